@@ -1,0 +1,1 @@
+"""Compare search and learning methods on Tangled, against each other and against perfect play."""

@@ -1,0 +1,1 @@
+"""Who won a finished Tangled board, and how sure that is."""

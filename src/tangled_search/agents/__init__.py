@@ -1,0 +1,1 @@
+"""The agent interface, the registry, and each agent as a thin assembly of search and network."""

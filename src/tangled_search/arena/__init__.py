@@ -1,0 +1,1 @@
+"""Matches, ratings and measurements against perfect play."""

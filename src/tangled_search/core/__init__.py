@@ -1,0 +1,1 @@
+"""What every layer shares: specs, seeds, kernels, workers, files, progress and errors."""

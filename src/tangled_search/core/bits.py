@@ -1,0 +1,63 @@
+"""Hashing, random numbers and bit counts for kernels.
+
+Every word here is a uint64, and so is every constant: Numba makes a float of a uint64 mixed with a signed integer.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import int64, uint64
+from numba.extending import intrinsic
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.kernels import inline
+
+_GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+
+
+@inline
+def mix(word: np.uint64) -> np.uint64:
+    """SplitMix64's finaliser (Steele, Lea and Flood, 2014): every input bit reaches every output bit."""
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@inline
+def hash_words(words: Array, seed: np.uint64) -> np.uint64:
+    digest = mix(seed + _GOLDEN_GAMMA)
+    for index in range(len(words)):
+        digest = mix((digest + _GOLDEN_GAMMA) ^ words[index])
+    return digest
+
+
+@inline
+def random_word(rng: Array) -> np.uint64:
+    """The next word of the SplitMix64 stream whose state is `rng`, uint64 [1]."""
+    rng[0] += _GOLDEN_GAMMA
+    return mix(rng[0])
+
+
+@inline
+def random_below(rng: Array, count: int) -> int:
+    """Uniform on 0 to `count` - 1, with a bias under `count` / 2^32."""
+    return int(np.int64(((random_word(rng) >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)))
+
+
+@inline
+def copy_words(source: Array, target: Array) -> None:
+    for index in range(len(source)):
+        target[index] = source[index]
+
+
+def _trailing_zeros(typing_context: Any, word: Any) -> Any:
+    """The index of the lowest set bit of a uint64, as an int64."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), False))
+
+    return int64(uint64), generate
+
+
+trailing_zeros = intrinsic(_trailing_zeros)

@@ -1,0 +1,98 @@
+"""The disk cache: folders that are built once, checked before each use, and rebuilt when damaged."""
+
+import json
+import shutil
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from tangled_search.core.files import cache_folder, write_json
+from tangled_search.core.progress import notice, task
+from tangled_search.core.seeds import fingerprint
+
+_FORMAT = 1
+_MANIFEST = "manifest.json"
+
+
+def entry_folder(kind: str, key: Mapping[str, Any]) -> Path:
+    return cache_folder() / kind / fingerprint([_FORMAT, key])
+
+
+def is_cached(kind: str, key: Mapping[str, Any]) -> bool:
+    return (entry_folder(kind, key) / _MANIFEST).exists()
+
+
+def cached(kind: str, key: Mapping[str, Any], build: Callable[[Path], None]) -> Path:
+    """The folder for `key`, which holds everything that the content depends on, as JSON values.
+
+    If the folder is missing or damaged, `build` fills an empty one. Other threads and processes wait for it.
+    """
+    folder = entry_folder(kind, key)
+    with locked(folder):
+        if not check_or_clear(folder):
+            build(folder)
+            seal(folder, key)
+    return folder
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold the lock beside `folder`. The system releases it if this process dies."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder.with_name(f"{folder.name}.lock"))
+    if not _acquire(lock):
+        with task(f"Waiting for other work on {folder.parent.name}/{folder.name}") as advance:
+            while not _acquire(lock):
+                advance(0)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def check_or_clear(folder: Path) -> bool:
+    """Whether `folder` is as it was sealed. If not, it is left empty. Needs the lock."""
+    manifest = folder / _MANIFEST
+    # The manifest is written last, so a folder without one is an interrupted build rather than damage.
+    if manifest.exists():
+        try:
+            if json.loads(manifest.read_bytes())["checksums"] == _checksums(folder):
+                return True
+        except (OSError, ValueError, KeyError, TypeError):
+            pass
+        notice(f"The cache entry {folder} is damaged, and is being rebuilt.")
+    if folder.is_dir():
+        shutil.rmtree(folder)
+    folder.unlink(missing_ok=True)
+    folder.mkdir()
+    return False
+
+
+def seal(folder: Path, key: Mapping[str, Any]) -> None:
+    """Record what `folder` now holds as correct. Needs the lock."""
+    write_json(folder / _MANIFEST, {"format": _FORMAT, "key": key, "checksums": _checksums(folder)})
+
+
+def _acquire(lock: FileLock) -> bool:
+    try:
+        lock.acquire(timeout=0.5)
+    except Timeout:
+        return False
+    return True
+
+
+def _checksums(folder: Path) -> dict[str, int]:
+    checksums = {}
+    for path in folder.rglob("*"):
+        # Hidden files are the file manager's, or drafts.
+        if path.is_file() and path.name != _MANIFEST and not path.name.startswith("."):
+            checksum = 0
+            with path.open("rb") as file:
+                while chunk := file.read(1 << 22):
+                    checksum = zlib.crc32(chunk, checksum)
+            checksums[path.relative_to(folder).as_posix()] = checksum
+    return checksums

@@ -1,0 +1,65 @@
+"""Where the product keeps things, and reading and writing files safely."""
+
+import codecs
+import json
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from tangled_search.core.errors import InputError
+from tangled_search.core.units import format_bytes
+
+HOME_VARIABLE = "TANGLED_SEARCH_HOME"
+
+
+def cache_folder() -> Path:
+    """Holds only what CPU time can make again."""
+    home = os.environ.get(HOME_VARIABLE)
+    return Path(home).expanduser() / "cache" if home else platformdirs.user_cache_path("tangled-search")
+
+
+def data_folder() -> Path:
+    """Holds what was paid for, and must outlive the cache."""
+    home = os.environ.get(HOME_VARIABLE)
+    return Path(home).expanduser() / "data" if home else platformdirs.user_data_path("tangled-search")
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """A reader sees the old file or the whole new one, even after a crash."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_atomically(path, json.dumps(value, indent=2, allow_nan=False).encode() + b"\n")
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """A user's text file in UTF-8, UTF-16 or Windows-1252, with any byte-order mark removed and lines ending in LF."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(max_bytes + 1) if path.stat().st_size <= max_bytes else None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if content is None or len(content) > max_bytes:
+        raise InputError(f"{path} is larger than the limit of {format_bytes(max_bytes)} for this kind of file.")
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
+        try:
+            text = content.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        if "\0" not in text:
+            return text.replace("\r\n", "\n").replace("\r", "\n")
+    raise InputError(f"{path} is not a text file.")

@@ -1,0 +1,142 @@
+"""Compile Numba kernels on first use, and keep the machine code in the cache.
+
+Numba's own cache misses edits to a callee's file, and cannot load an index that mentions a type whose module is
+absent. So each kernel gets one folder for each game, named by a hash of every source file that it can reach.
+"""
+
+import ast
+import hashlib
+import importlib.util
+import sys
+import sysconfig
+import threading
+from collections.abc import Callable
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
+
+from tangled_search.core.cache import check_or_clear, entry_folder, locked, seal
+from tangled_search.core.progress import task
+from tangled_search.core.workers import uncharged
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they can run without Numba's reference counts. Those are atomic operations on every
+# array passed to a function, which cost more than a tree search does and make threads contend for shared tables.
+JIT_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+_creating = threading.Lock()
+_LIBRARY_FOLDERS = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+
+
+def inline(function: Function) -> Function:
+    """Let kernels call `function`, and paste its machine code into them."""
+    return cast(Function, register_jitable(forceinline=True, **JIT_OPTIONS)(function))
+
+
+def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Make `function` an entry point from Python, which releases the GIL and takes positional arguments only.
+
+    The caller allocates: array expressions and assignment of one slice to another do not compile here. Each class
+    of first argument, which for a search is the game's rules, gets its own machine code and its own cache folder.
+    """
+    dispatchers: dict[type, Any] = {}
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        owner = type(arguments[0])
+        if owner not in dispatchers:
+            with _creating, uncharged():
+                if owner not in dispatchers:
+                    dispatcher = _dispatcher(function, owner)
+                    with task(f"Compiling {function.__module__.rpartition('.')[2]} kernels"):
+                        dispatcher.compile(tuple(numba.typeof(argument) for argument in arguments))
+                    dispatchers[owner] = dispatcher
+        return dispatchers[owner](*arguments)
+
+    return cast(Callable[Parameters, Result], call)
+
+
+class _CheckedCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache behind a lock and checksums: its index is not safe for two writers, and damaged code crashes."""
+
+    def __init__(self, function: Callable[..., Any], key: dict[str, Any]) -> None:
+        self._key = key
+        self._folder = entry_folder("kernels", key)
+        # Numba reads this setting once, as it chooses where a function's cache will live.
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(self._folder)
+        try:
+            with locked(self._folder):
+                check_or_clear(self._folder)
+                super().__init__(function)
+        finally:
+            numba.config.CACHE_DIR = users_folder
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with locked(self._folder):
+            return super().load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with locked(self._folder):
+            super().save_overload(signature, compiled)
+            seal(self._folder, self._key)
+
+
+def _dispatcher(function: Callable[..., Any], owner: type) -> Any:
+    dispatcher = numba.njit(nogil=True, **JIT_OPTIONS)(function)
+    modules = {function.__module__}
+    if issubclass(owner, tuple):
+        modules.add(owner.__module__)
+    # A game defined at a prompt or in a notebook has no file whose edits could be noticed.
+    if all(_source_file(module) for module in modules):
+        key = {
+            "kernel": f"{function.__module__}.{function.__qualname__}",
+            "for": f"{owner.__module__}.{owner.__qualname__}",
+            "sources": _source_digest(modules),
+            "numba": numba.__version__,
+        }
+        dispatcher._cache = _CheckedCache(function, key)
+    return dispatcher
+
+
+def _source_digest(roots: set[str]) -> str:
+    """A hash of `roots` and of all that they import, apart from other installed packages."""
+    packages = {root.partition(".")[0] for root in roots}
+    digests: dict[str, str] = {}
+    waiting = list(roots)
+    while waiting:
+        module = waiting.pop()
+        path = _source_file(module)
+        if module in digests or path is None:
+            continue
+        if module.partition(".")[0] in packages or not any(map(path.is_relative_to, _LIBRARY_FOLDERS)):
+            digests[module], imports = _read_module(module, path)
+            waiting += imports
+    return hashlib.sha256(str(sorted(digests.items())).encode()).hexdigest()
+
+
+def _source_file(module: str) -> Path | None:
+    name = getattr(sys.modules.get(module), "__file__", None)
+    return Path(name) if name and name.endswith(".py") and Path(name).is_file() else None
+
+
+@cache
+def _read_module(module: str, path: Path) -> tuple[str, list[str]]:
+    """The hash of a module's source, and the names that its top-level imports could refer to."""
+    source = path.read_bytes()
+    imports: list[str] = []
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.Import):
+            imports += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            parent = importlib.util.resolve_name(
+                "." * node.level + (node.module or ""), sys.modules[module].__package__
+            )
+            imports += [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
+    return hashlib.sha256(source).hexdigest(), imports

@@ -1,0 +1,169 @@
+"""Specs: `name:key=value,key=value`, a TOML file or a mapping, for agents, games and adjudicators alike."""
+
+import os
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from tangled_search.core.errors import InputError, unknown
+from tangled_search.core.files import read_text
+
+SpecLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+
+MAX_SPEC_FILE_BYTES = 1_000_000
+
+# A setting that is itself a spec. `adjudicator=sa` is short for `adjudicator.name=sa`.
+NestedSpec = Annotated[
+    dict[str, Any], BeforeValidator(lambda value: {"name": value} if isinstance(value, str) else value)
+]
+
+
+class Settings(BaseModel):
+    """The keys of one kind of spec. Give each field a description: `list` shows it."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, protected_namespaces=()
+    )
+
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A parsed spec whose options have not been checked yet."""
+
+    name: str
+    options: dict[str, Any] = field(default_factory=dict)
+    text: str = ""  # As typed, for labels and messages.
+
+    def settings(self, model: type[SettingsT]) -> SettingsT:
+        """The options as `model`, or an error that names the first key that is wrong."""
+        try:
+            return model.model_validate(self.options)
+        except ValidationError as error:
+            raise _explain(error, model, self.text or self.name) from None
+
+
+def parse_spec(spec: SpecLike, kind: str, names: Collection[str], *, allow_files: bool = False) -> Spec:
+    """Parse `spec`, whose name is one of `names` or, with `allow_files`, the path of a file that is not TOML."""
+    if isinstance(spec, Mapping):
+        options = dict(spec)
+        if "name" not in options:
+            raise InputError(f"The {kind} spec has no name. Choose from: {', '.join(names)}.")
+        name, text = str(options.pop("name")), format_spec(spec)
+    else:
+        text = os.fspath(spec).strip()
+        name, option_text = _split(text, names)
+        options = {}
+        if name.lower() not in names and name.lower().endswith(".toml"):
+            options = _read_toml(Path(name).expanduser(), kind)
+            name = str(options.pop("name"))
+        options = merge_options(options, _parse_options(option_text, text))
+    if name.lower() in names:
+        return Spec(name.lower(), options, text)
+    if allow_files and _is_file(name):
+        return Spec(name, options, text)
+    raise unknown(kind, name, names, "(and there is no such file)" if allow_files else "")
+
+
+def format_spec(spec: Mapping[str, Any]) -> str:
+    """The one-line form of a spec given as a mapping."""
+    pairs = _flatten({key: value for key, value in spec.items() if key != "name"}, "")
+    return f"{spec['name']}:{','.join(pairs)}" if pairs else str(spec["name"])
+
+
+def merge_options(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `overrides` on top. A nested spec that is given another name starts afresh."""
+    merged = dict(base)
+    for key, value in overrides.items():
+        old = merged.get(key)
+        if isinstance(value, Mapping) and old is not None:
+            old = old if isinstance(old, Mapping) else {"name": old}
+            if value.get("name", old.get("name")) == old.get("name"):
+                value = merge_options(old, value)
+        merged[key] = value
+    return merged
+
+
+def nested_settings(model: type[BaseModel], key: str) -> type[BaseModel] | None:
+    """The settings class of `model`'s field `key`, if it has one of its own."""
+    annotation = model.model_fields[key].annotation
+    return annotation if isinstance(annotation, type) and issubclass(annotation, BaseModel) else None
+
+
+def _is_file(text: str) -> bool:
+    return os.path.isfile(os.path.expanduser(text))  # noqa: PTH111, PTH113 - Path.is_file raises on an overlong name.
+
+
+def _split(text: str, names: Collection[str]) -> tuple[str, str]:
+    """A built-in name wins over a file, and an existing file's path wins over splitting it at a colon."""
+    head, _, tail = text.partition(":")
+    if head.strip().lower() not in names:
+        ends = [len(text), *(index for index in reversed(range(len(text))) if text[index] == ":")]
+        for end in ends:
+            if _is_file(text[:end]):
+                return text[:end], text[end + 1 :]
+    return head.strip(), tail
+
+
+def _parse_options(option_text: str, text: str) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for pair in filter(str.strip, option_text.split(",")):
+        key, _, value = (part.strip() for part in pair.partition("="))
+        if not key or not value:
+            raise InputError(f"In {text!r}, {pair.strip()!r} is not of the form key=value.")
+        *parents, last = key.lower().split(".")
+        table = options
+        for parent in parents:
+            if not isinstance(table.setdefault(parent, {}), dict):
+                table[parent] = {"name": table[parent]}
+            table = table[parent]
+        if isinstance(table.get(last), dict):
+            table, last = table[last], "name"
+        if last in table:
+            raise InputError(f"In {text!r}, the key {key!r} is given twice.")
+        table[last] = value
+    return options
+
+
+def _read_toml(path: Path, kind: str) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(read_text(path, MAX_SPEC_FILE_BYTES))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    if "name" not in table:
+        raise InputError(f"{path} has no 'name' key to say which {kind} it defines.")
+    return table
+
+
+def _flatten(options: Mapping[str, Any], prefix: str) -> list[str]:
+    pairs = []
+    for key, value in options.items():
+        if isinstance(value, Mapping):
+            pairs += _flatten(value, f"{prefix}{key}.")
+        elif value is not None:
+            pairs.append(f"{prefix[:-1] if key == 'name' else prefix + key}={value}")
+    return pairs
+
+
+def _explain(error: ValidationError, model: type[BaseModel], text: str) -> InputError:
+    problem = error.errors()[0]
+    path = [str(part) for part in problem["loc"]]
+    key = ".".join(path)
+    if problem["type"] == "extra_forbidden":
+        for part in path[:-1]:
+            model = nested_settings(model, part) or model
+        return unknown("key", key, (".".join([*path[:-1], name]) for name in model.model_fields), f"in {text!r}")
+    if problem["type"] == "missing":
+        return InputError(f"{text!r} needs the key {key!r}.")
+    if problem["type"] == "model_type":
+        return InputError(f"In {text!r}, {key!r} is a group of keys: write {key}.KEY=VALUE.")
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if not key:
+        return InputError(f"In {text!r}, {reason}.")
+    return InputError(f"In {text!r}, {key}={problem['input']} is not allowed: {reason}.")

@@ -1,0 +1,23 @@
+"""Sizes and durations in words, for limits and reports."""
+
+import math
+
+
+def _rounded(amount: float, units: list[tuple[str, int]], last_unit: str) -> str:
+    # The comparisons and the logarithm also take integers beyond the range of a float, such as 4 ** 4096.
+    scale = 1
+    for unit, per_next in units:
+        if amount < scale * per_next:
+            return f"{amount / scale:.3g} {unit}"
+        scale *= per_next
+    if amount < scale * 1000:
+        return f"{amount / scale:.3g} {last_unit}"
+    return f"10^{math.log10(amount) - math.log10(scale):.0f} {last_unit}"
+
+
+def format_bytes(count: float) -> str:
+    return _rounded(count, [("bytes", 1000), ("kB", 1000), ("MB", 1000), ("GB", 1000), ("TB", 1000)], "PB")
+
+
+def format_seconds(seconds: float) -> str:
+    return _rounded(seconds, [("s", 60), ("min", 60), ("hours", 24), ("days", 365)], "years")

@@ -1,0 +1,93 @@
+"""Run fixed blocks of work on threads. Kernels and Torch release the GIL, so threads use every core."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import TypeVar
+
+from tangled_search.core.errors import require_range
+
+Block = TypeVar("Block")
+Result = TypeVar("Result")
+
+MAX_WORKERS = 1024
+_MAX_DEFAULT_WORKERS = 8  # Each worker holds its own search trees, and the Python between kernels shares one GIL.
+
+
+class _ThreadState(threading.local):
+    cancellations: tuple[threading.Event, ...] = ()  # One for each pool that this thread works for.
+    uncharged_seconds = 0.0
+
+
+_thread = _ThreadState()
+
+
+def worker_count(workers: int | None) -> int:
+    """`workers`, or by default the cores that this process may use."""
+    if workers is None:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return min(cores, _MAX_DEFAULT_WORKERS)
+    require_range("workers", workers, 1, MAX_WORKERS)
+    return workers
+
+
+def run_blocks(work: Callable[[Block], Result], blocks: Iterable[Block], workers: int | None) -> Iterator[Result]:
+    """Yield `work(block)` in the order of `blocks`. An error or Ctrl-C cancels the blocks that are under way."""
+    count = worker_count(workers)
+    if count == 1:
+        yield from map(work, blocks)
+        return
+    cancelled = threading.Event()
+    cancellations = (*_thread.cancellations, cancelled)
+
+    def run(block: Block) -> Result:
+        _thread.cancellations = cancellations
+        stop_if_cancelled()
+        return work(block)
+
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(count) as executor:
+        try:
+            for block in blocks:
+                pending.append(executor.submit(run, block))
+                if len(pending) > 2 * count:
+                    yield _next_result(pending)
+            while pending:
+                yield _next_result(pending)
+        finally:
+            cancelled.set()
+
+
+def _next_result(pending: deque[Future[Result]]) -> Result:
+    """The first block's result. A later block's error does not wait for it."""
+    while not pending[0].done():
+        for future in pending:
+            if future.done():
+                future.result()
+        wait([future for future in pending if not future.done()], return_when=FIRST_COMPLETED)
+    return pending.popleft().result()
+
+
+def stop_if_cancelled() -> None:
+    """Long loops call this, since a thread cannot be interrupted from outside."""
+    if any(event.is_set() for event in _thread.cancellations):
+        raise CancelledError
+
+
+def cpu_seconds() -> float:
+    """A clock of this thread's CPU time, which stands still inside `uncharged`."""
+    return time.thread_time() - _thread.uncharged_seconds
+
+
+@contextmanager
+def uncharged() -> Iterator[None]:
+    """Keep one-off set-up, such as compiling, out of the cost of whichever agent happens to need it first."""
+    start = cpu_seconds()
+    try:
+        yield
+    finally:
+        _thread.uncharged_seconds += cpu_seconds() - start

@@ -1,0 +1,1 @@
+"""Rules only: the game interface and the games."""

@@ -1,0 +1,141 @@
+"""The game interface as Python sees it. Every method takes a batch: `states` is uint64 [positions, words]."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.games import batch
+from tangled_search.games.rules import Rules
+
+
+class Symmetries(NamedTuple):
+    """Maps that keep the result and the score, the identity first. Need not be the whole group."""
+
+    features: Array  # int [maps, features]: the image's feature i is the original's feature `features[map, i]`.
+    moves: Array  # int [maps, actions]: the image's move i is the original's move `moves[map, i]`.
+
+
+class Outcomes(NamedTuple):
+    results: Array  # float64 [positions], in [-1, 1]
+    scores: Array  # float64 [positions], in the game's own points
+
+
+class Game(ABC):
+    """The fixed part of a game: its rules, sizes and notation."""
+
+    label: str  # The spec as typed.
+    rules: Rules
+    seats: tuple[str, str] = ("first", "second")
+    action_count: int  # Moves are 0 to `action_count` - 1.
+    max_branching: int  # The most legal moves in any position.
+    max_length: int  # The most moves in any game.
+    feature_count: int
+    opening_plies: int  # Random moves that start a match game, by default.
+    score_scale: float = 1.0  # The size of a decisive score, by which learners divide scores.
+
+    @property
+    @abstractmethod
+    def identity(self) -> dict[str, Any]:
+        """Everything that defines this game, as JSON values. It keys caches, and is stored with records and models."""
+
+    @abstractmethod
+    def start(self) -> Array:
+        """The first position, uint64 [words]."""
+
+    @abstractmethod
+    def format_state(self, state: Array) -> str: ...
+
+    @abstractmethod
+    def parse_state(self, text: str) -> Array: ...
+
+    @abstractmethod
+    def format_move(self, move: int) -> str: ...
+
+    def symmetries(self) -> Symmetries:
+        return Symmetries(np.arange(self.feature_count)[None], np.arange(self.action_count)[None])
+
+    def starts(self, count: int) -> Array:
+        return np.tile(self.start(), (count, 1))
+
+    def legal(self, states: Array) -> Array:
+        """bool [positions, actions], true where the move is legal."""
+        legal = np.zeros((len(states), self.action_count), np.bool_)
+        batch.mark_legal(self.rules, states, self.move_buffer(), legal)
+        return legal
+
+    def play(self, states: Array, moves: Array) -> Array:
+        """The positions after one legal move in each."""
+        after = states.copy()
+        batch.play_each(self.rules, after, np.array(moves, np.int64))
+        return after
+
+    def movers(self, states: Array) -> Array:
+        """int64 [positions]: 0 where the first player is to move, otherwise 1."""
+        return self._turns(states)[0]
+
+    def signs(self, states: Array) -> Array:
+        """The factors that turn the first player's values into the movers', and back."""
+        return 1 - 2 * self.movers(states)
+
+    def is_over(self, states: Array) -> Array:
+        return self._turns(states)[1]
+
+    def encode(self, states: Array) -> Array:
+        """float32 [positions, features]."""
+        features = np.zeros((len(states), self.feature_count), np.float32)
+        batch.encode_each(self.rules, states, features)
+        return features
+
+    def random_moves(self, states: Array, seeds: Array) -> Array:
+        """A uniformly random legal move in each unfinished position, fixed by the position and its uint64 seed."""
+        moves = np.empty(len(states), np.int64)
+        batch.draw_moves(self.rules, states, position_streams(states, seeds), self.move_buffer(), moves)
+        return moves
+
+    def move_buffer(self) -> Array:
+        """Room for the legal moves of any one position."""
+        return np.empty(self.max_branching, np.int32)
+
+    def _turns(self, states: Array) -> tuple[Array, Array]:
+        movers, over = np.empty(len(states), np.int64), np.empty(len(states), np.bool_)
+        batch.read_turns(self.rules, states, movers, over)
+        return movers, over
+
+
+class Referee:
+    """A game together with the way in which its finished positions are valued.
+
+    This class serves games whose rules say who won. Tangled's referee asks an adjudicator instead.
+    """
+
+    def __init__(self, game: Game) -> None:
+        self.game = game
+
+    @property
+    def label(self) -> str:
+        return "the rules"
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """Every setting that affects an outcome, as JSON values."""
+        return {"name": "rules"}
+
+    @property
+    def rules(self) -> Rules:
+        """The rules for kernels. Their `outcome` agrees with `outcomes` wherever it is not NaN."""
+        return self.game.rules
+
+    def outcomes(self, states: Array) -> Outcomes:
+        """The outcomes of finished games. Safe to call from several threads."""
+        outcomes = Outcomes(np.empty(len(states)), np.empty(len(states)))
+        batch.read_outcomes(self.rules, states, *outcomes)
+        return outcomes
+
+
+def position_streams(states: Array, seeds: Array) -> Array:
+    """One random stream for each position, uint64 [positions, 1], fixed by the position and its seed."""
+    streams = np.empty((len(states), 1), np.uint64)
+    batch.seed_streams(states, seeds, streams)
+    return streams

@@ -1,0 +1,94 @@
+"""What a search kernel may ask of a game.
+
+A game's compiled rules are a `NamedTuple` of arrays and scalars with the methods of `Rules`. Kernels call the free
+functions below, which compile to direct calls of those methods.
+
+A *state* is a uint64 array of fixed length, and equal positions have equal words. A *move* is an index into the
+game's fixed list of actions; a pass is a move like any other. No position may repeat within a game. A *result* lies
+in [-1, 1]. Results, scores and values are always the first player's.
+"""
+
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+from numba.extending import overload
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.bits import random_below
+from tangled_search.core.kernels import JIT_OPTIONS, inline
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Rules(Protocol):
+    """Written in Numba's subset of Python, with no allocation. `playout` may be added as a fast path."""
+
+    def legal_moves(self, state: Array, moves: Array) -> int:
+        """Write the legal moves to the start of `moves` and return their number, which is 0 once the game is over."""
+
+    def play(self, state: Array, move: int) -> None:
+        """Make a legal move. Overwrites `state`."""
+
+    def mover(self, state: Array) -> int:
+        """0 if the first player is to move, otherwise 1. Turns need not alternate."""
+
+    def is_over(self, state: Array) -> bool: ...
+
+    def outcome(self, state: Array) -> tuple[float, float]:
+        """The result and score of a finished game, or NaN for both if only the referee can say."""
+
+    def encode(self, state: Array, features: Array) -> None:
+        """Write a network's input into `features`, a flat float32 array that starts as zeros."""
+
+
+def _supplied_by_game(function: Function) -> Function:
+    """In a kernel, replace `function` by the rules' method of that name. Its own body serves if there is none."""
+
+    def choose(rules: Any, *arguments: Any) -> Any:
+        return getattr(rules.instance_class, function.__name__, function)
+
+    overload(function, jit_options={"forceinline": True, **JIT_OPTIONS}, strict=False)(choose)
+    return function
+
+
+@_supplied_by_game
+def legal_moves(rules: Rules, state: Array, moves: Array) -> int:
+    return rules.legal_moves(state, moves)
+
+
+@_supplied_by_game
+def play(rules: Rules, state: Array, move: int) -> None:
+    rules.play(state, move)
+
+
+@_supplied_by_game
+def mover(rules: Rules, state: Array) -> int:
+    return rules.mover(state)
+
+
+@_supplied_by_game
+def is_over(rules: Rules, state: Array) -> bool:
+    return rules.is_over(state)
+
+
+@_supplied_by_game
+def outcome(rules: Rules, state: Array) -> tuple[float, float]:
+    return rules.outcome(state)
+
+
+@_supplied_by_game
+def encode(rules: Rules, state: Array, features: Array) -> None:
+    rules.encode(state, features)
+
+
+@_supplied_by_game
+def playout(rules: Rules, state: Array, rng: Array, moves: Array) -> None:
+    """Finish the game with uniformly random moves. Overwrites `state`; `moves` is scratch space."""
+    while not is_over(rules, state):
+        play(rules, state, moves[random_below(rng, legal_moves(rules, state, moves))])
+
+
+@inline
+def mover_sign(rules: Rules, state: Array) -> float:
+    """The factor that turns the first player's value into the mover's, and back."""
+    return 1.0 - 2.0 * mover(rules, state)

@@ -1,0 +1,1 @@
+"""Tangled: boards, rules, notation and symmetry."""

@@ -1,0 +1,105 @@
+"""Tangled's rules, for kernels.
+
+A state holds two bits for each edge, 32 edges to a word with edge 0 lowest, and then one word that counts the
+coloured edges. Move 3e + c - 1 gives edge e the colour c.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.bits import random_word, trailing_zeros
+from tangled_search.core.kernels import inline
+
+UNCOLOURED, GREY, GREEN, PURPLE = range(4)
+EDGES_PER_WORD = 32
+
+# Scores are rounded to six decimals before they meet the draw line, so tables hold whole millionths.
+SCORE_UNIT = 1_000_000
+UNKNOWN_SCORE = int(np.iinfo(np.int32).min)
+MAX_TABLE_EDGES = 16
+
+_ONE = np.uint64(1)
+_LOW_BITS = np.uint64(0x5555555555555555)  # The low bit of each edge's pair.
+
+
+class TangledRules(NamedTuple):
+    edges: int
+    draw_line: int  # The largest score that is a draw, in millionths.
+    # Read-only int32 [3^edges], in millionths, at index Σ (colour of edge e - 1) · 3^e. It may hold UNKNOWN_SCORE,
+    # and is empty where there is no table.
+    table: Array
+
+    def legal_moves(self, state: Array, moves: Array) -> int:
+        count = 0
+        for word in range(len(state) - 1):
+            uncoloured = _uncoloured(state, word, self.edges)
+            while uncoloured:
+                edge = EDGES_PER_WORD * word + (trailing_zeros(uncoloured) >> 1)
+                for colour in range(3):
+                    moves[count + colour] = 3 * edge + colour
+                count += 3
+                uncoloured &= uncoloured - _ONE
+        return count
+
+    def play(self, state: Array, move: int) -> None:
+        edge = np.uint64(move) // np.uint64(3)
+        colour = np.uint64(move) - np.uint64(3) * edge + _ONE
+        state[edge >> np.uint64(5)] |= colour << ((edge & np.uint64(31)) << _ONE)
+        state[len(state) - 1] += _ONE
+
+    def mover(self, state: Array) -> int:
+        return _coloured_count(state) & 1
+
+    def is_over(self, state: Array) -> bool:
+        return _coloured_count(state) == self.edges
+
+    def outcome(self, state: Array) -> tuple[float, float]:
+        score = self.table[_table_index(state[0], self.edges)] if len(self.table) else UNKNOWN_SCORE
+        if score == UNKNOWN_SCORE:
+            return np.nan, np.nan
+        return float(int(score > self.draw_line) - int(score < -self.draw_line)), score / SCORE_UNIT
+
+    def encode(self, state: Array, features: Array) -> None:
+        """Four one-hot features for each edge, then whether blue is to move."""
+        for edge in range(self.edges):
+            colour = (state[edge >> 5] >> np.uint64(2 * (edge & 31))) & np.uint64(3)
+            features[4 * edge + np.int64(colour)] = 1.0
+        features[4 * self.edges] = _coloured_count(state) & 1
+
+    def playout(self, state: Array, rng: Array, moves: Array) -> None:
+        """Random play gives each open edge a uniform colour, in whatever order: draw two bits until they are not 0."""
+        for word in range(len(state) - 1):
+            uncoloured = _uncoloured(state, word, self.edges)
+            while uncoloured:
+                state[word] |= random_word(rng) & (uncoloured | (uncoloured << _ONE))
+                uncoloured = _uncoloured(state, word, self.edges)
+        state[len(state) - 1] = self.edges
+
+
+@inline
+def _coloured_count(state: Array) -> int:
+    return int(np.int64(state[len(state) - 1]))
+
+
+@inline
+def _edge_bits(edges: int) -> np.uint64:
+    """The low bit of each of a word's first `edges` pairs."""
+    return _LOW_BITS >> np.uint64(2 * max(EDGES_PER_WORD - edges, 0))
+
+
+@inline
+def _uncoloured(state: Array, word: int, edges: int) -> np.uint64:
+    """The low bit of each uncoloured edge's pair in one word."""
+    return ~(state[word] | (state[word] >> _ONE)) & _edge_bits(edges - EDGES_PER_WORD * word)
+
+
+@inline
+def _table_index(colours: np.uint64, edges: int) -> np.uint64:
+    """Read up to 16 two-bit colours as base-3 digits, joining neighbouring groups of digits at each step."""
+    digits = colours - _edge_bits(edges)
+    digits = (digits & np.uint64(0x33333333)) + np.uint64(3) * ((digits >> np.uint64(2)) & np.uint64(0x33333333))
+    digits = (digits & np.uint64(0x0F0F0F0F)) + np.uint64(9) * ((digits >> np.uint64(4)) & np.uint64(0x0F0F0F0F))
+    digits = (digits & np.uint64(0x00FF00FF)) + np.uint64(81) * ((digits >> np.uint64(8)) & np.uint64(0x00FF00FF))
+    return (digits & np.uint64(0xFFFF)) + np.uint64(6561) * (digits >> np.uint64(16))

@@ -1,0 +1,1 @@
+"""One training loop per method, over shared self-play, replay and fitting."""

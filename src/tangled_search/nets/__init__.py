@@ -1,0 +1,1 @@
+"""Torch networks, their batched evaluation and their files."""

@@ -1,0 +1,1 @@
+"""Search kernels and their drivers, generic over the game."""
