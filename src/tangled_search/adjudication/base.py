@@ -1,0 +1,109 @@
+"""The adjudicator interface: a batch of boards in, scores with their errors out.
+
+A *colouring* is uint8 [edges], and an uncoloured edge counts as grey. Scores are red's, rounded to six decimals.
+"""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.specs import Settings
+from tangled_search.games.tangled.board import Board
+from tangled_search.games.tangled.rules import PURPLE, SCORE_UNIT
+
+MAX_VERTICES = 1024
+MAX_EDGES = 4096
+
+
+class Scores(NamedTuple):
+    scores: Array  # float64 [boards]
+    errors: Array  # float64 [boards]: standard errors if the adjudicator is `sampled`, otherwise bounds.
+
+
+class Adjudication(NamedTuple):
+    scores: Array  # float64 [boards]
+    errors: Array  # float64 [boards]
+    # float64 [boards, vertices, vertices], with a zero diagonal. NaN inside a large component that holds no owner,
+    # if the adjudicator does not simulate those.
+    correlations: Array
+
+    @property
+    def influence(self) -> Array:
+        """float64 [boards, vertices]."""
+        return self.correlations.sum(axis=2)
+
+
+class Adjudicator(ABC):
+    """Scores the colourings of one board. A score depends on `identity` and the colouring, and on nothing else.
+
+    Making one only checks its settings. Every method is safe to call from several threads.
+    """
+
+    name: ClassVar[str]
+    settings_class: ClassVar[type[Settings]]
+    costly = False  # It is asked only about boards that are needed, and its tables are never cached.
+    calls_hardware = False
+    sampled = False
+
+    def __init__(self, board: Board, label: str) -> None:
+        if board.vertices > MAX_VERTICES or len(board.edges) > MAX_EDGES:
+            raise InputError(
+                f"{board.name} has {board.vertices:,} vertices and {len(board.edges):,} edges. Boards can be scored up "
+                f"to {MAX_VERTICES:,} vertices and {MAX_EDGES:,} edges."
+            )
+        self.board = board
+        self.label = label  # The spec as typed.
+
+    @classmethod
+    def create(cls, board: Board, settings: Any, label: str) -> "Adjudicator":
+        """What the registry calls, with an instance of `settings_class`."""
+        constructor: Any = cls
+        return constructor(board, settings, label)
+
+    @property
+    @abstractmethod
+    def identity(self) -> dict[str, Any]:
+        """The name, the version of the method and every setting that affects a result, as JSON values."""
+
+    @abstractmethod
+    def adjudicate(self, colourings: Array) -> Adjudication:
+        """Scores and correlations of `colourings`, uint8 [boards, edges]."""
+
+    def scores(self, colourings: Array) -> Scores:
+        """The same scores as `adjudicate`, without the cost of the correlations."""
+        return Scores(*self.adjudicate(colourings)[:2])
+
+    def reads(self, colouring: Array) -> Array:
+        """The spins behind one board's score, int8 [reads, vertices], each ±1, before any symmetry is applied."""
+        raise InputError(f"The adjudicator {self.label!r} does not sample, so it has no reads.")
+
+    @property
+    def usage(self) -> dict[str, Any]:
+        """What a costly adjudicator has spent in this process, as JSON values. Empty for the others."""
+        return {}
+
+    @property
+    def limits(self) -> list[Any]:
+        """Its caps on spending, as JSON values. Only adjudicators with equal caps may stand in for each other."""
+        return []
+
+    def price(self, colourings: Array) -> dict[str, Any]:
+        """A dry run: the costly `calls` that scoring these boards would make now, as JSON values. Pays for nothing."""
+        return {"calls": 0}
+
+    def checked(self, colourings: Array) -> Array:
+        """`colourings` as uint8 [boards, edges], or an error that says what is wrong with them."""
+        given, edges = np.asarray(colourings), len(self.board.edges)
+        if given.ndim != 2 or given.shape[1] != edges:
+            raise InputError(f"Colourings of {self.board.name} need the shape (boards, {edges}), not {given.shape}.")
+        if given.size and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() > PURPLE):
+            raise InputError("A colouring holds whole numbers: 0 (uncoloured), 1 (grey), 2 (green) or 3 (purple).")
+        return given.astype(np.uint8, copy=False)
+
+
+def millionths(scores: Array) -> Array:
+    """int64: rounded scores as the whole numbers that tables hold and that meet the draw line."""
+    return np.rint(scores * SCORE_UNIT).astype(np.int64)

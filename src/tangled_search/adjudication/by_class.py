@@ -1,0 +1,122 @@
+"""Adjudicate by measuring one representative of each class. Every physical method is a subclass of this."""
+
+import hashlib
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.adjudication.base import MAX_VERTICES, Adjudication, Adjudicator, Scores
+from tangled_search.adjudication.classes import COUPLING_OF_COLOUR, Classes, Classifier, classifier_for
+from tangled_search.adjudication.measurements import Correlations, Measurement
+from tangled_search.adjudication.orbits import Estimate, Orbits, Scorer, correlation_matrix, find_orbits, score_members
+from tangled_search.core.arrays import Array
+from tangled_search.core.workers import stop_if_cancelled
+from tangled_search.games.tangled.rules import SCORE_UNIT
+from tangled_search.games.tangled.symmetry import SignedGraph, find_generators
+
+MAX_CLASSES_AT_ONCE = 64
+_MAX_PAIRS_AT_ONCE = 1 << 21  # Each class under way holds a few arrays of vertices² entries.
+
+
+class Problem(NamedTuple):
+    """One Ising model to measure."""
+
+    couplings: Array  # int8 [edges]
+    graph: SignedGraph
+    components: Array  # int64 [vertices]: the lowest vertex that each is coupled to, directly or not.
+    wanted: Array  # bool [vertices]: the correlations within other components may be left out.
+
+    def seed(self, seed: int) -> int:
+        """64 bits that depend on the user's `seed` and on the couplings."""
+        digest = hashlib.blake2b(self.couplings.tobytes(), digest_size=8, salt=seed.to_bytes(8, "little"))
+        return int.from_bytes(digest.digest(), "little")
+
+
+class ClassAdjudicator(Adjudicator):
+    # Components with no owner do not affect the score. `adjudicate` gives their correlations up to this size.
+    largest_bystander = MAX_VERTICES
+
+    @abstractmethod
+    def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
+        """One measurement for each problem, in order. It must not depend on the other problems."""
+
+    @property
+    @abstractmethod
+    def seconds_per_class(self) -> float:
+        """A rough CPU cost, which decides whether a whole table is worth building. It never affects a result."""
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        return classifier_for(self.board)
+
+    def scores(self, colourings: Array) -> Scores:
+        return self._score(self.classify(colourings), None)
+
+    def adjudicate(self, colourings: Array) -> Adjudication:
+        classes = self.classify(colourings)
+        correlations = np.empty((len(classes.maps), self.board.vertices, self.board.vertices))
+        return Adjudication(*self._score(classes, correlations), correlations)
+
+    def reads(self, colouring: Array) -> Array:
+        if not self.sampled:
+            return super().reads(colouring)
+        classes = self.classify(np.asarray(colouring)[None])
+        (measurement,) = self.measure([self.pose(classes.representatives[0], self.owners(classes)[0])[0]])
+        assert not isinstance(measurement, Correlations)
+        return (measurement.spins() * classes.gauges[0])[:, self.classifier.group[classes.maps[0]]]
+
+    def classify(self, colourings: Array) -> Classes:
+        return self.classifier.classify(COUPLING_OF_COLOUR[self.checked(colourings)])
+
+    def owners(self, classes: Classes) -> Array:
+        """int64 [boards, 2]: where each board's red and blue vertices lie on its representative."""
+        return self.classifier.group[classes.maps[:, None], (self.board.red, self.board.blue)]
+
+    def pose(self, couplings: Array, owners: Array, *, bystanders: bool = False) -> tuple[Problem, Orbits]:
+        """The problem that gives the influence of the vertices `owners`, and of the `bystanders` if asked."""
+        graph = self.classifier.adjacency.signed(couplings)
+        generators = find_generators(graph)
+        rows = np.zeros(self.board.vertices, np.bool_)
+        rows[owners] = True
+        if bystanders:
+            rows |= np.bincount(generators.components)[generators.components] <= self.largest_bystander
+        orbits = find_orbits(generators, rows)
+        wanted = np.zeros_like(rows)
+        wanted[orbits.pairs[:, :2]] = True
+        return Problem(couplings, graph, generators.components, wanted), orbits
+
+    def estimates(
+        self, representatives: Array, owners: list[Array], *, bystanders: bool = False
+    ) -> Iterator[tuple[Orbits, Estimate]]:
+        """Measure each representative, for the owners' vertices that its members need."""
+        step = max(1, min(MAX_CLASSES_AT_ONCE, _MAX_PAIRS_AT_ONCE // self.board.vertices**2))
+        for start in range(0, len(owners), step):
+            chunk = zip(representatives[start : start + step], owners[start : start + step], strict=True)
+            posed = [self.pose(couplings, vertices, bystanders=bystanders) for couplings, vertices in chunk]
+            # A class with no pair to measure scores exactly 0, which is worth knowing before paying for it.
+            measurements = self.measure([problem for problem, orbits in posed if len(orbits.pairs)])
+            for _, orbits in posed:
+                stop_if_cancelled()
+                yield orbits, next(measurements).estimate(orbits) if len(orbits.pairs) else _nothing()
+
+    def _score(self, classes: Classes, correlations: Array | None) -> Scores:
+        """Also fills `correlations`, if given."""
+        owners = self.owners(classes)
+        results = np.empty((2, len(owners)), np.int64)
+        needed = [owners[members] for members in classes.members]
+        estimates = self.estimates(classes.representatives, needed, bystanders=correlations is not None)
+        for members, (orbits, estimate) in zip(classes.members, estimates, strict=True):
+            score_members(Scorer.of(orbits, estimate), members, classes.gauges, owners, results)
+            if correlations is not None:
+                images = self.classifier.group[classes.maps[members]]
+                signs = np.take_along_axis(classes.gauges[members], images, axis=1)
+                moved = correlation_matrix(orbits, estimate)[images[:, :, None], images[:, None, :]]
+                correlations[members] = moved * signs[:, :, None] * signs[:, None, :] + 0.0  # No -0.0.
+        return Scores(*(results / SCORE_UNIT))
+
+
+def _nothing() -> Estimate:
+    return Estimate(np.empty(0, np.int64), np.empty(0), np.empty((0, 0)), 0.0)

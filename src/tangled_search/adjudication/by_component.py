@@ -1,0 +1,105 @@
+"""Methods whose cost doubles with each spin work on one connected component at a time."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from tangled_search.adjudication.by_class import ClassAdjudicator, Problem
+from tangled_search.adjudication.measurements import Correlations
+from tangled_search.adjudication.memory import BoundedCache
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.kernels import kernel
+from tangled_search.games.tangled.board import Board
+
+_CACHE_BYTES = 32_000_000
+
+
+class Component(NamedTuple):
+    """A connected Ising model, with its spins numbered from 0."""
+
+    size: int
+    couplings: bytes  # int8 [size, size]
+    board_couplings: int  # The coupled edges of the whole board, for a method that depends on them; otherwise 0.
+
+    @property
+    def matrix(self) -> Array:
+        return np.frombuffer(self.couplings, np.int8).reshape(self.size, self.size)
+
+    def frustration(self, spins: int) -> Array:
+        """uint8 [2^(spins - 1)]: the edges that each state leaves unsatisfied.
+
+        Bit v of a state is set where spin v is -1. The last spin is always 1, since flipping every spin changes
+        nothing. Spins beyond `size` are free.
+        """
+        states = np.arange(1 << (spins - 1), dtype=np.uint32)
+        counts = np.zeros(len(states), np.uint8)
+        for spin, row in enumerate(np.tril(self.matrix).tolist()):
+            coupled = sum(1 << other for other, coupling in enumerate(row) if coupling)
+            purple = sum(1 << other for other, coupling in enumerate(row) if coupling > 0)
+            differing = states ^ -((states >> spin) & 1)
+            counts += np.bitwise_count((differing ^ purple) & coupled)
+        return counts
+
+    def correlations(self, weights: Array) -> Array:
+        """float64 [size, size], from weights for the states of `frustration`, which need not add up to 1."""
+        totals = weights.astype(np.float64)
+        _transform(totals)
+        masks = (1 << np.arange(self.size)) & (len(totals) - 1)
+        return totals[masks[:, None] ^ masks] / totals[0]
+
+
+class ComponentAdjudicator(ClassAdjudicator):
+    largest_component: ClassVar[int]
+    depends_on_whole_board: ClassVar[bool]
+    largest_bystander = 16
+
+    def __init__(self, board: Board, label: str) -> None:
+        super().__init__(board, label)
+        self._solved = BoundedCache[Correlations](_CACHE_BYTES)
+
+    @abstractmethod
+    def solve(self, components: list[Component]) -> list[Correlations]:
+        """A component's result must not depend on the others."""
+
+    def measure(self, problems: list[Problem]) -> Iterator[Correlations]:
+        parts = [list(self._split(problem)) for problem in problems]
+        known = {component: self._solved.get(component) for pieces in parts for _, component in pieces}
+        solved = {component: result for component, result in known.items() if result is not None}
+        missing = [component for component in known if component not in solved]
+        for component, result in zip(missing, self.solve(missing), strict=True):
+            solved[component] = result
+            self._solved.put(component, result, 500 + 17 * component.size**2)
+        for pieces in parts:
+            whole = Correlations(*np.zeros((2, self.board.vertices, self.board.vertices)))
+            for vertices, component in pieces:
+                whole.values[vertices[:, None], vertices], whole.bounds[vertices[:, None], vertices] = solved[component]
+            yield whole
+
+    def _split(self, problem: Problem) -> Iterator[tuple[Array, Component]]:
+        first, second = self.classifier.adjacency.ends.T
+        matrix = np.zeros((self.board.vertices, self.board.vertices), np.int8)
+        matrix[first, second] = matrix[second, first] = problem.couplings
+        coupled = int(np.count_nonzero(problem.couplings)) if self.depends_on_whole_board else 0
+        for root in set(problem.components[problem.wanted].tolist()):
+            vertices = np.flatnonzero(problem.components == root)
+            if len(vertices) > self.largest_component:
+                raise InputError(
+                    f"{self.label!r} can simulate up to {self.largest_component} coupled vertices around an owner, but "
+                    f"this colouring of {self.board.name} couples {len(vertices)}. Use sa or pimc."
+                )
+            if len(vertices) > 1:
+                yield vertices, Component(len(vertices), matrix[vertices[:, None], vertices].tobytes(), coupled)
+
+
+@kernel
+def _transform(values: Array) -> None:
+    """The Walsh-Hadamard transform: entry m becomes the weighted sum of the product of the spins in the mask m."""
+    bit = 1
+    while bit < len(values):
+        for low in range(len(values)):
+            if not low & bit:
+                values[low], values[low + bit] = values[low] + values[low + bit], values[low] - values[low + bit]
+        bit *= 2

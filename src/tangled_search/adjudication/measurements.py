@@ -1,0 +1,117 @@
+"""What a simulation or a sampler returns for one board. Each kind is a tuple of arrays, which the store keeps whole."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numba import int64, uint64
+from numba.extending import intrinsic
+
+from tangled_search.adjudication.orbits import FIXED_ONE, Estimate, Orbits
+from tangled_search.core.arrays import Array
+from tangled_search.core.kernels import kernel
+
+READS_PER_WORD = 64
+_LEAST_BLOCKS = 32  # Enough for a standard error that is itself good to about 13%.
+_LANES = np.arange(READS_PER_WORD, dtype=np.uint64)
+
+
+class Correlations(NamedTuple):
+    """Computed, not sampled."""
+
+    values: Array  # float64 [vertices, vertices]
+    bounds: Array  # float64 [vertices, vertices]: the error of each.
+
+    def estimate(self, orbits: Orbits) -> Estimate:
+        first, second, signs = orbits.pairs.T
+        starts, sizes = orbits.starts[:-1], np.diff(orbits.starts)
+        totals = np.add.reduceat(np.rint(self.values[first, second] * FIXED_ONE).astype(np.int64) * signs, starts)
+        bounds = np.maximum.reduceat(self.bounds[first, second], starts)
+        return Estimate(np.rint(totals / sizes).astype(np.int64), bounds, np.empty((len(sizes), 0)), 0.0)
+
+
+class ReadBlocks(NamedTuple):
+    """Reads in independent blocks. Those within a block may be correlated, so errors are taken across blocks."""
+
+    words: Array  # uint64 [vertices, blocks]: bit r is set where the block's read r has spin -1. Spare bits are 0.
+    sizes: Array  # int64 [blocks]: the reads in each block.
+
+    def estimate(self, orbits: Orbits) -> Estimate:
+        count, reads = len(orbits.starts) - 1, int(self.sizes.sum())
+        # Reads that all agree do not show that none could differ. One spin of one read moves a score by 2 / reads.
+        estimate = Estimate(np.empty(count, np.int64), np.zeros(count), np.empty((count, len(self.sizes))), 2 / reads)
+        _average_blocks(self, reads, orbits, estimate)
+        return estimate
+
+    def spins(self) -> Array:
+        """int8 [reads, vertices]."""
+        blocks, lanes = np.nonzero(self.sizes[:, None] > _LANES)
+        octets = np.ascontiguousarray(self.words.T).astype("<u8").view(np.uint8).reshape(len(self.sizes), -1, 8)
+        return 1 - 2 * np.unpackbits(octets, axis=2, bitorder="little")[blocks, :, lanes].astype(np.int8)
+
+
+class CountedReads(NamedTuple):
+    """Independent reads, with equal ones merged."""
+
+    rows: Array  # uint8 [rows, bytes]: `np.packbits` of the spins that are -1.
+    counts: Array  # int64 [rows]
+    vertices: Array  # int64, a scalar.
+
+    @classmethod
+    def of(cls, spins: Array, counts: Array) -> "CountedReads":
+        """From `spins`, [rows, vertices] of ±1, in which row r was seen `counts[r]` times."""
+        rows, inverse = np.unique(np.packbits(spins < 0, axis=1), axis=0, return_inverse=True)
+        return cls(rows, np.bincount(inverse.ravel(), counts).astype(np.int64), np.array(spins.shape[1], np.int64))
+
+    def spins(self) -> Array:
+        """int8 [reads, vertices], in a fixed order that looks random, so that any part is a fair sample."""
+        rows = np.repeat(np.arange(len(self.rows)), self.counts)
+        return self.distinct_spins()[np.random.default_rng(0).permutation(rows)]
+
+    def distinct_spins(self) -> Array:
+        """int8 [rows, vertices]."""
+        return 1 - 2 * np.unpackbits(self.rows, axis=1, count=int(self.vertices)).astype(np.int8)
+
+    def estimate(self, orbits: Orbits) -> Estimate:
+        sizes = block_sizes(int(self.counts.sum()))
+        bits = np.zeros((int(self.vertices), len(sizes), READS_PER_WORD), np.bool_)
+        bits[:, sizes[:, None] > _LANES] = self.spins().T < 0
+        words = np.packbits(bits, axis=2, bitorder="little").view("<u8")[:, :, 0]
+        return ReadBlocks(np.ascontiguousarray(words, np.uint64), sizes).estimate(orbits)
+
+
+Measurement: TypeAlias = Correlations | ReadBlocks | CountedReads
+
+
+def block_sizes(reads: int) -> Array:
+    """int64 [blocks]: `reads` dealt evenly into words, using more words than needed where the reads are few."""
+    blocks = min(reads, max(_LEAST_BLOCKS, -(-reads // READS_PER_WORD)))
+    return (reads + np.arange(blocks)) // blocks
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _count_bits(typing_context: Any, word: Any) -> Any:
+    return int64(uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@kernel
+def _average_blocks(blocks: ReadBlocks, reads: int, orbits: Orbits, estimate: Estimate) -> None:
+    """Fill in the estimate's means and deviations, by the usual formula for a ratio over clusters."""
+    words, sizes = blocks
+    count = len(sizes)
+    scale = np.sqrt(count / max(count - 1, 1)) / reads
+    for orbit in range(len(estimate.means)):
+        sums = estimate.deviations[orbit]  # Whole numbers until the last step, so their order does not matter.
+        for block in range(count):
+            sums[block] = 0.0
+        total = 0
+        for pair in range(orbits.starts[orbit], orbits.starts[orbit + 1]):
+            first, second, sign = words[orbits.pairs[pair, 0]], words[orbits.pairs[pair, 1]], orbits.pairs[pair, 2]
+            for block in range(count):
+                agreement = sign * (sizes[block] - 2 * _count_bits(first[block] ^ second[block]))
+                sums[block] += agreement
+                total += agreement
+        share = 1.0 / (orbits.starts[orbit + 1] - orbits.starts[orbit])
+        mean = total * share / reads
+        estimate.means[orbit] = np.rint(mean * FIXED_ONE)
+        for block in range(count):
+            sums[block] = (sums[block] * share - mean * sizes[block]) * scale

@@ -1,0 +1,90 @@
+"""Tangled's referee: an adjudicator behind a whole table, or behind a cache where a table is out of reach."""
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from tangled_search.adjudication.base import Adjudicator, millionths
+from tangled_search.adjudication.memory import BoundedCache
+from tangled_search.adjudication.table import is_worth_tabulating, table_indices, whole_table
+from tangled_search.core.arrays import Array
+from tangled_search.core.workers import uncharged
+from tangled_search.games.base import Outcomes, Referee
+from tangled_search.games.tangled.game import Tangled
+from tangled_search.games.tangled.rules import GREY, SCORE_UNIT, UNKNOWN_SCORE, TangledRules
+
+_CACHE_BYTES = 128_000_000
+_MAX_PARTIAL_TABLE_EDGES = 15  # 57 MB
+
+
+class ScoreBook:
+    """The scores that an adjudicator has given, in millionths. Referees with equal adjudicators share one."""
+
+    def __init__(self, adjudicator: Adjudicator, workers: int | None) -> None:
+        self.adjudicator = adjudicator
+        self._workers = workers
+        self._table: Array | None = None
+        self._lock = threading.Lock()
+        self._recent = BoundedCache[int](_CACHE_BYTES)
+
+    @property
+    def table(self) -> Array:
+        """For `TangledRules`: whole, or filled in as boards are asked for, or empty if the board is large."""
+        if self._table is None:
+            with uncharged(), self._lock:
+                if self._table is None:
+                    self._table = self._make_table()
+        return self._table
+
+    def look_up(self, colourings: Array) -> Array:
+        """int64 [boards]. Those not known yet are adjudicated in one batch."""
+        table = self.table
+        if len(table):
+            indices = table_indices(colourings)
+            scores = table[indices].astype(np.int64)
+        else:
+            keys = [row.tobytes() for row in np.maximum(colourings, GREY)]
+            scores = np.array([UNKNOWN_SCORE if hit is None else hit for hit in map(self._recent.get, keys)], np.int64)
+        missing = np.flatnonzero(scores == UNKNOWN_SCORE)
+        if len(missing):
+            scores[missing] = millionths(self.adjudicator.scores(colourings[missing]).scores)
+            if len(table):
+                table[indices[missing]] = scores[missing]
+            else:
+                for row in missing:
+                    self._recent.put(keys[row], int(scores[row]), len(keys[row]))
+        return scores
+
+    def _make_table(self) -> Array:
+        if is_worth_tabulating(self.adjudicator):
+            return whole_table(self.adjudicator, self._workers).scores
+        edges = len(self.adjudicator.board.edges)
+        return np.full(3**edges if edges <= _MAX_PARTIAL_TABLE_EDGES else 0, UNKNOWN_SCORE, np.int32)
+
+
+class TangledReferee(Referee):
+    game: Tangled
+
+    def __init__(self, game: Tangled, book: ScoreBook, spec: dict[str, Any], label: str) -> None:
+        super().__init__(game)
+        self.adjudicator = book.adjudicator
+        self.spec = spec  # The name and the keys that were given, on which another spec can build.
+        self._book = book
+        self._label = label
+
+    @property
+    def label(self) -> str:
+        return self._label
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return self.adjudicator.identity
+
+    @property
+    def rules(self) -> TangledRules:
+        return self.game.rules_with(self._book.table)
+
+    def outcomes(self, states: Array) -> Outcomes:
+        scores = self._book.look_up(self.game.colourings(states))
+        return Outcomes(self.game.results(scores).astype(np.float64), scores / SCORE_UNIT)

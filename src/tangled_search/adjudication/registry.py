@@ -1,0 +1,75 @@
+"""Adjudicators and referees from specs."""
+
+import threading
+from collections.abc import Mapping
+from typing import Any
+from weakref import WeakValueDictionary
+
+from tangled_search.adjudication.base import Adjudicator
+from tangled_search.adjudication.referee import ScoreBook, TangledReferee
+from tangled_search.adjudication.sa import SimulatedAnnealing
+from tangled_search.adjudication.sa_exact import ExactAnnealing
+from tangled_search.adjudication.schrodinger import Schrodinger
+from tangled_search.core.errors import InputError
+from tangled_search.core.files import cache_folder
+from tangled_search.core.seeds import fingerprint
+from tangled_search.core.specs import Spec, SpecLike, merge_options, parse_spec
+from tangled_search.games.base import Game, Referee
+from tangled_search.games.tangled.board import Board
+from tangled_search.games.tangled.game import Tangled
+
+ADJUDICATORS: dict[str, type[Adjudicator]] = {
+    "schrodinger": Schrodinger,
+    "sa": SimulatedAnnealing,
+    "sa-exact": ExactAnnealing,
+}
+
+_MAX_QUANTUM_VERTICES = 10
+_MAX_QUANTUM_EDGES = 15
+
+_books: WeakValueDictionary[str, ScoreBook] = WeakValueDictionary()
+_books_lock = threading.Lock()
+
+
+def default_judge(board: Board) -> str:
+    small = board.vertices <= _MAX_QUANTUM_VERTICES and len(board.edges) <= _MAX_QUANTUM_EDGES
+    return "schrodinger" if small else "sa"
+
+
+def make_adjudicator(spec: SpecLike, board: Board) -> Adjudicator:
+    """The adjudicator for a spec such as `sa:reads=1000`."""
+    return _create(parse_spec(spec, "adjudicator", ADJUDICATORS), board)
+
+
+def make_referee(
+    game: Game, spec: SpecLike | None = None, *, default: Referee | None = None, workers: int | None = None
+) -> Referee:
+    """A referee for `game` that asks the adjudicator `spec`.
+
+    With no spec it is `default`, or `sa` if that would call hardware, or the board's default judge. A mapping with
+    no name changes some keys of that choice. `workers` build its table, when that is first needed.
+    """
+    if not isinstance(game, Tangled):
+        if spec is not None:
+            raise InputError(f"The rules of {game.label} say who wins, so it takes no judge or adjudicator.")
+        return default or Referee(game)
+    if spec is None or (isinstance(spec, Mapping) and "name" not in spec):
+        base: dict[str, Any] = {"name": default_judge(game.board)}
+        if isinstance(default, TangledReferee) and default.adjudicator.calls_hardware:
+            base = {"name": "sa"}
+        elif default is not None and not spec:
+            return default
+        elif isinstance(default, TangledReferee):
+            base = default.spec
+        spec = merge_options(base, spec or {})
+    parsed = parse_spec(spec, "adjudicator", ADJUDICATORS)
+    adjudicator = _create(parsed, game.board)
+    key = fingerprint([str(cache_folder()), game.board.identity, adjudicator.identity, adjudicator.limits])
+    with _books_lock:
+        book = _books.setdefault(key, ScoreBook(adjudicator, workers))
+    return TangledReferee(game, book, {"name": parsed.name, **parsed.options}, parsed.text)
+
+
+def _create(spec: Spec, board: Board) -> Adjudicator:
+    kind = ADJUDICATORS[spec.name]
+    return kind.create(board, spec.settings(kind.settings_class), spec.text)

@@ -1,0 +1,118 @@
+"""Closed-system quantum annealing, simulated."""
+
+from collections import defaultdict
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from tangled_search.adjudication.by_component import Component, ComponentAdjudicator
+from tangled_search.adjudication.measurements import Correlations
+from tangled_search.adjudication.schedule import load_schedule
+from tangled_search.adjudication.splitting import STAGES_PER_STEP, Anneal, Splitting
+from tangled_search.adjudication.wavefunction import LEAST_SPINS, Wavefunctions, ground_state
+from tangled_search.core.arrays import Array
+from tangled_search.core.progress import notice, task
+from tangled_search.core.specs import Settings
+from tangled_search.core.workers import stop_if_cancelled
+from tangled_search.games.tangled.board import Board
+from tangled_search.games.tangled.game import MAX_ANNEAL_NS
+
+_MAX_HALVINGS = 4
+_ROUNDING_ERROR = 2e-6  # Added to each correlation's bound, since two float32 runs can agree by chance.
+_LEAST_DEGREE = 3  # Sparser models take the same steps, so that they can share a batch.
+_AMPLITUDES_AT_ONCE = 2048  # With their digits, they fit a first-level cache.
+_UPDATES_PER_CALL = 1 << 27  # Of one amplitude by one stage, between checks for Ctrl-C.
+_MAX_STEPS_PER_CALL = 1 << 14
+_SPINS_WORTH_A_BAR = 16
+
+
+class AnnealSettings(Settings):
+    anneal_ns: float | None = Field(None, gt=0, le=MAX_ANNEAL_NS)
+    """Length of the anneal, in nanoseconds. Default: the board's."""
+    d: float = Field(0.25, ge=0.01, le=10)
+    """The transverse field is d · A(s). Rose's solver has 0.25, and D-Wave's formula 0.5."""
+    schedule: str | None = None
+    """A text file with the columns s, A and B, the energies in GHz. Default: D-Wave's Advantage2 schedule."""
+
+    def anneal(self, board: Board) -> Anneal:
+        return Anneal(load_schedule(self.schedule), float(self.anneal_ns or board.anneal_ns), self.d)
+
+
+class SchrodingerSettings(AnnealSettings):
+    tolerance: float = Field(0.001, ge=0.0001, le=1)
+    """The step is halved until doing so changes no score by this much."""
+
+
+class Schrodinger(ComponentAdjudicator):
+    """A simulation of closed-system quantum annealing, for up to 22 coupled vertices."""
+
+    name = "schrodinger"
+    settings_class = SchrodingerSettings
+    largest_component = 22  # Its 231 edges at most keep a state's frustration within a byte.
+    depends_on_whole_board = False
+
+    def __init__(self, board: Board, settings: SchrodingerSettings, label: str) -> None:
+        super().__init__(board, label)
+        self.anneal = settings.anneal(board)
+        self.tolerance = settings.tolerance
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"name": self.name, "version": 1, **self.anneal.identity, "tolerance": self.tolerance}
+
+    @property
+    def seconds_per_class(self) -> float:
+        spins = min(max(self.board.vertices, LEAST_SPINS), self.largest_component)
+        return 1e-3 + 2e-8 * self.anneal.nanoseconds * max(1, 4 * self.anneal.d) * spins * 2**spins
+
+    def solve(self, components: list[Component]) -> list[Correlations]:
+        alike: dict[tuple[int, int], list[Component]] = defaultdict(list)
+        for component in components:
+            degree = int(np.count_nonzero(component.matrix, axis=1).max())
+            alike[max(component.size, LEAST_SPINS), max(degree, _LEAST_DEGREE)].append(component)
+        solved: dict[Component, Correlations] = {}
+        for (spins, degree), group in alike.items():
+            step = max(1, _AMPLITUDES_AT_ONCE >> (spins - 1))
+            for first in range(0, len(group), step):
+                batch = group[first : first + step]
+                solved.update(zip(batch, self._converge(batch, spins, degree), strict=True))
+        return [solved[component] for component in components]
+
+    def _converge(self, components: list[Component], spins: int, degree: int) -> list[Correlations]:
+        """Halve each component's step until its result settles. The last change is the bound on its error."""
+        schedule = self.anneal.schedule
+        frustration = np.array([component.frustration(spins) for component in components])
+        starts = np.array(
+            [ground_state(row, self.anneal.d * schedule.a_ghz[0], schedule.b_ghz[0]) for row in frustration]
+        )
+        results = [Correlations(*np.full((2, component.size, component.size), np.inf)) for component in components]
+        unsettled = list(range(len(components)))
+        for halvings in range(_MAX_HALVINGS + 1):
+            weights = self._run(frustration[unsettled], starts[unsettled], degree, halvings)
+            for index, row in zip(unsettled, weights, strict=True):
+                values = components[index].correlations(row)
+                results[index] = Correlations(values, np.abs(values - results[index].values) + _ROUNDING_ERROR)
+            unsettled = [index for index in unsettled if _score_bound(results[index]) >= self.tolerance]
+            if not unsettled:
+                return results
+        notice(f"On some boards {self.label!r} did not reach its tolerance of {self.tolerance}. Their errors show it.")
+        return results
+
+    def _run(self, frustration: Array, starts: Array, degree: int, halvings: int) -> Array:
+        states = Wavefunctions(frustration, starts)
+        spins = frustration.shape[1].bit_length()
+        steps_at_once = min(_MAX_STEPS_PER_CALL, max(1, _UPDATES_PER_CALL // (STAGES_PER_STEP * frustration.size)))
+        splitting = Splitting(self.anneal, degree, halvings)
+        bar = task(f"Simulating {spins} spins, pass {halvings + 1}", splitting.steps)
+        with bar if spins >= _SPINS_WORTH_A_BAR else nullcontext(lambda steps: stop_if_cancelled()) as advance:
+            for problem_angles, transverse_angles in splitting.stages(steps_at_once):
+                states.evolve(problem_angles, transverse_angles)
+                advance(len(problem_angles) // STAGES_PER_STEP)
+        return states.weights()
+
+
+def _score_bound(result: Correlations) -> float:
+    """A score is the difference of two rows' sums, in some gauge, and the other row may be another component's."""
+    return float(2 * result.bounds.sum(axis=1).max())
