@@ -23,7 +23,7 @@ class ScoreBook:
 
     def __init__(self, adjudicator: Adjudicator, workers: int | None) -> None:
         self.adjudicator = adjudicator
-        self._workers = workers
+        self.workers = workers
         self._table: Array | None = None
         self._lock = threading.Lock()
         self._recent = BoundedCache[int](_CACHE_BYTES)
@@ -58,7 +58,7 @@ class ScoreBook:
 
     def _make_table(self) -> Array:
         if is_worth_tabulating(self.adjudicator):
-            return whole_table(self.adjudicator, self._workers).scores
+            return whole_table(self.adjudicator, self.workers).scores
         edges = len(self.adjudicator.board.edges)
         return np.full(3**edges if edges <= _MAX_PARTIAL_TABLE_EDGES else 0, UNKNOWN_SCORE, np.int32)
 
@@ -69,6 +69,7 @@ class TangledReferee(Referee):
     def __init__(self, game: Tangled, book: ScoreBook, spec: dict[str, Any], label: str) -> None:
         super().__init__(game)
         self.adjudicator = book.adjudicator
+        self.workers = book.workers
         self.spec = spec  # The name and the keys that were given, on which another spec can build.
         self._book = book
         self._label = label
