@@ -28,3 +28,8 @@ def generator(*parts: Any) -> np.random.Generator:
 def draw_seeds(rng: np.random.Generator, count: int) -> Array:
     """uint64 [count]. The first seeds do not depend on `count`."""
     return rng.integers(0, 2**64, count, dtype=np.uint64)
+
+
+def numbered_seeds(numbers: Array, *parts: Any) -> Array:
+    """uint64, one for each of `numbers`, whatever others are asked for with it. Kernels hash a seed before use."""
+    return np.uint64(derive_seed(*parts)) + numbers.astype(np.uint64)

@@ -5,9 +5,9 @@ import tomllib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.files import read_text
@@ -28,6 +28,19 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, protected_namespaces=()
     )
+    # Keys of a nested group that may be written without its prefix, and the group that each belongs to.
+    shortcuts: ClassVar[Mapping[str, str]] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_shortcuts(cls, options: Any) -> Any:
+        for key, group in cls.shortcuts.items():
+            if isinstance(options, dict) and key in options and isinstance(options.get(group, {}), dict):
+                if key in options.get(group, {}):
+                    raise ValueError(f"{key} is given twice, once as {group}.{key}")
+                options = {**options, group: {**options.get(group, {}), key: options[key]}}
+                del options[key]
+        return options
 
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
@@ -90,10 +103,10 @@ def merge_options(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict
     return merged
 
 
-def nested_settings(model: type[BaseModel], key: str) -> type[BaseModel] | None:
+def nested_settings(model: type[Settings], key: str) -> type[Settings] | None:
     """The settings class of `model`'s field `key`, if it has one of its own."""
     annotation = model.model_fields[key].annotation
-    return annotation if isinstance(annotation, type) and issubclass(annotation, BaseModel) else None
+    return annotation if isinstance(annotation, type) and issubclass(annotation, Settings) else None
 
 
 def _is_file(text: str) -> bool:
@@ -151,14 +164,15 @@ def _flatten(options: Mapping[str, Any], prefix: str) -> list[str]:
     return pairs
 
 
-def _explain(error: ValidationError, model: type[BaseModel], text: str) -> InputError:
+def _explain(error: ValidationError, model: type[Settings], text: str) -> InputError:
     problem = error.errors()[0]
     path = [str(part) for part in problem["loc"]]
     key = ".".join(path)
     if problem["type"] == "extra_forbidden":
         for part in path[:-1]:
             model = nested_settings(model, part) or model
-        return unknown("key", key, (".".join([*path[:-1], name]) for name in model.model_fields), f"in {text!r}")
+        valid = [".".join([*path[:-1], name]) for name in [*model.model_fields, *model.shortcuts]]
+        return unknown("key", key, valid, f"in {text!r}")
     if problem["type"] == "missing":
         return InputError(f"{text!r} needs the key {key!r}.")
     if problem["type"] == "model_type":

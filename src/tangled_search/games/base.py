@@ -1,13 +1,20 @@
 """The game interface as Python sees it. Every method takes a batch: `states` is uint64 [positions, words]."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.files import read_text
+from tangled_search.core.specs import Settings, Spec
 from tangled_search.games import batch
 from tangled_search.games.rules import Rules
+
+MAX_STATE_FILE_BYTES = 100_000_000
 
 
 class Symmetries(NamedTuple):
@@ -15,6 +22,19 @@ class Symmetries(NamedTuple):
 
     features: Array  # int [maps, features]: the image's feature i is the original's feature `features[map, i]`.
     moves: Array  # int [maps, actions]: the image's move i is the original's move `moves[map, i]`.
+
+
+class Grid(NamedTuple):
+    """The layout of a game on a rectangular board, which lets a convolutional network play it.
+
+    Features are [planes, rows, columns], flattened. So are the first actions, as [move_planes, rows, columns]; any
+    that are left, such as a pass, belong to no cell.
+    """
+
+    planes: int
+    rows: int
+    columns: int
+    move_planes: int
 
 
 class Outcomes(NamedTuple):
@@ -25,6 +45,8 @@ class Outcomes(NamedTuple):
 class Game(ABC):
     """The fixed part of a game: its rules, sizes and notation."""
 
+    settings_class: ClassVar[type[Settings]] = Settings  # The keys of its spec.
+
     label: str  # The spec as typed.
     rules: Rules
     seats: tuple[str, str] = ("first", "second")
@@ -32,8 +54,15 @@ class Game(ABC):
     max_branching: int  # The most legal moves in any position.
     max_length: int  # The most moves in any game.
     feature_count: int
+    grid: Grid | None = None
     opening_plies: int  # Random moves that start a match game, by default.
     score_scale: float = 1.0  # The size of a decisive score, by which learners divide scores.
+
+    @classmethod
+    def from_spec(cls, spec: Spec) -> "Game":
+        """A game that has a name in the registry is made from its settings and its label."""
+        constructor: Any = cls
+        return constructor(spec.settings(cls.settings_class), spec.text)
 
     @property
     @abstractmethod
@@ -53,6 +82,31 @@ class Game(ABC):
     @abstractmethod
     def format_move(self, move: int) -> str: ...
 
+    def picture(self, state: Array) -> str:
+        """The position drawn in plain text, for a person to read."""
+        return self.format_state(state)
+
+    def read_states(self, path: Path, limit: int) -> list[Array]:
+        """The states in a text file, one to a line, of which there may be `limit`. A # starts a comment."""
+        states: list[Array] = []
+        for number, line in enumerate(read_text(path, MAX_STATE_FILE_BYTES).split("\n"), 1):
+            if text := line.partition("#")[0].strip():
+                if len(states) == limit:
+                    raise InputError(f"{path} holds more than the limit of {limit:,} states.")
+                try:
+                    states.append(self.parse_state(text))
+                except InputError as error:
+                    raise InputError(f"{path}, line {number}: {error}") from None
+        return states
+
+    @cached_property
+    def move_names(self) -> list[str]:
+        return [self.format_move(move) for move in range(self.action_count)]
+
+    @cached_property
+    def move_numbers(self) -> dict[str, int]:
+        return {name: move for move, name in enumerate(self.move_names)}
+
     def symmetries(self) -> Symmetries:
         return Symmetries(np.arange(self.feature_count)[None], np.arange(self.action_count)[None])
 
@@ -71,6 +125,11 @@ class Game(ABC):
         batch.play_each(self.rules, after, np.array(moves, np.int64))
         return after
 
+    def children(self, states: Array) -> tuple[Array, Array, Array]:
+        """For every legal move of every position: the position's row, the move, and the state that it leads to."""
+        rows, moves = np.nonzero(self.legal(states))
+        return rows, moves, self.play(states[rows], moves)
+
     def movers(self, states: Array) -> Array:
         """int64 [positions]: 0 where the first player is to move, otherwise 1."""
         return self._turns(states)[0]
@@ -79,8 +138,11 @@ class Game(ABC):
         """The factors that turn the first player's values into the movers', and back."""
         return 1 - 2 * self.movers(states)
 
-    def is_over(self, states: Array) -> Array:
+    def moves_played(self, states: Array) -> Array:
         return self._turns(states)[1]
+
+    def is_over(self, states: Array) -> Array:
+        return self._turns(states)[2]
 
     def encode(self, states: Array) -> Array:
         """float32 [positions, features]."""
@@ -98,10 +160,10 @@ class Game(ABC):
         """Room for the legal moves of any one position."""
         return np.empty(self.max_branching, np.int32)
 
-    def _turns(self, states: Array) -> tuple[Array, Array]:
-        movers, over = np.empty(len(states), np.int64), np.empty(len(states), np.bool_)
-        batch.read_turns(self.rules, states, movers, over)
-        return movers, over
+    def _turns(self, states: Array) -> tuple[Array, Array, Array]:
+        turns = np.empty(len(states), np.int64), np.empty(len(states), np.int64), np.empty(len(states), np.bool_)
+        batch.read_turns(self.rules, states, *turns)
+        return turns
 
 
 class Referee:

@@ -3,7 +3,7 @@
 from tangled_search.core.arrays import Array
 from tangled_search.core.bits import hash_words, random_below
 from tangled_search.core.kernels import kernel
-from tangled_search.games.rules import Rules, encode, is_over, legal_moves, mover, outcome, play
+from tangled_search.games.rules import Rules, encode, is_over, legal_moves, mover, moves_played, outcome, play
 
 
 @kernel
@@ -20,9 +20,10 @@ def play_each(rules: Rules, states: Array, moves: Array) -> None:
 
 
 @kernel
-def read_turns(rules: Rules, states: Array, movers: Array, over: Array) -> None:
+def read_turns(rules: Rules, states: Array, movers: Array, played: Array, over: Array) -> None:
     for row in range(len(states)):
         movers[row] = mover(rules, states[row])
+        played[row] = moves_played(rules, states[row])
         over[row] = is_over(rules, states[row])
 
 

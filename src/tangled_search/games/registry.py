@@ -2,17 +2,15 @@
 
 from tangled_search.core.specs import SpecLike, parse_spec
 from tangled_search.games.base import Game
-from tangled_search.games.tangled.board import named_boards
-from tangled_search.games.tangled.game import Tangled
+from tangled_search.games.tangled.specs import board_names, make_tangled
 
-DEFAULT_GAME = "cube"
+# The games other than Tangled, whose specs start with a board instead.
+GAMES: dict[str, type[Game]] = {}
 
 
-def make_game(spec: SpecLike | Game = DEFAULT_GAME) -> Game:
-    """The game for a spec such as `petersen:epsilon=0.05`. A board may be given by its snowdrop number."""
+def make_game(spec: SpecLike | Game) -> Game:
+    """The game for a spec such as `petersen:epsilon=0.05`."""
     if isinstance(spec, Game):
         return spec
-    boards = named_boards()
-    boards = boards | {str(board.snowdrop_id): board for board in boards.values() if board.snowdrop_id is not None}
-    parsed = parse_spec(spec, "board", boards)
-    return Tangled.from_spec(boards[parsed.name], parsed)
+    parsed = parse_spec(spec, "board or game", [*GAMES, *board_names()])
+    return GAMES[parsed.name].from_spec(parsed) if parsed.name in GAMES else make_tangled(parsed)

@@ -32,6 +32,9 @@ class Rules(Protocol):
     def mover(self, state: Array) -> int:
         """0 if the first player is to move, otherwise 1. Turns need not alternate."""
 
+    def moves_played(self, state: Array) -> int:
+        """How far the game has gone, from 0 to the game's `max_length`."""
+
     def is_over(self, state: Array) -> bool: ...
 
     def outcome(self, state: Array) -> tuple[float, float]:
@@ -64,6 +67,11 @@ def play(rules: Rules, state: Array, move: int) -> None:
 @_supplied_by_game
 def mover(rules: Rules, state: Array) -> int:
     return rules.mover(state)
+
+
+@_supplied_by_game
+def moves_played(rules: Rules, state: Array) -> int:
+    return rules.moves_played(state)
 
 
 @_supplied_by_game

@@ -1,15 +1,11 @@
 """Tangled behind the game interface."""
 
-from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.errors import InputError, require_range
-from tangled_search.core.specs import Settings, Spec
 from tangled_search.games.base import Game, Symmetries
 from tangled_search.games.tangled import notation
 from tangled_search.games.tangled.board import Board
@@ -17,17 +13,6 @@ from tangled_search.games.tangled.rules import EDGES_PER_WORD, SCORE_UNIT, Tangl
 from tangled_search.games.tangled.symmetry import automorphisms, edge_images
 
 MAX_ANNEAL_NS = 10_000
-
-
-class TangledSettings(Settings):
-    epsilon: float | None = Field(None, ge=0, le=2048)
-    """A score no further than this from 0 is a draw. Default: the board's."""
-    anneal_ns: float | None = Field(None, gt=0, le=MAX_ANNEAL_NS)
-    """Length of a quantum anneal, in nanoseconds. Default: the board's."""
-    red: int | None = None
-    """Red's vertex. Default: the board's."""
-    blue: int | None = None
-    """Blue's vertex. Default: the board's."""
 
 
 class Tangled(Game):
@@ -46,15 +31,6 @@ class Tangled(Game):
         self.draw_line = int(Decimal(repr(board.epsilon)) * SCORE_UNIT)
         self.rules = self.rules_with(np.empty(0, np.int32))
         self._colour_words = -(-edges // EDGES_PER_WORD)
-
-    @classmethod
-    def from_spec(cls, board: Board, spec: Spec) -> "Tangled":
-        board = replace(board, **spec.settings(TangledSettings).model_dump(exclude_none=True))
-        require_range("red", board.red, 0, board.vertices - 1)
-        require_range("blue", board.blue, 0, board.vertices - 1)
-        if board.red == board.blue:
-            raise InputError(f"In {spec.text!r}, red and blue both own vertex {board.red}. They need different ones.")
-        return cls(board, spec.text)
 
     @property
     def identity(self) -> dict[str, Any]:

@@ -52,6 +52,9 @@ class TangledRules(NamedTuple):
     def mover(self, state: Array) -> int:
         return _coloured_count(state) & 1
 
+    def moves_played(self, state: Array) -> int:
+        return _coloured_count(state)
+
     def is_over(self, state: Array) -> bool:
         return _coloured_count(state) == self.edges
 

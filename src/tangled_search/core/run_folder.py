@@ -1,0 +1,110 @@
+"""An `--out` folder, which belongs to one run and is never overwritten by another."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from tangled_search.core.errors import InputError
+from tangled_search.core.files import read_text, write_json
+
+RUN_FILE = "run.json"
+RESULT_FILE = "result.json"
+_LOCK_FILE = ".lock"
+_MAX_RUN_FILE_BYTES = 10_000_000
+
+
+class RunFolder:
+    """`run.json` holds the run's `kind`, its `format` version, the `identity` that defines it, and a description."""
+
+    def __init__(self, path: Path, kind: str, version: int) -> None:
+        self.path = path
+        self._kind = kind
+        self._version = version
+        self.stored = self._read()
+
+    def require(self, identity: Mapping[str, Any]) -> None:
+        """Refuse the folder if it holds a run that differs from `identity`. Keys that `identity` lacks are let be."""
+        if self.stored is not None:
+            difference = first_difference(self.stored.get("identity"), json.loads(json.dumps(identity)))
+            if difference is not None:
+                raise self._taken(f"a different {self._kind}: {difference}")
+
+    def claim(self, identity: Mapping[str, Any], description: Mapping[str, Any]) -> None:
+        """Record the run, unless it is being resumed."""
+        self.require(identity)
+        if self.stored is None:
+            self.stored = {"kind": self._kind, "format": self._version, **description, "identity": identity}
+            write_json(self.path / RUN_FILE, self.stored)
+
+    def _read(self) -> dict[str, Any] | None:
+        if not (self.path / RUN_FILE).exists():
+            if _holds_files(self.path):
+                raise self._taken("other files")
+            return None
+        try:
+            stored = json.loads(read_text(self.path / RUN_FILE, _MAX_RUN_FILE_BYTES))
+            kind, version = stored["kind"], int(stored["format"])
+        except (ValueError, KeyError, TypeError):
+            raise self._taken(f"a {RUN_FILE} that is damaged or is not tangled-search's") from None
+        if kind != self._kind:
+            raise self._taken(f"a run of `{kind}`")
+        if version > self._version:
+            raise InputError(f"The run in {self.path} has format {version}, which needs a newer tangled-search.")
+        return stored
+
+    def _taken(self, content: str) -> InputError:
+        return InputError(f"{self.path} already holds {content}. Nothing was changed; choose another folder.")
+
+
+@contextmanager
+def open_run_folder(out: str | os.PathLike[str], kind: str, version: int) -> Iterator[RunFolder]:
+    """Make or reopen the folder, and keep other processes out of it meanwhile."""
+    path = _make_folder(out)
+    RunFolder(path, kind, version)  # Refuse a stranger's folder before leaving a lock file in it.
+    lock = FileLock(path / _LOCK_FILE)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another process is writing to {path}.") from None
+    try:
+        yield RunFolder(path, kind, version)
+    finally:
+        lock.release()
+
+
+def empty_folder(out: str | os.PathLike[str]) -> Path:
+    """For a command whose only record is its result: make the folder, or refuse one that is in use."""
+    path = _make_folder(out)
+    if _holds_files(path):
+        raise InputError(f"{path} already holds other files. Nothing was changed; choose another folder.")
+    return path
+
+
+def _make_folder(out: str | os.PathLike[str]) -> Path:
+    path = Path(out).expanduser()
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        reason = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(f"Cannot make the folder {path}: {reason}.") from None
+    return path
+
+
+def _holds_files(path: Path) -> bool:
+    return any(not entry.name.startswith(".") for entry in path.iterdir())
+
+
+def first_difference(stored: Any, wanted: Any, key: str = "") -> str | None:
+    """Words for the first place where two JSON values differ, among the keys of `wanted`."""
+    if isinstance(stored, dict) and isinstance(wanted, dict):
+        places = [(stored.get(name), value, f"{key}.{name}" if key else name) for name, value in wanted.items()]
+    elif isinstance(stored, list) and isinstance(wanted, list) and len(stored) == len(wanted):
+        places = [(old, new, f"{key}[{index}]") for index, (old, new) in enumerate(zip(stored, wanted, strict=True))]
+    else:
+        return None if stored == wanted else f"its {key} is {stored!s:.60}, not {wanted!s:.60}"
+    return next(filter(None, (first_difference(*place) for place in places)), None)
