@@ -1,0 +1,88 @@
+"""The hand-over between a search kernel and whatever values its leaves.
+
+Many trees advance in step. Each runs until it needs a value that the kernel cannot supply, asks for it, and keeps the
+ticket. Python then answers all the requests with one evaluator call and one referee call.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.bits import copy_words
+from tangled_search.core.kernels import inline
+from tangled_search.core.workers import stop_if_cancelled
+from tangled_search.games.base import Referee
+
+_OPEN, _FINISHED = 0, 1
+
+
+class Evaluation(NamedTuple):
+    logits: Array  # float32 [positions, actions], unmasked; or [positions, 0] with no policy.
+    values: Array  # float32 [positions], the first player's.
+
+
+class Evaluator(Protocol):
+    def __call__(self, states: Array) -> Evaluation:
+        """Estimates for unfinished positions. Each row depends on that position alone."""
+
+
+class Leaves(NamedTuple):
+    """One round's requests, and the previous round's answers. A ticket is a row."""
+
+    counts: Array  # int64 [2]: the requests so far for open and for finished positions.
+    open_states: Array
+    logits: Array
+    values: Array
+    finished_states: Array
+    results: Array
+    scores: Array
+
+    @staticmethod
+    def allocate(capacity: int, words: int, actions: int) -> "Leaves":
+        return Leaves(
+            np.zeros(2, np.int64),
+            np.empty((capacity, words), np.uint64),
+            np.empty((capacity, actions), np.float32),
+            np.empty(capacity, np.float32),
+            np.empty((capacity, words), np.uint64),
+            np.empty(capacity),
+            np.empty(capacity),
+        )
+
+
+@inline
+def ask_evaluator(leaves: Leaves, state: Array) -> int:
+    ticket = leaves.counts[_OPEN]
+    copy_words(state, leaves.open_states[ticket])
+    leaves.counts[_OPEN] += 1
+    return ticket
+
+
+@inline
+def ask_referee(leaves: Leaves, state: Array) -> int:
+    ticket = leaves.counts[_FINISHED]
+    copy_words(state, leaves.finished_states[ticket])
+    leaves.counts[_FINISHED] += 1
+    return ticket
+
+
+def run_rounds(advance: Callable[[], None], leaves: Leaves, referee: Referee, evaluator: Evaluator | None) -> None:
+    """Alternate `advance` with answering its requests, until it has none."""
+    while True:
+        stop_if_cancelled()
+        leaves.counts[:] = 0
+        advance()
+        open_count, finished_count = leaves.counts.tolist()
+        if not open_count and not finished_count:
+            return
+        if open_count:
+            assert evaluator is not None, "A search that has no evaluator asked for one."
+            evaluation = evaluator(leaves.open_states[:open_count])
+            leaves.values[:open_count] = evaluation.values
+            if leaves.logits.shape[1]:
+                leaves.logits[:open_count] = evaluation.logits
+        if finished_count:
+            outcomes = referee.outcomes(leaves.finished_states[:finished_count])
+            leaves.results[:finished_count], leaves.scores[:finished_count] = outcomes

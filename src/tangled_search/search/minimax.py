@@ -1,0 +1,66 @@
+"""Unbounded best-first minimax and Descent, as searches and as tables that last a whole game."""
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.games.base import Referee
+from tangled_search.search import minimax_kernels, minimax_tree
+from tangled_search.search.decisions import Decisions
+from tangled_search.search.driver import TreeSearch
+from tangled_search.search.leaves import Evaluator, Leaves, run_rounds
+from tangled_search.search.minimax_kernels import MinimaxParameters
+from tangled_search.search.minimax_tree import BEST, SAFE, Trees
+
+
+class UnboundedMinimax(TreeSearch):
+    def __init__(self, referee: Referee, evaluator: Evaluator, parameters: MinimaxParameters, *, safe: bool) -> None:
+        """A `safe` search plays the move that it selected most, and otherwise the one with the best value."""
+        super().__init__(referee)
+        self.evaluator = evaluator
+        self.parameters = parameters
+        self.safe = safe
+
+    def most_leaves(self, budget: int) -> int:
+        """The budget is checked between iterations, and one of Descent's can expand a position at every depth."""
+        return budget + self.game.max_branching * (self.game.max_length if self.parameters.descend else 1)
+
+    def tree_bytes(self, budget: int) -> int:
+        return minimax_tree.tree_bytes(self.game, self.most_leaves(budget))
+
+    def plant(self, states: Array, streams: Array, budget: int) -> "MinimaxForest":
+        forest = MinimaxForest(self, streams, self.most_leaves(budget))
+        forest.set_roots(states, np.ones(len(states), np.bool_))
+        return forest
+
+
+class MinimaxForest:
+    def __init__(self, search: UnboundedMinimax, streams: Array, capacity: int) -> None:
+        """Empty trees, each with room for `capacity` leaves over all the moves for which it is kept."""
+        game = search.game
+        self._search = search
+        self.trees = Trees.allocate(game, streams, capacity)
+        self._leaves = Leaves.allocate(len(streams) * game.max_branching, len(game.start()), 0)
+
+    def set_roots(self, states: Array, active: Array) -> None:
+        minimax_kernels.set_roots(self.trees, states, active)
+
+    def grow(self, budget: int) -> None:
+        search = self._search
+        arguments = (search.referee.rules, self.trees, self._leaves, search.parameters, budget)
+        run_rounds(lambda: minimax_kernels.advance(*arguments), self._leaves, search.referee, search.evaluator)
+
+    def decisions(self) -> Decisions:
+        return self.decisions_and_completions()[0]
+
+    def decisions_and_completions(self) -> tuple[Decisions, Array]:
+        """The completions are int8 [trees, actions]: 1 or -1 where the first player's win or loss is proven."""
+        decisions = Decisions.blank(self._search.game, len(self.trees.headers))
+        completions = np.zeros(decisions.visits.shape, np.int8)
+        minimax_kernels.read_trees(self.trees, SAFE if self._search.safe else BEST, decisions, completions)
+        return decisions, completions
+
+    def table(self) -> tuple[Array, Array]:
+        """The state and minimax value of every expanded position and every finished game, tree after tree."""
+        counts = self.trees.headers["node_count"]
+        used = np.nonzero(np.arange(counts.max()) < counts[:, None])
+        return self.trees.node_states[used], self.trees.nodes["value"][used]

@@ -1,0 +1,52 @@
+"""The steps that searches guided by a policy and value network share: valuing a leaf, and taking in the answer."""
+
+import math
+
+from tangled_search.core.arrays import Array, Record
+from tangled_search.core.kernels import inline
+from tangled_search.games.rules import Rules, is_over, outcome
+from tangled_search.search.leaves import Leaves, ask_evaluator, ask_referee
+from tangled_search.search.visit_tree import WAITING_FOR_EVALUATOR, WAITING_FOR_REFEREE, Trees, back_up, expand
+
+
+@inline
+def value_leaf(rules: Rules, trees: Trees, tree: int, leaves: Leaves) -> None:
+    """End the simulation if the rules know the result here. Otherwise ask, and wait."""
+    header, state = trees.headers[tree], trees.states[tree]
+    if not is_over(rules, state):
+        header.waiting, header.ticket = WAITING_FOR_EVALUATOR, ask_evaluator(leaves, state)
+        return
+    result = outcome(rules, state)[0]
+    if math.isnan(result):
+        header.waiting, header.ticket = WAITING_FOR_REFEREE, ask_referee(leaves, state)
+    else:
+        back_up(trees, tree, result)
+
+
+@inline
+def take_answer(rules: Rules, trees: Trees, tree: int, leaves: Leaves) -> None:
+    """End the simulation that was waiting."""
+    header = trees.headers[tree]
+    if header.waiting == WAITING_FOR_REFEREE:
+        value = leaves.results[header.ticket]
+    else:
+        leaf = trees.nodes[tree, trees.paths[tree, header.depth]]
+        expand(rules, trees, tree, leaf)
+        set_priors(trees.nodes[tree], leaf, leaves.logits[header.ticket], 1.0)
+        value = leaves.values[header.ticket]
+    back_up(trees, tree, value)
+
+
+@inline
+def set_priors(nodes: Array, node: Record, logits: Array, temperature: float) -> None:
+    """The softmax of `logits` over the legal moves alone."""
+    children = range(node.first_child, node.first_child + node.child_count)
+    largest = -math.inf
+    for index in children:
+        largest = max(largest, logits[nodes[index].move])
+    total = 0.0
+    for index in children:
+        nodes[index].prior = math.exp((logits[nodes[index].move] - largest) / temperature)
+        total += nodes[index].prior
+    for index in children:
+        nodes[index].prior /= total

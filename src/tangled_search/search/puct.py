@@ -1,0 +1,111 @@
+"""PUCT, AlphaZero's search (Silver et al., 2018)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array, Record
+from tangled_search.core.bits import copy_words
+from tangled_search.core.kernels import inline, kernel
+from tangled_search.games.base import Referee
+from tangled_search.games.rules import Rules, play
+from tangled_search.search import visit_tree
+from tangled_search.search.driver import TreeSearch
+from tangled_search.search.leaves import Evaluator, Leaves, run_rounds
+from tangled_search.search.policy_tree import take_answer, value_leaf
+from tangled_search.search.visit_tree import ROOT, Trees, VisitForest
+
+_NODE = np.dtype(visit_tree.NODE_FIELDS, align=True)
+_EXPLORATION_BASE = 19652.0  # The number of visits over which AlphaZero's exploration rate grows.
+
+
+class PuctParameters(NamedTuple):
+    exploration: float = 1.25  # For values on [0, 1].
+    unvisited_as_parent: bool = False  # An unvisited move is worth its parent's mean, not a loss.
+
+
+class RootNoise(NamedTuple):
+    """Dirichlet noise for the root's priors, in self-play."""
+
+    rng: np.random.Generator
+    concentration: float  # Shared among the legal moves.
+    weight: float
+
+
+class Puct(TreeSearch):
+    def __init__(
+        self, referee: Referee, evaluator: Evaluator, parameters: PuctParameters, noise: RootNoise | None = None
+    ) -> None:
+        super().__init__(referee)
+        self.evaluator = evaluator
+        self.parameters = parameters
+        self.noise = noise
+
+    def tree_bytes(self, budget: int) -> int:
+        return visit_tree.tree_bytes(self.game, _NODE, budget)
+
+    def plant(self, states: Array, streams: Array, budget: int) -> "PuctForest":
+        return PuctForest(self, states, streams, budget)
+
+
+class PuctForest(VisitForest):
+    def __init__(self, search: Puct, states: Array, streams: Array, budget: int) -> None:
+        super().__init__(search.game, _NODE, states, streams, budget)
+        self._search = search
+        self._leaves = self.new_leaves(with_policy=True)
+        if search.noise is not None:
+            self._add_noise(*search.noise)
+
+    def grow(self, budget: int) -> None:
+        search = self._search
+        arguments = (search.referee.rules, self.trees, self._leaves, search.parameters, budget)
+        run_rounds(lambda: _advance(*arguments), self._leaves, search.referee, search.evaluator)
+
+    def _add_noise(self, rng: np.random.Generator, concentration: float, weight: float) -> None:
+        self.grow(1)
+        counts = self.trees.nodes[:, ROOT]["child_count"][:, None]
+        # The root is the first node to be expanded, so its children follow it.
+        priors = self.trees.nodes[:, ROOT + 1 : ROOT + 1 + self.game.max_branching]["prior"]
+        legal = np.arange(priors.shape[1]) < counts
+        noise = (rng.standard_gamma(concentration / counts, priors.shape) + np.finfo(float).tiny) * legal
+        noise /= noise.sum(axis=1, keepdims=True)
+        priors[legal] = (1 - weight) * priors[legal] + weight * noise[legal]
+
+
+@kernel
+def _advance(rules: Rules, trees: Trees, leaves: Leaves, parameters: PuctParameters, budget: int) -> None:
+    """Simulate in each tree until its budget is spent or it must wait for a value."""
+    for tree in range(len(trees.headers)):
+        header, nodes, state = trees.headers[tree], trees.nodes[tree], trees.states[tree]
+        if header.waiting:
+            take_answer(rules, trees, tree, leaves)
+        while header.spent < budget and not header.waiting:
+            copy_words(trees.roots[tree], state)
+            node = nodes[ROOT]
+            header.depth = 0
+            while node.child_count:
+                index = _select(nodes, node, parameters)
+                node = nodes[index]
+                play(rules, state, node.move)
+                header.depth += 1
+                trees.paths[tree, header.depth] = index
+            value_leaf(rules, trees, tree, leaves)
+
+
+@inline
+def _select(nodes: Array, node: Record, parameters: PuctParameters) -> int:
+    rate = parameters.exploration + math.log((node.visits + _EXPLORATION_BASE + 1) / _EXPLORATION_BASE)
+    # The visits include the node's own first one. Means are on [-1, 1], twice the range that the rate is given for.
+    reach = 2.0 * rate * math.sqrt(node.visits)
+    unvisited = node.sign * node.mean if parameters.unvisited_as_parent else -1.0
+    best, best_bound = node.first_child, -math.inf
+    for index in range(node.first_child, node.first_child + node.child_count):
+        child = nodes[index]
+        if child.visits:
+            bound = node.sign * child.mean + reach * child.prior / (1 + child.visits)
+        else:
+            bound = unvisited + reach * child.prior
+        if bound > best_bound:
+            best, best_bound = index, bound
+    return best

@@ -1,0 +1,25 @@
+"""The exact solution of a game, where there is a way to get it."""
+
+from contextlib import suppress
+
+from tangled_search.adjudication.referee import TangledReferee
+from tangled_search.core.errors import InputError
+from tangled_search.games.base import Referee
+from tangled_search.search.solution import Solution
+from tangled_search.search.tangled_solution import TangledSolution
+
+
+def solution_for(referee: Referee) -> Solution:
+    """Refuses at once a game that is too large to solve."""
+    if isinstance(referee, TangledReferee):
+        return TangledSolution(referee)
+    raise InputError(f"There is no solver for {referee.game.label}.")
+
+
+def solution_at_hand(referee: Referee) -> Solution | None:
+    """The solution if it is cached or takes moments, for commands that show exact values as an extra."""
+    with suppress(InputError):
+        solution = solution_for(referee)
+        if solution.at_hand:
+            return solution
+    return None

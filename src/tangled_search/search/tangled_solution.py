@@ -1,0 +1,134 @@
+"""The exact value of all 4^E Tangled positions, at three bits each."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tangled_search.adjudication.referee import TangledReferee
+from tangled_search.adjudication.table import is_worth_tabulating, require_table, whole_table
+from tangled_search.core.arrays import Array
+from tangled_search.core.cache import cached, is_cached
+from tangled_search.core.errors import InputError
+from tangled_search.core.progress import task
+from tangled_search.core.units import format_bytes, format_seconds
+from tangled_search.core.workers import uncharged
+from tangled_search.games.tangled.game import Tangled
+from tangled_search.games.tangled.rules import GREY, SCORE_UNIT, UNCOLOURED
+from tangled_search.search.retrograde import read_threshold, solve_scores, solve_threshold, threshold_words
+from tangled_search.search.solution import ScoreLine, Solution
+
+MAX_SOLVED_EDGES = 15
+MAX_OPEN_EDGES_FOR_SCORES = 14  # Four bytes a position: 1.07 GB.
+
+_FORMAT = 1
+_AT_HAND_EDGES = 12
+_POSITIONS_PER_SECOND = 200_000_000
+# Whether red can force a win, whether red can avoid a loss, and whether the judge's error could change either.
+_RED_WINS, _RED_HOLDS, _UNCERTAIN = range(3)
+_PLANES_FILE = "planes.npy"
+
+
+class TangledSolution(Solution):
+    game: Tangled
+
+    def __init__(self, referee: TangledReferee) -> None:
+        super().__init__(referee)
+        self._adjudicator = referee.adjudicator
+        self._workers = referee.workers
+        self._edges = len(self.game.board.edges)
+        self._planes: Array | None = None
+        self._lock = threading.Lock()
+        if self._edges > MAX_SOLVED_EDGES:
+            positions = 4**self._edges
+            raise InputError(
+                f"Solving all 4^{self._edges} positions of {self.game.label} would need "
+                f"{format_bytes(positions * 5 // 8)} of memory and about "
+                f"{format_seconds(positions // _POSITIONS_PER_SECOND)}, after scoring its 3^{self._edges} finished "
+                f"boards. Boards are solved up to {MAX_SOLVED_EDGES} edges. Compare agents with `duel` instead, "
+                "or ask one about a position with `analyze`."
+            )
+
+    @property
+    def at_hand(self) -> bool:
+        return is_cached("solutions", self._key) or (
+            self._edges <= _AT_HAND_EDGES and is_worth_tabulating(self._adjudicator)
+        )
+
+    def prepare(self) -> None:
+        self._loaded()
+
+    def values(self, states: Array) -> Array:
+        planes, positions, movers = self._loaded(), states[:, 0], self.game.movers(states)
+        wins, holds = (read_threshold(planes[plane], positions, movers) for plane in (_RED_WINS, _RED_HOLDS))
+        return wins.astype(np.float64) + holds - 1
+
+    def uncertain(self, states: Array) -> Array:
+        return read_threshold(self._loaded()[_UNCERTAIN], states[:, 0], np.zeros(len(states), np.int64))
+
+    def minimax_scores(self, state: Array) -> ScoreLine | None:
+        colouring = self.game.colourings(state[None])[0]
+        open_edges = np.flatnonzero(colouring == UNCOLOURED).tolist()
+        if len(open_edges) > MAX_OPEN_EDGES_FOR_SCORES:
+            return None
+        # The table as an array with one axis for each edge, the last edge first, cut down to the open edges.
+        table = whole_table(self._adjudicator, self._workers).scores.reshape((3,) * self._edges)
+        cut = tuple(slice(None) if colour == UNCOLOURED else int(colour) - GREY for colour in colouring[::-1])
+        first_mover = (self._edges - len(open_edges)) % 2
+        with task("Solving for the score"):
+            scores = solve_scores(np.ravel(table[cut]), len(open_edges), first_mover)
+
+        def replies(position: int) -> dict[int, int]:
+            return {
+                3 * edge + colour: position + (colour + GREY) * 4**slot
+                for slot, edge in enumerate(open_edges)
+                if position // 4**slot % 4 == UNCOLOURED
+                for colour in range(3)
+            }
+
+        line, position = [], 0
+        while children := replies(position):
+            move, position = min(children.items(), key=lambda item: scores[item[1]])
+            line.append(move)
+        sign = 1 - 2 * first_mover
+        move_scores = {move: -sign * int(scores[child]) / SCORE_UNIT for move, child in replies(0).items()}
+        return ScoreLine(sign * int(scores[0]) / SCORE_UNIT, move_scores, line)
+
+    @property
+    def _key(self) -> dict[str, Any]:
+        return {"format": _FORMAT, "game": self.game.identity, "adjudicator": self._adjudicator.identity}
+
+    def _loaded(self) -> Array:
+        with self._lock, uncharged():
+            if self._planes is None and self._adjudicator.costly:
+                # What a costly judge says can depend on its cap on calls, so only its own store is trusted to last.
+                self._planes = self._solve()
+            elif self._planes is None:
+                if not is_cached("solutions", self._key):
+                    require_table(self._adjudicator)
+                folder = cached("solutions", self._key, self._save)
+                self._planes = np.asarray(np.load(folder / _PLANES_FILE, mmap_mode="r"))
+            return self._planes
+
+    def _save(self, folder: Path) -> None:
+        np.save(folder / _PLANES_FILE, self._solve())
+
+    def _solve(self) -> Array:
+        """uint64 [3, words]. A value is monotone in every score, so shifting them all by their errors bounds it."""
+        table = whole_table(self._adjudicator, self._workers)
+        thresholds = {_RED_WINS: self.game.draw_line, _RED_HOLDS: -self.game.draw_line - 1}
+        planes = np.zeros((3, threshold_words(self._edges)), np.uint64)
+        shifted_plane = np.empty_like(planes[0])
+        with task(f"Solving {self.game.label}", 6) as advance:
+            for plane, threshold in thresholds.items():
+                solve_threshold(table.scores, self._edges, threshold, planes[plane])
+                advance(1)
+                for shift in (np.add, np.subtract):
+                    shifted = shift(table.scores, table.errors)
+                    if ((shifted > threshold) != (table.scores > threshold)).any():
+                        solve_threshold(shifted, self._edges, threshold, shifted_plane)
+                        shifted_plane ^= planes[plane]
+                        planes[_UNCERTAIN] |= shifted_plane
+                    advance(1)
+        return planes

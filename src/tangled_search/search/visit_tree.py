@@ -1,0 +1,140 @@
+"""The tree that Monte-Carlo searches share: visit counts and mean values, with each node's children side by side.
+
+Positions are not stored. A simulation replays the moves from the root, which is cheaper than the memory would be.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array, Record
+from tangled_search.core.kernels import inline, kernel
+from tangled_search.games.base import Game
+from tangled_search.games.rules import Rules, legal_moves, mover_sign
+from tangled_search.search.decisions import Decisions
+from tangled_search.search.leaves import Leaves
+
+ROOT = 0
+NOT_WAITING, WAITING_FOR_EVALUATOR, WAITING_FOR_REFEREE = range(3)
+
+# A search adds its own fields to these.
+NODE_FIELDS = [
+    ("mean", np.float64),  # Of the values backed up through this node, for the first player.
+    ("move", np.int32),  # The move that leads here.
+    ("visits", np.int32),
+    ("first_child", np.int32),
+    ("child_count", np.int32),  # 0 until the node is expanded.
+    ("prior", np.float32),  # NaN with no policy.
+    ("sign", np.float32),  # 1 if the first player chooses among the children, otherwise -1.
+]
+_TREE = np.dtype([(name, np.int64) for name in ("size", "spent", "depth", "waiting", "ticket")])
+
+
+class Trees(NamedTuple):
+    headers: Array  # _TREE [trees]
+    nodes: Array  # [trees, capacity]
+    roots: Array  # uint64 [trees, words]
+    states: Array  # uint64 [trees, words]: where the simulation under way has got to.
+    paths: Array  # int32 [trees, max_length + 1]: the nodes of that simulation, the root first.
+    streams: Array  # uint64 [trees, 1]
+    moves: Array  # int32 [max_branching], scratch space.
+
+
+def tree_bytes(game: Game, node: np.dtype[np.void], budget: int) -> int:
+    return _capacity(game, budget) * node.itemsize
+
+
+def _capacity(game: Game, budget: int) -> int:
+    """A simulation expands at most one node."""
+    return 1 + budget * game.max_branching
+
+
+class VisitForest:
+    """The arrays of a batch of visit trees, and the reading of their results."""
+
+    def __init__(self, game: Game, node: np.dtype[np.void], states: Array, streams: Array, budget: int) -> None:
+        count = len(states)
+        self.game = game
+        headers, nodes = np.zeros(count, _TREE), np.empty((count, _capacity(game, budget)), node)
+        headers["size"] = 1
+        nodes[:, ROOT] = 0
+        paths = np.zeros((count, game.max_length + 1), np.int32)
+        self.trees = Trees(headers, nodes, states.copy(), states.copy(), paths, streams, game.move_buffer())
+
+    def new_leaves(self, *, with_policy: bool) -> Leaves:
+        count, words = self.trees.roots.shape
+        return Leaves.allocate(count, words, self.game.action_count if with_policy else 0)
+
+    def decisions(self) -> Decisions:
+        decisions = Decisions.blank(self.game, len(self.trees.roots))
+        _read_trees(self.trees, decisions)
+        return decisions
+
+
+@inline
+def expand(rules: Rules, trees: Trees, tree: int, node: Record) -> None:
+    """Give `node`, the position that the simulation has reached, one unvisited child for each legal move."""
+    header = trees.headers[tree]
+    node.first_child = header.size
+    node.child_count = legal_moves(rules, trees.states[tree], trees.moves)
+    node.sign = mover_sign(rules, trees.states[tree])
+    header.size += node.child_count
+    for index in range(node.child_count):
+        child = trees.nodes[tree, node.first_child + index]
+        child.mean = 0.0
+        child.move = trees.moves[index]
+        child.visits = 0
+        child.child_count = 0
+        child.prior = np.nan
+
+
+@inline
+def back_up(trees: Trees, tree: int, value: float) -> None:
+    """Credit the first player's `value` to every node of the simulation, which is then over."""
+    header = trees.headers[tree]
+    for depth in range(header.depth + 1):
+        node = trees.nodes[tree, trees.paths[tree, depth]]
+        node.visits += 1
+        node.mean += (value - node.mean) / node.visits
+    header.spent += 1
+    header.waiting = NOT_WAITING
+
+
+@inline
+def _most_visited(nodes: Array, node: Record) -> int:
+    """Ties go to the better mean, and then to the larger prior."""
+    best = node.first_child
+    for index in range(best + 1, best + node.child_count):
+        child, leader = nodes[index], nodes[best]
+        if child.visits != leader.visits:
+            ahead = child.visits > leader.visits
+        elif child.mean != leader.mean:
+            ahead = node.sign * (child.mean - leader.mean) > 0
+        else:
+            ahead = child.prior > leader.prior
+        if ahead:
+            best = index
+    return best
+
+
+@kernel
+def _read_trees(trees: Trees, decisions: Decisions) -> None:
+    for tree in range(len(trees.headers)):
+        nodes = trees.nodes[tree]
+        root = nodes[ROOT]
+        decisions.values[tree] = root.mean
+        decisions.evaluations[tree] = trees.headers[tree].spent
+        for index in range(root.first_child, root.first_child + root.child_count):
+            child = nodes[index]
+            decisions.visits[tree, child.move] = child.visits
+            decisions.priors[tree, child.move] = child.prior
+            if child.visits:
+                decisions.move_values[tree, child.move] = child.mean
+        node, depth = root, 0
+        while node.child_count:
+            node = nodes[_most_visited(nodes, node)]
+            if depth and not node.visits:
+                break
+            decisions.lines[tree, depth] = node.move
+            depth += 1
+        decisions.moves[tree] = decisions.lines[tree, 0]
