@@ -1,0 +1,35 @@
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from tangled_search.agents.learned import LearnedAgent, LearnedSettings
+from tangled_search.learning.settings import DescentTraining
+from tangled_search.search.minimax import UnboundedMinimax
+
+if TYPE_CHECKING:
+    from tangled_search.learning.descent import DescentLearner
+
+
+class DescentSettings(LearnedSettings):
+    shortcuts: ClassVar[Mapping[str, str]] = dict.fromkeys(("heuristic", "completion", "learning", "network"), "train")
+
+    search: Literal["minimax", "none"] = "minimax"
+    """Unbounded minimax in matches. With none, it takes the move whose position has the best value."""
+    move: Literal["safe", "best"] = "safe"
+    """Play the move that the search selected most, or the one with the best value. Proofs come before both."""
+    train: DescentTraining = DescentTraining()
+
+
+class DescentAgent(LearnedAgent[DescentSettings]):
+    """Unbounded minimax with a value network, learned from Descent's search trees."""
+
+    name = "descent"
+    settings_class = DescentSettings
+
+    def search(self) -> UnboundedMinimax:
+        parameters = self.settings.train.minimax_parameters(self.game, descend=False)
+        return UnboundedMinimax(self.referee, self.evaluator, parameters, safe=self.settings.move == "safe")
+
+    def learner(self) -> "DescentLearner":
+        from tangled_search.learning.descent import DescentLearner
+
+        return DescentLearner(self.training_referee, self.settings.train, self.settings.device)

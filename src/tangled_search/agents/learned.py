@@ -1,0 +1,154 @@
+"""What agents with a network share: finding the model, or training it on first use, and running it."""
+
+import threading
+from abc import abstractmethod
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
+
+from pydantic import model_validator
+
+from tangled_search.adjudication.registry import make_referee
+from tangled_search.agents.base import AgentSettings, ModelSource, SearchingAgent
+from tangled_search.core.arrays import Array
+from tangled_search.core.cache import cached
+from tangled_search.core.errors import InputError
+from tangled_search.core.progress import task
+from tangled_search.core.specs import Spec
+from tangled_search.games.base import Referee
+from tangled_search.learning.settings import TrainSettings
+from tangled_search.nets.model_file import MODEL_FILE, Model
+from tangled_search.nets.settings import DeviceName
+from tangled_search.search.decisions import Decisions
+from tangled_search.search.driver import Limit
+from tangled_search.search.leaves import Evaluator
+
+if TYPE_CHECKING:
+    from tangled_search.learning.learner import Learner
+
+# Part of every cached model's key. Raise it when the same settings come to train a different network.
+TRAINING_VERSION = 1
+
+
+class LearnedSettings(AgentSettings):
+    shortcuts: ClassVar[Mapping[str, str]] = {"network": "train"}
+
+    model: Path | None = None
+    """A model file or a training run's folder. Default: train one on first use, and cache it."""
+    search: str
+    device: DeviceName = "auto"
+    """Where Torch runs: auto is a CUDA GPU if there is one."""
+    train: TrainSettings
+
+    @model_validator(mode="after")
+    def _no_limit_without_search(self) -> Self:
+        if self.search == "none" and self.seconds is not None:
+            raise ValueError("search=none has no use for seconds")
+        return self
+
+    @property
+    def limit(self) -> Limit:
+        """A search that stops at its first expansion has consulted the network alone."""
+        return Limit(1) if self.search == "none" else super().limit
+
+
+SettingsT = TypeVar("SettingsT", bound=LearnedSettings)
+
+
+class LearnedAgent(SearchingAgent[SettingsT]):
+    evaluator: Evaluator  # Set by `prepare`.
+
+    def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
+        super().__init__(settings, judge, spec)
+        self.training_referee = make_referee(self.game, settings.train.adjudicator, default=self.referee)
+        self._source: ModelSource | None = None
+        self._model: Model | None = None
+        self._preparing = threading.Lock()
+        if settings.model is not None:
+            self._model = Model.load(settings.model.expanduser(), self.name, self.game)
+            self._set_training(self._stored_training(self._model))
+        elif settings.train.games is None:
+            self._set_training(settings.train.model_copy(update={"games": settings.train.default_games(self.game)}))
+
+    @abstractmethod
+    def learner(self) -> "Learner[Any]":
+        """A new learner for this agent's training settings. Importing it loads Torch, so that is left until now."""
+
+    @property
+    def model(self) -> ModelSource | None:
+        return self._source
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The weights stand for where they came from, so that a model can be moved."""
+        identity = {key: value for key, value in super().identity.items() if key not in ("model", "device")}
+        return identity | ({"weights": self._model.checksum} if self._model else {})
+
+    def prepare(self) -> None:
+        from tangled_search.nets.evaluator import NetworkEvaluator
+        from tangled_search.nets.models import Network
+        from tangled_search.nets.runtime import choose_device
+
+        with self._preparing:
+            if self._source is not None:
+                return
+            device = choose_device(self.settings.device)
+            origin: Literal["trained", "cache", "file"] = "file"
+            path = self.settings.model
+            if self._model is None or path is None:
+                origin, path = self._cached_model()
+                self._model = Model.load(path, self.name, self.game)
+            network = Network(self.game, self.settings.train.network, self.settings.train.heads)
+            network.load_weights(self._model.arrays)
+            self.evaluator = NetworkEvaluator(self.game, network.to(device))
+            card, cost = self._model.card, self._model.card.cost
+            self._source = ModelSource(
+                origin, str(path), cost.games, cost.evaluations, cost.cpu_seconds, card.adjudicator_label, card.device
+            )
+
+    def decide(self, states: Array, seeds: Array) -> Decisions:
+        from tangled_search.nets.runtime import one_thread
+
+        self.prepare()
+        with one_thread():
+            return super().decide(states, seeds)
+
+    def _set_training(self, training: TrainSettings) -> None:
+        self.settings = self.settings.model_copy(update={"train": training})
+
+    def _stored_training(self, model: Model) -> TrainSettings:
+        """The settings that made `model`. A spec may repeat them, but cannot change them after the fact."""
+        asked = self.settings.train
+        stored = Spec(self.name, model.card.settings, f"the model {self.settings.model}").settings(type(asked))
+        for key in sorted(asked.model_fields_set):
+            if getattr(asked, key) != getattr(stored, key):
+                raise InputError(
+                    f"In {self.spec!r}, train.{key} cannot apply, because the model {self.settings.model} is already "
+                    "trained. Leave out the key, or leave out model= to train a new one."
+                )
+        return stored
+
+    def _cached_model(self) -> tuple[Literal["trained", "cache"], Path]:
+        training = self.settings.train
+        origin: Literal["trained", "cache"] = "cache"
+
+        def build(folder: Path) -> None:
+            nonlocal origin
+            origin, total = "trained", training.games or 0
+            learner = self.learner()
+            with task(f"Training {self.label}", total) as advance:
+                while (done := learner.cost.games) < total:
+                    games = min(training.parallel_games, total - done)
+                    learner.play_round(games, done / total)
+                    advance(games)
+            learner.model().save(folder / MODEL_FILE)
+
+        key = {
+            "method": self.name,
+            "version": TRAINING_VERSION,
+            "game": self.game.identity,
+            "adjudicator": self.training_referee.identity,
+            "settings": training.model_dump(mode="json", exclude={"adjudicator"}),
+        }
+        folder = cached("models", key, build)
+        return origin, folder / MODEL_FILE

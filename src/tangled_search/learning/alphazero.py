@@ -1,0 +1,39 @@
+"""AlphaZero (Silver et al., 2018): learn the visit shares and the value of PUCT self-play."""
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.seeds import draw_seeds
+from tangled_search.learning.learner import Learner
+from tangled_search.learning.replay import Examples
+from tangled_search.learning.sampling import draw_moves
+from tangled_search.learning.settings import AlphaZeroTraining
+from tangled_search.search.driver import Limit
+from tangled_search.search.puct import Puct, PuctParameters, RootNoise
+
+
+class AlphaZeroLearner(Learner[AlphaZeroTraining]):
+    method = "alphazero"
+
+    def self_play(self, states: Array, rng: np.random.Generator) -> Examples:
+        game, settings = self.game, self.settings
+        parameters = PuctParameters(settings.exploration, settings.unvisited == "parent")
+        noise = RootNoise(rng, settings.noise_concentration, settings.noise_weight)
+        search = Puct(self.referee, self.evaluator, parameters, noise)
+        states = states.copy()
+        going = np.arange(len(states))
+        plies = []
+        while len(going):
+            positions = states[going]
+            decisions = search.decide(positions, draw_seeds(rng, len(going)), Limit(settings.budget))
+            self.cost.evaluations += int(decisions.evaluations.sum())
+            policies = (decisions.visits / decisions.visits.sum(axis=1, keepdims=True)).astype(np.float32)
+            plies.append((going, positions, decisions.move_values[np.arange(len(going)), decisions.moves], policies))
+            sampled = game.moves_played(positions) < settings.sampled_plies
+            states[going] = game.play(positions, np.where(sampled, draw_moves(policies, rng), decisions.moves))
+            going = going[~game.is_over(states[going])]
+
+        games, positions, search_values, policies = map(np.concatenate, zip(*plies, strict=True))
+        results = self.referee.outcomes(states).results[games]
+        values = results + settings.search_value_weight * (search_values - results)
+        return Examples(positions, values.astype(np.float32), policies)

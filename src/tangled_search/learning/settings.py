@@ -1,0 +1,97 @@
+"""Training settings. They are apart from the learners so that specs can be checked without loading Torch."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from tangled_search.core.seeds import MAX_SEED
+from tangled_search.core.specs import NestedSpec, Settings
+from tangled_search.games.base import Game
+from tangled_search.nets.settings import Heads, NetworkSettings
+from tangled_search.search.minimax_kernels import MinimaxParameters
+
+MAX_TRAINING_BUDGET = 100_000
+
+
+class TrainSettings(Settings):
+    games: int | None = Field(None, ge=0, le=10**12)
+    """Self-play games; 0 leaves the network untrained. Default: a count that takes each method about equally long."""
+    seed: int = Field(0, ge=0, le=MAX_SEED)
+    """Seed of the first weights and of self-play."""
+    adjudicator: NestedSpec | None = None
+    """Gives the rewards in training. Default: the agent's."""
+    network: NetworkSettings = NetworkSettings()
+    parallel_games: int = Field(256, ge=1, le=8192)
+    """Games played in step between two spells of learning."""
+    random_openings: float = Field(1.0, ge=0, le=1)
+    """A game starts with a uniform number of random moves, up to this share of the longest game."""
+    symmetries: bool = True
+    """Show each position to the network under a random symmetry of the game."""
+    replay: int = Field(100_000, ge=1, le=100_000_000)
+    """How many of the latest positions are kept to learn from."""
+    reuse: float = Field(8.0, gt=0, le=1000)
+    """How often a position is learned from, on average."""
+    batch_size: int = Field(256, ge=1, le=65_536)
+    """Positions in each step of Adam."""
+    learning_rate: float = Field(0.003, gt=0, le=1)
+    """Adam's rate at the start. It falls linearly to 2% of this at the end."""
+    weight_decay: float = Field(0.01, ge=0, le=1)
+    """Decoupled weight decay, as in AdamW."""
+
+    @property
+    def heads(self) -> Heads:
+        return Heads(policy=True, bounded_value=True)
+
+    def default_games(self, game: Game) -> int:
+        raise NotImplementedError
+
+
+class AlphaZeroTraining(TrainSettings):
+    budget: int = Field(48, ge=2, le=MAX_TRAINING_BUDGET)
+    """Leaves valued for each move of self-play."""
+    exploration: float = Field(1.25, ge=0)
+    """PUCT's constant in self-play, for values on [0, 1]."""
+    unvisited: Literal["loss", "parent"] = "parent"
+    """What an unvisited move is worth in self-play: a loss, as published, or its parent's mean value."""
+    noise_weight: float = Field(0.25, ge=0, le=1)
+    """The share of Dirichlet noise in the root's priors."""
+    noise_concentration: float = Field(10.83, gt=0)
+    """Dirichlet's α times the number of legal moves."""
+    sampled_plies: int = Field(30, ge=0)
+    """Until this many moves have been played, a move is drawn in proportion to its visits."""
+    search_value_weight: float = Field(1.0, ge=0, le=1)
+    """The share of the value target that is the best move's search value. The rest is the game's result."""
+
+    def default_games(self, game: Game) -> int:
+        return 50_000
+
+
+class DescentTraining(TrainSettings):
+    budget: int = Field(100, ge=1, le=MAX_TRAINING_BUDGET)
+    """Leaves valued for each move of self-play. The iteration under way is always finished."""
+    heuristic: Literal["classic", "score", "mixed", "depth"] = "mixed"
+    """What a finished game is worth: its result, its score, both added, or its result weighted by how soon it came."""
+    completion: bool = True
+    """Keep track of proven results, and never search a resolved position again."""
+    learning: Literal["tree", "root", "terminal"] = "tree"
+    """Learn the values of the whole tree, the search values of the positions played, or those positions' result."""
+    search: Literal["descent", "minimax"] = "descent"
+    """The search of self-play: Descent, or plain unbounded minimax."""
+    score_weight: float = 0.25
+
+    @property
+    def heads(self) -> Heads:
+        return Heads(policy=False, bounded_value=self.heuristic == "classic")
+
+    def minimax_parameters(self, game: Game, *, descend: bool) -> MinimaxParameters:
+        result_weight, depth_weight, score_weight = {
+            "classic": (1.0, 0.0, 0.0),
+            "score": (0.0, 0.0, 1 / game.score_scale),
+            "mixed": (1.0, 0.0, self.score_weight / game.score_scale),
+            # The additive depth heuristic, ±(P - p + 1), over P.
+            "depth": (1 + 1 / game.max_length, 1 / game.max_length, 0.0),
+        }[self.heuristic]
+        return MinimaxParameters(descend, self.completion, result_weight, depth_weight, score_weight)
+
+    def default_games(self, game: Game) -> int:
+        return 50_000

@@ -1,0 +1,36 @@
+"""A network as the evaluator of a search."""
+
+import numpy as np
+import torch
+
+from tangled_search.core.arrays import Array
+from tangled_search.games.base import Game
+from tangled_search.nets.models import Network
+from tangled_search.search.leaves import Evaluation
+
+_ROWS_PER_CALL = {"cpu": 128, "cuda": 2048}
+
+
+class NetworkEvaluator:
+    """Call it inside `one_thread`.
+
+    Matrix products round differently at different sizes. With `padded`, every call has the same number of rows, so
+    that a position's estimate does not depend on its company. Self-play needs none: its seed fixes its batches.
+    """
+
+    def __init__(self, game: Game, network: Network, *, padded: bool = True) -> None:
+        self._game = game
+        self._network = network
+        self._device = next(network.parameters()).device
+        self._padded = padded
+        self._rows = _ROWS_PER_CALL[self._device.type] * (1 if padded else 8)
+
+    def __call__(self, states: Array) -> Evaluation:
+        count = len(states)
+        if self._padded and count % self._rows:
+            states = np.concatenate([states, states[:1].repeat(-count % self._rows, axis=0)])
+        with torch.inference_mode():
+            features = torch.from_numpy(self._game.encode(states)).to(self._device)
+            parts = [self._network(rows) for rows in features.split(self._rows)]
+            logits, values = parts[0] if len(parts) == 1 else map(torch.cat, zip(*parts, strict=True))
+            return Evaluation(logits[:count].cpu().numpy(), values[:count].cpu().numpy())

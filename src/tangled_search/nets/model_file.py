@@ -1,0 +1,104 @@
+"""A trained network on disk: one safetensors file, whose metadata says what it is for and what it cost."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel, ValidationError
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.files import write_atomically
+from tangled_search.core.units import format_bytes
+from tangled_search.games.base import Game
+
+MODEL_FILE = "model.safetensors"
+FORMAT = 1
+MAX_FILE_BYTES = 2_000_000_000
+_METADATA_KEY = "tangled-search"
+
+
+class TrainingCost(BaseModel):
+    games: int = 0
+    evaluations: int = 0  # Leaves valued in self-play.
+    positions: int = 0  # Positions given to the network to learn, each counted once.
+    cpu_seconds: float = 0.0
+
+
+class ModelCard(BaseModel):
+    method: str
+    game: dict[str, Any]  # Its identity.
+    game_label: str
+    adjudicator: dict[str, Any]  # Its identity.
+    adjudicator_label: str
+    settings: dict[str, Any]  # The training settings, with every default resolved.
+    cost: TrainingCost
+    device: str
+    version: str
+
+
+@dataclass(frozen=True)
+class Model:
+    card: ModelCard
+    arrays: dict[str, Array]
+
+    @property
+    def checksum(self) -> int:
+        return _checksum(self.arrays)
+
+    def save(self, path: Path) -> None:
+        arrays = {name: np.require(array, requirements="C") for name, array in self.arrays.items()}
+        metadata = {"format": FORMAT, "checksum": self.checksum, "card": self.card.model_dump()}
+        write_atomically(path, safetensors.numpy.save(arrays, {_METADATA_KEY: json.dumps(metadata)}))
+
+    @staticmethod
+    def load(path: Path, method: str, game: Game) -> "Model":
+        """Read a model file, or the one in a folder, and refuse it unless it is `method`'s for `game`."""
+        path = path / MODEL_FILE if path.is_dir() else path
+        model = _read(path)
+        card = model.card
+        if card.method != method:
+            raise InputError(f"The model {path} was trained by {card.method}, not {method}.")
+        if card.game != game.identity:
+            differences = ", ".join(key for key, value in game.identity.items() if card.game.get(key) != value)
+            raise InputError(
+                f"The model {path} was made for another game, {card.game_label}, "
+                f"which differs from {game.label} in: {differences}."
+            )
+        return model
+
+
+def _read(path: Path) -> Model:
+    if not path.is_file():
+        raise InputError(f"There is no model at {path}.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than the limit of {format_bytes(MAX_FILE_BYTES)} for a model.")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            text = (file.metadata() or {}).get(_METADATA_KEY)
+            arrays = {name: file.get_tensor(name) for name in file.keys()} if text else {}  # noqa: SIM118
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path} is truncated, or is not a safetensors file: {error}.") from None
+    if text is None:
+        raise InputError(f"{path} is not a tangled-search model.")
+    try:
+        metadata = json.loads(text)
+        if metadata["format"] > FORMAT:
+            raise InputError(f"{path} has format {metadata['format']}, which needs a newer tangled-search.")
+        if metadata["checksum"] != _checksum(arrays):
+            raise InputError(f"{path} is damaged: its checksum does not match.")
+        return Model(ModelCard.model_validate(metadata["card"]), arrays)
+    except (json.JSONDecodeError, ValidationError, KeyError, TypeError):
+        raise InputError(f"{path} is damaged: its description cannot be read.") from None
+
+
+def _checksum(arrays: Mapping[str, Array]) -> int:
+    checksum = 0
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].tobytes(), checksum)
+    return checksum

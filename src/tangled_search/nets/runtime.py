@@ -1,0 +1,46 @@
+"""Where Torch runs, and the conditions under which its results repeat exactly."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from tangled_search.core.errors import InputError
+
+_lock = threading.Lock()
+_users = 0
+_callers_threads = 1
+
+
+def choose_device(name: str) -> torch.device:
+    """`auto` is a CUDA GPU where there is one, and otherwise the CPU."""
+    if name == "cpu":
+        return torch.device("cpu")
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    if name == "cuda":
+        raise InputError("device=cuda was asked for, but Torch finds no CUDA GPU. Use device=cpu or device=auto.")
+    return torch.device("cpu")
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Hold Torch to the calling thread, and give the program its own setting back when the last user leaves.
+
+    A sum that is split among threads rounds differently for each number of them. It would also escape the clock that
+    charges an agent for its CPU time.
+    """
+    global _users, _callers_threads
+    with _lock:
+        if not _users:
+            _callers_threads = torch.get_num_threads()
+        _users += 1
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                torch.set_num_threads(_callers_threads)
