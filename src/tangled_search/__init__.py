@@ -1,1 +1,65 @@
-"""Compare search and learning methods on Tangled, against each other and against perfect play."""
+"""Compare search and learning methods on Tangled, against each other and against perfect play.
+
+The names in `__all__` are the public API. Each is imported when it is first used, so that this module loads at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tangled_search.core.errors import InputError, TangledSearchError
+from tangled_search.core.version import VERSION
+
+if TYPE_CHECKING:
+    from tangled_search.arena.analyze import AnalyzeResult, analyze
+    from tangled_search.arena.audit import AuditResult, audit
+    from tangled_search.arena.catalogue import catalogue
+    from tangled_search.arena.duel import DuelResult, duel
+    from tangled_search.arena.exploit import ExploitResult, exploit
+    from tangled_search.arena.scoring import ScoreResult, TableResult, build_table, score
+    from tangled_search.arena.solve import SolveResult, solve
+    from tangled_search.cli.progress import show_progress
+
+__version__ = VERSION
+
+__all__ = [
+    "AnalyzeResult",
+    "AuditResult",
+    "DuelResult",
+    "ExploitResult",
+    "InputError",
+    "ScoreResult",
+    "SolveResult",
+    "TableResult",
+    "TangledSearchError",
+    "analyze",
+    "audit",
+    "build_table",
+    "catalogue",
+    "duel",
+    "exploit",
+    "score",
+    "show_progress",
+    "solve",
+]
+
+_MODULES = {
+    "arena.analyze": ("AnalyzeResult", "analyze"),
+    "arena.audit": ("AuditResult", "audit"),
+    "arena.catalogue": ("catalogue",),
+    "arena.duel": ("DuelResult", "duel"),
+    "arena.exploit": ("ExploitResult", "exploit"),
+    "arena.scoring": ("ScoreResult", "TableResult", "build_table", "score"),
+    "arena.solve": ("SolveResult", "solve"),
+    "cli.progress": ("show_progress",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

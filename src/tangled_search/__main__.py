@@ -1,0 +1,3 @@
+from tangled_search.cli.main import main
+
+main()

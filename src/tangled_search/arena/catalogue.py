@@ -1,0 +1,68 @@
+"""Everything that a spec can name, with its keys."""
+
+import inspect
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from tangled_search.adjudication.registry import ADJUDICATORS, default_judge
+from tangled_search.agents.registry import AGENTS
+from tangled_search.core.errors import unknown
+from tangled_search.core.files import cache_folder, data_folder
+from tangled_search.core.specs import Settings, nested_settings
+from tangled_search.core.version import VERSION
+from tangled_search.games.registry import GAMES
+from tangled_search.games.tangled.board import named_boards
+from tangled_search.games.tangled.specs import TangledSettings
+
+
+def catalogue() -> dict[str, Any]:
+    """The agents, adjudicators and games, as JSON values."""
+    boards = {
+        name: {
+            "summary": f"Tangled on {board.vertices} vertices and {len(board.edges)} edges.",
+            "board": {
+                **board.identity,
+                "epsilon": board.epsilon,
+                "anneal_ns": board.anneal_ns,
+                "snowdrop_id": board.snowdrop_id,
+                "judge": default_judge(board),
+            },
+            "keys": _keys(TangledSettings),
+        }
+        for name, board in named_boards().items()
+    }
+    return {
+        "version": VERSION,
+        "agents": {name: _entry(kind, kind.settings_class) for name, kind in AGENTS.items()},
+        "adjudicators": {name: _entry(kind, kind.settings_class) for name, kind in ADJUDICATORS.items()},
+        "games": boards | {name: _entry(kind, kind.settings_class) for name, kind in GAMES.items()},
+        "cache": str(cache_folder()),
+        "data": str(data_folder()),
+    }
+
+
+def catalogue_entry(name: str) -> dict[str, Any]:
+    listing = catalogue()
+    entries = listing["agents"] | listing["adjudicators"] | listing["games"]
+    if name.lower() not in entries:
+        raise unknown("name", name, entries)
+    return {"version": VERSION, "name": name.lower(), **entries[name.lower()]}
+
+
+def _entry(kind: type, settings: type[Settings]) -> dict[str, Any]:
+    return {"summary": (inspect.getdoc(kind) or "").partition("\n")[0], "keys": _keys(settings)}
+
+
+def _keys(settings: type[Settings], prefix: str = "") -> dict[str, dict[str, Any]]:
+    keys: dict[str, dict[str, Any]] = {}
+    for name, field in settings.model_fields.items():
+        if (group := nested_settings(settings, name)) is not None:
+            keys |= _keys(group, f"{prefix}{name}.")
+        else:
+            default = None if field.is_required() else field.get_default(call_default_factory=True)
+            keys[prefix + name] = {
+                "default": str(default) if isinstance(default, Path) else default,
+                "choices": list(get_args(field.annotation)) if get_origin(field.annotation) is Literal else None,
+                "description": " ".join((field.description or "").split()),
+            }
+    return keys

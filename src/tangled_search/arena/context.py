@@ -1,0 +1,91 @@
+"""What every command starts from, and what every result says about it."""
+
+import os
+from dataclasses import asdict, dataclass
+from typing import Any, TypeAlias, TypedDict
+
+from tangled_search.adjudication.registry import make_referee
+from tangled_search.agents.base import Agent, ModelSource
+from tangled_search.core.errors import require_range
+from tangled_search.core.seeds import MAX_SEED
+from tangled_search.core.specs import SpecLike
+from tangled_search.core.version import VERSION
+from tangled_search.core.workers import worker_count
+from tangled_search.games.base import Game
+from tangled_search.games.registry import make_game
+
+GameLike: TypeAlias = SpecLike | Game
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """The fields of a result are the keys of its command's JSON."""
+
+    game: str
+    seats: tuple[str, str]
+    judge: str
+    judge_settings: dict[str, Any]
+    judge_usage: dict[str, Any]  # Costly calls and the like; empty for a judge that costs only CPU time.
+    seed: int
+    version: str
+    warnings: list[str]
+
+    def as_dict(self) -> dict[str, Any]:
+        """JSON values only, with no NaN or infinity."""
+        return asdict(self)
+
+
+class Header(TypedDict):
+    game: str
+    seats: tuple[str, str]
+    judge: str
+    judge_settings: dict[str, Any]
+    judge_usage: dict[str, Any]
+    seed: int
+    version: str
+    warnings: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentInfo:
+    label: str
+    spec: str
+    adjudicator: str
+    settings: dict[str, Any]  # With every default resolved.
+    model: ModelSource | None
+
+    @staticmethod
+    def of(agent: Agent[Any]) -> "AgentInfo":
+        return AgentInfo(
+            label=agent.label,
+            spec=agent.spec,
+            adjudicator=agent.referee.label,
+            settings=agent.identity,
+            model=agent.model,
+        )
+
+
+class Context:
+    """The checked game, judge, seed and workers of one command."""
+
+    def __init__(self, game: GameLike, judge: SpecLike | None, seed: int, workers: int | None) -> None:
+        require_range("seed", seed, 0, MAX_SEED)
+        self.seed = seed
+        self.workers = worker_count(workers)
+        self.game = make_game(game)
+        self.judge = make_referee(self.game, judge, workers=self.workers)
+        self.warnings: list[str] = []
+
+    def header(self) -> Header:
+        """The fields that all results share."""
+        return Header(
+            game=self.game.label,
+            seats=self.game.seats,
+            judge=self.judge.label,
+            judge_settings=self.judge.identity,
+            judge_usage=dict(getattr(self.judge, "usage", {})),
+            seed=self.seed,
+            version=VERSION,
+            warnings=self.warnings,
+        )

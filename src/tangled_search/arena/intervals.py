@@ -1,0 +1,55 @@
+"""95% intervals that stay sensible for one sample, for all draws and for a clean sweep."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+
+Z_95 = 1.959963984540054
+
+
+class EloEstimate(NamedTuple):
+    mean_score: float
+    elo: float
+    interval: tuple[float, float]
+    # A clean sweep has no finite estimate, and no limit on its own side. Both are then given as if a single game had
+    # been drawn instead.
+    capped: bool
+
+
+def elo(score: float) -> float:
+    """The rating difference whose expected score is `score`, on the logistic scale: 64% is 100 points."""
+    return 400 * math.log10(score / (1 - score))
+
+
+def wilson_interval(share: float, samples: float) -> tuple[float, float]:
+    """Wilson's score interval for a proportion."""
+    pull = Z_95**2 / samples
+    centre = (share + pull / 2) / (1 + pull)
+    half_width = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return 0.0 if share == 0 else centre - half_width, 1.0 if share == 1 else centre + half_width
+
+
+def estimate_elo(scores: Array, counts: Array) -> EloEstimate:
+    """From the mean score on [0, 1] of each distinct pair of games, and how often that pair was played.
+
+    The estimate uses every game, but a pair that was played many times over is one sample. The interval is Wilson's,
+    narrowed by how much less the pairs vary than wins and losses alone would.
+    """
+    weights = counts / counts.sum()
+    mean = float(np.clip(np.average(scores, weights=counts), 0, 1))
+    samples = 1 / float(weights @ weights)
+    variance = samples * float(weights**2 @ (scores - mean) ** 2)
+    # As Agresti and Coull do, add z² samples, half of them won and half lost, so that all draws still leave some doubt.
+    padded_samples = samples + Z_95**2
+    padded_mean = (samples * mean + Z_95**2 / 2) / padded_samples
+    padded_square = (samples * (variance + mean**2) + Z_95**2 / 2) / padded_samples
+    dispersion = (padded_square - padded_mean**2) / (padded_mean * (1 - padded_mean))
+    low, high = wilson_interval(mean, samples / dispersion)
+
+    capped = mean in (0, 1)
+    estimate = abs(mean - 0.25 / samples) if capped else mean
+    interval = elo(low if mean > 0 else estimate), elo(high if mean < 1 else estimate)
+    return EloEstimate(mean, elo(estimate), interval, capped)

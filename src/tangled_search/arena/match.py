@@ -1,0 +1,61 @@
+"""Play blocks of paired games. A block's games depend on the seed, the pairing and the openings' numbers alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tangled_search.agents.base import Agent, consult
+from tangled_search.arena.records import Block, Games, PlayedBlock
+from tangled_search.core.seeds import numbered_seeds
+from tangled_search.core.workers import cpu_seconds
+from tangled_search.games.base import Referee
+from tangled_search.games.openings import random_openings
+
+OPENINGS_PER_BLOCK = 100
+
+
+def blocks_of(pairing: tuple[int, int], start: int, stop: int) -> Iterator[Block]:
+    for first in range(start, stop, OPENINGS_PER_BLOCK):
+        yield Block(pairing, first, min(first + OPENINGS_PER_BLOCK, stop))
+
+
+@dataclass(frozen=True)
+class Match:
+    judge: Referee
+    agents: Sequence[Agent[Any]]
+    opening_plies: int
+    seed: int
+
+    def play(self, block: Block) -> PlayedBlock:
+        game = self.judge.game
+        openings = np.arange(block.start, block.stop).repeat(2)
+        count = len(openings)
+        opening_seeds = numbered_seeds(openings, self.seed, block.pairing, "opening")
+        states, moves = random_openings(game, np.full(count, self.opening_plies), opening_seeds)
+        opening_plies = (moves >= 0).sum(axis=1, dtype=np.int32)
+        players = np.tile(np.array([block.pairing, block.pairing[::-1]], np.int32), (count // 2, 1))
+        lengths = opening_plies.copy()
+        decisions, evaluations = np.zeros((count, 2), np.int32), np.zeros((count, 2), np.int64)
+        seconds = [0.0, 0.0]
+
+        while len(going := np.flatnonzero(~game.is_over(states))):
+            seats = game.movers(states[going])
+            for side, player in enumerate(block.pairing):
+                to_move = players[going, seats] == player
+                rows = going[to_move]
+                if not len(rows):
+                    continue
+                seeds = numbered_seeds(openings[rows], self.seed, block.pairing, side)
+                start = cpu_seconds()
+                decided = consult(self.agents[player], states[rows], seeds)
+                seconds[side] += cpu_seconds() - start
+                states[rows] = game.play(states[rows], decided.moves)
+                moves[rows, lengths[rows]] = decided.moves
+                lengths[rows] += 1
+                decisions[rows, seats[to_move]] += 1
+                evaluations[rows, seats[to_move]] += decided.evaluations
+
+        games = Games(openings, players, opening_plies, moves, *self.judge.outcomes(states), decisions, evaluations)
+        return PlayedBlock(block, games, (seconds[0], seconds[1]))

@@ -1,0 +1,102 @@
+"""What all commands share: their options, their handling of errors, and their JSON."""
+
+import json
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
+
+import typer
+
+from tangled_search.core.errors import InputError, TangledSearchError
+
+if TYPE_CHECKING:
+    from tangled_search.arena.context import Result
+
+ResultT = TypeVar("ResultT", bound="Result")
+
+BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
+
+AgentArgument = Annotated[
+    str, typer.Argument(metavar="AGENT", help="A spec such as mcts:budget=100, or a TOML file.", show_default=False)
+]
+StatesArgument = Annotated[
+    list[str] | None, typer.Argument(metavar="[STATE]...", help="Such as 3223232.", show_default=False)
+]
+FileOption = Annotated[Path | None, typer.Option("--file", help="A file of states.", show_default=False)]
+GameOption = Annotated[str, typer.Option("--game", help="A game's spec, such as petersen:epsilon=0.05.")]
+JudgeOption = Annotated[
+    str | None,
+    typer.Option("--judge", help="The adjudicator that decides games.", show_default="schrodinger; sa on large boards"),
+]
+SeedOption = Annotated[int, typer.Option("--seed", help="The same seed gives the same result.")]
+WorkersOption = Annotated[
+    int | None, typer.Option("--workers", help="Threads.", show_default="one for each core, up to 8")
+]
+OutOption = Annotated[
+    Path | None, typer.Option("--out", metavar="DIR", help="A folder that keeps the result.", show_default=False)
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object. Progress goes to standard error.")]
+
+
+@contextmanager
+def reporting_errors(*, resumable: bool = False) -> Iterator[None]:
+    """End with a message and an exit status, not a traceback, for whatever the user can mend."""
+    resume = (
+        f" Finished work is kept. To go on, run:\n{shlex.join(['tangled-search', *sys.argv[1:]])}" if resumable else ""
+    )
+    try:
+        yield
+    except InputError as error:
+        _fail(f"Error: {error}", BAD_INPUT)
+    except TangledSearchError as error:
+        _fail(f"Error: {error}{resume}", FAILED)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        where = f": {error.filename}" if error.filename else ""
+        _fail(f"Error: {error.strerror or error}{where}.{resume}", FAILED)
+    except MemoryError as error:
+        _fail(f"Error: there is not enough memory. {error}", FAILED)
+    except KeyboardInterrupt:
+        _fail(f"Interrupted.{resume}", INTERRUPTED)
+
+
+def run(
+    work: Callable[[], ResultT],
+    show: Callable[[ResultT], None],
+    as_json: bool,
+    *,
+    keep_in: Path | None = None,
+    resumable: bool = False,
+) -> None:
+    """Do `work` under progress bars and print its result. `keep_in` is for work that does not write its own folder."""
+    from tangled_search.cli.progress import show_progress
+    from tangled_search.core.files import write_json
+    from tangled_search.core.run_folder import RESULT_FILE, empty_folder
+
+    with reporting_errors(resumable=resumable):
+        folder = None if keep_in is None else empty_folder(keep_in)
+        with show_progress():
+            result = work()
+        if folder is not None:
+            write_json(folder / RESULT_FILE, result.as_dict())
+        if as_json:
+            print_json(result.as_dict())
+        else:
+            show(result)
+
+
+def print_json(value: dict[str, Any]) -> None:
+    sys.stdout.write(json.dumps(value, allow_nan=False) + "\n")
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    from rich.console import Console
+
+    from tangled_search.cli.terminal import plain
+
+    Console(stderr=True, highlight=False).print(plain(message, "red"), soft_wrap=True)
+    raise typer.Exit(status)

@@ -1,0 +1,209 @@
+"""The `tangled-search` command. Each command imports the library when it runs, so that `--help` is instant."""
+
+from typing import Annotated
+
+import typer
+
+from tangled_search.cli import table
+from tangled_search.cli.command import (
+    AgentArgument,
+    FileOption,
+    GameOption,
+    JsonOption,
+    JudgeOption,
+    OutOption,
+    SeedOption,
+    StatesArgument,
+    WorkersOption,
+    print_json,
+    reporting_errors,
+    run,
+)
+from tangled_search.core.defaults import AUDIT_POSITIONS, DEFAULT_GAME, EXPLOIT_POSITIONS, MATCH_GAMES
+from tangled_search.core.version import VERSION
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(table.app, name="table")
+
+
+def main() -> None:
+    app(prog_name="tangled-search")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"tangled-search {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Which search or learning method plays better, at what cost, and how far is it from perfect?
+
+    Start with: tangled-search duel alphazero descent
+    """
+
+
+@app.command()
+def duel(
+    first: Annotated[str, typer.Argument(metavar="A", help="An agent, such as alphazero or mcts:budget=100.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="Its opponent.")],
+    games: Annotated[int, typer.Option(help="Rounded up to whole pairs.")] = MATCH_GAMES,
+    opening_plies: Annotated[
+        int | None, typer.Option(help="Random moves that start each game.", show_default="a third of the edges")
+    ] = None,
+    game: GameOption = DEFAULT_GAME,
+    judge: JudgeOption = None,
+    seed: SeedOption = 0,
+    workers: WorkersOption = None,
+    out: OutOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Play a match, each random opening from both seats. Results are A's."""
+    from tangled_search.arena.duel import duel
+    from tangled_search.cli.show_duel import show_duel
+
+    run(
+        lambda: duel(
+            first,
+            second,
+            game=game,
+            judge=judge,
+            games=games,
+            opening_plies=opening_plies,
+            seed=seed,
+            workers=workers,
+            out=out,
+        ),
+        show_duel,
+        as_json,
+        resumable=out is not None,
+    )
+
+
+@app.command()
+def score(
+    states: StatesArgument = None,
+    file: FileOption = None,
+    game: GameOption = DEFAULT_GAME,
+    judge: JudgeOption = None,
+    seed: SeedOption = 0,
+    workers: WorkersOption = None,
+    out: OutOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Adjudicate Tangled boards."""
+    from tangled_search.arena.scoring import score
+    from tangled_search.cli.show_scores import show_scores
+
+    run(
+        lambda: score(states or (), file=file, game=game, judge=judge, seed=seed, workers=workers),
+        show_scores,
+        as_json,
+        keep_in=out,
+    )
+
+
+@app.command()
+def solve(
+    state: Annotated[str | None, typer.Argument(metavar="[STATE]", show_default="the first position")] = None,
+    game: GameOption = DEFAULT_GAME,
+    judge: JudgeOption = None,
+    seed: SeedOption = 0,
+    workers: WorkersOption = None,
+    out: OutOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find the exact value of a position and of each move."""
+    from tangled_search.arena.solve import solve
+    from tangled_search.cli.show_exact import show_solution
+
+    run(lambda: solve(state, game=game, judge=judge, seed=seed, workers=workers), show_solution, as_json, keep_in=out)
+
+
+@app.command()
+def analyze(
+    agent: AgentArgument,
+    states: StatesArgument = None,
+    file: FileOption = None,
+    game: GameOption = DEFAULT_GAME,
+    judge: JudgeOption = None,
+    seed: SeedOption = 0,
+    workers: WorkersOption = None,
+    out: OutOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show an agent's move and its evidence, beside the exact values."""
+    from tangled_search.arena.analyze import analyze
+    from tangled_search.cli.show_exact import show_analysis
+
+    run(
+        lambda: analyze(agent, states or (), file=file, game=game, judge=judge, seed=seed, workers=workers),
+        show_analysis,
+        as_json,
+        keep_in=out,
+    )
+
+
+@app.command()
+def audit(
+    agent: AgentArgument,
+    positions: Annotated[int, typer.Option(help="Critical positions to ask about.")] = AUDIT_POSITIONS,
+    game: GameOption = DEFAULT_GAME,
+    judge: JudgeOption = None,
+    seed: SeedOption = 0,
+    workers: WorkersOption = None,
+    out: OutOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Count an agent's errors against perfect play."""
+    from tangled_search.arena.audit import audit
+    from tangled_search.cli.show_exact import show_audit
+
+    run(
+        lambda: audit(agent, game=game, judge=judge, positions=positions, seed=seed, workers=workers),
+        show_audit,
+        as_json,
+        keep_in=out,
+    )
+
+
+@app.command()
+def exploit(
+    agent: AgentArgument,
+    positions: Annotated[int, typer.Option(help="The most positions to ask about, in each seat.")] = EXPLOIT_POSITIONS,
+    game: GameOption = DEFAULT_GAME,
+    judge: JudgeOption = None,
+    seed: SeedOption = 0,
+    workers: WorkersOption = None,
+    out: OutOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find a game that beats an agent, or prove that none exists."""
+    from tangled_search.arena.exploit import exploit
+    from tangled_search.cli.show_exact import show_exploit
+
+    run(
+        lambda: exploit(agent, game=game, judge=judge, positions=positions, seed=seed, workers=workers),
+        show_exploit,
+        as_json,
+        keep_in=out,
+    )
+
+
+@app.command("list")
+def list_names(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="An agent, adjudicator or game: show its keys.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the agents, adjudicators and games, or the keys of one."""
+    from tangled_search.arena.catalogue import catalogue, catalogue_entry
+    from tangled_search.cli.show_catalogue import show_catalogue, show_entry
+
+    with reporting_errors():
+        listing = catalogue() if name is None else catalogue_entry(name)
+        (print_json if as_json else show_catalogue if name is None else show_entry)(listing)

@@ -1,0 +1,34 @@
+"""The lines that results have in common."""
+
+from tangled_search.arena.context import AgentInfo, Result
+from tangled_search.cli.terminal import say
+from tangled_search.core.units import format_seconds
+
+_ORIGINS = {"trained": "trained now", "cache": "from the cache", "file": "from a file"}
+
+
+def show_heading(title: str, result: Result) -> None:
+    say(title, "bold")
+    say(f"game {result.game}, judge {result.judge}, seed {result.seed}, tangled-search {result.version}", "dim")
+
+
+def show_model(agent: AgentInfo) -> None:
+    if (model := agent.model) is not None:
+        say(
+            f"Model of {agent.label}: {_ORIGINS[model.origin]}. It cost {model.games:,} games, "
+            f"{model.evaluations:,} leaves and {format_seconds(model.cpu_seconds)} of CPU time"
+            f"{' beside a GPU' if model.device == 'cuda' else ''}, with rewards from {model.adjudicator}."
+        )
+        say(f"  {model.path}", "dim")
+
+
+def show_footnotes(result: Result) -> None:
+    if result.judge_usage:
+        spent = ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in result.judge_usage.items())
+        say(f"The judge spent: {spent}.")
+    for warning in result.warnings:
+        say(f"Warning: {warning}", "yellow")
+
+
+def percent_interval(share: float, interval: tuple[float, float]) -> str:
+    return f"{share:.1%} ({interval[0]:.1%} to {interval[1]:.1%})"

@@ -1,0 +1,51 @@
+from tangled_search.arena.duel import DuelResult, Side, Tally
+from tangled_search.cli.show_context import show_footnotes, show_heading, show_model
+from tangled_search.cli.terminal import say, show_table, signed
+
+
+def show_duel(result: DuelResult) -> None:
+    first, second = result.agents
+    show_heading(f"{first.label} against {second.label}", result)
+    say(
+        f"{result.games:,} games ({result.distinct_games:,} distinct), "
+        f"each opening of {result.opening_plies} random moves played from both seats"
+    )
+    tallies = {f"as {seat}": tally for seat, tally in result.by_seat.items()}
+    tallies["in all"] = Tally(result.wins, result.draws, result.losses)
+    show_table(
+        [first.label, "wins", "draws", "losses"],
+        ([name, f"{tally.wins:,}", f"{tally.draws:,}", f"{tally.losses:,}"] for name, tally in tallies.items()),
+    )
+    say(f"Mean score {result.mean_score:.3f}. {_elo(result)}")
+    exact = first.errors is not None
+    show_table(
+        ["spent", "leaves", "a move", "CPU s", *(["errors in critical positions"] if exact else [])],
+        ([*_costs(side), *([_errors(side)] if exact else [])] for side in result.agents),
+    )
+    for side in result.agents:
+        if side.adjudicator != result.judge:
+            say(f"{side.label} searches with the adjudicator {side.adjudicator}.")
+        show_model(side)
+    show_footnotes(result)
+    if first.model or second.model or result.warnings:
+        say()
+    say(result.verdict, "bold")
+
+
+def _elo(result: DuelResult) -> str:
+    low, high = (signed(end, 0) for end in result.elo_interval)
+    if not result.elo_capped:
+        return f"Elo {signed(result.elo, 0)}, 95% interval {low} to {high}."
+    limit = f"{low} or more" if result.mean_score > 0.5 else f"{high} or less"
+    return f"A clean sweep has no finite Elo: the 95% interval is {limit}."
+
+
+def _costs(side: Side) -> list[str]:
+    per_move = f"{side.evaluations / side.moves:,.1f}" if side.moves else "-"
+    return [side.label, f"{side.evaluations:,}", per_move, f"{side.cpu_seconds:.2f}"]
+
+
+def _errors(side: Side) -> str:
+    if side.errors is None or side.errors.error_rate is None:
+        return "none met"
+    return f"{side.errors.errors:,} of {side.errors.critical_positions:,} ({side.errors.error_rate:.1%})"
