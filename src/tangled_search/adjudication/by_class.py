@@ -2,9 +2,9 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,6 +47,23 @@ class ClassAdjudicator(Adjudicator):
     @abstractmethod
     def seconds_per_class(self) -> float:
         """A rough CPU cost, which decides whether a whole table is worth building. It never affects a result."""
+
+    def provenance(self) -> dict[str, Any]:
+        """What stored results are kept under: `identity`, and whatever is learnt only by connecting."""
+        return self.identity
+
+    def prepare(self) -> None:
+        """Do whatever can fail free of charge, before a call is counted."""
+
+    def quote(self, calls: int) -> dict[str, Any]:
+        """What so many measurements would cost, as JSON values."""
+        return {}
+
+    def measure_in_parts(
+        self, problem: Problem, earlier: list[Measurement], keep: Callable[[Measurement], None]
+    ) -> Measurement:
+        """A method that pays in instalments hands each to `keep`, and after a failure gets them back as `earlier`."""
+        return next(self.measure([problem]))
 
     @cached_property
     def classifier(self) -> Classifier:

@@ -6,9 +6,13 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from tangled_search.adjudication.base import Adjudicator
+from tangled_search.adjudication.hybrid import Hybrid
+from tangled_search.adjudication.pimc import PathIntegral
+from tangled_search.adjudication.qpu import Qpu
 from tangled_search.adjudication.referee import ScoreBook, TangledReferee
 from tangled_search.adjudication.sa import SimulatedAnnealing
 from tangled_search.adjudication.sa_exact import ExactAnnealing
+from tangled_search.adjudication.sampler import DimodSampler
 from tangled_search.adjudication.schrodinger import Schrodinger
 from tangled_search.core.errors import InputError
 from tangled_search.core.files import cache_folder
@@ -22,6 +26,10 @@ ADJUDICATORS: dict[str, type[Adjudicator]] = {
     "schrodinger": Schrodinger,
     "sa": SimulatedAnnealing,
     "sa-exact": ExactAnnealing,
+    "pimc": PathIntegral,
+    "qpu": Qpu,
+    "sampler": DimodSampler,
+    "hybrid": Hybrid,
 }
 
 _MAX_QUANTUM_VERTICES = 10

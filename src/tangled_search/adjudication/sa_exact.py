@@ -59,7 +59,7 @@ def _sweep(weights: Array, frustration: Array, flips: Array, chances: Array, att
             weight = current[state]
             for flip in flips:
                 other = np.uint64(state ^ flip)
-                rise = np.int64(frustration[other]) - np.int64(frustration[state])
+                rise = int(np.int64(frustration[other]) - np.int64(frustration[state]))
                 weight += current[other] * chances[max(-rise, 0)] - current[state] * chances[max(rise, 0)]
             following[state] = weight
         for state in range(len(current)):

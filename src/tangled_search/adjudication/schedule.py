@@ -9,7 +9,17 @@ from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any
 
+from pydantic import Field
+
 from tangled_search.core.seeds import fingerprint
+from tangled_search.core.specs import Settings
+
+
+class ScheduleSettings(Settings):
+    d: float = Field(0.25, ge=0.01, le=10)
+    """The transverse field is d · A(s). Rose's solver has 0.25, and D-Wave's formula 0.5."""
+    schedule: str | None = None
+    """A text file with the columns s, A and B, the energies in GHz. Default: D-Wave's Advantage2 schedule."""
 
 
 @dataclass(frozen=True)

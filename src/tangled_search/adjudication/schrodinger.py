@@ -9,12 +9,11 @@ from pydantic import Field
 
 from tangled_search.adjudication.by_component import Component, ComponentAdjudicator
 from tangled_search.adjudication.measurements import Correlations
-from tangled_search.adjudication.schedule import load_schedule
+from tangled_search.adjudication.schedule import ScheduleSettings, load_schedule
 from tangled_search.adjudication.splitting import STAGES_PER_STEP, Anneal, Splitting
 from tangled_search.adjudication.wavefunction import LEAST_SPINS, Wavefunctions, ground_state
 from tangled_search.core.arrays import Array
 from tangled_search.core.progress import notice, task
-from tangled_search.core.specs import Settings
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.game import MAX_ANNEAL_NS
@@ -28,19 +27,9 @@ _MAX_STEPS_PER_CALL = 1 << 14
 _SPINS_WORTH_A_BAR = 16
 
 
-class AnnealSettings(Settings):
+class SchrodingerSettings(ScheduleSettings):
     anneal_ns: float | None = Field(None, gt=0, le=MAX_ANNEAL_NS)
     """Length of the anneal, in nanoseconds. Default: the board's."""
-    d: float = Field(0.25, ge=0.01, le=10)
-    """The transverse field is d · A(s). Rose's solver has 0.25, and D-Wave's formula 0.5."""
-    schedule: str | None = None
-    """A text file with the columns s, A and B, the energies in GHz. Default: D-Wave's Advantage2 schedule."""
-
-    def anneal(self, board: Board) -> Anneal:
-        return Anneal(load_schedule(self.schedule), float(self.anneal_ns or board.anneal_ns), self.d)
-
-
-class SchrodingerSettings(AnnealSettings):
     tolerance: float = Field(0.001, ge=0.0001, le=1)
     """The step is halved until doing so changes no score by this much."""
 
@@ -55,7 +44,7 @@ class Schrodinger(ComponentAdjudicator):
 
     def __init__(self, board: Board, settings: SchrodingerSettings, label: str) -> None:
         super().__init__(board, label)
-        self.anneal = settings.anneal(board)
+        self.anneal = Anneal(load_schedule(settings.schedule), float(settings.anneal_ns or board.anneal_ns), settings.d)
         self.tolerance = settings.tolerance
 
     @property

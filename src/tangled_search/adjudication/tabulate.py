@@ -72,7 +72,8 @@ def _compact(estimate: Estimate) -> Estimate:
     orbits, columns = estimate.deviations.shape
     if columns <= orbits:
         return estimate
-    return estimate._replace(deviations=np.ascontiguousarray(np.linalg.qr(estimate.deviations.T, mode="r").T))
+    triangle = np.asarray(np.linalg.qr(estimate.deviations.T, mode="r"))
+    return estimate._replace(deviations=np.ascontiguousarray(triangle.T))
 
 
 @kernel

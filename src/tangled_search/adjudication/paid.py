@@ -1,0 +1,160 @@
+"""Wrap a method so that each class is paid for at most once, only when needed, and within a cap."""
+
+import threading
+from collections.abc import Iterator
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from tangled_search.adjudication.base import Scores
+from tangled_search.adjudication.by_class import ClassAdjudicator, Problem
+from tangled_search.adjudication.classes import Classifier, classifier_for
+from tangled_search.adjudication.measurements import Measurement
+from tangled_search.adjudication.memory import BoundedCache
+from tangled_search.adjudication.orbits import Estimate, Scorer, score_members
+from tangled_search.adjudication.store import Store, store_path
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import TangledSearchError
+from tangled_search.core.specs import Settings
+
+_CACHE_BYTES = 64_000_000
+
+
+class CallsExhaustedError(TangledSearchError):
+    """`max_calls` has been spent, and a board needs another."""
+
+
+class CapSettings(Settings):
+    max_calls: int | None = Field(None, ge=0)
+    """The most classes of boards that one process may pay for. Results already in the store are free."""
+
+
+class Paid(ClassAdjudicator):
+    """`method`, behind the store. With `use_gauge` false, only automorphisms that fix the owners share a call."""
+
+    costly = True
+
+    def __init__(self, method: ClassAdjudicator, max_calls: int | None, *, use_gauge: bool = True) -> None:
+        super().__init__(method.board, method.label)
+        self.method = method
+        self.max_calls = max_calls
+        self.calls_hardware = method.calls_hardware
+        self.sampled = method.sampled
+        self.largest_bystander = method.largest_bystander
+        self._use_gauge = use_gauge
+        self._path = store_path()
+        self._recent = BoundedCache[Measurement](_CACHE_BYTES)
+        self._calls = 0
+        self._lock = threading.Lock()
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return self.method.identity
+
+    @property
+    def limits(self) -> list[Any]:
+        return [self.max_calls]
+
+    @property
+    def usage(self) -> dict[str, Any]:
+        return {"calls": self._calls, "max_calls": self.max_calls, **self.method.usage}
+
+    @property
+    def seconds_per_class(self) -> float:
+        return self.method.seconds_per_class
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        return classifier_for(self.board, self._use_gauge)
+
+    def scores(self, colourings: Array) -> Scores:
+        colourings = self.checked(colourings)
+        results = np.zeros((2, len(colourings)))
+        rows = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in self._undecided(colourings))])
+        results[:, rows] = super().scores(colourings[rows])
+        return Scores(*results)
+
+    def price(self, colourings: Array) -> dict[str, Any]:
+        needed = [problem for _, problem in self._undecided(colourings)]
+        calls = sum(self._look_up(problem) is None for problem in needed)
+        return {"calls": calls, "stored": len(needed) - calls, **self.method.quote(calls)}
+
+    def is_free(self, colourings: Array, *, correlations: bool) -> Array:
+        """bool [boards]: whether each one's score, or all its `correlations`, can be had without another call."""
+        free = np.ones(len(colourings), np.bool_)
+        for rows, problem in self._coupled(colourings) if correlations else self._undecided(colourings):
+            free[rows] = self._look_up(problem) is not None
+        return free
+
+    def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
+        for problem in map(self._widen, problems):
+            yield self._look_up(problem) or self._buy(problem)
+
+    @cached_property
+    def _store(self) -> Store:
+        # Correlations do not depend on who owns what, so boards that differ only in their owners share results.
+        graph = {key: self.board.identity[key] for key in ("vertices", "edges")}
+        return Store(self._path, {"graph": graph, "adjudicator": self.method.provenance()})
+
+    def _undecided(self, colourings: Array) -> Iterator[tuple[Array, Problem]]:
+        """For each class, the rows whose scores symmetry does not fix at 0, and the problem that they pose."""
+        classes = self.classify(colourings)
+        owners = self.owners(classes)
+        results = np.empty((2, len(owners)), np.int64)
+        for couplings, members in zip(classes.representatives, classes.members, strict=True):
+            _, orbits = self.pose(couplings, owners[members])
+            count = len(orbits.starts) - 1
+            ignorance = Estimate(np.zeros(count, np.int64), np.ones(count), np.empty((count, 0)), 0.0)
+            score_members(Scorer.of(orbits, ignorance), members, classes.gauges, owners, results)
+            rows = members[results[1, members] > 0]
+            if len(rows):
+                yield rows, self._widen(self.pose(couplings, owners[rows])[0])
+
+    def _coupled(self, colourings: Array) -> Iterator[tuple[Array, Problem]]:
+        """For each class with any correlation to measure, its rows and the problem that they pose."""
+        classes = self.classify(colourings)
+        owners = self.owners(classes)
+        for couplings, members in zip(classes.representatives, classes.members, strict=True):
+            problem, orbits = self.pose(couplings, owners[members], bystanders=True)
+            if len(orbits.pairs):
+                yield members, self._widen(problem)
+
+    def _widen(self, problem: Problem) -> Problem:
+        """Ask for all that any member of the class could want, short of large components that hold no owner."""
+        small = np.bincount(problem.components)[problem.components] <= self.largest_bystander
+        return problem._replace(wanted=small | np.isin(problem.components, problem.components[problem.wanted]))
+
+    def _look_up(self, problem: Problem) -> Measurement | None:
+        key = _key(problem)
+        result = self._recent.get(key) or self._store.get(key)
+        if result is not None:
+            self._recent.put(key, result, len(key) + sum(200 + array.nbytes for array in result))
+        return result
+
+    def _buy(self, problem: Problem) -> Measurement:
+        store, key = self._store, _key(problem)
+        with store.claim(key):
+            result = store.get(key)
+            if result is None:
+                self._require_call(spend=False)
+                self.method.prepare()
+                self._require_call(spend=True)
+                result = self.method.measure_in_parts(problem, store.parts(key), partial(store.add_part, key))
+                store.put(key, self.classifier.kind, result)
+        return result
+
+    def _require_call(self, *, spend: bool) -> None:
+        with self._lock:
+            if self.max_calls is not None and self._calls >= self.max_calls:
+                raise CallsExhaustedError(
+                    f"{self.label!r} has used its max_calls={self.max_calls}, and another board needs a call. Every "
+                    f"result so far is kept in {self._path}. Run again to go on from there, raise max_calls, or use "
+                    "hybrid with on_exhausted=cheap."
+                )
+            self._calls += spend
+
+
+def _key(problem: Problem) -> bytes:
+    return problem.couplings.tobytes() + (b"" if problem.wanted.all() else np.packbits(problem.wanted).tobytes())

@@ -1,0 +1,152 @@
+"""Any dimod sampler as an adjudicator."""
+
+import json
+import pkgutil
+import threading
+import uuid
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from pydantic import Field, create_model
+
+from tangled_search.adjudication.base import Adjudicator
+from tangled_search.adjudication.by_class import ClassAdjudicator, Problem
+from tangled_search.adjudication.dimod_models import ising_model, read_spins
+from tangled_search.adjudication.measurements import CountedReads
+from tangled_search.adjudication.paid import CapSettings, Paid
+from tangled_search.adjudication.sa import MAX_READS, require_room
+from tangled_search.core.errors import InputError, TangledSearchError, unknown
+from tangled_search.core.seeds import MAX_SEED
+from tangled_search.games.tangled.board import Board
+
+OCEAN_SEEDS = 2**31
+
+# Ocean's compiled samplers keep their random state in globals, so two threads would disturb each other's reads.
+one_at_a_time = threading.RLock()
+
+
+class _Keys(CapSettings):
+    reads: int = Field(10_000, ge=2, le=MAX_READS)
+    """Passed as num_reads, if the sampler takes that."""
+    seed: int = Field(0, ge=0, le=MAX_SEED)
+    """Mixed with a board's class and passed as seed, if the sampler takes that."""
+    options: dict[str, Any] = Field({})
+    """More keywords for its `sample` method, as options.KEY=VALUE. They are recorded, so put no secret here."""
+    key: str | None = None
+    """A name for the sampler's own configuration in the store. An object without one shares no results."""
+    hardware: bool = False
+    """Say that a function or object of your own calls hardware. Ocean's cloud samplers are recognised without it."""
+
+
+_CLASS_FIELD: dict[str, Any] = {
+    "class": (Any, Field(description="The import path of a sampler, or of a function that makes one; or the object."))
+}
+SamplerSettings = create_model("SamplerSettings", __base__=_Keys, **_CLASS_FIELD)
+
+
+class SamplerSource:
+    """A sampler that a user named by its import path, or gave as a class, a function or an object."""
+
+    def __init__(self, given: Any, key: str | None, label: str) -> None:
+        self._label = label
+        try:
+            self._target = pkgutil.resolve_name(given) if isinstance(given, str) else given
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"In {label!r}, cannot import {given!r}: {error}.") from None
+        if not (callable(self._target) or hasattr(self._target, "sample")):
+            raise InputError(f"In {label!r}, {given!r} is not a dimod sampler, nor something that makes one.")
+        named = self._target if hasattr(self._target, "__qualname__") else type(self._target)
+        path = given if isinstance(given, str) else f"{named.__module__}.{named.__qualname__}"
+        # Nothing tells two objects of one class apart, so without a key each is a source of its own.
+        self.identity = {"class": path, "key": key or (None if isinstance(given, str | type) else uuid.uuid4().hex)}
+        self.is_cloud = _is_cloud(self._target)
+
+    def make(self) -> Any:
+        is_ready = hasattr(self._target, "sample") and not isinstance(self._target, type)
+        sampler = self._target if is_ready else self._target()
+        if not hasattr(sampler, "sample"):
+            raise InputError(f"In {self._label!r}, {self.identity['class']} did not make a dimod sampler.")
+        return sampler
+
+
+class DimodSampler(ClassAdjudicator):
+    """Any dimod sampler, such as neal. Its results are kept in the store."""
+
+    name = "sampler"
+    settings_class = SamplerSettings
+    sampled = True
+
+    def __init__(self, board: Board, settings: _Keys, label: str) -> None:
+        super().__init__(board, label)
+        require_room(board, settings.reads)
+        self.settings = settings
+        self._source = SamplerSource(getattr(settings, "class"), settings.key, label)
+        self._options = {key: _read_value(value) for key, value in settings.options.items()}
+        self.calls_hardware = settings.hardware or self._source.is_cloud
+        try:
+            json.dumps(self._options, allow_nan=False)
+        except (TypeError, ValueError):
+            raise InputError(f"In {label!r}, options are recorded, so they must be finite JSON values.") from None
+
+    @classmethod
+    def create(cls, board: Board, settings: Any, label: str) -> Adjudicator:
+        return Paid(cls(board, settings, label), settings.max_calls)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        numbers = self.settings.model_dump(include={"reads", "seed"})
+        return {"name": self.name, "version": 1, **self._source.identity, **numbers, "options": self._options}
+
+    @property
+    def seconds_per_class(self) -> float:
+        return 5e-7 * self.settings.reads * self.board.vertices  # As neal at Rose's settings.
+
+    def prepare(self) -> None:
+        with one_at_a_time:
+            parameters = getattr(self._sampler, "parameters", {})
+        for key in self._options:
+            if key not in parameters:
+                raise unknown("option", key, parameters, f"for {self._source.identity['class']}")
+
+    def measure(self, problems: list[Problem]) -> Iterator[CountedReads]:
+        vertices = range(self.board.vertices)
+        for problem in problems:
+            model = ising_model(vertices, self.classifier.adjacency.ends, problem.couplings)
+            offered = {"num_reads": self.settings.reads, "seed": problem.seed(self.settings.seed) % OCEAN_SEEDS}
+            with one_at_a_time:
+                sampler = self._sampler
+                taken = {key: value for key, value in offered.items() if key in getattr(sampler, "parameters", {})}
+                try:
+                    samples = sampler.sample(model, **{**taken, **self._options})
+                    samples.resolve()
+                except Exception as error:
+                    raise self._failure(error) from error
+            yield CountedReads.of(*read_spins(samples, vertices, self.label))
+
+    @cached_property
+    def _sampler(self) -> Any:
+        try:
+            return self._source.make()
+        except TangledSearchError:
+            raise
+        except Exception as error:
+            raise self._failure(error) from error
+
+    def _failure(self, error: Exception) -> TangledSearchError:
+        return TangledSearchError(f"The sampler of {self.label!r} failed with {type(error).__name__}: {error}")
+
+
+def _read_value(value: Any) -> Any:
+    """On a command line every value is text. Numbers and truth values are meant as such."""
+    try:
+        return json.loads(value.lower()) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
+def _is_cloud(target: Any) -> bool:
+    """Whether `target` is, or is a composite over, one of the samplers that reach D-Wave's service."""
+    if isinstance(target, type):
+        return any(ancestor.__module__.startswith("dwave.system.samplers") for ancestor in target.__mro__)
+    return _is_cloud(type(target)) or any(map(_is_cloud, getattr(target, "children", ())))
