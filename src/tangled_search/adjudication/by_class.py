@@ -99,11 +99,17 @@ class ClassAdjudicator(Adjudicator):
         rows = np.zeros(self.board.vertices, np.bool_)
         rows[owners] = True
         if bystanders:
-            rows |= np.bincount(generators.components)[generators.components] <= self.largest_bystander
+            rows = self.with_bystanders(generators.components, rows)
         orbits = find_orbits(generators, rows)
         wanted = np.zeros_like(rows)
         wanted[orbits.pairs[:, :2]] = True
         return Problem(couplings, graph, generators.components, wanted), orbits
+
+    def with_bystanders(self, components: Array, vertices: Array) -> Array:
+        """bool [vertices]: the whole components of the marked `vertices`, and every component that is small enough."""
+        chosen = np.bincount(components) <= self.largest_bystander
+        chosen[components[vertices]] = True
+        return chosen[components]
 
     def estimates(
         self, representatives: Array, owners: list[Array], *, bystanders: bool = False

@@ -37,7 +37,7 @@ class ReadBlocks(NamedTuple):
 
     def estimate(self, orbits: Orbits) -> Estimate:
         count, reads = len(orbits.starts) - 1, int(self.sizes.sum())
-        # Reads that all agree do not show that none could differ. One spin of one read moves a score by 2 / reads.
+        # Reads that all agree do not show that none could differ. One read moves a correlation by 2 / reads.
         estimate = Estimate(np.empty(count, np.int64), np.zeros(count), np.empty((count, len(self.sizes))), 2 / reads)
         _average_blocks(self, reads, orbits, estimate)
         return estimate

@@ -34,7 +34,7 @@ class Estimate(NamedTuple):
     means: Array  # int64 [orbits], in units of 1 / FIXED_ONE
     bounds: Array  # float64 [orbits]: errors that add up in the worst case.
     deviations: Array  # float64 [orbits, any]: D, such that the covariance of the means is D Dᵀ.
-    least_error: float  # The error of any score that symmetry does not fix is at least this.
+    least_error: float  # The error of a sum of n correlations is at least √n times this.
 
 
 def find_orbits(generators: Generators, wanted: Array) -> Orbits:
@@ -42,7 +42,7 @@ def find_orbits(generators: Generators, wanted: Array) -> Orbits:
     vertices = len(wanted)
     most = vertices * (vertices - 1) // 2
     room = Orbits(np.empty((vertices, vertices), np.int32), np.empty((most, 3), np.int32), np.zeros(most + 1, np.int64))
-    count = _label_pairs(generators, wanted, room)
+    count = _label_pairs(generators.images.T.copy(), generators.signs.T.copy(), generators.components, wanted, room)
     return Orbits(room.labels, room.pairs[: room.starts[count]], room.starts[: count + 1])
 
 
@@ -80,7 +80,7 @@ def score_member(scorer: Scorer, gauge: Array, red: int, blue: int) -> tuple[int
                 terms[count] = abs(label) - 1
                 weights[terms[count]] += (1 - 2 * side) * gauge[owner] * gauge[other] * (1 if label > 0 else -1)
                 count += 1
-    total, bound, variance, floor = 0, 0.0, 0.0, 0.0
+    total, summands, bound, variance = 0, 0, 0.0, 0.0
     for column in range(len(deviation)):
         deviation[column] = 0.0
     for term in range(count):
@@ -89,14 +89,15 @@ def score_member(scorer: Scorer, gauge: Array, red: int, blue: int) -> tuple[int
         if weight != 0:
             total += weight * estimate.means[orbit]
             bound += abs(weight) * estimate.bounds[orbit]
-            floor = estimate.least_error
+            summands += abs(weight)
             for column in range(len(deviation)):
                 deviation[column] += weight * estimate.deviations[orbit, column]
     for column in range(len(deviation)):
         variance += deviation[column] * deviation[column]
+    error = max(bound + math.sqrt(variance), estimate.least_error * math.sqrt(summands))
     # Halves round away from 0, so that exchanging the owners negates a score exactly.
     size = (abs(total) + _STEPS_PER_MILLIONTH // 2) // _STEPS_PER_MILLIONTH
-    return size if total > 0 else -size, math.ceil(SCORE_UNIT * max(bound + math.sqrt(variance), floor))
+    return size if total > 0 else -size, math.ceil(SCORE_UNIT * error)
 
 
 @kernel
@@ -107,9 +108,11 @@ def score_members(scorer: Scorer, members: Array, gauges: Array, owners: Array, 
 
 
 @kernel
-def _label_pairs(generators: Generators, wanted: Array, orbits: Orbits) -> int:
-    """Flood each orbit from its first pair. One that holds a pair with both signs vanishes. Returns their number."""
-    images, signs, components = generators
+def _label_pairs(images: Array, signs: Array, components: Array, wanted: Array, orbits: Orbits) -> int:
+    """Flood each orbit from its first pair. One that holds a pair with both signs vanishes. Returns their number.
+
+    `images` and `signs` are [vertices, generators], so that the inner loop reads memory in order.
+    """
     labels, pairs, starts = orbits
     for first in range(len(wanted)):
         for second in range(len(wanted)):
@@ -124,9 +127,9 @@ def _label_pairs(generators: Generators, wanted: Array, orbits: Orbits) -> int:
             labels[first, second] = labels[second, first] = count + 1
             while head < tail:
                 one, other = pairs[head, 0], pairs[head, 1]
-                for generator in range(len(images)):
-                    u, v = images[generator, one], images[generator, other]
-                    sign = pairs[head, 2] * signs[generator, one] * signs[generator, other]
+                for generator in range(images.shape[1]):
+                    u, v = images[one, generator], images[other, generator]
+                    sign = pairs[head, 2] * signs[one, generator] * signs[other, generator]
                     if labels[u, v] == UNMEASURED:
                         pairs[tail, 0], pairs[tail, 1], pairs[tail, 2] = u, v, sign
                         labels[u, v] = labels[v, u] = sign * (count + 1)

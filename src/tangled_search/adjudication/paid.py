@@ -123,8 +123,7 @@ class Paid(ClassAdjudicator):
 
     def _widen(self, problem: Problem) -> Problem:
         """Ask for all that any member of the class could want, short of large components that hold no owner."""
-        small = np.bincount(problem.components)[problem.components] <= self.largest_bystander
-        return problem._replace(wanted=small | np.isin(problem.components, problem.components[problem.wanted]))
+        return problem._replace(wanted=self.with_bystanders(problem.components, problem.wanted))
 
     def _look_up(self, problem: Problem) -> Measurement | None:
         key = _key(problem)

@@ -76,13 +76,16 @@ class Schrodinger(ComponentAdjudicator):
         starts = np.array(
             [ground_state(row, self.anneal.d * schedule.a_ghz[0], schedule.b_ghz[0]) for row in frustration]
         )
-        results = [Correlations(*np.full((2, component.size, component.size), np.inf)) for component in components]
+        latest = [Correlations(*np.full((2, component.size, component.size), np.inf)) for component in components]
+        results = list(latest)
         unsettled = list(range(len(components)))
         for halvings in range(_MAX_HALVINGS + 1):
             weights = self._run(frustration[unsettled], starts[unsettled], degree, halvings)
             for index, row in zip(unsettled, weights, strict=True):
                 values = components[index].correlations(row)
-                results[index] = Correlations(values, np.abs(values - results[index].values) + _ROUNDING_ERROR)
+                latest[index] = Correlations(values, np.abs(values - latest[index].values) + _ROUNDING_ERROR)
+                # Rounding errors grow with the number of steps, so the finest run is not always the best.
+                results[index] = min(latest[index], results[index], key=_score_bound)
             unsettled = [index for index in unsettled if _score_bound(results[index]) >= self.tolerance]
             if not unsettled:
                 return results
