@@ -53,6 +53,7 @@ class Game(ABC):
     action_count: int  # Moves are 0 to `action_count` - 1.
     max_branching: int  # The most legal moves in any position.
     max_length: int  # The most moves in any game.
+    max_positions: int | None = None  # At least the number of different states, which lets a solver size its work.
     feature_count: int
     grid: Grid | None = None
     opening_plies: int  # Random moves that start a match game, by default.
@@ -183,6 +184,11 @@ class Referee:
     def identity(self) -> dict[str, Any]:
         """Every setting that affects an outcome, as JSON values."""
         return {"name": "rules"}
+
+    @property
+    def usage(self) -> dict[str, Any]:
+        """What it has spent other than CPU time, such as `calls` to an annealer, as JSON values."""
+        return {}
 
     @property
     def rules(self) -> Rules:
