@@ -83,6 +83,10 @@ class TangledReferee(Referee):
         return self.adjudicator.identity
 
     @property
+    def usage(self) -> dict[str, Any]:
+        return self.adjudicator.usage
+
+    @property
     def rules(self) -> TangledRules:
         return self.game.rules_with(self._book.table)
 

@@ -1,36 +1,52 @@
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import model_validator
 
 from tangled_search.agents.learned import LearnedAgent, LearnedSettings
-from tangled_search.learning.settings import AlphaZeroTraining
-from tangled_search.search.puct import Puct, PuctParameters
+from tangled_search.learning.settings import AlphaZeroTraining, PolicySearchSettings
+from tangled_search.search.driver import TreeSearch
+from tangled_search.search.gumbel import MAX_GUMBEL_BUDGET, Gumbel
+from tangled_search.search.puct import Puct
 
 if TYPE_CHECKING:
     from tangled_search.learning.alphazero import AlphaZeroLearner
 
 
-class AlphaZeroSettings(LearnedSettings):
-    search: Literal["puct", "none"] = "puct"
+class AlphaZeroSettings(PolicySearchSettings, LearnedSettings):
+    search: Literal["puct", "gumbel", "none"] = "puct"
     """The search in matches. With none, it plays the policy's favourite."""
-    exploration: float = Field(1.25, ge=0)
-    """PUCT's constant in matches, for values on [0, 1]."""
-    unvisited: Literal["loss", "parent"] = "parent"
-    """What an unvisited move is worth in matches: a loss, as published, or its parent's mean value."""
     train: AlphaZeroTraining = AlphaZeroTraining()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gumbel_trains_itself(cls, options: Any) -> Any:
+        wanted = isinstance(options, dict) and options.get("search") == "gumbel" and "model" not in options
+        if wanted and isinstance(options.get("train", {}), dict):
+            return options | {"train": {"search": "gumbel"} | options.get("train", {})}
+        return options
+
+    @model_validator(mode="after")
+    def _gumbel_needs_a_count(self) -> Self:
+        if self.search == "gumbel" and (self.seconds is not None or self.budget > MAX_GUMBEL_BUDGET):
+            raise ValueError(
+                f"search=gumbel plans its visits in advance, so it needs a budget of at most {MAX_GUMBEL_BUDGET:,}"
+            )
+        return self
 
 
 class AlphaZeroAgent(LearnedAgent[AlphaZeroSettings]):
-    """PUCT search with a policy and value network, learned by self-play."""
+    """PUCT or Gumbel search with a policy and value network, learned by self-play."""
 
     name = "alphazero"
     settings_class = AlphaZeroSettings
 
-    def search(self) -> Puct:
-        parameters = PuctParameters(self.settings.exploration, self.settings.unvisited == "parent")
-        return Puct(self.referee, self.evaluator, parameters)
+    def search(self) -> TreeSearch:
+        if self.settings.search == "gumbel":
+            return Gumbel(self.referee, self.evaluator, self.settings.gumbel_parameters(noise=0.0))
+        return Puct(self.referee, self.evaluator, self.settings.puct_parameters())
 
-    def learner(self) -> "AlphaZeroLearner":
+    @staticmethod
+    def learner_class() -> "type[AlphaZeroLearner]":
         from tangled_search.learning.alphazero import AlphaZeroLearner
 
-        return AlphaZeroLearner(self.training_referee, self.settings.train, self.settings.device)
+        return AlphaZeroLearner

@@ -100,6 +100,7 @@ class ModelSource:
     games: int
     evaluations: int
     cpu_seconds: float
+    costly_calls: int
     adjudicator: str
     device: str
 

@@ -29,7 +29,8 @@ class DescentAgent(LearnedAgent[DescentSettings]):
         parameters = self.settings.train.minimax_parameters(self.game, descend=False)
         return UnboundedMinimax(self.referee, self.evaluator, parameters, safe=self.settings.move == "safe")
 
-    def learner(self) -> "DescentLearner":
+    @staticmethod
+    def learner_class() -> "type[DescentLearner]":
         from tangled_search.learning.descent import DescentLearner
 
-        return DescentLearner(self.training_referee, self.settings.train, self.settings.device)
+        return DescentLearner

@@ -16,7 +16,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import Spec
 from tangled_search.games.base import Referee
-from tangled_search.learning.settings import TrainSettings
+from tangled_search.learning.settings import TrainSettings, rewards_identity
 from tangled_search.nets.model_file import MODEL_FILE, Model
 from tangled_search.nets.settings import DeviceName
 from tangled_search.search.decisions import Decisions
@@ -25,6 +25,7 @@ from tangled_search.search.leaves import Evaluator
 
 if TYPE_CHECKING:
     from tangled_search.learning.learner import Learner
+    from tangled_search.nets.models import Network
 
 # Part of every cached model's key. Raise it when the same settings come to train a different network.
 TRAINING_VERSION = 1
@@ -61,18 +62,44 @@ class LearnedAgent(SearchingAgent[SettingsT]):
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
         self.training_referee = make_referee(self.game, settings.train.adjudicator, default=self.referee)
+        late = settings.train.late_adjudicator
+        self.late_referee = None if late is None else make_referee(self.game, late, default=self.training_referee)
         self._source: ModelSource | None = None
         self._model: Model | None = None
+        self._ready = False
         self._preparing = threading.Lock()
         if settings.model is not None:
             self._model = Model.load(settings.model.expanduser(), self.name, self.game)
             self._set_training(self._stored_training(self._model))
         elif settings.train.games is None:
             self._set_training(settings.train.model_copy(update={"games": settings.train.default_games(self.game)}))
+        self.settings.train.network.require_fit(self.game)
 
+    @staticmethod
     @abstractmethod
+    def learner_class() -> "type[Learner[Any]]":
+        """Importing a learner loads Torch, so that is left until it is needed."""
+
     def learner(self) -> "Learner[Any]":
-        """A new learner for this agent's training settings. Importing it loads Torch, so that is left until now."""
+        return self.learner_class()(self.training_referee, self.settings.train, self.settings.device, self.late_referee)
+
+    @property
+    def training_identity(self) -> dict[str, Any]:
+        """All that a trained network depends on."""
+        return {
+            "method": self.name,
+            "version": TRAINING_VERSION,
+            "game": self.game.identity,
+            "adjudicator": rewards_identity(self.training_referee, self.late_referee),
+            "train": self.settings.train.stored(),
+        }
+
+    def adopt(self, network: "Network") -> None:
+        """Play with `network` from now on, as it is at each move."""
+        from tangled_search.nets.evaluator import NetworkEvaluator
+
+        self.evaluator = NetworkEvaluator(self.game, network)
+        self._ready = True
 
     @property
     def model(self) -> ModelSource | None:
@@ -82,15 +109,15 @@ class LearnedAgent(SearchingAgent[SettingsT]):
     def identity(self) -> dict[str, Any]:
         """The weights stand for where they came from, so that a model can be moved."""
         identity = {key: value for key, value in super().identity.items() if key not in ("model", "device")}
+        identity["train"] = self.settings.train.stored()
         return identity | ({"weights": self._model.checksum} if self._model else {})
 
     def prepare(self) -> None:
-        from tangled_search.nets.evaluator import NetworkEvaluator
         from tangled_search.nets.models import Network
         from tangled_search.nets.runtime import choose_device
 
         with self._preparing:
-            if self._source is not None:
+            if self._ready:
                 return
             device = choose_device(self.settings.device)
             origin: Literal["trained", "cache", "file"] = "file"
@@ -100,10 +127,17 @@ class LearnedAgent(SearchingAgent[SettingsT]):
                 self._model = Model.load(path, self.name, self.game)
             network = Network(self.game, self.settings.train.network, self.settings.train.heads)
             network.load_weights(self._model.arrays)
-            self.evaluator = NetworkEvaluator(self.game, network.to(device))
+            self.adopt(network.to(device))
             card, cost = self._model.card, self._model.card.cost
             self._source = ModelSource(
-                origin, str(path), cost.games, cost.evaluations, cost.cpu_seconds, card.adjudicator_label, card.device
+                origin,
+                str(path),
+                cost.games,
+                cost.evaluations,
+                cost.cpu_seconds,
+                cost.costly_calls,
+                card.adjudicator_label,
+                card.device,
             )
 
     def decide(self, states: Array, seeds: Array) -> Decisions:
@@ -143,12 +177,5 @@ class LearnedAgent(SearchingAgent[SettingsT]):
                     advance(games)
             learner.model().save(folder / MODEL_FILE)
 
-        key = {
-            "method": self.name,
-            "version": TRAINING_VERSION,
-            "game": self.game.identity,
-            "adjudicator": self.training_referee.identity,
-            "settings": training.model_dump(mode="json", exclude={"adjudicator"}),
-        }
-        folder = cached("models", key, build)
+        folder = cached("models", self.training_identity, build)
         return origin, folder / MODEL_FILE

@@ -84,7 +84,7 @@ class Context:
             seats=self.game.seats,
             judge=self.judge.label,
             judge_settings=self.judge.identity,
-            judge_usage=dict(getattr(self.judge, "usage", {})),
+            judge_usage=self.judge.usage,
             seed=self.seed,
             version=VERSION,
             warnings=self.warnings,

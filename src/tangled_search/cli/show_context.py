@@ -17,7 +17,8 @@ def show_model(agent: AgentInfo) -> None:
         say(
             f"Model of {agent.label}: {_ORIGINS[model.origin]}. It cost {model.games:,} games, "
             f"{model.evaluations:,} leaves and {format_seconds(model.cpu_seconds)} of CPU time"
-            f"{' beside a GPU' if model.device == 'cuda' else ''}, with rewards from {model.adjudicator}."
+            f"{' beside a GPU' if model.device == 'cuda' else ''}, with rewards from {model.adjudicator}"
+            + (f" and {model.costly_calls:,} costly calls." if model.costly_calls else ".")
         )
         say(f"  {model.path}", "dim")
 

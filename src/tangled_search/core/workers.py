@@ -20,7 +20,8 @@ _MAX_DEFAULT_WORKERS = 8  # Each worker holds its own search trees, and the Pyth
 
 class _ThreadState(threading.local):
     cancellations: tuple[threading.Event, ...] = ()  # One for each pool that this thread works for.
-    uncharged_seconds = 0.0
+    uncharged_cpu = 0.0
+    uncharged_elapsed = 0.0
 
 
 _thread = _ThreadState()
@@ -80,14 +81,20 @@ def stop_if_cancelled() -> None:
 
 def cpu_seconds() -> float:
     """A clock of this thread's CPU time, which stands still inside `uncharged`."""
-    return time.thread_time() - _thread.uncharged_seconds
+    return time.thread_time() - _thread.uncharged_cpu
+
+
+def elapsed_seconds() -> float:
+    """A clock of real time, which stands still while this thread is inside `uncharged`."""
+    return time.monotonic() - _thread.uncharged_elapsed
 
 
 @contextmanager
 def uncharged() -> Iterator[None]:
     """Keep one-off set-up, such as compiling, out of the cost of whichever agent happens to need it first."""
-    start = cpu_seconds()
+    start_cpu, start = cpu_seconds(), elapsed_seconds()
     try:
         yield
     finally:
-        _thread.uncharged_seconds += cpu_seconds() - start
+        _thread.uncharged_cpu += cpu_seconds() - start_cpu
+        _thread.uncharged_elapsed += elapsed_seconds() - start

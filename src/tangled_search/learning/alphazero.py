@@ -1,4 +1,4 @@
-"""AlphaZero (Silver et al., 2018): learn the visit shares and the value of PUCT self-play."""
+"""AlphaZero (Silver et al., 2018): learn the policy and the value that its own search finds in self-play."""
 
 import numpy as np
 
@@ -8,8 +8,9 @@ from tangled_search.learning.learner import Learner
 from tangled_search.learning.replay import Examples
 from tangled_search.learning.sampling import draw_moves
 from tangled_search.learning.settings import AlphaZeroTraining
-from tangled_search.search.driver import Limit
-from tangled_search.search.puct import Puct, PuctParameters, RootNoise
+from tangled_search.search.driver import Limit, TreeSearch
+from tangled_search.search.gumbel import Gumbel
+from tangled_search.search.puct import Puct, RootNoise
 
 
 class AlphaZeroLearner(Learner[AlphaZeroTraining]):
@@ -17,9 +18,7 @@ class AlphaZeroLearner(Learner[AlphaZeroTraining]):
 
     def self_play(self, states: Array, rng: np.random.Generator) -> Examples:
         game, settings = self.game, self.settings
-        parameters = PuctParameters(settings.exploration, settings.unvisited == "parent")
-        noise = RootNoise(rng, settings.noise_concentration, settings.noise_weight)
-        search = Puct(self.referee, self.evaluator, parameters, noise)
+        search = self._search(rng)
         states = states.copy()
         going = np.arange(len(states))
         plies = []
@@ -27,9 +26,10 @@ class AlphaZeroLearner(Learner[AlphaZeroTraining]):
             positions = states[going]
             decisions = search.decide(positions, draw_seeds(rng, len(going)), Limit(settings.budget))
             self.cost.evaluations += int(decisions.evaluations.sum())
-            policies = (decisions.visits / decisions.visits.sum(axis=1, keepdims=True)).astype(np.float32)
+            policies = decisions.policies
             plies.append((going, positions, decisions.move_values[np.arange(len(going)), decisions.moves], policies))
-            sampled = game.moves_played(positions) < settings.sampled_plies
+            # Gumbel search has drawn its move already.
+            sampled = (settings.search == "puct") & (game.moves_played(positions) < settings.sampled_plies)
             states[going] = game.play(positions, np.where(sampled, draw_moves(policies, rng), decisions.moves))
             going = going[~game.is_over(states[going])]
 
@@ -37,3 +37,10 @@ class AlphaZeroLearner(Learner[AlphaZeroTraining]):
         results = self.referee.outcomes(states).results[games]
         values = results + settings.search_value_weight * (search_values - results)
         return Examples(positions, values.astype(np.float32), policies)
+
+    def _search(self, rng: np.random.Generator) -> TreeSearch:
+        settings = self.settings
+        if settings.search == "gumbel":
+            return Gumbel(self.referee, self.evaluator, settings.gumbel_parameters(noise=1.0))
+        noise = RootNoise(rng, settings.noise_concentration, settings.noise_weight)
+        return Puct(self.referee, self.evaluator, settings.puct_parameters(), noise)

@@ -1,5 +1,7 @@
 """Gradient steps on batches of examples."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -51,13 +53,19 @@ class Fitter:
             *(torch.from_numpy(array).to(self._device) for array in (features, examples.values, policies, legal))
         )
 
+    def predict(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The logits, with illegal moves masked, and the values."""
+        self._network.train()
+        logits, values = self._network(batch.features)
+        self._network.eval()
+        return torch.where(batch.legal, logits, _ILLEGAL_LOGIT), values
+
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         """The squared error of the value, and the policy's cross-entropy over the legal moves."""
-        logits, values = self._network(batch.features)
+        logits, values = self.predict(batch)
         losses = {"value_loss": torch.nn.functional.mse_loss(values, batch.values)}
         if logits.shape[1]:
-            masked = torch.where(batch.legal, logits, _ILLEGAL_LOGIT)
-            losses["policy_loss"] = torch.nn.functional.cross_entropy(masked, batch.policies)
+            losses["policy_loss"] = torch.nn.functional.cross_entropy(logits, batch.policies)
         return losses
 
     def step(self, losses: dict[str, Tensor]) -> dict[str, float]:
@@ -66,6 +74,20 @@ class Fitter:
         torch.autograd.backward(list(losses.values()))
         self._optimiser.step()
         return {name: loss.item() for name, loss in losses.items()}
+
+    def arrays(self) -> dict[str, Array]:
+        """Adam's state, for a checkpoint."""
+        state = self._optimiser.state_dict()["state"]
+        return {
+            f"{index}.{name}": value.cpu().numpy().copy() for index in state for name, value in state[index].items()
+        }
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        state: defaultdict[int, dict[str, Tensor]] = defaultdict(dict)
+        for key, array in arrays.items():
+            index, _, name = key.partition(".")
+            state[int(index)][name] = torch.tensor(array)
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": dict(state)})
 
 
 def _permute_rows(array: Array, sources: Array) -> Array:

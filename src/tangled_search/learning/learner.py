@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import ClassVar, Generic, TypeVar
+from collections.abc import Mapping
+from typing import ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -10,14 +11,14 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.seeds import derive_seed, draw_seeds, generator
 from tangled_search.core.version import VERSION
-from tangled_search.core.workers import cpu_seconds, stop_if_cancelled
+from tangled_search.core.workers import cpu_seconds, elapsed_seconds, stop_if_cancelled
 from tangled_search.games.base import Referee
 from tangled_search.games.openings import random_openings
 from tangled_search.learning.fitting import Fitter
 from tangled_search.learning.replay import Examples, Replay
-from tangled_search.learning.settings import TrainSettings
+from tangled_search.learning.settings import TrainSettings, rewards_identity
 from tangled_search.nets.evaluator import NetworkEvaluator
-from tangled_search.nets.model_file import Model, ModelCard, TrainingCost
+from tangled_search.nets.model_file import Model, ModelCard, TrainingCost, section
 from tangled_search.nets.models import Network
 from tangled_search.nets.runtime import choose_device, one_thread
 from tangled_search.nets.settings import DeviceName
@@ -25,11 +26,21 @@ from tangled_search.nets.settings import DeviceName
 SettingsT = TypeVar("SettingsT", bound=TrainSettings)
 
 
+class Checkpointed(Protocol):
+    def arrays(self) -> dict[str, Array]: ...
+
+    def restore(self, arrays: Mapping[str, Array]) -> None: ...
+
+
 class Learner(ABC, Generic[SettingsT]):
     method: ClassVar[str]
 
-    def __init__(self, referee: Referee, settings: SettingsT, device: DeviceName = "auto") -> None:
-        self.referee = referee
+    def __init__(
+        self, referee: Referee, settings: SettingsT, device: DeviceName = "auto", late_referee: Referee | None = None
+    ) -> None:
+        self.referee = self._early_referee = referee
+        self._late_referee = late_referee
+        self._parent: int | None = None
         self.game = referee.game
         self.settings = settings
         self.cost = TrainingCost()
@@ -47,7 +58,9 @@ class Learner(ABC, Generic[SettingsT]):
 
     def play_round(self, games: int, progress: float) -> dict[str, float]:
         """Play `games` games, learn, and return the mean losses. `progress` is the share of the training done."""
-        start = cpu_seconds()
+        if self._late_referee is not None and progress >= self.settings.late_from:
+            self.referee = self._late_referee
+        start, start_cpu, start_calls = elapsed_seconds(), cpu_seconds(), self.referee.usage.get("calls", 0)
         # Seeded by the round's place in the training, so that no generator's state has to be kept.
         rng = generator(self.settings.seed, "round", self.cost.games)
         longest_opening = int(self.settings.random_openings * (self.game.max_length - 1))
@@ -61,7 +74,9 @@ class Learner(ABC, Generic[SettingsT]):
             raise TangledSearchError(f"Training {self.method} diverged. Use a smaller train.learning_rate.")
         self.cost.games += games
         self.cost.positions += len(examples.states)
-        self.cost.cpu_seconds += cpu_seconds() - start
+        self.cost.cpu_seconds += cpu_seconds() - start_cpu
+        self.cost.seconds += elapsed_seconds() - start
+        self.cost.costly_calls += self.referee.usage.get("calls", 0) - start_calls
         return losses
 
     def learn(self, examples: Examples, rng: np.random.Generator) -> list[dict[str, float]]:
@@ -74,14 +89,38 @@ class Learner(ABC, Generic[SettingsT]):
             steps.append(self.fitter.step(self.fitter.losses(batch)))
         return steps
 
+    def start_from(self, model: Model) -> None:
+        """Fine-tune: take the weights, and nothing else."""
+        self.network.load_weights(model.arrays)
+        self._parent = model.checksum
+
+    def checkpoint(self) -> Model:
+        """The model, with all else that `restore` needs to go on as if it had never stopped."""
+        model = self.model()
+        for prefix, part in self.parts().items():
+            model.arrays.update({prefix + name: array for name, array in part.arrays().items()})
+        return model
+
+    def restore(self, checkpoint: Model) -> None:
+        self.network.load_weights(checkpoint.arrays)
+        for prefix, part in self.parts().items():
+            part.restore(section(checkpoint.arrays, prefix))
+        self.cost, self._parent = checkpoint.card.cost.model_copy(), checkpoint.card.parent
+
+    def parts(self) -> dict[str, Checkpointed]:
+        """Whatever else lasts from round to round, by the prefix of its arrays in a checkpoint."""
+        return {"optimiser.": self.fitter, "replay.": self.replay}
+
     def model(self) -> Model:
+        early, late = self._early_referee, self._late_referee
         card = ModelCard(
             method=self.method,
             game=self.game.identity,
             game_label=self.game.label,
-            adjudicator=self.referee.identity,
-            adjudicator_label=self.referee.label,
-            settings=self.settings.model_dump(mode="json", exclude={"adjudicator"}),
+            adjudicator=rewards_identity(early, late),
+            adjudicator_label=early.label if late is None else f"{early.label}, then {late.label}",
+            parent=self._parent,
+            settings=self.settings.stored(),
             cost=self.cost.model_copy(),
             device=self.device.type,
             version=VERSION,

@@ -1,5 +1,6 @@
 """The latest training examples, in a buffer of fixed size."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,15 @@ class Replay:
         for column, new in zip(self._examples, examples, strict=True):
             column[rows] = new
         self._added += len(rows)
+
+    def arrays(self) -> dict[str, Array]:
+        """Its whole state, for a checkpoint."""
+        return {"added": np.array([self._added]), **self._examples.take(slice(len(self)))._asdict()}
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        self._added = int(arrays["added"][0])
+        for name, column in self._examples._asdict().items():
+            column[: len(self)] = arrays[name]
 
     def sample(self, rng: np.random.Generator, count: int) -> Examples:
         return self._examples.take(rng.integers(len(self), size=count))

@@ -1,16 +1,22 @@
 """Training settings. They are apart from the learners so that specs can be checked without loading Torch."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.specs import NestedSpec, Settings
-from tangled_search.games.base import Game
+from tangled_search.games.base import Game, Referee
 from tangled_search.nets.settings import Heads, NetworkSettings
+from tangled_search.search.gumbel import GumbelParameters
 from tangled_search.search.minimax_kernels import MinimaxParameters
+from tangled_search.search.puct import PuctParameters
 
 MAX_TRAINING_BUDGET = 100_000
+
+
+def rewards_identity(referee: Referee, late_referee: Referee | None) -> dict[str, Any]:
+    return referee.identity | ({} if late_referee is None else {"late": late_referee.identity})
 
 
 class TrainSettings(Settings):
@@ -20,6 +26,10 @@ class TrainSettings(Settings):
     """Seed of the first weights and of self-play."""
     adjudicator: NestedSpec | None = None
     """Gives the rewards in training. Default: the agent's."""
+    late_adjudicator: NestedSpec | None = None
+    """Takes over the rewards late in training, such as a hybrid with a narrow band and a cap on calls."""
+    late_from: float = Field(0.8, ge=0, le=1)
+    """The share of the training after which the late adjudicator takes over."""
     network: NetworkSettings = NetworkSettings()
     parallel_games: int = Field(256, ge=1, le=8192)
     """Games played in step between two spells of learning."""
@@ -31,9 +41,9 @@ class TrainSettings(Settings):
     """How many of the latest positions are kept to learn from."""
     reuse: float = Field(8.0, gt=0, le=1000)
     """How often a position is learned from, on average."""
-    batch_size: int = Field(256, ge=1, le=65_536)
+    batch_size: int = Field(256, ge=2, le=65_536)
     """Positions in each step of Adam."""
-    learning_rate: float = Field(0.003, gt=0, le=1)
+    learning_rate: float = Field(0.006, gt=0, le=1)
     """Adam's rate at the start. It falls linearly to 2% of this at the end."""
     weight_decay: float = Field(0.01, ge=0, le=1)
     """Decoupled weight decay, as in AdamW."""
@@ -42,17 +52,40 @@ class TrainSettings(Settings):
     def heads(self) -> Heads:
         return Heads(policy=True, bounded_value=True)
 
+    def stored(self) -> dict[str, Any]:
+        """As JSON values. The adjudicators are left out, to be recorded by their identities."""
+        return self.model_dump(mode="json", exclude={"adjudicator", "late_adjudicator"})
+
     def default_games(self, game: Game) -> int:
         raise NotImplementedError
 
 
-class AlphaZeroTraining(TrainSettings):
+class PolicySearchSettings(Settings):
+    """AlphaZero has one set of these for matches, and one for self-play."""
+
+    exploration: float = Field(1.25, ge=0)
+    """PUCT's constant, for values on [0, 1]."""
+    unvisited: Literal["loss", "parent"] = "parent"
+    """What an unvisited move is worth to PUCT: a loss, as published, or its parent's mean value."""
+    candidates: int = Field(16, ge=1, le=256)
+    """How many of the root's moves Gumbel search considers."""
+    value_scale: float = Field(0.1, gt=0)
+    """Gumbel search's c_scale: the weight of values against the policy."""
+    value_range: Literal["node", "fixed"] = "node"
+    """Gumbel search stretches each node's values to fill [0, 1], as published, or maps a loss to 0 and a win to 1."""
+
+    def puct_parameters(self) -> PuctParameters:
+        return PuctParameters(self.exploration, self.unvisited == "parent")
+
+    def gumbel_parameters(self, *, noise: float) -> GumbelParameters:
+        return GumbelParameters(self.candidates, self.value_scale, self.value_range == "node", noise)
+
+
+class AlphaZeroTraining(PolicySearchSettings, TrainSettings):
     budget: int = Field(48, ge=2, le=MAX_TRAINING_BUDGET)
     """Leaves valued for each move of self-play."""
-    exploration: float = Field(1.25, ge=0)
-    """PUCT's constant in self-play, for values on [0, 1]."""
-    unvisited: Literal["loss", "parent"] = "parent"
-    """What an unvisited move is worth in self-play: a loss, as published, or its parent's mean value."""
+    search: Literal["puct", "gumbel"] = "puct"
+    """The search of self-play. Default: gumbel if that is the agent's search."""
     noise_weight: float = Field(0.25, ge=0, le=1)
     """The share of Dirichlet noise in the root's priors."""
     noise_concentration: float = Field(10.83, gt=0)

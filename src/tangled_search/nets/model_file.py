@@ -28,6 +28,8 @@ class TrainingCost(BaseModel):
     evaluations: int = 0  # Leaves valued in self-play.
     positions: int = 0  # Positions given to the network to learn, each counted once.
     cpu_seconds: float = 0.0
+    seconds: float = 0.0  # By the clock, which also counts waiting for a GPU or an annealer.
+    costly_calls: int = 0
 
 
 class ModelCard(BaseModel):
@@ -35,7 +37,8 @@ class ModelCard(BaseModel):
     game: dict[str, Any]  # Its identity.
     game_label: str
     adjudicator: dict[str, Any]  # Its identity.
-    adjudicator_label: str
+    adjudicator_label: str  # Names both, if another took over late in training.
+    parent: int | None = None  # The checksum of the model that it was fine-tuned from.
     settings: dict[str, Any]  # The training settings, with every default resolved.
     cost: TrainingCost
     device: str
@@ -57,12 +60,12 @@ class Model:
         write_atomically(path, safetensors.numpy.save(arrays, {_METADATA_KEY: json.dumps(metadata)}))
 
     @staticmethod
-    def load(path: Path, method: str, game: Game) -> "Model":
-        """Read a model file, or the one in a folder, and refuse it unless it is `method`'s for `game`."""
+    def load(path: Path, method: str | None, game: Game) -> "Model":
+        """Read a model file, or the one in a folder, and refuse it unless it is for `game`, and `method`'s if named."""
         path = path / MODEL_FILE if path.is_dir() else path
         model = _read(path)
         card = model.card
-        if card.method != method:
+        if method not in (None, card.method):
             raise InputError(f"The model {path} was trained by {card.method}, not {method}.")
         if card.game != game.identity:
             differences = ", ".join(key for key, value in game.identity.items() if card.game.get(key) != value)
@@ -71,6 +74,11 @@ class Model:
                 f"which differs from {game.label} in: {differences}."
             )
         return model
+
+
+def section(arrays: Mapping[str, Array], prefix: str) -> dict[str, Array]:
+    """The arrays whose names start with `prefix`, under the rest of their names."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def _read(path: Path) -> Model:

@@ -1,19 +1,60 @@
 """The description of a network. It is apart from the networks so that specs can be checked without loading Torch."""
 
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings
+from tangled_search.games.base import Game
 
 DeviceName: TypeAlias = Literal["auto", "cpu", "cuda"]
 
+MAX_PARAMETERS = 20_000_000
+TOWER_HEAD_UNITS = (64, 128)
+CONV_VALUE_PLANES, CONV_VALUE_UNITS = 4, 64
+
+_DEFAULT_SIZES = {"tower": {"width": 32, "depth": 5}, "conv": {"width": 32, "depth": 4}}
+
 
 class NetworkSettings(Settings):
-    width: int = Field(192, ge=1, le=4096)
-    """Units in each hidden layer."""
-    depth: int = Field(3, ge=1, le=32)
-    """Hidden layers."""
+    name: Literal["mlp", "tower", "conv"] = "mlp"
+    """A multilayer perceptron, Rose's one-dimensional residual tower, or convolutions over a rectangular board."""
+    width: int = Field(128, ge=1, le=4096)
+    """Units in each hidden layer, or channels: 32 for tower and conv."""
+    depth: int = Field(3, ge=1, le=64)
+    """Hidden layers: 4 for conv. For tower, residual blocks: 5."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_sizes(cls, options: Any) -> Any:
+        options = {"name": options} if isinstance(options, str) else options
+        return _DEFAULT_SIZES.get(str(options.get("name")), {}) | options if isinstance(options, dict) else options
+
+    def size(self, game: Game) -> tuple[int, int]:
+        """About how many parameters it has on `game`, and how many multiplications it makes for one position."""
+        width, depth, features = self.width, self.depth, game.feature_count
+        if self.name == "mlp":
+            parameters = width * (features + (depth - 1) * width + game.action_count)
+            return parameters, parameters
+        if self.name == "tower":
+            shared, dense = 6 * depth * width**2, 2 * features * width * TOWER_HEAD_UNITS[0]
+            return shared + dense, shared * features + dense
+        if game.grid is None:
+            raise InputError(f"network=conv needs a rectangular board, which {game.label} does not have.")
+        cells = game.grid.rows * game.grid.columns
+        shared, dense = (
+            9 * width * (game.grid.planes + (depth - 1) * width),
+            CONV_VALUE_PLANES * cells * CONV_VALUE_UNITS,
+        )
+        return shared + dense, shared * cells + dense
+
+    def require_fit(self, game: Game) -> None:
+        if (parameters := self.size(game)[0]) > MAX_PARAMETERS:
+            raise InputError(
+                f"This network would have about {parameters:,} parameters on {game.label}, "
+                f"and the limit is {MAX_PARAMETERS:,}. Use a smaller network.width or network.depth."
+            )
 
 
 class Heads(Settings):

@@ -19,6 +19,7 @@ class Decisions(NamedTuple):
     visits: Array  # int32 [positions, actions]
     move_values: Array  # float32 [positions, actions]
     priors: Array  # float32 [positions, actions]
+    policies: Array  # float32 [positions, actions]: the search's improved policy, which a learner imitates.
     lines: Array  # int32 [positions, max_length]: the expected continuation, padded with NO_MOVE.
 
     @staticmethod
@@ -31,6 +32,7 @@ class Decisions(NamedTuple):
             np.zeros(per_move, np.int32),
             np.full(per_move, np.nan, np.float32),
             np.full(per_move, np.nan, np.float32),
+            np.zeros(per_move, np.float32),
             np.full((count, game.max_length), NO_MOVE, np.int32),
         )
 

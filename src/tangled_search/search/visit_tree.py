@@ -10,6 +10,7 @@ import numpy as np
 from tangled_search.core.arrays import Array, Record
 from tangled_search.core.kernels import inline, kernel
 from tangled_search.games.base import Game
+from tangled_search.games.openings import NO_MOVE
 from tangled_search.games.rules import Rules, legal_moves, mover_sign
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.leaves import Leaves
@@ -68,6 +69,7 @@ class VisitForest:
     def decisions(self) -> Decisions:
         decisions = Decisions.blank(self.game, len(self.trees.roots))
         _read_trees(self.trees, decisions)
+        decisions.policies[:] = decisions.visits / np.maximum(decisions.visits.sum(axis=1, keepdims=True), 1)
         return decisions
 
 
@@ -117,6 +119,20 @@ def _most_visited(nodes: Array, node: Record) -> int:
     return best
 
 
+@inline
+def write_line(nodes: Array, first: int, decisions: Decisions, row: int) -> None:
+    """Decide on the root's child `first`, and expect the most visited replies after it."""
+    node = nodes[first]
+    decisions.moves[row] = node.move
+    ended = False
+    for depth in range(decisions.lines.shape[1]):
+        decisions.lines[row, depth] = NO_MOVE if ended else node.move
+        ended = ended or not node.child_count
+        if not ended:
+            node = nodes[_most_visited(nodes, node)]
+            ended = not node.visits
+
+
 @kernel
 def _read_trees(trees: Trees, decisions: Decisions) -> None:
     for tree in range(len(trees.headers)):
@@ -130,11 +146,4 @@ def _read_trees(trees: Trees, decisions: Decisions) -> None:
             decisions.priors[tree, child.move] = child.prior
             if child.visits:
                 decisions.move_values[tree, child.move] = child.mean
-        node, depth = root, 0
-        while node.child_count:
-            node = nodes[_most_visited(nodes, node)]
-            if depth and not node.visits:
-                break
-            decisions.lines[tree, depth] = node.move
-            depth += 1
-        decisions.moves[tree] = decisions.lines[tree, 0]
+        write_line(nodes, _most_visited(nodes, root), decisions, tree)

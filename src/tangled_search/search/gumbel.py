@@ -1,0 +1,206 @@
+"""Gumbel AlphaZero's search (Danihelka et al., 2022), with the constants and the scaling of DeepMind's mctx."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array, Record
+from tangled_search.core.bits import copy_words, random_word
+from tangled_search.core.kernels import inline, kernel
+from tangled_search.games.base import Referee
+from tangled_search.games.rules import Rules, play
+from tangled_search.search import visit_tree
+from tangled_search.search.decisions import Decisions
+from tangled_search.search.driver import TreeSearch
+from tangled_search.search.leaves import Evaluator, Leaves, run_rounds
+from tangled_search.search.policy_tree import take_answer, value_leaf
+from tangled_search.search.visit_tree import ROOT, Trees, VisitForest, write_line
+
+MAX_GUMBEL_BUDGET = 100_000
+_NODE = np.dtype([*visit_tree.NODE_FIELDS, ("gumbel", np.float32)], align=True)
+_VISIT_OFFSET = 50.0  # The paper's c_visit.
+_SMALLEST_PRIOR = 1e-30
+
+
+class GumbelParameters(NamedTuple):
+    candidates: int = 16  # The paper's m.
+    value_scale: float = 0.1  # Its c_scale.
+    rescale: bool = True  # Stretch each node's values to fill [0, 1], rather than map [-1, 1] onto it.
+    noise: float = 0.0  # The scale of the Gumbel variables: 1 in self-play.
+
+
+@lru_cache(maxsize=8)
+def halving_schedules(candidates: int, simulations: int) -> Array:
+    """int32 [candidates + 1, simulations]: with m candidates, simulation i goes to one with this many visits."""
+    schedules = np.zeros((candidates + 1, simulations), np.int32)
+    schedules[1] = np.arange(simulations)
+    for considered in range(2, candidates + 1):
+        rounds = math.ceil(math.log2(considered))
+        schedule: list[int] = []
+        left, visits = considered, 0
+        while len(schedule) < simulations:
+            for _ in range(max(1, simulations // (rounds * left))):
+                schedule += [visits] * left
+                visits += 1
+            left = max(2, left // 2)
+        schedules[considered] = schedule[:simulations]
+    return schedules
+
+
+class Gumbel(TreeSearch):
+    """Sequential halving plans for its whole budget, so it cannot be timed."""
+
+    def __init__(self, referee: Referee, evaluator: Evaluator, parameters: GumbelParameters) -> None:
+        super().__init__(referee)
+        self.evaluator = evaluator
+        self.parameters = parameters
+
+    def tree_bytes(self, budget: int) -> int:
+        return visit_tree.tree_bytes(self.game, _NODE, budget)
+
+    def plant(self, states: Array, streams: Array, budget: int) -> "GumbelForest":
+        return GumbelForest(self, states, streams, budget)
+
+
+class GumbelForest(VisitForest):
+    def __init__(self, search: Gumbel, states: Array, streams: Array, budget: int) -> None:
+        super().__init__(search.game, _NODE, states, streams, budget)
+        self._search = search
+        self._leaves = self.new_leaves(with_policy=True)
+        # The first leaf is the root itself.
+        self._schedules = halving_schedules(min(search.parameters.candidates, self.game.max_branching), budget - 1)
+        self._logits = np.empty(self.game.max_branching)
+
+    def grow(self, budget: int) -> None:
+        search = self._search
+        arguments = (self.trees, self._leaves, search.parameters, self._schedules, self._logits, budget)
+        rules = search.referee.rules
+        run_rounds(lambda: _advance(rules, *arguments), self._leaves, search.referee, search.evaluator)
+
+    def decisions(self) -> Decisions:
+        decisions = super().decisions()
+        _read_choices(self.trees, self._search.parameters, self._logits, decisions)
+        return decisions
+
+
+@kernel
+def _advance(
+    rules: Rules,
+    trees: Trees,
+    leaves: Leaves,
+    parameters: GumbelParameters,
+    schedules: Array,
+    logits: Array,
+    budget: int,
+) -> None:
+    for tree in range(len(trees.headers)):
+        header, nodes, state = trees.headers[tree], trees.nodes[tree], trees.states[tree]
+        if header.waiting:
+            take_answer(rules, trees, tree, leaves)
+            if header.spent == 1:
+                _draw_gumbels(nodes, trees.streams[tree], parameters.noise)
+        while header.spent < budget and not header.waiting:
+            copy_words(trees.roots[tree], state)
+            node = nodes[ROOT]
+            header.depth = 0
+            while node.child_count:
+                _improved_logits(nodes, node, parameters, logits)
+                if header.depth:
+                    index = _most_owed(nodes, node, logits)
+                else:
+                    index = _best_candidate(
+                        nodes, logits, schedules[min(len(schedules) - 1, node.child_count), header.spent - 1]
+                    )
+                node = nodes[index]
+                play(rules, state, node.move)
+                header.depth += 1
+                trees.paths[tree, header.depth] = index
+            value_leaf(rules, trees, tree, leaves)
+
+
+@kernel
+def _read_choices(trees: Trees, parameters: GumbelParameters, logits: Array, decisions: Decisions) -> None:
+    """The move is the best of the most visited, and the policy is the improved one, which leaves the noise out."""
+    for tree in range(len(trees.headers)):
+        nodes = trees.nodes[tree]
+        root = nodes[ROOT]
+        most_visits = _improved_logits(nodes, root, parameters, logits)
+        write_line(nodes, _best_candidate(nodes, logits, most_visits), decisions, tree)
+        _softmax(logits, root.child_count)
+        for offset in range(root.child_count):
+            decisions.policies[tree, nodes[root.first_child + offset].move] = logits[offset]
+
+
+@inline
+def _draw_gumbels(nodes: Array, stream: Array, scale: float) -> None:
+    root = nodes[ROOT]
+    for index in range(root.first_child, root.first_child + root.child_count):
+        uniform = (float(random_word(stream) >> np.uint64(12)) + 0.5) / 2**52
+        nodes[index].gumbel = -scale * math.log(-math.log(uniform))
+
+
+@inline
+def _improved_logits(nodes: Array, node: Record, parameters: GumbelParameters, logits: Array) -> int:
+    """Write log prior + σ(completed Q) for each child, and return the largest visit count."""
+    most_visits, value_sum, prior_sum, weighted_sum = 0, 0.0, 0.0, 0.0
+    for index in range(node.first_child, node.first_child + node.child_count):
+        child = nodes[index]
+        if child.visits:
+            most_visits = max(most_visits, child.visits)
+            value_sum += child.visits * child.mean
+            prior_sum += max(child.prior, _SMALLEST_PRIOR)
+            weighted_sum += max(child.prior, _SMALLEST_PRIOR) * child.mean
+    # What the children did not contribute to the node's mean is the network's own value for it.
+    own_value = node.visits * node.mean - value_sum
+    mixed = (own_value + (node.visits - 1) * weighted_sum / prior_sum) / node.visits if most_visits else own_value
+
+    low, high = math.inf, -math.inf
+    for offset in range(node.child_count):
+        child = nodes[node.first_child + offset]
+        logits[offset] = node.sign * (child.mean if child.visits else mixed)
+        low, high = min(low, logits[offset]), max(high, logits[offset])
+    if not parameters.rescale:
+        low, high = -1.0, 1.0
+    scale = (_VISIT_OFFSET + most_visits) * parameters.value_scale / max(high - low, 1e-8)
+    for offset in range(node.child_count):
+        prior = max(nodes[node.first_child + offset].prior, _SMALLEST_PRIOR)
+        logits[offset] = math.log(prior) + scale * (logits[offset] - low)
+    return most_visits
+
+
+@inline
+def _softmax(logits: Array, count: int) -> None:
+    largest, total = -math.inf, 0.0
+    for offset in range(count):
+        largest = max(largest, logits[offset])
+    for offset in range(count):
+        logits[offset] = math.exp(logits[offset] - largest)
+        total += logits[offset]
+    for offset in range(count):
+        logits[offset] /= total
+
+
+@inline
+def _best_candidate(nodes: Array, logits: Array, visits: int) -> int:
+    """Among the root's children that have exactly `visits`."""
+    root = nodes[ROOT]
+    best, best_score = root.first_child, -math.inf
+    for offset in range(root.child_count):
+        child = nodes[root.first_child + offset]
+        if child.visits == visits and child.gumbel + logits[offset] > best_score:
+            best, best_score = root.first_child + offset, child.gumbel + logits[offset]
+    return best
+
+
+@inline
+def _most_owed(nodes: Array, node: Record, logits: Array) -> int:
+    """The child whose share of the visits falls furthest short of the improved policy."""
+    _softmax(logits, node.child_count)
+    best, best_gap = node.first_child, -math.inf
+    for offset in range(node.child_count):
+        gap = logits[offset] - nodes[node.first_child + offset].visits / node.visits
+        if gap > best_gap:
+            best, best_gap = node.first_child + offset, gap
+    return best
