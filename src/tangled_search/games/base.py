@@ -58,6 +58,7 @@ class Game(ABC):
     grid: Grid | None = None
     opening_plies: int  # Random moves that start a match game, by default.
     score_scale: float = 1.0  # The size of a decisive score, by which learners divide scores.
+    results_are_probabilities = False  # Whether a result r means that the first player wins with chance (1 + r) / 2.
 
     @classmethod
     def from_spec(cls, spec: Spec) -> "Game":
@@ -110,6 +111,15 @@ class Game(ABC):
 
     def symmetries(self) -> Symmetries:
         return Symmetries(np.arange(self.feature_count)[None], np.arange(self.action_count)[None])
+
+    def ending_counts(self) -> Array:
+        """float64 [max_length + 1]: the most finished positions that can follow one after so many moves."""
+        with np.errstate(over="ignore"):
+            return float(self.max_branching) ** np.arange(self.max_length, -1, -1)
+
+    def sampling_rules(self, samples: int) -> Rules | None:
+        """Where chance settles a finished game: rules of the same class that estimate it from so many draws."""
+        return None
 
     def starts(self, count: int) -> Array:
         return np.tile(self.start(), (count, 1))

@@ -72,6 +72,10 @@ class Tangled(Game):
     def format_move(self, move: int) -> str:
         return notation.format_move(self.board, move)
 
+    def ending_counts(self) -> Array:
+        with np.errstate(over="ignore"):
+            return 3.0 ** np.arange(self.max_length, -1, -1)
+
     def symmetries(self) -> Symmetries:
         vertex_images = automorphisms(self.board, fix_owners=True)
         if vertex_images is None:
