@@ -13,11 +13,15 @@ if TYPE_CHECKING:
     from tangled_search.arena.analyze import AnalyzeResult, analyze
     from tangled_search.arena.audit import AuditResult, audit
     from tangled_search.arena.catalogue import catalogue
+    from tangled_search.arena.check import check_game
     from tangled_search.arena.duel import DuelResult, duel
     from tangled_search.arena.exploit import ExploitResult, exploit
     from tangled_search.arena.scoring import ScoreResult, TableResult, build_table, score
     from tangled_search.arena.solve import SolveResult, solve
     from tangled_search.cli.progress import show_progress
+    from tangled_search.core.bits import random_below
+    from tangled_search.core.kernels import inline
+    from tangled_search.games.base import Game, Grid, Symmetries
 
 __version__ = VERSION
 
@@ -26,17 +30,23 @@ __all__ = [
     "AuditResult",
     "DuelResult",
     "ExploitResult",
+    "Game",
+    "Grid",
     "InputError",
     "ScoreResult",
     "SolveResult",
+    "Symmetries",
     "TableResult",
     "TangledSearchError",
     "analyze",
     "audit",
     "build_table",
     "catalogue",
+    "check_game",
     "duel",
     "exploit",
+    "inline",
+    "random_below",
     "score",
     "show_progress",
     "solve",
@@ -46,11 +56,15 @@ _MODULES = {
     "arena.analyze": ("AnalyzeResult", "analyze"),
     "arena.audit": ("AuditResult", "audit"),
     "arena.catalogue": ("catalogue",),
+    "arena.check": ("check_game",),
     "arena.duel": ("DuelResult", "duel"),
     "arena.exploit": ("ExploitResult", "exploit"),
     "arena.scoring": ("ScoreResult", "TableResult", "build_table", "score"),
     "arena.solve": ("SolveResult", "solve"),
     "cli.progress": ("show_progress",),
+    "core.bits": ("random_below",),
+    "core.kernels": ("inline",),
+    "games.base": ("Game", "Grid", "Symmetries"),
 }
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from tangled_search.adjudication.referee import TangledReferee
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee
+from tangled_search.search.exhaustive import ExhaustiveSolution
 from tangled_search.search.solution import Solution
 from tangled_search.search.tangled_solution import TangledSolution
 
@@ -13,7 +14,7 @@ def solution_for(referee: Referee) -> Solution:
     """Refuses at once a game that is too large to solve."""
     if isinstance(referee, TangledReferee):
         return TangledSolution(referee)
-    raise InputError(f"There is no solver for {referee.game.label}.")
+    return ExhaustiveSolution(referee)
 
 
 def solution_at_hand(referee: Referee) -> Solution | None:

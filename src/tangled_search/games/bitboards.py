@@ -1,0 +1,123 @@
+"""Sets of cells as the bits of an integer, for kernels, on boards that outgrow one word.
+
+LLVM has integers of any width, and splits their arithmetic into words itself. This module shows them to Numba, so
+that rules can use the ordinary operators. Code that uses nothing but operators also runs on Python's integers.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.kernels import inline
+
+Bits: TypeAlias = Any  # Unsigned, of 128 or 192 bits. It lives only inside a kernel: states hold its words.
+
+WORD_BITS = 64
+_WORD = ir.IntType(WORD_BITS)
+
+
+class _WideType(types.Type):  # type: ignore[misc]
+    def __init__(self, bitwidth: int) -> None:
+        self.bitwidth = bitwidth
+        super().__init__(f"Bits{bitwidth}")
+
+
+register_model(_WideType)(lambda manager, wide: models.PrimitiveModel(manager, wide, ir.IntType(wide.bitwidth)))
+
+
+def _define_binary(function: Callable[..., Any], instruction: str) -> None:
+    """The right operand is as wide as the left, or is an ordinary integer that is not negative."""
+
+    def result_type(left: Any, right: Any) -> Any:
+        return left if isinstance(left, _WideType) and (right == left or isinstance(right, types.Integer)) else None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, right = arguments
+        return getattr(builder, instruction)(left, builder.zext(right, left.type))
+
+    type_callable(function)(lambda context: result_type)
+    for right_type in (_WideType, types.Integer):
+        lower_builtin(function, _WideType, right_type)(generate)
+
+
+def _define_unary(function: Callable[..., Any], result: Any, build: Callable[[Any, Any], Any]) -> None:
+    """With no `result` type, the result is as wide as the operand."""
+    type_callable(function)(lambda context: lambda bits: (result or bits) if isinstance(bits, _WideType) else None)
+    lower_builtin(function, _WideType)(lambda context, builder, signature, arguments: build(builder, arguments[0]))
+
+
+_INSTRUCTIONS = {"and": "and_", "or": "or_", "xor": "xor", "sub": "sub", "lshift": "shl", "rshift": "lshr"}
+for _name, _instruction in _INSTRUCTIONS.items():
+    _define_binary(getattr(operator, f"__{_name}__"), _instruction)
+    _define_binary(getattr(operator, f"__i{_name}__"), _instruction)
+_define_unary(operator.invert, None, lambda builder, bits: builder.not_(bits))
+_define_unary(bool, types.boolean, lambda builder, bits: builder.icmp_unsigned("!=", bits, bits.type(0)))
+
+
+def _zero_of_width(bitwidth: int) -> Callable[[], Bits]:
+    def zero(typing_context: Any) -> Any:
+        return _WideType(bitwidth)(), lambda context, builder, signature, arguments: ir.IntType(bitwidth)(0)
+
+    return intrinsic(zero)
+
+
+def _word_of(result: Any, build: Callable[[Any, Any], Any]) -> Callable[[Bits], Any]:
+    """A function of a word or a wider integer whose result fits in one word."""
+
+    def function(typing_context: Any, bits: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.trunc(build(builder, arguments[0]), _WORD)
+
+        return result(bits), generate
+
+    return intrinsic(function)
+
+
+zero_128, zero_192 = _zero_of_width(128), _zero_of_width(192)
+low_word = _word_of(types.uint64, lambda builder, bits: bits)
+count_bits = _word_of(types.int64, lambda builder, bits: builder.ctpop(bits))
+lowest_bit = _word_of(types.int64, lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))
+
+
+@inline
+def load(words: Array, zero: Bits) -> Bits:
+    """The integer, as wide as `zero`, that `words` holds with its lowest word first."""
+    bits = zero
+    for index in range(len(words) - 1, -1, -1):
+        bits = (bits << WORD_BITS) | words[index]
+    return bits
+
+
+@inline
+def store(bits: Bits, words: Array) -> None:
+    for index in range(len(words)):
+        words[index] = low_word(bits)
+        bits >>= WORD_BITS
+
+
+@inline
+def nth_bit_of_word(word: np.uint64, rank: int) -> int:
+    """The index of the set bit that has `rank` set bits below it, by halving with no branch to mispredict."""
+    index = 0
+    for width in (32, 16, 8, 4, 2, 1):
+        below = count_bits((word >> np.uint64(index)) & np.uint64((1 << width) - 1))
+        beyond = -np.int64(rank >= below)
+        rank -= below & beyond
+        index += int(width & beyond)
+    return index
+
+
+@inline
+def nth_bit(bits: Bits, rank: int) -> int:
+    index = 0
+    while rank >= (below := count_bits(low_word(bits))):
+        bits >>= WORD_BITS
+        rank -= below
+        index += WORD_BITS
+    return index + nth_bit_of_word(low_word(bits), rank)

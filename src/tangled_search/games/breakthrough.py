@@ -1,0 +1,199 @@
+"""Breakthrough. Black starts at the top and moves first, as in OpenSpiel.
+
+Move p · size² + c moves the piece in cell c. Planes p = 0 to 2 are black's steps down to the left, straight down and
+down to the right, and 3 to 5 are white's steps up, in the same order.
+"""
+
+import re
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.bits import random_below, trailing_zeros
+from tangled_search.core.kernels import inline
+from tangled_search.core.specs import Settings
+from tangled_search.games.base import Symmetries
+from tangled_search.games.bitboards import count_bits, nth_bit_of_word
+from tangled_search.games.grid_game import EMPTY, GridGame, ImpossibleError
+from tangled_search.games.grid_state import (
+    BLACK,
+    SHARED_PLANES,
+    WHITE,
+    bit_of_cell,
+    cell_of_bit,
+    encode_shared_planes,
+    last_mover_wins,
+    set_status,
+    status_mover,
+    status_over,
+    status_played,
+)
+
+_STRIDE = 8
+_STEPS = 3
+_ONE = np.uint64(1)
+_ROW = np.uint64(_STRIDE)
+_LEFT_COLUMN = np.uint64(0x0101010101010101)
+_TOP_ROW = np.uint64(0xFF)
+
+
+class BreakthroughRules(NamedTuple):
+    size: int
+
+    def legal_moves(self, state: Array, moves: Array) -> int:
+        if status_over(state):
+            return 0
+        side, count = status_mover(state), 0
+        for step, pieces in enumerate(_movable(state[side], state[1 - side], side, self.size)):
+            first = (_STEPS * side + step) * self.size * self.size
+            while pieces:
+                moves[count] = first + cell_of_bit(trailing_zeros(pieces), self.size, _STRIDE)
+                count += 1
+                pieces &= pieces - _ONE
+        return count
+
+    def play(self, state: Array, move: int) -> None:
+        side = status_mover(state)
+        plane, cell = divmod(move, self.size * self.size)
+        bit = bit_of_cell(cell, self.size, _STRIDE)
+        own, other = _advance(state[side], state[1 - side], side, bit, plane - _STEPS * side)
+        state[side], state[1 - side] = own, other
+        set_status(state, 1 - side, status_played(state) + 1, _has_won(own, other, side, self.size))
+
+    def mover(self, state: Array) -> int:
+        return status_mover(state)
+
+    def moves_played(self, state: Array) -> int:
+        return status_played(state)
+
+    def is_over(self, state: Array) -> bool:
+        return status_over(state)
+
+    def outcome(self, state: Array) -> tuple[float, float]:
+        return last_mover_wins(state)
+
+    def encode(self, state: Array, features: Array) -> None:
+        encode_shared_planes(state, self.size, _STRIDE, features)
+
+    def playout(self, state: Array, rng: Array, moves: Array) -> None:
+        """Picks each move straight from the bitboards, and never lists them."""
+        side, played, over = status_mover(state), status_played(state), status_over(state)
+        own, other = state[side], state[1 - side]
+        while not over:
+            left, straight, right = _movable(own, other, side, self.size)
+            lefts, others = count_bits(left), count_bits(left) + count_bits(straight)
+            pick = random_below(rng, others + count_bits(right))
+            step = int(pick >= lefts) + int(pick >= others)
+            bit = nth_bit_of_word((left, straight, right)[step], pick - (0, lefts, others)[step])
+            own, other = _advance(own, other, side, bit, step)
+            over = _has_won(own, other, side, self.size)
+            own, other, side, played = other, own, 1 - side, played + 1
+        state[side], state[1 - side] = own, other
+        set_status(state, side, played, True)
+
+
+@inline
+def _movable(own: np.uint64, other: np.uint64, side: int, size: int) -> tuple[np.uint64, np.uint64, np.uint64]:
+    """The pieces that can step left, straight and right. A foremost piece can always step aside, so nobody passes."""
+    own_ahead = own >> _ROW if side == BLACK else own << _ROW
+    other_ahead = other >> _ROW if side == BLACK else other << _ROW
+    return (
+        own & ~(own_ahead << _ONE) & ~_LEFT_COLUMN,
+        own & ~(own_ahead | other_ahead),
+        own & ~(own_ahead >> _ONE) & ~(_LEFT_COLUMN << np.uint64(size - 1)),
+    )
+
+
+@inline
+def _advance(own: np.uint64, other: np.uint64, side: int, bit: int, step: int) -> tuple[np.uint64, np.uint64]:
+    target = _ONE << np.uint64(bit + _STRIDE * (1 - 2 * side) + step - 1)
+    return own ^ (_ONE << np.uint64(bit)) ^ target, other & ~target
+
+
+@inline
+def _has_won(own: np.uint64, other: np.uint64, side: int, size: int) -> bool:
+    goal = _TOP_ROW << np.uint64(_STRIDE * (size - 1) * (1 - side))
+    return bool(own & goal) or not other
+
+
+class BreakthroughSettings(Settings):
+    size: int = Field(6, ge=5, le=_STRIDE)
+    """Cells along each side, from 5 to 8. Each player starts with two rows of pieces, or one row at size 5."""
+
+
+class Breakthrough(GridGame):
+    """Race a piece to the far row. Pieces step forwards, and capture only diagonally."""
+
+    name = "breakthrough"
+    settings_class = BreakthroughSettings
+    stride = _STRIDE
+    move_pattern = r"[a-z]\d+[-x]?[a-z]\d+\*?"
+    rules: BreakthroughRules
+
+    def __init__(self, settings: BreakthroughSettings, label: str) -> None:
+        size = settings.size
+        super().__init__(size, label, planes=SHARED_PLANES, move_planes=2 * _STEPS)
+        self._home_rows = 2 if size > 5 else 1
+        self._pieces = pieces = self._home_rows * size
+        self._head_start = pieces - size  # The rows that a side's pieces have behind them at the start, in all.
+        self.max_branching = _STEPS * pieces
+        # Every piece reaches the last row but one, and then somebody wins.
+        self.max_length = 2 * (pieces * (size - 2) - self._head_start) + 1
+        counts = range(pieces + 1)
+        boards = sum(comb(size**2, black) * comb(size**2 - black, white) for black in counts for white in counts)
+        self.max_positions = boards * (self.max_length + 1)
+        self.opening_plies = 2 if size == 5 else 4
+        self.rules = BreakthroughRules(size)
+
+    def start(self) -> Array:
+        board = np.full((self.size, self.size), EMPTY)
+        board[: self._home_rows], board[-self._home_rows :] = BLACK, WHITE
+        return self.state_of(board, BLACK, 0, False)
+
+    def row_number(self, row: int) -> int:
+        return self.size - row
+
+    def format_move(self, move: int) -> str:
+        plane, cell = divmod(move, self.size**2)
+        side, step = divmod(plane, _STEPS)
+        row, column = cell // self.size + 1 - 2 * side, cell % self.size + step - 1
+        on_board = 0 <= row < self.size and 0 <= column < self.size
+        return self.cell_name(cell) + (self.cell_name(row * self.size + column) if on_board else f"-off{plane}")
+
+    def plain_move(self, word: str) -> str:
+        return re.sub(r"[-x*]", "", word)
+
+    def format_state(self, state: Array) -> str:
+        """Captured pieces take their history with them, so the number of moves played is written too."""
+        return f"{super().format_state(state)}:{status_played(state)}"
+
+    def checked_state(self, board: Array, side: int, played: int | None) -> Array:
+        # For each side, how far each of its pieces stands from its own back row.
+        ranks = [np.nonzero(board == BLACK)[0], np.nonzero(board[::-1] == WHITE)[0]]
+        for seat, own in zip(self.seats, ranks, strict=True):
+            if len(own) > self._pieces:
+                raise ImpossibleError(f"{seat} has {len(own)} pieces, but starts with {self._pieces}")
+            if (own == self.size - 1).sum() > 1:
+                raise ImpossibleError(f"{seat} has more than one piece on the far row")
+        won = [self.size - 1 in ranks[seat] or not len(ranks[1 - seat]) for seat in (BLACK, WHITE)]
+        if won[side]:
+            raise ImpossibleError(f"{self.seats[1 - side]} has moved after {self.seats[side]} won")
+        black_moves, white_moves = self._moves_made(*ranks), self._moves_made(*ranks[::-1])
+        lengths = [2 * made + side for made in white_moves if made + side in black_moves]
+        if not lengths:
+            raise ImpossibleError(f"the two sides cannot have taken turns, with {self.seats[side]} now to move")
+        if played is not None and played not in lengths:
+            raise ImpossibleError(f"it cannot follow {played} moves, though it could follow {lengths[0]}")
+        return self.state_of(board, side, lengths[0] if played is None else played, won[1 - side])
+
+    def symmetries(self) -> Symmetries:
+        return self.grid_symmetries([self.cell_numbers[:, ::-1]], plane_order=(2, 1, 0, 5, 4, 3))
+
+    def _moves_made(self, own: Array, other: Array) -> range:
+        """How many moves a side may have made, given that each takes one piece one row further."""
+        rows_gained = int(own.sum())
+        fewest = max(rows_gained - min(self._head_start, int(np.count_nonzero(own))), self._pieces - len(other))
+        return range(fewest, rows_gained - self._head_start + (self._pieces - len(own)) * (self.size - 2) + 1)

@@ -1,0 +1,188 @@
+"""Play random games, and check every promise of the game interface on the way. Kernels take them all on trust."""
+
+import json
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.seeds import draw_seeds, generator
+from tangled_search.games.base import Game, Referee
+from tangled_search.games.guarded_rules import GuardedRules, RuleError
+
+_METHODS = ("legal_moves", "play", "mover", "moves_played", "is_over", "outcome", "encode")
+_SIZES = ("action_count", "max_branching", "max_length", "feature_count")
+_GAMES_WITH_PLAYOUTS = 4
+_PLAYOUTS = 500
+_STANDARD_ERRORS = 6  # A correct playout is accused less than once in ten million comparisons.
+
+
+class _Position(NamedTuple):
+    state: Array
+    moves: list[int]
+    mover: int
+    features: Array
+
+
+def check_conformance(referee: Referee, games: int, seed: int) -> None:
+    """Raises an InputError that describes the first fault, and the moves that led to it."""
+    game = referee.game
+    line: list[int] = []
+    try:
+        _check_declarations(game)
+        checker = _Checker(referee, seed)
+        for number in range(games):
+            line.clear()
+            checker.check_one_game(number, line)
+    except RuleError as fault:
+        where = f" Found in a game that began: {' '.join(map(game.format_move, line))}" if line else ""
+        name = getattr(game, "label", type(game).__name__)
+        raise InputError(f"{name} breaks the game interface: {fault}.{where}") from None
+
+
+def _require(condition: Any, fault: str) -> None:
+    if not condition:
+        raise RuleError(fault)
+
+
+def _check_declarations(game: Game) -> None:
+    for name in ("label", "rules", "opening_plies", *_SIZES):
+        _require(hasattr(game, name), f"it does not set {name}")
+    for name in _SIZES:
+        size = getattr(game, name)
+        _require(isinstance(size, int) and size > 0, f"{name} is {size!r}, not a positive int")
+    _require(0 <= game.opening_plies < game.max_length, "opening_plies is not from 0 to max_length - 1")
+    _require(game.score_scale > 0, "score_scale is not positive")
+    _require(len(set(game.seats)) == len(game.seats) == 2, "seats is not two different names")
+    _require(hasattr(game.rules, "_fields"), "rules is not a NamedTuple")
+    for name in _METHODS:
+        _require(hasattr(type(game.rules), name), f"its rules have no method {name}")
+    try:
+        json.dumps(game.identity, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise RuleError(f"identity is not made of JSON values ({error})") from None
+    start = game.start()
+    _require(
+        isinstance(start, np.ndarray) and start.dtype == np.uint64 and start.ndim == 1 and len(start),
+        "start does not return a one-dimensional uint64 array",
+    )
+    _require(np.array_equal(start, game.start()), "start does not always return the same state")
+    _require(len(game.move_numbers) == game.action_count, "format_move gives two moves the same name")
+    if game.grid is not None:
+        cells = game.grid.rows * game.grid.columns
+        _require(game.grid.planes * cells == game.feature_count, "the planes of grid do not make up feature_count")
+        _require(game.grid.move_planes * cells <= game.action_count, "the move planes of grid exceed action_count")
+    symmetries = game.symmetries()
+    for maps, size in zip(symmetries, (game.feature_count, game.action_count), strict=True):
+        _require(
+            np.shape(maps) == (len(symmetries.moves), size) and (np.sort(maps) == np.arange(size)).all(),
+            "symmetries does not give one permutation of the features and one of the moves for each map",
+        )
+        _require(len(maps) and (maps[0] == np.arange(size)).all(), "symmetries does not give the identity first")
+
+
+class _Checker:
+    def __init__(self, referee: Referee, seed: int) -> None:
+        self._referee, self._game = referee, referee.game
+        self._rules = GuardedRules(self._game, referee.rules)
+        self._symmetries = self._game.symmetries()
+        self._rng = generator(seed, "conformance")
+        self._seen: set[bytes] = set()
+
+    def check_one_game(self, number: int, line: list[int]) -> None:
+        """Appends each move to `line` before it is played."""
+        game = self._game
+        positions = [self._examine(game.start())]
+        _require(positions[0].moves, "the game is over at the start")
+        met = {positions[0].state.tobytes()}
+        while (here := positions[-1]).moves:
+            _require(len(line) < game.max_length, f"a game goes on past max_length = {game.max_length} moves")
+            line.append(here.moves[self._rng.integers(len(here.moves))])
+            state = self._rules.play(here.state, line[-1])
+            _require(np.array_equal(state, self._rules.play(here.state, line[-1])), "play is not deterministic")
+            _require(state.tobytes() not in met, "a position repeats within a game")
+            met.add(state.tobytes())
+            positions.append(self._examine(state))
+        outcome = self._outcomes([here.state])[0]
+        self._seen |= met
+        _require(len(self._seen) <= (game.max_positions or math.inf), "there are more positions than max_positions")
+        _require(isinstance(game.picture(here.state), str), "picture does not return text")
+        if (maps := len(self._symmetries.moves)) > 1:
+            self._check_image(1 + number % (maps - 1), positions, line, outcome)
+        if number < _GAMES_WITH_PLAYOUTS and hasattr(self._referee.rules, "playout"):
+            ended = self._outcomes([self._rules.playout(here.state, draw_seeds(self._rng, 1), fast=True)])[0]
+            _require(np.allclose(ended, outcome), "playout changes the outcome of a finished game")
+            self._check_playouts(positions[number * (len(line) - 1) // (_GAMES_WITH_PLAYOUTS - 1)].state)
+
+    def _position(self, state: Array) -> _Position:
+        rules = self._rules
+        return _Position(state, rules.legal_moves(state), rules.ask("mover", state), rules.encode(state))
+
+    def _examine(self, state: Array) -> _Position:
+        game, position = self._game, self._position(state)
+        moves = position.moves
+        _require(all(0 <= move < game.action_count for move in moves), "a legal move is not from 0 to action_count - 1")
+        _require(len(set(moves)) == len(moves), "legal_moves lists a move twice")
+        _require(self._rules.ask("is_over", state) == (not moves), "is_over and legal_moves disagree about the end")
+        _require(position.mover in (0, 1) and isinstance(position.mover, int), "mover is not the integer 0 or 1")
+        played = self._rules.ask("moves_played", state)
+        _require(0 <= played <= game.max_length, f"moves_played is {played}, but max_length is {game.max_length}")
+        _require(np.isfinite(position.features).all(), "encode writes a feature that is not finite")
+        _require(
+            all(map(np.array_equal, position, self._position(state.copy()))),
+            "equal states get different moves, movers or features",
+        )
+        text = game.format_state(state)
+        try:
+            parsed = game.parse_state(text)
+        except Exception as error:
+            raise RuleError(f"parse_state refuses {text!r}, which format_state wrote ({error})") from error
+        _require(
+            np.array_equal(parsed, state) and np.asarray(parsed).dtype == np.uint64,
+            f"parse_state does not give back the uint64 words that format_state wrote as {text!r}",
+        )
+        return position
+
+    def _outcomes(self, states: list[Array]) -> Array:
+        """float64 [positions, 2]: results and scores."""
+        answers = [self._rules.ask("outcome", state) for state in states]
+        _require(all(np.shape(answer) == (2,) for answer in answers), "outcome does not return a result and a score")
+        outcomes = np.array(answers, np.float64)
+        if (unknown := np.isnan(outcomes[:, 0])).any():
+            outcomes[unknown] = np.column_stack(self._referee.outcomes(np.array(states)[unknown]))
+        _require((np.abs(outcomes[:, 0]) <= 1).all(), "outcome gives a result that is not from -1 to 1")
+        _require(np.isfinite(outcomes[:, 1]).all(), "outcome gives a score that is not finite")
+        return outcomes
+
+    def _check_image(self, index: int, positions: list[_Position], line: list[int], outcome: Array) -> None:
+        """Play the image of a whole game under one symmetry, which must therefore keep the first position."""
+        sources, images = self._symmetries.features[index], np.argsort(self._symmetries.moves[index])
+        state = self._game.start()
+        for ply, original in enumerate(positions):
+            image = self._position(state)
+            _require(
+                sorted(image.moves) == sorted(images[original.moves].tolist()) and image.mover == original.mover,
+                f"symmetry {index} does not keep the legal moves and the mover",
+            )
+            _require(np.allclose(image.features, original.features[sources]), f"symmetry {index} maps features wrongly")
+            if original.moves:
+                state = self._rules.play(state, int(images[line[ply]]))
+        _require(np.allclose(self._outcomes([state])[0], outcome), f"symmetry {index} does not keep the outcome")
+
+    def _check_playouts(self, state: Array) -> None:
+        """A fast playout may take any way to the end, so only its outcomes are compared with move-by-move play."""
+        samples = []
+        for fast in (True, False):
+            stream = draw_seeds(self._rng, 1)
+            ends = [self._rules.playout(state, stream, fast=fast) for _ in range(_PLAYOUTS)]
+            _require(all(self._rules.ask("is_over", end) for end in ends), "playout does not finish the game")
+            samples.append(self._outcomes(ends))
+        quick, plain = (sample.mean(axis=0) for sample in samples)
+        error = np.sqrt(sum(sample.var(axis=0) for sample in samples) / _PLAYOUTS)
+        _require(
+            (np.abs(quick - plain) <= _STANDARD_ERRORS * error + 1e-9).all(),
+            f"from {self._game.format_state(state)}, playout has a mean result of {quick[0]:.2f} and score of "
+            f"{quick[1]:.2f}, but uniformly random moves have {plain[0]:.2f} and {plain[1]:.2f}",
+        )

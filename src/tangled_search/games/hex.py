@@ -1,0 +1,187 @@
+"""Hex. Black joins the top and bottom rows, and white the left and right columns. A move is a cell."""
+
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.bits import random_below, random_word
+from tangled_search.core.kernels import inline
+from tangled_search.core.specs import Settings
+from tangled_search.games.base import Symmetries
+from tangled_search.games.bitboards import WORD_BITS, Bits, count_bits, load, nth_bit, zero_192
+from tangled_search.games.grid_game import EMPTY, GridGame, ImpossibleError, require_match
+from tangled_search.games.grid_state import (
+    BLACK,
+    SHARED_PLANES,
+    WHITE,
+    bit_of_cell,
+    encode_shared_planes,
+    last_mover_wins,
+    list_cells,
+    load_side,
+    set_status,
+    status_mover,
+    status_over,
+    status_played,
+    store_side,
+)
+
+MAX_SIZE = 13
+_STRIDE = MAX_SIZE + 1  # A column that is always empty keeps a chain from wrapping round.
+_TOP, _BOTTOM, _LEFT, _RIGHT, _BOARD = range(5)  # Side s joins the edges 2s and 2s + 1.
+
+
+class HexRules(NamedTuple):
+    size: int
+    masks: Array  # uint64 [5, words]: the four edges and the whole board.
+
+    def legal_moves(self, state: Array, moves: Array) -> int:
+        return 0 if status_over(state) else list_cells(_empty_cells(self, state), self.size, _STRIDE, moves)
+
+    def play(self, state: Array, move: int) -> None:
+        side, played = status_mover(state), status_played(state)
+        stone = (zero_192() | 1) << bit_of_cell(move, self.size, _STRIDE)
+        stones = _stones(state, side) | stone
+        store_side(state, side, stones)
+        won = False
+        if played // 2 + 1 >= self.size:
+            chain = _chain(stone, stones)
+            won = bool(chain & _mask(self, 2 * side)) and bool(chain & _mask(self, 2 * side + 1))
+        set_status(state, 1 - side, played + 1, won)
+
+    def mover(self, state: Array) -> int:
+        return status_mover(state)
+
+    def moves_played(self, state: Array) -> int:
+        return status_played(state)
+
+    def is_over(self, state: Array) -> bool:
+        return status_over(state)
+
+    def outcome(self, state: Array) -> tuple[float, float]:
+        return last_mover_wins(state)
+
+    def encode(self, state: Array, features: Array) -> None:
+        """The shared planes, then one that marks black's edges and one that marks white's."""
+        size, area = self.size, self.size * self.size
+        encode_shared_planes(state, size, _STRIDE, features)
+        for index in range(size):
+            for edge in (0, size - 1):
+                features[SHARED_PLANES * area + edge * size + index] = 1.0
+                features[(SHARED_PLANES + 1) * area + index * size + edge] = 1.0
+
+    def playout(self, state: Array, rng: Array, moves: Array) -> None:
+        """Stones that are placed after a win cannot undo it, so fill the board and look for a chain once."""
+        if status_over(state):
+            return
+        empty = _empty_cells(self, state)
+        taken = _random_subset(empty, (count_bits(empty) + 1 - status_mover(state)) // 2, rng)
+        black = _stones(state, BLACK) | taken
+        store_side(state, BLACK, black)
+        store_side(state, WHITE, _mask(self, _BOARD) ^ black)
+        black_won = bool(_chain(black & _mask(self, _TOP), black) & _mask(self, _BOTTOM))
+        set_status(state, WHITE if black_won else BLACK, self.size * self.size, True)
+
+
+@inline
+def _mask(rules: HexRules, index: int) -> Bits:
+    return load(rules.masks[index], zero_192())
+
+
+@inline
+def _stones(state: Array, side: int) -> Bits:
+    return load_side(state, side, zero_192())
+
+
+@inline
+def _empty_cells(rules: HexRules, state: Array) -> Bits:
+    return _mask(rules, _BOARD) ^ _stones(state, BLACK) ^ _stones(state, WHITE)
+
+
+@inline
+def _chain(seeds: Bits, stones: Bits) -> Bits:
+    """Those of `stones` that are joined to `seeds`."""
+    chain = fresh = seeds
+    while fresh:
+        with_left, with_right = chain | (chain >> 1), chain | (chain << 1)
+        fresh = (with_left | with_right | (with_left << _STRIDE) | (with_right >> _STRIDE)) & (stones ^ chain)
+        chain |= fresh
+    return chain
+
+
+@inline
+def _random_subset(cells: Bits, count: int, rng: Array) -> Bits:
+    """A uniform choice of `count` cells: toss a coin for each, then move a few at random to get the number right."""
+    coins = zero_192()
+    for _ in range(3):
+        coins = (coins << WORD_BITS) | random_word(rng)
+    chosen = cells & coins
+    surplus = count_bits(chosen) - count
+    pool = chosen if surplus > 0 else cells ^ chosen
+    for _ in range(abs(surplus)):
+        moved = (zero_192() | 1) << nth_bit(pool, random_below(rng, count_bits(pool)))
+        pool ^= moved
+        chosen ^= moved
+    return chosen
+
+
+class HexSettings(Settings):
+    size: int = Field(7, ge=3, le=MAX_SIZE)
+    """Cells along each side, from 3 to 13."""
+
+
+class Hex(GridGame):
+    """Join your two sides of the board with a chain of stones. There is no swap rule."""
+
+    name = "hex"
+    settings_class = HexSettings
+    stride = _STRIDE
+    rules: HexRules
+
+    def __init__(self, settings: HexSettings, label: str) -> None:
+        size = settings.size
+        super().__init__(size, label, planes=SHARED_PLANES + 2)
+        self.max_branching = self.max_length = area = size**2
+        self.max_positions = sum(comb(area, stones) * comb(stones, stones // 2) for stones in range(area + 1))
+        self.opening_plies = 2
+        rows, columns = np.indices((size, size))
+        self._masks = [rows == 0, rows == size - 1, columns == 0, columns == size - 1, rows >= 0]
+        self.rules = HexRules(size, np.array([self.words(cells) for cells in self._masks]))
+
+    def start(self) -> Array:
+        return self.state_of(np.full((self.size, self.size), EMPTY), BLACK, 0, False)
+
+    def implied_side(self, board: Array) -> int:
+        return int(np.count_nonzero(board != EMPTY)) % 2
+
+    def checked_state(self, board: Array, side: int, played: int | None) -> Array:
+        black, white = int((board == BLACK).sum()), int((board == WHITE).sum())
+        mover = black - white
+        if mover not in (BLACK, WHITE):
+            raise ImpossibleError(f"black has {black} stones and white {white}, but they take turns, black first")
+        if side != mover:
+            raise ImpossibleError(f"the numbers of stones make it {self.seats[mover]}'s move")
+        require_match("moves played", played, black + white)
+        over = self._joined(board, 1 - mover)
+        if self._joined(board, mover):
+            raise ImpossibleError(f"{self.seats[1 - mover]} has moved after {self.seats[mover]} won")
+        if over and all(
+            self._joined(np.where(self.cell_numbers == cell, EMPTY, board), 1 - mover)
+            for cell in np.flatnonzero(board == 1 - mover)
+        ):
+            raise ImpossibleError(f"{self.seats[1 - mover]} had already won before the last move")
+        return self.state_of(board, mover, black + white, over)
+
+    def picture(self, state: Array, slant: int = 1) -> str:
+        return f"{super().picture(state, slant)}; black joins top and bottom, white left and right"
+
+    def symmetries(self) -> Symmetries:
+        return self.grid_symmetries([self.cell_numbers[::-1, ::-1]])
+
+    def _joined(self, board: Array, side: int) -> bool:
+        stones = self.bits(board == side)
+        near, far = (self.bits(edge) for edge in self._masks[2 * side : 2 * side + 2])
+        return bool(_chain(stones & near, stones) & far)
