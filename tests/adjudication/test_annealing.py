@@ -10,13 +10,16 @@ from adjudication.oracles import (
     board_of,
     coloured_boards,
     colourings,
+    correlations,
     couplings,
     markov_correlations,
     random_colourings,
     reference_rows,
     score,
+    spins_and_energies,
 )
 from hypothesis import given
+from scipy import constants, linalg
 
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import InputError
@@ -110,10 +113,15 @@ def test_reads_are_in_the_boards_own_frame(reads):
 
 def test_a_score_is_the_mean_over_its_reads_where_there_is_no_symmetry():
     board = board_of(nx.frucht_graph())
-    adjudicator, colouring = make_adjudicator("sa:reads=16,sweeps=2", board), random_colourings(board, 1) | 2
+    adjudicator, colouring = (
+        make_adjudicator("sa:reads=32,sweeps=1,beta_max=0.1", board),
+        random_colourings(board, 1) | 2,
+    )
     scores = read_scores(board, adjudicator.reads(colouring[0]))
     result = adjudicator.scores(colouring)
-    assert (result.scores[0], result.errors[0]) == pytest.approx((scores.mean(), scores.std(ddof=1) / 4), abs=2e-6)
+    assert (result.scores[0], result.errors[0]) == pytest.approx(
+        (scores.mean(), scores.std(ddof=1) / 32**0.5), abs=2e-6
+    )
     with pytest.raises(InputError, match="does not sample"):
         make_adjudicator("sa-exact", board).reads(colouring[0])
 
@@ -151,9 +159,13 @@ def test_reads_that_would_not_fit_in_memory_are_refused():
         make_adjudicator("sa:reads=1000000", board_of(nx.path_graph(1024)))
 
 
-def test_pimc_is_nearer_to_the_quantum_result_than_sa_is():
-    board = BOARDS["moser"]
-    boards = random_colourings(board, 20)
-    specs = ("pimc:reads=200", "sa-exact", "schrodinger")
-    pimc, sa, quantum = (make_adjudicator(spec, board).scores(boards).scores for spec in specs)
-    assert np.linalg.norm(pimc - quantum) < 0.7 * np.linalg.norm(sa - quantum)
+def test_pimc_reaches_the_thermal_state_of_a_slow_schedules_end(tmp_path):
+    path = tmp_path / "schedule.csv"
+    path.write_text("0,1.2,0.4\n1,1,0.4\n")
+    board, colouring = BOARDS["p3"], colourings("23")
+    spins, energies = spins_and_energies(board, colouring[0])
+    flips = np.abs(spins[:, None] - spins).sum(axis=2) == 2
+    kt_ghz = constants.k * 0.012 / constants.h / 1e9
+    thermal = np.diag(linalg.expm((0.25 * flips - np.diag(0.2 * energies)) / kt_ghz))
+    result = make_adjudicator({"name": "pimc", "schedule": str(path), "reads": 20_000, "sweeps": 30}, board)
+    assert result.adjudicate(colouring).correlations[0] == pytest.approx(correlations(spins, thermal), abs=0.025)

@@ -4,15 +4,25 @@ The built-in one is 51 points of D-Wave's Advantage2 schedule, as distributed wi
 snowdrop-adjudicators 0.1.0.
 """
 
+import re
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
+from tangled_search.core.delimited import Row, Sheet, find_column, is_number, read_sheet
+from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Settings
+
+_MAX_FILE_BYTES = 10_000_000
+_MAX_GHZ = 200  # Ten times any real annealer's. Larger numbers are in another unit, and would take days to simulate.
+_HEADINGS = (("s", "annealfraction"), ("a", "aghz", "as", "asghz"), ("b", "bghz", "bs", "bsghz"))
+_OTHER_UNITS = re.compile(r"(?<![a-z])([kmt]?hz|m?k|j|joules?|[mu]?ev)(?![a-z])", re.I)
 
 
 class ScheduleSettings(Settings):
@@ -41,11 +51,48 @@ class Schedule:
         return PchipInterpolator(self.s, self.a_ghz), PchipInterpolator(self.s, self.b_ghz)
 
 
-@cache
-def built_in_schedule() -> Schedule:
-    lines = files(__package__).joinpath("advantage2.csv").read_text().splitlines()[1:]
-    return Schedule(*zip(*(map(float, line.split(",")) for line in lines), strict=True))
-
-
 def load_schedule(path: str | None) -> Schedule:
-    return built_in_schedule()
+    """The schedule in a user's file, or the built-in one."""
+    return _built_in() if path is None else _parse(read_sheet(Path(path).expanduser(), _MAX_FILE_BYTES))
+
+
+@cache
+def _built_in() -> Schedule:
+    return _parse(Sheet(files(__package__).joinpath("advantage2.csv").read_text(), "The built-in schedule"))
+
+
+def _parse(sheet: Sheet) -> Schedule:
+    header, data = sheet.split(lambda cells: 2 * sum(map(is_number, cells)) > len(cells) > 1)
+    rows = list(data)
+    if len(rows) < 2:
+        raise InputError(f"{sheet.source} needs at least two rows of numbers, each with s, A and B.")
+    columns = _find_columns(sheet, header or sheet.comment_header(rows[0]), len(rows[0].cells))
+    points = sorted(([sheet.number(row, column) + 0.0 for column in columns], row) for row in rows)
+    for (s, a, b), row in points:
+        if not 0 <= s <= 1:
+            raise sheet.error(row, f"s is {s:g}, but it is the fraction of the anneal, from 0 to 1.")
+        if not (0 <= a <= _MAX_GHZ and 0 <= b <= _MAX_GHZ):
+            raise sheet.error(row, f"A and B are {a:g} and {b:g}, but they must be in GHz, from 0 to {_MAX_GHZ}.")
+    for (before, _), (after, row) in pairwise(points):
+        if before[0] == after[0]:
+            raise sheet.error(row, f"s = {after[0]:g} is given twice.")
+    schedule = Schedule(*zip(*(values for values, _ in points), strict=True))
+    if (schedule.s[0], schedule.s[-1]) != (0, 1):
+        raise InputError(f"In {sheet.source}, s runs from {schedule.s[0]:g} to {schedule.s[-1]:g}, not from 0 to 1.")
+    if schedule.a_ghz[0] <= schedule.a_ghz[-1]:
+        raise InputError(f"In {sheet.source}, the transverse energy A does not fall. Are A and B the wrong way round?")
+    return schedule
+
+
+def _find_columns(sheet: Sheet, header: Row | None, width: int) -> list[int]:
+    """Where s, A and B are: by their headings, or else first. D-Wave's own tables have a fourth column."""
+    if header is None:
+        return [0, 1, 2]
+    if unit := _OTHER_UNITS.search(" ".join(header.cells) if len(header.cells) == width else ""):
+        raise sheet.error(header, f"the heading mentions {unit[0]}, but A and B must be in GHz.")
+    named = [column for names in _HEADINGS if (column := find_column(header, names)) is not None]
+    if len(named) == len(_HEADINGS) and max(named) < width:
+        return named
+    if len(header.cells) == width > len(_HEADINGS):
+        raise sheet.error(header, f"there are {width} columns. Head three of them s, A and B.")
+    return [0, 1, 2]
