@@ -7,14 +7,24 @@ from typing import Any
 from tangled_search.agents.alphazero import AlphaZeroAgent
 from tangled_search.agents.base import Agent
 from tangled_search.agents.descent import DescentAgent
+from tangled_search.agents.exit import ExitAgent
 from tangled_search.agents.mcts import MctsAgent
 from tangled_search.agents.perfect import PerfectAgent
 from tangled_search.agents.random import RandomAgent
+from tangled_search.agents.reinforce import ReinforceAgent
 from tangled_search.core.specs import SpecLike, parse_spec
 from tangled_search.core.workers import run_blocks
 from tangled_search.games.base import Referee
 
-_CLASSES: list[type[Agent[Any]]] = [RandomAgent, MctsAgent, AlphaZeroAgent, DescentAgent, PerfectAgent]
+_CLASSES: list[type[Agent[Any]]] = [
+    RandomAgent,
+    MctsAgent,
+    AlphaZeroAgent,
+    ExitAgent,
+    ReinforceAgent,
+    DescentAgent,
+    PerfectAgent,
+]
 AGENTS = {agent.name: agent for agent in _CLASSES}
 
 

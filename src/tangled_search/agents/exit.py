@@ -1,0 +1,38 @@
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from tangled_search.agents.learned import LearnedAgent, LearnedSettings
+from tangled_search.learning.exit_settings import ExitTraining, ExpertSettings
+from tangled_search.search.driver import TreeSearch
+from tangled_search.search.expert import Expert
+from tangled_search.search.policy_alone import PolicyAlone
+
+if TYPE_CHECKING:
+    from tangled_search.learning.exit import ExitLearner
+
+
+class ExitSettings(ExpertSettings, LearnedSettings):
+    shortcuts: ClassVar[Mapping[str, str]] = dict.fromkeys(("target", "dataset", "value_head", "network"), "train")
+
+    search: Literal["expert", "none"] = "expert"
+    """The expert's search in matches. With none, the apprentice plays its favourite move."""
+    train: ExitTraining = ExitTraining()
+
+
+class ExitAgent(LearnedAgent[ExitSettings]):
+    """Expert Iteration: UCT with RAVE, guided by an apprentice network that learns to imitate it."""
+
+    name = "exit"
+    settings_class = ExitSettings
+
+    def search(self) -> TreeSearch:
+        value_head = self.settings.train.value_head
+        if self.settings.search == "none":
+            return PolicyAlone(self.referee, self.evaluator, with_value=value_head)
+        return Expert(self.referee, self.evaluator, self.settings.expert_parameters(value_head=value_head))
+
+    @staticmethod
+    def learner_class() -> "type[ExitLearner]":
+        from tangled_search.learning.exit import ExitLearner
+
+        return ExitLearner

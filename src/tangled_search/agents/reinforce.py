@@ -1,0 +1,33 @@
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+from tangled_search.agents.learned import LearnedAgent, LearnedSettings
+from tangled_search.learning.reinforce_settings import ReinforceTraining
+from tangled_search.search.policy_alone import PolicyAlone
+
+if TYPE_CHECKING:
+    from tangled_search.learning.reinforce import ReinforceLearner
+
+
+class ReinforceSettings(LearnedSettings):
+    shortcuts: ClassVar[Mapping[str, str]] = dict.fromkeys(("baseline", "network"), "train")
+
+    search: Literal["none"] = "none"
+    """It always plays the policy's favourite move, for one leaf, whatever the budget."""
+    train: ReinforceTraining = ReinforceTraining()
+
+
+class ReinforceAgent(LearnedAgent[ReinforceSettings]):
+    """A policy network learned by the policy gradient, with no search in training or in play."""
+
+    name = "reinforce"
+    settings_class = ReinforceSettings
+
+    def search(self) -> PolicyAlone:
+        return PolicyAlone(self.referee, self.evaluator, with_value=self.settings.train.baseline == "value")
+
+    @staticmethod
+    def learner_class() -> "type[ReinforceLearner]":
+        from tangled_search.learning.reinforce import ReinforceLearner
+
+        return ReinforceLearner

@@ -1,0 +1,82 @@
+"""Expert Iteration's settings, apart from its learner so that specs can be checked without loading Torch."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from tangled_search.core.specs import Settings
+from tangled_search.games.base import Game
+from tangled_search.learning.settings import MAX_TRAINING_BUDGET, TrainSettings
+from tangled_search.search.expert import ExpertParameters
+
+_WHOLE_DATASET = 250_000
+
+
+class ExpertSettings(Settings):
+    """The expert has one set of these for matches, and one for labelling. Constants are for results on [0, 1]."""
+
+    exploration: float = Field(0.25, ge=0, le=1e6)
+    """UCT's c_b."""
+    rave: bool = True
+    """Also judge a move by the playouts in which its player made it later."""
+    rave_equivalence: float = Field(3000.0, gt=0, le=1e9)
+    """c_RAVE: the visits to a position at which those statistics and UCT's count equally."""
+    policy_weight: float = Field(10.0, ge=0, le=1e6)
+    """w_a: a move's bonus is this times its prior, over one more than its visits."""
+    temperature: float = Field(1.0, ge=1e-6, le=1e6)
+    """τ, which divides the apprentice's logits to give the priors."""
+    value_weight: float = Field(4.0, ge=0, le=1e6)
+    """w_v: the weight of the value head's mean, where the playouts' has 1. Unused with no value head."""
+    unvisited: Literal["first", "parent"] = "parent"
+    """Try every move before repeating one, as UCT does, or count an untried one as one visit at its parent's means."""
+    expansion_threshold: int = Field(0, ge=0, le=1_000_000)
+    """The visits that a leaf has from playouts alone before the network is asked about it."""
+    solver: bool = False
+    """MCTS-Solver, which the published expert lacks."""
+
+    def expert_parameters(self, *, value_head: bool) -> ExpertParameters:
+        return ExpertParameters(
+            self.exploration,
+            self.rave_equivalence if self.rave else 0.0,
+            self.unvisited == "first",
+            self.solver,
+            self.policy_weight,
+            self.temperature,
+            self.value_weight if value_head else 0.0,
+            self.expansion_threshold,
+        )
+
+
+class ExitTraining(ExpertSettings, TrainSettings):
+    budget: int = Field(64, ge=2, le=MAX_TRAINING_BUDGET)
+    """Leaves that the expert values to label one position."""
+    target: Literal["cat", "tpt"] = "tpt"
+    """Imitate the expert's chosen action, or its tree policy: the shares of its visits."""
+    dataset: Literal["batch", "buffer", "exponential"] = "buffer"
+    """Learn each iteration's labels from scratch, or go on learning from the latest labels, or from all of them."""
+    iterations: int = Field(3, ge=1, le=1000)
+    """With dataset=batch, the equal parts into which the training is cut."""
+    growth: float = Field(0.1, ge=0, le=1)
+    """With the other datasets, the expert is rebuilt once it has added this share to the labels that are kept."""
+    replay: int = Field(50_000, ge=1, le=100_000_000)
+    """How many of the latest labels are kept to learn from. Default: 250,000 unless dataset=buffer."""
+    parallel_games: int = Field(512, ge=1, le=8192)
+    """Games played in step between two spells of learning."""
+    value_head: bool = True
+    """Also learn the result of apprentice play, and let the expert use it."""
+    play_temperature: float = Field(1.0, ge=1e-6, le=1e6)
+    """Divides the apprentice's logits when it draws the moves of its own games."""
+    search_value_weight: float = Field(0.0, ge=0, le=1)
+    """The share of the value target that is the expert's value of its move. The rest is the apprentice's result."""
+    imitation_games: int = Field(0, ge=0, le=10**12)
+    """Begin with this many games that are played and labelled by search with no network."""
+
+    @model_validator(mode="after")
+    def _keep_more_unless_buffer(self) -> Self:
+        if self.dataset != "buffer" and "replay" not in self.model_fields_set:
+            self.__dict__["replay"] = _WHOLE_DATASET  # Settings are frozen, and the key must still count as not given.
+        return self
+
+    def default_games(self, game: Game) -> int:
+        effort = self.effort(game)
+        return effort.games(effort.plies + 1.3 * self.budget, self.reuse)

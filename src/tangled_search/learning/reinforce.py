@@ -1,0 +1,94 @@
+"""REINFORCE (Williams, 1992): make the moves of won games likelier, and those of lost games less so."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.workers import stop_if_cancelled
+from tangled_search.games.base import Referee
+from tangled_search.learning.fitting import Batch
+from tangled_search.learning.learner import Checkpointed, Learner
+from tangled_search.learning.policy_play import Snapshot, play_out
+from tangled_search.learning.reinforce_settings import ReinforceTraining
+from tangled_search.learning.replay import Examples
+from tangled_search.learning.sampling import draw_moves
+from tangled_search.nets.settings import DeviceName
+from tangled_search.search.policy_alone import move_probabilities
+
+
+class ReinforceLearner(Learner[ReinforceTraining]):
+    """An example's `policies` row holds the mover's advantage at the move made, so symmetries carry it along."""
+
+    method = "reinforce"
+
+    def __init__(
+        self,
+        referee: Referee,
+        settings: ReinforceTraining,
+        device: DeviceName = "auto",
+        late_referee: Referee | None = None,
+    ) -> None:
+        super().__init__(referee, settings, device, late_referee)
+        self.pool = [Snapshot(self.game, self.network) for _ in range(settings.opponents)]
+
+    def play_round(self, games: int, progress: float) -> dict[str, float]:
+        for place, snapshot in enumerate(self.pool):
+            if snapshot.mark < 0 and progress * len(self.pool) >= place:
+                snapshot.take(self.network, self.cost.games)
+        return super().play_round(games, progress)
+
+    def self_play(self, states: Array, rng: np.random.Generator) -> Examples:
+        game = self.game
+        pool = [snapshot for snapshot in self.pool if snapshot.mark >= 0]
+        opponent = pool[rng.integers(len(pool))] if pool else None
+        # Its seat is drawn at random, but it moves at once in the first game, so that no round is left with no move.
+        seats = game.movers(states)
+        seats[1:] = rng.integers(2, size=len(states) - 1)
+        own_turns, estimates = [], []
+
+        def choose(games: Array, positions: Array) -> Array:
+            self.cost.evaluations += len(positions)
+            own = np.ones(len(games), np.bool_) if opponent is None else game.movers(positions) == seats[games]
+            logits = np.empty((len(games), game.action_count), np.float32)
+            if own.any():
+                logits[own], values = self.evaluator(positions[own])
+                estimates.append(values)
+            if opponent is not None and not own.all():
+                logits[~own] = opponent.evaluator(positions[~own]).logits
+            own_turns.append(own)
+            return draw_moves(move_probabilities(logits, game.legal(positions)), rng)
+
+        plies = play_out(game, states, choose)
+        own = np.concatenate(own_turns)
+        positions = plies.positions[own]
+        results = self.referee.outcomes(plies.endings).results[plies.games[own]].astype(np.float32)
+        baselines = {"value": np.concatenate(estimates), "mean": results.mean(), "none": 0.0}[self.settings.baseline]
+        advantages = np.zeros((len(positions), game.action_count), np.float32)
+        advantages[np.arange(len(positions)), plies.moves[own]] = game.signs(positions) * (results - baselines)
+        return Examples(positions, results, advantages)
+
+    def learn(self, examples: Examples, rng: np.random.Generator) -> list[dict[str, float]]:
+        """One pass over the round's own moves."""
+        count = len(examples.states)
+        steps = []
+        for rows in np.array_split(rng.permutation(count), math.ceil(count / self.settings.batch_size)):
+            stop_if_cancelled()
+            # Batch normalisation cannot learn from one row, and two copies of it give the same gradient.
+            batch = self.fitter.batch(examples.take(rows if len(rows) > 1 else rows.repeat(2)), rng)
+            steps.append(self.fitter.step(self.losses(batch)))
+        return steps
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        logits, values = self.fitter.predict(batch)
+        log_policies = logits.log_softmax(dim=1)
+        weights = self.settings.entropy * logits.softmax(dim=1) - batch.policies
+        losses = {"policy_loss": (weights * log_policies).sum(dim=1).mean()}
+        if self.settings.baseline == "value":
+            losses["value_loss"] = torch.nn.functional.mse_loss(values, batch.values)
+        return losses
+
+    def parts(self) -> dict[str, Checkpointed]:
+        return {"optimiser.": self.fitter, **{f"opponent{place}.": old for place, old in enumerate(self.pool)}}

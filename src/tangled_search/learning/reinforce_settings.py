@@ -1,0 +1,29 @@
+"""REINFORCE's settings, apart from its learner so that specs can be checked without loading Torch."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from tangled_search.games.base import Game
+from tangled_search.learning.settings import TrainSettings
+
+
+class ReinforceTraining(TrainSettings):
+    baseline: Literal["value", "mean", "none"] = "value"
+    """What is taken from a result to lower the gradient's variance: a value head's estimate, or the round's mean."""
+    entropy: float = Field(0.05, ge=0, le=100)
+    """The weight of a reward for the policy's entropy, which keeps it exploring."""
+    opponents: int = Field(0, ge=0, le=32)
+    """Play against this many earlier policies, kept at even steps of the training. With 0 it plays itself."""
+    replay: int = Field(1, ge=1, le=1)
+    """Not used: a policy gradient holds only for the policy that played, so no position outlasts its round."""
+    reuse: float = Field(1.0, ge=1, le=1)
+    """Always 1, for the same reason."""
+    batch_size: int = Field(512, ge=2, le=65_536)
+    """The most positions in each step of Adam."""
+    learning_rate: float = Field(0.003, gt=0, le=1)
+    """Adam's rate at the start. It falls linearly to 2% of this at the end."""
+
+    def default_games(self, game: Game) -> int:
+        effort = self.effort(game)
+        return effort.games(effort.plies, effort.plies / (2 if self.opponents else 1))

@@ -1,0 +1,235 @@
+"""UCT with its extensions: RAVE, proofs, and the guidance of Expert Iteration (Anthony, Tian and Barber, 2017).
+
+With no evaluator it is `mcts` with options. Plain UCT has a kernel of its own, so that it pays for none of this.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array, Record
+from tangled_search.core.bits import copy_words, random_below
+from tangled_search.core.kernels import inline, kernel
+from tangled_search.games.base import Referee
+from tangled_search.games.rules import Rules, is_over, outcome, playout
+from tangled_search.search import proofs, rave, visit_tree
+from tangled_search.search.decisions import Decisions
+from tangled_search.search.driver import TreeSearch
+from tangled_search.search.leaves import Evaluator, Leaves, ask_evaluator, ask_referee, run_rounds
+from tangled_search.search.policy_tree import set_priors
+from tangled_search.search.proofs import obey_proofs, prove_path
+from tangled_search.search.rave import Histories, credit_moves, play_and_record, recorded_playout
+from tangled_search.search.visit_tree import ROOT, Trees, VisitForest, expand
+
+_NODE = np.dtype(
+    [
+        *visit_tree.NODE_FIELDS,  # Here `mean` blends the next two means.
+        ("playout_mean", np.float64),
+        ("network_mean", np.float32),
+        ("network_visits", np.int32),
+        *rave.NODE_FIELDS,
+        *proofs.NODE_FIELDS,
+    ],
+    align=True,
+)
+# A leaf may wait for the network and, at the end of its playout, for the referee.
+_LEAF = np.dtype(
+    [("evaluator_ticket", np.int64), ("referee_ticket", np.int64), ("result", np.float64), ("exact", np.bool_)],
+    align=True,
+)
+_NO_TICKET = -1
+_BEFORE_ALL_OTHERS = 1e9
+
+
+class ExpertParameters(NamedTuple):
+    """The constants are for results on [0, 1]."""
+
+    exploration: float  # c_b
+    rave_equivalence: float = 0.0  # c_RAVE, the visits at which RAVE and UCT count equally. 0 turns RAVE off.
+    unvisited_first: bool = True  # Otherwise an unvisited move counts as one visit at its parent's means.
+    solver: bool = False
+    policy_weight: float = 0.0  # w_a
+    temperature: float = 1.0  # τ
+    value_weight: float = 0.0  # w_v
+    expansion_threshold: int = 0  # The visits that a leaf must already have had before the network is asked.
+
+
+class Expert(TreeSearch):
+    leaves_per_second = 10_000_000
+
+    def __init__(self, referee: Referee, evaluator: Evaluator | None, parameters: ExpertParameters) -> None:
+        super().__init__(referee)
+        self.evaluator = evaluator
+        self.parameters = parameters
+
+    def tree_bytes(self, budget: int) -> int:
+        return visit_tree.tree_bytes(self.game, _NODE, budget)
+
+    def plant(self, states: Array, streams: Array, budget: int) -> "ExpertForest":
+        return ExpertForest(self, states, streams, budget)
+
+
+class ExpertForest(VisitForest):
+    def __init__(self, search: Expert, states: Array, streams: Array, budget: int) -> None:
+        super().__init__(search.game, _NODE, states, streams, budget)
+        self._search = search
+        self._leaves = self.new_leaves(with_policy=search.evaluator is not None)
+        self._pending = np.zeros(len(states), _LEAF)
+        self._histories = Histories.allocate(search.game, len(states))
+
+    def grow(self, budget: int) -> None:
+        search = self._search
+        arguments = (self.trees, self._pending, self._histories, self._leaves, search.parameters, budget)
+        rules = search.referee.rules
+        run_rounds(lambda: _advance(rules, *arguments), self._leaves, search.referee, search.evaluator)
+
+    def decisions(self) -> Decisions:
+        decisions = super().decisions()
+        if self._search.parameters.solver:
+            obey_proofs(self.trees, decisions)
+        return decisions
+
+
+@kernel
+def _advance(
+    rules: Rules,
+    trees: Trees,
+    pending: Array,
+    histories: Histories,
+    leaves: Leaves,
+    parameters: ExpertParameters,
+    budget: int,
+) -> None:
+    """Simulate in each tree until its budget is spent, its root is proven or it must wait for a value."""
+    guided = leaves.logits.shape[1] > 0
+    for tree in range(len(trees.headers)):
+        header, nodes, state, leaf = trees.headers[tree], trees.nodes[tree], trees.states[tree], pending[tree]
+        while True:
+            if header.waiting:
+                _back_up(trees, tree, leaf, histories, leaves, parameters)
+            if header.spent >= budget or nodes[ROOT].proven:
+                break
+            expanded = _descend(rules, trees, tree, histories, parameters, guided)
+            node = nodes[trees.paths[tree, header.depth]]
+            header.waiting = 1
+            leaf.evaluator_ticket = ask_evaluator(leaves, state) if expanded else _NO_TICKET
+            leaf.referee_ticket = _NO_TICKET
+            leaf.exact = node.proven != 0 or is_over(rules, state)
+            if node.proven:
+                leaf.result = node.mean
+                continue
+            if parameters.rave_equivalence:
+                recorded_playout(rules, trees, tree, histories)
+            else:
+                playout(rules, state, trees.streams[tree], trees.moves)
+            leaf.result = outcome(rules, state)[0]
+            if math.isnan(leaf.result):
+                leaf.referee_ticket = ask_referee(leaves, state)
+            if expanded or math.isnan(leaf.result):
+                break
+
+
+@inline
+def _descend(
+    rules: Rules, trees: Trees, tree: int, histories: Histories, parameters: ExpertParameters, guided: bool
+) -> bool:
+    """Walk from the root to a leaf, and return whether the network must give that leaf's moves their priors."""
+    header, nodes, state = trees.headers[tree], trees.nodes[tree], trees.states[tree]
+    copy_words(trees.roots[tree], state)
+    node = nodes[ROOT]
+    header.depth = histories.lengths[tree] = 0
+    # With no network to ask, a node needs its children only once a simulation passes through it.
+    threshold = parameters.expansion_threshold if guided else 1
+    while not node.proven and not is_over(rules, state):
+        if not node.child_count:
+            if header.depth and node.visits < threshold:
+                break
+            expand(rules, trees, tree, node)
+            _clear_and_shuffle(nodes, node, trees.streams[tree])
+            if guided:
+                return True
+        index = _select(nodes, node, parameters)
+        node = nodes[index]
+        play_and_record(rules, state, node.move, histories, tree)
+        header.depth += 1
+        trees.paths[tree, header.depth] = index
+    return False
+
+
+@inline
+def _clear_and_shuffle(nodes: Array, node: Record, stream: Array) -> None:
+    """Ties go to the first child, so the order of the legal moves must carry no bias."""
+    for place in range(node.child_count):
+        child, other = nodes[node.first_child + place], nodes[node.first_child + random_below(stream, place + 1)]
+        child.move, other.move = other.move, child.move
+        child.playout_mean = child.network_mean = child.rave_mean = 0.0
+        child.network_visits = child.rave_visits = child.proven = 0
+
+
+@inline
+def _select(nodes: Array, node: Record, parameters: ExpertParameters) -> int:
+    """The child with the largest β U_RAVE + (1 - β) UCT + w_a π / (n + 1) + w_v Q, for the mover."""
+    children = range(node.first_child, node.first_child + node.child_count)
+    beta = rave_reach = 0.0
+    # Means are on [-1, 1], twice the range for which the constants are given.
+    reach = 2.0 * parameters.exploration * math.sqrt(math.log(max(node.visits, 1)))
+    if parameters.rave_equivalence:
+        beta = math.sqrt(parameters.rave_equivalence / (3 * node.visits + parameters.rave_equivalence))
+        rave_visits = 0
+        for index in children:
+            rave_visits += nodes[index].rave_visits
+        rave_reach = 2.0 * parameters.exploration * math.sqrt(math.log(max(rave_visits, 1)))
+    unvisited = node.sign * node.playout_mean + reach
+    unraved = node.sign * node.playout_mean + rave_reach
+    best, best_bound = node.first_child, -math.inf
+    for index in children:
+        child = nodes[index]
+        if child.proven:
+            exact = node.sign * child.mean
+            bound = (1.0 + parameters.value_weight) * exact if exact > -1.0 else -math.inf
+        else:
+            bound = node.sign * child.playout_mean + reach / math.sqrt(child.visits) if child.visits else unvisited
+            if beta:
+                as_first = unraved
+                if child.rave_visits:
+                    as_first = node.sign * child.rave_mean + rave_reach / math.sqrt(child.rave_visits)
+                bound += beta * (as_first - bound)
+            if parameters.policy_weight:
+                bound += 2.0 * parameters.policy_weight * child.prior / (child.visits + 1)
+            estimate = child.network_mean if child.network_visits else node.network_mean
+            bound += parameters.value_weight * node.sign * estimate
+            if parameters.unvisited_first and not child.visits:
+                bound += _BEFORE_ALL_OTHERS
+        if bound > best_bound:
+            best, best_bound = index, bound
+    return best
+
+
+@inline
+def _back_up(
+    trees: Trees, tree: int, leaf: Record, histories: Histories, leaves: Leaves, parameters: ExpertParameters
+) -> None:
+    """Take in any answers, and credit the playout and the network's value to every node of the simulation."""
+    header, nodes = trees.headers[tree], trees.nodes[tree]
+    result = leaf.result if leaf.referee_ticket == _NO_TICKET else leaves.results[leaf.referee_ticket]
+    estimate = result if leaf.exact else math.nan
+    if leaf.evaluator_ticket != _NO_TICKET:
+        last = nodes[trees.paths[tree, header.depth]]
+        set_priors(nodes, last, leaves.logits[leaf.evaluator_ticket], parameters.temperature)
+        estimate = leaves.values[leaf.evaluator_ticket]
+    for depth in range(header.depth + 1):
+        node = nodes[trees.paths[tree, depth]]
+        node.visits += 1
+        node.playout_mean += (result - node.playout_mean) / node.visits
+        if not math.isnan(estimate):
+            node.network_visits += 1
+            node.network_mean += (estimate - node.network_mean) / node.network_visits
+        weight = parameters.value_weight if node.network_visits else 0.0
+        node.mean = (node.playout_mean + weight * node.network_mean) / (1.0 + weight)
+    if parameters.rave_equivalence:
+        credit_moves(trees, tree, histories, result)
+    if parameters.solver and leaf.exact:
+        prove_path(trees, tree, result)
+    header.spent += 1
+    header.waiting = 0
