@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from tangled_search.agents.alphabeta import AlphaBetaAgent
 from tangled_search.agents.alphazero import AlphaZeroAgent
 from tangled_search.agents.base import Agent
 from tangled_search.agents.descent import DescentAgent
@@ -23,6 +24,7 @@ _CLASSES: list[type[Agent[Any]]] = [
     ExitAgent,
     ReinforceAgent,
     DescentAgent,
+    AlphaBetaAgent,
     PerfectAgent,
 ]
 AGENTS = {agent.name: agent for agent in _CLASSES}

@@ -5,8 +5,10 @@ from contextlib import suppress
 from tangled_search.adjudication.referee import TangledReferee
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee
+from tangled_search.games.spcg.game import Spcg
 from tangled_search.search.exhaustive import ExhaustiveSolution
 from tangled_search.search.solution import Solution
+from tangled_search.search.spcg_solution import SpcgSolution
 from tangled_search.search.tangled_solution import TangledSolution
 
 
@@ -14,6 +16,8 @@ def solution_for(referee: Referee) -> Solution:
     """Refuses at once a game that is too large to solve."""
     if isinstance(referee, TangledReferee):
         return TangledSolution(referee)
+    if isinstance(referee.game, Spcg):
+        return SpcgSolution(referee)
     return ExhaustiveSolution(referee)
 
 

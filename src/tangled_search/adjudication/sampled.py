@@ -1,0 +1,121 @@
+"""Referees that value a finished game from a few samples: Zhao and Müller's Monte-Carlo terminal evaluation."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tangled_search.adjudication.base import millionths
+from tangled_search.adjudication.memory import BoundedCache
+from tangled_search.adjudication.referee import TangledReferee
+from tangled_search.adjudication.registry import ADJUDICATORS, make_referee
+from tangled_search.adjudication.table import (
+    FRAGILE_STANDARD_ERRORS,
+    Table,
+    is_worth_tabulating,
+    table_indices,
+    whole_table,
+)
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.games.base import Outcomes, Referee
+from tangled_search.games.rules import Rules
+from tangled_search.games.tangled.game import Tangled
+from tangled_search.games.tangled.rules import SCORE_UNIT
+
+_CACHE_BYTES = 128_000_000
+
+
+def with_reads(referee: Referee, samples: int | None) -> Referee:
+    """`referee`, with its adjudicator taking `samples` reads of each board. An exact one has no use for them."""
+    if samples is None or not isinstance(referee, TangledReferee) or not referee.adjudicator.sampled:
+        return referee
+    if not _takes_reads(referee):
+        raise InputError(f"samples cannot apply to {referee.label!r}. Set the reads of the adjudicators inside it.")
+    if samples < 2:
+        raise InputError(f"samples=1 gives {referee.label!r} no standard error. Use at least 2.")
+    if referee.spec.get("reads") == samples:
+        return referee
+    return make_referee(referee.game, referee.spec | {"reads": samples}, workers=referee.workers)
+
+
+def sampling_referee(referee: Referee, samples: int | None) -> Referee:
+    """What a Monte-Carlo player believes of finished games, or `referee` itself where there is nothing to sample."""
+    if isinstance(referee, TangledReferee):
+        referee = with_reads(referee, samples)
+        return DoubtingReferee(referee) if isinstance(referee, TangledReferee) and _takes_reads(referee) else referee
+    if samples is None or (rules := referee.game.sampling_rules(samples)) is None:
+        return referee
+    return DrawingReferee(referee, rules, samples)
+
+
+def _takes_reads(referee: TangledReferee) -> bool:
+    return referee.adjudicator.sampled and "reads" in ADJUDICATORS[referee.spec["name"]].settings_class.model_fields
+
+
+class DrawingReferee(Referee):
+    """Values a game that ends in chance by the mean result of `samples` draws."""
+
+    def __init__(self, exact: Referee, rules: Rules, samples: int) -> None:
+        super().__init__(exact.game)
+        self._rules = rules
+        self._samples = samples
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"name": "rules", "samples": self._samples}
+
+    @property
+    def rules(self) -> Rules:
+        return self._rules
+
+
+class DoubtingReferee(Referee):
+    """Values a board at P(true score > ε) - P(true score < -ε), taking the true score to be normal about the mean."""
+
+    game: Tangled
+
+    def __init__(self, sampled: TangledReferee) -> None:
+        super().__init__(sampled.game)
+        self._sampled = sampled
+        self._recent = BoundedCache[tuple[int, int]](_CACHE_BYTES)
+
+    @property
+    def label(self) -> str:
+        return self._sampled.label
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"name": "doubting", "adjudicator": self._sampled.identity}
+
+    @property
+    def instant(self) -> bool:
+        return False
+
+    def outcomes(self, states: Array) -> Outcomes:
+        from scipy.special import ndtr
+
+        scores, errors = self._measure(self.game.colourings(states))
+        spread, line = np.maximum(errors, 1), self.game.draw_line
+        doubted = ndtr((scores - line) / spread) - ndtr((-line - scores) / spread)
+        # A score with no error, such as a tie by symmetry, is exact.
+        return Outcomes(np.where(errors > 0, doubted, self.game.results(scores)), scores / SCORE_UNIT)
+
+    @cached_property
+    def _table(self) -> Table | None:
+        adjudicator = self._sampled.adjudicator
+        return whole_table(adjudicator, self._sampled.workers) if is_worth_tabulating(adjudicator) else None
+
+    def _measure(self, colourings: Array) -> tuple[Array, Array]:
+        """Mean scores and their standard errors, int64 [boards], in millionths."""
+        if (table := self._table) is not None:
+            indices = table_indices(colourings)
+            return table.scores[indices].astype(np.int64), table.errors[indices] // FRAGILE_STANDARD_ERRORS
+        keys = [row.tobytes() for row in colourings]
+        known = [self._recent.get(key) for key in keys]
+        measured = np.array([pair or (0, 0) for pair in known], np.int64).reshape(-1, 2)
+        if missing := [row for row, pair in enumerate(known) if pair is None]:
+            measured[missing] = millionths(np.column_stack(self._sampled.adjudicator.scores(colourings[missing])))
+            for row in missing:
+                self._recent.put(keys[row], (int(measured[row, 0]), int(measured[row, 1])), len(keys[row]))
+        return measured[:, 0], measured[:, 1]

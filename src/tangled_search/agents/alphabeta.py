@@ -1,0 +1,88 @@
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from tangled_search.adjudication.sampled import sampling_referee, with_reads
+from tangled_search.agents.base import AgentSettings, SearchingAgent
+from tangled_search.games.base import Referee
+from tangled_search.search.alphabeta import AlphaBeta, AlphaBetaParameters
+from tangled_search.search.driver import MAX_BUDGET, Limit
+
+MAX_DEPTH = 10_000
+MAX_SAMPLES = 1_000_000
+MAX_TABLE_SIZE = 2**25
+_DEFAULT_ENDGAME = 2.0
+
+
+class AlphaBetaSettings(AgentSettings):
+    depth: int | None = Field(None, ge=1, le=MAX_DEPTH)
+    """Stop deepening at this many moves. Default: deepen until the budget is spent or the position is solved."""
+    ordering_depth: int = Field(0, ge=0, le=MAX_DEPTH)
+    """Order moves by playouts for this many moves from the root (the paper's dm), and by history below."""
+    playouts: int = Field(64, ge=1, le=MAX_BUDGET)
+    """Random playouts that estimate one position."""
+    playout_share: float | None = Field(None, gt=0, le=1)
+    """Playouts as a share of the endings that can follow a position (the paper's nt), instead of a count."""
+    samples: int | None = Field(None, ge=1, le=MAX_SAMPLES)
+    """Anneal reads or chance outcomes that value a finished game (nc). Default: the adjudicator's reads, or exact."""
+    terminal: Literal["result", "score"] = "result"
+    """Play to win, or for points."""
+    solver: bool = False
+    """Search straight to the end with exact results. A budget, if given, is the point at which to give up."""
+    table_size: int = Field(2**20, ge=1, le=MAX_TABLE_SIZE)
+    """The most positions in the transposition table."""
+    endgame: float | None = Field(None, ge=0, le=1000)
+    """Solve a position, rather than estimate it, if it has this many endings to a playout or fewer. 0 is the paper's.
+    Default: 2, or 0 with depth or playout_share."""
+    score_weight: float = Field(0.001, ge=0, le=1)
+    """The share of a playout's worth that comes from its score, which breaks ties. 0 is the paper's."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.playout_share is not None and "playouts" in self.model_fields_set:
+            raise ValueError("playouts and playout_share are alternatives: give one")
+        if self.solver and self.depth is not None:
+            raise ValueError("a solver searches to the end, so depth cannot apply")
+        if self.samples is not None and "reads" in (self.adjudicator or {}):
+            raise ValueError("samples and adjudicator.reads are the same thing: give one")
+        return self
+
+    @property
+    def limit(self) -> Limit:
+        unlimited = self.solver and "budget" not in self.model_fields_set
+        return Limit(MAX_BUDGET if unlimited else self.budget, self.seconds)
+
+    def parameters(self) -> AlphaBetaParameters:
+        as_published = self.depth is not None or self.playout_share is not None
+        return AlphaBetaParameters(
+            solver=self.solver,
+            depth=self.depth,
+            ordering_depth=self.ordering_depth,
+            playouts=self.playouts,
+            playout_share=self.playout_share,
+            endgame=(0.0 if as_published else _DEFAULT_ENDGAME) if self.endgame is None else self.endgame,
+            for_score=self.terminal == "score",
+            score_weight=self.score_weight,
+            table_size=self.table_size,
+        )
+
+
+class AlphaBetaAgent(SearchingAgent[AlphaBetaSettings]):
+    """Zhao and Müller's alpha-beta, with Monte-Carlo evaluation and move ordering."""
+
+    name = "alphabeta"
+    settings_class = AlphaBetaSettings
+
+    def __init__(self, settings: AlphaBetaSettings, judge: Referee, spec: str) -> None:
+        super().__init__(settings, judge, spec)
+        if settings.solver:
+            self.settings = settings.model_copy(update={"budget": settings.limit.budget})
+            # Samples only order a solver's moves. Without them, playouts read the same exact results as the search.
+            sampling = sampling_referee(self.referee, settings.samples) if settings.samples else None
+            self._search = AlphaBeta(self.referee, settings.parameters(), sampling)
+        else:
+            self.referee = with_reads(self.referee, settings.samples)
+            self._search = AlphaBeta(sampling_referee(self.referee, settings.samples), settings.parameters())
+
+    def search(self) -> AlphaBeta:
+        return self._search

@@ -1,0 +1,1 @@
+"""Simple probabilistic combinatorial games (Zhao and Müller, "Solving Probabilistic Combinatorial Games", 2005)."""

@@ -1,0 +1,112 @@
+"""SPCG behind the game interface."""
+
+import math
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.seeds import MAX_SEED, fingerprint
+from tangled_search.core.specs import Settings
+from tangled_search.games.base import Game
+from tangled_search.games.spcg.halves import Options, tabulate_half
+from tangled_search.games.spcg.instance import MAX_SUBGAMES, VALUE_UNIT, Distribution, random_instance, read_instance
+from tangled_search.games.spcg.rules import COUNT_SHIFT, RIGHT_SHIFT, SpcgRules
+
+_POINTS_SHOWN = 4
+
+
+class SpcgSettings(Settings):
+    n: int = Field(14, ge=1, le=MAX_SUBGAMES)
+    """Subgames in a random instance."""
+    seed: int = Field(0, ge=0, le=MAX_SEED)
+    """Which random instance."""
+    path: Path | None = None
+    """A JSON file of subgames, instead of a random instance."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.path is not None and self.model_fields_set & {"n", "seed"}:
+            raise ValueError("path gives the whole instance, so n and seed cannot apply")
+        return self
+
+
+class Spcg(Game):
+    """Zhao and Müller's sums of chance subgames, played for the probability of winning."""
+
+    settings_class = SpcgSettings
+    seats = ("left", "right")
+    results_are_probabilities = True
+    rules: SpcgRules
+
+    def __init__(self, settings: SpcgSettings, label: str) -> None:
+        path = settings.path
+        self.instance = random_instance(settings.n, settings.seed) if path is None else read_instance(path.expanduser())
+        count = len(self.instance)
+        self.label = label
+        self.action_count = self.max_branching = self.max_length = count
+        self.feature_count = 3 * count + 1
+        self.opening_plies = count // 3
+        options = Options.of(self.instance)
+        points = options.values / VALUE_UNIT
+        # About the standard deviation of the sum, had the subgames been dealt out by coin.
+        self.score_scale = math.sqrt((options.chances * points**2).sum() / 2) or 1.0
+        self.rules = SpcgRules(
+            count,
+            0,
+            options,
+            (options.chances * points).sum(axis=2),
+            tabulate_half(options, range(count // 2), 1, label),
+            tabulate_half(options, range(count // 2, count), -1, label),
+        )
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"name": "spcg", "n": self.max_length, "subgames": fingerprint(self.instance)}
+
+    def ending_counts(self) -> Array:
+        return np.array([float(math.comb(left, left // 2)) for left in range(self.max_length, -1, -1)])
+
+    def sampling_rules(self, samples: int) -> SpcgRules:
+        return self.rules._replace(samples=samples)
+
+    def start(self) -> Array:
+        return np.zeros(1, np.uint64)
+
+    def format_state(self, state: Array) -> str:
+        word = int(state[0])
+        return "".join(".LR"[(word >> i & 1) + 2 * (word >> (RIGHT_SHIFT + i) & 1)] for i in range(self.max_length))
+
+    def parse_state(self, text: str) -> Array:
+        marks = "".join(text.replace(",", " ").split()).upper()
+        if strangers := [mark for mark in marks if mark not in "LR.-"]:
+            raise InputError(f"{strangers[0]!r} has no meaning in an SPCG state. Write L, R, or . for an open subgame.")
+        if len(marks) != self.max_length:
+            raise InputError(f"{text!r} has {len(marks)} marks, and {self.label} has {self.max_length} subgames.")
+        lefts, rights = marks.count("L"), marks.count("R")
+        if lefts - rights not in (0, 1):
+            raise InputError(f"In {text!r}, Left holds {lefts} and Right {rights}, but they take turns from Left.")
+        held = sum(1 << (i + RIGHT_SHIFT * (mark == "R")) for i, mark in enumerate(marks) if mark in "LR")
+        return np.array([held | (lefts + rights) << COUNT_SHIFT], np.uint64)
+
+    def format_move(self, move: int) -> str:
+        return str(move + 1)
+
+    def picture(self, state: Array) -> str:
+        rows = [("", "held by", "if left takes it", "if right takes it")]
+        for move, (mark, (left, right)) in enumerate(zip(self.format_state(state), self.instance, strict=True)):
+            paid = ("" if mark == "R" else _describe(left), "" if mark == "L" else _describe(right))
+            rows.append((self.format_move(move), {"L": "left", "R": "right", ".": "-"}[mark], *paid))
+        width = max(len(row[2]) for row in rows)
+        return "\n".join(f"{row[0]:>2}  {row[1]:<7}  {row[2]:<{width}}  {row[3]}".rstrip() for row in rows)
+
+
+def _describe(option: Distribution) -> str:
+    points = [(value / VALUE_UNIT, chance) for value, chance in zip(*option, strict=True)]
+    if len(points) <= _POINTS_SHOWN:
+        return ", ".join(f"{value:+.10g} at {chance:.0%}" for value, chance in points)
+    mean = sum(value * chance for value, chance in points)
+    return f"{len(points)} points from {min(points)[0]:+.10g} to {max(points)[0]:+.10g}, mean {mean:+.4g}"

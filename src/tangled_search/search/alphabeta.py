@@ -1,0 +1,137 @@
+"""Monte-Carlo alpha-beta as a search: iterative deepening under a budget, or a solver."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.workers import stop_if_cancelled
+from tangled_search.games.base import Game, Referee
+from tangled_search.games.openings import NO_MOVE
+from tangled_search.search import alphabeta_kernels, alphabeta_tree
+from tangled_search.search.alphabeta_kernels import DONE, Plan, Requests
+from tangled_search.search.alphabeta_tree import PLAYOUTS_AT_ONCE, TO_THE_END, Memory, Stacks
+from tangled_search.search.decisions import Decisions
+from tangled_search.search.driver import MAX_BUDGET, TreeSearch
+from tangled_search.search.leaves import Leaves
+
+_SLOTS_PER_LEAF = 4  # A larger table would stay all but empty.
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlphaBetaParameters:
+    solver: bool = False  # One search to the end of the game, in which playouts only order moves.
+    depth: int | None = None
+    ordering_depth: int = 0
+    playouts: int = 1
+    playout_share: float | None = None  # Of a position's endings, instead of `playouts`.
+    endgame: float = 0.0  # A frontier position with at most this many endings to a playout is solved instead.
+    for_score: bool = False
+    score_weight: float = 0.0
+    table_size: int = 2**20
+
+    def plan(self, game: Game) -> Plan:
+        endings = game.ending_counts()
+        playouts = np.full(len(endings), float(self.playouts))
+        if self.playout_share is not None:
+            playouts = np.ceil(np.round(self.playout_share * np.minimum(endings, 1e100), 6))
+        return Plan(
+            min(self.depth or TO_THE_END, TO_THE_END),
+            self.solver,
+            self.ordering_depth,
+            self.for_score,
+            float(self.score_weight),
+            float(game.score_scale),
+            playouts.clip(1, MAX_BUDGET).astype(np.int64),
+            # Never in the first iteration, which must see every move for one leaf each.
+            np.maximum(endings / self.endgame, 2) if self.endgame else np.full(len(endings), np.inf),
+        )
+
+
+class AlphaBeta(TreeSearch):
+    leaves_per_second = 100_000_000
+
+    def __init__(
+        self, referee: Referee, parameters: AlphaBetaParameters, playout_referee: Referee | None = None
+    ) -> None:
+        """`playout_referee` values the ends of playouts, if they are to be valued less dearly than by `referee`."""
+        super().__init__(referee)
+        self.parameters = parameters
+        self.playout_referee = playout_referee or referee
+        self.plan = parameters.plan(self.game)
+
+    def tree_bytes(self, budget: int) -> int:
+        return alphabeta_tree.tree_bytes(self.game, self._slots(budget))
+
+    def plant(self, states: Array, streams: Array, budget: int) -> "AlphaBetaForest":
+        return AlphaBetaForest(self, states, streams, Memory.allocate(self.game, len(states), self._slots(budget)))
+
+    def _slots(self, budget: int) -> int:
+        return min(self.parameters.table_size, _SLOTS_PER_LEAF * budget)
+
+
+class AlphaBetaForest:
+    def __init__(self, search: AlphaBeta, states: Array, streams: Array, memory: Memory) -> None:
+        trees, words = states.shape
+        self._search = search
+        self._memory = memory
+        self._stacks = Stacks.allocate(search.game, states, streams)
+        self._requests = Requests(Leaves.allocate(trees, words, 0), Leaves.allocate(trees * PLAYOUTS_AT_ONCE, words, 0))
+
+    @property
+    def finished(self) -> Array:
+        """bool [trees]: where the last iteration is over."""
+        return self._stacks.headers["step"] == DONE
+
+    @property
+    def values(self) -> Array:
+        """float64 [trees]: the value of each finished search, at full precision."""
+        return self._stacks.headers["value"]
+
+    def grow(self, budget: int) -> None:
+        search = self._search
+        referees = search.referee, search.playout_referee
+        rules, playout_rules = (referee.rules for referee in referees)
+        waiting = True
+        while waiting:
+            stop_if_cancelled()
+            alphabeta_kernels.advance(
+                rules, playout_rules, self._stacks, self._memory, self._requests, search.plan, budget
+            )
+            waiting = False
+            for leaves, referee in zip(self._requests, referees, strict=True):
+                if count := int(leaves.counts.sum()):
+                    leaves.results[:count], leaves.scores[:count] = referee.outcomes(leaves.finished_states[:count])
+                    leaves.counts[:], waiting = 0, True
+
+    def decisions(self) -> Decisions:
+        stacks = self._stacks
+        if self._search.plan.solver and not self.finished.all():
+            row = int(self.finished.argmin())
+            raise InputError(
+                f"alphabeta did not solve {self._search.game.format_state(stacks.states[row, 0])} in "
+                f"{stacks.headers['spent'][row]:,} leaves. Allow it more (up to {MAX_BUDGET:,}), or leave out solver=true."
+            )
+        decisions = Decisions.blank(self._search.game, len(stacks.headers))
+        decisions.moves[:] = decisions.lines[:, 0] = self._choose()
+        decisions.move_values[:] = stacks.root_moves["value"]
+        decisions.values[:] = decisions.move_values[np.arange(len(decisions.moves)), decisions.moves]
+        decisions.visits[:] = stacks.root_moves["leaves"]
+        decisions.evaluations[:] = stacks.headers["spent"]
+        alphabeta_kernels.follow_lines(self._search.referee.rules, stacks, self._memory, decisions.lines)
+        return decisions
+
+    def _choose(self) -> Array:
+        """The best move of the iteration under way, which began with the best of the one before."""
+        stacks = self._stacks
+        root, trees = stacks.frames[:, 0], np.arange(len(stacks.headers))
+        # Until its first move is settled, an iteration has that move at the front of its list.
+        best = np.where(root["best_move"] == NO_MOVE, stacks.moves[:, 0, 0], root["best_move"])
+        own = np.nan_to_num(root["sign"][:, None] * stacks.root_moves["value"], nan=-np.inf, neginf=-np.inf)
+        # Estimates at depth 1 differ only in their playouts, so those of the iteration before can rival them. They
+        # cannot rival a deeper value or a proof, except that any move is better than one that is proven to lose.
+        proven = stacks.root_moves["proven"][trees, best]
+        lost = (own[trees, best] <= -1) & (not self._search.plan.for_score)
+        switch = ~self.finished & np.where(proven, lost, root["depth"] == 1) & (own.max(axis=1) > own[trees, best])
+        return np.where(switch, own.argmax(axis=1), best)
