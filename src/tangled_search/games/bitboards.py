@@ -116,8 +116,8 @@ def nth_bit_of_word(word: np.uint64, rank: int) -> int:
 @inline
 def nth_bit(bits: Bits, rank: int) -> int:
     index = 0
-    while rank >= (below := count_bits(low_word(bits))):
+    while rank >= count_bits(low_word(bits)):
+        rank -= count_bits(low_word(bits))
         bits >>= WORD_BITS
-        rank -= below
         index += WORD_BITS
     return index + nth_bit_of_word(low_word(bits), rank)

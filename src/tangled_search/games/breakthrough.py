@@ -145,7 +145,7 @@ class Breakthrough(GridGame):
         counts = range(pieces + 1)
         boards = sum(comb(size**2, black) * comb(size**2 - black, white) for black in counts for white in counts)
         self.max_positions = boards * (self.max_length + 1)
-        self.opening_plies = 2 if size == 5 else 4
+        self.opening_plies = 4
         self.rules = BreakthroughRules(size)
 
     def start(self) -> Array:
