@@ -14,42 +14,55 @@ if TYPE_CHECKING:
     from tangled_search.arena.audit import AuditResult, audit
     from tangled_search.arena.catalogue import catalogue
     from tangled_search.arena.check import check_game
+    from tangled_search.arena.comparison import CompareResult, compare_tables
     from tangled_search.arena.duel import DuelResult, duel
     from tangled_search.arena.exploit import ExploitResult, exploit
     from tangled_search.arena.scoring import ScoreResult, TableResult, build_table, score
     from tangled_search.arena.solve import SolveResult, solve
+    from tangled_search.arena.table_exchange import ExportResult, ImportResult, export_table, import_table
+    from tangled_search.arena.train import TrainResult, train
     from tangled_search.cli.progress import show_progress
     from tangled_search.core.bits import random_below
     from tangled_search.core.kernels import inline
     from tangled_search.games.base import Game, Grid, Symmetries
+    from tangled_search.report.score_histogram import draw_comparison
 
 __version__ = VERSION
 
 __all__ = [
     "AnalyzeResult",
     "AuditResult",
+    "CompareResult",
     "DuelResult",
     "ExploitResult",
+    "ExportResult",
     "Game",
     "Grid",
+    "ImportResult",
     "InputError",
     "ScoreResult",
     "SolveResult",
     "Symmetries",
     "TableResult",
     "TangledSearchError",
+    "TrainResult",
     "analyze",
     "audit",
     "build_table",
     "catalogue",
     "check_game",
+    "compare_tables",
+    "draw_comparison",
     "duel",
     "exploit",
+    "export_table",
+    "import_table",
     "inline",
     "random_below",
     "score",
     "show_progress",
     "solve",
+    "train",
 ]
 
 _MODULES = {
@@ -57,14 +70,18 @@ _MODULES = {
     "arena.audit": ("AuditResult", "audit"),
     "arena.catalogue": ("catalogue",),
     "arena.check": ("check_game",),
+    "arena.comparison": ("CompareResult", "compare_tables"),
     "arena.duel": ("DuelResult", "duel"),
     "arena.exploit": ("ExploitResult", "exploit"),
     "arena.scoring": ("ScoreResult", "TableResult", "build_table", "score"),
     "arena.solve": ("SolveResult", "solve"),
+    "arena.table_exchange": ("ExportResult", "ImportResult", "export_table", "import_table"),
+    "arena.train": ("TrainResult", "train"),
     "cli.progress": ("show_progress",),
     "core.bits": ("random_below",),
     "core.kernels": ("inline",),
     "games.base": ("Game", "Grid", "Symmetries"),
+    "report.score_histogram": ("draw_comparison",),
 }
 
 

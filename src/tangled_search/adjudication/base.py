@@ -11,11 +11,8 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings
-from tangled_search.games.tangled.board import Board
+from tangled_search.games.tangled.board import MAX_EDGES, MAX_VERTICES, Board
 from tangled_search.games.tangled.rules import PURPLE, SCORE_UNIT
-
-MAX_VERTICES = 1024
-MAX_EDGES = 4096
 
 
 class Scores(NamedTuple):
@@ -47,6 +44,7 @@ class Adjudicator(ABC):
     costly = False  # It is asked only about boards that are needed, and its tables are never cached.
     calls_hardware = False
     sampled = False
+    allows_claims = False  # Whether it has `scores_for` and `adjudicate_for`.
 
     def __init__(self, board: Board, label: str) -> None:
         if board.vertices > MAX_VERTICES or len(board.edges) > MAX_EDGES:
@@ -75,6 +73,13 @@ class Adjudicator(ABC):
     def scores(self, colourings: Array) -> Scores:
         """The same scores as `adjudicate`, without the cost of the correlations."""
         return Scores(*self.adjudicate(colourings)[:2])
+
+    def scores_for(self, colourings: Array, owners: Array) -> Scores:
+        """`scores`, where each board has its own red and blue vertices: `owners` is int64 [boards, 2]."""
+        return Scores(*self.adjudicate_for(colourings, owners)[:2])
+
+    def adjudicate_for(self, colourings: Array, owners: Array) -> Adjudication:
+        raise InputError(f"The adjudicator {self.label!r} knows only the board's own owners.")
 
     def reads(self, colouring: Array) -> Array:
         """The spins behind one board's score, int8 [reads, vertices], each ±1, before any symmetry is applied."""

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.adjudication.base import MAX_VERTICES, Adjudication, Adjudicator, Scores
+from tangled_search.adjudication.base import Adjudication, Adjudicator, Scores
 from tangled_search.adjudication.classes import COUPLING_OF_COLOUR, Classes, Classifier, classifier_for
 from tangled_search.adjudication.measurements import Correlations, Measurement
 from tangled_search.adjudication.orbits import Estimate, Orbits, Scorer, correlation_matrix, find_orbits, score_members
 from tangled_search.core.arrays import Array
 from tangled_search.core.workers import stop_if_cancelled
+from tangled_search.games.tangled.board import MAX_VERTICES
 from tangled_search.games.tangled.rules import SCORE_UNIT
 from tangled_search.games.tangled.symmetry import SignedGraph, find_generators
 
@@ -38,6 +39,7 @@ class Problem(NamedTuple):
 class ClassAdjudicator(Adjudicator):
     # Components with no owner do not affect the score. `adjudicate` gives their correlations up to this size.
     largest_bystander = MAX_VERTICES
+    allows_claims = True
 
     @abstractmethod
     def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
@@ -72,10 +74,16 @@ class ClassAdjudicator(Adjudicator):
     def scores(self, colourings: Array) -> Scores:
         return self._score(self.classify(colourings), None)
 
+    def scores_for(self, colourings: Array, owners: Array) -> Scores:
+        return self._score(self.classify(colourings), None, owners)
+
     def adjudicate(self, colourings: Array) -> Adjudication:
+        return self.adjudicate_for(colourings, None)
+
+    def adjudicate_for(self, colourings: Array, owners: Array | None) -> Adjudication:
         classes = self.classify(colourings)
         correlations = np.empty((len(classes.maps), self.board.vertices, self.board.vertices))
-        return Adjudication(*self._score(classes, correlations), correlations)
+        return Adjudication(*self._score(classes, correlations, owners), correlations)
 
     def reads(self, colouring: Array) -> Array:
         if not self.sampled:
@@ -88,9 +96,10 @@ class ClassAdjudicator(Adjudicator):
     def classify(self, colourings: Array) -> Classes:
         return self.classifier.classify(COUPLING_OF_COLOUR[self.checked(colourings)])
 
-    def owners(self, classes: Classes) -> Array:
+    def owners(self, classes: Classes, claims: Array | None = None) -> Array:
         """int64 [boards, 2]: where each board's red and blue vertices lie on its representative."""
-        return self.classifier.group[classes.maps[:, None], (self.board.red, self.board.blue)]
+        vertices = (self.board.red, self.board.blue) if claims is None else claims
+        return self.classifier.group[classes.maps[:, None], vertices]
 
     def pose(self, couplings: Array, owners: Array, *, bystanders: bool = False) -> tuple[Problem, Orbits]:
         """The problem that gives the influence of the vertices `owners`, and of the `bystanders` if asked."""
@@ -125,9 +134,9 @@ class ClassAdjudicator(Adjudicator):
                 stop_if_cancelled()
                 yield orbits, next(measurements).estimate(orbits) if len(orbits.pairs) else _nothing()
 
-    def _score(self, classes: Classes, correlations: Array | None) -> Scores:
+    def _score(self, classes: Classes, correlations: Array | None, claims: Array | None = None) -> Scores:
         """Also fills `correlations`, if given."""
-        owners = self.owners(classes)
+        owners = self.owners(classes, claims)
         results = np.empty((2, len(owners)), np.int64)
         needed = [owners[members] for members in classes.members]
         estimates = self.estimates(classes.representatives, needed, bystanders=correlations is not None)

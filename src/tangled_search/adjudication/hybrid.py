@@ -74,6 +74,7 @@ class Hybrid(Adjudicator):
             )
         self.calls_hardware = self._costly.calls_hardware
         self.sampled = self._cheap.sampled or self._costly.sampled
+        self.allows_claims = self._cheap.allows_claims and self._costly.allows_claims and settings.cover == "board"
         self._cheap_book = ScoreBook(self._cheap, None)
         self._covered = BoundedCache[bool](_COVER_CACHE_BYTES)
         self._left_cheap = 0
@@ -113,14 +114,23 @@ class Hybrid(Adjudicator):
     def adjudicate(self, colourings: Array) -> Adjudication:
         return self._decide(self.checked(colourings), Adjudication)
 
+    def scores_for(self, colourings: Array, owners: Array) -> Scores:
+        return self._decide(self.checked(colourings), Scores, owners)
+
+    def adjudicate_for(self, colourings: Array, owners: Array) -> Adjudication:
+        return self._decide(self.checked(colourings), Adjudication, owners)
+
     def reads(self, colouring: Array) -> Array:
         sent = self._is_sent(self.checked(np.asarray(colouring)[None]), None)[0]
         return (self._costly if sent else self._cheap).reads(colouring)
 
-    def _decide(self, colourings: Array, kind: type[Results]) -> Results:
+    def _decide(self, colourings: Array, kind: type[Results], owners: Array | None = None) -> Results:
         correlations = "correlations" in kind._fields
 
         def ask(adjudicator: Adjudicator, rows: Array) -> Any:
+            if owners is not None:
+                method = adjudicator.adjudicate_for if correlations else adjudicator.scores_for
+                return method(colourings[rows], owners[rows])
             return (adjudicator.adjudicate if correlations else adjudicator.scores)(colourings[rows])
 
         everything = np.arange(len(colourings))
@@ -133,7 +143,8 @@ class Hybrid(Adjudicator):
         except CallsExhaustedError:
             if self.settings.on_exhausted == "error" or not isinstance(self._costly, Paid):
                 raise
-            free = self._costly.is_free(colourings[rows], correlations=correlations)
+            claims = None if owners is None else owners[rows]
+            free = self._costly.is_free(colourings[rows], claims, correlations=correlations)
             self._count_left_cheap(int(np.count_nonzero(~free)))
             rows = rows[free]
             answers = ask(self._costly, rows)

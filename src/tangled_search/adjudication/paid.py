@@ -70,10 +70,13 @@ class Paid(ClassAdjudicator):
         return classifier_for(self.board, self._use_gauge)
 
     def scores(self, colourings: Array) -> Scores:
+        return self.scores_for(colourings, None)
+
+    def scores_for(self, colourings: Array, owners: Array | None) -> Scores:
         colourings = self.checked(colourings)
         results = np.zeros((2, len(colourings)))
-        rows = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in self._undecided(colourings))])
-        results[:, rows] = super().scores(colourings[rows])
+        rows = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in self._undecided(colourings, owners))])
+        results[:, rows] = self._score(self.classify(colourings[rows]), None, None if owners is None else owners[rows])
         return Scores(*results)
 
     def price(self, colourings: Array) -> dict[str, Any]:
@@ -81,10 +84,10 @@ class Paid(ClassAdjudicator):
         calls = sum(self._look_up(problem) is None for problem in needed)
         return {"calls": calls, "stored": len(needed) - calls, **self.method.quote(calls)}
 
-    def is_free(self, colourings: Array, *, correlations: bool) -> Array:
+    def is_free(self, colourings: Array, owners: Array | None = None, *, correlations: bool) -> Array:
         """bool [boards]: whether each one's score, or all its `correlations`, can be had without another call."""
         free = np.ones(len(colourings), np.bool_)
-        for rows, problem in self._coupled(colourings) if correlations else self._undecided(colourings):
+        for rows, problem in (self._coupled if correlations else self._undecided)(colourings, owners):
             free[rows] = self._look_up(problem) is not None
         return free
 
@@ -98,10 +101,10 @@ class Paid(ClassAdjudicator):
         graph = {key: self.board.identity[key] for key in ("vertices", "edges")}
         return Store(self._path, {"graph": graph, "adjudicator": self.method.provenance()})
 
-    def _undecided(self, colourings: Array) -> Iterator[tuple[Array, Problem]]:
+    def _undecided(self, colourings: Array, claims: Array | None = None) -> Iterator[tuple[Array, Problem]]:
         """For each class, the rows whose scores symmetry does not fix at 0, and the problem that they pose."""
         classes = self.classify(colourings)
-        owners = self.owners(classes)
+        owners = self.owners(classes, claims)
         results = np.empty((2, len(owners)), np.int64)
         for couplings, members in zip(classes.representatives, classes.members, strict=True):
             _, orbits = self.pose(couplings, owners[members])
@@ -112,10 +115,10 @@ class Paid(ClassAdjudicator):
             if len(rows):
                 yield rows, self._widen(self.pose(couplings, owners[rows])[0])
 
-    def _coupled(self, colourings: Array) -> Iterator[tuple[Array, Problem]]:
+    def _coupled(self, colourings: Array, claims: Array | None = None) -> Iterator[tuple[Array, Problem]]:
         """For each class with any correlation to measure, its rows and the problem that they pose."""
         classes = self.classify(colourings)
-        owners = self.owners(classes)
+        owners = self.owners(classes, claims)
         for couplings, members in zip(classes.representatives, classes.members, strict=True):
             problem, orbits = self.pose(couplings, owners[members], bystanders=True)
             if len(orbits.pairs):

@@ -6,7 +6,9 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from tangled_search.adjudication.base import Adjudicator
+from tangled_search.adjudication.free_referee import FreeReferee
 from tangled_search.adjudication.hybrid import Hybrid
+from tangled_search.adjudication.own_table import OwnTable
 from tangled_search.adjudication.pimc import PathIntegral
 from tangled_search.adjudication.qpu import Qpu
 from tangled_search.adjudication.referee import ScoreBook, TangledReferee
@@ -20,6 +22,7 @@ from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Spec, SpecLike, merge_options, parse_spec
 from tangled_search.games.base import Game, Referee
 from tangled_search.games.tangled.board import Board
+from tangled_search.games.tangled.free_game import FreeTangled
 from tangled_search.games.tangled.game import Tangled
 
 ADJUDICATORS: dict[str, type[Adjudicator]] = {
@@ -30,6 +33,7 @@ ADJUDICATORS: dict[str, type[Adjudicator]] = {
     "qpu": Qpu,
     "sampler": DimodSampler,
     "hybrid": Hybrid,
+    "table": OwnTable,
 }
 
 _MAX_QUANTUM_VERTICES = 10
@@ -57,17 +61,17 @@ def make_referee(
     With no spec it is `default`, or `sa` if that would call hardware, or the board's default judge. A mapping with
     no name changes some keys of that choice. `workers` build its table, when that is first needed.
     """
-    if not isinstance(game, Tangled):
+    if not isinstance(game, Tangled | FreeTangled):
         if spec is not None:
             raise InputError(f"The rules of {game.label} say who wins, so it takes no judge or adjudicator.")
         return default or Referee(game)
     if spec is None or (isinstance(spec, Mapping) and "name" not in spec):
         base: dict[str, Any] = {"name": default_judge(game.board)}
-        if isinstance(default, TangledReferee) and default.adjudicator.calls_hardware:
+        if isinstance(default, TangledReferee | FreeReferee) and default.adjudicator.calls_hardware:
             base = {"name": "sa"}
         elif default is not None and not spec:
             return default
-        elif isinstance(default, TangledReferee):
+        elif isinstance(default, TangledReferee | FreeReferee):
             base = default.spec
         spec = merge_options(base, spec or {})
     parsed = parse_spec(spec, "adjudicator", ADJUDICATORS)
@@ -75,7 +79,8 @@ def make_referee(
     key = fingerprint([str(cache_folder()), game.board.identity, adjudicator.identity, adjudicator.limits])
     with _books_lock:
         book = _books.setdefault(key, ScoreBook(adjudicator, workers))
-    return TangledReferee(game, book, {"name": parsed.name, **parsed.options}, parsed.text)
+    arguments = book, {"name": parsed.name, **parsed.options}, parsed.text
+    return TangledReferee(game, *arguments) if isinstance(game, Tangled) else FreeReferee(game, *arguments)
 
 
 def _create(spec: Spec, board: Board) -> Adjudicator:

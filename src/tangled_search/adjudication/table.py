@@ -1,6 +1,7 @@
 """The score of every finished board, laid out as in `TangledRules`."""
 
 import json
+from abc import abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from tangled_search.core.progress import task
 from tangled_search.core.units import format_bytes, format_seconds
 from tangled_search.core.workers import run_blocks, uncharged
 from tangled_search.games.tangled.board import Board
-from tangled_search.games.tangled.game import Tangled
+from tangled_search.games.tangled.game import AnyTangled, Tangled
 from tangled_search.games.tangled.rules import GREY, MAX_TABLE_EDGES
 from tangled_search.games.tangled.symmetry import automorphisms, edge_images
 
@@ -42,6 +43,19 @@ class Table(NamedTuple):
     simulations: int  # Classes of boards; for a costly adjudicator, the calls that this table added.
 
 
+class Tabulated(Adjudicator):
+    """An adjudicator that holds its scores already, or most of them."""
+
+    @property
+    @abstractmethod
+    def is_quick(self) -> bool:
+        """Whether a search should wait for `whole`."""
+
+    @abstractmethod
+    def whole(self, workers: int | None) -> Table:
+        """Never asked of one that is costly."""
+
+
 class Summary(NamedTuple):
     states: int
     unique: int  # Boards that differ under the automorphisms that fix both owners.
@@ -57,6 +71,8 @@ _opened = BoundedCache[Table](2_000_000_000)  # Of mapped files, whose pages the
 
 def whole_table(adjudicator: Adjudicator, workers: int | None = None) -> Table:
     """Built once and then mapped from the disk cache, unless the adjudicator is costly or a wrapper."""
+    if isinstance(adjudicator, Tabulated) and not adjudicator.costly:
+        return adjudicator.whole(workers)
     if not _is_cacheable(adjudicator):
         require_table(adjudicator)
         return _build(adjudicator, workers)
@@ -89,6 +105,8 @@ def require_table(adjudicator: Adjudicator) -> None:
 
 def is_worth_tabulating(adjudicator: Adjudicator) -> bool:
     """Whether a search should wait for the whole table rather than ask for boards as it meets them."""
+    if isinstance(adjudicator, Tabulated):
+        return adjudicator.is_quick
     if len(adjudicator.board.edges) > MAX_TABLE_EDGES or not _is_cacheable(adjudicator):
         return False
     return is_cached("tables", _key(adjudicator)) or _seconds(adjudicator) <= _MAX_UNASKED_SECONDS
@@ -105,7 +123,7 @@ def summarise(game: Tangled, table: Table) -> Summary:
     return Summary(states, count_unique(game.board), table.simulations, red, states - red - blue, blue, fragile)
 
 
-def is_fragile(game: Tangled, scores: Array, errors: Array) -> Array:
+def is_fragile(game: AnyTangled, scores: Array, errors: Array) -> Array:
     """Whether moving each score by its error could change the result. Both are in millionths."""
     return game.results(scores.astype(np.int64) + errors) != game.results(scores.astype(np.int64) - errors)
 

@@ -13,8 +13,9 @@ from tangled_search.core.version import VERSION
 from tangled_search.core.workers import worker_count
 from tangled_search.games.base import Game
 from tangled_search.games.registry import make_game
+from tangled_search.games.tangled.specs import NetworkxGraph
 
-GameLike: TypeAlias = SpecLike | Game
+GameLike: TypeAlias = SpecLike | Game | NetworkxGraph
 PathLike: TypeAlias = str | os.PathLike[str]
 
 

@@ -1,12 +1,15 @@
 """What the judge says of given Tangled boards, or of all of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
 
 from tangled_search.adjudication.base import millionths
+from tangled_search.adjudication.free_referee import FreeReferee
 from tangled_search.adjudication.referee import TangledReferee
-from tangled_search.adjudication.table import FRAGILE_STANDARD_ERRORS, is_fragile, summarise, whole_table
+from tangled_search.adjudication.table import FRAGILE_STANDARD_ERRORS, Table, is_fragile, summarise, whole_table
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.mistakes import warn_of_fragility
 from tangled_search.arena.positions import gather_states
@@ -14,9 +17,14 @@ from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
+from tangled_search.games.base import Game, Referee
+from tangled_search.games.tangled.free_game import FreeTangled
+from tangled_search.games.tangled.game import Tangled
+
+MAX_INFLUENCES = 20_000_000  # States times vertices, in one result.
+WINNERS = {1: "red", 0: "draw", -1: "blue"}
 
 _CORRELATIONS_AT_ONCE = 4_000_000
-_WINNERS = {1: "red", 0: "draw", -1: "blue"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +40,8 @@ class BoardScore:
 @dataclass(frozen=True, kw_only=True)
 class ScoreResult(Result):
     epsilon: float
+    vertices: list[str]  # Their names, in the order of `influence`.
+    edges: list[str]  # In the order of a state's digits.
     results: list[BoardScore]
 
 
@@ -47,14 +57,26 @@ class TableResult(Result):
     fragile: int
 
 
-def tangled_judge(context: Context) -> TangledReferee:
-    if not isinstance(context.judge, TangledReferee):
-        raise InputError(f"Only Tangled boards are adjudicated, and {context.game.label} is not one.")
-    return context.judge
+def tangled_judge(context: Context) -> TangledReferee | FreeReferee:
+    return context.judge if isinstance(context.judge, FreeReferee) else table_judge(context.judge)
+
+
+def table_game(game: Game) -> Tangled:
+    if isinstance(game, FreeTangled):
+        raise InputError(f"A table holds the scores of fixed owners. Leave vertices=free out of {game.label!r}.")
+    if not isinstance(game, Tangled):
+        raise InputError(f"Only Tangled boards are adjudicated, and {game.label} is not one.")
+    return game
+
+
+def table_judge(referee: Referee) -> TangledReferee:
+    table_game(referee.game)
+    assert isinstance(referee, TangledReferee)
+    return referee
 
 
 def score(
-    states: str | Sequence[str] = (),
+    states: str | Mapping[str, Any] | Sequence[Any] = (),
     *,
     file: PathLike | None = None,
     game: GameLike = DEFAULT_GAME,
@@ -62,19 +84,33 @@ def score(
     seed: int = 0,
     workers: int | None = None,
 ) -> ScoreResult:
-    """Adjudicate `states` and those in `file`. An uncoloured edge counts as grey."""
+    """Adjudicate `states` and those in `file`. An uncoloured edge counts as grey.
+
+    A state is text in any notation, Rose's list of numbers, or a snowdrop GameState.
+    """
     context = Context(game, judge, seed, workers)
     referee = tangled_judge(context)
     tangled, adjudicator = referee.game, referee.adjudicator
     if not len(states) and file is None:
-        raise InputError(f"Give a state to score, such as {'2' * tangled.max_length}, or a file of them.")
-    positions = gather_states(tangled, states, file)
+        raise InputError(f"Give a state to score, such as {'2' * len(tangled.board.edges)}, or a file of them.")
+    positions = gather_states(tangled, _as_sequence(states), file)
+    if len(positions) * tangled.board.vertices > MAX_INFLUENCES:
+        most = MAX_INFLUENCES // tangled.board.vertices
+        raise InputError(f"One run scores up to {most:,} states of {tangled.label}, not {len(positions):,}.")
+    if (unclaimed := (tangled.owners(positions) < 0).any(axis=1)).any():
+        raise InputError(
+            f"The state {tangled.format_state(positions[unclaimed.argmax()])} has no score until both players own a "
+            "vertex. Write it as COLOURS/RED/BLUE."
+        )
     results = []
     step = max(1, _CORRELATIONS_AT_ONCE // tangled.board.vertices**2)
     with task(f"Scoring with {referee.label}", len(positions)) as advance:
         for start in range(0, len(positions), step):
             batch = positions[start : start + step]
-            verdicts = adjudicator.adjudicate(tangled.colourings(batch))
+            if isinstance(tangled, FreeTangled):
+                verdicts = adjudicator.adjudicate_for(tangled.colourings(batch), tangled.owners(batch))
+            else:
+                verdicts = adjudicator.adjudicate(tangled.colourings(batch))
             scores = millionths(verdicts.scores)
             margins = millionths(verdicts.errors) * (FRAGILE_STANDARD_ERRORS if adjudicator.sampled else 1)
             winners, fragile = tangled.results(scores), is_fragile(tangled, scores, margins)
@@ -83,7 +119,7 @@ def score(
                     state=tangled.format_state(batch[row]),
                     score=float(verdicts.scores[row]) + 0.0,
                     stderr=float(verdicts.errors[row]),
-                    winner=_WINNERS[winners[row]],
+                    winner=WINNERS[winners[row]],
                     fragile=bool(fragile[row]),
                     influence=[None if math.isnan(value) else round(value, 6) + 0.0 for value in influence],
                 )
@@ -91,7 +127,19 @@ def score(
             ]
             advance(len(batch))
     warn_of_fragility(context, sum(board.fragile for board in results), len(results), "winners")
-    return ScoreResult(**context.header(), epsilon=tangled.board.epsilon, results=results)
+    return ScoreResult(
+        **context.header(),
+        epsilon=tangled.board.epsilon,
+        vertices=list(tangled.board.vertex_names),
+        edges=list(tangled.board.edge_labels),
+        results=results,
+    )
+
+
+def _as_sequence(states: Any) -> Any:
+    """A GameState, and a list of single digits, are each one state."""
+    is_rose_list = len(states) > 0 and all(isinstance(entry, Integral) and int(entry) < 10 for entry in states)
+    return [states] if isinstance(states, Mapping) or is_rose_list else states
 
 
 def build_table(
@@ -99,7 +147,11 @@ def build_table(
 ) -> TableResult:
     """Score every finished board, keep the table in the cache, and count the results."""
     context = Context(game, judge, seed, workers)
-    referee = tangled_judge(context)
-    summary = summarise(referee.game, whole_table(referee.adjudicator, context.workers))
+    return count_results(context, whole_table(table_judge(context.judge).adjudicator, context.workers))
+
+
+def count_results(context: Context, table: Table) -> TableResult:
+    game = table_game(context.game)
+    summary = summarise(game, table)
     warn_of_fragility(context, summary.fragile, summary.states, "winners")
-    return TableResult(**context.header(), epsilon=referee.game.board.epsilon, **summary._asdict())
+    return TableResult(**context.header(), epsilon=game.board.epsilon, **summary._asdict())

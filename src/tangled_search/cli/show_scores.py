@@ -7,7 +7,8 @@ _MAX_INFLUENCES_SHOWN = 12
 
 def show_scores(result: ScoreResult) -> None:
     show_heading(f"Red's score, with a draw within {result.epsilon:g} of 0", result)
-    with_influence = len(result.results[0].influence) <= _MAX_INFLUENCES_SHOWN
+    known = any(value is not None for board in result.results for value in board.influence)
+    with_influence = known and len(result.vertices) <= _MAX_INFLUENCES_SHOWN
     show_table(
         ["state", "score", "error", "winner", *(["influence, by vertex"] if with_influence else [])],
         (
@@ -22,14 +23,18 @@ def show_scores(result: ScoreResult) -> None:
         ),
         left=(0, 3, 4),
     )
-    if not with_influence:
+    if with_influence and result.vertices != list(map(str, range(len(result.vertices)))):
+        say(f"The vertices, in order: {', '.join(result.vertices)}.", "dim")
+        say(f"The edges, in order: {', '.join(result.edges)}.", "dim")
+    elif known and not with_influence:
         say("Each vertex's influence is in the output of --json.", "dim")
     show_footnotes(result)
 
 
-def show_table_counts(result: TableResult) -> None:
-    show_heading(f"Every finished board, with a draw within {result.epsilon:g} of 0", result)
-    say(f"{result.states:,} boards, {result.unique:,} unique, from {result.simulations:,} simulations")
+def show_table_counts(result: TableResult, title: str = "Every finished board") -> None:
+    show_heading(f"{title}, with a draw within {result.epsilon:g} of 0", result)
+    origin = f", from {result.simulations:,} simulations" if result.simulations else ""
+    say(f"{result.states:,} boards, {result.unique:,} unique{origin}")
     counts = {"red wins": result.red, "draw": result.draw, "blue wins": result.blue, "fragile": result.fragile}
     show_table(["", "boards", "share"], ([name, f"{n:,}", f"{n / result.states:.2%}"] for name, n in counts.items()))
     show_footnotes(result)

@@ -5,10 +5,21 @@ He publishes no anneal time for `cube` or `k4`, and no labelling of the cube; th
 """
 
 import json
+import re
+import unicodedata
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any
+
+from tangled_search.core.delimited import shorten
+from tangled_search.core.errors import InputError, unknown
+
+MAX_VERTICES = 1024
+MAX_EDGES = 4096
+
+_SYNTAX = re.compile(r'[-:,=/#"]')  # Of specs, moves and states.
+_MAX_NAMES_LISTED = 30
 
 
 @dataclass(frozen=True)
@@ -21,6 +32,7 @@ class Board:
     epsilon: float  # A score no further than this from 0 is a draw.
     anneal_ns: float
     snowdrop_id: int | None = None
+    names: tuple[str, ...] | None = None  # By vertex. None if they are the indices.
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -31,6 +43,36 @@ class Board:
             "red": self.red,
             "blue": self.blue,
         }
+
+    @cached_property
+    def vertex_names(self) -> tuple[str, ...]:
+        return self.names or tuple(map(str, range(self.vertices)))
+
+    @cached_property
+    def vertex_labels(self) -> tuple[str, ...]:
+        """How moves and states write each vertex: its name, or `#index` where that would clash with their syntax."""
+        return tuple(
+            name if name.isprintable() and name == name.strip() and not _SYNTAX.search(name) else f"#{index}"
+            for index, name in enumerate(self.vertex_names)
+        )
+
+    @cached_property
+    def edge_labels(self) -> tuple[str, ...]:
+        return tuple(f"{self.vertex_labels[first]}-{self.vertex_labels[second]}" for first, second in self.edges)
+
+    def find_vertex(self, text: str) -> int:
+        """The vertex with this name, or with the index after `#`."""
+        name = unicodedata.normalize("NFC", text)
+        if re.fullmatch(r"#[0-9]{1,9}", name) and int(name[1:]) < self.vertices:
+            return int(name[1:])
+        if name in self.vertex_names:
+            return self.vertex_names.index(name)
+        indices = f"An index, from #0 to #{self.vertices - 1}, also serves."
+        if self.vertices > _MAX_NAMES_LISTED:
+            raise InputError(f"{self.name} has no vertex {shorten(text)!r}. {indices}")
+        raise InputError(
+            f"{unknown('vertex', shorten(text), map(shorten, self.vertex_names), f'of {self.name}')} {indices}"
+        )
 
 
 @cache

@@ -1,26 +1,65 @@
 """Tangled states and moves as text. A *colouring* is uint8 [edges], with one colour code for each edge."""
 
+import ast
+import json
+import re
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.delimited import shorten
 from tangled_search.core.errors import InputError
 from tangled_search.games.tangled.board import Board
 
 COLOUR_NAMES = ("uncoloured", "grey", "green", "purple")
+SEATS = ("red", "blue")
+UNCLAIMED = "-"
+
+_DIGITS = "0123"
+_LETTERS = "-.ZGPzgp"
+_CODES = bytes.maketrans((_DIGITS + _LETTERS).encode(), bytes([0, 1, 2, 3, 0, 0, 1, 2, 3, 1, 2, 3]))
+_LEGEND = "Use the digits 0 (uncoloured), 1 (grey), 2 (green) and 3 (purple), or else the letters . Z G and P."
+_AS_TEXT = "Keep the column as text, or write the letters . Z G and P."
+_EXPONENT = re.compile(r"[0-9][.,]?[0-9]*e\+?[0-9]+", re.I)
+_WHOLE_FLOAT = re.compile(r"([0-9]{1,15})\.0+")
+_MAX_LITERAL_LENGTH = 200_000
 
 
-def parse_colouring(board: Board, text: str) -> Array:
-    """Read one digit for each edge."""
-    text = text.strip()
-    for index, symbol in enumerate(text):
-        if symbol not in "0123":
+class Position(NamedTuple):
+    colouring: Array
+    owners: tuple[int | None, int | None] = (None, None)  # Red's and blue's vertices, where the notation gives them.
+
+
+def parse_position(board: Board, state: Any) -> Position:
+    """Digits, letters, Rose's list or snowdrop's GameState. The last two may be text, or a list and a mapping."""
+    if isinstance(state, Integral):
+        state = str(state)
+    if isinstance(state, str):
+        text = state.strip().strip("'\"")
+        if not text.startswith(("[", "(", "{")):
+            return _from_text(board, text)
+        state = _literal(text)
+    if isinstance(state, Mapping):
+        return _from_game_state(board, state)
+    if isinstance(state, list | tuple | np.ndarray):
+        return _from_list(board, list(state))
+    raise InputError(f"{shorten(repr(state))} is not a state. {_LEGEND}")
+
+
+def parse_colouring(board: Board, state: Any) -> Array:
+    """For fixed owners. A state that names other owners than the board's is refused."""
+    colouring, owners = parse_position(board, state)
+    for seat, given, vertex in zip(SEATS, owners, (board.red, board.blue), strict=True):
+        if given not in (None, vertex):
+            label = board.vertex_labels[given]
             raise InputError(
-                f"Unknown symbol {symbol!r} at place {index + 1} of the state {text!r}. "
-                "Use 0 (uncoloured), 1 (grey), 2 (green) or 3 (purple)."
+                f"The state gives {seat} the vertex {label}, but on {board.name} {seat} owns "
+                f"{board.vertex_labels[vertex]}. Add {seat}={label} or vertices=free to the game's spec."
             )
-    if len(text) != len(board.edges):
-        raise InputError(f"The state {text!r} has length {len(text)}, but {board.name} has {len(board.edges)} edges.")
-    return np.array([int(symbol) for symbol in text], np.uint8)
+    return colouring
 
 
 def format_colouring(colouring: Array) -> str:
@@ -28,6 +67,115 @@ def format_colouring(colouring: Array) -> str:
 
 
 def format_move(board: Board, move: int) -> str:
+    """Claims are numbered after the colourings."""
     edge, colour = divmod(move, 3)
-    first, second = board.edges[edge]
-    return f"{first}-{second}:{COLOUR_NAMES[colour + 1]}"
+    if edge >= len(board.edges):
+        return f"{board.vertex_labels[move - 3 * len(board.edges)]}:claim"
+    return f"{board.edge_labels[edge]}:{COLOUR_NAMES[colour + 1]}"
+
+
+def _literal(text: str) -> Any:
+    """JSON, or the same as Python prints it."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        if re.fullmatch(r"\[[0-9\s]*\]", text):  # As NumPy prints it.
+            return text[1:-1].split()
+    try:
+        return ast.literal_eval(text[:_MAX_LITERAL_LENGTH])
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        raise InputError(f"The state {shorten(text)!r} is not valid JSON.") from None
+
+
+def _from_text(board: Board, text: str) -> Position:
+    if "/" in text:
+        colours, *claims = (part.strip() for part in text.split("/"))
+        if len(claims) != len(SEATS):
+            raise InputError(f"The state {shorten(text)!r} should be COLOURS/RED/BLUE, with - for no vertex.")
+        red, blue = (None if claim == UNCLAIMED else board.find_vertex(claim) for claim in claims)
+        return Position(_from_symbols(board, colours), (red, blue))
+    if not text.isalnum() and not _EXPONENT.fullmatch(text):
+        if whole := _WHOLE_FLOAT.fullmatch(text):
+            text = whole[1]
+        elif len(entries := re.split(r"\s*[,;]\s*|\s+", text)) > 1 and all(len(entry) == 1 for entry in entries):
+            return _from_list(board, entries)
+    return Position(_from_symbols(board, text))
+
+
+def _from_symbols(board: Board, text: str) -> Array:
+    alphabet = _DIGITS if text[:1].isdigit() else _LETTERS
+    if rest := text.lstrip(alphabet):
+        if _EXPONENT.fullmatch(text):
+            raise InputError(f"The state {shorten(text)!r} has lost digits to a spreadsheet's rounding. {_AS_TEXT}")
+        place = len(text) - len(rest) + 1
+        raise InputError(f"Unknown symbol {rest[0]!r} at place {place} of the state {shorten(text)!r}. {_LEGEND}")
+    if len(text) != len(board.edges):
+        dropped = alphabet == _DIGITS and len(text) < len(board.edges) and (text[0] != "0" or text == "0")
+        raise InputError(
+            f"The state {shorten(text)!r} has length {len(text)}, but {board.name} has {len(board.edges)} edges."
+            + (f" Is it for another board, or has a spreadsheet dropped its leading zeros? {_AS_TEXT}" * dropped)
+        )
+    return np.frombuffer(text.encode().translate(_CODES), np.uint8)
+
+
+def _from_list(board: Board, entries: list[Any]) -> Position:
+    """Rose's list has an entry for each vertex and then each edge. The edges alone serve too."""
+    edges = len(board.edges)
+    if len(entries) not in (edges, board.vertices + edges):
+        raise InputError(
+            f"The list has {len(entries)} entries, but {board.name} needs {board.vertices + edges}: one for each of "
+            f"its {board.vertices} vertices, then one for each of its {edges} edges."
+        )
+    symbols = [str(entry).removesuffix(".0") for entry in entries]
+    marks = symbols[:-edges]
+    for place, symbol in enumerate(symbols):
+        if place < len(marks) and symbol not in ("0", "1", "2"):
+            raise InputError(f"Entry {place + 1} is a vertex, so is 0, 1 (red) or 2 (blue), not {shorten(symbol)!r}.")
+        if len(symbol) != 1:
+            raise InputError(f"Unknown symbol {shorten(symbol)!r} at entry {place + 1} of the list. {_LEGEND}")
+    for seat, mark in zip(SEATS, "12", strict=True):
+        if marks.count(mark) > 1:
+            raise InputError(f"The list gives {seat} {marks.count(mark)} vertices, but a player owns one.")
+    red, blue = (marks.index(mark) if mark in marks else None for mark in "12")
+    return Position(_from_symbols(board, "".join(symbols[-edges:])), (red, blue))
+
+
+def _from_game_state(board: Board, state: Mapping[str, Any]) -> Position:
+    """Only the edges and the owners are trusted: published states count their turns in different ways."""
+    triples = state.get("edges")
+    if not isinstance(triples, list | tuple):
+        raise InputError("A GameState needs the key 'edges', with a list of [vertex, vertex, colour].")
+    if state.get("num_nodes", board.vertices) != board.vertices:
+        nodes = shorten(repr(state["num_nodes"]))
+        raise InputError(f"The GameState has {nodes} vertices, but {board.name} has {board.vertices}.")
+    colours: dict[tuple[int, int], int | None] = dict.fromkeys(board.edges)
+    for triple in triples:
+        if not (isinstance(triple, list | tuple) and len(triple) == 3 and all(map(_is_whole, triple))):
+            raise InputError(f"In a GameState an edge is [vertex, vertex, colour], not {shorten(repr(triple))}.")
+        edge = int(min(triple[:2])), int(max(triple[:2]))
+        if edge not in colours:
+            raise InputError(f"The GameState has the edge {list(edge)}, which {board.name} lacks.")
+        if colours[edge] is not None:
+            raise InputError(f"The GameState repeats the edge {list(edge)}.")
+        if triple[2] not in range(len(COLOUR_NAMES)):
+            raise InputError(f"The GameState gives the edge {list(edge)} the colour {triple[2]}. Colours are 0 to 3.")
+        colours[edge] = int(triple[2])
+    if missing := [edge for edge, colour in colours.items() if colour is None]:
+        raise InputError(f"The GameState lacks the edge {list(missing[0])} of {board.name}.")
+    red, blue = (_owner(board, state, key) for key in ("player1_node", "player2_node"))
+    return Position(np.array(list(colours.values()), np.uint8), (red, blue))
+
+
+def _owner(board: Board, state: Mapping[str, Any], key: str) -> int | None:
+    vertex = state.get(key)
+    if vertex is None or vertex == -1:
+        return None
+    if not _is_whole(vertex) or not 0 <= vertex < board.vertices:
+        raise InputError(f"The GameState's {key} is {shorten(repr(vertex))}, which is not a vertex of {board.name}.")
+    return int(vertex)
+
+
+def _is_whole(value: Any) -> bool:
+    return (
+        value.is_integer() if isinstance(value, float) else isinstance(value, Integral) and not isinstance(value, bool)
+    )

@@ -34,7 +34,7 @@ class TangledRules(NamedTuple):
     def legal_moves(self, state: Array, moves: Array) -> int:
         count = 0
         for word in range(len(state) - 1):
-            uncoloured = _uncoloured(state, word, self.edges)
+            uncoloured = uncoloured_bits(state, word, self.edges)
             while uncoloured:
                 edge = EDGES_PER_WORD * word + (trailing_zeros(uncoloured) >> 1)
                 for colour in range(3):
@@ -44,9 +44,7 @@ class TangledRules(NamedTuple):
         return count
 
     def play(self, state: Array, move: int) -> None:
-        edge = np.uint64(move) // np.uint64(3)
-        colour = np.uint64(move) - np.uint64(3) * edge + _ONE
-        state[edge >> np.uint64(5)] |= colour << ((edge & np.uint64(31)) << _ONE)
+        colour_edge(state, move)
         state[len(state) - 1] += _ONE
 
     def mover(self, state: Array) -> int:
@@ -59,26 +57,43 @@ class TangledRules(NamedTuple):
         return _coloured_count(state) == self.edges
 
     def outcome(self, state: Array) -> tuple[float, float]:
-        score = self.table[_table_index(state[0], self.edges)] if len(self.table) else UNKNOWN_SCORE
+        score = self.table[table_index(state[0], self.edges)] if len(self.table) else UNKNOWN_SCORE
         if score == UNKNOWN_SCORE:
             return np.nan, np.nan
         return float(int(score > self.draw_line) - int(score < -self.draw_line)), score / SCORE_UNIT
 
     def encode(self, state: Array, features: Array) -> None:
         """Four one-hot features for each edge, then whether blue is to move."""
-        for edge in range(self.edges):
-            colour = (state[edge >> 5] >> np.uint64(2 * (edge & 31))) & np.uint64(3)
-            features[4 * edge + np.int64(colour)] = 1.0
+        encode_colours(state, self.edges, features)
         features[4 * self.edges] = _coloured_count(state) & 1
 
     def playout(self, state: Array, rng: Array, moves: Array) -> None:
-        """Random play gives each open edge a uniform colour, in whatever order: draw two bits until they are not 0."""
-        for word in range(len(state) - 1):
-            uncoloured = _uncoloured(state, word, self.edges)
-            while uncoloured:
-                state[word] |= random_word(rng) & (uncoloured | (uncoloured << _ONE))
-                uncoloured = _uncoloured(state, word, self.edges)
+        colour_at_random(state, self.edges, rng)
         state[len(state) - 1] = self.edges
+
+
+@inline
+def colour_edge(state: Array, move: int) -> None:
+    edge = np.uint64(move) // np.uint64(3)
+    colour = np.uint64(move) - np.uint64(3) * edge + _ONE
+    state[edge >> np.uint64(5)] |= colour << ((edge & np.uint64(31)) << _ONE)
+
+
+@inline
+def encode_colours(state: Array, edges: int, features: Array) -> None:
+    for edge in range(edges):
+        colour = (state[edge >> 5] >> np.uint64(2 * (edge & 31))) & np.uint64(3)
+        features[4 * edge + np.int64(colour)] = 1.0
+
+
+@inline
+def colour_at_random(state: Array, edges: int, rng: Array) -> None:
+    """Random play gives each open edge a uniform colour, in whatever order: draw two bits until they are not 0."""
+    for word in range(len(state) - 1):
+        uncoloured = uncoloured_bits(state, word, edges)
+        while uncoloured:
+            state[word] |= random_word(rng) & (uncoloured | (uncoloured << _ONE))
+            uncoloured = uncoloured_bits(state, word, edges)
 
 
 @inline
@@ -93,13 +108,13 @@ def _edge_bits(edges: int) -> np.uint64:
 
 
 @inline
-def _uncoloured(state: Array, word: int, edges: int) -> np.uint64:
+def uncoloured_bits(state: Array, word: int, edges: int) -> np.uint64:
     """The low bit of each uncoloured edge's pair in one word."""
     return ~(state[word] | (state[word] >> _ONE)) & _edge_bits(edges - EDGES_PER_WORD * word)
 
 
 @inline
-def _table_index(colours: np.uint64, edges: int) -> np.uint64:
+def table_index(colours: np.uint64, edges: int) -> np.uint64:
     """Read up to 16 two-bit colours as base-3 digits, joining neighbouring groups of digits at each step."""
     digits = colours - _edge_bits(edges)
     digits = (digits & np.uint64(0x33333333)) + np.uint64(3) * ((digits >> np.uint64(2)) & np.uint64(0x33333333))

@@ -1,13 +1,30 @@
 """Tangled games from specs."""
 
 from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal, Protocol, runtime_checkable
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from tangled_search.core.errors import InputError, require_range
+from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings, Spec
 from tangled_search.games.tangled.board import Board, named_boards
-from tangled_search.games.tangled.game import MAX_ANNEAL_NS, Tangled
+from tangled_search.games.tangled.free_game import FreeTangled
+from tangled_search.games.tangled.game import MAX_ANNEAL_NS, AnyTangled, Tangled
+from tangled_search.games.tangled.graph_files import read_graph
+from tangled_search.games.tangled.graphs import UserGraph, from_networkx, furthest_pair, make_board
+from tangled_search.games.tangled.notation import SEATS
+
+_Vertex = Annotated[str, BeforeValidator(str)]
+
+
+@runtime_checkable
+class NetworkxGraph(Protocol):
+    """Enough to recognise a networkx graph without the cost of importing networkx."""
+
+    name: str
+
+    def number_of_nodes(self) -> int: ...
 
 
 class TangledSettings(Settings):
@@ -15,10 +32,12 @@ class TangledSettings(Settings):
     """A score no further than this from 0 is a draw. Default: the board's."""
     anneal_ns: float | None = Field(None, gt=0, le=MAX_ANNEAL_NS)
     """Length of a quantum anneal, in nanoseconds. Default: the board's."""
-    red: int | None = None
-    """Red's vertex. Default: the board's."""
-    blue: int | None = None
-    """Blue's vertex. Default: the board's."""
+    red: _Vertex | None = None
+    """Red's vertex, by name, or by index as #3. Default: the board's."""
+    blue: _Vertex | None = None
+    """Blue's vertex, by name, or by index as #3. Default: the board's."""
+    vertices: Literal["fixed", "free"] = "fixed"
+    """With `free`, nobody owns a vertex at first, and each player spends one move on claiming one."""
 
 
 def board_names() -> dict[str, Board]:
@@ -27,10 +46,46 @@ def board_names() -> dict[str, Board]:
     return boards | {str(board.snowdrop_id): board for board in boards.values() if board.snowdrop_id is not None}
 
 
-def make_tangled(spec: Spec) -> Tangled:
-    board = replace(board_names()[spec.name], **spec.settings(TangledSettings).model_dump(exclude_none=True))
-    require_range("red", board.red, 0, board.vertices - 1)
-    require_range("blue", board.blue, 0, board.vertices - 1)
-    if board.red == board.blue:
-        raise InputError(f"In {spec.text!r}, red and blue both own vertex {board.red}. They need different ones.")
-    return Tangled(board, spec.text)
+def make_tangled(spec: Spec) -> AnyTangled:
+    """The spec's name is a built-in board's, or a graph file's path."""
+    if spec.name in board_names():
+        return _configure(board_names()[spec.name], spec, has_owners=True)
+    return _from_graph(read_graph(Path(spec.name).expanduser()), spec)
+
+
+def tangled_on(graph: NetworkxGraph) -> AnyTangled:
+    """The game on a networkx graph, whose attributes may give the keys of a spec."""
+    label = str(graph.name or "the networkx graph")
+    return _from_graph(from_networkx(graph, label), Spec(label, {}, label))
+
+
+def _from_graph(graph: UserGraph, spec: Spec) -> AnyTangled:
+    """The spec's keys win over the graph's own."""
+    board, own = make_board(graph), dict(graph.settings)
+    for seat in SEATS:
+        if (own | spec.options).get("vertices") == "free":
+            own.pop(seat, None)
+        elif own.get(seat) in board.vertex_names:  # Here even a name such as "#3" is a name.
+            own[seat] = f"#{board.vertex_names.index(own[seat])}"
+    return _configure(board, replace(spec, options=own | spec.options), has_owners=False)
+
+
+def _configure(board: Board, spec: Spec, *, has_owners: bool) -> AnyTangled:
+    settings = spec.settings(TangledSettings)
+    board = replace(board, **settings.model_dump(include={"epsilon", "anneal_ns"}, exclude_none=True))
+    red, blue = (None if name is None else board.find_vertex(name) for name in (settings.red, settings.blue))
+    if settings.vertices == "free":
+        if (red, blue) != (None, None):
+            raise InputError(f"In {spec.text!r}, the players claim their own vertices, so red and blue cannot be set.")
+        return FreeTangled(board, spec.text)
+    if has_owners:
+        red, blue = board.red if red is None else red, board.blue if blue is None else blue
+    elif blue is None:
+        red, blue = furthest_pair(board, red)
+    elif red is None:
+        blue, red = furthest_pair(board, blue)
+    if red == blue:
+        raise InputError(
+            f"In {spec.text!r}, red and blue both own vertex {board.vertex_labels[red]}. They need different ones."
+        )
+    return Tangled(replace(board, red=red, blue=blue), spec.text)

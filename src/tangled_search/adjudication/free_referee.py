@@ -1,0 +1,128 @@
+"""The referee of free-vertex Tangled. Correlations do not depend on the owners, so one class serves every pair."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tangled_search.adjudication.base import Adjudicator, millionths
+from tangled_search.adjudication.by_class import ClassAdjudicator
+from tangled_search.adjudication.classes import COLOUR_OF_COUPLING, gauge_classes
+from tangled_search.adjudication.memory import BoundedCache
+from tangled_search.adjudication.referee import ScoreBook
+from tangled_search.adjudication.table import is_worth_tabulating, table_indices
+from tangled_search.core.arrays import Array
+from tangled_search.core.cache import cached
+from tangled_search.core.errors import InputError
+from tangled_search.core.progress import task
+from tangled_search.core.workers import stop_if_cancelled, uncharged
+from tangled_search.games.base import Outcomes, Referee
+from tangled_search.games.tangled.free_game import FreeTangled
+from tangled_search.games.tangled.free_rules import STEPS_PER_MILLIONTH, FreeRules
+from tangled_search.games.tangled.rules import SCORE_UNIT, UNKNOWN_SCORE
+
+MAX_INFLUENCE_BYTES = 400_000_000
+
+_FORMAT = 1
+_FILE = "influences.npy"
+_CACHE_BYTES = 128_000_000
+
+
+class FreeReferee(Referee):
+    game: FreeTangled
+
+    def __init__(self, game: FreeTangled, book: ScoreBook, spec: dict[str, Any], label: str) -> None:
+        super().__init__(game)
+        if not book.adjudicator.allows_claims:
+            raise InputError(
+                f"{label!r} cannot judge vertices=free: a table of scores, and cover=class, assume the board's own "
+                "owners. Choose another adjudicator."
+            )
+        self.adjudicator = book.adjudicator
+        self.spec = spec  # The name and the keys that were given, on which another spec can build.
+        self._book = book  # While it is held, referees with equal adjudicators share one, and so its cap on calls.
+        self._label = label
+        self._rules: FreeRules | None = None
+        self._lock = threading.Lock()
+        self._recent = BoundedCache[int](_CACHE_BYTES)
+
+    @property
+    def label(self) -> str:
+        return self._label
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return self.adjudicator.identity
+
+    @property
+    def usage(self) -> dict[str, Any]:
+        return self.adjudicator.usage
+
+    @property
+    def rules(self) -> FreeRules:
+        if self._rules is None:
+            with uncharged(), self._lock:
+                if self._rules is None:
+                    self._rules = self.game.rules_with(influence_table(self.adjudicator))
+        return self._rules
+
+    def outcomes(self, states: Array) -> Outcomes:
+        if len(self.rules.influences):
+            return super().outcomes(states)
+        keys = [state.tobytes() for state in states]
+        scores = np.array([UNKNOWN_SCORE if hit is None else hit for hit in map(self._recent.get, keys)], np.int64)
+        missing = np.flatnonzero(scores == UNKNOWN_SCORE)
+        if len(missing):
+            colourings, owners = self.game.colourings(states[missing]), self.game.owners(states[missing])
+            scores[missing] = millionths(self.adjudicator.scores_for(colourings, owners).scores)
+            for row in missing:
+                self._recent.put(keys[row], int(scores[row]), len(keys[row]))
+        return Outcomes(self.game.results(scores).astype(np.float64), scores / SCORE_UNIT)
+
+
+def influence_table(adjudicator: Adjudicator) -> Array:
+    """Laid out as `FreeRules` says, and mapped from the disk cache. Empty where it would be too large or too slow."""
+    board = adjudicator.board
+    empty = np.empty((0, board.vertices), np.int64)
+    if (
+        not isinstance(adjudicator, ClassAdjudicator)
+        or 8 * board.vertices * 3 ** len(board.edges) > MAX_INFLUENCE_BYTES
+    ):
+        return empty
+    # Every gauge class's matrix of correlations is held while the table is built.
+    if 8 * board.vertices**2 * len(gauge_classes(board)[0]) > MAX_INFLUENCE_BYTES:
+        return empty
+    if not is_worth_tabulating(adjudicator):
+        return empty
+
+    def save(folder: Path) -> None:
+        with task(f"Finding every influence on {board.name} with {adjudicator.label}"):
+            np.save(folder / _FILE, _influences(adjudicator))
+
+    key = {"format": _FORMAT, "vertices": board.vertices, "edges": board.edges, "adjudicator": adjudicator.identity}
+    return np.asarray(np.load(cached("influences", key, save) / _FILE, mmap_mode="r"))
+
+
+def _influences(adjudicator: ClassAdjudicator) -> Array:
+    """Adjudicate one board of each gauge class, then walk through all of its gauges, one spin flip apart."""
+    board = adjudicator.board
+    couplings, flippable = gauge_classes(board)
+    correlations = adjudicator.adjudicate(COLOUR_OF_COUPLING[couplings]).correlations
+    matrices = np.rint(correlations * (SCORE_UNIT * STEPS_PER_MILLIONTH)).astype(np.int64)
+    spins, counts = np.argsort(~flippable, axis=1, kind="stable"), flippable.sum(axis=1)
+    first, second = np.array(board.edges).T
+    table = np.empty((3 ** len(board.edges), board.vertices), np.int64)
+    for count in np.unique(counts).tolist():
+        forms = np.flatnonzero(counts == count)
+        rows, gauges = np.arange(len(forms)), np.ones((len(forms), board.vertices), np.int8)
+        fields = matrices[forms].sum(axis=2)  # Σ_u g_u C_uv, which g_v turns into v's influence.
+        for visit in range(1 << count):
+            stop_if_cancelled()
+            if visit:
+                flipped = spins[forms, (visit & -visit).bit_length() - 1]
+                gauges[rows, flipped] *= -1
+                fields += 2 * gauges[rows, flipped, None] * matrices[forms, flipped]
+            colourings = COLOUR_OF_COUPLING[couplings[forms] * gauges[:, first] * gauges[:, second]]
+            table[table_indices(colourings)] = gauges * fields
+    return table

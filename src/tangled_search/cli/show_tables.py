@@ -1,0 +1,45 @@
+from pathlib import Path
+
+from tangled_search.arena.comparison import CompareResult
+from tangled_search.arena.table_exchange import ExportResult, ImportResult
+from tangled_search.cli.show_context import show_footnotes, show_heading
+from tangled_search.cli.show_scores import show_table_counts
+from tangled_search.cli.terminal import say, show_table
+
+
+def show_comparison(result: CompareResult, pictures: list[Path]) -> None:
+    show_heading(f"{result.judge} beside {result.second_judge}, with a draw within {result.epsilon:g} of 0", result)
+    say(
+        f"They name different winners on {result.disagree:,} of {result.unique:,} unique boards "
+        f"({result.disagree / result.unique:.2%}). Scores differ by {result.mean_difference:.3f} on average, "
+        f"and by at most {result.max_difference:.3f}."
+    )
+    show_table(
+        ["", *(f"{result.second_judge}: {winner}" for winner in result.confusion)],
+        ([f"{result.judge}: {winner}", *(f"{n:,}" for n in row.values())] for winner, row in result.confusion.items()),
+    )
+    caught = "" if result.caught is None else f", so it catches {result.caught:.1%} of the disagreements"
+    say(
+        f"A band of {result.band:g} around the draw lines of {result.judge} holds {result.in_band:,} boards. "
+        f"{result.disagree_in_band:,} of them differ{caught}."
+    )
+    for picture in pictures:
+        say(f"Histogram: {picture}")
+    if result.second_judge_usage:
+        spent = ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in result.second_judge_usage.items())
+        say(f"The second judge spent: {spent}.")
+    show_footnotes(result)
+
+
+def show_export(result: ExportResult) -> None:
+    show_table_counts(result)
+    say(f"Written to {result.path}, with the checksum {result.checksum}.")
+
+
+def show_import(result: ImportResult) -> None:
+    show_table_counts(result, "Every finished board" if result.complete else "A partial table")
+    if judge := result.provenance.get("judge"):
+        say(f"The file says that it was made by {judge}.")
+    say(f"Kept in {result.path}.")
+    rest = "" if result.complete else ", where the fallback scores the boards that it lacks"
+    say(f"Use it on {result.game} with --judge {result.judge}{rest}.", "bold")
