@@ -83,6 +83,10 @@ class TangledReferee(Referee):
         return self.adjudicator.identity
 
     @property
+    def instant(self) -> bool:
+        return is_worth_tabulating(self.adjudicator)
+
+    @property
     def usage(self) -> dict[str, Any]:
         return self.adjudicator.usage
 

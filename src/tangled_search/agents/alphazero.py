@@ -1,6 +1,6 @@
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from tangled_search.agents.learned import LearnedAgent, LearnedSettings
 from tangled_search.learning.settings import AlphaZeroTraining, PolicySearchSettings
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 class AlphaZeroSettings(PolicySearchSettings, LearnedSettings):
     search: Literal["puct", "gumbel", "none"] = "puct"
     """The search in matches. With none, it plays the policy's favourite."""
+    exploration: float = Field(0.7, ge=0)
+    """PUCT's constant in matches, for values on [0, 1]."""
     train: AlphaZeroTraining = AlphaZeroTraining()
 
     @model_validator(mode="before")

@@ -70,9 +70,9 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         self._preparing = threading.Lock()
         if settings.model is not None:
             self._model = Model.load(settings.model.expanduser(), self.name, self.game)
-            self._set_training(self._stored_training(self._model))
+            self.set_training(self._stored_training(self._model))
         elif settings.train.games is None:
-            self._set_training(settings.train.model_copy(update={"games": settings.train.default_games(self.game)}))
+            self.set_training(settings.train.model_copy(update={"games": settings.train.default_games(self.game)}))
         self.settings.train.network.require_fit(self.game)
 
     @staticmethod
@@ -147,7 +147,7 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         with one_thread():
             return super().decide(states, seeds)
 
-    def _set_training(self, training: TrainSettings) -> None:
+    def set_training(self, training: TrainSettings) -> None:
         self.settings = self.settings.model_copy(update={"train": training})
 
     def _stored_training(self, model: Model) -> TrainSettings:
@@ -172,9 +172,8 @@ class LearnedAgent(SearchingAgent[SettingsT]):
             learner = self.learner()
             with task(f"Training {self.label}", total) as advance:
                 while (done := learner.cost.games) < total:
-                    games = min(training.parallel_games, total - done)
-                    learner.play_round(games, done / total)
-                    advance(games)
+                    learner.play_next_round(done / total)
+                    advance(learner.cost.games - done)
             learner.model().save(folder / MODEL_FILE)
 
         folder = cached("models", self.training_identity, build)

@@ -5,13 +5,11 @@ from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
-
 from tangled_search.agents.base import Agent
 from tangled_search.agents.registry import make_agents, prepare_agents
 from tangled_search.arena import run_log
 from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result
-from tangled_search.arena.intervals import EloEstimate, estimate_elo
+from tangled_search.arena.intervals import EloEstimate
 from tangled_search.arena.match import Match, blocks_of
 from tangled_search.arena.mistakes import MatchErrors, match_errors
 from tangled_search.arena.records import Games, PlayedBlock, distinct_rows
@@ -149,9 +147,7 @@ def _play(context: Context, match: Match, openings: int, folder: RunFolder | Non
 def _summarise(context: Context, match: Match, played: Sequence[PlayedBlock]) -> DuelResult:
     games = Games.join([block.games for block in played])
     seats = games.players.argmin(axis=1)  # The first agent's.
-    results = np.where(seats == 0, games.results, -games.results)
-    first_pairs, counts = distinct_rows(games.moves.reshape(len(results) // 2, -1))
-    estimate = estimate_elo((1 + results.reshape(-1, 2).mean(axis=1)[first_pairs]) / 2, counts)
+    results, estimate = games.results_for(0), games.estimate_for(0)
     errors = match_errors(context, games, len(match.agents))
     sides = [
         Side(
@@ -164,7 +160,7 @@ def _summarise(context: Context, match: Match, played: Sequence[PlayedBlock]) ->
         for index, agent in enumerate(match.agents)
     ]
     tally = Tally.of(results)
-    stronger, verdict = _verdict(match.agents, tally, estimate, len(counts))
+    stronger, verdict = _verdict(match.agents, tally, estimate)
     return DuelResult(
         **context.header(),
         agents=sides,
@@ -182,7 +178,7 @@ def _summarise(context: Context, match: Match, played: Sequence[PlayedBlock]) ->
     )
 
 
-def _verdict(agents: Sequence[Agent[Any]], tally: Tally, estimate: EloEstimate, pairs: int) -> tuple[str | None, str]:
+def _verdict(agents: Sequence[Agent[Any]], tally: Tally, estimate: EloEstimate) -> tuple[str | None, str]:
     low, high = estimate.interval
     leader, trailer = (agent.label for agent in (agents if estimate.elo >= 0 else agents[::-1]))
     least, most = sorted((abs(low), abs(high)))
@@ -191,7 +187,7 @@ def _verdict(agents: Sequence[Agent[Any]], tally: Tally, estimate: EloEstimate, 
             return leader, f"{leader} won every game, and is stronger than {trailer} by at least {least:.0f} Elo."
         return leader, f"{leader} is stronger than {trailer}, by {least:.0f} to {most:.0f} Elo."
     if estimate.capped:
-        sample = f"{pairs} distinct pair{'s' if pairs > 1 else ''} of games"
+        sample = f"{estimate.distinct_pairs} distinct pair{'s' if estimate.distinct_pairs > 1 else ''} of games"
         return None, f"{leader} won every game, but on {sample} it is too close to call."
     opening = "Every game was drawn, so it is" if not tally.wins and not tally.losses else "It is"
     return None, f"{opening} too close to call: any difference is under {most:.0f} Elo."

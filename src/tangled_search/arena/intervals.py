@@ -17,6 +17,7 @@ class EloEstimate(NamedTuple):
     # A clean sweep has no finite estimate, and no limit on its own side. Both are then given as if a single game had
     # been drawn instead.
     capped: bool
+    distinct_pairs: int
 
 
 def elo(score: float) -> float:
@@ -52,4 +53,4 @@ def estimate_elo(scores: Array, counts: Array) -> EloEstimate:
     capped = mean in (0, 1)
     estimate = abs(mean - 0.25 / samples) if capped else mean
     interval = elo(low if mean > 0 else estimate), elo(high if mean < 1 else estimate)
-    return EloEstimate(mean, elo(estimate), interval, capped)
+    return EloEstimate(mean, elo(estimate), interval, capped, len(counts))

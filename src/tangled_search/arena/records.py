@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tangled_search.arena.intervals import EloEstimate, estimate_elo
 from tangled_search.core.arrays import Array
 from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE
@@ -28,6 +29,15 @@ class Games(NamedTuple):
     @staticmethod
     def join(parts: Sequence["Games"]) -> "Games":
         return Games(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def results_for(self, player: int) -> Array:
+        """The results as `player` sees them. It must have played in every game."""
+        return np.where(self.players[:, 0] == player, self.results, -self.results)
+
+    def estimate_for(self, player: int) -> EloEstimate:
+        """`player`'s rating against its one opponent in these games."""
+        first_pairs, counts = distinct_rows(self.moves.reshape(len(self.moves) // 2, -1))
+        return estimate_elo((1 + self.results_for(player).reshape(-1, 2).mean(axis=1)[first_pairs]) / 2, counts)
 
     def chosen_moves(self, game: Game) -> Iterator[tuple[Array, Array, Array]]:
         """Replay the games, and yield for each ply the rows in which an agent moved, their states and the moves."""

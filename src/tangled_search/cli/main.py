@@ -1,5 +1,6 @@
 """The `tangled-search` command. Each command imports the library when it runs, so that `--help` is instant."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -80,6 +81,45 @@ def duel(
         show_duel,
         as_json,
         resumable=out is not None,
+    )
+
+
+@app.command()
+def train(
+    agent: AgentArgument,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The run's folder. Give it again to resume.", show_default=False)
+    ],
+    seconds: Annotated[float | None, typer.Option(help="Stop once the run has trained this long in all.")] = None,
+    games: Annotated[int | None, typer.Option(help="Self-play games: short for train.games.")] = None,
+    start_from: Annotated[Path | None, typer.Option("--from", metavar="DIR", help="A model to fine-tune.")] = None,
+    measures: Annotated[int | None, typer.Option(help="How often to measure progress.", show_default="10")] = None,
+    game: GameOption = DEFAULT_GAME,
+    judge: JudgeOption = None,
+    seed: Annotated[int | None, typer.Option(help="Short for train.seed.")] = None,
+    workers: WorkersOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Train an agent in a run folder, resume the run, or fine-tune a model."""
+    from tangled_search.arena.train import train
+    from tangled_search.cli.show_training import show_training
+
+    run(
+        lambda: train(
+            agent,
+            out=out,
+            seconds=seconds,
+            games=games,
+            start_from=start_from,
+            measures=measures,
+            game=game,
+            judge=judge,
+            seed=seed,
+            workers=workers,
+        ),
+        show_training,
+        as_json,
+        resumable=True,
     )
 
 

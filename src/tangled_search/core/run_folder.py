@@ -32,14 +32,18 @@ class RunFolder:
         if self.stored is not None:
             difference = first_difference(self.stored.get("identity"), json.loads(json.dumps(identity)))
             if difference is not None:
-                raise self._taken(f"a different {self._kind}: {difference}")
+                raise self._taken(f"a different run: {difference}")
 
     def claim(self, identity: Mapping[str, Any], description: Mapping[str, Any]) -> None:
         """Record the run, unless it is being resumed."""
         self.require(identity)
         if self.stored is None:
-            self.stored = {"kind": self._kind, "format": self._version, **description, "identity": identity}
-            write_json(self.path / RUN_FILE, self.stored)
+            self.update({"kind": self._kind, "format": self._version, **description, "identity": identity})
+
+    def update(self, description: Mapping[str, Any]) -> None:
+        """Change what is said of a claimed run, beside its identity."""
+        self.stored = {**(self.stored or {}), **description}
+        write_json(self.path / RUN_FILE, self.stored)
 
     def _read(self) -> dict[str, Any] | None:
         if not (self.path / RUN_FILE).exists():

@@ -196,6 +196,11 @@ class Referee:
         return {"name": "rules"}
 
     @property
+    def instant(self) -> bool:
+        """Whether kernels know every outcome, so that a search costs no more than its own CPU time."""
+        return True
+
+    @property
     def usage(self) -> dict[str, Any]:
         """What it has spent other than CPU time, such as `calls` to an annealer, as JSON values."""
         return {}

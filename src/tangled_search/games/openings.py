@@ -24,3 +24,10 @@ def random_openings(game: Game, plies: Array, seeds: Array) -> tuple[Array, Arra
         rows = rows[going]
         states[rows], lines[rows, ply] = after[going], moves[going]
     return states, lines
+
+
+def random_cuts(game: Game, shares: Array, seeds: Array) -> Array:
+    """The states that random games reach after `shares`, each in [0, 1), of their own lengths."""
+    lines = random_openings(game, np.full(len(seeds), game.max_length), seeds)[1]
+    lengths = (lines != NO_MOVE).sum(axis=1) + 1
+    return random_openings(game, (shares * lengths).astype(np.int64), seeds)[0]

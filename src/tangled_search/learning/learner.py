@@ -13,7 +13,7 @@ from tangled_search.core.seeds import derive_seed, draw_seeds, generator
 from tangled_search.core.version import VERSION
 from tangled_search.core.workers import cpu_seconds, elapsed_seconds, stop_if_cancelled
 from tangled_search.games.base import Referee
-from tangled_search.games.openings import random_openings
+from tangled_search.games.openings import random_cuts
 from tangled_search.learning.fitting import Fitter
 from tangled_search.learning.replay import Examples, Replay
 from tangled_search.learning.settings import TrainSettings, rewards_identity
@@ -56,6 +56,11 @@ class Learner(ABC, Generic[SettingsT]):
     def self_play(self, states: Array, rng: np.random.Generator) -> Examples:
         """Play a game from each of `states`, add the leaves valued to `cost`, and return what there is to learn."""
 
+    def play_next_round(self, progress: float) -> dict[str, float]:
+        """A round of the usual size, or of the games that are left."""
+        planned, size = self.settings.games, self.settings.parallel_games
+        return self.play_round(size if planned is None else min(size, planned - self.cost.games), progress)
+
     def play_round(self, games: int, progress: float) -> dict[str, float]:
         """Play `games` games, learn, and return the mean losses. `progress` is the share of the training done."""
         if self._late_referee is not None and progress >= self.settings.late_from:
@@ -63,11 +68,10 @@ class Learner(ABC, Generic[SettingsT]):
         start, start_cpu, start_calls = elapsed_seconds(), cpu_seconds(), self.referee.usage.get("calls", 0)
         # Seeded by the round's place in the training, so that no generator's state has to be kept.
         rng = generator(self.settings.seed, "round", self.cost.games)
-        longest_opening = int(self.settings.random_openings * (self.game.max_length - 1))
-        states, _ = random_openings(self.game, rng.integers(longest_opening + 1, size=games), draw_seeds(rng, games))
+        states = random_cuts(self.game, self.settings.random_openings * rng.random(games), draw_seeds(rng, games))
         with one_thread():
             examples = self.self_play(states, rng)
-            self.fitter.set_progress(progress)
+            self.fitter.set_progress(self.rate_progress(progress))
             steps = self.learn(examples, rng)
         losses = {name: float(np.mean([step[name] for step in steps])) for name in steps[0]}
         if not all(map(math.isfinite, losses.values())):
@@ -78,6 +82,10 @@ class Learner(ABC, Generic[SettingsT]):
         self.cost.seconds += elapsed_seconds() - start
         self.cost.costly_calls += self.referee.usage.get("calls", 0) - start_calls
         return losses
+
+    def rate_progress(self, progress: float) -> float:
+        """How far along its schedule the learning rate is, when this share of the training is done."""
+        return progress
 
     def learn(self, examples: Examples, rng: np.random.Generator) -> list[dict[str, float]]:
         """Take in a round's examples, and return the losses of each gradient step."""
@@ -121,6 +129,7 @@ class Learner(ABC, Generic[SettingsT]):
             adjudicator_label=early.label if late is None else f"{early.label}, then {late.label}",
             parent=self._parent,
             settings=self.settings.stored(),
+            heads=self.settings.heads.model_dump(),
             cost=self.cost.model_copy(),
             device=self.device.type,
             version=VERSION,

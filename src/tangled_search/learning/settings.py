@@ -7,6 +7,7 @@ from pydantic import Field
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.specs import NestedSpec, Settings
 from tangled_search.games.base import Game, Referee
+from tangled_search.learning.effort import Effort
 from tangled_search.nets.settings import Heads, NetworkSettings
 from tangled_search.search.gumbel import GumbelParameters
 from tangled_search.search.minimax_kernels import MinimaxParameters
@@ -34,12 +35,12 @@ class TrainSettings(Settings):
     parallel_games: int = Field(256, ge=1, le=8192)
     """Games played in step between two spells of learning."""
     random_openings: float = Field(1.0, ge=0, le=1)
-    """A game starts with a uniform number of random moves, up to this share of the longest game."""
+    """Self-play takes over a random game at a uniform point within this share of its length."""
     symmetries: bool = True
     """Show each position to the network under a random symmetry of the game."""
     replay: int = Field(100_000, ge=1, le=100_000_000)
     """How many of the latest positions are kept to learn from."""
-    reuse: float = Field(8.0, gt=0, le=1000)
+    reuse: float = Field(6.0, gt=0, le=1000)
     """How often a position is learned from, on average."""
     batch_size: int = Field(256, ge=2, le=65_536)
     """Positions in each step of Adam."""
@@ -56,7 +57,11 @@ class TrainSettings(Settings):
         """As JSON values. The adjudicators are left out, to be recorded by their identities."""
         return self.model_dump(mode="json", exclude={"adjudicator", "late_adjudicator"})
 
+    def effort(self, game: Game) -> Effort:
+        return Effort.of(game, self.network, self.random_openings)
+
     def default_games(self, game: Game) -> int:
+        """The count that takes as long as the other methods' do, from `effort`."""
         raise NotImplementedError
 
 
@@ -92,25 +97,27 @@ class AlphaZeroTraining(PolicySearchSettings, TrainSettings):
     """Dirichlet's α times the number of legal moves."""
     sampled_plies: int = Field(30, ge=0)
     """Until this many moves have been played, a move is drawn in proportion to its visits."""
-    search_value_weight: float = Field(1.0, ge=0, le=1)
+    search_value_weight: float = Field(0.75, ge=0, le=1)
     """The share of the value target that is the best move's search value. The rest is the game's result."""
 
     def default_games(self, game: Game) -> int:
-        return 50_000
+        effort = self.effort(game)
+        return effort.games(effort.plies * self.budget, effort.plies * self.reuse)
 
 
 class DescentTraining(TrainSettings):
-    budget: int = Field(100, ge=1, le=MAX_TRAINING_BUDGET)
+    reuse: float = Field(2.0, gt=0, le=1000)
+    """How often a position is learned from, on average."""
+    budget: int = Field(30, ge=1, le=MAX_TRAINING_BUDGET)
     """Leaves valued for each move of self-play. The iteration under way is always finished."""
     heuristic: Literal["classic", "score", "mixed", "depth"] = "mixed"
-    """What a finished game is worth: its result, its score, both added, or its result weighted by how soon it came."""
+    """A finished game's worth: its result, its score, the result plus half the score, or the result by its speed."""
     completion: bool = True
     """Keep track of proven results, and never search a resolved position again."""
     learning: Literal["tree", "root", "terminal"] = "tree"
     """Learn the values of the whole tree, the search values of the positions played, or those positions' result."""
     search: Literal["descent", "minimax"] = "descent"
     """The search of self-play: Descent, or plain unbounded minimax."""
-    score_weight: float = 0.25
 
     @property
     def heads(self) -> Heads:
@@ -120,11 +127,15 @@ class DescentTraining(TrainSettings):
         result_weight, depth_weight, score_weight = {
             "classic": (1.0, 0.0, 0.0),
             "score": (0.0, 0.0, 1 / game.score_scale),
-            "mixed": (1.0, 0.0, self.score_weight / game.score_scale),
+            "mixed": (1.0, 0.0, 0.5 / game.score_scale),
             # The additive depth heuristic, ±(P - p + 1), over P.
             "depth": (1 + 1 / game.max_length, 1 / game.max_length, 0.0),
         }[self.heuristic]
         return MinimaxParameters(descend, self.completion, result_weight, depth_weight, score_weight)
 
     def default_games(self, game: Game) -> int:
-        return 50_000
+        effort = self.effort(game)
+        # Proofs and the table that lasts through the game save about half of the leaves.
+        leaves = 0.55 * ((self.search == "descent") * effort.descent_leaves + 0.75 * effort.plies * self.budget)
+        positions = 2.7 * leaves / effort.branching if self.learning == "tree" else effort.plies
+        return effort.games(leaves, positions * self.reuse)

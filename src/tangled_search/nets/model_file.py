@@ -40,6 +40,7 @@ class ModelCard(BaseModel):
     adjudicator_label: str  # Names both, if another took over late in training.
     parent: int | None = None  # The checksum of the model that it was fine-tuned from.
     settings: dict[str, Any]  # The training settings, with every default resolved.
+    heads: dict[str, bool]
     cost: TrainingCost
     device: str
     version: str

@@ -1,0 +1,33 @@
+from tangled_search.arena.measures import OPPONENT
+from tangled_search.arena.train import TrainResult
+from tangled_search.cli.show_context import percent_interval, show_footnotes, show_heading
+from tangled_search.cli.terminal import say, show_table
+from tangled_search.core.units import format_seconds
+
+
+def show_training(result: TrainResult) -> None:
+    show_heading(f"Training of {result.agent}, with rewards from {result.adjudicator}", result)
+    calls = f", {result.costly_calls:,} costly calls" if result.costly_calls else ""
+    say(
+        f"{result.games:,} games, {result.evaluations:,} leaves{calls}, {format_seconds(result.seconds)} "
+        f"({format_seconds(result.cpu_seconds)} of CPU time)"
+    )
+    if result.measures:
+        show_table(
+            ["games", "seconds", f"score against {OPPONENT}", "errors in critical positions"],
+            (
+                [
+                    f"{line['games']:,}",
+                    f"{line['seconds']:.1f}",
+                    f"{line['mean_score']:.3f}",
+                    percent_interval(line["error_rate"], line["error_interval"]) if "error_rate" in line else "-",
+                ]
+                for line in result.measures
+            ),
+            left=(),
+        )
+    show_footnotes(result)
+    if not result.finished:
+        say(f"Paused before its {result.settings['games']:,} games. To go on, raise --seconds or leave it out.")
+    say(f"Learning curves: {result.curves}")
+    say(f"To play it, give the agent model={result.model}", "bold")

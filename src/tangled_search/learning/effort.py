@@ -1,0 +1,61 @@
+"""Default counts of self-play games, from a model of what a game costs.
+
+The model reads the sizes of the game and the network, and never a clock, so a default is the same on every machine.
+Its constants were fitted on one core of the machine that the benchmarks name.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.core.seeds import draw_seeds, generator
+from tangled_search.games.base import Game
+from tangled_search.games.openings import NO_MOVE, random_openings
+from tangled_search.nets.settings import NetworkSettings
+
+_TARGET_SECONDS = 60.0
+_FULL_EFFORT_MOVES = 11  # Shorter games than Moser's are learned sooner.
+_MULTIPLICATIONS_PER_SECOND = 35e9
+_SECONDS_PER_LEAF, _SECONDS_PER_EXAMPLE = 0.55e-6, 1.2e-6  # Outside the network.
+_SAMPLE_GAMES = 64
+
+
+class Effort(NamedTuple):
+    """What one self-play game involves on average, taking random play as the guide."""
+
+    plies: float  # After the random opening.
+    branching: float
+    descent_leaves: float  # Summed over the plies: the children of every position from there to the end.
+    leaf_seconds: float  # To search a leaf and value it with the network.
+    example_seconds: float  # To learn from one position once.
+    target_seconds: float
+
+    @staticmethod
+    def of(game: Game, network: NetworkSettings, opening_share: float) -> "Effort":
+        seeds = draw_seeds(generator("effort"), _SAMPLE_GAMES)
+        lines = random_openings(game, np.full(_SAMPLE_GAMES, game.max_length), seeds)[1]
+        lengths = (lines != NO_MOVE).sum(axis=1, keepdims=True) + 1
+        branching = np.zeros(lines.shape)
+        states = game.starts(_SAMPLE_GAMES)
+        for ply in range(lengths.max()):
+            branching[:, ply] = game.legal(states).sum(axis=1) * (ply < lengths[:, 0])
+            going = lines[:, ply] != NO_MOVE
+            states[going] = game.play(states[going], lines[going, ply])
+        # The chance that the opening is over by each ply.
+        played = np.minimum((np.arange(game.max_length) + 1) / np.maximum(opening_share * lengths, 1), 1) * (
+            branching > 0
+        )
+        network_seconds = network.size(game)[1] / _MULTIPLICATIONS_PER_SECOND
+        return Effort(
+            plies=float(played.sum() / _SAMPLE_GAMES),
+            branching=float((played * branching).sum() / played.sum()),
+            descent_leaves=float((played * branching[:, ::-1].cumsum(axis=1)[:, ::-1]).sum() / _SAMPLE_GAMES),
+            leaf_seconds=network_seconds + _SECONDS_PER_LEAF,
+            example_seconds=3 * network_seconds + _SECONDS_PER_EXAMPLE,
+            target_seconds=_TARGET_SECONDS * min(1.0, game.max_length / _FULL_EFFORT_MOVES) ** 3,
+        )
+
+    def games(self, leaves: float, examples: float) -> int:
+        """How many games fill the target, to two figures, if each values `leaves` and learns `examples` times."""
+        count = self.target_seconds / (leaves * self.leaf_seconds + examples * self.example_seconds)
+        return max(1, int(float(f"{count:.2g}")))
