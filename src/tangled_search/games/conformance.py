@@ -130,8 +130,9 @@ class _Checker:
         played = self._rules.ask("moves_played", state)
         _require(0 <= played <= game.max_length, f"moves_played is {played}, but max_length is {game.max_length}")
         _require(np.isfinite(position.features).all(), "encode writes a feature that is not finite")
+        again = self._position(state.copy())
         _require(
-            all(map(np.array_equal, position, self._position(state.copy()))),
+            (again.moves, again.mover) == (moves, position.mover) and np.array_equal(again.features, position.features),
             "equal states get different moves, movers or features",
         )
         text = game.format_state(state)

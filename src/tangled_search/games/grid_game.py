@@ -175,4 +175,4 @@ class GridGame(Game):
 
 def require_match(what: str, given: int | None, actual: int) -> None:
     if given not in (None, actual):
-        raise ImpossibleError(f"the board shows {actual} {what}, not {given}")
+        raise ImpossibleError(f"the number of {what} is {actual}, not {given}")

@@ -1,0 +1,105 @@
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from hypothesis import assume, example, given
+from hypothesis import strategies as st
+
+from tangled_search import InputError
+from tangled_search.games.openings import NO_MOVE, random_openings
+from tangled_search.games.registry import make_game
+
+HEX, BREAKTHROUGH, OTHELLO = "hex:size=3", "breakthrough:size=5", "othello:size=6"
+SPECS = st.sampled_from([HEX, "hex:size=13", BREAKTHROUGH, "breakthrough:size=8", OTHELLO, "othello:size=10"])
+
+
+@given(SPECS, st.integers(0, 2**32), st.integers(1, 120), st.sampled_from([",", " ", ", ", ""]))
+@example(OTHELLO, 0, 120, "")
+def test_a_list_of_moves_and_a_board_give_the_same_state(spec, seed, plies, separator):
+    game = make_game(spec)
+    states, lines = random_openings(game, np.array([min(plies, game.max_length)]), np.array([seed], np.uint64))
+    moves = separator.join(game.format_move(move) for move in lines[0] if move != NO_MOVE)
+    for text in (moves, moves.upper(), game.format_state(states[0]), f" {game.format_state(states[0]).upper()}\r\n"):
+        assert np.array_equal(game.parse_state(text), states[0])
+
+
+def test_a_forced_pass_may_be_left_out():
+    game = make_game(OTHELLO)
+    states, lines = random_openings(game, np.full(100, 40), np.arange(100, dtype=np.uint64))
+    games = [[game.format_move(move) for move in line if move != NO_MOVE] for line in lines]
+    row = next(row for row, moves in enumerate(games) if "pass" in moves and moves[-1] != "pass")
+    assert np.array_equal(game.parse_state("".join(games[row]).replace("pass", "")), states[row])
+
+
+@pytest.mark.parametrize(
+    ("spec", "text", "written"),
+    [
+        (HEX, "c1,b2", "..x/.o./...:x"),
+        (HEX, "..x/.../...", "..x/.../...:o"),
+        (BREAKTHROUGH, "xxxx./....x/...../...../ooooo:o", "xxxx./....x/...../...../ooooo:o:1"),
+        (BREAKTHROUGH, "a5-a4 b1b2 a4a3 b2xa3", ".xxxx/...../o..../...../o.ooo:x:4"),
+        (BREAKTHROUGH, "a5a4 b1b2 a4a3 b2a3*", ".xxxx/...../o..../...../o.ooo:x:4"),
+        (OTHELLO, "e4", "....../....../..ox../..xxx./....../......:o"),
+    ],
+)
+def test_usual_spellings_are_read(spec, text, written):
+    game = make_game(spec)
+    assert game.format_state(game.parse_state(text)) == written
+
+
+@pytest.mark.parametrize(
+    ("spec", "text", "cause"),
+    [
+        (HEX, " ", "is empty"),
+        (HEX, "a1," * 2000, "at most 5,000 characters"),
+        (HEX, ".../...", "has 2 rows"),
+        (HEX, ".../..../...", "4 cells in row 2"),
+        (HEX, ".../.b./...", "Unknown symbol 'b' in row 2"),
+        (HEX, ".../.../...:z", "'z' is not a side"),
+        (HEX, ".../.../...:o", "black's move"),
+        (HEX, "x../.../...:o:5", "moves played is 1, not 5"),
+        (HEX, "xx./.../...", "black has 2 stones and white 0"),
+        (HEX, "xo./xo./xo.", "white has moved after black won"),
+        ("hex:size=5", "xoxoo/xoxoo/xoxo./xox../x.x..", "already won"),
+        (HEX, "a1,d1", "Move 2 .* 'd1', is not a move"),
+        (HEX, "a1,pass", "'pass', is not a move"),
+        (HEX, "a1,a1", "Move 2 .* is illegal"),
+        (HEX, "a1 b1 a2 b2 a3 b3", "Move 6 .* after the end"),
+        (BREAKTHROUGH, "xxxxx/...../...../...../ooooo", "whose move"),
+        (BREAKTHROUGH, "xxxxx/x..../...../...../ooooo:x", "black has 6 pieces"),
+        (BREAKTHROUGH, "xxxxx/...../...../...../ooooo:o", "cannot have taken turns"),
+        (BREAKTHROUGH, "xxxxx/...../...../...../ooooo:x:2", "cannot follow 2 moves"),
+        (BREAKTHROUGH, "...../...../..o../...../xx...:o", "more than one piece on the far row"),
+        (BREAKTHROUGH, "...../...../..o../...../x....:x", "white has moved after black won"),
+        (BREAKTHROUGH, "...../...../...../...../.....:x", "has moved after"),
+        (BREAKTHROUGH, "a1a2", "is illegal"),
+        (OTHELLO, "....../....../..ox../..x.../....../......:x", "centre cells is empty"),
+        (OTHELLO, "x...../....../..ox../..xo../....../......:o", "not joined to the centre"),
+        (OTHELLO, "pass", "is illegal"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_malformed_or_impossible_state_is_refused_by_name(spec, text, cause):
+    with pytest.raises(InputError, match=cause):
+        make_game(spec).parse_state(text)
+
+
+@given(st.permutations("xxxooo" + "." * 19), st.sampled_from("xo"))
+def test_the_longest_history_that_a_breakthrough_board_may_claim_stays_within_the_declared_length(cells, side):
+    game, states = make_game(BREAKTHROUGH), None
+    board = "/".join(map("".join, np.reshape(cells, (5, 5))))
+    for played in range(2 * game.max_length):
+        with suppress(InputError):
+            states = game.parse_state(f"{board}:{side}:{played}")[None]
+    assume(states is not None)
+    while not game.is_over(states)[0]:
+        states = game.play(states, game.random_moves(states, np.zeros(1, np.uint64)))
+    assert game.moves_played(states)[0] <= game.max_length
+
+
+def test_pictures_name_the_rows_and_columns_as_moves_do():
+    hex_game, breakthrough = make_game(HEX), make_game(BREAKTHROUGH)
+    drawn = hex_game.picture(hex_game.parse_state("c1 b2")).splitlines()
+    assert drawn[:4] == ["   a b c", " 1 . . x", "  2 . o .", "   3 . . ."]
+    drawn = breakthrough.picture(breakthrough.parse_state("a5b4")).splitlines()
+    assert drawn[:3] == ["   a b c d e", " 5 . x x x x", " 4 . x . . ."]

@@ -1,0 +1,177 @@
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from toy_game import toy_game
+
+from tangled_search import Game, Grid, InputError, Symmetries, check_game, inline, random_below
+from tangled_search.games.registry import GAMES
+
+GUIDE = Path(__file__).parents[2] / "docs" / "adding-a-game.md"
+PILE = 9
+(
+    NO_FAULT,
+    FAR_WRITE,
+    HELPER_WRITE,
+    STATE_WRITE,
+    TWICE,
+    UNKNOWN_MOVE,
+    LATE_END,
+    STANDSTILL,
+    MEMORY,
+    MEDDLING,
+    THIRD_PLAYER,
+    LARGE_RESULT,
+    NO_RESULT,
+    BIASED_PLAYOUT,
+    IDLE_PLAYOUT,
+) = range(15)
+
+
+@inline
+def poke(array, index):
+    array[index] = 1
+
+
+class PileRules(NamedTuple):
+    """Take one or two from a pile, and win by taking the last. One class holds every fault, so it compiles once."""
+
+    fault: int
+    calls: np.ndarray
+
+    def legal_moves(self, state, moves):
+        count = min(np.int64(state[0]), 2)
+        for move in range(count):
+            moves[move] = 0 if self.fault == TWICE else move + 5 * (self.fault == UNKNOWN_MOVE)
+        if self.fault == FAR_WRITE:
+            moves[10**12] = 0
+        return count
+
+    def play(self, state, move):
+        self.calls[0] += 1
+        if self.fault == STATE_WRITE:
+            poke(state, 2)
+        if self.fault != STANDSTILL:
+            state[0] -= np.uint64(move + 1)
+            state[1] ^= np.uint64(self.calls[0] % 2 if self.fault == MEMORY else 1)
+
+    def mover(self, state):
+        return np.int64(state[1]) * (2 if self.fault == THIRD_PLAYER else 1)
+
+    def moves_played(self, state):
+        return (PILE - np.int64(state[0])) // 2
+
+    def is_over(self, state):
+        return state[0] == 0 and self.fault != LATE_END
+
+    def outcome(self, state):
+        result = (2.0 * state[1] - 1) * (3 if self.fault == LARGE_RESULT else 1)
+        return np.nan if self.fault == NO_RESULT else result, result
+
+    def encode(self, state, features):
+        features[0], features[1] = state[0], state[1]
+        if self.fault == HELPER_WRITE:
+            poke(features, 50)
+        if self.fault == MEDDLING:
+            state[1] ^= np.uint64(1)
+
+    def playout(self, state, rng, moves):
+        while state[0] and self.fault != IDLE_PLAYOUT:
+            choices = 1 if self.fault == BIASED_PLAYOUT else min(np.int64(state[0]), 2)
+            state[0] -= np.uint64(1 + random_below(rng, choices))
+            state[1] ^= np.uint64(1)
+
+
+class Pile(Game):
+    label = "pile"
+    identity = "pile"
+    action_count = max_branching = feature_count = opening_plies = 2
+    max_length = PILE
+
+    def __init__(self, fault=NO_FAULT, **attributes):
+        self.rules = PileRules(fault, np.zeros(1, np.int64))
+        vars(self).update(attributes)
+
+    def start(self):
+        return np.array([PILE, 0], np.uint64)
+
+    def format_state(self, state):
+        return f"{state[0]}/{state[1]}"
+
+    def parse_state(self, text):
+        return np.array(text.split("/"), np.uint64)
+
+    def format_move(self, move):
+        return f"take{move + 1}"
+
+
+class AllocatingRules(PileRules):
+    def legal_moves(self, state, moves):
+        return len(np.zeros(2))
+
+
+def with_symmetry(features, moves):
+    return lambda: Symmetries(np.array([[0, 1], features]), np.array([[0, 1], moves]))
+
+
+@pytest.mark.parametrize(
+    "game",
+    [
+        *GAMES,
+        *("hex:size=3", "hex:size=5", "hex:size=13", "breakthrough:size=5", "breakthrough:size=8"),
+        *("othello:size=6", "othello:size=10", "k4", toy_game(), Pile()),
+    ],
+    ids=lambda game: getattr(game, "label", game),
+)
+def test_sound_games_conform(game):
+    assert check_game(game, games=8) is None
+
+
+@pytest.mark.parametrize(
+    ("game", "fault"),
+    [
+        (Pile(FAR_WRITE), "legal_moves indexes an array out of bounds"),
+        (Pile(HELPER_WRITE), "encode writes out of bounds, given room for feature_count = 2"),
+        (Pile(STATE_WRITE), "play writes out of bounds, given room for a state of 2 words"),
+        (Pile(TWICE), "lists a move twice"),
+        (Pile(UNKNOWN_MOVE), "not from 0 to action_count"),
+        (Pile(LATE_END), "is_over and legal_moves disagree.* began: take"),
+        (Pile(STANDSTILL), "a position repeats"),
+        (Pile(MEMORY), "play is not deterministic"),
+        (Pile(MEDDLING), "encode changes the state"),
+        (Pile(THIRD_PLAYER), "mover is not"),
+        (Pile(LARGE_RESULT), "result that is not from -1 to 1"),
+        (Pile(NO_RESULT), "result that is not from -1 to 1"),
+        (Pile(BIASED_PLAYOUT), "playout has a mean result of 1.00"),
+        (Pile(IDLE_PLAYOUT), "playout does not finish"),
+        (Pile(max_branching=1), "out of bounds.*max_branching = 1"),
+        (Pile(feature_count=1), "out of bounds.*feature_count = 1"),
+        (Pile(max_length=4), "past max_length = 4"),
+        (Pile(max_positions=5), "more positions than max_positions"),
+        (Pile(action_count=2.0), "action_count is 2.0"),
+        (Pile(opening_plies=PILE), "opening_plies"),
+        (Pile(identity={"pile": {1}}), "identity is not made of JSON"),
+        (Pile(grid=Grid(1, 3, 3, 1)), "planes of grid"),
+        (Pile(rules=[]), "not a NamedTuple"),
+        (Pile(rules=AllocatingRules(0, np.zeros(1))), "legal_moves does not compile"),
+        (Pile(start=lambda: np.array([PILE, 0])), "uint64 array"),
+        (Pile(format_move=lambda move: "take"), "the same name"),
+        (Pile(format_state=lambda state: f"{state[0]}/0"), "parse_state does not give back"),
+        (Pile(format_state=lambda state: "pile"), "parse_state refuses 'pile'"),
+        (Pile(symmetries=with_symmetry([0, 0], [0, 1])), "permutation"),
+        (Pile(symmetries=with_symmetry([1, 0], [0, 1])), "symmetry 1 maps features wrongly"),
+        (Pile(symmetries=with_symmetry([0, 1], [1, 0])), "symmetry 1"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_broken_game_is_reported_with_its_fault(game, fault):
+    with pytest.raises(InputError, match=f"pile breaks the game interface: .*{fault}"):
+        check_game(game)
+
+
+def test_the_example_in_the_guide_runs_and_prints_what_it_says(capsys):
+    code = re.search(r"```python\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.DOTALL)[1]
+    exec(code, {"__name__": "guide"})
+    assert capsys.readouterr().out.split() == re.findall(r"print\(.*# (\S+):", code) == ["0.0", "1.0"]
