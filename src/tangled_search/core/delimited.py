@@ -18,6 +18,8 @@ from typing import NamedTuple
 from tangled_search.core.errors import InputError
 from tangled_search.core.files import read_text
 
+SPREADSHEET_ERROR = re.compile(r"#N/A|#NAME\?|#(?:DIV/0|NULL|NUM|REF|VALUE)!")
+
 _SEPARATORS = "\t;|,"  # In order of preference: a comma may also be a decimal mark. Spaces are the last resort.
 _SAMPLE_LINES = 200
 _LONGEST_QUOTE = 40
@@ -27,7 +29,8 @@ _NUMBER = re.compile(r"[-+\u2212]?(?:(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[-+\u22
 _THOUSANDS = re.compile(r"[-+\u2212]?[1-9][0-9]{0,2},[0-9]{3}")
 _QUOTED = re.compile(r'"[^"]*"')
 _QUOTE_OR_COMMENT = re.compile(r'"[^"]*"|(?<=\s)#.*')
-_COMMENT_LINE = re.compile(r'\s*(?:#|%|//|"# )')
+# A Markdown fence counts as a comment. A spreadsheet's error value does not: its row must be refused, not skipped.
+_COMMENT_LINE = re.compile(rf'\s*(?!{SPREADSHEET_ERROR.pattern})(?:#|%|//|```|"# )')
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,; ]*\n', re.I)
 
 

@@ -52,7 +52,7 @@ class Board:
     def vertex_labels(self) -> tuple[str, ...]:
         """How moves and states write each vertex: its name, or `#index` where that would clash with their syntax."""
         return tuple(
-            name if name.isprintable() and name == name.strip() and not _SYNTAX.search(name) else f"#{index}"
+            name if name.isprintable() and not _SYNTAX.search(name) else f"#{index}"
             for index, name in enumerate(self.vertex_names)
         )
 

@@ -42,11 +42,17 @@ def _tidy(row: Row, separator: str) -> Row:
 def _drop_preamble(sheet: Sheet, rows: list[Row]) -> tuple[tuple[int, int] | None, list[Row]]:
     """The columns that a header names, if there is one, and the rows of edges."""
     uses = Counter(cell for row in rows for cell in set(row.cells))
-    for place, row in enumerate(rows[:-1][:_MAX_TITLE_ROWS]):
+    for place, row in enumerate(rows[:_MAX_TITLE_ROWS]):
+        below = rows[place + 1 :]
         for pair in _HEADERS:
             first, second = (find_column(row, [name]) for name in pair)
-            if first is not None and second is not None and uses[row.cell(first)] == uses[row.cell(second)] == 1:
-                return (first, second), rows[place + 1 :]
+            if first is None or second is None or uses[row.cell(first)] + uses[row.cell(second)] > 2:
+                continue
+            # A title such as "Edges from 1 to 6" is wider than the rows under it.
+            if not below or any(len(other.cells) > max(first, second) for other in below):
+                return (first, second), below
+        if len(row.cells) == 2 and max(uses[cell] for cell in row.cells[:2]) > 1:
+            break  # This is an edge, and no header comes after one.
     start = 0
     while start < min(len(rows) - 1, _MAX_TITLE_ROWS) and _is_title(sheet, rows[start], rows[start + 1 :]):
         start += 1
@@ -61,7 +67,7 @@ def _is_title(sheet: Sheet, row: Row, below: list[Row]) -> bool:
     strangers = [cell for cell in row.cells[:2] if cell not in uses]
     words = [cell for cell in strangers if not is_number(cell)]
     if len(row.cells) != width:
-        return bool(words) and row.cells[0] in words
+        return row.cells[0] in words and all(is_number(cell) or cell not in uses for cell in row.cells)
     # Apart from the next row, which may be the header under this title.
     numbered = all(whole_number(cell) is not None for other in body[1:] or body for cell in other.cells[:2])
     if numbered and len(words) == 2 and len(body) > 1:

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.core.delimited import is_number, shorten
+from tangled_search.core.delimited import SPREADSHEET_ERROR, is_number, shorten
 from tangled_search.core.errors import InputError
+from tangled_search.core.progress import notice
 from tangled_search.games.tangled.board import MAX_EDGES, MAX_VERTICES, Board
 
 DEFAULT_EPSILON = 0.5
@@ -18,6 +19,7 @@ DEFAULT_ANNEAL_NS = 40.0
 MAX_NAME_LENGTH = 200
 
 _SETTINGS = ("red", "blue", "epsilon", "anneal_ns")
+_MISSING_VALUES = ("nan", "NaN", "NAN", "n/a", "N/A", "<NA>", "inf", "-inf", "Infinity")
 _LARGEST_EXACT_FLOAT = 2**53
 
 
@@ -47,9 +49,11 @@ def vertex_name(value: object, where: str) -> str:
     """A vertex's name as text. Whole numbers have one spelling, however they were stored."""
     if isinstance(value, Real) and not isinstance(value, int) and math.isfinite(value) and value == math.floor(value):
         value = math.floor(value)
-    name = unicodedata.normalize("NFC", str(value))
-    if value is None or not name.strip() or name in ("nan", "NaN", "NAN", "#N/A"):
-        raise InputError(f"{where}: a vertex's name is missing{' (NaN)' if value and name.strip() else ''}.")
+    name = "" if value is None else unicodedata.normalize("NFC", str(value)).strip()
+    if not name:
+        raise InputError(f"{where}: a vertex's name is missing.")
+    if name in _MISSING_VALUES or SPREADSHEET_ERROR.fullmatch(name):
+        raise InputError(f"{where}: {name} stands where a vertex should. NaN and other missing values are not names.")
     if len(name) > MAX_NAME_LENGTH:
         raise InputError(f"{where}: the name {shorten(name)!r} is over {MAX_NAME_LENGTH} characters long.")
     return name
@@ -95,6 +99,9 @@ def make_board(graph: UserGraph) -> Board:
     spelling = {name: str(numbers[name]) if numbered else name for name in given}
     names = sorted(set(spelling.values()), key=int if numbered else None)
     require_size(graph.source, len(names), len(graph.edges))
+    if len(numbers) == len(given) - 1 > 1:
+        odd = shorten(min(given - set(numbers)))
+        notice(f"In {graph.source} every vertex but {odd!r} is a whole number, so all are ordered as text.")
     _require_distinct((spelling[name] for name in graph.vertices), graph.source)
     index = {name: place for place, name in enumerate(names)}
     edges: dict[tuple[int, int], NamedEdge] = {}

@@ -145,37 +145,38 @@ def _from_game_state(board: Board, state: Mapping[str, Any]) -> Position:
     triples = state.get("edges")
     if not isinstance(triples, list | tuple):
         raise InputError("A GameState needs the key 'edges', with a list of [vertex, vertex, colour].")
-    if state.get("num_nodes", board.vertices) != board.vertices:
+    if _whole(state.get("num_nodes", board.vertices)) != board.vertices:
         nodes = shorten(repr(state["num_nodes"]))
-        raise InputError(f"The GameState has {nodes} vertices, but {board.name} has {board.vertices}.")
+        raise InputError(f"The GameState's num_nodes is {nodes}, but {board.name} has {board.vertices} vertices.")
     colours: dict[tuple[int, int], int | None] = dict.fromkeys(board.edges)
     for triple in triples:
-        if not (isinstance(triple, list | tuple) and len(triple) == 3 and all(map(_is_whole, triple))):
+        numbers = (
+            [number for number in map(_whole, triple) if number is not None] if isinstance(triple, list | tuple) else []
+        )
+        if len(numbers) != 3 or len(triple) != 3:
             raise InputError(f"In a GameState an edge is [vertex, vertex, colour], not {shorten(repr(triple))}.")
-        edge = int(min(triple[:2])), int(max(triple[:2]))
+        edge, colour = (min(numbers[:2]), max(numbers[:2])), numbers[2]
         if edge not in colours:
             raise InputError(f"The GameState has the edge {list(edge)}, which {board.name} lacks.")
         if colours[edge] is not None:
             raise InputError(f"The GameState repeats the edge {list(edge)}.")
-        if triple[2] not in range(len(COLOUR_NAMES)):
-            raise InputError(f"The GameState gives the edge {list(edge)} the colour {triple[2]}. Colours are 0 to 3.")
-        colours[edge] = int(triple[2])
-    if missing := [edge for edge, colour in colours.items() if colour is None]:
+        if colour not in range(len(COLOUR_NAMES)):
+            raise InputError(f"The GameState gives the edge {list(edge)} the colour {colour}. Colours are 0 to 3.")
+        colours[edge] = colour
+    if missing := [edge for edge in colours if colours[edge] is None]:
         raise InputError(f"The GameState lacks the edge {list(missing[0])} of {board.name}.")
     red, blue = (_owner(board, state, key) for key in ("player1_node", "player2_node"))
     return Position(np.array(list(colours.values()), np.uint8), (red, blue))
 
 
 def _owner(board: Board, state: Mapping[str, Any], key: str) -> int | None:
-    vertex = state.get(key)
-    if vertex is None or vertex == -1:
-        return None
-    if not _is_whole(vertex) or not 0 <= vertex < board.vertices:
-        raise InputError(f"The GameState's {key} is {shorten(repr(vertex))}, which is not a vertex of {board.name}.")
-    return int(vertex)
+    vertex = -1 if state.get(key) is None else _whole(state[key])
+    if vertex is None or not -1 <= vertex < board.vertices:
+        raise InputError(f"The GameState's {key} is {shorten(repr(state[key]))}, not a vertex of {board.name}.")
+    return None if vertex == -1 else vertex
 
 
-def _is_whole(value: Any) -> bool:
-    return (
-        value.is_integer() if isinstance(value, float) else isinstance(value, Integral) and not isinstance(value, bool)
-    )
+def _whole(value: object) -> int | None:
+    """A small whole number, which a round trip through a table may have turned into a float or text."""
+    match = re.fullmatch(r"(-?[0-9]{1,9})(?:\.0+)?", str(value))
+    return int(match[1]) if match else None

@@ -18,7 +18,7 @@ STATE_HEADINGS = ("state", "states", "gamestate", "colouring", "coloring", "posi
 
 _MAX_TITLE_ROWS = 50
 _JSON_LINE = re.compile(r'^[ \t]*(?:\{|\[[ \t]*(?:[0-9\["{\]]|$))', re.M)
-_BETWEEN_VALUES = re.compile(r"(?:[\s,]|(?:#|//).*)*+")
+_BETWEEN_VALUES = re.compile(r"(?:[\s,]|(?:#|//|```).*)*+")
 _EDGE_HEADING = re.compile(r"[0-9]+-[0-9]+")
 
 
