@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.base import millionths
+from tangled_search.adjudication.base import Scores, millionths
+from tangled_search.adjudication.free_referee import FreeReferee
 from tangled_search.adjudication.memory import BoundedCache
 from tangled_search.adjudication.referee import TangledReferee
 from tangled_search.adjudication.registry import ADJUDICATORS, make_referee
@@ -20,15 +21,17 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Outcomes, Referee
 from tangled_search.games.rules import Rules
-from tangled_search.games.tangled.game import Tangled
+from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.games.tangled.rules import SCORE_UNIT
 
 _CACHE_BYTES = 128_000_000
 
+_Adjudicated = TangledReferee | FreeReferee
+
 
 def with_reads(referee: Referee, samples: int | None) -> Referee:
     """`referee`, with its adjudicator taking `samples` reads of each board. An exact one has no use for them."""
-    if samples is None or not isinstance(referee, TangledReferee) or not referee.adjudicator.sampled:
+    if samples is None or not isinstance(referee, _Adjudicated) or not referee.adjudicator.sampled:
         return referee
     if not _takes_reads(referee):
         raise InputError(f"samples cannot apply to {referee.label!r}. Set the reads of the adjudicators inside it.")
@@ -36,20 +39,20 @@ def with_reads(referee: Referee, samples: int | None) -> Referee:
         raise InputError(f"samples=1 gives {referee.label!r} no standard error. Use at least 2.")
     if referee.spec.get("reads") == samples:
         return referee
-    return make_referee(referee.game, referee.spec | {"reads": samples}, workers=referee.workers)
+    return make_referee(referee.game, referee.spec | {"reads": samples}, workers=getattr(referee, "workers", None))
 
 
 def sampling_referee(referee: Referee, samples: int | None) -> Referee:
     """What a Monte-Carlo player believes of finished games, or `referee` itself where there is nothing to sample."""
-    if isinstance(referee, TangledReferee):
+    if isinstance(referee, _Adjudicated):
         referee = with_reads(referee, samples)
-        return DoubtingReferee(referee) if isinstance(referee, TangledReferee) and _takes_reads(referee) else referee
+        return DoubtingReferee(referee) if isinstance(referee, _Adjudicated) and _takes_reads(referee) else referee
     if samples is None or (rules := referee.game.sampling_rules(samples)) is None:
         return referee
     return DrawingReferee(referee, rules, samples)
 
 
-def _takes_reads(referee: TangledReferee) -> bool:
+def _takes_reads(referee: _Adjudicated) -> bool:
     return referee.adjudicator.sampled and "reads" in ADJUDICATORS[referee.spec["name"]].settings_class.model_fields
 
 
@@ -73,9 +76,9 @@ class DrawingReferee(Referee):
 class DoubtingReferee(Referee):
     """Values a board at P(true score > ε) - P(true score < -ε), taking the true score to be normal about the mean."""
 
-    game: Tangled
+    game: AnyTangled
 
-    def __init__(self, sampled: TangledReferee) -> None:
+    def __init__(self, sampled: _Adjudicated) -> None:
         super().__init__(sampled.game)
         self._sampled = sampled
         self._recent = BoundedCache[tuple[int, int]](_CACHE_BYTES)
@@ -95,7 +98,7 @@ class DoubtingReferee(Referee):
     def outcomes(self, states: Array) -> Outcomes:
         from scipy.special import ndtr
 
-        scores, errors = self._measure(self.game.colourings(states))
+        scores, errors = self._measure(states)
         spread, line = np.maximum(errors, 1), self.game.draw_line
         doubted = ndtr((scores - line) / spread) - ndtr((-line - scores) / spread)
         # A score with no error, such as a tie by symmetry, is exact.
@@ -103,19 +106,27 @@ class DoubtingReferee(Referee):
 
     @cached_property
     def _table(self) -> Table | None:
-        adjudicator = self._sampled.adjudicator
-        return whole_table(adjudicator, self._sampled.workers) if is_worth_tabulating(adjudicator) else None
+        sampled = self._sampled
+        if isinstance(sampled, TangledReferee) and is_worth_tabulating(sampled.adjudicator):
+            return whole_table(sampled.adjudicator, sampled.workers)
+        return None
 
-    def _measure(self, colourings: Array) -> tuple[Array, Array]:
+    def _measure(self, states: Array) -> tuple[Array, Array]:
         """Mean scores and their standard errors, int64 [boards], in millionths."""
         if (table := self._table) is not None:
-            indices = table_indices(colourings)
+            indices = table_indices(self.game.colourings(states))
             return table.scores[indices].astype(np.int64), table.errors[indices] // FRAGILE_STANDARD_ERRORS
-        keys = [row.tobytes() for row in colourings]
+        keys = [state.tobytes() for state in states]
         known = [self._recent.get(key) for key in keys]
         measured = np.array([pair or (0, 0) for pair in known], np.int64).reshape(-1, 2)
         if missing := [row for row, pair in enumerate(known) if pair is None]:
-            measured[missing] = millionths(np.column_stack(self._sampled.adjudicator.scores(colourings[missing])))
+            measured[missing] = millionths(np.column_stack(self._adjudicate(states[missing])))
             for row in missing:
                 self._recent.put(keys[row], (int(measured[row, 0]), int(measured[row, 1])), len(keys[row]))
         return measured[:, 0], measured[:, 1]
+
+    def _adjudicate(self, states: Array) -> Scores:
+        adjudicator, colourings = self._sampled.adjudicator, self.game.colourings(states)
+        if isinstance(self._sampled, FreeReferee):
+            return adjudicator.scores_for(colourings, self.game.owners(states))
+        return adjudicator.scores(colourings)

@@ -11,6 +11,7 @@ from tangled_search.arena.context import AgentInfo, Context, GameLike, Result
 from tangled_search.arena.intervals import wilson_interval
 from tangled_search.arena.mistakes import is_critical, warn_of_fragility
 from tangled_search.arena.positions import ask
+from tangled_search.arena.probability import ProbabilityErrors, probability_errors
 from tangled_search.arena.records import distinct_rows
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import AUDIT_POSITIONS, DEFAULT_GAME
@@ -62,6 +63,7 @@ class AuditResult(Result):
     error_rate: float
     error_interval: tuple[float, float]
     mean_regret: float  # In results, where a win is 1 and a loss is -1.
+    in_probability: ProbabilityErrors | None  # Where results are winning probabilities.
     evaluations: int
     by_move: dict[int, ErrorRate]  # The first move of a game is 1.
     by_seat: dict[str, ErrorRate]
@@ -149,6 +151,9 @@ def audit_positions(context: Context, solution: Solution, agent: Agent[Any], sta
         agent=AgentInfo.of(agent),
         distinct_positions=len(distinct),
         mean_regret=float(regrets.mean()),
+        in_probability=(
+            probability_errors(solution.regrets(states), signs, decisions) if game.results_are_probabilities else None
+        ),
         evaluations=int(decisions.evaluations.sum()),
         by_move={number: ErrorRate.of(erred[numbers == number]) for number in np.unique(numbers).tolist()},
         by_seat={game.seats[seat]: ErrorRate.of(erred[seats == seat]) for seat in np.unique(seats)},

@@ -7,6 +7,7 @@ import numpy as np
 from tangled_search.arena.context import Context, GameLike, Result
 from tangled_search.arena.mistakes import warn_of_fragility
 from tangled_search.arena.positions import gather_states
+from tangled_search.arena.probability import winning_probability
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.specs import SpecLike
@@ -21,6 +22,7 @@ class SolveResult(Result):
     state: str
     to_move: str | None  # None if the game is over.
     value: float
+    winning_probability: float | None  # (1 + value) / 2, where results are probabilities.
     moves: dict[str, float]  # The value after each legal move, the mover's best first.
     line: list[str]
     minimax_score: float | None  # When both sides play for points. None where memory does not allow it.
@@ -51,11 +53,13 @@ def solve(
 
     uncertain, uncertain_moves = bool(solution.uncertain(states)[0]), solution.uncertain_moves(states)[0]
     warn_of_fragility(context, uncertain + int(uncertain_moves.sum()), 1 + len(moves), "values")
+    value = float(solution.values(states)[0])
     return SolveResult(
         **context.header(),
         state=rules.format_state(states[0]),
         to_move=rules.seats[rules.movers(states)[0]] if moves else None,
-        value=float(solution.values(states)[0]),
+        value=value,
+        winning_probability=winning_probability(value) if rules.results_are_probabilities else None,
         moves={rules.format_move(move): float(values[move]) for move in moves},
         # Results rise with the score, so the best line for points is a best line for the result too.
         line=[rules.format_move(move) for move in (for_points.line if for_points else _best_line(solution, states))],

@@ -5,6 +5,7 @@ from itertools import islice
 from tangled_search.arena.analyze import Analysis, AnalyzeResult
 from tangled_search.arena.audit import AuditResult
 from tangled_search.arena.exploit import ExploitResult
+from tangled_search.arena.probability import ProbabilityErrors, winning_probability
 from tangled_search.arena.solve import SolveResult
 from tangled_search.cli.show_context import percent_interval, show_footnotes, show_heading, show_model
 from tangled_search.cli.terminal import say, show_table, signed
@@ -19,21 +20,29 @@ def _exact(value: float | None, seats: tuple[str, str]) -> str:
     return {1.0: f"{seats[0]} wins", 0.0: "draw", -1.0: f"{seats[1]} wins"}.get(value, signed(value, 4))
 
 
+def _chance(value: float) -> str:
+    return f"{winning_probability(value):.6f}"
+
+
 def show_solution(result: SolveResult) -> None:
     turn = f"{result.to_move} to move" if result.to_move else "the game is over"
     show_heading(f"Perfect play from {result.state}, {turn}", result)
     say(f"Value: {_exact(result.value, result.seats)}{' (uncertain)' if result.uncertain else ''}.", "bold")
+    chances = result.winning_probability is not None
+    if chances:
+        say(f"Winning probability for {result.seats[0]}, a tie counting half: {_chance(result.value)}.", "bold")
     if result.minimax_score is not None:
         say(f"Minimax score for {result.seats[0]}: {signed(result.minimax_score, 6)}.")
     if result.moves:
         scores = result.move_scores
         show_table(
-            ["move", "value", *(["score"] if scores else [])],
+            ["move", "value", *(["score"] if scores else []), *([f"P({result.seats[0]} wins)"] if chances else [])],
             (
                 [
                     move,
                     _exact(value, result.seats) + (" (uncertain)" if move in result.uncertain_moves else ""),
                     *([signed(scores[move], 6)] if scores else []),
+                    *([_chance(value)] if chances else []),
                 ]
                 for move, value in result.moves.items()
             ),
@@ -87,7 +96,9 @@ def show_audit(result: AuditResult) -> None:
         f"({result.distinct_positions:,} distinct): {percent_interval(result.error_rate, result.error_interval)}",
         "bold",
     )
-    if result.errors:
+    if result.in_probability is not None:
+        _show_probability_errors(result.in_probability)
+    elif result.errors:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in result.by_kind.items())
         say(f"By kind: {kinds}. Mean regret {result.mean_regret:.4f}.")
     groups = {f"as {seat}": rate for seat, rate in result.by_seat.items()}
@@ -107,8 +118,12 @@ def show_audit(result: AuditResult) -> None:
                 [
                     example.state,
                     example.move,
-                    _exact(example.value, result.seats),
-                    _exact(example.value_after, result.seats),
+                    *(
+                        f"P({result.seats[0]} wins) {_chance(value)}"
+                        if result.in_probability
+                        else _exact(value, result.seats)
+                        for value in (example.value, example.value_after)
+                    ),
                     " ".join(example.best_moves[:_BEST_MOVES_SHOWN]),
                 ]
                 for example in result.examples
@@ -116,6 +131,15 @@ def show_audit(result: AuditResult) -> None:
             left=range(5),
         )
     show_footnotes(result)
+
+
+def _show_probability_errors(errors: ProbabilityErrors) -> None:
+    say(f"Mean regret, in winning probability: {errors.mean_regret:.6f}.")
+    if errors.average_ordering_error is not None:
+        say(
+            f"Move-ordering error, in winning probability: {errors.average_ordering_error:.6f} on average over pairs "
+            f"of moves, and {errors.worst_ordering_error:.6f} for the top-ranked move (the worst-case measure)."
+        )
 
 
 def show_exploit(result: ExploitResult) -> None:

@@ -1,6 +1,6 @@
 """Monte-Carlo alpha-beta as a search: iterative deepening under a budget, or a solver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,10 +13,13 @@ from tangled_search.search import alphabeta_kernels, alphabeta_tree
 from tangled_search.search.alphabeta_kernels import DONE, Plan, Requests
 from tangled_search.search.alphabeta_tree import PLAYOUTS_AT_ONCE, TO_THE_END, Memory, Stacks
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.driver import MAX_BUDGET, TreeSearch
+from tangled_search.search.driver import MAX_BUDGET, Limit, TreeSearch
 from tangled_search.search.leaves import Leaves
 
-_SLOTS_PER_LEAF = 4  # A larger table would stay all but empty.
+# A table with more slots than either of these allows would stay all but empty.
+_SLOTS_PER_LEAF = 4
+_SLOTS_PER_ENDING = 64
+_SMALL_TABLE = 2**13
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +70,19 @@ class AlphaBeta(TreeSearch):
     def plant(self, states: Array, streams: Array, budget: int) -> "AlphaBetaForest":
         return AlphaBetaForest(self, states, streams, Memory.allocate(self.game, len(states), self._slots(budget)))
 
+    def decide(self, states: Array, seeds: Array, limit: Limit) -> Decisions:
+        """Clearing a large table costs more than solving an endgame, so positions are grouped by moves played."""
+        if self._slots(self.room_for(limit)) <= _SMALL_TABLE or not len(states):
+            return super().decide(states, seeds, limit)
+        played, endings = self.game.moves_played(states), self.game.ending_counts()
+        parts = []
+        for stage in np.unique(played):
+            slots = int(min(self.parameters.table_size, _SLOTS_PER_ENDING * min(endings[stage], MAX_BUDGET)))
+            search = AlphaBeta(self.referee, replace(self.parameters, table_size=slots), self.playout_referee)
+            parts.append(TreeSearch.decide(search, states[played == stage], seeds[played == stage], limit))
+        places = played.argsort(kind="stable").argsort()
+        return Decisions(*(column[places] for column in Decisions.join(parts)))
+
     def _slots(self, budget: int) -> int:
         return min(self.parameters.table_size, _SLOTS_PER_LEAF * budget)
 
@@ -111,7 +127,8 @@ class AlphaBetaForest:
             row = int(self.finished.argmin())
             raise InputError(
                 f"alphabeta did not solve {self._search.game.format_state(stacks.states[row, 0])} in "
-                f"{stacks.headers['spent'][row]:,} leaves. Allow it more (up to {MAX_BUDGET:,}), or leave out solver=true."
+                f"{stacks.headers['spent'][row]:,} leaves. Raise its budget, which can be up to {MAX_BUDGET:,}, "
+                "or leave out solver=true."
             )
         decisions = Decisions.blank(self._search.game, len(stacks.headers))
         decisions.moves[:] = decisions.lines[:, 0] = self._choose()

@@ -23,7 +23,7 @@ class SpcgSolution(Solution):
 
     def __init__(self, referee: Referee) -> None:
         super().__init__(referee)
-        self._search = AlphaBeta(referee, AlphaBetaParameters(solver=True, ordering_depth=2, playouts=16))
+        self._search = AlphaBeta(referee, AlphaBetaParameters(solver=True, ordering_depth=1, playout_share=0.005))
         self._memory: Memory | None = None
         self._lock = threading.Lock()
 

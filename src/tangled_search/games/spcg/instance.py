@@ -51,7 +51,10 @@ def random_instance(subgames: int, seed: int) -> Instance:
 def read_instance(path: Path) -> Instance:
     text = read_text(path, MAX_FILE_BYTES)
     try:
-        document = json.loads(text, parse_float=Decimal, parse_int=Decimal, parse_constant=Decimal)
+        # Objects are kept as tuples of pairs, so that a repeated key is noticed.
+        document = json.loads(
+            text, parse_float=Decimal, parse_int=Decimal, parse_constant=Decimal, object_pairs_hook=tuple
+        )
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
     except ArithmeticError:
@@ -82,14 +85,16 @@ def _distribution(entry: Any, where: str) -> Distribution:
 
 
 def _fields(entry: Any, where: str, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> dict[str, Any]:
-    if not isinstance(entry, dict):
+    if not isinstance(entry, tuple):
         raise InputError(f"{where} must be a JSON object with {' and '.join(map(repr, required))}.")
-    fields = {key.strip().lower(): value for key, value in entry.items()}
-    if len(fields) < len(entry):
-        raise InputError(f"{where} has a key that is given twice.")
-    for key in fields:
+    fields: dict[str, Any] = {}
+    for written, value in entry:
+        key = written.strip().lower()
+        if key in fields:
+            raise InputError(f"{where} has the key {key!r} twice.")
         if key not in required + optional:
             raise unknown("key", key, required + optional, f"in {where}")
+        fields[key] = value
     for key in required:
         if key not in fields:
             raise InputError(f"{where} needs the key {key!r}.")
