@@ -27,7 +27,7 @@ class AgentSettings(Settings):
     """CPU time for each move, instead of a budget. A timed agent's games do not repeat."""
     adjudicator: NestedSpec | None = None
     """What the agent believes about finished boards. Default: the judge, or sa if the judge calls hardware."""
-    label: str | None = Field(None, max_length=200)
+    label: str | None = None
     """The agent's name in results. Default: its spec as typed."""
 
     @model_validator(mode="after")

@@ -4,12 +4,12 @@ import json
 import math
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tangled_search.agents.learned import LearnedAgent
-from tangled_search.agents.registry import AGENTS, make_agent
+from tangled_search.agents.registry import AGENTS
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.measures import OPPONENT, Measures, default_measure_count
 from tangled_search.core.defaults import DEFAULT_GAME
@@ -135,8 +135,7 @@ def _make_trainee(
         inherited = (kind.settings_class.shortcuts.keys() & parent.card.settings.keys()) - asked.model_fields_set
         extra |= {key: parent.card.settings[key] for key in inherited}
     options = merge_options(parsed.options, {"train": extra})
-    trainee = make_agent({"name": parsed.name, "label": parsed.text, **options}, context.judge)
-    assert isinstance(trainee, LearnedAgent)
+    trainee = kind(replace(parsed, options=options).settings(kind.settings_class), context.judge, parsed.text)
     if parent is not None:
         wanted = {
             "network": trainee.settings.train.network.model_dump(),

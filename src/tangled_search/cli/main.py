@@ -53,7 +53,10 @@ def duel(
     second: Annotated[str, typer.Argument(metavar="B", help="Its opponent.")],
     games: Annotated[int, typer.Option(help="Rounded up to whole pairs.")] = MATCH_GAMES,
     opening_plies: Annotated[
-        int | None, typer.Option(help="Random moves that start each game.", show_default="a third of the edges")
+        int | None,
+        typer.Option(
+            help="Random moves that start each game.", show_default="the game's; in Tangled, a third of the edges"
+        ),
     ] = None,
     game: GameOption = DEFAULT_GAME,
     judge: JudgeOption = None,

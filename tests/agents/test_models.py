@@ -1,0 +1,95 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+from small_games import referee, tiny_training
+
+from tangled_search import InputError
+from tangled_search.agents.registry import make_agent
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+def prepared(spec, game="diamond"):
+    agent = make_agent(spec, referee(game))
+    agent.prepare()
+    return agent
+
+
+def test_a_model_is_cached_by_its_training_alone(empty_home, caplog):
+    first = prepared(tiny_training("descent"))
+    assert (first.model.origin, first.model.games) == ("trained", 32)
+    assert prepared(tiny_training("descent", budget=7, move="best", label="x")).model.origin == "cache"
+    for change in ({"train.seed": 1}, {"adjudicator": "sa-exact"}, {"heuristic": "classic"}):
+        assert prepared(tiny_training("descent", **change)).model.origin == "trained"
+    assert prepared(tiny_training("descent"), "diamond:epsilon=0.1").model.origin == "trained"
+
+    Path(first.model.path).write_bytes(b"damaged")
+    again = prepared(tiny_training("descent"))
+    assert (again.model.origin, again.identity) == ("trained", first.identity)
+    assert "damaged" in caplog.text
+
+
+def test_training_leaves_the_callers_torch_as_it_was():
+    torch.manual_seed(1)
+    before = torch.get_rng_state(), torch.get_num_threads()
+    prepared(tiny_training("alphazero", **{"train.seed": 77}))
+    assert torch.equal(torch.get_rng_state(), before[0])
+    assert torch.get_num_threads() == before[1]
+
+
+def test_a_model_of_format_1_gives_its_stored_outputs():
+    agent = prepared(f"alphazero:model={SAMPLES / 'train-1'}", "k3")
+    logits, values = agent.evaluator(agent.game.parse_state("200")[None])
+    assert agent.model.origin == "file"
+    assert [*values, *logits[0, :2]] == pytest.approx(np.loadtxt(SAMPLES / "train-1-outputs.txt"), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("spec", "game", "message"),
+    [
+        ("descent:model={}", "k3", "trained by alphazero, not descent"),
+        ("alphazero:model={}", "diamond", "made for another game, k3, which differs from diamond in: vertices"),
+        ("alphazero:model={}", "k3:epsilon=0.1", "differs from k3:epsilon=0.1 in: epsilon"),
+        ("alphazero:model={},train.games=5", "k3", "train.games cannot apply"),
+        ("alphazero:model={}/nothing", "k3", "There is no model at"),
+        ("alphazero:network=conv", "k3", "needs a rectangular board"),
+        ("alphazero:network.width=4096,network.depth=9", "k3", "parameters"),
+    ],
+)
+def test_a_model_that_does_not_fit_is_refused_by_name(spec, game, message):
+    with pytest.raises(InputError, match=message):
+        make_agent(spec.format(SAMPLES / "train-1"), referee(game))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda content: content[:-20], "truncated"),
+        (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
+        (lambda content: content.replace(b'format\\": 1', b'format\\": 9'), "newer tangled-search"),
+        (lambda content: safetensors.numpy.save({"x": np.zeros(1)}), "not a tangled-search model"),
+        (lambda content: b"\x80\x04cos\nsystem\n.", "not a safetensors file"),
+    ],
+)
+def test_a_damaged_or_foreign_file_is_refused(tmp_path, damage, message):
+    path = Path(shutil.copy(SAMPLES / "train-1" / "model.safetensors", tmp_path))
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(InputError, match=message):
+        make_agent(f"alphazero:model={path}", referee("k3"))
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+def test_a_gpu_that_is_not_there_is_not_silently_replaced():
+    with pytest.raises(InputError, match="no CUDA GPU"):
+        prepared(tiny_training("alphazero", device="cuda"))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_training_and_play_use_a_gpu_where_there_is_one(empty_home):
+    agent = prepared(tiny_training("alphazero"))
+    assert agent.model.device == "cuda"
+    assert agent.decide(agent.game.starts(3), np.zeros(3, np.uint64)).evaluations.tolist() == [200] * 3

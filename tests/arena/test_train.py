@@ -1,0 +1,160 @@
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from small_games import referee, tiny_training
+
+import tangled_search as ts
+from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.registry import AGENTS, make_agent
+from tangled_search.arena import train as training
+from tangled_search.learning.learner import Learner
+from tangled_search.nets.model_file import Model
+
+LEARNERS = [name for name, kind in AGENTS.items() if issubclass(kind, LearnedAgent)]
+SAMPLE = Path(__file__).parents[1] / "samples" / "train-1"
+SAMPLE_SPEC = "alphazero:train.games=24,train.parallel_games=8,train.budget=8,network.width=4,network.depth=1"
+
+
+def spec(method="alphazero", games=96, **keys):
+    return tiny_training(method, games, **{"train.parallel_games": 16, **keys})
+
+
+def model(folder, game="diamond"):
+    return Model.load(Path(folder), None, referee(game).game)
+
+
+def log(folder):
+    return [{key: value for key, value in line.items() if "seconds" not in key} for line in training.read_log(folder)]
+
+
+@pytest.mark.parametrize("method", LEARNERS)
+def test_a_run_that_is_interrupted_and_resumed_equals_an_unbroken_one(tmp_path, monkeypatch, method):
+    options = {"game": "diamond", "measures": 2}
+    ts.train(spec(method), out=tmp_path / "whole", **options)
+    play_round = Learner.play_round
+
+    def interrupted(self, games, progress):
+        losses = play_round(self, games, progress)
+        if self.cost.games == 64:
+            raise KeyboardInterrupt
+        return losses
+
+    with monkeypatch.context() as patch:
+        patch.setattr(training, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+        patch.setattr(Learner, "play_round", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            ts.train(spec(method), out=tmp_path / "broken", **options)
+    assert model(tmp_path / "broken").card.cost.games == 48
+    with (tmp_path / "broken" / "log.jsonl").open("a") as file:
+        file.write('{"games": 64}\n{"gam')
+    assert ts.train(spec(method), out=tmp_path / "broken", **options).finished
+    assert model(tmp_path / "broken").checksum == model(tmp_path / "whole").checksum
+    assert log(tmp_path / "broken") == log(tmp_path / "whole")
+
+    first_use = make_agent(spec(method), referee("diamond"))
+    first_use.prepare()
+    assert first_use.identity["weights"] == model(tmp_path / "whole").checksum
+
+
+def test_a_run_survives_kill_9(tmp_path):
+    agent, folder = spec(games=1600), tmp_path / "killed"
+    code = (
+        "import sys, tangled_search.arena.train as t; t._SECONDS_BETWEEN_CHECKPOINTS = 0;"
+        "t.train(sys.argv[1], out=sys.argv[2], game='diamond', measures=0)"
+    )
+    with subprocess.Popen([sys.executable, "-c", code, agent, folder]) as process:
+        while process.poll() is None and not (
+            (folder / "log.jsonl").exists() and (folder / "log.jsonl").stat().st_size > 1500
+        ):
+            time.sleep(0.01)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    assert 0 < model(folder).card.cost.games < 1600
+    for out in (folder, tmp_path / "whole"):
+        ts.train(agent, out=out, game="diamond", measures=0)
+    assert model(folder).checksum == model(tmp_path / "whole").checksum
+    assert log(folder) == log(tmp_path / "whole")
+
+
+def test_a_run_folder_has_its_settings_measures_curves_and_a_model_that_plays(tmp_path):
+    result = ts.train(spec(), out=tmp_path, game="diamond", measures=3, seed=4)
+    assert [line["games"] for line in result.measures] == [0, 32, 64, 96]
+    assert all(0 <= line["error_rate"] <= 1 and 0 < line["mean_score"] < 1 for line in result.measures)
+    assert {"value_loss", "policy_loss"} <= log(tmp_path)[1].keys()
+    assert json.loads((tmp_path / "run.json").read_text())["identity"]["train"] == result.settings
+    assert (result.settings["seed"], result.seed) == (4, 4)
+    assert Path(result.curves).read_bytes().startswith(b"\x89PNG")
+    assert ts.duel(f"alphazero:model={result.model}", "random", game="diamond").stronger.startswith("alphazero")
+
+
+def test_seconds_pace_a_run_with_no_count_and_only_pause_one_that_has(tmp_path):
+    options = {"game": "diamond", "measures": 0}
+    timed = ts.train("descent:network.width=8", out=tmp_path / "timed", seconds=1e-9, **options)
+    assert (timed.finished, timed.games, timed.settings["games"]) == (True, 256, None)
+    assert ts.train("descent:network.width=8", out=tmp_path / "timed", **options).games == 256
+    assert (
+        ts.train("descent:network.width=8", out=tmp_path / "timed", seconds=timed.seconds + 1e-9, **options).games
+        == 512
+    )
+    paused = ts.train(spec(), out=tmp_path / "counted", seconds=1e-9, **options)
+    assert (paused.finished, paused.games) == (False, 16)
+    assert ts.train(spec(), out=tmp_path / "counted", **options).games == 96
+
+
+def test_a_run_of_format_1_resumes_unless_it_is_changed_or_damaged(tmp_path):
+    folder = shutil.copytree(SAMPLE, tmp_path / "run")
+    with pytest.raises(ts.InputError, match=r"its train\.reuse is 6\.0, not 3\.0"):
+        ts.train(f"{SAMPLE_SPEC},train.reuse=3", out=folder, game="k3")
+    with pytest.raises(ts.InputError, match=r"its game\.vertices is 3, not 4"):
+        ts.train(SAMPLE_SPEC, out=folder, game="diamond")
+    assert model(folder, "k3").card.cost.games == 8
+    assert ts.train(SAMPLE_SPEC, out=folder, game="k3", measures=0).games == 24
+    assert log(folder)[:2] == log(SAMPLE)
+
+    checkpoint = folder / "checkpoint.safetensors"
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-9])
+    with pytest.raises(ts.InputError, match=r"checkpoint\.safetensors is truncated"):
+        ts.train(SAMPLE_SPEC, out=folder, game="k3")
+
+
+def test_fine_tuning_starts_from_the_weights_and_pays_once_for_each_class(tmp_path, empty_home):
+    options = {"game": "diamond", "measures": 0}
+    ts.train(spec(adjudicator="sa"), out=tmp_path / "sa", **options)
+    hybrid = "alphazero:train.adjudicator=hybrid,train.adjudicator.costly=schrodinger,train.adjudicator.band=1"
+    ts.train(hybrid, games=0, start_from=tmp_path / "sa", out=tmp_path / "copy", **options)
+    assert model(tmp_path / "copy").checksum == model(tmp_path / "sa").checksum
+    tuned = ts.train(hybrid, games=64, start_from=tmp_path / "sa", out=tmp_path / "tuned", **options)
+    assert 0 < tuned.costly_calls <= 19
+    assert model(tuned.model).card.parent == model(tmp_path / "sa").checksum != model(tuned.model).checksum
+    with pytest.raises(ts.InputError, match=r"its network\.width is 32, not 8"):
+        ts.train("alphazero:network.width=8", start_from=tmp_path / "sa", out=tmp_path / "other", **options)
+
+
+def test_a_late_adjudicator_is_asked_only_late_and_within_its_cap(tmp_path, empty_home):
+    late = {"name": "hybrid", "costly": "schrodinger", "band": 1, "max_calls": 3, "on_exhausted": "cheap"}
+    keys = {f"train.late_adjudicator.{key}": value for key, value in late.items()}
+    result = ts.train(
+        spec(adjudicator="sa", **keys, **{"train.late_from": 0.5}), out=tmp_path / "run", game="diamond", measures=0
+    )
+    assert [line["costly_calls"] for line in log(tmp_path / "run")] == [0, 0, 0, 0, 3, 3, 3]
+    assert result.adjudicator.startswith("sa, then hybrid")
+
+
+@pytest.mark.parametrize(
+    ("agent", "options", "message"),
+    [
+        ("mcts", {}, "mcts does not learn"),
+        ("descent:model=x", {}, "use --from"),
+        ("descent", {"seconds": 0}, "seconds must be more than 0"),
+        ("descent:train.games=5", {"games": 6}, "contradicts"),
+    ],
+)
+def test_a_training_that_makes_no_sense_is_refused(tmp_path, agent, options, message):
+    with pytest.raises(ts.InputError, match=message):
+        ts.train(agent, out=tmp_path, game="k3", **options)

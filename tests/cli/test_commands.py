@@ -1,0 +1,111 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from small_games import tiny_training
+from typer.testing import CliRunner
+
+import tangled_search as ts
+from tangled_search.cli.main import app
+
+COMMAND = [sys.executable, "-m", "tangled_search"]
+
+
+def invoke(*words):
+    return CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+
+
+@pytest.mark.parametrize(
+    ("words", "keys", "text"),
+    [
+        ("duel mcts random", "games distinct_games wins draws losses mean_score elo elo_interval", "mcts is stronger"),
+        ("score 12223", "results", "+2.000"),
+        ("table build", "states unique simulations red draw blue fragile", "243 boards, 135 unique, from 19"),
+        ("solve 12220", "value moves", "2-3:purple"),
+        ("analyze mcts 12220", "results", "2-3:purple, a best move"),
+        ("audit random", "positions error_rate error_interval", "The worst errors"),
+        ("exploit random", "red blue", "As blue: beaten"),
+    ],
+)
+def test_each_command_prints_for_people_and_for_programs(tmp_path, words, keys, text):
+    assert text in invoke(*words.split(), "--game", "diamond").stdout
+    result = json.loads(invoke(*words.split(), "--game", "diamond", "--json", "--out", tmp_path).stdout)
+    assert result.keys() >= {"game", "judge", "seed", "version", *keys.split()}
+    assert (result["game"], result["judge"], result["version"]) == ("diamond", "schrodinger", ts.__version__)
+    assert json.loads((tmp_path / "result.json").read_text()) == result
+
+
+def test_train_and_duel_say_where_a_model_is_and_what_it_cost(tmp_path):
+    assert f"model={tmp_path}" in invoke("train", tiny_training("descent"), "--game", "k3", "--out", tmp_path).stdout
+    output = invoke("duel", f"descent:model={tmp_path},label=mine", "random", "--game", "k3").stdout
+    assert "Model of mine: from a file. It cost 32 games" in output
+
+
+def test_list_names_everything_and_explains_every_key():
+    listing = json.loads(invoke("list", "--json").stdout)
+    entries = listing["agents"] | listing["adjudicators"] | listing["games"]
+    overview = invoke("list").stdout
+    assert entries.keys() >= {"random", "alphazero", "sa-exact", "cube", "mutant-c60"}
+    for name, entry in entries.items():
+        assert name in overview
+        assert entry["summary"]
+        assert [key for key, field in entry["keys"].items() if not field["description"]] == []
+    assert "train.network.width" in invoke("list", "descent").stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("duel alphazro random", "Unknown agent 'alphazro'. Did you mean 'alphazero'?"),
+        ("duel alphazero mcts:budgt=5", "Unknown key 'budgt'"),
+        ("duel alphazero mcts:budget=0", "budget=0 is not allowed"),
+        ("duel alphazero mcts:adjudicator=sa,adjudicator.reeds=5", "Did you mean 'reads'?"),
+        ("duel random random --game cub", "Did you mean 'cube'?"),
+        ("duel random random --game cube:epsilon=-1", "epsilon=-1 is not allowed"),
+        ("duel random random --judge quantum", "Unknown adjudicator 'quantum'"),
+        ("duel random random --games 0", "games must be from 1"),
+        ("duel random random --games 999999999999", "would need"),
+        ("duel random random --workers 0", "workers must be from 1"),
+        ("duel random random --seed -1", "seed must be from 0"),
+        ("duel random random --opening-plies 12", "opening plies must be from 0 to 11"),
+        ("duel perfect random --game mutant-c60", "Boards are solved up to 15 edges"),
+        ("score 32232x2 --game barbell", "'x'"),
+        ("score 322 --game barbell", "7 edges"),
+        ("score --file nowhere.txt", "Cannot read nowhere.txt"),
+        ("score", "Give a state"),
+        ("table build --game mutant-c60", "would need"),
+        ("list alphazro", "Did you mean 'alphazero'?"),
+    ],
+)
+def test_bad_input_exits_2_and_names_the_cause(words, message):
+    result = invoke(*words.split())
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+
+
+def test_a_users_text_is_not_markup():
+    output = invoke("duel", "random:label=[red]x[/blue]", "random:label=\x1b[2J", "--game", "k3").stdout
+    assert "[red]x[/blue] against \\x1b[2J" in output
+
+
+def test_help_loads_no_heavy_library():
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], "--help"], capture_output=True, text=True, check=True
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
+    assert "duel" in run.stdout
+    assert "typer" in loaded
+    assert not loaded & {"numpy", "numba", "torch", "pydantic"}
+
+
+def test_two_processes_that_start_on_an_empty_cache_agree_and_train_once(empty_home):
+    words = ["duel", tiny_training("alphazero"), "random", "--game", "k3", "--json"]
+    processes = [subprocess.Popen([*COMMAND, *words], stdout=subprocess.PIPE) for _ in range(2)]
+    results = [json.loads(process.communicate()[0]) for process in processes]
+    assert results[0]["by_seat"] == results[1]["by_seat"]
+    assert sorted(result["agents"][0]["model"]["origin"] for result in results) == ["cache", "trained"]
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(ts, name).__name__ == name for name in ts.__all__)

@@ -1,0 +1,111 @@
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import threading
+from concurrent.futures import CancelledError
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tangled_search.core.cache import cached
+from tangled_search.core.workers import run_blocks, stop_if_cancelled
+from tangled_search.games.base import position_streams
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda folder: (folder / "data").write_bytes(b"righT"),
+        lambda folder: (folder / "data").unlink(),
+        lambda folder: (folder / "manifest.json").write_text("{"),
+        lambda folder: (folder / "manifest.json").write_text("[]"),
+    ],
+)
+def test_a_damaged_entry_is_rebuilt_with_a_notice(empty_home, caplog, damage):
+    builds = []
+
+    def build(folder):
+        builds.append((folder / "data").write_bytes(b"right"))
+
+    folder = cached("things", {"key": 1}, build)
+    cached("things", {"key": 1}, build)
+    assert (len(builds), caplog.text) == (1, "")
+    damage(folder)
+    assert (cached("things", {"key": 1}, build) / "data").read_bytes() == b"right"
+    assert "is damaged, and is being rebuilt" in caplog.text
+
+
+def test_an_interrupted_build_is_not_mistaken_for_a_whole_one(empty_home):
+    def fail(folder):
+        (folder / "half").touch()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        cached("things", {}, fail)
+    folder = cached("things", {}, lambda folder: (folder / "whole").touch())
+    assert sorted(path.name for path in folder.iterdir()) == ["manifest.json", "whole"]
+
+
+def test_a_kernel_sees_an_edit_to_its_callee_and_survives_damaged_machine_code(empty_home, tmp_path):
+    (tmp_path / "caller.py").write_text(
+        textwrap.dedent("""
+            from callee import answer
+            from tangled_search.core.kernels import kernel
+
+            @kernel
+            def ask(offset):
+                return answer() + offset
+        """)
+    )
+
+    def run(answer):
+        source = f"from tangled_search.core.kernels import inline\n@inline\ndef answer():\n    return {answer}\n"
+        (tmp_path / "callee.py").write_text(source)
+        shutil.rmtree(tmp_path / "__pycache__", ignore_errors=True)
+        command = [sys.executable, "-c", "import caller; print(caller.ask(0))"]
+        return subprocess.run(command, cwd=tmp_path, env=os.environ, capture_output=True, text=True, check=True)
+
+    assert run(1).stdout == "1\n"
+    assert run(2).stdout == "2\n"
+    for path in empty_home.rglob("*.nbc"):
+        path.write_bytes(path.read_bytes()[:100])
+    rebuilt = run(2)
+    assert rebuilt.stdout == "2\n"
+    assert "damaged" in rebuilt.stderr
+
+
+def test_results_keep_their_order_and_an_error_cancels_the_other_workers():
+    assert list(run_blocks(lambda block: block**2, range(20), 3)) == [block**2 for block in range(20)]
+    started, cancelled = threading.Event(), threading.Event()
+
+    def work(block):
+        if block == 1:
+            started.wait()
+            raise ZeroDivisionError
+        started.set()
+        try:
+            while True:
+                stop_if_cancelled()
+        except CancelledError:
+            cancelled.set()
+
+    with pytest.raises(ZeroDivisionError):
+        list(run_blocks(work, range(2), 2))
+    assert cancelled.is_set()
+
+
+@given(st.integers(2**53, 2**64 - 1), st.integers(0, 2**64 - 1))
+def test_compiled_hashes_keep_every_bit(word, seed):
+    def mix(value):
+        value %= 2**64
+        value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        value = (value ^ value >> 27) * 0x94D049BB133111EB % 2**64
+        return value ^ value >> 31
+
+    gamma = 0x9E3779B97F4A7C15
+    stream = position_streams(np.array([[word]], np.uint64), np.array([seed], np.uint64))
+    assert int(stream[0, 0]) == mix((mix(seed + gamma) + gamma) % 2**64 ^ word)
