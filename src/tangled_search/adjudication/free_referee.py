@@ -27,6 +27,7 @@ MAX_INFLUENCE_BYTES = 400_000_000
 _FORMAT = 1
 _FILE = "influences.npy"
 _CACHE_BYTES = 128_000_000
+_MAX_MATRIX_VERTICES = 16  # Up to here every adjudicator gives all the correlations, whoever owns what.
 
 
 class FreeReferee(Referee):
@@ -46,6 +47,7 @@ class FreeReferee(Referee):
         self._rules: FreeRules | None = None
         self._lock = threading.Lock()
         self._recent = BoundedCache[int](_CACHE_BYTES)
+        self._matrices = BoundedCache[Array](_CACHE_BYTES)
 
     @property
     def label(self) -> str:
@@ -70,6 +72,32 @@ class FreeReferee(Referee):
     def outcomes(self, states: Array) -> Outcomes:
         if len(self.rules.influences):
             return super().outcomes(states)
+        adjudicator = self.adjudicator
+        is_small = self.game.board.vertices <= _MAX_MATRIX_VERTICES
+        if isinstance(adjudicator, ClassAdjudicator) and not adjudicator.costly and is_small:
+            scores = self._from_class_matrices(adjudicator, states)
+        else:
+            scores = self._from_adjudicator(states)
+        return Outcomes(self.game.results(scores).astype(np.float64), scores / SCORE_UNIT)
+
+    def _from_class_matrices(self, adjudicator: ClassAdjudicator, states: Array) -> Array:
+        """Millionths. Positions seldom recur on a board too large for a table, but its few classes do."""
+        classes = adjudicator.classify(self.game.colourings(states))
+        keys = [couplings.tobytes() for couplings in classes.representatives]
+        matrices: list[Any] = [self._matrices.get(key) for key in keys]
+        if missing := [index for index, matrix in enumerate(matrices) if matrix is None]:
+            for index, matrix in zip(missing, _matrices(adjudicator, classes.representatives[missing]), strict=True):
+                matrices[index] = matrix
+                self._matrices.put(keys[index], matrix.copy(), len(keys[index]) + matrix.nbytes)
+        owners = adjudicator.owners(classes, self.game.owners(states))
+        rows = np.empty((len(states), 2, self.game.board.vertices), np.int64)
+        for members, matrix in zip(classes.members, matrices, strict=True):
+            rows[members] = matrix[owners[members]]
+        red, blue = ((rows * classes.gauges[:, None]).sum(axis=2) * np.take_along_axis(classes.gauges, owners, 1)).T
+        return np.sign(red - blue) * ((np.abs(red - blue) + STEPS_PER_MILLIONTH // 2) // STEPS_PER_MILLIONTH)
+
+    def _from_adjudicator(self, states: Array) -> Array:
+        """Millionths. It is asked only for what these owners' scores need."""
         keys = [state.tobytes() for state in states]
         scores = np.array([UNKNOWN_SCORE if hit is None else hit for hit in map(self._recent.get, keys)], np.int64)
         missing = np.flatnonzero(scores == UNKNOWN_SCORE)
@@ -78,7 +106,7 @@ class FreeReferee(Referee):
             scores[missing] = millionths(self.adjudicator.scores_for(colourings, owners).scores)
             for row in missing:
                 self._recent.put(keys[row], int(scores[row]), len(keys[row]))
-        return Outcomes(self.game.results(scores).astype(np.float64), scores / SCORE_UNIT)
+        return scores
 
 
 def influence_table(adjudicator: Adjudicator) -> Array:
@@ -104,12 +132,17 @@ def influence_table(adjudicator: Adjudicator) -> Array:
     return np.asarray(np.load(cached("influences", key, save) / _FILE, mmap_mode="r"))
 
 
+def _matrices(adjudicator: ClassAdjudicator, couplings: Array) -> Array:
+    """int64 [boards, vertices, vertices]: correlations in steps, the whole numbers that they were measured in."""
+    correlations = adjudicator.adjudicate(COLOUR_OF_COUPLING[couplings]).correlations
+    return np.rint(correlations * (SCORE_UNIT * STEPS_PER_MILLIONTH)).astype(np.int64)
+
+
 def _influences(adjudicator: ClassAdjudicator) -> Array:
     """Adjudicate one board of each gauge class, then walk through all of its gauges, one spin flip apart."""
     board = adjudicator.board
     couplings, flippable = gauge_classes(board)
-    correlations = adjudicator.adjudicate(COLOUR_OF_COUPLING[couplings]).correlations
-    matrices = np.rint(correlations * (SCORE_UNIT * STEPS_PER_MILLIONTH)).astype(np.int64)
+    matrices = _matrices(adjudicator, couplings)
     spins, counts = np.argsort(~flippable, axis=1, kind="stable"), flippable.sum(axis=1)
     first, second = np.array(board.edges).T
     table = np.empty((3 ** len(board.edges), board.vertices), np.int64)

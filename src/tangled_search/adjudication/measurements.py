@@ -8,9 +8,12 @@ from numba.extending import intrinsic
 
 from tangled_search.adjudication.orbits import FIXED_ONE, Estimate, Orbits
 from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
 from tangled_search.core.kernels import kernel
+from tangled_search.core.units import format_bytes
 
 READS_PER_WORD = 64
+_MAX_DEVIATION_BYTES = 2_000_000_000
 _LEAST_BLOCKS = 32  # Enough for a standard error that is itself good to about 13%.
 _LANES = np.arange(READS_PER_WORD, dtype=np.uint64)
 
@@ -37,6 +40,11 @@ class ReadBlocks(NamedTuple):
 
     def estimate(self, orbits: Orbits) -> Estimate:
         count, reads = len(orbits.starts) - 1, int(self.sizes.sum())
+        if (needed := 8 * count * len(self.sizes)) > _MAX_DEVIATION_BYTES:
+            raise InputError(
+                f"The errors of {count:,} correlations over {reads:,} reads would need {format_bytes(needed)}. "
+                f"Use at most {reads * _MAX_DEVIATION_BYTES // needed:,} reads."
+            )
         # Reads that all agree do not show that none could differ. One read moves a correlation by 2 / reads.
         estimate = Estimate(np.empty(count, np.int64), np.zeros(count), np.empty((count, len(self.sizes))), 2 / reads)
         _average_blocks(self, reads, orbits, estimate)
