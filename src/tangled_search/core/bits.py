@@ -51,6 +51,14 @@ def copy_words(source: Array, target: Array) -> None:
         target[index] = source[index]
 
 
+@inline
+def same_words(first: Array, second: Array) -> bool:
+    difference = np.uint64(0)
+    for index in range(len(first)):
+        difference |= first[index] ^ second[index]
+    return not difference
+
+
 def _trailing_zeros(typing_context: Any, word: Any) -> Any:
     """The index of the lowest set bit of a uint64, as an int64."""
 

@@ -9,6 +9,7 @@ from tangled_search.learning.replay import Examples
 from tangled_search.learning.sampling import draw_moves
 from tangled_search.learning.settings import AlphaZeroTraining
 from tangled_search.search.driver import Limit, TreeSearch
+from tangled_search.search.evaluation_cache import CachedEvaluator
 from tangled_search.search.gumbel import Gumbel
 from tangled_search.search.puct import Puct, RootNoise
 
@@ -39,8 +40,8 @@ class AlphaZeroLearner(Learner[AlphaZeroTraining]):
         return Examples(positions, values.astype(np.float32), policies)
 
     def _search(self, rng: np.random.Generator) -> TreeSearch:
-        settings = self.settings
+        settings, evaluator = self.settings, CachedEvaluator(self.game, self.evaluator)
         if settings.search == "gumbel":
-            return Gumbel(self.referee, self.evaluator, settings.gumbel_parameters(noise=1.0))
+            return Gumbel(self.referee, evaluator, settings.gumbel_parameters(noise=1.0))
         noise = RootNoise(rng, settings.noise_concentration, settings.noise_weight)
-        return Puct(self.referee, self.evaluator, settings.puct_parameters(), noise)
+        return Puct(self.referee, evaluator, settings.puct_parameters(), noise)

@@ -18,9 +18,10 @@ class Perceptron(nn.Module):
         self.output = nn.Linear(width, 1 + actions)
 
     def forward(self, features: Tensor) -> Tensor:
+        # Straight to `forward`: on a small batch, a module's hooks cost a good part of what its arithmetic does.
         for layer in self.hidden:
-            features = layer(features).relu_()
-        return self.output(features)
+            features = layer.forward(features).relu_()
+        return self.output.forward(features)
 
 
 class Tower(nn.Module):

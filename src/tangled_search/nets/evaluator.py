@@ -31,6 +31,8 @@ class NetworkEvaluator:
             states = np.concatenate([states, states[:1].repeat(-count % self._rows, axis=0)])
         with torch.inference_mode():
             features = torch.from_numpy(self._game.encode(states)).to(self._device)
-            parts = [self._network(rows) for rows in features.split(self._rows)]
-            logits, values = parts[0] if len(parts) == 1 else map(torch.cat, zip(*parts, strict=True))
-            return Evaluation(logits[:count].cpu().numpy(), values[:count].cpu().numpy())
+            if len(features) <= self._rows:
+                logits, values = self._network(features)
+            else:
+                logits, values = map(torch.cat, zip(*map(self._network, features.split(self._rows)), strict=True))
+            return Evaluation(logits.cpu().numpy()[:count], values.cpu().numpy()[:count])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import copy_words, hash_words
+from tangled_search.core.bits import copy_words, hash_words, same_words
 from tangled_search.core.errors import InputError
 from tangled_search.core.kernels import inline, kernel
 from tangled_search.core.progress import task
@@ -191,10 +191,7 @@ def _slot(table: _Table, state: Array) -> int:
     last = len(table.slots) - 1
     slot = int(np.int64(hash_words(state, np.uint64(0))) & last)
     while table.slots[slot] != _FREE:
-        difference = np.uint64(0)
-        for word in range(len(state)):
-            difference |= state[word] ^ table.states[table.slots[slot], word]
-        if not difference:
+        if same_words(state, table.states[table.slots[slot]]):
             break
         slot = (slot + 1) & last
     return slot

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array, Record
-from tangled_search.core.bits import copy_words, hash_words
+from tangled_search.core.bits import copy_words, hash_words, same_words
 from tangled_search.core.kernels import inline
 from tangled_search.games.base import Game
 
@@ -78,11 +78,7 @@ def find_slot(trees: Trees, tree: int, state: Array) -> int:
     mask = trees.slots.shape[1] - 1
     slot = np.int64(hash_words(state, np.uint64(0)) & np.uint64(mask))
     while trees.slots[tree, slot]:
-        stored = trees.node_states[tree, trees.slots[tree, slot] - 1]
-        difference = np.uint64(0)
-        for word in range(len(state)):
-            difference |= stored[word] ^ state[word]
-        if not difference:
+        if same_words(trees.node_states[tree, trees.slots[tree, slot] - 1], state):
             break
         slot = (slot + 1) & mask
     return int(slot)

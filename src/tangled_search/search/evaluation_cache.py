@@ -1,0 +1,73 @@
+"""Remember an evaluator's latest answers. Self-play meets most of each tree again at its next move."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.bits import copy_words, hash_words, same_words
+from tangled_search.core.kernels import kernel
+from tangled_search.games.base import Game
+from tangled_search.search.leaves import Evaluation, Evaluator
+
+_MAX_BYTES = 32_000_000
+_MAX_SLOTS = 1 << 17
+
+
+class _Slots(NamedTuple):
+    """Each position has one slot, and a newcomer replaces whatever is there."""
+
+    filled: Array  # bool [slots], a power of two of them.
+    states: Array  # uint64 [slots, words]
+    logits: Array  # float32 [slots, actions]
+    values: Array  # float32 [slots]
+
+
+class CachedEvaluator:
+    """For one thread, and an evaluator that has a policy. Make a new one whenever the evaluator changes."""
+
+    def __init__(self, game: Game, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        start, actions = game.start(), game.action_count
+        count = min(_MAX_SLOTS, 1 << (_MAX_BYTES // (start.nbytes + 4 * actions)).bit_length() - 1)
+        self._slots = _Slots(
+            np.zeros(count, np.bool_),
+            np.empty((count, len(start)), np.uint64),
+            np.empty((count, actions), np.float32),
+            np.empty(count, np.float32),
+        )
+
+    def __call__(self, states: Array) -> Evaluation:
+        count = len(states)
+        answers = Evaluation(np.empty((count, self._slots.logits.shape[1]), np.float32), np.empty(count, np.float32))
+        rows = np.empty(count, np.int64)
+        if misses := _look_up(self._slots, states, answers, rows):
+            missing = states[rows[:misses]]
+            logits, values = self._evaluator(missing)
+            _store(self._slots, missing, Evaluation(np.ascontiguousarray(logits), values), answers, rows)
+        return answers
+
+
+@kernel
+def _look_up(slots: _Slots, states: Array, answers: Evaluation, missing_rows: Array) -> int:
+    misses = 0
+    for row in range(len(states)):
+        slot = hash_words(states[row], np.uint64(0)) & np.uint64(len(slots.filled) - 1)
+        if slots.filled[slot] and same_words(slots.states[slot], states[row]):
+            copy_words(slots.logits[slot], answers.logits[row])
+            answers.values[row] = slots.values[slot]
+        else:
+            missing_rows[misses] = row
+            misses += 1
+    return misses
+
+
+@kernel
+def _store(slots: _Slots, states: Array, fresh: Evaluation, answers: Evaluation, rows: Array) -> None:
+    for index in range(len(states)):
+        slot = hash_words(states[index], np.uint64(0)) & np.uint64(len(slots.filled) - 1)
+        slots.filled[slot] = True
+        copy_words(states[index], slots.states[slot])
+        copy_words(fresh.logits[index], slots.logits[slot])
+        copy_words(fresh.logits[index], answers.logits[rows[index]])
+        slots.values[slot] = answers.values[rows[index]] = fresh.values[index]
