@@ -1,5 +1,6 @@
 import os
 import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,6 +20,18 @@ def home():
         folder = os.environ.get("TANGLED_SEARCH_TEST_HOME", scratch)
         patch.setenv(HOME_VARIABLE, folder)
         yield folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_ocean_account():
+    """With no token, neither a test nor a process that it starts can reach D-Wave."""
+    with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("DWAVE_")]:
+            patch.delenv(name)
+        config = Path(scratch, "dwave.conf")
+        config.write_text("[defaults]\n[tests]\n")
+        patch.setenv("DWAVE_CONFIG_FILE", str(config))
+        yield
 
 
 @pytest.fixture

@@ -1,0 +1,78 @@
+"""Does fine-tuning on a hybrid undo what training on `sa` got wrong? AlphaZero on Moser, judged by `schrodinger`.
+
+python benchmarks/fine_tuning.py
+
+For each seed, one model is trained on `sa` and then goes on for as many games again in each of three ways. The store
+starts empty for each, so the calls are all that such a run would pay for. `schrodinger` stands in for hardware.
+"""
+
+import multiprocessing
+import os
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+
+import tangled_search as ts
+from tangled_search.core.files import HOME_VARIABLE, cache_folder
+
+SEEDS = range(3)
+GAMES = 15_000
+POSITIONS = 4000
+HYBRID = {"name": "hybrid", "cheap": "sa", "costly": "schrodinger", "band": 0.25}
+SEQUELS = {
+    "sa for as long again": {"name": "sa"},
+    "hybrid, by board": HYBRID,
+    "hybrid, cover=class": HYBRID | {"cover": "class"},
+}
+
+
+def study(seed):
+    """For each way of training: the error rates with the agent searching by its own rewards and by the judge's."""
+    cache = cache_folder()
+    cache.mkdir(parents=True, exist_ok=True)
+    rows = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        first = Path(scratch, "first")
+        for number, (name, rewards) in enumerate({"sa": {"name": "sa"}, **SEQUELS}.items()):
+            home = Path(scratch, f"home{number}")
+            home.mkdir()
+            (home / "cache").symlink_to(cache)
+            os.environ[HOME_VARIABLE] = str(home)
+            run = ts.train(
+                {"name": "alphazero", "adjudicator": rewards},
+                game="moser",
+                games=GAMES,
+                seed=seed,
+                measures=0,
+                out=home / "run" if number else first,
+                start_from=first if number else None,
+                workers=1,
+            )
+            agent = {"name": "alphazero", "model": run.model, "budget": 100}
+            rates = [
+                ts.audit(agent | {"adjudicator": searched_by}, game="moser", positions=POSITIONS, workers=1).error_rate
+                for searched_by in (rewards, "schrodinger")
+            ]
+            rows[name] = (*rates, run.costly_calls)
+    return rows
+
+
+def main():
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        studies = list(pool.map(study, SEEDS))
+    table = Table(
+        "Training", "Errors, searching with its rewards", "Searching with the judge's", "Costly calls", box=None
+    )
+    for name in studies[0]:
+        own, judges, calls = np.array([rows[name] for rows in studies]).T
+        cells = [f"{rates.mean():.1%} ({', '.join(f'{rate:.1%}' for rate in rates)})" for rates in (own, judges)]
+        table.add_row(name, *cells, ", ".join(f"{count:.0f}" for count in calls))
+    Console(width=140).print(table)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""How well the learners play after their default training, at 100 leaves a move.
+
+python benchmarks/strength.py [GAME...]
+
+Each model that is not in the cache takes about a minute of one core.
+"""
+
+import sys
+
+from rich.console import Console
+from rich.table import Table
+
+import tangled_search as ts
+from tangled_search.agents.registry import make_agents, prepare_agents
+from tangled_search.arena.context import Context
+
+LEARNERS = ["alphazero", "descent", "exit", "reinforce"]
+GAMES = {"cube": 1000, "moser": 1000, "hex:size=5": 400}
+SOLVED = {"cube", "moser"}
+
+
+def rating(result):
+    low, high = result.elo_interval
+    return f"{result.elo:+.0f} ({low:+.0f} to {high:+.0f})"
+
+
+def errors(agent, game):
+    if game not in SOLVED:
+        return ""
+    result = ts.audit(agent, game=game)
+    return f"{result.error_rate:.1%} ({result.error_interval[0]:.1%} to {result.error_interval[1]:.1%})"
+
+
+def main():
+    table = Table("Game", "Agent", "Games", "CPU s", "Elo against mcts", "Against itself untrained", "Errors", box=None)
+    for game in sys.argv[1:] or GAMES:
+        prepare_agents(make_agents(LEARNERS, Context(game, None, 0, None).judge), None)
+        for name in LEARNERS:
+            agent = f"{name}:budget=100"
+            matches = [
+                ts.duel(agent, opponent, game=game, games=GAMES.get(game, 400))
+                for opponent in ("mcts:budget=100", f"{agent},train.games=0")
+            ]
+            model = matches[0].agents[0].model
+            table.add_row(
+                game, name, f"{model.games:,}", f"{model.cpu_seconds:.0f}", *map(rating, matches), errors(agent, game)
+            )
+        if game in SOLVED:
+            for name in ("mcts", "alphabeta", "random"):
+                table.add_row(game, name, "", "", "", "", errors(f"{name}:budget=100", game))
+    Console(width=140).print(table)
+
+
+if __name__ == "__main__":
+    with ts.show_progress():
+        main()
