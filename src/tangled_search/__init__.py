@@ -10,6 +10,8 @@ from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.version import VERSION
 
 if TYPE_CHECKING:
+    from tangled_search.agents.base import AgentError
+    from tangled_search.agents.player import Player, Position
     from tangled_search.arena.analyze import AnalyzeResult, analyze
     from tangled_search.arena.audit import AuditResult, audit
     from tangled_search.arena.catalogue import catalogue
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from tangled_search.arena.duel import DuelResult, duel
     from tangled_search.arena.exploit import ExploitResult, exploit
     from tangled_search.arena.scoring import ScoreResult, TableResult, build_table, score
+    from tangled_search.arena.snowdrop import snowdrop_adjudicator, snowdrop_agent
     from tangled_search.arena.solve import SolveResult, solve
     from tangled_search.arena.table_exchange import ExportResult, ImportResult, export_table, import_table
     from tangled_search.arena.train import TrainResult, train
@@ -30,6 +33,11 @@ if TYPE_CHECKING:
 __version__ = VERSION
 
 __all__ = [
+    "AgentError",
+    "Player",
+    "Position",
+    "snowdrop_adjudicator",
+    "snowdrop_agent",
     "AnalyzeResult",
     "AuditResult",
     "CompareResult",
@@ -66,6 +74,8 @@ __all__ = [
 ]
 
 _MODULES = {
+    "agents.base": ("AgentError",),
+    "agents.player": ("Player", "Position"),
     "arena.analyze": ("AnalyzeResult", "analyze"),
     "arena.audit": ("AuditResult", "audit"),
     "arena.catalogue": ("catalogue",),
@@ -74,6 +84,7 @@ _MODULES = {
     "arena.duel": ("DuelResult", "duel"),
     "arena.exploit": ("ExploitResult", "exploit"),
     "arena.scoring": ("ScoreResult", "TableResult", "build_table", "score"),
+    "arena.snowdrop": ("snowdrop_adjudicator", "snowdrop_agent"),
     "arena.solve": ("SolveResult", "solve"),
     "arena.table_exchange": ("ExportResult", "ImportResult", "export_table", "import_table"),
     "arena.train": ("TrainResult", "train"),

@@ -15,7 +15,9 @@ from tangled_search.core.errors import InputError
 from tangled_search.games.openings import NO_MOVE
 
 VARIANTS = {
-    name: tiny_training(name) if issubclass(kind, LearnedAgent) else f"{name}:" for name, kind in AGENTS.items()
+    name: tiny_training(name) if issubclass(kind, LearnedAgent) else f"{name}:"
+    for name, kind in AGENTS.items()
+    if name != "python"
 } | {
     "gumbel": tiny_training("alphazero", search="gumbel"),
     "tower": tiny_training("alphazero", 8, network="tower", **{"train.budget": 4}),

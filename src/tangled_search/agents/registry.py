@@ -1,8 +1,10 @@
 """Agents by name."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any, TypeAlias
 
 from tangled_search.agents.alphabeta import AlphaBetaAgent
 from tangled_search.agents.alphazero import AlphaZeroAgent
@@ -11,11 +13,18 @@ from tangled_search.agents.descent import DescentAgent
 from tangled_search.agents.exit import ExitAgent
 from tangled_search.agents.mcts import MctsAgent
 from tangled_search.agents.perfect import PerfectAgent
+from tangled_search.agents.player import Player
+from tangled_search.agents.python import PythonAgent, class_of
 from tangled_search.agents.random import RandomAgent
 from tangled_search.agents.reinforce import ReinforceAgent
-from tangled_search.core.specs import SpecLike, parse_spec
+from tangled_search.agents.snowdrop import SnowdropAgentLike
+from tangled_search.agents.user_classes import full_name, installed_agents
+from tangled_search.core.errors import InputError
+from tangled_search.core.specs import Spec, SpecLike, format_spec, parse_spec
 from tangled_search.core.workers import run_blocks
 from tangled_search.games.base import Referee
+
+AgentLike: TypeAlias = SpecLike | Player | type[Player] | SnowdropAgentLike | type[SnowdropAgentLike]
 
 _CLASSES: list[type[Agent[Any]]] = [
     RandomAgent,
@@ -26,18 +35,34 @@ _CLASSES: list[type[Agent[Any]]] = [
     DescentAgent,
     AlphaBetaAgent,
     PerfectAgent,
+    PythonAgent,
 ]
 AGENTS = {agent.name: agent for agent in _CLASSES}
 
 
-def make_agent(spec: SpecLike, judge: Referee) -> Agent[Any]:
+def parse_agent(spec: AgentLike) -> Spec:
+    """A user's class or object, and a name that another package has registered, become specs of `python`."""
+    if not isinstance(spec, str | PathLike | Mapping):
+        return Spec(PythonAgent.name, {"class": spec}, class_of(spec).__name__)
+    try:
+        parsed = parse_spec(spec, "agent", AGENTS)
+    except InputError:  # Looking through the installed packages takes time, so it is left until now.
+        installed = installed_agents()
+        parsed = parse_spec(spec, "agent", installed | AGENTS)
+        return Spec(PythonAgent.name, parsed.options | {"class": installed[parsed.name]}, parsed.text)
+    if isinstance(spec, Mapping) and not isinstance(spec.get("class", ""), str):
+        return replace(parsed, text=format_spec({**spec, "class": full_name(class_of(spec["class"]))}))
+    return parsed
+
+
+def make_agent(spec: AgentLike, judge: Referee) -> Agent[Any]:
     """The agent for a spec such as `mcts:budget=100`, to play the game that `judge` decides."""
-    parsed = parse_spec(spec, "agent", AGENTS)
+    parsed = parse_agent(spec)
     agent = AGENTS[parsed.name]
     return agent(parsed.settings(agent.settings_class), judge, parsed.text)
 
 
-def make_agents(specs: Sequence[SpecLike], judge: Referee) -> list[Agent[Any]]:
+def make_agents(specs: Sequence[AgentLike], judge: Referee) -> list[Agent[Any]]:
     """Agents with distinct labels: a repeat gets ` #2`."""
     agents = [make_agent(spec, judge) for spec in specs]
     seen: Counter[str] = Counter()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tangled_search.agents.registry import make_agent
+from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result
 from tangled_search.arena.mistakes import warn_of_fragility
 from tangled_search.arena.positions import ask, gather_states
@@ -50,7 +50,7 @@ class AnalyzeResult(Result):
 
 
 def analyze(
-    agent: SpecLike,
+    agent: AgentLike,
     states: str | Sequence[str] = (),
     *,
     file: PathLike | None = None,

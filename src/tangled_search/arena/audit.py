@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tangled_search.agents.base import Agent
-from tangled_search.agents.registry import make_agent
+from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.arena.context import AgentInfo, Context, GameLike, Result
 from tangled_search.arena.intervals import wilson_interval
 from tangled_search.arena.mistakes import is_critical, warn_of_fragility
@@ -72,7 +72,7 @@ class AuditResult(Result):
 
 
 def audit(
-    agent: SpecLike,
+    agent: AgentLike,
     *,
     game: GameLike = DEFAULT_GAME,
     judge: SpecLike | None = None,

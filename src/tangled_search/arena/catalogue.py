@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from tangled_search.adjudication.registry import ADJUDICATORS, default_judge
 from tangled_search.agents.registry import AGENTS
+from tangled_search.agents.user_classes import installed_agents
 from tangled_search.core.errors import unknown
 from tangled_search.core.files import cache_folder, data_folder
 from tangled_search.core.specs import Settings, nested_settings
@@ -31,9 +32,15 @@ def catalogue() -> dict[str, Any]:
         }
         for name, board in named_boards().items()
     }
+    own_keys = {key: entry for key, entry in _keys(AGENTS["python"].settings_class).items() if key != "class"}
+    installed = {
+        name: {"summary": f"Installed by another package: {target}.", "keys": own_keys}
+        for name, target in installed_agents().items()
+        if name not in AGENTS
+    }
     return {
         "version": VERSION,
-        "agents": {name: _entry(kind, kind.settings_class) for name, kind in AGENTS.items()},
+        "agents": {name: _entry(kind, kind.settings_class) for name, kind in AGENTS.items()} | installed,
         "adjudicators": {name: _entry(kind, kind.settings_class) for name, kind in ADJUDICATORS.items()},
         "games": boards | {name: _entry(kind, kind.settings_class) for name, kind in GAMES.items()},
         "cache": str(cache_folder()),

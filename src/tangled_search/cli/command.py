@@ -4,7 +4,7 @@ import json
 import shlex
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
@@ -79,7 +79,8 @@ def run(
 
     with reporting_errors(resumable=resumable):
         folder = None if keep_in is None else empty_folder(keep_in)
-        with show_progress():
+        # Whatever a user's own agent prints must not end up in the JSON.
+        with show_progress(), redirect_stdout(sys.stderr if as_json else sys.stdout):
             result = work()
         if folder is not None:
             write_json(folder / RESULT_FILE, result.as_dict())

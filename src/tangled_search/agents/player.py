@@ -1,0 +1,149 @@
+"""The simple way to write an agent: one position in, one move out."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.games.base import Referee
+from tangled_search.games.tangled.game import AnyTangled, Tangled
+
+
+class Turn:
+    """What all the positions that a player looks at for one move have in common."""
+
+    def __init__(self, referee: Referee, stream: int, budget: int, seconds: float | None) -> None:
+        self.referee, self.budget, self.seconds = referee, budget, seconds
+        self.evaluations = 0
+        self._stream = stream
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self._stream)
+
+
+class Position:
+    """A position of any game. It never changes, and serves as a dictionary key. Players are 0 (first, red) and 1."""
+
+    def __init__(self, turn: Turn, state: Array) -> None:
+        self._turn = turn
+        self._game = turn.referee.game
+        self._states = state[None]
+
+    @property
+    def state(self) -> str:
+        """In the notation that `solve` and `analyze` read."""
+        return self._game.format_state(self._states[0])
+
+    @property
+    def moves(self) -> list[str]:
+        """The legal moves, such as `0-1:green`. There are none once the game is over."""
+        return [self._game.move_names[move] for move in np.flatnonzero(self._legal).tolist()]
+
+    @property
+    def mover(self) -> int:
+        return int(self._game.movers(self._states)[0])
+
+    @cached_property
+    def is_over(self) -> bool:
+        return bool(self._game.is_over(self._states)[0])
+
+    @property
+    def features(self) -> Array:
+        """float32 [features]: what the built-in networks see."""
+        return self._game.encode(self._states)[0]
+
+    @property
+    def edges(self) -> dict[tuple[int, int], int]:
+        """Tangled only: each edge's colour, 0 (uncoloured), 1 (grey), 2 (green) or 3 (purple), by vertex indices."""
+        game = self._tangled("edges")
+        return dict(zip(game.board.edges, game.colourings(self._states)[0].tolist(), strict=True))
+
+    @property
+    def owners(self) -> tuple[int | None, int | None]:
+        """Tangled only: the indices of red's and blue's vertices, or None for one that is not claimed yet."""
+        red, blue = (None if at < 0 else at for at in self._tangled("owners").owners(self._states)[0].tolist())
+        return red, blue
+
+    @property
+    def rng(self) -> np.random.Generator:
+        """Seeded from the run and from the position in which the player was asked to move."""
+        return self._turn.rng
+
+    @property
+    def budget(self) -> int:
+        """The spec's `budget`: how many calls of `result` and `score` a fair player makes for one move."""
+        return self._turn.budget
+
+    @property
+    def seconds(self) -> float | None:
+        """The spec's `seconds`, if it limits each move by CPU time instead."""
+        return self._turn.seconds
+
+    def play(self, move: str) -> "Position":
+        """The position after `move`."""
+        number = self._game.move_numbers.get(move)
+        if number is None or not self._legal[number]:
+            raise InputError(f"{move!r} is not a legal move in {self.state}.")
+        return Position(self._turn, self._game.play(self._states, np.array([number]))[0])
+
+    def result(self, player: int) -> float:
+        """From 1 (a win for `player`) to -1, as the agent's own adjudicator sees it.
+
+        The game must be over, except in Tangled with fixed owners, where uncoloured edges count as grey.
+        """
+        return self._outcome(player)[0]
+
+    def score(self, player: int) -> float:
+        """`player`'s lead in the game's own points, wherever there is a `result`."""
+        return self._outcome(player)[1]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Position) and self._game is other._game and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __repr__(self) -> str:
+        return f"<Position {self.state}>"
+
+    def __str__(self) -> str:
+        return self._game.picture(self._states[0])
+
+    @property
+    def _key(self) -> bytes:
+        return self._states.tobytes()
+
+    @cached_property
+    def _legal(self) -> Array:
+        return np.zeros(self._game.action_count, np.bool_) if self.is_over else self._game.legal(self._states)[0]
+
+    def _outcome(self, player: int) -> tuple[float, float]:
+        if player not in (0, 1):
+            raise InputError(f"A player is 0 or 1, not {player!r}.")
+        if not isinstance(self._game, Tangled) and not self.is_over:
+            raise InputError(f"In {self._game.label}, only a finished game has a result and a score.")
+        self._turn.evaluations += 1
+        results, scores = self._turn.referee.outcomes(self._states)
+        sign = 1 - 2 * player
+        return sign * float(results[0]) + 0.0, sign * float(scores[0]) + 0.0  # Adding 0 turns -0.0 into 0.0.
+
+    def _tangled(self, what: str) -> AnyTangled:
+        if not isinstance(self._game, AnyTangled):
+            raise InputError(f"Only Tangled's positions have {what}, and this game is {self._game.label}.")
+        return self._game
+
+
+class Player(ABC):
+    """Subclass this to write an agent. One instance plays many games at once, their moves interleaved."""
+
+    repeatable: bool = False
+    """Set it if the move depends on the position and its `rng` alone. Only then can `exploit` prove it unbeatable."""
+    thread_safe: bool = False
+    """Set it if `choose` may run on several threads at once."""
+
+    @abstractmethod
+    def choose(self, position: Position) -> str:
+        """One of `position.moves`."""
