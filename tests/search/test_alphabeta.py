@@ -233,6 +233,7 @@ def test_a_solver_that_runs_out_of_leaves_says_so():
         ("adjudicator=sa,samples=1", "no standard error"),
         ("adjudicator=sa,adjudicator.reads=9,samples=9", "give one"),
         ("adjudicator=hybrid,adjudicator.costly=schrodinger,samples=9", "samples cannot apply"),
+        ("solver=true,samples=9,adjudicator=hybrid,adjudicator.costly=schrodinger", "twice for each board"),
     ],
 )
 def test_contradictory_settings_are_refused(keys, message):

@@ -52,6 +52,15 @@ def sampling_referee(referee: Referee, samples: int | None) -> Referee:
     return DrawingReferee(referee, rules, samples)
 
 
+def ordering_referee(referee: Referee, samples: int | None) -> Referee:
+    """What values a solver's playouts, which only order its moves. With no `samples` it is `referee` itself."""
+    if samples is None:
+        return referee
+    if isinstance(referee, _Adjudicated) and referee.adjudicator.costly:
+        raise InputError(f"A solver's samples would pay {referee.label!r} twice for each board. Leave them out.")
+    return sampling_referee(referee, samples)
+
+
 def _takes_reads(referee: _Adjudicated) -> bool:
     return referee.adjudicator.sampled and "reads" in ADJUDICATORS[referee.spec["name"]].settings_class.model_fields
 

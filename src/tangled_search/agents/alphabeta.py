@@ -2,7 +2,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tangled_search.adjudication.sampled import sampling_referee, with_reads
+from tangled_search.adjudication.sampled import ordering_referee, sampling_referee, with_reads
 from tangled_search.agents.base import AgentSettings, SearchingAgent
 from tangled_search.games.base import Referee
 from tangled_search.search.alphabeta import AlphaBeta, AlphaBetaParameters
@@ -77,9 +77,8 @@ class AlphaBetaAgent(SearchingAgent[AlphaBetaSettings]):
         super().__init__(settings, judge, spec)
         if settings.solver:
             self.settings = settings.model_copy(update={"budget": settings.limit.budget})
-            # Samples only order a solver's moves. Without them, playouts read the same exact results as the search.
-            sampling = sampling_referee(self.referee, settings.samples) if settings.samples else None
-            self._search = AlphaBeta(self.referee, settings.parameters(), sampling)
+            ordering = ordering_referee(self.referee, settings.samples)
+            self._search = AlphaBeta(self.referee, settings.parameters(), ordering)
         else:
             self.referee = with_reads(self.referee, settings.samples)
             self._search = AlphaBeta(sampling_referee(self.referee, settings.samples), settings.parameters())

@@ -30,6 +30,9 @@ def probability_errors(regrets: Array, signs: Array, decisions: Decisions) -> Pr
     ranks = decisions.priors if np.isnan(decisions.move_values).all() else signs[:, None] * decisions.move_values
     if np.isnan(ranks).all():
         return ProbabilityErrors(played, None, None)
+    chosen = np.arange(len(ranks)), decisions.moves
+    ranks = ranks.astype(np.float64)
+    ranks[chosen] = np.nextafter(ranks[chosen], np.inf)  # The agent has shown how it breaks that move's ties.
     passes = (slice(start, start + _POSITIONS_PER_PASS) for start in range(0, len(losses), _POSITIONS_PER_PASS))
     average, worst = np.hstack([ordering_errors(losses[rows], ranks[rows]) for rows in passes]).mean(axis=1).tolist()
     return ProbabilityErrors(played, average, worst)

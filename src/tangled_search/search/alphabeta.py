@@ -16,9 +16,10 @@ from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_BUDGET, Limit, TreeSearch
 from tangled_search.search.leaves import Leaves
 
-# A table with more slots than either of these allows would stay all but empty.
-_SLOTS_PER_LEAF = 4
-_SLOTS_PER_ENDING = 64
+# A table larger than these allow would stay all but empty, and cost more to clear than the search does.
+_SLOTS_PER_SECOND = 1_000_000
+_SLOTS_PER_ENDING = 16
+_SPARE_SLOTS = 256  # Beyond one for each leaf.
 _SMALL_TABLE = 2**13
 
 
@@ -71,20 +72,25 @@ class AlphaBeta(TreeSearch):
         return AlphaBetaForest(self, states, streams, Memory.allocate(self.game, len(states), self._slots(budget)))
 
     def decide(self, states: Array, seeds: Array, limit: Limit) -> Decisions:
-        """Clearing a large table costs more than solving an endgame, so positions are grouped by moves played."""
-        if self._slots(self.room_for(limit)) <= _SMALL_TABLE or not len(states):
-            return super().decide(states, seeds, limit)
-        played, endings = self.game.moves_played(states), self.game.ending_counts()
-        parts = []
-        for stage in np.unique(played):
-            slots = int(min(self.parameters.table_size, _SLOTS_PER_ENDING * min(endings[stage], MAX_BUDGET)))
-            search = AlphaBeta(self.referee, replace(self.parameters, table_size=slots), self.playout_referee)
-            parts.append(TreeSearch.decide(search, states[played == stage], seeds[played == stage], limit))
+        """Where tables are large, positions are grouped by moves played, so that late ones can have smaller tables."""
+        slots = self._slots(limit.budget if limit.seconds is None else int(limit.seconds * _SLOTS_PER_SECOND))
+        if slots <= _SMALL_TABLE or not len(states):
+            return self._decide_with(slots, states, seeds, limit)
+        played = self.game.moves_played(states)
+        useful = np.minimum(self.game.ending_counts(), slots / _SLOTS_PER_ENDING) * _SLOTS_PER_ENDING
+        parts = [
+            self._decide_with(int(useful[stage]), states[played == stage], seeds[played == stage], limit)
+            for stage in np.unique(played)
+        ]
         places = played.argsort(kind="stable").argsort()
         return Decisions(*(column[places] for column in Decisions.join(parts)))
 
+    def _decide_with(self, slots: int, states: Array, seeds: Array, limit: Limit) -> Decisions:
+        search = AlphaBeta(self.referee, replace(self.parameters, table_size=slots), self.playout_referee)
+        return TreeSearch.decide(search, states, seeds, limit)
+
     def _slots(self, budget: int) -> int:
-        return min(self.parameters.table_size, _SLOTS_PER_LEAF * budget)
+        return min(self.parameters.table_size, budget + _SPARE_SLOTS)
 
 
 class AlphaBetaForest:
@@ -127,7 +133,7 @@ class AlphaBetaForest:
             row = int(self.finished.argmin())
             raise InputError(
                 f"alphabeta did not solve {self._search.game.format_state(stacks.states[row, 0])} in "
-                f"{stacks.headers['spent'][row]:,} leaves. Raise its budget, which can be up to {MAX_BUDGET:,}, "
+                f"{stacks.headers['spent'][row]:,} leaves. Allow it more, up to budget={MAX_BUDGET}, "
                 "or leave out solver=true."
             )
         decisions = Decisions.blank(self._search.game, len(stacks.headers))

@@ -13,7 +13,14 @@ from tangled_search.core.seeds import MAX_SEED, fingerprint
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Game
 from tangled_search.games.spcg.halves import Options, tabulate_half
-from tangled_search.games.spcg.instance import MAX_SUBGAMES, VALUE_UNIT, Distribution, random_instance, read_instance
+from tangled_search.games.spcg.instance import (
+    MAX_SUBGAMES,
+    VALUE_UNIT,
+    Distribution,
+    Instance,
+    random_instance,
+    read_instance,
+)
 from tangled_search.games.spcg.rules import COUNT_SHIFT, RIGHT_SHIFT, SpcgRules
 
 _POINTS_SHOWN = 4
@@ -42,9 +49,11 @@ class Spcg(Game):
     results_are_probabilities = True
     rules: SpcgRules
 
-    def __init__(self, settings: SpcgSettings, label: str) -> None:
-        path = settings.path
-        self.instance = random_instance(settings.n, settings.seed) if path is None else read_instance(path.expanduser())
+    def __init__(self, settings: SpcgSettings, label: str, instance: Instance | None = None) -> None:
+        """`instance` is one that was stored with a run, and stands in for the settings."""
+        if instance is None and settings.path is not None:
+            instance = read_instance(settings.path.expanduser())
+        self.instance = instance or random_instance(settings.n, settings.seed)
         count = len(self.instance)
         self.label = label
         self.action_count = self.max_branching = self.max_length = count
