@@ -18,11 +18,16 @@ if TYPE_CHECKING:
     from tangled_search.arena.check import check_game
     from tangled_search.arena.comparison import CompareResult, compare_tables
     from tangled_search.arena.duel import DuelResult, duel
+    from tangled_search.arena.experiment import ExperimentResult, experiment
     from tangled_search.arena.exploit import ExploitResult, exploit
-    from tangled_search.arena.scoring import ScoreResult, TableResult, build_table, score
+    from tangled_search.arena.match_run import MatchRun, read_match
+    from tangled_search.arena.rescore import GamesExportResult, RescoreResult, export_games, rescore
+    from tangled_search.arena.scoring import PriceResult, ScoreResult, TableResult, build_table, price, score
     from tangled_search.arena.snowdrop import snowdrop_adjudicator, snowdrop_agent
     from tangled_search.arena.solve import SolveResult, solve
+    from tangled_search.arena.sprt import Sprt
     from tangled_search.arena.table_exchange import ExportResult, ImportResult, export_table, import_table
+    from tangled_search.arena.tournament import TournamentResult, tournament
     from tangled_search.arena.train import TrainResult, train
     from tangled_search.cli.progress import show_progress
     from tangled_search.core.bits import random_below
@@ -34,25 +39,30 @@ __version__ = VERSION
 
 __all__ = [
     "AgentError",
-    "Player",
-    "Position",
-    "snowdrop_adjudicator",
-    "snowdrop_agent",
     "AnalyzeResult",
     "AuditResult",
     "CompareResult",
     "DuelResult",
+    "ExperimentResult",
     "ExploitResult",
     "ExportResult",
     "Game",
+    "GamesExportResult",
     "Grid",
     "ImportResult",
     "InputError",
+    "MatchRun",
+    "Player",
+    "Position",
+    "PriceResult",
+    "RescoreResult",
     "ScoreResult",
     "SolveResult",
+    "Sprt",
     "Symmetries",
     "TableResult",
     "TangledSearchError",
+    "TournamentResult",
     "TrainResult",
     "analyze",
     "audit",
@@ -62,18 +72,31 @@ __all__ = [
     "compare_tables",
     "draw_comparison",
     "duel",
+    "experiment",
     "exploit",
+    "export_games",
     "export_table",
     "import_table",
     "inline",
+    "price",
     "random_below",
+    "read_match",
+    "rescore",
     "score",
     "show_progress",
+    "snowdrop_adjudicator",
+    "snowdrop_agent",
     "solve",
+    "tournament",
     "train",
 ]
 
 _MODULES = {
+    "arena.experiment": ("ExperimentResult", "experiment"),
+    "arena.match_run": ("MatchRun", "read_match"),
+    "arena.rescore": ("GamesExportResult", "RescoreResult", "export_games", "rescore"),
+    "arena.sprt": ("Sprt",),
+    "arena.tournament": ("TournamentResult", "tournament"),
     "agents.base": ("AgentError",),
     "agents.player": ("Player", "Position"),
     "arena.analyze": ("AnalyzeResult", "analyze"),
@@ -83,7 +106,7 @@ _MODULES = {
     "arena.comparison": ("CompareResult", "compare_tables"),
     "arena.duel": ("DuelResult", "duel"),
     "arena.exploit": ("ExploitResult", "exploit"),
-    "arena.scoring": ("ScoreResult", "TableResult", "build_table", "score"),
+    "arena.scoring": ("PriceResult", "ScoreResult", "TableResult", "build_table", "price", "score"),
     "arena.snowdrop": ("snowdrop_adjudicator", "snowdrop_agent"),
     "arena.solve": ("SolveResult", "solve"),
     "arena.table_exchange": ("ExportResult", "ImportResult", "export_table", "import_table"),

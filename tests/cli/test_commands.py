@@ -109,3 +109,12 @@ def test_two_processes_that_start_on_an_empty_cache_agree_and_train_once(empty_h
 
 def test_every_public_name_resolves():
     assert all(getattr(ts, name).__name__ == name for name in ts.__all__)
+
+
+@pytest.mark.parametrize("words", ["score 11111 22222 12223 33232", "table build"])
+def test_a_dry_run_pays_nothing_and_foretells_the_calls(empty_home, words):
+    words = [*words.split(), "--game", "diamond", "--judge", "hybrid:costly=schrodinger,band=all"]
+    quote = json.loads(invoke(*words, "--dry-run", "--json").stdout)
+    assert quote["judge_usage"]["calls"] == 0
+    assert json.loads(invoke(*words, "--json").stdout)["judge_usage"]["calls"] == quote["calls"] > 0
+    assert "would take 0 costly calls" in invoke(*words, "--dry-run").stdout

@@ -95,8 +95,8 @@ class Adjudicator(ABC):
         """Its caps on spending, as JSON values. Only adjudicators with equal caps may stand in for each other."""
         return []
 
-    def price(self, colourings: Array) -> dict[str, Any]:
-        """A dry run: the costly `calls` that scoring these boards would make now, as JSON values. Pays for nothing."""
+    def price(self, colourings: Array, *, correlations: bool = False) -> dict[str, Any]:
+        """A dry run: the costly `calls` that `scores`, or with `correlations` `adjudicate`, would make now."""
         return {"calls": 0}
 
     def checked(self, colourings: Array) -> Array:

@@ -103,10 +103,10 @@ class Hybrid(Adjudicator):
     def usage(self) -> dict[str, Any]:
         return {"calls": 0, **self._costly.usage, "boards_left_cheap": self._left_cheap}
 
-    def price(self, colourings: Array) -> dict[str, Any]:
+    def price(self, colourings: Array, *, correlations: bool = False) -> dict[str, Any]:
         colourings = self.checked(colourings)
         sent = self._is_sent(colourings, None)
-        return {"in_band": int(sent.sum()), **self._costly.price(colourings[sent])}
+        return {"in_band": int(sent.sum()), **self._costly.price(colourings[sent], correlations=correlations)}
 
     def scores(self, colourings: Array) -> Scores:
         return self._decide(self.checked(colourings), Scores)

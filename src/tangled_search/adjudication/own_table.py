@@ -69,11 +69,11 @@ class OwnTable(Tabulated):
     def limits(self) -> list[Any]:
         return self._fallback.limits if self._fallback else []
 
-    def price(self, colourings: Array) -> dict[str, Any]:
+    def price(self, colourings: Array, *, correlations: bool = False) -> dict[str, Any]:
         if self._fallback is None:
             return super().price(colourings)
         colourings = self.checked(colourings)
-        return self._fallback.price(colourings[self._table.find(colourings) < 0])
+        return self._fallback.price(colourings[self._table.find(colourings) < 0], correlations=correlations)
 
     def scores(self, colourings: Array) -> Scores:
         return self._fill(colourings, Scores(*np.empty((2, len(colourings)))))

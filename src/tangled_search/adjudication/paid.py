@@ -79,8 +79,8 @@ class Paid(ClassAdjudicator):
         results[:, rows] = self._score(self.classify(colourings[rows]), None, None if owners is None else owners[rows])
         return Scores(*results)
 
-    def price(self, colourings: Array) -> dict[str, Any]:
-        needed = [problem for _, problem in self._undecided(colourings)]
+    def price(self, colourings: Array, *, correlations: bool = False) -> dict[str, Any]:
+        needed = [problem for _, problem in (self._coupled if correlations else self._undecided)(colourings, None)]
         calls = sum(self._look_up(problem) is None for problem in needed)
         return {"calls": calls, "stored": len(needed) - calls, **self.method.quote(calls)}
 

@@ -6,10 +6,19 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from tangled_search.adjudication.base import millionths
 from tangled_search.adjudication.free_referee import FreeReferee
 from tangled_search.adjudication.referee import TangledReferee
-from tangled_search.adjudication.table import FRAGILE_STANDARD_ERRORS, Table, is_fragile, summarise, whole_table
+from tangled_search.adjudication.table import (
+    FRAGILE_STANDARD_ERRORS,
+    Table,
+    is_fragile,
+    summarise,
+    table_colourings,
+    whole_table,
+)
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.mistakes import warn_of_fragility
 from tangled_search.arena.positions import gather_states
@@ -22,6 +31,7 @@ from tangled_search.games.tangled.free_game import FreeTangled
 from tangled_search.games.tangled.game import Tangled
 
 MAX_INFLUENCES = 20_000_000  # States times vertices, in one result.
+MAX_PRICED_TABLE_EDGES = 13
 WINNERS = {1: "red", 0: "draw", -1: "blue"}
 
 _CORRELATIONS_AT_ONCE = 4_000_000
@@ -55,6 +65,13 @@ class TableResult(Result):
     draw: int
     blue: int
     fragile: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class PriceResult(Result):
+    boards: int
+    calls: int  # The costly calls that it would make now.
+    details: dict[str, Any]  # Whichever apply of `in_band`, `stored`, `jobs` and `qpu_seconds`.
 
 
 def tangled_judge(context: Context) -> TangledReferee | FreeReferee:
@@ -148,6 +165,33 @@ def build_table(
     """Score every finished board, keep the table in the cache, and count the results."""
     context = Context(game, judge, seed, workers)
     return count_results(context, whole_table(table_judge(context.judge).adjudicator, context.workers))
+
+
+def price(
+    states: str | Mapping[str, Any] | Sequence[Any] = (),
+    *,
+    file: PathLike | None = None,
+    game: GameLike = DEFAULT_GAME,
+    judge: SpecLike | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+) -> PriceResult:
+    """A dry run of `score` on these states or, with none, of `build_table`. It pays for nothing."""
+    context = Context(game, judge, seed, workers)
+    referee = table_judge(context.judge)
+    board, given = referee.game.board, bool(len(states)) or file is not None
+    if given:
+        colourings = referee.game.colourings(gather_states(referee.game, _as_sequence(states), file))
+    elif len(board.edges) <= MAX_PRICED_TABLE_EDGES:
+        colourings = table_colourings(board, np.arange(3 ** len(board.edges)))
+    else:
+        raise InputError(
+            f"Whole tables are priced up to {MAX_PRICED_TABLE_EDGES} edges, and {board.name} has {len(board.edges)}. "
+            "With a cheap judge, `table build` reports the classes of boards, each of which takes one call."
+        )
+    with task("Pricing"):
+        quote = referee.adjudicator.price(colourings, correlations=given)
+    return PriceResult(**context.header(), boards=len(colourings), calls=quote.pop("calls"), details=quote)
 
 
 def count_results(context: Context, table: Table) -> TableResult:

@@ -35,8 +35,14 @@ SeedOption = Annotated[int, typer.Option("--seed", help="The same seed gives the
 WorkersOption = Annotated[
     int | None, typer.Option("--workers", help="Threads.", show_default="one for each core, up to 8")
 ]
+ClusterOption = Annotated[
+    str | None, typer.Option("--cluster", metavar="ADDRESS", help="A Dask scheduler to work on.", show_default=False)
+]
 OutOption = Annotated[
     Path | None, typer.Option("--out", metavar="DIR", help="A folder that keeps the result.", show_default=False)
+]
+DryRunOption = Annotated[
+    bool, typer.Option("--dry-run", help="Say how many costly calls it would make, and make none.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object. Progress goes to standard error.")]
 

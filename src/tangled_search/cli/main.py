@@ -1,13 +1,14 @@
 """The `tangled-search` command. Each command imports the library when it runs, so that `--help` is instant."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from tangled_search.cli import table
+from tangled_search.cli import studies, table
 from tangled_search.cli.command import (
     AgentArgument,
+    DryRunOption,
     FileOption,
     GameOption,
     JsonOption,
@@ -20,7 +21,7 @@ from tangled_search.cli.command import (
     reporting_errors,
     run,
 )
-from tangled_search.core.defaults import AUDIT_POSITIONS, DEFAULT_GAME, EXPLOIT_POSITIONS, MATCH_GAMES
+from tangled_search.core.defaults import AUDIT_POSITIONS, DEFAULT_GAME, EXPLOIT_POSITIONS
 from tangled_search.core.version import VERSION
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -47,44 +48,8 @@ def _options(
     """
 
 
-@app.command()
-def duel(
-    first: Annotated[str, typer.Argument(metavar="A", help="An agent, such as alphazero or mcts:budget=100.")],
-    second: Annotated[str, typer.Argument(metavar="B", help="Its opponent.")],
-    games: Annotated[int, typer.Option(help="Rounded up to whole pairs.")] = MATCH_GAMES,
-    opening_plies: Annotated[
-        int | None,
-        typer.Option(
-            help="Random moves that start each game.", show_default="the game's; in Tangled, a third of the edges"
-        ),
-    ] = None,
-    game: GameOption = DEFAULT_GAME,
-    judge: JudgeOption = None,
-    seed: SeedOption = 0,
-    workers: WorkersOption = None,
-    out: OutOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Play a match, each random opening from both seats. Results are A's."""
-    from tangled_search.arena.duel import duel
-    from tangled_search.cli.show_duel import show_duel
-
-    run(
-        lambda: duel(
-            first,
-            second,
-            game=game,
-            judge=judge,
-            games=games,
-            opening_plies=opening_plies,
-            seed=seed,
-            workers=workers,
-            out=out,
-        ),
-        show_duel,
-        as_json,
-        resumable=out is not None,
-    )
+for command in (studies.duel, studies.tournament, studies.experiment, studies.rescore, studies.export):
+    app.command()(command)
 
 
 @app.command()
@@ -130,6 +95,7 @@ def train(
 def score(
     states: StatesArgument = None,
     file: FileOption = None,
+    dry_run: DryRunOption = False,
     game: GameOption = DEFAULT_GAME,
     judge: JudgeOption = None,
     seed: SeedOption = 0,
@@ -138,15 +104,14 @@ def score(
     as_json: JsonOption = False,
 ) -> None:
     """Adjudicate Tangled boards."""
-    from tangled_search.arena.scoring import score
-    from tangled_search.cli.show_scores import show_scores
+    from tangled_search.arena.scoring import price, score
+    from tangled_search.cli.show_scores import show_price, show_scores
 
-    run(
-        lambda: score(states or (), file=file, game=game, judge=judge, seed=seed, workers=workers),
-        show_scores,
-        as_json,
-        keep_in=out,
-    )
+    options: dict[str, Any] = {"file": file, "game": game, "judge": judge, "seed": seed, "workers": workers}
+    if dry_run and (states or file):
+        run(lambda: price(states or (), **options), show_price, as_json, keep_in=out)
+    else:
+        run(lambda: score(states or (), **options), show_scores, as_json, keep_in=out)
 
 
 @app.command()

@@ -1,4 +1,4 @@
-from tangled_search.arena.scoring import ScoreResult, TableResult
+from tangled_search.arena.scoring import PriceResult, ScoreResult, TableResult
 from tangled_search.cli.show_context import show_footnotes, show_heading
 from tangled_search.cli.terminal import say, show_table, signed
 
@@ -29,6 +29,17 @@ def show_scores(result: ScoreResult) -> None:
     elif known and not with_influence:
         say("Each vertex's influence is in the output of --json.", "dim")
     show_footnotes(result)
+
+
+def show_price(result: PriceResult) -> None:
+    show_heading("Dry run: nothing was paid for", result)
+    say(f"{result.boards:,} boards would take {result.calls:,} costly calls.", "bold")
+    for key, value in result.details.items():
+        say(
+            f"{key.replace('_', ' ')}: {value:,.6g}"
+            if isinstance(value, float)
+            else f"{key.replace('_', ' ')}: {value}"
+        )
 
 
 def show_table_counts(result: TableResult, title: str = "Every finished board") -> None:

@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from tangled_search.cli.command import GameOption, JsonOption, JudgeOption, OutOption, SeedOption, WorkersOption, run
+from tangled_search.cli.command import (
+    DryRunOption,
+    GameOption,
+    JsonOption,
+    JudgeOption,
+    OutOption,
+    SeedOption,
+    WorkersOption,
+    run,
+)
 from tangled_search.core.defaults import DEFAULT_BAND, DEFAULT_GAME
 
 HISTOGRAM_FILE = "histogram.png"
@@ -16,6 +25,7 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Work with t
 
 @app.command()
 def build(
+    dry_run: DryRunOption = False,
     game: GameOption = DEFAULT_GAME,
     judge: JudgeOption = None,
     seed: SeedOption = 0,
@@ -24,12 +34,18 @@ def build(
     as_json: JsonOption = False,
 ) -> None:
     """Score every finished board, and count the results."""
-    from tangled_search.arena.scoring import build_table
-    from tangled_search.cli.show_scores import show_table_counts
+    from tangled_search.arena.scoring import build_table, price
+    from tangled_search.cli.show_scores import show_price, show_table_counts
 
-    run(
-        lambda: build_table(game=game, judge=judge, seed=seed, workers=workers), show_table_counts, as_json, keep_in=out
-    )
+    if dry_run:
+        run(lambda: price(game=game, judge=judge, seed=seed, workers=workers), show_price, as_json, keep_in=out)
+    else:
+        run(
+            lambda: build_table(game=game, judge=judge, seed=seed, workers=workers),
+            show_table_counts,
+            as_json,
+            keep_in=out,
+        )
 
 
 @app.command()
