@@ -21,6 +21,7 @@ from tangled_search.cli.command import (
     reporting_errors,
     run,
 )
+from tangled_search.cli.play import play
 from tangled_search.core.defaults import AUDIT_POSITIONS, DEFAULT_GAME, EXPLOIT_POSITIONS
 from tangled_search.core.version import VERSION
 
@@ -215,3 +216,6 @@ def list_names(
     with reporting_errors():
         listing = catalogue() if name is None else catalogue_entry(name)
         (print_json if as_json else show_catalogue if name is None else show_entry)(listing)
+
+
+app.command()(play)

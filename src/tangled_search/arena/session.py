@@ -1,0 +1,186 @@
+"""A person's games against an agent: what the terminal and the web page both stand on."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tangled_search.adjudication.base import Adjudicator, millionths
+from tangled_search.adjudication.free_referee import FreeReferee
+from tangled_search.adjudication.referee import TangledReferee
+from tangled_search.adjudication.registry import make_adjudicator
+from tangled_search.agents.base import consult
+from tangled_search.agents.registry import AgentLike, make_agent
+from tangled_search.arena.context import Context
+from tangled_search.core.arrays import Array
+from tangled_search.core.delimited import shorten
+from tangled_search.core.errors import InputError, unknown
+from tangled_search.core.seeds import derive_seed
+from tangled_search.games.tangled.game import AnyTangled, Tangled
+from tangled_search.search.decisions import Decisions
+from tangled_search.search.solution import Solution
+from tangled_search.search.solvers import solution_at_hand, solution_for
+
+_CLASSICAL = ("sa", "sa-exact")
+_MAX_SIMULATED_VERTICES = 12  # Beyond this a player would be kept waiting for an opinion that was not asked for.
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """The agent's view of a position. Values are the person's, and None marks what the agent does not estimate."""
+
+    move: str
+    value: float | None
+    move_values: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    judge: str
+    winner: str  # A seat, or "draw".
+    score: float  # The first player's.
+    influence: list[float | None] | None = None  # By vertex, in Tangled.
+
+
+class Session:
+    """Not safe to call from several threads at once."""
+
+    def __init__(self, context: Context, agent: AgentLike, seat: str | None = None) -> None:
+        self.context, self.game = context, context.game
+        self.agent = make_agent(agent, context.judge)
+        self._games_started = 0
+        self.restart(seat or self.game.seats[0])
+
+    def restart(self, seat: str) -> None:
+        """Start a new game, with the person in `seat`: the game's name for it, or first or second."""
+        seats = {name: index for names in (self.game.seats, ("first", "second")) for index, name in enumerate(names)}
+        if seat.lower() not in seats:
+            raise unknown("seat", shorten(seat), seats)
+        self.seat = seats[seat.lower()]
+        self.moves: list[str] = []
+        self._history = [self.game.starts(1)]
+        self._games_started += 1
+
+    def prepare(self) -> None:
+        """Train, load and compile now, so that the first reply is as quick as the others."""
+        self.agent.prepare()
+        if self.agent.name != "python" and self.agent.referee.instant and self.agent.repeatable:
+            self._decide()
+
+    @property
+    def state(self) -> Array:
+        return self._history[-1][0]
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self.game.is_over(self._history[-1])[0])
+
+    @property
+    def persons_turn(self) -> bool:
+        return not self.is_over and self._mover(-1) == self.seat
+
+    @property
+    def legal_moves(self) -> list[str]:
+        """The person's."""
+        moves = np.flatnonzero(self.game.legal(self._history[-1])[0]).tolist() if self.persons_turn else []
+        return [self.game.move_names[move] for move in moves]
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._persons_plies())
+
+    def play(self, move: str) -> None:
+        self._require_turn()
+        if move not in self.legal_moves:
+            raise InputError(f"{shorten(move)} is not a legal move here.")
+        self._push(self.game.move_numbers[move])
+
+    def reply(self) -> list[str]:
+        """The agent's moves, until it is the person's turn or the game is over."""
+        before = len(self.moves)
+        while not self.is_over and not self.persons_turn:
+            self._push(int(self._decide().moves[0]))
+        return self.moves[before:]
+
+    def undo(self) -> None:
+        """Take back the person's last move, and the replies to it."""
+        if not self.can_undo:
+            raise InputError("You have no move to take back.")
+        ply = self._persons_plies()[-1]
+        del self.moves[ply:], self._history[ply + 1 :]
+
+    def opinion(self) -> Opinion:
+        self._require_turn()
+        decisions = self._decide()
+        return Opinion(
+            self.game.move_names[decisions.moves[0]],
+            _known((1 - 2 * self.seat) * decisions.values[0]),
+            self._for_person(decisions.move_values[0]),
+        )
+
+    @cached_property
+    def solution(self) -> Solution | None:
+        """The exact solution, if it takes no more than seconds of CPU time and nothing else."""
+        judge = self.context.judge
+        if isinstance(judge, TangledReferee) and judge.instant:
+            with suppress(InputError):
+                return solution_for(judge)
+        return solution_at_hand(judge)
+
+    def exact_values(self) -> dict[str, float]:
+        """The person's result under perfect play after each legal move. Empty if there is no `solution`."""
+        self._require_turn()
+        return {} if self.solution is None else self._for_person(self.solution.move_values(self._history[-1])[0])
+
+    def verdicts(self) -> list[Verdict]:
+        """The judge's on a finished game. In Tangled, then those of SA and of a quantum judge where one is at hand."""
+        judge, states = self.context.judge, self._history[-1]
+        if not isinstance(judge, TangledReferee | FreeReferee):
+            results, scores = judge.outcomes(states)
+            return [Verdict(judge.label, self._winner(results[0]), float(scores[0]))]
+        board, name = judge.game.board, judge.adjudicator.name
+        others = [] if name in _CLASSICAL else ["sa"]
+        if name in _CLASSICAL and board.vertices <= _MAX_SIMULATED_VERTICES:
+            others.append("schrodinger")
+        adjudicators = {judge.label: judge.adjudicator} | {other: make_adjudicator(other, board) for other in others}
+        return [self._ask(judge.game, label, adjudicator) for label, adjudicator in adjudicators.items()]
+
+    def _ask(self, game: AnyTangled, label: str, adjudicator: Adjudicator) -> Verdict:
+        states = self._history[-1]
+        if isinstance(game, Tangled):
+            found = adjudicator.adjudicate(game.colourings(states))
+        else:
+            found = adjudicator.adjudicate_for(game.colourings(states), game.owners(states))
+        winner = self._winner(game.results(millionths(found.scores))[0])
+        return Verdict(label, winner, float(found.scores[0]), [_known(each) for each in found.influence[0]])
+
+    def _winner(self, result: float) -> str:
+        return "draw" if result == 0 else self.game.seats[int(result < 0)]
+
+    def _for_person(self, values: Array) -> dict[str, float]:
+        own = {move: _known((1 - 2 * self.seat) * values[self.game.move_numbers[move]]) for move in self.legal_moves}
+        return {move: value for move, value in own.items() if value is not None}
+
+    def _decide(self) -> Decisions:
+        seed = derive_seed(self.context.seed, "play", self._games_started)
+        return consult(self.agent, self._history[-1], np.array([seed], np.uint64))
+
+    def _push(self, move: int) -> None:
+        self._history.append(self.game.play(self._history[-1], np.array([move])))
+        self.moves.append(self.game.move_names[move])
+
+    def _mover(self, ply: int) -> int:
+        return int(self.game.movers(self._history[ply])[0])
+
+    def _persons_plies(self) -> list[int]:
+        return [ply for ply in range(len(self.moves)) if self._mover(ply) == self.seat]
+
+    def _require_turn(self) -> None:
+        if not self.persons_turn:
+            raise InputError("The game is over." if self.is_over else "It is not your turn.")
+
+
+def _known(value: float) -> float | None:
+    return None if math.isnan(value) else round(float(value), 6) + 0.0

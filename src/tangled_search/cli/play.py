@@ -1,0 +1,40 @@
+"""The `play` command."""
+
+from typing import Annotated
+
+import typer
+
+from tangled_search.cli.command import GameOption, JudgeOption, SeedOption, WorkersOption, reporting_errors
+from tangled_search.core.defaults import DEFAULT_GAME
+from tangled_search.core.errors import InputError
+
+
+def play(
+    agent: Annotated[
+        str, typer.Argument(metavar="[AGENT]", help="Your opponent, such as mcts:budget=100.")
+    ] = "alphazero",
+    seat: Annotated[str, typer.Option(help="Yours: first or second, or the game's own name, such as blue.")] = "first",
+    web: Annotated[bool, typer.Option("--web", help="Play Tangled on a page served to this computer alone.")] = False,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="With --web.", show_default="any free one")] = None,
+    browser: Annotated[bool, typer.Option(help="With --web, open the page.")] = True,
+    game: GameOption = DEFAULT_GAME,
+    judge: JudgeOption = None,
+    seed: SeedOption = 0,
+    workers: WorkersOption = None,
+) -> None:
+    """Play against an agent, in the terminal or in a browser."""
+    from tangled_search.arena.context import Context
+    from tangled_search.arena.session import Session
+    from tangled_search.cli.dialogue import converse, host
+    from tangled_search.cli.progress import show_progress
+
+    with reporting_errors():
+        if port is not None and not web:
+            raise InputError("--port is for --web.")
+        session = Session(Context(game, judge, seed, workers), agent, seat)
+        if web:
+            host(session, port or 0, open_browser=browser)
+        else:
+            with show_progress():
+                session.prepare()
+            converse(session)

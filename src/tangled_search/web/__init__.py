@@ -1,0 +1,1 @@
+"""Tangled in a browser, served to this computer alone."""
