@@ -18,7 +18,7 @@ from tangled_search.learning.sampling import draw_moves
 from tangled_search.nets.models import Network
 from tangled_search.nets.settings import DeviceName
 from tangled_search.search.driver import Limit
-from tangled_search.search.expert import Expert, ExpertParameters
+from tangled_search.search.expert import Expert
 from tangled_search.search.policy_alone import move_probabilities
 
 # The paper's first games are played at 1,000 simulations a move, and labelled at 10,000.
@@ -68,14 +68,14 @@ class ExitLearner(Learner[ExitTraining]):
     def rate_progress(self, progress: float) -> float:
         """Each batch is a training of its own."""
         if self.settings.dataset == "batch":
-            return progress * self.settings.iterations - self.teacher.mark
+            return max(progress * self.settings.iterations - self.teacher.mark, 0.0)
         return progress
 
     def self_play(self, states: Array, rng: np.random.Generator) -> Examples:
         game, settings = self.game, self.settings
         parameters = settings.expert_parameters(value_head=settings.value_head)
         if self.cost.games < settings.imitation_games:
-            expert = Expert(self.referee, None, ExpertParameters(*parameters[:4]))
+            expert = Expert(self.referee, None, parameters)
             plies = self._search_games(expert, states, rng)
         else:
             expert = Expert(self.referee, self.teacher.evaluator, parameters)

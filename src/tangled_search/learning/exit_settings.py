@@ -21,11 +21,11 @@ class ExpertSettings(Settings):
     """Also judge a move by the playouts in which its player made it later."""
     rave_equivalence: float = Field(3000.0, gt=0, le=1e9)
     """c_RAVE: the visits to a position at which those statistics and UCT's count equally."""
-    policy_weight: float = Field(10.0, ge=0, le=1e6)
+    policy_weight: float = Field(3.0, ge=0, le=1e6)
     """w_a: a move's bonus is this times its prior, over one more than its visits."""
     temperature: float = Field(1.0, ge=1e-6, le=1e6)
     """τ, which divides the apprentice's logits to give the priors."""
-    value_weight: float = Field(4.0, ge=0, le=1e6)
+    value_weight: float = Field(0.75, ge=0, le=1e6)
     """w_v: the weight of the value head's mean, where the playouts' has 1. Unused with no value head."""
     unvisited: Literal["first", "parent"] = "parent"
     """Try every move before repeating one, as UCT does, or count an untried one as one visit at its parent's means."""

@@ -11,7 +11,7 @@ from tangled_search.learning.settings import TrainSettings
 class ReinforceTraining(TrainSettings):
     baseline: Literal["value", "mean", "none"] = "value"
     """What is taken from a result to lower the gradient's variance: a value head's estimate, or the round's mean."""
-    entropy: float = Field(0.05, ge=0, le=100)
+    entropy: float = Field(0.1, ge=0, le=100)
     """The weight of a reward for the policy's entropy, which keeps it exploring."""
     opponents: int = Field(0, ge=0, le=32)
     """Play against this many earlier policies, kept at even steps of the training. With 0 it plays itself."""

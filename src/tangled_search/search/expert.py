@@ -20,6 +20,7 @@ from tangled_search.search.leaves import Evaluator, Leaves, ask_evaluator, ask_r
 from tangled_search.search.policy_tree import set_priors
 from tangled_search.search.proofs import obey_proofs, prove_path
 from tangled_search.search.rave import Histories, credit_moves, play_and_record, recorded_playout
+from tangled_search.search.uct import untried_child
 from tangled_search.search.visit_tree import ROOT, Trees, VisitForest, expand
 
 _NODE = np.dtype(
@@ -28,6 +29,7 @@ _NODE = np.dtype(
         ("playout_mean", np.float64),
         ("network_mean", np.float32),
         ("network_visits", np.int32),
+        ("tried", np.int32),  # As in plain UCT, where nothing tells untried moves apart.
         *rave.NODE_FIELDS,
         *proofs.NODE_FIELDS,
     ],
@@ -60,6 +62,8 @@ class Expert(TreeSearch):
 
     def __init__(self, referee: Referee, evaluator: Evaluator | None, parameters: ExpertParameters) -> None:
         super().__init__(referee)
+        if evaluator is None:
+            parameters = parameters._replace(policy_weight=0.0, value_weight=0.0)
         self.evaluator = evaluator
         self.parameters = parameters
 
@@ -74,13 +78,13 @@ class ExpertForest(VisitForest):
     def __init__(self, search: Expert, states: Array, streams: Array, budget: int) -> None:
         super().__init__(search.game, _NODE, states, streams, budget)
         self._search = search
-        self._leaves = self.new_leaves(with_policy=search.evaluator is not None)
+        self._leaves = self.new_leaves(with_policy=search.parameters.policy_weight > 0)
         self._pending = np.zeros(len(states), _LEAF)
-        self._histories = Histories.allocate(search.game, len(states))
+        self.histories = Histories.allocate(search.game, len(states))
 
     def grow(self, budget: int) -> None:
         search = self._search
-        arguments = (self.trees, self._pending, self._histories, self._leaves, search.parameters, budget)
+        arguments = (self.trees, self._pending, self.histories, self._leaves, search.parameters, budget)
         rules = search.referee.rules
         run_rounds(lambda: _advance(rules, *arguments), self._leaves, search.referee, search.evaluator)
 
@@ -102,7 +106,6 @@ def _advance(
     budget: int,
 ) -> None:
     """Simulate in each tree until its budget is spent, its root is proven or it must wait for a value."""
-    guided = leaves.logits.shape[1] > 0
     for tree in range(len(trees.headers)):
         header, nodes, state, leaf = trees.headers[tree], trees.nodes[tree], trees.states[tree], pending[tree]
         while True:
@@ -110,7 +113,7 @@ def _advance(
                 _back_up(trees, tree, leaf, histories, leaves, parameters)
             if header.spent >= budget or nodes[ROOT].proven:
                 break
-            expanded = _descend(rules, trees, tree, histories, parameters, guided)
+            expanded = _descend(rules, trees, tree, histories, parameters)
             node = nodes[trees.paths[tree, header.depth]]
             header.waiting = 1
             leaf.evaluator_ticket = ask_evaluator(leaves, state) if expanded else _NO_TICKET
@@ -131,14 +134,14 @@ def _advance(
 
 
 @inline
-def _descend(
-    rules: Rules, trees: Trees, tree: int, histories: Histories, parameters: ExpertParameters, guided: bool
-) -> bool:
-    """Walk from the root to a leaf, and return whether the network must give that leaf's moves their priors."""
+def _descend(rules: Rules, trees: Trees, tree: int, histories: Histories, parameters: ExpertParameters) -> bool:
+    """Walk from the root to a leaf, and return whether the network is to be asked about it."""
     header, nodes, state = trees.headers[tree], trees.nodes[tree], trees.states[tree]
     copy_words(trees.roots[tree], state)
     node = nodes[ROOT]
     header.depth = histories.lengths[tree] = 0
+    guided = parameters.policy_weight > 0 or parameters.value_weight > 0
+    untried_alike = parameters.unvisited_first and not parameters.rave_equivalence and not parameters.policy_weight
     # With no network to ask, a node needs its children only once a simulation passes through it.
     threshold = parameters.expansion_threshold if guided else 1
     while not node.proven and not is_over(rules, state):
@@ -146,10 +149,15 @@ def _descend(
             if header.depth and node.visits < threshold:
                 break
             expand(rules, trees, tree, node)
-            _clear_and_shuffle(nodes, node, trees.streams[tree])
+            _clear_children(nodes, node)
+            if not untried_alike:
+                _shuffle_children(nodes, node, trees.streams[tree])
             if guided:
                 return True
-        index = _select(nodes, node, parameters)
+        if untried_alike and node.tried < node.child_count:
+            index = untried_child(nodes, node, trees.streams[tree])
+        else:
+            index = _select(nodes, node, parameters)
         node = nodes[index]
         play_and_record(rules, state, node.move, histories, tree)
         header.depth += 1
@@ -158,13 +166,25 @@ def _descend(
 
 
 @inline
-def _clear_and_shuffle(nodes: Array, node: Record, stream: Array) -> None:
+def _clear_children(nodes: Array, node: Record) -> None:
+    for index in range(node.first_child, node.first_child + node.child_count):
+        child = nodes[index]
+        child.playout_mean = child.network_mean = child.rave_mean = 0.0
+        child.network_visits = child.rave_visits = child.proven = child.tried = 0
+
+
+@inline
+def _shuffle_children(nodes: Array, node: Record, stream: Array) -> None:
     """Ties go to the first child, so the order of the legal moves must carry no bias."""
     for place in range(node.child_count):
         child, other = nodes[node.first_child + place], nodes[node.first_child + random_below(stream, place + 1)]
         child.move, other.move = other.move, child.move
-        child.playout_mean = child.network_mean = child.rave_mean = 0.0
-        child.network_visits = child.rave_visits = child.proven = 0
+
+
+@inline
+def policy_bonus(weight: float, prior: float, visits: int) -> float:
+    """Added to UCT's bound, on [0, 1]. Unlike PUCT's term, it does not grow with the parent's visits."""
+    return weight * prior / (visits + 1)
 
 
 @inline
@@ -196,7 +216,7 @@ def _select(nodes: Array, node: Record, parameters: ExpertParameters) -> int:
                     as_first = node.sign * child.rave_mean + rave_reach / math.sqrt(child.rave_visits)
                 bound += beta * (as_first - bound)
             if parameters.policy_weight:
-                bound += 2.0 * parameters.policy_weight * child.prior / (child.visits + 1)
+                bound += 2.0 * policy_bonus(parameters.policy_weight, child.prior, child.visits)
             estimate = child.network_mean if child.network_visits else node.network_mean
             bound += parameters.value_weight * node.sign * estimate
             if parameters.unvisited_first and not child.visits:
@@ -215,8 +235,9 @@ def _back_up(
     result = leaf.result if leaf.referee_ticket == _NO_TICKET else leaves.results[leaf.referee_ticket]
     estimate = result if leaf.exact else math.nan
     if leaf.evaluator_ticket != _NO_TICKET:
-        last = nodes[trees.paths[tree, header.depth]]
-        set_priors(nodes, last, leaves.logits[leaf.evaluator_ticket], parameters.temperature)
+        if parameters.policy_weight:
+            last = nodes[trees.paths[tree, header.depth]]
+            set_priors(nodes, last, leaves.logits[leaf.evaluator_ticket], parameters.temperature)
         estimate = leaves.values[leaf.evaluator_ticket]
     for depth in range(header.depth + 1):
         node = nodes[trees.paths[tree, depth]]

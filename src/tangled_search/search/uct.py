@@ -84,7 +84,7 @@ def _descend(rules: Rules, trees: Trees, tree: int, parameters: UctParameters) -
             expand(rules, trees, tree, node)
             node.tried = 0
         if node.tried < node.child_count:
-            index = _untried_child(nodes, node, trees.streams[tree])
+            index = untried_child(nodes, node, trees.streams[tree])
         else:
             index = _upper_bound_child(nodes, node, parameters.exploration)
         node = nodes[index]
@@ -98,7 +98,7 @@ def _descend(rules: Rules, trees: Trees, tree: int, parameters: UctParameters) -
 
 
 @inline
-def _untried_child(nodes: Array, node: Record, stream: Array) -> int:
+def untried_child(nodes: Array, node: Record, stream: Array) -> int:
     """One step of a shuffle, so that the order of the legal moves carries no bias."""
     index = node.first_child + node.tried
     child, other = nodes[index], nodes[index + random_below(stream, node.child_count - node.tried)]
