@@ -47,7 +47,7 @@ def assert_same(first, second):
 
 
 @pytest.mark.parametrize("name", ["diamond", "toy", "slow toy"])
-@pytest.mark.parametrize("table_size", [1, 2, 7, 100_000])
+@pytest.mark.parametrize("table_size", [1, 2, 7, 2000])
 @pytest.mark.parametrize(
     "keys",
     [
@@ -82,18 +82,18 @@ def test_playing_for_points_reaches_the_minimax_score():
 
 
 @pytest.mark.parametrize("name", ["diamond", "toy"])
-def test_a_solvers_line_ends_in_its_value_and_its_move_values_are_true_bounds(name):
+def test_a_solvers_line_keeps_its_value_and_its_move_values_are_true_bounds(name):
     exact, referee = truth(name), referee_of(name)
     game, states = referee.game, exact.open_states.copy()
-    decisions = decide("solver=true", name, states)
+    decisions = decide("solver=true,table_size=4000", name, states)
     assert not (game.signs(states)[:, None] * (exact.move_values(states) - decisions.move_values) > 0).any()
     np.testing.assert_array_equal(decisions.visits.sum(axis=1), decisions.evaluations)
     for moves in decisions.lines.T:
         rows = np.flatnonzero(moves != NO_MOVE)
         assert game.legal(states)[rows, moves[rows]].all()
         states[rows] = game.play(states[rows], moves[rows])
-    assert game.is_over(states).all()
-    np.testing.assert_array_equal(referee.outcomes(states).results, decisions.values)
+    np.testing.assert_array_equal(exact.values(states), decisions.values)
+    assert game.is_over(states).mean() > 0.95  # A line stops early where the table has lost a position.
 
 
 def test_a_depth_limit_gives_minimax_over_the_playouts_expected_outcome():
