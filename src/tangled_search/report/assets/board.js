@@ -45,7 +45,7 @@ function positionAfter(board, moves) {
 function drawBoard(svg, board) {
   const points = board.points.map(([x, y]) => [x * BOARD_RADIUS, y * BOARD_RADIUS]);
   const lengths = board.edges.map(([u, v]) => Math.hypot(points[u][0] - points[v][0], points[u][1] - points[v][1]));
-  const radius = Math.max(5, Math.min(32, 0.29 * Math.min(...lengths)));
+  const radius = Math.max(5, Math.min(32, 0.26 * Math.min(...lengths)));
   const height = Math.max(...points.map(([, y]) => y)) + 80;
   svg.setAttribute("viewBox", `-520 ${-height} 1040 ${2 * height}`);
   svg.style.setProperty("--unit", `${radius / 32}px`);

@@ -6,6 +6,7 @@ const { board, agent } = JSON.parse(byId("setup").textContent);
 const drawing = drawBoard(byId("board"), board);
 const main = document.querySelector("main");
 const picker = byId("picker");
+const MAX_NOTED_VERTICES = 24; // On a larger board, only the owners' influences are written beside them.
 const NO_INSIGHT = { opinion: null, exact: null };
 const RESULT_LETTERS = { 1: "W", 0: "D", "-1": "L" };
 const COLOUR_KEYS = { 1: 0, 2: 1, 3: 2, z: 0, g: 1, p: 2 };
@@ -70,11 +71,13 @@ function valuesOf(move) {
 function show(newView, newInsight = NO_INSIGHT) {
   [view, insight] = [newView, newInsight];
   const hint = insight.opinion ? board.moveNames.indexOf(insight.opinion.move) : null;
+  const position = positionAfter(board, view.moves);
+  const isNoted = (vertex) => board.points.length <= MAX_NOTED_VERTICES || position.owners.includes(vertex);
   drawing.show({
-    ...positionAfter(board, view.moves),
+    ...position,
     hint,
     chips: targets.slice(0, board.edges.length).map(({ moves }) => moves.map(exactLetter)),
-    notes: view.verdicts?.[0].influence.map((value) => (value === null ? "" : signed(value))),
+    notes: view.verdicts?.[0].influence.map((value, vertex) => (value !== null && isNoted(vertex) ? signed(value) : "")),
   });
   for (const target of targets) {
     target.element.setAttribute("role", isOpen(target) ? "button" : "img");
@@ -100,7 +103,8 @@ function showStatus() {
     if (view.legal.at(-1) >= 3 * board.edges.length) detail += " Click a vertex to claim it.";
   }
   byId("status").replaceChildren();
-  htmlElement(byId("status"), "i", "", `seat ${seat}`);
+  const subject = view.verdicts?.[0].winner ?? SEATS[view.moves.length % 2];
+  if (subject !== "draw") htmlElement(byId("status"), "i", "", `seat ${subject}`);
   byId("status").append(status);
   byId("detail").textContent = detail;
 }
@@ -153,7 +157,7 @@ function showVerdicts() {
     const [cell] = addRow(table, [`influence of ${board.vertexNames[vertex]}`, ...values]);
     if (owners.includes(vertex)) cell.prepend(htmlElement(cell, "i", "", `seat ${SEATS[owners.indexOf(vertex)]}`));
   }
-  const notes = [`${verdicts[0].judge} decides the game, and its influences are on the board.`];
+  const notes = [`${verdicts[0].judge} decides the game.`];
   if (verdicts.some(({ judge }) => judge.startsWith("schrodinger"))) notes.push("schrodinger simulates a quantum anneal.");
   notes.push("sa is classical simulated annealing.");
   if (verdicts.length === 1) notes.push("This board is too large to simulate the quantum anneal here.");

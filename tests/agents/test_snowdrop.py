@@ -1,0 +1,108 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from snowdrop_adjudicators import Adjudicator, SimulatedAnnealingAdjudicator
+from snowdrop_tangled_game_engine import Game, GameAgentBase, GraphProperties, LocalGamePlayer
+
+import tangled_search as ts
+
+DIAMOND = 20
+
+
+class Last(GameAgentBase):
+    """Plays the last legal move, through the engine's own checks."""
+
+    def make_move(self, game):
+        assert game.is_my_turn(self.id)
+        known = GraphProperties().graph_database[game.graph_id]
+        assert [edge.vertices for edge in game.edges] == known["edge_list"]
+        assert (game.get_player_node(1), game.get_player_node(2)) == (known["player1_node"], known["player2_node"])
+        move = game.get_legal_moves(self.id)[-2]
+        game.make_move(self.id, *move)
+        return move
+
+
+def new_game(number=DIAMOND):
+    graph, game = GraphProperties().graph_database[number], Game()
+    owners = graph["player1_node"], graph["player2_node"]
+    game.create_game(graph["num_nodes"], list(graph["edge_list"]), graph_id=number, vertex_ownership=owners)
+    return game
+
+
+def test_a_snowdrop_agent_plays_in_matches_audits_and_exploits():
+    assert [each.move for each in ts.analyze(Last, ["00000", "00002"], game="diamond").results] == [
+        "2-3:purple",
+        "1-3:purple",
+    ]
+    match = ts.duel(Last("last"), "perfect", game="diamond", games=40, opening_plies=0)
+    assert match.wins == 0 < match.losses
+    assert ts.audit(Last, game="diamond", positions=100).errors > 0
+    assert "beaten" in {seat.verdict for seat in ts.exploit(Last, game="diamond").verdicts.values()}
+
+
+@pytest.mark.parametrize(
+    ("answer", "shown"), [((1, 0, 0), "QUIT"), (None, "None"), ((0, -1, 2), r"\(0, -1, 2\)"), ((0, 0, 2), "0-1:green")]
+)
+def test_quitting_or_an_illegal_move_stops_the_run(answer, shown):
+    class Stubborn(GameAgentBase):
+        def make_move(self, game):
+            return answer
+
+    with pytest.raises(ts.AgentError, match=f"Stubborn played the illegal move {shown} in 10000"):
+        ts.analyze(Stubborn, "10000", game="diamond")
+
+
+def test_a_snowdrop_agent_is_refused_a_game_that_it_cannot_know():
+    with pytest.raises(ts.InputError, match="only Tangled with fixed owners"):
+        ts.duel(Last, "random", game="k4:vertices=free")
+
+
+@pytest.mark.parametrize("seat", ["red", "blue"])
+def test_our_perfect_agent_never_loses_in_snowdrops_own_player(seat):
+    ours, other, judge = (
+        ts.snowdrop_agent("perfect"),
+        ts.snowdrop_agent("random"),
+        ts.snowdrop_adjudicator("schrodinger"),
+    )
+    assert isinstance(ours, GameAgentBase)
+    players = (ours, other) if seat == "red" else (other, ours)
+    finals = [LocalGamePlayer(*players, new_game()).play_game() for _ in range(20)]
+    assert {judge.adjudicate(final)["winner"] for final in finals} == {seat, "draw"}
+    assert len({str(final["edges"]) for final in finals}) > 10
+
+
+def test_two_agents_with_one_spec_play_a_board_that_has_no_name():
+    game = Game()
+    game.create_game(4, [(0, 1), (1, 2), (2, 3)], vertex_ownership=(1, 3))
+    final = LocalGamePlayer(ts.snowdrop_agent("random"), ts.snowdrop_agent("random"), game).play_game()
+    assert final["turn_count"] == 3
+    final["edges"] = [(0, 1, 2), (1, 2, 2), (2, 3, 1)]
+    assert ts.snowdrop_adjudicator("schrodinger").adjudicate(final)["score"] == pytest.approx(2, abs=0.02)
+
+
+def test_there_and_back_is_the_same_agent():
+    assert ts.audit(ts.snowdrop_agent("perfect"), game="diamond", positions=100).errors == 0
+
+
+def test_our_adjudicator_stands_in_for_snowdrops():
+    ours, theirs = ts.snowdrop_adjudicator("sa-exact"), SimulatedAnnealingAdjudicator()
+    assert isinstance(ours, Adjudicator)
+    for adjudicator in (ours, theirs):
+        adjudicator.setup(epsilon=0.25, num_reads=20_000)
+    state = new_game().get_game_state()
+    for colours in ((1, 2, 2, 2, 3), (2, 3, 1, 1, 1), (3, 3, 1, 2, 2)):
+        state["edges"] = [(*edge[:2], colour) for edge, colour in zip(state["edges"], colours, strict=True)]
+        found, expected = ours.adjudicate(state), theirs.adjudicate(state)
+        assert found.keys() == expected.keys()
+        assert (found["winner"], found["parameters"]["epsilon"]) == (expected["winner"], 0.25)
+        for key in ("score", "influence_vector", "correlation_matrix"):
+            np.testing.assert_allclose(found[key], expected[key], atol=0.12)
+    with pytest.raises(ts.InputError, match="Did you mean 'epsilon'"):
+        ours.setup(epsilom=1)
+
+
+def test_snowdrop_is_not_imported_until_it_is_used():
+    code = "import sys, tangled_search.arena.snowdrop; print([m for m in sys.modules if m.startswith('snowdrop')])"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
