@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from tangled_search.core.kernels import inline
     from tangled_search.games.base import Game, Grid, Symmetries
     from tangled_search.report.score_histogram import draw_comparison
+    from tangled_search.report.write import ReportResult, write_report
 
 __version__ = VERSION
 
@@ -55,6 +56,7 @@ __all__ = [
     "Player",
     "Position",
     "PriceResult",
+    "ReportResult",
     "RescoreResult",
     "ScoreResult",
     "SolveResult",
@@ -89,6 +91,7 @@ __all__ = [
     "solve",
     "tournament",
     "train",
+    "write_report",
 ]
 
 _MODULES = {
@@ -116,6 +119,7 @@ _MODULES = {
     "core.kernels": ("inline",),
     "games.base": ("Game", "Grid", "Symmetries"),
     "report.score_histogram": ("draw_comparison",),
+    "report.write": ("ReportResult", "write_report"),
 }
 
 

@@ -154,6 +154,11 @@ def table_colourings(board: Board, indices: Array) -> Array:
     return colourings
 
 
+def table_cache_key(adjudicator: Adjudicator) -> dict[str, Any] | None:
+    """The key of its entry among the cache's `tables`, or None if its table is never kept."""
+    return _key(adjudicator) if _is_cacheable(adjudicator) else None
+
+
 def _is_cacheable(adjudicator: Adjudicator) -> bool:
     return isinstance(adjudicator, ClassAdjudicator) and not adjudicator.costly
 

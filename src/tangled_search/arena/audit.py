@@ -13,6 +13,7 @@ from tangled_search.arena.mistakes import is_critical, warn_of_fragility
 from tangled_search.arena.positions import ask
 from tangled_search.arena.probability import ProbabilityErrors, probability_errors
 from tangled_search.arena.records import distinct_rows
+from tangled_search.arena.runner import Runner, open_runner
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import AUDIT_POSITIONS, DEFAULT_GAME
 from tangled_search.core.errors import InputError, require_range
@@ -79,17 +80,24 @@ def audit(
     positions: int = AUDIT_POSITIONS,
     seed: int = 0,
     workers: int | None = None,
+    cluster: str | None = None,
 ) -> AuditResult:
     """Ask the agent for a move in `positions` critical positions, and count those that worsen its exact result."""
     require_range("positions", positions, 1, MAX_POSITIONS)
     context = Context(game, judge, seed, workers)
     solution = solution_for(context.judge)
     player = make_agent(agent, context.judge)
-    states = critical_positions(solution, positions, seed)
+    with open_runner(cluster, context.workers) as runner:
+        return audit_agent(context, runner, solution, player, positions)
+
+
+def audit_agent(context: Context, runner: Runner, solution: Solution, agent: Agent[Any], positions: int) -> AuditResult:
+    runner.tabulate(context.judge, always=True)
+    states = critical_positions(solution, positions, context.seed)
     if len(states) < positions:
         context.warnings.append(f"Critical positions are rare here: only {len(states):,} were found.")
-    player.prepare()
-    return audit_positions(context, solution, player, states)
+    runner.prepare([agent])
+    return audit_positions(context, solution, agent, states, runner)
 
 
 def critical_positions(solution: Solution, count: int, seed: int) -> Array:
@@ -110,10 +118,12 @@ def critical_positions(solution: Solution, count: int, seed: int) -> Array:
     return np.concatenate(found)[:count]
 
 
-def audit_positions(context: Context, solution: Solution, agent: Agent[Any], states: Array) -> AuditResult:
+def audit_positions(
+    context: Context, solution: Solution, agent: Agent[Any], states: Array, runner: Runner | None = None
+) -> AuditResult:
     game = context.game
     with task(f"Auditing {agent.label}", len(states)) as advance:
-        decisions = ask(context, agent, states, advance)
+        decisions = ask(context, agent, states, advance, runner)
     after_states = game.play(states, decisions.moves)
     signs, before, after = game.signs(states), solution.values(states), solution.values(after_states)
     regrets = solution.regrets_of(states, decisions.moves)

@@ -1,51 +1,24 @@
 """A paired match between two agents, and its verdict."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from tangled_search.agents.base import Agent
-from tangled_search.agents.registry import make_agents, prepare_agents
-from tangled_search.arena import run_log
-from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result
+from tangled_search.agents.registry import make_agents
+from tangled_search.arena.contest import Side, checked_openings, checked_plies, match_folder, play_pairings, sides_of
+from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.intervals import EloEstimate
-from tangled_search.arena.match import Match, blocks_of
-from tangled_search.arena.mistakes import MatchErrors, match_errors
-from tangled_search.arena.records import Games, PlayedBlock, distinct_rows
-from tangled_search.core.arrays import Array
-from tangled_search.core.defaults import DEFAULT_GAME, MATCH_GAMES
-from tangled_search.core.errors import InputError, require_range
+from tangled_search.arena.match import Match
+from tangled_search.arena.records import Games, PlayedBlock, Tally, distinct_rows
+from tangled_search.arena.runner import Runner, open_runner
+from tangled_search.arena.sprt import SequentialTest, Sprt, SprtResult
+from tangled_search.core.defaults import DEFAULT_GAME, MATCH_GAMES, SPRT_GAMES
 from tangled_search.core.files import write_json
-from tangled_search.core.progress import task
-from tangled_search.core.run_folder import RESULT_FILE, RunFolder, open_run_folder
+from tangled_search.core.run_folder import RESULT_FILE
 from tangled_search.core.specs import SpecLike
-from tangled_search.core.units import format_bytes
-from tangled_search.core.workers import run_blocks
 
-MAX_RECORD_BYTES = 1_000_000_000
 _PAIRING = (0, 1)
-
-
-@dataclass(frozen=True)
-class Tally:
-    wins: int
-    draws: int
-    losses: int
-
-    @staticmethod
-    def of(results: Array) -> "Tally":
-        return Tally(int((results > 0).sum()), int((results == 0).sum()), int((results < 0).sum()))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Side(AgentInfo):
-    """What one agent really spent in the match. Training is in `model`."""
-
-    moves: int
-    evaluations: int
-    cpu_seconds: float
-    errors: MatchErrors | None  # Where the game's solution is at hand.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +39,7 @@ class DuelResult(Result):
     elo_capped: bool
     stronger: str | None  # An agent's label, or None if it is too close to call.
     verdict: str
+    sprt: SprtResult | None
 
 
 def duel(
@@ -74,93 +48,49 @@ def duel(
     *,
     game: GameLike = DEFAULT_GAME,
     judge: SpecLike | None = None,
-    games: int = MATCH_GAMES,
+    games: int | None = None,
     opening_plies: int | None = None,
+    sprt: bool | Sprt = False,
     seed: int = 0,
     workers: int | None = None,
+    cluster: str | None = None,
     out: PathLike | None = None,
 ) -> DuelResult:
-    """Play `games` games, each random opening from both seats. An odd number is rounded up.
+    """Play `games` games (400), each random opening from both seats. An odd number is rounded up.
 
+    With `sprt`, stop as soon as a sequential test has its verdict, and at the latest after `games` (20,000).
     `out` keeps the log. If it holds the start of the same duel, that is taken up where it stopped.
     """
     context = Context(game, judge, seed, workers)
-    plies = context.game.opening_plies if opening_plies is None else opening_plies
-    require_range("opening plies", plies, 0, context.game.max_length - 1)
-    _check_size(games, context)
-    agents = make_agents([first, second], context.judge)
-    match = Match(context.judge, agents, plies, seed)
-    with ExitStack() as stack:
-        folder = None if out is None else stack.enter_context(open_run_folder(out, "duel", run_log.FORMAT))
-        result = _summarise(context, match, _play(context, match, -(-games // 2), folder))
+    plies = checked_plies(context, opening_plies)
+    openings = checked_openings(context, (SPRT_GAMES if sprt else MATCH_GAMES) if games is None else games)
+    match = Match(context.judge, make_agents([first, second], context.judge), plies, seed)
+    test = SequentialTest(Sprt() if sprt is True else sprt) if sprt else None
+    with open_runner(cluster, context.workers) as runner:
+        return play_duel(context, runner, match, openings, out, test)[0]
+
+
+def play_duel(
+    context: Context, runner: Runner, match: Match, openings: int, out: PathLike | None, test: SequentialTest | None
+) -> tuple[DuelResult, Games]:
+    with match_folder(out, "duel") as folder:
+        played = play_pairings(runner, match, [_PAIRING], openings, folder, test)
+        games = Games.join([block.games for block in played])
+        result = _summarise(context, match, played, games, None if test is None else test.result())
         if folder is not None:
             write_json(folder.path / RESULT_FILE, result.as_dict())
-    return result
+    return result, games
 
 
-def _check_size(games: int, context: Context) -> None:
-    bytes_per_game = 4 * context.game.max_length + 64
-    if games * bytes_per_game > MAX_RECORD_BYTES:
-        raise InputError(
-            f"The records of {games:,} games would need {format_bytes(games * bytes_per_game)}. "
-            f"The limit on {context.game.label} is {MAX_RECORD_BYTES // bytes_per_game:,} games."
-        )
-    require_range("games", games, 1, MAX_RECORD_BYTES // bytes_per_game)
-
-
-def _identity(match: Match) -> dict[str, Any]:
-    return {
-        "game": match.judge.game.identity,
-        "judge": match.judge.identity,
-        "seed": match.seed,
-        "opening_plies": match.opening_plies,
-        "agents": [agent.identity for agent in match.agents],
-    }
-
-
-def _play(context: Context, match: Match, openings: int, folder: RunFolder | None) -> list[PlayedBlock]:
-    if folder is not None:
-        folder.require(_identity(match))  # Before any training, though the weights can be compared only after it.
-    prepare_agents(match.agents, context.workers)
-    played: list[PlayedBlock] = []
-    log = None
-    if folder is not None:
-        description = {key: value for key, value in context.header().items() if key in ("game", "judge", "version")}
-        folder.claim(
-            _identity(match), description | {"agents": [asdict(AgentInfo.of(agent)) for agent in match.agents]}
-        )
-        log = run_log.RunLog(folder, context.game)
-        played = log.read()
-    done = played[-1].block.stop if played else 0
-    if done > openings:
-        raise InputError(f"The folder already holds {2 * done:,} games of this duel. Ask for at least that many.")
-    with task("Playing", 2 * openings) as advance:
-        advance(2 * done)
-        for block in run_blocks(match.play, blocks_of(_PAIRING, done, openings), context.workers):
-            if log is not None:
-                log.append(block)
-            played.append(block)
-            advance(len(block.games.results))
-    return played
-
-
-def _summarise(context: Context, match: Match, played: Sequence[PlayedBlock]) -> DuelResult:
-    games = Games.join([block.games for block in played])
-    seats = games.players.argmin(axis=1)  # The first agent's.
+def _summarise(
+    context: Context, match: Match, played: Sequence[PlayedBlock], games: Games, sprt: SprtResult | None
+) -> DuelResult:
     results, estimate = games.results_for(0), games.estimate_for(0)
-    errors = match_errors(context, games, len(match.agents))
-    sides = [
-        Side(
-            **vars(AgentInfo.of(agent)),
-            moves=int(games.decisions[games.players == index].sum()),
-            evaluations=int(games.evaluations[games.players == index].sum()),
-            cpu_seconds=sum(block.cpu_seconds[index] for block in played),
-            errors=errors[index],
-        )
-        for index, agent in enumerate(match.agents)
-    ]
+    sides = sides_of(context, match.agents, played, games)
     tally = Tally.of(results)
     stronger, verdict = _verdict(match.agents, tally, estimate)
+    if sprt is not None:
+        stronger, verdict = _tested_verdict(match.agents, sprt)
     return DuelResult(
         **context.header(),
         agents=sides,
@@ -168,14 +98,26 @@ def _summarise(context: Context, match: Match, played: Sequence[PlayedBlock]) ->
         games=len(results),
         distinct_games=len(distinct_rows(games.moves)[0]),
         **asdict(tally),
-        by_seat={name: Tally.of(results[seats == seat]) for seat, name in enumerate(context.game.seats)},
+        by_seat=games.tallies_by_seat(0, context.game.seats),
         mean_score=estimate.mean_score,
         elo=estimate.elo,
         elo_interval=estimate.interval,
         elo_capped=estimate.capped,
         stronger=stronger,
         verdict=verdict,
+        sprt=sprt,
     )
+
+
+def _tested_verdict(agents: Sequence[Agent[Any]], sprt: SprtResult) -> tuple[str | None, str]:
+    """The ordinary interval does not hold after a stop that the results chose, so only the test speaks."""
+    first, second = (agent.label for agent in agents)
+    if sprt.accepted is None:
+        return None, f"The test has no verdict after {sprt.distinct_pairs:,} distinct pairs of games."
+    if sprt.accepted == "H1":
+        words = f"H1 accepted: {first} leads {second} by more than {sprt.elo0:g} Elo."
+        return first if sprt.elo0 >= 0 else None, words
+    return second if sprt.elo1 <= 0 else None, f"H0 accepted: {first} does not lead {second} by {sprt.elo1:g} Elo."
 
 
 def _verdict(agents: Sequence[Agent[Any]], tally: Tally, estimate: EloEstimate) -> tuple[str | None, str]:

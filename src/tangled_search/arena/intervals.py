@@ -1,6 +1,8 @@
 """95% intervals that stay sensible for one sample, for all draws and for a clean sweep."""
 
 import math
+from collections.abc import Sequence
+from statistics import fmean, stdev
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ class EloEstimate(NamedTuple):
     # been drawn instead.
     capped: bool
     distinct_pairs: int
+    score_interval: tuple[float, float]
 
 
 def elo(score: float) -> float:
@@ -53,4 +56,17 @@ def estimate_elo(scores: Array, counts: Array) -> EloEstimate:
     capped = mean in (0, 1)
     estimate = abs(mean - 0.25 / samples) if capped else mean
     interval = elo(low if mean > 0 else estimate), elo(high if mean < 1 else estimate)
-    return EloEstimate(mean, elo(estimate), interval, capped, len(counts))
+    return EloEstimate(mean, elo(estimate), interval, capped, len(counts), (low, high))
+
+
+def across_seeds(means: Sequence[float], pooled: tuple[float, float]) -> tuple[float, float]:
+    """An interval for a method's mean on [0, 1]: Student's over its seeds, but never narrower than the `pooled` one.
+
+    A few seeds can agree by luck more closely than the number of their games allows.
+    """
+    from scipy.special import stdtrit
+
+    if len(means) < 2:
+        return pooled
+    reach = float(stdtrit(len(means) - 1, 0.975)) * stdev(means) / math.sqrt(len(means))
+    return max(min(fmean(means) - reach, pooled[0]), 0.0), min(max(fmean(means) + reach, pooled[1]), 1.0)

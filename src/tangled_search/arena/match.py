@@ -8,6 +8,7 @@ import numpy as np
 
 from tangled_search.agents.base import Agent, consult
 from tangled_search.arena.records import Block, Games, PlayedBlock
+from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import numbered_seeds
 from tangled_search.core.workers import cpu_seconds
 from tangled_search.games.base import Referee
@@ -16,9 +17,9 @@ from tangled_search.games.openings import random_openings
 OPENINGS_PER_BLOCK = 100
 
 
-def blocks_of(pairing: tuple[int, int], start: int, stop: int) -> Iterator[Block]:
-    for first in range(start, stop, OPENINGS_PER_BLOCK):
-        yield Block(pairing, first, min(first + OPENINGS_PER_BLOCK, stop))
+def blocks_of(pairing: tuple[int, int], start: int, stop: int, size: int = OPENINGS_PER_BLOCK) -> Iterator[Block]:
+    for first in range(start, stop, size):
+        yield Block(pairing, first, min(first + size, stop))
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,14 @@ class Match:
     seed: int
 
     def play(self, block: Block) -> PlayedBlock:
+        return self.judged(*self.play_out(block))
+
+    def judged(self, played: PlayedBlock, states: Array) -> PlayedBlock:
+        results, scores = self.judge.outcomes(states)
+        return played._replace(games=played.games._replace(results=results, scores=scores))
+
+    def play_out(self, block: Block) -> tuple[PlayedBlock, Array]:
+        """The games, whose results are still NaN, and their last positions. The judge is not asked."""
         game = self.judge.game
         openings = np.arange(block.start, block.stop).repeat(2)
         count = len(openings)
@@ -57,5 +66,6 @@ class Match:
                 decisions[rows, seats[to_move]] += 1
                 evaluations[rows, seats[to_move]] += decided.evaluations
 
-        games = Games(openings, players, opening_plies, moves, *self.judge.outcomes(states), decisions, evaluations)
-        return PlayedBlock(block, games, (seconds[0], seconds[1]))
+        unjudged = np.full(count, np.nan)
+        games = Games(openings, players, opening_plies, moves, unjudged, unjudged, decisions, evaluations)
+        return PlayedBlock(block, games, (seconds[0], seconds[1])), states

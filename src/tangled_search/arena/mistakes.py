@@ -7,10 +7,11 @@ import numpy as np
 from tangled_search.arena.context import Context
 from tangled_search.arena.records import Games
 from tangled_search.core.arrays import Array
+from tangled_search.core.workers import run_blocks
 from tangled_search.search.solution import Solution
 from tangled_search.search.solvers import solution_at_hand
 
-_GAMES_PER_PASS = 20_000  # Every legal move of this many positions is held at once.
+_GAMES_PER_PASS = 5000  # Every legal move of this many positions is held at once.
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,11 @@ def match_errors(context: Context, games: Games, agent_count: int) -> list[Match
     solution = solution_at_hand(context.judge)
     if solution is None:
         return [None] * agent_count
-    counts = np.zeros((3, agent_count), np.int64)
-    for start in range(0, len(games.results), _GAMES_PER_PASS):
-        counts += _count(solution, games.take(slice(start, start + _GAMES_PER_PASS)), agent_count)
+    passes = [
+        games.take(slice(start, start + _GAMES_PER_PASS)) for start in range(0, len(games.results), _GAMES_PER_PASS)
+    ]
+    workers = min(context.workers, len(passes))
+    counts = np.sum(list(run_blocks(lambda part: _count(solution, part, agent_count), passes, workers)), axis=0)
     critical, errors, uncertain = counts.tolist()
     warn_of_fragility(context, sum(uncertain), int(games.decisions.sum()), "moves' exact values")
     return [MatchErrors(met, made, made / met if met else None) for met, made in zip(critical, errors, strict=True)]

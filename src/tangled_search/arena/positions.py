@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.agents.base import Agent, consult
+from tangled_search.agents.base import Agent
 from tangled_search.arena.context import Context, PathLike
+from tangled_search.arena.runner import Runner
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import derive_seed
@@ -29,16 +30,23 @@ def gather_states(game: Game, states: str | Sequence[str], file: PathLike | None
     return np.array(parsed) if parsed else game.starts(1)
 
 
-def ask(context: Context, agent: Agent[Any], states: Array, advance: Callable[[int], None] | None = None) -> Decisions:
+def ask(
+    context: Context,
+    agent: Agent[Any],
+    states: Array,
+    advance: Callable[[int], None] | None = None,
+    runner: Runner | None = None,
+) -> Decisions:
     """One seed serves every position and every command, so what `audit` finds, `analyze` shows again."""
+    where = runner or Runner(context.workers)
 
     def decide(start: int) -> Decisions:
         block = states[start : start + _POSITIONS_PER_BLOCK]
-        return consult(agent, block, np.full(len(block), derive_seed(context.seed, "agent"), np.uint64))
+        return where.consult(agent, block, np.full(len(block), derive_seed(context.seed, "agent"), np.uint64))
 
     parts = []
     starts = range(0, len(states), _POSITIONS_PER_BLOCK)
-    for part in run_blocks(decide, starts, min(context.workers, max(len(starts), 1))):
+    for part in run_blocks(decide, starts, min(where.threads, max(len(starts), 1))):
         parts.append(part)
         if advance is not None:
             advance(len(part.moves))

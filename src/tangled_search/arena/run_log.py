@@ -7,15 +7,13 @@ block is there, so a run that is killed at any moment can be taken up again.
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from tangled_search.arena.records import Block, Games, PlayedBlock
-from tangled_search.core.errors import InputError
-from tangled_search.core.run_folder import RunFolder
+from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE
 
@@ -23,61 +21,67 @@ FORMAT = 1
 GAMES_FILE = "games.jsonl"
 BLOCKS_FILE = "blocks.jsonl"
 
+_GAME_LINE = (
+    '{"opening": %d, "players": [%d, %d], "opening_plies": %d, "moves": [%s], "result": %r, "score": %r, '
+    '"decisions": [%d, %d], "evaluations": [%d, %d]}\n'
+)
+
 
 class RunLog:
-    def __init__(self, folder: RunFolder, game: Game) -> None:
+    def __init__(self, folder: Path, game: Game) -> None:
         self._folder = folder
         self._game = game
+        self._ends = {BLOCKS_FILE: 0, GAMES_FILE: 0}  # Of the finished blocks, in bytes.
+        # The padding, NO_MOVE, indexes the empty name at the end.
+        self._first_names = np.array([*map(json.dumps, game.move_names), ""], object)
+        self._later_names = np.array([*(f", {name}" for name in self._first_names[:-1]), ""], object)
 
     def read(self) -> list[PlayedBlock]:
-        """The finished blocks. Whatever an interrupted run left after the last of them is cut off."""
-        played = []
-        with self._open(BLOCKS_FILE) as blocks, self._open(GAMES_FILE) as games:
-            blocks.seek(0)
-            games.seek(0)
-            end = 0
+        """The finished blocks."""
+        played: list[PlayedBlock] = []
+        if not (self._folder / BLOCKS_FILE).exists():
+            return played
+        with (self._folder / BLOCKS_FILE).open("rb") as blocks, (self._folder / GAMES_FILE).open("rb") as games:
             for number, line in enumerate(blocks, 1):
                 if not line.endswith(b"\n"):
                     break
                 try:
                     played.append(self._read_block(json.loads(line), games))
                 except (ValueError, KeyError, TypeError):
-                    raise InputError(f"The log in {self._folder.path} is damaged at block {number}.") from None
-                end += len(line)
-            blocks.truncate(end)
-            games.truncate(games.tell())
+                    raise InputError(f"The log in {self._folder} is damaged at block {number}.") from None
+                self._ends = {BLOCKS_FILE: blocks.tell(), GAMES_FILE: games.tell()}
         return played
 
+    def cut_unfinished(self) -> None:
+        """After `read`, drop whatever an interrupted run left after its last finished block."""
+        for name in (GAMES_FILE, BLOCKS_FILE):
+            with (self._folder / name).open("ab") as file:
+                file.truncate(self._ends[name])
+
     def append(self, played: PlayedBlock) -> None:
-        names = self._game.move_names
-        games = [
-            {
-                "opening": opening,
-                "players": players,
-                "opening_plies": plies,
-                "moves": [names[move] for move in moves if move != NO_MOVE],
-                "result": result,
-                "score": score,
-                "decisions": decisions,
-                "evaluations": evaluations,
-            }
-            for opening, players, plies, moves, result, score, decisions, evaluations in zip(
-                *(column.tolist() for column in played.games), strict=True
-            )
-        ]
-        self._append(GAMES_FILE, games)
-        self._append(BLOCKS_FILE, [{**played.block._asdict(), "cpu_seconds": played.cpu_seconds}])
+        # This holds the GIL, and filling in a template takes a quarter as long as encoding a dict for each game.
+        games = played.games
+        names = self._later_names[games.moves]
+        names[:, 0] = self._first_names[games.moves[:, 0]]
+        columns = (games.openings, *games.players.T, games.opening_plies)
+        later_columns = (games.results, games.scores, *games.decisions.T, *games.evaluations.T)
+        rows = zip(
+            *(column.tolist() for column in columns),
+            map("".join, names.tolist()),
+            *(column.tolist() for column in later_columns),
+            strict=True,
+        )
+        self._append(GAMES_FILE, "".join([_GAME_LINE % row for row in rows]))
+        self._append(BLOCKS_FILE, json.dumps({**played.block._asdict(), "cpu_seconds": played.cpu_seconds}) + "\n")
 
-    def _append(self, name: str, rows: list[dict[str, Any]]) -> None:
-        with self._open(name) as file:
-            file.write("".join(f"{_ENCODER.encode(row)}\n" for row in rows).encode())
-            file.flush()
-            os.fsync(file.fileno())
-
-    @contextmanager
-    def _open(self, name: str) -> Iterator[BinaryIO]:
-        with (self._folder.path / name).open("a+b") as file:
-            yield file
+    def _append(self, name: str, text: str) -> None:
+        try:
+            with (self._folder / name).open("ab") as file:
+                file.write(text.encode())
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise TangledSearchError(f"Cannot write to {self._folder / name}: {error.strerror}.") from None
 
     def _read_block(self, entry: dict[str, Any], file: BinaryIO) -> PlayedBlock:
         first, second = entry["pairing"]
@@ -104,6 +108,3 @@ class RunLog:
             raise ValueError
         first_seconds, second_seconds = entry["cpu_seconds"]
         return PlayedBlock(block, games, (first_seconds, second_seconds))
-
-
-_ENCODER = json.JSONEncoder(allow_nan=False)

@@ -22,6 +22,7 @@ from tangled_search.adjudication.table import (
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.mistakes import warn_of_fragility
 from tangled_search.arena.positions import gather_states
+from tangled_search.arena.runner import open_runner
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
@@ -160,10 +161,17 @@ def _as_sequence(states: Any) -> Any:
 
 
 def build_table(
-    *, game: GameLike = DEFAULT_GAME, judge: SpecLike | None = None, seed: int = 0, workers: int | None = None
+    *,
+    game: GameLike = DEFAULT_GAME,
+    judge: SpecLike | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    cluster: str | None = None,
 ) -> TableResult:
     """Score every finished board, keep the table in the cache, and count the results."""
     context = Context(game, judge, seed, workers)
+    with open_runner(cluster, context.workers) as runner:
+        runner.tabulate(table_judge(context.judge), always=True)
     return count_results(context, whole_table(table_judge(context.judge).adjudicator, context.workers))
 
 

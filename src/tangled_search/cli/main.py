@@ -22,6 +22,7 @@ from tangled_search.cli.command import (
     run,
 )
 from tangled_search.cli.play import play
+from tangled_search.cli.report import report
 from tangled_search.core.defaults import AUDIT_POSITIONS, DEFAULT_GAME, EXPLOIT_POSITIONS
 from tangled_search.core.version import VERSION
 
@@ -219,3 +220,4 @@ def list_names(
 
 
 app.command()(play)
+app.command()(report)

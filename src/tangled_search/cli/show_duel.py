@@ -1,4 +1,7 @@
-from tangled_search.arena.duel import DuelResult, Side, Tally
+from tangled_search.arena.contest import Side
+from tangled_search.arena.context import Result
+from tangled_search.arena.duel import DuelResult
+from tangled_search.arena.records import Tally
 from tangled_search.cli.show_context import show_footnotes, show_heading, show_model
 from tangled_search.cli.terminal import say, show_table, signed
 
@@ -17,19 +20,28 @@ def show_duel(result: DuelResult) -> None:
         ([name, f"{tally.wins:,}", f"{tally.draws:,}", f"{tally.losses:,}"] for name, tally in tallies.items()),
     )
     say(f"Mean score {result.mean_score:.3f}. {_elo(result)}")
-    exact = first.errors is not None
+    if (test := result.sprt) is not None:
+        say(
+            f"SPRT of {test.elo0:g} against {test.elo1:g} Elo: LLR {test.llr:+.2f} on {test.distinct_pairs:,} distinct "
+            f"pairs, bounds {test.bounds[0]:+.2f} and {test.bounds[1]:+.2f}. An early stop biases the Elo above."
+        )
+    show_sides(result.agents, result)
+    if first.model or second.model or result.warnings:
+        say()
+    say(result.verdict, "bold")
+
+
+def show_sides(sides: list[Side], result: Result) -> None:
+    exact = sides[0].errors is not None
     show_table(
-        ["spent", "leaves", "a move", "CPU s", *(["errors in critical positions"] if exact else [])],
-        ([*_costs(side), *([_errors(side)] if exact else [])] for side in result.agents),
+        ["spent", "leaves", "a move", "CPU s", "ms a move", *(["errors in critical positions"] if exact else [])],
+        ([*_costs(side), *([_errors(side)] if exact else [])] for side in sides),
     )
-    for side in result.agents:
+    for side in sides:
         if side.adjudicator != result.judge:
             say(f"{side.label} searches with the adjudicator {side.adjudicator}.")
         show_model(side)
     show_footnotes(result)
-    if first.model or second.model or result.warnings:
-        say()
-    say(result.verdict, "bold")
 
 
 def _elo(result: DuelResult) -> str:
@@ -42,7 +54,8 @@ def _elo(result: DuelResult) -> str:
 
 def _costs(side: Side) -> list[str]:
     per_move = f"{side.evaluations / side.moves:,.1f}" if side.moves else "-"
-    return [side.label, f"{side.evaluations:,}", per_move, f"{side.cpu_seconds:.2f}"]
+    milliseconds = f"{1000 * side.cpu_seconds / side.moves:.3f}" if side.moves else "-"
+    return [side.label, f"{side.evaluations:,}", per_move, f"{side.cpu_seconds:.2f}", milliseconds]
 
 
 def _errors(side: Side) -> str:

@@ -1,0 +1,83 @@
+"""Read a duel's or a tournament's folder back."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tangled_search.agents.base import ModelSource
+from tangled_search.arena import run_log
+from tangled_search.arena.contest import cpu_seconds_of
+from tangled_search.arena.context import AgentInfo, PathLike
+from tangled_search.arena.records import Games
+from tangled_search.arena.stored_game import rebuild_game
+from tangled_search.core.errors import InputError
+from tangled_search.core.files import read_text
+from tangled_search.core.run_folder import RESULT_FILE, RUN_FILE
+from tangled_search.games.base import Game
+
+MATCH_KINDS = ("duel", "tournament")
+
+_MAX_FILE_BYTES = 50_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchRun:
+    kind: str  # "duel" or "tournament".
+    game: Game
+    judge: str  # Its spec as typed.
+    judge_settings: dict[str, Any]
+    seed: int
+    opening_plies: int
+    agents: list[AgentInfo]  # `games.players` indexes this.
+    cpu_seconds: list[float]  # By agent.
+    games: Games  # Every finished game.
+    result: dict[str, Any] | None  # The command's JSON, or None if the run was cut short.
+
+
+def read_match(folder: PathLike, *, game: Game | None = None) -> MatchRun:
+    """What a match's `--out` folder holds, finished or not. It writes nothing, and loads no agent or adjudicator.
+
+    The game is rebuilt from the folder. Only one that a user's own class defines has to be given as `game`.
+    """
+    path = Path(folder).expanduser()
+    if not (path / RUN_FILE).is_file():
+        raise InputError(f"{path} is not a run's folder: it has no {RUN_FILE}.")
+    try:
+        return _read(path, game)
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(f"The run in {path} is damaged, or is not tangled-search's.") from None
+
+
+def _read(path: Path, game: Game | None) -> MatchRun:
+    run = json.loads(read_text(path / RUN_FILE, _MAX_FILE_BYTES))
+    if run["kind"] not in MATCH_KINDS:
+        raise InputError(f"{path} holds a run of `{run['kind']}`, not a duel or a tournament.")
+    if run["format"] > run_log.FORMAT:
+        raise InputError(f"The run in {path} has format {run['format']}, which needs a newer tangled-search.")
+    identity = run["identity"]
+    game = game or rebuild_game(run.get("game_definition"), run["game"])
+    if json.loads(json.dumps(game.identity)) != identity["game"]:
+        raise InputError(f"The run in {path} was played on another game than {game.label} now is.")
+    played = run_log.RunLog(path, game).read()
+    if not played:
+        raise InputError(f"{path} holds no finished games yet.")
+    games = Games.join([block.games for block in played])
+    agents = [
+        AgentInfo(**agent | {"model": agent["model"] and ModelSource(**agent["model"])}) for agent in run["agents"]
+    ]
+    result = json.loads(read_text(path / RESULT_FILE, _MAX_FILE_BYTES)) if (path / RESULT_FILE).exists() else None
+    return MatchRun(
+        kind=run["kind"],
+        game=game,
+        judge=run["judge"],
+        judge_settings=identity["judge"],
+        seed=identity["seed"],
+        opening_plies=identity["opening_plies"],
+        agents=agents,
+        cpu_seconds=cpu_seconds_of(played, len(agents)),
+        games=games,
+        result=result if result is not None and result["games"] == len(games.results) else None,
+    )

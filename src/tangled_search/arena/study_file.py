@@ -1,0 +1,61 @@
+"""What the TOML files of tournaments and experiments share. Every mistake is reported with its key."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, StrictInt
+
+from tangled_search.arena.context import Context
+from tangled_search.core.defaults import DEFAULT_GAME
+from tangled_search.core.errors import InputError
+from tangled_search.core.files import read_text
+from tangled_search.core.seeds import MAX_SEED
+from tangled_search.core.specs import MAX_SPEC_FILE_BYTES, Settings, SpecLike
+from tangled_search.core.workers import worker_count
+from tangled_search.games.registry import make_game
+
+
+class StudySettings(Settings):
+    title: str | None = None
+    notes: list[str] = Field(default_factory=list)
+    """Lines that are printed under the result, such as published figures."""
+    game: Any = DEFAULT_GAME
+    judge: Any = None
+    seed: StrictInt = Field(0, ge=0, le=MAX_SEED)
+
+
+class StudyFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self.table = tomllib.loads(read_text(path, MAX_SPEC_FILE_BYTES))
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{path} is not valid TOML: {error}.") from None
+
+    @contextmanager
+    def at(self, key: str) -> Iterator[None]:
+        """Blame `key` for any bad input found inside."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.path}, {key}: {error}") from None
+
+    def spec(self, value: Any) -> SpecLike:
+        """A spec that starts with a file's name is looked for beside this file first."""
+        if isinstance(value, Mapping):
+            return value
+        if isinstance(value, bool) or not isinstance(value, str | int):
+            raise InputError(f"A spec is text or a table, not {value!r}.")
+        name = Path(str(value).partition(":")[0])
+        beside = name.suffix and (self.path.parent / name).is_file()
+        return str(self.path.parent / str(value)) if beside else str(value)
+
+    def context(self, game: Any, judge: Any, workers: int | None, keys: tuple[str, str] = ("game", "judge")) -> Context:
+        workers = worker_count(workers)
+        with self.at(keys[0]):
+            game = make_game(game)
+        with self.at(keys[1]):
+            return Context(game, judge, 0, workers)
