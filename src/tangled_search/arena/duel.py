@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tangled_search.agents.base import Agent
-from tangled_search.agents.registry import make_agents
+from tangled_search.agents.registry import AgentLike, make_agents
 from tangled_search.arena.contest import Side, checked_openings, checked_plies, match_folder, play_pairings, sides_of
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.intervals import EloEstimate
@@ -43,8 +43,8 @@ class DuelResult(Result):
 
 
 def duel(
-    first: SpecLike,
-    second: SpecLike,
+    first: AgentLike,
+    second: AgentLike,
     *,
     game: GameLike = DEFAULT_GAME,
     judge: SpecLike | None = None,

@@ -12,7 +12,7 @@ from pydantic import Field, StrictInt
 from tangled_search.adjudication.registry import ADJUDICATORS
 from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
-from tangled_search.agents.registry import AGENTS, make_agent
+from tangled_search.agents.registry import make_agent, parse_agent
 from tangled_search.arena.audit import MAX_POSITIONS
 from tangled_search.arena.contest import checked_openings, checked_plies
 from tangled_search.arena.context import Context
@@ -49,6 +49,8 @@ class ComparisonSettings(Settings):
 class ExperimentSettings(StudySettings):
     agent: Any = None
     seeds: StrictInt = Field(3, ge=1, le=MAX_SEEDS)
+    train_scale: float = Field(1.0, gt=0, le=1e6)
+    """Multiplies every learner's count of training games, so that methods which took equal time still do."""
     grid: dict[str, Any] = Field(default_factory=dict)
     match: MatchSettings = MatchSettings()
     audit: AuditSettings = AuditSettings()
@@ -183,10 +185,12 @@ class Plan:
         agents = [make_agent(spec, context.judge) for _ in range(self.settings.seeds)]
         for seed, agent in enumerate(agents, self.settings.seed):
             if isinstance(agent, LearnedAgent) and agent.settings.model is None:
-                if "seed" not in agent.settings.train.model_fields_set:
-                    agent.set_training(agent.settings.train.model_copy(update={"seed": seed}))
-                elif not may_fix_seed:
+                training = agent.settings.train
+                fixed = "seed" in training.model_fields_set
+                if fixed and not may_fix_seed:
                     raise InputError("Training seeds are set by `seed` and `seeds`, so leave out train.seed.")
+                games = math.ceil(training.games * self.settings.train_scale)
+                agent.set_training(training.model_copy(update={"games": games} | ({} if fixed else {"seed": seed})))
         return agents
 
     def _comparison(
@@ -220,8 +224,11 @@ def _text(value: Any) -> str:
 
 
 def _overridden(spec: Any, part: str, overrides: dict[str, Any]) -> dict[str, Any]:
-    names = {"agent": AGENTS, "game": [*GAMES, *board_names()], "judge": ADJUDICATORS}[part]
-    parsed = parse_spec(spec, part, names, allow_files=part == "game")
+    if part == "agent":
+        parsed = parse_agent(spec)
+    else:
+        names = [*GAMES, *board_names()] if part == "game" else list(ADJUDICATORS)
+        parsed = parse_spec(spec, part, names, allow_files=part == "game")
     options = parsed.options
     for key, value in overrides.items():
         *parents, last = key.split(".")

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import StrictBool, StrictInt
 
-from tangled_search.agents.registry import make_agent, make_agents
+from tangled_search.agents.registry import AgentLike, make_agent, make_agents
 from tangled_search.arena.contest import Side, checked_openings, checked_plies, match_folder, play_pairings, sides_of
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.match import Match
@@ -44,7 +44,7 @@ class TournamentResult(Standings, Result):
 
 
 def tournament(
-    agents: Sequence[SpecLike] | PathLike,
+    agents: Sequence[AgentLike] | PathLike,
     *,
     game: GameLike | None = None,
     judge: SpecLike | None = None,

@@ -9,6 +9,7 @@ from tangled_search.cli import studies, table
 from tangled_search.cli.command import (
     AgentArgument,
     DryRunOption,
+    ClusterOption,
     FileOption,
     GameOption,
     JsonOption,
@@ -165,6 +166,7 @@ def audit(
     judge: JudgeOption = None,
     seed: SeedOption = 0,
     workers: WorkersOption = None,
+    cluster: ClusterOption = None,
     out: OutOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -173,7 +175,7 @@ def audit(
     from tangled_search.cli.show_exact import show_audit
 
     run(
-        lambda: audit(agent, game=game, judge=judge, positions=positions, seed=seed, workers=workers),
+        lambda: audit(agent, game=game, judge=judge, positions=positions, seed=seed, workers=workers, cluster=cluster),
         show_audit,
         as_json,
         keep_in=out,

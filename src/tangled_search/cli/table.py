@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from tangled_search.cli.command import (
+    ClusterOption,
     DryRunOption,
     GameOption,
     JsonOption,
@@ -30,6 +31,7 @@ def build(
     judge: JudgeOption = None,
     seed: SeedOption = 0,
     workers: WorkersOption = None,
+    cluster: ClusterOption = None,
     out: OutOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -41,7 +43,7 @@ def build(
         run(lambda: price(game=game, judge=judge, seed=seed, workers=workers), show_price, as_json, keep_in=out)
     else:
         run(
-            lambda: build_table(game=game, judge=judge, seed=seed, workers=workers),
+            lambda: build_table(game=game, judge=judge, seed=seed, workers=workers, cluster=cluster),
             show_table_counts,
             as_json,
             keep_in=out,

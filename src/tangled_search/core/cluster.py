@@ -60,7 +60,7 @@ class Connection:
         return name
 
     def call(self, function: Callable[..., Result], *arguments: Any, files: Sequence[str] = ()) -> Result:
-        """If its worker dies, Dask runs it again on another. Each worker is sent a file once, when it first needs it."""
+        """If its worker dies, Dask runs it again on another. A worker is sent each file when it first needs it."""
         # Arrays that Dask serialises itself can arrive read-only, for which Numba would compile everything again.
         job = pickle.dumps((function, arguments), protocol=4)
         deliveries: dict[str, int] = {}
