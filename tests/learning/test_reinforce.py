@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from brute_force import seeds
+from brute_force import BruteForce, seeds
 from miniatures import error_rate, resumed_and_unbroken, train
-from toy_game import SlowReferee, toy_game
+from toy_game import PASS, SlowReferee, toy_game
 
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.errors import InputError
@@ -21,9 +21,9 @@ def learner(referee=None, **options):
     return ReinforceLearner(referee or Referee(toy_game()), ReinforceTraining(**SMALL | options), "cpu")
 
 
-def fixed_policy(logits, value=0.0):
+def fixed_policy(logits):
     return lambda states: Evaluation(
-        np.tile(np.array(logits, np.float32), (len(states), 1)), np.full(len(states), value, np.float32)
+        np.tile(np.array(logits, np.float32), (len(states), 1)), np.zeros(len(states), np.float32)
     )
 
 
@@ -31,40 +31,70 @@ def play(made, states):
     return made.self_play(states, np.random.default_rng(0))
 
 
-@pytest.mark.parametrize(("baseline", "advantage"), [("none", 3 / 8), ("value", 3 / 8 - 0.5), ("mean", 0)])
-def test_each_move_is_credited_with_its_movers_result_less_the_baseline(baseline, advantage):
-    made = learner(baseline=baseline)
-    made.evaluator = fixed_policy([500, 400, 300, 200, 100, 0], value=0.5)  # The tokens are taken in order.
+def with_constant_outputs(made, value=0.0, logits=0.0):
+    with torch.no_grad():
+        for parameter in made.network.parameters():
+            parameter.zero_()
+        made.network.body.output.bias[:] = torch.tensor([np.arctanh(value), *np.broadcast_to(logits, 6)])
+    return made
+
+
+def ascent(made, examples):
+    """The direction in which the policy's loss moves the logits."""
+    made.network.zero_grad()
+    made.losses(examples, np.random.default_rng(0))["policy_loss"].backward()
+    return -made.network.body.output.bias.grad.numpy()[1:]
+
+
+def bandit(tokens):
+    """One token is left and a player has passed, so either move ends the game. Returns it, and the mover's rewards."""
+    game = toy_game()
+    state = game.starts(1)
+    for move in (*tokens, PASS):
+        state = game.play(state, [move])
+    moves = np.flatnonzero(game.legal(state)[0])
+    return state, moves, game.signs(state) * Referee(game).outcomes(game.play(state[[0, 0]], moves)).results
+
+
+def test_an_example_holds_the_move_its_chance_and_the_games_result():
+    made = learner()
+    made.evaluator = fixed_policy([500, 400, 300, 200, 100, 0])  # The tokens are taken in order.
     examples = play(made, toy_game().starts(1))
-    np.testing.assert_array_equal(examples.policies[:, :5], advantage * np.diag([1, -1, 1, -1, 1]))
+    np.testing.assert_array_equal(examples.policies, np.eye(5, 6))
     assert (examples.values == 3 / 8).all()
     assert made.cost.evaluations == 5
 
 
-@pytest.mark.parametrize("value", [0.0, 0.9])
-def test_the_mean_gradient_is_that_of_the_expected_result_whatever_the_baseline(value):
-    """After one pass, with one token left, the mover takes it or ends the game: a bandit with a known gradient."""
-    game = toy_game()
-    state = game.starts(1)
-    for move in (0, 1, 2, 3, 5):
-        state = game.play(state, [move])
-    rewards = -Referee(game).outcomes(game.play(state.repeat(2, axis=0), [4, 5])).results  # The second player's.
-    made = learner(entropy=0, symmetries=False)
-    with torch.no_grad():
-        for parameter in made.network.parameters():
-            parameter.zero_()
-        made.network.body.output.bias[0] = np.arctanh(value)
-    examples = play(made, state.repeat(20_000, axis=0))
-    made.losses(made.fitter.batch(examples, None))["policy_loss"].backward()
-    ascent = -made.network.body.output.bias.grad.numpy()
-    np.testing.assert_allclose(ascent, [0, 0, 0, 0, 0, *(0.5 * (rewards - rewards.mean()))], atol=0.006)
-    assert abs(ascent[-1]) > 0.02
+@pytest.mark.parametrize("baseline", ["value", "mean", "none"])
+@pytest.mark.parametrize(("tokens", "seat"), [((0, 2, 3, 4), 0), ((0, 1, 2, 3), 1)])
+def test_the_mean_gradient_is_that_of_the_movers_expected_result(tokens, seat, baseline):
+    state, moves, rewards = bandit(tokens)
+    assert toy_game().movers(state) == seat
+    made = with_constant_outputs(learner(entropy=0, symmetries=False, baseline=baseline), value=0.9)
+    expected = np.zeros(6)
+    expected[moves] = 0.5 * (rewards - rewards.mean())
+    assert np.abs(expected).max() > 0.03
+    np.testing.assert_allclose(ascent(made, play(made, state.repeat(20_000, axis=0))), expected, atol=0.006)
 
 
-def test_the_learned_baseline_lowers_the_variance():
+def test_the_learned_baseline_lowers_the_gradients_variance():
     made = train(learner(games=3000, parallel_games=100, learning_rate=0.02))
-    examples = play(made, toy_game().starts(500))
-    assert np.square(examples.policies.sum(axis=1)).mean() < 0.5 * np.square(examples.values).mean()
+    examples = play(made, BruteForce(made.referee).open_states[::5])
+
+    def variance(baseline):
+        made.settings = made.settings.model_copy(update={"baseline": baseline})
+        return np.var([ascent(made, examples.take([row])) for row in range(0, len(examples.states), 4)], axis=0).sum()
+
+    assert variance("value") < 0.5 * variance("none")
+
+
+@pytest.mark.parametrize("truncated", [True, False])
+def test_truncated_weights_leave_alone_a_bad_move_that_is_already_given_up(truncated):
+    state, moves, rewards = bandit((0, 1, 2, 3))
+    made = with_constant_outputs(learner(entropy=0, symmetries=False, baseline="mean", truncated_weights=truncated))
+    examples = play(made, state.repeat(100, axis=0))
+    with_constant_outputs(made, logits=-30.0 * (np.arange(6) == moves[rewards.argmin()]))
+    assert (np.abs(ascent(made, examples)).max() < 1e-6) == truncated
 
 
 def test_the_entropy_reward_keeps_the_policy_spread():

@@ -25,7 +25,7 @@ class ExpertSettings(Settings):
     """w_a: a move's bonus is this times its prior, over one more than its visits."""
     temperature: float = Field(1.0, ge=1e-6, le=1e6)
     """τ, which divides the apprentice's logits to give the priors."""
-    value_weight: float = Field(0.75, ge=0, le=1e6)
+    value_weight: float = Field(1.5, ge=0, le=1e6)
     """w_v: the weight of the value head's mean, where the playouts' has 1. Unused with no value head."""
     unvisited: Literal["first", "parent"] = "parent"
     """Try every move before repeating one, as UCT does, or count an untried one as one visit at its parent's means."""
@@ -79,4 +79,5 @@ class ExitTraining(ExpertSettings, TrainSettings):
 
     def default_games(self, game: Game) -> int:
         effort = self.effort(game)
+        # A leaf also has a playout, whose moves RAVE records.
         return effort.games(effort.plies + 1.3 * self.budget, self.reuse)

@@ -9,7 +9,6 @@ from torch import Tensor
 from tangled_search.core.arrays import Array
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.base import Referee
-from tangled_search.learning.fitting import Batch
 from tangled_search.learning.learner import Checkpointed, Learner
 from tangled_search.learning.policy_play import Snapshot, play_out
 from tangled_search.learning.reinforce_settings import ReinforceTraining
@@ -20,7 +19,7 @@ from tangled_search.search.policy_alone import move_probabilities
 
 
 class ReinforceLearner(Learner[ReinforceTraining]):
-    """An example's `policies` row holds the mover's advantage at the move made, so symmetries carry it along."""
+    """An example's `policies` row is 0 but at the move made, where it holds the chance that the move had."""
 
     method = "reinforce"
 
@@ -47,28 +46,28 @@ class ReinforceLearner(Learner[ReinforceTraining]):
         # Its seat is drawn at random, but it moves at once in the first game, so that no round is left with no move.
         seats = game.movers(states)
         seats[1:] = rng.integers(2, size=len(states) - 1)
-        own_turns, estimates = [], []
+        own_turns, chances = [], []
 
         def choose(games: Array, positions: Array) -> Array:
             self.cost.evaluations += len(positions)
             own = np.ones(len(games), np.bool_) if opponent is None else game.movers(positions) == seats[games]
             logits = np.empty((len(games), game.action_count), np.float32)
             if own.any():
-                logits[own], values = self.evaluator(positions[own])
-                estimates.append(values)
+                logits[own] = self.evaluator(positions[own]).logits
             if opponent is not None and not own.all():
                 logits[~own] = opponent.evaluator(positions[~own]).logits
+            probabilities = move_probabilities(logits, game.legal(positions))
+            moves = draw_moves(probabilities, rng)
             own_turns.append(own)
-            return draw_moves(move_probabilities(logits, game.legal(positions)), rng)
+            chances.append(probabilities[np.arange(len(moves)), moves])
+            return moves
 
         plies = play_out(game, states, choose)
         own = np.concatenate(own_turns)
-        positions = plies.positions[own]
         results = self.referee.outcomes(plies.endings).results[plies.games[own]].astype(np.float32)
-        baselines = {"value": np.concatenate(estimates), "mean": results.mean(), "none": 0.0}[self.settings.baseline]
-        advantages = np.zeros((len(positions), game.action_count), np.float32)
-        advantages[np.arange(len(positions)), plies.moves[own]] = game.signs(positions) * (results - baselines)
-        return Examples(positions, results, advantages)
+        drawn = np.zeros((len(results), game.action_count), np.float32)
+        drawn[np.arange(len(results)), plies.moves[own]] = np.concatenate(chances)[own]
+        return Examples(plies.positions[own], results, drawn)
 
     def learn(self, examples: Examples, rng: np.random.Generator) -> list[dict[str, float]]:
         """One pass over the round's own moves."""
@@ -77,16 +76,26 @@ class ReinforceLearner(Learner[ReinforceTraining]):
         for rows in np.array_split(rng.permutation(count), math.ceil(count / self.settings.batch_size)):
             stop_if_cancelled()
             # Batch normalisation cannot learn from one row, and two copies of it give the same gradient.
-            batch = self.fitter.batch(examples.take(rows if len(rows) > 1 else rows.repeat(2)), rng)
-            steps.append(self.fitter.step(self.losses(batch)))
+            steps.append(self.fitter.step(self.losses(examples.take(rows if len(rows) > 1 else rows.repeat(2)), rng)))
         return steps
 
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
+    def losses(self, examples: Examples, rng: np.random.Generator) -> dict[str, Tensor]:
+        settings = self.settings
+        batch = self.fitter.batch(examples, rng)
         logits, values = self.fitter.predict(batch)
+        baseline = {"value": values.detach(), "mean": batch.values.mean(), "none": 0.0}[settings.baseline]
+        signs = torch.from_numpy(self.game.signs(examples.states)).to(self.device)
+        advantages = signs * (batch.values - baseline)
         log_policies = logits.log_softmax(dim=1)
-        weights = self.settings.entropy * logits.softmax(dim=1) - batch.policies
-        losses = {"policy_loss": (weights * log_policies).sum(dim=1).mean()}
-        if self.settings.baseline == "value":
+        chances, moves = batch.policies.max(dim=1)
+        log_chances = log_policies.gather(1, moves[:, None])[:, 0]
+        if settings.truncated_weights:
+            # After a step, or under a symmetry, the policy is not quite the one that drew the move. Unweighted, a bad
+            # move that it has already given up would be pushed down without end.
+            advantages *= (log_chances.detach().exp() / chances).clamp(max=1)
+        entropies = -(logits.softmax(dim=1) * log_policies).sum(dim=1)
+        losses = {"policy_loss": -(advantages * log_chances + settings.entropy * entropies).mean()}
+        if settings.baseline == "value":
             losses["value_loss"] = torch.nn.functional.mse_loss(values, batch.values)
         return losses
 

@@ -10,15 +10,19 @@ from tangled_search.learning.settings import TrainSettings
 
 class ReinforceTraining(TrainSettings):
     baseline: Literal["value", "mean", "none"] = "value"
-    """What is taken from a result to lower the gradient's variance: a value head's estimate, or the round's mean."""
+    """What is taken from a result to lower the gradient's variance: a value head's estimate, or the batch's mean."""
     entropy: float = Field(0.1, ge=0, le=100)
     """The weight of a reward for the policy's entropy, which keeps it exploring."""
+    truncated_weights: bool = True
+    """Weight a move by its chance now over its chance when drawn, up to 1. Without it, training can collapse."""
     opponents: int = Field(0, ge=0, le=32)
     """Play against this many earlier policies, kept at even steps of the training. With 0 it plays itself."""
     replay: int = Field(1, ge=1, le=1)
     """Not used: a policy gradient holds only for the policy that played, so no position outlasts its round."""
     reuse: float = Field(1.0, ge=1, le=1)
     """Always 1, for the same reason."""
+    parallel_games: int = Field(1024, ge=1, le=8192)
+    """Games played in step between two spells of learning."""
     batch_size: int = Field(512, ge=2, le=65_536)
     """The most positions in each step of Adam."""
     learning_rate: float = Field(0.003, gt=0, le=1)
@@ -26,4 +30,5 @@ class ReinforceTraining(TrainSettings):
 
     def default_games(self, game: Game) -> int:
         effort = self.effort(game)
-        return effort.games(effort.plies, effort.plies / (2 if self.opponents else 1))
+        # A move is drawn in Python, which costs more than a leaf of a search does.
+        return effort.games(1.5 * effort.plies, effort.plies / (2 if self.opponents else 1))
