@@ -68,7 +68,7 @@ def test_a_whole_game_is_played_by_clicking(browser, seat):
         state = "".join(str(["grey", "green", "purple"].index(colour) + 1) for colour in drawn)
         assert state == played.game.format_state(played.state)
         quantum, classical = (ts.score(state, judge=judge).results[0] for judge in ("schrodinger", "sa"))
-        shown = page.inner_text("#verdicts").replace("−", "-")
+        shown = page.inner_text("#verdicts").replace("\N{MINUS SIGN}", "-")
         assert f"winner\t{quantum.winner}\t{classical.winner}" in shown
         scores = next(line for line in shown.splitlines() if "red's score" in line).split("\t")[1:]
         assert list(map(float, scores)) == pytest.approx([quantum.score, classical.score], abs=1e-4)

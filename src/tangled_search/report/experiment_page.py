@@ -1,0 +1,138 @@
+"""The report on an experiment."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tangled_search.arena.match_run import MatchRun, read_match
+from tangled_search.arena.records import Games
+from tangled_search.core.seeds import fingerprint
+from tangled_search.report import figures
+from tangled_search.report.figures import Estimate
+from tangled_search.report.page import Page, Section, with_interval
+from tangled_search.report.pool import Pool
+
+_MAX_GAMES_READ = 100_000
+_MAX_POOLS = 4
+_MAX_OPPONENTS_DRAWN = 4
+_MAX_CELLS_DRAWN = 100
+
+Json = dict[str, Any]
+
+
+def experiment_page(folder: Path, run: Json, result: Json) -> Page:
+    cells, comparisons = result["cells"], result["comparisons"]
+    names = figures.numbered([cell["label"] for cell in cells])
+    matches = [match for cell in cells for match in cell["matches"]] + comparisons
+    seeds = len(result["seeds"])
+    lead = [f"{len(cells):,} cells, each from {seeds} seed{'s' * (seeds > 1)}.", *result["notes"]]
+    lead += [f"Warning: {text}" for text in result["warnings"]]
+    if len(cells) > _MAX_CELLS_DRAWN:
+        lead.append(f"The figures show the first {_MAX_CELLS_DRAWN} cells, and the tables show all.")
+    drawn = dict(zip(names[:_MAX_CELLS_DRAWN], cells, strict=False))
+    sections = [_cells_table(names, cells)]
+    if audits := {name: cell["audit"] for name, cell in drawn.items() if cell["audit"]}:
+        rates = [Estimate(name, audit["error_rate"], audit["error_interval"]) for name, audit in audits.items()]
+        figure = figures.intervals(rates, "errors in critical positions", percent=True)
+        sections.append(Section("audits", "Errors against perfect play", "With 95% intervals over seeds.", figure))
+    sections += _strength(drawn)
+
+    pools = _pools(folder, matches)
+    for number, pool in enumerate(pools, 1):
+        suffix, where = (f"-{number}", f": {pool.run.game.label}, {pool.run.judge}") if len(pools) > 1 else ("", "")
+        shown = {cell["label"]: name for name, cell in drawn.items() if cell["label"] in pool.labels}
+        shown |= {label: label for label in pool.labels[:_MAX_CELLS_DRAWN] if label not in shown}
+        sections += pool.sections([pool.labels.index(label) for label in shown], list(shown.values()), suffix, where)
+    read, played = sum(len(pool.games.results) for pool in pools), sum(match["games"] for match in matches)
+    if read < played:
+        lead.append(f"Errors by move, scores and the viewer draw on {read:,} of the {played:,} games.")
+    if matches:
+        sections.append(_matches_table(matches))
+    return Page(
+        kind="experiment",
+        title=result["title"] or "An experiment",
+        game=", ".join(dict.fromkeys(cell["game"] for cell in cells)),
+        judge=", ".join(dict.fromkeys(cell["judge"] for cell in cells)),
+        seed=result["seed"],
+        lead=lead,
+        sections=sections,
+        viewers=[pool.viewer(len(pools)) for pool in pools],
+        settings=run["file"],
+    )
+
+
+def _cells_table(names: list[str], cells: list[Json]) -> Section:
+    rows = [["cell", "training games", "training leaves", "training CPU seconds", "errors in critical positions (95%)"]]
+    for name, cell in zip(names, cells, strict=True):
+        training, audit = cell["training"], cell["audit"]
+        spent = [f"{training[key]:,.0f}" if training else "-" for key in ("games", "evaluations", "cpu_seconds")]
+        rows.append(
+            [name, *spent, with_interval(audit["error_rate"], audit["error_interval"], ".1%") if audit else "-"]
+        )
+    used = [column for column in zip(*rows, strict=True) if set(column[1:]) != {"-"}]
+    return Section("cells", "Cells", table=list(zip(*used, strict=True)), wide=True)
+
+
+def _matches_table(matches: list[Json]) -> Section:
+    rows = [["match", "games", "mean score (95%)", "Elo (95%)", "by seed", "published"]]
+    for match in matches:
+        rows.append(
+            [
+                f"{match['agent']} against {match['opponent']}",
+                f"{match['games']:,}",
+                with_interval(match["mean_score"], match["score_interval"], ".1%"),
+                with_interval(match["elo"], match["elo_interval"]) + " *" * match["elo_capped"],
+                f"{min(match['by_seed']):.1%} to {max(match['by_seed']):.1%}",
+                match["published"] or "",
+            ]
+        )
+    caption = "For the side named first. A star marks a figure that is capped, since a clean sweep has no finite Elo."
+    used = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    return Section("matches", "Matches", caption, table=list(zip(*used, strict=True)), wide=True)
+
+
+def _strength(cells: dict[str, Json]) -> list[Section]:
+    met = {name: {match["opponent"]: match for match in cell["matches"]} for name, cell in cells.items()}
+    opponents = list(dict.fromkeys(opponent for row in met.values() for opponent in row))
+    if not opponents:
+        return []
+    scores = [[row[each]["mean_score"] if each in row else np.nan for each in opponents] for row in met.values()]
+    heat_map = figures.crosstable(np.array(scores), list(cells), opponents)
+    sections = [Section("crosstable", "Crosstable", "A win counts 100 and a draw 50.", heat_map)]
+    for number, opponent in enumerate(opponents[:_MAX_OPPONENTS_DRAWN], 1):
+        matches = {name: row[opponent] for name, row in met.items() if opponent in row}
+        ratings = [Estimate(name, match["elo"], match["elo_interval"]) for name, match in matches.items()]
+        costs = {
+            "leaves a move": [match["evaluations_per_move"] for match in matches.values()],
+            "CPU seconds a move": [match["cpu_seconds_per_move"] for match in matches.values()],
+        }
+        if any(trainings := [cells[name]["training"] for name in matches]):
+            costs["CPU seconds of training"] = [training["cpu_seconds"] if training else 0 for training in trainings]
+        elo, caption = f"Elo above {opponent}", "With 95% intervals over seeds."
+        cost = figures.strength_against_cost(ratings, costs, elo)
+        sections += [
+            Section(f"ratings-{number}", f"Against {opponent}", caption, figures.intervals(ratings, elo)),
+            Section(f"cost-{number}", f"Strength against cost, facing {opponent}", caption, cost, wide=True),
+        ]
+    return sections
+
+
+def _pools(folder: Path, matches: list[Json]) -> list[Pool]:
+    """The matches' games, pooled by game and judge. Every match's first seed is read before any second."""
+    listed = [(seed, name, match) for match in matches for seed, name in enumerate(match["folders"])]
+    groups: dict[str, tuple[MatchRun, dict[str, int], list[Games]]] = {}
+    read = 0
+    for _, name, match in sorted(listed, key=lambda entry: entry[0]):
+        if read >= _MAX_GAMES_READ:
+            break
+        run = read_match(folder / name)
+        read += len(run.games.results)
+        key = fingerprint([run.game.identity, run.judge_settings])
+        if key in groups or len(groups) < _MAX_POOLS:
+            _, labels, parts = groups.setdefault(key, (run, {}, []))
+            players = np.array(
+                [labels.setdefault(match[side], len(labels)) for side in ("agent", "opponent")], np.int32
+            )
+            parts.append(run.games._replace(players=players[run.games.players]))
+    return [Pool(run, list(labels), Games.join(parts)) for run, labels, parts in groups.values()]

@@ -1,0 +1,73 @@
+"""The report on a training run."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from tangled_search.arena.context import AgentInfo
+from tangled_search.arena.measures import OPPONENT
+from tangled_search.arena.train import LOG_FILE, read_log
+from tangled_search.core.errors import InputError
+from tangled_search.core.units import format_seconds
+from tangled_search.learning.curves import learning_curves
+from tangled_search.report.page import Page, Section, with_interval
+
+_POINTS_PER_CURVE = 1000
+_MAX_MODELS_DRAWN = 6
+
+
+def training_page(folder: Path, run: dict[str, Any]) -> Page:
+    lines = _log(folder)
+    if not lines:
+        raise InputError(f"The training run in {folder} has logged nothing yet.")
+    last, planned = lines[-1], run["identity"]["train"]["games"]
+    lead = [
+        f"{last['games']:,} self-play games, {last['evaluations']:,} leaves and "
+        f"{format_seconds(last['cpu_seconds'])} of CPU time."
+    ]
+    if planned is not None and last["games"] < planned:
+        lead.append(f"This run is not finished: it is to play {planned:,} games.")
+    sections = [_curves("curves", "Learning curves", lines)]
+    if measured := [line for line in lines if "mean_score" in line]:
+        rows = [["games", "CPU seconds", f"Elo against {OPPONENT} (95%)", "errors in critical positions (95%)"]]
+        for line in measured:
+            errors = with_interval(line["error_rate"], line["error_interval"], ".1%") if "error_rate" in line else "-"
+            elo = with_interval(line["elo"], line["elo_interval"])
+            rows.append([f"{line['games']:,}", f"{line['cpu_seconds']:,.1f}", elo, errors])
+        sections.append(Section("measures", "Measures", table=rows, wide=True))
+    return Page(
+        kind="train",
+        title=f"Training {run['agent']}",
+        game=run["game"],
+        judge=run["judge"],
+        seed=run["identity"]["train"]["seed"],
+        lead=lead,
+        sections=sections,
+        settings=run["identity"],
+    )
+
+
+def curves_of_models(agents: Sequence[AgentInfo]) -> list[Section]:
+    """For the agents whose model is a training run that is still there, and has not been trained further since."""
+    sections: dict[Path, Section] = {}
+    for agent in agents:
+        if agent.model is not None and len(sections) < _MAX_MODELS_DRAWN:
+            path = Path(agent.model.path).expanduser()
+            with suppress(InputError, OSError):
+                lines = _log(folder := path if path.is_dir() else path.parent)
+                if lines and lines[-1]["evaluations"] == agent.model.evaluations and folder not in sections:
+                    sections[folder] = _curves(f"curves-{len(sections) + 1}", f"How {agent.label} learned", lines)
+    return list(sections.values())
+
+
+def _log(folder: Path) -> list[dict[str, Any]]:
+    return list(read_log(folder)) if (folder / LOG_FILE).is_file() else []
+
+
+def _curves(name: str, title: str, lines: list[dict[str, Any]]) -> Section:
+    if len(lines) < 2:
+        return Section(name, title, "No round of training has been logged yet.", wide=True)
+    stride = 1 + len(lines) // _POINTS_PER_CURVE
+    drawn = [line for row, line in enumerate(lines) if row % stride == 0 or "mean_score" in line]
+    return Section(name, title, figure=learning_curves(drawn, "", OPPONENT), wide=True)

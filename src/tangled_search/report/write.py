@@ -1,0 +1,87 @@
+"""A run's folder as one HTML file."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from tangled_search.arena.context import PathLike
+from tangled_search.arena.experiment import FORMAT as EXPERIMENT_FORMAT
+from tangled_search.arena.train import FORMAT as TRAIN_FORMAT
+from tangled_search.core.errors import InputError, unknown
+from tangled_search.core.files import read_text, write_atomically
+from tangled_search.core.progress import task
+from tangled_search.core.run_folder import RESULT_FILE, RUN_FILE
+from tangled_search.core.version import VERSION
+from tangled_search.games.base import Game
+from tangled_search.report.experiment_page import experiment_page
+from tangled_search.report.match_page import match_page
+from tangled_search.report.page import Page, picture_bytes, render
+from tangled_search.report.training_page import training_page
+
+REPORT_FILE = "report.html"
+FIGURES_FOLDER = "figures"
+_FIGURE_FORMATS = ("svg", "png", "pdf")
+_NEWEST_FORMATS = {"train": TRAIN_FORMAT, "experiment": EXPERIMENT_FORMAT}
+_MAX_JSON_BYTES = 50_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportResult:
+    report: str
+    figures: list[str]
+    kind: str  # The command that made the folder.
+    game: str
+    judge: str
+    seed: int
+    version: str
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def write_report(folder: PathLike, *, figures: str | None = None, game: Game | None = None) -> ReportResult:
+    """Write `report.html` into the folder of a duel, tournament, training run or experiment.
+
+    `figures` is svg, png or pdf, to save each figure as a file too. `game` is for a match on a game of your own class.
+    """
+    if figures is not None and (figures := figures.lower()) not in _FIGURE_FORMATS:
+        raise unknown("format of figures", figures, _FIGURE_FORMATS)
+    path = Path(folder).expanduser()
+    saved = []
+    with task("Drawing the report"):
+        page = _page(path, game)
+        write_atomically(path / REPORT_FILE, render(page).encode(errors="replace"))
+        for section in page.sections:
+            if figures is not None and section.figure is not None:
+                saved.append(path / FIGURES_FOLDER / f"{section.name}.{figures}")
+                write_atomically(saved[-1], picture_bytes(section.figure, figures))
+    return ReportResult(
+        report=str(path / REPORT_FILE),
+        figures=list(map(str, saved)),
+        kind=page.kind,
+        game=page.game,
+        judge=page.judge,
+        seed=page.seed,
+        version=VERSION,
+    )
+
+
+def _page(path: Path, game: Game | None) -> Page:
+    if not (path / RUN_FILE).is_file():
+        raise InputError(f"{path} has no {RUN_FILE}. Give the --out folder of duel, tournament, train or experiment.")
+    try:
+        run = json.loads(read_text(path / RUN_FILE, _MAX_JSON_BYTES))
+        if run["kind"] not in _NEWEST_FORMATS:
+            return match_page(path, game)
+        if run["format"] > _NEWEST_FORMATS[run["kind"]]:
+            raise InputError(f"The run in {path} has format {run['format']}, which needs a newer tangled-search.")
+        if run["kind"] == "train":
+            return training_page(path, run)
+        if not (path / RESULT_FILE).is_file():
+            raise InputError(
+                f"The experiment in {path} is not finished. Run it again to go on, or report on one of its matches."
+            )
+        return experiment_page(path, run, json.loads(read_text(path / RESULT_FILE, _MAX_JSON_BYTES)))
+    except (json.JSONDecodeError, KeyError, TypeError, IndexError) as error:
+        raise InputError(f"The run in {path} is damaged, or is not tangled-search's: {error!r}.") from error
