@@ -1,0 +1,136 @@
+"""A real scheduler and two worker processes on loopback, each with a home and a working folder of its own."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from distributed import Client
+from small_games import tiny_training
+
+import tangled_search as ts
+from tangled_search.arena.match import Match
+from tangled_search.arena.run_log import RunLog
+from tangled_search.core import cluster as connections
+from tangled_search.core.files import HOME_VARIABLE, cache_folder
+
+AGENTS = ["mcts:budget=5", "random", "mcts:budget=20"]
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    root, processes = tmp_path_factory.mktemp("cluster"), {}
+    scheduler_file = root / "scheduler.json"
+    ts.tournament(AGENTS, game="diamond", games=2)
+
+    def start(name, *arguments):
+        home = root / name
+        # Compiled kernels are all that a worker starts with.
+        shutil.copytree(cache_folder() / "kernels", home / "cache" / "kernels")
+        environment = os.environ | {HOME_VARIABLE: str(home), "DASK_TEMPORARY_DIRECTORY": str(home)}
+        common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        with (home / "log").open("w") as log:
+            processes[name] = subprocess.Popen(
+                [sys.executable, "-m", "dask", *arguments, *common, "--scheduler-file", scheduler_file],
+                cwd=home,
+                env=environment,
+                stderr=log,
+            )
+
+    try:
+        start("scheduler", "scheduler", "--port", "0")
+        for name in ("first", "second"):
+            start(name, "worker", "--nthreads", "1", "--no-nanny", "--name", name)
+        while not (scheduler_file.exists() and scheduler_file.read_text().endswith("}")):
+            assert processes["scheduler"].poll() is None
+            time.sleep(0.1)
+        address = json.loads(scheduler_file.read_text())["address"]
+        with Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+        yield SimpleNamespace(address=address, root=root, processes=processes)
+    finally:
+        for process in processes.values():
+            process.kill()
+            process.wait()
+
+
+def log_of(folder):
+    return (folder / "games.jsonl").read_bytes()
+
+
+def test_workers_are_sent_a_users_graph_and_table_and_play_the_same_games(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # So that the relative paths mean nothing to the workers.
+    shutil.copy(Path(__file__).parents[1] / "files" / "towns.txt", tmp_path)
+    ts.export_table("mine.npz", game="towns.txt")
+    agents = [*AGENTS[:2], "mcts:budget=9,adjudicator=table,adjudicator.path=mine.npz"]
+    here = ts.tournament(agents, game="towns.txt", out="here", workers=1)
+    audited = ts.audit(agents[2], game="towns.txt", positions=600)
+    monkeypatch.delattr(Match, "play_out")
+    monkeypatch.setattr("tangled_search.agents.mcts.MctsAgent.decide", None)
+    assert ts.tournament(agents, game="towns.txt", out="there", cluster=cluster.address).ratings == here.ratings
+    assert log_of(tmp_path / "there") == log_of(tmp_path / "here")
+    assert ts.audit(agents[2], game="towns.txt", positions=600, cluster=cluster.address) == audited
+
+
+def test_workers_measure_the_classes_of_a_table(cluster, tmp_path, monkeypatch):
+    options = {"game": "diamond", "judge": "sa-exact"}
+    here = ts.build_table(**options)
+    monkeypatch.setenv(HOME_VARIABLE, str(tmp_path))
+    monkeypatch.setattr("tangled_search.adjudication.sa_exact.ExactAnnealing.measure", None)
+    assert ts.build_table(**options, cluster=str(cluster.root / "scheduler.json")) == here
+
+
+def test_an_experiment_trains_on_workers_and_gets_the_same_networks(cluster, tmp_path, monkeypatch):
+    file = tmp_path / "study.toml"
+    agent = json.dumps(tiny_training("alphazero", 16, budget=4))
+    file.write_text(f'game = "diamond"\nagent = {agent}\nseeds = 2\n[match]\nopponents = ["random"]\ngames = 20\n')
+    here = ts.experiment(file, out=tmp_path / "here")
+    monkeypatch.setenv(HOME_VARIABLE, str(tmp_path / "home"))
+    monkeypatch.setattr("tangled_search.agents.learned.LearnedAgent.learner", None)
+    ts.experiment(file, out=tmp_path / "there", cluster=cluster.address)
+    for folder in here.cells[0].matches[0].folders:
+        runs = [ts.read_match(tmp_path / name / folder) for name in ("here", "there")]
+        assert runs[0].agents[0].settings["weights"] == runs[1].agents[0].settings["weights"]
+        assert log_of(tmp_path / "here" / folder) == log_of(tmp_path / "there" / folder)
+
+
+def test_costly_calls_and_their_cap_stay_with_the_client(cluster, empty_home):
+    judge = "hybrid:cheap=sa-exact,costly=schrodinger,band=all,max_calls="
+    blind = "random:adjudicator=sa-exact"
+    with pytest.raises(ts.TangledSearchError, match="max_calls=1,"):
+        ts.duel(blind, blind, game="diamond", judge=f"{judge}1", cluster=cluster.address)
+    result = ts.duel("mcts:budget=5", blind, game="diamond", judge=f"{judge}99", cluster=cluster.address)
+    assert result.judge_usage["calls"] > 1
+    assert (empty_home / "data").exists()
+    assert not list(cluster.root.glob("*/data"))
+
+
+def test_a_worker_that_dies_in_mid_run_changes_no_game(cluster, tmp_path, monkeypatch):
+    ts.tournament(AGENTS, game="diamond", games=6000, out=tmp_path / "here")
+    append, victim = RunLog.append, cluster.processes["second"]
+
+    def append_and_kill(self, played):
+        append(self, played)
+        if played.block.start == 300:
+            victim.kill()
+
+    monkeypatch.setattr(RunLog, "append", append_and_kill)
+    ts.tournament(AGENTS, game="diamond", games=6000, out=tmp_path / "there", cluster=cluster.address)
+    assert victim.poll() is not None
+    assert log_of(tmp_path / "there") == log_of(tmp_path / "here")
+
+
+def test_an_unreachable_cluster_is_named_and_nothing_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(connections, "CONNECT_SECONDS", 0.5)
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))  # Bound but not listening, so that it is closed and nobody else can take it.
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        with pytest.raises(ts.InputError, match=f"Cannot reach the cluster at {address}"):
+            ts.duel("random", "random", game="k3", cluster=address, out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,116 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+import tangled_search as ts
+from tangled_search.arena import experiment as experiments
+from tangled_search.arena.experiment_plan import Plan
+from tangled_search.arena.match import Match
+from tangled_search.arena.study_file import StudyFile
+from tangled_search.cli.main import app
+
+ROOT = Path(__file__).parents[2]
+AGENT = "alphazero:train.games=16,train.budget=4,network.width=8"
+GRID = f"""
+game = "diamond"
+agent = "{AGENT}"
+seeds = 2
+[grid]
+agent.budget = [2, 20]
+"game.epsilon" = [0.5, 0.25]
+[match]
+opponents = ["random"]
+games = 20
+[audit]
+positions = 50
+[[compare]]
+first = "budget=20, game.epsilon=0.5"
+second = "budget=2, game.epsilon=0.5"
+published = "[b]more"
+"""
+
+
+def write(folder, text):
+    (folder / "study.toml").write_text(text)
+    return folder / "study.toml"
+
+
+def test_each_seed_of_a_cell_is_the_duel_and_the_audit_of_its_spec_and_trainings_are_shared(tmp_path):
+    result = ts.experiment(write(tmp_path, GRID), out=tmp_path / "out", workers=2)
+    assert [cell.settings for cell in result.cells][1] == {"agent.budget": 2, "game.epsilon": 0.25}
+    cell, spec = result.cells[3], f"{AGENT},budget=20,train.seed=1"
+    options = {"game": "diamond:epsilon=0.25", "seed": 1}
+    assert cell.matches[0].by_seed[1] == ts.duel(spec, "random", games=20, **options).mean_score
+    assert cell.audit.by_seed[1] == ts.audit(spec, positions=50, **options).error_rate
+    low, high = cell.audit.error_interval
+    assert low <= min(cell.audit.by_seed) <= max(cell.audit.by_seed) <= high
+    folders = [folder for cell in result.cells for folder in cell.matches[0].folders]
+    models = {ts.read_match(tmp_path / "out" / folder).agents[0].model.path for folder in folders}
+    assert (len(folders), len(models), cell.training.games, result.comparisons[0].games) == (8, 4, 16, 40)
+
+
+def test_a_run_is_resumed_and_extended_but_never_replaced(tmp_path, monkeypatch):
+    out = tmp_path / "out"
+    first = ts.experiment(write(tmp_path, GRID), out=out)
+    with monkeypatch.context() as patch:
+        patch.delattr(Match, "play")
+        patch.delattr(experiments, "audit_agent")
+        assert ts.experiment(write(tmp_path, GRID), out=out).cells == first.cells
+        shown = CliRunner().invoke(app, ["experiment", str(tmp_path / "study.toml"), "--out", str(out)])
+    assert "[b]more" in shown.output
+    more = ts.experiment(
+        write(tmp_path, GRID.replace("seeds = 2", "seeds = 3").replace("games = 20", "games = 30")), out=out
+    )
+    assert (more.cells[0].audit.by_seed[:2], more.cells[0].matches[0].games) == (first.cells[0].audit.by_seed, 90)
+    before = {path: path.read_bytes() for path in out.rglob("*.json*")}
+    with pytest.raises(ts.InputError, match="a different run"):
+        ts.experiment(write(tmp_path, GRID.replace("diamond", "k4")), out=out)
+    assert {path: path.read_bytes() for path in out.rglob("*.json*")} == before
+
+
+def test_a_folder_of_format_1_is_taken_up(tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "samples" / "experiment-1", tmp_path / "run")
+    stored = json.loads((folder / "result.json").read_text())
+    result = ts.experiment(ROOT / "tests" / "samples" / "experiment-1.toml", out=folder)
+    assert json.loads(json.dumps(result.as_dict()))["cells"] == stored["cells"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("seeds = 2", "seed_count = 2", "Unknown key 'seed_count'"),
+        ("seeds = 2", "seeds = 0", "seeds=0 is not allowed"),
+        ("agent.budget", "agent.budgt", "grid.agent.budgt: Unknown key 'budgt'"),
+        ("agent.budget", "agnt.budget", "grid.agnt.budget: .*Did you mean 'agent'"),
+        ("agent.budget", "agent.train.seed", "grid.agent.train.seed: "),
+        ("[2, 20]", "[2, -1]", "grid.agent.budget: .*budget=-1"),
+        ("[2, 20]", "2", "grid.agent.budget: It should be a list"),
+        ("[2, 20]", "[2, 2]", "grid: Two cells"),
+        ("[2, 20]", str(list(range(1, 9000))), "grid: The number of matches"),
+        ("0.25]", '"wide"]', "grid.game.epsilon: "),
+        ('["random"]', '["random", "mtcs"]', r"match.opponents\[1\]: Unknown agent"),
+        ("games = 20", "games = 0", "match.games: "),
+        ("games = 20", "opening_plies = 9", "match.opening_plies: "),
+        ("positions", "position", "Unknown key 'audit.position'"),
+        ("diamond", "mutant-c60", "audit: Solving"),
+        ('second = "budget=2,', 'second = "budget=3,', r"compare\[0\]: Unknown cell"),
+        ('2, game.epsilon=0.5"', '2, game.epsilon=0.25"', r"compare\[0\]: .*same game"),
+        ("published", "publish", r"compare\[0\]: Unknown key 'publish'"),
+        ("agent = ", "# ", "agent: It is missing"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_mistake_is_reported_with_its_key_before_any_work(tmp_path, empty_home, old, new, message):
+    with pytest.raises(ts.InputError, match=message):
+        ts.experiment(write(tmp_path, GRID.replace(old, new)), out=tmp_path / "out")
+    assert [path.name for path in tmp_path.iterdir()] == ["study.toml"]
+
+
+def test_the_shipped_experiments_hold_no_mistake():
+    files = [StudyFile(path) for path in (ROOT / "benchmarks" / "reproductions").glob("*.toml")]
+    plans = [Plan(file, 1) for file in files if "grid" in file.table]
+    assert plans
+    assert all(len(plan.cells) > 1 for plan in plans)
