@@ -160,8 +160,16 @@ def _flatten(options: Mapping[str, Any], prefix: str) -> list[str]:
         if isinstance(value, Mapping):
             pairs += _flatten(value, f"{prefix}{key}.")
         elif value is not None:
-            pairs.append(f"{prefix[:-1] if key == 'name' else prefix + key}={value}")
+            pairs.append(f"{prefix[:-1] if key == 'name' else prefix + key}={_as_text(value)}")
     return pairs
+
+
+def _as_text(value: Any) -> str:
+    """A function or an object goes by its name, since its own text can hold a token or an address in memory."""
+    if isinstance(value, str | os.PathLike) or not (callable(value) or hasattr(value, "__dict__")):
+        return str(value)
+    named = value if hasattr(value, "__qualname__") else type(value)
+    return f"{named.__module__}.{named.__qualname__}"
 
 
 def _explain(error: ValidationError, model: type[Settings], text: str) -> InputError:
