@@ -2,14 +2,9 @@
 
 import inspect
 import json
-import pkgutil
-import sys
-import traceback
 from collections.abc import Mapping
 from contextlib import suppress
-from importlib import invalidate_caches
 from importlib.metadata import entry_points
-from pathlib import Path
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
@@ -18,36 +13,11 @@ from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.seeds import fingerprint
 
 ENTRY_POINT_GROUP = "tangled_search.agents"
-_PACKAGE = Path(__file__).parents[1]
 
 
 def installed_agents() -> dict[str, str]:
     """The class behind each agent that another package has registered. Nothing is imported."""
     return {point.name.lower(): f"{point.module}:{point.attr}" for point in entry_points(group=ENTRY_POINT_GROUP)}
-
-
-def import_class(name: str) -> Any:
-    """`module.Name`, from an installed package or else from the current folder."""
-    if not all(part.isidentifier() for part in name.replace(":", ".").split(".")) or name.isidentifier():
-        raise InputError(f"class={name} should be of the form module.Name, such as my_agents.Greedy for my_agents.py.")
-    # Last, so that no file of the user's hides a library. It stays, since the module may import its neighbours later.
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
-    invalidate_caches()
-    module, _, attribute = name.replace(":", ".").rpartition(".")
-    try:
-        # With a colon, an error inside a submodule is raised rather than taken for the end of the module's name.
-        return pkgutil.resolve_name(name if ":" in name else f"{module}:{attribute}")
-    except ModuleNotFoundError as error:
-        if not f"{module}.".startswith(f"{error.name}."):
-            raise InputError(f"Importing {name} raised {describe(error)}.") from error
-        raise InputError(f"Cannot import {name}: no module {error.name} is installed or in {here}.") from None
-    except (Exception, SystemExit) as error:
-        if isinstance(error, AttributeError) and module in sys.modules:
-            members = vars(sys.modules[module]).items()
-            own = [key for key, value in members if inspect.isclass(value) and value.__module__.startswith(module)]
-            raise unknown("class", attribute, own, f"in {module}") from None
-        raise InputError(f"Importing {name} raised {describe(error)}.") from error
 
 
 def arguments_for(kind: type, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -82,18 +52,6 @@ def source_fingerprint(kind: type) -> str | None:
         return fingerprint(inspect.getsource(kind))
     except (OSError, TypeError, SyntaxError):
         return None
-
-
-def describe(error: BaseException) -> str:
-    """The error with the last line of the user's own code that it passed through, in place of a traceback."""
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not Path(frame.filename).is_relative_to(_PACKAGE)
-        and not frame.filename.startswith(("<frozen", sys.base_prefix))
-    ]
-    where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}{f': {error}' if str(error) else ''}{where}"
 
 
 def _convert(key: str, value: Any, annotation: Any) -> Any:
