@@ -115,6 +115,8 @@ def test_a_store_of_format_1_still_opens(empty_home):
         hybrid = make_adjudicator(f"hybrid:band=all,max_calls=0,costly={costly}", board)
         assert hybrid.adjudicate(state).correlations[0] == pytest.approx(ground_correlations(board, state[0]), abs=1e-3)
     assert np.shape(hybrid.reads(state[0])) == (12, 3)
+    qpu = make_adjudicator("qpu:sampler=adjudication.oracles.mock_solver,copies=4,gauges=8,reads=96,max_calls=0", board)
+    assert qpu.adjudicate(state).correlations[0] == pytest.approx(ground_correlations(board, state[0]))
 
 
 @pytest.mark.parametrize(

@@ -177,7 +177,7 @@ def test_another_game_takes_no_adjudicator():
         ("hybrid:cheap=qpu", "is itself costly"),
         ("qpu:token=secret", "Unknown key 'token'"),
         ("sampler", "needs the key 'class'"),
-        ("sampler:class=neal.Missing", "cannot import 'neal.Missing'"),
+        ("sampler:class=neal.Missing", "class 'Missing' in neal"),
         ("sampler:class=math.pi", "is not a dimod sampler"),
     ],
 )

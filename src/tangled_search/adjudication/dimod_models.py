@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tangled_search.adjudication.sa import MAX_READS
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
 
@@ -22,11 +23,23 @@ def ising_model(variables: Sequence[int], ends: Array, couplings: Array) -> Any:
 
 def read_spins(samples: Any, variables: Sequence[int], label: str) -> tuple[Array, Array]:
     """The rows of a sample set, int8 [rows, variables] in the order of `variables`, and how often each was seen."""
-    missing = [variable for variable in variables if variable not in samples.variables]
-    counts = samples.record.num_occurrences.astype(np.int64)
-    if counts.sum() <= 0 or missing:
-        problem = "no samples" if counts.sum() <= 0 else f"no value for the variable {missing[0]}"
-        raise TangledSearchError(f"The sampler of {label!r} returned {problem}.")
-    columns = [samples.variables.index(variable) for variable in variables]
-    # Both of dimod's conventions, ±1 and 0 or 1, call the upper value 1.
-    return np.where(samples.record.sample[:, columns] > 0, 1, -1).astype(np.int8), counts
+    import dimod
+
+    def junk(what: str) -> TangledSearchError:
+        return TangledSearchError(f"The sampler of {label!r} returned {what}. That answer was not kept.")
+
+    if not isinstance(samples, dimod.SampleSet):
+        raise junk(f"a {type(samples).__name__}, not a dimod SampleSet")
+    counts = samples.record.num_occurrences
+    if not counts.any():
+        raise junk("no samples")
+    if not ((counts >= 0) & (counts == np.floor(counts))).all() or counts.sum(dtype=np.float64) > MAX_READS:
+        raise junk(f"num_occurrences that are not whole numbers from 0, or that add up to more than {MAX_READS:,}")
+    if missing := [variable for variable in variables if variable not in samples.variables]:
+        raise junk(f"no value for the variable {missing[0]}")
+    values = samples.record.sample[:, [samples.variables.index(variable) for variable in variables]]
+    lower = 0 if samples.vartype is dimod.BINARY else -1
+    if (wrong := (values != 1) & (values != lower)).any():
+        raise junk(f"the value {values[wrong][0]}, where {lower} or 1 should be")
+    seen = counts > 0
+    return np.where(values[seen] == 1, 1, -1).astype(np.int8), counts[seen].astype(np.int64)

@@ -1,5 +1,6 @@
 """What a simulation or a sampler returns for one board. Each kind is a tuple of arrays, which the store keeps whole."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from tangled_search.core.units import format_bytes
 READS_PER_WORD = 64
 _MAX_DEVIATION_BYTES = 2_000_000_000
 _LEAST_BLOCKS = 32  # Enough for a standard error that is itself good to about 13%.
+LEAST_GAUGES = 8  # With fewer, the scatter between gauges says too little about the error.
 _LANES = np.arange(READS_PER_WORD, dtype=np.uint64)
 
 
@@ -37,6 +39,14 @@ class ReadBlocks(NamedTuple):
 
     words: Array  # uint64 [vertices, blocks]: bit r is set where the block's read r has spin -1. Spare bits are 0.
     sizes: Array  # int64 [blocks]: the reads in each block.
+
+    @classmethod
+    def of(cls, spins: Array, sizes: Array) -> "ReadBlocks":
+        """From `spins`, [reads, vertices] of ±1, which fill one block after another."""
+        bits = np.zeros((spins.shape[1], len(sizes), READS_PER_WORD), np.bool_)
+        bits[:, sizes[:, None] > _LANES] = spins.T < 0
+        words = np.packbits(bits, axis=2, bitorder="little").view("<u8")[:, :, 0]
+        return cls(np.ascontiguousarray(words, np.uint64), sizes)
 
     def estimate(self, orbits: Orbits) -> Estimate:
         count, reads = len(orbits.starts) - 1, int(self.sizes.sum())
@@ -80,14 +90,53 @@ class CountedReads(NamedTuple):
         return 1 - 2 * np.unpackbits(self.rows, axis=1, count=int(self.vertices)).astype(np.int8)
 
     def estimate(self, orbits: Orbits) -> Estimate:
-        sizes = block_sizes(int(self.counts.sum()))
-        bits = np.zeros((int(self.vertices), len(sizes), READS_PER_WORD), np.bool_)
-        bits[:, sizes[:, None] > _LANES] = self.spins().T < 0
-        words = np.packbits(bits, axis=2, bitorder="little").view("<u8")[:, :, 0]
-        return ReadBlocks(np.ascontiguousarray(words, np.uint64), sizes).estimate(orbits)
+        return ReadBlocks.of(self.spins(), block_sizes(int(self.counts.sum()))).estimate(orbits)
 
 
-Measurement: TypeAlias = Correlations | ReadBlocks | CountedReads
+class GaugedReads(NamedTuple):
+    """An annealer's reads, with their gauges undone. Those of one gauge share the biases of its qubits."""
+
+    rows: Array  # As in `CountedReads`, gauge after gauge.
+    counts: Array
+    vertices: Array
+    gauges: Array  # int64 [rows]: the number of each row's gauge, rising from 0.
+
+    @classmethod
+    def of(cls, groups: Sequence[CountedReads]) -> "GaugedReads":
+        """From the reads of each gauge."""
+        rows, counts, vertices = zip(*groups, strict=True)
+        gauges = np.repeat(np.arange(len(groups)), [len(each) for each in counts])
+        return cls(np.vstack(rows), np.concatenate(counts), vertices[0], gauges)
+
+    def by_gauge(self) -> list[CountedReads]:
+        starts = np.flatnonzero(np.diff(self.gauges)) + 1
+        groups = zip(np.split(self.rows, starts), np.split(self.counts, starts), strict=True)
+        return [CountedReads(rows, counts, self.vertices) for rows, counts in groups]
+
+    def pooled(self) -> CountedReads:
+        return CountedReads(self.rows, self.counts, self.vertices)
+
+    def spins(self) -> Array:
+        return self.pooled().spins()
+
+    def estimate(self, orbits: Orbits) -> Estimate:
+        """Errors are taken across gauges, since no number of reads averages out the bias of one."""
+        totals = np.bincount(self.gauges, self.counts).astype(np.int64)
+        if len(totals) < LEAST_GAUGES:
+            return self.pooled().estimate(orbits)
+        words = -(-totals // READS_PER_WORD)
+        firsts = np.cumsum(words) - words
+        sizes = np.full(words.sum(), READS_PER_WORD, np.int64)
+        sizes[firsts] -= words * READS_PER_WORD - totals
+        spins = np.repeat(self.pooled().distinct_spins(), self.counts, axis=0)
+        estimate = ReadBlocks.of(spins, sizes).estimate(orbits)
+        # A gauge's deviation is the sum of its words', with Bessel's correction for gauges in place of that for words.
+        correction = np.sqrt((1 - 1 / len(sizes)) / (1 - 1 / len(totals)))
+        deviations = np.add.reduceat(estimate.deviations, firsts, axis=1) * correction
+        return estimate._replace(deviations=np.ascontiguousarray(deviations))
+
+
+Measurement: TypeAlias = Correlations | ReadBlocks | CountedReads | GaugedReads
 
 
 def block_sizes(reads: int) -> Array:

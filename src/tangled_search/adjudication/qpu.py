@@ -11,7 +11,7 @@ from tangled_search.adjudication.base import Adjudicator
 from tangled_search.adjudication.by_class import ClassAdjudicator, Problem
 from tangled_search.adjudication.dimod_models import ising_model, read_spins
 from tangled_search.adjudication.embedding import find_copies
-from tangled_search.adjudication.measurements import CountedReads, Measurement
+from tangled_search.adjudication.measurements import CountedReads, GaugedReads, Measurement
 from tangled_search.adjudication.paid import CapSettings, Paid
 from tangled_search.adjudication.sa import MAX_READS, require_room
 from tangled_search.adjudication.sampler import SamplerSource
@@ -108,6 +108,8 @@ class Qpu(ClassAdjudicator):
 
     def prepare(self) -> None:
         self._planned()
+        if self._stand_in is not None and self.calls_hardware:
+            self._stand_in.warn_if_nameless()
 
     def quote(self, calls: int) -> dict[str, Any]:
         if not calls:
@@ -122,14 +124,21 @@ class Qpu(ClassAdjudicator):
     def measure_in_parts(
         self, problem: Problem, earlier: list[Measurement], keep: Callable[[Measurement], None]
     ) -> Measurement:
-        parts = [part for part in earlier if isinstance(part, CountedReads)]
-        while len(parts) < self._planned().jobs:
-            parts.append(self._run_job(problem, len(parts)))
-            keep(parts[-1])
-        spins = np.vstack([part.distinct_spins() for part in parts])
-        return CountedReads.of(spins, np.concatenate([part.counts for part in parts]))
+        plan = self._planned()
+        groups = [group for part in earlier if isinstance(part, GaugedReads) for group in part.by_gauge()]
+        # Earlier jobs may have followed another plan, if the board has been embedded again since.
+        reads = sum(int(group.counts.sum()) for group in groups)
+        jobs = max(
+            _divide_up(self.settings.gauges - len(groups), len(plan.copies)),
+            _divide_up(self.settings.reads - reads, len(plan.copies) * plan.reads),
+        )
+        for number in range(len(earlier), len(earlier) + jobs):
+            copies = self._run_job(problem, number)
+            keep(GaugedReads.of(copies))
+            groups += copies
+        return GaugedReads.of(groups)
 
-    def _run_job(self, problem: Problem, number: int) -> CountedReads:
+    def _run_job(self, problem: Problem, number: int) -> list[CountedReads]:
         """Run every copy under a gauge of its own, which averages out the qubits' biases, and undo the gauges."""
         plan, ends = self._planned(), self.classifier.adjacency.ends
         gauges = generator(problem.seed(self.settings.seed), number).choice(
@@ -139,8 +148,7 @@ class Qpu(ClassAdjudicator):
         qubits = plan.copies.ravel().tolist()
         model = ising_model(qubits, plan.copies[:, ends].reshape(-1, 2), couplings.ravel())
         spins, counts = read_spins(self._connected().run(model, plan.reads), qubits, self.label)
-        rows = (spins * gauges.ravel()).reshape(-1, self.board.vertices)
-        return CountedReads.of(rows, np.repeat(counts, len(plan.copies)))
+        return [CountedReads.of(copy, counts) for copy in np.split(spins * gauges.ravel(), len(plan.copies), axis=1)]
 
     def _connected(self) -> Solver:
         with self._lock:

@@ -1,11 +1,10 @@
 """Any dimod sampler as an adjudicator."""
 
 import json
-import pkgutil
 import threading
 import uuid
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from pydantic import Field, create_model
@@ -16,8 +15,11 @@ from tangled_search.adjudication.dimod_models import ising_model, read_spins
 from tangled_search.adjudication.measurements import CountedReads
 from tangled_search.adjudication.paid import CapSettings, Paid
 from tangled_search.adjudication.sa import MAX_READS, require_room
+from tangled_search.adjudication.solver import without_tokens
 from tangled_search.core.errors import InputError, TangledSearchError, unknown
+from tangled_search.core.progress import notice
 from tangled_search.core.seeds import MAX_SEED
+from tangled_search.core.user_code import import_class
 from tangled_search.games.tangled.board import Board
 
 OCEAN_SEEDS = 2**31
@@ -50,17 +52,21 @@ class SamplerSource:
 
     def __init__(self, given: Any, key: str | None, label: str) -> None:
         self._label = label
-        try:
-            self._target = pkgutil.resolve_name(given) if isinstance(given, str) else given
-        except (ImportError, AttributeError, ValueError) as error:
-            raise InputError(f"In {label!r}, cannot import {given!r}: {error}.") from None
+        self._target = import_class(given) if isinstance(given, str) else given
         if not (callable(self._target) or hasattr(self._target, "sample")):
             raise InputError(f"In {label!r}, {given!r} is not a dimod sampler, nor something that makes one.")
         named = self._target if hasattr(self._target, "__qualname__") else type(self._target)
         path = given if isinstance(given, str) else f"{named.__module__}.{named.__qualname__}"
         # Nothing tells two objects of one class apart, so without a key each is a source of its own.
-        self.identity = {"class": path, "key": key or (None if isinstance(given, str | type) else uuid.uuid4().hex)}
+        self._is_nameless = not key and not isinstance(given, str | type)
+        self.identity = {"class": path, "key": uuid.uuid4().hex if self._is_nameless else key}
         self.is_cloud = _is_cloud(self._target)
+
+    def warn_if_nameless(self) -> None:
+        """Once, before hardware is paid for results that the next run would not find."""
+        if self._is_nameless:
+            self._is_nameless = False
+            notice(f"{self._label!r} has no key. Give it key={self.identity['key']} next time, or it will pay again.")
 
     def make(self) -> Any:
         is_ready = hasattr(self._target, "sample") and not isinstance(self._target, type)
@@ -108,6 +114,8 @@ class DimodSampler(ClassAdjudicator):
         for key in self._options:
             if key not in parameters:
                 raise unknown("option", key, parameters, f"for {self._source.identity['class']}")
+        if self.calls_hardware:
+            self._source.warn_if_nameless()
 
     def measure(self, problems: list[Problem]) -> Iterator[CountedReads]:
         vertices = range(self.board.vertices)
@@ -119,9 +127,10 @@ class DimodSampler(ClassAdjudicator):
                 taken = {key: value for key, value in offered.items() if key in getattr(sampler, "parameters", {})}
                 try:
                     samples = sampler.sample(model, **{**taken, **self._options})
-                    samples.resolve()
+                    if hasattr(samples, "resolve"):
+                        samples.resolve()
                 except Exception as error:
-                    raise self._failure(error) from error
+                    raise self._failure(error, sampler) from None
             yield CountedReads.of(*read_spins(samples, vertices, self.label))
 
     @cached_property
@@ -131,10 +140,10 @@ class DimodSampler(ClassAdjudicator):
         except TangledSearchError:
             raise
         except Exception as error:
-            raise self._failure(error) from error
+            raise self._failure(error, None) from None
 
-    def _failure(self, error: Exception) -> TangledSearchError:
-        return TangledSearchError(f"The sampler of {self.label!r} failed with {type(error).__name__}: {error}")
+    def _failure(self, error: Exception, sampler: Any) -> TangledSearchError:
+        return TangledSearchError(f"The sampler of {self.label!r} failed with {without_tokens(error, sampler)}.")
 
 
 def _read_value(value: Any) -> Any:
@@ -147,6 +156,8 @@ def _read_value(value: Any) -> Any:
 
 def _is_cloud(target: Any) -> bool:
     """Whether `target` is, or is a composite over, one of the samplers that reach D-Wave's service."""
+    if isinstance(target, partial):
+        return any(map(_is_cloud, (target.func, *target.args, *target.keywords.values())))
     if isinstance(target, type):
         return any(ancestor.__module__.startswith("dwave.system.samplers") for ancestor in target.__mro__)
     return _is_cloud(type(target)) or any(map(_is_cloud, getattr(target, "children", ())))

@@ -1,9 +1,11 @@
 """A D-Wave solver through Ocean: connecting, its limits, and jobs that are retried or explained when they fail."""
 
+import re
 import threading
 import time
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from tangled_search.core.errors import InputError, TangledSearchError
@@ -17,6 +19,7 @@ FIRST_RETRY_SECONDS = 2.0
 # Generous figures, in microseconds, for a solver that publishes no timing model.
 _READOUT_US = 300.0
 _PROGRAMMING_US = 20_000.0
+_TOKEN = re.compile(r"[0-9A-Za-z]{2,4}-[0-9A-Fa-f]{40,}")  # The form of D-Wave's API tokens.
 
 
 class Solver:
@@ -30,6 +33,11 @@ class Solver:
         self._retries = retries
         self._lock = threading.Lock()
         self.sampler = self._attempt(connect)
+        if not all(hasattr(self.sampler, name) for name in ("nodelist", "edgelist", "properties", "parameters")):
+            raise InputError(
+                f"qpu needs a sampler with a graph of qubits, which {type(self.sampler).__name__} does not have. "
+                "Use the adjudicator `sampler` for it."
+            )
         self.name = str(self.sampler.properties.get("chip_id"))
 
     def close_at_exit(self) -> None:
@@ -67,7 +75,7 @@ class Solver:
 
     def estimate_seconds(self, qubits: int, reads: int) -> float:
         """The access time of one job, from the solver's own model if it has one."""
-        if hasattr(self.sampler, "solver") and self.sampler.properties.get("problem_timing_data"):
+        with suppress(AttributeError, KeyError, ValueError):  # It has none, or one that Ocean cannot read.
             estimate = self.sampler.solver.estimate_qpu_access_time
             return float(estimate(qubits, num_reads=reads, annealing_time=self._anneal_us)) / 1e6
         return (_PROGRAMMING_US + reads * self._read_us()) / 1e6
@@ -128,9 +136,17 @@ class Solver:
             return "No D-Wave solver that is online matches the request. `dwave solvers --list` shows those that are."
         if isinstance(error, exceptions.SolverOfflineError):
             return "The D-Wave solver is offline."
-        token = getattr(getattr(getattr(self.sampler, "client", None), "config", None), "token", None)
-        detail = str(error).replace(token, "[token]") if token else str(error)
-        return f"The D-Wave request failed with {type(error).__name__}: {detail.rstrip('.')}."
+        return f"The D-Wave request failed with {without_tokens(error, self.sampler)}."
+
+
+def without_tokens(error: Exception, sampler: Any) -> str:
+    """An error's type and text. A request's details can hold the token, even before there is a `sampler`."""
+    detail, samplers = _TOKEN.sub("[token]", str(error)), [sampler]
+    for each in samplers:
+        samplers += getattr(each, "children", ())
+        if token := getattr(getattr(getattr(each, "client", None), "config", None), "token", None):
+            detail = detail.replace(token, "[token]")
+    return f"{type(error).__name__}: {detail.rstrip('.')}"
 
 
 def _may_pass(error: Exception) -> bool:

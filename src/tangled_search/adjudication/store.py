@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.measurements import Correlations, CountedReads, Measurement, ReadBlocks
+from tangled_search.adjudication.measurements import Correlations, CountedReads, GaugedReads, Measurement, ReadBlocks
 from tangled_search.core.cache import locked
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.files import data_folder
@@ -24,7 +24,12 @@ from tangled_search.core.seeds import fingerprint
 
 FORMAT = 1
 
-_KINDS: dict[str, Any] = {"correlations": Correlations, "read-blocks": ReadBlocks, "counted-reads": CountedReads}
+_KINDS: dict[str, Any] = {
+    "correlations": Correlations,
+    "read-blocks": ReadBlocks,
+    "counted-reads": CountedReads,
+    "gauged-reads": GaugedReads,
+}
 _LOCKS = 256  # Problems share this many lock files, rather than leaving one behind for each.
 _BUSY_SECONDS = 120
 _TABLES = (
