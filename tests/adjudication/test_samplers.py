@@ -1,5 +1,7 @@
 """`qpu`, on Ocean's mock solver, and `sampler`."""
 
+import sys
+from functools import partial
 from types import SimpleNamespace
 
 import dimod
@@ -19,6 +21,8 @@ from adjudication.oracles import (
 )
 from dwave.cloud import exceptions
 
+import tangled_search
+from tangled_search.adjudication.embedding import find_copies
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import InputError, TangledSearchError
 
@@ -68,13 +72,36 @@ def test_exact_correlations_survive_gauges_embeddings_and_merged_rows():
     }
 
 
-def test_gauges_average_out_a_bias():
-    class AlwaysUp(GroundStates):
-        def sample(self, model, **keywords):
-            return dimod.SampleSet.from_samples_bqm([dict.fromkeys(model.variables, 1)] * keywords["num_reads"], model)
+class AlwaysUp(GroundStates):
+    """All bias and no physics: averaged over every gauge, each correlation is 0."""
 
+    def sample(self, model, **keywords):
+        return dimod.SampleSet.from_samples_bqm([dict.fromkeys(model.variables, 1)] * keywords["num_reads"], model)
+
+
+def test_gauges_average_out_a_bias():
     result = qpu(mock_solver(AlwaysUp()), gauges=300, reads=600).adjudicate(STATE)
     assert np.abs(result.correlations).max() < 0.2
+
+
+def test_the_standard_error_covers_the_scatter_between_gauges():
+    board = board_of(nx.path_graph(3), red=0, blue=1)  # The score is C02 - C12.
+    solver = mock_solver(AlwaysUp())
+    results = [
+        qpu(solver, board, copies=16, gauges=16, reads=3200, seed=seed).scores(colourings("22")) for seed in range(40)
+    ]
+    scores, errors = np.array(results)[:, :, 0].T
+    # Symmetry averages C12 with C01. A gauge gives g0 g2 - (g0 g1 + g1 g2) / 2, whose variance is 3 / 2.
+    assert np.sqrt(np.mean(errors**2)) == pytest.approx(np.sqrt(1.5 / 16), rel=0.1)
+    assert 0.7 < np.std(scores / errors) < 1.4
+
+
+def test_a_call_resumed_on_fewer_copies_still_gets_all_its_reads(monkeypatch):
+    with pytest.raises(TangledSearchError, match="offline"):
+        qpu(mock_solver(failing(exceptions.SolverOfflineError(), lambda job: job > 1)), retries=0).scores(STATE)
+    monkeypatch.setattr("tangled_search.adjudication.qpu.find_copies", lambda *arguments: find_copies(*arguments)[:1])
+    resumed = qpu(mock_solver())
+    assert (len(resumed.reads(STATE[0])), resumed.usage["jobs"]) == (720, 3)
 
 
 @pytest.mark.parametrize(
@@ -224,3 +251,84 @@ def test_oceans_cloud_samplers_count_as_hardware():
 def test_a_sampler_that_fails_is_explained(spec, message):
     with pytest.raises(TangledSearchError, match=message):
         make_adjudicator(spec, BOARD).scores(STATE)
+
+
+def test_a_sampler_with_no_qubits_cannot_stand_in_for_a_solver():
+    with pytest.raises(InputError, match="needs a sampler with a graph of qubits"):
+        qpu(neal.SimulatedAnnealingSampler()).scores(STATE)
+
+
+def sample_set(row, count=1, vartype="SPIN"):
+    return dimod.SampleSet.from_samples((np.array([row]), range(4)), vartype, 0, num_occurrences=[count])
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        (None, "a NoneType, not a dimod SampleSet"),
+        (sample_set([1, np.nan, 1, 1]), "the value nan"),
+        (sample_set([1, 0, 1, 1]), "the value 0"),
+        (sample_set([1, 1, 1, 1], -5), "num_occurrences"),
+        (sample_set([1, 1, 1, 1], 0.5), "num_occurrences"),
+        (sample_set([1, 1, 1, 1], 10**12), "num_occurrences"),
+    ],
+)
+def test_junk_from_a_sampler_is_refused_and_not_stored(answer, message):
+    def scores(answer):
+        sampler = SimpleNamespace(sample=lambda model: answer)
+        return make_adjudicator({"name": "sampler", "class": sampler, "key": "k"}, BOARD).scores(STATE).scores.tolist()
+
+    with pytest.raises(TangledSearchError, match=message):
+        scores(answer)
+    assert scores(sample_set([1, 0, 1, 1], 5, "BINARY")) == scores(None)
+
+
+def test_a_sampler_is_found_in_the_current_folder(tmp_path, monkeypatch):
+    (tmp_path / "own_sampler.py").write_text("from adjudication.oracles import GroundStates as Mine")
+    (tmp_path / "broken_sampler.py").write_text("def (")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    result = make_adjudicator("sampler:class=own_sampler.Mine,reads=120", BOARD).adjudicate(STATE)
+    assert result.correlations[0] == pytest.approx(ground_correlations(BOARD, STATE[0]))
+    with pytest.raises(InputError, match="raised SyntaxError"):
+        make_adjudicator("sampler:class=broken_sampler.Mine", BOARD)
+
+
+@pytest.mark.parametrize(("name", "key"), [("qpu", "sampler"), ("sampler", "class")])
+def test_a_token_given_in_python_reaches_no_message_or_label(name, key):
+    def connect(token):
+        raise ValueError(f"Invalid header value {token!r}")
+
+    token = "DEV-" + "0123456789" * 4
+    adjudicator = make_adjudicator({"name": name, key: partial(connect, token=token)}, BOARD)
+    with pytest.raises(TangledSearchError, match=r"Invalid header value '\[token\]'") as failure:
+        adjudicator.scores(STATE)
+    assert token not in f"{failure.value} {adjudicator.label} {adjudicator.identity}"
+
+
+def test_a_partly_applied_cloud_sampler_counts_as_hardware():
+    from dwave.system import DWaveSampler
+
+    assert qpu(partial(DWaveSampler, profile="tests")).calls_hardware
+
+
+def test_hardware_with_no_key_says_how_to_find_its_results_again(caplog):
+    spec = {"name": "sampler", "class": GroundStates(), "reads": 120, "hardware": True}
+    first = make_adjudicator(spec, BOARD)
+    first.scores(STATE)
+    again = make_adjudicator({**spec, "key": caplog.text.split("key=")[1].split()[0]}, BOARD)
+    again.scores(STATE)
+    assert (first.usage["calls"], again.usage["calls"]) == (1, 0)
+
+
+def test_a_dry_run_prices_claimed_owners():
+    states = ["22233/0/1", "22233/0/2", "12223/1/3", "12223/0/2", "22222/3/1"]
+    options = {"game": "diamond:vertices=free", "judge": "hybrid:cheap=sa-exact,costly=sa,costly.reads=64,band=0.6"}
+    quote = tangled_search.price(states, **options)
+    assert 0 < quote.details["in_band"] < len(states)
+    assert tangled_search.score(states, **options).judge_usage["calls"] == quote.calls
+
+
+def test_a_bare_sampler_as_judge_is_shown_its_spec():
+    with pytest.raises(InputError, match="'name': 'sampler', 'class'"):
+        tangled_search.score("222", game="k3", judge=neal.SimulatedAnnealingSampler())

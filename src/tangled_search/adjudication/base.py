@@ -95,7 +95,7 @@ class Adjudicator(ABC):
         """Its caps on spending, as JSON values. Only adjudicators with equal caps may stand in for each other."""
         return []
 
-    def price(self, colourings: Array, *, correlations: bool = False) -> dict[str, Any]:
+    def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         """A dry run: the costly `calls` that `scores`, or with `correlations` `adjudicate`, would make now."""
         return {"calls": 0}
 

@@ -103,10 +103,13 @@ class Hybrid(Adjudicator):
     def usage(self) -> dict[str, Any]:
         return {"calls": 0, **self._costly.usage, "boards_left_cheap": self._left_cheap}
 
-    def price(self, colourings: Array, *, correlations: bool = False) -> dict[str, Any]:
+    def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         colourings = self.checked(colourings)
-        sent = self._is_sent(colourings, None)
-        return {"in_band": int(sent.sum()), **self._costly.price(colourings[sent], correlations=correlations)}
+        sent = self._is_sent(colourings, None if owners is None else self._cheap.scores_for(colourings, owners).scores)
+        quote = self._costly.price(
+            colourings[sent], None if owners is None else owners[sent], correlations=correlations
+        )
+        return {"in_band": int(sent.sum()), **quote}
 
     def scores(self, colourings: Array) -> Scores:
         return self._decide(self.checked(colourings), Scores)

@@ -69,7 +69,7 @@ class OwnTable(Tabulated):
     def limits(self) -> list[Any]:
         return self._fallback.limits if self._fallback else []
 
-    def price(self, colourings: Array, *, correlations: bool = False) -> dict[str, Any]:
+    def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         if self._fallback is None:
             return super().price(colourings)
         colourings = self.checked(colourings)

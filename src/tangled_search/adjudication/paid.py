@@ -28,7 +28,7 @@ class CallsExhaustedError(TangledSearchError):
 
 class CapSettings(Settings):
     max_calls: int | None = Field(None, ge=0)
-    """The most classes of boards that one process may pay for. Results already in the store are free."""
+    """The most classes of boards that one command may pay for. Results already in the store are free."""
 
 
 class Paid(ClassAdjudicator):
@@ -79,8 +79,8 @@ class Paid(ClassAdjudicator):
         results[:, rows] = self._score(self.classify(colourings[rows]), None, None if owners is None else owners[rows])
         return Scores(*results)
 
-    def price(self, colourings: Array, *, correlations: bool = False) -> dict[str, Any]:
-        needed = [problem for _, problem in (self._coupled if correlations else self._undecided)(colourings, None)]
+    def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
+        needed = [problem for _, problem in (self._coupled if correlations else self._undecided)(colourings, owners)]
         calls = sum(self._look_up(problem) is None for problem in needed)
         return {"calls": calls, "stored": len(needed) - calls, **self.method.quote(calls)}
 

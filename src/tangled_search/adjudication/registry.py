@@ -65,6 +65,8 @@ def make_referee(
         if spec is not None:
             raise InputError(f"The rules of {game.label} say who wins, so it takes no judge or adjudicator.")
         return default or Referee(game)
+    if hasattr(spec, "sample"):
+        raise InputError("A dimod sampler judges through a spec: {'name': 'sampler', 'class': SAMPLER, 'key': NAME}.")
     if spec is None or (isinstance(spec, Mapping) and "name" not in spec):
         base: dict[str, Any] = {"name": default_judge(game.board)}
         if isinstance(default, TangledReferee | FreeReferee) and default.adjudicator.calls_hardware:

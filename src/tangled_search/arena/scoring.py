@@ -1,7 +1,7 @@
 """What the judge says of given Tangled boards, or of all of them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -23,6 +23,7 @@ from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.mistakes import warn_of_fragility
 from tangled_search.arena.positions import gather_states
 from tangled_search.arena.runner import open_runner
+from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
@@ -109,17 +110,10 @@ def score(
     context = Context(game, judge, seed, workers)
     referee = tangled_judge(context)
     tangled, adjudicator = referee.game, referee.adjudicator
-    if not len(states) and file is None:
+    states = _as_sequence(states)
+    if not states and file is None:
         raise InputError(f"Give a state to score, such as {'2' * len(tangled.board.edges)}, or a file of them.")
-    positions = gather_states(tangled, _as_sequence(states), file)
-    if len(positions) * tangled.board.vertices > MAX_INFLUENCES:
-        most = MAX_INFLUENCES // tangled.board.vertices
-        raise InputError(f"One run scores up to {most:,} states of {tangled.label}, not {len(positions):,}.")
-    if (unclaimed := (tangled.owners(positions) < 0).any(axis=1)).any():
-        raise InputError(
-            f"The state {tangled.format_state(positions[unclaimed.argmax()])} has no score until both players own a "
-            "vertex. Write it as COLOURS/RED/BLUE."
-        )
+    positions = _read_positions(tangled, states, file)
     results = []
     step = max(1, _CORRELATIONS_AT_ONCE // tangled.board.vertices**2)
     with task(f"Scoring with {referee.label}", len(positions)) as advance:
@@ -154,10 +148,28 @@ def score(
     )
 
 
-def _as_sequence(states: Any) -> Any:
-    """A GameState, and a list of single digits, are each one state."""
-    is_rose_list = len(states) > 0 and all(isinstance(entry, Integral) and int(entry) < 10 for entry in states)
-    return [states] if isinstance(states, Mapping) or is_rose_list else states
+def _read_positions(tangled: Tangled | FreeTangled, states: Any, file: PathLike | None) -> Array:
+    positions = gather_states(tangled, states, file)
+    if len(positions) * tangled.board.vertices > MAX_INFLUENCES:
+        most = MAX_INFLUENCES // tangled.board.vertices
+        raise InputError(f"One run scores up to {most:,} states of {tangled.label}, not {len(positions):,}.")
+    if (unclaimed := (tangled.owners(positions) < 0).any(axis=1)).any():
+        raise InputError(
+            f"The state {tangled.format_state(positions[unclaimed.argmax()])} has no score until both players own a "
+            "vertex. Write it as COLOURS/RED/BLUE."
+        )
+    return positions
+
+
+def _as_sequence(states: Any) -> list[Any]:
+    """Text, a GameState, and a list of single digits are each one state."""
+    if isinstance(states, str | Mapping):
+        return [states] if states else []
+    if states is not None and not isinstance(states, Iterable):
+        raise InputError(f"A state is text, a list or a GameState. Put quotes around {states}.")
+    entries = [] if states is None else list(states)
+    is_rose_list = entries and all(isinstance(entry, Integral) and int(entry) < 10 for entry in entries)
+    return [entries] if is_rose_list else entries
 
 
 def build_table(
@@ -186,10 +198,14 @@ def price(
 ) -> PriceResult:
     """A dry run of `score` on these states or, with none, of `build_table`. It pays for nothing."""
     context = Context(game, judge, seed, workers)
-    referee = table_judge(context.judge)
-    board, given = referee.game.board, bool(len(states)) or file is not None
+    states = _as_sequence(states)
+    given = bool(states) or file is not None
+    referee = tangled_judge(context) if given else table_judge(context.judge)
+    board, owners = referee.game.board, None
     if given:
-        colourings = referee.game.colourings(gather_states(referee.game, _as_sequence(states), file))
+        positions = _read_positions(referee.game, states, file)
+        colourings = referee.game.colourings(positions)
+        owners = referee.game.owners(positions) if isinstance(referee.game, FreeTangled) else None
     elif len(board.edges) <= MAX_PRICED_TABLE_EDGES:
         colourings = table_colourings(board, np.arange(3 ** len(board.edges)))
     else:
@@ -198,7 +214,7 @@ def price(
             "With a cheap judge, `table build` reports the classes of boards, each of which takes one call."
         )
     with task("Pricing"):
-        quote = referee.adjudicator.price(colourings, correlations=given)
+        quote = referee.adjudicator.price(colourings, owners, correlations=given)
     return PriceResult(**context.header(), boards=len(colourings), calls=quote.pop("calls"), details=quote)
 
 
