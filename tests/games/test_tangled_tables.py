@@ -195,3 +195,21 @@ def test_no_table_is_overwritten():
     with pytest.raises(InputError, match="name has up to"):
         import_table(kept.path, name="../mine")
     assert scores(["23"], "p3", kept.judge) == {"23": 2}
+
+
+@pytest.mark.parametrize("name", ["k3.csv", "k3.npz"])
+def test_an_exported_table_records_that_its_judge_ran_out_of_calls(name):
+    judge = "hybrid:cheap=sa-exact,costly=sa,costly.reads=64,band=all,max_calls=0,on_exhausted=cheap"
+    usage = export_table(name, game="k3", judge=judge).judge_usage
+    imported = import_table(name)
+    assert imported.provenance["judge_usage"] == usage
+    assert f"left {usage['boards_left_cheap']} boards" in imported.warnings[0]
+
+
+def test_states_may_come_from_any_iterable_but_not_as_a_number():
+    Path("states.txt").write_text("22\n23\n")
+    for states, file in [(iter(["22", "23"]), None), (None, "states.txt")]:
+        results = tangled_search.score(states, file=file, game="p3", judge=JUDGE).results
+        assert [board.state for board in results] == ["22", "23"]
+    with pytest.raises(InputError, match="Put quotes around 23"):
+        tangled_search.score(23, game="p3")

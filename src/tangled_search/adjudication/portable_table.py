@@ -33,6 +33,7 @@ class Provenance(BaseModel):
     epsilon: float | None = Field(None, ge=0, le=2048)
     judge: str | None = None
     judge_settings: JsonValue = None
+    judge_usage: JsonValue = None  # Of a costly judge: it names the solver, and counts the boards left cheap.
     simulations: int | None = Field(None, ge=0)
     version: str | None = None
     checksum: str | None = None

@@ -22,14 +22,14 @@ MAX_CSV_ROWS = 2_000_000
 MAX_CSV_BYTES = 100_000_000
 
 _MARK = "tangled-search table"
+_JSON_FIELDS = ("judge_settings", "judge_usage")
 _FIELD = re.compile(r"(\w+): (.*)")
 
 
 def format_table(table: PortableTable) -> bytes:
     fields = table.provenance.model_dump(exclude_none=True) | {"checksum": table.checksum}
     fields["edges"] = " ".join(f"{first}-{second}" for first, second in table.board.edges)
-    if "judge_settings" in fields:
-        fields["judge_settings"] = json.dumps(fields["judge_settings"])
+    fields |= {key: json.dumps(fields[key]) for key in _JSON_FIELDS if key in fields}
     # Each comment is written as one cell, so that a spreadsheet neither splits it nor runs a part of it.
     comments = [[f"# {_MARK}"], *([f"# {key}: {' '.join(str(value).split())}"] for key, value in fields.items())]
     states = row_keys(table.rows() + ord("0")).astype(str).tolist()
@@ -46,8 +46,9 @@ def read_provenance(sheet: Sheet) -> Provenance:
     fields: dict[str, Any] = {match[1]: match[2] for match in map(_FIELD.fullmatch, unquoted) if match}
     if "edges" in fields:
         fields["edges"] = [edge.split("-") for edge in fields["edges"].split()]
-    with suppress(KeyError, ValueError, RecursionError):
-        fields["judge_settings"] = json.loads(fields["judge_settings"], parse_constant=str)
+    for key in _JSON_FIELDS:
+        with suppress(KeyError, ValueError, RecursionError):
+            fields[key] = json.loads(fields[key], parse_constant=str)
     return Provenance.read(fields, sheet.source)
 
 

@@ -63,7 +63,11 @@ def export_table(
     require_writable(target, 3 ** len(board.edges))
     table = whole_table(referee.adjudicator, context.workers)
     origin = Provenance(
-        judge=referee.label, judge_settings=referee.identity, simulations=table.simulations, version=VERSION
+        judge=referee.label,
+        judge_settings=referee.identity,
+        judge_usage=referee.usage or None,
+        simulations=table.simulations,
+        version=VERSION,
     )
     portable = PortableTable(board, None, table.scores, table.errors, _with_board(origin, board))
     with task(f"Writing {target.name}"):
@@ -98,7 +102,7 @@ def import_table(path: PathLike, *, game: GameLike | None = None, name: str | No
         judge_usage={},
         seed=0,
         version=VERSION,
-        warnings=[],
+        warnings=_warnings(table.provenance),
         epsilon=tangled.board.epsilon,
         states=len(results),
         unique=count_unique(tangled.board) if complete and tangled.max_length <= MAX_TABLE_EDGES else len(results),
@@ -112,6 +116,11 @@ def import_table(path: PathLike, *, game: GameLike | None = None, name: str | No
         complete=complete,
         provenance=table.provenance.model_dump(mode="json", exclude_none=True),
     )
+
+
+def _warnings(about: Provenance) -> list[str]:
+    left = about.judge_usage.get("boards_left_cheap") if isinstance(about.judge_usage, dict) else None
+    return [f"Its judge ran out of calls, and left {left} boards of its band with cheap scores."] if left else []
 
 
 def _keep(table: PortableTable, name: str) -> None:
