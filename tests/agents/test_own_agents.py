@@ -162,7 +162,7 @@ def test_a_faulty_player_stops_the_run_and_the_finished_games_are_kept(tmp_path,
     with pytest.raises(ts.AgentError, match=f"Tiring {message}"):
         duel("broken")
     kept = (tmp_path / "broken/games.jsonl").read_text()
-    assert 200 <= kept.count("\n") <= 250
+    assert kept.count("\n") == 240
     Tiring.moves_left = 1000
     assert duel("broken").by_seat == duel("whole").by_seat
     assert (tmp_path / "whole/games.jsonl").read_text().startswith(kept)

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tangled_search.agents.base import Agent
+from tangled_search.agents.python import PythonAgent
 from tangled_search.arena import run_log
 from tangled_search.arena.context import AgentInfo, Context, PathLike
 from tangled_search.arena.match import OPENINGS_PER_BLOCK, Match, blocks_of
@@ -23,6 +24,7 @@ from tangled_search.core.workers import run_blocks
 
 MAX_RECORD_BYTES = 1_000_000_000
 _OPENINGS_PER_TESTED_BLOCK = 25  # Whatever is played past a sequential test's verdict is wasted.
+_OPENINGS_PER_PYTHON_BLOCK = 10  # A user's own agent is slow and may fail, and an unfinished block is lost.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,8 +87,12 @@ def play_pairings(
         if test.decided:
             return played
 
-    size = OPENINGS_PER_BLOCK if test is None else _OPENINGS_PER_TESTED_BLOCK
-    blocks = [block for pairing in pairings for block in blocks_of(pairing, done[pairing], openings, size)]
+    def size(pairing: tuple[int, int]) -> int:
+        if any(isinstance(match.agents[player], PythonAgent) for player in pairing):
+            return _OPENINGS_PER_PYTHON_BLOCK
+        return OPENINGS_PER_BLOCK if test is None else _OPENINGS_PER_TESTED_BLOCK
+
+    blocks = [block for pairing in pairings for block in blocks_of(pairing, done[pairing], openings, size(pairing))]
     blocks.sort(key=lambda block: block.start)  # So that a run which is cut short has seen every pairing.
     results: Any = run_blocks(lambda block: runner.play(match, block), blocks, runner.threads)
     with task("Playing", 2 * openings * len(pairings)) as advance, closing(results):

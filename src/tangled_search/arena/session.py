@@ -64,10 +64,15 @@ class Session:
         self._games_started += 1
 
     def prepare(self) -> None:
-        """Train, load and compile now, so that the first reply is as quick as the others."""
+        """Train, load and compile now, so that the first and last replies are as quick as the others."""
         self.agent.prepare()
         if self.agent.name != "python" and self.agent.referee.instant and self.agent.repeatable:
             self._decide()
+        if self.context.judge.instant:
+            states, seeds = self.game.starts(1), np.zeros(1, np.uint64)
+            while not self.game.is_over(states)[0]:
+                states = self.game.play(states, self.game.random_moves(states, seeds))
+            self._verdicts(states)
 
     @property
     def state(self) -> Array:
@@ -136,7 +141,10 @@ class Session:
 
     def verdicts(self) -> list[Verdict]:
         """The judge's on a finished game. In Tangled, then those of SA and of a quantum judge where one is at hand."""
-        judge, states = self.context.judge, self._history[-1]
+        return self._verdicts(self._history[-1])
+
+    def _verdicts(self, states: Array) -> list[Verdict]:
+        judge = self.context.judge
         if not isinstance(judge, TangledReferee | FreeReferee):
             results, scores = judge.outcomes(states)
             return [Verdict(judge.label, self._winner(results[0]), float(scores[0]))]
@@ -145,10 +153,9 @@ class Session:
         if name in _CLASSICAL and board.vertices <= _MAX_SIMULATED_VERTICES:
             others.append("schrodinger")
         adjudicators = {judge.label: judge.adjudicator} | {other: make_adjudicator(other, board) for other in others}
-        return [self._ask(judge.game, label, adjudicator) for label, adjudicator in adjudicators.items()]
+        return [self._ask(judge.game, states, label, adjudicator) for label, adjudicator in adjudicators.items()]
 
-    def _ask(self, game: AnyTangled, label: str, adjudicator: Adjudicator) -> Verdict:
-        states = self._history[-1]
+    def _ask(self, game: AnyTangled, states: Array, label: str, adjudicator: Adjudicator) -> Verdict:
         if isinstance(game, Tangled):
             found = adjudicator.adjudicate(game.colourings(states))
         else:

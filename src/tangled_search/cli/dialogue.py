@@ -1,5 +1,6 @@
 """A game in the terminal, and the terminal's side of a game in the browser."""
 
+import gc
 import os
 import re
 import sys
@@ -23,6 +24,7 @@ _COLOUR_LETTERS = {"z": "grey", "g": "green", "p": "purple", "gray": "grey"}
 
 def converse(session: Session) -> None:
     """Until `quit` or the end of the input."""
+    _prepare(session)
     if sys.stdin.isatty():
         with suppress(ImportError):
             import readline  # noqa: F401 - Importing it gives `input` its line editing.
@@ -74,14 +76,19 @@ def host(session: Session, port: int, *, open_browser: bool) -> None:
     from tangled_search.web.server import bind
 
     server = bind(session, port)  # First, so that a port in use is known before any training.
-    with show_progress():
-        session.prepare()
+    _prepare(session)
     address = f"http://{server.host}:{server.port}/"
     say(f"Play {session.agent.label} at {address} and stop with Ctrl-C.")
     # With no display, `webbrowser` would take the terminal over with a text browser.
     if open_browser and (sys.platform != "linux" or os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}):
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
     server.serve_forever()
+
+
+def _prepare(session: Session) -> None:
+    with show_progress():
+        session.prepare()
+    gc.freeze()  # A full collection of Torch's and Numba's objects takes several times as long as a reply.
 
 
 def _words(text: str) -> list[str]:

@@ -26,7 +26,6 @@ def play(
     from tangled_search.arena.context import Context
     from tangled_search.arena.session import Session
     from tangled_search.cli.dialogue import converse, host
-    from tangled_search.cli.progress import show_progress
 
     with reporting_errors():
         if port is not None and not web:
@@ -35,6 +34,4 @@ def play(
         if web:
             host(session, port or 0, open_browser=browser)
         else:
-            with show_progress():
-                session.prepare()
             converse(session)
