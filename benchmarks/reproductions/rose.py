@@ -115,13 +115,15 @@ def worth_of_calls(board: str, scale: float, out: Path) -> None:
     # As Rose counts them, one call serves the boards that are equal under the maps that fix both owners.
     kinds = np.min([table_indices(colourings[:, image]) for image in images], axis=0)
     unique = np.unique(kinds)
-    calls, positions = min(CALLS, len(unique) // 20), math.ceil(20_000 * scale)
+    positions, games = math.ceil(20_000 * scale), math.ceil(4000 * scale)
+    scores: dict[str, list[float]] = {}
     rates: dict[str, list[float]] = {}
     spent: dict[str, list[int]] = {}
     for seed in SEEDS:
         rng = np.random.default_rng(seed)
-        met = kinds[endings(f"{STRONG},adjudicator=sa", spec, math.ceil(4000 * scale), seed, out / f"self-play-{seed}")]
+        met = kinds[endings(f"{STRONG},adjudicator=sa", spec, games, seed, out / f"self-play-{seed}")]
         met, counts = np.unique(met, return_counts=True)
+        calls = min(CALLS, len(met))  # The same for every way of spending them.
         near = unique[np.abs(cheap[unique]) < NEAR_ZERO]
         choices = {
             "no calls": unique[:0],
@@ -137,21 +139,23 @@ def worth_of_calls(board: str, scale: float, out: Path) -> None:
                 path.write_text(format_csv([("state", "score"), *rows]), newline="")
                 agent = {"name": "perfect", "adjudicator": {"name": "table", "path": str(path), "fallback": "sa"}}
             rates.setdefault(name, []).append(ts.audit(agent, game=spec, positions=positions, seed=seed).error_rate)
+            match = ts.duel(agent, "perfect", game=spec, games=games, opening_plies=0, seed=seed)
+            scores.setdefault(name, []).append(match.mean_score)
             spent.setdefault(name, []).append(len(chosen[:calls]))
     say(f"What costly calls teach on {spec}. Published: Rose's conjecture that calls near zero teach more.", "bold")
+    say("Each agent plays perfectly from sa's table, corrected by its calls. Against perfect play, 50% is the most.")
     show_table(
-        ["calls spent", "calls", "errors of perfect play from the corrected table"],
+        ["calls spent", "calls", "errors in random positions", "score against perfect, from the empty board"],
         (
-            [
-                name,
-                round(np.mean(spent[name])),
-                percent_interval(
-                    np.mean(each), across_seeds(each, wilson_interval(np.mean(each), len(each) * positions))
-                ),
-            ]
-            for name, each in rates.items()
+            [name, round(np.mean(spent[name])), over_seeds(rates[name], positions), over_seeds(scores[name], games)]
+            for name in rates
         ),
     )
+
+
+def over_seeds(shares: list[float], samples: int) -> str:
+    mean = float(np.mean(shares))
+    return percent_interval(mean, across_seeds(shares, wilson_interval(mean, len(shares) * samples)))
 
 
 def main() -> None:

@@ -75,6 +75,14 @@ def test_a_gauntlet_grows_into_a_round_robin_with_more_games_and_another_agent(t
     assert contents(grown) == before
 
 
+def test_the_size_of_blocks_changes_no_game(tmp_path, monkeypatch):
+    agents = [tiny_training("alphazero", budget=10), "mcts:budget=5"]
+    ts.duel(*agents, game="k4", games=600, out=tmp_path / "small")
+    monkeypatch.setattr("tangled_search.arena.contest.OPENINGS_PER_BLOCK", 1000)
+    ts.duel(*agents, game="k4", games=600, out=tmp_path / "large")
+    assert log_of(tmp_path / "small") == log_of(tmp_path / "large")
+
+
 def test_a_killed_run_resumes_to_the_same_bytes(tmp_path):
     ts.tournament(AGENTS, game="diamond", games=20_000, out=tmp_path / "whole", workers=2)
     arguments = ["tournament", *AGENTS, "--game", "diamond", "--out", tmp_path / "killed", "--games"]

@@ -8,6 +8,7 @@ import numpy as np
 from tangled_search.core.arrays import Array, Record
 from tangled_search.core.bits import copy_words, random_below
 from tangled_search.core.kernels import inline, kernel
+from tangled_search.core.scratch import recycled_array
 from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules, is_over, outcome, play, playout
 from tangled_search.search import visit_tree
@@ -15,6 +16,7 @@ from tangled_search.search.driver import TreeSearch
 from tangled_search.search.leaves import Leaves, ask_referee, run_rounds
 from tangled_search.search.visit_tree import ROOT, WAITING_FOR_REFEREE, Trees, VisitForest, back_up, expand
 
+_MAX_RECYCLED_TREE_BYTES = 500_000  # A larger tree gains more from the huge pages that NumPy asks for.
 _NODE = np.dtype(
     [
         *visit_tree.NODE_FIELDS,
@@ -48,6 +50,10 @@ class UctForest(VisitForest):
         super().__init__(search.game, _NODE, states, streams, budget)
         self._search = search
         self._leaves = self.new_leaves(with_policy=False)
+
+    def new_nodes(self, shape: tuple[int, int], node: np.dtype[np.void]) -> Array:
+        small = shape[1] * node.itemsize <= _MAX_RECYCLED_TREE_BYTES
+        return recycled_array(shape, node) if small else super().new_nodes(shape, node)
 
     def grow(self, budget: int) -> None:
         referee = self._search.referee

@@ -56,11 +56,14 @@ class VisitForest:
     def __init__(self, game: Game, node: np.dtype[np.void], states: Array, streams: Array, budget: int) -> None:
         count = len(states)
         self.game = game
-        headers, nodes = np.zeros(count, _TREE), np.empty((count, _capacity(game, budget)), node)
+        headers, nodes = np.zeros(count, _TREE), self.new_nodes((count, _capacity(game, budget)), node)
         headers["size"] = 1
         nodes[:, ROOT] = 0
         paths = np.zeros((count, game.max_length + 1), np.int32)
         self.trees = Trees(headers, nodes, states.copy(), states.copy(), paths, streams, game.move_buffer())
+
+    def new_nodes(self, shape: tuple[int, int], node: np.dtype[np.void]) -> Array:
+        return np.empty(shape, node)
 
     def new_leaves(self, *, with_policy: bool) -> Leaves:
         count, words = self.trees.roots.shape
