@@ -23,6 +23,8 @@ from tangled_search.core.version import VERSION
 from tangled_search.core.workers import run_blocks
 
 MAX_RECORD_BYTES = 1_000_000_000
+# A long run has larger blocks, over which the Python that holds the GIL is spread. No game depends on their size.
+_BLOCKS_IN_A_LONG_RUN, _MAX_OPENINGS_PER_BLOCK = 100, 1000
 _OPENINGS_PER_TESTED_BLOCK = 25  # Whatever is played past a sequential test's verdict is wasted.
 _OPENINGS_PER_PYTHON_BLOCK = 10  # A user's own agent is slow and may fail, and an unfinished block is lost.
 
@@ -90,7 +92,9 @@ def play_pairings(
     def size(pairing: tuple[int, int]) -> int:
         if any(isinstance(match.agents[player], PythonAgent) for player in pairing):
             return _OPENINGS_PER_PYTHON_BLOCK
-        return OPENINGS_PER_BLOCK if test is None else _OPENINGS_PER_TESTED_BLOCK
+        if test is not None:
+            return _OPENINGS_PER_TESTED_BLOCK
+        return min(max(openings * len(pairings) // _BLOCKS_IN_A_LONG_RUN, OPENINGS_PER_BLOCK), _MAX_OPENINGS_PER_BLOCK)
 
     blocks = [block for pairing in pairings for block in blocks_of(pairing, done[pairing], openings, size(pairing))]
     blocks.sort(key=lambda block: block.start)  # So that a run which is cut short has seen every pairing.

@@ -48,23 +48,24 @@ class Match:
         lengths = opening_plies.copy()
         decisions, evaluations = np.zeros((count, 2), np.int32), np.zeros((count, 2), np.int64)
         seconds = [0.0, 0.0]
+        seeds = [numbered_seeds(openings, self.seed, block.pairing, side) for side in range(2)]
 
         while len(going := np.flatnonzero(~game.is_over(states))):
-            seats = game.movers(states[going])
+            seats = game.movers(states.take(going, axis=0))
+            movers = players[going, seats]
             for side, player in enumerate(block.pairing):
-                to_move = players[going, seats] == player
-                rows = going[to_move]
+                to_move = np.flatnonzero(movers == player)
+                rows, own_seats = going[to_move], seats[to_move]
                 if not len(rows):
                     continue
-                seeds = numbered_seeds(openings[rows], self.seed, block.pairing, side)
-                start = cpu_seconds()
-                decided = consult(self.agents[player], states[rows], seeds)
+                positions, start = states.take(rows, axis=0), cpu_seconds()
+                decided = consult(self.agents[player], positions, seeds[side][rows])
                 seconds[side] += cpu_seconds() - start
-                states[rows] = game.play(states[rows], decided.moves)
+                states[rows] = game.play(positions, decided.moves)
                 moves[rows, lengths[rows]] = decided.moves
                 lengths[rows] += 1
-                decisions[rows, seats[to_move]] += 1
-                evaluations[rows, seats[to_move]] += decided.evaluations
+                decisions[rows, own_seats] += 1
+                evaluations[rows, own_seats] += decided.evaluations
 
         unjudged = np.full(count, np.nan)
         games = Games(openings, players, opening_plies, moves, unjudged, unjudged, decisions, evaluations)

@@ -1,7 +1,7 @@
 """A round robin or a gauntlet, from arguments or from a TOML file."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -120,7 +120,7 @@ def _read(file: StudyFile, given: dict[str, Any], workers: int | None) -> Tourna
             make_agent(specs[-1], context.judge)
     with file.at("agents"):
         pairings = _pairings(settings)
-    checks = {
+    checks: dict[str, Callable[[], int]] = {
         "games": lambda: checked_openings(context, settings.games, len(pairings)),
         "opening_plies": lambda: checked_plies(context, settings.opening_plies),
         "anchor": lambda: anchor_index([agent.label for agent in make_agents(specs, context.judge)], settings.anchor),
