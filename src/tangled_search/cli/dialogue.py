@@ -119,12 +119,11 @@ def _show_end(session: Session) -> None:
     if game.results_are_probabilities:
         result = (1 - 2 * session.seat) * session.context.judge.outcomes(session.state[None]).results[0]
         say(f"You win with probability {(1 + result) / 2:.1%}.", "bold")
-    elif winner == "draw":
-        say("It is a draw.", "bold")
     else:
-        say("You win." if winner == game.seats[session.seat] else f"{session.agent.label} wins.", "bold")
-    rows = [(verdict.judge, verdict.winner, signed(verdict.score)) for verdict in verdicts]
-    show_table(("judge", "winner", f"{game.seats[0]}'s score"), rows, left=(0, 1))
+        endings = {"draw": "It is a draw.", game.seats[session.seat]: "You win."}
+        say(endings.get(winner, f"{session.agent.label} wins."), "bold")
+        rows = [(verdict.judge, verdict.winner, signed(verdict.score)) for verdict in verdicts]
+        show_table(("judge", "winner", f"{game.seats[0]}'s score"), rows, left=(0, 1))
     say(f"The game: {' '.join(session.moves)}")
     say("Type undo, new, swap or quit.")
 

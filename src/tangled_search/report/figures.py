@@ -136,7 +136,8 @@ def score_distribution(scores: Array, results: Array, seats: Sequence[str], epsi
     half = np.ceil(reach / width)
     bins = {"all games": width * np.arange(-half - 0.5, half + 1)}
     if epsilon is not None:
-        bins["near the draw lines"] = (epsilon or reach / _BINS) * np.linspace(-3, 3, 31)
+        # Eleven bins lie between the lines, so that exact ties fall in the middle of one.
+        bins["near the draw lines"] = (epsilon or reach / _BINS) * np.linspace(-3, 3, 34)
     figure = Figure(figsize=(2 * _WIDTH, 3.4), layout="constrained")
     panels = figure.subplots(1, len(bins), squeeze=False)[0]
     for axes, (heading, edges) in zip(panels, bins.items(), strict=True):
