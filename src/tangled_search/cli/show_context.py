@@ -1,5 +1,7 @@
 """The lines that results have in common."""
 
+from typing import Any
+
 from tangled_search.arena.context import AgentInfo, Result
 from tangled_search.cli.terminal import say
 from tangled_search.core.units import format_seconds
@@ -25,10 +27,21 @@ def show_model(agent: AgentInfo) -> None:
 
 def show_footnotes(result: Result) -> None:
     if result.judge_usage:
-        spent = ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in result.judge_usage.items())
-        say(f"The judge spent: {spent}.")
+        say(f"The judge spent: {usage_in_words(result.judge_usage)}.")
     for warning in result.warnings:
         say(f"Warning: {warning}", "yellow")
+
+
+def usage_in_words(usage: dict[str, Any]) -> str:
+    """The calls, and whatever else is not nothing."""
+    words = []
+    for key, value in usage.items():
+        name = key.replace("_", " ")
+        if isinstance(value, bool):
+            words.append(name if value else f"no {name}")
+        elif value or key == "calls":
+            words.append(f"{name} {value}" if isinstance(value, str) else f"{name} {value:,.7g}")
+    return ", ".join(words)
 
 
 def percent_interval(share: float, interval: tuple[float, float]) -> str:

@@ -1,13 +1,14 @@
 """The exact value of all 4^E Tangled positions, at three bits each."""
 
 import threading
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tangled_search.adjudication.referee import TangledReferee
-from tangled_search.adjudication.table import is_worth_tabulating, require_table, whole_table
+from tangled_search.adjudication.table import Table, is_worth_tabulating, require_table, whole_table
 from tangled_search.core.arrays import Array
 from tangled_search.core.cache import cached, is_cached
 from tangled_search.core.errors import InputError
@@ -73,7 +74,7 @@ class TangledSolution(Solution):
         if len(open_edges) > MAX_OPEN_EDGES_FOR_SCORES:
             return None
         # The table as an array with one axis for each edge, the last edge first, cut down to the open edges.
-        table = whole_table(self._adjudicator, self._workers).scores.reshape((3,) * self._edges)
+        table = self._table.scores.reshape((3,) * self._edges)
         cut = tuple(slice(None) if colour == UNCOLOURED else int(colour) - GREY for colour in colouring[::-1])
         first_mover = (self._edges - len(open_edges)) % 2
         with task("Solving for the score"):
@@ -94,6 +95,10 @@ class TangledSolution(Solution):
         sign = 1 - 2 * first_mover
         move_scores = {move: -sign * int(scores[child]) / SCORE_UNIT for move, child in replies(0).items()}
         return ScoreLine(sign * int(scores[0]) / SCORE_UNIT, move_scores, line)
+
+    @cached_property
+    def _table(self) -> Table:
+        return whole_table(self._adjudicator, self._workers)
 
     @property
     def _key(self) -> dict[str, Any]:
@@ -116,7 +121,7 @@ class TangledSolution(Solution):
 
     def _solve(self) -> Array:
         """uint64 [3, words]. A value is monotone in every score, so shifting them all by their errors bounds it."""
-        table = whole_table(self._adjudicator, self._workers)
+        table = self._table
         thresholds = {_RED_WINS: self.game.draw_line, _RED_HOLDS: -self.game.draw_line - 1}
         planes = np.zeros((3, threshold_words(self._edges)), np.uint64)
         shifted_plane = np.empty_like(planes[0])
