@@ -9,7 +9,7 @@ from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.leaves import Evaluator, Leaves, run_rounds
 from tangled_search.search.minimax_kernels import MinimaxParameters
-from tangled_search.search.minimax_tree import BEST, SAFE, Trees
+from tangled_search.search.minimax_tree import BEST, NO_NODE, SAFE, Trees
 
 
 class UnboundedMinimax(TreeSearch):
@@ -54,9 +54,19 @@ class MinimaxForest:
 
     def decisions_and_completions(self) -> tuple[Decisions, Array]:
         """The completions are int8 [trees, actions]: 1 or -1 where the first player's win or loss is proven."""
+        decisions, completions = self._read(SAFE if self._search.safe else BEST)
+        if self._search.safe and self._search.game.results_are_probabilities:
+            # These results all have the completion of a draw, so only the values tell a solved root's moves apart.
+            roots = self.trees.headers["root"]
+            solved = (roots != NO_NODE) & self.trees.nodes["resolved"][np.arange(len(roots)), roots]
+            best = self._read(BEST)[0]
+            decisions.moves[solved], decisions.lines[solved] = best.moves[solved], best.lines[solved]
+        return decisions, completions
+
+    def _read(self, order: int) -> tuple[Decisions, Array]:
         decisions = Decisions.blank(self._search.game, len(self.trees.headers))
         completions = np.zeros(decisions.visits.shape, np.int8)
-        minimax_kernels.read_trees(self.trees, SAFE if self._search.safe else BEST, decisions, completions)
+        minimax_kernels.read_trees(self.trees, order, decisions, completions)
         return decisions, completions
 
     def table(self) -> tuple[Array, Array]:

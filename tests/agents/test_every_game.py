@@ -1,0 +1,82 @@
+"""Every agent plays, and every learner trains, on every game."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from brute_force import seeds
+from small_games import oracle, referee, tiny_training
+
+from tangled_search.agents.base import consult
+from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.registry import AGENTS, make_agent
+from tangled_search.core.errors import InputError
+
+GRID_GAMES = ["hex:size=3", "breakthrough:size=5", "othello:size=6"]
+GAMES = [*GRID_GAMES, "spcg:n=4", "k3:vertices=free"]
+UNSOLVABLE = ["breakthrough:size=5", "othello:size=6"]
+LEARNERS = [name for name, kind in AGENTS.items() if issubclass(kind, LearnedAgent)]
+OTHERS = sorted(AGENTS.keys() - {*LEARNERS, "python"})
+TRAINING_GAMES = 4
+
+# Prints the class of rules of every kernel that the duels compile or load.
+TANGLED_USER = """
+import json, sys
+import tangled_search as ts
+from tangled_search.core import kernels
+
+owners, dispatcher = set(), kernels._dispatcher
+kernels._dispatcher = lambda function, owner: owners.add(owner.__module__) or dispatcher(function, owner)
+for spec in sys.argv[1:]:
+    ts.duel(spec, "random", game="diamond", games=2, workers=1)
+print(json.dumps(sorted(owners)))
+"""
+
+
+def play_itself(spec, game):
+    """The agent, after two whole games in which `consult` has refused any illegal move."""
+    rules, agent = referee(game).game, make_agent(f"{spec},budget=8", referee(game))
+    agent.prepare()
+    states = rules.starts(2)
+    for _ in range(rules.max_length):
+        if len(states):
+            states = rules.play(states, consult(agent, states, np.arange(len(states), dtype=np.uint64)).moves)
+            states = states[~rules.is_over(states)]
+    assert not len(states)
+    return agent
+
+
+@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize("name", OTHERS)
+def test_an_agent_plays_whole_games_or_says_that_it_cannot_solve_them(name, game):
+    if name == "perfect" and game in UNSOLVABLE:
+        with pytest.raises(InputError, match=r"Solving .* could need"):
+            play_itself("perfect:", game)
+    else:
+        assert play_itself(f"{name}:", game).model is None
+
+
+@pytest.mark.parametrize(("game", "network"), [(game, "mlp") for game in GAMES] + [(g, "conv") for g in GRID_GAMES])
+@pytest.mark.parametrize("name", LEARNERS)
+def test_a_learner_trains_and_then_plays_whole_games(name, game, network):
+    budget = {} if name == "reinforce" else {"train.budget": 4}
+    spec = tiny_training(name, TRAINING_GAMES, **{"network.name": network, "network.width": 4}, **budget)
+    model = play_itself(spec, game).model
+    assert model.games == TRAINING_GAMES
+    assert model.evaluations > 0
+
+
+def test_descent_plays_the_best_move_of_a_solved_position_whose_results_are_probabilities():
+    exact, spec = oracle("spcg:n=6"), tiny_training("descent", 0, heuristic="classic", budget=10_000)
+    states = exact.open_states
+    decisions = make_agent(spec, referee("spcg:n=6")).decide(states, seeds(len(states)))
+    assert exact.regrets(states, decisions.moves).max() < 1e-6
+
+
+def test_a_tangled_user_compiles_nothing_for_the_other_games():
+    specs = [*OTHERS, *map(tiny_training, LEARNERS)]
+    printed = subprocess.run([sys.executable, "-c", TANGLED_USER, *specs], capture_output=True, text=True, check=True)
+    games = {module for module in json.loads(printed.stdout) if module.startswith("tangled_search.games.")}
+    assert games == {"tangled_search.games.tangled.rules"}
