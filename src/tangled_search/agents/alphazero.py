@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class AlphaZeroSettings(PolicySearchSettings, LearnedSettings):
     search: Literal["puct", "gumbel", "none"] = "puct"
     """The search in matches. With none, it plays the policy's favourite."""
-    exploration: float = Field(0.7, ge=0)
+    exploration: float = Field(0.7, ge=0, le=1e6)
     """PUCT's constant in matches, for values on [0, 1]."""
     train: AlphaZeroTraining = AlphaZeroTraining()
 

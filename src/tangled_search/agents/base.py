@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from tangled_search.adjudication.registry import make_referee
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
+from tangled_search.core.progress import notice
 from tangled_search.core.specs import NestedSpec, Settings
 from tangled_search.games.base import Referee
 from tangled_search.search.decisions import Decisions
@@ -84,11 +85,22 @@ class Agent(ABC, Generic[SettingsT]):
 class SearchingAgent(Agent[SettingsT]):
     """An agent that is one tree search under its limit."""
 
+    _ran_out_of_room = False
+
     @abstractmethod
     def search(self) -> TreeSearch: ...
 
     def decide(self, states: Array, seeds: Array) -> Decisions:
-        return self.search().decide(states, seeds, self.settings.limit)
+        search, limit = self.search(), self.settings.limit
+        decisions = search.decide(states, seeds, limit)
+        room = search.room_for(limit)
+        if limit.seconds is not None and not self._ran_out_of_room and (decisions.evaluations >= room).any():
+            self._ran_out_of_room = True
+            notice(
+                f"{self.label} reached the {room:,} leaves that one search can hold on {self.game.label}, "
+                "so some of its moves take less time than it was given."
+            )
+        return decisions
 
 
 @dataclass(frozen=True)

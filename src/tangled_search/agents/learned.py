@@ -98,7 +98,8 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         """Play with `network` from now on, as it is at each move."""
         from tangled_search.nets.evaluator import NetworkEvaluator
 
-        self.evaluator = NetworkEvaluator(self.game, network)
+        # A timed search has few trees at once, and would spend most of its time on the padding.
+        self.evaluator = NetworkEvaluator(self.game, network, padded=self.repeatable)
         self._ready = True
 
     @property

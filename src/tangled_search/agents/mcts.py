@@ -9,7 +9,7 @@ from tangled_search.search.uct import Uct, UctParameters
 
 
 class MctsSettings(AgentSettings):
-    exploration: float = Field(0.35, ge=0)
+    exploration: float = Field(0.35, ge=0, le=1e6)
     """The c of mean + c √(ln N / n), for results on [0, 1]."""
     rave: bool = False
     """Also judge a move by the playouts in which its player made it later."""
