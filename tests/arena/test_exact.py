@@ -84,6 +84,7 @@ def test_a_search_that_runs_out_says_how_far_it_got():
 
 def test_a_timed_agent_is_never_called_unbeatable():
     assert {seat.verdict for seat in ts.exploit("perfect:seconds=1", game="k3").verdicts.values()} == {"unknown"}
+    assert ts.exploit("perfect:seconds=1", game="hex:size=3").verdicts["white"].verdict == "unknown"  # A lost seat.
 
 
 def test_analysis_shows_the_evidence_beside_the_exact_values(tmp_path):
