@@ -13,6 +13,8 @@ import tangled_search as ts
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, make_agent
 from tangled_search.arena import train as training
+from tangled_search.games.registry import make_game
+from tangled_search.learning.alphazero import AlphaZeroLearner
 from tangled_search.learning.learner import Learner
 from tangled_search.nets.model_file import Model
 
@@ -144,6 +146,48 @@ def test_a_late_adjudicator_is_asked_only_late_and_within_its_cap(tmp_path, empt
     )
     assert [line["costly_calls"] for line in log(tmp_path / "run")] == [0, 0, 0, 0, 3, 3, 3]
     assert result.adjudicator.startswith("sa, then hybrid")
+
+
+def test_a_late_adjudicator_gets_its_share_of_a_training_that_fits_in_one_round(tmp_path, monkeypatch):
+    rounds, self_play = [], AlphaZeroLearner.self_play
+
+    def noted(self, states, rng):
+        rounds.append((self.referee.label, len(states)))
+        return self_play(self, states, rng)
+
+    monkeypatch.setattr(AlphaZeroLearner, "self_play", noted)
+    agent = tiny_training("alphazero", 10, **{"train.late_adjudicator": "sa-exact"})
+    ts.train(agent, out=tmp_path, game="diamond", measures=0)
+    assert rounds == [("schrodinger", 8), ("sa-exact", 2)]
+
+
+def test_a_run_is_not_measured_in_two_ways(tmp_path):
+    options = {"out": tmp_path, "game": "diamond"}
+    ts.train(spec(budget=5), seconds=1e-9, measures=1, **options)
+    with pytest.raises(ts.InputError, match=r"its agent\.budget is 5, not 6"):
+        ts.train(spec(budget=6), **options)
+    assert ts.train(spec(budget=6), measures=0, **options).finished
+
+
+@pytest.mark.parametrize(
+    ("agent", "key"),
+    [
+        ("alphazero:network=conv,train.batch_size=65536", "batch_size"),
+        ("descent:train.parallel_games=8192,train.budget=100000,train.games=8192", "parallel_games"),
+    ],
+)
+def test_a_training_that_could_not_fit_in_memory_is_refused_before_it_starts(tmp_path, agent, key):
+    with pytest.raises(ts.InputError, match=rf"train\.{key}=\d+ would need about .*B on hex"):
+        ts.train(agent, out=tmp_path, game="hex:size=13")
+    assert not (tmp_path / "run.json").exists()
+
+
+@pytest.mark.parametrize("game", ["hex:size=13", "breakthrough:size=8", "othello:size=10", "mutant-c60"])
+@pytest.mark.parametrize("method", LEARNERS)
+def test_the_default_training_has_room_on_the_largest_games(method, game):
+    rules, settings = make_game(game), AGENTS[method].settings_class().train
+    for network in ["mlp", "conv"] if rules.grid else ["mlp", "tower"]:
+        assert type(settings)(network=network).require_room(rules) is None
 
 
 @pytest.mark.parametrize(

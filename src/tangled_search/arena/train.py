@@ -86,6 +86,8 @@ def train(
             trainee.set_training(trainee.settings.train.model_copy(update={"games": None}))
         identity = trainee.training_identity | {"from": parent.checksum if parent else None}
         folder.require(identity)
+        count = default_measure_count(context, trainee) if measures is None else measures
+        measured = _measured_as(context, trainee, folder) if count else None
         learner = trainee.learner()
         if parent is not None:
             learner.start_from(parent)
@@ -93,9 +95,10 @@ def train(
         folder.claim(identity, description | {"version": context.header()["version"]})
         if timed:
             folder.update({"seconds": seconds})
+        if measured is not None:
+            folder.update({"measured": measured})
 
         trainee.adopt(learner.network)
-        count = default_measure_count(context, trainee) if measures is None else measures
         _Run(folder, learner, Measures(context, trainee), count, seconds).go(trainee.label)
         result = _summarise(context, trainee, learner, folder)
         write_json(folder.path / RESULT_FILE, result.as_dict())
@@ -104,14 +107,27 @@ def train(
 
 def read_log(folder: Path) -> Iterator[dict[str, Any]]:
     """The whole lines of a run's log."""
-    with (folder / LOG_FILE).open("a+b") as file:
-        file.seek(0)
+    if not (folder / LOG_FILE).exists():
+        return
+    with (folder / LOG_FILE).open("rb") as file:
         for number, line in enumerate(file, 1):
             try:
                 if line.endswith(b"\n"):
                     yield dict(json.loads(line))
             except (ValueError, TypeError):
                 raise InputError(f"{folder / LOG_FILE} is damaged at line {number}.") from None
+
+
+def _measured_as(context: Context, trainee: LearnedAgent[Any], folder: RunFolder) -> dict[str, Any]:
+    """What the measures depend on besides the network. If it changed, one curve would join unlike points."""
+    agent = {key: value for key, value in trainee.identity.items() if key != "train"}
+    measured: dict[str, Any] = json.loads(json.dumps({"agent": agent, "judge": context.judge.identity}))
+    if difference := first_difference((folder.stored or {}).get("measured", measured), measured):
+        raise InputError(
+            f"The run in {folder.path} was measured in another way: {difference}. "
+            "Give the same agent and judge, or go on with --measures 0."
+        )
+    return measured
 
 
 def _make_trainee(

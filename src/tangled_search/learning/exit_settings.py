@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Game
+from tangled_search.learning.effort import Effort
 from tangled_search.learning.settings import MAX_TRAINING_BUDGET, TrainSettings
 from tangled_search.search.expert import ExpertParameters
 
@@ -76,6 +77,9 @@ class ExitTraining(ExpertSettings, TrainSettings):
         if self.dataset != "buffer" and "replay" not in self.model_fields_set:
             self.__dict__["replay"] = _WHOLE_DATASET  # Settings are frozen, and the key must still count as not given.
         return self
+
+    def examples_per_game(self, effort: Effort) -> float:
+        return 1.0
 
     def default_games(self, game: Game) -> int:
         effort = self.effort(game)

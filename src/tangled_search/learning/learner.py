@@ -38,6 +38,7 @@ class Learner(ABC, Generic[SettingsT]):
     def __init__(
         self, referee: Referee, settings: SettingsT, device: DeviceName = "auto", late_referee: Referee | None = None
     ) -> None:
+        settings.require_room(referee.game)
         self.referee = self._early_referee = referee
         self._late_referee = late_referee
         self._parent: int | None = None
@@ -57,13 +58,24 @@ class Learner(ABC, Generic[SettingsT]):
         """Play a game from each of `states`, add the leaves valued to `cost`, and return what there is to learn."""
 
     def play_next_round(self, progress: float) -> dict[str, float]:
-        """A round of the usual size, or of the games that are left."""
+        """A round of the usual size, or of the games that are left before the end or before the late adjudicator."""
         planned, size = self.settings.games, self.settings.parallel_games
-        return self.play_round(size if planned is None else min(size, planned - self.cost.games), progress)
+        if planned is not None:
+            size = min(size, planned - self.cost.games)
+            if self._late_referee is not None and not self._is_late(progress):
+                size = min(size, self._early_games(planned) - self.cost.games)
+        return self.play_round(size, progress)
+
+    def _early_games(self, planned: int) -> int:
+        return math.floor(round(self.settings.late_from * planned, 6))
+
+    def _is_late(self, progress: float) -> bool:
+        planned = self.settings.games
+        return progress >= self.settings.late_from if planned is None else self.cost.games >= self._early_games(planned)
 
     def play_round(self, games: int, progress: float) -> dict[str, float]:
         """Play `games` games, learn, and return the mean losses. `progress` is the share of the training done."""
-        if self._late_referee is not None and progress >= self.settings.late_from:
+        if self._late_referee is not None and self._is_late(progress):
             self.referee = self._late_referee
         start, start_cpu, start_calls = elapsed_seconds(), cpu_seconds(), self.referee.usage.get("calls", 0)
         # Seeded by the round's place in the training, so that no generator's state has to be kept.

@@ -4,8 +4,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.specs import NestedSpec, Settings
+from tangled_search.core.units import format_bytes
 from tangled_search.games.base import Game, Referee
 from tangled_search.learning.effort import Effort
 from tangled_search.nets.settings import Heads, NetworkSettings
@@ -14,6 +16,8 @@ from tangled_search.search.minimax_kernels import MinimaxParameters
 from tangled_search.search.puct import PuctParameters
 
 MAX_TRAINING_BUDGET = 100_000
+MAX_STEP_BYTES = 900_000_000
+MAX_ROUND_BYTES = 900_000_000
 
 
 def rewards_identity(referee: Referee, late_referee: Referee | None) -> dict[str, Any]:
@@ -64,17 +68,36 @@ class TrainSettings(Settings):
         """The count that takes as long as the other methods' do, from `effort`."""
         raise NotImplementedError
 
+    def examples_per_game(self, effort: Effort) -> float:
+        return effort.plies
+
+    def require_room(self, game: Game) -> None:
+        """Refuse a gradient step or a round of self-play that would take too much memory."""
+        games = min(self.parallel_games, self.parallel_games if self.games is None else self.games)
+        example_bytes = game.start().nbytes + 16 + 4 * game.action_count * self.heads.policy
+        # A round's examples are held twice while they are joined.
+        round_bytes = round(2 * games * self.examples_per_game(self.effort(game)) * example_bytes)
+        for key, needed, limit in (
+            ("batch_size", self.batch_size * self.network.training_bytes(game), MAX_STEP_BYTES),
+            ("parallel_games", round_bytes, MAX_ROUND_BYTES),
+        ):
+            if games and needed > limit:
+                raise InputError(
+                    f"With these settings, train.{key}={getattr(self, key)} would need about {format_bytes(needed)} "
+                    f"on {game.label}, and the limit is {format_bytes(limit)}. Make it smaller."
+                )
+
 
 class PolicySearchSettings(Settings):
     """AlphaZero has one set of these for matches, and one for self-play."""
 
-    exploration: float = Field(1.25, ge=0)
+    exploration: float = Field(1.25, ge=0, le=1e6)
     """PUCT's constant, for values on [0, 1]."""
     unvisited: Literal["loss", "parent"] = "parent"
     """What an unvisited move is worth to PUCT: a loss, as published, or its parent's mean value."""
     candidates: int = Field(16, ge=1, le=256)
     """How many of the root's moves Gumbel search considers."""
-    value_scale: float = Field(0.1, gt=0)
+    value_scale: float = Field(0.1, gt=0, le=1e6)
     """Gumbel search's c_scale: the weight of values against the policy."""
     value_range: Literal["node", "fixed"] = "node"
     """Gumbel search stretches each node's values to fill [0, 1], as published, or maps a loss to 0 and a win to 1."""
@@ -93,7 +116,7 @@ class AlphaZeroTraining(PolicySearchSettings, TrainSettings):
     """The search of self-play. Default: gumbel if that is the agent's search."""
     noise_weight: float = Field(0.25, ge=0, le=1)
     """The share of Dirichlet noise in the root's priors."""
-    noise_concentration: float = Field(10.83, gt=0)
+    noise_concentration: float = Field(10.83, gt=0, le=1e6)
     """Dirichlet's α times the number of legal moves."""
     sampled_plies: int = Field(30, ge=0)
     """Until this many moves have been played, a move is drawn in proportion to its visits."""
@@ -135,7 +158,11 @@ class DescentTraining(TrainSettings):
 
     def default_games(self, game: Game) -> int:
         effort = self.effort(game)
-        # Proofs and the table that lasts through the game save about half of the leaves.
-        leaves = 0.55 * ((self.search == "descent") * effort.descent_leaves + 0.75 * effort.plies * self.budget)
-        positions = 2.7 * leaves / effort.branching if self.learning == "tree" else effort.plies
-        return effort.games(leaves, positions * self.reuse)
+        return effort.games(self._leaves_per_game(effort), self.examples_per_game(effort) * self.reuse)
+
+    def examples_per_game(self, effort: Effort) -> float:
+        return 2.7 * self._leaves_per_game(effort) / effort.branching if self.learning == "tree" else effort.plies
+
+    def _leaves_per_game(self, effort: Effort) -> float:
+        """Proofs and the table that lasts through the game save about half of them."""
+        return 0.55 * ((self.search == "descent") * effort.descent_leaves + 0.75 * effort.plies * self.budget)

@@ -49,6 +49,17 @@ class NetworkSettings(Settings):
         )
         return shared + dense, shared * cells + dense
 
+    def training_bytes(self, game: Game) -> int:
+        """About the memory that one position takes in a gradient step, which keeps every layer's output."""
+        if self.name == "mlp":
+            numbers = self.width * (self.depth + 2)
+        elif self.name == "tower":
+            numbers = game.feature_count * self.width * (4 * self.depth + 5)
+        else:
+            numbers = (game.grid.rows * game.grid.columns if game.grid else 0) * self.width * (self.depth + 4)
+        # The input and the policy each pass through several arrays, among them the int64 indices of a symmetry.
+        return 4 * numbers + 24 * game.feature_count + 40 * game.action_count
+
     def require_fit(self, game: Game) -> None:
         if (parameters := self.size(game)[0]) > MAX_PARAMETERS:
             raise InputError(
