@@ -113,6 +113,7 @@ def test_costly_calls_and_their_cap_stay_with_the_client(cluster, empty_home):
 
 def test_a_worker_that_dies_in_mid_run_changes_no_game(cluster, tmp_path, monkeypatch):
     ts.tournament(AGENTS, game="diamond", games=6000, out=tmp_path / "here")
+    monkeypatch.setattr(connections, "_POLL_SECONDS", 0.005)  # So that waits often end while results are in flight.
     append, victim = RunLog.append, cluster.processes["second"]
 
     def append_and_kill(self, played):

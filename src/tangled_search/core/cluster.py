@@ -1,6 +1,5 @@
 """Call functions on the workers of a Dask cluster, which share no file system with this process."""
 
-import asyncio
 import hashlib
 import logging
 import pickle
@@ -74,22 +73,19 @@ class Connection:
             raise
         except Exception as error:
             stop_if_cancelled()
-            reason = (
-                "the connection was lost" if isinstance(error, CancelledError | asyncio.CancelledError) else repr(error)
-            )
+            reason = "the connection was lost" if isinstance(error, CancelledError) else repr(error)
             raise TangledSearchError(f"The cluster at {self._address} failed: {reason}.") from error
         return pickle.loads(answer)
 
     def _run(self, job: bytes, files: list[str]) -> Any:
         future = self._client.submit(_serve, VERSION, job, files, pure=False)
-        while True:
-            try:
-                return future.result(timeout=_POLL_SECONDS)
-            except TimeoutError:
-                if future.status == "error":
-                    raise
-                stop_if_cancelled()
-                self._threads()
+        # Dask fetches several threads' results together, so a timeout on one `result` would cancel the others' too.
+        done = threading.Event()
+        future.add_done_callback(lambda _: done.set())
+        while not done.wait(_POLL_SECONDS):
+            stop_if_cancelled()
+            self._threads()
+        return future.result()
 
     def _threads(self) -> int:
         threads: int = sum(self._client.nthreads().values())
