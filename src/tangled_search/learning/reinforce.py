@@ -83,9 +83,9 @@ class ReinforceLearner(Learner[ReinforceTraining]):
         settings = self.settings
         batch = self.fitter.batch(examples, rng)
         logits, values = self.fitter.predict(batch)
-        baseline = {"value": values.detach(), "mean": batch.values.mean(), "none": 0.0}[settings.baseline]
+        baselines = {"value": values.detach(), "mean": batch.values.mean(), "none": torch.zeros_like(values)}
         signs = torch.from_numpy(self.game.signs(examples.states)).to(self.device)
-        advantages = signs * (batch.values - baseline)
+        advantages = signs * (batch.values - baselines[settings.baseline])
         log_policies = logits.log_softmax(dim=1)
         chances, moves = batch.policies.max(dim=1)
         log_chances = log_policies.gather(1, moves[:, None])[:, 0]

@@ -20,7 +20,7 @@ from tangled_search.search.leaves import Evaluator, Leaves, ask_evaluator, ask_r
 from tangled_search.search.policy_tree import set_priors
 from tangled_search.search.proofs import obey_proofs, prove_path
 from tangled_search.search.rave import Histories, credit_moves, play_and_record, recorded_playout
-from tangled_search.search.uct import untried_child
+from tangled_search.search.uct import Uct, untried_child
 from tangled_search.search.visit_tree import ROOT, Trees, VisitForest, expand
 
 _NODE = np.dtype(
@@ -58,12 +58,11 @@ class ExpertParameters(NamedTuple):
 
 
 class Expert(TreeSearch):
-    leaves_per_second = 10_000_000
-
     def __init__(self, referee: Referee, evaluator: Evaluator | None, parameters: ExpertParameters) -> None:
         super().__init__(referee)
         if evaluator is None:
             parameters = parameters._replace(policy_weight=0.0, value_weight=0.0)
+            self.leaves_per_second = Uct.leaves_per_second
         self.evaluator = evaluator
         self.parameters = parameters
 
