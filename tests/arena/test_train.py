@@ -161,6 +161,14 @@ def test_a_late_adjudicator_gets_its_share_of_a_training_that_fits_in_one_round(
     assert rounds == [("schrodinger", 8), ("sa-exact", 2)]
 
 
+@pytest.mark.parametrize(
+    ("keys", "counts"), [({"dataset": "batch"}, [0, 4, 7, 10]), ({"train.imitation_games": 3}, [0, 3, 10])]
+)
+def test_exits_stages_end_where_its_keys_say_however_large_a_round_is(tmp_path, keys, counts):
+    ts.train(tiny_training("exit", 10, **keys), out=tmp_path, game="diamond", measures=0)
+    assert [line["games"] for line in log(tmp_path)] == counts
+
+
 def test_a_run_is_not_measured_in_two_ways(tmp_path):
     options = {"out": tmp_path, "game": "diamond"}
     ts.train(spec(budget=5), seconds=1e-9, measures=1, **options)

@@ -65,6 +65,13 @@ class ExitLearner(Learner[ExitTraining]):
             self.teacher.take(self.network, self.cost.games + labels)
         return super().play_round(games, progress)
 
+    def stage_ends(self) -> list[int]:
+        planned, parts = self.settings.games, self.settings.iterations
+        ends = [*super().stage_ends(), self.settings.imitation_games]
+        if planned is not None and self.settings.dataset == "batch":
+            ends += [math.ceil(planned * part / parts) for part in range(1, parts)]
+        return ends
+
     def rate_progress(self, progress: float) -> float:
         """Each batch is a training of its own."""
         if self.settings.dataset == "batch":
@@ -118,7 +125,7 @@ class ExitLearner(Learner[ExitTraining]):
     def _start_batch_if_due(self, progress: float) -> None:
         """The apprentice becomes the teacher, marked with the iteration's number, and a new one starts from nothing."""
         settings = self.settings
-        iteration = min(int(progress * settings.iterations), settings.iterations - 1)
+        iteration = min(int(round(progress * settings.iterations, 12)), settings.iterations - 1)
         if iteration > self.teacher.mark:
             self.teacher.take(self.network, iteration)
             if self.cost.games:

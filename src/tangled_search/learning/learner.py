@@ -58,13 +58,15 @@ class Learner(ABC, Generic[SettingsT]):
         """Play a game from each of `states`, add the leaves valued to `cost`, and return what there is to learn."""
 
     def play_next_round(self, progress: float) -> dict[str, float]:
-        """A round of the usual size, or of the games that are left before the end or before the late adjudicator."""
-        planned, size = self.settings.games, self.settings.parallel_games
-        if planned is not None:
-            size = min(size, planned - self.cost.games)
-            if self._late_referee is not None and not self._is_late(progress):
-                size = min(size, self._early_games(planned) - self.cost.games)
-        return self.play_round(size, progress)
+        """A round of the usual size, or of the games that are left in this stage of the training."""
+        left = [end - self.cost.games for end in self.stage_ends() if end > self.cost.games]
+        return self.play_round(min([self.settings.parallel_games, *left]), progress)
+
+    def stage_ends(self) -> list[int]:
+        """The counts of games at which the training changes or ends, which no round may straddle."""
+        if (planned := self.settings.games) is None:
+            return []
+        return [planned] if self._late_referee is None else [self._early_games(planned), planned]
 
     def _early_games(self, planned: int) -> int:
         return math.floor(round(self.settings.late_from * planned, 6))
