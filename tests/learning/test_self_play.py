@@ -125,3 +125,21 @@ def test_a_miniature_run_errs_less_than_its_untrained_network(method, game):
         return exact.regrets(exact.open_states, moves).mean()
 
     assert regret(4096) < 0.6 * regret(0)
+
+
+def test_a_table_that_outgrows_its_room_gives_the_same_examples():
+    roomy, tight = learner("descent", "k4"), learner("descent", "k4")
+    roomy._long_game_leaves, tight._long_game_leaves = 10**6, 0
+    for expected, found in zip(play(roomy, 20), play(tight, 20), strict=True):
+        np.testing.assert_array_equal(found, expected)
+
+
+def test_descent_leaves_scores_out_by_default_where_they_can_contradict_the_result():
+    def heuristic(game, **keys):
+        return make_agent(tiny_training("descent", **keys), referee(game)).settings.train.heuristic
+
+    assert [heuristic("k3"), heuristic("spcg:n=4"), heuristic("spcg:n=4", heuristic="mixed")] == [
+        "mixed",
+        "classic",
+        "mixed",
+    ]

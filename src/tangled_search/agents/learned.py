@@ -71,8 +71,8 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         if settings.model is not None:
             self._model = Model.load(settings.model.expanduser(), self.name, self.game)
             self.set_training(self._stored_training(self._model))
-        elif settings.train.games is None:
-            self.set_training(settings.train.model_copy(update={"games": settings.train.default_games(self.game)}))
+        else:
+            self.set_training(settings.train.for_game(self.game))
         self.settings.train.network.require_fit(self.game)
 
     @staticmethod

@@ -1,6 +1,6 @@
 """Training settings. They are apart from the learners so that specs can be checked without loading Torch."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -60,6 +60,10 @@ class TrainSettings(Settings):
     def stored(self) -> dict[str, Any]:
         """As JSON values. The adjudicators are left out, to be recorded by their identities."""
         return self.model_dump(mode="json", exclude={"adjudicator", "late_adjudicator"})
+
+    def for_game(self, game: Game) -> Self:
+        """With the defaults that depend on the game filled in."""
+        return self if self.games is not None else self.model_copy(update={"games": self.default_games(game)})
 
     def effort(self, game: Game) -> Effort:
         return Effort.of(game, self.network, self.random_openings)
@@ -146,6 +150,13 @@ class DescentTraining(TrainSettings):
     def heads(self) -> Heads:
         return Heads(policy=False, bounded_value=self.heuristic == "classic")
 
+    def for_game(self, game: Game) -> Self:
+        settings = super().for_game(game)
+        if game.results_are_probabilities and "heuristic" not in self.model_fields_set:
+            # A higher score can mean a lower chance of winning, and no proof of a win or a loss overrules it.
+            return settings.model_copy(update={"heuristic": "classic"})
+        return settings
+
     def minimax_parameters(self, game: Game, *, descend: bool) -> MinimaxParameters:
         result_weight, depth_weight, score_weight = {
             "classic": (1.0, 0.0, 0.0),
@@ -158,11 +169,11 @@ class DescentTraining(TrainSettings):
 
     def default_games(self, game: Game) -> int:
         effort = self.effort(game)
-        return effort.games(self._leaves_per_game(effort), self.examples_per_game(effort) * self.reuse)
+        return effort.games(self.leaves_per_game(effort), self.examples_per_game(effort) * self.reuse)
 
     def examples_per_game(self, effort: Effort) -> float:
-        return 2.7 * self._leaves_per_game(effort) / effort.branching if self.learning == "tree" else effort.plies
+        return 2.7 * self.leaves_per_game(effort) / effort.branching if self.learning == "tree" else effort.plies
 
-    def _leaves_per_game(self, effort: Effort) -> float:
+    def leaves_per_game(self, effort: Effort) -> float:
         """Proofs and the table that lasts through the game save about half of them."""
         return 0.55 * ((self.search == "descent") * effort.descent_leaves + 0.75 * effort.plies * self.budget)

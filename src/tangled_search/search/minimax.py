@@ -35,11 +35,21 @@ class UnboundedMinimax(TreeSearch):
 
 class MinimaxForest:
     def __init__(self, search: UnboundedMinimax, streams: Array, capacity: int) -> None:
-        """Empty trees, each with room for `capacity` leaves over all the moves for which it is kept."""
+        """Empty trees, each with room for `capacity` leaves."""
         game = search.game
         self._search = search
         self.trees = Trees.allocate(game, streams, capacity)
         self._leaves = Leaves.allocate(len(streams) * game.max_branching, len(game.start()), 0)
+
+    def reserve(self, leaves: int) -> None:
+        """Make room in every tree for this many more leaves, for a table that is kept from move to move."""
+        old = self.trees
+        edges, nodes = (int(old.headers[count].max()) for count in ("edge_count", "node_count"))
+        if edges + leaves > old.edges.shape[1]:
+            self.trees = new = Trees.allocate(self._search.game, old.streams, edges + edges // 2 + leaves)
+            new.headers[:], new.edges[:, :edges] = old.headers, old.edges[:, :edges]
+            new.nodes[:, :nodes], new.node_states[:, :nodes] = old.nodes[:, :nodes], old.node_states[:, :nodes]
+            minimax_kernels.fill_slots(new)
 
     def set_roots(self, states: Array, active: Array) -> None:
         minimax_kernels.set_roots(self.trees, states, active)

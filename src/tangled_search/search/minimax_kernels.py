@@ -18,6 +18,7 @@ from tangled_search.search.minimax_tree import (
     copy_status,
     find_node,
     find_or_add_node,
+    find_slot,
     top_edge,
 )
 
@@ -42,6 +43,14 @@ def set_roots(trees: Trees, states: Array, active: Array) -> None:
         header.root = find_or_add_node(trees, tree, states[tree]) if active[tree] else NO_NODE
         header.spent = 0
         header.depth = _BETWEEN_ITERATIONS
+
+
+@kernel
+def fill_slots(trees: Trees) -> None:
+    """Enter every node in an empty hash table."""
+    for tree in range(len(trees.headers)):
+        for node in range(trees.headers[tree].node_count):
+            trees.slots[tree, find_slot(trees, tree, trees.node_states[tree, node])] = node + 1
 
 
 @kernel
