@@ -26,6 +26,7 @@ class Effort(NamedTuple):
     plies: float  # After the random opening.
     branching: float
     descent_leaves: float  # Summed over the plies: the children of every position from there to the end.
+    fixed_length: bool
     leaf_seconds: float  # To search a leaf and value it with the network.
     example_seconds: float  # To learn from one position once.
     target_seconds: float
@@ -50,6 +51,7 @@ class Effort(NamedTuple):
             plies=float(played.sum() / _SAMPLE_GAMES),
             branching=float((played * branching).sum() / played.sum()),
             descent_leaves=float((played * branching[:, ::-1].cumsum(axis=1)[:, ::-1]).sum() / _SAMPLE_GAMES),
+            fixed_length=bool(lengths.min() == lengths.max()),
             leaf_seconds=network_seconds + _SECONDS_PER_LEAF,
             example_seconds=3 * network_seconds + _SECONDS_PER_EXAMPLE,
             target_seconds=_TARGET_SECONDS * min(1.0, game.max_length / _FULL_EFFORT_MOVES) ** 3,

@@ -175,5 +175,6 @@ class DescentTraining(TrainSettings):
         return 2.7 * self.leaves_per_game(effort) / effort.branching if self.learning == "tree" else effort.plies
 
     def leaves_per_game(self, effort: Effort) -> float:
-        """Proofs and the table that lasts through the game save about half of them."""
-        return 0.55 * ((self.search == "descent") * effort.descent_leaves + 0.75 * effort.plies * self.budget)
+        """Proofs and the lasting table save about half of them, and more where a win can end the game early."""
+        share = 0.55 if effort.fixed_length else 0.33
+        return share * ((self.search == "descent") * effort.descent_leaves + 0.75 * effort.plies * self.budget)
