@@ -244,3 +244,13 @@ def test_contradictory_settings_are_refused(keys, message):
 def test_the_ready_definition_holds_the_defaults():
     ready = make_agent(Path(__file__).parents[2] / "agents/alphabeta.toml", referee_of("diamond"))
     assert ready.identity == make_agent("alphabeta", referee_of("diamond")).identity
+
+
+def test_the_kernel_reads_the_same_worths_as_the_referee_gives():
+    game = referee_of("diamond").game
+    agent = make_agent("alphabeta:adjudicator=sa,samples=4,budget=100000", make_referee(game))
+    exact = BruteForce(agent.search().referee)
+    values = agent.decide(exact.open_states, seeds(len(exact.open_states))).values
+    assert agent.search().referee.instant
+    assert not np.isin(values, (-1, 0, 1)).all()
+    np.testing.assert_allclose(values, exact.values(exact.open_states), atol=1e-6)

@@ -1,7 +1,7 @@
 """Referees that value a finished game from a few samples: Zhao and Müller's Monte-Carlo terminal evaluation."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,9 +19,11 @@ from tangled_search.adjudication.table import (
 )
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
+from tangled_search.core.workers import uncharged
 from tangled_search.games.base import Outcomes, Referee
 from tangled_search.games.rules import Rules
 from tangled_search.games.tangled.game import AnyTangled
+from tangled_search.games.tangled.graded_rules import GradedRules
 from tangled_search.games.tangled.rules import SCORE_UNIT
 
 _CACHE_BYTES = 128_000_000
@@ -102,16 +104,27 @@ class DoubtingReferee(Referee):
 
     @property
     def instant(self) -> bool:
-        return False
+        return self._table is not None
+
+    @cached_property
+    def rules(self) -> Rules:
+        if (table := self._table) is None:
+            return self.game.rules
+        with uncharged():
+            results = self._doubted(table.scores, table.errors // FRAGILE_STANDARD_ERRORS)
+        return cast(Rules, GradedRules(len(self.game.board.edges), table.scores, results))
 
     def outcomes(self, states: Array) -> Outcomes:
+        scores, errors = self._measure(states)
+        return Outcomes(self._doubted(scores, errors), scores / SCORE_UNIT)
+
+    def _doubted(self, scores: Array, errors: Array) -> Array:
         from scipy.special import ndtr
 
-        scores, errors = self._measure(states)
         spread, line = np.maximum(errors, 1), self.game.draw_line
         doubted = ndtr((scores - line) / spread) - ndtr((-line - scores) / spread)
         # A score with no error, such as a tie by symmetry, is exact.
-        return Outcomes(np.where(errors > 0, doubted, self.game.results(scores)), scores / SCORE_UNIT)
+        return np.where(errors > 0, doubted, self.game.results(scores))
 
     @cached_property
     def _table(self) -> Table | None:
