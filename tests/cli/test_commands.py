@@ -118,3 +118,15 @@ def test_a_dry_run_pays_nothing_and_foretells_the_calls(empty_home, words):
     assert quote["judge_usage"]["calls"] == 0
     assert json.loads(invoke(*words, "--json").stdout)["judge_usage"]["calls"] == quote["calls"] > 0
     assert "would take 0 costly calls" in invoke(*words, "--dry-run").stdout
+
+
+def test_an_agents_own_costly_calls_are_reported(empty_home):
+    words = [
+        "duel",
+        "mcts:adjudicator=hybrid,adjudicator.costly=schrodinger,adjudicator.band=all",
+        "random",
+        "--game",
+        "k3",
+    ]
+    assert 0 < json.loads(invoke(*words, "--json").stdout)["agents"][0]["adjudicator_usage"]["calls"] <= 5
+    assert "which spent: calls 0" in invoke(*words).stdout

@@ -1,7 +1,7 @@
 """What every command starts from, and what every result says about it."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, TypeAlias, TypedDict
 
 from tangled_search.adjudication.registry import make_referee
@@ -55,6 +55,8 @@ class AgentInfo:
     adjudicator: str
     settings: dict[str, Any]  # With every default resolved.
     model: ModelSource | None
+    # What its adjudicator spent in this command, like `judge_usage`. Equal adjudicators share one count.
+    adjudicator_usage: dict[str, Any] = field(default_factory=dict)
 
     @staticmethod
     def of(agent: Agent[Any]) -> "AgentInfo":
@@ -64,6 +66,7 @@ class AgentInfo:
             adjudicator=agent.referee.label,
             settings=agent.identity,
             model=agent.model,
+            adjudicator_usage=agent.referee.usage,
         )
 
 

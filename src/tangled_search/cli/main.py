@@ -8,8 +8,8 @@ import typer
 from tangled_search.cli import studies, table
 from tangled_search.cli.command import (
     AgentArgument,
-    DryRunOption,
     ClusterOption,
+    DryRunOption,
     FileOption,
     GameOption,
     JsonOption,

@@ -14,7 +14,11 @@ def show_heading(title: str, result: Result) -> None:
     say(f"game {result.game}, judge {result.judge}, seed {result.seed}, tangled-search {result.version}", "dim")
 
 
-def show_model(agent: AgentInfo) -> None:
+def show_sources(agent: AgentInfo, judge: str) -> None:
+    """Where the agent's knowledge came from, and what that cost."""
+    if agent.adjudicator != judge:
+        spent = f", which spent: {usage_in_words(agent.adjudicator_usage)}" if agent.adjudicator_usage else ""
+        say(f"{agent.label} searches with the adjudicator {agent.adjudicator}{spent}.")
     if (model := agent.model) is not None:
         say(
             f"Model of {agent.label}: {_ORIGINS[model.origin]}. It cost {model.games:,} games, "

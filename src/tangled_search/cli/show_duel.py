@@ -2,7 +2,7 @@ from tangled_search.arena.contest import Side
 from tangled_search.arena.context import Result
 from tangled_search.arena.duel import DuelResult
 from tangled_search.arena.records import Tally
-from tangled_search.cli.show_context import show_footnotes, show_heading, show_model
+from tangled_search.cli.show_context import show_footnotes, show_heading, show_sources
 from tangled_search.cli.terminal import say, show_table, signed
 
 
@@ -38,9 +38,7 @@ def show_sides(sides: list[Side], result: Result) -> None:
         ([*_costs(side), *([_errors(side)] if exact else [])] for side in sides),
     )
     for side in sides:
-        if side.adjudicator != result.judge:
-            say(f"{side.label} searches with the adjudicator {side.adjudicator}.")
-        show_model(side)
+        show_sources(side, result.judge)
     show_footnotes(result)
 
 

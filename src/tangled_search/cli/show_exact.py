@@ -7,7 +7,7 @@ from tangled_search.arena.audit import AuditResult
 from tangled_search.arena.exploit import ExploitResult
 from tangled_search.arena.probability import ProbabilityErrors, winning_probability
 from tangled_search.arena.solve import SolveResult
-from tangled_search.cli.show_context import percent_interval, show_footnotes, show_heading, show_model
+from tangled_search.cli.show_context import percent_interval, show_footnotes, show_heading, show_sources
 from tangled_search.cli.terminal import say, show_table, signed
 
 _MOVES_SHOWN = 12
@@ -54,7 +54,7 @@ def show_solution(result: SolveResult) -> None:
 
 def show_analysis(result: AnalyzeResult) -> None:
     show_heading(f"Analysis by {result.agent.label}; values are for {result.seats[0]}", result)
-    show_model(result.agent)
+    show_sources(result.agent, result.judge)
     for analysis in result.results:
         _show_position(analysis, result.seats)
     show_footnotes(result)
@@ -90,7 +90,7 @@ def _show_position(analysis: Analysis, seats: tuple[str, str]) -> None:
 
 def show_audit(result: AuditResult) -> None:
     show_heading(f"Audit of {result.agent.label}", result)
-    show_model(result.agent)
+    show_sources(result.agent, result.judge)
     say(
         f"{result.errors:,} errors in {result.positions:,} critical positions "
         f"({result.distinct_positions:,} distinct): {percent_interval(result.error_rate, result.error_interval)}",
@@ -144,7 +144,7 @@ def _show_probability_errors(errors: ProbabilityErrors) -> None:
 
 def show_exploit(result: ExploitResult) -> None:
     show_heading(f"Best response to {result.agent.label}", result)
-    show_model(result.agent)
+    show_sources(result.agent, result.judge)
     for seat, found in result.verdicts.items():
         say()
         say(f"As {seat}: {found.verdict}", "bold")
