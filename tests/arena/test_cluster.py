@@ -97,6 +97,7 @@ def test_an_experiment_trains_on_workers_and_gets_the_same_networks(cluster, tmp
     for folder in here.cells[0].matches[0].folders:
         runs = [ts.read_match(tmp_path / name / folder) for name in ("here", "there")]
         assert runs[0].agents[0].settings["weights"] == runs[1].agents[0].settings["weights"]
+        assert runs[1].agents[0].model.origin == "trained"
         assert log_of(tmp_path / "here" / folder) == log_of(tmp_path / "there" / folder)
 
 

@@ -1,6 +1,7 @@
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from toy_game import toy_game
 import tangled_search as ts
 from tangled_search.agents.base import AgentError
 from tangled_search.agents.random import RandomAgent
+from tangled_search.core.progress import listening
 from tangled_search.search.decisions import Decisions
 
 
@@ -95,6 +97,16 @@ def test_a_folder_in_use_is_never_overwritten(tmp_path):
         with pytest.raises(ts.InputError, match=message):
             ts.duel("random", "random", **{"game": "k3", "games": 10, "out": tmp_path / "run", **options})
     assert {path: path.read_bytes() for path in tmp_path.rglob("[!.]*") if path.is_file()} == before
+
+
+@pytest.mark.parametrize("name", ["diamond", "toy"])
+def test_progress_moves_within_a_block_and_ends_at_the_total(name):
+    listener = Mock(start=lambda description, total: (description, total))
+    with listening(listener):
+        ts.duel("random", "random", game=referee(name).game, games=20)
+    tasks, steps = zip(*(call.args for call in listener.advance.mock_calls if "Playing" in call.args[0]), strict=True)
+    assert set(tasks) == {("Playing", sum(steps))}
+    assert np.count_nonzero(steps) > 4
 
 
 def test_a_log_of_format_1_opens_whole(tmp_path):

@@ -2,7 +2,7 @@
 
 import threading
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
@@ -113,7 +113,8 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         identity["train"] = self.settings.train.stored()
         return identity | ({"weights": self._model.checksum} if self._model else {})
 
-    def prepare(self) -> None:
+    def prepare(self, train: Callable[[Path], None] | None = None) -> None:
+        """`train` puts a model into a folder, in place of training one here."""
         from tangled_search.nets.models import Network
         from tangled_search.nets.runtime import choose_device
 
@@ -124,7 +125,7 @@ class LearnedAgent(SearchingAgent[SettingsT]):
             origin: Literal["trained", "cache", "file"] = "file"
             path = self.settings.model
             if self._model is None or path is None:
-                origin, path = self._cached_model()
+                origin, path = self._cached_model(train or self._train)
                 self._model = Model.load(path, self.name, self.game)
             network = Network(self.game, self.settings.train.network, self.settings.train.heads)
             network.load_weights(self._model.arrays)
@@ -163,19 +164,21 @@ class LearnedAgent(SearchingAgent[SettingsT]):
                 )
         return stored
 
-    def _cached_model(self) -> tuple[Literal["trained", "cache"], Path]:
-        training = self.settings.train
+    def _train(self, folder: Path) -> None:
+        learner, total = self.learner(), self.settings.train.games or 0
+        with task(f"Training {self.label}", total) as advance:
+            while (done := learner.cost.games) < total:
+                learner.play_next_round(done / total)
+                advance(learner.cost.games - done)
+        learner.model().save(folder / MODEL_FILE)
+
+    def _cached_model(self, train: Callable[[Path], None]) -> tuple[Literal["trained", "cache"], Path]:
         origin: Literal["trained", "cache"] = "cache"
 
         def build(folder: Path) -> None:
             nonlocal origin
-            origin, total = "trained", training.games or 0
-            learner = self.learner()
-            with task(f"Training {self.label}", total) as advance:
-                while (done := learner.cost.games) < total:
-                    learner.play_next_round(done / total)
-                    advance(learner.cost.games - done)
-            learner.model().save(folder / MODEL_FILE)
+            origin = "trained"
+            train(folder)
 
         folder = cached("models", self.training_identity, build)
         return origin, folder / MODEL_FILE

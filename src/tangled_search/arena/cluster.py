@@ -5,7 +5,7 @@ the client judges every game.
 """
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from tangled_search.arena.records import Block, PlayedBlock
 from tangled_search.arena.runner import Runner
 from tangled_search.arena.stored_game import describe_game
 from tangled_search.core.arrays import Array
-from tangled_search.core.cache import cached, is_cached
+from tangled_search.core.cache import is_cached
 from tangled_search.core.cluster import Connection
 from tangled_search.core.progress import notice, task
 from tangled_search.core.workers import MAX_WORKERS
@@ -60,12 +60,12 @@ class ClusterRunner(Runner):
         for agent in agents:
             agent.prepare()
 
-    def play(self, match: Match, block: Block) -> PlayedBlock:
+    def play(self, match: Match, block: Block, moved: Callable[[int], None]) -> PlayedBlock:
         recipes = {player: self._player(match.agents[player]) for player in block.pairing}
         texts = {player: recipe.text for player, recipe in recipes.items() if recipe is not None}
         if len(texts) < len(recipes):
             with self._local:
-                return match.play(block)
+                return match.play(block, moved)
         files = [name for recipe in recipes.values() if recipe is not None for name in recipe.files]
         played = self._connection.call(_play_out, texts, match.opening_plies, match.seed, block, files=files)
         with self._local:
@@ -98,7 +98,7 @@ class ClusterRunner(Runner):
                     self._connection.call(_trained_model, recipe.text, files=recipe.files)
                 )
 
-        cached("models", agent.training_identity, fetch)
+        agent.prepare(fetch)
 
     def _can_travel(self, agent: Agent[Any], referees: list[Referee], verb: str) -> bool:
         if any(isinstance(each, TangledReferee | FreeReferee) and each.adjudicator.costly for each in referees):

@@ -1,6 +1,6 @@
 """What a duel and a tournament share: playing a list of pairings into a log, and what each agent spent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -11,7 +11,7 @@ from tangled_search.arena import run_log
 from tangled_search.arena.context import AgentInfo, Context, PathLike
 from tangled_search.arena.match import OPENINGS_PER_BLOCK, Match, blocks_of
 from tangled_search.arena.mistakes import MatchErrors, match_errors
-from tangled_search.arena.records import Games, PlayedBlock
+from tangled_search.arena.records import Block, Games, PlayedBlock
 from tangled_search.arena.runner import Runner
 from tangled_search.arena.sprt import SequentialTest
 from tangled_search.arena.stored_game import describe_game
@@ -98,17 +98,36 @@ def play_pairings(
 
     blocks = [block for pairing in pairings for block in blocks_of(pairing, done[pairing], openings, size(pairing))]
     blocks.sort(key=lambda block: block.start)  # So that a run which is cut short has seen every pairing.
-    results: Any = run_blocks(lambda block: runner.play(match, block), blocks, runner.threads)
-    with task("Playing", 2 * openings * len(pairings)) as advance, closing(results):
-        advance(2 * sum(done.values()))
-        for whole in results:
-            block = whole if test is None else whole.first(test.add(whole.games))
-            if log is not None:
-                log.append(block)
-            played.append(block)
-            advance(len(block.games.results))
-            if test is not None and test.decided:
-                break
+    with task("Playing", _most_moves(match, openings * len(pairings))) as advance:
+        advance(_most_moves(match, sum(done.values())))
+        results: Any = run_blocks(lambda block: _play_block(runner, match, block, advance), blocks, runner.threads)
+        with closing(results):
+            for whole in results:
+                block = whole if test is None else whole.first(test.add(whole.games))
+                if log is not None:
+                    log.append(block)
+                played.append(block)
+                if test is not None and test.decided:
+                    break
+    return played
+
+
+def _most_moves(match: Match, openings: int) -> int:
+    """Progress is counted in moves, because a block's games all end together."""
+    return 2 * openings * (match.judge.game.max_length - match.opening_plies)
+
+
+def _play_block(runner: Runner, match: Match, block: Block, advance: Callable[[int], None]) -> PlayedBlock:
+    left = _most_moves(match, block.stop - block.start)
+
+    def moved(count: int) -> None:
+        nonlocal left
+        count = min(count, left)
+        left -= count
+        advance(count)
+
+    played = runner.play(match, block, moved)
+    moved(left)
     return played
 
 

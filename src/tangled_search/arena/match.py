@@ -1,6 +1,6 @@
 """Play blocks of paired games. A block's games depend on the seed, the pairing and the openings' numbers alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,14 +29,15 @@ class Match:
     opening_plies: int
     seed: int
 
-    def play(self, block: Block) -> PlayedBlock:
-        return self.judged(*self.play_out(block))
+    def play(self, block: Block, moved: Callable[[int], None] | None = None) -> PlayedBlock:
+        """`moved` is told each time that an agent has chosen so many moves."""
+        return self.judged(*self.play_out(block, moved))
 
     def judged(self, played: PlayedBlock, states: Array) -> PlayedBlock:
         results, scores = self.judge.outcomes(states)
         return played._replace(games=played.games._replace(results=results, scores=scores))
 
-    def play_out(self, block: Block) -> tuple[PlayedBlock, Array]:
+    def play_out(self, block: Block, moved: Callable[[int], None] | None = None) -> tuple[PlayedBlock, Array]:
         """The games, whose results are still NaN, and their last positions. The judge is not asked."""
         game = self.judge.game
         openings = np.arange(block.start, block.stop).repeat(2)
@@ -66,6 +67,8 @@ class Match:
                 lengths[rows] += 1
                 decisions[rows, own_seats] += 1
                 evaluations[rows, own_seats] += decided.evaluations
+                if moved is not None:
+                    moved(len(rows))
 
         unjudged = np.full(count, np.nan)
         games = Games(openings, players, opening_plies, moves, unjudged, unjudged, decisions, evaluations)

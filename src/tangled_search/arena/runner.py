@@ -35,8 +35,8 @@ class Runner:
         self._each_training(lambda agent: agent.prepare(), agents)
         list(run_blocks(lambda agent: agent.prepare(), agents, self.threads))
 
-    def play(self, match: Match, block: Block) -> PlayedBlock:
-        return match.play(block)
+    def play(self, match: Match, block: Block, moved: Callable[[int], None]) -> PlayedBlock:
+        return match.play(block, moved)
 
     def consult(self, agent: Agent[Any], states: Array, seeds: Array) -> Decisions:
         return consult(agent, states, seeds)
