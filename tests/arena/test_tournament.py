@@ -179,6 +179,38 @@ def test_rescoring_gives_what_playing_under_that_judge_would_have(tmp_path):
     assert command("rescore", tmp_path, "--epsilon", "-1").exit_code == 2
 
 
+def test_an_unfinished_run_is_rescored_and_exported_with_a_warning(tmp_path):
+    ts.tournament(AGENTS, game="diamond", games=4, out=tmp_path)
+    blocks = tmp_path / "blocks.jsonl"
+    blocks.write_text(blocks.read_text().splitlines(keepends=True)[0])
+    rescored = ts.rescore(tmp_path, judge="schrodinger")
+    assert rescored.ratings == ts.tournament(AGENTS[:2], game="diamond", games=4).ratings
+    assert "not finished" in rescored.warnings[0]
+    assert "not finished" in command("export", tmp_path, tmp_path / "games.csv").output
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("blocks.jsonl", None),
+        ("games.jsonl", None),
+        ("*.jsonl", lambda text: 2 * text),
+        ("games.jsonl", lambda text: text.replace("[1, 0]", "[7, 0]", 1)),
+        ("games.jsonl", lambda text: text.replace('"result": ', '"result": null, "was": ', 1)),
+        ("blocks.jsonl", lambda text: text.replace('"cpu_seconds": ', '"cpu_seconds": ["a", 0], "was": ')),
+    ],
+)
+def test_a_damaged_log_is_refused_and_left_as_it_is(tmp_path, name, damage):
+    folder = shutil.copytree(TESTS / "samples" / "duel-1", tmp_path / "run")
+    for path in folder.glob(name):
+        path.write_text(damage(path.read_text())) if damage else path.unlink()
+    before = contents(folder)
+    for words in (["rescore"], ["duel", "mcts:budget=5", "random", "--game", "k3", "--out"]):
+        failed = command(*words, folder)
+        assert (failed.exit_code, failed.output.startswith("Error: The log in")) == (2, True)
+    assert contents(folder) == before
+
+
 def test_exported_games_replay_and_labels_stay_text(tmp_path):
     ts.duel({"name": "random", "label": '=1+1,"x"'}, "random", game="diamond", games=6, out=tmp_path / "run")
     assert command("export", tmp_path / "run", tmp_path / "games.csv").exit_code == 0

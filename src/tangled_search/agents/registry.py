@@ -65,13 +65,20 @@ def make_agent(spec: AgentLike, judge: Referee) -> Agent[Any]:
 def make_agents(specs: Sequence[AgentLike], judge: Referee) -> list[Agent[Any]]:
     """Agents with distinct labels: a repeat gets ` #2`."""
     agents = [make_agent(spec, judge) for spec in specs]
-    seen: Counter[str] = Counter()
-    for agent in agents:
-        while seen[agent.label]:
-            seen[agent.label] += 1
-            agent.label = f"{agent.label} #{seen[agent.label]}"
-        seen[agent.label] = 1
+    for agent, label in zip(agents, distinct_labels([agent.label for agent in agents]), strict=True):
+        agent.label = label
     return agents
+
+
+def distinct_labels(labels: Sequence[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    for label in labels:
+        name = label
+        while seen[name]:
+            seen[name] += 1
+            name = f"{name} #{seen[name]}"
+        seen[name] = 1
+    return list(seen)
 
 
 def prepare_agents(agents: Sequence[Agent[Any]], workers: int | None) -> None:

@@ -199,6 +199,8 @@ def _openings_done(
     done = dict.fromkeys(pairings, 0) | {block.block.pairing: block.block.stop for block in played}
     asked = set(pairings)
     for pairing, count in done.items():
+        if max(pairing) >= len(match.agents):
+            raise InputError("The folder's log is damaged: it holds games of an agent that the run does not have.")
         if count > (openings if pairing in asked else 0):
             first, second = (match.agents[agent].label for agent in pairing)
             advice = "Ask for at least that many." if pairing in asked else "A gauntlet would leave them out."

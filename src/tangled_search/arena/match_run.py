@@ -1,11 +1,14 @@
 """Read a duel's or a tournament's folder back."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tangled_search.agents.base import ModelSource
+from tangled_search.agents.registry import distinct_labels
 from tangled_search.arena import run_log
 from tangled_search.arena.contest import cpu_seconds_of
 from tangled_search.arena.context import AgentInfo, PathLike
@@ -17,6 +20,7 @@ from tangled_search.core.run_folder import RESULT_FILE, RUN_FILE
 from tangled_search.games.base import Game
 
 MATCH_KINDS = ("duel", "tournament")
+UNFINISHED = "This run is not finished. These are the games that it has kept so far."
 
 _MAX_FILE_BYTES = 50_000_000
 
@@ -43,20 +47,35 @@ def read_match(folder: PathLike, *, game: Game | None = None) -> MatchRun:
     path = Path(folder).expanduser()
     if not (path / RUN_FILE).is_file():
         raise InputError(f"{path} is not a run's folder: it has no {RUN_FILE}.")
-    try:
+    with blaming_damage(path):
         return _read(path, game)
+
+
+@contextmanager
+def blaming_damage(folder: Path) -> Iterator[None]:
+    """For code that takes a folder's JSON on trust."""
+    try:
+        yield
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(f"The run in {path} is damaged, or is not tangled-search's.") from None
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"The run in {folder} is damaged, or is not tangled-search's: {error!r:.200}.") from error
+
+
+def read_stored(path: Path) -> dict[str, Any]:
+    return dict(json.loads(read_text(path, _MAX_FILE_BYTES)))
+
+
+def require_format(folder: Path, run: dict[str, Any], newest: int) -> None:
+    if run["format"] > newest:
+        raise InputError(f"The run in {folder} has format {run['format']}, which needs a newer tangled-search.")
 
 
 def _read(path: Path, game: Game | None) -> MatchRun:
-    run = json.loads(read_text(path / RUN_FILE, _MAX_FILE_BYTES))
+    run = read_stored(path / RUN_FILE)
     if run["kind"] not in MATCH_KINDS:
         raise InputError(f"{path} holds a run of `{run['kind']}`, not a duel or a tournament.")
-    if run["format"] > run_log.FORMAT:
-        raise InputError(f"The run in {path} has format {run['format']}, which needs a newer tangled-search.")
+    require_format(path, run, run_log.FORMAT)
     identity = run["identity"]
     game = game or rebuild_game(run.get("game_definition"), run["game"])
     if json.loads(json.dumps(game.identity)) != identity["game"]:
@@ -65,10 +84,15 @@ def _read(path: Path, game: Game | None) -> MatchRun:
     if not played:
         raise InputError(f"{path} holds no finished games yet.")
     games = Games.join([block.games for block in played])
+    labels = distinct_labels([agent["label"] for agent in run["agents"]])  # An experiment's cell can meet its namesake.
     agents = [
-        AgentInfo(**agent | {"model": agent["model"] and ModelSource(**agent["model"])}) for agent in run["agents"]
+        AgentInfo(**agent | {"label": label, "model": agent["model"] and ModelSource(**agent["model"])})
+        for agent, label in zip(run["agents"], labels, strict=True)
     ]
-    result = json.loads(read_text(path / RESULT_FILE, _MAX_FILE_BYTES)) if (path / RESULT_FILE).exists() else None
+    result = read_stored(path / RESULT_FILE) if (path / RESULT_FILE).exists() else None
+    # A run that was being extended still has its earlier result.
+    if result is not None and (result["games"], len(result["agents"])) != (len(games.results), len(agents)):
+        result = None
     return MatchRun(
         kind=run["kind"],
         game=game,
@@ -79,5 +103,5 @@ def _read(path: Path, game: Game | None) -> MatchRun:
         agents=agents,
         cpu_seconds=cpu_seconds_of(played, len(agents)),
         games=games,
-        result=result if result is not None and result["games"] == len(games.results) else None,
+        result=result,
     )

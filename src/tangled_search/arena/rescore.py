@@ -7,7 +7,7 @@ import numpy as np
 
 from tangled_search.adjudication.base import millionths
 from tangled_search.arena.context import Context, Header, PathLike, Result
-from tangled_search.arena.match_run import MatchRun, read_match
+from tangled_search.arena.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.arena.standings import Standings, anchor_index, standings_of
 from tangled_search.core.delimited import format_csv
 from tangled_search.core.errors import InputError
@@ -58,7 +58,8 @@ def rescore(
     if not isinstance(recorded, AnyTangled):
         raise InputError(f"The rules of {recorded.label} say who wins, so it has no judge or epsilon to change.")
     labels = [agent.label for agent in run.agents]
-    anchored = anchor_index(labels, anchor or (run.result or {}).get("anchor"))
+    anchor = anchor or (run.result or {}).get("anchor")
+    anchor_index(labels, anchor)  # Before any costly call.
     game = recorded
     if epsilon is not None:
         Spec("rescore", {"epsilon": epsilon}).settings(TangledSettings)
@@ -71,11 +72,12 @@ def rescore(
                 rows = slice(start, start + _GAMES_PER_PASS)
                 scores[rows] = context.judge.outcomes(states[rows]).scores
                 advance(len(scores[rows]))
+        context.warnings += header["warnings"]
         header = context.header()
     games = run.games._replace(results=game.results(millionths(scores)).astype(np.float64), scores=scores)
     return RescoreResult(
         **header,
-        **vars(standings_of(games, labels, game.seats, anchored)),
+        **vars(standings_of(games, labels, game.seats, anchor)),
         epsilon=game.board.epsilon,
         recorded_judge=run.judge,
         recorded_epsilon=recorded.board.epsilon,
@@ -123,5 +125,5 @@ def _header(run: MatchRun) -> Header:
         judge_usage={},
         seed=run.seed,
         version=VERSION,
-        warnings=[],
+        warnings=[UNFINISHED] if run.result is None else [],
     )

@@ -27,6 +27,14 @@ _GAME_LINE = (
 )
 
 
+def logged_openings(folder: Path) -> int:
+    """How far a duel's log has got, without reading its games. Damage is left for `RunLog.read` to report."""
+    try:
+        return int(json.loads((folder / BLOCKS_FILE).read_bytes().split(b"\n")[-2])["stop"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return 0
+
+
 class RunLog:
     def __init__(self, folder: Path, game: Game) -> None:
         self._folder = folder
@@ -39,15 +47,19 @@ class RunLog:
     def read(self) -> list[PlayedBlock]:
         """The finished blocks."""
         played: list[PlayedBlock] = []
-        if not (self._folder / BLOCKS_FILE).exists():
+        sizes = {name: (self._folder / name).stat().st_size for name in self._ends if (self._folder / name).exists()}
+        if missing := self._ends.keys() - sizes.keys():
+            if any(sizes.values()):  # No crash leaves this, and going on would cut the other file to nothing.
+                raise InputError(f"The log in {self._folder} has lost its {missing.pop()}. Nothing was changed.")
             return played
+        reached: dict[tuple[int, int], int] = {}
         with (self._folder / BLOCKS_FILE).open("rb") as blocks, (self._folder / GAMES_FILE).open("rb") as games:
             for number, line in enumerate(blocks, 1):
                 if not line.endswith(b"\n"):
                     break
                 try:
-                    played.append(self._read_block(json.loads(line), games))
-                except (ValueError, KeyError, TypeError):
+                    played.append(self._read_block(json.loads(line), games, reached))
+                except (ValueError, KeyError, TypeError, OverflowError):
                     raise InputError(f"The log in {self._folder} is damaged at block {number}.") from None
                 self._ends = {BLOCKS_FILE: blocks.tell(), GAMES_FILE: games.tell()}
         return played
@@ -83,7 +95,8 @@ class RunLog:
         except OSError as error:
             raise TangledSearchError(f"Cannot write to {self._folder / name}: {error.strerror}.") from None
 
-    def _read_block(self, entry: dict[str, Any], file: BinaryIO) -> PlayedBlock:
+    def _read_block(self, entry: dict[str, Any], file: BinaryIO, reached: dict[tuple[int, int], int]) -> PlayedBlock:
+        """`reached` holds the opening at which each pairing's last block stopped, and is brought up to date."""
         first, second = entry["pairing"]
         block = Block((first, second), entry["start"], entry["stop"])
         rows = [json.loads(file.readline()) for _ in range(2 * (block.stop - block.start))]
@@ -104,7 +117,15 @@ class RunLog:
             column("decisions", np.int32),
             column("evaluations", np.int64),
         )
-        if not np.array_equal(games.openings, np.arange(block.start, block.stop).repeat(2)):
+        if not (
+            0 <= first < second
+            and block.start == reached.get(block.pairing, 0) < block.stop
+            and np.array_equal(games.openings, np.arange(block.start, block.stop).repeat(2))
+            and (games.players.reshape(-1, 4) == (first, second, second, first)).all()
+            and (np.abs(games.results) <= 1).all()
+            and np.isfinite(games.scores).all()
+        ):
             raise ValueError
-        first_seconds, second_seconds = entry["cpu_seconds"]
+        reached[block.pairing] = block.stop
+        first_seconds, second_seconds = map(float, entry["cpu_seconds"])
         return PlayedBlock(block, games, (first_seconds, second_seconds))

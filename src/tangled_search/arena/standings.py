@@ -58,7 +58,13 @@ def anchor_index(labels: Sequence[str], anchor: str | None) -> int:
     return 0 if anchor is None else labels.index(anchor)
 
 
-def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anchor: int) -> Standings:
+def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anchor: str | None) -> Standings:
+    """Agents with no games, whom a run that was cut short had not reached, are left out."""
+    present = np.flatnonzero(np.bincount(games.players.ravel()))
+    if len(present) < len(labels):
+        labels = [labels[agent] for agent in present]
+        games = games._replace(players=np.searchsorted(present, games.players).astype(np.int32))
+    anchored = anchor_index(labels, anchor)
     encounters = {}
     for pairing, played in games.by_pairing().items():
         distinct = len(distinct_rows(played.moves)[0])
@@ -73,7 +79,7 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
                 mean_score=float(1 + results.mean()) / 2,
                 by_seat=played.tallies_by_seat(agent, seats),
             )
-    fit = fit_ratings(games, len(labels), anchor)
+    fit = fit_ratings(games, len(labels), anchored)
     order = np.argsort(-fit.elo.round(6), kind="stable").tolist()
     ratings = []
     for agent, next_agent in zip(order, [*order[1:], None], strict=True):
@@ -96,7 +102,7 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
         games=len(games.results),
         distinct_games=sum(encounter.distinct_games for encounter in encounters.values()) // 2,
         scale=SCALE,
-        anchor=labels[anchor],
+        anchor=labels[anchored],
         ratings=ratings,
         first_move_advantage=fit.advantage,
         first_move_advantage_interval=fit.advantage_interval,

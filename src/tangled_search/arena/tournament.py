@@ -75,14 +75,14 @@ def tournament(
     plies = checked_plies(context, settings.opening_plies)
     match = Match(context.judge, make_agents(settings.agents, context.judge), plies, context.seed)
     labels = [agent.label for agent in match.agents]
-    anchored = anchor_index(labels, settings.anchor)
+    anchor_index(labels, settings.anchor)
     with open_runner(cluster, context.workers) as runner, match_folder(out, "tournament") as folder:
         played = play_pairings(runner, match, pairings, openings, folder)
         records = Games.join([block.games for block in played])
         sides = sides_of(context, match.agents, played, records)
         result = TournamentResult(
             **context.header(),
-            **vars(standings_of(records, labels, context.game.seats, anchored)),
+            **vars(standings_of(records, labels, context.game.seats, settings.anchor)),
             title=settings.title,
             notes=settings.notes,
             agents=sides,

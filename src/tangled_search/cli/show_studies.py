@@ -38,6 +38,7 @@ def show_rescore(result: RescoreResult) -> None:
 
 def show_games_export(result: GamesExportResult) -> None:
     say(f"Wrote {result.games:,} games of {result.game} to {result.path}.")
+    show_footnotes(result)
 
 
 def show_experiment(result: ExperimentResult) -> None:

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from tangled_search.arena.match_run import MatchRun, read_match
+from tangled_search.arena.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.arena.records import Tally
-from tangled_search.arena.standings import Standings, anchor_index, standings_of
+from tangled_search.arena.standings import Standings, standings_of
 from tangled_search.games.base import Game
 from tangled_search.report import figures
 from tangled_search.report.figures import Estimate
@@ -22,18 +22,16 @@ def match_page(folder: Path, game: Game | None) -> Page:
     run = read_match(folder, game=game)
     result, labels = run.result or {}, [agent.label for agent in run.agents]
     pool = Pool(run, labels, run.games)
-    played = np.unique(run.games.players)  # A run that was cut short may not have reached every agent.
-    present = [labels[agent] for agent in played]
-    games = run.games._replace(players=np.searchsorted(played, run.games.players).astype(np.int32))
-    anchor = 1 if run.kind == "duel" else anchor_index(present, result.get("anchor"))
-    standings = standings_of(games, present, run.game.seats, anchor)
+    standings = standings_of(
+        run.games, labels, run.game.seats, labels[1] if run.kind == "duel" else result.get("anchor")
+    )
     ratings = [Estimate(rating.agent, rating.elo, rating.elo_interval) for rating in standings.ratings]
+    advantage = with_interval(standings.first_move_advantage, standings.first_move_advantage_interval)
     scale = (
-        "They are fitted with Davidson's model of draws."
-        if run.kind != "duel"
-        else "On the logistic scale: 64% is 100 points."
+        f"On Davidson's scale: 400 points are ten wins to each loss. Playing {run.game.seats[0]} is worth {advantage}."
     )
     if run.kind == "duel":  # As the command gave it.
+        scale = "On the logistic scale: 64% is 100 points."
         estimate = run.games.estimate_for(0)
         ratings = [Estimate(labels[0], estimate.elo, estimate.interval), Estimate(labels[1], 0, (0, 0))]
     order = [labels.index(rating.name) for rating in ratings]
@@ -97,8 +95,10 @@ def _lead(run: MatchRun, standings: Standings) -> list[str]:
         f"Each opening of {run.opening_plies} random moves was played from both seats."
     )
     if run.result is None:
-        return ["This run is not finished. These are the games that it has kept so far.", counts]
+        return [UNFINISHED, counts]
     finding = run.result.get("verdict") or f"{standings.ratings[0].agent} has the highest rating."
+    if run.result.get("sprt"):
+        counts += " A sequential test chose when to stop, which biases the Elo and its interval. Rely on its verdict."
     return [finding, counts, *run.result.get("notes", ()), *(f"Warning: {text}" for text in run.result["warnings"])]
 
 

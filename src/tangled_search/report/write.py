@@ -1,15 +1,15 @@
 """A run's folder as one HTML file."""
 
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from tangled_search.arena.context import PathLike
 from tangled_search.arena.experiment import FORMAT as EXPERIMENT_FORMAT
+from tangled_search.arena.match_run import blaming_damage, read_stored, require_format
 from tangled_search.arena.train import FORMAT as TRAIN_FORMAT
 from tangled_search.core.errors import InputError, unknown
-from tangled_search.core.files import read_text, write_atomically
+from tangled_search.core.files import write_atomically
 from tangled_search.core.progress import task
 from tangled_search.core.run_folder import RESULT_FILE, RUN_FILE
 from tangled_search.core.version import VERSION
@@ -23,7 +23,6 @@ REPORT_FILE = "report.html"
 FIGURES_FOLDER = "figures"
 _FIGURE_FORMATS = ("svg", "png", "pdf")
 _NEWEST_FORMATS = {"train": TRAIN_FORMAT, "experiment": EXPERIMENT_FORMAT}
-_MAX_JSON_BYTES = 50_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,8 +49,10 @@ def write_report(folder: PathLike, *, figures: str | None = None, game: Game | N
     path = Path(folder).expanduser()
     saved = []
     with task("Drawing the report"):
-        page = _page(path, game)
-        write_atomically(path / REPORT_FILE, render(page).encode(errors="replace"))
+        with blaming_damage(path):
+            page = _page(path, game)
+            text = render(page)
+        write_atomically(path / REPORT_FILE, text.encode(errors="replace"))
         for section in page.sections:
             if figures is not None and section.figure is not None:
                 saved.append(path / FIGURES_FOLDER / f"{section.name}.{figures}")
@@ -70,18 +71,14 @@ def write_report(folder: PathLike, *, figures: str | None = None, game: Game | N
 def _page(path: Path, game: Game | None) -> Page:
     if not (path / RUN_FILE).is_file():
         raise InputError(f"{path} has no {RUN_FILE}. Give the --out folder of duel, tournament, train or experiment.")
-    try:
-        run = json.loads(read_text(path / RUN_FILE, _MAX_JSON_BYTES))
-        if run["kind"] not in _NEWEST_FORMATS:
-            return match_page(path, game)
-        if run["format"] > _NEWEST_FORMATS[run["kind"]]:
-            raise InputError(f"The run in {path} has format {run['format']}, which needs a newer tangled-search.")
-        if run["kind"] == "train":
-            return training_page(path, run)
-        if not (path / RESULT_FILE).is_file():
-            raise InputError(
-                f"The experiment in {path} is not finished. Run it again to go on, or report on one of its matches."
-            )
-        return experiment_page(path, run, json.loads(read_text(path / RESULT_FILE, _MAX_JSON_BYTES)))
-    except (json.JSONDecodeError, KeyError, TypeError, IndexError) as error:
-        raise InputError(f"The run in {path} is damaged, or is not tangled-search's: {error!r}.") from error
+    run = read_stored(path / RUN_FILE)
+    if run["kind"] not in _NEWEST_FORMATS:
+        return match_page(path, game)
+    require_format(path, run, _NEWEST_FORMATS[run["kind"]])
+    if run["kind"] == "train":
+        return training_page(path, run)
+    if not (path / RESULT_FILE).is_file():
+        raise InputError(
+            f"The experiment in {path} is not finished. Run it again to go on, or report on one of its matches."
+        )
+    return experiment_page(path, run, read_stored(path / RESULT_FILE))
