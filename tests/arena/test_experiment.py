@@ -61,6 +61,7 @@ def test_a_run_is_resumed_and_extended_but_never_replaced(tmp_path, monkeypatch)
         assert ts.experiment(write(tmp_path, GRID), out=out).cells == first.cells
         shown = CliRunner().invoke(app, ["experiment", str(tmp_path / "study.toml"), "--out", str(out)])
     assert "[b]more" in shown.output
+    assert "game diamond:epsilon=0.5, diamond:epsilon=0.25, judge schrodinger," in shown.output
     more = ts.experiment(
         write(tmp_path, GRID.replace("seeds = 2", "seeds = 3").replace("games = 20", "games = 30")), out=out
     )
@@ -68,7 +69,15 @@ def test_a_run_is_resumed_and_extended_but_never_replaced(tmp_path, monkeypatch)
     before = {path: path.read_bytes() for path in out.rglob("*.json*")}
     with pytest.raises(ts.InputError, match="a different run"):
         ts.experiment(write(tmp_path, GRID.replace("diamond", "k4")), out=out)
+    with pytest.raises(ts.InputError, match="already holds matches of 30 games"):
+        ts.experiment(write(tmp_path, GRID.replace("seeds = 2", "seeds = 4")), out=out)
     assert {path: path.read_bytes() for path in out.rglob("*.json*")} == before
+
+
+def test_a_cell_is_told_from_an_opponent_of_the_same_name(tmp_path):
+    file = write(tmp_path, 'game = "k3"\nagent = "random"\nseeds = 1\n[match]\nopponents = ["random"]\ngames = 4')
+    folder = ts.experiment(file, out=tmp_path / "out").cells[0].matches[0].folders[0]
+    assert {rating.agent for rating in ts.rescore(tmp_path / "out" / folder).ratings} == {"random", "random #2"}
 
 
 def test_a_folder_of_format_1_is_taken_up(tmp_path):
@@ -92,6 +101,7 @@ def test_a_folder_of_format_1_is_taken_up(tmp_path):
         ("[2, 20]", str(list(range(1, 9000))), "grid: The number of matches"),
         ("0.25]", '"wide"]', "grid.game.epsilon: "),
         ('["random"]', '["random", "mtcs"]', r"match.opponents\[1\]: Unknown agent"),
+        ('["random"]', '["random", "mcts:label=random"]', r"match.opponents\[1\]: .*same label"),
         ("games = 20", "games = 0", "match.games: "),
         ("games = 20", "opening_plies = 9", "match.opening_plies: "),
         ("positions", "position", "Unknown key 'audit.position'"),

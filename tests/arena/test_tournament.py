@@ -228,6 +228,8 @@ def test_a_file_finds_agents_beside_it_and_options_override_it(tmp_path):
     result = json.loads(command("tournament", file, "--games", 6, "--json").stdout)
     assert (result["game"], result["games"], result["anchor"]) == ("diamond", 6, "[b]mine")
     assert "with [b]mine at 0" in command("tournament", file).output
+    (tmp_path / "mine.toml").write_text('name = "mcts"\nbudget = 5\n')
+    assert ts.tournament(file, anchor="mine.toml").anchor == "mine.toml"
 
 
 @pytest.mark.parametrize(

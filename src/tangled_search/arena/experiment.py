@@ -16,6 +16,7 @@ from tangled_search.arena.duel import play_duel
 from tangled_search.arena.experiment_plan import Measurement, Plan, PlannedCell
 from tangled_search.arena.intervals import across_seeds, elo, estimate_elo, wilson_interval
 from tangled_search.arena.match import Match
+from tangled_search.arena.run_log import logged_openings
 from tangled_search.arena.runner import Runner, open_runner
 from tangled_search.arena.study_file import StudyFile
 from tangled_search.core.arrays import Array
@@ -118,7 +119,7 @@ def experiment(
         runner = stack.enter_context(open_runner(cluster, context.workers))
         folder = None if out is None else stack.enter_context(open_run_folder(out, "experiment", FORMAT))
         if folder is not None:
-            _claim(folder, plan, list(measurements))
+            _claim(folder, plan, measurements)
         done = _measure_all(runner, plan, measurements, None if folder is None else folder.path)
         warnings = list(dict.fromkeys(text for each in done.values() for text in each.result["warnings"]))
         header = context.header()
@@ -135,19 +136,31 @@ def experiment(
             ],
         )
         if folder is not None:
+            _record_file(folder, plan)
             write_json(folder.path / RESULT_FILE, result.as_dict())
     return result
 
 
-def _claim(folder: RunFolder, plan: Plan, keys: list[str]) -> None:
+def _claim(folder: RunFolder, plan: Plan, measurements: dict[str, Measurement]) -> None:
     """The file may have grown since the folder was made, but must still ask for all that it holds."""
     held = {path.stem for name in (MATCHES_FOLDER, AUDITS_FOLDER) for path in (folder.path / name).glob("[!.]*")}
-    if strangers := held - set(keys):
+    if strangers := held - measurements.keys():
         raise InputError(
             f"{folder.path} already holds a different run: this file does not ask for {len(strangers):,} of its "
             f"{len(held):,} matches and audits. Nothing was changed; choose another folder."
         )
+    for key in held:
+        if (openings := logged_openings(folder.path / MATCHES_FOLDER / key)) > measurements[key].size:
+            raise InputError(
+                f"{folder.path} already holds matches of {2 * openings:,} games. Nothing was changed; "
+                "match.games must be at least that."
+            )
     folder.claim({}, {})
+    if not (folder.path / RESULT_FILE).exists():  # Until an extension ends, the earlier result keeps its own settings.
+        _record_file(folder, plan)
+
+
+def _record_file(folder: RunFolder, plan: Plan) -> None:
     folder.update({"file": plan.settings.model_dump(mode="json", exclude_unset=True)})
 
 
@@ -182,8 +195,9 @@ def _measure(runner: Runner, measurement: Measurement, key: str, folder: Path | 
     path = None if folder is None else folder / AUDITS_FOLDER / f"{key}.json"
     if path is not None and path.exists():
         try:
-            return _Measured(json.loads(path.read_bytes()))
-        except ValueError:
+            stored = json.loads(path.read_bytes())
+            return _Measured({name: stored[name] for name in ("positions", "error_rate", "mean_regret", "warnings")})
+        except (ValueError, KeyError, TypeError):
             raise InputError(f"{path} is damaged. Delete it, and that audit will be made again.") from None
     audit = audit_agent(context, runner, solution_for(context.judge), agents[0], measurement.size).as_dict()
     if path is not None:

@@ -149,7 +149,7 @@ class Plan:
         with self._file.at(source):
             if base is None and (overrides or part == "agent"):
                 raise InputError(f"It is missing. Name the {part} at the top of the file, or list several in the grid.")
-            spec = None if base is None else self._file.spec(base)
+            spec = None if base is None else self._file.agent(base) if part == "agent" else self._file.spec(base)
         blame = " with ".join([source, *(f"grid.{part}.{key}" for key in overrides)])
         with self._file.at(blame):
             return (_overridden(spec, part, overrides) if overrides else spec), blame
@@ -168,7 +168,9 @@ class Plan:
         opponents = []
         for index, value in enumerate(self.settings.match.opponents):
             with self._file.at(f"match.opponents[{index}]"):
-                opponents.append(self._for_each_seed(self._file.spec(value), context, may_fix_seed=True))
+                opponents.append(self._for_each_seed(self._file.agent(value), context, may_fix_seed=True))
+                if any(other[0].label == opponents[-1][0].label for other in opponents[:-1]):
+                    raise InputError("An earlier opponent has the same label.")
         words = [
             f"{key.removeprefix('agent.')}={_text(value)}"
             if key not in _PARTS

@@ -62,7 +62,7 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
     """Agents with no games, whom a run that was cut short had not reached, are left out."""
     present = np.flatnonzero(np.bincount(games.players.ravel()))
     if len(present) < len(labels):
-        labels = [labels[agent] for agent in present]
+        labels = [labels[agent] for agent in present.tolist()]
         games = games._replace(players=np.searchsorted(present, games.players).astype(np.int32))
     anchored = anchor_index(labels, anchor)
     encounters = {}

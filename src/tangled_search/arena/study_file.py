@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import Field, StrictInt
 
+from tangled_search.agents.registry import parse_agent
 from tangled_search.arena.context import Context
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
@@ -52,6 +53,14 @@ class StudyFile:
         name = Path(str(value).partition(":")[0])
         beside = name.suffix and (self.path.parent / name).is_file()
         return str(self.path.parent / str(value)) if beside else str(value)
+
+    def agent(self, value: Any) -> SpecLike:
+        """One from a file beside this one keeps its name as typed, whichever folder the command is run in."""
+        spec = self.spec(value)
+        if not isinstance(value, str) or spec == value:
+            return spec
+        parsed = parse_agent(spec)
+        return {"name": parsed.name, "label": value, **parsed.options}
 
     def context(self, game: Any, judge: Any, workers: int | None, keys: tuple[str, str] = ("game", "judge")) -> Context:
         workers = worker_count(workers)

@@ -116,7 +116,7 @@ def _read(file: StudyFile, given: dict[str, Any], workers: int | None) -> Tourna
     specs = []
     for index, value in enumerate(settings.agents):
         with file.at(f"agents[{index}]"):
-            specs.append(file.spec(value))
+            specs.append(file.agent(value))
             make_agent(specs[-1], context.judge)
     with file.at("agents"):
         pairings = _pairings(settings)

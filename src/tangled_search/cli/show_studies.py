@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from tangled_search.arena.context import Result
 from tangled_search.arena.experiment import Cell, ExperimentResult, MatchSummary
 from tangled_search.arena.records import Tally
@@ -43,7 +45,8 @@ def show_games_export(result: GamesExportResult) -> None:
 
 def show_experiment(result: ExperimentResult) -> None:
     cells, seeds = result.cells, len(result.seeds)
-    show_heading(result.title or f"Experiment of {len(cells)} cells", result)
+    games, judges = (", ".join(dict.fromkeys(getattr(cell, key) for cell in cells)) for key in ("game", "judge"))
+    show_heading(result.title or f"Experiment of {len(cells)} cells", replace(result, game=games, judge=judges))
     spread = "include the spread between" if seeds > 1 else "cannot include the spread between seeds: there is"
     say(f"95% intervals {spread} {seeds} seed{'s' if seeds > 1 else ''}.")
     if any(cell.training for cell in cells):
