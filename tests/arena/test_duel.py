@@ -117,6 +117,14 @@ def test_a_log_of_format_1_opens_whole(tmp_path):
     assert result.agents[0].cpu_seconds == stored["agents"][0]["cpu_seconds"]
 
 
+def test_numpy_integers_and_whole_floats_serve_as_numbers(tmp_path):
+    for name, seed, games, plies in (("int", 1, 10, 1), ("other", np.int64(1), 1e1, np.int32(1))):
+        ts.duel("random", "random", game="k3", seed=seed, games=games, opening_plies=plies, out=tmp_path / name)
+    assert logged(tmp_path / "other") == logged(tmp_path / "int")
+    with pytest.raises(ts.InputError, match="seed must be a whole number"):
+        ts.duel("random", "random", game="k3", seed=1.5)
+
+
 def test_all_draws_read_sensibly():
     result = ts.duel("perfect", "perfect", game="barbell", opening_plies=0)
     assert (result.draws, result.elo, result.stronger) == (400, 0, None)

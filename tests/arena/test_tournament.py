@@ -245,10 +245,12 @@ def test_a_file_finds_agents_beside_it_and_options_override_it(tmp_path):
         ('anchor = "rndom"', "toml, anchor: .*Did you mean 'random'"),
         ('agents = ["alphazero", "mcts:budgt=1"]', r"toml, agents\[1\]: Unknown key 'budgt'"),
         ('agents = ["random"]', "toml, agents: "),
+        ('agents = ["alphazero", "alphazero:device=cuda"]', r"toml, agents\[1\]: .*no CUDA GPU"),
         ("games = ", "not valid TOML"),
     ],
 )
-def test_a_mistake_in_a_file_is_reported_with_its_key_before_any_work(tmp_path, empty_home, line, message):
+def test_a_mistake_in_a_file_is_reported_with_its_key_before_any_work(tmp_path, empty_home, monkeypatch, line, message):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     agents = "" if line.startswith("agents") else 'agents = ["alphazero", "random"]\n'
     (tmp_path / "cup.toml").write_text(agents + line)
     with pytest.raises(ts.InputError, match=message):

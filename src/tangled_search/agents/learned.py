@@ -74,6 +74,10 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         else:
             self.set_training(settings.train.for_game(self.game))
         self.settings.train.network.require_fit(self.game)
+        if settings.device == "cuda":  # Refused now, rather than after the other agents' trainings.
+            from tangled_search.nets.runtime import choose_device
+
+            choose_device(settings.device)
 
     @staticmethod
     @abstractmethod

@@ -7,7 +7,7 @@ import numpy as np
 
 from tangled_search.agents.base import Agent
 from tangled_search.agents.registry import AgentLike, make_agent
-from tangled_search.arena.context import AgentInfo, Context, GameLike, Result
+from tangled_search.arena.context import AgentInfo, Context, GameLike, Result, whole_number
 from tangled_search.arena.intervals import wilson_interval
 from tangled_search.arena.mistakes import is_critical, warn_of_fragility
 from tangled_search.arena.positions import ask
@@ -16,7 +16,7 @@ from tangled_search.arena.records import distinct_rows
 from tangled_search.arena.runner import Runner, open_runner
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import AUDIT_POSITIONS, DEFAULT_GAME
-from tangled_search.core.errors import InputError, require_range
+from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.core.specs import SpecLike
@@ -83,7 +83,7 @@ def audit(
     cluster: str | None = None,
 ) -> AuditResult:
     """Ask the agent for a move in `positions` critical positions, and count those that worsen its exact result."""
-    require_range("positions", positions, 1, MAX_POSITIONS)
+    positions = whole_number("positions", positions, 1, MAX_POSITIONS)
     context = Context(game, judge, seed, workers)
     solution = solution_for(context.judge)
     player = make_agent(agent, context.judge)

@@ -8,14 +8,14 @@ from typing import Any
 from tangled_search.agents.base import Agent
 from tangled_search.agents.python import PythonAgent
 from tangled_search.arena import run_log
-from tangled_search.arena.context import AgentInfo, Context, PathLike
+from tangled_search.arena.context import AgentInfo, Context, PathLike, whole_number
 from tangled_search.arena.match import OPENINGS_PER_BLOCK, Match, blocks_of
 from tangled_search.arena.mistakes import MatchErrors, match_errors
 from tangled_search.arena.records import Block, Games, PlayedBlock
 from tangled_search.arena.runner import Runner
 from tangled_search.arena.sprt import SequentialTest
 from tangled_search.arena.stored_game import describe_game
-from tangled_search.core.errors import InputError, require_range
+from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.run_folder import RunFolder, open_run_folder
 from tangled_search.core.units import format_bytes
@@ -41,20 +41,18 @@ class Side(AgentInfo):
 
 def checked_plies(context: Context, opening_plies: int | None) -> int:
     plies = context.game.opening_plies if opening_plies is None else opening_plies
-    require_range("opening plies", plies, 0, context.game.max_length - 1)
-    return plies
+    return whole_number("opening plies", plies, 0, context.game.max_length - 1)
 
 
 def checked_openings(context: Context, games: int, pairings: int = 1) -> int:
     """The openings that give each of so many pairings `games` games."""
     bytes_per_game = (4 * context.game.max_length + 64) * pairings
-    if games * bytes_per_game > MAX_RECORD_BYTES:
+    if isinstance(games, int) and games * bytes_per_game > MAX_RECORD_BYTES:
         raise InputError(
             f"The records of {games * pairings:,} games would need {format_bytes(games * bytes_per_game)}. "
             f"The limit on {context.game.label} is {MAX_RECORD_BYTES // bytes_per_game * pairings:,} games."
         )
-    require_range("games", games, 1, MAX_RECORD_BYTES // bytes_per_game)
-    return -(-games // 2)
+    return -(-whole_number("games", games, 1, MAX_RECORD_BYTES // bytes_per_game) // 2)
 
 
 @contextmanager
@@ -167,7 +165,7 @@ def _identity(match: Match, agent_count: int) -> dict[str, Any]:
 def _require_same_run(folder: RunFolder, match: Match) -> None:
     """New agents may follow the folder's own."""
     if folder.stored is not None:
-        count = len(folder.stored.get("agents", ()))
+        count = len(folder.stored.get("agents") or ())
         if count > len(match.agents):
             raise InputError(
                 f"{folder.path} already holds a run of {count} agents. Nothing was changed; name them all in the same "

@@ -1,12 +1,14 @@
 """What every command starts from, and what every result says about it."""
 
+import math
 import os
 from dataclasses import asdict, dataclass, field
+from numbers import Real
 from typing import Any, TypeAlias, TypedDict
 
 from tangled_search.adjudication.registry import make_referee
 from tangled_search.agents.base import Agent, ModelSource
-from tangled_search.core.errors import require_range
+from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.specs import SpecLike
 from tangled_search.core.version import VERSION
@@ -70,12 +72,20 @@ class AgentInfo:
         )
 
 
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    """NumPy's integers and floats such as 1e4 become an `int`, since seeds and records are made from its JSON."""
+    if not isinstance(value, Real) or value % 1 != 0:
+        raise InputError(f"{name} must be a whole number, not {value!r}.")
+    number = math.floor(value)
+    require_range(name, number, low, high)
+    return number
+
+
 class Context:
     """The checked game, judge, seed and workers of one command."""
 
     def __init__(self, game: GameLike, judge: SpecLike | None, seed: int, workers: int | None) -> None:
-        require_range("seed", seed, 0, MAX_SEED)
-        self.seed = seed
+        self.seed = whole_number("seed", seed, 0, MAX_SEED)
         self.workers = worker_count(workers)
         self.game = make_game(game)
         self.judge = make_referee(self.game, judge, workers=self.workers)

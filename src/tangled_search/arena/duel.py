@@ -64,7 +64,7 @@ def duel(
     context = Context(game, judge, seed, workers)
     plies = checked_plies(context, opening_plies)
     openings = checked_openings(context, (SPRT_GAMES if sprt else MATCH_GAMES) if games is None else games)
-    match = Match(context.judge, make_agents([first, second], context.judge), plies, seed)
+    match = Match(context.judge, make_agents([first, second], context.judge), plies, context.seed)
     test = SequentialTest(Sprt() if sprt is True else sprt) if sprt else None
     with open_runner(cluster, context.workers) as runner:
         return play_duel(context, runner, match, openings, out, test)[0]
@@ -113,7 +113,7 @@ def _tested_verdict(agents: Sequence[Agent[Any]], sprt: SprtResult) -> tuple[str
     """The ordinary interval does not hold after a stop that the results chose, so only the test speaks."""
     first, second = (agent.label for agent in agents)
     if sprt.accepted is None:
-        return None, f"The test has no verdict after {sprt.distinct_pairs:,} distinct pairs of games."
+        return None, f"The test has no verdict after {_pairs(sprt.distinct_pairs)}."
     if sprt.accepted == "H1":
         words = f"H1 accepted: {first} leads {second} by more than {sprt.elo0:g} Elo."
         return first if sprt.elo0 >= 0 else None, words
@@ -129,7 +129,10 @@ def _verdict(agents: Sequence[Agent[Any]], tally: Tally, estimate: EloEstimate) 
             return leader, f"{leader} won every game, and is stronger than {trailer} by at least {least:.0f} Elo."
         return leader, f"{leader} is stronger than {trailer}, by {least:.0f} to {most:.0f} Elo."
     if estimate.capped:
-        sample = f"{estimate.distinct_pairs} distinct pair{'s' if estimate.distinct_pairs > 1 else ''} of games"
-        return None, f"{leader} won every game, but on {sample} it is too close to call."
+        return None, f"{leader} won every game, but on {_pairs(estimate.distinct_pairs)} it is too close to call."
     opening = "Every game was drawn, so it is" if not tally.wins and not tally.losses else "It is"
     return None, f"{opening} too close to call: any difference is under {most:.0f} Elo."
+
+
+def _pairs(count: int) -> str:
+    return f"{count:,} distinct pair{'s' * (count > 1)} of games"
