@@ -144,6 +144,7 @@ def test_a_run_that_was_cut_short_is_reported_as_far_as_it_got(tmp_path):
     page = Path(ts.write_report(tmp_path).report).read_text(encoding="utf-8")
     assert "This run is not finished" in page
     assert "<td>4</td>" in page
+    assert f"<td>{ts.rescore(tmp_path).ratings[0].ahead_of_next:.0%}</td>" in page
 
 
 def test_the_viewer_keeps_to_its_size(duel, monkeypatch):

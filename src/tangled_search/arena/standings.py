@@ -52,6 +52,11 @@ class Standings:
     crosstable: list[Encounter]  # Each pairing twice, once from each side.
 
 
+def format_confidence(confidence: float | None) -> str:
+    """No number of games gives certainty, so it is never rounded up to 100%."""
+    return "" if confidence is None else ">99%" if confidence > 0.99 else f"{confidence:.0%}"
+
+
 def anchor_index(labels: Sequence[str], anchor: str | None) -> int:
     if anchor is not None and anchor not in labels:
         raise unknown("anchor", anchor, labels)

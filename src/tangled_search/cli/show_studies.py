@@ -4,7 +4,7 @@ from tangled_search.arena.context import Result
 from tangled_search.arena.experiment import Cell, ExperimentResult, MatchSummary
 from tangled_search.arena.records import Tally
 from tangled_search.arena.rescore import GamesExportResult, RescoreResult
-from tangled_search.arena.standings import Standings
+from tangled_search.arena.standings import Standings, format_confidence
 from tangled_search.arena.tournament import TournamentResult
 from tangled_search.cli.show_context import percent_interval, show_footnotes, show_heading
 from tangled_search.cli.show_duel import show_sides
@@ -152,7 +152,7 @@ def _show_ratings(standings: Standings, result: Result) -> None:
                 rating.agent,
                 signed(rating.elo, 0) + "*" * rating.elo_capped,
                 "anchor" if rating.agent == standings.anchor else _span(rating.elo_interval),
-                "" if rating.ahead_of_next is None else f"{rating.ahead_of_next:.0%}",
+                format_confidence(rating.ahead_of_next),
                 f"{rating.mean_score:.3f}",
             ]
             for rank, rating in enumerate(standings.ratings, 1)

@@ -26,6 +26,7 @@ def experiment_page(folder: Path, run: Json, result: Json) -> Page:
     names = figures.numbered([cell["label"] for cell in cells])
     matches = [match for cell in cells for match in cell["matches"]] + comparisons
     seeds = len(result["seeds"])
+    spread = "With 95% intervals over seeds." if seeds > 1 else "With 95% intervals for this one seed only."
     lead = [f"{len(cells):,} cells, each from {seeds} seed{'s' * (seeds > 1)}.", *result["notes"]]
     lead += [f"Warning: {text}" for text in result["warnings"]]
     if len(cells) > _MAX_CELLS_DRAWN:
@@ -35,8 +36,8 @@ def experiment_page(folder: Path, run: Json, result: Json) -> Page:
     if audits := {name: cell["audit"] for name, cell in drawn.items() if cell["audit"]}:
         rates = [Estimate(name, audit["error_rate"], audit["error_interval"]) for name, audit in audits.items()]
         figure = figures.intervals(rates, "errors in critical positions", percent=True)
-        sections.append(Section("audits", "Errors against perfect play", "With 95% intervals over seeds.", figure))
-    sections += _strength(drawn)
+        sections.append(Section("audits", "Errors against perfect play", spread, figure))
+    sections += _strength(drawn, spread)
 
     pools = _pools(folder, matches)
     for number, pool in enumerate(pools, 1):
@@ -66,7 +67,8 @@ def _cells_table(names: list[str], cells: list[Json]) -> Section:
     rows = [["cell", "training games", "training leaves", "training CPU seconds", "errors in critical positions (95%)"]]
     for name, cell in zip(names, cells, strict=True):
         training, audit = cell["training"], cell["audit"]
-        spent = [f"{training[key]:,.0f}" if training else "-" for key in ("games", "evaluations", "cpu_seconds")]
+        forms = {"games": ",.0f", "evaluations": ",.0f", "cpu_seconds": ",.1f"}
+        spent = [format(training[key], form) if training else "-" for key, form in forms.items()]
         rows.append(
             [name, *spent, with_interval(audit["error_rate"], audit["error_interval"], ".1%") if audit else "-"]
         )
@@ -92,7 +94,7 @@ def _matches_table(matches: list[Json]) -> Section:
     return Section("matches", "Matches", caption, table=list(zip(*used, strict=True)), wide=True)
 
 
-def _strength(cells: dict[str, Json]) -> list[Section]:
+def _strength(cells: dict[str, Json], spread: str) -> list[Section]:
     met = {name: {match["opponent"]: match for match in cell["matches"]} for name, cell in cells.items()}
     opponents = list(dict.fromkeys(opponent for row in met.values() for opponent in row))
     if not opponents:
@@ -109,7 +111,9 @@ def _strength(cells: dict[str, Json]) -> list[Section]:
         }
         if any(trainings := [cells[name]["training"] for name in matches]):
             costs["CPU seconds of training"] = [training["cpu_seconds"] if training else 0 for training in trainings]
-        elo, caption = f"Elo above {opponent}", "With 95% intervals over seeds."
+        elo, caption = f"Elo above {opponent}", spread
+        if any(match["elo_capped"] for match in matches.values()):
+            caption += " Those starred under Matches reach a clean sweep, and have no real limit on that side."
         cost = figures.strength_against_cost(ratings, costs, elo)
         sections += [
             Section(f"ratings-{number}", f"Against {opponent}", caption, figures.intervals(ratings, elo)),

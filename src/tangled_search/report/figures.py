@@ -81,7 +81,9 @@ def strength_against_cost(estimates: Sequence[Estimate], costs: Mapping[str, Seq
     figure = Figure(figsize=(2 * _WIDTH, 3.8), layout="constrained")
     panels = figure.subplots(1, len(costs), sharey=True, squeeze=False)[0]
     for axes, (heading, spent) in zip(panels, costs.items(), strict=True):
+        # Whole decades, so that an axis has at least two numbers on it.
         least = min((cost for cost in spent if cost > 0), default=1)
+        left, right = 10 ** np.floor(np.log10(least / 1.2)), 10 ** np.ceil(np.log10(1.2 * max(least, *spent)))
         if min(spent) > 0:
             axes.set_xscale("log")
         else:
@@ -92,8 +94,8 @@ def strength_against_cost(estimates: Sequence[Estimate], costs: Mapping[str, Seq
             axes.plot(cost, value, marker, color=colour, label=literal(name), clip_on=False)
             number = name.partition(".")[0]
             axes.annotate(number, (cost, value), (6, 2), textcoords="offset points", fontsize="small", color=colour)
-        axes.set_xlim(least / 4 if min(spent) > 0 else -least / 10, 4 * max(least, *spent))
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.set_xlim(left if min(spent) > 0 else -least / 10, right)
+        axes.xaxis.set_major_formatter(EngFormatter("s") if "seconds" in heading else EngFormatter(sep=""))
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.set_xlabel(heading)
         axes.spines[["top", "right"]].set_visible(False)

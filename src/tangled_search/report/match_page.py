@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from tangled_search.arena.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.arena.records import Tally
-from tangled_search.arena.standings import Standings, standings_of
+from tangled_search.arena.standings import Standings, format_confidence, standings_of
 from tangled_search.games.base import Game
 from tangled_search.report import figures
 from tangled_search.report.figures import Estimate
@@ -115,6 +115,11 @@ def _standings(
         tally = (f"{count:,}" for count in (record.wins, record.draws, record.losses))
         spent = f"{leaves:,.1f}", f"{1000 * seconds:,.3f}"
         rows.append([name, with_interval(elo, interval), *tally, f"{record.mean_score:.1%}", *spent, errors])
+    if pool.run.kind == "tournament":
+        for row, cell in zip(
+            rows, ["above next", *(format_confidence(each.ahead_of_next) for each in standings.ratings)], strict=True
+        ):
+            row.insert(2, cell)
     return rows
 
 
