@@ -1,10 +1,10 @@
 """What every command starts from, and what every result says about it."""
 
-import math
 import os
 from dataclasses import asdict, dataclass, field
-from numbers import Real
 from typing import Any, TypeAlias, TypedDict
+
+import numpy as np
 
 from tangled_search.adjudication.registry import make_referee
 from tangled_search.agents.base import Agent, ModelSource
@@ -74,9 +74,9 @@ class AgentInfo:
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
     """NumPy's integers and floats such as 1e4 become an `int`, since seeds and records are made from its JSON."""
-    if not isinstance(value, Real) or value % 1 != 0:
+    if not isinstance(value, int | float | np.integer | np.floating) or value % 1 != 0:
         raise InputError(f"{name} must be a whole number, not {value!r}.")
-    number = math.floor(value)
+    number = int(value)
     require_range(name, number, low, high)
     return number
 
