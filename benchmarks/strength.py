@@ -11,8 +11,9 @@ from rich.console import Console
 from rich.table import Table
 
 import tangled_search as ts
-from tangled_search.agents.registry import make_agents, prepare_agents
+from tangled_search.agents.registry import make_agents
 from tangled_search.arena.context import Context
+from tangled_search.arena.runner import open_runner
 
 LEARNERS = ["alphazero", "descent", "exit", "reinforce"]
 GAMES = {"cube": 1000, "moser": 1000, "hex:size=5": 400}
@@ -34,7 +35,9 @@ def errors(agent, game):
 def main():
     table = Table("Game", "Agent", "Games", "CPU s", "Elo against mcts", "Against itself untrained", "Errors", box=None)
     for game in sys.argv[1:] or GAMES:
-        prepare_agents(make_agents(LEARNERS, Context(game, None, 0, None).judge), None)
+        context = Context(game, None, 0, None)
+        with open_runner(None, context.workers) as runner:
+            runner.prepare(make_agents(LEARNERS, context.judge))
         for name in LEARNERS:
             agent = f"{name}:budget=100"
             matches = [

@@ -21,7 +21,6 @@ from tangled_search.agents.snowdrop import SnowdropAgentLike
 from tangled_search.agents.user_classes import full_name, installed_agents
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Spec, SpecLike, format_spec, parse_spec
-from tangled_search.core.workers import run_blocks
 from tangled_search.games.base import Referee
 
 AgentLike: TypeAlias = SpecLike | Player | type[Player] | SnowdropAgentLike | type[SnowdropAgentLike]
@@ -79,8 +78,3 @@ def distinct_labels(labels: Sequence[str]) -> list[str]:
             name = f"{name} #{seen[name]}"
         seen[name] = 1
     return list(seen)
-
-
-def prepare_agents(agents: Sequence[Agent[Any]], workers: int | None) -> None:
-    """Train or load them side by side."""
-    list(run_blocks(lambda agent: agent.prepare(), agents, workers))

@@ -109,7 +109,7 @@ def connect(address: str) -> Iterator[Connection]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--cluster needs Dask. Install it with: pip install 'tangled-search[cluster]'") from None
+        raise InputError('--cluster needs Dask. In the project\'s folder, run: pip install ".[cluster]"') from None
     is_file = address.lower().endswith(".json")
     if not address.strip() or (is_file and not Path(address).is_file()):
         raise InputError(f"There is no scheduler address or scheduler file {address!r}.")
