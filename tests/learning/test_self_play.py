@@ -124,7 +124,8 @@ def test_a_miniature_run_errs_less_than_its_untrained_network(method, game):
         moves = agent.decide(exact.open_states, np.zeros(len(exact.open_states), np.uint64)).moves
         return exact.regrets(exact.open_states, moves).mean()
 
-    assert regret(4096) < 0.6 * regret(0)
+    # A game tells REINFORCE far less than a search tells the others, and costs it far less.
+    assert regret(40_960 if method == "reinforce" else 4096) < 0.6 * regret(0)
 
 
 def test_a_table_that_outgrows_its_room_gives_the_same_examples():
