@@ -117,8 +117,8 @@ def test_a_worker_that_dies_in_mid_run_changes_no_game(cluster, tmp_path, monkey
     monkeypatch.setattr(connections, "_POLL_SECONDS", 0.005)  # So that waits often end while results are in flight.
     append, victim = RunLog.append, cluster.processes["second"]
 
-    def append_and_kill(self, played):
-        append(self, played)
+    def append_and_kill(self, played, judge):
+        append(self, played, judge)
         if played.block.start == 300:
             victim.kill()
 

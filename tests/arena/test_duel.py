@@ -26,6 +26,7 @@ def test_every_figure_can_be_recomputed_from_the_log(tmp_path, name):
     result = ts.duel("mcts:budget=8", "random", game=game, games=251, out=tmp_path)
     games = logged(tmp_path)
     assert len(games) == result.games == 252
+    assert {record["judge"] for record in games} == {"rules" if name == "toy" else "schrodinger"}
     moves_made, errors, critical = np.zeros((3, 2), int)
     for record in games:
         state = game.starts(1)

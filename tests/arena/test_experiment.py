@@ -7,8 +7,10 @@ from typer.testing import CliRunner
 
 import tangled_search as ts
 from tangled_search.arena import experiment as experiments
+from tangled_search.arena.context import Context
 from tangled_search.arena.experiment_plan import Plan
 from tangled_search.arena.match import Match
+from tangled_search.arena.mistakes import pooled_warnings, warn_of_fragility
 from tangled_search.arena.study_file import StudyFile
 from tangled_search.cli.main import app
 
@@ -124,3 +126,13 @@ def test_the_shipped_experiments_hold_no_mistake():
     plans = [Plan(file, 1) for file in files if "grid" in file.table]
     assert plans
     assert all(len(plan.cells) > 1 for plan in plans)
+
+
+def test_warnings_that_differ_only_in_their_counts_become_the_worst_of_them():
+    context = Context("k3", None, 0, 1)
+    for uncertain, total in ((9, 30_000), (8, 2000), (1, 2000)):
+        warn_of_fragility(context, uncertain, total, "values")
+    assert pooled_warnings(["Other.", *context.warnings, "Other."]) == [
+        "Other.",
+        f"{context.warnings[1]} That is the worst of 3 such measurements.",
+    ]

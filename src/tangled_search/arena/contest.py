@@ -103,7 +103,7 @@ def play_pairings(
             for whole in results:
                 block = whole if test is None else whole.first(test.add(whole.games))
                 if log is not None:
-                    log.append(block)
+                    log.append(block, match.judge.identity["name"])
                 played.append(block)
                 if test is not None and test.decided:
                     break

@@ -16,6 +16,7 @@ from tangled_search.arena.duel import play_duel
 from tangled_search.arena.experiment_plan import Measurement, Plan, PlannedCell
 from tangled_search.arena.intervals import across_seeds, elo, estimate_elo, wilson_interval
 from tangled_search.arena.match import Match
+from tangled_search.arena.mistakes import pooled_warnings
 from tangled_search.arena.run_log import logged_openings
 from tangled_search.arena.runner import Runner, open_runner
 from tangled_search.arena.study_file import StudyFile
@@ -121,7 +122,7 @@ def experiment(
         if folder is not None:
             _claim(folder, plan, measurements)
         done = _measure_all(runner, plan, measurements, None if folder is None else folder.path)
-        warnings = list(dict.fromkeys(text for each in done.values() for text in each.result["warnings"]))
+        warnings = pooled_warnings(text for each in done.values() for text in each.result["warnings"])
         header = context.header()
         header["seed"], header["warnings"] = plan.settings.seed, warnings
         result = ExperimentResult(

@@ -1,5 +1,8 @@
 """Errors against perfect play. A position is *critical* if some move in it worsens the mover's exact result."""
 
+import re
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +14,7 @@ from tangled_search.core.workers import run_blocks
 from tangled_search.search.solution import Solution
 from tangled_search.search.solvers import solution_at_hand
 
+_COUNTED_WARNING = re.compile(r"([\d,]+) of ([\d,]+) (.* could change, .*)")
 _GAMES_PER_PASS = 5000  # Every legal move of this many positions is held at once.
 
 
@@ -31,6 +35,21 @@ def warn_of_fragility(context: Context, uncertain: int, total: int, what: str) -
             f"{uncertain:,} of {total:,} {what} could change, through boards that lie within "
             f"the error of {context.judge.label} from a draw line."
         )
+
+
+def pooled_warnings(texts: Iterable[str]) -> list[str]:
+    """The distinct warnings of many measurements, keeping only the worst of those that differ in their counts."""
+    shares: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
+    for text in texts:
+        if counted := _COUNTED_WARNING.fullmatch(text):
+            uncertain, total = (int(count.replace(",", "")) for count in counted.group(1, 2))
+            shares[counted[3]].append((uncertain / total, text))
+        else:
+            shares[text] = [(0.0, text)]
+    return [
+        max(alike)[1] + (f" That is the worst of {len(alike)} such measurements." if alike[1:] else "")
+        for alike in shares.values()
+    ]
 
 
 def match_errors(context: Context, games: Games, agent_count: int) -> list[MatchErrors | None]:

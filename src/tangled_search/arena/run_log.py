@@ -23,7 +23,7 @@ BLOCKS_FILE = "blocks.jsonl"
 
 _GAME_LINE = (
     '{"opening": %d, "players": [%d, %d], "opening_plies": %d, "moves": [%s], "result": %r, "score": %r, '
-    '"decisions": [%d, %d], "evaluations": [%d, %d]}\n'
+    '"judge": %s, "decisions": [%d, %d], "evaluations": [%d, %d]}\n'
 )
 
 
@@ -70,13 +70,15 @@ class RunLog:
             with (self._folder / name).open("ab") as file:
                 file.truncate(self._ends[name])
 
-    def append(self, played: PlayedBlock) -> None:
+    def append(self, played: PlayedBlock, judge: str) -> None:
+        """`judge` is the name of what decided the games, so that a line copied out of its folder still says so."""
         # This holds the GIL, and filling in a template takes a quarter as long as encoding a dict for each game.
         games = played.games
         names = self._later_names[games.moves]
         names[:, 0] = self._first_names[games.moves[:, 0]]
+        judges = np.full(len(games.results), json.dumps(judge), object)
         columns = (games.openings, *games.players.T, games.opening_plies)
-        later_columns = (games.results, games.scores, *games.decisions.T, *games.evaluations.T)
+        later_columns = (games.results, games.scores, judges, *games.decisions.T, *games.evaluations.T)
         rows = zip(
             *(column.tolist() for column in columns),
             map("".join, names.tolist()),
