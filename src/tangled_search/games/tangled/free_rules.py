@@ -9,16 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import random_below, trailing_zeros
+from tangled_search.core.bits import random_below
 from tangled_search.core.kernels import inline
 from tangled_search.games.tangled.rules import (
-    EDGES_PER_WORD,
     SCORE_UNIT,
     colour_at_random,
     colour_edge,
+    colouring_moves,
     encode_colours,
     table_index,
-    uncoloured_bits,
 )
 
 FIELD_BITS = 16
@@ -92,15 +91,7 @@ def _owned(state: Array, seat: int) -> int:
 def _list_moves(rules: FreeRules, state: Array, moves: Array) -> int:
     seat = _played(state) & 1
     may_claim, taken = _owned(state, seat) < 0, _owned(state, 1 - seat)
-    count = 0
-    for word in range(len(state) - 1):
-        uncoloured = uncoloured_bits(state, word, rules.edges)
-        while uncoloured:
-            edge = EDGES_PER_WORD * word + (trailing_zeros(uncoloured) >> 1)
-            for colour in range(3):
-                moves[count + colour] = 3 * edge + colour
-            count += 3
-            uncoloured &= uncoloured - _ONE
+    count = colouring_moves(state, rules.edges, moves)
     if may_claim:
         if count == 3:  # With one edge left, the claim is forced.
             count = 0

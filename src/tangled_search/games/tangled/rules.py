@@ -32,16 +32,7 @@ class TangledRules(NamedTuple):
     table: Array
 
     def legal_moves(self, state: Array, moves: Array) -> int:
-        count = 0
-        for word in range(len(state) - 1):
-            uncoloured = uncoloured_bits(state, word, self.edges)
-            while uncoloured:
-                edge = EDGES_PER_WORD * word + (trailing_zeros(uncoloured) >> 1)
-                for colour in range(3):
-                    moves[count + colour] = 3 * edge + colour
-                count += 3
-                uncoloured &= uncoloured - _ONE
-        return count
+        return colouring_moves(state, self.edges, moves)
 
     def play(self, state: Array, move: int) -> None:
         colour_edge(state, move)
@@ -70,6 +61,21 @@ class TangledRules(NamedTuple):
     def playout(self, state: Array, rng: Array, moves: Array) -> None:
         colour_at_random(state, self.edges, rng)
         state[len(state) - 1] = self.edges
+
+
+@inline
+def colouring_moves(state: Array, edges: int, moves: Array) -> int:
+    """Write the three moves of each uncoloured edge to `moves`, and return their number."""
+    count = 0
+    for word in range(len(state) - 1):
+        uncoloured = uncoloured_bits(state, word, edges)
+        while uncoloured:
+            edge = EDGES_PER_WORD * word + (trailing_zeros(uncoloured) >> 1)
+            for colour in range(3):
+                moves[count + colour] = 3 * edge + colour
+            count += 3
+            uncoloured &= uncoloured - _ONE
+    return count
 
 
 @inline
