@@ -1,13 +1,12 @@
 """An agent's move in given positions, with its evidence beside the exact values."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tangled_search.agents.registry import AgentLike, make_agent
-from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result
+from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result, known
 from tangled_search.arena.mistakes import warn_of_fragility
 from tangled_search.arena.positions import ask, gather_states
 from tangled_search.core.defaults import DEFAULT_GAME
@@ -93,9 +92,9 @@ def analyze(
         moves = {
             rules.format_move(move): MoveEvidence(
                 visits=int(decisions.visits[row, move]),
-                value=_known(decisions.move_values[row, move]),
-                prior=_known(decisions.priors[row, move]),
-                exact_value=_known(exact_moves[row, move]),
+                value=known(decisions.move_values[row, move]),
+                prior=known(decisions.priors[row, move]),
+                exact_value=known(exact_moves[row, move]),
             )
             for move in ranking[legal[ranking]].tolist()
         }
@@ -104,16 +103,12 @@ def analyze(
                 state=rules.format_state(positions[row]),
                 to_move=rules.seats[mover],
                 move=rules.format_move(decisions.moves[row]),
-                value=_known(decisions.values[row]),
-                exact_value=_known(exact[row]),
-                regret=_known(regrets[row]),
+                value=known(decisions.values[row]),
+                exact_value=known(exact[row]),
+                regret=known(regrets[row]),
                 evaluations=int(decisions.evaluations[row]),
                 line=[rules.format_move(move) for move in decisions.lines[row].tolist() if move != NO_MOVE],
                 moves=moves,
             )
         )
     return AnalyzeResult(**context.header(), agent=AgentInfo.of(player), results=results)
-
-
-def _known(value: float) -> float | None:
-    return None if math.isnan(value) else round(float(value), 6) + 0.0  # Adding 0 turns -0.0 into 0.0.

@@ -1,5 +1,6 @@
 """What every command starts from, and what every result says about it."""
 
+import math
 import os
 from dataclasses import asdict, dataclass, field
 from typing import Any, TypeAlias, TypedDict
@@ -37,6 +38,11 @@ class Result:
     def as_dict(self) -> dict[str, Any]:
         """JSON values only, with no NaN or infinity."""
         return asdict(self)
+
+
+def known(value: float) -> float | None:
+    """A figure as results give it: to six decimals, or None for NaN."""
+    return None if math.isnan(value) else round(float(value), 6) + 0.0  # Adding 0 turns -0.0 into 0.0.
 
 
 class Header(TypedDict):

@@ -1,6 +1,5 @@
 """What the judge says of given Tangled boards, or of all of them."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -19,7 +18,7 @@ from tangled_search.adjudication.table import (
     table_colourings,
     whole_table,
 )
-from tangled_search.arena.context import Context, GameLike, PathLike, Result
+from tangled_search.arena.context import Context, GameLike, PathLike, Result, known
 from tangled_search.arena.mistakes import warn_of_fragility
 from tangled_search.arena.positions import gather_states
 from tangled_search.arena.runner import open_runner
@@ -133,7 +132,7 @@ def score(
                     stderr=float(verdicts.errors[row]),
                     winner=WINNERS[winners[row]],
                     fragile=bool(fragile[row]),
-                    influence=[None if math.isnan(value) else round(value, 6) + 0.0 for value in influence],
+                    influence=[known(value) for value in influence],
                 )
                 for row, influence in enumerate(verdicts.influence.tolist())
             ]

@@ -1,6 +1,5 @@
 """A person's games against an agent: what the terminal and the web page both stand on."""
 
-import math
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +12,7 @@ from tangled_search.adjudication.referee import TangledReferee
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.agents.base import consult
 from tangled_search.agents.registry import AgentLike, make_agent
-from tangled_search.arena.context import Context
+from tangled_search.arena.context import Context, known
 from tangled_search.core.arrays import Array
 from tangled_search.core.delimited import shorten
 from tangled_search.core.errors import InputError, unknown
@@ -121,7 +120,7 @@ class Session:
         decisions = self._decide()
         return Opinion(
             self.game.move_names[decisions.moves[0]],
-            _known((1 - 2 * self.seat) * decisions.values[0]),
+            known((1 - 2 * self.seat) * decisions.values[0]),
             self._for_person(decisions.move_values[0]),
         )
 
@@ -161,13 +160,13 @@ class Session:
         else:
             found = adjudicator.adjudicate_for(game.colourings(states), game.owners(states))
         winner = self._winner(game.results(millionths(found.scores))[0])
-        return Verdict(label, winner, float(found.scores[0]), [_known(each) for each in found.influence[0]])
+        return Verdict(label, winner, float(found.scores[0]), [known(each) for each in found.influence[0]])
 
     def _winner(self, result: float) -> str:
         return "draw" if result == 0 else self.game.seats[int(result < 0)]
 
     def _for_person(self, values: Array) -> dict[str, float]:
-        own = {move: _known((1 - 2 * self.seat) * values[self.game.move_numbers[move]]) for move in self.legal_moves}
+        own = {move: known((1 - 2 * self.seat) * values[self.game.move_numbers[move]]) for move in self.legal_moves}
         return {move: value for move, value in own.items() if value is not None}
 
     def _decide(self) -> Decisions:
@@ -187,7 +186,3 @@ class Session:
     def _require_turn(self) -> None:
         if not self.persons_turn:
             raise InputError("The game is over." if self.is_over else "It is not your turn.")
-
-
-def _known(value: float) -> float | None:
-    return None if math.isnan(value) else round(float(value), 6) + 0.0
