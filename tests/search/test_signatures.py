@@ -1,0 +1,114 @@
+"""A fixed-seed signature of each search, so that a pure speed-up provably changes no move.
+
+The signatures were recorded from the searches themselves, so they show that nothing changed, and the other tests show
+that it is right. A change that is meant to alter a search's moves records new ones, and says so.
+"""
+
+import hashlib
+
+import numpy as np
+import pytest
+from brute_force import seeds
+from small_games import referee
+
+from tangled_search.games.base import position_streams
+from tangled_search.games.openings import random_cuts
+from tangled_search.search.alphabeta import AlphaBeta, AlphaBetaParameters
+from tangled_search.search.driver import Limit
+from tangled_search.search.expert import Expert, ExpertParameters
+from tangled_search.search.gumbel import Gumbel, GumbelParameters
+from tangled_search.search.leaves import Evaluation
+from tangled_search.search.minimax import UnboundedMinimax
+from tangled_search.search.minimax_kernels import MinimaxParameters
+from tangled_search.search.puct import Puct, PuctParameters
+from tangled_search.search.uct import Uct, UctParameters
+
+POSITIONS = 32
+BUDGET = 200
+# A table in the kernel; and passes, fractional results and a referee that kernels must wait for.
+GAMES = ["barbell", "slow-toy"]
+
+
+def hashed_evaluator(game):
+    """Multiples of 1/1024 from integer arithmetic alone, which no CPU rounds differently."""
+    multipliers = (2 * np.arange(game.action_count + 1, dtype=np.uint64) + 1) * np.uint64(0x9E3779B97F4A7C15)
+
+    def evaluate(states):
+        words = position_streams(states, seeds(len(states))) * multipliers
+        draws = (words >> np.uint64(53)).astype(np.float32) / 1024 - 1
+        return Evaluation(2 * draws[:, 1:], draws[:, 0])
+
+    return evaluate
+
+
+def expert(judge, evaluator, **changes):
+    plain = ExpertParameters(
+        exploration=0.5,
+        rave_equivalence=0.0,
+        unvisited_first=True,
+        solver=False,
+        policy_weight=0.0,
+        temperature=1.0,
+        value_weight=0.0,
+        expansion_threshold=0,
+    )
+    return Expert(judge, evaluator, plain._replace(**changes))
+
+
+def minimax(judge, evaluator, *, descend):
+    parameters = MinimaxParameters(descend, completion=True, result_weight=1.0, depth_weight=0.0, score_weight=0.0)
+    return UnboundedMinimax(judge, evaluator, parameters, safe=not descend)
+
+
+SEARCHES = {
+    "uct": lambda judge, _: Uct(judge, UctParameters(exploration=0.7)),
+    "uct with rave": lambda judge, _: expert(judge, None, rave_equivalence=50.0, unvisited_first=False),
+    "uct with proofs": lambda judge, _: expert(judge, None, solver=True),
+    "puct": lambda judge, evaluator: Puct(judge, evaluator, PuctParameters(exploration=1.25, unvisited_as_parent=True)),
+    "gumbel": lambda judge, evaluator: Gumbel(
+        judge, evaluator, GumbelParameters(candidates=8, value_scale=0.1, rescale=True, noise=1.0)
+    ),
+    "expert": lambda judge, evaluator: expert(
+        judge, evaluator, rave_equivalence=50.0, policy_weight=3.0, temperature=0.5, value_weight=0.75
+    ),
+    "unbounded minimax": lambda judge, evaluator: minimax(judge, evaluator, descend=False),
+    "descent": lambda judge, evaluator: minimax(judge, evaluator, descend=True),
+    "alphabeta": lambda judge, _: AlphaBeta(
+        judge, AlphaBetaParameters(ordering_depth=1, playouts=2, endgame=2.0, score_weight=0.0, table_size=256)
+    ),
+}
+
+SIGNATURES = {
+    "uct": ("87745744333c", "464a4fc6e276"),
+    "uct with rave": ("17abc9069630", "0b0262611fee"),
+    "uct with proofs": ("be679e8246ca", "0eaad3fd52fb"),
+    "puct": ("992a26dab09a", "d1eb7a439471"),
+    "gumbel": ("90fb1547d46a", "db03166e07c8"),
+    "expert": ("a4526251bd25", "e407692496db"),
+    "unbounded minimax": ("ddff43456b9e", "606d65c9af4d"),
+    "descent": ("44f93047e3c8", "dcc4f0ddaad3"),
+    "alphabeta": ("eb995ec21e62", "2658cfb12699"),
+}
+
+
+def signature(name, game):
+    judge = referee(game)
+    numbers = np.arange(POSITIONS, dtype=np.uint64)
+    states = random_cuts(judge.game, numbers / POSITIONS, numbers)
+    found = SEARCHES[name](judge, hashed_evaluator(judge.game)).decide(states, numbers, Limit(BUDGET))
+    integers = np.column_stack([found.moves, found.evaluations, found.visits]).astype("<i8")
+    return hashlib.sha256(integers.tobytes()).hexdigest()[:12]
+
+
+@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize("name", SEARCHES)
+def test_a_search_makes_the_same_moves_visits_and_evaluations_as_ever(name, game):
+    assert signature(name, game) == SIGNATURES[name][GAMES.index(game)]
+
+
+def test_no_rounding_of_the_judge_could_change_a_signature():
+    judge = referee("barbell")
+    finished = judge.game.starts(1)
+    for _ in range(judge.game.max_length):
+        finished = np.unique(judge.game.children(finished)[2], axis=0)
+    assert np.abs(np.abs(judge.outcomes(finished).scores) - judge.game.board.epsilon).min() > 0.01
