@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tangled_search.agents.player import Player, Position
     from tangled_search.arena.analyze import AnalyzeResult, analyze
     from tangled_search.arena.audit import AuditResult, audit
+    from tangled_search.arena.bench import BenchResult, bench
     from tangled_search.arena.catalogue import catalogue
     from tangled_search.arena.check import check_game
     from tangled_search.arena.comparison import CompareResult, compare_tables
@@ -42,6 +43,7 @@ __all__ = [
     "AgentError",
     "AnalyzeResult",
     "AuditResult",
+    "BenchResult",
     "CompareResult",
     "DuelResult",
     "ExperimentResult",
@@ -68,6 +70,7 @@ __all__ = [
     "TrainResult",
     "analyze",
     "audit",
+    "bench",
     "build_table",
     "catalogue",
     "check_game",
@@ -104,6 +107,7 @@ _MODULES = {
     "agents.player": ("Player", "Position"),
     "arena.analyze": ("AnalyzeResult", "analyze"),
     "arena.audit": ("AuditResult", "audit"),
+    "arena.bench": ("BenchResult", "bench"),
     "arena.catalogue": ("catalogue",),
     "arena.check": ("check_game",),
     "arena.comparison": ("CompareResult", "compare_tables"),

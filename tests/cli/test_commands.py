@@ -75,6 +75,8 @@ def test_list_names_everything_and_explains_every_key():
         ("score --file nowhere.txt", "Cannot read nowhere.txt"),
         ("score", "Give a state"),
         ("table build --game mutant-c60", "would need"),
+        ("bench --seconds 0", "seconds must be more than 0"),
+        ("bench --seconds nan", "seconds must be more than 0"),
         ("list alphazro", "Did you mean 'alphazero'?"),
     ],
 )

@@ -75,14 +75,14 @@ def whole_table(adjudicator: Adjudicator, workers: int | None = None) -> Table:
         return adjudicator.whole(workers)
     if not _is_cacheable(adjudicator):
         require_table(adjudicator)
-        return _build(adjudicator, workers)
+        return compute_table(adjudicator, workers)
     key = _key(adjudicator)
     table = _opened.get(entry_folder("tables", key))
     if table is None:
         with uncharged():
             if not is_cached("tables", key):
                 require_table(adjudicator)
-            folder = cached("tables", key, lambda folder: _save(_build(adjudicator, workers), folder))
+            folder = cached("tables", key, lambda folder: _save(compute_table(adjudicator, workers), folder))
             scores, errors = (np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in Table._fields[:2])
             table = Table(scores, errors, json.loads((folder / "table.json").read_bytes())["simulations"])
             _opened.put(folder, table, scores.nbytes + errors.nbytes)
@@ -185,7 +185,8 @@ def _seconds(adjudicator: Adjudicator) -> int:
     return seconds + classes * round(adjudicator.seconds_per_class * 1e6) // 10**6
 
 
-def _build(adjudicator: Adjudicator, workers: int | None) -> Table:
+def compute_table(adjudicator: Adjudicator, workers: int | None) -> Table:
+    """Afresh, with no cache and no check of its size."""
     board = adjudicator.board
     scores, errors = np.empty((2, 3 ** len(board.edges)), np.int32)
     description = f"Scoring every board of {board.name} with {adjudicator.label}"

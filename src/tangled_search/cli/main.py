@@ -24,7 +24,7 @@ from tangled_search.cli.command import (
 )
 from tangled_search.cli.play import play
 from tangled_search.cli.report import report
-from tangled_search.core.defaults import AUDIT_POSITIONS, DEFAULT_GAME, EXPLOIT_POSITIONS
+from tangled_search.core.defaults import AUDIT_POSITIONS, BENCH_SECONDS, DEFAULT_GAME, EXPLOIT_POSITIONS
 from tangled_search.core.version import VERSION
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -203,6 +203,20 @@ def exploit(
         as_json,
         keep_in=out,
     )
+
+
+@app.command()
+def bench(
+    seconds: Annotated[float, typer.Option(help="CPU time to run for, after compiling.")] = BENCH_SECONDS,
+    seed: SeedOption = 0,
+    out: OutOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Time the searches, adjudicators and solver on one core."""
+    from tangled_search.arena.bench import bench
+    from tangled_search.cli.show_bench import show_bench
+
+    run(lambda: bench(seconds=seconds, seed=seed), show_bench, as_json, keep_in=out)
 
 
 @app.command("list")

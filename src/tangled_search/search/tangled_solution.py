@@ -108,7 +108,7 @@ class TangledSolution(Solution):
         with self._lock, uncharged():
             if self._planes is None and self._adjudicator.costly:
                 # What a costly judge says can depend on its cap on calls, so only its own store is trusted to last.
-                self._planes = self._solve()
+                self._planes = self.compute_planes()
             elif self._planes is None:
                 if not is_cached("solutions", self._key):
                     require_table(self._adjudicator)
@@ -117,9 +117,9 @@ class TangledSolution(Solution):
             return self._planes
 
     def _save(self, folder: Path) -> None:
-        np.save(folder / _PLANES_FILE, self._solve())
+        np.save(folder / _PLANES_FILE, self.compute_planes())
 
-    def _solve(self) -> Array:
+    def compute_planes(self) -> Array:
         """uint64 [3, words]. A value is monotone in every score, so shifting them all by their errors bounds it."""
         table = self._table
         thresholds = {_RED_WINS: self.game.draw_line, _RED_HOLDS: -self.game.draw_line - 1}

@@ -1,0 +1,14 @@
+from tangled_search.arena.bench import BenchResult
+from tangled_search.cli.show_context import show_heading
+from tangled_search.cli.terminal import say, show_table
+
+
+def show_bench(result: BenchResult) -> None:
+    show_heading("Speed on one core, with compiling left out", result)
+    show_table(
+        ["work", "each CPU second", "", "signature"],
+        ([rate.work, f"{float(f'{rate.rate:.3g}'):,.10g}", rate.unit, rate.signature or ""] for rate in result.rates),
+        left=(0, 2, 3),
+    )
+    say(", ".join(result.machine.values()), "dim")
+    say(", ".join(f"{name} {version}" for name, version in result.libraries.items()), "dim")
