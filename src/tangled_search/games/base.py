@@ -37,6 +37,19 @@ class Grid(NamedTuple):
     move_planes: int
 
 
+class Graph(NamedTuple):
+    """The layout of a game in which two players, who own a vertex each, couple the edges of a graph.
+
+    Features are [edges, 4], one-hot for an open, a cut, an aligning and an opposing edge, and last whether the second
+    player is to move. Actions are [edges, 3]. With no fixed `owners`, the edges' features are followed by [2, vertices]
+    that mark each player's vertex, and their actions by one for each vertex.
+    """
+
+    vertices: int
+    edges: tuple[tuple[int, int], ...]
+    owners: tuple[int, int] | None
+
+
 class Outcomes(NamedTuple):
     results: Array  # float64 [positions], in [-1, 1]
     scores: Array  # float64 [positions], in the game's own points
@@ -56,6 +69,7 @@ class Game(ABC):
     max_positions: int | None = None  # At least the number of different states, which lets a solver size its work.
     feature_count: int
     grid: Grid | None = None
+    graph: Graph | None = None
     opening_plies: int  # Random moves that start a match game, by default.
     score_scale: float = 1.0  # The size of a decisive score, by which learners divide scores.
     results_are_probabilities = False  # Whether a result r means that the first player wins with chance (1 + r) / 2.

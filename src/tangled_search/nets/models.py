@@ -10,6 +10,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game
 from tangled_search.nets.bodies import Convolutions, Perceptron, Tower
+from tangled_search.nets.graph import MessagePassing
 from tangled_search.nets.model_file import section
 from tangled_search.nets.settings import Heads, NetworkSettings
 
@@ -28,6 +29,8 @@ class Network(nn.Module):
         with torch.random.fork_rng(devices=[]):  # Layers draw on the global generator, which belongs to the caller.
             if settings.name == "conv" and game.grid is not None:
                 self.body = Convolutions(game.grid, *sizes)
+            elif settings.name == "graph" and game.graph is not None:
+                self.body = MessagePassing(game.graph, *sizes)
             else:
                 self.body = (Tower if settings.name == "tower" else Perceptron)(game.feature_count, *sizes)
         self.eval()

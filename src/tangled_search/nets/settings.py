@@ -14,16 +14,22 @@ MAX_PARAMETERS = 20_000_000
 TOWER_HEAD_UNITS = (64, 128)
 CONV_VALUE_PLANES, CONV_VALUE_UNITS = 4, 64
 
-_DEFAULT_SIZES = {"tower": {"width": 32, "depth": 5}, "conv": {"width": 32, "depth": 4}}
+_DEFAULT_SIZES = {
+    "tower": {"width": 32, "depth": 5},
+    "conv": {"width": 32, "depth": 4},
+    "graph": {"width": 16, "depth": 5},
+}
+# A graph network's small layers are bound by memory. Each number in one takes as long as this many multiplications.
+_GRAPH_NUMBER_COST = 200
 
 
 class NetworkSettings(Settings):
-    name: Literal["mlp", "tower", "conv"] = "mlp"
-    """A multilayer perceptron, Rose's one-dimensional residual tower, or convolutions over a rectangular board."""
+    name: Literal["mlp", "tower", "conv", "graph"] = "mlp"
+    """A perceptron, Rose's residual tower, convolutions over a rectangular board, or messages along a graph's edges."""
     width: int = Field(128, ge=1, le=4096)
-    """Units in each hidden layer, or channels: 32 for tower and conv."""
+    """Units in each hidden layer, or channels: 32 for tower and conv, and 16 for graph."""
     depth: int = Field(3, ge=1, le=64)
-    """Hidden layers: 4 for conv. For tower, residual blocks: 5."""
+    """Hidden layers: 4 for conv. For tower, residual blocks: 5. For graph, rounds of messages: 5."""
 
     @model_validator(mode="before")
     @classmethod
@@ -40,6 +46,12 @@ class NetworkSettings(Settings):
         if self.name == "tower":
             shared, dense = 6 * depth * width**2, 2 * features * width * TOWER_HEAD_UNITS[0]
             return shared + dense, shared * features + dense
+        if self.name == "graph":
+            if game.graph is None:
+                raise InputError(f"network=graph needs a Tangled board, which {game.label} does not have.")
+            shared, vertices = (2 * depth + 1) * width**2, game.graph.vertices
+            numbers = width * (depth * vertices + len(game.graph.edges))
+            return shared + 200 * width, shared * vertices + _GRAPH_NUMBER_COST * numbers
         if game.grid is None:
             raise InputError(f"network=conv needs a rectangular board, which {game.label} does not have.")
         cells = game.grid.rows * game.grid.columns
@@ -55,6 +67,8 @@ class NetworkSettings(Settings):
             numbers = self.width * (self.depth + 2)
         elif self.name == "tower":
             numbers = game.feature_count * self.width * (4 * self.depth + 5)
+        elif self.name == "graph" and game.graph is not None:
+            numbers = self.width * (game.graph.vertices * (3 * self.depth + 6) + 8 * len(game.graph.edges))
         else:
             numbers = (game.grid.rows * game.grid.columns if game.grid else 0) * self.width * (self.depth + 4)
         # The input and the policy each pass through several arrays, among them the int64 indices of a symmetry.

@@ -6,7 +6,7 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Symmetries
+from tangled_search.games.base import Graph, Symmetries
 from tangled_search.games.tangled import notation
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.free_rules import FIELD_BITS, FIELD_MASK, FreeRules
@@ -26,6 +26,7 @@ class FreeTangled(AnyTangled):
         self.max_length = edges + 2
         self.max_positions = 4**edges * (board.vertices**2 + board.vertices + 1)
         self.feature_count = 4 * edges + 2 * board.vertices + 1
+        self.graph = Graph(board.vertices, board.edges, None)
         self.rules = self.rules_with(np.empty((0, board.vertices), np.int64))
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Game, Symmetries
+from tangled_search.games.base import Game, Graph, Symmetries
 from tangled_search.games.tangled import notation
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.picture import draw
@@ -99,6 +99,7 @@ class Tangled(AnyTangled):
         self.action_count = self.max_branching = 3 * edges
         self.max_length = edges
         self.feature_count = 4 * edges + 1
+        self.graph = Graph(board.vertices, board.edges, (board.red, board.blue))
         self.rules = self.rules_with(np.empty(0, np.int32))
 
     def rules_with(self, table: Array) -> TangledRules:

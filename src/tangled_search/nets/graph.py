@@ -1,0 +1,166 @@
+"""A network that passes messages along a board's edges, with the same weights at every vertex.
+
+A correlation spreads along coupled edges and changes sign at each opposing one, so most messages do the same. A batch
+is one graph of [positions · vertices] rows, and a round of messages is one sparse product with its adjacency matrix.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from tangled_search.core.arrays import Array
+from tangled_search.games.base import Graph
+
+_EDGE_STATES, _EDGE_MOVES = 4, 3
+# What a message is multiplied by on an open, a cut, an aligning and an opposing edge.
+_SIGNED, _UNSIGNED = (0.0, 0.0, 0.7, -0.7), (0.5, 0.0, 0.25, 0.25)
+_UNSIGNED_EVERY = 3  # Such a round tells a vertex what may yet be joined to it.
+_STEP = 0.5  # The share of each round's output that is added, which keeps an untrained network's outputs small.
+_DECAYS = (0.0, 0.5, 0.8)  # A vertex's nearness to an owner is each of these to the power of their distance.
+_NEARNESSES = 2 * len(_DECAYS)
+_OVERALL_INPUTS = 2
+_VALUE_UNITS = 32
+
+
+class _Sparse(NamedTuple):
+    """A matrix in compressed rows."""
+
+    columns: Tensor  # int32 [entries]
+    starts: Tensor  # int32 [rows]
+    weights: Tensor | None = None  # float32 [entries]. None if all are 1.
+
+    def times(self, dense: Tensor) -> Tensor:
+        """Torch's quickest sparse product on a CPU. It sums each row alone, and in order."""
+        return nn.functional.embedding_bag(
+            self.columns, dense.detach().contiguous(), self.starts, mode="sum", per_sample_weights=self.weights
+        )
+
+
+class _Product(torch.autograd.Function):
+    """A sparse product whose transpose is at hand, which spares the gradient a sort and a scatter."""
+
+    @staticmethod
+    def forward(context: Any, dense: Tensor, matrix: _Sparse, transpose: _Sparse) -> Tensor:
+        context.transpose = transpose
+        return matrix.times(dense)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return context.transpose.times(gradient), None, None
+
+
+_product: Callable[[Tensor, _Sparse, _Sparse], Tensor] = _Product.apply
+
+
+class _Pattern(nn.Module):
+    """The entries of one position's matrix, given by their rows in rising order and their columns."""
+
+    columns: Tensor
+    starts: Tensor
+
+    def __init__(self, rows: Array, columns: Array, shape: tuple[int, int]) -> None:
+        super().__init__()
+        self._width = shape[1]
+        self._largest: _Sparse | None = None
+        _keep(self, columns=columns.astype(np.int32), starts=rows.searchsorted(np.arange(shape[0])).astype(np.int32))
+
+    def tiled(self, positions: int) -> _Sparse:
+        """The block-diagonal matrix of a batch, which is the start of that of any larger one."""
+        entries, rows, largest = len(self.columns), len(self.starts), self._largest
+        if largest is None or len(largest.starts) < positions * rows or largest.starts.device != self.starts.device:
+            blocks = torch.arange(positions, dtype=torch.int32, device=self.starts.device)[:, None]
+            largest = _Sparse((self.columns + blocks * self._width).view(-1), (self.starts + blocks * entries).view(-1))
+            self._largest = largest
+        return _Sparse(largest.columns[: positions * entries], largest.starts[: positions * rows])
+
+
+class MessagePassing(nn.Module):
+    """It sees the board as the mover does, so what it learns in one seat serves in the other."""
+
+    factors: Tensor  # [2, edge states]
+    entry_edges: Tensor  # [2 · edges]: the edge behind each entry of the adjacency matrix.
+    nearness: Tensor  # [vertices + 1, vertices, decays]: to each vertex, and last to none.
+    owners: Tensor  # [2], or [0] where vertices are claimed.
+
+    def __init__(self, graph: Graph, actions: int, width: int, depth: int) -> None:
+        super().__init__()
+        vertices, edges = self._vertices, self._edges = graph.vertices, len(graph.edges)
+        ends = np.array(graph.edges).T.ravel()  # Every edge's first vertex, then every edge's second.
+        order = np.argsort(ends, kind="stable")
+        self.neighbours = _Pattern(ends[order], np.roll(ends, edges)[order], (vertices, vertices))
+        self.ends = _Pattern(np.arange(2 * edges), ends, (2 * edges, vertices))
+        self.ends_transposed = _Pattern(ends[order], order, (vertices, 2 * edges))
+        _keep(
+            self,
+            factors=np.array([_SIGNED, _UNSIGNED], np.float32),
+            entry_edges=order % edges,
+            nearness=_nearness(graph),
+            owners=np.array(graph.owners or (), np.int64),
+        )
+        self.stem = nn.Linear(_NEARNESSES, width, bias=False)
+        self.stage = nn.Linear(_OVERALL_INPUTS, width)
+        self.own = nn.ModuleList(nn.Linear(width, width) for _ in range(depth))
+        self.heard = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in range(depth))
+        self.summary = nn.Linear(_NEARNESSES * width + _OVERALL_INPUTS, _VALUE_UNITS)
+        self.value = nn.Linear(_VALUE_UNITS, 1)
+        self.end_output = nn.Linear(width, width) if actions else None
+        self.edge_output = nn.Linear(width, _EDGE_MOVES) if actions else None
+        self.claim_output = nn.Linear(width, 1) if actions > _EDGE_MOVES * edges else None
+
+    def forward(self, features: Tensor) -> Tensor:
+        count, vertices = len(features), self._vertices
+        states = features[:, : _EDGE_STATES * self._edges].reshape(-1, _EDGE_STATES)
+        second_moves = features[:, -1:]
+        overall = torch.cat([states.view(count, -1, _EDGE_STATES)[:, :, 0].mean(1, keepdim=True), second_moves], 1)
+        nearness = self._nearness_to_owners(features)
+
+        adjacency = self.neighbours.tiled(count)
+        factors = (self.factors @ states.T).view(-1, self._edges).index_select(1, self.entry_edges).view(2, -1)
+        signed, unsigned = (adjacency._replace(weights=weights) for weights in factors)
+        hidden = (self.stem.forward(nearness) + self.stage.forward(overall)[:, None]).view(count * vertices, -1)
+        for number, (own, heard) in enumerate(zip(self.own, self.heard, strict=True), 1):
+            matrix = signed if number % _UNSIGNED_EVERY else unsigned
+            messages = _product(hidden, matrix, matrix)
+            hidden = hidden.add(own.forward(hidden).addmm_(messages, heard.weight.T).relu_(), alpha=_STEP)
+
+        pooled = (nearness.transpose(1, 2) @ hidden.view(count, vertices, -1)).flatten(1)
+        value = self.value.forward(self.summary.forward(torch.cat([0.1 * pooled, overall], 1)).relu_())
+        return torch.cat([value * (1 - 2 * second_moves), *self._logits(hidden, count)], 1)
+
+    def _nearness_to_owners(self, features: Tensor) -> Tensor:
+        """[positions, vertices, 2 · decays]: to the mover's vertex, then to the other player's."""
+        if len(self.owners):
+            owners = self.owners.expand(len(features), 2)
+        else:
+            claimed, owners = features[:, _EDGE_STATES * self._edges : -1].unflatten(1, (2, -1)).max(2)
+            owners = torch.where(claimed > 0, owners, self._vertices)
+        owners = torch.where(features[:, -1:] > 0, owners.flip(1), owners)
+        return torch.cat([self.nearness.index_select(0, seat) for seat in owners.T], 2)
+
+    def _logits(self, hidden: Tensor, count: int) -> list[Tensor]:
+        """What a coupling adds to a score is about a product: one end's tie to an owner times the other's following."""
+        if self.end_output is None or self.edge_output is None:
+            return []
+        ends = _product(self.end_output.forward(hidden), self.ends.tiled(count), self.ends_transposed.tiled(count))
+        first, second = ends.view(count, 2, self._edges, -1).unbind(1)
+        colourings = self.edge_output.forward(first * second).view(count, -1)
+        claims = [] if self.claim_output is None else [self.claim_output.forward(hidden).view(count, -1)]
+        return [colourings, *claims]
+
+
+def _keep(module: nn.Module, **arrays: Array) -> None:
+    """Tensors that follow `module` to its device. They come from the game, so a model file leaves them out."""
+    for name, array in arrays.items():
+        module.register_buffer(name, torch.from_numpy(array), persistent=False)
+
+
+def _nearness(graph: Graph) -> Array:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import shortest_path
+
+    adjacency = coo_array((np.ones(len(graph.edges)), np.array(graph.edges, np.int32).T), (graph.vertices,) * 2)
+    distances = np.vstack([shortest_path(adjacency.tocsr(), directed=False), np.full(graph.vertices, np.inf)])
+    return (np.array(_DECAYS) ** distances[:, :, None]).astype(np.float32)

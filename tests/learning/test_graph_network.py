@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+import torch
+from small_games import referee, tiny_training
+
+from tangled_search import InputError
+from tangled_search.agents.registry import make_agent
+from tangled_search.core.seeds import draw_seeds, generator
+from tangled_search.games.openings import random_cuts
+from tangled_search.games.registry import make_game
+from tangled_search.nets.evaluator import NetworkEvaluator
+from tangled_search.nets.models import Network
+from tangled_search.nets.runtime import one_thread
+from tangled_search.nets.settings import Heads, NetworkSettings
+
+
+def untrained(game, **sizes):
+    network = Network(game, NetworkSettings(name="graph", **sizes), Heads(policy=True, bounded_value=True))
+    network.initialise(0)
+    return network
+
+
+def positions(game, count):
+    rng = generator("graph")
+    return random_cuts(game, rng.random(count), draw_seeds(rng, count))
+
+
+@pytest.mark.parametrize("name", ["cube", "prism:vertices=free"])
+def test_a_symmetry_of_the_board_keeps_the_value_and_carries_the_logits(name):
+    game = make_game(name)
+    network, symmetries = untrained(game), game.symmetries()
+    features = torch.from_numpy(game.encode(positions(game, 20)))
+    logits, values = network(features)
+    assert len(symmetries.moves) > 1 and values.std() > 0.01 and logits.std(dim=0).min() > 0.01
+    for sources, moves in zip(*symmetries, strict=True):
+        torch.testing.assert_close(network(features[:, sources]), (logits[:, moves], values))
+
+
+def test_a_message_travels_one_edge_a_round_and_stops_at_a_grey_one(tmp_path):
+    (tmp_path / "path.txt").write_text("".join(f"{vertex} {vertex + 1}\n" for vertex in range(5)))
+    game = make_game(str(tmp_path / "path.txt"))
+    network = untrained(game, depth=2)
+
+    def first_edge(state):
+        return network(torch.from_numpy(game.encode(game.parse_state(state)[None])))[0][0, :3].tolist()
+
+    assert first_edge("02222") != first_edge("02322")
+    assert first_edge("02222") == first_edge("02232")
+    assert first_edge("01222") == first_edge("01322")
+
+
+def test_gradients_match_finite_differences():
+    game = make_game("diamond:vertices=free")
+    body = untrained(game, width=3, depth=3).body.double()
+    features = torch.from_numpy(game.encode(positions(game, 4))).double()
+    biases = torch.linspace(-0.4, 0.5, 3, dtype=torch.float64)  # Away from the kink of a ReLU at 0.
+
+    def outputs(stem):
+        return torch.func.functional_call(body, {"stem.weight": stem, "stage.bias": biases}, features)
+
+    assert torch.autograd.gradcheck(outputs, body.stem.weight.detach().requires_grad_())
+
+
+def test_an_estimate_does_not_depend_on_the_batch():
+    game = make_game("mutant-c60")
+    evaluator, states = NetworkEvaluator(game, untrained(game)), positions(game, 150)
+    rows = np.random.default_rng(0).permutation(150)[:37]
+    with one_thread():
+        for whole, part in zip(evaluator(states), evaluator(states[rows]), strict=True):
+            assert (whole[rows] == part).all()
+
+
+@pytest.mark.parametrize("method", ["alphazero", "descent", "exit", "reinforce"])
+def test_every_learner_trains_it_and_plays_from_the_stored_model(method):
+    agents = [make_agent(tiny_training(method, games, network="graph"), referee("diamond")) for games in (0, 32)]
+    states = positions(agents[0].game, 10)
+    for agent in agents:
+        moves = agent.decide(states, np.zeros(10, np.uint64)).moves
+        assert agent.game.legal(states)[np.arange(10), moves].all()
+    assert (agents[0].evaluator(states).values != agents[1].evaluator(states).values).all()
+
+
+def test_a_game_with_no_graph_is_refused():
+    with pytest.raises(InputError, match="network=graph needs a Tangled board"):
+        untrained(make_game("hex:size=3"))
