@@ -63,6 +63,7 @@ def test_a_built_in_name_wins_over_a_file(tmp_path, monkeypatch):
         ("alphazero:train=5", "group of keys"),
         ("alphazero:search=gumbel,seconds=1", "needs a budget"),
         ("missing.toml", "Cannot read missing.toml"),
+        ("~missing.toml", "Cannot read ~missing.toml"),
     ],
 )
 def test_a_mistake_is_named(text, message):

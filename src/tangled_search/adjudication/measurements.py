@@ -1,14 +1,13 @@
 """What a simulation or a sampler returns for one board. Each kind is a tuple of arrays, which the store keeps whole."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numba import int64, uint64
-from numba.extending import intrinsic
 
 from tangled_search.adjudication.orbits import FIXED_ONE, Estimate, Orbits
 from tangled_search.core.arrays import Array
+from tangled_search.core.bits import count_bits
 from tangled_search.core.errors import InputError
 from tangled_search.core.kernels import kernel
 from tangled_search.core.units import format_bytes
@@ -145,11 +144,6 @@ def block_sizes(reads: int) -> Array:
     return (reads + np.arange(blocks)) // blocks
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _count_bits(typing_context: Any, word: Any) -> Any:
-    return int64(uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
 @kernel
 def _average_blocks(blocks: ReadBlocks, reads: int, orbits: Orbits, estimate: Estimate) -> None:
     """Fill in the estimate's means and deviations, by the usual formula for a ratio over clusters."""
@@ -164,7 +158,7 @@ def _average_blocks(blocks: ReadBlocks, reads: int, orbits: Orbits, estimate: Es
         for pair in range(orbits.starts[orbit], orbits.starts[orbit + 1]):
             first, second, sign = words[orbits.pairs[pair, 0]], words[orbits.pairs[pair, 1]], orbits.pairs[pair, 2]
             for block in range(count):
-                agreement = sign * (sizes[block] - 2 * _count_bits(first[block] ^ second[block]))
+                agreement = sign * (sizes[block] - 2 * count_bits(first[block] ^ second[block]))
                 sums[block] += agreement
                 total += agreement
         share = 1.0 / (orbits.starts[orbit + 1] - orbits.starts[orbit])

@@ -19,6 +19,7 @@ from tangled_search.adjudication.table import (
 from tangled_search.adjudication.table_files import TABLE_NAME, imported_path, open_table
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
+from tangled_search.core.files import user_path
 from tangled_search.core.specs import NestedSpec, Settings
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.rules import SCORE_UNIT
@@ -113,7 +114,7 @@ class OwnTable(Tabulated):
 
 def _locate(text: str) -> Path:
     """A file wins over an imported table of the same name."""
-    paths = [Path(text).expanduser(), *([imported_path(text)] if TABLE_NAME.fullmatch(text) else [])]
+    paths = [user_path(text), *([imported_path(text)] if TABLE_NAME.fullmatch(text) else [])]
     for path in paths:
         if path.is_file():
             return path.absolute()

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from tangled_search.core.delimited import Row, Sheet, find_column, is_number, read_sheet
 from tangled_search.core.errors import InputError
+from tangled_search.core.files import user_path
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Settings
 
@@ -53,7 +53,7 @@ class Schedule:
 
 def load_schedule(path: str | None) -> Schedule:
     """The schedule in a user's file, or the built-in one."""
-    return _built_in() if path is None else _parse(read_sheet(Path(path).expanduser(), _MAX_FILE_BYTES))
+    return _built_in() if path is None else _parse(read_sheet(user_path(path), _MAX_FILE_BYTES))
 
 
 @cache

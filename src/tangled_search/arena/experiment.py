@@ -22,7 +22,7 @@ from tangled_search.arena.runner import Runner, open_runner
 from tangled_search.arena.study_file import StudyFile
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import write_json
+from tangled_search.core.files import user_path, write_json
 from tangled_search.core.progress import task
 from tangled_search.core.run_folder import RESULT_FILE, RunFolder, open_run_folder
 from tangled_search.core.workers import run_blocks
@@ -103,7 +103,7 @@ def experiment(
     file: PathLike, *, workers: int | None = None, cluster: str | None = None, out: PathLike | None = None
 ) -> ExperimentResult:
     """Run the grid in a TOML file. `out` keeps every match and audit, so that the run can be resumed or extended."""
-    plan = Plan(StudyFile(Path(file).expanduser()), workers)
+    plan = Plan(StudyFile(user_path(file)), workers)
     measurements: dict[str, Measurement] = {}
 
     def keys(wanted: list[Measurement]) -> list[str]:

@@ -15,7 +15,7 @@ from tangled_search.arena.context import AgentInfo, PathLike
 from tangled_search.arena.records import Games
 from tangled_search.arena.stored_game import rebuild_game
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import read_text
+from tangled_search.core.files import read_text, user_path
 from tangled_search.core.run_folder import RESULT_FILE, RUN_FILE
 from tangled_search.games.base import Game
 
@@ -44,7 +44,7 @@ def read_match(folder: PathLike, *, game: Game | None = None) -> MatchRun:
 
     The game is rebuilt from the folder. Only one that a user's own class defines has to be given as `game`.
     """
-    path = Path(folder).expanduser()
+    path = user_path(folder)
     if not (path / RUN_FILE).is_file():
         raise InputError(f"{path} is not a run's folder: it has no {RUN_FILE}.")
     with blaming_damage(path):

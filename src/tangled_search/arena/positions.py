@@ -1,7 +1,6 @@
 """Positions that a user names, and an agent's answers on many of them."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from tangled_search.arena.context import Context, PathLike
 from tangled_search.arena.runner import Runner
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
+from tangled_search.core.files import user_path
 from tangled_search.core.seeds import derive_seed
 from tangled_search.core.workers import run_blocks
 from tangled_search.games.base import Game
@@ -24,7 +24,7 @@ def gather_states(game: Game, states: str | Sequence[str], file: PathLike | None
     """The given states, then those in `file`. With neither, the game's first position."""
     parsed = [game.parse_state(text) for text in ([states] if isinstance(states, str) else states)]
     if file is not None:
-        parsed += game.read_states(Path(file).expanduser(), MAX_STATES)
+        parsed += game.read_states(user_path(file), MAX_STATES)
         if not parsed:
             raise InputError(f"{file} holds no states.")
     return np.array(parsed) if parsed else game.starts(1)

@@ -19,6 +19,7 @@ from tangled_search.arena.stored_game import describe_game, rebuild_game
 from tangled_search.core.cache import cached, entry_folder, is_cached
 from tangled_search.core.cluster import shipped_file
 from tangled_search.core.errors import TangledSearchError
+from tangled_search.core.files import user_path
 from tangled_search.core.run_folder import first_difference
 from tangled_search.games.base import Game, Referee
 from tangled_search.nets.model_file import MODEL_FILE
@@ -49,7 +50,7 @@ class RecipeWriter:
         """A prepared agent, whose network travels with it."""
         spec = _own_keys(agent)
         if agent.model is not None:
-            path = Path(agent.model.path).expanduser()
+            path = user_path(agent.model.path)
             spec["model"] = self._file(path / MODEL_FILE if path.is_dir() else path)
         return self._finish(agent.referee, {"agent": spec, "label": agent.label, "identity": agent.identity})
 
@@ -81,7 +82,7 @@ class RecipeWriter:
             if isinstance(value, Mapping):
                 shipped[key] = self._with_files(value)
             elif key in _FILE_KEYS and value is not None:
-                path = Path(value).expanduser()
+                path = user_path(value)
                 imported = not path.is_file() and TABLE_NAME.fullmatch(str(value))
                 shipped[key] = self._file(imported_path(str(value)) if imported else path)
         return shipped

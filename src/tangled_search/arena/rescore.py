@@ -1,7 +1,6 @@
 """Recorded games under another judge or draw margin, and as CSV."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from tangled_search.arena.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.arena.standings import Standings, anchor_index, standings_of
 from tangled_search.core.delimited import format_csv
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import atomic_file
+from tangled_search.core.files import atomic_file, user_path
 from tangled_search.core.progress import task
 from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.core.version import VERSION
@@ -87,7 +86,7 @@ def rescore(
 
 def export_games(folder: PathLike, file: PathLike, *, game: Game | None = None) -> GamesExportResult:
     """Write a match's games to a new CSV file, one to a row. Results and scores are the first seat's."""
-    path = Path(file).expanduser()
+    path = user_path(file)
     if path.suffix.lower() != ".csv":
         raise InputError(f"Games are exported as CSV, so the file's name must end in .csv, not {path.name!r}.")
     if path.exists():

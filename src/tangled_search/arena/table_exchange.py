@@ -21,6 +21,7 @@ from tangled_search.arena.scoring import TableResult, count_results, table_game,
 from tangled_search.core.cache import locked
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
+from tangled_search.core.files import user_path
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
 from tangled_search.core.version import VERSION
@@ -57,7 +58,7 @@ def export_table(
 ) -> ExportResult:
     """Write the score of every finished board to a new file, whose name ends in .npz or .csv."""
     context = Context(game, judge, seed, workers)
-    referee, target = table_judge(context.judge), Path(path).expanduser()
+    referee, target = table_judge(context.judge), user_path(path)
     board = referee.game.board
     require_table(referee.adjudicator)
     require_writable(target, 3 ** len(board.edges))
@@ -80,7 +81,7 @@ def import_table(path: PathLike, *, game: GameLike | None = None, name: str | No
 
     `name` defaults to the file's, and `game` to the board that the file records.
     """
-    source = Path(path).expanduser()
+    source = user_path(path)
     if name is None:
         name = re.sub(r"[^\w.-]+", "_", source.stem).lstrip(".-")[:100] or "table"
     if not TABLE_NAME.fullmatch(name):

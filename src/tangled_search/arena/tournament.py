@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 from pydantic import StrictBool, StrictInt
@@ -19,7 +18,7 @@ from tangled_search.arena.standings import Standings, anchor_index, standings_of
 from tangled_search.arena.study_file import StudyFile, StudySettings
 from tangled_search.core.defaults import MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range
-from tangled_search.core.files import write_json
+from tangled_search.core.files import user_path, write_json
 from tangled_search.core.run_folder import RESULT_FILE
 from tangled_search.core.specs import Spec, SpecLike
 
@@ -66,7 +65,7 @@ def tournament(
     arguments |= {"gauntlet": gauntlet, "anchor": anchor, "seed": seed}
     given: dict[str, Any] = {key: value for key, value in arguments.items() if value is not None}
     if isinstance(agents, str | os.PathLike):
-        settings = _read(StudyFile(Path(agents).expanduser()), given, workers)
+        settings = _read(StudyFile(user_path(agents)), given, workers)
     else:
         settings = TournamentSettings(agents=list(agents)).model_copy(update=given)
     context = Context(settings.game, settings.judge, settings.seed, workers)

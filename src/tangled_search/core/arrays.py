@@ -1,9 +1,17 @@
-"""Names for NumPy types. Shapes and element types are given where the arrays are declared."""
+"""Names for NumPy types, and read-only views. Shapes and element types are given where the arrays are declared."""
 
 from typing import Any, TypeAlias
 
-from numpy.typing import NDArray
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 # One element of a structured array inside a kernel: a reference, whose fields read and write as attributes.
 Record: TypeAlias = Any
+
+
+def read_only(table: Array, dtype: DTypeLike | None = None) -> Array:
+    """A contiguous view that cannot be written. Numba would compile again for each other kind of array."""
+    view = np.ascontiguousarray(table, dtype).view()
+    view.flags.writeable = False
+    return view

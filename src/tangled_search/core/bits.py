@@ -3,6 +3,7 @@
 Every word here is a uint64, and so is every constant: Numba makes a float of a uint64 mixed with a signed integer.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -59,13 +60,18 @@ def same_words(first: Array, second: Array) -> bool:
     return not difference
 
 
-def _trailing_zeros(typing_context: Any, word: Any) -> Any:
-    """The index of the lowest set bit of a uint64, as an int64."""
+def _word_of(result: Any, build: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
+    """A function of a word, or of a bitboard's wider integer, whose result fits in one word."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.Constant(ir.IntType(1), False))
+    def function(typing_context: Any, bits: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.trunc(build(builder, arguments[0]), ir.IntType(64))
 
-    return int64(uint64), generate
+        return result(bits), generate
+
+    return intrinsic(function)
 
 
-trailing_zeros = intrinsic(_trailing_zeros)
+low_word = _word_of(uint64, lambda builder, bits: bits)
+count_bits = _word_of(int64, lambda builder, bits: builder.ctpop(bits))
+trailing_zeros = _word_of(int64, lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))

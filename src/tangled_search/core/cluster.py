@@ -41,13 +41,14 @@ class Connection:
         self._address = address
         self._files: dict[str, Path] = {}
         self._sending = threading.Lock()
-        self._staffed_at = time.monotonic()
 
     def thread_count(self) -> int:
         """Over all workers, once there is one."""
         if not self._threads():
             notice(f"The cluster at {self._address} has no workers yet. Waiting for one.")
+        start = time.monotonic()
         while not (threads := self._threads()):
+            self._give_up_if_overdue(start)
             time.sleep(_POLL_SECONDS)
         return threads
 
@@ -82,18 +83,20 @@ class Connection:
         # Dask fetches several threads' results together, so a timeout on one `result` would cancel the others' too.
         done = threading.Event()
         future.add_done_callback(lambda _: done.set())
+        staffed_at = time.monotonic()
         while not done.wait(_POLL_SECONDS):
             stop_if_cancelled()
-            self._threads()
+            if self._threads():
+                staffed_at = time.monotonic()
+            self._give_up_if_overdue(staffed_at)
         return future.result()
 
     def _threads(self) -> int:
-        threads: int = sum(self._client.nthreads().values())
-        if threads:
-            self._staffed_at = time.monotonic()
-        elif time.monotonic() - self._staffed_at > WORKERLESS_SECONDS:
+        return sum(self._client.nthreads().values())
+
+    def _give_up_if_overdue(self, workerless_since: float) -> None:
+        if time.monotonic() - workerless_since > WORKERLESS_SECONDS:
             raise TangledSearchError(f"The cluster at {self._address} has had no workers for {WORKERLESS_SECONDS:g} s.")
-        return threads
 
     def _deliver(self, missing: _Missing) -> None:
         """A worker that dies meanwhile is no error: the call goes to another, which asks for itself."""

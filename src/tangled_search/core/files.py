@@ -17,16 +17,21 @@ from tangled_search.core.units import format_bytes
 HOME_VARIABLE = "TANGLED_SEARCH_HOME"
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """With a leading ~ expanded. One that names nobody's home, as in `~old.csv`, is part of the name."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises a RuntimeError for such a name.
+
+
 def cache_folder() -> Path:
     """Holds only what CPU time can make again."""
     home = os.environ.get(HOME_VARIABLE)
-    return Path(home).expanduser() / "cache" if home else platformdirs.user_cache_path("tangled-search")
+    return user_path(home) / "cache" if home else platformdirs.user_cache_path("tangled-search")
 
 
 def data_folder() -> Path:
     """Holds what was paid for, and must outlive the cache."""
     home = os.environ.get(HOME_VARIABLE)
-    return Path(home).expanduser() / "data" if home else platformdirs.user_data_path("tangled-search")
+    return user_path(home) / "data" if home else platformdirs.user_data_path("tangled-search")
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import read_text, write_json
+from tangled_search.core.files import read_text, user_path, write_json
 
 RUN_FILE = "run.json"
 RESULT_FILE = "result.json"
@@ -90,7 +90,7 @@ def empty_folder(out: str | os.PathLike[str]) -> Path:
 
 
 def _make_folder(out: str | os.PathLike[str]) -> Path:
-    path = Path(out).expanduser()
+    path = user_path(out)
     try:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from tangled_search.core.errors import InputError, unknown
-from tangled_search.core.files import read_text
+from tangled_search.core.files import read_text, user_path
 
 SpecLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -74,7 +74,7 @@ def parse_spec(spec: SpecLike, kind: str, names: Collection[str], *, allow_files
         name, option_text = _split(text, names)
         options = {}
         if name.lower() not in names and name.lower().endswith(".toml"):
-            options = _read_toml(Path(name).expanduser(), kind)
+            options = _read_toml(user_path(name), kind)
             name = str(options.pop("name"))
         options = merge_options(options, _parse_options(option_text, text))
     if name.lower() in names:
@@ -110,7 +110,7 @@ def nested_settings(model: type[Settings], key: str) -> type[Settings] | None:
 
 
 def _is_file(text: str) -> bool:
-    return os.path.isfile(os.path.expanduser(text))  # noqa: PTH111, PTH113 - Path.is_file raises on an overlong name.
+    return os.path.isfile(user_path(text))  # noqa: PTH113 - Path.is_file raises on an overlong name.
 
 
 def _split(text: str, names: Collection[str]) -> tuple[str, str]:

@@ -6,13 +6,12 @@ import math
 def _rounded(amount: float, units: list[tuple[str, int]], last_unit: str) -> str:
     # The comparisons and the logarithm also take integers beyond the range of a float, such as 4 ** 4096.
     scale = 1
-    for unit, per_next in units:
-        if amount < scale * per_next:
+    for unit, per_next in [*units, (last_unit, 1000)]:
+        # From 999.5, three figures would round to 1e+03.
+        if amount < scale * min(per_next, 999.5):
             return f"{amount / scale:.3g} {unit}"
         scale *= per_next
-    if amount < scale * 1000:
-        return f"{amount / scale:.3g} {last_unit}"
-    return f"10^{math.log10(amount) - math.log10(scale):.0f} {last_unit}"
+    return f"10^{math.log10(amount) - math.log10(scale // 1000):.0f} {last_unit}"
 
 
 def format_bytes(count: float) -> str:

@@ -14,12 +14,12 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.bits import count_bits, low_word
 from tangled_search.core.kernels import inline
 
 Bits: TypeAlias = Any  # Unsigned, of 128 or 192 bits. It lives only inside a kernel: states hold its words.
 
 WORD_BITS = 64
-_WORD = ir.IntType(WORD_BITS)
 
 
 class _WideType(types.Type):  # type: ignore[misc]
@@ -67,22 +67,7 @@ def _zero_of_width(bitwidth: int) -> Callable[[], Bits]:
     return intrinsic(zero)
 
 
-def _word_of(result: Any, build: Callable[[Any, Any], Any]) -> Callable[[Bits], Any]:
-    """A function of a word or a wider integer whose result fits in one word."""
-
-    def function(typing_context: Any, bits: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.trunc(build(builder, arguments[0]), _WORD)
-
-        return result(bits), generate
-
-    return intrinsic(function)
-
-
 zero_128, zero_192 = _zero_of_width(128), _zero_of_width(192)
-low_word = _word_of(types.uint64, lambda builder, bits: bits)
-count_bits = _word_of(types.int64, lambda builder, bits: builder.ctpop(bits))
-lowest_bit = _word_of(types.int64, lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))
 
 
 @inline

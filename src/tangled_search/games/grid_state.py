@@ -7,8 +7,9 @@ row r and column c is bit r · stride + c. A game has one stride for all its siz
 import numpy as np
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.bits import trailing_zeros
 from tangled_search.core.kernels import inline
-from tangled_search.games.bitboards import Bits, load, lowest_bit, store
+from tangled_search.games.bitboards import Bits, load, store
 
 BLACK, WHITE = range(2)
 SHARED_PLANES = 4  # Black's cells, white's, the empty ones, and a plane of ones if white is to move.
@@ -72,7 +73,7 @@ def list_cells(bits: Bits, size: int, stride: int, cells: Array) -> int:
     """Write the members of `bits` to the start of `cells`, and return their number."""
     count = 0
     while bits:
-        cells[count] = cell_of_bit(lowest_bit(bits), size, stride)
+        cells[count] = cell_of_bit(trailing_zeros(bits), size, stride)
         count += 1
         bits &= bits - 1
     return count

@@ -8,7 +8,7 @@ from tangled_search.arena.comparison import CompareResult
 from tangled_search.arena.context import PathLike
 from tangled_search.core.delimited import shorten
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import write_atomically
+from tangled_search.core.files import user_path, write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,7 +50,7 @@ def draw_comparison(result: CompareResult, path: PathLike) -> None:
     figure.legend(*scores.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
     buffer = io.BytesIO()
     figure.savefig(buffer, format=kind, dpi=130)
-    write_atomically(Path(path).expanduser(), buffer.getvalue())
+    write_atomically(user_path(path), buffer.getvalue())
 
 
 def _mark_draw_lines(axes: "Axes", result: CompareResult) -> None:

@@ -9,6 +9,7 @@ from tangled_search.arena.context import AgentInfo
 from tangled_search.arena.measures import OPPONENT
 from tangled_search.arena.train import LOG_FILE, read_log
 from tangled_search.core.errors import InputError
+from tangled_search.core.files import user_path
 from tangled_search.core.units import format_seconds
 from tangled_search.learning.curves import learning_curves
 from tangled_search.report.page import Page, Section, with_interval
@@ -53,7 +54,7 @@ def curves_of_models(agents: Sequence[AgentInfo]) -> list[Section]:
     sections: dict[Path, Section] = {}
     for agent in agents:
         if agent.model is not None and len(sections) < _MAX_MODELS_DRAWN:
-            path = Path(agent.model.path).expanduser()
+            path = user_path(agent.model.path)
             with suppress(InputError, OSError):
                 lines = _log(folder := path if path.is_dir() else path.parent)
                 if lines and lines[-1]["evaluations"] == agent.model.evaluations and folder not in sections:

@@ -9,7 +9,7 @@ from tangled_search.arena.experiment import FORMAT as EXPERIMENT_FORMAT
 from tangled_search.arena.match_run import blaming_damage, read_stored, require_format
 from tangled_search.arena.train import FORMAT as TRAIN_FORMAT
 from tangled_search.core.errors import InputError, unknown
-from tangled_search.core.files import write_atomically
+from tangled_search.core.files import user_path, write_atomically
 from tangled_search.core.progress import task
 from tangled_search.core.run_folder import RESULT_FILE, RUN_FILE
 from tangled_search.core.version import VERSION
@@ -46,7 +46,7 @@ def write_report(folder: PathLike, *, figures: str | None = None, game: Game | N
     """
     if figures is not None and (figures := figures.lower()) not in _FIGURE_FORMATS:
         raise unknown("format of figures", figures, _FIGURE_FORMATS)
-    path = Path(folder).expanduser()
+    path = user_path(folder)
     saved = []
     with task("Drawing the report"):
         with blaming_damage(path):

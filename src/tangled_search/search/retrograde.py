@@ -7,7 +7,7 @@ number whose digits are its own less one.
 
 import numpy as np
 
-from tangled_search.core.arrays import Array
+from tangled_search.core.arrays import Array, read_only
 from tangled_search.core.bits import trailing_zeros
 from tangled_search.core.kernels import inline, kernel
 
@@ -33,7 +33,8 @@ def solve_threshold(table: Array, slots: int, threshold: int, plane: Array) -> N
         [[bit_values[(empty_counts == k + 1) & empty[:, s]].sum() for s in range(inner)] for k in range(inner)],
         np.uint64,
     )
-    _solve_threshold(_read_only(table), slots, threshold, masks, bit_values[empty_counts == 0], np.asarray(plane))
+    full = bit_values[empty_counts == 0]
+    _solve_threshold(read_only(table, np.int32), slots, threshold, masks, full, np.asarray(plane))
 
 
 def read_threshold(plane: Array, positions: Array, movers: Array) -> Array:
@@ -45,15 +46,8 @@ def read_threshold(plane: Array, positions: Array, movers: Array) -> Array:
 def solve_scores(table: Array, slots: int, first_mover: int) -> Array:
     """int32 [4^slots]: the score that the mover can force in each position, from the mover's own side."""
     scores = np.empty(4**slots, np.int32)
-    _solve_scores(_read_only(table), slots, 1 - 2 * ((first_mover + slots) % 2), scores)
+    _solve_scores(read_only(table, np.int32), slots, 1 - 2 * ((first_mover + slots) % 2), scores)
     return scores
-
-
-def _read_only(table: Array) -> Array:
-    """One array type, so that the kernels compile once."""
-    view = np.ascontiguousarray(table, np.int32).view()
-    view.flags.writeable = False
-    return view
 
 
 @inline

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
+from tangled_search.core.files import user_path
 from tangled_search.core.seeds import MAX_SEED, fingerprint
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Game
@@ -52,7 +53,7 @@ class Spcg(Game):
     def __init__(self, settings: SpcgSettings, label: str, instance: Instance | None = None) -> None:
         """`instance` is one that was stored with a run, and stands in for the settings."""
         if instance is None and settings.path is not None:
-            instance = read_instance(settings.path.expanduser())
+            instance = read_instance(user_path(settings.path))
         self.instance = instance or random_instance(settings.n, settings.seed)
         count = len(self.instance)
         self.label = label

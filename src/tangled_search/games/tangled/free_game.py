@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.core.arrays import Array
+from tangled_search.core.arrays import Array, read_only
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Graph, Symmetries
 from tangled_search.games.tangled import notation
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.free_rules import FIELD_BITS, FIELD_MASK, FreeRules
-from tangled_search.games.tangled.game import AnyTangled, read_only
+from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.games.tangled.symmetry import automorphisms
 
 _OWNER_SHIFTS = np.array([FIELD_BITS, 2 * FIELD_BITS])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.core.arrays import Array
+from tangled_search.core.arrays import Array, read_only
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game, Graph, Symmetries
 from tangled_search.games.tangled import notation
@@ -131,10 +131,3 @@ class Tangled(AnyTangled):
 def whole_millionths(value: float) -> int:
     """Rounded down in decimal, because 0.29 * 1e6 falls just short of 290,000 in binary."""
     return int(Decimal(repr(value)) * SCORE_UNIT)
-
-
-def read_only(table: Array) -> Array:
-    """Numba would compile everything again for a writable array."""
-    view = np.asarray(table).view()
-    view.flags.writeable = False
-    return view

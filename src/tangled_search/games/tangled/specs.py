@@ -1,12 +1,12 @@
 """Tangled games from specs."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Literal, Protocol, runtime_checkable
 
 from pydantic import BeforeValidator, Field
 
 from tangled_search.core.errors import InputError
+from tangled_search.core.files import user_path
 from tangled_search.core.specs import Settings, Spec
 from tangled_search.games.tangled.board import Board, named_boards
 from tangled_search.games.tangled.free_game import FreeTangled
@@ -50,7 +50,7 @@ def make_tangled(spec: Spec) -> AnyTangled:
     """The spec's name is a built-in board's, or a graph file's path."""
     if spec.name in board_names():
         return _configure(board_names()[spec.name], spec, has_owners=True)
-    return _from_graph(read_graph(Path(spec.name).expanduser()), spec)
+    return _from_graph(read_graph(user_path(spec.name)), spec)
 
 
 def tangled_on(graph: NetworkxGraph) -> AnyTangled:
