@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tangled_search.core.files import HOME_VARIABLE
+from tangled_search.core.files import HOME_VARIABLE, cache_folder
+
+KEPT_HOME_VARIABLE = "TANGLED_SEARCH_TEST_HOME"
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=50, database=None, suppress_health_check=list(HealthCheck)
@@ -13,13 +15,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def home():
-    """Tests never touch the user's cache or store. Set TANGLED_SEARCH_TEST_HOME to keep compiled kernels."""
-    with tempfile.TemporaryDirectory() as scratch, pytest.MonkeyPatch.context() as patch:
-        folder = os.environ.get("TANGLED_SEARCH_TEST_HOME", scratch)
-        patch.setenv(HOME_VARIABLE, folder)
-        yield folder
+def pytest_configure(config):
+    """Tests never touch the user's cache or store. Set TANGLED_SEARCH_TEST_HOME to keep compiled kernels.
+
+    Parallel workers start after this and inherit the folder, so that each can use what another has compiled.
+    """
+    patch = pytest.MonkeyPatch()
+    config.add_cleanup(patch.undo)
+    if KEPT_HOME_VARIABLE not in os.environ:
+        scratch = tempfile.TemporaryDirectory()
+        config.add_cleanup(scratch.cleanup)
+        patch.setenv(KEPT_HOME_VARIABLE, scratch.name)
+    patch.setenv(HOME_VARIABLE, str(Path(os.environ[KEPT_HOME_VARIABLE]).resolve()))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -34,8 +41,29 @@ def no_ocean_account():
         yield
 
 
+@pytest.fixture(scope="session")
+def make_home():
+    """Makes a folder into a home that has the suite's compiled kernels and nothing else."""
+    kernels = cache_folder() / "kernels"
+    kernels.mkdir(parents=True, exist_ok=True)
+
+    def make(folder):
+        (folder / "cache").mkdir(parents=True)
+        (folder / "cache" / "kernels").symlink_to(kernels)
+        return folder
+
+    return make
+
+
 @pytest.fixture
-def empty_home(tmp_path, monkeypatch):
-    """An empty cache and store for one test."""
-    monkeypatch.setenv(HOME_VARIABLE, str(tmp_path / "home"))
-    return tmp_path / "home"
+def empty_home(make_home, tmp_path, monkeypatch):
+    """For one test, an empty store and a cache with no tables or models."""
+    home = make_home(tmp_path / "home")
+    monkeypatch.setenv(HOME_VARIABLE, str(home))
+    return home
+
+
+@pytest.fixture
+def empty_store(tmp_path, monkeypatch):
+    """For one test, no results that were paid for. The suite's cached tables are kept."""
+    monkeypatch.setattr("tangled_search.adjudication.paid.store_path", lambda: tmp_path / "store.sqlite")

@@ -14,7 +14,7 @@ PAIR = "hybrid:cheap=sa-exact,costly=schrodinger"
 BOARD = BOARDS["prism"]
 EVERY = every_colouring(BOARD)
 
-pytestmark = pytest.mark.usefixtures("empty_home")
+pytestmark = pytest.mark.usefixtures("empty_store")
 
 
 def plain_scores(boards):

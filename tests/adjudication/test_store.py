@@ -14,7 +14,6 @@ from adjudication.oracles import BOARDS, colourings, every_colouring, ground_cor
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.adjudication.store import store_path
 from tangled_search.core.errors import TangledSearchError
-from tangled_search.core.files import HOME_VARIABLE
 
 BOARD = BOARDS["barbell"]
 SPEC = "hybrid:costly=sa-exact,band=all"
@@ -50,15 +49,12 @@ print(json.dumps([hybrid.usage["calls"], scores.tolist()]))
 
 
 @pytest.fixture
-def start_worker(home, empty_home, monkeypatch):
-    """Workers use this test's store, and the session's compiled kernels."""
+def start_worker(empty_home):
     workers = []
 
     def start(pause_in_call):
         command = [sys.executable, "-c", WORKER, str(store_path()), str(pause_in_call)]
-        with monkeypatch.context() as patch:
-            patch.setenv(HOME_VARIABLE, home)
-            workers.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+        workers.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
         assert workers[-1].stdout.readline() == "ready\n"
         return workers[-1]
 

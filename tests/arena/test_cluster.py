@@ -18,21 +18,19 @@ import tangled_search as ts
 from tangled_search.arena.match import Match
 from tangled_search.arena.run_log import RunLog
 from tangled_search.core import cluster as connections
-from tangled_search.core.files import HOME_VARIABLE, cache_folder
+from tangled_search.core.files import HOME_VARIABLE
 
 AGENTS = ["mcts:budget=5", "random", "mcts:budget=20"]
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def cluster(tmp_path_factory, make_home):
     root, processes = tmp_path_factory.mktemp("cluster"), {}
     scheduler_file = root / "scheduler.json"
     ts.tournament(AGENTS, game="diamond", games=2)
 
     def start(name, *arguments):
-        home = root / name
-        # Compiled kernels are all that a worker starts with.
-        shutil.copytree(cache_folder() / "kernels", home / "cache" / "kernels")
+        home = make_home(root / name)
         environment = os.environ | {HOME_VARIABLE: str(home), "DASK_TEMPORARY_DIRECTORY": str(home)}
         common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         with (home / "log").open("w") as log:
@@ -78,20 +76,20 @@ def test_workers_are_sent_a_users_graph_and_table_and_play_the_same_games(cluste
     assert ts.audit(agents[2], game="towns.txt", positions=600, cluster=cluster.address) == audited
 
 
-def test_workers_measure_the_classes_of_a_table(cluster, tmp_path, monkeypatch):
+def test_workers_measure_the_classes_of_a_table(cluster, make_home, tmp_path, monkeypatch):
     options = {"game": "diamond", "judge": "sa-exact"}
     here = ts.build_table(**options)
-    monkeypatch.setenv(HOME_VARIABLE, str(tmp_path))
+    monkeypatch.setenv(HOME_VARIABLE, str(make_home(tmp_path)))
     monkeypatch.setattr("tangled_search.adjudication.sa_exact.ExactAnnealing.measure", None)
     assert ts.build_table(**options, cluster=str(cluster.root / "scheduler.json")) == here
 
 
-def test_an_experiment_trains_on_workers_and_gets_the_same_networks(cluster, tmp_path, monkeypatch):
+def test_an_experiment_trains_on_workers_and_gets_the_same_networks(cluster, make_home, tmp_path, monkeypatch):
     file = tmp_path / "study.toml"
     agent = json.dumps(tiny_training("alphazero", 16, budget=4))
     file.write_text(f'game = "diamond"\nagent = {agent}\nseeds = 2\n[match]\nopponents = ["random"]\ngames = 20\n')
     here = ts.experiment(file, out=tmp_path / "here")
-    monkeypatch.setenv(HOME_VARIABLE, str(tmp_path / "home"))
+    monkeypatch.setenv(HOME_VARIABLE, str(make_home(tmp_path / "home")))
     monkeypatch.setattr("tangled_search.agents.learned.LearnedAgent.learner", None)
     ts.experiment(file, out=tmp_path / "there", cluster=cluster.address)
     for folder in here.cells[0].matches[0].folders:

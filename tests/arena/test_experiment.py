@@ -118,7 +118,7 @@ def test_a_folder_of_format_1_is_taken_up(tmp_path):
 def test_a_mistake_is_reported_with_its_key_before_any_work(tmp_path, empty_home, old, new, message):
     with pytest.raises(ts.InputError, match=message):
         ts.experiment(write(tmp_path, GRID.replace(old, new)), out=tmp_path / "out")
-    assert [path.name for path in tmp_path.iterdir()] == ["study.toml"]
+    assert {path.name for path in tmp_path.rglob("*")} == {"study.toml", "home", "cache", "kernels"}
 
 
 def test_the_shipped_experiments_hold_no_mistake():

@@ -255,4 +255,4 @@ def test_a_mistake_in_a_file_is_reported_with_its_key_before_any_work(tmp_path, 
     (tmp_path / "cup.toml").write_text(agents + line)
     with pytest.raises(ts.InputError, match=message):
         ts.tournament(tmp_path / "cup.toml", out=tmp_path / "out")
-    assert [path.name for path in tmp_path.iterdir()] == ["cup.toml"]
+    assert {path.name for path in tmp_path.rglob("*")} == {"cup.toml", "home", "cache", "kernels"}

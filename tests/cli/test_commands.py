@@ -101,7 +101,7 @@ def test_help_loads_no_heavy_library():
     assert not loaded & {"numpy", "numba", "torch", "pydantic"}
 
 
-def test_two_processes_that_start_on_an_empty_cache_agree_and_train_once(empty_home):
+def test_two_processes_that_start_with_no_model_agree_and_train_once(empty_home):
     words = ["duel", tiny_training("alphazero"), "random", "--game", "k3", "--json"]
     processes = [subprocess.Popen([*COMMAND, *words], stdout=subprocess.PIPE) for _ in range(2)]
     results = [json.loads(process.communicate()[0]) for process in processes]

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tangled_search.core.cache import cached
+from tangled_search.core.files import HOME_VARIABLE
 from tangled_search.core.workers import run_blocks, stop_if_cancelled
 from tangled_search.games.base import position_streams
 
@@ -50,7 +51,8 @@ def test_an_interrupted_build_is_not_mistaken_for_a_whole_one(empty_home):
     assert sorted(path.name for path in folder.iterdir()) == ["manifest.json", "whole"]
 
 
-def test_a_kernel_sees_an_edit_to_its_callee_and_survives_damaged_machine_code(empty_home, tmp_path):
+def test_a_kernel_sees_an_edit_to_its_callee_and_survives_damaged_machine_code(tmp_path):
+    environment = os.environ | {HOME_VARIABLE: str(tmp_path / "home")}
     (tmp_path / "caller.py").write_text(
         textwrap.dedent("""
             from callee import answer
@@ -62,20 +64,23 @@ def test_a_kernel_sees_an_edit_to_its_callee_and_survives_damaged_machine_code(e
         """)
     )
 
-    def run(answer):
+    def run(answer, count=1):
+        """What each of so many processes, started together, prints and warns."""
         source = f"from tangled_search.core.kernels import inline\n@inline\ndef answer():\n    return {answer}\n"
         (tmp_path / "callee.py").write_text(source)
         shutil.rmtree(tmp_path / "__pycache__", ignore_errors=True)
         command = [sys.executable, "-c", "import caller; print(caller.ask(0))"]
-        return subprocess.run(command, cwd=tmp_path, env=os.environ, capture_output=True, text=True, check=True)
+        options = {"cwd": tmp_path, "env": environment, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        processes = [subprocess.Popen(command, text=True, **options) for _ in range(count)]
+        return [process.communicate() for process in processes]
 
-    assert run(1).stdout == "1\n"
-    assert run(2).stdout == "2\n"
-    for path in empty_home.rglob("*.nbc"):
+    assert [printed for printed, _ in run(1, count=2)] == ["1\n", "1\n"]
+    assert run(2) == [("2\n", "")]
+    for path in tmp_path.rglob("*.nbc"):
         path.write_bytes(path.read_bytes()[:100])
-    rebuilt = run(2)
-    assert rebuilt.stdout == "2\n"
-    assert "damaged" in rebuilt.stderr
+    ((printed, warned),) = run(2)
+    assert printed == "2\n"
+    assert "damaged" in warned
 
 
 def test_results_keep_their_order_and_an_error_cancels_the_other_workers():

@@ -112,8 +112,7 @@ def test_solve_agrees_with_plain_minimax_over_fixed_owner_scores():
     assert values == {-1, 0, 1}
 
 
-def test_a_cap_on_calls_covers_every_pair_of_owners(tmp_path, monkeypatch):
-    monkeypatch.setattr("tangled_search.adjudication.paid.store_path", lambda: tmp_path / "store.sqlite")
+def test_a_cap_on_calls_covers_every_pair_of_owners(empty_store):
     game = make_game("p3:vertices=free")
     referee = make_referee(game, "hybrid:costly=sa,costly.reads=64,band=all,max_calls=2")
     texts = [f"{a}{b}/{red}/{blue}" for a, b in product("123", repeat=2) for red, blue in permutations(range(3), 2)]

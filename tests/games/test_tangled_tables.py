@@ -23,10 +23,9 @@ OWN_SCORES = {"11": 0, "12": -1, "13": 1, "21": 1, "22": 0.25, "23": -0.75, "31"
 
 
 @pytest.fixture(autouse=True)
-def own_folders(tmp_path, monkeypatch):
+def own_folders(empty_store, tmp_path, monkeypatch):
     """Imported tables and paid results start empty, while compiled kernels are kept."""
     monkeypatch.setattr("tangled_search.adjudication.table_files.data_folder", lambda: tmp_path / "data")
-    monkeypatch.setattr("tangled_search.adjudication.paid.store_path", lambda: tmp_path / "store.sqlite")
     monkeypatch.chdir(tmp_path)
 
 
