@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from tangled_search.arena.snowdrop import snowdrop_adjudicator, snowdrop_agent
     from tangled_search.arena.solve import SolveResult, solve
     from tangled_search.arena.sprt import Sprt
-    from tangled_search.arena.table_exchange import ExportResult, ImportResult, export_table, import_table
+    from tangled_search.arena.table_exchange import TableExportResult, TableImportResult, export_table, import_table
     from tangled_search.arena.tournament import TournamentResult, tournament
     from tangled_search.arena.train import TrainResult, train
     from tangled_search.cli.progress import show_progress
@@ -48,11 +48,9 @@ __all__ = [
     "DuelResult",
     "ExperimentResult",
     "ExploitResult",
-    "ExportResult",
     "Game",
     "GamesExportResult",
     "Grid",
-    "ImportResult",
     "InputError",
     "MatchRun",
     "Player",
@@ -64,6 +62,8 @@ __all__ = [
     "SolveResult",
     "Sprt",
     "Symmetries",
+    "TableExportResult",
+    "TableImportResult",
     "TableResult",
     "TangledSearchError",
     "TournamentResult",
@@ -116,7 +116,7 @@ _MODULES = {
     "arena.scoring": ("PriceResult", "ScoreResult", "TableResult", "build_table", "price", "score"),
     "arena.snowdrop": ("snowdrop_adjudicator", "snowdrop_agent"),
     "arena.solve": ("SolveResult", "solve"),
-    "arena.table_exchange": ("ExportResult", "ImportResult", "export_table", "import_table"),
+    "arena.table_exchange": ("TableExportResult", "TableImportResult", "export_table", "import_table"),
     "arena.train": ("TrainResult", "train"),
     "cli.progress": ("show_progress",),
     "core.bits": ("random_below",),

@@ -1,14 +1,21 @@
 import json
+import os
+import re
 import subprocess
 import sys
+from functools import partial
+from pathlib import Path
 
+import numpy as np
 import pytest
 from small_games import tiny_training
+from typer.main import get_command
 from typer.testing import CliRunner
 
 import tangled_search as ts
 from tangled_search.cli.main import app
 
+DOCS = Path(__file__).parents[2] / "docs"
 COMMAND = [sys.executable, "-m", "tangled_search"]
 
 
@@ -52,6 +59,7 @@ def test_list_names_everything_and_explains_every_key():
         assert entry["summary"]
         assert [key for key, field in entry["keys"].items() if not field["description"]] == []
     assert "train.network.width" in invoke("list", "descent").stdout
+    assert ts.catalogue("Descent")["keys"] == entries["descent"]["keys"]
 
 
 @pytest.mark.parametrize(
@@ -109,8 +117,40 @@ def test_two_processes_that_start_with_no_model_agree_and_train_once(empty_home)
     assert sorted(result["agents"][0]["model"]["origin"] for result in results) == ["cache", "trained"]
 
 
-def test_every_public_name_resolves():
+def test_every_public_name_resolves_and_is_in_the_manual():
+    manual = (DOCS / "python.md").read_text(encoding="utf-8")
     assert all(getattr(ts, name).__name__ == name for name in ts.__all__)
+    assert set(ts.__all__) - set(re.findall(r"\w+", manual)) == set()
+
+
+def test_every_option_is_in_the_manual():
+    manual = "\n".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
+    commands = [get_command(app)]
+    for command in commands:
+        commands += getattr(command, "commands", {}).values()
+    options = {(option.secondary_opts or option.opts)[0] for command in commands for option in command.params}
+    assert {name for name in options if name.startswith("--")} - set(re.findall(r"--[\w-]+", manual)) == set()
+
+
+def test_a_pipe_that_lacks_a_letter_gets_its_escape():
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert b"\\u03b5" in subprocess.run([*COMMAND, "list"], env=environment, capture_output=True, check=True).stdout
+
+
+def test_counts_from_python_may_be_any_whole_numbers():
+    exploit = partial(ts.exploit, "perfect", game="diamond")
+    assert exploit(positions=2e1, workers=1.0, seed=np.int8(1)) == exploit(positions=20, workers=1, seed=1)
+    with pytest.raises(ts.InputError, match="workers must be a whole number"):
+        exploit(workers=1.5)
+    with pytest.raises(ts.InputError, match="games must be a whole number"):
+        ts.check_game("diamond", games=1.5)
+
+
+def test_a_comparison_names_what_its_second_judge_spent_and_draws_the_same_picture_twice(empty_home, tmp_path):
+    words = ["table", "compare", "sa-exact", "hybrid:costly=schrodinger,band=all", "--game", "k3", "--picture"]
+    invoke(*words, tmp_path / "first.svg")
+    assert "The second judge spent: calls 0.\n" in invoke(*words, tmp_path / "second.svg").stdout
+    assert (tmp_path / "first.svg").read_bytes() == (tmp_path / "second.svg").read_bytes()
 
 
 @pytest.mark.parametrize("words", ["score 11111 22222 12223 33232", "table build"])

@@ -68,3 +68,10 @@ def test_hints_are_exact_and_undo_returns_to_the_persons_last_turn(name, seat, r
         session.undo()
         assert (session.state.tolist(), session.moves) == turn
     assert not session.can_undo
+
+
+@pytest.mark.parametrize("game", ["k3", "k3:vertices=free"])
+def test_no_costly_call_is_made_before_the_first_move(empty_home, game):
+    context = Context(game, "hybrid:costly=sa,costly.reads=64,band=all", 0, 1)
+    Session(context, "mcts", "first").prepare()
+    assert context.judge.usage["calls"] == 0

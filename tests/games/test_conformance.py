@@ -27,7 +27,9 @@ PILE = 9
     NO_RESULT,
     BIASED_PLAYOUT,
     IDLE_PLAYOUT,
-) = range(15)
+    FAST_COUNT,
+    EXCEPTION,
+) = range(17)
 
 
 @inline
@@ -51,6 +53,8 @@ class PileRules(NamedTuple):
 
     def play(self, state, move):
         self.calls[0] += 1
+        if self.fault == EXCEPTION:
+            raise ValueError("no such move")
         if self.fault == STATE_WRITE:
             poke(state, 2)
         if self.fault != STANDSTILL:
@@ -61,7 +65,7 @@ class PileRules(NamedTuple):
         return np.int64(state[1]) * (2 if self.fault == THIRD_PLAYER else 1)
 
     def moves_played(self, state):
-        return (PILE - np.int64(state[0])) // 2
+        return PILE if self.fault == FAST_COUNT else (PILE - np.int64(state[0])) // 2
 
     def is_over(self, state):
         return state[0] == 0 and self.fault != LATE_END
@@ -112,6 +116,11 @@ class AllocatingRules(PileRules):
         return len(np.zeros(2))
 
 
+class FractionalRules(PileRules):
+    def moves_played(self, state):
+        return (PILE - np.int64(state[0])) / 2
+
+
 def with_symmetry(features, moves):
     return lambda: Symmetries(np.array([[0, 1], features]), np.array([[0, 1], moves]))
 
@@ -146,6 +155,11 @@ def test_sound_games_conform(game):
         (Pile(NO_RESULT), "result that is not from -1 to 1"),
         (Pile(BIASED_PLAYOUT), "playout has a mean result of 1.00"),
         (Pile(IDLE_PLAYOUT), "playout does not finish"),
+        (Pile(FAST_COUNT), "past max_length = 9"),
+        (Pile(EXCEPTION), "play raises ValueError.*no such move.* began: take"),
+        (Pile(rules=FractionalRules(0, np.zeros(1, np.int64))), "moves_played is 0.0, not an integer"),
+        (Pile(opening_plies=2.0), "opening_plies is not an int"),
+        (Pile(symmetries=with_symmetry([0.0, 1.0], [0, 1])), "integer arrays"),
         (Pile(max_branching=1), "out of bounds.*max_branching = 1"),
         (Pile(feature_count=1), "out of bounds.*feature_count = 1"),
         (Pile(max_length=4), "past max_length = 4"),

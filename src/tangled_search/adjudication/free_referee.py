@@ -10,14 +10,14 @@ from tangled_search.adjudication.base import Adjudicator, millionths
 from tangled_search.adjudication.by_class import ClassAdjudicator
 from tangled_search.adjudication.classes import COLOUR_OF_COUPLING, gauge_classes
 from tangled_search.adjudication.memory import BoundedCache
-from tangled_search.adjudication.referee import ScoreBook
+from tangled_search.adjudication.referee import AnyTangledReferee, ScoreBook
 from tangled_search.adjudication.table import is_worth_tabulating, table_indices
 from tangled_search.core.arrays import Array
 from tangled_search.core.cache import cached
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.workers import stop_if_cancelled, uncharged
-from tangled_search.games.base import Outcomes, Referee
+from tangled_search.games.base import Outcomes
 from tangled_search.games.tangled.free_game import FreeTangled
 from tangled_search.games.tangled.free_rules import STEPS_PER_MILLIONTH, FreeRules
 from tangled_search.games.tangled.rules import SCORE_UNIT, UNKNOWN_SCORE
@@ -30,36 +30,24 @@ _CACHE_BYTES = 128_000_000
 _MAX_MATRIX_VERTICES = 16  # Up to here every adjudicator gives all the correlations, whoever owns what.
 
 
-class FreeReferee(Referee):
+class FreeReferee(AnyTangledReferee):
     game: FreeTangled
 
     def __init__(self, game: FreeTangled, book: ScoreBook, spec: dict[str, Any], label: str) -> None:
-        super().__init__(game)
+        super().__init__(game, book, spec, label)
         if not book.adjudicator.allows_claims:
             raise InputError(
                 f"{label!r} cannot judge vertices=free: a table of scores, and cover=class, assume the board's own "
                 "owners. Choose another adjudicator."
             )
-        self.adjudicator = book.adjudicator
-        self.spec = spec  # The name and the keys that were given, on which another spec can build.
-        self._book = book  # While it is held, referees with equal adjudicators share one, and so its cap on calls.
-        self._label = label
         self._rules: FreeRules | None = None
         self._lock = threading.Lock()
         self._recent = BoundedCache[int](_CACHE_BYTES)
         self._matrices = BoundedCache[Array](_CACHE_BYTES)
 
     @property
-    def label(self) -> str:
-        return self._label
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        return self.adjudicator.identity
-
-    @property
-    def usage(self) -> dict[str, Any]:
-        return self.adjudicator.usage
+    def instant(self) -> bool:
+        return _has_influence_table(self.adjudicator)
 
     @property
     def rules(self) -> FreeRules:
@@ -112,17 +100,8 @@ class FreeReferee(Referee):
 def influence_table(adjudicator: Adjudicator) -> Array:
     """Laid out as `FreeRules` says, and mapped from the disk cache. Empty where it would be too large or too slow."""
     board = adjudicator.board
-    empty = np.empty((0, board.vertices), np.int64)
-    if (
-        not isinstance(adjudicator, ClassAdjudicator)
-        or 8 * board.vertices * 3 ** len(board.edges) > MAX_INFLUENCE_BYTES
-    ):
-        return empty
-    # Every gauge class's matrix of correlations is held while the table is built.
-    if 8 * board.vertices**2 * len(gauge_classes(board)[0]) > MAX_INFLUENCE_BYTES:
-        return empty
-    if not is_worth_tabulating(adjudicator):
-        return empty
+    if not (isinstance(adjudicator, ClassAdjudicator) and _has_influence_table(adjudicator)):
+        return np.empty((0, board.vertices), np.int64)
 
     def save(folder: Path) -> None:
         with task(f"Finding every influence on {board.name} with {adjudicator.label}"):
@@ -130,6 +109,17 @@ def influence_table(adjudicator: Adjudicator) -> Array:
 
     key = {"format": _FORMAT, "vertices": board.vertices, "edges": board.edges, "adjudicator": adjudicator.identity}
     return np.asarray(np.load(cached("influences", key, save) / _FILE, mmap_mode="r"))
+
+
+def _has_influence_table(adjudicator: Adjudicator) -> bool:
+    board = adjudicator.board
+    return (
+        isinstance(adjudicator, ClassAdjudicator)
+        and 8 * board.vertices * 3 ** len(board.edges) <= MAX_INFLUENCE_BYTES
+        # Every gauge class's matrix of correlations is held while the table is built.
+        and 8 * board.vertices**2 * len(gauge_classes(board)[0]) <= MAX_INFLUENCE_BYTES
+        and is_worth_tabulating(adjudicator)
+    )
 
 
 def _matrices(adjudicator: ClassAdjudicator, couplings: Array) -> Array:

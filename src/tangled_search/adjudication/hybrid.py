@@ -1,7 +1,6 @@
 """Rose's way to spend few hardware calls: ask the costly adjudicator only near a draw line."""
 
 import threading
-from decimal import Decimal
 from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
@@ -18,7 +17,9 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
 from tangled_search.core.specs import NestedSpec
 from tangled_search.games.tangled.board import Board
-from tangled_search.games.tangled.rules import SCORE_UNIT
+from tangled_search.games.tangled.game import whole_millionths
+
+MAX_BAND = 4096
 
 _MAX_COVER_VERTICES = 12  # `cover=class` looks at all 2^(vertices - 1) gauges of every image of a board.
 _COVER_CACHE_BYTES = 32_000_000
@@ -31,7 +32,7 @@ class HybridSettings(CapSettings):
     """The adjudicator that scores every board first."""
     costly: NestedSpec = Field({"name": "qpu"})
     """The adjudicator that decides the boards in the band. Its answers are stored for ever."""
-    band: Annotated[float, Field(ge=0, le=4096)] | Literal["all"] = 0.25
+    band: Annotated[float, Field(ge=0, le=MAX_BAND)] | Literal["all"] = 0.25
     """A board is in the band if its cheap score is nearer than this to a draw line. `all` is every board."""
     cover: Literal["board", "class"] = "board"
     """`class` sends a whole class to the costly adjudicator if any of its members is in the band."""
@@ -44,11 +45,11 @@ class HybridSettings(CapSettings):
     @classmethod
     def _check_band(cls, band: Any) -> Any:
         try:
-            if band == "all" or 0 <= float(band) <= 4096:
+            if band == "all" or 0 <= float(band) <= MAX_BAND:
                 return band
         except (TypeError, ValueError):
             pass
-        raise ValueError("it should be a number from 0 to 4096, or 'all'")
+        raise ValueError(f"it should be a number from 0 to {MAX_BAND}, or 'all'")
 
 
 class Hybrid(Adjudicator):
@@ -182,14 +183,18 @@ class Hybrid(Adjudicator):
         )
 
     def _in_band(self, scores: Array) -> Array:
-        line, band = (int(Decimal(repr(value)) * SCORE_UNIT) for value in (self.board.epsilon, self.settings.band))
-        return np.abs(np.abs(scores) - line) < band
+        return is_in_band(scores, self.board.epsilon, float(self.settings.band))
 
     def _count_left_cheap(self, boards: int) -> None:
         with self._lock:
             if boards and not self._left_cheap:
                 notice(f"{self.label!r} has used its max_calls. Boards that are not in the store keep cheap scores.")
             self._left_cheap += boards
+
+
+def is_in_band(scores: Array, epsilon: float, band: float) -> Array:
+    """Whether each score, in millionths, is nearer than `band` to a draw line."""
+    return np.abs(np.abs(scores) - whole_millionths(epsilon)) < whole_millionths(band)
 
 
 def _behind_store(costly: Adjudicator, settings: HybridSettings, label: str) -> Adjudicator:

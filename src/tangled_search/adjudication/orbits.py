@@ -12,11 +12,11 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.kernels import inline, kernel
+from tangled_search.games.tangled.free_rules import STEPS_PER_MILLIONTH
 from tangled_search.games.tangled.rules import SCORE_UNIT
 from tangled_search.games.tangled.symmetry import Generators
 
-_STEPS_PER_MILLIONTH = 1 << 20
-FIXED_ONE = SCORE_UNIT * _STEPS_PER_MILLIONTH  # A correlation of 1. Half a million of them fit in an int64.
+FIXED_ONE = SCORE_UNIT * STEPS_PER_MILLIONTH  # A correlation of 1. Half a million of them fit in an int64.
 
 UNMEASURED = int(np.iinfo(np.int32).max)
 
@@ -96,7 +96,7 @@ def score_member(scorer: Scorer, gauge: Array, red: int, blue: int) -> tuple[int
         variance += deviation[column] * deviation[column]
     error = max(bound + math.sqrt(variance), estimate.least_error * math.sqrt(summands))
     # Halves round away from 0, so that exchanging the owners negates a score exactly.
-    size = (abs(total) + _STEPS_PER_MILLIONTH // 2) // _STEPS_PER_MILLIONTH
+    size = (abs(total) + STEPS_PER_MILLIONTH // 2) // STEPS_PER_MILLIONTH
     return size if total > 0 else -size, math.ceil(SCORE_UNIT * error)
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.base import Adjudicator, millionths
+from tangled_search.adjudication.base import Adjudication, Adjudicator, millionths
 from tangled_search.adjudication.memory import BoundedCache
 from tangled_search.adjudication.table import is_worth_tabulating, table_indices, whole_table
 from tangled_search.core.arrays import Array
 from tangled_search.core.workers import uncharged
 from tangled_search.games.base import Outcomes, Referee
-from tangled_search.games.tangled.game import Tangled
+from tangled_search.games.tangled.game import AnyTangled, Tangled
 from tangled_search.games.tangled.rules import GREY, SCORE_UNIT, UNKNOWN_SCORE, TangledRules
 
 _CACHE_BYTES = 128_000_000
@@ -63,15 +63,24 @@ class ScoreBook:
         return np.full(3**edges if edges <= _MAX_PARTIAL_TABLE_EDGES else 0, UNKNOWN_SCORE, np.int32)
 
 
-class TangledReferee(Referee):
-    game: Tangled
+def adjudicate_states(adjudicator: Adjudicator, game: AnyTangled, states: Array) -> Adjudication:
+    """For the board's owners, or for those that each state has claimed."""
+    if isinstance(game, Tangled):
+        return adjudicator.adjudicate(game.colourings(states))
+    return adjudicator.adjudicate_for(game.colourings(states), game.owners(states))
 
-    def __init__(self, game: Tangled, book: ScoreBook, spec: dict[str, Any], label: str) -> None:
+
+class AnyTangledReferee(Referee):
+    """What the referee for fixed owners shares with the one for claimed vertices."""
+
+    game: AnyTangled
+
+    def __init__(self, game: AnyTangled, book: ScoreBook, spec: dict[str, Any], label: str) -> None:
         super().__init__(game)
         self.adjudicator = book.adjudicator
         self.workers = book.workers
         self.spec = spec  # The name and the keys that were given, on which another spec can build.
-        self._book = book
+        self._book = book  # While it is held, referees with equal adjudicators share one, and so its cap on calls.
         self._label = label
 
     @property
@@ -83,12 +92,16 @@ class TangledReferee(Referee):
         return self.adjudicator.identity
 
     @property
-    def instant(self) -> bool:
-        return is_worth_tabulating(self.adjudicator)
-
-    @property
     def usage(self) -> dict[str, Any]:
         return self.adjudicator.usage
+
+
+class TangledReferee(AnyTangledReferee):
+    game: Tangled
+
+    @property
+    def instant(self) -> bool:
+        return is_worth_tabulating(self.adjudicator)
 
     @property
     def rules(self) -> TangledRules:

@@ -11,7 +11,7 @@ from tangled_search.adjudication.hybrid import Hybrid
 from tangled_search.adjudication.own_table import OwnTable
 from tangled_search.adjudication.pimc import PathIntegral
 from tangled_search.adjudication.qpu import Qpu
-from tangled_search.adjudication.referee import ScoreBook, TangledReferee
+from tangled_search.adjudication.referee import AnyTangledReferee, ScoreBook, TangledReferee
 from tangled_search.adjudication.sa import SimulatedAnnealing
 from tangled_search.adjudication.sa_exact import ExactAnnealing
 from tangled_search.adjudication.sampler import DimodSampler
@@ -69,11 +69,11 @@ def make_referee(
         raise InputError("A dimod sampler judges through a spec: {'name': 'sampler', 'class': SAMPLER, 'key': NAME}.")
     if spec is None or (isinstance(spec, Mapping) and "name" not in spec):
         base: dict[str, Any] = {"name": default_judge(game.board)}
-        if isinstance(default, TangledReferee | FreeReferee) and default.adjudicator.calls_hardware:
+        if isinstance(default, AnyTangledReferee) and default.adjudicator.calls_hardware:
             base = {"name": "sa"}
         elif default is not None and not spec:
             return default
-        elif isinstance(default, TangledReferee | FreeReferee):
+        elif isinstance(default, AnyTangledReferee):
             base = default.spec
         spec = merge_options(base, spec or {})
     parsed = parse_spec(spec, "adjudicator", ADJUDICATORS)

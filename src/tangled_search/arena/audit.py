@@ -9,7 +9,7 @@ from tangled_search.agents.base import Agent
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.arena.context import AgentInfo, Context, GameLike, Result, whole_number
 from tangled_search.arena.intervals import wilson_interval
-from tangled_search.arena.mistakes import is_critical, warn_of_fragility
+from tangled_search.arena.mistakes import RESULT_NAMES, is_critical, warn_of_fragility
 from tangled_search.arena.positions import ask
 from tangled_search.arena.probability import ProbabilityErrors, probability_errors
 from tangled_search.arena.records import distinct_rows
@@ -28,7 +28,6 @@ MAX_POSITIONS = 1_000_000
 _DRAWS_PER_ROUND = 1024
 _DRAWS_PER_CRITICAL = 200  # Critical positions that are rarer than this are not worth waiting for.
 _EXAMPLES = 5
-_RESULT_NAMES = {1: "win", 0: "draw", -1: "loss"}
 
 
 @dataclass(frozen=True)
@@ -133,7 +132,7 @@ def audit_positions(
 
     own_before, own_after = np.sign(signs * before)[erred], np.sign(signs * after)[erred]
     kinds = {
-        f"{_RESULT_NAMES[old]} to {_RESULT_NAMES[new]}": int(((own_before == old) & (own_after == new)).sum())
+        f"{RESULT_NAMES[old]} to {RESULT_NAMES[new]}": int(((own_before == old) & (own_after == new)).sum())
         for old, new in ((1, 0), (1, -1), (0, -1))
     }
     if (own_before == own_after).any():

@@ -16,8 +16,18 @@ from tangled_search.games.tangled.board import named_boards
 from tangled_search.games.tangled.specs import TangledSettings
 
 
-def catalogue() -> dict[str, Any]:
-    """The agents, adjudicators and games, as JSON values."""
+def catalogue(name: str | None = None) -> dict[str, Any]:
+    """The agents, adjudicators and games as JSON values, or the entry of the one with this name."""
+    listing = _listing()
+    if name is None:
+        return listing
+    entries = listing["agents"] | listing["adjudicators"] | listing["games"]
+    if name.lower() not in entries:
+        raise unknown("name", name, entries)
+    return {"version": VERSION, "name": name.lower(), **entries[name.lower()]}
+
+
+def _listing() -> dict[str, Any]:
     boards = {
         name: {
             "summary": f"Tangled on {board.vertices} vertices and {len(board.edges)} edges.",
@@ -46,14 +56,6 @@ def catalogue() -> dict[str, Any]:
         "cache": str(cache_folder()),
         "data": str(data_folder()),
     }
-
-
-def catalogue_entry(name: str) -> dict[str, Any]:
-    listing = catalogue()
-    entries = listing["agents"] | listing["adjudicators"] | listing["games"]
-    if name.lower() not in entries:
-        raise unknown("name", name, entries)
-    return {"version": VERSION, "name": name.lower(), **entries[name.lower()]}
 
 
 def _entry(kind: type, settings: type[Settings]) -> dict[str, Any]:

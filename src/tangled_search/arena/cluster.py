@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from tangled_search.adjudication.by_class import ClassAdjudicator, Problem
-from tangled_search.adjudication.free_referee import FreeReferee
 from tangled_search.adjudication.measurements import Measurement
 from tangled_search.adjudication.orbits import Estimate, Orbits
-from tangled_search.adjudication.referee import TangledReferee
+from tangled_search.adjudication.referee import AnyTangledReferee, TangledReferee
 from tangled_search.adjudication.table import is_worth_tabulating, table_cache_key, whole_table
 from tangled_search.agents.base import Agent, consult
 from tangled_search.agents.learned import LearnedAgent
@@ -101,7 +100,7 @@ class ClusterRunner(Runner):
         agent.prepare(fetch)
 
     def _can_travel(self, agent: Agent[Any], referees: list[Referee], verb: str) -> bool:
-        if any(isinstance(each, TangledReferee | FreeReferee) and each.adjudicator.costly for each in referees):
+        if any(isinstance(each, AnyTangledReferee) and each.adjudicator.costly for each in referees):
             reason = "its adjudicator makes costly calls"
         elif isinstance(agent, PythonAgent) or describe_game(agent.game) is None:
             reason = "workers do not have your own classes"

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tangled_search.adjudication.hybrid import MAX_BAND, is_in_band
 from tangled_search.adjudication.registry import make_referee
 from tangled_search.adjudication.table import Table, is_fragile, require_table, whole_table
 from tangled_search.arena.context import Context, GameLike, Result
@@ -16,11 +17,9 @@ from tangled_search.core.defaults import DEFAULT_BAND, DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
 from tangled_search.games.tangled.board import Board
-from tangled_search.games.tangled.game import Tangled, whole_millionths
+from tangled_search.games.tangled.game import Tangled
 from tangled_search.games.tangled.rules import SCORE_UNIT
 from tangled_search.games.tangled.symmetry import automorphisms, edge_images
-
-MAX_BAND = 4096
 
 _BINS_EACH_SIDE = 80
 _EDGES_AT_ONCE = 12
@@ -76,7 +75,7 @@ def compare_tables(
         require_table(referee.adjudicator)
     tangled = referees[0].game
     one, other = (whole_table(referee.adjudicator, context.workers) for referee in referees)
-    tally = _Tally(tangled, one, other, whole_millionths(float(band)))
+    tally = _Tally(tangled, one, other, float(band))
     for indices in unique_indices(tangled.board):
         tally.add(indices)
     unique = int(tally.confusion.sum())
@@ -129,9 +128,9 @@ def unique_indices(board: Board) -> Iterator[Array]:
 
 
 class _Tally:
-    """Scores and widths are in millionths."""
+    """Scores and the widths of bins are in millionths."""
 
-    def __init__(self, game: Tangled, first: Table, second: Table, band: int) -> None:
+    def __init__(self, game: Tangled, first: Table, second: Table, band: float) -> None:
         self._game, self._tables, self._band = game, (first, second), band
         reach = max(max(int(table.scores.max()), -int(table.scores.min()), SCORE_UNIT) for table in self._tables)
         # Scores crowd at whole numbers, so those are kept at the centres of bins.
@@ -148,7 +147,7 @@ class _Tally:
         game = self._game
         first, second = (table.scores[indices].astype(np.int64) for table in self._tables)
         mine, theirs = game.results(first), game.results(second)
-        in_band = np.abs(np.abs(first) - game.draw_line) < self._band
+        in_band = is_in_band(first, game.board.epsilon, self._band)
         fragile = [is_fragile(game, table.scores[indices], table.errors[indices]) for table in self._tables]
         self.confusion += np.bincount(3 * (mine + 1) + theirs + 1, minlength=9).reshape(3, 3)
         self.in_band += int(in_band.sum())

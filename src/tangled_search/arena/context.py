@@ -13,7 +13,7 @@ from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.specs import SpecLike
 from tangled_search.core.version import VERSION
-from tangled_search.core.workers import worker_count
+from tangled_search.core.workers import MAX_WORKERS, worker_count
 from tangled_search.games.base import Game
 from tangled_search.games.registry import make_game
 from tangled_search.games.tangled.specs import NetworkxGraph
@@ -92,7 +92,7 @@ class Context:
 
     def __init__(self, game: GameLike, judge: SpecLike | None, seed: int, workers: int | None) -> None:
         self.seed = whole_number("seed", seed, 0, MAX_SEED)
-        self.workers = worker_count(workers)
+        self.workers = worker_count(None) if workers is None else whole_number("workers", workers, 1, MAX_WORKERS)
         self.game = make_game(game)
         self.judge = make_referee(self.game, judge, workers=self.workers)
         self.warnings: list[str] = []

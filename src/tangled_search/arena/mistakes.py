@@ -14,6 +14,8 @@ from tangled_search.core.workers import run_blocks
 from tangled_search.search.solution import Solution
 from tangled_search.search.solvers import solution_at_hand
 
+RESULT_NAMES: dict[float, str] = {1: "win", 0: "draw", -1: "loss"}
+
 _COUNTED_WARNING = re.compile(r"([\d,]+) of ([\d,]+) (.* could change, .*)")
 _GAMES_PER_PASS = 5000  # Every legal move of this many positions is held at once.
 

@@ -7,8 +7,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tangled_search.adjudication.free_referee import FreeReferee
-from tangled_search.adjudication.referee import TangledReferee
+from tangled_search.adjudication.referee import AnyTangledReferee
 from tangled_search.adjudication.registry import make_referee
 from tangled_search.adjudication.table import table_cache_key
 from tangled_search.adjudication.table_files import TABLE_NAME, imported_path
@@ -67,7 +66,7 @@ class RecipeWriter:
         return Recipe(json.dumps(content | {"tables": self._tables}, default=str), tuple(dict.fromkeys(self._files)))
 
     def _adjudicator(self, referee: Referee | None) -> dict[str, Any] | None:
-        if not isinstance(referee, TangledReferee | FreeReferee):
+        if not isinstance(referee, AnyTangledReferee):
             return None
         # Another processor could round a score differently, so workers use the client's table rather than their own.
         key = table_cache_key(referee.adjudicator)

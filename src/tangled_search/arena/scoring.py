@@ -9,7 +9,7 @@ import numpy as np
 
 from tangled_search.adjudication.base import millionths
 from tangled_search.adjudication.free_referee import FreeReferee
-from tangled_search.adjudication.referee import TangledReferee
+from tangled_search.adjudication.referee import TangledReferee, adjudicate_states
 from tangled_search.adjudication.table import (
     FRAGILE_STANDARD_ERRORS,
     Table,
@@ -118,10 +118,7 @@ def score(
     with task(f"Scoring with {referee.label}", len(positions)) as advance:
         for start in range(0, len(positions), step):
             batch = positions[start : start + step]
-            if isinstance(tangled, FreeTangled):
-                verdicts = adjudicator.adjudicate_for(tangled.colourings(batch), tangled.owners(batch))
-            else:
-                verdicts = adjudicator.adjudicate(tangled.colourings(batch))
+            verdicts = adjudicate_states(adjudicator, tangled, batch)
             scores = millionths(verdicts.scores)
             margins = millionths(verdicts.errors) * (FRAGILE_STANDARD_ERRORS if adjudicator.sampled else 1)
             winners, fragile = tangled.results(scores), is_fragile(tangled, scores, margins)

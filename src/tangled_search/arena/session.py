@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tangled_search.adjudication.base import Adjudicator, millionths
-from tangled_search.adjudication.free_referee import FreeReferee
-from tangled_search.adjudication.referee import TangledReferee
+from tangled_search.adjudication.referee import AnyTangledReferee, TangledReferee, adjudicate_states
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.agents.base import consult
 from tangled_search.agents.registry import AgentLike, make_agent
@@ -17,7 +16,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.delimited import shorten
 from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.seeds import derive_seed
-from tangled_search.games.tangled.game import AnyTangled, Tangled
+from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.solution import Solution
 from tangled_search.search.solvers import solution_at_hand, solution_for
@@ -144,7 +143,7 @@ class Session:
 
     def _verdicts(self, states: Array) -> list[Verdict]:
         judge = self.context.judge
-        if not isinstance(judge, TangledReferee | FreeReferee):
+        if not isinstance(judge, AnyTangledReferee):
             results, scores = judge.outcomes(states)
             return [Verdict(judge.label, self._winner(results[0]), float(scores[0]))]
         board, name = judge.game.board, judge.adjudicator.name
@@ -155,10 +154,7 @@ class Session:
         return [self._ask(judge.game, states, label, adjudicator) for label, adjudicator in adjudicators.items()]
 
     def _ask(self, game: AnyTangled, states: Array, label: str, adjudicator: Adjudicator) -> Verdict:
-        if isinstance(game, Tangled):
-            found = adjudicator.adjudicate(game.colourings(states))
-        else:
-            found = adjudicator.adjudicate_for(game.colourings(states), game.owners(states))
+        found = adjudicate_states(adjudicator, game, states)
         winner = self._winner(game.results(millionths(found.scores))[0])
         return Verdict(label, winner, float(found.scores[0]), [known(each) for each in found.influence[0]])
 

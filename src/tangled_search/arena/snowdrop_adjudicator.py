@@ -7,6 +7,7 @@ from snowdrop_adjudicators import Adjudicator as SnowdropAdjudicator
 from tangled_search.adjudication.base import Adjudicator, millionths
 from tangled_search.adjudication.registry import ADJUDICATORS, make_adjudicator
 from tangled_search.arena.context import GameLike
+from tangled_search.arena.scoring import WINNERS
 from tangled_search.arena.snowdrop_boards import BoardKey, board_key, game_for, with_settings
 from tangled_search.core.errors import unknown
 from tangled_search.core.specs import Spec, SpecLike, parse_spec
@@ -14,7 +15,6 @@ from tangled_search.games.tangled.game import Tangled
 from tangled_search.games.tangled.specs import TangledSettings
 
 _SETUP_KEYS = ("epsilon", "anneal_time", "num_reads", "graph_number")
-_WINNERS = {1: "red", 0: "draw", -1: "blue"}
 
 
 class TangledSearchAdjudicator(SnowdropAdjudicator):  # type: ignore[misc]
@@ -48,7 +48,7 @@ class TangledSearchAdjudicator(SnowdropAdjudicator):  # type: ignore[misc]
         return {
             "game_state": game_state,
             "adjudicator": adjudicator.label,
-            "winner": _WINNERS[int(game.results(millionths(found.scores))[0])],
+            "winner": WINNERS[int(game.results(millionths(found.scores))[0])],
             "score": float(found.scores[0]),
             "influence_vector": found.influence[0],
             "correlation_matrix": found.correlations[0],

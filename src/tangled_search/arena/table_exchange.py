@@ -33,13 +33,13 @@ from tangled_search.games.tangled.rules import MAX_TABLE_EDGES
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportResult(TableResult):
+class TableExportResult(TableResult):
     path: str
     checksum: str
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImportResult(TableResult):
+class TableImportResult(TableResult):
     """`judge` is the spec that uses the table. Counts are of the boards that it holds."""
 
     path: str
@@ -49,16 +49,16 @@ class ImportResult(TableResult):
 
 
 def export_table(
-    path: PathLike,
+    file: PathLike,
     *,
     game: GameLike = DEFAULT_GAME,
     judge: SpecLike | None = None,
     seed: int = 0,
     workers: int | None = None,
-) -> ExportResult:
+) -> TableExportResult:
     """Write the score of every finished board to a new file, whose name ends in .npz or .csv."""
     context = Context(game, judge, seed, workers)
-    referee, target = table_judge(context.judge), user_path(path)
+    referee, target = table_judge(context.judge), user_path(file)
     board = referee.game.board
     require_table(referee.adjudicator)
     require_writable(target, 3 ** len(board.edges))
@@ -73,15 +73,15 @@ def export_table(
     portable = PortableTable(board, None, table.scores, table.errors, _with_board(origin, board))
     with task(f"Writing {target.name}"):
         write_table(portable, target)
-    return ExportResult(**vars(count_results(context, table)), path=str(target), checksum=portable.checksum)
+    return TableExportResult(**vars(count_results(context, table)), path=str(target), checksum=portable.checksum)
 
 
-def import_table(path: PathLike, *, game: GameLike | None = None, name: str | None = None) -> ImportResult:
+def import_table(file: PathLike, *, game: GameLike | None = None, name: str | None = None) -> TableImportResult:
     """Check a table and keep a copy in the data folder, where `table:path=NAME` finds it from anywhere.
 
     `name` defaults to the file's, and `game` to the board that the file records.
     """
-    source = user_path(path)
+    source = user_path(file)
     if name is None:
         name = re.sub(r"[^\w.-]+", "_", source.stem).lstrip(".-")[:100] or "table"
     if not TABLE_NAME.fullmatch(name):
@@ -89,13 +89,13 @@ def import_table(path: PathLike, *, game: GameLike | None = None, name: str | No
             f"A table's name has up to 100 letters, digits, dots, dashes and underscores, unlike {name!r}."
         )
     with task(f"Reading {source.name}"):
-        file = open_table(source)
-        recorded = _recorded_game(file.provenance, source) if game is None else None
+        opened = open_table(source)
+        recorded = _recorded_game(opened.provenance, source) if game is None else None
         tangled = recorded or table_game(make_game(DEFAULT_GAME if game is None else game))
-        table = file.read(tangled.board)
+        table = opened.read(tangled.board)
     _keep(replace(table, provenance=_with_board(table.provenance, tangled.board)), name)
     complete, results = table.colourings is None, tangled.results(table.scores)
-    return ImportResult(
+    return TableImportResult(
         game=tangled.label,
         seats=tangled.seats,
         judge=f"table:path={name}" + ("" if complete else ",fallback=sa"),

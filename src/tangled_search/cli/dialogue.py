@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 
+from tangled_search.arena.mistakes import RESULT_NAMES
 from tangled_search.arena.session import Session
 from tangled_search.cli.progress import show_progress
 from tangled_search.cli.terminal import say, show_table, signed
@@ -18,7 +19,6 @@ from tangled_search.core.errors import InputError
 
 _HELP = "Type a move, or: moves, hint, undo, new, swap (a new game in the other seat), help, quit."
 _MOVES_IN_HINT = 8
-_RESULT_NAMES = {1.0: "win", 0.0: "draw", -1.0: "loss"}
 _COLOUR_LETTERS = {"z": "grey", "g": "green", "p": "purple", "gray": "grey"}
 
 
@@ -138,7 +138,7 @@ def _show_hint(session: Session) -> None:
         key=lambda move: (-exact.get(move, 0), move != opinion.move, -estimates.get(move, -2)),
     )
     rows = [
-        (move, signed(estimates.get(move), 2), _RESULT_NAMES.get(exact.get(move, 2), signed(exact.get(move))))
+        (move, signed(estimates.get(move), 2), RESULT_NAMES.get(exact.get(move, 2), signed(exact.get(move))))
         for move in moves[:_MOVES_IN_HINT]
     ]
     if rows:

@@ -1,5 +1,7 @@
 """The `tangled-search` command. Each command imports the library when it runs, so that `--help` is instant."""
 
+import io
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,6 +34,8 @@ app.add_typer(table.app, name="table")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # On Windows, a pipe's encoding has no ε.
     app(prog_name="tangled-search")
 
 
@@ -227,12 +231,11 @@ def list_names(
     as_json: JsonOption = False,
 ) -> None:
     """List the agents, adjudicators and games, or the keys of one."""
-    from tangled_search.arena.catalogue import catalogue, catalogue_entry
+    from tangled_search.arena.catalogue import catalogue
     from tangled_search.cli.show_catalogue import show_catalogue, show_entry
 
     with reporting_errors():
-        listing = catalogue() if name is None else catalogue_entry(name)
-        (print_json if as_json else show_catalogue if name is None else show_entry)(listing)
+        (print_json if as_json else show_catalogue if name is None else show_entry)(catalogue(name))
 
 
 app.command()(play)

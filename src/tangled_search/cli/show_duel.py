@@ -2,6 +2,7 @@ from tangled_search.arena.contest import Side
 from tangled_search.arena.context import Result
 from tangled_search.arena.duel import DuelResult
 from tangled_search.arena.records import Tally
+from tangled_search.arena.tournament import TournamentResult
 from tangled_search.cli.show_context import show_footnotes, show_heading, show_sources
 from tangled_search.cli.terminal import say, show_table, signed
 
@@ -9,10 +10,7 @@ from tangled_search.cli.terminal import say, show_table, signed
 def show_duel(result: DuelResult) -> None:
     first, second = result.agents
     show_heading(f"{first.label} against {second.label}", result)
-    say(
-        f"{result.games:,} games ({result.distinct_games:,} distinct), "
-        f"each opening of {result.opening_plies} random moves played from both seats"
-    )
+    show_game_counts(result)
     tallies = {f"as {seat}": tally for seat, tally in result.by_seat.items()}
     tallies["in all"] = Tally(result.wins, result.draws, result.losses)
     show_table(
@@ -29,6 +27,13 @@ def show_duel(result: DuelResult) -> None:
     if first.model or second.model or result.warnings:
         say()
     say(result.verdict, "bold")
+
+
+def show_game_counts(result: DuelResult | TournamentResult) -> None:
+    say(
+        f"{result.games:,} games ({result.distinct_games:,} distinct), "
+        f"each opening of {result.opening_plies} random moves played from both seats"
+    )
 
 
 def show_sides(sides: list[Side], result: Result) -> None:

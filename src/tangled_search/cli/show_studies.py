@@ -7,7 +7,7 @@ from tangled_search.arena.rescore import GamesExportResult, RescoreResult
 from tangled_search.arena.standings import Standings, format_confidence
 from tangled_search.arena.tournament import TournamentResult
 from tangled_search.cli.show_context import percent_interval, show_footnotes, show_heading
-from tangled_search.cli.show_duel import show_sides
+from tangled_search.cli.show_duel import show_game_counts, show_sides
 from tangled_search.cli.terminal import say, show_table, signed
 
 _MAX_CROSSTABLE_COLUMNS = 6
@@ -16,10 +16,7 @@ _MAX_CROSSTABLE_COLUMNS = 6
 def show_tournament(result: TournamentResult) -> None:
     kind = "Gauntlet" if result.gauntlet else "Round robin"
     show_heading(result.title or f"{kind} of {len(result.agents)} agents", result)
-    say(
-        f"{result.games:,} games ({result.distinct_games:,} distinct), "
-        f"each opening of {result.opening_plies} random moves played from both seats"
-    )
+    show_game_counts(result)
     _show_crosstable(result, result)
     _show_ratings(result, result)
     sides = {side.label: side for side in result.agents}

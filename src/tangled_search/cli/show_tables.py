@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from tangled_search.arena.comparison import CompareResult
-from tangled_search.arena.table_exchange import ExportResult, ImportResult
-from tangled_search.cli.show_context import show_footnotes, show_heading
+from tangled_search.arena.table_exchange import TableExportResult, TableImportResult
+from tangled_search.cli.show_context import show_footnotes, show_heading, usage_in_words
 from tangled_search.cli.show_scores import show_table_counts
 from tangled_search.cli.terminal import say, show_table
 
@@ -26,17 +26,16 @@ def show_comparison(result: CompareResult, pictures: list[Path]) -> None:
     for picture in pictures:
         say(f"Histogram: {picture}")
     if result.second_judge_usage:
-        spent = ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in result.second_judge_usage.items())
-        say(f"The second judge spent: {spent}.")
+        say(f"The second judge spent: {usage_in_words(result.second_judge_usage)}.")
     show_footnotes(result)
 
 
-def show_export(result: ExportResult) -> None:
+def show_export(result: TableExportResult) -> None:
     show_table_counts(result)
     say(f"Written to {result.path}, with the checksum {result.checksum}.")
 
 
-def show_import(result: ImportResult) -> None:
+def show_import(result: TableImportResult) -> None:
     show_table_counts(result, "Every finished board" if result.complete else "A partial table")
     if judge := result.provenance.get("judge"):
         say(f"The file says that it was made by {judge}.")

@@ -53,7 +53,10 @@ def _check_declarations(game: Game) -> None:
     for name in _SIZES:
         size = getattr(game, name)
         _require(isinstance(size, int) and size > 0, f"{name} is {size!r}, not a positive int")
-    _require(0 <= game.opening_plies < game.max_length, "opening_plies is not from 0 to max_length - 1")
+    _require(
+        isinstance(game.opening_plies, int) and 0 <= game.opening_plies < game.max_length,
+        "opening_plies is not an int from 0 to max_length - 1",
+    )
     _require(game.score_scale > 0, "score_scale is not positive")
     _require(len(set(game.seats)) == len(game.seats) == 2, "seats is not two different names")
     _require(hasattr(game.rules, "_fields"), "rules is not a NamedTuple")
@@ -76,6 +79,7 @@ def _check_declarations(game: Game) -> None:
         _require(game.grid.move_planes * cells <= game.action_count, "the move planes of grid exceed action_count")
     symmetries = game.symmetries()
     for maps, size in zip(symmetries, (game.feature_count, game.action_count), strict=True):
+        _require(isinstance(maps, np.ndarray) and maps.dtype.kind in "iu", "symmetries does not give integer arrays")
         _require(
             np.shape(maps) == (len(symmetries.moves), size) and (np.sort(maps) == np.arange(size)).all(),
             "symmetries does not give one permutation of the features and one of the moves for each map",
@@ -128,7 +132,10 @@ class _Checker:
         _require(self._rules.ask("is_over", state) == (not moves), "is_over and legal_moves disagree about the end")
         _require(position.mover in (0, 1) and isinstance(position.mover, int), "mover is not the integer 0 or 1")
         played = self._rules.ask("moves_played", state)
+        _require(isinstance(played, int), f"moves_played is {played}, not an integer")
         _require(0 <= played <= game.max_length, f"moves_played is {played}, but max_length is {game.max_length}")
+        # Searches index their plans by the number of the next move.
+        _require(played < game.max_length or not moves, f"a game goes on past max_length = {game.max_length} moves")
         _require(np.isfinite(position.features).all(), "encode writes a feature that is not finite")
         again = self._position(state.copy())
         _require(

@@ -99,6 +99,8 @@ class GuardedRules:
             raise RuleError(f"{name} indexes an array out of bounds, given room for {sizes}") from None
         except (NumbaError, TypeError) as error:
             raise RuleError(f"{name} does not compile as a kernel, which may not allocate:\n{error}\n") from None
+        except Exception as error:
+            raise RuleError(f"{name} raises {error!r}") from None
         for buffer in buffers:
             if buffer.overrun():
                 raise RuleError(f"{name} writes out of bounds, given room for {buffer.description}")

@@ -1,37 +1,39 @@
 """The picture of a comparison between two adjudicators."""
 
-import io
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tangled_search.arena.comparison import CompareResult
 from tangled_search.arena.context import PathLike
-from tangled_search.core.delimited import shorten
 from tangled_search.core.errors import InputError
 from tangled_search.core.files import user_path, write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_FORMATS = ("png", "svg", "pdf")
+PICTURE_FORMATS = ("svg", "png", "pdf")
+
 _FIRST, _SECOND, _DISAGREE, _BAND = "#56b4e9", "#222222", "#d55e00", "#f0e442"  # Distinct to colour-blind eyes.
 
 
 def picture_format(path: PathLike) -> str:
     kind = Path(path).suffix.lower().removeprefix(".")
-    if kind not in _FORMATS:
+    if kind not in PICTURE_FORMATS:
         raise InputError(f"The name of a picture ends in .png, .svg or .pdf, which {path} does not.")
     return kind
 
 
-def draw_comparison(result: CompareResult, path: PathLike) -> None:
+def draw_comparison(result: CompareResult, file: PathLike) -> None:
     """Save both judges' scores as a histogram, above that of the boards on which they name different winners."""
-    kind = picture_format(path)
+    kind = picture_format(file)
     from matplotlib.figure import Figure
 
-    histogram, first, second = result.histogram, _literal(result.judge), _literal(result.second_judge)
+    from tangled_search.report.figures import literal
+    from tangled_search.report.page import picture_bytes
+
+    histogram, first, second = result.histogram, literal(result.judge), literal(result.second_judge)
     figure = Figure(figsize=(9, 6), layout="constrained")
-    figure.suptitle(f"{first} and {second} on {_literal(result.game)}: {result.unique:,} unique boards")
+    figure.suptitle(f"{first} and {second} on {literal(result.game)}: {result.unique:,} unique boards")
     scores, disagreements = figure.subplots(2, sharex=True, height_ratios=(3, 2))
     scores.stairs(histogram.first, histogram.bin_edges, fill=True, color=_FIRST, label=f"scored by {first}")
     scores.stairs(histogram.second, histogram.bin_edges, color=_SECOND, label=f"scored by {second}")
@@ -48,9 +50,7 @@ def draw_comparison(result: CompareResult, path: PathLike) -> None:
     for axes in (scores, disagreements):
         _mark_draw_lines(axes, result)
     figure.legend(*scores.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, dpi=130)
-    write_atomically(user_path(path), buffer.getvalue())
+    write_atomically(user_path(file), picture_bytes(figure, kind))
 
 
 def _mark_draw_lines(axes: "Axes", result: CompareResult) -> None:
@@ -59,8 +59,3 @@ def _mark_draw_lines(axes: "Axes", result: CompareResult) -> None:
         line, band = (f"draw lines, ±{result.epsilon:g}", f"band of {result.band:g}") if named else (None, None)
         axes.axvline(sign * result.epsilon, color=_SECOND, linestyle=":", linewidth=1, label=line)
         axes.axvspan(sign * inner, sign * outer, color=_BAND, alpha=0.4, linewidth=0, zorder=0, label=band)
-
-
-def _literal(text: str) -> str:
-    """Matplotlib reads text between dollar signs as mathematics."""
-    return shorten(text).replace("$", r"\$")

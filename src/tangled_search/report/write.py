@@ -17,11 +17,11 @@ from tangled_search.games.base import Game
 from tangled_search.report.experiment_page import experiment_page
 from tangled_search.report.match_page import match_page
 from tangled_search.report.page import Page, picture_bytes, render
+from tangled_search.report.score_histogram import PICTURE_FORMATS
 from tangled_search.report.training_page import training_page
 
 REPORT_FILE = "report.html"
 FIGURES_FOLDER = "figures"
-_FIGURE_FORMATS = ("svg", "png", "pdf")
 _NEWEST_FORMATS = {"train": TRAIN_FORMAT, "experiment": EXPERIMENT_FORMAT}
 
 
@@ -44,8 +44,8 @@ def write_report(folder: PathLike, *, figures: str | None = None, game: Game | N
 
     `figures` is svg, png or pdf, to save each figure as a file too. `game` is for a match on a game of your own class.
     """
-    if figures is not None and (figures := figures.lower()) not in _FIGURE_FORMATS:
-        raise unknown("format of figures", figures, _FIGURE_FORMATS)
+    if figures is not None and (figures := figures.lower()) not in PICTURE_FORMATS:
+        raise unknown("format of figures", figures, PICTURE_FORMATS)
     path = user_path(folder)
     saved = []
     with task("Drawing the report"):
