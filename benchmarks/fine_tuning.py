@@ -43,7 +43,7 @@ def study(seed):
             (home / "cache").symlink_to(cache)
             os.environ[HOME_VARIABLE] = str(home)
             run = ts.train(
-                {"name": "alphazero", "adjudicator": rewards},
+                {"name": "alphazero", "network": "mlp", "adjudicator": rewards},
                 game="moser",
                 games=GAMES,
                 seed=seed,

@@ -7,6 +7,8 @@ Snowdrop's agents read our table of results, so only their search is timed. Both
 empty board at 100 simulations a move. Kernels are compiled before anything is timed.
 """
 
+import cProfile
+import pstats
 import time
 from importlib.resources import files
 
@@ -22,6 +24,7 @@ from snowdrop_tangled_special_agents import MCTSAgent
 
 from tangled_search.adjudication.registry import make_referee
 from tangled_search.agents.registry import make_agent
+from tangled_search.core import kernels
 from tangled_search.games.registry import make_game
 
 SIMULATIONS = 100
@@ -79,20 +82,28 @@ def our_mcts():
     return simulations_per_second(play, 20_000)
 
 
-def their_self_play():
-    """With the network that snowdrop releases for this board."""
-    game = TangledGame({"graph_number": BOARD.snowdrop_id, "rollout_adjudicator": TableAdjudicator()}, True)
+def their_game():
+    return TangledGame({"graph_number": BOARD.snowdrop_id, "rollout_adjudicator": TableAdjudicator()}, True)
+
+
+def released_network():
+    """The one that snowdrop releases for this board."""
+    game = their_game()
     network = AlphaZeroNet(game.getBoardSize(), game.getActionSize(), BOARD.snowdrop_id)
     weights = files("snowdrop_tangled_special_agents") / "data" / f"alphazero_nn_graph_{BOARD.snowdrop_id}.pth"
     network.load_state_dict(torch.load(weights, map_location="cpu", weights_only=True)["model_state_dict"])
-    network.eval()
+    return network.eval()
+
+
+def their_self_play():
+    game, network = their_game(), released_network()
     settings = {"numMCTSSimsSelf": SIMULATIONS, "cpuct": 1.0, "tempThreshold": 15}
     return simulations_per_second(lambda games: [execute_episode(game, network, settings) for _ in range(games)], 10)
 
 
-def our_self_play():
-    """With the default network, after a little training so that its searches are as deep as a trained one's."""
-    learner = make_agent(f"alphazero:device=cpu,train.budget={SIMULATIONS}", REFEREE).learner()
+def our_self_play(network):
+    """After a little training, so that its searches are as deep as a trained one's."""
+    learner = make_agent(f"alphazero:network={network},device=cpu,train.budget={SIMULATIONS}", REFEREE).learner()
     size, rng = learner.settings.parallel_games, np.random.default_rng(0)
     for _ in range(20):
         learner.play_round(size, 0.0)
@@ -101,15 +112,30 @@ def our_self_play():
         for first in range(0, games, size):
             learner.self_play(GAME.starts(min(size, games - first)), rng)
 
-    return simulations_per_second(play, 16 * size)
+    return simulations_per_second(play, 16 * size), compiled_share(lambda: play(4 * size))
+
+
+def compiled_share(work):
+    """The share of its time that is inside kernels and Torch's layers. NumPy and the profiler count as Python."""
+    with cProfile.Profile() as profile:
+        work()
+    functions = pstats.Stats(profile).stats
+    compiled = sum(
+        own
+        for (file, _, name), (_, _, own, _, callers) in functions.items()
+        if "torch._C._nn" in name or "TensorBase" in name or any(caller[0] == kernels.__file__ for caller in callers)
+        if file != "~" or "torch" in name
+    )
+    return compiled / sum(own for _, _, own, _, _ in functions.values())
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    table = Table("Simulations per CPU second", "snowdrop", "Ours", "Ratio", box=None)
-    for work, theirs, ours in [
-        ("mcts", their_mcts(), our_mcts()),
-        ("alphazero self-play", their_self_play(), our_self_play()),
+    table = Table("Simulations per CPU second", "snowdrop", "Ours", "Ratio", "In kernels and network", box=None)
+    self_play = their_self_play()
+    for work, theirs, (ours, share) in [
+        ("mcts", their_mcts(), (our_mcts(), None)),
+        *((f"alphazero self-play, {network}", self_play, our_self_play(network)) for network in ("patterns", "mlp")),
     ]:
-        table.add_row(work, f"{theirs:,.0f}", f"{ours:,.0f}", f"{ours / theirs:,.0f}x")
+        table.add_row(work, f"{theirs:,.0f}", f"{ours:,.0f}", f"{ours / theirs:,.0f}x", share and f"{share:.0%}")
     Console(width=120).print(table)

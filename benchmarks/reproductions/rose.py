@@ -37,7 +37,7 @@ SEEDS = range(3)
 
 def rose_agents(board: str, scale: float) -> list[dict[str, Any]]:
     specs = [tomllib.loads(path.read_text()) for path in sorted(AGENTS.glob("*.toml"), reverse=True)]
-    games = make_agent("alphazero", make_referee(make_game(board))).settings.train.games
+    games = make_agent("alphazero:network=mlp", make_referee(make_game(board))).settings.train.games
     for spec in specs:
         if "train" in spec:
             spec["train"]["games"] = math.ceil(scale * games)

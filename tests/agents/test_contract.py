@@ -21,6 +21,7 @@ VARIANTS = {
     if name != "python"
 } | {
     "gumbel": tiny_training("alphazero", search="gumbel"),
+    "mlp": tiny_training("descent", network="mlp"),
     "tower": tiny_training("alphazero", 8, network="tower", **{"train.budget": 4}),
     "best": tiny_training("descent", move="best", heuristic="score"),
     "tricky": "perfect:ties=tricky",

@@ -23,7 +23,7 @@ def test_a_model_is_cached_by_its_training_alone(empty_home, caplog):
     first = prepared(tiny_training("descent"))
     assert (first.model.origin, first.model.games) == ("trained", 32)
     assert prepared(tiny_training("descent", budget=7, move="best", label="x")).model.origin == "cache"
-    for change in ({"train.seed": 1}, {"adjudicator": "sa-exact"}, {"heuristic": "classic"}):
+    for change in ({"train.seed": 1}, {"adjudicator": "sa-exact"}, {"heuristic": "score"}):
         assert prepared(tiny_training("descent", **change)).model.origin == "trained"
     assert prepared(tiny_training("descent"), "diamond:epsilon=0.1").model.origin == "trained"
 
@@ -36,16 +36,23 @@ def test_a_model_is_cached_by_its_training_alone(empty_home, caplog):
 def test_training_leaves_the_callers_torch_as_it_was():
     torch.manual_seed(1)
     before = torch.get_rng_state(), torch.get_num_threads()
-    prepared(tiny_training("alphazero", **{"train.seed": 77}))
+    prepared(tiny_training("alphazero", network="mlp", **{"train.seed": 77}))
     assert torch.equal(torch.get_rng_state(), before[0])
     assert torch.get_num_threads() == before[1]
 
 
-def test_a_model_of_format_1_gives_its_stored_outputs():
-    agent = prepared(f"alphazero:model={SAMPLES / 'train-1'}", "k3")
+@pytest.mark.parametrize("sample", ["train-1", "patterns-1", "graph-1"])
+def test_a_model_of_format_1_gives_its_stored_outputs(sample):
+    agent = prepared(f"alphazero:model={SAMPLES / sample}", "k3")
     logits, values = agent.evaluator(agent.game.parse_state("200")[None])
     assert agent.model.origin == "file"
-    assert [*values, *logits[0, :2]] == pytest.approx(np.loadtxt(SAMPLES / "train-1-outputs.txt"), abs=1e-5)
+    assert [*values, *logits[0, -2:]] == pytest.approx(np.loadtxt(SAMPLES / f"{sample}-outputs.txt"), abs=1e-5)
+
+
+def test_a_spec_may_repeat_any_part_of_its_models_network():
+    for keys in ("network=auto", "network=patterns", "network.width=16"):
+        agent = make_agent(f"alphazero:model={SAMPLES / 'patterns-1'},{keys}", referee("k3"))
+        assert agent.settings.train.network.model_dump() == {"name": "patterns", "width": 16, "depth": 1}
 
 
 @pytest.mark.parametrize(
@@ -55,9 +62,10 @@ def test_a_model_of_format_1_gives_its_stored_outputs():
         ("alphazero:model={}", "diamond", "made for another game, k3, which differs from diamond in: vertices"),
         ("alphazero:model={}", "k3:epsilon=0.1", "differs from k3:epsilon=0.1 in: epsilon"),
         ("alphazero:model={},train.games=5", "k3", "train.games cannot apply"),
+        ("alphazero:model={},network=patterns", "k3", "train.network cannot apply"),
         ("alphazero:model={}/nothing", "k3", "There is no model at"),
         ("alphazero:network=conv", "k3", "needs a rectangular board"),
-        ("alphazero:network.width=4096,network.depth=9", "k3", "parameters"),
+        ("alphazero:network=mlp,network.width=4096,network.depth=9", "k3", "parameters"),
     ],
 )
 def test_a_model_that_does_not_fit_is_refused_by_name(spec, game, message):
@@ -85,11 +93,11 @@ def test_a_damaged_or_foreign_file_is_refused(tmp_path, damage, message):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
 def test_a_gpu_that_is_not_there_is_not_silently_replaced():
     with pytest.raises(InputError, match="no CUDA GPU"):
-        prepared(tiny_training("alphazero", device="cuda"))
+        prepared(tiny_training("alphazero", network="mlp", device="cuda"))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 def test_training_and_play_use_a_gpu_where_there_is_one(empty_home):
-    agent = prepared(tiny_training("alphazero"))
+    agent = prepared(tiny_training("alphazero", network="mlp"))
     assert agent.model.device == "cuda"
     assert agent.decide(agent.game.starts(3), np.zeros(3, np.uint64)).evaluations.tolist() == [200] * 3

@@ -15,7 +15,7 @@ from tangled_search.arena.study_file import StudyFile
 from tangled_search.cli.main import app
 
 ROOT = Path(__file__).parents[2]
-AGENT = "alphazero:train.games=16,train.budget=4,network.width=8"
+AGENT = "alphazero:train.games=16,train.budget=4,network.width=16"
 GRID = f"""
 game = "diamond"
 agent = "{AGENT}"

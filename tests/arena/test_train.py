@@ -20,7 +20,9 @@ from tangled_search.nets.model_file import Model
 
 LEARNERS = [name for name, kind in AGENTS.items() if issubclass(kind, LearnedAgent)]
 SAMPLE = Path(__file__).parents[1] / "samples" / "train-1"
-SAMPLE_SPEC = "alphazero:train.games=24,train.parallel_games=8,train.budget=8,network.width=4,network.depth=1"
+SAMPLE_SPEC = (
+    "alphazero:train.games=24,train.parallel_games=8,train.budget=8,network=mlp,network.width=4,network.depth=1"
+)
 
 
 def spec(method="alphazero", games=96, **keys):
@@ -97,11 +99,13 @@ def test_a_run_folder_has_its_settings_measures_curves_and_a_model_that_plays(tm
 
 def test_seconds_pace_a_run_with_no_count_and_only_pause_one_that_has(tmp_path):
     options = {"game": "diamond", "measures": 0}
-    timed = ts.train("descent:network.width=8", out=tmp_path / "timed", seconds=1e-9, **options)
+    timed = ts.train("descent:train.parallel_games=256", out=tmp_path / "timed", seconds=1e-9, **options)
     assert (timed.finished, timed.games, timed.settings["games"]) == (True, 256, None)
-    assert ts.train("descent:network.width=8", out=tmp_path / "timed", **options).games == 256
+    assert ts.train("descent:train.parallel_games=256", out=tmp_path / "timed", **options).games == 256
     assert (
-        ts.train("descent:network.width=8", out=tmp_path / "timed", seconds=timed.seconds + 1e-9, **options).games
+        ts.train(
+            "descent:train.parallel_games=256", out=tmp_path / "timed", seconds=timed.seconds + 1e-9, **options
+        ).games
         == 512
     )
     paused = ts.train(spec(), out=tmp_path / "counted", seconds=1e-9, **options)
@@ -134,8 +138,8 @@ def test_fine_tuning_starts_from_the_weights_and_pays_once_for_each_class(tmp_pa
     tuned = ts.train(hybrid, games=64, start_from=tmp_path / "sa", out=tmp_path / "tuned", **options)
     assert 0 < tuned.costly_calls <= 19
     assert model(tuned.model).card.parent == model(tmp_path / "sa").checksum != model(tuned.model).checksum
-    with pytest.raises(ts.InputError, match=r"its network\.width is 32, not 8"):
-        ts.train("alphazero:network.width=8", start_from=tmp_path / "sa", out=tmp_path / "other", **options)
+    with pytest.raises(ts.InputError, match=r"its network\.width is 32, not 16"):
+        ts.train("alphazero:network.width=16", start_from=tmp_path / "sa", out=tmp_path / "other", **options)
 
 
 def test_a_late_adjudicator_is_asked_only_late_and_within_its_cap(tmp_path, empty_home):
@@ -194,8 +198,8 @@ def test_a_training_that_could_not_fit_in_memory_is_refused_before_it_starts(tmp
 @pytest.mark.parametrize("method", LEARNERS)
 def test_the_default_training_has_room_on_the_largest_games(method, game):
     rules, settings = make_game(game), AGENTS[method].settings_class().train
-    for network in ["mlp", "conv"] if rules.grid else ["mlp", "tower"]:
-        assert type(settings)(network=network).require_room(rules) is None
+    for network in ["mlp", "conv"] if rules.grid else ["mlp", "tower", "graph"]:
+        assert type(settings)(network=network).for_game(rules).require_room(rules) is None
 
 
 @pytest.mark.parametrize(

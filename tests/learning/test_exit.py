@@ -19,7 +19,13 @@ from tangled_search.learning.exit_settings import ExitTraining
 from tangled_search.search.expert import Expert
 from tangled_search.search.leaves import Evaluation
 
-SMALL = {"network": {"width": 16, "depth": 1}, "budget": 16, "parallel_games": 20, "batch_size": 32, "reuse": 2}
+SMALL = {
+    "network": {"name": "mlp", "width": 16, "depth": 1},
+    "budget": 16,
+    "parallel_games": 20,
+    "batch_size": 32,
+    "reuse": 2,
+}
 
 
 def learner(referee=None, **options):

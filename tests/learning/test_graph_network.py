@@ -8,14 +8,15 @@ from tangled_search.agents.registry import make_agent
 from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.games.openings import random_cuts
 from tangled_search.games.registry import make_game
-from tangled_search.nets.evaluator import NetworkEvaluator
-from tangled_search.nets.models import Network
+from tangled_search.nets.models import TorchNetwork
 from tangled_search.nets.runtime import one_thread
 from tangled_search.nets.settings import Heads, NetworkSettings
 
 
 def untrained(game, **sizes):
-    network = Network(game, NetworkSettings(name="graph", **sizes), Heads(policy=True, bounded_value=True))
+    network = TorchNetwork(
+        game, NetworkSettings(name="graph", **sizes).for_game(game), Heads(policy=True, bounded_value=True)
+    )
     network.initialise(0)
     return network
 
@@ -63,7 +64,7 @@ def test_gradients_match_finite_differences():
 
 def test_an_estimate_does_not_depend_on_the_batch():
     game = make_game("mutant-c60")
-    evaluator, states = NetworkEvaluator(game, untrained(game)), positions(game, 150)
+    evaluator, states = untrained(game).evaluator(padded=True), positions(game, 150)
     rows = np.random.default_rng(0).permutation(150)[:37]
     with one_thread():
         for whole, part in zip(evaluator(states), evaluator(states[rows]), strict=True):
@@ -82,4 +83,4 @@ def test_every_learner_trains_it_and_plays_from_the_stored_model(method):
 
 def test_a_game_with_no_graph_is_refused():
     with pytest.raises(InputError, match="network=graph needs a Tangled board"):
-        untrained(make_game("hex:size=3"))
+        make_agent("descent:network=graph", referee("hex:size=3"))

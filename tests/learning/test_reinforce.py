@@ -10,15 +10,18 @@ from toy_game import PASS, SlowReferee, toy_game
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee
+from tangled_search.learning.fitting import make_fitter
 from tangled_search.learning.reinforce import ReinforceLearner
 from tangled_search.learning.reinforce_settings import ReinforceTraining
 from tangled_search.search.leaves import Evaluation
 
-SMALL = {"network": {"width": 16, "depth": 1}, "parallel_games": 20, "batch_size": 64}
+SMALL = {"network": {"name": "mlp", "width": 16, "depth": 1}, "parallel_games": 20, "batch_size": 64}
 
 
 def learner(referee=None, **options):
-    return ReinforceLearner(referee or Referee(toy_game()), ReinforceTraining(**SMALL | options), "cpu")
+    return ReinforceLearner(
+        referee or Referee(toy_game()), ReinforceTraining(**SMALL | options).for_game(toy_game()), "cpu"
+    )
 
 
 def fixed_policy(logits):
@@ -42,7 +45,7 @@ def with_constant_outputs(made, value=0.0, logits=0.0):
 def ascent(made, examples):
     """The direction in which the policy's loss moves the logits."""
     made.network.zero_grad()
-    made.losses(examples, np.random.default_rng(0))["policy_loss"].backward()
+    made.fitter.losses(examples, np.random.default_rng(0))["policy_loss"].backward()
     return -made.network.body.output.bias.grad.numpy()[1:]
 
 
@@ -82,7 +85,7 @@ def test_the_learned_baseline_lowers_the_gradients_variance():
     examples = play(made, BruteForce(made.referee).open_states[::5])
 
     def variance(baseline):
-        made.settings = made.settings.model_copy(update={"baseline": baseline})
+        made.fitter = make_fitter(made.game, made.network, made.settings.model_copy(update={"baseline": baseline}))
         return np.var([ascent(made, examples.take([row])) for row in range(0, len(examples.states), 4)], axis=0).sum()
 
     assert variance("value") < 0.5 * variance("none")

@@ -9,7 +9,7 @@ from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, make_agent
 from tangled_search.learning.replay import Examples, Replay
 from tangled_search.learning.sampling import draw_moves, ordinal_weights
-from tangled_search.nets.models import Network
+from tangled_search.nets.models import TorchNetwork
 from tangled_search.nets.settings import Heads, NetworkSettings
 
 LEARNERS = [name for name, kind in AGENTS.items() if issubclass(kind, LearnedAgent)]
@@ -74,7 +74,7 @@ def test_alphazero_learns_each_games_result_from_the_first_players_side():
 
 
 def test_a_policy_target_turns_with_its_board():
-    trainee = learner("alphazero", "cube")
+    trainee = learner("alphazero", "cube", network="mlp")
     game = trainee.game
     # Green on edge 0, and a policy that wants purple on edge 3, which shares vertex 1 with it.
     state = game.parse_state("200000000000")
@@ -89,12 +89,12 @@ def test_a_policy_target_turns_with_its_board():
     assert all(game.board.edges[green][1] == game.board.edges[edge][0] for green, edge in pairs)
 
 
-def test_a_network_for_scores_can_fit_a_target_of_three():
-    trainee = learner("descent", heuristic="score")
+@pytest.mark.parametrize("network", ["mlp", "patterns"])
+def test_a_network_for_scores_can_fit_a_target_of_three(network):
+    trainee = learner("descent", heuristic="score", network=network)
     examples = Examples(trainee.game.starts(8), np.full(8, 3, np.float32), np.empty((8, 0), np.float32))
-    trainee.fitter.set_progress(0)
     for _ in range(150):
-        trainee.fitter.step(trainee.fitter.losses(trainee.fitter.batch(examples, np.random.default_rng(0))))
+        trainee.fitter.fit(examples, trainee.settings.learning_rate, np.random.default_rng(0))
     assert trainee.evaluator(examples.states).values == pytest.approx(3, abs=0.05)
 
 
@@ -110,7 +110,9 @@ def test_the_tower_has_roses_count_of_parameters_on_his_encoding_of_the_cube():
     class Encoded:
         feature_count = action_count = 44
 
-    network = Network(Encoded, NetworkSettings.model_validate("tower"), Heads(policy=True, bounded_value=True))
+    network = TorchNetwork(
+        Encoded, NetworkSettings(name="tower").for_game(Encoded), Heads(policy=True, bounded_value=True)
+    )
     assert sum(parameter.numel() for parameter in network.parameters()) == 223_437
 
 
@@ -139,7 +141,7 @@ def test_descent_leaves_scores_out_by_default_where_they_can_contradict_the_resu
     def heuristic(game, **keys):
         return make_agent(tiny_training("descent", **keys), referee(game)).settings.train.heuristic
 
-    assert [heuristic("k3"), heuristic("spcg:n=4"), heuristic("spcg:n=4", heuristic="mixed")] == [
+    assert [heuristic("k3", network="mlp"), heuristic("spcg:n=4"), heuristic("spcg:n=4", heuristic="mixed")] == [
         "mixed",
         "classic",
         "mixed",

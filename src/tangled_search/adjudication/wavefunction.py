@@ -9,10 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.lanes import (
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.kernels import inline, kernel
+from tangled_search.core.lanes import (
     LANE_BITS,
     LANES,
     add_product,
+    aligned_zeros,
     broadcast,
     exchange,
     load,
@@ -21,9 +25,6 @@ from tangled_search.adjudication.lanes import (
     store,
     subtract_product,
 )
-from tangled_search.core.arrays import Array
-from tangled_search.core.errors import InputError
-from tangled_search.core.kernels import inline, kernel
 from tangled_search.core.workers import stop_if_cancelled
 
 LEAST_SPINS = LANE_BITS + 2  # Two rows. Smaller models are padded with free spins.
@@ -58,13 +59,13 @@ class Wavefunctions:
     def __init__(self, frustration: Array, amplitudes: Array) -> None:
         """Both are [models, states]. The amplitudes are real."""
         self._models, self._states = frustration.shape
-        self._rows = _aligned(2 * frustration.size, np.float32)
+        self._rows = aligned_zeros(2 * frustration.size, np.float32)
         self._rows.reshape(-1, 2, LANES)[:, 0] = amplitudes.reshape(-1, LANES)
         # Frustration in base 16, since a look-up takes a table of 16 phases.
         digits = [frustration % LANES, frustration // LANES][: 1 + int(frustration.max() >= LANES)]
-        self._digits = _aligned(len(digits) * frustration.size, np.int32).reshape(len(digits), -1)
+        self._digits = aligned_zeros(len(digits) * frustration.size, np.int32).reshape(len(digits), -1)
         self._digits[:] = np.reshape(digits, self._digits.shape)
-        self._phases = _aligned(_ROW, np.float32)
+        self._phases = aligned_zeros(_ROW, np.float32)
 
     def evolve(self, problem_angles: Array, transverse_angles: Array) -> None:
         """For each pair of angles φ and θ in turn, apply exp(-i φ · frustration) and then exp(i θ ΣX)."""
@@ -75,13 +76,6 @@ class Wavefunctions:
         """float64 [models, states]: probabilities, but for a factor close to 1."""
         parts = self._rows.reshape(-1, 2, LANES).astype(np.float64) ** 2
         return (parts[:, 0] + parts[:, 1]).reshape(self._models, self._states)
-
-
-def _aligned(count: int, dtype: Any) -> Array:
-    """Zeros of a four-byte type that start on a cache line, so that no vector straddles two."""
-    padded = np.zeros(count + LANES, dtype)
-    start = -padded.ctypes.data % 64 // 4
-    return padded[start : start + count]
 
 
 @kernel

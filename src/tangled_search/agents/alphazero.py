@@ -1,15 +1,13 @@
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from tangled_search.agents.learned import LearnedAgent, LearnedSettings
+from tangled_search.learning.alphazero import AlphaZeroLearner
 from tangled_search.learning.settings import AlphaZeroTraining, PolicySearchSettings
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.gumbel import MAX_GUMBEL_BUDGET, Gumbel
 from tangled_search.search.puct import Puct
-
-if TYPE_CHECKING:
-    from tangled_search.learning.alphazero import AlphaZeroLearner
 
 
 class AlphaZeroSettings(PolicySearchSettings, LearnedSettings):
@@ -41,14 +39,9 @@ class AlphaZeroAgent(LearnedAgent[AlphaZeroSettings]):
 
     name = "alphazero"
     settings_class = AlphaZeroSettings
+    learner_class = AlphaZeroLearner
 
     def search(self) -> TreeSearch:
         if self.settings.search == "gumbel":
             return Gumbel(self.referee, self.evaluator, self.settings.gumbel_parameters(noise=0.0))
         return Puct(self.referee, self.evaluator, self.settings.puct_parameters())
-
-    @staticmethod
-    def learner_class() -> "type[AlphaZeroLearner]":
-        from tangled_search.learning.alphazero import AlphaZeroLearner
-
-        return AlphaZeroLearner

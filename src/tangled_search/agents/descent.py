@@ -1,12 +1,10 @@
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from tangled_search.agents.learned import LearnedAgent, LearnedSettings
+from tangled_search.learning.descent import DescentLearner
 from tangled_search.learning.settings import DescentTraining
 from tangled_search.search.minimax import UnboundedMinimax
-
-if TYPE_CHECKING:
-    from tangled_search.learning.descent import DescentLearner
 
 
 class DescentSettings(LearnedSettings):
@@ -24,13 +22,8 @@ class DescentAgent(LearnedAgent[DescentSettings]):
 
     name = "descent"
     settings_class = DescentSettings
+    learner_class = DescentLearner
 
     def search(self) -> UnboundedMinimax:
         parameters = self.settings.train.minimax_parameters(self.game, descend=False)
         return UnboundedMinimax(self.referee, self.evaluator, parameters, safe=self.settings.move == "safe")
-
-    @staticmethod
-    def learner_class() -> "type[DescentLearner]":
-        from tangled_search.learning.descent import DescentLearner
-
-        return DescentLearner

@@ -1,14 +1,12 @@
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from tangled_search.agents.learned import LearnedAgent, LearnedSettings
+from tangled_search.learning.exit import ExitLearner
 from tangled_search.learning.exit_settings import ExitTraining, ExpertSettings
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.expert import Expert
 from tangled_search.search.policy_alone import PolicyAlone
-
-if TYPE_CHECKING:
-    from tangled_search.learning.exit import ExitLearner
 
 
 class ExitSettings(ExpertSettings, LearnedSettings):
@@ -24,15 +22,10 @@ class ExitAgent(LearnedAgent[ExitSettings]):
 
     name = "exit"
     settings_class = ExitSettings
+    learner_class = ExitLearner
 
     def search(self) -> TreeSearch:
         value_head = self.settings.train.value_head
         if self.settings.search == "none":
             return PolicyAlone(self.referee, self.evaluator, with_value=value_head)
         return Expert(self.referee, self.evaluator, self.settings.expert_parameters(value_head=value_head))
-
-    @staticmethod
-    def learner_class() -> "type[ExitLearner]":
-        from tangled_search.learning.exit import ExitLearner
-
-        return ExitLearner

@@ -1,10 +1,9 @@
 """What agents with a network share: finding the model, or training it on first use, and running it."""
 
 import threading
-from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import model_validator
 
@@ -13,19 +12,18 @@ from tangled_search.agents.base import AgentSettings, ModelSource, SearchingAgen
 from tangled_search.core.arrays import Array
 from tangled_search.core.cache import cached
 from tangled_search.core.errors import InputError
+from tangled_search.core.files import user_path
 from tangled_search.core.progress import task
 from tangled_search.core.specs import Spec
 from tangled_search.games.base import Referee
+from tangled_search.learning.learner import Learner
 from tangled_search.learning.settings import TrainSettings, rewards_identity
 from tangled_search.nets.model_file import MODEL_FILE, Model
+from tangled_search.nets.network import Network, make_network
 from tangled_search.nets.settings import DeviceName
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import Limit
 from tangled_search.search.leaves import Evaluator
-
-if TYPE_CHECKING:
-    from tangled_search.learning.learner import Learner
-    from tangled_search.nets.models import Network
 
 # Part of every cached model's key. Raise it when the same settings come to train a different network.
 TRAINING_VERSION = 1
@@ -38,7 +36,7 @@ class LearnedSettings(AgentSettings):
     """A model file or a training run's folder. Default: train one on first use, and cache it."""
     search: str
     device: DeviceName = "auto"
-    """Where Torch runs: auto is a CUDA GPU if there is one."""
+    """Where Torch runs: auto is a CUDA GPU if there is one. The patterns network uses no Torch."""
     train: TrainSettings
 
     @model_validator(mode="after")
@@ -57,7 +55,9 @@ SettingsT = TypeVar("SettingsT", bound=LearnedSettings)
 
 
 class LearnedAgent(SearchingAgent[SettingsT]):
-    evaluator: Evaluator  # Set by `prepare`.
+    learner_class: ClassVar[type[Learner[Any]]]
+    evaluator: Evaluator  # Set by `prepare`, like the next.
+    _network: Network
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
@@ -69,23 +69,18 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         self._ready = False
         self._preparing = threading.Lock()
         if settings.model is not None:
-            self._model = Model.load(settings.model.expanduser(), self.name, self.game)
+            self._model = Model.load(user_path(settings.model), self.name, self.game)
             self.set_training(self._stored_training(self._model))
         else:
             self.set_training(settings.train.for_game(self.game))
-        self.settings.train.network.require_fit(self.game)
+        self.settings.train.network.require_fit(self.game, settings.device)
         if settings.device == "cuda":  # Refused now, rather than after the other agents' trainings.
             from tangled_search.nets.runtime import choose_device
 
             choose_device(settings.device)
 
-    @staticmethod
-    @abstractmethod
-    def learner_class() -> "type[Learner[Any]]":
-        """Importing a learner loads Torch, so that is left until it is needed."""
-
-    def learner(self) -> "Learner[Any]":
-        return self.learner_class()(self.training_referee, self.settings.train, self.settings.device, self.late_referee)
+    def learner(self) -> Learner[Any]:
+        return self.learner_class(self.training_referee, self.settings.train, self.settings.device, self.late_referee)
 
     @property
     def training_identity(self) -> dict[str, Any]:
@@ -98,12 +93,11 @@ class LearnedAgent(SearchingAgent[SettingsT]):
             "train": self.settings.train.stored(),
         }
 
-    def adopt(self, network: "Network") -> None:
+    def adopt(self, network: Network) -> None:
         """Play with `network` from now on, as it is at each move."""
-        from tangled_search.nets.evaluator import NetworkEvaluator
-
         # A timed search has few trees at once, and would spend most of its time on the padding.
-        self.evaluator = NetworkEvaluator(self.game, network, padded=self.repeatable)
+        self.evaluator = network.evaluator(padded=self.repeatable)
+        self._network = network
         self._ready = True
 
     @property
@@ -119,21 +113,18 @@ class LearnedAgent(SearchingAgent[SettingsT]):
 
     def prepare(self, train: Callable[[Path], None] | None = None) -> None:
         """`train` puts a model into a folder, in place of training one here."""
-        from tangled_search.nets.models import Network
-        from tangled_search.nets.runtime import choose_device
-
         with self._preparing:
             if self._ready:
                 return
-            device = choose_device(self.settings.device)
             origin: Literal["trained", "cache", "file"] = "file"
             path = self.settings.model
             if self._model is None or path is None:
                 origin, path = self._cached_model(train or self._train)
                 self._model = Model.load(path, self.name, self.game)
-            network = Network(self.game, self.settings.train.network, self.settings.train.heads)
+            training = self.settings.train
+            network = make_network(self.game, training.network, training.heads, self.settings.device)
             network.load_weights(self._model.arrays)
-            self.adopt(network.to(device))
+            self.adopt(network)
             card, cost = self._model.card, self._model.card.cost
             self._source = ModelSource(
                 origin,
@@ -147,10 +138,8 @@ class LearnedAgent(SearchingAgent[SettingsT]):
             )
 
     def decide(self, states: Array, seeds: Array) -> Decisions:
-        from tangled_search.nets.runtime import one_thread
-
         self.prepare()
-        with one_thread():
+        with self._network.running():
             return super().decide(states, seeds)
 
     def set_training(self, training: TrainSettings) -> None:
@@ -161,7 +150,10 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         asked = self.settings.train
         stored = Spec(self.name, model.card.settings, f"the model {self.settings.model}").settings(type(asked))
         for key in sorted(asked.model_fields_set):
-            if getattr(asked, key) != getattr(stored, key):
+            wanted, found = getattr(asked, key), getattr(stored, key)
+            if key == "network":  # Only the parts that were given.
+                wanted = found.model_copy(update=wanted.given())
+            if wanted != found:
                 raise InputError(
                     f"In {self.spec!r}, train.{key} cannot apply, because the model {self.settings.model} is already "
                     "trained. Leave out the key, or leave out model= to train a new one."

@@ -1,12 +1,10 @@
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from tangled_search.agents.learned import LearnedAgent, LearnedSettings
+from tangled_search.learning.reinforce import ReinforceLearner
 from tangled_search.learning.reinforce_settings import ReinforceTraining
 from tangled_search.search.policy_alone import PolicyAlone
-
-if TYPE_CHECKING:
-    from tangled_search.learning.reinforce import ReinforceLearner
 
 
 class ReinforceSettings(LearnedSettings):
@@ -22,12 +20,7 @@ class ReinforceAgent(LearnedAgent[ReinforceSettings]):
 
     name = "reinforce"
     settings_class = ReinforceSettings
+    learner_class = ReinforceLearner
 
     def search(self) -> PolicyAlone:
         return PolicyAlone(self.referee, self.evaluator, with_value=self.settings.train.baseline == "value")
-
-    @staticmethod
-    def learner_class() -> "type[ReinforceLearner]":
-        from tangled_search.learning.reinforce import ReinforceLearner
-
-        return ReinforceLearner

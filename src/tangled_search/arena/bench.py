@@ -61,7 +61,7 @@ class BenchResult(Result):
 
 
 class _Round(NamedTuple):
-    count: int
+    units: int
     seconds: float
     moves: Array | None = None  # Integers that record the moves chosen.
 
@@ -95,7 +95,7 @@ def _measure(work: _Work, seconds: float, seed: int) -> Rate:
         start = cpu_seconds()
         while shown < _PROGRESS_STEPS:
             played = work.play_round(rng)
-            count, spent = count + played.count, spent + played.seconds
+            count, spent = count + played.units, spent + played.seconds
             done = math.floor(_PROGRESS_STEPS * min((cpu_seconds() - start) / seconds, 1))
             advance(done - shown)
             shown = done
@@ -128,15 +128,13 @@ def _search(judge: TangledReferee, name: str, spec: str) -> _Work:
 
 def _self_play(judge: TangledReferee, method: str) -> _Work:
     def play_round(rng: np.random.Generator) -> _Round:
-        from tangled_search.nets.runtime import one_thread
-
         agent = make_agent(f"{method}:device=cpu", judge)
         assert isinstance(agent, LearnedAgent)
         learner = agent.learner()
         games = learner.settings.parallel_games
         # The openings of training. From one start, the games would share most of their evaluations.
         states = random_cuts(judge.game, learner.settings.random_openings * rng.random(games), draw_seeds(rng, games))
-        with one_thread():
+        with learner.network.running():
             examples, seconds = _timed(learner.self_play, states, rng)
         return _Round(learner.cost.evaluations, seconds, examples.states)
 

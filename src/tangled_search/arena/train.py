@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS
@@ -14,14 +14,12 @@ from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.measures import OPPONENT, Measures, default_measure_count
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError, require_range
-from tangled_search.core.files import write_atomically, write_json
+from tangled_search.core.files import user_path, write_atomically, write_json
 from tangled_search.core.progress import notice, task
 from tangled_search.core.run_folder import RESULT_FILE, RunFolder, first_difference, open_run_folder
 from tangled_search.core.specs import SpecLike, merge_options, parse_spec
+from tangled_search.learning.learner import Learner
 from tangled_search.nets.model_file import MODEL_FILE, Model
-
-if TYPE_CHECKING:
-    from tangled_search.learning.learner import Learner
 
 FORMAT = 1
 LOG_FILE = "log.jsonl"
@@ -73,7 +71,7 @@ def train(
     if measures is not None:
         require_range("measures", measures, 0, MAX_MEASURES)
     context = Context(game, judge, 0, workers)
-    parent = None if start_from is None else Model.load(Path(start_from).expanduser(), None, context.game)
+    parent = None if start_from is None else Model.load(user_path(start_from), None, context.game)
     trainee, counted = _make_trainee(agent, context, {"games": games, "seed": seed}, parent)
     context.seed = trainee.settings.train.seed
 
@@ -168,7 +166,7 @@ class _Run:
     """Rounds of training, with the log and the checkpoint kept in step."""
 
     def __init__(
-        self, folder: RunFolder, learner: "Learner[Any]", measures: Measures, measure_count: int, seconds: float | None
+        self, folder: RunFolder, learner: Learner[Any], measures: Measures, measure_count: int, seconds: float | None
     ) -> None:
         self._path = folder.path
         self._learner = learner
@@ -231,7 +229,7 @@ class _Run:
         notice(f"Taking up the run in {self._path} after {learner.cost.games:,} games.")
 
 
-def _summarise(context: Context, trainee: LearnedAgent[Any], learner: "Learner[Any]", folder: RunFolder) -> TrainResult:
+def _summarise(context: Context, trainee: LearnedAgent[Any], learner: Learner[Any], folder: RunFolder) -> TrainResult:
     from tangled_search.learning.curves import learning_curves
 
     cost, planned = learner.cost, learner.settings.games

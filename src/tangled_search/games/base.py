@@ -1,6 +1,7 @@
 """The game interface as Python sees it. Every method takes a batch: `states` is uint64 [positions, words]."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -42,7 +43,8 @@ class Graph(NamedTuple):
 
     Features are [edges, 4], one-hot for an open, a cut, an aligning and an opposing edge, and last whether the second
     player is to move. Actions are [edges, 3]. With no fixed `owners`, the edges' features are followed by [2, vertices]
-    that mark each player's vertex, and their actions by one for each vertex.
+    that mark each player's vertex, and their actions by one for each vertex. With fixed ones, a state holds the edges'
+    states in two bits each, edge 0 lowest, and then a word that counts the moves.
     """
 
     vertices: int
@@ -103,17 +105,22 @@ class Game(ABC):
         return self.format_state(state)
 
     def read_states(self, path: Path, limit: int) -> list[Array]:
-        """The states in a text file, one to a line, of which there may be `limit`. A # starts a comment."""
+        """The states in a file, of which there may be `limit`."""
         states: list[Array] = []
+        for place, text in self._state_texts(path):
+            if len(states) == limit:
+                raise InputError(f"{path} holds more than the limit of {limit:,} states.")
+            try:
+                states.append(self.parse_state(text))
+            except InputError as error:
+                raise InputError(f"{path}, {place}: {error}") from None
+        return states
+
+    def _state_texts(self, path: Path) -> Iterable[tuple[str, str]]:
+        """Where each state is, and its text. Here there is one to a line, and a # starts a comment."""
         for number, line in enumerate(read_text(path, MAX_STATE_FILE_BYTES).split("\n"), 1):
             if text := line.partition("#")[0].strip():
-                if len(states) == limit:
-                    raise InputError(f"{path} holds more than the limit of {limit:,} states.")
-                try:
-                    states.append(self.parse_state(text))
-                except InputError as error:
-                    raise InputError(f"{path}, line {number}: {error}") from None
-        return states
+                yield f"line {number}", text
 
     @cached_property
     def move_names(self) -> list[str]:

@@ -40,7 +40,9 @@ class AlphaZeroLearner(Learner[AlphaZeroTraining]):
         return Examples(positions, values.astype(np.float32), policies)
 
     def _search(self, rng: np.random.Generator) -> TreeSearch:
-        settings, evaluator = self.settings, CachedEvaluator(self.game, self.evaluator)
+        settings, evaluator = self.settings, self.evaluator
+        if settings.network.name != "patterns":  # Which costs little more than a look-up would.
+            evaluator = CachedEvaluator(self.game, evaluator)
         if settings.search == "gumbel":
             return Gumbel(self.referee, evaluator, settings.gumbel_parameters(noise=1.0))
         noise = RootNoise(rng, settings.noise_concentration, settings.noise_weight)

@@ -35,7 +35,7 @@ class DescentLearner(Learner[DescentTraining]):
     @cached_property
     def _long_game_leaves(self) -> int:
         """Twice the usual for a game with no opening."""
-        return int(2 * self.settings.leaves_per_game(Effort.of(self.game, self.settings.network, 0.0)))
+        return int(2 * self.settings.leaves_per_game(Effort.of(self.game, self.settings.network, 0.0, policy=False)))
 
     def _play_games(
         self, forest: MinimaxForest, states: Array, move_leaves: int, rng: np.random.Generator

@@ -1,7 +1,7 @@
 """Default counts of self-play games, from a model of what a game costs.
 
 The model reads the sizes of the game and the network, and never a clock, so a default is the same on every machine.
-Its constants were fitted on one core of the machine that the benchmarks name.
+Its constants were fitted on one core of an AMD EPYC.
 """
 
 from typing import NamedTuple
@@ -17,6 +17,9 @@ _TARGET_SECONDS = 60.0
 _FULL_EFFORT_MOVES = 11  # Shorter games than Moser's are learned sooner.
 _MULTIPLICATIONS_PER_SECOND = 35e9
 _SECONDS_PER_LEAF, _SECONDS_PER_EXAMPLE = 0.55e-6, 1.2e-6  # Outside the network.
+# The pattern network of the default width, with a policy and without: for a leaf, and for an example.
+_PATTERN_SECONDS = {True: (1.0e-6, 0.85e-6), False: (0.6e-6, 0.45e-6)}
+_PATTERN_WIDTH = 64
 _SAMPLE_GAMES = 64
 
 
@@ -32,7 +35,7 @@ class Effort(NamedTuple):
     target_seconds: float
 
     @staticmethod
-    def of(game: Game, network: NetworkSettings, opening_share: float) -> "Effort":
+    def of(game: Game, network: NetworkSettings, opening_share: float, *, policy: bool) -> "Effort":
         seeds = draw_seeds(generator("effort"), _SAMPLE_GAMES)
         lines = random_openings(game, np.full(_SAMPLE_GAMES, game.max_length), seeds)[1]
         lengths = (lines != NO_MOVE).sum(axis=1, keepdims=True) + 1
@@ -47,13 +50,16 @@ class Effort(NamedTuple):
             branching > 0
         )
         network_seconds = network.size(game)[1] / _MULTIPLICATIONS_PER_SECOND
+        leaf, example = network_seconds + _SECONDS_PER_LEAF, 3 * network_seconds + _SECONDS_PER_EXAMPLE
+        if network.name == "patterns":  # About half of each cost grows with the width.
+            leaf, example = (seconds * (1 + network.width / _PATTERN_WIDTH) / 2 for seconds in _PATTERN_SECONDS[policy])
         return Effort(
             plies=float(played.sum() / _SAMPLE_GAMES),
             branching=float((played * branching).sum() / played.sum()),
             descent_leaves=float((played * branching[:, ::-1].cumsum(axis=1)[:, ::-1]).sum() / _SAMPLE_GAMES),
             fixed_length=bool(lengths.min() == lengths.max()),
-            leaf_seconds=network_seconds + _SECONDS_PER_LEAF,
-            example_seconds=3 * network_seconds + _SECONDS_PER_EXAMPLE,
+            leaf_seconds=leaf,
+            example_seconds=example,
             target_seconds=_TARGET_SECONDS * min(1.0, game.max_length / _FULL_EFFORT_MOVES) ** 3,
         )
 

@@ -3,19 +3,16 @@
 import math
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.seeds import derive_seed, draw_seeds
+from tangled_search.core.seeds import draw_seeds
 from tangled_search.games.base import Referee
 from tangled_search.learning.exit_settings import ExitTraining
-from tangled_search.learning.fitting import Batch, Fitter
-from tangled_search.learning.learner import Checkpointed, Learner
+from tangled_search.learning.fitting import Checkpointed, make_fitter
+from tangled_search.learning.learner import Learner
 from tangled_search.learning.policy_play import Plies, Snapshot, play_out
 from tangled_search.learning.replay import Examples, Replay
 from tangled_search.learning.sampling import draw_moves
-from tangled_search.nets.models import Network
 from tangled_search.nets.settings import DeviceName
 from tangled_search.search.driver import Limit
 from tangled_search.search.expert import Expert
@@ -23,22 +20,6 @@ from tangled_search.search.policy_alone import move_probabilities
 
 # The paper's first games are played at 1,000 simulations a move, and labelled at 10,000.
 _IMITATION_PLAY_SHARE = 0.1
-_SUREST_VALUE = 1 - 1e-6  # Keeps the logarithms of the cross-entropy finite.
-
-
-class ApprenticeFitter(Fitter):
-    value_head = True
-
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
-        """The policy's cross-entropy, and the value's, which reads a value as a probability of winning."""
-        logits, values = self.predict(batch)
-        losses = {"policy_loss": torch.nn.functional.cross_entropy(logits, batch.policies)}
-        if self.value_head:
-            log_odds = 2 * torch.atanh(_SUREST_VALUE * values)
-            losses["value_loss"] = torch.nn.functional.binary_cross_entropy_with_logits(
-                log_odds, (1 + batch.values) / 2
-            )
-        return losses
 
 
 class ExitLearner(Learner[ExitTraining]):
@@ -53,8 +34,7 @@ class ExitLearner(Learner[ExitTraining]):
         self, referee: Referee, settings: ExitTraining, device: DeviceName = "auto", late_referee: Referee | None = None
     ) -> None:
         super().__init__(referee, settings, device, late_referee)
-        self.fitter = self._new_fitter()
-        self.teacher = Snapshot(self.game, self.network)
+        self.teacher = Snapshot(self.new_network("weights"))
 
     def play_round(self, games: int, progress: float) -> dict[str, float]:
         if self.settings.dataset == "batch":
@@ -129,16 +109,9 @@ class ExitLearner(Learner[ExitTraining]):
         if iteration > self.teacher.mark:
             self.teacher.take(self.network, iteration)
             if self.cost.games:
-                fresh = Network(self.game, settings.network, settings.heads)
-                fresh.initialise(derive_seed(settings.seed, "weights", iteration))
-                self.network.load_state_dict(fresh.state_dict())
-                self.fitter = self._new_fitter()
+                self.network.load_weights(self.new_network("weights", iteration).weights())
+                self.fitter = make_fitter(self.game, self.network, settings)
                 self.replay = Replay(self.game, settings.replay, with_policy=True)
-
-    def _new_fitter(self) -> ApprenticeFitter:
-        fitter = ApprenticeFitter(self.game, self.network, self.settings)
-        fitter.value_head = self.settings.value_head
-        return fitter
 
 
 def _one_ply_per_game(plies: Plies, rng: np.random.Generator) -> Array:

@@ -1,13 +1,14 @@
 """Expert Iteration's settings, apart from its learner so that specs can be checked without loading Torch."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Game
 from tangled_search.learning.effort import Effort
-from tangled_search.learning.settings import MAX_TRAINING_BUDGET, TrainSettings
+from tangled_search.learning.objective import Objective
+from tangled_search.learning.settings import MAX_TRAINING_BUDGET, PATTERN_DEFAULTS, NetworkDefaults, TrainSettings
 from tangled_search.search.expert import ExpertParameters
 
 _WHOLE_DATASET = 250_000
@@ -49,6 +50,10 @@ class ExpertSettings(Settings):
 
 
 class ExitTraining(ExpertSettings, TrainSettings):
+    network_defaults: ClassVar[NetworkDefaults] = {
+        "patterns": PATTERN_DEFAULTS | {"budget": 40, "search_value_weight": 0.9}
+    }
+
     budget: int = Field(64, ge=2, le=MAX_TRAINING_BUDGET)
     """Leaves that the expert values to label one position."""
     target: Literal["cat", "tpt"] = "tpt"
@@ -77,6 +82,10 @@ class ExitTraining(ExpertSettings, TrainSettings):
         if self.dataset != "buffer" and "replay" not in self.model_fields_set:
             self.__dict__["replay"] = _WHOLE_DATASET  # Settings are frozen, and the key must still count as not given.
         return self
+
+    @property
+    def objective(self) -> Objective:
+        return Objective("cross-entropy" if self.value_head else "none")
 
     def examples_per_game(self, effort: Effort) -> float:
         return 1.0

@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import ClassVar, Generic, Protocol, TypeVar
+from collections.abc import Iterator
+from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
@@ -14,22 +14,16 @@ from tangled_search.core.version import VERSION
 from tangled_search.core.workers import cpu_seconds, elapsed_seconds, stop_if_cancelled
 from tangled_search.games.base import Referee
 from tangled_search.games.openings import random_cuts
-from tangled_search.learning.fitting import Fitter
+from tangled_search.learning.fitting import Checkpointed, make_fitter
 from tangled_search.learning.replay import Examples, Replay
 from tangled_search.learning.settings import TrainSettings, rewards_identity
-from tangled_search.nets.evaluator import NetworkEvaluator
 from tangled_search.nets.model_file import Model, ModelCard, TrainingCost, section
-from tangled_search.nets.models import Network
-from tangled_search.nets.runtime import choose_device, one_thread
+from tangled_search.nets.network import Network, make_network
 from tangled_search.nets.settings import DeviceName
 
 SettingsT = TypeVar("SettingsT", bound=TrainSettings)
 
-
-class Checkpointed(Protocol):
-    def arrays(self) -> dict[str, Array]: ...
-
-    def restore(self, arrays: Mapping[str, Array]) -> None: ...
+_FINAL_RATE_SHARE = 0.02
 
 
 class Learner(ABC, Generic[SettingsT]):
@@ -46,12 +40,17 @@ class Learner(ABC, Generic[SettingsT]):
         self.settings = settings
         self.cost = TrainingCost()
         self.replay = Replay(self.game, settings.replay, with_policy=settings.heads.policy)
-        self.network = Network(self.game, settings.network, settings.heads)
-        self.network.initialise(derive_seed(settings.seed, "weights"))
-        self.device = choose_device(device)
-        self.network.to(self.device)
-        self.evaluator = NetworkEvaluator(self.game, self.network, padded=False)
-        self.fitter = Fitter(self.game, self.network, settings)
+        self._device = device
+        self.network = self.new_network("weights")
+        self.evaluator = self.network.evaluator(padded=False)
+        self.fitter = make_fitter(self.game, self.network, settings)
+
+    def new_network(self, *purpose: str | int) -> Network:
+        """With weights drawn from the training's seed and `purpose`."""
+        settings = self.settings
+        network = make_network(self.game, settings.network, settings.heads, self._device, symmetric=settings.symmetries)
+        network.initialise(derive_seed(settings.seed, *purpose))
+        return network
 
     @abstractmethod
     def self_play(self, states: Array, rng: np.random.Generator) -> Examples:
@@ -83,10 +82,13 @@ class Learner(ABC, Generic[SettingsT]):
         # Seeded by the round's place in the training, so that no generator's state has to be kept.
         rng = generator(self.settings.seed, "round", self.cost.games)
         states = random_cuts(self.game, self.settings.random_openings * rng.random(games), draw_seeds(rng, games))
-        with one_thread():
+        rate = self.settings.learning_rate * (1 - (1 - _FINAL_RATE_SHARE) * self.rate_progress(progress))
+        steps = []
+        with self.network.running():
             examples = self.self_play(states, rng)
-            self.fitter.set_progress(self.rate_progress(progress))
-            steps = self.learn(examples, rng)
+            for batch in self.batches(examples, rng):
+                stop_if_cancelled()
+                steps.append(self.fitter.fit(batch, rate, rng))
         losses = {name: float(np.mean([step[name] for step in steps])) for name in steps[0]}
         if not all(map(math.isfinite, losses.values())):
             raise TangledSearchError(f"Training {self.method} diverged. Use a smaller train.learning_rate.")
@@ -101,15 +103,11 @@ class Learner(ABC, Generic[SettingsT]):
         """How far along its schedule the learning rate is, when this share of the training is done."""
         return progress
 
-    def learn(self, examples: Examples, rng: np.random.Generator) -> list[dict[str, float]]:
-        """Take in a round's examples, and return the losses of each gradient step."""
+    def batches(self, examples: Examples, rng: np.random.Generator) -> Iterator[Examples]:
+        """Take in a round's examples, and yield what to learn from."""
         self.replay.add(examples)
-        steps = []
         for _ in range(math.ceil(self.settings.reuse * len(examples.states) / self.settings.batch_size)):
-            stop_if_cancelled()
-            batch = self.fitter.batch(self.replay.sample(rng, self.settings.batch_size), rng)
-            steps.append(self.fitter.step(self.fitter.losses(batch)))
-        return steps
+            yield self.replay.sample(rng, self.settings.batch_size)
 
     def start_from(self, model: Model) -> None:
         """Fine-tune: take the weights, and nothing else."""
@@ -145,7 +143,7 @@ class Learner(ABC, Generic[SettingsT]):
             settings=self.settings.stored(),
             heads=self.settings.heads.model_dump(),
             cost=self.cost.model_copy(),
-            device=self.device.type,
+            device=self.network.device_name,
             version=VERSION,
         )
         return Model(card, self.network.weights())

@@ -1,6 +1,5 @@
 """Games played by a policy with no search, and frozen copies of a network to play them against or learn from."""
 
-import copy
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -9,8 +8,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.base import Game
-from tangled_search.nets.evaluator import NetworkEvaluator
-from tangled_search.nets.models import Network
+from tangled_search.nets.network import Network
 
 
 class Plies(NamedTuple):
@@ -41,13 +39,13 @@ def play_out(game: Game, states: Array, choose: Callable[[Array, Array], Array])
 class Snapshot:
     """A network as it once was, and a number that says when that was: -1 until it is first taken."""
 
-    def __init__(self, game: Game, network: Network) -> None:
-        self._network = copy.deepcopy(network)
-        self.evaluator = NetworkEvaluator(game, self._network, padded=False)
+    def __init__(self, spare: Network) -> None:
+        self._network = spare
+        self.evaluator = spare.evaluator(padded=False)
         self.mark = -1
 
     def take(self, network: Network, mark: int) -> None:
-        self._network.load_state_dict(network.state_dict())
+        self._network.load_weights(network.weights())
         self.mark = mark
 
     def arrays(self) -> dict[str, Array]:

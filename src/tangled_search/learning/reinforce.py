@@ -1,15 +1,14 @@
 """REINFORCE (Williams, 1992): make the moves of won games likelier, and those of lost games less so."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.base import Referee
-from tangled_search.learning.learner import Checkpointed, Learner
+from tangled_search.learning.fitting import Checkpointed
+from tangled_search.learning.learner import Learner
 from tangled_search.learning.policy_play import Snapshot, play_out
 from tangled_search.learning.reinforce_settings import ReinforceTraining
 from tangled_search.learning.replay import Examples
@@ -19,8 +18,6 @@ from tangled_search.search.policy_alone import move_probabilities
 
 
 class ReinforceLearner(Learner[ReinforceTraining]):
-    """An example's `policies` row is 0 but at the move made, where it holds the chance that the move had."""
-
     method = "reinforce"
 
     def __init__(
@@ -31,7 +28,7 @@ class ReinforceLearner(Learner[ReinforceTraining]):
         late_referee: Referee | None = None,
     ) -> None:
         super().__init__(referee, settings, device, late_referee)
-        self.pool = [Snapshot(self.game, self.network) for _ in range(settings.opponents)]
+        self.pool = [Snapshot(self.new_network("weights")) for _ in range(settings.opponents)]
 
     def play_round(self, games: int, progress: float) -> dict[str, float]:
         for place, snapshot in enumerate(self.pool):
@@ -69,35 +66,12 @@ class ReinforceLearner(Learner[ReinforceTraining]):
         drawn[np.arange(len(results)), plies.moves[own]] = np.concatenate(chances)[own]
         return Examples(plies.positions[own], results, drawn)
 
-    def learn(self, examples: Examples, rng: np.random.Generator) -> list[dict[str, float]]:
+    def batches(self, examples: Examples, rng: np.random.Generator) -> Iterator[Examples]:
         """One pass over the round's own moves."""
         count = len(examples.states)
-        steps = []
         for rows in np.array_split(rng.permutation(count), math.ceil(count / self.settings.batch_size)):
-            stop_if_cancelled()
             # Batch normalisation cannot learn from one row, and two copies of it give the same gradient.
-            steps.append(self.fitter.step(self.losses(examples.take(rows if len(rows) > 1 else rows.repeat(2)), rng)))
-        return steps
-
-    def losses(self, examples: Examples, rng: np.random.Generator) -> dict[str, Tensor]:
-        settings = self.settings
-        batch = self.fitter.batch(examples, rng)
-        logits, values = self.fitter.predict(batch)
-        baselines = {"value": values.detach(), "mean": batch.values.mean(), "none": torch.zeros_like(values)}
-        signs = torch.from_numpy(self.game.signs(examples.states)).to(self.device)
-        advantages = signs * (batch.values - baselines[settings.baseline])
-        log_policies = logits.log_softmax(dim=1)
-        chances, moves = batch.policies.max(dim=1)
-        log_chances = log_policies.gather(1, moves[:, None])[:, 0]
-        if settings.truncated_weights:
-            # After a step, or under a symmetry, the policy is not quite the one that drew the move. Unweighted, a bad
-            # move that it has already given up would be pushed down without end.
-            advantages *= (log_chances.detach().exp() / chances).clamp(max=1)
-        entropies = -(logits.softmax(dim=1) * log_policies).sum(dim=1)
-        losses = {"policy_loss": -(advantages * log_chances + settings.entropy * entropies).mean()}
-        if settings.baseline == "value":
-            losses["value_loss"] = torch.nn.functional.mse_loss(values, batch.values)
-        return losses
+            yield examples.take(rows if len(rows) > 1 else rows.repeat(2))
 
     def parts(self) -> dict[str, Checkpointed]:
         return {"optimiser.": self.fitter, **{f"opponent{place}.": old for place, old in enumerate(self.pool)}}

@@ -58,4 +58,5 @@ class Replay:
             column[: len(self)] = arrays[name]
 
     def sample(self, rng: np.random.Generator, count: int) -> Examples:
-        return self._examples.take(rng.integers(len(self), size=count))
+        rows = rng.integers(len(self), size=count)
+        return Examples(*(column.take(rows, axis=0) for column in self._examples))  # Quicker than indexing.

@@ -1,6 +1,6 @@
 """Training settings. They are apart from the learners so that specs can be checked without loading Torch."""
 
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 from pydantic import Field
 
@@ -10,6 +10,7 @@ from tangled_search.core.specs import NestedSpec, Settings
 from tangled_search.core.units import format_bytes
 from tangled_search.games.base import Game, Referee
 from tangled_search.learning.effort import Effort
+from tangled_search.learning.objective import Objective
 from tangled_search.nets.settings import Heads, NetworkSettings
 from tangled_search.search.gumbel import GumbelParameters
 from tangled_search.search.minimax_kernels import MinimaxParameters
@@ -19,12 +20,18 @@ MAX_TRAINING_BUDGET = 100_000
 MAX_STEP_BYTES = 900_000_000
 MAX_ROUND_BYTES = 900_000_000
 
+# Where the default of a key depends on the network, by the network's name.
+NetworkDefaults: TypeAlias = dict[str, dict[str, Any]]
+PATTERN_DEFAULTS = {"learning_rate": 0.5, "weight_decay": 0.0, "batch_size": 2048, "parallel_games": 512}
+
 
 def rewards_identity(referee: Referee, late_referee: Referee | None) -> dict[str, Any]:
     return referee.identity | ({} if late_referee is None else {"late": late_referee.identity})
 
 
 class TrainSettings(Settings):
+    network_defaults: ClassVar[NetworkDefaults] = {}
+
     games: int | None = Field(None, ge=0, le=10**12)
     """Self-play games; 0 leaves the network untrained. Default: a count that takes each method about equally long."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
@@ -57,16 +64,24 @@ class TrainSettings(Settings):
     def heads(self) -> Heads:
         return Heads(policy=True, bounded_value=True)
 
+    @property
+    def objective(self) -> Objective:
+        return Objective("squared")
+
     def stored(self) -> dict[str, Any]:
         """As JSON values. The adjudicators are left out, to be recorded by their identities."""
         return self.model_dump(mode="json", exclude={"adjudicator", "late_adjudicator"})
 
     def for_game(self, game: Game) -> Self:
         """With the defaults that depend on the game filled in."""
-        return self if self.games is not None else self.model_copy(update={"games": self.default_games(game)})
+        network = self.network.for_game(game)
+        defaults = self.network_defaults.get(network.name, {})
+        update = {key: value for key, value in defaults.items() if key not in self.model_fields_set}
+        filled = self.model_copy(update=update | {"network": network})
+        return filled if self.games is not None else filled.model_copy(update={"games": filled.default_games(game)})
 
     def effort(self, game: Game) -> Effort:
-        return Effort.of(game, self.network, self.random_openings)
+        return Effort.of(game, self.network, self.random_openings, policy=self.heads.policy)
 
     def default_games(self, game: Game) -> int:
         """The count that takes as long as the other methods' do, from `effort`."""
@@ -114,6 +129,11 @@ class PolicySearchSettings(Settings):
 
 
 class AlphaZeroTraining(PolicySearchSettings, TrainSettings):
+    network_defaults: ClassVar[NetworkDefaults] = {
+        "patterns": PATTERN_DEFAULTS
+        | {"budget": 32, "replay": 50_000, "reuse": 4.0, "exploration": 0.7, "noise_weight": 0.4}
+    }
+
     budget: int = Field(48, ge=2, le=MAX_TRAINING_BUDGET)
     """Leaves valued for each move of self-play."""
     search: Literal["puct", "gumbel"] = "puct"
@@ -133,6 +153,8 @@ class AlphaZeroTraining(PolicySearchSettings, TrainSettings):
 
 
 class DescentTraining(TrainSettings):
+    network_defaults: ClassVar[NetworkDefaults] = {"patterns": PATTERN_DEFAULTS | {"heuristic": "classic"}}
+
     reuse: float = Field(2.0, gt=0, le=1000)
     """How often a position is learned from, on average."""
     budget: int = Field(30, ge=1, le=MAX_TRAINING_BUDGET)

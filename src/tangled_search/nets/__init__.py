@@ -1,1 +1,1 @@
-"""Torch networks, their batched evaluation and their files."""
+"""Networks, their batched evaluation and their files."""

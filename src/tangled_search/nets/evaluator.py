@@ -1,11 +1,10 @@
-"""A network as the evaluator of a search."""
+"""A Torch network as the evaluator of a search."""
 
 import numpy as np
 import torch
 
 from tangled_search.core.arrays import Array
 from tangled_search.games.base import Game
-from tangled_search.nets.models import Network
 from tangled_search.search.leaves import Evaluation
 
 _ROWS_PER_CALL = {"cpu": 128, "cuda": 2048}
@@ -18,7 +17,7 @@ class NetworkEvaluator:
     that a position's estimate does not depend on its company. Self-play needs none: its seed fixes its batches.
     """
 
-    def __init__(self, game: Game, network: Network, *, padded: bool = True) -> None:
+    def __init__(self, game: Game, network: torch.nn.Module, *, padded: bool = True) -> None:
         self._game = game
         self._network = network
         self._device = next(network.parameters()).device

@@ -19,6 +19,7 @@ from tangled_search.games.base import Game
 
 MODEL_FILE = "model.safetensors"
 FORMAT = 1
+NETWORK_SECTION = "network."
 MAX_FILE_BYTES = 2_000_000_000
 _METADATA_KEY = "tangled-search"
 

@@ -1,7 +1,8 @@
-"""A network that maps a game's features to move logits and the first player's value."""
+"""A Torch network that maps a game's features to move logits and the first player's value."""
 
 import math
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 
 import torch
 from torch import Tensor, nn
@@ -10,19 +11,19 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game
 from tangled_search.nets.bodies import Convolutions, Perceptron, Tower
+from tangled_search.nets.evaluator import NetworkEvaluator
 from tangled_search.nets.graph import MessagePassing
-from tangled_search.nets.model_file import section
+from tangled_search.nets.model_file import NETWORK_SECTION, section
+from tangled_search.nets.runtime import one_thread
 from tangled_search.nets.settings import Heads, NetworkSettings
 
-_SECTION = "network."
 
-
-class Network(nn.Module):
-    """It is in evaluation mode except while `Fitter` takes a step."""
+class TorchNetwork(nn.Module):
+    """It is in evaluation mode except while `TorchFitter` takes a step."""
 
     def __init__(self, game: Game, settings: NetworkSettings, heads: Heads) -> None:
         super().__init__()
-        settings.require_fit(game)
+        self._game = game
         self._bounded = heads.bounded_value
         sizes = (game.action_count if heads.policy else 0, settings.width, settings.depth)
         self.body: nn.Module
@@ -35,6 +36,16 @@ class Network(nn.Module):
                 self.body = (Tower if settings.name == "tower" else Perceptron)(game.feature_count, *sizes)
         self.eval()
 
+    @property
+    def device_name(self) -> str:
+        return next(self.parameters()).device.type
+
+    def evaluator(self, *, padded: bool) -> NetworkEvaluator:
+        return NetworkEvaluator(self._game, self, padded=padded)
+
+    def running(self) -> AbstractContextManager[None]:
+        return one_thread()
+
     def initialise(self, seed: int) -> None:
         """Draw the weights from a generator of their own, so that concurrent trainings cannot disturb each other."""
         generator = torch.Generator().manual_seed(seed)
@@ -46,12 +57,13 @@ class Network(nn.Module):
                     nn.init.zeros_(layer.bias)
 
     def weights(self) -> dict[str, Array]:
-        return {_SECTION + name: tensor.cpu().numpy().copy() for name, tensor in self.body.state_dict().items()}
+        return {NETWORK_SECTION + name: tensor.cpu().numpy().copy() for name, tensor in self.body.state_dict().items()}
 
     def load_weights(self, arrays: Mapping[str, Array]) -> None:
-        """Take the arrays that `weights` made from among `arrays`."""
         try:
-            self.body.load_state_dict({name: torch.tensor(array) for name, array in section(arrays, _SECTION).items()})
+            self.body.load_state_dict(
+                {name: torch.tensor(array) for name, array in section(arrays, NETWORK_SECTION).items()}
+            )
         except RuntimeError as error:
             raise InputError(f"The model's weights do not fit the network that it describes. {error}") from None
 

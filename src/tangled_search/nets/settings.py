@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeAlias
 from pydantic import Field, model_validator
 
 from tangled_search.core.errors import InputError
+from tangled_search.core.lanes import LANES
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Game
 
@@ -14,32 +15,48 @@ MAX_PARAMETERS = 20_000_000
 TOWER_HEAD_UNITS = (64, 128)
 CONV_VALUE_PLANES, CONV_VALUE_UNITS = 4, 64
 
-_DEFAULT_SIZES = {
-    "tower": {"width": 32, "depth": 5},
-    "conv": {"width": 32, "depth": 4},
-    "graph": {"width": 16, "depth": 5},
-}
+PATTERNS = 16
+MAX_PATTERN_BOARD_EDGES = 16
+
+_DEFAULT_SIZES = {"patterns": (64, 4), "tower": (32, 5), "conv": (32, 4), "graph": (16, 5)}  # Width and depth.
 # A graph network's small layers are bound by memory. Each number in one takes as long as this many multiplications.
 _GRAPH_NUMBER_COST = 200
 
 
 class NetworkSettings(Settings):
-    name: Literal["mlp", "tower", "conv", "graph"] = "mlp"
-    """A perceptron, Rose's residual tower, convolutions over a rectangular board, or messages along a graph's edges."""
+    name: Literal["auto", "patterns", "graph", "mlp", "tower", "conv"] = "auto"
+    """With auto: graph on Tangled boards of over 16 edges, patterns on smaller ones with fixed owners, or else mlp."""
     width: int = Field(128, ge=1, le=4096)
-    """Units in each hidden layer, or channels: 32 for tower and conv, and 16 for graph."""
+    """Units in each hidden layer, or channels: 64 for patterns, 32 for tower and conv, and 16 for graph."""
     depth: int = Field(3, ge=1, le=64)
-    """Hidden layers: 4 for conv. For tower, residual blocks: 5. For graph, rounds of messages: 5."""
+    """Hidden layers: 4 for conv. Tower's blocks and graph's rounds: 5. Edges in a pattern: 4."""
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_sizes(cls, options: Any) -> Any:
-        options = {"name": options} if isinstance(options, str) else options
-        return _DEFAULT_SIZES.get(str(options.get("name")), {}) | options if isinstance(options, dict) else options
+    def _name_alone(cls, options: Any) -> Any:
+        return {"name": options} if isinstance(options, str) else options
+
+    def for_game(self, game: Game) -> "NetworkSettings":
+        """With `auto` resolved, and the sizes that were not given set to that network's defaults."""
+        name = self.name
+        if name == "auto":
+            large = game.graph is not None and len(game.graph.edges) > MAX_PATTERN_BOARD_EDGES
+            name = "graph" if large else "patterns" if _suits_patterns(game) else "mlp"
+        width, depth = _DEFAULT_SIZES.get(name, (self.width, self.depth))
+        if name == "patterns":
+            depth = min(depth, game.max_length)
+        return NetworkSettings.model_validate({"name": name, "width": width, "depth": depth} | self.given())
+
+    def given(self) -> dict[str, Any]:
+        """The keys that were chosen, and not left to the game."""
+        return {key: value for key, value in self.model_dump(exclude_unset=True).items() if value != "auto"}
 
     def size(self, game: Game) -> tuple[int, int]:
         """About how many parameters it has on `game`, and how many multiplications it makes for one position."""
         width, depth, features = self.width, self.depth, game.feature_count
+        if self.name == "patterns":
+            self._require_patterns_fit(game)
+            return width * PATTERNS * 4**depth, width * PATTERNS
         if self.name == "mlp":
             parameters = width * (features + (depth - 1) * width + game.action_count)
             return parameters, parameters
@@ -63,6 +80,8 @@ class NetworkSettings(Settings):
 
     def training_bytes(self, game: Game) -> int:
         """About the memory that one position takes in a gradient step, which keeps every layer's output."""
+        if self.name == "patterns":
+            return 16 + 4 * (PATTERNS + game.action_count)
         if self.name == "mlp":
             numbers = self.width * (self.depth + 2)
         elif self.name == "tower":
@@ -74,12 +93,30 @@ class NetworkSettings(Settings):
         # The input and the policy each pass through several arrays, among them the int64 indices of a symmetry.
         return 4 * numbers + 24 * game.feature_count + 40 * game.action_count
 
-    def require_fit(self, game: Game) -> None:
+    def require_fit(self, game: Game, device: DeviceName) -> None:
+        if self.name == "patterns" and device == "cuda":
+            raise InputError("The patterns network runs on the CPU. For device=cuda, choose network=mlp or another.")
         if (parameters := self.size(game)[0]) > MAX_PARAMETERS:
             raise InputError(
                 f"This network would have about {parameters:,} parameters on {game.label}, "
                 f"and the limit is {MAX_PARAMETERS:,}. Use a smaller network.width or network.depth."
             )
+
+    def _require_patterns_fit(self, game: Game) -> None:
+        if not _suits_patterns(game):
+            raise InputError(
+                f"network=patterns needs a Tangled board with fixed owners and at most {MAX_PATTERN_BOARD_EDGES} "
+                f"edges, which {game.label} does not have."
+            )
+        if self.width % LANES or self.depth > game.max_length:
+            raise InputError(
+                f"The patterns network needs a network.width that is a multiple of {LANES}, and a network.depth of "
+                f"at most the {game.max_length} edges of {game.label}. For dense layers, choose network=mlp."
+            )
+
+
+def _suits_patterns(game: Game) -> bool:
+    return game.graph is not None and game.graph.owners is not None and game.max_length <= MAX_PATTERN_BOARD_EDGES
 
 
 class Heads(Settings):

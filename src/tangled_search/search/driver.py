@@ -83,6 +83,7 @@ class TreeSearch(ABC):
             else:
                 _grow_for(forest, limit.seconds * len(roots), room)
             parts.append(forest.decisions())
+            del forest  # Or it would still be held while the next is planted.
         return Decisions.join(parts)
 
 

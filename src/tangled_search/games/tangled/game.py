@@ -1,6 +1,7 @@
 """Tangled behind the game interface."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from tangled_search.core.arrays import Array, read_only
-from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game, Graph, Symmetries
 from tangled_search.games.tangled import notation
 from tangled_search.games.tangled.board import Board
@@ -67,16 +67,8 @@ class AnyTangled(Game):
         mover = None if self.is_over(states)[0] else int(self.movers(states)[0])
         return draw(self.board, notation.Position(self.colourings(states)[0], (red, blue)), mover)
 
-    def read_states(self, path: Path, limit: int) -> list[Array]:
-        states: list[Array] = []
-        for place, state in states_in_file(self.board, path):
-            if len(states) == limit:
-                raise InputError(f"{path} holds more than the limit of {limit:,} states.")
-            try:
-                states.append(self.parse_state(state))
-            except InputError as error:
-                raise InputError(f"{path}, {place}: {error}") from None
-        return states
+    def _state_texts(self, path: Path) -> Iterable[tuple[str, str]]:
+        return states_in_file(self.board, path)
 
     def _pack(self, colourings: Array) -> Array:
         """States whose last word counts the coloured edges."""

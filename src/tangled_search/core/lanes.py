@@ -7,10 +7,13 @@ elements. Nothing is bounds-checked.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
+
+from tangled_search.core.arrays import Array
 
 LANE_BITS = 4
 LANES = 1 << LANE_BITS
@@ -33,6 +36,13 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 register_model(_LanesType)(_LanesModel)
 _lanes = _LanesType()
 _operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefer_literal=True)
+
+
+def aligned_zeros(count: int, dtype: Any = np.float32) -> Array:
+    """Of a four-byte type. They start on a cache line, so that no vector straddles two."""
+    padded = np.zeros(count + LANES, dtype)
+    start = -padded.ctypes.data % 64 // 4
+    return padded[start : start + count]
 
 
 def _pointer(context: Any, builder: Any, array_type: Any, array: Any, place: Any, vector: Any) -> Any:
@@ -68,6 +78,50 @@ def broadcast(typing_context: Any, number: Any) -> Any:
 @_operation
 def multiply(typing_context: Any, first: Any, second: Any) -> Any:
     return _lanes(_lanes, _lanes), lambda context, builder, signature, values: builder.fmul(*values)
+
+
+@_operation
+def add(typing_context: Any, first: Any, second: Any) -> Any:
+    return _lanes(_lanes, _lanes), lambda context, builder, signature, values: builder.fadd(*values)
+
+
+@_operation
+def where_positive(typing_context: Any, test: Any, vector: Any) -> Any:
+    """`vector` in the lanes where `test` is above 0, and 0 in the others."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        zeros = _FLOATS([0.0] * LANES)
+        return builder.select(builder.fcmp_ordered(">", values[0], zeros), values[1], zeros)
+
+    return _lanes(_lanes, _lanes), generate
+
+
+@_operation
+def lane_sum(typing_context: Any, vector: Any) -> Any:
+    """The halves are added until one lane is left, so the order is the same on every processor."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        total, count = values[0], LANES
+        while count := count // 2:
+            halves = (ir.VectorType(_INDEX, count)(list(range(start, start + count))) for start in (0, count))
+            total = builder.fadd(*(builder.shuffle_vector(total, total, half) for half in halves))
+        return builder.extract_element(total, _INDEX(0))
+
+    return types.float32(_lanes), generate
+
+
+@_operation
+def prefetch(typing_context: Any, array: Any, place: Any) -> Any:
+    """Start to bring the lanes at `place` into the processor's cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = _pointer(context, builder, array, values[0], values[1], ir.IntType(8))
+        function_type = ir.FunctionType(ir.VoidType(), [pointer.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        for_reading, every_level, of_data = _INDEX(0), _INDEX(3), _INDEX(1)
+        builder.call(function, [pointer, for_reading, every_level, of_data])
+
+    return types.void(array, types.int64), generate
 
 
 def _fused(builder: Any, first: Any, second: Any, addend: Any) -> Any:

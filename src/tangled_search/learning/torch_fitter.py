@@ -1,0 +1,109 @@
+"""Steps of Adam on batches of examples, for Torch networks."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from tangled_search.core.arrays import Array
+from tangled_search.games.base import Game
+from tangled_search.learning.objective import SUREST_VALUE, PolicyGradient
+from tangled_search.learning.replay import Examples
+from tangled_search.learning.settings import TrainSettings
+from tangled_search.nets.models import TorchNetwork
+
+_ILLEGAL_LOGIT = -1e4  # Finite, so that a target of 0 times its log-probability is 0.
+
+
+class Batch(NamedTuple):
+    features: Tensor  # [examples, features]
+    values: Tensor  # [examples]
+    policies: Tensor  # [examples, actions], or [examples, 0] with no policy.
+    legal: Tensor  # bool, shaped like `policies`.
+
+
+class TorchFitter:
+    def __init__(self, game: Game, network: TorchNetwork, settings: TrainSettings) -> None:
+        self._game = game
+        self._network = network
+        self._settings = settings
+        self._device = next(network.parameters()).device
+        self._symmetries = game.symmetries() if settings.symmetries else None
+        self._optimiser = torch.optim.AdamW(network.parameters(), weight_decay=settings.weight_decay, fused=True)
+
+    def fit(self, examples: Examples, rate: float, rng: np.random.Generator) -> dict[str, float]:
+        for group in self._optimiser.param_groups:
+            group["lr"] = rate
+        losses = self.losses(examples, rng)
+        self._optimiser.zero_grad()
+        torch.autograd.backward(list(losses.values()))
+        self._optimiser.step()
+        return {name: loss.item() for name, loss in losses.items()}
+
+    def batch(self, examples: Examples, rng: np.random.Generator) -> Batch:
+        """The examples as tensors, each under a random symmetry."""
+        features, policies = self._game.encode(examples.states), examples.policies
+        legal = self._game.legal(examples.states) if policies.shape[1] else policies.astype(np.bool_)
+        if self._symmetries is not None and len(self._symmetries.moves) > 1:
+            maps = rng.integers(len(self._symmetries.moves), size=len(features))
+            features = _permute_rows(features, self._symmetries.features[maps])
+            if policies.shape[1]:
+                sources = self._symmetries.moves[maps]
+                policies, legal = _permute_rows(policies, sources), _permute_rows(legal, sources)
+        return Batch(
+            *(torch.from_numpy(array).to(self._device) for array in (features, examples.values, policies, legal))
+        )
+
+    def losses(self, examples: Examples, rng: np.random.Generator) -> dict[str, Tensor]:
+        value_loss, gradient = self._settings.objective
+        batch = self.batch(examples, rng)
+        self._network.train()
+        logits, values = self._network(batch.features)
+        self._network.eval()
+        logits = torch.where(batch.legal, logits, _ILLEGAL_LOGIT)
+        losses = {}
+        if value_loss == "squared":
+            losses["value_loss"] = functional.mse_loss(values, batch.values)
+        elif value_loss == "cross-entropy":
+            log_odds = 2 * torch.atanh(SUREST_VALUE * values)
+            losses["value_loss"] = functional.binary_cross_entropy_with_logits(log_odds, (1 + batch.values) / 2)
+        if gradient is not None:
+            baselines = {"value": values.detach(), "mean": batch.values.mean(), "none": torch.zeros_like(values)}
+            signs = torch.from_numpy(self._game.signs(examples.states)).to(self._device)
+            advantages = signs * (batch.values - baselines[gradient.baseline])
+            losses["policy_loss"] = _reinforcement_loss(logits, batch.policies, advantages, gradient)
+        elif logits.shape[1]:
+            losses["policy_loss"] = functional.cross_entropy(logits, batch.policies)
+        return losses
+
+    def arrays(self) -> dict[str, Array]:
+        """Adam's state, for a checkpoint."""
+        state = self._optimiser.state_dict()["state"]
+        return {
+            f"{index}.{name}": value.cpu().numpy().copy() for index in state for name, value in state[index].items()
+        }
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        state: defaultdict[int, dict[str, Tensor]] = defaultdict(dict)
+        for key, array in arrays.items():
+            index, _, name = key.partition(".")
+            state[int(index)][name] = torch.tensor(array)
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": dict(state)})
+
+
+def _reinforcement_loss(logits: Tensor, drawn: Tensor, advantages: Tensor, gradient: PolicyGradient) -> Tensor:
+    log_policies = logits.log_softmax(dim=1)
+    chances, moves = drawn.max(dim=1)
+    log_chances = log_policies.gather(1, moves[:, None])[:, 0]
+    if gradient.truncated_weights:
+        advantages = advantages * (log_chances.detach().exp() / chances).clamp(max=1)
+    entropies = -(logits.softmax(dim=1) * log_policies).sum(dim=1)
+    return -(advantages * log_chances + gradient.entropy * entropies).mean()
+
+
+def _permute_rows(array: Array, sources: Array) -> Array:
+    return array.ravel().take(sources + np.arange(0, array.size, array.shape[1])[:, None])

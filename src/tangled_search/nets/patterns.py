@@ -1,0 +1,118 @@
+"""An n-tuple network (Lucas, 2008) with a hidden layer, for Tangled boards that fit in 32 bits.
+
+A position reads only a small share of the weights, and multiplies by few of those. So in a given time it can learn
+from many more positions than a dense network can.
+"""
+
+import math
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.lanes import aligned_zeros
+from tangled_search.games.base import Game
+from tangled_search.nets.model_file import NETWORK_SECTION, section
+from tangled_search.nets.pattern_kernels import COLOURS, WORD_BYTES, Layout, Scratch, Weights, evaluate
+from tangled_search.nets.settings import PATTERNS, Heads, NetworkSettings
+from tangled_search.search.leaves import Evaluation, Evaluator
+
+_MAX_MAPS = 48  # Each costs time at every position, and any part of a group is sound to use.
+_ROW_SPREAD, _STAGE_BIAS = 0.02, 0.1  # Most units start switched on.
+
+
+class PatternNetwork:
+    device_name = "cpu"
+
+    def __init__(self, game: Game, settings: NetworkSettings, heads: Heads, *, symmetric: bool) -> None:
+        edges, width = game.max_length, settings.width
+        outputs, stages = 1 + game.action_count * heads.policy, edges + 1
+        self._shapes = {
+            "rows": (PATTERNS, 4**settings.depth, width),
+            "stage_biases": (stages, width),
+            "output_weights": (stages, outputs, width),
+            "output_biases": (stages, outputs),
+        }
+        self.parameters = Weights(*(aligned_zeros(math.prod(shape)) for shape in self._shapes.values()))
+        self._bounded = heads.bounded_value
+        maps = game.symmetries().moves[: _MAX_MAPS if symmetric else 1, ::COLOURS] // COLOURS
+        self._arrange(choose_patterns(edges, settings.depth), maps)
+
+    def initialise(self, seed: int) -> None:
+        rng, weights = np.random.default_rng(seed), self.parameters
+        weights.rows[:] = _ROW_SPREAD * rng.standard_normal(len(weights.rows), np.float32)
+        weights.stage_biases[:] = _STAGE_BIAS
+        # Every stage starts with the same outputs, so that a unit means the same to all of them.
+        shape = self._shapes["output_weights"]
+        weights.output_weights.reshape(shape)[:] = rng.choice([-1, 1], shape[1:]) / math.sqrt(shape[2])
+        weights.output_biases[:] = 0
+
+    def weights(self) -> dict[str, Array]:
+        """With the patterns and the symmetries, without which the rows would mean nothing."""
+        arrays = {name: array.reshape(self._shapes[name]) for name, array in self.parameters._asdict().items()}
+        arrays |= {"patterns": self._patterns, "maps": self.layout.sources}
+        return {NETWORK_SECTION + name: array.copy() for name, array in arrays.items()}
+
+    def load_weights(self, arrays: Mapping[str, Array]) -> None:
+        found = section(arrays, NETWORK_SECTION)
+        patterns, maps = (found.pop(name, np.empty(0)) for name in ("patterns", "maps"))
+        edges = np.arange(self.layout.edges)
+        # Kernels check no bounds.
+        if not (
+            {name: array.shape for name, array in found.items()} == self._shapes
+            and patterns.shape == self._patterns.shape
+            and np.isin(patterns, edges).all()
+            and maps.shape[1:] == edges.shape
+            and 1 <= len(maps) <= _MAX_MAPS
+            and (maps[0] == edges).all()
+            and (np.sort(maps) == edges).all()
+        ):
+            raise InputError("The model's weights do not fit the network that it describes.")
+        for name, array in self.parameters._asdict().items():
+            array[:] = found[name].ravel()
+        self._arrange(patterns, maps)
+
+    def evaluator(self, *, padded: bool) -> Evaluator:
+        return self._evaluate
+
+    def running(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def _evaluate(self, states: Array) -> Evaluation:
+        layout, count = self.layout, len(states)
+        evaluation = Evaluation(np.zeros((count, layout.outputs - 1), np.float32), np.empty(count, np.float32))
+        evaluate(layout, self.parameters, Scratch.allocate(layout, count), np.ascontiguousarray(states), *evaluation)
+        return evaluation
+
+    def _arrange(self, patterns: Array, maps: Array) -> None:
+        self._patterns, maps = patterns.astype(np.int32), np.ascontiguousarray(maps, np.int32)
+        _, rows, width = self._shapes["rows"]
+        offsets = width * _byte_tables(self._patterns)
+        offsets[0] += width * rows * np.arange(PATTERNS)
+        images = np.ascontiguousarray(_byte_tables(maps).transpose(2, 0, 1), np.uint32)
+        outputs = self._shapes["output_biases"][1]
+        self.layout = Layout(maps.shape[1], width, outputs, self._bounded, images, maps, offsets.astype(np.int32))
+
+
+def choose_patterns(edges: int, size: int) -> Array:
+    """int [patterns, size]: sets of edges, in which each pair of edges meets about equally often."""
+    meetings = np.zeros((edges, edges))
+    patterns = []
+    for _ in range(PATTERNS):
+        chosen: list[int] = []
+        for _ in range(size):
+            crowding = meetings.diagonal() + meetings[chosen].sum(axis=0)
+            crowding[chosen] = np.inf
+            chosen.append(int(crowding.argmin()))
+        meetings[np.ix_(chosen, chosen)] += 1
+        patterns.append(sorted(chosen))
+    return np.array(patterns)
+
+
+def _byte_tables(selections: Array) -> Array:
+    """int64 [bytes, 256, selections]: each byte's part in the number whose base-4 digits are the selected edges."""
+    words = np.arange(256) << 8 * np.arange(WORD_BYTES)[:, None]
+    digits = words[:, :, None, None] >> 2 * selections.astype(np.int64) & 3
+    return (digits << 2 * np.arange(selections.shape[1])).sum(axis=3)
