@@ -1,7 +1,8 @@
 """How time and memory grow with ten times the budget, the batch and the board: python benchmarks/growth.py
 
 The usual board is the cube, and the large one is a ring ladder with ten times its vertices and edges. A search decides
-200 positions from the first half of random games, at a budget of 200. Networks are the default ones, untrained.
+200 positions from the first half of random games, at a budget of 200. Networks are untrained, and the defaults:
+patterns on the usual board, and graph on the large one.
 Finished boards are scored by a sum over their edges, so that a search's row shows no adjudicator's growth. `sa` scores
 200 random finished boards one at a time, so that none shares a simulation, and its budget is 10,000 reads.
 

@@ -123,8 +123,8 @@ def compiled_share(work):
     compiled = sum(
         own
         for (file, _, name), (_, _, own, _, callers) in functions.items()
-        if "torch._C._nn" in name or "TensorBase" in name or any(caller[0] == kernels.__file__ for caller in callers)
-        if file != "~" or "torch" in name
+        # A built-in function has no file. Numba reports a kernel under the name of its Python source.
+        if ("torch._C" in name if file == "~" else any(caller[0] == kernels.__file__ for caller in callers))
     )
     return compiled / sum(own for _, _, own, _, _ in functions.values())
 

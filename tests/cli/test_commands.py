@@ -59,6 +59,7 @@ def test_list_names_everything_and_explains_every_key():
         assert entry["summary"]
         assert [key for key, field in entry["keys"].items() if not field["description"]] == []
     assert "train.network.width" in invoke("list", "descent").stdout
+    assert "Default with patterns: classic." in invoke("list", "descent", "--json").stdout
     assert ts.catalogue("Descent")["keys"] == entries["descent"]["keys"]
 
 

@@ -8,6 +8,7 @@ import pytest
 from brute_force import seeds
 from miniatures import error_rate, resumed_and_unbroken, train
 from scipy import stats
+from small_games import referee as referee_of
 from toy_game import SlowReferee, toy_game
 
 import tangled_search as ts
@@ -220,7 +221,8 @@ def test_play_over_several_seeds_bounds_the_gap_between_the_targets():
     assert min(interval(trained, "train.games=0")[0] for trained in (tpt, cat)) > 0.5
 
 
-@pytest.mark.parametrize("name", ["exit", "reinforce", "mcts"])
-def test_the_ready_definitions_hold_the_defaults(name):
-    referee, path = Referee(toy_game()), Path(__file__).parents[2] / "agents" / f"{name}.toml"
+@pytest.mark.parametrize("game", ["toy", "diamond"])
+@pytest.mark.parametrize("name", ["alphazero", "descent", "exit", "reinforce", "mcts"])
+def test_the_ready_definitions_hold_the_defaults(name, game):
+    referee, path = referee_of(game), Path(__file__).parents[2] / "agents" / f"{name}.toml"
     assert make_agent(path, referee).settings.model_dump() == make_agent(name, referee).settings.model_dump()

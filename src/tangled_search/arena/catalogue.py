@@ -69,9 +69,11 @@ def _keys(settings: type[Settings], prefix: str = "") -> dict[str, dict[str, Any
             keys |= _keys(group, f"{prefix}{name}.")
         else:
             default = None if field.is_required() else field.get_default(call_default_factory=True)
+            by_network = getattr(settings, "network_defaults", {}).items()
+            others = [f"Default with {network}: {values[name]}." for network, values in by_network if name in values]
             keys[prefix + name] = {
                 "default": str(default) if isinstance(default, Path) else default,
                 "choices": list(get_args(field.annotation)) if get_origin(field.annotation) is Literal else None,
-                "description": " ".join((field.description or "").split()),
+                "description": " ".join([*(field.description or "").split(), *others]),
             }
     return keys

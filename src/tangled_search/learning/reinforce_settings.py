@@ -31,7 +31,7 @@ class ReinforceTraining(TrainSettings):
     batch_size: int = Field(512, ge=2, le=65_536)
     """The most positions in each step of Adam."""
     learning_rate: float = Field(0.003, gt=0, le=1)
-    """Adam's rate at the start. It falls linearly to 2% of this at the end."""
+    """The rate at the start. It falls linearly to 2% of this at the end."""
 
     @property
     def objective(self) -> Objective:

@@ -11,7 +11,7 @@ from tangled_search.core.units import format_bytes
 from tangled_search.games.base import Game, Referee
 from tangled_search.learning.effort import Effort
 from tangled_search.learning.objective import Objective
-from tangled_search.nets.settings import Heads, NetworkSettings
+from tangled_search.nets.settings import PATTERN_EDGES, Heads, NetworkSettings
 from tangled_search.search.gumbel import GumbelParameters
 from tangled_search.search.minimax_kernels import MinimaxParameters
 from tangled_search.search.puct import PuctParameters
@@ -31,6 +31,7 @@ def rewards_identity(referee: Referee, late_referee: Referee | None) -> dict[str
 
 class TrainSettings(Settings):
     network_defaults: ClassVar[NetworkDefaults] = {}
+    pattern_edges: ClassVar[int] = PATTERN_EDGES
 
     games: int | None = Field(None, ge=0, le=10**12)
     """Self-play games; 0 leaves the network untrained. Default: a count that takes each method about equally long."""
@@ -48,17 +49,17 @@ class TrainSettings(Settings):
     random_openings: float = Field(1.0, ge=0, le=1)
     """Self-play takes over a random game at a uniform point within this share of its length."""
     symmetries: bool = True
-    """Show each position to the network under a random symmetry of the game."""
+    """Show each position under a random symmetry of the game. With patterns, symmetric positions share weights."""
     replay: int = Field(100_000, ge=1, le=100_000_000)
     """How many of the latest positions are kept to learn from."""
     reuse: float = Field(6.0, gt=0, le=1000)
     """How often a position is learned from, on average."""
     batch_size: int = Field(256, ge=2, le=65_536)
-    """Positions in each step of Adam."""
+    """Positions in each step of Adam. The patterns network takes a step for each of them."""
     learning_rate: float = Field(0.006, gt=0, le=1)
-    """Adam's rate at the start. It falls linearly to 2% of this at the end."""
+    """The rate at the start. It falls linearly to 2% of this at the end."""
     weight_decay: float = Field(0.01, ge=0, le=1)
-    """Decoupled weight decay, as in AdamW."""
+    """Decoupled weight decay, as in AdamW. With patterns, a row decays whenever it learns."""
 
     @property
     def heads(self) -> Heads:
@@ -74,7 +75,7 @@ class TrainSettings(Settings):
 
     def for_game(self, game: Game) -> Self:
         """With the defaults that depend on the game filled in."""
-        network = self.network.for_game(game)
+        network = self.network.for_game(game, self.pattern_edges)
         defaults = self.network_defaults.get(network.name, {})
         update = {key: value for key, value in defaults.items() if key not in self.model_fields_set}
         filled = self.model_copy(update=update | {"network": network})
@@ -154,6 +155,7 @@ class AlphaZeroTraining(PolicySearchSettings, TrainSettings):
 
 class DescentTraining(TrainSettings):
     network_defaults: ClassVar[NetworkDefaults] = {"patterns": PATTERN_DEFAULTS | {"heuristic": "classic"}}
+    pattern_edges: ClassVar[int] = PATTERN_EDGES + 1  # Its trees give it examples enough to fill larger tables.
 
     reuse: float = Field(2.0, gt=0, le=1000)
     """How often a position is learned from, on average."""

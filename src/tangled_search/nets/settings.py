@@ -15,10 +15,15 @@ MAX_PARAMETERS = 20_000_000
 TOWER_HEAD_UNITS = (64, 128)
 CONV_VALUE_PLANES, CONV_VALUE_UNITS = 4, 64
 
-PATTERNS = 16
+PATTERNS, PATTERN_EDGES = 16, 4
 MAX_PATTERN_BOARD_EDGES = 16
 
-_DEFAULT_SIZES = {"patterns": (64, 4), "tower": (32, 5), "conv": (32, 4), "graph": (16, 5)}  # Width and depth.
+_DEFAULT_SIZES = {
+    "patterns": (64, PATTERN_EDGES),
+    "tower": (32, 5),
+    "conv": (32, 4),
+    "graph": (16, 5),
+}  # Width and depth.
 # A graph network's small layers are bound by memory. Each number in one takes as long as this many multiplications.
 _GRAPH_NUMBER_COST = 200
 
@@ -29,14 +34,14 @@ class NetworkSettings(Settings):
     width: int = Field(128, ge=1, le=4096)
     """Units in each hidden layer, or channels: 64 for patterns, 32 for tower and conv, and 16 for graph."""
     depth: int = Field(3, ge=1, le=64)
-    """Hidden layers: 4 for conv. Tower's blocks and graph's rounds: 5. Edges in a pattern: 4."""
+    """Hidden layers: 4 for conv. Tower's blocks and graph's rounds: 5. Edges in a pattern: 4, or 5 for descent."""
 
     @model_validator(mode="before")
     @classmethod
     def _name_alone(cls, options: Any) -> Any:
         return {"name": options} if isinstance(options, str) else options
 
-    def for_game(self, game: Game) -> "NetworkSettings":
+    def for_game(self, game: Game, pattern_edges: int = PATTERN_EDGES) -> "NetworkSettings":
         """With `auto` resolved, and the sizes that were not given set to that network's defaults."""
         name = self.name
         if name == "auto":
@@ -44,7 +49,7 @@ class NetworkSettings(Settings):
             name = "graph" if large else "patterns" if _suits_patterns(game) else "mlp"
         width, depth = _DEFAULT_SIZES.get(name, (self.width, self.depth))
         if name == "patterns":
-            depth = min(depth, game.max_length)
+            depth = min(pattern_edges, game.max_length)
         return NetworkSettings.model_validate({"name": name, "width": width, "depth": depth} | self.given())
 
     def given(self) -> dict[str, Any]:
