@@ -17,7 +17,6 @@ from tangled_search.arena.runner import open_runner
 
 LEARNERS = ["alphazero", "descent", "exit", "reinforce"]
 GAMES = {"cube": 1000, "moser": 1000, "hex:size=5": 400}
-SOLVED = {"cube", "moser"}
 
 
 def rating(result):
@@ -25,15 +24,8 @@ def rating(result):
     return f"{result.elo:+.0f} ({low:+.0f} to {high:+.0f})"
 
 
-def errors(agent, game):
-    if game not in SOLVED:
-        return ""
-    result = ts.audit(agent, game=game)
-    return f"{result.error_rate:.1%} ({result.error_interval[0]:.1%} to {result.error_interval[1]:.1%})"
-
-
 def main():
-    table = Table("Game", "Agent", "Games", "CPU s", "Elo against mcts", "Against itself untrained", "Errors", box=None)
+    table = Table("Game", "Agent", "Games", "CPU s", "Elo against mcts", "Against itself untrained", box=None)
     for game in sys.argv[1:] or GAMES:
         context = Context(game, None, 0, None)
         with open_runner(None, context.workers) as runner:
@@ -45,12 +37,7 @@ def main():
                 for opponent in ("mcts:budget=100", f"{agent},train.games=0")
             ]
             model = matches[0].agents[0].model
-            table.add_row(
-                game, name, f"{model.games:,}", f"{model.cpu_seconds:.0f}", *map(rating, matches), errors(agent, game)
-            )
-        if game in SOLVED:
-            for name in ("mcts", "alphabeta", "random"):
-                table.add_row(game, name, "", "", "", "", errors(f"{name}:budget=100", game))
+            table.add_row(game, name, f"{model.games:,}", f"{model.cpu_seconds:.0f}", *map(rating, matches))
     Console(width=140).print(table)
 
 

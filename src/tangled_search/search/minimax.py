@@ -13,6 +13,8 @@ from tangled_search.search.minimax_tree import BEST, NO_NODE, SAFE, Trees
 
 
 class UnboundedMinimax(TreeSearch):
+    leaves_per_second = 10_000_000
+
     def __init__(self, referee: Referee, evaluator: Evaluator, parameters: MinimaxParameters, *, safe: bool) -> None:
         """A `safe` search plays the move that it selected most, and otherwise the one with the best value."""
         super().__init__(referee)
