@@ -119,7 +119,7 @@ def _value_slope(layout: Layout, slopes: _Slopes, value: np.float32, target: flo
     error = target - value if step.learns_value else 0.0
     if step.squared:
         slopes.descents[0] = error * (1 - value * value) if layout.bounded else error
-        return error * error
+        return float(error * error)
     slopes.descents[0] = error
     chance = 0.5 + 0.5 * SUREST_VALUE * value
     return -0.5 * ((1 + target) * math.log(chance) + (1 - target) * math.log(1 - chance))
