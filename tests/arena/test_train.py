@@ -142,6 +142,19 @@ def test_fine_tuning_starts_from_the_weights_and_pays_once_for_each_class(tmp_pa
         ts.train("alphazero:network.width=16", start_from=tmp_path / "sa", out=tmp_path / "other", **options)
 
 
+def test_fine_tuning_takes_over_whatever_part_of_the_network_is_not_given(tmp_path):
+    options = {"game": "diamond", "measures": 0, "start_from": tmp_path / "first"}
+    first = ts.train(spec(**{"train.symmetries": False}), game="diamond", measures=0, out=tmp_path / "first")
+    ready = Path(__file__).parents[2] / "agents" / "descent.toml"
+    for number, keys in enumerate(["", "network=auto", "network=patterns", "train.network.depth=2"]):
+        settings = ts.train(f"exit:{keys}", games=0, out=tmp_path / str(number), **options).settings
+        assert (settings["network"], settings["symmetries"]) == (first.settings["network"], False)
+    with pytest.raises(ts.InputError, match=r"train\.symmetries cannot differ"):
+        ts.train("alphazero:train.symmetries=true", out=tmp_path / "other", **options)
+    with pytest.raises(ts.InputError, match=r"its network\.name is patterns, not mlp"):
+        ts.train(f"{ready}:network=mlp", out=tmp_path / "other", **options)
+
+
 def test_a_late_adjudicator_is_asked_only_late_and_within_its_cap(tmp_path, empty_home):
     late = {"name": "hybrid", "costly": "schrodinger", "band": 1, "max_calls": 3, "on_exhausted": "cheap"}
     keys = {f"train.late_adjudicator.{key}": value for key, value in late.items()}

@@ -141,6 +141,14 @@ def test_a_step_never_overshoots_however_large_the_weights():
     assert abs(learner.evaluator(example.states).values[0] - 100) < 0.5 * abs(start - 100)
 
 
+@pytest.mark.parametrize(("reuse", "sizes"), [(0.5, [5]), (3, [16, 14])])
+def test_it_learns_from_as_many_examples_as_reuse_says(reuse, sizes):
+    learner = make_agent(f"exit:train.reuse={reuse},train.batch_size=16", referee("diamond")).learner()
+    rng = np.random.default_rng(0)
+    batches = learner.batches(learner.self_play(learner.game.starts(10), rng), rng)
+    assert [len(batch.states) for batch in batches] == sizes
+
+
 def test_weight_decay_shrinks_only_the_rows_that_are_read():
     learner = make_agent("descent:train.weight_decay=0.1", referee("diamond")).learner()
     start, before = learner.game.starts(1), learner.network.weights()["network.rows"]

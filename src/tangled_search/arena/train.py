@@ -148,6 +148,14 @@ def _make_trainee(
         # What shapes the network, and what its values mean, carry over unless the spec says otherwise.
         inherited = (kind.settings_class.shortcuts.keys() & parent.card.settings.keys()) - asked.model_fields_set
         extra |= {key: parent.card.settings[key] for key in inherited}
+        network = parent.card.settings["network"]
+        extra["network"] = network | asked.network.given()
+        if network["name"] == "patterns":  # Its rows are learned for one image of each position.
+            extra["symmetries"] = parent.card.settings["symmetries"]
+            if "symmetries" in asked.model_fields_set and asked.symmetries != extra["symmetries"]:
+                raise InputError("train.symmetries cannot differ from that of the patterns model to start from.")
+        # The spec may give the network under either of its names.
+        parsed = replace(parsed, options={key: value for key, value in parsed.options.items() if key != "network"})
     options = merge_options(parsed.options, {"train": extra})
     trainee = kind(replace(parsed, options=options).settings(kind.settings_class), context.judge, parsed.text)
     if parent is not None:

@@ -71,7 +71,7 @@ class Game(ABC):
     max_positions: int | None = None  # At least the number of different states, which lets a solver size its work.
     feature_count: int
     grid: Grid | None = None
-    graph: Graph | None = None
+    coupling_graph: Graph | None = None  # Tangled alone has one.
     opening_plies: int  # Random moves that start a match game, by default.
     score_scale: float = 1.0  # The size of a decisive score, by which learners divide scores.
     results_are_probabilities = False  # Whether a result r means that the first player wins with chance (1 + r) / 2.

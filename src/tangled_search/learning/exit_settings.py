@@ -51,7 +51,7 @@ class ExpertSettings(Settings):
 
 class ExitTraining(ExpertSettings, TrainSettings):
     network_defaults: ClassVar[NetworkDefaults] = {
-        "patterns": PATTERN_DEFAULTS | {"budget": 40, "search_value_weight": 0.9}
+        "patterns": PATTERN_DEFAULTS | {"budget": 40, "reuse": 8.0, "search_value_weight": 0.9}
     }
 
     budget: int = Field(64, ge=2, le=MAX_TRAINING_BUDGET)

@@ -106,8 +106,12 @@ class Learner(ABC, Generic[SettingsT]):
     def batches(self, examples: Examples, rng: np.random.Generator) -> Iterator[Examples]:
         """Take in a round's examples, and yield what to learn from."""
         self.replay.add(examples)
-        for _ in range(math.ceil(self.settings.reuse * len(examples.states) / self.settings.batch_size)):
-            yield self.replay.sample(rng, self.settings.batch_size)
+        wanted, size = math.ceil(self.settings.reuse * len(examples.states)), self.settings.batch_size
+        for done in range(0, wanted, size):
+            # A step of Adam is as long for a few examples as for many, so its batches are always whole.
+            yield self.replay.sample(
+                rng, min(size, wanted - done) if self.settings.network.name == "patterns" else size
+            )
 
     def start_from(self, model: Model) -> None:
         """Fine-tune: take the weights, and nothing else."""

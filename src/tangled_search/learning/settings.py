@@ -49,7 +49,7 @@ class TrainSettings(Settings):
     random_openings: float = Field(1.0, ge=0, le=1)
     """Self-play takes over a random game at a uniform point within this share of its length."""
     symmetries: bool = True
-    """Show each position under a random symmetry of the game. With patterns, symmetric positions share weights."""
+    """Show each position under a random symmetry of the game. With patterns, up to 48 images share weights."""
     replay: int = Field(100_000, ge=1, le=100_000_000)
     """How many of the latest positions are kept to learn from."""
     reuse: float = Field(6.0, gt=0, le=1000)

@@ -30,8 +30,8 @@ class TorchNetwork(nn.Module):
         with torch.random.fork_rng(devices=[]):  # Layers draw on the global generator, which belongs to the caller.
             if settings.name == "conv" and game.grid is not None:
                 self.body = Convolutions(game.grid, *sizes)
-            elif settings.name == "graph" and game.graph is not None:
-                self.body = MessagePassing(game.graph, *sizes)
+            elif settings.name == "graph" and game.coupling_graph is not None:
+                self.body = MessagePassing(game.coupling_graph, *sizes)
             else:
                 self.body = (Tower if settings.name == "tower" else Perceptron)(game.feature_count, *sizes)
         self.eval()

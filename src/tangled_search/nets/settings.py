@@ -45,7 +45,7 @@ class NetworkSettings(Settings):
         """With `auto` resolved, and the sizes that were not given set to that network's defaults."""
         name = self.name
         if name == "auto":
-            large = game.graph is not None and len(game.graph.edges) > MAX_PATTERN_BOARD_EDGES
+            large = game.coupling_graph is not None and len(game.coupling_graph.edges) > MAX_PATTERN_BOARD_EDGES
             name = "graph" if large else "patterns" if _suits_patterns(game) else "mlp"
         width, depth = _DEFAULT_SIZES.get(name, (self.width, self.depth))
         if name == "patterns":
@@ -69,10 +69,10 @@ class NetworkSettings(Settings):
             shared, dense = 6 * depth * width**2, 2 * features * width * TOWER_HEAD_UNITS[0]
             return shared + dense, shared * features + dense
         if self.name == "graph":
-            if game.graph is None:
+            if game.coupling_graph is None:
                 raise InputError(f"network=graph needs a Tangled board, which {game.label} does not have.")
-            shared, vertices = (2 * depth + 1) * width**2, game.graph.vertices
-            numbers = width * (depth * vertices + len(game.graph.edges))
+            shared, vertices = (2 * depth + 1) * width**2, game.coupling_graph.vertices
+            numbers = width * (depth * vertices + len(game.coupling_graph.edges))
             return shared + 200 * width, shared * vertices + _GRAPH_NUMBER_COST * numbers
         if game.grid is None:
             raise InputError(f"network=conv needs a rectangular board, which {game.label} does not have.")
@@ -91,8 +91,10 @@ class NetworkSettings(Settings):
             numbers = self.width * (self.depth + 2)
         elif self.name == "tower":
             numbers = game.feature_count * self.width * (4 * self.depth + 5)
-        elif self.name == "graph" and game.graph is not None:
-            numbers = self.width * (game.graph.vertices * (3 * self.depth + 6) + 8 * len(game.graph.edges))
+        elif self.name == "graph" and game.coupling_graph is not None:
+            numbers = self.width * (
+                game.coupling_graph.vertices * (3 * self.depth + 6) + 8 * len(game.coupling_graph.edges)
+            )
         else:
             numbers = (game.grid.rows * game.grid.columns if game.grid else 0) * self.width * (self.depth + 4)
         # The input and the policy each pass through several arrays, among them the int64 indices of a symmetry.
@@ -121,7 +123,11 @@ class NetworkSettings(Settings):
 
 
 def _suits_patterns(game: Game) -> bool:
-    return game.graph is not None and game.graph.owners is not None and game.max_length <= MAX_PATTERN_BOARD_EDGES
+    return (
+        game.coupling_graph is not None
+        and game.coupling_graph.owners is not None
+        and game.max_length <= MAX_PATTERN_BOARD_EDGES
+    )
 
 
 class Heads(Settings):

@@ -26,7 +26,7 @@ class FreeTangled(AnyTangled):
         self.max_length = edges + 2
         self.max_positions = 4**edges * (board.vertices**2 + board.vertices + 1)
         self.feature_count = 4 * edges + 2 * board.vertices + 1
-        self.graph = Graph(board.vertices, board.edges, None)
+        self.coupling_graph = Graph(board.vertices, board.edges, None)
         self.rules = self.rules_with(np.empty((0, board.vertices), np.int64))
 
     @property

@@ -91,7 +91,7 @@ class Tangled(AnyTangled):
         self.action_count = self.max_branching = 3 * edges
         self.max_length = edges
         self.feature_count = 4 * edges + 1
-        self.graph = Graph(board.vertices, board.edges, (board.red, board.blue))
+        self.coupling_graph = Graph(board.vertices, board.edges, (board.red, board.blue))
         self.rules = self.rules_with(np.empty(0, np.int32))
 
     def rules_with(self, table: Array) -> TangledRules:
