@@ -9,7 +9,7 @@ import numpy as np
 from tangled_search.adjudication.base import Adjudicator, millionths
 from tangled_search.adjudication.by_class import ClassAdjudicator
 from tangled_search.adjudication.classes import COLOUR_OF_COUPLING, gauge_classes
-from tangled_search.adjudication.memory import BoundedCache
+from tangled_search.adjudication.memory import BoundedCache, RecentScores
 from tangled_search.adjudication.referee import AnyTangledReferee, ScoreBook
 from tangled_search.adjudication.table import is_worth_tabulating, table_indices
 from tangled_search.core.arrays import Array
@@ -20,7 +20,7 @@ from tangled_search.core.workers import stop_if_cancelled, uncharged
 from tangled_search.games.base import Outcomes
 from tangled_search.games.tangled.free_game import FreeTangled
 from tangled_search.games.tangled.free_rules import STEPS_PER_MILLIONTH, FreeRules
-from tangled_search.games.tangled.rules import SCORE_UNIT, UNKNOWN_SCORE
+from tangled_search.games.tangled.rules import SCORE_UNIT
 
 MAX_INFLUENCE_BYTES = 400_000_000
 
@@ -42,7 +42,7 @@ class FreeReferee(AnyTangledReferee):
             )
         self._rules: FreeRules | None = None
         self._lock = threading.Lock()
-        self._recent = BoundedCache[int](_CACHE_BYTES)
+        self._recent = RecentScores(_CACHE_BYTES)
         self._matrices = BoundedCache[Array](_CACHE_BYTES)
 
     @property
@@ -86,15 +86,12 @@ class FreeReferee(AnyTangledReferee):
 
     def _from_adjudicator(self, states: Array) -> Array:
         """Millionths. It is asked only for what these owners' scores need."""
-        keys = [state.tobytes() for state in states]
-        scores = np.array([UNKNOWN_SCORE if hit is None else hit for hit in map(self._recent.get, keys)], np.int64)
-        missing = np.flatnonzero(scores == UNKNOWN_SCORE)
-        if len(missing):
-            colourings, owners = self.game.colourings(states[missing]), self.game.owners(states[missing])
-            scores[missing] = millionths(self.adjudicator.scores_for(colourings, owners).scores)
-            for row in missing:
-                self._recent.put(keys[row], int(scores[row]), len(keys[row]))
-        return scores
+
+        def adjudicate(rows: Array) -> Array:
+            colourings, owners = self.game.colourings(states[rows]), self.game.owners(states[rows])
+            return millionths(self.adjudicator.scores_for(colourings, owners).scores)
+
+        return self._recent.look_up(states, adjudicate)
 
 
 def influence_table(adjudicator: Adjudicator) -> Array:

@@ -1,13 +1,20 @@
-"""A cache in memory that keeps to a size."""
+"""Caches in memory that keep to a size."""
 
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
-from typing import Generic, TypeVar
+from collections.abc import Callable, Hashable
+from itertools import repeat
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.games.tangled.rules import UNKNOWN_SCORE
 
 Value = TypeVar("Value")
 
 _ENTRY_BYTES = 250  # What Python itself spends on an entry: its slot, links, and the headers of its key and value.
+_SCORE_BYTES = 130  # The same for a score in a plain dictionary.
 
 
 class BoundedCache(Generic[Value]):
@@ -34,3 +41,33 @@ class BoundedCache(Generic[Value]):
                 self.bytes += size + _ENTRY_BYTES
             while self.bytes > self.max_bytes:
                 self.bytes -= self._entries.popitem(last=False)[1][1]
+
+
+class RecentScores:
+    """The scores of boards, a batch at a time with no loop in Python. Safe for several threads.
+
+    Scores go into a young dictionary. When that holds half of `max_bytes` it becomes the old one, so a score is
+    forgotten only if it goes unused for a whole generation.
+    """
+
+    def __init__(self, max_bytes: int) -> None:
+        self._max_bytes = max_bytes
+        self._young: dict[bytes, int] = {}
+        self._old: dict[bytes, int] = {}
+        self._lock = threading.Lock()
+
+    def look_up(self, boards: Array, score: Callable[[Array], Array]) -> Array:
+        """int64 [boards], one for each row of `boards`. `score` is given the indices of the rows that are unknown."""
+        width = boards.shape[1] * boards.itemsize
+        keys: Any = np.ascontiguousarray(boards).view(np.dtype((np.void, width))).ravel().tolist()
+        with self._lock:
+            known: Any = map(self._young.get, keys, map(self._old.get, keys, repeat(UNKNOWN_SCORE)))
+            scores = np.fromiter(known, np.int64, len(keys))
+        missing = np.flatnonzero(scores == UNKNOWN_SCORE)
+        if len(missing):
+            scores[missing] = score(missing)
+        with self._lock:
+            self._young.update(zip(keys, scores.tolist(), strict=True))
+            if 2 * len(self._young) * (width + _SCORE_BYTES) > self._max_bytes:
+                self._young, self._old = {}, self._young
+        return scores

@@ -37,26 +37,39 @@ def _leading_bits() -> Array:
     return np.hstack([np.zeros((_RANKINGS, 1), np.uint64), np.cumsum(bits, axis=1)])
 
 
-class _Workspace(NamedTuple):
+class Workspace(NamedTuple):
     leading: Array  # uint64 [rankings, 65]
     chances: Array  # int64 [sweeps, levels]: the chance of raising the energy by 2 · (level - 2), out of _CERTAIN.
     near: Array  # uint64 [vertices, 2 · _FEW]: neighbours, then all ones for each that is joined by a purple edge.
     spins: Array  # uint64 [vertices]
     counter: Array  # uint64 [_COUNTER_BITS]: 64 binary counters, lowest bits first.
 
+    @classmethod
+    def of(cls, vertices: int, chances: Array) -> "Workspace":
+        near, spins = np.empty((vertices, 2 * _FEW), np.uint64), np.empty(vertices, np.uint64)
+        return cls(_LEADING, chances, near, spins, np.empty(_COUNTER_BITS, np.uint64))
+
 
 _LEADING = _leading_bits()
+
+
+def uphill_chances(betas: Array, degree: int) -> Array:
+    """A workspace's `chances`, for vertices of up to `degree` neighbours."""
+    rises = np.maximum(np.arange(-2, max(_FEW, degree) + 1), 0)
+    return np.rint(_CERTAIN * np.exp(-2 * betas[:, None] * rises)).astype(np.int64)
+
+
+def words_per_call(vertices: int, sweeps: int) -> int:
+    """How many words a kernel may anneal between checks for Ctrl-C."""
+    return max(1, _ATTEMPTS_PER_CALL // (vertices * sweeps))
 
 
 def anneal(graph: SignedGraph, betas: Array, sizes: Array, seed: int) -> Array:
     """uint64 [vertices, blocks]: the final spins of `sizes[b]` reads in the low bits of block b."""
     vertices = len(graph.starts) - 1
-    rises = np.maximum(np.arange(-2, max(_FEW, np.diff(graph.starts).max()) + 1), 0)
-    chances = np.rint(_CERTAIN * np.exp(-2 * betas[:, None] * rises)).astype(np.int64)
-    near, spins = np.empty((vertices, 2 * _FEW), np.uint64), np.empty(vertices, np.uint64)
-    workspace = _Workspace(_LEADING, chances, near, spins, np.empty(_COUNTER_BITS, np.uint64))
+    workspace = Workspace.of(vertices, uphill_chances(betas, np.diff(graph.starts).max()))
     words = np.empty((vertices, len(sizes)), np.uint64)
-    step = max(1, _ATTEMPTS_PER_CALL // (vertices * len(betas)))
+    step = words_per_call(vertices, len(betas))
     for first in range(0, len(sizes), step):
         stop_if_cancelled()
         _anneal_blocks(graph, workspace, np.uint64(seed), sizes, first, min(first + step, len(sizes)), words)
@@ -65,33 +78,44 @@ def anneal(graph: SignedGraph, betas: Array, sizes: Array, seed: int) -> Array:
 
 @kernel
 def _anneal_blocks(
-    graph: SignedGraph, workspace: _Workspace, seed: np.uint64, sizes: Array, first: int, last: int, words: Array
+    graph: SignedGraph, workspace: Workspace, seed: np.uint64, sizes: Array, first: int, last: int, words: Array
 ) -> None:
-    spins, near = workspace.spins, workspace.near
-    vertices = len(spins)
-    for site in range(vertices):
+    take_up(graph, workspace)
+    for block in range(first, last):
+        anneal_word(graph, workspace, seed + np.uint64(block))
+        for site in range(len(words)):
+            words[site, block] = workspace.spins[site] & (_ALL >> np.uint64(READS_PER_WORD - sizes[block]))
+
+
+@inline
+def take_up(graph: SignedGraph, workspace: Workspace) -> None:
+    """Make `workspace` ready for `graph`, apart from its chances."""
+    near = workspace.near
+    for site in range(len(near)):
         for slot in range(_FEW):
             # A spare slot points at the vertex itself, as a green edge that is always satisfied.
             place = graph.starts[site] + slot
             used = place < graph.starts[site + 1]
             near[site, slot] = graph.neighbours[place] if used else site
             near[site, _FEW + slot] = _ALL if used and graph.couplings[place] > 0 else np.uint64(0)
-    for block in range(first, last):
-        stream = mix(seed + np.uint64(block))
-        for site in range(vertices):
-            stream += _STRIDE
-            spins[site] = mix(stream)
-        for sweep in range(len(workspace.chances)):
-            chances = workspace.chances[sweep]
-            for _ in range(vertices):
-                stream += _STRIDE
-                _attempt(graph, workspace, chances, mix(stream))
-        for site in range(vertices):
-            words[site, block] = spins[site] & (_ALL >> np.uint64(READS_PER_WORD - sizes[block]))
 
 
 @inline
-def _attempt(graph: SignedGraph, workspace: _Workspace, chances: Array, random: np.uint64) -> None:
+def anneal_word(graph: SignedGraph, workspace: Workspace, seed: np.uint64) -> None:
+    """Leave 64 reads in the workspace's `spins`."""
+    spins, stream = workspace.spins, mix(seed)
+    for site in range(len(spins)):
+        stream += _STRIDE
+        spins[site] = mix(stream)
+    for sweep in range(len(workspace.chances)):
+        chances = workspace.chances[sweep]
+        for _ in range(len(spins)):
+            stream += _STRIDE
+            _attempt(graph, workspace, chances, mix(stream))
+
+
+@inline
+def _attempt(graph: SignedGraph, workspace: Workspace, chances: Array, random: np.uint64) -> None:
     """With f of its d edges unsatisfied, flipping a spin raises the energy by 2 (d - 2 f)."""
     spins, near = workspace.spins, workspace.near
     site = ((random >> np.uint64(32)) * np.uint64(len(spins))) >> np.uint64(32)
@@ -126,7 +150,7 @@ def _attempt(graph: SignedGraph, workspace: _Workspace, chances: Array, random: 
 
 
 @inline
-def _lucky(workspace: _Workspace, chances: Array, rise: int, random: np.uint64) -> np.uint64:
+def _lucky(workspace: Workspace, chances: Array, rise: int, random: np.uint64) -> np.uint64:
     """The reads that would accept raising the energy by 2 · `rise`. They include those for any greater rise."""
     fraction = random & np.uint64((1 << _FRACTION_BITS) - 1)
     rotation = (random >> np.uint64(_FRACTION_BITS)) & np.uint64(63)

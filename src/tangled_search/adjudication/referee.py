@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tangled_search.adjudication.base import Adjudication, Adjudicator, millionths
-from tangled_search.adjudication.memory import BoundedCache
+from tangled_search.adjudication.memory import RecentScores
 from tangled_search.adjudication.table import is_worth_tabulating, table_indices, whole_table
 from tangled_search.core.arrays import Array
 from tangled_search.core.workers import uncharged
@@ -26,7 +26,7 @@ class ScoreBook:
         self.workers = workers
         self._table: Array | None = None
         self._lock = threading.Lock()
-        self._recent = BoundedCache[int](_CACHE_BYTES)
+        self._recent = RecentScores(_CACHE_BYTES)
 
     @property
     def table(self) -> Array:
@@ -39,21 +39,18 @@ class ScoreBook:
 
     def look_up(self, colourings: Array) -> Array:
         """int64 [boards]. Those not known yet are adjudicated in one batch."""
+
+        def adjudicate(rows: Array) -> Array:
+            return millionths(self.adjudicator.scores(colourings[rows]).scores)
+
         table = self.table
-        if len(table):
-            indices = table_indices(colourings)
-            scores = table[indices].astype(np.int64)
-        else:
-            keys = [row.tobytes() for row in np.maximum(colourings, GREY)]
-            scores = np.array([UNKNOWN_SCORE if hit is None else hit for hit in map(self._recent.get, keys)], np.int64)
+        if not len(table):
+            return self._recent.look_up(np.maximum(colourings, GREY), adjudicate)
+        indices = table_indices(colourings)
+        scores = table[indices].astype(np.int64)
         missing = np.flatnonzero(scores == UNKNOWN_SCORE)
         if len(missing):
-            scores[missing] = millionths(self.adjudicator.scores(colourings[missing]).scores)
-            if len(table):
-                table[indices[missing]] = scores[missing]
-            else:
-                for row in missing:
-                    self._recent.put(keys[row], int(scores[row]), len(keys[row]))
+            table[indices[missing]] = scores[missing] = adjudicate(missing)
         return scores
 
     def _make_table(self) -> Array:

@@ -1,14 +1,16 @@
 """Rose's simulated annealing, sampled."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from tangled_search.adjudication.base import Adjudicator
 from tangled_search.adjudication.by_class import ClassAdjudicator, Problem
-from tangled_search.adjudication.measurements import ReadBlocks, block_sizes
+from tangled_search.adjudication.measurements import READS_PER_WORD, ReadBlocks, block_sizes
 from tangled_search.adjudication.metropolis import anneal
+from tangled_search.adjudication.screening import Screened
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import MAX_SEED
@@ -37,6 +39,14 @@ class SaSettings(CoolingSettings):
     """Anneals for each class of boards."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
     """Together with a board's class, this fixes its reads."""
+    least_reads: int | None = Field(None, ge=READS_PER_WORD, le=MAX_READS, multiple_of=READS_PER_WORD)
+    """Start a board with this many reads, and double them only while its result is in doubt. Default: take all."""
+
+    @model_validator(mode="after")
+    def _screening_must_save(self) -> Self:
+        if self.least_reads is not None and 2 * self.least_reads > self.reads:
+            raise ValueError(f"least_reads={self.least_reads} should be at most half of reads={self.reads}")
+        return self
 
 
 def require_room(board: Board, reads: int) -> None:
@@ -61,9 +71,14 @@ class SimulatedAnnealing(ClassAdjudicator):
         self.settings = settings
         self._sizes = block_sizes(settings.reads)
 
+    @classmethod
+    def create(cls, board: Board, settings: SaSettings, label: str) -> Adjudicator:
+        full = cls(board, settings, label)
+        return full if settings.least_reads is None else Screened(full, settings.least_reads)
+
     @property
     def identity(self) -> dict[str, Any]:
-        return {"name": self.name, "version": 1, **self.settings.model_dump()}
+        return {"name": self.name, "version": 1, **self.settings.model_dump(exclude={"least_reads"})}
 
     @property
     def seconds_per_class(self) -> float:
