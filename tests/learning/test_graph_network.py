@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -13,10 +15,9 @@ from tangled_search.nets.runtime import one_thread
 from tangled_search.nets.settings import Heads, NetworkSettings
 
 
-def untrained(game, **sizes):
-    network = TorchNetwork(
-        game, NetworkSettings(name="graph", **sizes).for_game(game), Heads(policy=True, bounded_value=True)
-    )
+def untrained(game, policy=True, **sizes):
+    settings = NetworkSettings(name="graph", **sizes).for_game(game)
+    network = TorchNetwork(game, settings, Heads(policy=policy, bounded_value=True))
     network.initialise(0)
     return network
 
@@ -48,6 +49,23 @@ def test_a_message_travels_one_edge_a_round_and_stops_at_a_grey_one(tmp_path):
     assert first_edge("02222") != first_edge("02322")
     assert first_edge("02222") == first_edge("02232")
     assert first_edge("01222") == first_edge("01322")
+
+
+@pytest.mark.parametrize(
+    ("name", "width", "policy"), [("mutant-c60", 16, True), ("prism:vertices=free", 7, True), ("cube", 41, False)]
+)
+def test_the_kernel_agrees_with_torch_and_follows_changes_to_a_copy(name, width, policy):
+    game = make_game(name)
+    original = untrained(game, policy, width=width, depth=4)
+    features = torch.from_numpy(game.encode(positions(game, 37)))
+    with torch.no_grad():
+        before = original(features)
+        network, rng = copy.deepcopy(original), torch.Generator().manual_seed(0)
+        for weights in network.parameters():
+            weights += 0.05 * torch.randn(weights.shape, generator=rng)  # Biases start at 0.
+        compiled = network(features)
+    torch.testing.assert_close(compiled, network(features), atol=2e-5, rtol=1e-4)
+    torch.testing.assert_close(before, original(features), atol=2e-5, rtol=1e-4)
 
 
 def test_gradients_match_finite_differences():

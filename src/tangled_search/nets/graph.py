@@ -5,6 +5,7 @@ is one graph of [positions · vertices] rows, and a round of messages is one spa
 """
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +14,20 @@ from torch import Tensor, nn
 
 from tangled_search.core.arrays import Array
 from tangled_search.games.base import Graph
-
-_EDGE_STATES, _EDGE_MOVES = 4, 3
-# What a message is multiplied by on an open, a cut, an aligning and an opposing edge.
-_SIGNED, _UNSIGNED = (0.0, 0.0, 0.7, -0.7), (0.5, 0.0, 0.25, 0.25)
-_UNSIGNED_EVERY = 3  # Such a round tells a vertex what may yet be joined to it.
-_STEP = 0.5  # The share of each round's output that is added, which keeps an untrained network's outputs small.
-_DECAYS = (0.0, 0.5, 0.8)  # A vertex's nearness to an owner is each of these to the power of their distance.
-_NEARNESSES = 2 * len(_DECAYS)
-_OVERALL_INPUTS = 2
-_VALUE_UNITS = 32
+from tangled_search.nets.graph_kernel import (
+    DECAYS,
+    EDGE_MOVES,
+    EDGE_STATES,
+    FACTORS,
+    NEARNESSES,
+    OVERALL_INPUTS,
+    POOLED_SCALE,
+    STEP,
+    UNSIGNED_EVERY,
+    VALUE_UNITS,
+    Layout,
+    estimate,
+)
 
 
 class _Sparse(NamedTuple):
@@ -93,28 +98,42 @@ class MessagePassing(nn.Module):
         self.neighbours = _Pattern(ends[order], np.roll(ends, edges)[order], (vertices, vertices))
         self.ends = _Pattern(np.arange(2 * edges), ends, (2 * edges, vertices))
         self.ends_transposed = _Pattern(ends[order], order, (vertices, 2 * edges))
+        owners = np.array(graph.owners or (), np.int64)
+        self._layout = Layout(width, depth, actions, np.array(graph.edges, np.int64), _nearness(graph), owners)
         _keep(
             self,
-            factors=np.array([_SIGNED, _UNSIGNED], np.float32),
+            factors=np.array(FACTORS, np.float32),
             entry_edges=order % edges,
-            nearness=_nearness(graph),
-            owners=np.array(graph.owners or (), np.int64),
+            nearness=self._layout.nearness,
+            owners=owners,
         )
-        self.stem = nn.Linear(_NEARNESSES, width, bias=False)
-        self.stage = nn.Linear(_OVERALL_INPUTS, width)
+        self.stem = nn.Linear(NEARNESSES, width, bias=False)
+        self.stage = nn.Linear(OVERALL_INPUTS, width)
         self.own = nn.ModuleList(nn.Linear(width, width) for _ in range(depth))
         self.heard = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in range(depth))
-        self.summary = nn.Linear(_NEARNESSES * width + _OVERALL_INPUTS, _VALUE_UNITS)
-        self.value = nn.Linear(_VALUE_UNITS, 1)
+        self.summary = nn.Linear(NEARNESSES * width + OVERALL_INPUTS, VALUE_UNITS)
+        self.value = nn.Linear(VALUE_UNITS, 1)
         self.end_output = nn.Linear(width, width) if actions else None
-        self.edge_output = nn.Linear(width, _EDGE_MOVES) if actions else None
-        self.claim_output = nn.Linear(width, 1) if actions > _EDGE_MOVES * edges else None
+        self.edge_output = nn.Linear(width, EDGE_MOVES) if actions else None
+        self.claim_output = nn.Linear(width, 1) if actions > EDGE_MOVES * edges else None
+        rounds = chain.from_iterable(zip(self.own, self.heard, strict=True))
+        heads = (self.summary, self.value, self.end_output, self.edge_output, self.claim_output)
+        layers = [layer for layer in (self.stem, self.stage, *rounds, *heads) if layer is not None]
+        self._in_order_of_use = [weights for layer in layers for weights in layer.parameters()]
 
     def forward(self, features: Tensor) -> Tensor:
+        if not features.is_cpu or torch.is_grad_enabled():
+            return self.differentiable(features)
+        # Gathered for each batch, because nothing tells a network that its weights have changed.
+        weights = np.concatenate([part.numpy() for part in self._in_order_of_use], axis=None)
+        return torch.from_numpy(estimate(self._layout, weights, features.numpy()))
+
+    def differentiable(self, features: Tensor) -> Tensor:
+        """The same function as the kernel's, in Torch."""
         count, vertices = len(features), self._vertices
-        states = features[:, : _EDGE_STATES * self._edges].reshape(-1, _EDGE_STATES)
+        states = features[:, : EDGE_STATES * self._edges].reshape(-1, EDGE_STATES)
         second_moves = features[:, -1:]
-        overall = torch.cat([states.view(count, -1, _EDGE_STATES)[:, :, 0].mean(1, keepdim=True), second_moves], 1)
+        overall = torch.cat([states.view(count, -1, EDGE_STATES)[:, :, 0].mean(1, keepdim=True), second_moves], 1)
         nearness = self._nearness_to_owners(features)
 
         adjacency = self.neighbours.tiled(count)
@@ -122,12 +141,12 @@ class MessagePassing(nn.Module):
         signed, unsigned = (adjacency._replace(weights=weights) for weights in factors)
         hidden = (self.stem.forward(nearness) + self.stage.forward(overall)[:, None]).view(count * vertices, -1)
         for number, (own, heard) in enumerate(zip(self.own, self.heard, strict=True), 1):
-            matrix = signed if number % _UNSIGNED_EVERY else unsigned
+            matrix = signed if number % UNSIGNED_EVERY else unsigned
             messages = _product(hidden, matrix, matrix)
-            hidden = hidden.add(own.forward(hidden).addmm_(messages, heard.weight.T).relu_(), alpha=_STEP)
+            hidden = hidden.add(own.forward(hidden).addmm_(messages, heard.weight.T).relu_(), alpha=STEP)
 
         pooled = (nearness.transpose(1, 2) @ hidden.view(count, vertices, -1)).flatten(1)
-        value = self.value.forward(self.summary.forward(torch.cat([0.1 * pooled, overall], 1)).relu_())
+        value = self.value.forward(self.summary.forward(torch.cat([POOLED_SCALE * pooled, overall], 1)).relu_())
         return torch.cat([value * (1 - 2 * second_moves), *self._logits(hidden, count)], 1)
 
     def _nearness_to_owners(self, features: Tensor) -> Tensor:
@@ -135,7 +154,7 @@ class MessagePassing(nn.Module):
         if len(self.owners):
             owners = self.owners.expand(len(features), 2)
         else:
-            claimed, owners = features[:, _EDGE_STATES * self._edges : -1].unflatten(1, (2, -1)).max(2)
+            claimed, owners = features[:, EDGE_STATES * self._edges : -1].unflatten(1, (2, -1)).max(2)
             owners = torch.where(claimed > 0, owners, self._vertices)
         owners = torch.where(features[:, -1:] > 0, owners.flip(1), owners)
         return torch.cat([self.nearness.index_select(0, seat) for seat in owners.T], 2)
@@ -163,4 +182,4 @@ def _nearness(graph: Graph) -> Array:
 
     adjacency = coo_array((np.ones(len(graph.edges)), np.array(graph.edges, np.int32).T), (graph.vertices,) * 2)
     distances = np.vstack([shortest_path(adjacency.tocsr(), directed=False), np.full(graph.vertices, np.inf)])
-    return (np.array(_DECAYS) ** distances[:, :, None]).astype(np.float32)
+    return (np.array(DECAYS) ** distances[:, :, None]).astype(np.float32)

@@ -25,7 +25,7 @@ _DEFAULT_SIZES = {
     "graph": (16, 5),
 }  # Width and depth.
 # A graph network's small layers are bound by memory. Each number in one takes as long as this many multiplications.
-_GRAPH_NUMBER_COST = 200
+_GRAPH_NUMBER_COST = 80
 
 
 class NetworkSettings(Settings):
