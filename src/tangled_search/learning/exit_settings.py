@@ -51,7 +51,8 @@ class ExpertSettings(Settings):
 
 class ExitTraining(ExpertSettings, TrainSettings):
     network_defaults: ClassVar[NetworkDefaults] = {
-        "patterns": PATTERN_DEFAULTS | {"budget": 40, "reuse": 8.0, "search_value_weight": 0.9}
+        "patterns": PATTERN_DEFAULTS | {"budget": 40, "reuse": 8.0, "search_value_weight": 0.9},
+        "graph": {"batch_size": 128, "budget": 32, "reuse": 8.0, "parallel_games": 256},
     }
 
     budget: int = Field(64, ge=2, le=MAX_TRAINING_BUDGET)

@@ -23,6 +23,7 @@ MAX_ROUND_BYTES = 900_000_000
 # Where the default of a key depends on the network, by the network's name.
 NetworkDefaults: TypeAlias = dict[str, dict[str, Any]]
 PATTERN_DEFAULTS = {"learning_rate": 0.5, "weight_decay": 0.0, "batch_size": 2048, "parallel_games": 512}
+GRAPH_DEFAULTS = {"batch_size": 128, "replay": 50_000}
 
 
 def rewards_identity(referee: Referee, late_referee: Referee | None) -> dict[str, Any]:
@@ -132,7 +133,17 @@ class PolicySearchSettings(Settings):
 class AlphaZeroTraining(PolicySearchSettings, TrainSettings):
     network_defaults: ClassVar[NetworkDefaults] = {
         "patterns": PATTERN_DEFAULTS
-        | {"budget": 32, "replay": 50_000, "reuse": 4.0, "exploration": 0.7, "noise_weight": 0.4}
+        | {"budget": 32, "replay": 50_000, "reuse": 4.0, "exploration": 0.7, "noise_weight": 0.4},
+        # With far more moves than leaves, visit counts make a poor target.
+        "graph": GRAPH_DEFAULTS
+        | {
+            "search": "gumbel",
+            "budget": 16,
+            "value_scale": 0.3,
+            "search_value_weight": 0.3,
+            "reuse": 2.0,
+            "parallel_games": 128,
+        },
     }
 
     budget: int = Field(48, ge=2, le=MAX_TRAINING_BUDGET)
@@ -154,7 +165,10 @@ class AlphaZeroTraining(PolicySearchSettings, TrainSettings):
 
 
 class DescentTraining(TrainSettings):
-    network_defaults: ClassVar[NetworkDefaults] = {"patterns": PATTERN_DEFAULTS | {"heuristic": "classic"}}
+    network_defaults: ClassVar[NetworkDefaults] = {
+        "patterns": PATTERN_DEFAULTS | {"heuristic": "classic"},
+        "graph": GRAPH_DEFAULTS | {"parallel_games": 4},  # One game gives thousands of examples.
+    }
     pattern_edges: ClassVar[int] = PATTERN_EDGES + 1  # Its trees give it examples enough to fill larger tables.
 
     reuse: float = Field(2.0, gt=0, le=1000)
