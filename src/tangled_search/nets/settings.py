@@ -18,12 +18,8 @@ CONV_VALUE_PLANES, CONV_VALUE_UNITS = 4, 64
 PATTERNS, PATTERN_EDGES = 16, 4
 MAX_PATTERN_BOARD_EDGES = 16
 
-_DEFAULT_SIZES = {
-    "patterns": (64, PATTERN_EDGES),
-    "tower": (32, 5),
-    "conv": (32, 4),
-    "graph": (16, 5),
-}  # Width and depth.
+# Width and depth.
+_DEFAULT_SIZES = {"patterns": (64, PATTERN_EDGES), "tower": (32, 5), "conv": (32, 4), "graph": (16, 5)}
 # A graph network's small layers are bound by memory. Each number in one takes as long as this many multiplications.
 _GRAPH_NUMBER_COST = 80
 
