@@ -245,7 +245,7 @@ def test_a_file_finds_agents_beside_it_and_options_override_it(tmp_path):
         ('anchor = "rndom"', "toml, anchor: .*Did you mean 'random'"),
         ('agents = ["alphazero", "mcts:budgt=1"]', r"toml, agents\[1\]: Unknown key 'budgt'"),
         ('agents = ["random"]', "toml, agents: "),
-        ('agents = ["alphazero", "alphazero:device=cuda"]', r"toml, agents\[1\]: .*no CUDA GPU"),
+        ('agents = ["alphazero", "exit:network=mlp,device=cuda"]', r"toml, agents\[1\]: .*no CUDA GPU"),
         ("games = ", "not valid TOML"),
     ],
 )
