@@ -79,4 +79,5 @@ def test_a_tangled_user_compiles_nothing_for_the_other_games():
     specs = [*OTHERS, *map(tiny_training, LEARNERS)]
     printed = subprocess.run([sys.executable, "-c", TANGLED_USER, *specs], capture_output=True, text=True, check=True)
     games = {module for module in json.loads(printed.stdout) if module.startswith("tangled_search.games.")}
-    assert {module.split(".")[2] for module in games} == {"tangled"}
+    # Symmetries are sought only if a model is not in the cache yet.
+    assert games - {"tangled_search.games.tangled.symmetry"} == {"tangled_search.games.tangled.rules"}

@@ -122,7 +122,8 @@ class LearnedAgent(SearchingAgent[SettingsT]):
                 origin, path = self._cached_model(train or self._train)
                 self._model = Model.load(path, self.name, self.game)
             training = self.settings.train
-            network = make_network(self.game, training.network, training.heads, self.settings.device)
+            # The weights bring the symmetries that they were learned under, so the game's need not be found.
+            network = make_network(self.game, training.network, training.heads, self.settings.device, symmetric=False)
             network.load_weights(self._model.arrays)
             self.adopt(network)
             card, cost = self._model.card, self._model.card.cost

@@ -16,9 +16,9 @@ from tangled_search.core.lanes import LANES, add_product, broadcast, lane_sum, l
 from tangled_search.learning.objective import SUREST_VALUE
 from tangled_search.learning.replay import Examples
 from tangled_search.learning.settings import TrainSettings
-from tangled_search.nets.pattern_kernels import COLOURS, Layout, Scratch, Weights, fill_hidden, locate, output, squash
+from tangled_search.nets.pattern_kernels import Layout, Scratch, Weights, fill_hidden, locate, output, squash
 from tangled_search.nets.patterns import PatternNetwork
-from tangled_search.nets.settings import PATTERNS
+from tangled_search.nets.settings import EDGE_MOVES, PATTERNS
 
 # Every example of a stage moves that stage's weights, so they take smaller steps than the rows do.
 _STAGE_RATE = np.float32(0.015)
@@ -126,9 +126,9 @@ def _legal_outputs(
     while left:
         edge = trailing_zeros(left) >> 1
         left &= left - np.uint64(1)
-        for colour in range(COLOURS):
-            slopes.units[count] = unit = 1 + COLOURS * edge + colour
-            slopes.targets[count] = policies[position, COLOURS * layout.sources[place.map, edge] + colour]
+        for colour in range(EDGE_MOVES):
+            slopes.units[count] = unit = 1 + EDGE_MOVES * edge + colour
+            slopes.targets[count] = policies[position, EDGE_MOVES * layout.sources[place.map, edge] + colour]
             slopes.logits[count] = output(layout, weights, scratch, place.stage, unit)
             largest = max(largest, slopes.logits[count])
             count += 1

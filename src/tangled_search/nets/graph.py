@@ -16,7 +16,6 @@ from tangled_search.core.arrays import Array
 from tangled_search.games.base import Graph
 from tangled_search.nets.graph_kernel import (
     DECAYS,
-    EDGE_MOVES,
     EDGE_STATES,
     FACTORS,
     NEARNESSES,
@@ -28,6 +27,7 @@ from tangled_search.nets.graph_kernel import (
     Layout,
     estimate,
 )
+from tangled_search.nets.settings import EDGE_MOVES
 
 
 class _Sparse(NamedTuple):

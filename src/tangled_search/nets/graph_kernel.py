@@ -12,8 +12,9 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.kernels import inline, kernel
 from tangled_search.core.lanes import LANES, add_product, aligned_zeros, broadcast, load, multiply, store
+from tangled_search.nets.settings import EDGE_MOVES
 
-EDGE_STATES, EDGE_MOVES = 4, 3
+EDGE_STATES = 4
 # What a message is multiplied by on an open, a cut, an aligning and an opposing edge: in most rounds, and in the rest.
 FACTORS = ((0.0, 0.0, 0.7, -0.7), (0.5, 0.0, 0.25, 0.25))
 UNSIGNED_EVERY = 3  # Such a round tells a vertex what may yet be joined to it.

@@ -31,7 +31,7 @@ class Network(Protocol):
 
 
 def make_network(
-    game: Game, settings: NetworkSettings, heads: Heads, device: DeviceName = "cpu", *, symmetric: bool = True
+    game: Game, settings: NetworkSettings, heads: Heads, device: DeviceName = "cpu", *, symmetric: bool
 ) -> Network:
     """With weights still to be drawn or loaded. Torch takes seconds to import, so only its own networks do that."""
     settings.require_fit(game, device)

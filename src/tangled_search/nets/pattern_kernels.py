@@ -24,9 +24,8 @@ from tangled_search.core.lanes import (
     store,
     where_positive,
 )
-from tangled_search.nets.settings import PATTERNS
+from tangled_search.nets.settings import EDGE_MOVES, PATTERNS
 
-COLOURS = 3  # Move 3e + c gives edge e its colour c.
 WORD_BYTES = 4
 # Rows may have to come from main memory, so they are asked for this many positions before they are used.
 LOOK_AHEAD = 4
@@ -78,10 +77,10 @@ def evaluate(layout: Layout, weights: Weights, scratch: Scratch, states: Array, 
         while left:
             edge = trailing_zeros(left) >> 1
             left &= left - np.uint64(1)
-            first = COLOURS * layout.sources[place.map, edge]
-            for colour in range(COLOURS):
+            first = EDGE_MOVES * layout.sources[place.map, edge]
+            for colour in range(EDGE_MOVES):
                 logits[position, first + colour] = output(
-                    layout, weights, scratch, place.stage, 1 + COLOURS * edge + colour
+                    layout, weights, scratch, place.stage, 1 + EDGE_MOVES * edge + colour
                 )
 
 

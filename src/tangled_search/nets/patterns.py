@@ -15,8 +15,8 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.lanes import aligned_zeros
 from tangled_search.games.base import Game
 from tangled_search.nets.model_file import NETWORK_SECTION, section
-from tangled_search.nets.pattern_kernels import COLOURS, WORD_BYTES, Layout, Scratch, Weights, evaluate
-from tangled_search.nets.settings import PATTERNS, Heads, NetworkSettings
+from tangled_search.nets.pattern_kernels import WORD_BYTES, Layout, Scratch, Weights, evaluate
+from tangled_search.nets.settings import EDGE_MOVES, PATTERNS, Heads, NetworkSettings
 from tangled_search.search.leaves import Evaluation, Evaluator
 
 _MAX_MAPS = 48  # Each costs time at every position, and any part of a group is sound to use.
@@ -37,7 +37,7 @@ class PatternNetwork:
         }
         self.parameters = Weights(*(aligned_zeros(math.prod(shape)) for shape in self._shapes.values()))
         self._bounded = heads.bounded_value
-        maps = game.symmetries().moves[: _MAX_MAPS if symmetric else 1, ::COLOURS] // COLOURS
+        maps = game.symmetries().moves[: _MAX_MAPS if symmetric else 1, ::EDGE_MOVES] // EDGE_MOVES
         self._arrange(choose_patterns(edges, settings.depth), maps)
 
     def initialise(self, seed: int) -> None:

@@ -15,6 +15,7 @@ MAX_PARAMETERS = 20_000_000
 TOWER_HEAD_UNITS = (64, 128)
 CONV_VALUE_PLANES, CONV_VALUE_UNITS = 4, 64
 
+EDGE_MOVES = 3  # In a game with a coupling graph, move 3e + c gives edge e its colour c.
 PATTERNS, PATTERN_EDGES = 16, 4
 MAX_PATTERN_BOARD_EDGES = 16
 
