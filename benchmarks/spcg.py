@@ -4,7 +4,7 @@ import time
 
 from tangled_search.games.base import Referee
 from tangled_search.games.registry import make_game
-from tangled_search.search.solvers import solution_for
+from tangled_search.solving.solvers import solution_for
 
 GAMES_BY_SIZE = {8: 100, 10: 100, 12: 100, 14: 100, 16: 20, 18: 6, 20: 3}
 PAPER_SUBGAMES, PAPER_SECONDS = 14, 8.0  # On a 2.4 GHz machine of 2005.

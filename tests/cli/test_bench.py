@@ -9,7 +9,7 @@ import tangled_search as ts
 from tangled_search.adjudication import table
 from tangled_search.arena import bench
 from tangled_search.cli.main import app
-from tangled_search.search import tangled_solution
+from tangled_search.solving import tangled_solution
 
 ONE_ROUND = 1e-9
 

@@ -6,8 +6,8 @@ from toy_game import SlowReferee, ToyGame, toy_game
 from tangled_search import InputError, audit, exploit, solve
 from tangled_search.games.base import Referee
 from tangled_search.games.registry import make_game
-from tangled_search.search import exhaustive
-from tangled_search.search.solvers import solution_at_hand, solution_for
+from tangled_search.solving import exhaustive
+from tangled_search.solving.solvers import solution_at_hand, solution_for
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from tangled_search.cli.show_exact import show_audit, show_solution
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee
 from tangled_search.games.registry import make_game
-from tangled_search.search.solvers import solution_for
+from tangled_search.solving.solvers import solution_for
 
 SAMPLE = Path(__file__).with_name("spcg-format-1.json")
 NOTHING = {0: 1}

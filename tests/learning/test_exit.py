@@ -17,8 +17,8 @@ from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee
 from tangled_search.learning.exit import ExitLearner
 from tangled_search.learning.exit_settings import ExitTraining
-from tangled_search.search.expert import Expert
 from tangled_search.search.leaves import Evaluation
+from tangled_search.search.mcts.expert import Expert
 
 SMALL = {
     "network": {"name": "mlp", "width": 16, "depth": 1},

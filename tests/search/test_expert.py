@@ -14,11 +14,11 @@ from tangled_search.adjudication.registry import make_referee
 from tangled_search.games.base import Referee, position_streams
 from tangled_search.games.registry import make_game
 from tangled_search.search.driver import Limit
-from tangled_search.search.expert import Expert, ExpertParameters, policy_bonus
 from tangled_search.search.leaves import Evaluation
+from tangled_search.search.mcts.expert import Expert, ExpertParameters, policy_bonus
+from tangled_search.search.mcts.uct import Uct, UctParameters
+from tangled_search.search.mcts.visit_tree import ROOT
 from tangled_search.search.policy_alone import PolicyAlone, move_probabilities
-from tangled_search.search.uct import Uct, UctParameters
-from tangled_search.search.visit_tree import ROOT
 
 GUIDED = ExpertParameters(0.25, 50.0, False, False, 3.0, 0.5, 0.75)
 any_parameters = st.builds(

@@ -4,8 +4,8 @@ from brute_force import seeds
 from small_games import oracle, referee
 
 from tangled_search.search.driver import Limit
-from tangled_search.search.gumbel import Gumbel, GumbelParameters
 from tangled_search.search.leaves import Evaluation
+from tangled_search.search.mcts.gumbel import Gumbel, GumbelParameters
 
 
 def indifferent(logits):

@@ -3,12 +3,12 @@ import pytest
 from brute_force import seeds
 from small_games import oracle, referee
 
-from tangled_search.search import minimax_tree
 from tangled_search.search.driver import Limit
 from tangled_search.search.leaves import Evaluation
-from tangled_search.search.minimax import UnboundedMinimax
-from tangled_search.search.minimax_kernels import MinimaxParameters
-from tangled_search.search.minimax_tree import BEST, DUAL, SAFE
+from tangled_search.search.minimax import tree as minimax_tree
+from tangled_search.search.minimax.kernels import MinimaxParameters
+from tangled_search.search.minimax.search import UnboundedMinimax
+from tangled_search.search.minimax.tree import BEST, DUAL, SAFE
 
 
 def search(name, evaluator, *, descend, completion=True, weights=(1.0, 0.0, 0.0), safe=False):

@@ -8,7 +8,7 @@ from small_games import oracle, referee
 from tangled_search.games.base import position_streams
 from tangled_search.search.driver import Limit
 from tangled_search.search.leaves import Evaluation
-from tangled_search.search.puct import Puct, PuctParameters, RootNoise
+from tangled_search.search.mcts.puct import Puct, PuctParameters, RootNoise
 
 
 def fixed(logits, value=0.0):

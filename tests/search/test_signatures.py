@@ -13,15 +13,15 @@ from small_games import referee
 
 from tangled_search.games.base import position_streams
 from tangled_search.games.openings import random_cuts
-from tangled_search.search.alphabeta import AlphaBeta, AlphaBetaParameters
+from tangled_search.search.alphabeta.search import AlphaBeta, AlphaBetaParameters
 from tangled_search.search.driver import Limit
-from tangled_search.search.expert import Expert, ExpertParameters
-from tangled_search.search.gumbel import Gumbel, GumbelParameters
 from tangled_search.search.leaves import Evaluation
-from tangled_search.search.minimax import UnboundedMinimax
-from tangled_search.search.minimax_kernels import MinimaxParameters
-from tangled_search.search.puct import Puct, PuctParameters
-from tangled_search.search.uct import Uct, UctParameters
+from tangled_search.search.mcts.expert import Expert, ExpertParameters
+from tangled_search.search.mcts.gumbel import Gumbel, GumbelParameters
+from tangled_search.search.mcts.puct import Puct, PuctParameters
+from tangled_search.search.mcts.uct import Uct, UctParameters
+from tangled_search.search.minimax.kernels import MinimaxParameters
+from tangled_search.search.minimax.search import UnboundedMinimax
 
 POSITIONS = 32
 BUDGET = 200

@@ -14,8 +14,8 @@ from tangled_search.agents.registry import make_agent
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee, position_streams
 from tangled_search.games.registry import make_game
-from tangled_search.search.uct import Uct
-from tangled_search.search.visit_tree import ROOT
+from tangled_search.search.mcts.uct import Uct
+from tangled_search.search.mcts.visit_tree import ROOT
 
 VARIANTS = ["", "rave=true", "solver=true", "rave=true,solver=true,unvisited=parent"]
 GAMES = ["toy", "diamond"]

@@ -5,7 +5,7 @@ from pydantic import Field, model_validator
 from tangled_search.adjudication.sampled import ordering_referee, sampling_referee, with_reads
 from tangled_search.agents.base import AgentSettings, SearchingAgent
 from tangled_search.games.base import Referee
-from tangled_search.search.alphabeta import AlphaBeta, AlphaBetaParameters
+from tangled_search.search.alphabeta.search import AlphaBeta, AlphaBetaParameters
 from tangled_search.search.driver import MAX_BUDGET, Limit
 
 MAX_DEPTH = 10_000

@@ -6,8 +6,8 @@ from tangled_search.agents.learned import LearnedAgent, LearnedSettings
 from tangled_search.learning.alphazero import AlphaZeroLearner
 from tangled_search.learning.settings import AlphaZeroTraining, PolicySearchSettings
 from tangled_search.search.driver import TreeSearch
-from tangled_search.search.gumbel import MAX_GUMBEL_BUDGET, Gumbel
-from tangled_search.search.puct import Puct
+from tangled_search.search.mcts.gumbel import MAX_GUMBEL_BUDGET, Gumbel
+from tangled_search.search.mcts.puct import Puct
 
 
 class AlphaZeroSettings(PolicySearchSettings, LearnedSettings):

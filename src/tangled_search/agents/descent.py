@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 from tangled_search.agents.learned import LearnedAgent, LearnedSettings
 from tangled_search.learning.descent import DescentLearner
 from tangled_search.learning.settings import DescentTraining
-from tangled_search.search.minimax import UnboundedMinimax
+from tangled_search.search.minimax.search import UnboundedMinimax
 
 
 class DescentSettings(LearnedSettings):

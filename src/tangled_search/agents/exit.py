@@ -5,7 +5,7 @@ from tangled_search.agents.learned import LearnedAgent, LearnedSettings
 from tangled_search.learning.exit import ExitLearner
 from tangled_search.learning.exit_settings import ExitTraining, ExpertSettings
 from tangled_search.search.driver import TreeSearch
-from tangled_search.search.expert import Expert
+from tangled_search.search.mcts.expert import Expert
 from tangled_search.search.policy_alone import PolicyAlone
 
 

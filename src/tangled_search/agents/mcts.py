@@ -4,8 +4,8 @@ from pydantic import Field
 
 from tangled_search.agents.base import AgentSettings, SearchingAgent
 from tangled_search.search.driver import TreeSearch
-from tangled_search.search.expert import Expert, ExpertParameters
-from tangled_search.search.uct import Uct, UctParameters
+from tangled_search.search.mcts.expert import Expert, ExpertParameters
+from tangled_search.search.mcts.uct import Uct, UctParameters
 
 
 class MctsSettings(AgentSettings):

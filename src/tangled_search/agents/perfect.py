@@ -6,7 +6,7 @@ from tangled_search.agents.base import Agent, AgentSettings
 from tangled_search.core.arrays import Array
 from tangled_search.games.base import Referee, position_streams
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.solvers import solution_for
+from tangled_search.solving.solvers import solution_for
 
 
 class PerfectSettings(AgentSettings):

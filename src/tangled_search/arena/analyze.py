@@ -14,7 +14,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
 from tangled_search.games.openings import NO_MOVE
-from tangled_search.search.solvers import solution_at_hand
+from tangled_search.solving.solvers import solution_at_hand
 
 MAX_ANALYZED_MOVES = 2_000_000  # Positions times actions: each becomes an entry of the result.
 

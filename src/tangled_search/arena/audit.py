@@ -21,8 +21,8 @@ from tangled_search.core.progress import task
 from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.core.specs import SpecLike
 from tangled_search.games.openings import random_openings
-from tangled_search.search.solution import Solution
-from tangled_search.search.solvers import solution_for
+from tangled_search.solving.solution import Solution
+from tangled_search.solving.solvers import solution_for
 
 MAX_POSITIONS = 1_000_000
 _DRAWS_PER_ROUND = 1024

@@ -24,7 +24,7 @@ from tangled_search.core.seeds import draw_seeds, fingerprint, generator
 from tangled_search.core.workers import cpu_seconds
 from tangled_search.games.openings import random_cuts
 from tangled_search.games.tangled.rules import GREY, PURPLE
-from tangled_search.search.tangled_solution import TangledSolution
+from tangled_search.solving.tangled_solution import TangledSolution
 
 MAX_SECONDS = 3600
 _GAME, _JUDGE = "cube", "schrodinger"

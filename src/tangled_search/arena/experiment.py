@@ -27,7 +27,7 @@ from tangled_search.core.progress import task
 from tangled_search.core.run_folder import RESULT_FILE, RunFolder, open_run_folder
 from tangled_search.core.workers import run_blocks
 from tangled_search.nets.model_file import Model
-from tangled_search.search.solvers import solution_for
+from tangled_search.solving.solvers import solution_for
 
 FORMAT = 1
 MATCHES_FOLDER, AUDITS_FOLDER = "matches", "audits"

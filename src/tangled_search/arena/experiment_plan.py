@@ -23,7 +23,7 @@ from tangled_search.core.seeds import MAX_SEED, fingerprint
 from tangled_search.core.specs import Settings, Spec, format_spec, merge_options, parse_spec
 from tangled_search.games.registry import GAMES
 from tangled_search.games.tangled.specs import board_names
-from tangled_search.search.solvers import solution_for
+from tangled_search.solving.solvers import solution_for
 
 MAX_MEASUREMENTS = 5000
 MAX_SEEDS = 100

@@ -16,8 +16,8 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
 from tangled_search.core.workers import run_blocks
-from tangled_search.search.solution import Solution
-from tangled_search.search.solvers import solution_at_hand
+from tangled_search.solving.solution import Solution
+from tangled_search.solving.solvers import solution_at_hand
 
 OPPONENT = "mcts:budget=100"
 OPENINGS = 100

@@ -11,8 +11,8 @@ from tangled_search.arena.context import Context
 from tangled_search.arena.records import Games
 from tangled_search.core.arrays import Array
 from tangled_search.core.workers import run_blocks
-from tangled_search.search.solution import Solution
-from tangled_search.search.solvers import solution_at_hand
+from tangled_search.solving.solution import Solution
+from tangled_search.solving.solvers import solution_at_hand
 
 RESULT_NAMES: dict[float, str] = {1: "win", 0: "draw", -1: "loss"}
 

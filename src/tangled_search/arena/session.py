@@ -18,8 +18,8 @@ from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.seeds import derive_seed
 from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.solution import Solution
-from tangled_search.search.solvers import solution_at_hand, solution_for
+from tangled_search.solving.solution import Solution
+from tangled_search.solving.solvers import solution_at_hand, solution_for
 
 _CLASSICAL = ("sa", "sa-exact")
 _MAX_SIMULATED_VERTICES = 12  # Beyond this a player would be kept waiting for an opinion that was not asked for.

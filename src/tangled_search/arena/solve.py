@@ -11,8 +11,8 @@ from tangled_search.arena.probability import winning_probability
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.specs import SpecLike
-from tangled_search.search.solution import Solution
-from tangled_search.search.solvers import solution_for
+from tangled_search.solving.solution import Solution
+from tangled_search.solving.solvers import solution_for
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,8 +10,8 @@ from tangled_search.learning.sampling import draw_moves
 from tangled_search.learning.settings import AlphaZeroTraining
 from tangled_search.search.driver import Limit, TreeSearch
 from tangled_search.search.evaluation_cache import CachedEvaluator
-from tangled_search.search.gumbel import Gumbel
-from tangled_search.search.puct import Puct, RootNoise
+from tangled_search.search.mcts.gumbel import Gumbel
+from tangled_search.search.mcts.puct import Puct, RootNoise
 
 
 class AlphaZeroLearner(Learner[AlphaZeroTraining]):

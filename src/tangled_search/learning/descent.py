@@ -11,7 +11,7 @@ from tangled_search.learning.learner import Learner
 from tangled_search.learning.replay import Examples
 from tangled_search.learning.sampling import draw_moves, ordinal_weights
 from tangled_search.learning.settings import DescentTraining
-from tangled_search.search.minimax import MinimaxForest, UnboundedMinimax
+from tangled_search.search.minimax.search import MinimaxForest, UnboundedMinimax
 
 
 class DescentLearner(Learner[DescentTraining]):

@@ -15,7 +15,7 @@ from tangled_search.learning.replay import Examples, Replay
 from tangled_search.learning.sampling import draw_moves
 from tangled_search.nets.settings import DeviceName
 from tangled_search.search.driver import Limit
-from tangled_search.search.expert import Expert
+from tangled_search.search.mcts.expert import Expert
 from tangled_search.search.policy_alone import move_probabilities
 
 # The paper's first games are played at 1,000 simulations a move, and labelled at 10,000.

@@ -9,7 +9,7 @@ from tangled_search.games.base import Game
 from tangled_search.learning.effort import Effort
 from tangled_search.learning.objective import Objective
 from tangled_search.learning.settings import MAX_TRAINING_BUDGET, PATTERN_DEFAULTS, NetworkDefaults, TrainSettings
-from tangled_search.search.expert import ExpertParameters
+from tangled_search.search.mcts.expert import ExpertParameters
 
 _WHOLE_DATASET = 250_000
 

@@ -12,9 +12,9 @@ from tangled_search.games.base import Game, Referee
 from tangled_search.learning.effort import Effort
 from tangled_search.learning.objective import Objective
 from tangled_search.nets.settings import PATTERN_EDGES, Heads, NetworkSettings
-from tangled_search.search.gumbel import GumbelParameters
-from tangled_search.search.minimax_kernels import MinimaxParameters
-from tangled_search.search.puct import PuctParameters
+from tangled_search.search.mcts.gumbel import GumbelParameters
+from tangled_search.search.mcts.puct import PuctParameters
+from tangled_search.search.minimax.kernels import MinimaxParameters
 
 MAX_TRAINING_BUDGET = 100_000
 MAX_STEP_BYTES = 900_000_000

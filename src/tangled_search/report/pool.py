@@ -19,8 +19,8 @@ from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.report import figures
 from tangled_search.report.layout import board_data
 from tangled_search.report.page import Section
-from tangled_search.search.solution import Solution
-from tangled_search.search.solvers import solution_at_hand
+from tangled_search.solving.solution import Solution
+from tangled_search.solving.solvers import solution_at_hand
 
 MAX_VIEWED_GAMES = 2000
 VIEWER_BYTES = 2_000_000

@@ -18,7 +18,7 @@ from tangled_search.core.units import format_bytes
 from tangled_search.core.workers import uncharged
 from tangled_search.games.base import Game, Referee
 from tangled_search.games.rules import Rules, is_over, legal_moves, mover_sign, outcome, play
-from tangled_search.search.solution import Solution
+from tangled_search.solving.solution import Solution
 
 MAX_SOLUTION_BYTES = 2_000_000_000
 MAX_COUNTED_MOVES = 200_000  # A game that gives no bound on its positions is walked this far to find one.

@@ -9,7 +9,7 @@ from tangled_search.core.kernels import inline, kernel
 from tangled_search.games.rules import Rules, is_over, legal_moves, mover, moves_played, outcome, play
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.leaves import Leaves, ask_evaluator, ask_referee
-from tangled_search.search.minimax_tree import (
+from tangled_search.search.minimax.tree import (
     BEST,
     DUAL,
     NO_NODE,

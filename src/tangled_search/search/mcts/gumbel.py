@@ -11,12 +11,12 @@ from tangled_search.core.bits import copy_words, random_word
 from tangled_search.core.kernels import inline, kernel
 from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules, play
-from tangled_search.search import visit_tree
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.leaves import Evaluator, Leaves, run_rounds
-from tangled_search.search.policy_tree import take_answer, value_leaf
-from tangled_search.search.visit_tree import ROOT, Trees, VisitForest, write_line
+from tangled_search.search.mcts import visit_tree
+from tangled_search.search.mcts.policy_tree import take_answer, value_leaf
+from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, write_line
 
 MAX_GUMBEL_BUDGET = 100_000
 _NODE = np.dtype([*visit_tree.NODE_FIELDS, ("gumbel", np.float32)], align=True)

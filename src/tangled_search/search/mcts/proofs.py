@@ -11,7 +11,7 @@ from tangled_search.core.arrays import Array, Record
 from tangled_search.core.kernels import inline, kernel
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.visit_tree import ROOT, Trees
+from tangled_search.search.mcts.visit_tree import ROOT, Trees
 
 NODE_FIELDS = [("proven", np.int32)]
 

@@ -8,9 +8,9 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.progress import task
 from tangled_search.games.base import Referee, position_streams
-from tangled_search.search.alphabeta import AlphaBeta, AlphaBetaForest, AlphaBetaParameters
-from tangled_search.search.alphabeta_tree import Memory
-from tangled_search.search.solution import Solution
+from tangled_search.search.alphabeta.search import AlphaBeta, AlphaBetaForest, AlphaBetaParameters
+from tangled_search.search.alphabeta.tree import Memory
+from tangled_search.solving.solution import Solution
 
 _MAX_SLOTS = 2**23  # 400 MB
 _MAX_SUBGAMES_AT_HAND = 14

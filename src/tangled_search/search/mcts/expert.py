@@ -13,15 +13,15 @@ from tangled_search.core.bits import copy_words, random_below
 from tangled_search.core.kernels import inline, kernel
 from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules, is_over, outcome, playout
-from tangled_search.search import proofs, rave, visit_tree
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.leaves import Evaluator, Leaves, ask_evaluator, ask_referee, run_rounds
-from tangled_search.search.policy_tree import set_priors
-from tangled_search.search.proofs import obey_proofs, prove_path
-from tangled_search.search.rave import Histories, credit_moves, play_and_record, recorded_playout
-from tangled_search.search.uct import Uct, untried_child
-from tangled_search.search.visit_tree import ROOT, Trees, VisitForest, expand
+from tangled_search.search.mcts import proofs, rave, visit_tree
+from tangled_search.search.mcts.policy_tree import set_priors
+from tangled_search.search.mcts.proofs import obey_proofs, prove_path
+from tangled_search.search.mcts.rave import Histories, credit_moves, play_and_record, recorded_playout
+from tangled_search.search.mcts.uct import Uct, untried_child
+from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, expand
 
 _NODE = np.dtype(
     [

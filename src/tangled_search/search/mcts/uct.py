@@ -11,10 +11,10 @@ from tangled_search.core.kernels import inline, kernel
 from tangled_search.core.scratch import recycled_array
 from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules, is_over, outcome, play, playout
-from tangled_search.search import visit_tree
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.leaves import Leaves, ask_referee, run_rounds
-from tangled_search.search.visit_tree import ROOT, WAITING_FOR_REFEREE, Trees, VisitForest, back_up, expand
+from tangled_search.search.mcts import visit_tree
+from tangled_search.search.mcts.visit_tree import ROOT, WAITING_FOR_REFEREE, Trees, VisitForest, back_up, expand
 
 _MAX_RECYCLED_TREE_BYTES = 500_000  # A larger tree gains more from the huge pages that NumPy asks for.
 _NODE = np.dtype(

@@ -17,8 +17,8 @@ from tangled_search.core.units import format_bytes, format_seconds
 from tangled_search.core.workers import uncharged
 from tangled_search.games.tangled.game import Tangled
 from tangled_search.games.tangled.rules import GREY, SCORE_UNIT, UNCOLOURED
-from tangled_search.search.retrograde import read_threshold, solve_scores, solve_threshold, threshold_words
-from tangled_search.search.solution import ScoreLine, Solution
+from tangled_search.solving.retrograde import read_threshold, solve_scores, solve_threshold, threshold_words
+from tangled_search.solving.solution import ScoreLine, Solution
 
 MAX_SOLVED_EDGES = 15
 MAX_OPEN_EDGES_FOR_SCORES = 14  # Four bytes a position: 1.07 GB.

@@ -14,7 +14,7 @@ from tangled_search.core.bits import copy_words, mix, random_below
 from tangled_search.core.kernels import inline, kernel
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.games.rules import Rules, is_over, legal_moves, mover, moves_played, outcome, play, playout
-from tangled_search.search.alphabeta_tree import (
+from tangled_search.search.alphabeta.tree import (
     NO_SLOT,
     PLAYOUTS_AT_ONCE,
     PROVEN,

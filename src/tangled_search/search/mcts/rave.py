@@ -9,7 +9,7 @@ from tangled_search.core.bits import random_below
 from tangled_search.core.kernels import inline
 from tangled_search.games.base import Game
 from tangled_search.games.rules import Rules, is_over, legal_moves, mover_sign, play
-from tangled_search.search.visit_tree import Trees
+from tangled_search.search.mcts.visit_tree import Trees
 
 NODE_FIELDS = [("rave_mean", np.float32), ("rave_visits", np.int32)]
 

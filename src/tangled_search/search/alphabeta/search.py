@@ -9,9 +9,10 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.base import Game, Referee
 from tangled_search.games.openings import NO_MOVE
-from tangled_search.search import alphabeta_kernels, alphabeta_tree
-from tangled_search.search.alphabeta_kernels import DONE, Plan, Requests
-from tangled_search.search.alphabeta_tree import PLAYOUTS_AT_ONCE, TO_THE_END, Memory, Stacks
+from tangled_search.search.alphabeta import kernels as alphabeta_kernels
+from tangled_search.search.alphabeta import tree as alphabeta_tree
+from tangled_search.search.alphabeta.kernels import DONE, Plan, Requests
+from tangled_search.search.alphabeta.tree import PLAYOUTS_AT_ONCE, TO_THE_END, Memory, Stacks
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_BUDGET, Limit, TreeSearch
 from tangled_search.search.leaves import Leaves

@@ -6,10 +6,10 @@ from tangled_search.adjudication.referee import TangledReferee
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee
 from tangled_search.games.spcg.game import Spcg
-from tangled_search.search.exhaustive import ExhaustiveSolution
-from tangled_search.search.solution import Solution
-from tangled_search.search.spcg_solution import SpcgSolution
-from tangled_search.search.tangled_solution import TangledSolution
+from tangled_search.solving.exhaustive import ExhaustiveSolution
+from tangled_search.solving.solution import Solution
+from tangled_search.solving.spcg_solution import SpcgSolution
+from tangled_search.solving.tangled_solution import TangledSolution
 
 
 def solution_for(referee: Referee) -> Solution:

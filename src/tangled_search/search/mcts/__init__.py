@@ -1,0 +1,1 @@
+"""Monte-Carlo tree searches, over one shared visit tree."""

@@ -1,0 +1,1 @@
+"""Exact solvers, the yardstick for every agent."""
