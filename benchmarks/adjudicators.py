@@ -22,7 +22,7 @@ from rich.table import Table
 from snowdrop_adjudicators import SchrodingerEquationAdjudicator, SimulatedAnnealingAdjudicator
 
 from tangled_search.adjudication.registry import make_adjudicator
-from tangled_search.adjudication.table import whole_table
+from tangled_search.adjudication.tables.table import whole_table
 from tangled_search.core.files import HOME_VARIABLE
 from tangled_search.games.tangled.board import named_boards
 

@@ -16,7 +16,7 @@ from rich.table import Table
 
 from tangled_search.adjudication.base import millionths
 from tangled_search.adjudication.registry import make_adjudicator
-from tangled_search.adjudication.table import table_indices, whole_table
+from tangled_search.adjudication.tables.table import table_indices, whole_table
 from tangled_search.games.registry import make_game
 
 TIMED_BOARDS = 10

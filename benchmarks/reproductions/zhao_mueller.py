@@ -10,7 +10,7 @@ import time
 import numpy as np
 
 import tangled_search as ts
-from tangled_search.adjudication.sampled import sampling_referee
+from tangled_search.adjudication.referees.sampled import sampling_referee
 from tangled_search.agents.registry import make_agent
 from tangled_search.arena.intervals import Z_95
 from tangled_search.cli.terminal import say, show_table

@@ -8,7 +8,7 @@ from adjudication.oracles import BOARDS, colourings, every_colouring, random_col
 
 from tangled_search.adjudication.base import millionths
 from tangled_search.adjudication.registry import make_adjudicator
-from tangled_search.adjudication.table import FRAGILE_STANDARD_ERRORS, whole_table
+from tangled_search.adjudication.tables.table import FRAGILE_STANDARD_ERRORS, whole_table
 from tangled_search.core.errors import InputError
 from tangled_search.core.workers import run_blocks
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from adjudication.oracles import BOARDS, colourings, every_colouring, random_colourings
 
-from tangled_search.adjudication.classes import COUPLING_OF_COLOUR, classifier_for
-from tangled_search.adjudication.paid import CallsExhaustedError
+from tangled_search.adjudication.classes.classifier import COUPLING_OF_COLOUR, classifier_for
+from tangled_search.adjudication.hardware.paid import CallsExhaustedError
 from tangled_search.adjudication.registry import make_adjudicator
-from tangled_search.adjudication.table import table_colourings, table_indices, whole_table
+from tangled_search.adjudication.tables.table import table_colourings, table_indices, whole_table
 from tangled_search.core.errors import InputError
 from tangled_search.core.workers import run_blocks
 from tangled_search.games.registry import make_game

@@ -22,7 +22,7 @@ from adjudication.oracles import (
 from dwave.cloud import exceptions
 
 import tangled_search
-from tangled_search.adjudication.embedding import find_copies
+from tangled_search.adjudication.hardware.embedding import find_copies
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import InputError, TangledSearchError
 
@@ -34,7 +34,7 @@ pytestmark = pytest.mark.usefixtures("empty_home")
 
 @pytest.fixture(autouse=True)
 def retry_at_once(monkeypatch):
-    monkeypatch.setattr("tangled_search.adjudication.solver.FIRST_RETRY_SECONDS", 0)
+    monkeypatch.setattr("tangled_search.adjudication.hardware.solver.FIRST_RETRY_SECONDS", 0)
 
 
 def qpu(solver, board=BOARD, **keys):
@@ -99,7 +99,9 @@ def test_the_standard_error_covers_the_scatter_between_gauges():
 def test_a_call_resumed_on_fewer_copies_still_gets_all_its_reads(monkeypatch):
     with pytest.raises(TangledSearchError, match="offline"):
         qpu(mock_solver(failing(exceptions.SolverOfflineError(), lambda job: job > 1)), retries=0).scores(STATE)
-    monkeypatch.setattr("tangled_search.adjudication.qpu.find_copies", lambda *arguments: find_copies(*arguments)[:1])
+    monkeypatch.setattr(
+        "tangled_search.adjudication.hardware.qpu.find_copies", lambda *arguments: find_copies(*arguments)[:1]
+    )
     resumed = qpu(mock_solver())
     assert (len(resumed.reads(STATE[0])), resumed.usage["jobs"]) == (720, 3)
 

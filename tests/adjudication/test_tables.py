@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from tangled_search.adjudication.base import millionths
 from tangled_search.adjudication.memory import BoundedCache
 from tangled_search.adjudication.registry import ADJUDICATORS, make_adjudicator, make_referee
-from tangled_search.adjudication.table import Table, summarise, table_colourings, table_indices, whole_table
+from tangled_search.adjudication.tables.table import Table, summarise, table_colourings, table_indices, whole_table
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee
 from tangled_search.games.registry import make_game
@@ -77,7 +77,7 @@ def test_the_cache_serves_other_margins_but_not_other_settings(empty_home):
 def test_a_damaged_table_is_rebuilt_with_a_notice(empty_home, monkeypatch, caplog):
     adjudicator = make_adjudicator("sa-exact", BOARDS["k4"])
     expected = whole_table(adjudicator).scores.copy()
-    monkeypatch.setattr("tangled_search.adjudication.table._opened", BoundedCache(10**9))
+    monkeypatch.setattr("tangled_search.adjudication.tables.table._opened", BoundedCache(10**9))
     (path,) = empty_home.rglob("scores.npy")
     path.unlink()
     path.write_bytes(b"junk")

@@ -80,7 +80,7 @@ def test_workers_measure_the_classes_of_a_table(cluster, make_home, tmp_path, mo
     options = {"game": "diamond", "judge": "sa-exact"}
     here = ts.build_table(**options)
     monkeypatch.setenv(HOME_VARIABLE, str(make_home(tmp_path)))
-    monkeypatch.setattr("tangled_search.adjudication.sa_exact.ExactAnnealing.measure", None)
+    monkeypatch.setattr("tangled_search.adjudication.classical.sa_exact.ExactAnnealing.measure", None)
     assert ts.build_table(**options, cluster=str(cluster.root / "scheduler.json")) == here
 
 

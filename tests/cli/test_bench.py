@@ -6,7 +6,7 @@ import numba
 from typer.testing import CliRunner
 
 import tangled_search as ts
-from tangled_search.adjudication import table
+from tangled_search.adjudication.tables import table
 from tangled_search.arena import bench
 from tangled_search.cli.main import app
 from tangled_search.solving import tangled_solution

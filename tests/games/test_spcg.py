@@ -13,7 +13,7 @@ from brute_force import BruteForce, seeds
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tangled_search.adjudication.sampled import sampling_referee
+from tangled_search.adjudication.referees.sampled import sampling_referee
 from tangled_search.agents.registry import make_agent
 from tangled_search.arena.audit import audit
 from tangled_search.arena.duel import duel

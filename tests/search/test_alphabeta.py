@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 from toy_game import SlowReferee, toy_game
 
+from tangled_search.adjudication.referees.sampled import DoubtingReferee, sampling_referee
 from tangled_search.adjudication.registry import make_referee
-from tangled_search.adjudication.sampled import DoubtingReferee, sampling_referee
 from tangled_search.agents.base import consult
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.errors import InputError

@@ -6,16 +6,16 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from tangled_search.adjudication.base import Adjudicator
-from tangled_search.adjudication.free_referee import FreeReferee
-from tangled_search.adjudication.hybrid import Hybrid
-from tangled_search.adjudication.own_table import OwnTable
-from tangled_search.adjudication.pimc import PathIntegral
-from tangled_search.adjudication.qpu import Qpu
-from tangled_search.adjudication.referee import AnyTangledReferee, ScoreBook, TangledReferee
-from tangled_search.adjudication.sa import SimulatedAnnealing
-from tangled_search.adjudication.sa_exact import ExactAnnealing
-from tangled_search.adjudication.sampler import DimodSampler
-from tangled_search.adjudication.schrodinger import Schrodinger
+from tangled_search.adjudication.classical.pimc import PathIntegral
+from tangled_search.adjudication.classical.sa import SimulatedAnnealing
+from tangled_search.adjudication.classical.sa_exact import ExactAnnealing
+from tangled_search.adjudication.hardware.hybrid import Hybrid
+from tangled_search.adjudication.hardware.qpu import Qpu
+from tangled_search.adjudication.hardware.sampler import DimodSampler
+from tangled_search.adjudication.quantum.schrodinger import Schrodinger
+from tangled_search.adjudication.referees.free_referee import FreeReferee
+from tangled_search.adjudication.referees.referee import AnyTangledReferee, ScoreBook, TangledReferee
+from tangled_search.adjudication.tables.own_table import OwnTable
 from tangled_search.core.errors import InputError
 from tangled_search.core.files import cache_folder
 from tangled_search.core.seeds import fingerprint

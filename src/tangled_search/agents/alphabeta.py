@@ -2,7 +2,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tangled_search.adjudication.sampled import ordering_referee, sampling_referee, with_reads
+from tangled_search.adjudication.referees.sampled import ordering_referee, sampling_referee, with_reads
 from tangled_search.agents.base import AgentSettings, SearchingAgent
 from tangled_search.games.base import Referee
 from tangled_search.search.alphabeta.search import AlphaBeta, AlphaBetaParameters

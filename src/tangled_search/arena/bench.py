@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.adjudication.referee import TangledReferee
+from tangled_search.adjudication.referees.referee import TangledReferee
 from tangled_search.adjudication.registry import make_adjudicator
-from tangled_search.adjudication.table import compute_table
+from tangled_search.adjudication.tables.table import compute_table
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import make_agent
 from tangled_search.arena.context import Context, Result

@@ -10,11 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tangled_search.adjudication.by_class import ClassAdjudicator, Problem
-from tangled_search.adjudication.measurements import Measurement
-from tangled_search.adjudication.orbits import Estimate, Orbits
-from tangled_search.adjudication.referee import AnyTangledReferee, TangledReferee
-from tangled_search.adjudication.table import is_worth_tabulating, table_cache_key, whole_table
+from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
+from tangled_search.adjudication.classes.measurements import Measurement
+from tangled_search.adjudication.classes.orbits import Estimate, Orbits
+from tangled_search.adjudication.referees.referee import AnyTangledReferee, TangledReferee
+from tangled_search.adjudication.tables.table import is_worth_tabulating, table_cache_key, whole_table
 from tangled_search.agents.base import Agent, consult
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.python import PythonAgent

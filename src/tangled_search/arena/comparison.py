@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.hybrid import MAX_BAND, is_in_band
+from tangled_search.adjudication.hardware.hybrid import MAX_BAND, is_in_band
 from tangled_search.adjudication.registry import make_referee
-from tangled_search.adjudication.table import Table, is_fragile, require_table, whole_table
+from tangled_search.adjudication.tables.table import Table, is_fragile, require_table, whole_table
 from tangled_search.arena.context import Context, GameLike, Result
 from tangled_search.arena.scoring import WINNERS, table_judge
 from tangled_search.core.arrays import Array

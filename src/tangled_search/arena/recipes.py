@@ -7,10 +7,10 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tangled_search.adjudication.referee import AnyTangledReferee
+from tangled_search.adjudication.referees.referee import AnyTangledReferee
 from tangled_search.adjudication.registry import make_referee
-from tangled_search.adjudication.table import table_cache_key
-from tangled_search.adjudication.table_files import TABLE_NAME, imported_path
+from tangled_search.adjudication.tables.table import table_cache_key
+from tangled_search.adjudication.tables.table_files import TABLE_NAME, imported_path
 from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import make_agent

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from tangled_search.adjudication.base import millionths
-from tangled_search.adjudication.free_referee import FreeReferee
-from tangled_search.adjudication.referee import TangledReferee, adjudicate_states
-from tangled_search.adjudication.table import (
+from tangled_search.adjudication.referees.free_referee import FreeReferee
+from tangled_search.adjudication.referees.referee import TangledReferee, adjudicate_states
+from tangled_search.adjudication.tables.table import (
     FRAGILE_STANDARD_ERRORS,
     Table,
     is_fragile,

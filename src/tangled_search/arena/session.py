@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tangled_search.adjudication.base import Adjudicator, millionths
-from tangled_search.adjudication.referee import AnyTangledReferee, TangledReferee, adjudicate_states
+from tangled_search.adjudication.referees.referee import AnyTangledReferee, TangledReferee, adjudicate_states
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.agents.base import consult
 from tangled_search.agents.registry import AgentLike, make_agent

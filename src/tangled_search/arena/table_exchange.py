@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.portable_table import PortableTable, Provenance
-from tangled_search.adjudication.table import count_unique, is_fragile, require_table, whole_table
-from tangled_search.adjudication.table_files import (
+from tangled_search.adjudication.tables.portable_table import PortableTable, Provenance
+from tangled_search.adjudication.tables.table import count_unique, is_fragile, require_table, whole_table
+from tangled_search.adjudication.tables.table_files import (
     TABLE_NAME,
     imported_path,
     open_table,

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from tangled_search.adjudication.referee import TangledReferee
+from tangled_search.adjudication.referees.referee import TangledReferee
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee
 from tangled_search.games.spcg.game import Spcg

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.referee import TangledReferee
-from tangled_search.adjudication.table import Table, is_worth_tabulating, require_table, whole_table
+from tangled_search.adjudication.referees.referee import TangledReferee
+from tangled_search.adjudication.tables.table import Table, is_worth_tabulating, require_table, whole_table
 from tangled_search.core.arrays import Array
 from tangled_search.core.cache import cached, is_cached
 from tangled_search.core.errors import InputError

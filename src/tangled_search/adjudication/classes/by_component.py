@@ -6,8 +6,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from tangled_search.adjudication.by_class import ClassAdjudicator, Problem
-from tangled_search.adjudication.measurements import Correlations
+from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
+from tangled_search.adjudication.classes.measurements import Correlations
 from tangled_search.adjudication.memory import BoundedCache
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError

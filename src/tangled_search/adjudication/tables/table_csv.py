@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.portable_table import PortableTable, Provenance, largest_score, row_keys
+from tangled_search.adjudication.tables.portable_table import PortableTable, Provenance, largest_score, row_keys
 from tangled_search.core.arrays import Array
 from tangled_search.core.delimited import Row, Sheet, find_column, format_csv, shorten
 from tangled_search.core.errors import InputError

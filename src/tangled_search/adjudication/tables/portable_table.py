@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
-from tangled_search.adjudication.table import table_colourings, table_indices
+from tangled_search.adjudication.tables.table import table_colourings, table_indices
 from tangled_search.core.arrays import Array
 from tangled_search.core.delimited import shorten
 from tangled_search.core.errors import InputError

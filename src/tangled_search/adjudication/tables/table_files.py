@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.adjudication import table_csv
-from tangled_search.adjudication.portable_table import PortableTable, Provenance, largest_score, row_keys
+from tangled_search.adjudication.tables import table_csv
+from tangled_search.adjudication.tables.portable_table import PortableTable, Provenance, largest_score, row_keys
 from tangled_search.core.arrays import Array
 from tangled_search.core.delimited import read_sheet
 from tangled_search.core.errors import InputError

@@ -16,7 +16,13 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.measurements import Correlations, CountedReads, GaugedReads, Measurement, ReadBlocks
+from tangled_search.adjudication.classes.measurements import (
+    Correlations,
+    CountedReads,
+    GaugedReads,
+    Measurement,
+    ReadBlocks,
+)
 from tangled_search.core.cache import locked
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.files import data_folder

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tangled_search.adjudication.by_class import MAX_CLASSES_AT_ONCE, ClassAdjudicator
-from tangled_search.adjudication.classes import gauge_classes
-from tangled_search.adjudication.orbits import Estimate, Scorer, score_member
+from tangled_search.adjudication.classes.by_class import MAX_CLASSES_AT_ONCE, ClassAdjudicator
+from tangled_search.adjudication.classes.classifier import gauge_classes
+from tangled_search.adjudication.classes.orbits import Estimate, Scorer, score_member
 from tangled_search.core.arrays import Array
 from tangled_search.core.bits import trailing_zeros
 from tangled_search.core.kernels import kernel

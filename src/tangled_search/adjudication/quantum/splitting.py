@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.schedule import Schedule
+from tangled_search.adjudication.quantum.schedule import Schedule
 from tangled_search.core.arrays import Array
 
 _OUTER = 1 / (4 - 4 ** (1 / 3))

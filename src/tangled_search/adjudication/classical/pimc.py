@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from tangled_search.adjudication.by_class import ClassAdjudicator, Problem
-from tangled_search.adjudication.dimod_models import ising_model, read_spins
-from tangled_search.adjudication.measurements import CountedReads
-from tangled_search.adjudication.sa import MAX_READS, require_room
-from tangled_search.adjudication.sampler import OCEAN_SEEDS, one_at_a_time
-from tangled_search.adjudication.schedule import ScheduleSettings, load_schedule
+from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
+from tangled_search.adjudication.classes.measurements import CountedReads
+from tangled_search.adjudication.classical.dimod_models import ising_model, read_spins
+from tangled_search.adjudication.classical.sa import MAX_READS, require_room
+from tangled_search.adjudication.hardware.sampler import OCEAN_SEEDS, one_at_a_time
+from tangled_search.adjudication.quantum.schedule import ScheduleSettings, load_schedule
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.games.tangled.board import Board

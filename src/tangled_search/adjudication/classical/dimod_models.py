@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.sa import MAX_READS
+from tangled_search.adjudication.classical.sa import MAX_READS
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from tangled_search.adjudication.orbits import FIXED_ONE, Estimate, Orbits
+from tangled_search.adjudication.classes.orbits import FIXED_ONE, Estimate, Orbits
 from tangled_search.core.arrays import Array
 from tangled_search.core.bits import count_bits
 from tangled_search.core.errors import InputError

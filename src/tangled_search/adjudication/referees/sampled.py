@@ -6,11 +6,11 @@ from typing import Any, cast
 import numpy as np
 
 from tangled_search.adjudication.base import Scores, millionths
-from tangled_search.adjudication.free_referee import FreeReferee
 from tangled_search.adjudication.memory import BoundedCache
-from tangled_search.adjudication.referee import TangledReferee
+from tangled_search.adjudication.referees.free_referee import FreeReferee
+from tangled_search.adjudication.referees.referee import TangledReferee
 from tangled_search.adjudication.registry import ADJUDICATORS, make_referee
-from tangled_search.adjudication.table import (
+from tangled_search.adjudication.tables.table import (
     FRAGILE_STANDARD_ERRORS,
     Table,
     is_worth_tabulating,

@@ -9,9 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tangled_search.adjudication.base import Adjudication, Adjudicator, Scores
-from tangled_search.adjudication.classes import COUPLING_OF_COLOUR, Classes, Classifier, classifier_for
-from tangled_search.adjudication.measurements import Correlations, Measurement
-from tangled_search.adjudication.orbits import Estimate, Orbits, Scorer, correlation_matrix, find_orbits, score_members
+from tangled_search.adjudication.classes.classifier import COUPLING_OF_COLOUR, Classes, Classifier, classifier_for
+from tangled_search.adjudication.classes.measurements import Correlations, Measurement
+from tangled_search.adjudication.classes.orbits import (
+    Estimate,
+    Orbits,
+    Scorer,
+    correlation_matrix,
+    find_orbits,
+    score_members,
+)
 from tangled_search.core.arrays import Array
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.tangled.board import MAX_VERTICES

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tangled_search.adjudication.base import Adjudication, Adjudicator, Scores
-from tangled_search.adjudication.portable_table import PortableTable
-from tangled_search.adjudication.table import (
+from tangled_search.adjudication.tables.portable_table import PortableTable
+from tangled_search.adjudication.tables.table import (
     FRAGILE_STANDARD_ERRORS,
     Table,
     Tabulated,
@@ -16,7 +16,7 @@ from tangled_search.adjudication.table import (
     table_indices,
     whole_table,
 )
-from tangled_search.adjudication.table_files import TABLE_NAME, imported_path, open_table
+from tangled_search.adjudication.tables.table_files import TABLE_NAME, imported_path, open_table
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.files import user_path

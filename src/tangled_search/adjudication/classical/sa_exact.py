@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.by_component import Component, ComponentAdjudicator
-from tangled_search.adjudication.measurements import Correlations
-from tangled_search.adjudication.sa import CoolingSettings
+from tangled_search.adjudication.classes.by_component import Component, ComponentAdjudicator
+from tangled_search.adjudication.classes.measurements import Correlations
+from tangled_search.adjudication.classical.sa import CoolingSettings
 from tangled_search.core.arrays import Array
 from tangled_search.core.kernels import kernel
 from tangled_search.core.workers import stop_if_cancelled

@@ -7,10 +7,10 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from tangled_search.adjudication.base import Adjudicator
-from tangled_search.adjudication.by_class import ClassAdjudicator, Problem
-from tangled_search.adjudication.measurements import READS_PER_WORD, ReadBlocks, block_sizes
-from tangled_search.adjudication.metropolis import anneal
-from tangled_search.adjudication.screening import Screened
+from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
+from tangled_search.adjudication.classes.measurements import READS_PER_WORD, ReadBlocks, block_sizes
+from tangled_search.adjudication.classical.metropolis import anneal
+from tangled_search.adjudication.classical.screening import Screened
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import MAX_SEED

@@ -7,11 +7,11 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from tangled_search.adjudication.base import Adjudication, Adjudicator, Scores, millionths
-from tangled_search.adjudication.by_class import ClassAdjudicator
-from tangled_search.adjudication.classes import COLOUR_OF_COUPLING, COUPLING_OF_COLOUR, classifier_for
+from tangled_search.adjudication.classes.by_class import ClassAdjudicator
+from tangled_search.adjudication.classes.classifier import COLOUR_OF_COUPLING, COUPLING_OF_COLOUR, classifier_for
+from tangled_search.adjudication.hardware.paid import CallsExhaustedError, CapSettings, Paid
 from tangled_search.adjudication.memory import BoundedCache
-from tangled_search.adjudication.paid import CallsExhaustedError, CapSettings, Paid
-from tangled_search.adjudication.referee import ScoreBook
+from tangled_search.adjudication.referees.referee import ScoreBook
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.adjudication.measurements import READS_PER_WORD
+from tangled_search.adjudication.classes.measurements import READS_PER_WORD
 from tangled_search.core.arrays import Array
 from tangled_search.core.bits import mix
 from tangled_search.core.kernels import inline, kernel

@@ -8,14 +8,14 @@ import numpy as np
 from pydantic import Field
 
 from tangled_search.adjudication.base import Adjudicator
-from tangled_search.adjudication.by_class import ClassAdjudicator, Problem
-from tangled_search.adjudication.dimod_models import ising_model, read_spins
-from tangled_search.adjudication.embedding import find_copies
-from tangled_search.adjudication.measurements import CountedReads, GaugedReads, Measurement
-from tangled_search.adjudication.paid import CapSettings, Paid
-from tangled_search.adjudication.sa import MAX_READS, require_room
-from tangled_search.adjudication.sampler import SamplerSource
-from tangled_search.adjudication.solver import Solver
+from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
+from tangled_search.adjudication.classes.measurements import CountedReads, GaugedReads, Measurement
+from tangled_search.adjudication.classical.dimod_models import ising_model, read_spins
+from tangled_search.adjudication.classical.sa import MAX_READS, require_room
+from tangled_search.adjudication.hardware.embedding import find_copies
+from tangled_search.adjudication.hardware.paid import CapSettings, Paid
+from tangled_search.adjudication.hardware.sampler import SamplerSource
+from tangled_search.adjudication.hardware.solver import Solver
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import MAX_SEED, generator
 from tangled_search.games.tangled.board import Board

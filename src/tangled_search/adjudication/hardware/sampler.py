@@ -10,12 +10,12 @@ from typing import Any
 from pydantic import Field, create_model
 
 from tangled_search.adjudication.base import Adjudicator
-from tangled_search.adjudication.by_class import ClassAdjudicator, Problem
-from tangled_search.adjudication.dimod_models import ising_model, read_spins
-from tangled_search.adjudication.measurements import CountedReads
-from tangled_search.adjudication.paid import CapSettings, Paid
-from tangled_search.adjudication.sa import MAX_READS, require_room
-from tangled_search.adjudication.solver import without_tokens
+from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
+from tangled_search.adjudication.classes.measurements import CountedReads
+from tangled_search.adjudication.classical.dimod_models import ising_model, read_spins
+from tangled_search.adjudication.classical.sa import MAX_READS, require_room
+from tangled_search.adjudication.hardware.paid import CapSettings, Paid
+from tangled_search.adjudication.hardware.solver import without_tokens
 from tangled_search.core.errors import InputError, TangledSearchError, unknown
 from tangled_search.core.progress import notice
 from tangled_search.core.seeds import MAX_SEED

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tangled_search.adjudication.solver import Solver
+from tangled_search.adjudication.hardware.solver import Solver
 from tangled_search.core.arrays import Array
 from tangled_search.core.cache import cached
 from tangled_search.core.errors import InputError

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tangled_search.adjudication.base import Adjudicator, millionths
-from tangled_search.adjudication.by_class import ClassAdjudicator
-from tangled_search.adjudication.classes import classifier_for, gauge_classes
+from tangled_search.adjudication.classes.by_class import ClassAdjudicator
+from tangled_search.adjudication.classes.classifier import classifier_for, gauge_classes
 from tangled_search.adjudication.memory import BoundedCache
-from tangled_search.adjudication.tabulate import tabulate_by_class
+from tangled_search.adjudication.tables.tabulate import tabulate_by_class
 from tangled_search.core.arrays import Array
 from tangled_search.core.cache import cached, entry_folder, is_cached
 from tangled_search.core.errors import InputError

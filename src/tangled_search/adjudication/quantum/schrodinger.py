@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from tangled_search.adjudication.by_component import Component, ComponentAdjudicator
-from tangled_search.adjudication.measurements import Correlations
-from tangled_search.adjudication.schedule import ScheduleSettings, load_schedule
-from tangled_search.adjudication.splitting import STAGES_PER_STEP, Anneal, Splitting
-from tangled_search.adjudication.wavefunction import LEAST_SPINS, Wavefunctions, ground_state
+from tangled_search.adjudication.classes.by_component import Component, ComponentAdjudicator
+from tangled_search.adjudication.classes.measurements import Correlations
+from tangled_search.adjudication.quantum.schedule import ScheduleSettings, load_schedule
+from tangled_search.adjudication.quantum.splitting import STAGES_PER_STEP, Anneal, Splitting
+from tangled_search.adjudication.quantum.wavefunction import LEAST_SPINS, Wavefunctions, ground_state
 from tangled_search.core.arrays import Array
 from tangled_search.core.progress import notice, task
 from tangled_search.core.workers import stop_if_cancelled

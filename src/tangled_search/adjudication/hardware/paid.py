@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import Field
 
 from tangled_search.adjudication.base import Scores
-from tangled_search.adjudication.by_class import ClassAdjudicator, Problem
-from tangled_search.adjudication.classes import Classifier, classifier_for
-from tangled_search.adjudication.measurements import Measurement
+from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
+from tangled_search.adjudication.classes.classifier import Classifier, classifier_for
+from tangled_search.adjudication.classes.measurements import Measurement
+from tangled_search.adjudication.classes.orbits import Estimate, Scorer, score_members
+from tangled_search.adjudication.hardware.store import Store, store_path
 from tangled_search.adjudication.memory import BoundedCache
-from tangled_search.adjudication.orbits import Estimate, Scorer, score_members
-from tangled_search.adjudication.store import Store, store_path
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.specs import Settings

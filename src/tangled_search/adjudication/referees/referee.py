@@ -7,7 +7,7 @@ import numpy as np
 
 from tangled_search.adjudication.base import Adjudication, Adjudicator, millionths
 from tangled_search.adjudication.memory import RecentScores
-from tangled_search.adjudication.table import is_worth_tabulating, table_indices, whole_table
+from tangled_search.adjudication.tables.table import is_worth_tabulating, table_indices, whole_table
 from tangled_search.core.arrays import Array
 from tangled_search.core.workers import uncharged
 from tangled_search.games.base import Outcomes, Referee

@@ -12,10 +12,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from tangled_search.adjudication.base import Adjudication, Adjudicator, Scores
-from tangled_search.adjudication.classes import COUPLING_OF_COLOUR
-from tangled_search.adjudication.measurements import READS_PER_WORD, ReadBlocks
-from tangled_search.adjudication.metropolis import Workspace, anneal_word, take_up, uphill_chances, words_per_call
-from tangled_search.adjudication.table import FRAGILE_STANDARD_ERRORS
+from tangled_search.adjudication.classes.classifier import COUPLING_OF_COLOUR
+from tangled_search.adjudication.classes.measurements import READS_PER_WORD, ReadBlocks
+from tangled_search.adjudication.classical.metropolis import (
+    Workspace,
+    anneal_word,
+    take_up,
+    uphill_chances,
+    words_per_call,
+)
+from tangled_search.adjudication.tables.table import FRAGILE_STANDARD_ERRORS
 from tangled_search.core.arrays import Array
 from tangled_search.core.bits import mix
 from tangled_search.core.kernels import inline, kernel
@@ -25,7 +31,7 @@ from tangled_search.games.tangled.rules import SCORE_UNIT
 from tangled_search.games.tangled.symmetry import Adjacency, SignedGraph, find_generators
 
 if TYPE_CHECKING:
-    from tangled_search.adjudication.sa import SaSettings, SimulatedAnnealing
+    from tangled_search.adjudication.classical.sa import SaSettings, SimulatedAnnealing
 
 _KEPT_COOLINGS = 64
 # A word of tallies holds four 16-bit counts, of reads that lie 16 bits apart. Each has room for 2 · MAX_VERTICES.

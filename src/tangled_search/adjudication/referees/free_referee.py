@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from tangled_search.adjudication.base import Adjudicator, millionths
-from tangled_search.adjudication.by_class import ClassAdjudicator
-from tangled_search.adjudication.classes import COLOUR_OF_COUPLING, gauge_classes
+from tangled_search.adjudication.classes.by_class import ClassAdjudicator
+from tangled_search.adjudication.classes.classifier import COLOUR_OF_COUPLING, gauge_classes
 from tangled_search.adjudication.memory import BoundedCache, RecentScores
-from tangled_search.adjudication.referee import AnyTangledReferee, ScoreBook
-from tangled_search.adjudication.table import is_worth_tabulating, table_indices
+from tangled_search.adjudication.referees.referee import AnyTangledReferee, ScoreBook
+from tangled_search.adjudication.tables.table import is_worth_tabulating, table_indices
 from tangled_search.core.arrays import Array
 from tangled_search.core.cache import cached
 from tangled_search.core.errors import InputError

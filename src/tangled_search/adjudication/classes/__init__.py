@@ -1,0 +1,1 @@
+"""Classes of boards that one measurement serves."""

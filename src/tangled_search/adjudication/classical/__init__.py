@@ -1,0 +1,1 @@
+"""Adjudicators that anneal classically."""

@@ -1,0 +1,1 @@
+"""Adjudicators whose calls are paid for, and the store that keeps their answers."""

@@ -1,0 +1,1 @@
+"""The simulated quantum anneal, and its schedule."""

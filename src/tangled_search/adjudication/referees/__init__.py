@@ -1,0 +1,1 @@
+"""Adjudicators as the referees of searches and matches."""

@@ -1,0 +1,1 @@
+"""Tables of every finished board: building them, and their files."""
