@@ -12,8 +12,8 @@ from rich.table import Table
 
 import tangled_search as ts
 from tangled_search.agents.registry import make_agents
+from tangled_search.arena.cluster.runner import open_runner
 from tangled_search.arena.context import Context
-from tangled_search.arena.runner import open_runner
 
 LEARNERS = ["alphazero", "descent", "exit", "reinforce"]
 GAMES = {"cube": 1000, "moser": 1000, "hex:size=5": 400}

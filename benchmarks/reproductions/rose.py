@@ -16,7 +16,7 @@ import tangled_search as ts
 from tangled_search.adjudication.registry import make_referee
 from tangled_search.adjudication.tables.table import table_colourings, table_indices
 from tangled_search.agents.registry import make_agent
-from tangled_search.arena.intervals import across_seeds, wilson_interval
+from tangled_search.arena.stats.intervals import across_seeds, wilson_interval
 from tangled_search.cli.show_context import percent_interval
 from tangled_search.cli.show_studies import show_tournament
 from tangled_search.cli.terminal import say, show_table, signed

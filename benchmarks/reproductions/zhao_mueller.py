@@ -12,7 +12,7 @@ import numpy as np
 import tangled_search as ts
 from tangled_search.adjudication.referees.sampled import sampling_referee
 from tangled_search.agents.registry import make_agent
-from tangled_search.arena.intervals import Z_95
+from tangled_search.arena.stats.intervals import Z_95
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.progress import task
 from tangled_search.core.seeds import draw_seeds, generator

@@ -12,24 +12,29 @@ from tangled_search.core.version import VERSION
 if TYPE_CHECKING:
     from tangled_search.agents.base import AgentError
     from tangled_search.agents.player import Player, Position
-    from tangled_search.arena.analyze import AnalyzeResult, analyze
-    from tangled_search.arena.audit import AuditResult, audit
     from tangled_search.arena.bench import BenchResult, bench
     from tangled_search.arena.catalogue import catalogue
     from tangled_search.arena.check import check_game
-    from tangled_search.arena.comparison import CompareResult, compare_tables
-    from tangled_search.arena.duel import DuelResult, duel
-    from tangled_search.arena.experiment import ExperimentResult, experiment
-    from tangled_search.arena.exploit import ExploitResult, exploit
-    from tangled_search.arena.match_run import MatchRun, read_match
-    from tangled_search.arena.rescore import GamesExportResult, RescoreResult, export_games, rescore
-    from tangled_search.arena.scoring import PriceResult, ScoreResult, TableResult, build_table, price, score
-    from tangled_search.arena.snowdrop import snowdrop_adjudicator, snowdrop_agent
-    from tangled_search.arena.solve import SolveResult, solve
-    from tangled_search.arena.sprt import Sprt
-    from tangled_search.arena.table_exchange import TableExportResult, TableImportResult, export_table, import_table
-    from tangled_search.arena.tournament import TournamentResult, tournament
-    from tangled_search.arena.train import TrainResult, train
+    from tangled_search.arena.exact.analyze import AnalyzeResult, analyze
+    from tangled_search.arena.exact.audit import AuditResult, audit
+    from tangled_search.arena.exact.exploit import ExploitResult, exploit
+    from tangled_search.arena.exact.solve import SolveResult, solve
+    from tangled_search.arena.matches.duel import DuelResult, duel
+    from tangled_search.arena.matches.match_run import MatchRun, read_match
+    from tangled_search.arena.matches.rescore import GamesExportResult, RescoreResult, export_games, rescore
+    from tangled_search.arena.matches.tournament import TournamentResult, tournament
+    from tangled_search.arena.stats.sprt import Sprt
+    from tangled_search.arena.studies.experiment import ExperimentResult, experiment
+    from tangled_search.arena.studies.train import TrainResult, train
+    from tangled_search.arena.tangled.comparison import CompareResult, compare_tables
+    from tangled_search.arena.tangled.scoring import PriceResult, ScoreResult, TableResult, build_table, price, score
+    from tangled_search.arena.tangled.snowdrop import snowdrop_adjudicator, snowdrop_agent
+    from tangled_search.arena.tangled.table_exchange import (
+        TableExportResult,
+        TableImportResult,
+        export_table,
+        import_table,
+    )
     from tangled_search.cli.progress import show_progress
     from tangled_search.core.bits import random_below
     from tangled_search.core.kernels import inline
@@ -98,26 +103,26 @@ __all__ = [
 ]
 
 _MODULES = {
-    "arena.experiment": ("ExperimentResult", "experiment"),
-    "arena.match_run": ("MatchRun", "read_match"),
-    "arena.rescore": ("GamesExportResult", "RescoreResult", "export_games", "rescore"),
-    "arena.sprt": ("Sprt",),
-    "arena.tournament": ("TournamentResult", "tournament"),
+    "arena.studies.experiment": ("ExperimentResult", "experiment"),
+    "arena.matches.match_run": ("MatchRun", "read_match"),
+    "arena.matches.rescore": ("GamesExportResult", "RescoreResult", "export_games", "rescore"),
+    "arena.stats.sprt": ("Sprt",),
+    "arena.matches.tournament": ("TournamentResult", "tournament"),
     "agents.base": ("AgentError",),
     "agents.player": ("Player", "Position"),
-    "arena.analyze": ("AnalyzeResult", "analyze"),
-    "arena.audit": ("AuditResult", "audit"),
+    "arena.exact.analyze": ("AnalyzeResult", "analyze"),
+    "arena.exact.audit": ("AuditResult", "audit"),
     "arena.bench": ("BenchResult", "bench"),
     "arena.catalogue": ("catalogue",),
     "arena.check": ("check_game",),
-    "arena.comparison": ("CompareResult", "compare_tables"),
-    "arena.duel": ("DuelResult", "duel"),
-    "arena.exploit": ("ExploitResult", "exploit"),
-    "arena.scoring": ("PriceResult", "ScoreResult", "TableResult", "build_table", "price", "score"),
-    "arena.snowdrop": ("snowdrop_adjudicator", "snowdrop_agent"),
-    "arena.solve": ("SolveResult", "solve"),
-    "arena.table_exchange": ("TableExportResult", "TableImportResult", "export_table", "import_table"),
-    "arena.train": ("TrainResult", "train"),
+    "arena.tangled.comparison": ("CompareResult", "compare_tables"),
+    "arena.matches.duel": ("DuelResult", "duel"),
+    "arena.exact.exploit": ("ExploitResult", "exploit"),
+    "arena.tangled.scoring": ("PriceResult", "ScoreResult", "TableResult", "build_table", "price", "score"),
+    "arena.tangled.snowdrop": ("snowdrop_adjudicator", "snowdrop_agent"),
+    "arena.exact.solve": ("SolveResult", "solve"),
+    "arena.tangled.table_exchange": ("TableExportResult", "TableImportResult", "export_table", "import_table"),
+    "arena.studies.train": ("TrainResult", "train"),
     "cli.progress": ("show_progress",),
     "core.bits": ("random_below",),
     "core.kernels": ("inline",),

@@ -15,9 +15,9 @@ from distributed import Client
 from small_games import tiny_training
 
 import tangled_search as ts
-from tangled_search.arena.match import Match
-from tangled_search.arena.run_log import RunLog
-from tangled_search.core import cluster as connections
+from tangled_search.arena.blocks import Match
+from tangled_search.arena.cluster import connection as connections
+from tangled_search.arena.matches.run_log import RunLog
 from tangled_search.core.files import HOME_VARIABLE
 
 AGENTS = ["mcts:budget=5", "random", "mcts:budget=20"]

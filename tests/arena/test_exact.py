@@ -7,7 +7,7 @@ from small_games import oracle, referee
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
 from tangled_search.arena.context import Context
-from tangled_search.arena.positions import ask
+from tangled_search.arena.exact.positions import ask
 
 
 def test_perfect_never_errs_and_cannot_be_beaten():

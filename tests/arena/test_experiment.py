@@ -6,11 +6,11 @@ import pytest
 from typer.testing import CliRunner
 
 import tangled_search as ts
-from tangled_search.arena import experiment as experiments
+from tangled_search.arena.blocks import Match
 from tangled_search.arena.context import Context
-from tangled_search.arena.experiment_plan import Plan
-from tangled_search.arena.match import Match
-from tangled_search.arena.mistakes import pooled_warnings, warn_of_fragility
+from tangled_search.arena.exact.mistakes import pooled_warnings, warn_of_fragility
+from tangled_search.arena.studies import experiment as experiments
+from tangled_search.arena.studies.experiment_plan import Plan
 from tangled_search.arena.study_file import StudyFile
 from tangled_search.cli.main import app
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from tangled_search.arena.intervals import elo, estimate_elo, wilson_interval
+from tangled_search.arena.stats.intervals import elo, estimate_elo, wilson_interval
 
 PAIR_SCORES = np.array([0, 0.25, 0.5, 0.75, 1])
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 import tangled_search as ts
-from tangled_search.arena.intervals import across_seeds, wilson_interval
-from tangled_search.arena.ratings import fit_ratings
-from tangled_search.arena.records import Games
-from tangled_search.arena.sprt import PAIR_SCORES, SequentialTest, Sprt, log_likelihood_ratios
+from tangled_search.arena.stats.intervals import across_seeds, wilson_interval
+from tangled_search.arena.stats.ratings import fit_ratings
+from tangled_search.arena.stats.records import Games
+from tangled_search.arena.stats.sprt import PAIR_SCORES, SequentialTest, Sprt, log_likelihood_ratios
 
 
 def paired(pairing, results, start=0):

@@ -12,7 +12,7 @@ from small_games import referee, tiny_training
 import tangled_search as ts
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, make_agent
-from tangled_search.arena import train as training
+from tangled_search.arena.studies import train as training
 from tangled_search.games.registry import make_game
 from tangled_search.learning.alphazero import AlphaZeroLearner
 from tangled_search.learning.learner import Learner
@@ -69,7 +69,7 @@ def test_a_run_that_is_interrupted_and_resumed_equals_an_unbroken_one(tmp_path, 
 def test_a_run_survives_kill_9(tmp_path):
     agent, folder = spec(games=1600), tmp_path / "killed"
     code = (
-        "import sys, tangled_search.arena.train as t; t._SECONDS_BETWEEN_CHECKPOINTS = 0;"
+        "import sys, tangled_search.arena.studies.train as t; t._SECONDS_BETWEEN_CHECKPOINTS = 0;"
         "t.train(sys.argv[1], out=sys.argv[2], game='diamond', measures=0)"
     )
     with subprocess.Popen([sys.executable, "-c", code, agent, folder]) as process:

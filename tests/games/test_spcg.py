@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 
 from tangled_search.adjudication.referees.sampled import sampling_referee
 from tangled_search.agents.registry import make_agent
-from tangled_search.arena.audit import audit
-from tangled_search.arena.duel import duel
-from tangled_search.arena.probability import ordering_errors
-from tangled_search.arena.solve import solve
+from tangled_search.arena.exact.audit import audit
+from tangled_search.arena.exact.probability import ordering_errors
+from tangled_search.arena.exact.solve import solve
+from tangled_search.arena.matches.duel import duel
 from tangled_search.cli.show_exact import show_audit, show_solution
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee

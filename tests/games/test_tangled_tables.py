@@ -13,7 +13,7 @@ import tangled_search
 from tangled_search import InputError, compare_tables, export_table, import_table
 from tangled_search.adjudication.registry import make_referee
 from tangled_search.adjudication.tables.table import count_unique
-from tangled_search.arena.comparison import unique_indices
+from tangled_search.arena.tangled.comparison import unique_indices
 from tangled_search.cli.main import app
 from tangled_search.games.registry import make_game
 

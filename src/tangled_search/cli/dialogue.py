@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 
-from tangled_search.arena.mistakes import RESULT_NAMES
+from tangled_search.arena.exact.mistakes import RESULT_NAMES
 from tangled_search.arena.session import Session
 from tangled_search.cli.progress import show_progress
 from tangled_search.cli.terminal import say, show_table, signed

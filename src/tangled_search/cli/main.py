@@ -76,7 +76,7 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train an agent in a run folder, resume the run, or fine-tune a model."""
-    from tangled_search.arena.train import train
+    from tangled_search.arena.studies.train import train
     from tangled_search.cli.show_training import show_training
 
     run(
@@ -111,7 +111,7 @@ def score(
     as_json: JsonOption = False,
 ) -> None:
     """Adjudicate Tangled boards."""
-    from tangled_search.arena.scoring import price, score
+    from tangled_search.arena.tangled.scoring import price, score
     from tangled_search.cli.show_scores import show_price, show_scores
 
     options: dict[str, Any] = {"file": file, "game": game, "judge": judge, "seed": seed, "workers": workers}
@@ -132,7 +132,7 @@ def solve(
     as_json: JsonOption = False,
 ) -> None:
     """Find the exact value of a position and of each move."""
-    from tangled_search.arena.solve import solve
+    from tangled_search.arena.exact.solve import solve
     from tangled_search.cli.show_exact import show_solution
 
     run(lambda: solve(state, game=game, judge=judge, seed=seed, workers=workers), show_solution, as_json, keep_in=out)
@@ -151,7 +151,7 @@ def analyze(
     as_json: JsonOption = False,
 ) -> None:
     """Show an agent's move and its evidence, beside the exact values."""
-    from tangled_search.arena.analyze import analyze
+    from tangled_search.arena.exact.analyze import analyze
     from tangled_search.cli.show_exact import show_analysis
 
     run(
@@ -175,7 +175,7 @@ def audit(
     as_json: JsonOption = False,
 ) -> None:
     """Count an agent's errors against perfect play."""
-    from tangled_search.arena.audit import audit
+    from tangled_search.arena.exact.audit import audit
     from tangled_search.cli.show_exact import show_audit
 
     run(
@@ -198,7 +198,7 @@ def exploit(
     as_json: JsonOption = False,
 ) -> None:
     """Find a game that beats an agent, or prove that none exists."""
-    from tangled_search.arena.exploit import exploit
+    from tangled_search.arena.exact.exploit import exploit
     from tangled_search.cli.show_exact import show_exploit
 
     run(

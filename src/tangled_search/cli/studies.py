@@ -51,8 +51,8 @@ def duel(
     as_json: JsonOption = False,
 ) -> None:
     """Play a match, each random opening from both seats. Results are A's."""
-    from tangled_search.arena.duel import duel
-    from tangled_search.arena.sprt import Sprt
+    from tangled_search.arena.matches.duel import duel
+    from tangled_search.arena.stats.sprt import Sprt
     from tangled_search.cli.show_duel import show_duel
 
     options = {"elo0": elo0, "elo1": elo1, "alpha": alpha, "beta": beta}
@@ -98,7 +98,7 @@ def tournament(
     as_json: JsonOption = False,
 ) -> None:
     """Play a round robin or a gauntlet, and rate the agents."""
-    from tangled_search.arena.tournament import tournament
+    from tangled_search.arena.matches.tournament import tournament
     from tangled_search.cli.show_studies import show_tournament
 
     run(
@@ -129,7 +129,7 @@ def experiment(
     as_json: JsonOption = False,
 ) -> None:
     """Train and measure a grid of settings over several seeds."""
-    from tangled_search.arena.experiment import experiment
+    from tangled_search.arena.studies.experiment import experiment
     from tangled_search.cli.show_studies import show_experiment
 
     run(
@@ -150,7 +150,7 @@ def rescore(
     as_json: JsonOption = False,
 ) -> None:
     """Rate recorded games under another judge or draw margin."""
-    from tangled_search.arena.rescore import rescore
+    from tangled_search.arena.matches.rescore import rescore
     from tangled_search.cli.show_studies import show_rescore
 
     run(
@@ -167,7 +167,7 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Write recorded games to a CSV file."""
-    from tangled_search.arena.rescore import export_games
+    from tangled_search.arena.matches.rescore import export_games
     from tangled_search.cli.show_studies import show_games_export
 
     run(lambda: export_games(folder, file), show_games_export, as_json)

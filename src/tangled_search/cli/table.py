@@ -36,7 +36,7 @@ def build(
     as_json: JsonOption = False,
 ) -> None:
     """Score every finished board, and count the results."""
-    from tangled_search.arena.scoring import build_table, price
+    from tangled_search.arena.tangled.scoring import build_table, price
     from tangled_search.cli.show_scores import show_price, show_table_counts
 
     if dry_run:
@@ -65,7 +65,7 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Find where two adjudicators name different winners."""
-    from tangled_search.arena.comparison import CompareResult, compare_tables
+    from tangled_search.arena.tangled.comparison import CompareResult, compare_tables
     from tangled_search.cli.show_tables import show_comparison
     from tangled_search.report.score_histogram import draw_comparison, picture_format
 
@@ -96,7 +96,7 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Write every finished board's score to a file, with its provenance."""
-    from tangled_search.arena.table_exchange import export_table
+    from tangled_search.arena.tangled.table_exchange import export_table
     from tangled_search.cli.show_tables import show_export
 
     path = file or (out / TABLE_FILE if out else None)
@@ -121,7 +121,7 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Check a table, and keep it under a name for the adjudicator `table`."""
-    from tangled_search.arena.table_exchange import import_table
+    from tangled_search.arena.tangled.table_exchange import import_table
     from tangled_search.cli.show_tables import show_import
 
     run(lambda: import_table(file, game=game, name=name), show_import, as_json, keep_in=out)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.arena.match_run import MatchRun, read_match
-from tangled_search.arena.records import Games
+from tangled_search.arena.matches.match_run import MatchRun, read_match
+from tangled_search.arena.stats.records import Games
 from tangled_search.core.seeds import fingerprint
 from tangled_search.report import figures
 from tangled_search.report.figures import Estimate

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from tangled_search.arena.match_run import UNFINISHED, MatchRun, read_match
-from tangled_search.arena.records import Tally
-from tangled_search.arena.standings import Standings, format_confidence, standings_of
+from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
+from tangled_search.arena.stats.records import Tally
+from tangled_search.arena.stats.standings import Standings, format_confidence, standings_of
 from tangled_search.games.base import Game
 from tangled_search.report import figures
 from tangled_search.report.figures import Estimate

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from tangled_search.adjudication.registry import ADJUDICATORS, make_referee
-from tangled_search.arena.match_run import MatchRun
-from tangled_search.arena.records import Games
+from tangled_search.arena.matches.match_run import MatchRun
+from tangled_search.arena.stats.records import Games
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import parse_spec

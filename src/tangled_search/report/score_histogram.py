@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tangled_search.arena.comparison import CompareResult
 from tangled_search.arena.context import PathLike
+from tangled_search.arena.tangled.comparison import CompareResult
 from tangled_search.core.errors import InputError
 from tangled_search.core.files import user_path, write_atomically
 

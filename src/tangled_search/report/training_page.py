@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tangled_search.arena.context import AgentInfo
-from tangled_search.arena.measures import OPPONENT
-from tangled_search.arena.train import LOG_FILE, read_log
+from tangled_search.arena.studies.measures import OPPONENT
+from tangled_search.arena.studies.train import LOG_FILE, read_log
 from tangled_search.core.errors import InputError
 from tangled_search.core.files import user_path
 from tangled_search.core.units import format_seconds

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from tangled_search.arena.context import PathLike
-from tangled_search.arena.experiment import FORMAT as EXPERIMENT_FORMAT
-from tangled_search.arena.match_run import blaming_damage, read_stored, require_format
-from tangled_search.arena.train import FORMAT as TRAIN_FORMAT
+from tangled_search.arena.matches.match_run import blaming_damage, read_stored, require_format
+from tangled_search.arena.studies.experiment import FORMAT as EXPERIMENT_FORMAT
+from tangled_search.arena.studies.train import FORMAT as TRAIN_FORMAT
 from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.files import user_path, write_atomically
 from tangled_search.core.progress import task

@@ -1,0 +1,159 @@
+"""Run blocks of games, audits, table classes and trainings on a Dask cluster.
+
+Whatever could spend a costly call stays with the client, and so do the store and the cap on calls. Workers only play:
+the client judges every game.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
+from tangled_search.adjudication.classes.measurements import Measurement
+from tangled_search.adjudication.classes.orbits import Estimate, Orbits
+from tangled_search.adjudication.referees.referee import AnyTangledReferee, TangledReferee
+from tangled_search.adjudication.tables.table import is_worth_tabulating, table_cache_key, whole_table
+from tangled_search.agents.base import Agent, consult
+from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.python import PythonAgent
+from tangled_search.arena.blocks import Match
+from tangled_search.arena.cluster.connection import Connection
+from tangled_search.arena.cluster.recipes import Recipe, RecipeWriter, player_from, referee_from, trainee_from
+from tangled_search.arena.cluster.runner import Runner
+from tangled_search.arena.stats.records import Block, PlayedBlock
+from tangled_search.arena.stored_game import describe_game
+from tangled_search.core.arrays import Array
+from tangled_search.core.cache import is_cached
+from tangled_search.core.progress import notice, task
+from tangled_search.core.workers import MAX_WORKERS
+from tangled_search.games.base import Referee
+from tangled_search.nets.model_file import MODEL_FILE
+from tangled_search.search.decisions import Decisions
+
+# Two calls for each of the cluster's threads hide the round trip. The floor leaves room for workers that join later.
+_CALLS_PER_THREAD, _MIN_CALLS = 2, 16
+
+
+class ClusterRunner(Runner):
+    def __init__(self, connection: Connection, local_threads: int) -> None:
+        super().__init__(min(max(_CALLS_PER_THREAD * connection.thread_count(), _MIN_CALLS), MAX_WORKERS))
+        self._connection = connection
+        self._local = threading.Semaphore(local_threads)
+        self._offer = cache(connection.offer)
+        self._player = cache(self._write_player)
+        self._notice_once = cache(notice)
+
+    def tabulate(self, referee: Referee, *, always: bool = False) -> None:
+        if isinstance(referee, TangledReferee) and isinstance(local := referee.adjudicator, ClassAdjudicator):
+            key = table_cache_key(local)
+            if key is not None and not is_cached("tables", key) and (always or is_worth_tabulating(local)):
+                recipe = RecipeWriter(self._offer).referee(referee)
+                whole_table(_RemoteClasses(local, self._connection, recipe), self.threads)
+
+    def prepare(self, agents: Sequence[Agent[Any]]) -> None:
+        for agent in agents:
+            self.tabulate(agent.referee)
+        self._each_training(self._train, agents)
+        for agent in agents:
+            agent.prepare()
+
+    def play(self, match: Match, block: Block, moved: Callable[[int], None]) -> PlayedBlock:
+        recipes = {player: self._player(match.agents[player]) for player in block.pairing}
+        texts = {player: recipe.text for player, recipe in recipes.items() if recipe is not None}
+        if len(texts) < len(recipes):
+            with self._local:
+                return match.play(block, moved)
+        files = [name for recipe in recipes.values() if recipe is not None for name in recipe.files]
+        played = self._connection.call(_play_out, texts, match.opening_plies, match.seed, block, files=files)
+        with self._local:
+            return match.judged(*played)
+
+    def consult(self, agent: Agent[Any], states: Array, seeds: Array) -> Decisions:
+        if (recipe := self._player(agent)) is None:
+            with self._local:
+                return consult(agent, states, seeds)
+        return self._connection.call(_consult, recipe.text, states, seeds, files=recipe.files)
+
+    def _write_player(self, agent: Agent[Any]) -> Recipe | None:
+        return RecipeWriter(self._offer).player(agent) if self._can_travel(agent, [agent.referee], "plays") else None
+
+    def _train(self, agent: LearnedAgent[Any]) -> None:
+        if is_cached("models", agent.training_identity):
+            return
+        referees = [referee for referee in (agent.training_referee, agent.late_referee) if referee is not None]
+        if not self._can_travel(agent, referees, "trains"):
+            with self._local:
+                agent.prepare()
+            return
+        for referee in referees:
+            self.tabulate(referee)
+        recipe = RecipeWriter(self._offer).trainee(agent)
+
+        def fetch(folder: Path) -> None:
+            with task(f"Training {agent.label} on the cluster"):
+                (folder / MODEL_FILE).write_bytes(
+                    self._connection.call(_trained_model, recipe.text, files=recipe.files)
+                )
+
+        agent.prepare(fetch)
+
+    def _can_travel(self, agent: Agent[Any], referees: list[Referee], verb: str) -> bool:
+        if any(isinstance(each, AnyTangledReferee) and each.adjudicator.costly for each in referees):
+            reason = "its adjudicator makes costly calls"
+        elif isinstance(agent, PythonAgent) or describe_game(agent.game) is None:
+            reason = "workers do not have your own classes"
+        else:
+            return True
+        self._notice_once(f"{agent.label} {verb} on this machine rather than on the cluster, because {reason}.")
+        return False
+
+
+class _RemoteClasses(ClassAdjudicator):
+    """The same method, with the classes of a table measured by workers."""
+
+    def __init__(self, local: ClassAdjudicator, connection: Connection, recipe: Recipe) -> None:
+        super().__init__(local.board, local.label)
+        self.sampled, self.classifier = local.sampled, local.classifier
+        self._local, self._connection, self._recipe = local, connection, recipe
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return self._local.identity
+
+    @property
+    def seconds_per_class(self) -> float:
+        return self._local.seconds_per_class
+
+    def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
+        return self._local.measure(problems)
+
+    def estimates(
+        self, representatives: Array, owners: list[Array], *, bystanders: bool = False
+    ) -> Iterator[tuple[Orbits, Estimate]]:
+        text, files = self._recipe
+        return iter(self._connection.call(_estimates, text, representatives, owners, bystanders, files=files))
+
+
+def _play_out(recipes: dict[int, str], opening_plies: int, seed: int, block: Block) -> tuple[PlayedBlock, Array]:
+    agents: Any = {player: player_from(text) for player, text in recipes.items()}
+    return Match(Referee(agents[block.pairing[0]].game), agents, opening_plies, seed).play_out(block)
+
+
+def _consult(recipe: str, states: Array, seeds: Array) -> Decisions:
+    return consult(player_from(recipe), states, seeds)
+
+
+def _trained_model(recipe: str) -> bytes:
+    agent = trainee_from(recipe)
+    agent.prepare()
+    assert agent.model is not None
+    return Path(agent.model.path).read_bytes()
+
+
+def _estimates(
+    recipe: str, representatives: Array, owners: list[Array], bystanders: bool
+) -> list[tuple[Orbits, Estimate]]:
+    referee: Any = referee_from(recipe)
+    return list(referee.adjudicator.estimates(representatives, owners, bystanders=bystanders))

@@ -1,0 +1,146 @@
+"""Referees and agents as JSON text and files, from which a worker on another machine makes the same ones."""
+
+import json
+import shutil
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tangled_search.adjudication.referees.referee import AnyTangledReferee
+from tangled_search.adjudication.registry import make_referee
+from tangled_search.adjudication.tables.table import table_cache_key
+from tangled_search.adjudication.tables.table_files import TABLE_NAME, imported_path
+from tangled_search.agents.base import Agent
+from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.registry import make_agent
+from tangled_search.arena.cluster.connection import shipped_file
+from tangled_search.arena.stored_game import describe_game, rebuild_game
+from tangled_search.core.cache import cached, entry_folder, is_cached
+from tangled_search.core.errors import TangledSearchError
+from tangled_search.core.files import user_path
+from tangled_search.core.run_folder import first_difference
+from tangled_search.games.base import Game, Referee
+from tangled_search.nets.model_file import MODEL_FILE
+
+_FILE_KEYS = ("path", "schedule")  # Of adjudicators' specs.
+_FILE = "shipped file"
+_TABLE_FILES = ("scores.npy", "errors.npy", "table.json")
+_KEPT = 32
+
+
+class Recipe(NamedTuple):
+    text: str
+    files: tuple[str, ...]
+
+
+class RecipeWriter:
+    """Writes one recipe. `offer` gives a file the name under which workers can get it."""
+
+    def __init__(self, offer: Callable[[Path], str]) -> None:
+        self._offer = offer
+        self._files: list[str] = []
+        self._tables: list[dict[str, Any]] = []
+
+    def referee(self, referee: Referee) -> Recipe:
+        return self._finish(referee, {})
+
+    def player(self, agent: Agent[Any]) -> Recipe:
+        """A prepared agent, whose network travels with it."""
+        spec = _own_keys(agent)
+        if agent.model is not None:
+            path = user_path(agent.model.path)
+            spec["model"] = self._file(path / MODEL_FILE if path.is_dir() else path)
+        return self._finish(agent.referee, {"agent": spec, "label": agent.label, "identity": agent.identity})
+
+    def trainee(self, agent: LearnedAgent[Any]) -> Recipe:
+        spec = _own_keys(agent)
+        spec["train"]["adjudicator"] = self._adjudicator(agent.training_referee)
+        spec["train"]["late_adjudicator"] = self._adjudicator(agent.late_referee)
+        content = {"agent": spec, "label": agent.label, "identity": agent.training_identity}
+        return self._finish(agent.training_referee, content)
+
+    def _finish(self, referee: Referee, content: dict[str, Any]) -> Recipe:
+        game = referee.game
+        content |= {"game": [describe_game(game), game.label], "adjudicator": self._adjudicator(referee)}
+        return Recipe(json.dumps(content | {"tables": self._tables}, default=str), tuple(dict.fromkeys(self._files)))
+
+    def _adjudicator(self, referee: Referee | None) -> dict[str, Any] | None:
+        if not isinstance(referee, AnyTangledReferee):
+            return None
+        # Another processor could round a score differently, so workers use the client's table rather than their own.
+        key = table_cache_key(referee.adjudicator)
+        if key is not None and is_cached("tables", key) and all(table["key"] != key for table in self._tables):
+            folder = entry_folder("tables", key)
+            self._tables.append({"key": key, "files": {name: self._file(folder / name) for name in _TABLE_FILES}})
+        return self._with_files(referee.spec)
+
+    def _with_files(self, spec: Mapping[str, Any]) -> dict[str, Any]:
+        shipped = dict(spec)
+        for key, value in spec.items():
+            if isinstance(value, Mapping):
+                shipped[key] = self._with_files(value)
+            elif key in _FILE_KEYS and value is not None:
+                path = user_path(value)
+                imported = not path.is_file() and TABLE_NAME.fullmatch(str(value))
+                shipped[key] = self._file(imported_path(str(value)) if imported else path)
+        return shipped
+
+    def _file(self, path: Path) -> dict[str, str]:
+        self._files.append(self._offer(path))
+        return {_FILE: self._files[-1]}
+
+
+def _own_keys(agent: Agent[Any]) -> dict[str, Any]:
+    left_out: Any = {"adjudicator": True, "label": True, "model": True, "train": {"adjudicator", "late_adjudicator"}}
+    return {"name": agent.name, **agent.settings.model_dump(mode="json", exclude_unset=True, exclude=left_out)}
+
+
+@lru_cache(_KEPT)
+def referee_from(text: str) -> Referee:
+    recipe = _read(text)
+    for table in recipe["tables"]:
+        cached("tables", table["key"], partial(_copy_files, table["files"]))
+    return make_referee(_game_from(json.dumps(recipe["game"])), recipe["adjudicator"], workers=1)
+
+
+@lru_cache(_KEPT)
+def player_from(text: str) -> Agent[Any]:
+    agent = _agent_from(text)
+    _require_same(text, agent.identity)
+    agent.prepare()
+    return agent
+
+
+def trainee_from(text: str) -> LearnedAgent[Any]:
+    agent = _agent_from(text)
+    assert isinstance(agent, LearnedAgent)
+    _require_same(text, agent.training_identity)
+    return agent
+
+
+@lru_cache(_KEPT)
+def _game_from(text: str) -> Game:
+    return rebuild_game(*json.loads(text))
+
+
+def _agent_from(text: str) -> Agent[Any]:
+    recipe = _read(text)
+    agent = make_agent(recipe["agent"], referee_from(text))
+    agent.label = recipe["label"]
+    return agent
+
+
+def _read(text: str) -> Any:
+    return json.loads(text, object_hook=lambda table: str(shipped_file(table[_FILE])) if _FILE in table else table)
+
+
+def _copy_files(files: dict[str, str], folder: Path) -> None:
+    for name, source in files.items():
+        shutil.copyfile(source, folder / name)
+
+
+def _require_same(text: str, identity: dict[str, Any]) -> None:
+    recipe = json.loads(text)
+    if difference := first_difference(json.loads(json.dumps(identity)), recipe["identity"]):
+        raise TangledSearchError(f"A worker's {recipe['label']} is not the client's: {difference}.")

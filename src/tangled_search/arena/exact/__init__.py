@@ -1,0 +1,1 @@
+"""Commands that measure against perfect play."""

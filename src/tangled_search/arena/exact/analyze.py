@@ -1,0 +1,114 @@
+"""An agent's move in given positions, with its evidence beside the exact values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tangled_search.agents.registry import AgentLike, make_agent
+from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result, known
+from tangled_search.arena.exact.mistakes import warn_of_fragility
+from tangled_search.arena.exact.positions import ask, gather_states
+from tangled_search.core.defaults import DEFAULT_GAME
+from tangled_search.core.errors import InputError
+from tangled_search.core.progress import task
+from tangled_search.core.specs import SpecLike
+from tangled_search.games.openings import NO_MOVE
+from tangled_search.solving.solvers import solution_at_hand
+
+MAX_ANALYZED_MOVES = 2_000_000  # Positions times actions: each becomes an entry of the result.
+
+
+@dataclass(frozen=True, kw_only=True)
+class MoveEvidence:
+    """None marks what the agent does not estimate, or what is not known exactly."""
+
+    visits: int
+    value: float | None
+    prior: float | None
+    exact_value: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    state: str
+    to_move: str
+    move: str
+    value: float | None
+    exact_value: float | None
+    regret: float | None  # What the move gives away, for the mover.
+    evaluations: int
+    line: list[str]
+    moves: dict[str, MoveEvidence]  # Every legal move, the agent's favourites first.
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalyzeResult(Result):
+    agent: AgentInfo
+    results: list[Analysis]
+
+
+def analyze(
+    agent: AgentLike,
+    states: str | Sequence[str] = (),
+    *,
+    file: PathLike | None = None,
+    game: GameLike = DEFAULT_GAME,
+    judge: SpecLike | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+) -> AnalyzeResult:
+    """Ask the agent about `states` and those in `file`, or about the first position. Values are the first player's."""
+    context = Context(game, judge, seed, workers)
+    rules = context.game
+    positions = gather_states(rules, states, file)
+    if len(positions) * rules.action_count > MAX_ANALYZED_MOVES:
+        most = MAX_ANALYZED_MOVES // rules.action_count
+        raise InputError(
+            f"There are {len(positions):,} states, and up to {most:,} of {rules.label} can be analyzed at once."
+        )
+    if (over := rules.is_over(positions)).any():
+        raise InputError(
+            f"The game is over in {rules.format_state(positions[over.argmax()])}, so there is no move to make."
+        )
+    player = make_agent(agent, context.judge)
+    player.prepare()
+    with task(f"Analyzing with {player.label}", len(positions)) as advance:
+        decisions = ask(context, player, positions, advance)
+
+    exact, regrets = np.full((2, len(positions)), np.nan)
+    exact_moves = np.full(decisions.visits.shape, np.nan)
+    if (solution := solution_at_hand(context.judge)) is not None:
+        exact, exact_moves = solution.values(positions), solution.move_values(positions)
+        regrets = solution.regrets_of(positions, decisions.moves)
+        uncertain = solution.uncertain_moves(positions).any(axis=1)
+        warn_of_fragility(context, int(uncertain.sum()), len(positions), "positions' exact move values")
+
+    results = []
+    for row, (legal, mover) in enumerate(zip(rules.legal(positions), rules.movers(positions), strict=True)):
+        own_values = np.nan_to_num((1 - 2 * mover) * decisions.move_values[row], nan=-np.inf)
+        chosen = np.arange(rules.action_count) == decisions.moves[row]
+        ranking = np.lexsort((-np.nan_to_num(decisions.priors[row]), -own_values, -decisions.visits[row], ~chosen))
+        moves = {
+            rules.format_move(move): MoveEvidence(
+                visits=int(decisions.visits[row, move]),
+                value=known(decisions.move_values[row, move]),
+                prior=known(decisions.priors[row, move]),
+                exact_value=known(exact_moves[row, move]),
+            )
+            for move in ranking[legal[ranking]].tolist()
+        }
+        results.append(
+            Analysis(
+                state=rules.format_state(positions[row]),
+                to_move=rules.seats[mover],
+                move=rules.format_move(decisions.moves[row]),
+                value=known(decisions.values[row]),
+                exact_value=known(exact[row]),
+                regret=known(regrets[row]),
+                evaluations=int(decisions.evaluations[row]),
+                line=[rules.format_move(move) for move in decisions.lines[row].tolist() if move != NO_MOVE],
+                moves=moves,
+            )
+        )
+    return AnalyzeResult(**context.header(), agent=AgentInfo.of(player), results=results)

@@ -1,0 +1,206 @@
+"""What a duel and a tournament share: playing a list of pairings into a log, and what each agent spent."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tangled_search.agents.base import Agent
+from tangled_search.agents.python import PythonAgent
+from tangled_search.arena.blocks import OPENINGS_PER_BLOCK, Match, blocks_of
+from tangled_search.arena.cluster.runner import Runner
+from tangled_search.arena.context import AgentInfo, Context, PathLike, whole_number
+from tangled_search.arena.exact.mistakes import MatchErrors, match_errors
+from tangled_search.arena.matches import run_log
+from tangled_search.arena.stats.records import Block, Games, PlayedBlock
+from tangled_search.arena.stats.sprt import SequentialTest
+from tangled_search.arena.stored_game import describe_game
+from tangled_search.core.errors import InputError
+from tangled_search.core.progress import task
+from tangled_search.core.run_folder import RunFolder, open_run_folder
+from tangled_search.core.units import format_bytes
+from tangled_search.core.version import VERSION
+from tangled_search.core.workers import run_blocks
+
+MAX_RECORD_BYTES = 1_000_000_000
+# A long run has larger blocks, over which the Python that holds the GIL is spread. No game depends on their size.
+_BLOCKS_IN_A_LONG_RUN, _MAX_OPENINGS_PER_BLOCK = 100, 1000
+_OPENINGS_PER_TESTED_BLOCK = 25  # Whatever is played past a sequential test's verdict is wasted.
+_OPENINGS_PER_PYTHON_BLOCK = 10  # A user's own agent is slow and may fail, and an unfinished block is lost.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side(AgentInfo):
+    """What one agent really spent in the match. Training is in `model`."""
+
+    moves: int
+    evaluations: int
+    cpu_seconds: float
+    errors: MatchErrors | None  # Where the game's solution is at hand.
+
+
+def checked_plies(context: Context, opening_plies: int | None) -> int:
+    plies = context.game.opening_plies if opening_plies is None else opening_plies
+    return whole_number("opening plies", plies, 0, context.game.max_length - 1)
+
+
+def checked_openings(context: Context, games: int, pairings: int = 1) -> int:
+    """The openings that give each of so many pairings `games` games."""
+    bytes_per_game = (4 * context.game.max_length + 64) * pairings
+    if isinstance(games, int) and games * bytes_per_game > MAX_RECORD_BYTES:
+        raise InputError(
+            f"The records of {games * pairings:,} games would need {format_bytes(games * bytes_per_game)}. "
+            f"The limit on {context.game.label} is {MAX_RECORD_BYTES // bytes_per_game * pairings:,} games."
+        )
+    return -(-whole_number("games", games, 1, MAX_RECORD_BYTES // bytes_per_game) // 2)
+
+
+@contextmanager
+def match_folder(out: PathLike | None, kind: str) -> Iterator[RunFolder | None]:
+    if out is None:
+        yield None
+    else:
+        with open_run_folder(out, kind, run_log.FORMAT) as folder:
+            yield folder
+
+
+def play_pairings(
+    runner: Runner,
+    match: Match,
+    pairings: Sequence[tuple[int, int]],
+    openings: int,
+    folder: RunFolder | None,
+    test: SequentialTest | None = None,
+) -> list[PlayedBlock]:
+    """Every block, those that `folder` already holds among them. `test` may end a lone pairing early."""
+    log = None if folder is None else run_log.RunLog(folder.path, match.judge.game)
+    played = [] if log is None or folder is None else _take_up(folder, log, match)
+    done = _openings_done(match, played, pairings, openings)
+    runner.tabulate(match.judge)
+    runner.prepare(match.agents)
+    if folder is not None and log is not None:
+        _claim(folder, match)
+        log.cut_unfinished()
+    if test is not None:
+        for block in played:
+            test.add(block.games)
+        if test.decided:
+            return played
+
+    def size(pairing: tuple[int, int]) -> int:
+        if any(isinstance(match.agents[player], PythonAgent) for player in pairing):
+            return _OPENINGS_PER_PYTHON_BLOCK
+        if test is not None:
+            return _OPENINGS_PER_TESTED_BLOCK
+        return min(max(openings * len(pairings) // _BLOCKS_IN_A_LONG_RUN, OPENINGS_PER_BLOCK), _MAX_OPENINGS_PER_BLOCK)
+
+    blocks = [block for pairing in pairings for block in blocks_of(pairing, done[pairing], openings, size(pairing))]
+    blocks.sort(key=lambda block: block.start)  # So that a run which is cut short has seen every pairing.
+    with task("Playing", _most_moves(match, openings * len(pairings))) as advance:
+        advance(_most_moves(match, sum(done.values())))
+        results: Any = run_blocks(lambda block: _play_block(runner, match, block, advance), blocks, runner.threads)
+        with closing(results):
+            for whole in results:
+                block = whole if test is None else whole.first(test.add(whole.games))
+                if log is not None:
+                    log.append(block, match.judge.identity["name"])
+                played.append(block)
+                if test is not None and test.decided:
+                    break
+    return played
+
+
+def _most_moves(match: Match, openings: int) -> int:
+    """Progress is counted in moves, because a block's games all end together."""
+    return 2 * openings * (match.judge.game.max_length - match.opening_plies)
+
+
+def _play_block(runner: Runner, match: Match, block: Block, advance: Callable[[int], None]) -> PlayedBlock:
+    left = _most_moves(match, block.stop - block.start)
+
+    def moved(count: int) -> None:
+        nonlocal left
+        count = min(count, left)
+        left -= count
+        advance(count)
+
+    played = runner.play(match, block, moved)
+    moved(left)
+    return played
+
+
+def sides_of(context: Context, agents: Sequence[Agent[Any]], played: Sequence[PlayedBlock], games: Games) -> list[Side]:
+    errors = match_errors(context, games, len(agents))
+    seconds = cpu_seconds_of(played, len(agents))
+    return [
+        Side(
+            **vars(AgentInfo.of(agent)),
+            moves=int(games.decisions[games.players == index].sum()),
+            evaluations=int(games.evaluations[games.players == index].sum()),
+            cpu_seconds=seconds[index],
+            errors=errors[index],
+        )
+        for index, agent in enumerate(agents)
+    ]
+
+
+def cpu_seconds_of(played: Sequence[PlayedBlock], agent_count: int) -> list[float]:
+    seconds = [0.0] * agent_count
+    for block in played:
+        for agent, spent in zip(block.block.pairing, block.cpu_seconds, strict=True):
+            seconds[agent] += spent
+    return seconds
+
+
+def _identity(match: Match, agent_count: int) -> dict[str, Any]:
+    return {
+        "game": match.judge.game.identity,
+        "judge": match.judge.identity,
+        "seed": match.seed,
+        "opening_plies": match.opening_plies,
+        "agents": [agent.identity for agent in match.agents[:agent_count]],
+    }
+
+
+def _require_same_run(folder: RunFolder, match: Match) -> None:
+    """New agents may follow the folder's own."""
+    if folder.stored is not None:
+        count = len(folder.stored.get("agents") or ())
+        if count > len(match.agents):
+            raise InputError(
+                f"{folder.path} already holds a run of {count} agents. Nothing was changed; name them all in the same "
+                "order, and any new ones after them."
+            )
+        folder.require(_identity(match, count))
+
+
+def _take_up(folder: RunFolder, log: run_log.RunLog, match: Match) -> list[PlayedBlock]:
+    _require_same_run(folder, match)  # Before any training, though the weights can be compared only after it.
+    return log.read()
+
+
+def _claim(folder: RunFolder, match: Match) -> None:
+    _require_same_run(folder, match)
+    identity = _identity(match, len(match.agents))
+    agents = [asdict(AgentInfo.of(agent)) for agent in match.agents]
+    game = match.judge.game
+    if folder.stored is None:
+        description = {"game": game.label, "judge": match.judge.label, "version": VERSION, "agents": agents}
+        folder.claim(identity, description | {"game_definition": describe_game(game)})
+    elif [agent["label"] for agent in folder.stored["agents"]] != [agent.label for agent in match.agents]:
+        folder.update({"agents": agents, "identity": identity})
+
+
+def _openings_done(
+    match: Match, played: Sequence[PlayedBlock], pairings: Sequence[tuple[int, int]], openings: int
+) -> dict[tuple[int, int], int]:
+    done = dict.fromkeys(pairings, 0) | {block.block.pairing: block.block.stop for block in played}
+    asked = set(pairings)
+    for pairing, count in done.items():
+        if max(pairing) >= len(match.agents):
+            raise InputError("The folder's log is damaged: it holds games of an agent that the run does not have.")
+        if count > (openings if pairing in asked else 0):
+            first, second = (match.agents[agent].label for agent in pairing)
+            advice = "Ask for at least that many." if pairing in asked else "A gauntlet would leave them out."
+            raise InputError(f"The folder already holds {2 * count:,} games of {first} against {second}. {advice}")
+    return done

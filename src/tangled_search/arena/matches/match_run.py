@@ -1,0 +1,107 @@
+"""Read a duel's or a tournament's folder back."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tangled_search.agents.base import ModelSource
+from tangled_search.agents.registry import distinct_labels
+from tangled_search.arena.context import AgentInfo, PathLike
+from tangled_search.arena.matches import run_log
+from tangled_search.arena.matches.contest import cpu_seconds_of
+from tangled_search.arena.stats.records import Games
+from tangled_search.arena.stored_game import rebuild_game
+from tangled_search.core.errors import InputError
+from tangled_search.core.files import read_text, user_path
+from tangled_search.core.run_folder import RESULT_FILE, RUN_FILE
+from tangled_search.games.base import Game
+
+MATCH_KINDS = ("duel", "tournament")
+UNFINISHED = "This run is not finished. These are the games that it has kept so far."
+
+_MAX_FILE_BYTES = 50_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchRun:
+    kind: str  # "duel" or "tournament".
+    game: Game
+    judge: str  # Its spec as typed.
+    judge_settings: dict[str, Any]
+    seed: int
+    opening_plies: int
+    agents: list[AgentInfo]  # `games.players` indexes this.
+    cpu_seconds: list[float]  # By agent.
+    games: Games  # Every finished game.
+    result: dict[str, Any] | None  # The command's JSON, or None if the run was cut short.
+
+
+def read_match(folder: PathLike, *, game: Game | None = None) -> MatchRun:
+    """What a match's `--out` folder holds, finished or not. It writes nothing, and loads no agent or adjudicator.
+
+    The game is rebuilt from the folder. Only one that a user's own class defines has to be given as `game`.
+    """
+    path = user_path(folder)
+    if not (path / RUN_FILE).is_file():
+        raise InputError(f"{path} is not a run's folder: it has no {RUN_FILE}.")
+    with blaming_damage(path):
+        return _read(path, game)
+
+
+@contextmanager
+def blaming_damage(folder: Path) -> Iterator[None]:
+    """For code that takes a folder's JSON on trust."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"The run in {folder} is damaged, or is not tangled-search's: {error!r:.200}.") from error
+
+
+def read_stored(path: Path) -> dict[str, Any]:
+    return dict(json.loads(read_text(path, _MAX_FILE_BYTES)))
+
+
+def require_format(folder: Path, run: dict[str, Any], newest: int) -> None:
+    if run["format"] > newest:
+        raise InputError(f"The run in {folder} has format {run['format']}, which needs a newer tangled-search.")
+
+
+def _read(path: Path, game: Game | None) -> MatchRun:
+    run = read_stored(path / RUN_FILE)
+    if run["kind"] not in MATCH_KINDS:
+        raise InputError(f"{path} holds a run of `{run['kind']}`, not a duel or a tournament.")
+    require_format(path, run, run_log.FORMAT)
+    identity = run["identity"]
+    game = game or rebuild_game(run.get("game_definition"), run["game"])
+    if json.loads(json.dumps(game.identity)) != identity["game"]:
+        raise InputError(f"The run in {path} was played on another game than {game.label} now is.")
+    played = run_log.RunLog(path, game).read()
+    if not played:
+        raise InputError(f"{path} holds no finished games yet.")
+    games = Games.join([block.games for block in played])
+    labels = distinct_labels([agent["label"] for agent in run["agents"]])  # An experiment's cell can meet its namesake.
+    agents = [
+        AgentInfo(**agent | {"label": label, "model": agent["model"] and ModelSource(**agent["model"])})
+        for agent, label in zip(run["agents"], labels, strict=True)
+    ]
+    result = read_stored(path / RESULT_FILE) if (path / RESULT_FILE).exists() else None
+    # A run that was being extended still has its earlier result.
+    if result is not None and (result["games"], len(result["agents"])) != (len(games.results), len(agents)):
+        result = None
+    return MatchRun(
+        kind=run["kind"],
+        game=game,
+        judge=run["judge"],
+        judge_settings=identity["judge"],
+        seed=identity["seed"],
+        opening_plies=identity["opening_plies"],
+        agents=agents,
+        cpu_seconds=cpu_seconds_of(played, len(agents)),
+        games=games,
+        result=result,
+    )

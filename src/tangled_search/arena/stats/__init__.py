@@ -1,0 +1,1 @@
+"""Records of games, and the statistics that are computed from them."""

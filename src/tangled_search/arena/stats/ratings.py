@@ -1,0 +1,148 @@
+"""Ratings of a whole pool, fitted at once in Davidson's (1970) model with an advantage for the first move.
+
+With γ = 10^((first's rating - second's + advantage) / 400), a win, a draw and a loss have the odds γ : ν√γ : 1.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.arena.stats.intervals import Z_95
+from tangled_search.arena.stats.records import Games, distinct_rows
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+
+SCALE = "davidson"
+
+_POINTS = 400 / math.log(10)  # In one unit of ln γ.
+# The prior is one imagined game in each pairing, spread evenly over both seats and the three results.
+_PRIOR = 1 / 6
+# [win, draw, loss] by [ln γ, ln ν]: the logits of a game.
+_LOGITS = np.array([[0.5, 0.0], [0.0, 1.0], [-0.5, 0.0]])
+_MAX_STEPS = 200
+
+
+class Fit(NamedTuple):
+    elo: Array  # float64 [agents]; the anchor's is 0.
+    covariance: Array  # float64 [agents, agents]
+    capped: Array  # bool [agents]: only the prior keeps the rating finite.
+    advantage: float
+    advantage_interval: tuple[float, float]
+    draw_rate: float  # Between equal players, with no advantage.
+
+    def interval(self, agent: int) -> tuple[float, float]:
+        return _around(float(self.elo[agent]), self.covariance[agent, agent])
+
+    def confidence(self, agent: int, other: int) -> float:
+        """That `agent` is the stronger, by the normal approximation."""
+        variance = self.covariance[agent, agent] + self.covariance[other, other] - 2 * self.covariance[agent, other]
+        return (1 + math.erf((self.elo[agent] - self.elo[other]) / math.sqrt(2 * variance))) / 2
+
+
+class _Pairing(NamedTuple):
+    design: Array  # [seatings, 2, parameters]: ln γ and ln ν from the parameters.
+    outcomes: Array  # [distinct pairs, seatings, 3]: the first seat's shares of a win, a draw and a loss.
+    weights: Array  # [distinct pairs]
+
+    @property
+    def totals(self) -> Array:
+        return np.tensordot(self.weights, self.outcomes, 1) + _PRIOR
+
+    def log_chances(self, parameters: Array) -> Array:
+        logits = self.design @ parameters @ _LOGITS.T
+        return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+
+
+def fit_ratings(games: Games, agent_count: int, anchor: int) -> Fit:
+    """The errors are a sandwich estimate, whose sample is a distinct pair of games from one opening."""
+    by_pairing = games.by_pairing()
+    met, held = np.zeros((2, agent_count, agent_count), np.bool_)
+    for (first, second), played in by_pairing.items():
+        results = played.results_for(first)
+        met[first, second] = met[second, first] = True
+        held[first, second], held[second, first] = (results > -1).any(), (results < 1).any()
+    if not _reachable(met)[anchor].all():
+        raise InputError("The agents fall into groups that never met, so they cannot be rated on one scale.")
+    reach = _reachable(held)
+    capped = ~(reach[anchor] & reach[:, anchor]) | ~held.any(axis=0) | ~held.any(axis=1)
+
+    fractional = not np.isin(games.results, (-1, 0, 1)).all()
+    free = np.arange(agent_count + 2) != anchor  # The ratings, then the advantage, then ln ν.
+    pairings = [_pairing(pair, played, free, fractional) for pair, played in by_pairing.items()]
+    parameters, covariance = np.zeros(len(free)), np.zeros((len(free), len(free)))
+    parameters[free] = best = _maximise(pairings)
+    bread = np.linalg.inv(_derivatives(pairings, best)[1])
+    covariance[np.ix_(free, free)] = _POINTS**2 * bread @ _scatter(pairings, best) @ bread
+    advantage, nu = float(_POINTS * parameters[-2]), math.exp(parameters[-1])
+    interval = _around(advantage, covariance[-2, -2])
+    return Fit(_POINTS * parameters[:-2], covariance[:-2, :-2], capped, advantage, interval, nu / (2 + nu))
+
+
+def _around(value: float, variance: float) -> tuple[float, float]:
+    reach = Z_95 * math.sqrt(variance)
+    return value - reach, value + reach
+
+
+def _reachable(edges: Array) -> Array:
+    reach = edges | np.eye(len(edges), dtype=np.bool_)
+    for _ in range(len(edges).bit_length()):
+        reach = reach @ reach
+    return reach
+
+
+def _pairing(pair: tuple[int, int], games: Games, free: Array, fractional: bool) -> _Pairing:
+    design = np.zeros((2, 2, len(free)))
+    design[:, 0, pair[0]], design[:, 0, pair[1]] = (1, -1), (-1, 1)
+    design[:, 0, -2] = design[:, 1, -1] = 1
+    rows, counts = distinct_rows(games.moves.reshape(len(games.moves) // 2, -1))
+    results = games.results.reshape(-1, 2)[rows]
+    shares = (
+        ((1 + results) / 2, 0 * results, (1 - results) / 2) if fractional else (results > 0, results == 0, results < 0)
+    )
+    # The weights sum to the effective number of samples, so that playing every pair again changes nothing.
+    weights = counts * (counts.sum() / (counts @ counts))
+    return _Pairing(design[:, :, free], np.stack(shares, axis=2).astype(np.float64), weights)
+
+
+def _derivatives(pairings: list[_Pairing], parameters: Array) -> tuple[Array, Array]:
+    """The gradient of the log-likelihood, and its Hessian negated."""
+    gradient, curvature = np.zeros(len(parameters)), np.zeros((len(parameters), len(parameters)))
+    for pairing in pairings:
+        for design, totals, chances in zip(
+            pairing.design, pairing.totals, np.exp(pairing.log_chances(parameters)), strict=True
+        ):
+            logits = _LOGITS @ design
+            gradient += (totals - totals.sum() * chances) @ logits
+            curvature += totals.sum() * logits.T @ (np.diag(chances) - np.outer(chances, chances)) @ logits
+    return gradient, curvature
+
+
+def _maximise(pairings: list[_Pairing]) -> Array:
+    """Newton's method on a concave function, with each step halved until it does no harm."""
+
+    def likelihood(parameters: Array) -> float:
+        return sum(float((pairing.totals * pairing.log_chances(parameters)).sum()) for pairing in pairings)
+
+    parameters = np.zeros(pairings[0].design.shape[2])
+    for _ in range(_MAX_STEPS):
+        gradient, curvature = _derivatives(pairings, parameters)
+        step, floor = np.linalg.solve(curvature, gradient), likelihood(parameters) * (1 + 1e-12)
+        while likelihood(parameters + step) < floor:
+            step /= 2
+        parameters = parameters + step
+        if np.abs(step).max() < 1e-7:
+            break
+    return parameters
+
+
+def _scatter(pairings: list[_Pairing], parameters: Array) -> Array:
+    """The variance of the gradient. The prior's games count too, so that uniform results still leave some doubt."""
+    scatter = np.zeros((len(parameters), len(parameters)))
+    for pairing in pairings:
+        chances = np.exp(pairing.log_chances(parameters))
+        logits = (_LOGITS @ pairing.design).reshape(6, -1)
+        real = pairing.weights[:, None] * (pairing.outcomes - chances).reshape(-1, 6)
+        imagined = np.eye(6) - np.kron(np.eye(2), np.ones((3, 3))) * chances.ravel()
+        scatter += logits.T @ (real.T @ real + _PRIOR * imagined.T @ imagined) @ logits
+    return scatter

@@ -1,0 +1,118 @@
+"""Finished games, as columns. Every figure of a match is computed from these."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.arena.stats.intervals import EloEstimate, estimate_elo
+from tangled_search.core.arrays import Array
+from tangled_search.games.base import Game
+from tangled_search.games.openings import NO_MOVE
+
+
+@dataclass(frozen=True)
+class Tally:
+    wins: int
+    draws: int
+    losses: int
+
+    @staticmethod
+    def of(results: Array) -> "Tally":
+        return Tally(int((results > 0).sum()), int((results == 0).sum()), int((results < 0).sum()))
+
+
+class Games(NamedTuple):
+    """One row for each game. The two games of an opening are next to each other. Seats are (first, second)."""
+
+    openings: Array  # int64 [games]: the opening's number within its pairing.
+    players: Array  # int32 [games, seats]: indices into the run's agents.
+    opening_plies: Array  # int32 [games]: how many of the moves were random.
+    moves: Array  # int32 [games, max_length], padded with NO_MOVE.
+    results: Array  # float64 [games], the first seat's, in [-1, 1].
+    scores: Array  # float64 [games], the first seat's.
+    decisions: Array  # int32 [games, seats]: the moves that each agent chose.
+    evaluations: Array  # int64 [games, seats]
+
+    def take(self, rows: Array | slice) -> "Games":
+        return Games(*(column[rows] for column in self))
+
+    @staticmethod
+    def join(parts: Sequence["Games"]) -> "Games":
+        return Games(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def results_for(self, player: int) -> Array:
+        """The results as `player` sees them. It must have played in every game."""
+        return np.where(self.players[:, 0] == player, self.results, -self.results)
+
+    def by_pairing(self) -> dict[tuple[int, int], "Games"]:
+        """Each pairing's games. Its first agent has the first seat in the first game of every pair."""
+        pairings = self.players[::2].repeat(2, axis=0)
+        keys = pairings[:, 0].astype(np.int64) << 32 | pairings[:, 1]
+        order = np.argsort(keys, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+        return {(int(pairings[rows[0], 0]), int(pairings[rows[0], 1])): self.take(rows) for rows in groups}
+
+    def tallies_by_seat(self, player: int, seats: Sequence[str]) -> dict[str, Tally]:
+        results = self.results_for(player)
+        return {name: Tally.of(results[self.players[:, seat] == player]) for seat, name in enumerate(seats)}
+
+    def final_states(self, game: Game) -> Array:
+        states = game.starts(len(self.moves))
+        for moves in self.moves.T:
+            going = np.flatnonzero(moves != NO_MOVE)
+            states[going] = game.play(states[going], moves[going])
+        return states
+
+    def estimate_for(self, player: int) -> EloEstimate:
+        """`player`'s rating against its one opponent in these games."""
+        return estimate_elo(*self.distinct_pairs(player)[1:])
+
+    def distinct_pairs(self, player: int) -> tuple[Array, Array, Array]:
+        """Each distinct pair of games: its moves as one value, `player`'s mean score on [0, 1], and its count."""
+        moves = self.moves.reshape(len(self.moves) // 2, -1)
+        rows, counts = distinct_rows(moves)
+        return _as_values(moves[rows]), (1 + self.results_for(player).reshape(-1, 2).mean(axis=1)[rows]) / 2, counts
+
+    def chosen_moves(self, game: Game) -> Iterator[tuple[Array, Array, Array]]:
+        """Replay the games, and yield for each ply the rows in which an agent moved, their states and the moves."""
+        states = game.starts(len(self.moves))
+        for ply, moves in enumerate(self.moves.T):
+            going = np.flatnonzero(moves != NO_MOVE)
+            chosen = going[self.opening_plies[going] <= ply]
+            if len(chosen):
+                yield chosen, states[chosen], moves[chosen]
+            states[going] = game.play(states[going], moves[going])
+
+
+class Block(NamedTuple):
+    """A fixed piece of a match: a range of one pairing's openings, each played from both seats."""
+
+    pairing: tuple[int, int]
+    start: int
+    stop: int
+
+
+class PlayedBlock(NamedTuple):
+    block: Block
+    games: Games
+    cpu_seconds: tuple[float, float]  # For each agent of the pairing.
+
+    def first(self, openings: int) -> "PlayedBlock":
+        """Its first openings only, with the share of the time that falls to them."""
+        share = openings / (self.block.stop - self.block.start)
+        seconds = self.cpu_seconds[0] * share, self.cpu_seconds[1] * share
+        block = self.block._replace(stop=self.block.start + openings)
+        return PlayedBlock(block, self.games.take(slice(2 * openings)), seconds)
+
+
+def distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """The index of the first of each distinct row, and how many times it occurs."""
+    _, first, counts = np.unique(_as_values(rows), return_index=True, return_counts=True)
+    return first, counts
+
+
+def _as_values(rows: Array) -> Array:
+    flat = np.ascontiguousarray(rows).reshape(len(rows), -1)
+    return flat.view(np.dtype((np.void, flat.shape[1] * flat.itemsize)))[:, 0]

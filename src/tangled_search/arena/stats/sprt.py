@@ -1,0 +1,108 @@
+"""The generalised sequential probability ratio test on pairs of games, as Fishtest uses it."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+import numpy as np
+
+from tangled_search.arena.stats.records import Games
+from tangled_search.core.arrays import Array
+from tangled_search.core.defaults import SPRT_ELO0, SPRT_ELO1, SPRT_ERROR_RATE
+from tangled_search.core.errors import InputError
+
+PAIR_SCORES = np.linspace(0, 1, 5)
+
+_EMPTY_BIN = 0.001
+_MAX_ELO = 1000
+# A fractional score is shared between its two neighbours on this grid, which holds the five ordinary ones.
+_GRID = np.linspace(0, 1, 41)
+_BISECTIONS = 45
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sprt:
+    """H0: the first agent leads by `elo0` on the logistic scale. H1: by `elo1`."""
+
+    elo0: float = SPRT_ELO0
+    elo1: float = SPRT_ELO1
+    alpha: float = SPRT_ERROR_RATE  # The chance of accepting H1 when H0 holds.
+    beta: float = SPRT_ERROR_RATE  # And the other way round.
+
+    def __post_init__(self) -> None:
+        if not -_MAX_ELO <= self.elo0 < self.elo1 <= _MAX_ELO:
+            raise InputError(f"elo0 must be below elo1, and both within ±{_MAX_ELO}, not {self.elo0} and {self.elo1}.")
+        if not (0 < self.alpha < 0.5 and 0 < self.beta < 0.5):
+            raise InputError(f"alpha and beta must lie between 0 and 0.5, not {self.alpha} and {self.beta}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SprtResult(Sprt):
+    accepted: Literal["H0", "H1"] | None  # None if the games ran out first.
+    llr: float
+    bounds: tuple[float, float]
+    distinct_pairs: int
+
+
+def log_likelihood_ratios(counts: Array, scores: Array, elo0: float, elo1: float) -> Array:
+    """For each row of `counts`, [samples, scores], which must not be empty at the scores 0 and 1."""
+    return _log_tilt(counts, scores, elo0) - _log_tilt(counts, scores, elo1)
+
+
+def _log_tilt(counts: Array, scores: Array, elo: float) -> Array:
+    """How much less likely the counts become under the best distribution whose mean is `elo`'s expected score."""
+    gaps = scores - 1 / (1 + 10 ** (-elo / 400))
+    low, high = np.full((len(counts), 1), -1 / gaps.max()), np.full((len(counts), 1), -1 / gaps.min())
+    for _ in range(_BISECTIONS):
+        tilt = (low + high) / 2
+        too_low = (counts / (1 + tilt * gaps)) @ gaps[:, None] > 0
+        low, high = np.where(too_low, tilt, low), np.where(too_low, high, tilt)
+    return (counts * np.log1p(tilt * gaps)).sum(axis=1)
+
+
+class SequentialTest:
+    """Looks after every pair, in the order of the openings, so where it stops does not depend on blocks or workers."""
+
+    def __init__(self, settings: Sprt) -> None:
+        self._settings = settings
+        alpha, beta = settings.alpha, settings.beta
+        self._bounds = math.log(beta / (1 - alpha)), math.log((1 - beta) / alpha)
+        self._counts = np.zeros(len(_GRID))
+        self._seen: set[bytes] = set()
+        self._pairs = 0
+        self._llr = 0.0
+
+    @property
+    def decided(self) -> bool:
+        return not self._bounds[0] < self._llr < self._bounds[1]
+
+    def add(self, games: Games) -> int:
+        """Take agent 0's next pairs, and return how many were needed. A pair that was seen before is no evidence."""
+        if self.decided:
+            return 0
+        pairs, fresh = games.moves.reshape(len(games.moves) // 2, -1), []
+        for row, moves in enumerate(pairs):
+            if (key := moves.tobytes()) not in self._seen:
+                self._seen.add(key)
+                fresh.append(row)
+        if not fresh:
+            return len(pairs)
+        scores = (1 + games.results_for(0).reshape(-1, 2).mean(axis=1)[fresh]) / 2
+        shares = np.maximum(1 - (len(_GRID) - 1) * np.abs(scores[:, None] - _GRID), 0).round(9)
+        counts = self._counts + shares.cumsum(axis=0)
+        padded = np.where(np.isin(_GRID, PAIR_SCORES), np.maximum(counts, _EMPTY_BIN), counts)
+        used = padded[-1] > 0
+        ratios = log_likelihood_ratios(padded[:, used], _GRID[used], self._settings.elo0, self._settings.elo1)
+        crossed = (ratios <= self._bounds[0]) | (ratios >= self._bounds[1])
+        last = int(crossed.argmax()) if crossed.any() else len(fresh) - 1
+        self._counts, self._llr, self._pairs = counts[last], float(ratios[last]), self._pairs + last + 1
+        return fresh[last] + 1 if self.decided else len(pairs)
+
+    def result(self) -> SprtResult:
+        return SprtResult(
+            **asdict(self._settings),
+            accepted=("H1" if self._llr > 0 else "H0") if self.decided else None,
+            llr=self._llr,
+            bounds=self._bounds,
+            distinct_pairs=self._pairs,
+        )

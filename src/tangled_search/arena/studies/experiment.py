@@ -1,0 +1,270 @@
+"""A grid of settings, each trained from several seeds and measured by matches and audits."""
+
+import json
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tangled_search.agents.base import Agent
+from tangled_search.arena.blocks import Match
+from tangled_search.arena.cluster.runner import Runner, open_runner
+from tangled_search.arena.context import PathLike, Result
+from tangled_search.arena.exact.audit import audit_agent
+from tangled_search.arena.exact.mistakes import pooled_warnings
+from tangled_search.arena.matches.duel import play_duel
+from tangled_search.arena.matches.run_log import logged_openings
+from tangled_search.arena.stats.intervals import across_seeds, elo, estimate_elo, wilson_interval
+from tangled_search.arena.studies.experiment_plan import Measurement, Plan, PlannedCell
+from tangled_search.arena.study_file import StudyFile
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.files import user_path, write_json
+from tangled_search.core.progress import task
+from tangled_search.core.run_folder import RESULT_FILE, RunFolder, open_run_folder
+from tangled_search.core.workers import run_blocks
+from tangled_search.nets.model_file import Model
+from tangled_search.solving.solvers import solution_for
+
+FORMAT = 1
+MATCHES_FOLDER, AUDITS_FOLDER = "matches", "audits"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchSummary:
+    """Over all seeds. Scores and Elo are `agent`'s, on the logistic scale."""
+
+    agent: str
+    opponent: str
+    games: int
+    mean_score: float
+    score_interval: tuple[float, float]
+    elo: float
+    elo_interval: tuple[float, float]
+    elo_capped: bool  # The estimate or an end of its interval is a clean sweep, given as if one game were drawn.
+    by_seed: list[float]  # Mean scores.
+    evaluations_per_move: float
+    cpu_seconds_per_move: float
+    folders: list[str]  # Each seed's duel, within the run's folder.
+    published: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditSummary:
+    positions: int
+    error_rate: float
+    error_interval: tuple[float, float]
+    mean_regret: float
+    by_seed: list[float]  # Error rates.
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSummary:
+    """The mean of one seed's training."""
+
+    games: float
+    evaluations: float
+    positions: float  # Learned from.
+    cpu_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    label: str
+    settings: dict[str, Any]  # Its value on each axis of the grid.
+    agent: str
+    game: str
+    judge: str
+    training: TrainingSummary | None
+    matches: list[MatchSummary]
+    audit: AuditSummary | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExperimentResult(Result):
+    """`game` and `judge` are the first cell's."""
+
+    title: str | None
+    notes: list[str]
+    seeds: list[int]
+    cells: list[Cell]
+    comparisons: list[MatchSummary]
+
+
+class _Measured(NamedTuple):
+    result: dict[str, Any]  # The JSON of a duel or an audit.
+    pairs: tuple[Array, Array, Array] | None = None  # A match's distinct pairs: their moves, scores and counts.
+
+
+def experiment(
+    file: PathLike, *, workers: int | None = None, cluster: str | None = None, out: PathLike | None = None
+) -> ExperimentResult:
+    """Run the grid in a TOML file. `out` keeps every match and audit, so that the run can be resumed or extended."""
+    plan = Plan(StudyFile(user_path(file)), workers)
+    measurements: dict[str, Measurement] = {}
+
+    def keys(wanted: list[Measurement]) -> list[str]:
+        named = [(measurement.key(), measurement) for measurement in wanted]
+        for key, measurement in named:
+            measurements.setdefault(key, measurement)
+        return [key for key, _ in named]
+
+    audits = [keys(plan.audits(cell)) if plan.audited else [] for cell in plan.cells]
+    matches = [[keys(plan.matches(cell, opponent)) for opponent in cell.opponents] for cell in plan.cells]
+    comparisons = [keys(plan.matches(first, second.agents)) for first, second, _ in plan.comparisons]
+    context = plan.cells[0].context
+    with ExitStack() as stack:
+        runner = stack.enter_context(open_runner(cluster, context.workers))
+        folder = None if out is None else stack.enter_context(open_run_folder(out, "experiment", FORMAT))
+        if folder is not None:
+            _claim(folder, plan, measurements)
+        done = _measure_all(runner, plan, measurements, None if folder is None else folder.path)
+        warnings = pooled_warnings(text for each in done.values() for text in each.result["warnings"])
+        header = context.header()
+        header["seed"], header["warnings"] = plan.settings.seed, warnings
+        result = ExperimentResult(
+            **header,
+            title=plan.settings.title,
+            notes=plan.settings.notes,
+            seeds=list(range(plan.settings.seed, plan.settings.seed + plan.settings.seeds)),
+            cells=[_cell(*row, done) for row in zip(plan.cells, audits, matches, strict=True)],
+            comparisons=[
+                _match_summary(first.label, second.label, named, done, settings.published)
+                for (first, second, settings), named in zip(plan.comparisons, comparisons, strict=True)
+            ],
+        )
+        if folder is not None:
+            _record_file(folder, plan)
+            write_json(folder.path / RESULT_FILE, result.as_dict())
+    return result
+
+
+def _claim(folder: RunFolder, plan: Plan, measurements: dict[str, Measurement]) -> None:
+    """The file may have grown since the folder was made, but must still ask for all that it holds."""
+    held = {path.stem for name in (MATCHES_FOLDER, AUDITS_FOLDER) for path in (folder.path / name).glob("[!.]*")}
+    if strangers := held - measurements.keys():
+        raise InputError(
+            f"{folder.path} already holds a different run: this file does not ask for {len(strangers):,} of its "
+            f"{len(held):,} matches and audits. Nothing was changed; choose another folder."
+        )
+    for key in held:
+        if (openings := logged_openings(folder.path / MATCHES_FOLDER / key)) > measurements[key].size:
+            raise InputError(
+                f"{folder.path} already holds matches of {2 * openings:,} games. Nothing was changed; "
+                "match.games must be at least that."
+            )
+    folder.claim({}, {})
+    if not (folder.path / RESULT_FILE).exists():  # Until an extension ends, the earlier result keeps its own settings.
+        _record_file(folder, plan)
+
+
+def _record_file(folder: RunFolder, plan: Plan) -> None:
+    folder.update({"file": plan.settings.model_dump(mode="json", exclude_unset=True)})
+
+
+def _measure_all(
+    runner: Runner, plan: Plan, measurements: dict[str, Measurement], folder: Path | None
+) -> dict[str, _Measured]:
+    for cell in plan.cells:
+        runner.tabulate(cell.context.judge, always=plan.audited)
+    agents = [agent for cell in plan.cells for group in (cell.agents, *cell.opponents) for agent in group]
+    runner.prepare(agents)
+    side_by_side = min(runner.threads, len(measurements))
+    inner = runner.with_threads(runner.threads // side_by_side)
+
+    def measure(key: str) -> _Measured:
+        return _measure(inner, measurements[key], key, folder)
+
+    done = {}
+    with task("Measuring", len(measurements)) as advance:
+        for key, measured in zip(measurements, run_blocks(measure, measurements, side_by_side), strict=True):
+            done[key] = measured
+            advance(1)
+    return done
+
+
+def _measure(runner: Runner, measurement: Measurement, key: str, folder: Path | None) -> _Measured:
+    context, agents = measurement.context, measurement.agents
+    if len(agents) == 2:
+        match = Match(context.judge, agents, measurement.opening_plies, context.seed)
+        out = None if folder is None else folder / MATCHES_FOLDER / key
+        result, games = play_duel(context, runner, match, measurement.size, out, None)
+        return _Measured(result.as_dict(), games.distinct_pairs(0))
+    path = None if folder is None else folder / AUDITS_FOLDER / f"{key}.json"
+    if path is not None and path.exists():
+        try:
+            stored = json.loads(path.read_bytes())
+            return _Measured({name: stored[name] for name in ("positions", "error_rate", "mean_regret", "warnings")})
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{path} is damaged. Delete it, and that audit will be made again.") from None
+    audit = audit_agent(context, runner, solution_for(context.judge), agents[0], measurement.size).as_dict()
+    if path is not None:
+        write_json(path, audit)
+    return _Measured(audit)
+
+
+def _cell(cell: PlannedCell, audits: list[str], matches: list[list[str]], done: dict[str, _Measured]) -> Cell:
+    return Cell(
+        label=cell.label,
+        settings=cell.settings,
+        agent=cell.agents[0].spec,
+        game=cell.context.game.label,
+        judge=cell.context.judge.label,
+        training=_training_summary(cell.agents),
+        matches=[
+            _match_summary(cell.label, opponent[0].label, keys, done, None)
+            for opponent, keys in zip(cell.opponents, matches, strict=True)
+        ],
+        audit=_audit_summary([done[key].result for key in audits]) if audits else None,
+    )
+
+
+def _training_summary(agents: list[Agent[Any]]) -> TrainingSummary | None:
+    costs = [Model.load(Path(agent.model.path), None, agent.game).card.cost for agent in agents if agent.model]
+    if not costs:
+        return None
+    names = ("games", "evaluations", "positions", "cpu_seconds")
+    return TrainingSummary(**{name: fmean(getattr(cost, name) for cost in costs) for name in names})
+
+
+def _audit_summary(audits: list[dict[str, Any]]) -> AuditSummary:
+    rates, positions = [audit["error_rate"] for audit in audits], sum(audit["positions"] for audit in audits)
+    return AuditSummary(
+        positions=positions,
+        error_rate=fmean(rates),
+        error_interval=across_seeds(rates, wilson_interval(fmean(rates), positions)),
+        mean_regret=fmean(audit["mean_regret"] for audit in audits),
+        by_seed=rates,
+    )
+
+
+def _match_summary(
+    agent: str, opponent: str, keys: list[str], done: dict[str, _Measured], published: str | None
+) -> MatchSummary:
+    duels = [done[key].result for key in keys]
+    lines, scores, counts = map(np.concatenate, zip(*(done[key].pairs or () for key in keys), strict=True))
+    _, first, repeats = np.unique(lines, return_index=True, return_inverse=True)  # Seeds can repeat each other's games.
+    pooled = estimate_elo(scores[first], np.bincount(repeats, counts))
+    by_seed = [duel["mean_score"] for duel in duels]
+    low, high = across_seeds(by_seed, pooled.score_interval)
+    least = 0.5 / sum(duel["games"] for duel in duels)
+    sides = [duel["agents"][0] for duel in duels]
+    moves = max(sum(side["moves"] for side in sides), 1)
+    return MatchSummary(
+        agent=agent,
+        opponent=opponent,
+        games=sum(duel["games"] for duel in duels),
+        mean_score=pooled.mean_score,
+        score_interval=(low, high),
+        elo=pooled.elo,
+        elo_interval=(min(elo(max(low, least)), pooled.elo), max(elo(min(high, 1 - least)), pooled.elo)),
+        elo_capped=low < least or high > 1 - least,
+        by_seed=by_seed,
+        evaluations_per_move=sum(side["evaluations"] for side in sides) / moves,
+        cpu_seconds_per_move=sum(side["cpu_seconds"] for side in sides) / moves,
+        folders=[f"{MATCHES_FOLDER}/{key}" for key in keys],
+        published=published,
+    )

@@ -1,0 +1,241 @@
+"""Turn an experiment's file into its cells and measurements, checking everything before any work starts."""
+
+import math
+from collections.abc import Iterator, Mapping
+from copy import copy
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from pydantic import Field, StrictInt
+
+from tangled_search.adjudication.registry import ADJUDICATORS
+from tangled_search.agents.base import Agent
+from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.registry import make_agent, parse_agent
+from tangled_search.arena.context import Context
+from tangled_search.arena.exact.audit import MAX_POSITIONS
+from tangled_search.arena.matches.contest import checked_openings, checked_plies
+from tangled_search.arena.study_file import StudyFile, StudySettings
+from tangled_search.core.defaults import AUDIT_POSITIONS, MATCH_GAMES
+from tangled_search.core.errors import InputError, require_range, unknown
+from tangled_search.core.seeds import MAX_SEED, fingerprint
+from tangled_search.core.specs import Settings, Spec, format_spec, merge_options, parse_spec
+from tangled_search.games.registry import GAMES
+from tangled_search.games.tangled.specs import board_names
+from tangled_search.solving.solvers import solution_for
+
+MAX_MEASUREMENTS = 5000
+MAX_SEEDS = 100
+_PARTS = ("agent", "game", "judge")
+
+
+class MatchSettings(Settings):
+    opponents: list[Any] = Field(default_factory=list)
+    games: StrictInt = MATCH_GAMES
+    opening_plies: StrictInt | None = None
+
+
+class AuditSettings(Settings):
+    positions: StrictInt = Field(AUDIT_POSITIONS, ge=1, le=MAX_POSITIONS)
+
+
+class ComparisonSettings(Settings):
+    first: str
+    second: str
+    published: str | None = None
+
+
+class ExperimentSettings(StudySettings):
+    agent: Any = None
+    seeds: StrictInt = Field(3, ge=1, le=MAX_SEEDS)
+    train_scale: float = Field(1.0, gt=0, le=1e6)
+    """Multiplies every learner's count of training games, so that methods which took equal time still do."""
+    grid: dict[str, Any] = Field(default_factory=dict)
+    match: MatchSettings = MatchSettings()
+    audit: AuditSettings = AuditSettings()
+    compare: list[dict[str, Any]] = Field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class PlannedCell:
+    label: str
+    settings: dict[str, Any]  # Its value on each axis of the grid.
+    context: Context
+    agents: list[Agent[Any]]  # One for each seed.
+    opponents: list[list[Agent[Any]]]  # [opponent][seed]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One seed's audit of one agent, or match between two."""
+
+    context: Context
+    agents: tuple[Agent[Any], ...]
+    size: int  # Positions, or openings.
+    opening_plies: int = 0
+
+    def key(self) -> str:
+        """Names its records. Take it before training. A match can be extended, so its size is left out."""
+        agents = [
+            [agent.identity, agent.training_identity if isinstance(agent, LearnedAgent) else None]
+            for agent in self.agents
+        ]
+        extent = self.size if len(self.agents) == 1 else self.opening_plies
+        return fingerprint([self.context.game.identity, self.context.judge.identity, self.context.seed, agents, extent])
+
+
+class Plan:
+    def __init__(self, file: StudyFile, workers: int | None) -> None:
+        self._file = file
+        self._workers = workers
+        self._contexts: dict[str, Context] = {}
+        self.settings = settings = Spec("experiment", file.table, str(file.path)).settings(ExperimentSettings)
+        self.audited = "audit" in file.table
+        if not (self.audited or settings.match.opponents or settings.compare):
+            raise InputError(f"{file.path} measures nothing. Give match.opponents, [audit] or [[compare]].")
+        with file.at("seed"):
+            require_range("seed + seeds", settings.seed + settings.seeds, 1, MAX_SEED)
+        self._axes = self._read_axes()
+        per_cell = settings.seeds * max(len(settings.match.opponents) + self.audited, 1)
+        with file.at("grid"):
+            count = per_cell * math.prod(map(len, self._axes.values())) + settings.seeds * len(settings.compare)
+            require_range("The number of matches and audits", count, 1, MAX_MEASUREMENTS)
+        self.cells = [self._cell(dict(zip(self._axes, row, strict=True))) for row in product(*self._axes.values())]
+        by_label = {cell.label: cell for cell in self.cells}
+        if len(by_label) < len(self.cells):
+            raise InputError(f"{file.path}, grid: Two cells have the same label. Remove the repeated value.")
+        self.comparisons = [self._comparison(index, by_label) for index in range(len(settings.compare))]
+
+    def audits(self, cell: PlannedCell) -> list[Measurement]:
+        positions = self.settings.audit.positions
+        return [Measurement(self._seeded(cell, index), (agent,), positions) for index, agent in enumerate(cell.agents)]
+
+    def matches(self, cell: PlannedCell, opponents: list[Agent[Any]]) -> list[Measurement]:
+        with self._file.at("match.games"):
+            openings = checked_openings(cell.context, self.settings.match.games)
+        with self._file.at("match.opening_plies"):
+            plies = checked_plies(cell.context, self.settings.match.opening_plies)
+        return [
+            Measurement(self._seeded(cell, index), pair, openings, plies)
+            for index, pair in enumerate(zip(cell.agents, opponents, strict=True))
+        ]
+
+    def _seeded(self, cell: PlannedCell, index: int) -> Context:
+        context = copy(cell.context)
+        context.seed, context.warnings = self.settings.seed + index, []
+        return context
+
+    def _read_axes(self) -> dict[str, list[Any]]:
+        axes = {}
+        for key, values in _flatten(self.settings.grid, ""):
+            with self._file.at(f"grid.{key}"):
+                if key.partition(".")[0] not in _PARTS:
+                    raise unknown("start of a grid key", key.partition(".")[0], _PARTS)
+                if key == "agent.train.seed":
+                    raise InputError("Training seeds are set by `seed` and `seeds`.")
+                if not isinstance(values, list) or not values:
+                    raise InputError(f"It should be a list of one value or more, not {values!r}.")
+                if key in axes:
+                    raise InputError("It is given twice.")
+                axes[key] = values
+        return axes
+
+    def _spec(self, part: str, chosen: dict[str, Any]) -> tuple[Any, str]:
+        """The cell's spec of its agent, game or judge, and the keys to blame for a mistake in it."""
+        source = f"grid.{part}" if part in chosen else part
+        base = chosen.get(part, getattr(self.settings, part))
+        overrides = {key.partition(".")[2]: value for key, value in chosen.items() if key.startswith(f"{part}.")}
+        with self._file.at(source):
+            if base is None and (overrides or part == "agent"):
+                raise InputError(f"It is missing. Name the {part} at the top of the file, or list several in the grid.")
+            spec = None if base is None else self._file.agent(base) if part == "agent" else self._file.spec(base)
+        blame = " with ".join([source, *(f"grid.{part}.{key}" for key in overrides)])
+        with self._file.at(blame):
+            return (_overridden(spec, part, overrides) if overrides else spec), blame
+
+    def _cell(self, chosen: dict[str, Any]) -> PlannedCell:
+        (game, game_keys), (judge, judge_keys) = self._spec("game", chosen), self._spec("judge", chosen)
+        if (key := repr((game, judge))) not in self._contexts:
+            self._contexts[key] = self._file.context(game, judge, self._workers, (game_keys, judge_keys))
+        context = self._contexts[key]
+        if self.audited:
+            with self._file.at("audit"):
+                solution_for(context.judge)
+        spec, blame = self._spec("agent", chosen)
+        with self._file.at(blame):
+            agents = self._for_each_seed(spec, context, may_fix_seed=False)
+        opponents = []
+        for index, value in enumerate(self.settings.match.opponents):
+            with self._file.at(f"match.opponents[{index}]"):
+                opponents.append(self._for_each_seed(self._file.agent(value), context, may_fix_seed=True))
+                if any(other[0].label == opponents[-1][0].label for other in opponents[:-1]):
+                    raise InputError("An earlier opponent has the same label.")
+        words = [
+            f"{key.removeprefix('agent.')}={_text(value)}"
+            if key not in _PARTS
+            else (agents[0].settings.label if key == "agent" else None) or _text(value)
+            for key, value in chosen.items()
+            if len(self._axes[key]) > 1
+        ]
+        cell = PlannedCell(", ".join(words) or agents[0].label, chosen, context, agents, opponents)
+        for agent in agents:
+            agent.label = cell.label
+        return cell
+
+    def _for_each_seed(self, spec: Any, context: Context, *, may_fix_seed: bool) -> list[Agent[Any]]:
+        agents = [make_agent(spec, context.judge) for _ in range(self.settings.seeds)]
+        for seed, agent in enumerate(agents, self.settings.seed):
+            if isinstance(agent, LearnedAgent) and agent.settings.model is None:
+                training = agent.settings.train
+                fixed = "seed" in training.model_fields_set
+                if fixed and not may_fix_seed:
+                    raise InputError("Training seeds are set by `seed` and `seeds`, so leave out train.seed.")
+                games = math.ceil(training.games * self.settings.train_scale)
+                agent.set_training(training.model_copy(update={"games": games} | ({} if fixed else {"seed": seed})))
+        return agents
+
+    def _comparison(
+        self, index: int, cells: dict[str, PlannedCell]
+    ) -> tuple[PlannedCell, PlannedCell, ComparisonSettings]:
+        key = f"compare[{index}]"
+        with self._file.at(key):
+            settings = Spec(key, self.settings.compare[index]).settings(ComparisonSettings)
+            for label in (settings.first, settings.second):
+                if label not in cells:
+                    raise unknown("cell", label, cells)
+            first, second = cells[settings.first], cells[settings.second]
+            if first.context is not second.context:
+                raise InputError("Cells that play each other need the same game and judge.")
+        return first, second, settings
+
+
+def _flatten(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    """TOML reads an unquoted dotted key as nested tables."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, Mapping) and "name" in value:
+        return format_spec(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _overridden(spec: Any, part: str, overrides: dict[str, Any]) -> dict[str, Any]:
+    if part == "agent":
+        parsed = parse_agent(spec)
+    else:
+        names = [*GAMES, *board_names()] if part == "game" else list(ADJUDICATORS)
+        parsed = parse_spec(spec, part, names, allow_files=part == "game")
+    options = parsed.options
+    for key, value in overrides.items():
+        *parents, last = key.split(".")
+        nested = {last: value}
+        for parent in reversed(parents):
+            nested = {parent: nested}
+        options = merge_options(options, nested)
+    return {"name": parsed.name, **options}

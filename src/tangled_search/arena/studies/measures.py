@@ -1,0 +1,62 @@
+"""Is it learning? The same match and the same positions, put to a network again and again as it trains."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tangled_search.agents.base import Agent
+from tangled_search.agents.registry import make_agent
+from tangled_search.arena.blocks import Match, blocks_of
+from tangled_search.arena.context import Context
+from tangled_search.arena.exact.audit import ErrorRate, critical_positions
+from tangled_search.arena.exact.positions import ask
+from tangled_search.arena.stats.records import Games
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.progress import notice
+from tangled_search.core.workers import run_blocks
+from tangled_search.solving.solution import Solution
+from tangled_search.solving.solvers import solution_at_hand
+
+OPPONENT = "mcts:budget=100"
+OPENINGS = 100
+POSITIONS = 1000
+_DEFAULT_COUNT = 10
+
+
+def default_measure_count(context: Context, agent: Agent[Any]) -> int:
+    """None are taken unasked where they would spend costly calls, or outweigh the training."""
+    if context.judge.instant and agent.referee.instant:
+        return _DEFAULT_COUNT
+    notice(
+        "Progress is not measured, since each finished board would have to be adjudicated. To do so, give --measures."
+    )
+    return 0
+
+
+class Measures:
+    def __init__(self, context: Context, agent: Agent[Any]) -> None:
+        self._context = context
+        self._agent = agent
+
+    def take(self) -> dict[str, Any]:
+        """The mean score against `OPPONENT`, and the error rate where a solution is at hand."""
+        context = self._context
+        match = Match(context.judge, [self._agent, make_agent(OPPONENT, context.judge)], context.game.opening_plies, 0)
+        played = run_blocks(match.play, blocks_of((0, 1), 0, OPENINGS), context.workers)
+        estimate = Games.join([block.games for block in played]).estimate_for(0)
+        measures = {"mean_score": estimate.mean_score, "elo": estimate.elo, "elo_interval": estimate.interval}
+        if self._yardstick is not None:
+            solution, states = self._yardstick
+            rate = ErrorRate.of(np.asarray(solution.regrets_of(states, ask(context, self._agent, states).moves) > 0))
+            measures |= {"error_rate": rate.error_rate, "error_interval": rate.error_interval}
+        return measures
+
+    @cached_property
+    def _yardstick(self) -> tuple[Solution, Array] | None:
+        solution = solution_at_hand(self._context.judge)
+        try:
+            return None if solution is None else (solution, critical_positions(solution, POSITIONS, 0))
+        except InputError:  # No move matters in this game.
+            return None

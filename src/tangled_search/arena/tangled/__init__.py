@@ -1,0 +1,1 @@
+"""Commands that only Tangled has, and the bridge to snowdrop."""

@@ -1,0 +1,221 @@
+"""What the judge says of given Tangled boards, or of all of them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from tangled_search.adjudication.base import millionths
+from tangled_search.adjudication.referees.free_referee import FreeReferee
+from tangled_search.adjudication.referees.referee import TangledReferee, adjudicate_states
+from tangled_search.adjudication.tables.table import (
+    FRAGILE_STANDARD_ERRORS,
+    Table,
+    is_fragile,
+    summarise,
+    table_colourings,
+    whole_table,
+)
+from tangled_search.arena.cluster.runner import open_runner
+from tangled_search.arena.context import Context, GameLike, PathLike, Result, known
+from tangled_search.arena.exact.mistakes import warn_of_fragility
+from tangled_search.arena.exact.positions import gather_states
+from tangled_search.core.arrays import Array
+from tangled_search.core.defaults import DEFAULT_GAME
+from tangled_search.core.errors import InputError
+from tangled_search.core.progress import task
+from tangled_search.core.specs import SpecLike
+from tangled_search.games.base import Game, Referee
+from tangled_search.games.tangled.free_game import FreeTangled
+from tangled_search.games.tangled.game import Tangled
+
+MAX_INFLUENCES = 20_000_000  # States times vertices, in one result.
+MAX_PRICED_TABLE_EDGES = 13
+WINNERS = {1: "red", 0: "draw", -1: "blue"}
+
+_CORRELATIONS_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoardScore:
+    state: str
+    score: float  # Red's influence less blue's.
+    stderr: float  # A standard error if the judge samples, and otherwise a bound on the error.
+    winner: str  # "red", "blue" or "draw".
+    fragile: bool  # Whether the judge's error could change the winner.
+    influence: list[float | None]  # By vertex. None where the judge does not work it out.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreResult(Result):
+    epsilon: float
+    vertices: list[str]  # Their names, in the order of `influence`.
+    edges: list[str]  # In the order of a state's digits.
+    results: list[BoardScore]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableResult(Result):
+    epsilon: float
+    states: int
+    unique: int
+    simulations: int
+    red: int
+    draw: int
+    blue: int
+    fragile: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class PriceResult(Result):
+    boards: int
+    calls: int  # The costly calls that it would make now.
+    details: dict[str, Any]  # Whichever apply of `in_band`, `stored`, `jobs` and `qpu_seconds`.
+
+
+def tangled_judge(context: Context) -> TangledReferee | FreeReferee:
+    return context.judge if isinstance(context.judge, FreeReferee) else table_judge(context.judge)
+
+
+def table_game(game: Game) -> Tangled:
+    if isinstance(game, FreeTangled):
+        raise InputError(f"A table holds the scores of fixed owners. Leave vertices=free out of {game.label!r}.")
+    if not isinstance(game, Tangled):
+        raise InputError(f"Only Tangled boards are adjudicated, and {game.label} is not one.")
+    return game
+
+
+def table_judge(referee: Referee) -> TangledReferee:
+    table_game(referee.game)
+    assert isinstance(referee, TangledReferee)
+    return referee
+
+
+def score(
+    states: str | Mapping[str, Any] | Sequence[Any] = (),
+    *,
+    file: PathLike | None = None,
+    game: GameLike = DEFAULT_GAME,
+    judge: SpecLike | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+) -> ScoreResult:
+    """Adjudicate `states` and those in `file`. An uncoloured edge counts as grey.
+
+    A state is text in any notation, Rose's list of numbers, or a snowdrop GameState.
+    """
+    context = Context(game, judge, seed, workers)
+    referee = tangled_judge(context)
+    tangled, adjudicator = referee.game, referee.adjudicator
+    states = _as_sequence(states)
+    if not states and file is None:
+        raise InputError(f"Give a state to score, such as {'2' * len(tangled.board.edges)}, or a file of them.")
+    positions = _read_positions(tangled, states, file)
+    results = []
+    step = max(1, _CORRELATIONS_AT_ONCE // tangled.board.vertices**2)
+    with task(f"Scoring with {referee.label}", len(positions)) as advance:
+        for start in range(0, len(positions), step):
+            batch = positions[start : start + step]
+            verdicts = adjudicate_states(adjudicator, tangled, batch)
+            scores = millionths(verdicts.scores)
+            margins = millionths(verdicts.errors) * (FRAGILE_STANDARD_ERRORS if adjudicator.sampled else 1)
+            winners, fragile = tangled.results(scores), is_fragile(tangled, scores, margins)
+            results += [
+                BoardScore(
+                    state=tangled.format_state(batch[row]),
+                    score=float(verdicts.scores[row]) + 0.0,
+                    stderr=float(verdicts.errors[row]),
+                    winner=WINNERS[winners[row]],
+                    fragile=bool(fragile[row]),
+                    influence=[known(value) for value in influence],
+                )
+                for row, influence in enumerate(verdicts.influence.tolist())
+            ]
+            advance(len(batch))
+    warn_of_fragility(context, sum(board.fragile for board in results), len(results), "winners")
+    return ScoreResult(
+        **context.header(),
+        epsilon=tangled.board.epsilon,
+        vertices=list(tangled.board.vertex_names),
+        edges=list(tangled.board.edge_labels),
+        results=results,
+    )
+
+
+def _read_positions(tangled: Tangled | FreeTangled, states: Any, file: PathLike | None) -> Array:
+    positions = gather_states(tangled, states, file)
+    if len(positions) * tangled.board.vertices > MAX_INFLUENCES:
+        most = MAX_INFLUENCES // tangled.board.vertices
+        raise InputError(f"One run scores up to {most:,} states of {tangled.label}, not {len(positions):,}.")
+    if (unclaimed := (tangled.owners(positions) < 0).any(axis=1)).any():
+        raise InputError(
+            f"The state {tangled.format_state(positions[unclaimed.argmax()])} has no score until both players own a "
+            "vertex. Write it as COLOURS/RED/BLUE."
+        )
+    return positions
+
+
+def _as_sequence(states: Any) -> list[Any]:
+    """Text, a GameState, and a list of single digits are each one state."""
+    if isinstance(states, str | Mapping):
+        return [states] if states else []
+    if states is not None and not isinstance(states, Iterable):
+        raise InputError(f"A state is text, a list or a GameState. Put quotes around {states}.")
+    entries = [] if states is None else list(states)
+    is_rose_list = entries and all(isinstance(entry, Integral) and int(entry) < 10 for entry in entries)
+    return [entries] if is_rose_list else entries
+
+
+def build_table(
+    *,
+    game: GameLike = DEFAULT_GAME,
+    judge: SpecLike | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    cluster: str | None = None,
+) -> TableResult:
+    """Score every finished board, keep the table in the cache, and count the results."""
+    context = Context(game, judge, seed, workers)
+    with open_runner(cluster, context.workers) as runner:
+        runner.tabulate(table_judge(context.judge), always=True)
+    return count_results(context, whole_table(table_judge(context.judge).adjudicator, context.workers))
+
+
+def price(
+    states: str | Mapping[str, Any] | Sequence[Any] = (),
+    *,
+    file: PathLike | None = None,
+    game: GameLike = DEFAULT_GAME,
+    judge: SpecLike | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+) -> PriceResult:
+    """A dry run of `score` on these states or, with none, of `build_table`. It pays for nothing."""
+    context = Context(game, judge, seed, workers)
+    states = _as_sequence(states)
+    given = bool(states) or file is not None
+    referee = tangled_judge(context) if given else table_judge(context.judge)
+    board, owners = referee.game.board, None
+    if given:
+        positions = _read_positions(referee.game, states, file)
+        colourings = referee.game.colourings(positions)
+        owners = referee.game.owners(positions) if isinstance(referee.game, FreeTangled) else None
+    elif len(board.edges) <= MAX_PRICED_TABLE_EDGES:
+        colourings = table_colourings(board, np.arange(3 ** len(board.edges)))
+    else:
+        raise InputError(
+            f"Whole tables are priced up to {MAX_PRICED_TABLE_EDGES} edges, and {board.name} has {len(board.edges)}. "
+            "With a cheap judge, `table build` reports the classes of boards, each of which takes one call."
+        )
+    with task("Pricing"):
+        quote = referee.adjudicator.price(colourings, owners, correlations=given)
+    return PriceResult(**context.header(), boards=len(colourings), calls=quote.pop("calls"), details=quote)
+
+
+def count_results(context: Context, table: Table) -> TableResult:
+    game = table_game(context.game)
+    summary = summarise(game, table)
+    warn_of_fragility(context, summary.fragile, summary.states, "winners")
+    return TableResult(**context.header(), epsilon=game.board.epsilon, **summary._asdict())
