@@ -23,7 +23,7 @@ from snowdrop_adjudicators import SchrodingerEquationAdjudicator, SimulatedAnnea
 
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.adjudication.tables.table import whole_table
-from tangled_search.core.files import HOME_VARIABLE
+from tangled_search.core.storage.files import HOME_VARIABLE
 from tangled_search.games.tangled.board import named_boards
 
 BOARDS = named_boards()

@@ -16,7 +16,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from tangled_search.core.files import HOME_VARIABLE, cache_folder
+from tangled_search.core.storage.files import HOME_VARIABLE, cache_folder
 
 
 def timed(words):

@@ -17,7 +17,7 @@ from rich.console import Console
 from rich.table import Table
 
 import tangled_search as ts
-from tangled_search.core.files import HOME_VARIABLE, cache_folder
+from tangled_search.core.storage.files import HOME_VARIABLE, cache_folder
 
 SEEDS = range(3)
 GAMES = 15_000

@@ -24,7 +24,7 @@ from snowdrop_tangled_special_agents import MCTSAgent
 
 from tangled_search.adjudication.registry import make_referee
 from tangled_search.agents.registry import make_agent
-from tangled_search.core import kernels
+from tangled_search.core.compiled import kernels
 from tangled_search.games.registry import make_game
 
 SIMULATIONS = 100

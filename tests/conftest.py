@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tangled_search.core.files import HOME_VARIABLE, cache_folder
+from tangled_search.core.storage.files import HOME_VARIABLE, cache_folder
 
 KEPT_HOME_VARIABLE = "TANGLED_SEARCH_TEST_HOME"
 

@@ -17,11 +17,11 @@ from tangled_search.adjudication.registry import make_referee
 from tangled_search.adjudication.tables.table import table_colourings, table_indices
 from tangled_search.agents.registry import make_agent
 from tangled_search.arena.stats.intervals import across_seeds, wilson_interval
-from tangled_search.cli.show_context import percent_interval
-from tangled_search.cli.show_studies import show_tournament
+from tangled_search.cli.show.context import percent_interval
+from tangled_search.cli.show.studies import show_tournament
 from tangled_search.cli.terminal import say, show_table, signed
 from tangled_search.core.arrays import Array
-from tangled_search.core.delimited import format_csv
+from tangled_search.core.storage.delimited import format_csv
 from tangled_search.games.registry import make_game
 from tangled_search.games.tangled.rules import SCORE_UNIT
 from tangled_search.games.tangled.symmetry import automorphisms, edge_images

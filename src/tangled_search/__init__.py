@@ -11,7 +11,7 @@ from tangled_search.core.version import VERSION
 
 if TYPE_CHECKING:
     from tangled_search.agents.base import AgentError
-    from tangled_search.agents.player import Player, Position
+    from tangled_search.agents.own.player import Player, Position
     from tangled_search.arena.bench import BenchResult, bench
     from tangled_search.arena.catalogue import catalogue
     from tangled_search.arena.check import check_game
@@ -36,8 +36,8 @@ if TYPE_CHECKING:
         import_table,
     )
     from tangled_search.cli.progress import show_progress
-    from tangled_search.core.bits import random_below
-    from tangled_search.core.kernels import inline
+    from tangled_search.core.compiled.bits import random_below
+    from tangled_search.core.compiled.kernels import inline
     from tangled_search.games.base import Game, Grid, Symmetries
     from tangled_search.report.score_histogram import draw_comparison
     from tangled_search.report.write import ReportResult, write_report
@@ -109,7 +109,7 @@ _MODULES = {
     "arena.stats.sprt": ("Sprt",),
     "arena.matches.tournament": ("TournamentResult", "tournament"),
     "agents.base": ("AgentError",),
-    "agents.player": ("Player", "Position"),
+    "agents.own.player": ("Player", "Position"),
     "arena.exact.analyze": ("AnalyzeResult", "analyze"),
     "arena.exact.audit": ("AuditResult", "audit"),
     "arena.bench": ("BenchResult", "bench"),
@@ -124,8 +124,8 @@ _MODULES = {
     "arena.tangled.table_exchange": ("TableExportResult", "TableImportResult", "export_table", "import_table"),
     "arena.studies.train": ("TrainResult", "train"),
     "cli.progress": ("show_progress",),
-    "core.bits": ("random_below",),
-    "core.kernels": ("inline",),
+    "core.compiled.bits": ("random_below",),
+    "core.compiled.kernels": ("inline",),
     "games.base": ("Game", "Grid", "Symmetries"),
     "report.score_histogram": ("draw_comparison",),
     "report.write": ("ReportResult", "write_report"),

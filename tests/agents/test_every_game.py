@@ -25,7 +25,7 @@ TRAINING_GAMES = 4
 TANGLED_USER = """
 import json, sys
 import tangled_search as ts
-from tangled_search.core import kernels
+from tangled_search.core.compiled import kernels
 
 owners, dispatcher = set(), kernels._dispatcher
 kernels._dispatcher = lambda function, owner: owners.add(owner.__module__) or dispatcher(function, owner)

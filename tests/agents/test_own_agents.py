@@ -14,7 +14,7 @@ from small_games import oracle, referee
 from typer.testing import CliRunner
 
 import tangled_search as ts
-from tangled_search.agents.player import Turn
+from tangled_search.agents.own.player import Turn
 from tangled_search.agents.registry import make_agent
 from tangled_search.cli.main import app
 

@@ -18,7 +18,7 @@ import tangled_search as ts
 from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster import connection as connections
 from tangled_search.arena.matches.run_log import RunLog
-from tangled_search.core.files import HOME_VARIABLE
+from tangled_search.core.storage.files import HOME_VARIABLE
 
 AGENTS = ["mcts:budget=5", "random", "mcts:budget=20"]
 

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tangled_search.core.cache import cached
-from tangled_search.core.files import HOME_VARIABLE
+from tangled_search.core.storage.cache import cached
+from tangled_search.core.storage.files import HOME_VARIABLE
 from tangled_search.core.workers import run_blocks, stop_if_cancelled
 from tangled_search.games.base import position_streams
 
@@ -56,7 +56,7 @@ def test_a_kernel_sees_an_edit_to_its_callee_and_survives_damaged_machine_code(t
     (tmp_path / "caller.py").write_text(
         textwrap.dedent("""
             from callee import answer
-            from tangled_search.core.kernels import kernel
+            from tangled_search.core.compiled.kernels import kernel
 
             @kernel
             def ask(offset):
@@ -66,7 +66,9 @@ def test_a_kernel_sees_an_edit_to_its_callee_and_survives_damaged_machine_code(t
 
     def run(answer, count=1):
         """What each of so many processes, started together, prints and warns."""
-        source = f"from tangled_search.core.kernels import inline\n@inline\ndef answer():\n    return {answer}\n"
+        source = (
+            f"from tangled_search.core.compiled.kernels import inline\n@inline\ndef answer():\n    return {answer}\n"
+        )
         (tmp_path / "callee.py").write_text(source)
         shutil.rmtree(tmp_path / "__pycache__", ignore_errors=True)
         command = [sys.executable, "-c", "import caller; print(caller.ask(0))"]

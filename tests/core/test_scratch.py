@@ -1,6 +1,6 @@
 import numpy as np
 
-from tangled_search.core.scratch import recycled_array
+from tangled_search.core.compiled.scratch import recycled_array
 
 
 def test_memory_is_used_again_only_once_its_last_view_has_gone():

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import tangled_search
 from tangled_search import InputError
-from tangled_search.core.delimited import Sheet, format_csv
+from tangled_search.core.storage.delimited import Sheet, format_csv
 from tangled_search.games.registry import make_game
 
 FILES = Path(__file__).parents[1] / "files"

@@ -9,7 +9,7 @@ from snowdrop_tangled_game_engine import GraphProperties
 
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.adjudication.tables.table import table_indices
-from tangled_search.core.kernels import kernel
+from tangled_search.core.compiled.kernels import kernel
 from tangled_search.games import batch
 from tangled_search.games.openings import random_openings
 from tangled_search.games.registry import make_game

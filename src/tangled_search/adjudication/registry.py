@@ -17,9 +17,9 @@ from tangled_search.adjudication.referees.free_referee import FreeReferee
 from tangled_search.adjudication.referees.referee import AnyTangledReferee, ScoreBook, TangledReferee
 from tangled_search.adjudication.tables.own_table import OwnTable
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import cache_folder
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Spec, SpecLike, merge_options, parse_spec
+from tangled_search.core.storage.files import cache_folder
 from tangled_search.games.base import Game, Referee
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.free_game import FreeTangled

@@ -10,11 +10,11 @@ from pydantic import model_validator
 from tangled_search.adjudication.registry import make_referee
 from tangled_search.agents.base import AgentSettings, ModelSource, SearchingAgent
 from tangled_search.core.arrays import Array
-from tangled_search.core.cache import cached
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import user_path
 from tangled_search.core.progress import task
 from tangled_search.core.specs import Spec
+from tangled_search.core.storage.cache import cached
+from tangled_search.core.storage.files import user_path
 from tangled_search.games.base import Referee
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.settings import TrainSettings, rewards_identity

@@ -12,13 +12,13 @@ from tangled_search.agents.base import Agent
 from tangled_search.agents.descent import DescentAgent
 from tangled_search.agents.exit import ExitAgent
 from tangled_search.agents.mcts import MctsAgent
+from tangled_search.agents.own.player import Player
+from tangled_search.agents.own.python import PythonAgent, class_of
+from tangled_search.agents.own.snowdrop import SnowdropAgentLike
+from tangled_search.agents.own.user_classes import full_name, installed_agents
 from tangled_search.agents.perfect import PerfectAgent
-from tangled_search.agents.player import Player
-from tangled_search.agents.python import PythonAgent, class_of
 from tangled_search.agents.random import RandomAgent
 from tangled_search.agents.reinforce import ReinforceAgent
-from tangled_search.agents.snowdrop import SnowdropAgentLike
-from tangled_search.agents.user_classes import full_name, installed_agents
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Spec, SpecLike, format_spec, parse_spec
 from tangled_search.games.base import Referee

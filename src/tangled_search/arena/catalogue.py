@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from tangled_search.adjudication.registry import ADJUDICATORS, default_judge
+from tangled_search.agents.own.user_classes import installed_agents
 from tangled_search.agents.registry import AGENTS
-from tangled_search.agents.user_classes import installed_agents
 from tangled_search.core.errors import unknown
-from tangled_search.core.files import cache_folder, data_folder
 from tangled_search.core.specs import Settings, nested_settings
+from tangled_search.core.storage.files import cache_folder, data_folder
 from tangled_search.core.version import VERSION
 from tangled_search.games.registry import GAMES
 from tangled_search.games.tangled.board import named_boards

@@ -13,9 +13,9 @@ from tangled_search.agents.base import consult
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.arena.context import Context, known
 from tangled_search.core.arrays import Array
-from tangled_search.core.delimited import shorten
 from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.seeds import derive_seed
+from tangled_search.core.storage.delimited import shorten
 from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.search.decisions import Decisions
 from tangled_search.solving.solution import Solution

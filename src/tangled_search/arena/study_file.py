@@ -12,9 +12,9 @@ from tangled_search.agents.registry import parse_agent
 from tangled_search.arena.context import Context
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import read_text
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.specs import MAX_SPEC_FILE_BYTES, Settings, SpecLike
+from tangled_search.core.storage.files import read_text
 from tangled_search.core.workers import worker_count
 from tangled_search.games.registry import make_game
 

@@ -80,8 +80,8 @@ def run(
 ) -> None:
     """Do `work` under progress bars and print its result. `keep_in` is for work that does not write its own folder."""
     from tangled_search.cli.progress import show_progress
-    from tangled_search.core.files import write_json
-    from tangled_search.core.run_folder import RESULT_FILE, empty_folder
+    from tangled_search.core.storage.files import write_json
+    from tangled_search.core.storage.run_folder import RESULT_FILE, empty_folder
 
     with reporting_errors(resumable=resumable):
         folder = None if keep_in is None else empty_folder(keep_in)

@@ -77,7 +77,7 @@ def train(
 ) -> None:
     """Train an agent in a run folder, resume the run, or fine-tune a model."""
     from tangled_search.arena.studies.train import train
-    from tangled_search.cli.show_training import show_training
+    from tangled_search.cli.show.training import show_training
 
     run(
         lambda: train(
@@ -112,7 +112,7 @@ def score(
 ) -> None:
     """Adjudicate Tangled boards."""
     from tangled_search.arena.tangled.scoring import price, score
-    from tangled_search.cli.show_scores import show_price, show_scores
+    from tangled_search.cli.show.scores import show_price, show_scores
 
     options: dict[str, Any] = {"file": file, "game": game, "judge": judge, "seed": seed, "workers": workers}
     if dry_run and (states or file):
@@ -133,7 +133,7 @@ def solve(
 ) -> None:
     """Find the exact value of a position and of each move."""
     from tangled_search.arena.exact.solve import solve
-    from tangled_search.cli.show_exact import show_solution
+    from tangled_search.cli.show.exact import show_solution
 
     run(lambda: solve(state, game=game, judge=judge, seed=seed, workers=workers), show_solution, as_json, keep_in=out)
 
@@ -152,7 +152,7 @@ def analyze(
 ) -> None:
     """Show an agent's move and its evidence, beside the exact values."""
     from tangled_search.arena.exact.analyze import analyze
-    from tangled_search.cli.show_exact import show_analysis
+    from tangled_search.cli.show.exact import show_analysis
 
     run(
         lambda: analyze(agent, states or (), file=file, game=game, judge=judge, seed=seed, workers=workers),
@@ -176,7 +176,7 @@ def audit(
 ) -> None:
     """Count an agent's errors against perfect play."""
     from tangled_search.arena.exact.audit import audit
-    from tangled_search.cli.show_exact import show_audit
+    from tangled_search.cli.show.exact import show_audit
 
     run(
         lambda: audit(agent, game=game, judge=judge, positions=positions, seed=seed, workers=workers, cluster=cluster),
@@ -199,7 +199,7 @@ def exploit(
 ) -> None:
     """Find a game that beats an agent, or prove that none exists."""
     from tangled_search.arena.exact.exploit import exploit
-    from tangled_search.cli.show_exact import show_exploit
+    from tangled_search.cli.show.exact import show_exploit
 
     run(
         lambda: exploit(agent, game=game, judge=judge, positions=positions, seed=seed, workers=workers),
@@ -218,7 +218,7 @@ def bench(
 ) -> None:
     """Time the searches, adjudicators and solver on one core."""
     from tangled_search.arena.bench import bench
-    from tangled_search.cli.show_bench import show_bench
+    from tangled_search.cli.show.bench import show_bench
 
     run(lambda: bench(seconds=seconds, seed=seed), show_bench, as_json, keep_in=out)
 
@@ -232,7 +232,7 @@ def list_names(
 ) -> None:
     """List the agents, adjudicators and games, or the keys of one."""
     from tangled_search.arena.catalogue import catalogue
-    from tangled_search.cli.show_catalogue import show_catalogue, show_entry
+    from tangled_search.cli.show.catalogue import show_catalogue, show_entry
 
     with reporting_errors():
         (print_json if as_json else show_catalogue if name is None else show_entry)(catalogue(name))

@@ -53,7 +53,7 @@ def duel(
     """Play a match, each random opening from both seats. Results are A's."""
     from tangled_search.arena.matches.duel import duel
     from tangled_search.arena.stats.sprt import Sprt
-    from tangled_search.cli.show_duel import show_duel
+    from tangled_search.cli.show.duel import show_duel
 
     options = {"elo0": elo0, "elo1": elo1, "alpha": alpha, "beta": beta}
     given = {key: value for key, value in options.items() if value is not None}
@@ -99,7 +99,7 @@ def tournament(
 ) -> None:
     """Play a round robin or a gauntlet, and rate the agents."""
     from tangled_search.arena.matches.tournament import tournament
-    from tangled_search.cli.show_studies import show_tournament
+    from tangled_search.cli.show.studies import show_tournament
 
     run(
         lambda: tournament(
@@ -130,7 +130,7 @@ def experiment(
 ) -> None:
     """Train and measure a grid of settings over several seeds."""
     from tangled_search.arena.studies.experiment import experiment
-    from tangled_search.cli.show_studies import show_experiment
+    from tangled_search.cli.show.studies import show_experiment
 
     run(
         lambda: experiment(file, workers=workers, cluster=cluster, out=out),
@@ -151,7 +151,7 @@ def rescore(
 ) -> None:
     """Rate recorded games under another judge or draw margin."""
     from tangled_search.arena.matches.rescore import rescore
-    from tangled_search.cli.show_studies import show_rescore
+    from tangled_search.cli.show.studies import show_rescore
 
     run(
         lambda: rescore(folder, judge=judge, epsilon=epsilon, anchor=anchor, workers=workers),
@@ -168,6 +168,6 @@ def export(
 ) -> None:
     """Write recorded games to a CSV file."""
     from tangled_search.arena.matches.rescore import export_games
-    from tangled_search.cli.show_studies import show_games_export
+    from tangled_search.cli.show.studies import show_games_export
 
     run(lambda: export_games(folder, file), show_games_export, as_json)

@@ -37,7 +37,7 @@ def build(
 ) -> None:
     """Score every finished board, and count the results."""
     from tangled_search.arena.tangled.scoring import build_table, price
-    from tangled_search.cli.show_scores import show_price, show_table_counts
+    from tangled_search.cli.show.scores import show_price, show_table_counts
 
     if dry_run:
         run(lambda: price(game=game, judge=judge, seed=seed, workers=workers), show_price, as_json, keep_in=out)
@@ -66,7 +66,7 @@ def compare(
 ) -> None:
     """Find where two adjudicators name different winners."""
     from tangled_search.arena.tangled.comparison import CompareResult, compare_tables
-    from tangled_search.cli.show_tables import show_comparison
+    from tangled_search.cli.show.tables import show_comparison
     from tangled_search.report.score_histogram import draw_comparison, picture_format
 
     pictures = ([picture] if picture else []) + ([out / HISTOGRAM_FILE] if out else [])
@@ -97,7 +97,7 @@ def export(
 ) -> None:
     """Write every finished board's score to a file, with its provenance."""
     from tangled_search.arena.tangled.table_exchange import export_table
-    from tangled_search.cli.show_tables import show_export
+    from tangled_search.cli.show.tables import show_export
 
     path = file or (out / TABLE_FILE if out else None)
     if path is None:
@@ -122,6 +122,6 @@ def import_(
 ) -> None:
     """Check a table, and keep it under a name for the adjudicator `table`."""
     from tangled_search.arena.tangled.table_exchange import import_table
-    from tangled_search.cli.show_tables import show_import
+    from tangled_search.cli.show.tables import show_import
 
     run(lambda: import_table(file, game=game, name=name), show_import, as_json, keep_in=out)

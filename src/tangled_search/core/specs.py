@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from tangled_search.core.errors import InputError, unknown
-from tangled_search.core.files import read_text, user_path
+from tangled_search.core.storage.files import read_text, user_path
 
 SpecLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import read_text
 from tangled_search.core.specs import Settings, Spec
+from tangled_search.core.storage.files import read_text
 from tangled_search.games import batch
 from tangled_search.games.rules import Rules
 

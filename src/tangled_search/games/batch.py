@@ -1,8 +1,8 @@
 """Kernels that apply the rules to each row of `states`, uint64 [positions, words]. `Game` is their front."""
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import hash_words, random_below
-from tangled_search.core.kernels import kernel
+from tangled_search.core.compiled.bits import hash_words, random_below
+from tangled_search.core.compiled.kernels import kernel
 from tangled_search.games.rules import Rules, encode, is_over, legal_moves, mover, moves_played, outcome, play
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.kernels import JIT_OPTIONS
+from tangled_search.core.compiled.kernels import JIT_OPTIONS
 from tangled_search.games import rules as interface
 from tangled_search.games.base import Game
 from tangled_search.games.rules import Rules

@@ -2,9 +2,9 @@
 
 from tangled_search.core.specs import SpecLike, parse_spec
 from tangled_search.games.base import Game
-from tangled_search.games.breakthrough import Breakthrough
-from tangled_search.games.hex import Hex
-from tangled_search.games.othello import Othello
+from tangled_search.games.grid.breakthrough import Breakthrough
+from tangled_search.games.grid.hex import Hex
+from tangled_search.games.grid.othello import Othello
 from tangled_search.games.spcg.game import Spcg
 from tangled_search.games.tangled.specs import NetworkxGraph, board_names, make_tangled, tangled_on
 

@@ -14,8 +14,8 @@ from typing import Any, Protocol, TypeVar
 from numba.extending import overload
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import random_below
-from tangled_search.core.kernels import JIT_OPTIONS, inline
+from tangled_search.core.compiled.bits import random_below
+from tangled_search.core.compiled.kernels import JIT_OPTIONS, inline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

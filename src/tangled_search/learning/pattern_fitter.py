@@ -10,9 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import trailing_zeros
-from tangled_search.core.kernels import inline, kernel
-from tangled_search.core.lanes import LANES, add_product, broadcast, lane_sum, load, multiply, store, where_positive
+from tangled_search.core.compiled.bits import trailing_zeros
+from tangled_search.core.compiled.kernels import inline, kernel
+from tangled_search.core.compiled.lanes import (
+    LANES,
+    add_product,
+    broadcast,
+    lane_sum,
+    load,
+    multiply,
+    store,
+    where_positive,
+)
 from tangled_search.learning.objective import SUREST_VALUE
 from tangled_search.learning.replay import Examples
 from tangled_search.learning.settings import TrainSettings

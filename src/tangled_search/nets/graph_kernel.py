@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.kernels import inline, kernel
-from tangled_search.core.lanes import LANES, add_product, aligned_zeros, broadcast, load, multiply, store
+from tangled_search.core.compiled.kernels import inline, kernel
+from tangled_search.core.compiled.lanes import LANES, add_product, aligned_zeros, broadcast, load, multiply, store
 from tangled_search.nets.settings import EDGE_MOVES
 
 EDGE_STATES = 4

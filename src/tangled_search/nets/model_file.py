@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import write_atomically
+from tangled_search.core.storage.files import write_atomically
 from tangled_search.core.units import format_bytes
 from tangled_search.games.base import Game
 

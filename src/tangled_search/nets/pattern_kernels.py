@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import trailing_zeros
-from tangled_search.core.kernels import inline, kernel
-from tangled_search.core.lanes import (
+from tangled_search.core.compiled.bits import trailing_zeros
+from tangled_search.core.compiled.kernels import inline, kernel
+from tangled_search.core.compiled.lanes import (
     LANES,
     add,
     add_product,

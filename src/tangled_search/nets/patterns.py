@@ -11,8 +11,8 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.compiled.lanes import aligned_zeros
 from tangled_search.core.errors import InputError
-from tangled_search.core.lanes import aligned_zeros
 from tangled_search.games.base import Game
 from tangled_search.nets.model_file import NETWORK_SECTION, section
 from tangled_search.nets.pattern_kernels import WORD_BYTES, Layout, Scratch, Weights, evaluate

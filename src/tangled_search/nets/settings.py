@@ -4,8 +4,8 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import Field, model_validator
 
+from tangled_search.core.compiled.lanes import LANES
 from tangled_search.core.errors import InputError
-from tangled_search.core.lanes import LANES
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Game
 

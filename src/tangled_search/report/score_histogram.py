@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tangled_search.arena.context import PathLike
 from tangled_search.arena.tangled.comparison import CompareResult
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import user_path, write_atomically
+from tangled_search.core.storage.files import user_path, write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

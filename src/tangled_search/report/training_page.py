@@ -9,7 +9,7 @@ from tangled_search.arena.context import AgentInfo
 from tangled_search.arena.studies.measures import OPPONENT
 from tangled_search.arena.studies.train import LOG_FILE, read_log
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import user_path
+from tangled_search.core.storage.files import user_path
 from tangled_search.core.units import format_seconds
 from tangled_search.learning.curves import learning_curves
 from tangled_search.report.page import Page, Section, with_interval

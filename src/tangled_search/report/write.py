@@ -9,9 +9,9 @@ from tangled_search.arena.matches.match_run import blaming_damage, read_stored, 
 from tangled_search.arena.studies.experiment import FORMAT as EXPERIMENT_FORMAT
 from tangled_search.arena.studies.train import FORMAT as TRAIN_FORMAT
 from tangled_search.core.errors import InputError, unknown
-from tangled_search.core.files import user_path, write_atomically
 from tangled_search.core.progress import task
-from tangled_search.core.run_folder import RESULT_FILE, RUN_FILE
+from tangled_search.core.storage.files import user_path, write_atomically
+from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE
 from tangled_search.core.version import VERSION
 from tangled_search.games.base import Game
 from tangled_search.report.experiment_page import experiment_page

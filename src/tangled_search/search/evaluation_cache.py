@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import copy_words, hash_words, same_words
-from tangled_search.core.kernels import kernel
+from tangled_search.core.compiled.bits import copy_words, hash_words, same_words
+from tangled_search.core.compiled.kernels import kernel
 from tangled_search.games.base import Game
 from tangled_search.search.leaves import Evaluation, Evaluator
 

@@ -10,8 +10,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import copy_words
-from tangled_search.core.kernels import inline
+from tangled_search.core.compiled.bits import copy_words
+from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.base import Referee
 

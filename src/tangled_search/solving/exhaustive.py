@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import copy_words, hash_words, same_words
+from tangled_search.core.compiled.bits import copy_words, hash_words, same_words
+from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.errors import InputError
-from tangled_search.core.kernels import inline, kernel
 from tangled_search.core.progress import task
 from tangled_search.core.units import format_bytes
 from tangled_search.core.workers import uncharged

@@ -8,8 +8,8 @@ number whose digits are its own less one.
 import numpy as np
 
 from tangled_search.core.arrays import Array, read_only
-from tangled_search.core.bits import trailing_zeros
-from tangled_search.core.kernels import inline, kernel
+from tangled_search.core.compiled.bits import trailing_zeros
+from tangled_search.core.compiled.kernels import inline, kernel
 
 _SLOTS_PER_WORD = 3  # The 64 bits of a word are the positions that differ in the three lowest digits.
 _ONE = np.uint64(1)

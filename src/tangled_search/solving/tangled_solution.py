@@ -10,9 +10,9 @@ import numpy as np
 from tangled_search.adjudication.referees.referee import TangledReferee
 from tangled_search.adjudication.tables.table import Table, is_worth_tabulating, require_table, whole_table
 from tangled_search.core.arrays import Array
-from tangled_search.core.cache import cached, is_cached
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
+from tangled_search.core.storage.cache import cached, is_cached
 from tangled_search.core.units import format_bytes, format_seconds
 from tangled_search.core.workers import uncharged
 from tangled_search.games.tangled.game import Tangled

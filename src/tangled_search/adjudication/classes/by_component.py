@@ -10,8 +10,8 @@ from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Probl
 from tangled_search.adjudication.classes.measurements import Correlations
 from tangled_search.adjudication.memory import BoundedCache
 from tangled_search.core.arrays import Array
+from tangled_search.core.compiled.kernels import kernel
 from tangled_search.core.errors import InputError
-from tangled_search.core.kernels import kernel
 from tangled_search.games.tangled.board import Board
 
 _CACHE_BYTES = 32_000_000

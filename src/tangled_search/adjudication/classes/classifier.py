@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.kernels import inline, kernel
+from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.symmetry import Adjacency, automorphisms, edge_images
 

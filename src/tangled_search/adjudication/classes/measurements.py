@@ -7,9 +7,9 @@ import numpy as np
 
 from tangled_search.adjudication.classes.orbits import FIXED_ONE, Estimate, Orbits
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import count_bits
+from tangled_search.core.compiled.bits import count_bits
+from tangled_search.core.compiled.kernels import kernel
 from tangled_search.core.errors import InputError
-from tangled_search.core.kernels import kernel
 from tangled_search.core.units import format_bytes
 
 READS_PER_WORD = 64

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.kernels import inline, kernel
+from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.tangled.free_rules import STEPS_PER_MILLIONTH
 from tangled_search.games.tangled.rules import SCORE_UNIT
 from tangled_search.games.tangled.symmetry import Generators

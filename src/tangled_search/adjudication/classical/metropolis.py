@@ -12,8 +12,8 @@ import numpy as np
 
 from tangled_search.adjudication.classes.measurements import READS_PER_WORD
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import mix
-from tangled_search.core.kernels import inline, kernel
+from tangled_search.core.compiled.bits import mix
+from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.tangled.symmetry import SignedGraph
 

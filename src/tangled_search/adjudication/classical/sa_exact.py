@@ -8,7 +8,7 @@ from tangled_search.adjudication.classes.by_component import Component, Componen
 from tangled_search.adjudication.classes.measurements import Correlations
 from tangled_search.adjudication.classical.sa import CoolingSettings
 from tangled_search.core.arrays import Array
-from tangled_search.core.kernels import kernel
+from tangled_search.core.compiled.kernels import kernel
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.tangled.board import Board
 

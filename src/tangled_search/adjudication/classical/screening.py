@@ -23,8 +23,8 @@ from tangled_search.adjudication.classical.metropolis import (
 )
 from tangled_search.adjudication.tables.table import FRAGILE_STANDARD_ERRORS
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import mix
-from tangled_search.core.kernels import inline, kernel
+from tangled_search.core.compiled.bits import mix
+from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.tangled.game import whole_millionths
 from tangled_search.games.tangled.rules import SCORE_UNIT

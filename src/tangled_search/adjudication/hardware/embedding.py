@@ -7,11 +7,11 @@ import numpy as np
 
 from tangled_search.adjudication.hardware.solver import Solver
 from tangled_search.core.arrays import Array
-from tangled_search.core.cache import cached
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import write_json
 from tangled_search.core.progress import task
 from tangled_search.core.seeds import fingerprint
+from tangled_search.core.storage.cache import cached
+from tangled_search.core.storage.files import write_json
 from tangled_search.games.tangled.board import Board
 
 

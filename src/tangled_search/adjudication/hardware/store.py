@@ -23,10 +23,10 @@ from tangled_search.adjudication.classes.measurements import (
     Measurement,
     ReadBlocks,
 )
-from tangled_search.core.cache import locked
 from tangled_search.core.errors import TangledSearchError
-from tangled_search.core.files import data_folder
 from tangled_search.core.seeds import fingerprint
+from tangled_search.core.storage.cache import locked
+from tangled_search.core.storage.files import data_folder
 
 FORMAT = 1
 

@@ -13,11 +13,11 @@ from typing import Any
 
 from pydantic import Field
 
-from tangled_search.core.delimited import Row, Sheet, find_column, is_number, read_sheet
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import user_path
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Settings
+from tangled_search.core.storage.delimited import Row, Sheet, find_column, is_number, read_sheet
+from tangled_search.core.storage.files import user_path
 
 _MAX_FILE_BYTES = 10_000_000
 _MAX_GHZ = 200  # Ten times any real annealer's. Larger numbers are in another unit, and would take days to simulate.

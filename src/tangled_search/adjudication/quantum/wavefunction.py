@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.errors import InputError
-from tangled_search.core.kernels import inline, kernel
-from tangled_search.core.lanes import (
+from tangled_search.core.compiled.kernels import inline, kernel
+from tangled_search.core.compiled.lanes import (
     LANE_BITS,
     LANES,
     add_product,
@@ -25,6 +24,7 @@ from tangled_search.core.lanes import (
     store,
     subtract_product,
 )
+from tangled_search.core.errors import InputError
 from tangled_search.core.workers import stop_if_cancelled
 
 LEAST_SPINS = LANE_BITS + 2  # Two rows. Smaller models are padded with free spins.

@@ -13,9 +13,9 @@ from tangled_search.adjudication.memory import BoundedCache, RecentScores
 from tangled_search.adjudication.referees.referee import AnyTangledReferee, ScoreBook
 from tangled_search.adjudication.tables.table import is_worth_tabulating, table_indices
 from tangled_search.core.arrays import Array
-from tangled_search.core.cache import cached
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
+from tangled_search.core.storage.cache import cached
 from tangled_search.core.workers import stop_if_cancelled, uncharged
 from tangled_search.games.base import Outcomes
 from tangled_search.games.tangled.free_game import FreeTangled

@@ -19,8 +19,8 @@ from tangled_search.adjudication.tables.table import (
 from tangled_search.adjudication.tables.table_files import TABLE_NAME, imported_path, open_table
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import user_path
 from tangled_search.core.specs import NestedSpec, Settings
+from tangled_search.core.storage.files import user_path
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.rules import SCORE_UNIT
 

@@ -14,10 +14,10 @@ from tangled_search.adjudication.classes.classifier import classifier_for, gauge
 from tangled_search.adjudication.memory import BoundedCache
 from tangled_search.adjudication.tables.tabulate import tabulate_by_class
 from tangled_search.core.arrays import Array
-from tangled_search.core.cache import cached, entry_folder, is_cached
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import write_json
 from tangled_search.core.progress import task
+from tangled_search.core.storage.cache import cached, entry_folder, is_cached
+from tangled_search.core.storage.files import write_json
 from tangled_search.core.units import format_bytes, format_seconds
 from tangled_search.core.workers import run_blocks, uncharged
 from tangled_search.games.tangled.board import Board

@@ -11,8 +11,8 @@ import numpy as np
 
 from tangled_search.adjudication.tables.portable_table import PortableTable, Provenance, largest_score, row_keys
 from tangled_search.core.arrays import Array
-from tangled_search.core.delimited import Row, Sheet, find_column, format_csv, shorten
 from tangled_search.core.errors import InputError
+from tangled_search.core.storage.delimited import Row, Sheet, find_column, format_csv, shorten
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.notation import format_colouring, parse_colouring
 from tangled_search.games.tangled.rules import GREY, SCORE_UNIT

@@ -17,9 +17,9 @@ import numpy as np
 from tangled_search.adjudication.tables import table_csv
 from tangled_search.adjudication.tables.portable_table import PortableTable, Provenance, largest_score, row_keys
 from tangled_search.core.arrays import Array
-from tangled_search.core.delimited import read_sheet
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import data_folder, write_atomically
+from tangled_search.core.storage.delimited import read_sheet
+from tangled_search.core.storage.files import data_folder, write_atomically
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.rules import GREY, MAX_TABLE_EDGES, PURPLE
 

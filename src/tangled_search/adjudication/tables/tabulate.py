@@ -8,8 +8,8 @@ from tangled_search.adjudication.classes.by_class import MAX_CLASSES_AT_ONCE, Cl
 from tangled_search.adjudication.classes.classifier import gauge_classes
 from tangled_search.adjudication.classes.orbits import Estimate, Scorer, score_member
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import trailing_zeros
-from tangled_search.core.kernels import kernel
+from tangled_search.core.compiled.bits import trailing_zeros
+from tangled_search.core.compiled.kernels import kernel
 from tangled_search.core.progress import task
 from tangled_search.core.workers import run_blocks
 

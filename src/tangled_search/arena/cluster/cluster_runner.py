@@ -17,7 +17,7 @@ from tangled_search.adjudication.referees.referee import AnyTangledReferee, Tang
 from tangled_search.adjudication.tables.table import is_worth_tabulating, table_cache_key, whole_table
 from tangled_search.agents.base import Agent, consult
 from tangled_search.agents.learned import LearnedAgent
-from tangled_search.agents.python import PythonAgent
+from tangled_search.agents.own.python import PythonAgent
 from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.connection import Connection
 from tangled_search.arena.cluster.recipes import Recipe, RecipeWriter, player_from, referee_from, trainee_from
@@ -25,8 +25,8 @@ from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.stats.records import Block, PlayedBlock
 from tangled_search.arena.stored_game import describe_game
 from tangled_search.core.arrays import Array
-from tangled_search.core.cache import is_cached
 from tangled_search.core.progress import notice, task
+from tangled_search.core.storage.cache import is_cached
 from tangled_search.core.workers import MAX_WORKERS
 from tangled_search.games.base import Referee
 from tangled_search.nets.model_file import MODEL_FILE

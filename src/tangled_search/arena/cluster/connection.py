@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from tangled_search.core.errors import InputError, TangledSearchError
-from tangled_search.core.files import cache_folder, write_atomically
 from tangled_search.core.progress import notice
+from tangled_search.core.storage.files import cache_folder, write_atomically
 from tangled_search.core.version import VERSION
 from tangled_search.core.workers import stop_if_cancelled
 

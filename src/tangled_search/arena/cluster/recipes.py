@@ -16,10 +16,10 @@ from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import make_agent
 from tangled_search.arena.cluster.connection import shipped_file
 from tangled_search.arena.stored_game import describe_game, rebuild_game
-from tangled_search.core.cache import cached, entry_folder, is_cached
 from tangled_search.core.errors import TangledSearchError
-from tangled_search.core.files import user_path
-from tangled_search.core.run_folder import first_difference
+from tangled_search.core.storage.cache import cached, entry_folder, is_cached
+from tangled_search.core.storage.files import user_path
+from tangled_search.core.storage.run_folder import first_difference
 from tangled_search.games.base import Game, Referee
 from tangled_search.nets.model_file import MODEL_FILE
 

@@ -10,8 +10,8 @@ from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Context, PathLike
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import user_path
 from tangled_search.core.seeds import derive_seed
+from tangled_search.core.storage.files import user_path
 from tangled_search.core.workers import run_blocks
 from tangled_search.games.base import Game
 from tangled_search.search.decisions import Decisions

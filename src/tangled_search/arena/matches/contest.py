@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tangled_search.agents.base import Agent
-from tangled_search.agents.python import PythonAgent
+from tangled_search.agents.own.python import PythonAgent
 from tangled_search.arena.blocks import OPENINGS_PER_BLOCK, Match, blocks_of
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import AgentInfo, Context, PathLike, whole_number
@@ -17,7 +17,7 @@ from tangled_search.arena.stats.sprt import SequentialTest
 from tangled_search.arena.stored_game import describe_game
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
-from tangled_search.core.run_folder import RunFolder, open_run_folder
+from tangled_search.core.storage.run_folder import RunFolder, open_run_folder
 from tangled_search.core.units import format_bytes
 from tangled_search.core.version import VERSION
 from tangled_search.core.workers import run_blocks

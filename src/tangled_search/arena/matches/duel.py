@@ -21,9 +21,9 @@ from tangled_search.arena.stats.intervals import EloEstimate
 from tangled_search.arena.stats.records import Games, PlayedBlock, Tally, distinct_rows
 from tangled_search.arena.stats.sprt import SequentialTest, Sprt, SprtResult
 from tangled_search.core.defaults import DEFAULT_GAME, MATCH_GAMES, SPRT_GAMES
-from tangled_search.core.files import write_json
-from tangled_search.core.run_folder import RESULT_FILE
 from tangled_search.core.specs import SpecLike
+from tangled_search.core.storage.files import write_json
+from tangled_search.core.storage.run_folder import RESULT_FILE
 
 _PAIRING = (0, 1)
 

@@ -8,11 +8,11 @@ from tangled_search.adjudication.base import millionths
 from tangled_search.arena.context import Context, Header, PathLike, Result
 from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.arena.stats.standings import Standings, anchor_index, standings_of
-from tangled_search.core.delimited import format_csv
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import atomic_file, user_path
 from tangled_search.core.progress import task
 from tangled_search.core.specs import Spec, SpecLike
+from tangled_search.core.storage.delimited import format_csv
+from tangled_search.core.storage.files import atomic_file, user_path
 from tangled_search.core.version import VERSION
 from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE

@@ -25,9 +25,9 @@ from tangled_search.arena.stats.standings import Standings, anchor_index, standi
 from tangled_search.arena.study_file import StudyFile, StudySettings
 from tangled_search.core.defaults import MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range
-from tangled_search.core.files import user_path, write_json
-from tangled_search.core.run_folder import RESULT_FILE
 from tangled_search.core.specs import Spec, SpecLike
+from tangled_search.core.storage.files import user_path, write_json
+from tangled_search.core.storage.run_folder import RESULT_FILE
 
 MAX_AGENTS = 64
 

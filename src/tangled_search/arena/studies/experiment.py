@@ -22,9 +22,9 @@ from tangled_search.arena.studies.experiment_plan import Measurement, Plan, Plan
 from tangled_search.arena.study_file import StudyFile
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import user_path, write_json
 from tangled_search.core.progress import task
-from tangled_search.core.run_folder import RESULT_FILE, RunFolder, open_run_folder
+from tangled_search.core.storage.files import user_path, write_json
+from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, open_run_folder
 from tangled_search.core.workers import run_blocks
 from tangled_search.nets.model_file import Model
 from tangled_search.solving.solvers import solution_for

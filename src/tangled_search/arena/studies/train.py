@@ -14,10 +14,10 @@ from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.studies.measures import OPPONENT, Measures, default_measure_count
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError, require_range
-from tangled_search.core.files import user_path, write_atomically, write_json
 from tangled_search.core.progress import notice, task
-from tangled_search.core.run_folder import RESULT_FILE, RunFolder, first_difference, open_run_folder
 from tangled_search.core.specs import SpecLike, merge_options, parse_spec
+from tangled_search.core.storage.files import user_path, write_atomically, write_json
+from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, first_difference, open_run_folder
 from tangled_search.learning.learner import Learner
 from tangled_search.nets.model_file import MODEL_FILE, Model
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from tangled_search.agents.snowdrop import require_fixed_owners
+from tangled_search.agents.own.snowdrop import require_fixed_owners
 from tangled_search.arena.context import GameLike
 from tangled_search.games.registry import make_game
 from tangled_search.games.tangled.board import named_boards

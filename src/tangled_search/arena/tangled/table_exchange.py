@@ -18,12 +18,12 @@ from tangled_search.adjudication.tables.table_files import (
 )
 from tangled_search.arena.context import Context, GameLike, PathLike
 from tangled_search.arena.tangled.scoring import TableResult, count_results, table_game, table_judge
-from tangled_search.core.cache import locked
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import user_path
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
+from tangled_search.core.storage.cache import locked
+from tangled_search.core.storage.files import user_path
 from tangled_search.core.version import VERSION
 from tangled_search.games.registry import make_game
 from tangled_search.games.tangled.board import Board

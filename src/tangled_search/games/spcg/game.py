@@ -9,9 +9,9 @@ from pydantic import Field, model_validator
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import user_path
 from tangled_search.core.seeds import MAX_SEED, fingerprint
 from tangled_search.core.specs import Settings
+from tangled_search.core.storage.files import user_path
 from tangled_search.games.base import Game
 from tangled_search.games.spcg.halves import Options, tabulate_half
 from tangled_search.games.spcg.instance import (

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from tangled_search.core.errors import InputError, unknown
-from tangled_search.core.files import read_text
 from tangled_search.core.seeds import generator
+from tangled_search.core.storage.files import read_text
 
 MAX_SUBGAMES = 22
 MAX_POINTS = 1000  # In one distribution.

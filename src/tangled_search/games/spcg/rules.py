@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import mix, random_below, trailing_zeros
-from tangled_search.core.kernels import inline
+from tangled_search.core.compiled.bits import mix, random_below, trailing_zeros
+from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.spcg.halves import Half, Options
 
 RIGHT_SHIFT = 24

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from itertools import islice
 
-from tangled_search.core.delimited import Row, Sheet, find_column, is_number, shorten
 from tangled_search.core.progress import notice
+from tangled_search.core.storage.delimited import Row, Sheet, find_column, is_number, shorten
 from tangled_search.games.tangled.board import MAX_EDGES
 from tangled_search.games.tangled.graphs import NamedEdge, UserGraph, require_size, vertex_name, whole_number
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import random_below
-from tangled_search.core.kernels import inline
+from tangled_search.core.compiled.bits import random_below
+from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.tangled.rules import (
     SCORE_UNIT,
     colour_at_random,

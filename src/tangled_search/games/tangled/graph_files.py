@@ -6,9 +6,9 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from tangled_search.core.delimited import Sheet, shorten
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import read_text
+from tangled_search.core.storage.delimited import Sheet, shorten
+from tangled_search.core.storage.files import read_text
 from tangled_search.games.tangled.edge_lists import read_edge_list
 from tangled_search.games.tangled.graphs import (
     NamedEdge,

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.core.delimited import SPREADSHEET_ERROR, is_number, shorten
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
+from tangled_search.core.storage.delimited import SPREADSHEET_ERROR, is_number, shorten
 from tangled_search.games.tangled.board import MAX_EDGES, MAX_VERTICES, Board
 
 DEFAULT_EPSILON = 0.5

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import random_word, trailing_zeros
-from tangled_search.core.kernels import inline
+from tangled_search.core.compiled.bits import random_word, trailing_zeros
+from tangled_search.core.compiled.kernels import inline
 
 UNCOLOURED, GREY, GREEN, PURPLE = range(4)
 EDGES_PER_WORD = 32

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Protocol, runtime_checkable
 from pydantic import BeforeValidator, Field
 
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import user_path
 from tangled_search.core.specs import Settings, Spec
+from tangled_search.core.storage.files import user_path
 from tangled_search.games.tangled.board import Board, named_boards
 from tangled_search.games.tangled.free_game import FreeTangled
 from tangled_search.games.tangled.game import MAX_ANNEAL_NS, AnyTangled, Tangled

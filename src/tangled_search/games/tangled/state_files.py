@@ -7,9 +7,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from tangled_search.core.delimited import Row, Sheet, find_column
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import read_text
+from tangled_search.core.storage.delimited import Row, Sheet, find_column
+from tangled_search.core.storage.files import read_text
 from tangled_search.games.base import MAX_STATE_FILE_BYTES
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.notation import parse_position

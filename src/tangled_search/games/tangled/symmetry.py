@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import mix
-from tangled_search.core.kernels import inline, kernel
+from tangled_search.core.compiled.bits import mix
+from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.tangled.board import Board
 
 MAX_AUTOMORPHISMS = 5040

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import copy_words, mix, random_below
-from tangled_search.core.kernels import inline, kernel
+from tangled_search.core.compiled.bits import copy_words, mix, random_below
+from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.games.rules import Rules, is_over, legal_moves, mover, moves_played, outcome, play, playout
 from tangled_search.search.alphabeta.tree import (

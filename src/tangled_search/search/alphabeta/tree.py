@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array, Record
-from tangled_search.core.bits import copy_words, hash_words
-from tangled_search.core.kernels import inline
+from tangled_search.core.compiled.bits import copy_words, hash_words
+from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE
 

@@ -3,7 +3,7 @@
 import math
 
 from tangled_search.core.arrays import Array, Record
-from tangled_search.core.kernels import inline
+from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.rules import Rules, is_over, outcome
 from tangled_search.search.leaves import Leaves, ask_evaluator, ask_referee
 from tangled_search.search.mcts.visit_tree import WAITING_FOR_EVALUATOR, WAITING_FOR_REFEREE, Trees, back_up, expand

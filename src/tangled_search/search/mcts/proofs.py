@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from tangled_search.core.arrays import Array, Record
-from tangled_search.core.kernels import inline, kernel
+from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.mcts.visit_tree import ROOT, Trees

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array, Record
-from tangled_search.core.bits import copy_words
-from tangled_search.core.kernels import inline, kernel
+from tangled_search.core.compiled.bits import copy_words
+from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules, play
 from tangled_search.search.driver import TreeSearch

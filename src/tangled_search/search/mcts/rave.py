@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import random_below
-from tangled_search.core.kernels import inline
+from tangled_search.core.compiled.bits import random_below
+from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.base import Game
 from tangled_search.games.rules import Rules, is_over, legal_moves, mover_sign, play
 from tangled_search.search.mcts.visit_tree import Trees

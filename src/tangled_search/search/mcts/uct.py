@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array, Record
-from tangled_search.core.bits import copy_words, random_below
-from tangled_search.core.kernels import inline, kernel
-from tangled_search.core.scratch import recycled_array
+from tangled_search.core.compiled.bits import copy_words, random_below
+from tangled_search.core.compiled.kernels import inline, kernel
+from tangled_search.core.compiled.scratch import recycled_array
 from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules, is_over, outcome, play, playout
 from tangled_search.search.driver import TreeSearch

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array, Record
-from tangled_search.core.kernels import inline, kernel
+from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.games.rules import Rules, legal_moves, mover_sign

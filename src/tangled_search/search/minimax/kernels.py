@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from tangled_search.core.arrays import Array, Record
-from tangled_search.core.bits import copy_words, random_below
-from tangled_search.core.kernels import inline, kernel
+from tangled_search.core.compiled.bits import copy_words, random_below
+from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.rules import Rules, is_over, legal_moves, mover, moves_played, outcome, play
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.leaves import Leaves, ask_evaluator, ask_referee

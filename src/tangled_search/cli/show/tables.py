@@ -2,8 +2,8 @@ from pathlib import Path
 
 from tangled_search.arena.tangled.comparison import CompareResult
 from tangled_search.arena.tangled.table_exchange import TableExportResult, TableImportResult
-from tangled_search.cli.show_context import show_footnotes, show_heading, usage_in_words
-from tangled_search.cli.show_scores import show_table_counts
+from tangled_search.cli.show.context import show_footnotes, show_heading, usage_in_words
+from tangled_search.cli.show.scores import show_table_counts
 from tangled_search.cli.terminal import say, show_table
 
 

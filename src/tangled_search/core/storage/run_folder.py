@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import read_text, user_path, write_json
+from tangled_search.core.storage.files import read_text, user_path, write_json
 
 RUN_FILE = "run.json"
 RESULT_FILE = "result.json"

@@ -1,5 +1,5 @@
 from tangled_search.arena.tangled.scoring import PriceResult, ScoreResult, TableResult
-from tangled_search.cli.show_context import show_footnotes, show_heading
+from tangled_search.cli.show.context import show_footnotes, show_heading
 from tangled_search.cli.terminal import say, show_table, signed
 
 _MAX_INFLUENCES_SHOWN = 12

@@ -14,8 +14,8 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game, Grid, Symmetries
-from tangled_search.games.bitboards import WORD_BITS
-from tangled_search.games.grid_state import BLACK, WHITE, set_status, status_mover
+from tangled_search.games.grid.bitboards import WORD_BITS
+from tangled_search.games.grid.grid_state import BLACK, WHITE, set_status, status_mover
 
 EMPTY = 2
 SYMBOLS = "xo."

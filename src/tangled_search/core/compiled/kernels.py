@@ -19,8 +19,8 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
-from tangled_search.core.cache import check_or_clear, entry_folder, locked, seal
 from tangled_search.core.progress import task
+from tangled_search.core.storage.cache import check_or_clear, entry_folder, locked, seal
 from tangled_search.core.workers import uncharged
 
 Parameters = ParamSpec("Parameters")

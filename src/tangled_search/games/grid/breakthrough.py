@@ -12,13 +12,13 @@ import numpy as np
 from pydantic import Field
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import count_bits, random_below, trailing_zeros
-from tangled_search.core.kernels import inline
+from tangled_search.core.compiled.bits import count_bits, random_below, trailing_zeros
+from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Symmetries
-from tangled_search.games.bitboards import nth_bit_of_word
-from tangled_search.games.grid_game import EMPTY, GridGame, ImpossibleError
-from tangled_search.games.grid_state import (
+from tangled_search.games.grid.bitboards import nth_bit_of_word
+from tangled_search.games.grid.grid_game import EMPTY, GridGame, ImpossibleError
+from tangled_search.games.grid.grid_state import (
     BLACK,
     SHARED_PLANES,
     WHITE,

@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol, runtime_checkable
 
-from tangled_search.agents.player import Player, Position
+from tangled_search.agents.own.player import Player, Position
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game
 from tangled_search.games.tangled.board import Board, named_boards

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tangled_search.core.errors import InputError
-from tangled_search.core.files import read_text
+from tangled_search.core.storage.files import read_text
 
 SPREADSHEET_ERROR = re.compile(r"#N/A|#NAME\?|#(?:DIV/0|NULL|NUM|REF|VALUE)!")
 

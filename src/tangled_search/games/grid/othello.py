@@ -6,13 +6,13 @@ import numpy as np
 from pydantic import field_validator
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import count_bits, random_below
-from tangled_search.core.kernels import inline
+from tangled_search.core.compiled.bits import count_bits, random_below
+from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Symmetries
-from tangled_search.games.bitboards import Bits, load, nth_bit, zero_128
-from tangled_search.games.grid_game import EMPTY, GridGame, ImpossibleError, require_match
-from tangled_search.games.grid_state import (
+from tangled_search.games.grid.bitboards import Bits, load, nth_bit, zero_128
+from tangled_search.games.grid.grid_game import EMPTY, GridGame, ImpossibleError, require_match
+from tangled_search.games.grid.grid_state import (
     BLACK,
     SHARED_PLANES,
     WHITE,

@@ -14,8 +14,8 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import count_bits, low_word
-from tangled_search.core.kernels import inline
+from tangled_search.core.compiled.bits import count_bits, low_word
+from tangled_search.core.compiled.kernels import inline
 
 Bits: TypeAlias = Any  # Unsigned, of 128 or 192 bits. It lives only inside a kernel: states hold its words.
 

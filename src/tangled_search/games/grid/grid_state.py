@@ -7,9 +7,9 @@ row r and column c is bit r · stride + c. A game has one stride for all its siz
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import trailing_zeros
-from tangled_search.core.kernels import inline
-from tangled_search.games.bitboards import Bits, load, store
+from tangled_search.core.compiled.bits import trailing_zeros
+from tangled_search.core.compiled.kernels import inline
+from tangled_search.games.grid.bitboards import Bits, load, store
 
 BLACK, WHITE = range(2)
 SHARED_PLANES = 4  # Black's cells, white's, the empty ones, and a plane of ones if white is to move.

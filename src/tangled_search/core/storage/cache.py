@@ -10,9 +10,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from tangled_search.core.files import cache_folder, write_json
 from tangled_search.core.progress import notice, task
 from tangled_search.core.seeds import fingerprint
+from tangled_search.core.storage.files import cache_folder, write_json
 
 _FORMAT = 1
 _MANIFEST = "manifest.json"

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.bits import count_bits, random_below, random_word
-from tangled_search.core.kernels import inline
+from tangled_search.core.compiled.bits import count_bits, random_below, random_word
+from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Symmetries
-from tangled_search.games.bitboards import WORD_BITS, Bits, load, nth_bit, zero_192
-from tangled_search.games.grid_game import EMPTY, GridGame, ImpossibleError, require_match
-from tangled_search.games.grid_state import (
+from tangled_search.games.grid.bitboards import WORD_BITS, Bits, load, nth_bit, zero_192
+from tangled_search.games.grid.grid_game import EMPTY, GridGame, ImpossibleError, require_match
+from tangled_search.games.grid.grid_state import (
     BLACK,
     SHARED_PLANES,
     WHITE,

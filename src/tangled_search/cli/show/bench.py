@@ -1,5 +1,5 @@
 from tangled_search.arena.bench import BenchResult
-from tangled_search.cli.show_context import show_heading
+from tangled_search.cli.show.context import show_heading
 from tangled_search.cli.terminal import say, show_table
 
 

@@ -3,7 +3,7 @@ from tangled_search.arena.matches.contest import Side
 from tangled_search.arena.matches.duel import DuelResult
 from tangled_search.arena.matches.tournament import TournamentResult
 from tangled_search.arena.stats.records import Tally
-from tangled_search.cli.show_context import show_footnotes, show_heading, show_sources
+from tangled_search.cli.show.context import show_footnotes, show_heading, show_sources
 from tangled_search.cli.terminal import say, show_table, signed
 
 

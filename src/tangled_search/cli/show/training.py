@@ -1,6 +1,6 @@
 from tangled_search.arena.studies.measures import OPPONENT
 from tangled_search.arena.studies.train import TrainResult
-from tangled_search.cli.show_context import percent_interval, show_footnotes, show_heading
+from tangled_search.cli.show.context import percent_interval, show_footnotes, show_heading
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.units import format_seconds
 

@@ -12,12 +12,12 @@ from weakref import WeakKeyDictionary
 from pydantic import Field, create_model
 
 from tangled_search.agents.base import Agent, AgentError, AgentSettings
-from tangled_search.agents.player import Player, Position, Turn
-from tangled_search.agents.snowdrop import SnowdropAgentLike, SnowdropPlayer, require_fixed_owners
-from tangled_search.agents.user_classes import arguments_for, full_name, source_fingerprint
+from tangled_search.agents.own.player import Player, Position, Turn
+from tangled_search.agents.own.snowdrop import SnowdropAgentLike, SnowdropPlayer, require_fixed_owners
+from tangled_search.agents.own.user_classes import arguments_for, full_name, source_fingerprint
 from tangled_search.core.arrays import Array
-from tangled_search.core.delimited import shorten
 from tangled_search.core.errors import InputError
+from tangled_search.core.storage.delimited import shorten
 from tangled_search.core.user_code import describe, import_class
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.base import Referee, position_streams

@@ -12,7 +12,7 @@ from numba import int64, uint64
 from numba.extending import intrinsic
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.kernels import inline
+from tangled_search.core.compiled.kernels import inline
 
 _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 

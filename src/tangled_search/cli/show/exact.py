@@ -7,7 +7,7 @@ from tangled_search.arena.exact.audit import AuditResult
 from tangled_search.arena.exact.exploit import ExploitResult
 from tangled_search.arena.exact.probability import ProbabilityErrors, winning_probability
 from tangled_search.arena.exact.solve import SolveResult
-from tangled_search.cli.show_context import percent_interval, show_footnotes, show_heading, show_sources
+from tangled_search.cli.show.context import percent_interval, show_footnotes, show_heading, show_sources
 from tangled_search.cli.terminal import say, show_table, signed
 
 _MOVES_SHOWN = 12

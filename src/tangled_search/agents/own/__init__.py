@@ -1,0 +1,1 @@
+"""Users' own agents, behind the batch interface."""

@@ -1,0 +1,1 @@
+"""Each result, drawn on the terminal."""

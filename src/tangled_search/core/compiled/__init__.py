@@ -1,0 +1,1 @@
+"""Compiling kernels, and the small parts that all kernels use."""

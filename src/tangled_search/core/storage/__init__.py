@@ -1,0 +1,1 @@
+"""Files, the cache and run folders."""

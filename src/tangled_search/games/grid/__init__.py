@@ -1,0 +1,1 @@
+"""The games on a square board, and what they share."""
