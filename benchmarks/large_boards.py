@@ -20,7 +20,8 @@ import numpy as np
 
 import tangled_search as ts
 from tangled_search.adjudication.base import millionths
-from tangled_search.adjudication.registry import make_adjudicator, make_referee
+from tangled_search.adjudication.referees.referee import make_referee
+from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.games.registry import make_game
 
 GAME = "mutant-c60"

@@ -22,10 +22,11 @@ from snowdrop_tangled_alphazero.utilities.parallel import execute_episode
 from snowdrop_tangled_game_engine import Game
 from snowdrop_tangled_special_agents import MCTSAgent
 
-from tangled_search.adjudication.registry import make_referee
+from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.compiled import kernels
 from tangled_search.games.registry import make_game
+from tangled_search.learning.self_play import CURRENT, SelfPlay
 
 SIMULATIONS = 100
 GAME = make_game("moser")
@@ -103,14 +104,17 @@ def their_self_play():
 
 def our_self_play(network):
     """After a little training, so that its searches are as deep as a trained one's."""
-    learner = make_agent(f"alphazero:network={network},device=cpu,train.budget={SIMULATIONS}", REFEREE).learner()
-    size, rng = learner.settings.parallel_games, np.random.default_rng(0)
+    training = make_agent(f"alphazero:network={network},device=cpu,train.budget={SIMULATIONS}", REFEREE).training()
+    size, rng = training.settings.parallel_games, np.random.default_rng(0)
     for _ in range(20):
-        learner.play_round(size, 0.0)
+        training.next_round(0.0)
+    networks = {CURRENT: training.state.network.evaluator(padded=False)}
+    worth_caching = training.state.architecture.worth_caching
 
     def play(games):
         for first in range(0, games, size):
-            learner.self_play(GAME.starts(min(size, games - first)), rng)
+            starts = GAME.starts(min(size, games - first))
+            training.learner.self_play(SelfPlay(REFEREE, starts, rng, networks, worth_caching=worth_caching))
 
     return simulations_per_second(play, 16 * size), compiled_share(lambda: play(4 * size))
 

@@ -12,7 +12,7 @@ from rich.table import Table
 
 import tangled_search as ts
 from tangled_search.agents.registry import make_agents
-from tangled_search.arena.cluster.runner import open_runner
+from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context
 
 LEARNERS = ["alphazero", "descent", "exit", "reinforce"]

@@ -1,25 +1,49 @@
 """Tiny training runs, for the learners' tests."""
 
+import numpy as np
+
 import tangled_search as ts
+from tangled_search.learning.blocks import Rewards
+from tangled_search.learning.self_play import CURRENT, SelfPlay
+from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model
 
 
-def train(learner):
-    while learner.cost.games < learner.settings.games:
-        learner.play_next_round(learner.cost.games / learner.settings.games)
-    return learner
+def training_of(learner_class, settings, referee):
+    return Training(settings.method, learner_class(referee.game, settings), Rewards(referee), "cpu")
 
 
-def resumed_and_unbroken(make_learner, folder):
-    """All that two runs end with, one of which is read back from its file by a new learner before every round."""
+def evaluator(training):
+    return training.state.network.evaluator(padded=False)
+
+
+def self_play(training, starts, **networks):
+    """The examples of games from `starts`, and the leaves that they cost. `networks` are evaluators that stand in."""
+    networks = {CURRENT: evaluator(training)} | networks
+    play = SelfPlay(training.rewards.early, starts, np.random.default_rng(0), networks)
+    return training.player.examples(play), play.leaves
+
+
+def step(training):
+    return training.next_round(training.cost.games / training.settings.games)
+
+
+def train(training):
+    while training.cost.games < training.settings.games:
+        step(training)
+    return training
+
+
+def resumed_and_unbroken(make_training, folder):
+    """All that two runs end with, one of which is read back from its file by a new training before every round."""
     path = folder / "checkpoint.safetensors"
-    learner = make_learner()
-    while learner.cost.games < learner.settings.games:
-        learner.checkpoint().save(path)
-        learner = make_learner()
-        learner.restore(Model.load(path, learner.method, learner.game))
-        learner.play_next_round(learner.cost.games / learner.settings.games)
-    return [(run.checkpoint().arrays, run.cost.evaluations) for run in (learner, train(make_learner()))]
+    training = make_training()
+    while training.cost.games < training.settings.games:
+        training.checkpoint().save(path)
+        training = make_training()
+        training.restore(Model.load(path, training.method, training.game))
+        step(training)
+    return [(run.checkpoint().arrays, run.cost.evaluations) for run in (training, train(make_training()))]
 
 
 def error_rate(spec):

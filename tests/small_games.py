@@ -5,7 +5,7 @@ from functools import cache
 from brute_force import BruteForce
 from toy_game import SlowReferee, toy_game
 
-from tangled_search.adjudication.registry import make_referee
+from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.games.registry import make_game
 
 

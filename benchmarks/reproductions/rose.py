@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import tangled_search as ts
-from tangled_search.adjudication.registry import make_referee
+from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.adjudication.tables.table import table_colourings, table_indices
 from tangled_search.agents.registry import make_agent
 from tangled_search.arena.stats.intervals import across_seeds, wilson_interval

@@ -19,7 +19,7 @@ from tangled_search.games.tangled.board import Board, named_boards
 REFERENCE = Path(__file__).parents[1] / "reference"
 COUNTS = json.loads((REFERENCE / "counts.json").read_text())
 BOARDS = named_boards()
-SCHEDULE_TEXT = files("tangled_search.adjudication").joinpath("advantage2.csv").read_text()
+SCHEDULE_TEXT = files("tangled_search.adjudication.quantum").joinpath("advantage2.csv").read_text()
 ROSE = {"num_sweeps": 16, "randomize_order": True}
 
 

@@ -18,7 +18,8 @@ from hypothesis import given
 
 from tangled_search.adjudication.base import millionths
 from tangled_search.adjudication.memory import RecentScores
-from tangled_search.adjudication.registry import make_adjudicator, make_referee
+from tangled_search.adjudication.referees.referee import make_referee
+from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import InputError
 from tangled_search.core.workers import run_blocks
 from tangled_search.games.registry import make_game
@@ -91,7 +92,7 @@ def test_ties_unfinished_boards_and_empty_batches():
 def test_claimed_vertices_are_scored_as_fixed_owners_would_be():
     boards, owners = random_colourings(LARGE, 20), np.tile((7, 31), (20, 1))
     fixed = make_adjudicator(SPEC, replace(LARGE, red=7, blue=31)).scores(boards)
-    assert (np.array(make_adjudicator(SPEC, LARGE).scores_for(boards, owners)) == fixed).all()
+    assert (np.array(make_adjudicator(SPEC, LARGE).scores(boards, owners)) == fixed).all()
 
 
 def test_only_a_screening_identity_has_the_draw_line():

@@ -10,7 +10,8 @@ from hypothesis import given, settings
 
 from tangled_search.adjudication.base import millionths
 from tangled_search.adjudication.memory import BoundedCache
-from tangled_search.adjudication.registry import ADJUDICATORS, make_adjudicator, make_referee
+from tangled_search.adjudication.referees.referee import make_referee
+from tangled_search.adjudication.registry import ADJUDICATORS, make_adjudicator
 from tangled_search.adjudication.tables.table import Table, summarise, table_colourings, table_indices, whole_table
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee

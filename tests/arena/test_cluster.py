@@ -90,7 +90,7 @@ def test_an_experiment_trains_on_workers_and_gets_the_same_networks(cluster, mak
     file.write_text(f'game = "diamond"\nagent = {agent}\nseeds = 2\n[match]\nopponents = ["random"]\ngames = 20\n')
     here = ts.experiment(file, out=tmp_path / "here")
     monkeypatch.setenv(HOME_VARIABLE, str(make_home(tmp_path / "home")))
-    monkeypatch.setattr("tangled_search.agents.learned.LearnedAgent.learner", None)
+    monkeypatch.setattr("tangled_search.agents.learned.LearnedAgent.training", None)
     ts.experiment(file, out=tmp_path / "there", cluster=cluster.address)
     for folder in here.cells[0].matches[0].folders:
         runs = [ts.read_match(tmp_path / name / folder) for name in ("here", "there")]

@@ -8,7 +8,6 @@ from typer.testing import CliRunner
 import tangled_search as ts
 from tangled_search.arena.blocks import Match
 from tangled_search.arena.context import Context
-from tangled_search.arena.exact.mistakes import pooled_warnings, warn_of_fragility
 from tangled_search.arena.studies import experiment as experiments
 from tangled_search.arena.studies.experiment_plan import Plan
 from tangled_search.arena.study_file import StudyFile
@@ -130,9 +129,11 @@ def test_the_shipped_experiments_hold_no_mistake():
 
 def test_warnings_that_differ_only_in_their_counts_become_the_worst_of_them():
     context = Context("k3", None, 0, 1)
+    results = [{"warnings": ["Other."]}]
     for uncertain, total in ((9, 30_000), (8, 2000), (1, 2000)):
-        warn_of_fragility(context, uncertain, total, "values")
-    assert pooled_warnings(["Other.", *context.warnings, "Other."]) == [
+        context.warn_of_fragility(uncertain, total, "values")
+        results.append(json.loads(json.dumps({"warnings": [context.warnings[-1]], "fragility": context.fragility})))
+    assert experiments.pooled_warnings([*results, results[0]]) == [
         "Other.",
         f"{context.warnings[1]} That is the worst of 3 such measurements.",
     ]

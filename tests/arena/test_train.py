@@ -12,10 +12,10 @@ from small_games import referee, tiny_training
 import tangled_search as ts
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, make_agent
-from tangled_search.arena.studies import train as training
 from tangled_search.games.registry import make_game
-from tangled_search.learning.alphazero import AlphaZeroLearner
-from tangled_search.learning.learner import Learner
+from tangled_search.learning import driver
+from tangled_search.learning.methods.alphazero import AlphaZeroLearner
+from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model
 
 LEARNERS = [name for name, kind in AGENTS.items() if issubclass(kind, LearnedAgent)]
@@ -34,24 +34,24 @@ def model(folder, game="diamond"):
 
 
 def log(folder):
-    return [{key: value for key, value in line.items() if "seconds" not in key} for line in training.read_log(folder)]
+    return [{key: value for key, value in line.items() if "seconds" not in key} for line in driver.read_log(folder)]
 
 
 @pytest.mark.parametrize("method", LEARNERS)
 def test_a_run_that_is_interrupted_and_resumed_equals_an_unbroken_one(tmp_path, monkeypatch, method):
     options = {"game": "diamond", "measures": 2}
     ts.train(spec(method), out=tmp_path / "whole", **options)
-    play_round = Learner.play_round
+    next_round = Training.next_round
 
-    def interrupted(self, games, progress):
-        losses = play_round(self, games, progress)
+    def interrupted(self, progress):
+        losses = next_round(self, progress)
         if self.cost.games == 64:
             raise KeyboardInterrupt
         return losses
 
     with monkeypatch.context() as patch:
-        patch.setattr(training, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
-        patch.setattr(Learner, "play_round", interrupted)
+        patch.setattr(driver, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+        patch.setattr(Training, "next_round", interrupted)
         with pytest.raises(KeyboardInterrupt):
             ts.train(spec(method), out=tmp_path / "broken", **options)
     assert model(tmp_path / "broken").card.cost.games == 48
@@ -69,7 +69,7 @@ def test_a_run_that_is_interrupted_and_resumed_equals_an_unbroken_one(tmp_path, 
 def test_a_run_survives_kill_9(tmp_path):
     agent, folder = spec(games=1600), tmp_path / "killed"
     code = (
-        "import sys, tangled_search.arena.studies.train as t; t._SECONDS_BETWEEN_CHECKPOINTS = 0;"
+        "import sys, tangled_search as t, tangled_search.learning.driver as d; d._SECONDS_BETWEEN_CHECKPOINTS = 0;"
         "t.train(sys.argv[1], out=sys.argv[2], game='diamond', measures=0)"
     )
     with subprocess.Popen([sys.executable, "-c", code, agent, folder]) as process:
@@ -168,9 +168,9 @@ def test_a_late_adjudicator_is_asked_only_late_and_within_its_cap(tmp_path, empt
 def test_a_late_adjudicator_gets_its_share_of_a_training_that_fits_in_one_round(tmp_path, monkeypatch):
     rounds, self_play = [], AlphaZeroLearner.self_play
 
-    def noted(self, states, rng):
-        rounds.append((self.referee.label, len(states)))
-        return self_play(self, states, rng)
+    def noted(self, play):
+        rounds.append((play.referee.label, len(play.starts)))
+        return self_play(self, play)
 
     monkeypatch.setattr(AlphaZeroLearner, "self_play", noted)
     agent = tiny_training("alphazero", 10, **{"train.late_adjudicator": "sa-exact"})

@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from small_games import oracle, referee
 from toy_game import toy_game
 from typer.testing import CliRunner

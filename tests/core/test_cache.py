@@ -8,8 +8,7 @@ from concurrent.futures import CancelledError
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tangled_search.core.storage.cache import cached
 from tangled_search.core.storage.files import HOME_VARIABLE

@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tangled_search import InputError
 from tangled_search.agents.alphazero import AlphaZeroSettings

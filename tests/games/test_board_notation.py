@@ -2,8 +2,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import assume, example, given
-from hypothesis import strategies as st
+from hypothesis import assume, example, given, strategies as st
 
 from tangled_search import InputError
 from tangled_search.games.openings import NO_MOVE, random_openings

@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from brute_force import BruteForce, seeds
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tangled_search.adjudication.referees.sampled import sampling_referee
 from tangled_search.agents.registry import make_agent

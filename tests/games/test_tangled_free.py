@@ -7,7 +7,8 @@ import pytest
 
 import tangled_search
 from tangled_search import InputError
-from tangled_search.adjudication.registry import make_adjudicator, make_referee
+from tangled_search.adjudication.referees.referee import make_referee
+from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.games.registry import make_game
 
 JUDGE = "sa:reads=64"

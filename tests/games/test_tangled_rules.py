@@ -1,11 +1,9 @@
 import networkx as nx
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.stats import chisquare
-from snowdrop_tangled_game_engine import Game as SnowdropGame
-from snowdrop_tangled_game_engine import GraphProperties
+from snowdrop_tangled_game_engine import Game as SnowdropGame, GraphProperties
 
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.adjudication.tables.table import table_indices
@@ -104,7 +102,7 @@ def test_every_symmetry_commutes_with_play_and_keeps_the_score(spec, maps, has_r
             states, images = game.play(states, chosen), game.play(images, np.argsort(moves)[chosen])
             assert (game.encode(images) == game.encode(states)[:, features]).all()
             assert (game.legal(images) == game.legal(states)[:, moves]).all()
-        before, after = (adjudicator.scores_for(game.colourings(s), game.owners(s)).scores for s in (states, images))
+        before, after = (adjudicator.scores(game.colourings(s), game.owners(s)).scores for s in (states, images))
         assert before.any()
         assert (before == after).all()
 

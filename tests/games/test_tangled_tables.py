@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import tangled_search
 from tangled_search import InputError, compare_tables, export_table, import_table
-from tangled_search.adjudication.registry import make_referee
+from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.adjudication.tables.table import count_unique
 from tangled_search.arena.tangled.comparison import unique_indices
 from tangled_search.cli.main import app

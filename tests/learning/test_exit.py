@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from brute_force import seeds
-from miniatures import error_rate, resumed_and_unbroken, train
+from miniatures import error_rate, resumed_and_unbroken, self_play, step, train, training_of
 from scipy import stats
 from small_games import referee as referee_of
 from toy_game import SlowReferee, toy_game
@@ -15,8 +15,8 @@ import tangled_search as ts
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee
-from tangled_search.learning.exit import ExitLearner
-from tangled_search.learning.exit_settings import ExitTraining
+from tangled_search.learning.methods.exit import ExitLearner
+from tangled_search.learning.methods.exit_settings import ExitTraining
 from tangled_search.search.leaves import Evaluation
 from tangled_search.search.mcts.expert import Expert
 
@@ -30,13 +30,11 @@ SMALL = {
 
 
 def learner(referee=None, **options):
-    made = ExitLearner(referee or Referee(toy_game()), ExitTraining(**SMALL | options), "cpu")
-    made.teacher.take(made.network, made.teacher.mark)
-    return made
+    return training_of(ExitLearner, ExitTraining(**SMALL | options), referee or Referee(toy_game()))
 
 
-def labels(made, states=None):
-    return made.self_play(toy_game().starts(200) if states is None else states, np.random.default_rng(0))
+def labels(made, states=None, **networks):
+    return self_play(made, toy_game().starts(200) if states is None else states, **networks)[0]
 
 
 @pytest.fixture
@@ -52,12 +50,11 @@ def searches(monkeypatch):
     return seen
 
 
-def scripted(made, favourites):
-    """Make the apprentice play the first legal move among `favourites`."""
+def scripted(favourites):
+    """An apprentice that plays the first legal move among `favourites`."""
     logits = np.zeros(toy_game().action_count, np.float32)
     logits[favourites] = 100 * np.arange(len(favourites), 0, -1)
-    made.teacher.evaluator = lambda states: Evaluation(np.tile(logits, (len(states), 1)), np.zeros(len(states), "f"))
-    return made
+    return lambda states: Evaluation(np.tile(logits, (len(states), 1)), np.zeros(len(states), "f"))
 
 
 @pytest.mark.parametrize("temperature", [0.1, 1.0])
@@ -81,7 +78,7 @@ def test_the_targets_agree_when_one_move_has_every_visit():
 def test_each_game_gives_one_position_drawn_evenly_from_the_apprentices_play():
     game = toy_game()
     openings = np.tile([0, 1], 500)
-    examples = labels(scripted(learner(), [2, 3, 4, 0, 1]), game.play(game.starts(1000), openings))
+    examples = labels(learner(), game.play(game.starts(1000), openings), current=scripted([2, 3, 4, 0, 1]))
     for opening in (0, 1):
         line = [game.play(game.starts(1), [opening])]
         for move in (2, 3, 4):
@@ -93,20 +90,18 @@ def test_each_game_gives_one_position_drawn_evenly_from_the_apprentices_play():
 
 def test_the_value_target_is_the_result_of_the_apprentices_play(searches):
     # The first player takes the tokens worth 3, 3 and -4, and the second those worth -2 and 1.
-    assert (labels(scripted(learner(), [0, 1, 2, 3, 4])).values == 3 / 8).all()
-    values = labels(scripted(learner(search_value_weight=1), [0, 1, 2, 3, 4])).values
+    assert (labels(learner(), current=scripted([0, 1, 2, 3, 4])).values == 3 / 8).all()
+    values = labels(learner(search_value_weight=1), current=scripted([0, 1, 2, 3, 4])).values
     np.testing.assert_allclose(values, searches[1].move_values[range(200), searches[1].moves], atol=1e-6)
 
 
 def test_the_cost_counts_the_apprentices_moves_and_the_experts_leaves():
-    made = scripted(learner(), [0, 1, 2, 3, 4])
-    labels(made)
-    assert made.cost.evaluations == 200 * (5 + 16)
+    assert self_play(learner(), toy_game().starts(200), current=scripted([0, 1, 2, 3, 4]))[1] == 200 * (5 + 16)
 
 
 def test_without_a_value_head_no_value_is_learned_or_used():
-    assert learner(value_head=False).play_round(20, 0).keys() == {"policy_loss"}
-    assert learner().play_round(20, 0).keys() == {"policy_loss", "value_loss"}
+    assert learner(value_head=False).next_round(0).keys() == {"policy_loss"}
+    assert learner().next_round(0).keys() == {"policy_loss", "value_loss"}
     agent = make_agent("exit:value_head=false,train.games=0", Referee(toy_game()))
     agent.prepare()
     assert agent.search().parameters.value_weight == 0
@@ -116,12 +111,12 @@ def history(made):
     """For each round: whether the expert was rebuilt for it, and how many labels were kept after it."""
     rebuilt, kept = [], []
     while made.cost.games < made.settings.games:
-        mark, apprentice = made.teacher.mark, made.network.weights()
-        made.play_next_round(made.cost.games / made.settings.games)
-        rebuilt.append(made.teacher.mark != mark)
-        teacher = made.teacher.arrays()
+        mark, apprentice = made.state.mark("teacher"), made.state.network.weights()
+        step(made)
+        rebuilt.append(made.state.mark("teacher") != mark)
+        teacher = made.state.kept["teacher"].weights
         assert all(np.array_equal(teacher[name], apprentice[name]) for name in apprentice) == rebuilt[-1]
-        kept.append(len(made.replay))
+        kept.append(len(made.state.replay))
     return np.flatnonzero(rebuilt).tolist(), kept
 
 
@@ -139,12 +134,12 @@ def test_the_exponential_dataset_keeps_everything_and_its_iterations_grow():
 
 def test_each_batch_starts_with_no_labels_and_a_new_apprentice():
     assert history(learner(games=120, dataset="batch")) == ([0, 2, 4], [20, 40] * 3)
-    made, first = learner(games=120, dataset="batch", learning_rate=1e-9), learner().network.weights()
+    made, first = learner(games=120, dataset="batch", learning_rate=1e-9), learner().state.network.weights()
     train(made)
     name = "network.output.weight"
-    assert np.abs(made.network.weights()[name] - first[name]).max() > 0.1
-    assert made.fitter.arrays()["0.step"] == 4
-    assert [made.rate_progress(progress) for progress in (2 / 3, 5 / 6)] == pytest.approx([0, 0.5])
+    assert np.abs(made.state.network.weights()[name] - first[name]).max() > 0.1
+    assert made.state.fitter.arrays()["0.step"] == 4
+    assert made.state.rate_progress == pytest.approx(0.5)
 
 
 def test_every_dataset_has_a_cap():
@@ -200,7 +195,7 @@ def test_a_miniature_run_errs_less_than_its_untrained_network(options):
 
 def test_imitation_gives_both_targets_the_same_searches():
     tpt, cat = (train(learner(games=60, imitation_games=60, target=target)) for target in ("tpt", "cat"))
-    shares, choices = tpt.replay.arrays(), cat.replay.arrays()
+    shares, choices = tpt.state.replay.arrays(), cat.state.replay.arrays()
     np.testing.assert_array_equal(shares["states"], choices["states"])
     np.testing.assert_array_equal(shares["policies"][choices["policies"] == 1], shares["policies"].max(axis=1))
     assert tpt.model().checksum != cat.model().checksum

@@ -10,14 +10,14 @@ from tangled_search.agents.registry import make_agent
 from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.games.openings import random_cuts
 from tangled_search.games.registry import make_game
-from tangled_search.nets.models import TorchNetwork
-from tangled_search.nets.runtime import one_thread
-from tangled_search.nets.settings import Heads, NetworkSettings
+from tangled_search.nets.objective import Heads
+from tangled_search.nets.on_torch.runtime import one_thread
+from tangled_search.nets.settings import NetworkSettings
 
 
 def untrained(game, policy=True, **sizes):
     settings = NetworkSettings(name="graph", **sizes).for_game(game)
-    network = TorchNetwork(game, settings, Heads(policy=policy, bounded_value=True))
+    network = settings.on(game).build(Heads(policy=policy, bounded_value=True), symmetric=False)
     network.initialise(0)
     return network
 

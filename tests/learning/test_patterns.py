@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 import torch
-from miniatures import resumed_and_unbroken
+from miniatures import evaluator, resumed_and_unbroken, self_play
 from small_games import referee
 
 from tangled_search import InputError
@@ -15,11 +15,10 @@ from tangled_search.agents.registry import make_agent
 from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.games.openings import random_cuts
 from tangled_search.games.registry import make_game
-from tangled_search.learning.replay import Examples
-from tangled_search.learning.torch_fitter import TorchFitter
-from tangled_search.nets.network import make_network
-from tangled_search.nets.patterns import choose_patterns
-from tangled_search.nets.settings import Heads, NetworkSettings
+from tangled_search.nets.objective import Examples, Heads
+from tangled_search.nets.on_torch.fitter import TorchFitter
+from tangled_search.nets.settings import NetworkSettings
+from tangled_search.nets.tangled.pattern_network import choose_patterns
 
 
 class Plain(torch.nn.Module):
@@ -54,7 +53,7 @@ def scrambled(network):
 
 def network_for(game, symmetric=True, **sizes):
     settings = NetworkSettings(**sizes).for_game(game)
-    return scrambled(make_network(game, settings, Heads(policy=True, bounded_value=True), symmetric=symmetric))
+    return scrambled(settings.on(game).build(Heads(policy=True, bounded_value=True), symmetric=symmetric))
 
 
 @pytest.fixture
@@ -101,61 +100,63 @@ def test_a_symmetry_keeps_the_value_and_carries_the_logits():
     ],
 )
 def test_a_step_follows_the_gradient_of_the_losses_that_torch_networks_use(spec):
-    learner = make_agent(f"{spec},train.symmetries=false", referee("diamond")).learner()
-    game, settings, rate, rng = learner.game, learner.settings, 1e-3, np.random.default_rng(0)
-    found = learner.self_play(positions(game, 30), rng)
+    training = make_agent(f"{spec},train.symmetries=false", referee("diamond")).training()
+    game, settings, rate, rng = training.game, training.settings, 1e-3, np.random.default_rng(0)
+    found = self_play(training, positions(game, 30))[0]
     for row in range(0, 30, 5):
         example = found.take([row])._replace(values=np.float32([0.6]))
-        before = scrambled(learner.network).weights()
+        before = scrambled(training.state.network).weights()
         plain = Plain(before, settings.heads.bounded_value)
-        losses = TorchFitter(game, plain, settings).losses(example, rng)
-        reported = learner.fitter.fit(example, rate, rng)
+        objective = training.learner.objective
+        torch_fitter = TorchFitter(game, plain, objective, 0.0, symmetric=False)
+        losses = torch_fitter.losses(example, rng)
+        reported = training.state.fitter.fit(example, rate, rng)
         assert reported == pytest.approx({name: loss.item() for name, loss in losses.items()}, abs=1e-3)
 
         sum(loss * {"value_loss": 0.5, "policy_loss": 0.2}[name] for name, loss in losses.items()).backward()
-        if settings.objective.value_loss == "cross-entropy":  # Whose slope is the error itself, and not twice that.
-            (0.5 * TorchFitter(game, plain, settings).losses(example, rng)["value_loss"]).backward()
+        if objective.value_loss == "cross-entropy":  # Whose slope is the error itself, and not twice that.
+            (0.5 * torch_fitter.losses(example, rng)["value_loss"]).backward()
         for name, parameter in plain.named_parameters():
-            change = learner.network.weights()[f"network.{name}"] - before[f"network.{name}"]
+            change = training.state.network.weights()[f"network.{name}"] - before[f"network.{name}"]
             expected = -rate * (1 if name == "rows" else 0.015) * parameter.grad.numpy()
             np.testing.assert_allclose(change, expected, atol=0.05 * np.abs(expected).max() + 6e-8)
 
 
 def test_a_policy_is_learned_for_every_image_of_its_position():
-    learner = make_agent("alphazero", referee("cube")).learner()
-    game, rng = learner.game, np.random.default_rng(0)
+    training = make_agent("alphazero", referee("cube")).training()
+    game, rng = training.game, np.random.default_rng(0)
     maps = game.symmetries().moves
     images = game.states(game.colourings(game.parse_state("200130000000")[None])[0, maps[:, ::3] // 3])
     wanted = np.eye(36, dtype=np.float32)[[20] * 50]
-    learner.fitter.fit(Examples(images[:1].repeat(50, axis=0), np.zeros(50, np.float32), wanted), 0.5, rng)
+    training.state.fitter.fit(Examples(images[:1].repeat(50, axis=0), np.zeros(50, np.float32), wanted), 0.5, rng)
     assert len(np.unique(images, axis=0)) == 6
-    assert maps[range(6), learner.evaluator(images).logits.argmax(axis=1)].tolist() == [20] * 6
+    assert maps[range(6), evaluator(training)(images).logits.argmax(axis=1)].tolist() == [20] * 6
 
 
 def test_a_step_never_overshoots_however_large_the_weights():
-    learner = make_agent("descent:heuristic=score", referee("diamond")).learner()
-    learner.network.parameters.output_weights[:] *= 30
-    example = Examples(learner.game.starts(1), np.float32([100]), np.empty((1, 0), np.float32))
-    start = learner.evaluator(example.states).values[0]
-    learner.fitter.fit(example, 1.0, np.random.default_rng(0))
-    assert abs(learner.evaluator(example.states).values[0] - 100) < 0.5 * abs(start - 100)
+    training = make_agent("descent:heuristic=score", referee("diamond")).training()
+    training.state.network.parameters.output_weights[:] *= 30
+    example = Examples(training.game.starts(1), np.float32([100]), np.empty((1, 0), np.float32))
+    start = evaluator(training)(example.states).values[0]
+    training.state.fitter.fit(example, 1.0, np.random.default_rng(0))
+    assert abs(evaluator(training)(example.states).values[0] - 100) < 0.5 * abs(start - 100)
 
 
 @pytest.mark.parametrize(("reuse", "sizes"), [(0.5, [5]), (3, [16, 14])])
 def test_it_learns_from_as_many_examples_as_reuse_says(reuse, sizes):
-    learner = make_agent(f"exit:train.reuse={reuse},train.batch_size=16", referee("diamond")).learner()
+    training = make_agent(f"exit:train.reuse={reuse},train.batch_size=16", referee("diamond")).training()
     rng = np.random.default_rng(0)
-    batches = learner.batches(learner.self_play(learner.game.starts(10), rng), rng)
+    batches = training.learner.batches(training.state, self_play(training, training.game.starts(10))[0], rng)
     assert [len(batch.states) for batch in batches] == sizes
 
 
 def test_weight_decay_shrinks_only_the_rows_that_are_read():
-    learner = make_agent("descent:train.weight_decay=0.1", referee("diamond")).learner()
-    start, before = learner.game.starts(1), learner.network.weights()["network.rows"]
-    example = Examples(start, learner.evaluator(start).values, np.empty((1, 0), np.float32))
-    learner.fitter.fit(example, 0.5, np.random.default_rng(0))
+    training = make_agent("descent:train.weight_decay=0.1", referee("diamond")).training()
+    start, before = training.game.starts(1), training.state.network.weights()["network.rows"]
+    example = Examples(start, evaluator(training)(start).values, np.empty((1, 0), np.float32))
+    training.state.fitter.fit(example, 0.5, np.random.default_rng(0))
     before[:, 0] *= 0.95
-    np.testing.assert_allclose(learner.network.weights()["network.rows"], before, atol=1e-7)
+    np.testing.assert_allclose(training.state.network.weights()["network.rows"], before, atol=1e-7)
 
 
 @pytest.mark.parametrize("edges", range(5, 17))
@@ -170,7 +171,7 @@ def test_patterns_share_out_the_edges_evenly_and_seldom_repeat_a_pair(edges):
 @pytest.mark.parametrize("spec", ["alphazero:", "descent:", "exit:dataset=batch", "reinforce:train.opponents=2"])
 def test_a_run_that_is_resumed_after_every_round_equals_an_unbroken_one(spec, tmp_path):
     agent = make_agent(f"{spec},train.games=60,train.parallel_games=16", referee("diamond"))
-    np.testing.assert_equal(*resumed_and_unbroken(agent.learner, tmp_path))
+    np.testing.assert_equal(*resumed_and_unbroken(agent.training, tmp_path))
 
 
 @pytest.mark.parametrize(

@@ -4,24 +4,22 @@ import numpy as np
 import pytest
 import torch
 from brute_force import BruteForce, seeds
-from miniatures import error_rate, resumed_and_unbroken, train
+from miniatures import error_rate, evaluator, resumed_and_unbroken, self_play, train, training_of
 from toy_game import PASS, SlowReferee, toy_game
 
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee
-from tangled_search.learning.fitting import make_fitter
-from tangled_search.learning.reinforce import ReinforceLearner
-from tangled_search.learning.reinforce_settings import ReinforceTraining
+from tangled_search.learning.methods.reinforce import ReinforceLearner
+from tangled_search.learning.methods.reinforce_settings import ReinforceTraining
 from tangled_search.search.leaves import Evaluation
 
 SMALL = {"network": {"name": "mlp", "width": 16, "depth": 1}, "parallel_games": 20, "batch_size": 64}
 
 
 def learner(referee=None, **options):
-    return ReinforceLearner(
-        referee or Referee(toy_game()), ReinforceTraining(**SMALL | options).for_game(toy_game()), "cpu"
-    )
+    settings = ReinforceTraining(**SMALL | options).for_game(toy_game())
+    return training_of(ReinforceLearner, settings, referee or Referee(toy_game()))
 
 
 def fixed_policy(logits):
@@ -31,22 +29,22 @@ def fixed_policy(logits):
 
 
 def play(made, states):
-    return made.self_play(states, np.random.default_rng(0))
+    return self_play(made, states)[0]
 
 
 def with_constant_outputs(made, value=0.0, logits=0.0):
     with torch.no_grad():
-        for parameter in made.network.parameters():
+        for parameter in made.state.network.parameters():
             parameter.zero_()
-        made.network.body.output.bias[:] = torch.tensor([np.arctanh(value), *np.broadcast_to(logits, 6)])
+        made.state.network.body.output.bias[:] = torch.tensor([np.arctanh(value), *np.broadcast_to(logits, 6)])
     return made
 
 
 def ascent(made, examples):
     """The direction in which the policy's loss moves the logits."""
-    made.network.zero_grad()
-    made.fitter.losses(examples, np.random.default_rng(0))["policy_loss"].backward()
-    return -made.network.body.output.bias.grad.numpy()[1:]
+    made.state.network.zero_grad()
+    made.state.fitter.losses(examples, np.random.default_rng(0))["policy_loss"].backward()
+    return -made.state.network.body.output.bias.grad.numpy()[1:]
 
 
 def bandit(tokens):
@@ -60,12 +58,11 @@ def bandit(tokens):
 
 
 def test_an_example_holds_the_move_its_chance_and_the_games_result():
-    made = learner()
-    made.evaluator = fixed_policy([500, 400, 300, 200, 100, 0])  # The tokens are taken in order.
-    examples = play(made, toy_game().starts(1))
+    in_order = fixed_policy([500, 400, 300, 200, 100, 0])
+    examples, leaves = self_play(learner(), toy_game().starts(1), current=in_order)
     np.testing.assert_array_equal(examples.policies, np.eye(5, 6))
     assert (examples.values == 3 / 8).all()
-    assert made.cost.evaluations == 5
+    assert leaves == 5
 
 
 @pytest.mark.parametrize("baseline", ["value", "mean", "none"])
@@ -82,10 +79,10 @@ def test_the_mean_gradient_is_that_of_the_movers_expected_result(tokens, seat, b
 
 def test_the_learned_baseline_lowers_the_gradients_variance():
     made = train(learner(games=3000, parallel_games=100, learning_rate=0.02))
-    examples = play(made, BruteForce(made.referee).open_states[::5])
+    examples = play(made, BruteForce(made.rewards.early).open_states[::5])
 
     def variance(baseline):
-        made.fitter = make_fitter(made.game, made.network, made.settings.model_copy(update={"baseline": baseline}))
+        made.state.fitter = made.state.network.fitter(learner(baseline=baseline).learner.objective, 0.0)
         return np.var([ascent(made, examples.take([row])) for row in range(0, len(examples.states), 4)], axis=0).sum()
 
     assert variance("value") < 0.5 * variance("none")
@@ -103,24 +100,27 @@ def test_truncated_weights_leave_alone_a_bad_move_that_is_already_given_up(trunc
 def test_the_entropy_reward_keeps_the_policy_spread():
     def favourite(entropy):
         made = train(learner(games=3000, parallel_games=100, learning_rate=0.02, entropy=entropy))
-        return torch.tensor(made.evaluator(toy_game().starts(1)).logits).softmax(dim=1).max()
+        return torch.tensor(evaluator(made)(toy_game().starts(1)).logits).softmax(dim=1).max()
 
     assert favourite(2.0) < 0.3 < favourite(0.0)
 
 
 def test_against_an_earlier_policy_it_learns_only_its_own_moves_in_either_seat():
     game, made = toy_game(), learner(opponents=1, baseline="none")
-    made.pool[0].take(made.network, 0)
-    made.evaluator = fixed_policy([400, 300, 200, 100, 0, 0])
-    made.pool[0].evaluator = fixed_policy([0, 0, 0, 0, 0, 100])  # It always passes.
-    examples = play(made, game.starts(50))
+    taking, passing = fixed_policy([400, 300, 200, 100, 0, 0]), fixed_policy([0, 0, 0, 0, 0, 100])
+    examples, leaves = self_play(made, game.starts(50), current=taking, opponent0=passing)
     assert set(game.movers(examples.states)) == {0, 1}
     assert (examples.policies[:, :4] != 0).sum(axis=0).tolist() == [50] * 4
-    assert made.cost.evaluations > 1.8 * len(examples.states)
+    assert leaves > 1.8 * len(examples.states)
 
 
 def test_the_pool_holds_policies_from_even_steps_of_the_training():
-    assert [snapshot.mark for snapshot in train(learner(games=160, opponents=4)).pool] == [0, 40, 80, 120]
+    assert [snapshot.mark for snapshot in train(learner(games=160, opponents=4)).state.kept.values()] == [
+        0,
+        40,
+        80,
+        120,
+    ]
 
 
 @pytest.mark.parametrize(

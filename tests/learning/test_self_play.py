@@ -1,26 +1,27 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
+from miniatures import evaluator, self_play
 from small_games import oracle, referee, tiny_training
 
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, make_agent
-from tangled_search.learning.replay import Examples, Replay
+from tangled_search.learning.methods.descent_settings import DescentTraining
+from tangled_search.learning.replay import Replay
 from tangled_search.learning.sampling import draw_moves, ordinal_weights
-from tangled_search.nets.models import TorchNetwork
-from tangled_search.nets.settings import Heads, NetworkSettings
+from tangled_search.nets.objective import Examples, Heads
+from tangled_search.nets.settings import NetworkSettings
 
 LEARNERS = [name for name, kind in AGENTS.items() if issubclass(kind, LearnedAgent)]
 
 
 def learner(method, game="diamond", **keys):
-    return make_agent(tiny_training(method, **keys), referee(game)).learner()
+    return make_agent(tiny_training(method, **keys), referee(game)).training()
 
 
-def play(trainee, games=1, seed=0):
-    return trainee.self_play(trainee.game.starts(games), np.random.default_rng(seed))
+def play(trainee, games=1):
+    return self_play(trainee, trainee.game.starts(games))[0]
 
 
 def test_the_ordinal_distribution_ranks_the_best_move_first():
@@ -42,11 +43,11 @@ def test_a_move_of_no_weight_is_never_drawn(weights, seed):
 
 def test_greedy_descent_plays_its_best_move_in_both_seats(monkeypatch):
     monkeypatch.setattr(
-        "tangled_search.learning.descent.ordinal_weights",
+        "tangled_search.learning.methods.descent.ordinal_weights",
         lambda values, completions, greed: ordinal_weights(values, completions, np.ones_like(greed)),
     )
     trainee = learner("descent", learning="terminal", heuristic="classic", **{"train.budget": 5000})
-    examples = trainee.self_play(oracle("diamond").open_states, np.random.default_rng(0))
+    examples = self_play(trainee, oracle("diamond").open_states)[0]
     assert examples.values.tolist() == oracle("diamond").values(examples.states).tolist()
 
 
@@ -68,7 +69,7 @@ def test_alphazero_learns_each_games_result_from_the_first_players_side():
     ends = trainee.game.play(last.states, last.policies.argmax(axis=1))
     decided = np.sort(last.policies)[:, -1] > np.sort(last.policies)[:, -2]
     assert (values == values[0]).all()
-    assert values[0, decided].tolist() == trainee.referee.outcomes(ends).results[decided].tolist()
+    assert values[0, decided].tolist() == trainee.rewards.early.outcomes(ends).results[decided].tolist()
     assert len(set(values[0])) > 1
     assert examples.policies.sum(axis=1) == pytest.approx(1, abs=1e-6)
 
@@ -79,7 +80,7 @@ def test_a_policy_target_turns_with_its_board():
     # Green on edge 0, and a policy that wants purple on edge 3, which shares vertex 1 with it.
     state = game.parse_state("200000000000")
     examples = Examples(np.tile(state, (200, 1)), np.zeros(200, np.float32), np.eye(36, dtype=np.float32)[[11] * 200])
-    batch = trainee.fitter.batch(examples, np.random.default_rng(0))
+    batch = trainee.state.fitter.batch(examples, np.random.default_rng(0))
     greens = batch.features[:, 2:48:4].argmax(dim=1).tolist()
     wanted = batch.policies.argmax(dim=1)
     assert (wanted % 3 == 2).all()
@@ -94,8 +95,8 @@ def test_a_network_for_scores_can_fit_a_target_of_three(network):
     trainee = learner("descent", heuristic="score", network=network)
     examples = Examples(trainee.game.starts(8), np.full(8, 3, np.float32), np.empty((8, 0), np.float32))
     for _ in range(150):
-        trainee.fitter.fit(examples, trainee.settings.learning_rate, np.random.default_rng(0))
-    assert trainee.evaluator(examples.states).values == pytest.approx(3, abs=0.05)
+        trainee.state.fitter.fit(examples, trainee.settings.learning_rate, np.random.default_rng(0))
+    assert evaluator(trainee)(examples.states).values == pytest.approx(3, abs=0.05)
 
 
 def test_replay_keeps_the_latest_examples():
@@ -110,9 +111,7 @@ def test_the_tower_has_roses_count_of_parameters_on_his_encoding_of_the_cube():
     class Encoded:
         feature_count = action_count = 44
 
-    network = TorchNetwork(
-        Encoded, NetworkSettings(name="tower").for_game(Encoded), Heads(policy=True, bounded_value=True)
-    )
+    network = NetworkSettings(name="tower").for_game(Encoded).on(Encoded).build(Heads(True, True), symmetric=False)
     assert sum(parameter.numel() for parameter in network.parameters()) == 223_437
 
 
@@ -130,10 +129,12 @@ def test_a_miniature_run_errs_less_than_its_untrained_network(method, game):
     assert regret(40_960 if method == "reinforce" else 4096) < 0.6 * regret(0)
 
 
-def test_a_table_that_outgrows_its_room_gives_the_same_examples():
-    roomy, tight = learner("descent", "k4"), learner("descent", "k4")
-    roomy._long_game_leaves, tight._long_game_leaves = 10**6, 0
-    for expected, found in zip(play(roomy, 20), play(tight, 20), strict=True):
+def test_a_table_that_outgrows_its_room_gives_the_same_examples(monkeypatch):
+    def examples(room):
+        monkeypatch.setattr(DescentTraining, "long_game_leaves", lambda self, game: room)
+        return play(learner("descent", "k4"), 20)
+
+    for expected, found in zip(examples(10**6), examples(0), strict=True):
         np.testing.assert_array_equal(found, expected)
 
 

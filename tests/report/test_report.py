@@ -21,8 +21,8 @@ from tangled_search.arena.studies.experiment import experiment
 from tangled_search.cli.main import app
 from tangled_search.games.registry import make_game
 from tangled_search.games.tangled.board import named_boards
+from tangled_search.games.tangled.layout import layout
 from tangled_search.report import pool
-from tangled_search.report.layout import layout
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 AWKWARD = ["</script><script>alert(1)</script>", "[red]$x^$", "=1+1"]

@@ -6,13 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from brute_force import BruteForce, seeds
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.stats import norm
 from toy_game import SlowReferee, toy_game
 
+from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.adjudication.referees.sampled import DoubtingReferee, sampling_referee
-from tangled_search.adjudication.registry import make_referee
 from tangled_search.agents.base import consult
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.errors import InputError

@@ -6,11 +6,10 @@ from functools import cache
 import numpy as np
 import pytest
 from brute_force import BruteForce, seeds
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from toy_game import SlowReferee, ToyGame, ToyRules, toy_game
 
-from tangled_search.adjudication.registry import make_referee
+from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.games.base import Referee, position_streams
 from tangled_search.games.registry import make_game
 from tangled_search.search.driver import Limit
@@ -58,7 +57,7 @@ def decide(search, states, budget, seed=0):
 def simulations(search, state, count):
     """After each simulation: the root, its children in the order of their moves, and the moves played and by whom."""
     forest = search.plant(state[None], position_streams(state[None], seeds(1)), count)
-    nodes, histories = forest.trees.nodes[0], forest.histories
+    nodes, histories = forest.trees.nodes[0], forest.extras[1]
     for budget in range(1, count + 1):
         forest.grow(budget)
         children = np.sort(nodes[ROOT + 1 : ROOT + 1 + nodes[ROOT]["child_count"]], order="move")

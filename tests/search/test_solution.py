@@ -4,8 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from brute_force import BruteForce
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from small_games import oracle, referee
 
 import tangled_search as ts

@@ -5,11 +5,10 @@ from functools import cache
 import numpy as np
 import pytest
 from brute_force import BruteForce, seeds
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from toy_game import SlowReferee, toy_game
 
-from tangled_search.adjudication.registry import make_referee
+from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee, position_streams

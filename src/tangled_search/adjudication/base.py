@@ -44,42 +44,42 @@ class Adjudicator(ABC):
     costly = False  # It is asked only about boards that are needed, and its tables are never cached.
     calls_hardware = False
     sampled = False
-    allows_claims = False  # Whether it has `scores_for` and `adjudicate_for`.
+    allows_claims = True  # Whether it can be given other `owners` than the board's own.
 
-    def __init__(self, board: Board, label: str) -> None:
+    def __init__(self, board: Board, settings: Any, label: str) -> None:
         if board.vertices > MAX_VERTICES or len(board.edges) > MAX_EDGES:
             raise InputError(
                 f"{board.name} has {board.vertices:,} vertices and {len(board.edges):,} edges. Boards can be scored up "
                 f"to {MAX_VERTICES:,} vertices and {MAX_EDGES:,} edges."
             )
         self.board = board
+        self.settings = settings
         self.label = label  # The spec as typed.
 
     @classmethod
     def create(cls, board: Board, settings: Any, label: str) -> "Adjudicator":
         """What the registry calls, with an instance of `settings_class`."""
-        constructor: Any = cls
-        return constructor(board, settings, label)
+        return cls(board, settings, label)
 
     @property
-    @abstractmethod
     def identity(self) -> dict[str, Any]:
         """The name, the version of the method and every setting that affects a result, as JSON values."""
+        return {"name": self.name, "version": 1, **self.settings.model_dump(mode="json")}
 
     @abstractmethod
-    def adjudicate(self, colourings: Array) -> Adjudication:
-        """Scores and correlations of `colourings`, uint8 [boards, edges]."""
+    def adjudicate(self, colourings: Array, owners: Array | None = None) -> Adjudication:
+        """Scores and correlations of `colourings`, uint8 [boards, edges].
 
-    def scores(self, colourings: Array) -> Scores:
+        `owners` is int64 [boards, 2], where each board has red and blue vertices of its own.
+        """
+
+    def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
         """The same scores as `adjudicate`, without the cost of the correlations."""
-        return Scores(*self.adjudicate(colourings)[:2])
+        return Scores(*self.adjudicate(colourings, owners)[:2])
 
-    def scores_for(self, colourings: Array, owners: Array) -> Scores:
-        """`scores`, where each board has its own red and blue vertices: `owners` is int64 [boards, 2]."""
-        return Scores(*self.adjudicate_for(colourings, owners)[:2])
-
-    def adjudicate_for(self, colourings: Array, owners: Array) -> Adjudication:
-        raise InputError(f"The adjudicator {self.label!r} knows only the board's own owners.")
+    def owners_of(self, colourings: Array, owners: Array | None) -> Array:
+        """int64 [boards, 2]: `owners`, or else the board's own."""
+        return np.tile((self.board.red, self.board.blue), (len(colourings), 1)) if owners is None else owners
 
     def reads(self, colouring: Array) -> Array:
         """The spins behind one board's score, int8 [reads, vertices], each ±1, before any symmetry is applied."""

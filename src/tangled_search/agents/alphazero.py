@@ -3,8 +3,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from tangled_search.agents.learned import LearnedAgent, LearnedSettings
-from tangled_search.learning.alphazero import AlphaZeroLearner
-from tangled_search.learning.settings import AlphaZeroTraining, PolicySearchSettings
+from tangled_search.learning.methods.alphazero import AlphaZeroLearner
+from tangled_search.learning.methods.alphazero_settings import AlphaZeroTraining, PolicySearchSettings
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.mcts.gumbel import MAX_GUMBEL_BUDGET, Gumbel
 from tangled_search.search.mcts.puct import Puct

@@ -1,14 +1,13 @@
-from collections.abc import Mapping
-from typing import ClassVar, Literal
+from typing import Literal
 
 from tangled_search.agents.learned import LearnedAgent, LearnedSettings
-from tangled_search.learning.descent import DescentLearner
-from tangled_search.learning.settings import DescentTraining
+from tangled_search.learning.methods.descent import DescentLearner
+from tangled_search.learning.methods.descent_settings import DescentTraining
 from tangled_search.search.minimax.search import UnboundedMinimax
 
 
 class DescentSettings(LearnedSettings):
-    shortcuts: ClassVar[Mapping[str, str]] = dict.fromkeys(("heuristic", "completion", "learning", "network"), "train")
+    shortcuts = dict.fromkeys(("heuristic", "completion", "learning", "network"), "train")
 
     search: Literal["minimax", "none"] = "minimax"
     """Unbounded minimax in matches. With none, it takes the move whose position has the best value."""

@@ -1,16 +1,15 @@
-from collections.abc import Mapping
-from typing import ClassVar, Literal
+from typing import Literal
 
 from tangled_search.agents.learned import LearnedAgent, LearnedSettings
-from tangled_search.learning.exit import ExitLearner
-from tangled_search.learning.exit_settings import ExitTraining, ExpertSettings
+from tangled_search.learning.methods.exit import ExitLearner
+from tangled_search.learning.methods.exit_settings import ExitTraining, ExpertSettings
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.mcts.expert import Expert
 from tangled_search.search.policy_alone import PolicyAlone
 
 
 class ExitSettings(ExpertSettings, LearnedSettings):
-    shortcuts: ClassVar[Mapping[str, str]] = dict.fromkeys(("target", "dataset", "value_head", "network"), "train")
+    shortcuts = dict.fromkeys(("target", "dataset", "value_head", "network"), "train")
 
     search: Literal["expert", "none"] = "expert"
     """The expert's search in matches. With none, the apprentice plays its favourite move."""

@@ -1,26 +1,29 @@
 """What agents with a network share: finding the model, or training it on first use, and running it."""
 
+import shutil
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import model_validator
 
-from tangled_search.adjudication.registry import make_referee
+from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.agents.base import AgentSettings, ModelSource, SearchingAgent
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.progress import task
 from tangled_search.core.specs import Spec
 from tangled_search.core.storage.cache import cached
 from tangled_search.core.storage.files import user_path
 from tangled_search.games.base import Referee
+from tangled_search.learning.blocks import Rewards
+from tangled_search.learning.driver import Driver
 from tangled_search.learning.learner import Learner
-from tangled_search.learning.settings import TrainSettings, rewards_identity
+from tangled_search.learning.settings import TrainSettings
+from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import MODEL_FILE, Model
-from tangled_search.nets.network import Network, make_network
-from tangled_search.nets.settings import DeviceName
+from tangled_search.nets.network import DeviceName, Network
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import Limit
 from tangled_search.search.leaves import Evaluator
@@ -61,9 +64,10 @@ class LearnedAgent(SearchingAgent[SettingsT]):
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
-        self.training_referee = make_referee(self.game, settings.train.adjudicator, default=self.referee)
-        late = settings.train.late_adjudicator
-        self.late_referee = None if late is None else make_referee(self.game, late, default=self.training_referee)
+        early, late = make_referee(self.game, settings.train.adjudicator, default=self.referee), None
+        if settings.train.late_adjudicator is not None:
+            late = make_referee(self.game, settings.train.late_adjudicator, default=early)
+        self.rewards = Rewards(early, late)
         self._source: ModelSource | None = None
         self._model: Model | None = None
         self._ready = False
@@ -73,14 +77,12 @@ class LearnedAgent(SearchingAgent[SettingsT]):
             self.set_training(self._stored_training(self._model))
         else:
             self.set_training(settings.train.for_game(self.game))
-        self.settings.train.network.require_fit(self.game, settings.device)
-        if settings.device == "cuda":  # Refused now, rather than after the other agents' trainings.
-            from tangled_search.nets.runtime import choose_device
+        self._architecture = self.settings.train.network.on(self.game)
+        self._architecture.require_device(settings.device)  # Now, rather than after the other agents' trainings.
 
-            choose_device(settings.device)
-
-    def learner(self) -> Learner[Any]:
-        return self.learner_class(self.training_referee, self.settings.train, self.settings.device, self.late_referee)
+    def training(self) -> Training:
+        learner = self.learner_class(self.game, self.settings.train)
+        return Training(self.name, learner, self.rewards, self.settings.device)
 
     @property
     def training_identity(self) -> dict[str, Any]:
@@ -89,7 +91,7 @@ class LearnedAgent(SearchingAgent[SettingsT]):
             "method": self.name,
             "version": TRAINING_VERSION,
             "game": self.game.identity,
-            "adjudicator": rewards_identity(self.training_referee, self.late_referee),
+            "adjudicator": self.rewards.identity,
             "train": self.settings.train.stored(),
         }
 
@@ -121,9 +123,8 @@ class LearnedAgent(SearchingAgent[SettingsT]):
             if self._model is None or path is None:
                 origin, path = self._cached_model(train or self._train)
                 self._model = Model.load(path, self.name, self.game)
-            training = self.settings.train
             # The weights bring the symmetries that they were learned under, so the game's need not be found.
-            network = make_network(self.game, training.network, training.heads, self.settings.device, symmetric=False)
+            network = self._architecture.build(self.settings.train.heads, self.settings.device, symmetric=False)
             network.load_weights(self._model.arrays)
             self.adopt(network)
             card, cost = self._model.card, self._model.card.cost
@@ -162,12 +163,9 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         return stored
 
     def _train(self, folder: Path) -> None:
-        learner, total = self.learner(), self.settings.train.games or 0
-        with task(f"Training {self.label}", total) as advance:
-            while (done := learner.cost.games) < total:
-                learner.play_next_round(done / total)
-                advance(learner.cost.games - done)
-        learner.model().save(folder / MODEL_FILE)
+        with TemporaryDirectory() as run:
+            Driver(Path(run), self.training()).go(self.label)
+            shutil.move(Path(run, MODEL_FILE), folder)
 
     def _cached_model(self, train: Callable[[Path], None]) -> tuple[Literal["trained", "cache"], Path]:
         origin: Literal["trained", "cache"] = "cache"

@@ -6,49 +6,39 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any, TypeAlias
 
-from tangled_search.agents.alphabeta import AlphaBetaAgent
-from tangled_search.agents.alphazero import AlphaZeroAgent
 from tangled_search.agents.base import Agent
-from tangled_search.agents.descent import DescentAgent
-from tangled_search.agents.exit import ExitAgent
-from tangled_search.agents.mcts import MctsAgent
 from tangled_search.agents.own.player import Player
-from tangled_search.agents.own.python import PythonAgent, class_of
+from tangled_search.agents.own.python import class_of
 from tangled_search.agents.own.snowdrop import SnowdropAgentLike
-from tangled_search.agents.own.user_classes import full_name, installed_agents
-from tangled_search.agents.perfect import PerfectAgent
-from tangled_search.agents.random import RandomAgent
-from tangled_search.agents.reinforce import ReinforceAgent
-from tangled_search.core.errors import InputError
-from tangled_search.core.specs import Spec, SpecLike, format_spec, parse_spec
+from tangled_search.agents.own.user_classes import full_name
+from tangled_search.core.registry import OWN, Registry
+from tangled_search.core.specs import Spec, SpecLike, format_spec
 from tangled_search.games.base import Referee
 
 AgentLike: TypeAlias = SpecLike | Player | type[Player] | SnowdropAgentLike | type[SnowdropAgentLike]
 
-_CLASSES: list[type[Agent[Any]]] = [
-    RandomAgent,
-    MctsAgent,
-    AlphaZeroAgent,
-    ExitAgent,
-    ReinforceAgent,
-    DescentAgent,
-    AlphaBetaAgent,
-    PerfectAgent,
-    PythonAgent,
-]
-AGENTS = {agent.name: agent for agent in _CLASSES}
+AGENTS = Registry[Agent[Any]](
+    "agent",
+    "agents",
+    {
+        "random": "agents.random:RandomAgent",
+        "mcts": "agents.mcts:MctsAgent",
+        "alphazero": "agents.alphazero:AlphaZeroAgent",
+        "exit": "agents.exit:ExitAgent",
+        "reinforce": "agents.reinforce:ReinforceAgent",
+        "descent": "agents.descent:DescentAgent",
+        "alphabeta": "agents.alphabeta:AlphaBetaAgent",
+        "perfect": "agents.perfect:PerfectAgent",
+        "python": "agents.own.python:PythonAgent",
+    },
+)
 
 
 def parse_agent(spec: AgentLike) -> Spec:
     """A user's class or object, and a name that another package has registered, become specs of `python`."""
     if not isinstance(spec, str | PathLike | Mapping):
-        return Spec(PythonAgent.name, {"class": spec}, class_of(spec).__name__)
-    try:
-        parsed = parse_spec(spec, "agent", AGENTS)
-    except InputError:  # Looking through the installed packages takes time, so it is left until now.
-        installed = installed_agents()
-        parsed = parse_spec(spec, "agent", installed | AGENTS)
-        return Spec(PythonAgent.name, parsed.options | {"class": installed[parsed.name]}, parsed.text)
+        return Spec(OWN, {"class": spec}, class_of(spec).__name__)
+    parsed = AGENTS.parse(spec)
     if isinstance(spec, Mapping) and not isinstance(spec.get("class", ""), str):
         return replace(parsed, text=format_spec({**spec, "class": full_name(class_of(spec["class"]))}))
     return parsed

@@ -1,14 +1,13 @@
-from collections.abc import Mapping
-from typing import ClassVar, Literal
+from typing import Literal
 
 from tangled_search.agents.learned import LearnedAgent, LearnedSettings
-from tangled_search.learning.reinforce import ReinforceLearner
-from tangled_search.learning.reinforce_settings import ReinforceTraining
+from tangled_search.learning.methods.reinforce import ReinforceLearner
+from tangled_search.learning.methods.reinforce_settings import ReinforceTraining
 from tangled_search.search.policy_alone import PolicyAlone
 
 
 class ReinforceSettings(LearnedSettings):
-    shortcuts: ClassVar[Mapping[str, str]] = dict.fromkeys(("baseline", "network"), "train")
+    shortcuts = dict.fromkeys(("baseline", "network"), "train")
 
     search: Literal["none"] = "none"
     """It always plays the policy's favourite move, for one leaf, whatever the budget."""

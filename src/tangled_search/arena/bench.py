@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.adjudication.referees.referee import TangledReferee
+from tangled_search.adjudication.referees.referee import TangledReferee, tangled_referee
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.adjudication.tables.table import compute_table
 from tangled_search.agents.learned import LearnedAgent
@@ -24,6 +24,7 @@ from tangled_search.core.seeds import draw_seeds, fingerprint, generator
 from tangled_search.core.workers import cpu_seconds
 from tangled_search.games.openings import random_cuts
 from tangled_search.games.tangled.rules import GREY, PURPLE
+from tangled_search.learning.blocks import Block
 from tangled_search.solving.tangled_solution import TangledSolution
 
 MAX_SECONDS = 3600
@@ -78,8 +79,7 @@ def bench(*, seconds: float = BENCH_SECONDS, seed: int = 0) -> BenchResult:
     if not isinstance(seconds, int | float) or not 0 < seconds <= MAX_SECONDS:
         raise InputError(f"seconds must be more than 0 and at most {MAX_SECONDS:,}, not {seconds!r}.")
     context = Context(_GAME, _JUDGE, seed, 1)
-    assert isinstance(context.judge, TangledReferee)
-    works = list(_works(context.judge))
+    works = list(_works(tangled_referee(context.judge)))
     rates = [_measure(work, seconds / len(works), context.seed) for work in works]
     libraries = {"python": platform.python_version()} | {name: version(name) for name in ("numpy", "numba", "torch")}
     machine = {"cpu": _cpu_name(), "system": platform.platform()}
@@ -130,13 +130,11 @@ def _self_play(judge: TangledReferee, method: str) -> _Work:
     def play_round(rng: np.random.Generator) -> _Round:
         agent = make_agent(f"{method}:device=cpu", judge)
         assert isinstance(agent, LearnedAgent)
-        learner = agent.learner()
-        games = learner.settings.parallel_games
-        # The openings of training. From one start, the games would share most of their evaluations.
-        states = random_cuts(judge.game, learner.settings.random_openings * rng.random(games), draw_seeds(rng, games))
-        with learner.network.running():
-            examples, seconds = _timed(learner.self_play, states, rng)
-        return _Round(learner.cost.evaluations, seconds, examples.states)
+        training = agent.training()
+        networks = training.learner.begin_round(training.state)
+        block = Block(int(rng.integers(2**62)), training.settings.parallel_games, False, networks)
+        played, seconds = _timed(training.player.play, block)
+        return _Round(played.leaves, seconds, played.examples.states)
 
     return _Work(f"{method} self-play", "leaves", play_round)
 

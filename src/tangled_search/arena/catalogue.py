@@ -2,10 +2,9 @@
 
 import inspect
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, cast, get_args, get_origin
 
 from tangled_search.adjudication.registry import ADJUDICATORS, default_judge
-from tangled_search.agents.own.user_classes import installed_agents
 from tangled_search.agents.registry import AGENTS
 from tangled_search.core.errors import unknown
 from tangled_search.core.specs import Settings, nested_settings
@@ -14,6 +13,8 @@ from tangled_search.core.version import VERSION
 from tangled_search.games.registry import GAMES
 from tangled_search.games.tangled.board import named_boards
 from tangled_search.games.tangled.specs import TangledSettings
+from tangled_search.learning.settings import TrainSettings
+from tangled_search.nets.settings import NETWORKS
 
 
 def catalogue(name: str | None = None) -> dict[str, Any]:
@@ -45,8 +46,7 @@ def _listing() -> dict[str, Any]:
     own_keys = {key: entry for key, entry in _keys(AGENTS["python"].settings_class).items() if key != "class"}
     installed = {
         name: {"summary": f"Installed by another package: {target}.", "keys": own_keys}
-        for name, target in installed_agents().items()
-        if name not in AGENTS
+        for name, target in AGENTS.installed().items()
     }
     return {
         "version": VERSION,
@@ -64,16 +64,18 @@ def _entry(kind: type, settings: type[Settings]) -> dict[str, Any]:
 
 def _keys(settings: type[Settings], prefix: str = "") -> dict[str, dict[str, Any]]:
     keys: dict[str, dict[str, Any]] = {}
+    method = settings.method if issubclass(settings, TrainSettings) else None
+    by_network = {name: kind.defaults_for(method) for name, kind in NETWORKS.items() if method is not None}
     for name, field in settings.model_fields.items():
         if (group := nested_settings(settings, name)) is not None:
             keys |= _keys(group, f"{prefix}{name}.")
         else:
             default = None if field.is_required() else field.get_default(call_default_factory=True)
-            by_network = getattr(settings, "network_defaults", {}).items()
-            others = [f"Default with {network}: {values[name]}." for network, values in by_network if name in values]
+            others = [f"Default with {network}: {own[name]}." for network, own in by_network.items() if name in own]
+            choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else None
             keys[prefix + name] = {
                 "default": str(default) if isinstance(default, Path) else default,
-                "choices": list(get_args(field.annotation)) if get_origin(field.annotation) is Literal else None,
+                "choices": list(choices) if choices else dict(cast(Any, field.json_schema_extra) or {}).get("enum"),
                 "description": " ".join([*(field.description or "").split(), *others]),
             }
     return keys

@@ -3,11 +3,11 @@
 import math
 import os
 from dataclasses import asdict, dataclass, field
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from tangled_search.adjudication.registry import make_referee
+from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.agents.base import Agent, ModelSource
 from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.seeds import MAX_SEED
@@ -45,17 +45,6 @@ def known(value: float) -> float | None:
     return None if math.isnan(value) else round(float(value), 6) + 0.0  # Adding 0 turns -0.0 into 0.0.
 
 
-class Header(TypedDict):
-    game: str
-    seats: tuple[str, str]
-    judge: str
-    judge_settings: dict[str, Any]
-    judge_usage: dict[str, Any]
-    seed: int
-    version: str
-    warnings: list[str]
-
-
 @dataclass(frozen=True, kw_only=True)
 class AgentInfo:
     label: str
@@ -87,6 +76,21 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
     return number
 
 
+class Fragility(NamedTuple):
+    """How many of a command's figures the judge's own error could change."""
+
+    uncertain: int
+    total: int
+    what: str
+    judge: str
+
+    def __str__(self) -> str:
+        return (
+            f"{self.uncertain:,} of {self.total:,} {self.what} could change, through boards that lie within "
+            f"the error of {self.judge} from a draw line."
+        )
+
+
 class Context:
     """The checked game, judge, seed and workers of one command."""
 
@@ -96,16 +100,20 @@ class Context:
         self.game = make_game(game)
         self.judge = make_referee(self.game, judge, workers=self.workers)
         self.warnings: list[str] = []
+        self.fragility: Fragility | None = None
 
-    def header(self) -> Header:
+    def warn_of_fragility(self, uncertain: int, total: int, what: str) -> None:
+        if uncertain:
+            self.fragility = Fragility(uncertain, total, what, self.judge.label)
+            self.warnings.append(str(self.fragility))
+
+    def header(self) -> dict[str, Any]:
         """The fields that all results share."""
-        return Header(
-            game=self.game.label,
-            seats=self.game.seats,
-            judge=self.judge.label,
-            judge_settings=self.judge.identity,
-            judge_usage=self.judge.usage,
-            seed=self.seed,
-            version=VERSION,
-            warnings=self.warnings,
-        )
+        spent = {"judge_usage": self.judge.usage, "warnings": self.warnings}
+        return header(self.game, self.judge.label, self.judge.identity, self.seed) | spent
+
+
+def header(game: Game, judge: str, judge_settings: dict[str, Any], seed: int) -> dict[str, Any]:
+    """The fields that all results share, for a command that spends nothing and has no warning."""
+    described = {"game": game.label, "seats": game.seats, "judge": judge, "judge_settings": judge_settings}
+    return described | {"judge_usage": {}, "seed": seed, "version": VERSION, "warnings": []}

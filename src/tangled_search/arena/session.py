@@ -6,9 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from tangled_search.adjudication.base import Adjudicator, millionths
-from tangled_search.adjudication.referees.referee import AnyTangledReferee, TangledReferee, adjudicate_states
-from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.agents.base import consult
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.arena.context import Context, known
@@ -16,13 +13,9 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.seeds import derive_seed
 from tangled_search.core.storage.delimited import shorten
-from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.search.decisions import Decisions
 from tangled_search.solving.solution import Solution
-from tangled_search.solving.solvers import solution_at_hand, solution_for
-
-_CLASSICAL = ("sa", "sa-exact")
-_MAX_SIMULATED_VERTICES = 12  # Beyond this a player would be kept waiting for an opinion that was not asked for.
+from tangled_search.solving.solvers import solution_for
 
 
 @dataclass(frozen=True)
@@ -70,7 +63,7 @@ class Session:
             states, seeds = self.game.starts(1), np.zeros(1, np.uint64)
             while not self.game.is_over(states)[0]:
                 states = self.game.play(states, self.game.random_moves(states, seeds))
-            self._verdicts(states)
+            self.context.judge.rulings(states[0])
 
     @property
     def state(self) -> Array:
@@ -126,11 +119,10 @@ class Session:
     @cached_property
     def solution(self) -> Solution | None:
         """The exact solution, if it takes no more than seconds of CPU time and nothing else."""
-        judge = self.context.judge
-        if isinstance(judge, TangledReferee) and judge.instant:
-            with suppress(InputError):
-                return solution_for(judge)
-        return solution_at_hand(judge)
+        with suppress(InputError):
+            if (solution := solution_for(self.context.judge)).is_quick:
+                return solution
+        return None
 
     def exact_values(self) -> dict[str, float]:
         """The person's result under perfect play after each legal move. Empty if there is no `solution`."""
@@ -139,24 +131,10 @@ class Session:
 
     def verdicts(self) -> list[Verdict]:
         """The judge's on a finished game. In Tangled, then those of SA and of a quantum judge where one is at hand."""
-        return self._verdicts(self._history[-1])
-
-    def _verdicts(self, states: Array) -> list[Verdict]:
-        judge = self.context.judge
-        if not isinstance(judge, AnyTangledReferee):
-            results, scores = judge.outcomes(states)
-            return [Verdict(judge.label, self._winner(results[0]), float(scores[0]))]
-        board, name = judge.game.board, judge.adjudicator.name
-        others = [] if name in _CLASSICAL else ["sa"]
-        if name in _CLASSICAL and board.vertices <= _MAX_SIMULATED_VERTICES:
-            others.append("schrodinger")
-        adjudicators = {judge.label: judge.adjudicator} | {other: make_adjudicator(other, board) for other in others}
-        return [self._ask(judge.game, states, label, adjudicator) for label, adjudicator in adjudicators.items()]
-
-    def _ask(self, game: AnyTangled, states: Array, label: str, adjudicator: Adjudicator) -> Verdict:
-        found = adjudicate_states(adjudicator, game, states)
-        winner = self._winner(game.results(millionths(found.scores))[0])
-        return Verdict(label, winner, float(found.scores[0]), [known(each) for each in found.influence[0]])
+        return [
+            Verdict(judge, self._winner(result), score, None if influence is None else list(map(known, influence)))
+            for judge, result, score, influence in self.context.judge.rulings(self.state)
+        ]
 
     def _winner(self, result: float) -> str:
         return "draw" if result == 0 else self.game.seats[int(result < 0)]

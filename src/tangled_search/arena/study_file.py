@@ -1,6 +1,5 @@
 """What the TOML files of tournaments and experiments share. Every mistake is reported with its key."""
 
-import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,8 +12,7 @@ from tangled_search.arena.context import Context
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import MAX_SEED
-from tangled_search.core.specs import MAX_SPEC_FILE_BYTES, Settings, SpecLike
-from tangled_search.core.storage.files import read_text
+from tangled_search.core.specs import Settings, SpecLike, read_toml
 from tangled_search.core.workers import worker_count
 from tangled_search.games.registry import make_game
 
@@ -31,10 +29,7 @@ class StudySettings(Settings):
 class StudyFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            self.table = tomllib.loads(read_text(path, MAX_SPEC_FILE_BYTES))
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{path} is not valid TOML: {error}.") from None
+        self.table = read_toml(path)
 
     @contextmanager
     def at(self, key: str) -> Iterator[None]:

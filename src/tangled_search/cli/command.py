@@ -1,15 +1,18 @@
 """What all commands share: their options, their handling of errors, and their JSON."""
 
+import inspect
 import json
 import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
 
 import typer
 
+from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError, TangledSearchError
 
 if TYPE_CHECKING:
@@ -46,6 +49,33 @@ DryRunOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object. Progress goes to standard error.")]
 
+_SHARED_OPTIONS: dict[str, tuple[Any, Any]] = {
+    "game": (GameOption, DEFAULT_GAME),
+    "judge": (JudgeOption, None),
+    "seed": (SeedOption, 0),
+    "workers": (WorkersOption, None),
+    "cluster": (ClusterOption, None),
+    "out": (OutOption, None),
+    "as_json": (JsonOption, False),
+}
+
+
+def with_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command --json and these shared options, which reach its work through `run` alone."""
+
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        own = inspect.signature(function).parameters
+        shared = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+            for name, (annotation, default) in _SHARED_OPTIONS.items()
+            if name in (*names, "as_json")
+        ]
+        command: Any = wraps(function)(lambda **options: function(**{name: options[name] for name in own}))
+        command.__signature__ = inspect.Signature([*own.values(), *shared])
+        return command
+
+    return decorate
+
 
 @contextmanager
 def reporting_errors(*, resumable: bool = False) -> Iterator[None]:
@@ -70,24 +100,22 @@ def reporting_errors(*, resumable: bool = False) -> Iterator[None]:
         _fail(f"Interrupted.{resume}", INTERRUPTED)
 
 
-def run(
-    work: Callable[[], ResultT],
-    show: Callable[[ResultT], None],
-    as_json: bool,
-    *,
-    keep_in: Path | None = None,
-    resumable: bool = False,
-) -> None:
-    """Do `work` under progress bars and print its result. `keep_in` is for work that does not write its own folder."""
+def run(command: typer.Context, work: Callable[..., ResultT], show: Callable[[ResultT], None], **others: Any) -> None:
+    """Do `work` under progress bars and print its result.
+
+    It gets the command's options of the same names as its arguments, and then `others`. If it takes `out`, it writes
+    that folder itself and can be resumed. Otherwise its result is kept there.
+    """
     from tangled_search.cli.progress import show_progress
     from tangled_search.core.storage.files import write_json
     from tangled_search.core.storage.run_folder import RESULT_FILE, empty_folder
 
-    with reporting_errors(resumable=resumable):
-        folder = None if keep_in is None else empty_folder(keep_in)
+    taken, out, as_json = inspect.signature(work).parameters, command.params.get("out"), command.params["as_json"]
+    with reporting_errors(resumable=out is not None and "out" in taken):
+        folder = None if out is None or "out" in taken else empty_folder(out)
         # Whatever a user's own agent prints must not end up in the JSON.
         with show_progress(), redirect_stdout(sys.stderr if as_json else sys.stdout):
-            result = work()
+            result = work(**{name: value for name, value in command.params.items() if name in taken} | others)
         if folder is not None:
             write_json(folder / RESULT_FILE, result.as_dict())
         if as_json:

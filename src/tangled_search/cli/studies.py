@@ -5,17 +5,8 @@ from typing import Annotated
 
 import typer
 
-from tangled_search.cli.command import (
-    ClusterOption,
-    GameOption,
-    JsonOption,
-    JudgeOption,
-    OutOption,
-    SeedOption,
-    WorkersOption,
-    reporting_errors,
-    run,
-)
+import tangled_search as ts
+from tangled_search.cli.command import reporting_errors, run, with_options
 from tangled_search.core.defaults import DEFAULT_GAME, MATCH_GAMES, SPRT_ELO0, SPRT_ELO1, SPRT_ERROR_RATE, SPRT_GAMES
 from tangled_search.core.errors import InputError
 
@@ -29,7 +20,9 @@ AnchorOption = Annotated[str | None, typer.Option(help="The agent that is rated 
 FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A duel's or a tournament's --out folder.")]
 
 
+@with_options("game", "judge", "seed", "workers", "cluster", "out")
 def duel(
+    command: typer.Context,
     first: Annotated[str, typer.Argument(metavar="A", help="An agent, such as alphazero or mcts:budget=100.")],
     second: Annotated[str, typer.Argument(metavar="B", help="Its opponent.")],
     games: Annotated[
@@ -42,46 +35,21 @@ def duel(
     elo1: Annotated[float | None, typer.Option(help="A's lead under H1.", show_default=f"{SPRT_ELO1:g}")] = None,
     alpha: Annotated[float | None, typer.Option(help="Risk of a wrong H1.", show_default=f"{SPRT_ERROR_RATE}")] = None,
     beta: Annotated[float | None, typer.Option(help="Risk of a wrong H0.", show_default=f"{SPRT_ERROR_RATE}")] = None,
-    game: GameOption = DEFAULT_GAME,
-    judge: JudgeOption = None,
-    seed: SeedOption = 0,
-    workers: WorkersOption = None,
-    cluster: ClusterOption = None,
-    out: OutOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Play a match, each random opening from both seats. Results are A's."""
-    from tangled_search.arena.matches.duel import duel
-    from tangled_search.arena.stats.sprt import Sprt
     from tangled_search.cli.show.duel import show_duel
 
-    options = {"elo0": elo0, "elo1": elo1, "alpha": alpha, "beta": beta}
-    given = {key: value for key, value in options.items() if value is not None}
+    given = {key: command.params[key] for key in ("elo0", "elo1", "alpha", "beta") if command.params[key] is not None}
     with reporting_errors():
         if given and not sprt:
             raise InputError(f"--{next(iter(given))} applies only with --sprt.")
-        test = sprt and Sprt(**given)
-    run(
-        lambda: duel(
-            first,
-            second,
-            game=game,
-            judge=judge,
-            games=games,
-            opening_plies=opening_plies,
-            sprt=test,
-            seed=seed,
-            workers=workers,
-            cluster=cluster,
-            out=out,
-        ),
-        show_duel,
-        as_json,
-        resumable=out is not None,
-    )
+        test = sprt and ts.Sprt(**given)
+    run(command, ts.duel, show_duel, sprt=test)
 
 
+@with_options("judge", "workers", "cluster", "out")
 def tournament(
+    command: typer.Context,
     agents: Annotated[
         list[str], typer.Argument(metavar="A B C... | FILE.toml", help="Agents, or one file that options override.")
     ],
@@ -90,84 +58,47 @@ def tournament(
     gauntlet: Annotated[bool, typer.Option("--gauntlet", help="Only the first agent plays the others.")] = False,
     anchor: AnchorOption = None,
     game: Annotated[str | None, typer.Option(help="A game's spec.", show_default=DEFAULT_GAME)] = None,
-    judge: JudgeOption = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same result.", show_default="0")] = None,
-    workers: WorkersOption = None,
-    cluster: ClusterOption = None,
-    out: OutOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Play a round robin or a gauntlet, and rate the agents."""
-    from tangled_search.arena.matches.tournament import tournament
     from tangled_search.cli.show.studies import show_tournament
 
-    run(
-        lambda: tournament(
-            agents[0] if len(agents) == 1 and agents[0].lower().endswith(".toml") else agents,
-            game=game,
-            judge=judge,
-            games=games,
-            opening_plies=opening_plies,
-            gauntlet=gauntlet or None,
-            anchor=anchor,
-            seed=seed,
-            workers=workers,
-            cluster=cluster,
-            out=out,
-        ),
-        show_tournament,
-        as_json,
-        resumable=out is not None,
-    )
+    is_file = len(agents) == 1 and agents[0].lower().endswith(".toml")
+    run(command, ts.tournament, show_tournament, agents=agents[0] if is_file else agents, gauntlet=gauntlet or None)
 
 
+@with_options("workers", "cluster", "out")
 def experiment(
+    command: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="The grid, and how to measure its cells.")],
-    workers: WorkersOption = None,
-    cluster: ClusterOption = None,
-    out: OutOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Train and measure a grid of settings over several seeds."""
-    from tangled_search.arena.studies.experiment import experiment
     from tangled_search.cli.show.studies import show_experiment
 
-    run(
-        lambda: experiment(file, workers=workers, cluster=cluster, out=out),
-        show_experiment,
-        as_json,
-        resumable=out is not None,
-    )
+    run(command, ts.experiment, show_experiment)
 
 
+@with_options("workers", "out")
 def rescore(
+    command: typer.Context,
     folder: FolderArgument,
     judge: Annotated[str | None, typer.Option(help="An adjudicator.", show_default="the recorded scores")] = None,
     epsilon: Annotated[float | None, typer.Option(help="The draw margin.", show_default="the recorded one")] = None,
     anchor: AnchorOption = None,
-    workers: WorkersOption = None,
-    out: OutOption = None,
-    as_json: JsonOption = False,
 ) -> None:
     """Rate recorded games under another judge or draw margin."""
-    from tangled_search.arena.matches.rescore import rescore
     from tangled_search.cli.show.studies import show_rescore
 
-    run(
-        lambda: rescore(folder, judge=judge, epsilon=epsilon, anchor=anchor, workers=workers),
-        show_rescore,
-        as_json,
-        keep_in=out,
-    )
+    run(command, ts.rescore, show_rescore)
 
 
+@with_options()
 def export(
+    command: typer.Context,
     folder: FolderArgument,
     file: Annotated[Path, typer.Argument(metavar="FILE.csv", help="A new file.")],
-    as_json: JsonOption = False,
 ) -> None:
     """Write recorded games to a CSV file."""
-    from tangled_search.arena.matches.rescore import export_games
     from tangled_search.cli.show.studies import show_games_export
 
-    run(lambda: export_games(folder, file), show_games_export, as_json)
+    run(command, ts.export_games, show_games_export)

@@ -74,7 +74,8 @@ def parse_spec(spec: SpecLike, kind: str, names: Collection[str], *, allow_files
         name, option_text = _split(text, names)
         options = {}
         if name.lower() not in names and name.lower().endswith(".toml"):
-            options = _read_toml(user_path(name), kind)
+            if "name" not in (options := read_toml(user_path(name))):
+                raise InputError(f"{user_path(name)} has no 'name' key to say which {kind} it defines.")
             name = str(options.pop("name"))
         options = merge_options(options, _parse_options(option_text, text))
     if name.lower() in names:
@@ -144,14 +145,11 @@ def _parse_options(option_text: str, text: str) -> dict[str, Any]:
     return options
 
 
-def _read_toml(path: Path, kind: str) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(read_text(path, MAX_SPEC_FILE_BYTES))
+        return tomllib.loads(read_text(path, MAX_SPEC_FILE_BYTES))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-    if "name" not in table:
-        raise InputError(f"{path} has no 'name' key to say which {kind} it defines.")
-    return table
 
 
 def _flatten(options: Mapping[str, Any], prefix: str) -> list[str]:

@@ -1,7 +1,7 @@
 """The game interface as Python sees it. Every method takes a batch: `states` is uint64 [positions, words]."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -38,23 +38,18 @@ class Grid(NamedTuple):
     move_planes: int
 
 
-class Graph(NamedTuple):
-    """The layout of a game in which two players, who own a vertex each, couple the edges of a graph.
-
-    Features are [edges, 4], one-hot for an open, a cut, an aligning and an opposing edge, and last whether the second
-    player is to move. Actions are [edges, 3]. With no fixed `owners`, the edges' features are followed by [2, vertices]
-    that mark each player's vertex, and their actions by one for each vertex. With fixed ones, a state holds the edges'
-    states in two bits each, edge 0 lowest, and then a word that counts the moves.
-    """
-
-    vertices: int
-    edges: tuple[tuple[int, int], ...]
-    owners: tuple[int, int] | None
-
-
 class Outcomes(NamedTuple):
     results: Array  # float64 [positions], in [-1, 1]
     scores: Array  # float64 [positions], in the game's own points
+
+
+class Ruling(NamedTuple):
+    """One judge's word on one finished game."""
+
+    judge: str
+    result: float
+    score: float
+    influence: Array | None = None  # float64 [vertices], in Tangled.
 
 
 class Game(ABC):
@@ -71,16 +66,27 @@ class Game(ABC):
     max_positions: int | None = None  # At least the number of different states, which lets a solver size its work.
     feature_count: int
     grid: Grid | None = None
-    coupling_graph: Graph | None = None  # Tangled alone has one.
     opening_plies: int  # Random moves that start a match game, by default.
     score_scale: float = 1.0  # The size of a decisive score, by which learners divide scores.
     results_are_probabilities = False  # Whether a result r means that the first player wins with chance (1 + r) / 2.
+    adjudicated = False  # Whether an adjudicator says who won, rather than the rules.
+    scored_early = False  # Whether an unfinished position has an outcome too.
+    draw_margin: float | None = None  # A score no further than this from 0 is a draw.
+    solver = "exhaustive"  # Its name among the exact solvers.
+    default_network = "mlp"
+    definition: dict[str, Any] | None = None  # JSON values that make it again, with no file that it came from.
 
     @classmethod
     def from_spec(cls, spec: Spec) -> "Game":
         """A game that has a name in the registry is made from its settings and its label."""
         constructor: Any = cls
         return constructor(spec.settings(cls.settings_class), spec.text)
+
+    @classmethod
+    def from_definition(cls, definition: Mapping[str, Any], label: str) -> "Game":
+        return cls.from_spec(
+            Spec(definition["name"], {key: value for key, value in definition.items() if key != "name"}, label)
+        )
 
     @property
     @abstractmethod
@@ -103,6 +109,14 @@ class Game(ABC):
     def picture(self, state: Array) -> str:
         """The position drawn in plain text, for a person to read."""
         return self.format_state(state)
+
+    def drawing(self) -> dict[str, Any] | None:
+        """The board as JSON values for the pages' script to draw. With None, they show `picture`."""
+        return None
+
+    def details(self, state: Array) -> dict[str, Any]:
+        """What a `Position` tells a player beyond what every game has, by the name of its attribute."""
+        return {}
 
     def read_states(self, path: Path, limit: int) -> list[Array]:
         """The states in a file, of which there may be `limit`."""
@@ -204,12 +218,13 @@ class Referee:
     This class serves games whose rules say who won. Tangled's referee asks an adjudicator instead.
     """
 
+    label = "the rules"
+    spec: dict[str, Any] | None = None  # Its adjudicator's name and given keys, on which another spec can build.
+    costly = calls_hardware = False
+    table_key: dict[str, Any] | None = None  # Of its entry among the cache's `tables`, if it can have one.
+
     def __init__(self, game: Game) -> None:
         self.game = game
-
-    @property
-    def label(self) -> str:
-        return "the rules"
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -233,9 +248,18 @@ class Referee:
 
     def outcomes(self, states: Array) -> Outcomes:
         """The outcomes of finished games. Safe to call from several threads."""
-        outcomes = Outcomes(np.empty(len(states)), np.empty(len(states)))
-        batch.read_outcomes(self.rules, states, *outcomes)
-        return outcomes
+        return outcomes_by(self.rules, states)
+
+    def rulings(self, state: Array) -> list[Ruling]:
+        """What a person is told at the end of a game."""
+        results, scores = self.outcomes(state[None])
+        return [Ruling(self.label, results[0], float(scores[0]))]
+
+
+def outcomes_by(rules: Rules, states: Array) -> Outcomes:
+    outcomes = Outcomes(np.empty(len(states)), np.empty(len(states)))
+    batch.read_outcomes(rules, states, *outcomes)
+    return outcomes
 
 
 def position_streams(states: Array, seeds: Array) -> Array:

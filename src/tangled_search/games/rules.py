@@ -8,16 +8,11 @@ game's fixed list of actions; a pass is a move like any other. No position may r
 in [-1, 1]. Results, scores and values are always the first player's.
 """
 
-from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
-
-from numba.extending import overload
+from typing import Protocol
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import random_below
-from tangled_search.core.compiled.kernels import JIT_OPTIONS, inline
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from tangled_search.core.compiled.kernels import inline, method_of_first
 
 
 class Rules(Protocol):
@@ -44,52 +39,42 @@ class Rules(Protocol):
         """Write a network's input into `features`, a flat float32 array that starts as zeros."""
 
 
-def _supplied_by_game(function: Function) -> Function:
-    """In a kernel, replace `function` by the rules' method of that name. Its own body serves if there is none."""
-
-    def choose(rules: Any, *arguments: Any) -> Any:
-        return getattr(rules.instance_class, function.__name__, function)
-
-    overload(function, jit_options={"forceinline": True, **JIT_OPTIONS}, strict=False)(choose)
-    return function
-
-
-@_supplied_by_game
+@method_of_first
 def legal_moves(rules: Rules, state: Array, moves: Array) -> int:
     return rules.legal_moves(state, moves)
 
 
-@_supplied_by_game
+@method_of_first
 def play(rules: Rules, state: Array, move: int) -> None:
     rules.play(state, move)
 
 
-@_supplied_by_game
+@method_of_first
 def mover(rules: Rules, state: Array) -> int:
     return rules.mover(state)
 
 
-@_supplied_by_game
+@method_of_first
 def moves_played(rules: Rules, state: Array) -> int:
     return rules.moves_played(state)
 
 
-@_supplied_by_game
+@method_of_first
 def is_over(rules: Rules, state: Array) -> bool:
     return rules.is_over(state)
 
 
-@_supplied_by_game
+@method_of_first
 def outcome(rules: Rules, state: Array) -> tuple[float, float]:
     return rules.outcome(state)
 
 
-@_supplied_by_game
+@method_of_first
 def encode(rules: Rules, state: Array, features: Array) -> None:
     rules.encode(state, features)
 
 
-@_supplied_by_game
+@method_of_first
 def playout(rules: Rules, state: Array, rng: Array, moves: Array) -> None:
     """Finish the game with uniformly random moves. Overwrites `state`; `moves` is scratch space."""
     while not is_over(rules, state):

@@ -8,9 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
+_POINTS_PER_CURVE = 1000
+
 
 def learning_curves(lines: Sequence[dict[str, Any]], title: str, opponent: str) -> Figure:
     """One panel for each loss, and one for each measure that was taken, against the games played."""
+    # However long the log is, a picture needs only so many of its losses.
+    stride = 1 + len(lines) // _POINTS_PER_CURVE
+    lines = [line for row, line in enumerate(lines) if row % stride == 0 or "mean_score" in line]
     present = dict.fromkeys(key for line in lines for key in line)
     losses = [key for key in present if key.endswith("_loss")]
     measures = {

@@ -1,25 +1,21 @@
 """Default counts of self-play games, from a model of what a game costs.
 
 The model reads the sizes of the game and the network, and never a clock, so a default is the same on every machine.
-Its constants were fitted on one core of an AMD EPYC.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
+from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE, random_openings
-from tangled_search.nets.settings import NetworkSettings
+from tangled_search.nets.network import Architecture
 
 _TARGET_SECONDS = 60.0
 _FULL_EFFORT_MOVES = 11  # Shorter games than Moser's are learned sooner.
-_MULTIPLICATIONS_PER_SECOND = 35e9
-_SECONDS_PER_LEAF, _SECONDS_PER_EXAMPLE = 0.55e-6, 1.2e-6  # Outside the network.
-# The pattern network of the default width, with a policy and without: for a leaf, and for an example.
-_PATTERN_SECONDS = {True: (1.0e-6, 0.85e-6), False: (0.6e-6, 0.45e-6)}
-_PATTERN_WIDTH = 64
 _SAMPLE_GAMES = 64
 
 
@@ -35,24 +31,14 @@ class Effort(NamedTuple):
     target_seconds: float
 
     @staticmethod
-    def of(game: Game, network: NetworkSettings, opening_share: float, *, policy: bool) -> "Effort":
-        seeds = draw_seeds(generator("effort"), _SAMPLE_GAMES)
-        lines = random_openings(game, np.full(_SAMPLE_GAMES, game.max_length), seeds)[1]
-        lengths = (lines != NO_MOVE).sum(axis=1, keepdims=True) + 1
-        branching = np.zeros(lines.shape)
-        states = game.starts(_SAMPLE_GAMES)
-        for ply in range(lengths.max()):
-            branching[:, ply] = game.legal(states).sum(axis=1) * (ply < lengths[:, 0])
-            going = lines[:, ply] != NO_MOVE
-            states[going] = game.play(states[going], lines[going, ply])
+    def of(network: Architecture, opening_share: float, *, policy: bool) -> "Effort":
+        game = network.game
+        lengths, branching = _random_games(game)
         # The chance that the opening is over by each ply.
         played = np.minimum((np.arange(game.max_length) + 1) / np.maximum(opening_share * lengths, 1), 1) * (
             branching > 0
         )
-        network_seconds = network.size(game)[1] / _MULTIPLICATIONS_PER_SECOND
-        leaf, example = network_seconds + _SECONDS_PER_LEAF, 3 * network_seconds + _SECONDS_PER_EXAMPLE
-        if network.name == "patterns":  # About half of each cost grows with the width.
-            leaf, example = (seconds * (1 + network.width / _PATTERN_WIDTH) / 2 for seconds in _PATTERN_SECONDS[policy])
+        leaf, example = network.seconds(policy=policy)
         return Effort(
             plies=float(played.sum() / _SAMPLE_GAMES),
             branching=float((played * branching).sum() / played.sum()),
@@ -67,3 +53,18 @@ class Effort(NamedTuple):
         """How many games fill the target, to two figures, if each values `leaves` and learns `examples` times."""
         count = self.target_seconds / (leaves * self.leaf_seconds + examples * self.example_seconds)
         return max(1, int(float(f"{count:.2g}")))
+
+
+@lru_cache(maxsize=8)
+def _random_games(game: Game) -> tuple[Array, Array]:
+    """Their lengths, [games, 1], and their numbers of legal moves, [games, max_length]."""
+    seeds = draw_seeds(generator("effort"), _SAMPLE_GAMES)
+    lines = random_openings(game, np.full(_SAMPLE_GAMES, game.max_length), seeds)[1]
+    lengths = (lines != NO_MOVE).sum(axis=1, keepdims=True) + 1
+    branching = np.zeros(lines.shape)
+    states = game.starts(_SAMPLE_GAMES)
+    for ply in range(lengths.max()):
+        branching[:, ply] = game.legal(states).sum(axis=1) * (ply < lengths[:, 0])
+        going = lines[:, ply] != NO_MOVE
+        states[going] = game.play(states[going], lines[going, ply])
+    return lengths, branching

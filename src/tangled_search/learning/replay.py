@@ -1,7 +1,6 @@
 """The latest training examples, in a buffer of fixed size."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,17 +8,9 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.units import format_bytes
 from tangled_search.games.base import Game
+from tangled_search.nets.objective import Examples
 
 MAX_REPLAY_BYTES = 400_000_000
-
-
-class Examples(NamedTuple):
-    states: Array  # uint64 [examples, words]
-    values: Array  # float32 [examples], the first player's.
-    policies: Array  # float32 [examples, actions], or [examples, 0] with no policy.
-
-    def take(self, rows: Array | slice) -> "Examples":
-        return Examples(*(column[rows] for column in self))
 
 
 class Replay:

@@ -83,6 +83,10 @@ def section(arrays: Mapping[str, Array], prefix: str) -> dict[str, Array]:
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
+def prefixed(arrays: Mapping[str, Array], prefix: str) -> dict[str, Array]:
+    return {prefix + name: array for name, array in arrays.items()}
+
+
 def _read(path: Path) -> Model:
     if not path.is_file():
         raise InputError(f"There is no model at {path}.")
@@ -91,7 +95,7 @@ def _read(path: Path) -> Model:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             text = (file.metadata() or {}).get(_METADATA_KEY)
-            arrays = {name: file.get_tensor(name) for name in file.keys()} if text else {}  # noqa: SIM118
+            arrays = {name: file.get_tensor(name) for name in (file.keys() if text else ())}
     except safetensors.SafetensorError as error:
         raise InputError(f"{path} is truncated, or is not a safetensors file: {error}.") from None
     if text is None:

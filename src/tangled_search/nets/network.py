@@ -1,14 +1,29 @@
 """What agents and learners ask of a network, whether it runs on Torch or on kernels."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Any, ClassVar, Literal, Protocol, TypeAlias
+
+import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.games.base import Game
-from tangled_search.nets.patterns import PatternNetwork
-from tangled_search.nets.settings import DeviceName, Heads, NetworkSettings
+from tangled_search.nets.objective import Examples, Heads, Objective
 from tangled_search.search.leaves import Evaluator
+
+DeviceName: TypeAlias = Literal["auto", "cpu", "cuda"]
+Weights: TypeAlias = dict[str, Array]  # Under the names that they have in a model file.
+
+
+class Fitter(Protocol):
+    def fit(self, examples: Examples, rate: float, rng: np.random.Generator) -> dict[str, float]:
+        """Learn from one batch, and return its mean losses."""
+
+    def arrays(self) -> dict[str, Array]:
+        """Its whole state, for a checkpoint."""
+
+    def restore(self, arrays: Mapping[str, Array]) -> None: ...
 
 
 class Network(Protocol):
@@ -17,8 +32,8 @@ class Network(Protocol):
 
     def initialise(self, seed: int) -> None: ...
 
-    def weights(self) -> dict[str, Array]:
-        """Copies, under the names that they have in a model file."""
+    def weights(self) -> Weights:
+        """Copies."""
 
     def load_weights(self, arrays: Mapping[str, Array]) -> None:
         """Take the arrays that `weights` made from among `arrays`."""
@@ -26,18 +41,50 @@ class Network(Protocol):
     def evaluator(self, *, padded: bool) -> Evaluator:
         """It follows the weights as they change. If `padded`, no estimate depends on the rest of its batch."""
 
+    def fitter(self, objective: Objective, weight_decay: float) -> Fitter: ...
+
     def running(self) -> AbstractContextManager[None]:
         """Evaluate and learn inside this, so that results repeat and their CPU time is charged to the caller."""
 
 
-def make_network(
-    game: Game, settings: NetworkSettings, heads: Heads, device: DeviceName = "cpu", *, symmetric: bool
-) -> Network:
-    """With weights still to be drawn or loaded. Torch takes seconds to import, so only its own networks do that."""
-    settings.require_fit(game, device)
-    if settings.name == "patterns":
-        return PatternNetwork(game, settings, heads, symmetric=symmetric)
-    from tangled_search.nets.models import TorchNetwork
-    from tangled_search.nets.runtime import choose_device
+class Architecture(ABC):
+    """A kind of network at one size on one game. Making one refuses a game that it does not suit."""
 
-    return TorchNetwork(game, settings, heads).to(choose_device(device))
+    # The training keys whose defaults it changes, by the method's name. Those under "all" hold for every method.
+    training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    inherited_keys: ClassVar[tuple[str, ...]] = ()  # Training keys that fine-tuning cannot change.
+    worth_caching = True  # Whether an estimate costs much more than a look-up would.
+    whole_batches = True  # Whether a step is as long for a few examples as for many, so that none should have few.
+
+    def __init__(self, game: Game, width: int, depth: int) -> None:
+        self.game, self.width, self.depth = game, width, depth
+
+    @classmethod
+    def defaults_for(cls, method: str) -> dict[str, Any]:
+        return {**cls.training_defaults.get("all", {}), **cls.training_defaults.get(method, {})}
+
+    @classmethod
+    @abstractmethod
+    def default_sizes(cls, game: Game, method: str) -> tuple[int, int]:
+        """The width and the depth."""
+
+    @property
+    @abstractmethod
+    def parameters(self) -> int:
+        """About how many it has."""
+
+    @abstractmethod
+    def seconds(self, *, policy: bool) -> tuple[float, float]:
+        """About the CPU time to search a leaf and value it, and to learn from one example, on an AMD EPYC."""
+
+    @property
+    @abstractmethod
+    def training_bytes(self) -> int:
+        """About the memory that one position takes in a gradient step."""
+
+    @abstractmethod
+    def require_device(self, device: DeviceName) -> None: ...
+
+    @abstractmethod
+    def build(self, heads: Heads, device: DeviceName = "cpu", *, symmetric: bool) -> Network:
+        """With weights still to be drawn or loaded. If `symmetric`, it learns with the game's symmetries."""

@@ -8,16 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.registry import ADJUDICATORS, make_referee
+from tangled_search.adjudication.referees.referee import make_referee
+from tangled_search.adjudication.registry import ADJUDICATORS
 from tangled_search.arena.matches.match_run import MatchRun
 from tangled_search.arena.stats.records import Games
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.specs import parse_spec
 from tangled_search.games.openings import NO_MOVE
-from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.report import figures
-from tangled_search.report.layout import board_data
 from tangled_search.report.page import Section
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import solution_at_hand
@@ -41,7 +39,7 @@ class Pool:
         """Under the very judge that decided the games, where that is at hand."""
         game = self.run.game
         with suppress(InputError):
-            spec = self.run.judge if isinstance(game, AnyTangled) else None
+            spec = self.run.judge if game.adjudicated else None
             if spec is None or _is_safe(spec):
                 judge = make_referee(game, spec)
                 if json.loads(json.dumps(judge.identity)) == self.run.judge_settings:
@@ -69,8 +67,7 @@ class Pool:
             made, chosen = self.errors[:, order]
             figure = figures.errors_by_move(np.where(chosen, made / np.maximum(chosen, 1), np.nan), names)
             caption = "An error worsens the mover's result under perfect play. Random opening moves are left out."
-        epsilon = game.board.epsilon if isinstance(game, AnyTangled) else None
-        spread = figures.score_distribution(self.games.scores, self.games.results, game.seats, epsilon)
+        spread = figures.score_distribution(self.games.scores, self.games.results, game.seats, game.draw_margin)
         note = "Every game, by its final score."
         if game.results_are_probabilities:
             note += " Results are probabilities, so a side has won if it is the likelier winner."
@@ -94,7 +91,7 @@ class Pool:
                 break
         return {
             "title": f"{game.label}, judged by {self.run.judge}",
-            "board": board_data(game) if isinstance(game, AnyTangled) else None,
+            "board": self._drawing,
             "moveNames": game.move_names,
             "seats": game.seats,
             "agents": self.labels,
@@ -102,6 +99,10 @@ class Pool:
             "total": len(games.results),
             "games": shown,
         }
+
+    @cached_property
+    def _drawing(self) -> dict[str, Any] | None:
+        return self.run.game.drawing()
 
     def _entries(self, rows: Array) -> list[dict[str, Any]]:
         game, games = self.run.game, self.games.take(rows)
@@ -118,7 +119,7 @@ class Pool:
             }
             for row in range(len(rows))
         ]
-        states, drawn = game.starts(len(rows)), isinstance(game, AnyTangled)
+        states, drawn = game.starts(len(rows)), self._drawing is not None
         for entry in () if drawn else entries:
             entry["pictures"] = [game.picture(game.start())]
         for ply, moves in enumerate(games.moves.T):
@@ -147,5 +148,5 @@ class Pool:
 
 
 def _is_safe(judge: str) -> bool:
-    parsed = parse_spec(judge, "adjudicator", ADJUDICATORS)
+    parsed = ADJUDICATORS.parse(judge)
     return parsed.name in _SAFE_JUDGES or (parsed.name == "table" and parsed.options.keys() == {"path"})

@@ -7,14 +7,13 @@ from typing import Any
 
 from tangled_search.arena.context import AgentInfo
 from tangled_search.arena.studies.measures import OPPONENT
-from tangled_search.arena.studies.train import LOG_FILE, read_log
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.units import format_seconds
 from tangled_search.learning.curves import learning_curves
+from tangled_search.learning.driver import LOG_FILE, read_log
 from tangled_search.report.page import Page, Section, with_interval
 
-_POINTS_PER_CURVE = 1000
 _MAX_MODELS_DRAWN = 6
 
 
@@ -69,6 +68,4 @@ def _log(folder: Path) -> list[dict[str, Any]]:
 def _curves(name: str, title: str, lines: list[dict[str, Any]]) -> Section:
     if len(lines) < 2:
         return Section(name, title, "No round of training has been logged yet.", wide=True)
-    stride = 1 + len(lines) // _POINTS_PER_CURVE
-    drawn = [line for row, line in enumerate(lines) if row % stride == 0 or "mean_score" in line]
-    return Section(name, title, figure=learning_curves(drawn, "", OPPONENT), wide=True)
+    return Section(name, title, figure=learning_curves(lines, "", OPPONENT), wide=True)

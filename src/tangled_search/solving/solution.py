@@ -34,8 +34,14 @@ class Solution(ABC):
         """Whether values come so cheaply that a command may add them without being asked."""
         return False
 
-    def prepare(self) -> None:  # noqa: B027 - Nothing is needed by default.
+    @property
+    def is_quick(self) -> bool:
+        """Whether it takes no more than seconds of CPU time, and nothing else."""
+        return self.at_hand
+
+    def prepare(self) -> None:
         """Do the one-off work now rather than at the first question."""
+        self.values(self.game.starts(0))
 
     def move_values(self, states: Array) -> Array:
         """float64 [positions, actions]: the value after each move, NaN where it is illegal."""

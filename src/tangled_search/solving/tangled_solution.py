@@ -57,8 +57,9 @@ class TangledSolution(Solution):
             self._edges <= _AT_HAND_EDGES and is_worth_tabulating(self._adjudicator)
         )
 
-    def prepare(self) -> None:
-        self._loaded()
+    @property
+    def is_quick(self) -> bool:
+        return self.at_hand or self.referee.instant
 
     def values(self, states: Array) -> Array:
         planes, positions, movers = self._loaded(), states[:, 0], self.game.movers(states)

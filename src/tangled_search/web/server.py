@@ -17,8 +17,6 @@ from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 from tangled_search import report
 from tangled_search.arena.session import Session
 from tangled_search.core.errors import InputError, TangledSearchError
-from tangled_search.games.tangled.game import AnyTangled
-from tangled_search.report.layout import board_data
 
 HOST = "127.0.0.1"
 MAX_BODY_BYTES = 1024
@@ -67,7 +65,7 @@ def bind(session: Session, port: int) -> BaseWSGIServer:
 
 def make_app(session: Session) -> Flask:
     game = session.game
-    if not isinstance(game, AnyTangled):
+    if (board := game.drawing()) is None:
         raise InputError(f"--web draws Tangled only. Leave it out to play {game.label} in the terminal.")
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
@@ -78,7 +76,7 @@ def make_app(session: Session) -> Flask:
     app.register_error_handler(InputError, lambda error: (jsonify(error=str(error)), 400))
     app.register_error_handler(TangledSearchError, lambda error: (jsonify(error=str(error)), 500))
     lock = threading.Lock()
-    setup = {"board": board_data(game), "agent": session.agent.label}
+    setup = {"board": board, "agent": session.agent.label}
 
     def move(body: _Move) -> None:
         if body.state != game.format_state(session.state):

@@ -46,7 +46,6 @@ class Problem(NamedTuple):
 class ClassAdjudicator(Adjudicator):
     # Components with no owner do not affect the score. `adjudicate` gives their correlations up to this size.
     largest_bystander = MAX_VERTICES
-    allows_claims = True
 
     @abstractmethod
     def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
@@ -78,16 +77,10 @@ class ClassAdjudicator(Adjudicator):
     def classifier(self) -> Classifier:
         return classifier_for(self.board)
 
-    def scores(self, colourings: Array) -> Scores:
-        return self._score(self.classify(colourings), None)
-
-    def scores_for(self, colourings: Array, owners: Array) -> Scores:
+    def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
         return self._score(self.classify(colourings), None, owners)
 
-    def adjudicate(self, colourings: Array) -> Adjudication:
-        return self.adjudicate_for(colourings, None)
-
-    def adjudicate_for(self, colourings: Array, owners: Array | None) -> Adjudication:
+    def adjudicate(self, colourings: Array, owners: Array | None = None) -> Adjudication:
         classes = self.classify(colourings)
         correlations = np.empty((len(classes.maps), self.board.vertices, self.board.vertices))
         return Adjudication(*self._score(classes, correlations, owners), correlations)
@@ -105,8 +98,7 @@ class ClassAdjudicator(Adjudicator):
 
     def owners(self, classes: Classes, claims: Array | None = None) -> Array:
         """int64 [boards, 2]: where each board's red and blue vertices lie on its representative."""
-        vertices = (self.board.red, self.board.blue) if claims is None else claims
-        return self.classifier.group[classes.maps[:, None], vertices]
+        return self.classifier.group[classes.maps[:, None], self.owners_of(classes.maps, claims)]
 
     def pose(self, couplings: Array, owners: Array, *, bystanders: bool = False) -> tuple[Problem, Orbits]:
         """The problem that gives the influence of the vertices `owners`, and of the `bystanders` if asked."""

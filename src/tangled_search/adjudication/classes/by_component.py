@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -56,8 +56,8 @@ class ComponentAdjudicator(ClassAdjudicator):
     depends_on_whole_board: ClassVar[bool]
     largest_bystander = 16
 
-    def __init__(self, board: Board, label: str) -> None:
-        super().__init__(board, label)
+    def __init__(self, board: Board, settings: Any, label: str) -> None:
+        super().__init__(board, settings, label)
         self._solved = BoundedCache[Correlations](_CACHE_BYTES)
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """Between boards and dimod's models and sample sets."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,11 @@ import numpy as np
 from tangled_search.adjudication.classical.sa import MAX_READS
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
+
+OCEAN_SEEDS = 2**31
+
+# Ocean's compiled samplers keep their random state in globals, so two threads would disturb each other's reads.
+one_at_a_time = threading.RLock()
 
 
 def ising_model(variables: Sequence[int], ends: Array, couplings: Array) -> Any:

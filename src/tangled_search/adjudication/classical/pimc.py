@@ -9,9 +9,8 @@ from pydantic import Field
 
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
 from tangled_search.adjudication.classes.measurements import CountedReads
-from tangled_search.adjudication.classical.dimod_models import ising_model, read_spins
+from tangled_search.adjudication.classical.dimod_models import OCEAN_SEEDS, ising_model, one_at_a_time, read_spins
 from tangled_search.adjudication.classical.sa import MAX_READS, require_room
-from tangled_search.adjudication.hardware.sampler import OCEAN_SEEDS, one_at_a_time
 from tangled_search.adjudication.quantum.schedule import ScheduleSettings, load_schedule
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import MAX_SEED
@@ -40,14 +39,13 @@ class PathIntegral(ClassAdjudicator):
     sampled = True
 
     def __init__(self, board: Board, settings: PimcSettings, label: str) -> None:
-        super().__init__(board, label)
+        super().__init__(board, settings, label)
         require_room(board, settings.reads)
-        self.settings = settings
         self._schedule = load_schedule(settings.schedule)
 
     @property
     def identity(self) -> dict[str, Any]:
-        return {"name": self.name, "version": 1, **self.settings.model_dump(), "schedule": self._schedule.identity}
+        return super().identity | {"schedule": self._schedule.identity}
 
     @property
     def seconds_per_class(self) -> float:

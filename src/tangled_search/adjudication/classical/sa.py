@@ -66,9 +66,8 @@ class SimulatedAnnealing(ClassAdjudicator):
     sampled = True
 
     def __init__(self, board: Board, settings: SaSettings, label: str) -> None:
-        super().__init__(board, label)
+        super().__init__(board, settings, label)
         require_room(board, settings.reads)
-        self.settings = settings
         self._sizes = block_sizes(settings.reads)
 
     @classmethod

@@ -1,7 +1,5 @@
 """The expectation of Rose's simulated annealing: its Markov chain, applied to a whole distribution."""
 
-from typing import Any
-
 import numpy as np
 
 from tangled_search.adjudication.classes.by_component import Component, ComponentAdjudicator
@@ -10,7 +8,6 @@ from tangled_search.adjudication.classical.sa import CoolingSettings
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.kernels import kernel
 from tangled_search.core.workers import stop_if_cancelled
-from tangled_search.games.tangled.board import Board
 
 
 class ExactAnnealing(ComponentAdjudicator):
@@ -20,14 +17,6 @@ class ExactAnnealing(ComponentAdjudicator):
     settings_class = CoolingSettings
     largest_component = 20
     depends_on_whole_board = True  # Through the first temperature.
-
-    def __init__(self, board: Board, settings: CoolingSettings, label: str) -> None:
-        super().__init__(board, label)
-        self.settings = settings
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        return {"name": self.name, "version": 1, **self.settings.model_dump()}
 
     @property
     def seconds_per_class(self) -> float:

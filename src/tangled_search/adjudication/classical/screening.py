@@ -6,8 +6,9 @@ costs more than a clear board's reads do. The boards that stay in doubt go on to
 
 import math
 import threading
+from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,9 +30,6 @@ from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.tangled.game import whole_millionths
 from tangled_search.games.tangled.rules import SCORE_UNIT
 from tangled_search.games.tangled.symmetry import Adjacency, SignedGraph, find_generators
-
-if TYPE_CHECKING:
-    from tangled_search.adjudication.classical.sa import SaSettings, SimulatedAnnealing
 
 _KEPT_COOLINGS = 64
 # A word of tallies holds four 16-bit counts, of reads that lie 16 bits apart. Each has room for 2 · MAX_VERTICES.
@@ -74,42 +72,37 @@ class _Findings(NamedTuple):
 class Screened(Adjudicator):
     name = "sa"
     sampled = True
-    allows_claims = True
 
-    def __init__(self, full: "SimulatedAnnealing", least_reads: int) -> None:
-        super().__init__(full.board, full.label)
+    def __init__(self, full: Adjudicator, least_reads: int) -> None:
+        super().__init__(full.board, full.settings, full.label)
         self.spent = Spent(0, 0)  # On scores, in this process.
         self._full = full
         self._least_reads = least_reads
         self._adjacency = Adjacency(full.board)
         degree = int(np.bincount(self._adjacency.ends.ravel()).max())
-        self._chances = lru_cache(_KEPT_COOLINGS)(partial(_chances, full.settings, degree))
+        self._chances = lru_cache(_KEPT_COOLINGS)(partial(_chances, full.settings.betas, degree))
         self._lock = threading.Lock()
 
     @property
     def identity(self) -> dict[str, Any]:
         return self._full.identity | {"least_reads": self._least_reads, "epsilon": self.board.epsilon}
 
-    def scores(self, colourings: Array) -> Scores:
-        return self.scores_for(colourings, self._own_owners(colourings))
-
-    def scores_for(self, colourings: Array, owners: Array) -> Scores:
+    def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
         colourings = self.checked(colourings)
+        owners = self.owners_of(colourings, owners)
         findings = self._screen(colourings, owners)[0]
         scores, errors = findings.scores / SCORE_UNIT, findings.errors / SCORE_UNIT
         doubted = np.flatnonzero(~findings.clear)
         if len(doubted):
-            scores[doubted], errors[doubted] = self._full.scores_for(colourings[doubted], owners[doubted])
-        reads = READS_PER_WORD * int(findings.words.sum()) + len(doubted) * self._full.settings.reads
+            scores[doubted], errors[doubted] = self._full.scores(colourings[doubted], owners[doubted])
+        reads = READS_PER_WORD * int(findings.words.sum()) + len(doubted) * self.settings.reads
         with self._lock:
             self.spent = Spent(self.spent.boards + len(colourings), self.spent.reads + reads)
         return Scores(scores, errors)
 
-    def adjudicate(self, colourings: Array) -> Adjudication:
-        return self.adjudicate_for(colourings, self._own_owners(colourings))
-
-    def adjudicate_for(self, colourings: Array, owners: Array) -> Adjudication:
+    def adjudicate(self, colourings: Array, owners: Array | None = None) -> Adjudication:
         colourings = self.checked(colourings)
+        owners = self.owners_of(colourings, owners)
         count, vertices = len(colourings), self.board.vertices
         result = Adjudication(np.empty(count), np.empty(count), np.empty((count, vertices, vertices)))
         doubted = np.ones(count, np.bool_)
@@ -122,17 +115,14 @@ class Screened(Adjudicator):
                     findings.errors[0] / SCORE_UNIT,
                 )
                 result.correlations[row] = self._correlations(colouring, words)
-        for whole, part in zip(result, self._full.adjudicate_for(colourings[doubted], owners[doubted]), strict=True):
+        for whole, part in zip(result, self._full.adjudicate(colourings[doubted], owners[doubted]), strict=True):
             whole[doubted] = part
         return result
 
     def reads(self, colouring: Array) -> Array:
         colourings = self.checked(np.asarray(colouring)[None])
-        findings, words = self._screen(colourings, self._own_owners(colourings))
+        findings, words = self._screen(colourings, self.owners_of(colourings, None))
         return _spins(words) if findings.clear[0] else self._full.reads(colouring)
-
-    def _own_owners(self, colourings: Array) -> Array:
-        return np.tile((self.board.red, self.board.blue), (*np.shape(colourings)[:1], 1))
 
     def _correlations(self, colouring: Array, words: Array) -> Array:
         spins = _spins(words).astype(np.float32)  # Sums of under 2^24 signs are exact.
@@ -142,7 +132,7 @@ class Screened(Adjudicator):
 
     @cached_property
     def _plan(self) -> _Plan:
-        settings = self._full.settings
+        settings = self.settings
         least = self._least_reads // READS_PER_WORD
         doublings = (settings.reads // (2 * self._least_reads)).bit_length() - 1
         edges = self._adjacency.signed(np.arange(1, len(self.board.edges) + 1))
@@ -151,7 +141,7 @@ class Screened(Adjudicator):
 
     def _screen(self, colourings: Array, owners: Array) -> tuple[_Findings, Array]:
         """Also returns the reads of one of the boards, uint64 [words, vertices]."""
-        plan, settings, count, vertices = self._plan, self._full.settings, len(colourings), self.board.vertices
+        plan, settings, count, vertices = self._plan, self.settings, len(colourings), self.board.vertices
         couplings = np.ascontiguousarray(COUPLING_OF_COLOUR[colourings])
         owners = np.array(owners, np.int64, order="C")
         findings = _Findings(*(np.zeros(count, kind) for kind in (np.int64, np.int64, np.int64, np.bool_)))
@@ -171,8 +161,8 @@ class Screened(Adjudicator):
         return findings, words[: findings.words[-1] if count else 0]
 
 
-def _chances(settings: "SaSettings", degree: int, coupled_edges: int) -> Array:
-    return uphill_chances(settings.betas(coupled_edges), degree)
+def _chances(betas: Callable[[int], Array], degree: int, coupled_edges: int) -> Array:
+    return uphill_chances(betas(coupled_edges), degree)
 
 
 def _spins(words: Array) -> Array:

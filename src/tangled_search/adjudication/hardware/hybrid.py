@@ -1,7 +1,7 @@
 """Rose's way to spend few hardware calls: ask the costly adjudicator only near a draw line."""
 
 import threading
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -11,7 +11,8 @@ from tangled_search.adjudication.classes.by_class import ClassAdjudicator
 from tangled_search.adjudication.classes.classifier import COLOUR_OF_COUPLING, COUPLING_OF_COLOUR, classifier_for
 from tangled_search.adjudication.hardware.paid import CallsExhaustedError, CapSettings, Paid
 from tangled_search.adjudication.memory import BoundedCache
-from tangled_search.adjudication.referees.referee import ScoreBook
+from tangled_search.adjudication.referees.score_book import ScoreBook
+from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
@@ -23,8 +24,6 @@ MAX_BAND = 4096
 
 _MAX_COVER_VERTICES = 12  # `cover=class` looks at all 2^(vertices - 1) gauges of every image of a board.
 _COVER_CACHE_BYTES = 32_000_000
-
-Results = TypeVar("Results", Scores, Adjudication)
 
 
 class HybridSettings(CapSettings):
@@ -60,10 +59,7 @@ class Hybrid(Adjudicator):
     costly = True
 
     def __init__(self, board: Board, settings: HybridSettings, label: str) -> None:
-        from tangled_search.adjudication.registry import make_adjudicator  # The registry lists this class.
-
-        super().__init__(board, label)
-        self.settings = settings
+        super().__init__(board, settings, label)
         self._cheap = make_adjudicator({"name": "sa", **settings.cheap}, board)
         self._costly = _behind_store(make_adjudicator({"name": "qpu", **settings.costly}, board), settings, label)
         if self._cheap.costly:
@@ -106,36 +102,26 @@ class Hybrid(Adjudicator):
 
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         colourings = self.checked(colourings)
-        sent = self._is_sent(colourings, None if owners is None else self._cheap.scores_for(colourings, owners).scores)
+        sent = self._is_sent(colourings, None if owners is None else self._cheap.scores(colourings, owners).scores)
         quote = self._costly.price(
             colourings[sent], None if owners is None else owners[sent], correlations=correlations
         )
         return {"in_band": int(sent.sum()), **quote}
 
-    def scores(self, colourings: Array) -> Scores:
-        return self._decide(self.checked(colourings), Scores)
+    def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
+        return Scores(*self._decide(self.checked(colourings), owners, correlations=False))
 
-    def adjudicate(self, colourings: Array) -> Adjudication:
-        return self._decide(self.checked(colourings), Adjudication)
-
-    def scores_for(self, colourings: Array, owners: Array) -> Scores:
-        return self._decide(self.checked(colourings), Scores, owners)
-
-    def adjudicate_for(self, colourings: Array, owners: Array) -> Adjudication:
-        return self._decide(self.checked(colourings), Adjudication, owners)
+    def adjudicate(self, colourings: Array, owners: Array | None = None) -> Adjudication:
+        return Adjudication(*self._decide(self.checked(colourings), owners, correlations=True))
 
     def reads(self, colouring: Array) -> Array:
         sent = self._is_sent(self.checked(np.asarray(colouring)[None]), None)[0]
         return (self._costly if sent else self._cheap).reads(colouring)
 
-    def _decide(self, colourings: Array, kind: type[Results], owners: Array | None = None) -> Results:
-        correlations = "correlations" in kind._fields
-
-        def ask(adjudicator: Adjudicator, rows: Array) -> Any:
-            if owners is not None:
-                method = adjudicator.adjudicate_for if correlations else adjudicator.scores_for
-                return method(colourings[rows], owners[rows])
-            return (adjudicator.adjudicate if correlations else adjudicator.scores)(colourings[rows])
+    def _decide(self, colourings: Array, owners: Array | None, *, correlations: bool) -> tuple[Array, ...]:
+        def ask(adjudicator: Adjudicator, rows: Array) -> Scores | Adjudication:
+            method = adjudicator.adjudicate if correlations else adjudicator.scores
+            return method(colourings[rows], None if owners is None else owners[rows])
 
         everything = np.arange(len(colourings))
         if self.settings.band == "all" and self.settings.on_exhausted == "error":

@@ -37,7 +37,7 @@ class Paid(ClassAdjudicator):
     costly = True
 
     def __init__(self, method: ClassAdjudicator, max_calls: int | None, *, use_gauge: bool = True) -> None:
-        super().__init__(method.board, method.label)
+        super().__init__(method.board, method.settings, method.label)
         self.method = method
         self.max_calls = max_calls
         self.calls_hardware = method.calls_hardware
@@ -69,10 +69,7 @@ class Paid(ClassAdjudicator):
     def classifier(self) -> Classifier:
         return classifier_for(self.board, self._use_gauge)
 
-    def scores(self, colourings: Array) -> Scores:
-        return self.scores_for(colourings, None)
-
-    def scores_for(self, colourings: Array, owners: Array | None) -> Scores:
+    def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
         colourings = self.checked(colourings)
         results = np.zeros((2, len(colourings)))
         rows = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in self._undecided(colourings, owners))])

@@ -63,9 +63,8 @@ class Qpu(ClassAdjudicator):
     sampled = True
 
     def __init__(self, board: Board, settings: QpuSettings, label: str) -> None:
-        super().__init__(board, label)
+        super().__init__(board, settings, label)
         require_room(board, settings.reads)
-        self.settings = settings
         self._anneal_ns = float(settings.anneal_ns or board.anneal_ns)
         self._stand_in = None if settings.sampler is None else SamplerSource(settings.sampler, settings.key, label)
         self.calls_hardware = self._stand_in is None or self._stand_in.is_cloud

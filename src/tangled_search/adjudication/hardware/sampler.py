@@ -1,7 +1,6 @@
 """Any dimod sampler as an adjudicator."""
 
 import json
-import threading
 import uuid
 from collections.abc import Iterator
 from functools import cached_property, partial
@@ -12,7 +11,7 @@ from pydantic import Field, create_model
 from tangled_search.adjudication.base import Adjudicator
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
 from tangled_search.adjudication.classes.measurements import CountedReads
-from tangled_search.adjudication.classical.dimod_models import ising_model, read_spins
+from tangled_search.adjudication.classical.dimod_models import OCEAN_SEEDS, ising_model, one_at_a_time, read_spins
 from tangled_search.adjudication.classical.sa import MAX_READS, require_room
 from tangled_search.adjudication.hardware.paid import CapSettings, Paid
 from tangled_search.adjudication.hardware.solver import without_tokens
@@ -21,11 +20,6 @@ from tangled_search.core.progress import notice
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.user_code import import_class
 from tangled_search.games.tangled.board import Board
-
-OCEAN_SEEDS = 2**31
-
-# Ocean's compiled samplers keep their random state in globals, so two threads would disturb each other's reads.
-one_at_a_time = threading.RLock()
 
 
 class _Keys(CapSettings):
@@ -84,9 +78,8 @@ class DimodSampler(ClassAdjudicator):
     sampled = True
 
     def __init__(self, board: Board, settings: _Keys, label: str) -> None:
-        super().__init__(board, label)
+        super().__init__(board, settings, label)
         require_room(board, settings.reads)
-        self.settings = settings
         self._source = SamplerSource(getattr(settings, "class"), settings.key, label)
         self._options = {key: _read_value(value) for key, value in settings.options.items()}
         self.calls_hardware = settings.hardware or self._source.is_cloud

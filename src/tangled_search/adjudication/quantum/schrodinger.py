@@ -43,7 +43,7 @@ class Schrodinger(ComponentAdjudicator):
     depends_on_whole_board = False
 
     def __init__(self, board: Board, settings: SchrodingerSettings, label: str) -> None:
-        super().__init__(board, label)
+        super().__init__(board, settings, label)
         self.anneal = Anneal(load_schedule(settings.schedule), float(settings.anneal_ns or board.anneal_ns), settings.d)
         self.tolerance = settings.tolerance
 

@@ -1,88 +1,56 @@
-"""Tangled's referee: an adjudicator behind a whole table, or behind a cache where a table is out of reach."""
+"""Tangled's referee, and referees from specs."""
 
 import threading
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, cast
+from weakref import WeakValueDictionary
 
 import numpy as np
 
-from tangled_search.adjudication.base import Adjudication, Adjudicator, millionths
-from tangled_search.adjudication.memory import RecentScores
-from tangled_search.adjudication.tables.table import is_worth_tabulating, table_indices, whole_table
+from tangled_search.adjudication.base import Adjudicator, millionths
+from tangled_search.adjudication.referees.influence_book import InfluenceBook
+from tangled_search.adjudication.referees.score_book import ScoreBook
+from tangled_search.adjudication.registry import ADJUDICATORS, default_judge, make_adjudicator
+from tangled_search.adjudication.tables.table import table_cache_key
 from tangled_search.core.arrays import Array
-from tangled_search.core.workers import uncharged
-from tangled_search.games.base import Outcomes, Referee
-from tangled_search.games.tangled.game import AnyTangled, Tangled
-from tangled_search.games.tangled.rules import GREY, SCORE_UNIT, UNKNOWN_SCORE, TangledRules
+from tangled_search.core.errors import InputError
+from tangled_search.core.seeds import fingerprint
+from tangled_search.core.specs import Spec, SpecLike, merge_options
+from tangled_search.core.storage.files import cache_folder
+from tangled_search.games.base import Game, Outcomes, Referee, Ruling
+from tangled_search.games.rules import Rules
+from tangled_search.games.tangled.game import AnyTangled
+from tangled_search.games.tangled.rules import SCORE_UNIT
 
-_CACHE_BYTES = 128_000_000
-_MAX_PARTIAL_TABLE_EDGES = 15  # 57 MB
+_CLASSICAL = ("sa", "sa-exact")
+_MAX_SIMULATED_VERTICES = 12  # Beyond this a player would be kept waiting for an opinion that was not asked for.
 
-
-class ScoreBook:
-    """The scores that an adjudicator has given, in millionths. Referees with equal adjudicators share one."""
-
-    def __init__(self, adjudicator: Adjudicator, workers: int | None) -> None:
-        self.adjudicator = adjudicator
-        self.workers = workers
-        self._table: Array | None = None
-        self._lock = threading.Lock()
-        self._recent = RecentScores(_CACHE_BYTES)
-
-    @property
-    def table(self) -> Array:
-        """For `TangledRules`: whole, or filled in as boards are asked for, or empty if the board is large."""
-        if self._table is None:
-            with uncharged(), self._lock:
-                if self._table is None:
-                    self._table = self._make_table()
-        return self._table
-
-    def look_up(self, colourings: Array) -> Array:
-        """int64 [boards]. Those not known yet are adjudicated in one batch."""
-
-        def adjudicate(rows: Array) -> Array:
-            return millionths(self.adjudicator.scores(colourings[rows]).scores)
-
-        table = self.table
-        if not len(table):
-            return self._recent.look_up(np.maximum(colourings, GREY), adjudicate)
-        indices = table_indices(colourings)
-        scores = table[indices].astype(np.int64)
-        missing = np.flatnonzero(scores == UNKNOWN_SCORE)
-        if len(missing):
-            table[indices[missing]] = scores[missing] = adjudicate(missing)
-        return scores
-
-    def _make_table(self) -> Array:
-        if is_worth_tabulating(self.adjudicator):
-            return whole_table(self.adjudicator, self.workers).scores
-        edges = len(self.adjudicator.board.edges)
-        return np.full(3**edges if edges <= _MAX_PARTIAL_TABLE_EDGES else 0, UNKNOWN_SCORE, np.int32)
+# Referees with equal adjudicators share one, and so its cap on calls, and share the scores that it has given.
+_adjudicators: WeakValueDictionary[str, Adjudicator] = WeakValueDictionary()
+_books: WeakValueDictionary[tuple[str, bool], ScoreBook] = WeakValueDictionary()
+_sharing = threading.Lock()
 
 
-def adjudicate_states(adjudicator: Adjudicator, game: AnyTangled, states: Array) -> Adjudication:
-    """For the board's owners, or for those that each state has claimed."""
-    if isinstance(game, Tangled):
-        return adjudicator.adjudicate(game.colourings(states))
-    return adjudicator.adjudicate_for(game.colourings(states), game.owners(states))
-
-
-class AnyTangledReferee(Referee):
-    """What the referee for fixed owners shares with the one for claimed vertices."""
-
+class TangledReferee(Referee):
     game: AnyTangled
+    spec: dict[str, Any]
 
-    def __init__(self, game: AnyTangled, book: ScoreBook, spec: dict[str, Any], label: str) -> None:
+    def __init__(self, game: AnyTangled, spec: Spec, workers: int | None) -> None:
         super().__init__(game)
-        self.adjudicator = book.adjudicator
-        self.workers = book.workers
-        self.spec = spec  # The name and the keys that were given, on which another spec can build.
-        self._book = book  # While it is held, referees with equal adjudicators share one, and so its cap on calls.
-        self._label = label
-
-    @property
-    def label(self) -> str:
-        return self._label
+        made = make_adjudicator(spec, game.board)
+        if not (game.fixed_owners or made.allows_claims):
+            raise InputError(
+                f"{spec.text!r} cannot judge vertices=free: a table of scores, and cover=class, assume the board's own "
+                "owners. Choose another adjudicator."
+            )
+        key = fingerprint([str(cache_folder()), game.board.identity, made.identity, made.limits])
+        with _sharing:
+            self.adjudicator = shared = _adjudicators.setdefault(key, made)
+            book = (ScoreBook if game.fixed_owners else InfluenceBook)(shared, workers)
+            self._book = _books.setdefault((key, game.fixed_owners), book)
+        self.label, self.spec, self.workers = spec.text, {"name": spec.name, **spec.options}, self._book.workers
+        self.costly, self.calls_hardware = shared.costly, shared.calls_hardware
+        self.table_key = table_cache_key(shared) if game.fixed_owners else None
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -92,18 +60,66 @@ class AnyTangledReferee(Referee):
     def usage(self) -> dict[str, Any]:
         return self.adjudicator.usage
 
-
-class TangledReferee(AnyTangledReferee):
-    game: Tangled
-
     @property
     def instant(self) -> bool:
-        return is_worth_tabulating(self.adjudicator)
+        return self._book.is_whole
 
     @property
-    def rules(self) -> TangledRules:
+    def rules(self) -> Rules:
         return self.game.rules_with(self._book.table)
 
     def outcomes(self, states: Array) -> Outcomes:
-        scores = self._book.look_up(self.game.colourings(states))
+        scores = self._book.scores(self.game, states)
         return Outcomes(self.game.results(scores).astype(np.float64), scores / SCORE_UNIT)
+
+    def rulings(self, state: Array) -> list[Ruling]:
+        """Its own, and then that of SA, or of a quantum judge where one is quick."""
+        game, judges = self.game, {self.label: self.adjudicator}
+        if self.adjudicator.name not in _CLASSICAL:
+            judges["sa"] = make_adjudicator("sa", game.board)
+        elif game.board.vertices <= _MAX_SIMULATED_VERTICES:
+            judges["schrodinger"] = make_adjudicator("schrodinger", game.board)
+        boards = game.colourings(state[None]), game.claims(state[None])
+        found = {label: judge.adjudicate(*boards) for label, judge in judges.items()}
+        return [
+            Ruling(label, game.results(millionths(each.scores))[0], float(each.scores[0]), each.influence[0])
+            for label, each in found.items()
+        ]
+
+
+def make_referee(
+    game: Game, spec: SpecLike | None = None, *, default: Referee | None = None, workers: int | None = None
+) -> Referee:
+    """A referee for `game` that asks the adjudicator `spec`.
+
+    With no spec it is `default`, or `sa` if that would call hardware, or the board's default judge. A mapping with
+    no name changes some keys of that choice. `workers` build its table, when that is first needed.
+    """
+    if not game.adjudicated:
+        if spec is not None:
+            raise InputError(f"The rules of {game.label} say who wins, so it takes no judge or adjudicator.")
+        return default or Referee(game)
+    tangled = cast(AnyTangled, game)
+    if hasattr(spec, "sample"):
+        raise InputError("A dimod sampler judges through a spec: {'name': 'sampler', 'class': SAMPLER, 'key': NAME}.")
+    if spec is None or (isinstance(spec, Mapping) and "name" not in spec):
+        base = (default and default.spec) or {"name": default_judge(tangled.board)}
+        if default is not None and default.calls_hardware:
+            base = {"name": "sa"}
+        elif default is not None and not spec:
+            return default
+        spec = merge_options(base, spec or {})
+    return TangledReferee(tangled, ADJUDICATORS.parse(spec), workers)
+
+
+def tangled_referee(referee: Referee, *, for_table: bool = False) -> TangledReferee:
+    """For the commands that only Tangled has."""
+    require_adjudicated(referee.game, for_table=for_table)
+    return cast(TangledReferee, referee)
+
+
+def require_adjudicated(game: Game, *, for_table: bool = False) -> AnyTangled:
+    tangled = AnyTangled.of(game, f"Only Tangled boards are adjudicated, and {game.label} is not one.")
+    if for_table and not tangled.fixed_owners:
+        raise InputError(f"A table holds the scores of fixed owners. Leave vertices=free out of {game.label!r}.")
+    return tangled

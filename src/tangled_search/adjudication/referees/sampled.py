@@ -5,18 +5,10 @@ from typing import Any, cast
 
 import numpy as np
 
-from tangled_search.adjudication.base import Scores, millionths
+from tangled_search.adjudication.base import millionths
 from tangled_search.adjudication.memory import BoundedCache
-from tangled_search.adjudication.referees.free_referee import FreeReferee
-from tangled_search.adjudication.referees.referee import TangledReferee
-from tangled_search.adjudication.registry import ADJUDICATORS, make_referee
-from tangled_search.adjudication.tables.table import (
-    FRAGILE_STANDARD_ERRORS,
-    Table,
-    is_worth_tabulating,
-    table_indices,
-    whole_table,
-)
+from tangled_search.adjudication.referees.referee import TangledReferee, make_referee, tangled_referee
+from tangled_search.adjudication.tables.table import FRAGILE_STANDARD_ERRORS, Table, table_indices, whole_table
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.workers import uncharged
@@ -28,27 +20,25 @@ from tangled_search.games.tangled.rules import SCORE_UNIT
 
 _CACHE_BYTES = 128_000_000
 
-_Adjudicated = TangledReferee | FreeReferee
-
 
 def with_reads(referee: Referee, samples: int | None) -> Referee:
     """`referee`, with its adjudicator taking `samples` reads of each board. An exact one has no use for them."""
-    if samples is None or not isinstance(referee, _Adjudicated) or not referee.adjudicator.sampled:
+    if samples is None or not referee.game.adjudicated or not (own := tangled_referee(referee)).adjudicator.sampled:
         return referee
-    if not _takes_reads(referee):
-        raise InputError(f"samples cannot apply to {referee.label!r}. Set the reads of the adjudicators inside it.")
+    if not _takes_reads(own):
+        raise InputError(f"samples cannot apply to {own.label!r}. Set the reads of the adjudicators inside it.")
     if samples < 2:
-        raise InputError(f"samples=1 gives {referee.label!r} no standard error. Use at least 2.")
-    if referee.spec.get("reads") == samples:
-        return referee
-    return make_referee(referee.game, referee.spec | {"reads": samples}, workers=getattr(referee, "workers", None))
+        raise InputError(f"samples=1 gives {own.label!r} no standard error. Use at least 2.")
+    if own.spec.get("reads") == samples:
+        return own
+    return make_referee(own.game, own.spec | {"reads": samples}, workers=own.workers)
 
 
 def sampling_referee(referee: Referee, samples: int | None) -> Referee:
     """What a Monte-Carlo player believes of finished games, or `referee` itself where there is nothing to sample."""
-    if isinstance(referee, _Adjudicated):
-        referee = with_reads(referee, samples)
-        return DoubtingReferee(referee) if isinstance(referee, _Adjudicated) and _takes_reads(referee) else referee
+    if referee.game.adjudicated:
+        own = tangled_referee(with_reads(referee, samples))
+        return DoubtingReferee(own) if _takes_reads(own) else own
     if samples is None or (rules := referee.game.sampling_rules(samples)) is None:
         return referee
     return DrawingReferee(referee, rules, samples)
@@ -58,13 +48,13 @@ def ordering_referee(referee: Referee, samples: int | None) -> Referee:
     """What values a solver's playouts, which only order its moves. With no `samples` it is `referee` itself."""
     if samples is None:
         return referee
-    if isinstance(referee, _Adjudicated) and referee.adjudicator.costly:
+    if referee.costly:
         raise InputError(f"A solver's samples would pay {referee.label!r} twice for each board. Leave them out.")
     return sampling_referee(referee, samples)
 
 
-def _takes_reads(referee: _Adjudicated) -> bool:
-    return referee.adjudicator.sampled and "reads" in ADJUDICATORS[referee.spec["name"]].settings_class.model_fields
+def _takes_reads(referee: TangledReferee) -> bool:
+    return referee.adjudicator.sampled and hasattr(referee.adjudicator.settings, "reads")
 
 
 class DrawingReferee(Referee):
@@ -89,14 +79,11 @@ class DoubtingReferee(Referee):
 
     game: AnyTangled
 
-    def __init__(self, sampled: _Adjudicated) -> None:
+    def __init__(self, sampled: TangledReferee) -> None:
         super().__init__(sampled.game)
+        self.label = sampled.label
         self._sampled = sampled
         self._recent = BoundedCache[tuple[int, int]](_CACHE_BYTES)
-
-    @property
-    def label(self) -> str:
-        return self._sampled.label
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -129,7 +116,7 @@ class DoubtingReferee(Referee):
     @cached_property
     def _table(self) -> Table | None:
         sampled = self._sampled
-        if isinstance(sampled, TangledReferee) and is_worth_tabulating(sampled.adjudicator):
+        if self.game.fixed_owners and sampled.instant:
             return whole_table(sampled.adjudicator, sampled.workers)
         return None
 
@@ -142,13 +129,8 @@ class DoubtingReferee(Referee):
         known = [self._recent.get(key) for key in keys]
         measured = np.array([pair or (0, 0) for pair in known], np.int64).reshape(-1, 2)
         if missing := [row for row, pair in enumerate(known) if pair is None]:
-            measured[missing] = millionths(np.column_stack(self._adjudicate(states[missing])))
+            boards = self.game.colourings(states[missing]), self.game.claims(states[missing])
+            measured[missing] = millionths(np.column_stack(self._sampled.adjudicator.scores(*boards)))
             for row in missing:
                 self._recent.put(keys[row], (int(measured[row, 0]), int(measured[row, 1])), len(keys[row]))
         return measured[:, 0], measured[:, 1]
-
-    def _adjudicate(self, states: Array) -> Scores:
-        adjudicator, colourings = self._sampled.adjudicator, self.game.colourings(states)
-        if isinstance(self._sampled, FreeReferee):
-            return adjudicator.scores_for(colourings, self.game.owners(states))
-        return adjudicator.scores(colourings)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tangled_search.adjudication.base import Adjudication, Adjudicator, Scores
+from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.adjudication.tables.portable_table import PortableTable
 from tangled_search.adjudication.tables.table import (
     FRAGILE_STANDARD_ERRORS,
@@ -39,11 +40,10 @@ class OwnTable(Tabulated):
 
     name = "table"
     settings_class = OwnTableSettings
+    allows_claims = False
 
     def __init__(self, board: Board, settings: OwnTableSettings, label: str) -> None:
-        from tangled_search.adjudication.registry import make_adjudicator  # The registry lists this class.
-
-        super().__init__(board, label)
+        super().__init__(board, settings, label)
         fallback = None if settings.fallback is None else make_adjudicator(settings.fallback, board)
         path = _locate(settings.path)
         self._table = _read(path, path.stat().st_mtime_ns, path.stat().st_size, board)
@@ -76,10 +76,10 @@ class OwnTable(Tabulated):
         colourings = self.checked(colourings)
         return self._fallback.price(colourings[self._table.find(colourings) < 0], correlations=correlations)
 
-    def scores(self, colourings: Array) -> Scores:
+    def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
         return self._fill(colourings, Scores(*np.empty((2, len(colourings)))))
 
-    def adjudicate(self, colourings: Array) -> Adjudication:
+    def adjudicate(self, colourings: Array, owners: Array | None = None) -> Adjudication:
         """A table holds no correlations, so those of its own boards are NaN."""
         boards, vertices = len(colourings), self.board.vertices
         unknown = np.tile(np.where(np.eye(vertices), 0.0, np.nan), (boards, 1, 1))

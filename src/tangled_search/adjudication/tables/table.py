@@ -21,7 +21,7 @@ from tangled_search.core.storage.files import write_json
 from tangled_search.core.units import format_bytes, format_seconds
 from tangled_search.core.workers import run_blocks, uncharged
 from tangled_search.games.tangled.board import Board
-from tangled_search.games.tangled.game import AnyTangled, Tangled
+from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.games.tangled.rules import GREY, MAX_TABLE_EDGES
 from tangled_search.games.tangled.symmetry import automorphisms, edge_images
 
@@ -112,7 +112,7 @@ def is_worth_tabulating(adjudicator: Adjudicator) -> bool:
     return is_cached("tables", _key(adjudicator)) or _seconds(adjudicator) <= _MAX_UNASKED_SECONDS
 
 
-def summarise(game: Tangled, table: Table) -> Summary:
+def summarise(game: AnyTangled, table: Table) -> Summary:
     red = blue = fragile = 0
     for rows in _slices(len(table.scores)):
         results = game.results(table.scores[rows])

@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee
-from tangled_search.games.tangled.game import AnyTangled, Tangled
 
 
 class Turn:
@@ -58,14 +58,12 @@ class Position:
     @property
     def edges(self) -> dict[tuple[int, int], int]:
         """Tangled only: each edge's colour, 0 (uncoloured), 1 (grey), 2 (green) or 3 (purple), by vertex indices."""
-        game = self._tangled("edges")
-        return dict(zip(game.board.edges, game.colourings(self._states)[0].tolist(), strict=True))
+        return self._detail("edges")
 
     @property
     def owners(self) -> tuple[int | None, int | None]:
         """Tangled only: the indices of red's and blue's vertices, or None for one that is not claimed yet."""
-        red, blue = (None if at < 0 else at for at in self._tangled("owners").owners(self._states)[0].tolist())
-        return red, blue
+        return self._detail("owners")
 
     @property
     def rng(self) -> np.random.Generator:
@@ -123,17 +121,17 @@ class Position:
     def _outcome(self, player: int) -> tuple[float, float]:
         if player not in (0, 1):
             raise InputError(f"A player is 0 or 1, not {player!r}.")
-        if not isinstance(self._game, Tangled) and not self.is_over:
+        if not self._game.scored_early and not self.is_over:
             raise InputError(f"In {self._game.label}, only a finished game has a result and a score.")
         self._turn.evaluations += 1
         results, scores = self._turn.referee.outcomes(self._states)
         sign = 1 - 2 * player
         return sign * float(results[0]) + 0.0, sign * float(scores[0]) + 0.0  # Adding 0 turns -0.0 into 0.0.
 
-    def _tangled(self, what: str) -> AnyTangled:
-        if not isinstance(self._game, AnyTangled):
-            raise InputError(f"Only Tangled's positions have {what}, and this game is {self._game.label}.")
-        return self._game
+    def _detail(self, name: str) -> Any:
+        if name not in (details := self._game.details(self._states[0])):
+            raise InputError(f"Only Tangled's positions have {name}, and this game is {self._game.label}.")
+        return details[name]
 
 
 class Player(ABC):

@@ -3,7 +3,6 @@
 from typing import Any, Protocol, runtime_checkable
 
 from tangled_search.agents.own.player import Player, Position
-from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game
 from tangled_search.games.tangled.board import Board, named_boards
 from tangled_search.games.tangled.game import Tangled
@@ -55,9 +54,7 @@ class SnowdropPlayer(Player):
 
 
 def require_fixed_owners(game: Game) -> Tangled:
-    if not isinstance(game, Tangled):
-        raise InputError(f"Snowdrop knows only Tangled with fixed owners, which {game.label} is not.")
-    return game
+    return Tangled.of(game, f"Snowdrop knows only Tangled with fixed owners, which {game.label} is not.")
 
 
 def _graph_id(board: Board) -> int:

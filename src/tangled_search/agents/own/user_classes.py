@@ -4,20 +4,12 @@ import inspect
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from importlib.metadata import entry_points
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.seeds import fingerprint
-
-ENTRY_POINT_GROUP = "tangled_search.agents"
-
-
-def installed_agents() -> dict[str, str]:
-    """The class behind each agent that another package has registered. Nothing is imported."""
-    return {point.name.lower(): f"{point.module}:{point.attr}" for point in entry_points(group=ENTRY_POINT_GROUP)}
 
 
 def arguments_for(kind: type, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,8 +13,8 @@ from typing import Any
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
 from tangled_search.adjudication.classes.measurements import Measurement
 from tangled_search.adjudication.classes.orbits import Estimate, Orbits
-from tangled_search.adjudication.referees.referee import AnyTangledReferee, TangledReferee
-from tangled_search.adjudication.tables.table import is_worth_tabulating, table_cache_key, whole_table
+from tangled_search.adjudication.referees.referee import tangled_referee
+from tangled_search.adjudication.tables.table import whole_table
 from tangled_search.agents.base import Agent, consult
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.own.python import PythonAgent
@@ -23,7 +23,6 @@ from tangled_search.arena.cluster.connection import Connection
 from tangled_search.arena.cluster.recipes import Recipe, RecipeWriter, player_from, referee_from, trainee_from
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.stats.records import Block, PlayedBlock
-from tangled_search.arena.stored_game import describe_game
 from tangled_search.core.arrays import Array
 from tangled_search.core.progress import notice, task
 from tangled_search.core.storage.cache import is_cached
@@ -46,11 +45,10 @@ class ClusterRunner(Runner):
         self._notice_once = cache(notice)
 
     def tabulate(self, referee: Referee, *, always: bool = False) -> None:
-        if isinstance(referee, TangledReferee) and isinstance(local := referee.adjudicator, ClassAdjudicator):
-            key = table_cache_key(local)
-            if key is not None and not is_cached("tables", key) and (always or is_worth_tabulating(local)):
-                recipe = RecipeWriter(self._offer).referee(referee)
-                whole_table(_RemoteClasses(local, self._connection, recipe), self.threads)
+        if referee.table_key is not None and not is_cached("tables", referee.table_key) and (always or referee.instant):
+            recipe = RecipeWriter(self._offer).referee(referee)
+            local: Any = tangled_referee(referee).adjudicator
+            whole_table(_RemoteClasses(local, self._connection, recipe), self.threads)
 
     def prepare(self, agents: Sequence[Agent[Any]]) -> None:
         for agent in agents:
@@ -82,7 +80,7 @@ class ClusterRunner(Runner):
     def _train(self, agent: LearnedAgent[Any]) -> None:
         if is_cached("models", agent.training_identity):
             return
-        referees = [referee for referee in (agent.training_referee, agent.late_referee) if referee is not None]
+        referees = [referee for referee in agent.rewards if referee is not None]
         if not self._can_travel(agent, referees, "trains"):
             with self._local:
                 agent.prepare()
@@ -100,9 +98,9 @@ class ClusterRunner(Runner):
         agent.prepare(fetch)
 
     def _can_travel(self, agent: Agent[Any], referees: list[Referee], verb: str) -> bool:
-        if any(isinstance(each, AnyTangledReferee) and each.adjudicator.costly for each in referees):
+        if any(each.costly for each in referees):
             reason = "its adjudicator makes costly calls"
-        elif isinstance(agent, PythonAgent) or describe_game(agent.game) is None:
+        elif isinstance(agent, PythonAgent) or agent.game.definition is None:
             reason = "workers do not have your own classes"
         else:
             return True
@@ -114,7 +112,7 @@ class _RemoteClasses(ClassAdjudicator):
     """The same method, with the classes of a table measured by workers."""
 
     def __init__(self, local: ClassAdjudicator, connection: Connection, recipe: Recipe) -> None:
-        super().__init__(local.board, local.label)
+        super().__init__(local.board, local.settings, local.label)
         self.sampled, self.classifier = local.sampled, local.classifier
         self._local, self._connection, self._recipe = local, connection, recipe
 

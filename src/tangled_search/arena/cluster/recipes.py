@@ -7,20 +7,18 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tangled_search.adjudication.referees.referee import AnyTangledReferee
-from tangled_search.adjudication.registry import make_referee
-from tangled_search.adjudication.tables.table import table_cache_key
+from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.adjudication.tables.table_files import TABLE_NAME, imported_path
 from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import make_agent
 from tangled_search.arena.cluster.connection import shipped_file
-from tangled_search.arena.stored_game import describe_game, rebuild_game
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.storage.cache import cached, entry_folder, is_cached
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.storage.run_folder import first_difference
 from tangled_search.games.base import Game, Referee
+from tangled_search.games.registry import rebuild_game
 from tangled_search.nets.model_file import MODEL_FILE
 
 _FILE_KEYS = ("path", "schedule")  # Of adjudicators' specs.
@@ -55,21 +53,21 @@ class RecipeWriter:
 
     def trainee(self, agent: LearnedAgent[Any]) -> Recipe:
         spec = _own_keys(agent)
-        spec["train"]["adjudicator"] = self._adjudicator(agent.training_referee)
-        spec["train"]["late_adjudicator"] = self._adjudicator(agent.late_referee)
+        spec["train"]["adjudicator"] = self._adjudicator(agent.rewards.early)
+        spec["train"]["late_adjudicator"] = self._adjudicator(agent.rewards.late)
         content = {"agent": spec, "label": agent.label, "identity": agent.training_identity}
-        return self._finish(agent.training_referee, content)
+        return self._finish(agent.rewards.early, content)
 
     def _finish(self, referee: Referee, content: dict[str, Any]) -> Recipe:
         game = referee.game
-        content |= {"game": [describe_game(game), game.label], "adjudicator": self._adjudicator(referee)}
+        content |= {"game": [game.definition, game.label], "adjudicator": self._adjudicator(referee)}
         return Recipe(json.dumps(content | {"tables": self._tables}, default=str), tuple(dict.fromkeys(self._files)))
 
     def _adjudicator(self, referee: Referee | None) -> dict[str, Any] | None:
-        if not isinstance(referee, AnyTangledReferee):
+        if referee is None or referee.spec is None:
             return None
         # Another processor could round a score differently, so workers use the client's table rather than their own.
-        key = table_cache_key(referee.adjudicator)
+        key = referee.table_key
         if key is not None and is_cached("tables", key) and all(table["key"] != key for table in self._tables):
             folder = entry_folder("tables", key)
             self._tables.append({"key": key, "files": {name: self._file(folder / name) for name in _TABLE_FILES}})

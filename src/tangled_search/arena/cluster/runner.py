@@ -1,7 +1,6 @@
 """Where a command's work runs: on this machine's threads, or on a cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from copy import copy
 from typing import Any, Self
 
@@ -48,16 +47,3 @@ class Runner:
             if isinstance(agent, LearnedAgent) and agent.settings.model is None:
                 learners.setdefault(fingerprint(agent.training_identity), agent)
         list(run_blocks(train, learners.values(), self.threads))
-
-
-@contextmanager
-def open_runner(cluster: str | None, workers: int) -> Iterator[Runner]:
-    """`cluster` is the address of a Dask scheduler."""
-    if cluster is None:
-        yield Runner(workers)
-        return
-    from tangled_search.arena.cluster.cluster_runner import ClusterRunner
-    from tangled_search.arena.cluster.connection import connect
-
-    with connect(cluster) as connection:
-        yield ClusterRunner(connection, workers)

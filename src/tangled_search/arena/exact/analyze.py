@@ -7,7 +7,6 @@ import numpy as np
 
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result, known
-from tangled_search.arena.exact.mistakes import warn_of_fragility
 from tangled_search.arena.exact.positions import ask, gather_states
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
@@ -82,7 +81,7 @@ def analyze(
         exact, exact_moves = solution.values(positions), solution.move_values(positions)
         regrets = solution.regrets_of(positions, decisions.moves)
         uncertain = solution.uncertain_moves(positions).any(axis=1)
-        warn_of_fragility(context, int(uncertain.sum()), len(positions), "positions' exact move values")
+        context.warn_of_fragility(int(uncertain.sum()), len(positions), "positions' exact move values")
 
     results = []
     for row, (legal, mover) in enumerate(zip(rules.legal(positions), rules.movers(positions), strict=True)):

@@ -7,9 +7,10 @@ import numpy as np
 
 from tangled_search.agents.base import Agent
 from tangled_search.agents.registry import AgentLike, make_agent
-from tangled_search.arena.cluster.runner import Runner, open_runner
+from tangled_search.arena.cluster.choice import open_runner
+from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import AgentInfo, Context, GameLike, Result, whole_number
-from tangled_search.arena.exact.mistakes import RESULT_NAMES, is_critical, warn_of_fragility
+from tangled_search.arena.exact.mistakes import RESULT_NAMES, is_critical
 from tangled_search.arena.exact.positions import ask
 from tangled_search.arena.exact.probability import ProbabilityErrors, probability_errors
 from tangled_search.arena.stats.intervals import wilson_interval
@@ -128,7 +129,7 @@ def audit_positions(
     regrets = solution.regrets_of(states, decisions.moves)
     erred = regrets > 0
     uncertain = solution.uncertain(states) | solution.uncertain(after_states)
-    warn_of_fragility(context, int(uncertain.sum()), len(states), "moves' exact values")
+    context.warn_of_fragility(int(uncertain.sum()), len(states), "moves' exact values")
 
     own_before, own_after = np.sign(signs * before)[erred], np.sign(signs * after)[erred]
     kinds = {

@@ -1,8 +1,5 @@
 """Errors against perfect play. A position is *critical* if some move in it worsens the mover's exact result."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +13,6 @@ from tangled_search.solving.solvers import solution_at_hand
 
 RESULT_NAMES: dict[float, str] = {1: "win", 0: "draw", -1: "loss"}
 
-_COUNTED_WARNING = re.compile(r"([\d,]+) of ([\d,]+) (.* could change, .*)")
 _GAMES_PER_PASS = 5000  # Every legal move of this many positions is held at once.
 
 
@@ -31,29 +27,6 @@ def is_critical(regrets: Array) -> Array:
     return np.count_nonzero(regrets > 0, axis=1) > 0
 
 
-def warn_of_fragility(context: Context, uncertain: int, total: int, what: str) -> None:
-    if uncertain:
-        context.warnings.append(
-            f"{uncertain:,} of {total:,} {what} could change, through boards that lie within "
-            f"the error of {context.judge.label} from a draw line."
-        )
-
-
-def pooled_warnings(texts: Iterable[str]) -> list[str]:
-    """The distinct warnings of many measurements, keeping only the worst of those that differ in their counts."""
-    shares: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
-    for text in texts:
-        if counted := _COUNTED_WARNING.fullmatch(text):
-            uncertain, total = (int(count.replace(",", "")) for count in counted.group(1, 2))
-            shares[counted[3]].append((uncertain / total, text))
-        else:
-            shares[text] = [(0.0, text)]
-    return [
-        max(alike)[1] + (f" That is the worst of {len(alike)} such measurements." if alike[1:] else "")
-        for alike in shares.values()
-    ]
-
-
 def match_errors(context: Context, games: Games, agent_count: int) -> list[MatchErrors | None]:
     """Each agent's errors in the games that it played, or None for each where no solution is at hand."""
     solution = solution_at_hand(context.judge)
@@ -65,7 +38,7 @@ def match_errors(context: Context, games: Games, agent_count: int) -> list[Match
     workers = min(context.workers, len(passes))
     counts = np.sum(list(run_blocks(lambda part: _count(solution, part, agent_count), passes, workers)), axis=0)
     critical, errors, uncertain = counts.tolist()
-    warn_of_fragility(context, sum(uncertain), int(games.decisions.sum()), "moves' exact values")
+    context.warn_of_fragility(sum(uncertain), int(games.decisions.sum()), "moves' exact values")
     return [MatchErrors(met, made, made / met if met else None) for met, made in zip(critical, errors, strict=True)]
 
 

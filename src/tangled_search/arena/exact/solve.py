@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from tangled_search.arena.context import Context, GameLike, Result
-from tangled_search.arena.exact.mistakes import warn_of_fragility
 from tangled_search.arena.exact.positions import gather_states
 from tangled_search.arena.exact.probability import winning_probability
 from tangled_search.core.arrays import Array
@@ -52,7 +51,7 @@ def solve(
     moves = sorted(legal, key=lambda move: (-sign * values[move], -sign * scores.get(move, 0)))
 
     uncertain, uncertain_moves = bool(solution.uncertain(states)[0]), solution.uncertain_moves(states)[0]
-    warn_of_fragility(context, uncertain + int(uncertain_moves.sum()), 1 + len(moves), "values")
+    context.warn_of_fragility(uncertain + int(uncertain_moves.sum()), 1 + len(moves), "values")
     value = float(solution.values(states)[0])
     return SolveResult(
         **context.header(),

@@ -1,7 +1,7 @@
 """What a duel and a tournament share: playing a list of pairings into a log, and what each agent spent."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -14,7 +14,6 @@ from tangled_search.arena.exact.mistakes import MatchErrors, match_errors
 from tangled_search.arena.matches import run_log
 from tangled_search.arena.stats.records import Block, Games, PlayedBlock
 from tangled_search.arena.stats.sprt import SequentialTest
-from tangled_search.arena.stored_game import describe_game
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.storage.run_folder import RunFolder, open_run_folder
@@ -55,13 +54,8 @@ def checked_openings(context: Context, games: int, pairings: int = 1) -> int:
     return -(-whole_number("games", games, 1, MAX_RECORD_BYTES // bytes_per_game) // 2)
 
 
-@contextmanager
-def match_folder(out: PathLike | None, kind: str) -> Iterator[RunFolder | None]:
-    if out is None:
-        yield None
-    else:
-        with open_run_folder(out, kind, run_log.FORMAT) as folder:
-            yield folder
+def match_folder(out: PathLike | None, kind: str) -> AbstractContextManager[RunFolder | None]:
+    return nullcontext() if out is None else open_run_folder(out, kind, run_log.FORMAT)
 
 
 def play_pairings(
@@ -186,7 +180,7 @@ def _claim(folder: RunFolder, match: Match) -> None:
     game = match.judge.game
     if folder.stored is None:
         description = {"game": game.label, "judge": match.judge.label, "version": VERSION, "agents": agents}
-        folder.claim(identity, description | {"game_definition": describe_game(game)})
+        folder.claim(identity, description | {"game_definition": game.definition})
     elif [agent["label"] for agent in folder.stored["agents"]] != [agent.label for agent in match.agents]:
         folder.update({"agents": agents, "identity": identity})
 

@@ -7,7 +7,8 @@ from typing import Any
 from tangled_search.agents.base import Agent
 from tangled_search.agents.registry import AgentLike, make_agents
 from tangled_search.arena.blocks import Match
-from tangled_search.arena.cluster.runner import Runner, open_runner
+from tangled_search.arena.cluster.choice import open_runner
+from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.matches.contest import (
     Side,

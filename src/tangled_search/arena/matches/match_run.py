@@ -13,11 +13,11 @@ from tangled_search.arena.context import AgentInfo, PathLike
 from tangled_search.arena.matches import run_log
 from tangled_search.arena.matches.contest import cpu_seconds_of
 from tangled_search.arena.stats.records import Games
-from tangled_search.arena.stored_game import rebuild_game
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.files import read_text, user_path
 from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE
 from tangled_search.games.base import Game
+from tangled_search.games.registry import rebuild_game
 
 MATCH_KINDS = ("duel", "tournament")
 UNFINISHED = "This run is not finished. These are the games that it has kept so far."

@@ -1,11 +1,12 @@
 """Recorded games under another judge or draw margin, and as CSV."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from tangled_search.adjudication.base import millionths
-from tangled_search.arena.context import Context, Header, PathLike, Result
+from tangled_search.arena.context import Context, PathLike, Result, header
 from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.arena.stats.standings import Standings, anchor_index, standings_of
 from tangled_search.core.errors import InputError
@@ -13,7 +14,6 @@ from tangled_search.core.progress import task
 from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.core.storage.delimited import format_csv
 from tangled_search.core.storage.files import atomic_file, user_path
-from tangled_search.core.version import VERSION
 from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.games.tangled.game import AnyTangled
@@ -53,17 +53,16 @@ def rescore(
     With no `judge` the recorded scores are used, so a new `epsilon` alone calls no adjudicator.
     """
     run = read_match(folder)
-    recorded = run.game
-    if not isinstance(recorded, AnyTangled):
-        raise InputError(f"The rules of {recorded.label} say who wins, so it has no judge or epsilon to change.")
+    refusal = f"The rules of {run.game.label} say who wins, so it has no judge or epsilon to change."
+    recorded = AnyTangled.of(run.game, refusal)
     labels = [agent.label for agent in run.agents]
     anchor = anchor or (run.result or {}).get("anchor")
     anchor_index(labels, anchor)  # Before any costly call.
     game = recorded
     if epsilon is not None:
         Spec("rescore", {"epsilon": epsilon}).settings(TangledSettings)
-        game = type(recorded)(replace(recorded.board, epsilon=float(epsilon)), recorded.label)
-    header, scores = _header(run), run.games.scores
+        game = recorded.changed(epsilon=float(epsilon))
+    shared, scores = _header(run), run.games.scores
     if judge is not None:
         context, states, scores = Context(game, judge, run.seed, workers), run.games.final_states(game), scores.copy()
         with task(f"Scoring with {context.judge.label}", len(states)) as advance:
@@ -71,11 +70,11 @@ def rescore(
                 rows = slice(start, start + _GAMES_PER_PASS)
                 scores[rows] = context.judge.outcomes(states[rows]).scores
                 advance(len(scores[rows]))
-        context.warnings += header["warnings"]
-        header = context.header()
+        context.warnings += shared["warnings"]
+        shared = context.header()
     games = run.games._replace(results=game.results(millionths(scores)).astype(np.float64), scores=scores)
     return RescoreResult(
-        **header,
+        **shared,
         **vars(standings_of(games, labels, game.seats, anchor)),
         epsilon=game.board.epsilon,
         recorded_judge=run.judge,
@@ -115,14 +114,6 @@ def _rows(run: MatchRun, rows: slice) -> list[list[object]]:
     ]
 
 
-def _header(run: MatchRun) -> Header:
-    return Header(
-        game=run.game.label,
-        seats=run.game.seats,
-        judge=run.judge,
-        judge_settings=run.judge_settings,
-        judge_usage={},
-        seed=run.seed,
-        version=VERSION,
-        warnings=[UNFINISHED] if run.result is None else [],
-    )
+def _header(run: MatchRun) -> dict[str, Any]:
+    warnings = [UNFINISHED] if run.result is None else []
+    return header(run.game, run.judge, run.judge_settings, run.seed) | {"warnings": warnings}

@@ -10,7 +10,7 @@ from pydantic import StrictBool, StrictInt
 
 from tangled_search.agents.registry import AgentLike, make_agent, make_agents
 from tangled_search.arena.blocks import Match
-from tangled_search.arena.cluster.runner import open_runner
+from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.matches.contest import (
     Side,

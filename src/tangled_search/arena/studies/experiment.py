@@ -1,6 +1,8 @@
 """A grid of settings, each trained from several seeds and measured by matches and audits."""
 
 import json
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +13,10 @@ import numpy as np
 
 from tangled_search.agents.base import Agent
 from tangled_search.arena.blocks import Match
-from tangled_search.arena.cluster.runner import Runner, open_runner
-from tangled_search.arena.context import PathLike, Result
+from tangled_search.arena.cluster.choice import open_runner
+from tangled_search.arena.cluster.runner import Runner
+from tangled_search.arena.context import Fragility, PathLike, Result
 from tangled_search.arena.exact.audit import audit_agent
-from tangled_search.arena.exact.mistakes import pooled_warnings
 from tangled_search.arena.matches.duel import play_duel
 from tangled_search.arena.matches.run_log import logged_openings
 from tangled_search.arena.stats.intervals import across_seeds, elo, estimate_elo, wilson_interval
@@ -122,7 +124,7 @@ def experiment(
         if folder is not None:
             _claim(folder, plan, measurements)
         done = _measure_all(runner, plan, measurements, None if folder is None else folder.path)
-        warnings = pooled_warnings(text for each in done.values() for text in each.result["warnings"])
+        warnings = pooled_warnings(each.result for each in done.values())
         header = context.header()
         header["seed"], header["warnings"] = plan.settings.seed, warnings
         result = ExperimentResult(
@@ -192,18 +194,36 @@ def _measure(runner: Runner, measurement: Measurement, key: str, folder: Path | 
         match = Match(context.judge, agents, measurement.opening_plies, context.seed)
         out = None if folder is None else folder / MATCHES_FOLDER / key
         result, games = play_duel(context, runner, match, measurement.size, out, None)
-        return _Measured(result.as_dict(), games.distinct_pairs(0))
+        return _Measured(result.as_dict() | {"fragility": context.fragility}, games.distinct_pairs(0))
     path = None if folder is None else folder / AUDITS_FOLDER / f"{key}.json"
     if path is not None and path.exists():
         try:
             stored = json.loads(path.read_bytes())
-            return _Measured({name: stored[name] for name in ("positions", "error_rate", "mean_regret", "warnings")})
+            return _Measured(
+                stored | {key: stored[key] for key in ("positions", "error_rate", "mean_regret", "warnings")}
+            )
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{path} is damaged. Delete it, and that audit will be made again.") from None
     audit = audit_agent(context, runner, solution_for(context.judge), agents[0], measurement.size).as_dict()
+    audit["fragility"] = context.fragility
     if path is not None:
         write_json(path, audit)
     return _Measured(audit)
+
+
+def pooled_warnings(results: Iterable[dict[str, Any]]) -> list[str]:
+    """The distinct warnings of many measurements, keeping only the worst of those that differ in their counts."""
+    texts: dict[str, None] = {}
+    groups: defaultdict[tuple[str, str], list[Fragility]] = defaultdict(list)
+    for result in results:
+        fragility = result.get("fragility") and Fragility(*result["fragility"])
+        texts |= dict.fromkeys(text for text in result["warnings"] if text != str(fragility))
+        if fragility:
+            groups[fragility.what, fragility.judge].append(fragility)
+    for alike in groups.values():
+        worst = max(alike, key=lambda each: each.uncertain / each.total)
+        texts[f"{worst}" + (f" That is the worst of {len(alike)} such measurements." if alike[1:] else "")] = None
+    return list(texts)
 
 
 def _cell(cell: PlannedCell, audits: list[str], matches: list[list[str]], done: dict[str, _Measured]) -> Cell:

@@ -20,9 +20,8 @@ from tangled_search.arena.study_file import StudyFile, StudySettings
 from tangled_search.core.defaults import AUDIT_POSITIONS, MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range, unknown
 from tangled_search.core.seeds import MAX_SEED, fingerprint
-from tangled_search.core.specs import Settings, Spec, format_spec, merge_options, parse_spec
-from tangled_search.games.registry import GAMES
-from tangled_search.games.tangled.specs import board_names
+from tangled_search.core.specs import Settings, Spec, format_spec, merge_options
+from tangled_search.games.registry import parse_game
 from tangled_search.solving.solvers import solution_for
 
 MAX_MEASUREMENTS = 5000
@@ -226,11 +225,7 @@ def _text(value: Any) -> str:
 
 
 def _overridden(spec: Any, part: str, overrides: dict[str, Any]) -> dict[str, Any]:
-    if part == "agent":
-        parsed = parse_agent(spec)
-    else:
-        names = [*GAMES, *board_names()] if part == "game" else list(ADJUDICATORS)
-        parsed = parse_spec(spec, part, names, allow_files=part == "game")
+    parsed = {"agent": parse_agent, "game": parse_game, "judge": ADJUDICATORS.parse}[part](spec)
     options = parsed.options
     for key, value in overrides.items():
         *parents, last = key.split(".")

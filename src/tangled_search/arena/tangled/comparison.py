@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from tangled_search.adjudication.hardware.hybrid import MAX_BAND, is_in_band
-from tangled_search.adjudication.registry import make_referee
+from tangled_search.adjudication.referees.referee import make_referee, tangled_referee
 from tangled_search.adjudication.tables.table import Table, is_fragile, require_table, whole_table
 from tangled_search.arena.context import Context, GameLike, Result
-from tangled_search.arena.tangled.scoring import WINNERS, table_judge
+from tangled_search.arena.tangled.scoring import WINNERS
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_BAND, DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
 from tangled_search.games.tangled.board import Board
-from tangled_search.games.tangled.game import Tangled
+from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.games.tangled.rules import SCORE_UNIT
 from tangled_search.games.tangled.symmetry import automorphisms, edge_images
 
@@ -70,7 +70,8 @@ def compare_tables(
     if not 0 <= band <= MAX_BAND:
         raise InputError(f"band must be from 0 to {MAX_BAND:,}, not {band}.")
     context = Context(game, first, seed, workers)
-    referees = table_judge(context.judge), table_judge(make_referee(context.game, second, workers=context.workers))
+    judges = context.judge, make_referee(context.game, second, workers=context.workers)
+    referees = [tangled_referee(each, for_table=True) for each in judges]
     for referee in referees:
         require_table(referee.adjudicator)
     tangled = referees[0].game
@@ -130,7 +131,7 @@ def unique_indices(board: Board) -> Iterator[Array]:
 class _Tally:
     """Scores and the widths of bins are in millionths."""
 
-    def __init__(self, game: Tangled, first: Table, second: Table, band: float) -> None:
+    def __init__(self, game: AnyTangled, first: Table, second: Table, band: float) -> None:
         self._game, self._tables, self._band = game, (first, second), band
         reach = max(max(int(table.scores.max()), -int(table.scores.min()), SCORE_UNIT) for table in self._tables)
         # Scores crowd at whole numbers, so those are kept at the centres of bins.

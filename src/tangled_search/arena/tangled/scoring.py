@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from tangled_search.adjudication.base import millionths
-from tangled_search.adjudication.referees.free_referee import FreeReferee
-from tangled_search.adjudication.referees.referee import TangledReferee, adjudicate_states
+from tangled_search.adjudication.referees.referee import require_adjudicated, tangled_referee
 from tangled_search.adjudication.tables.table import (
     FRAGILE_STANDARD_ERRORS,
     Table,
@@ -18,18 +17,15 @@ from tangled_search.adjudication.tables.table import (
     table_colourings,
     whole_table,
 )
-from tangled_search.arena.cluster.runner import open_runner
+from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result, known
-from tangled_search.arena.exact.mistakes import warn_of_fragility
 from tangled_search.arena.exact.positions import gather_states
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
-from tangled_search.games.base import Game, Referee
-from tangled_search.games.tangled.free_game import FreeTangled
-from tangled_search.games.tangled.game import Tangled
+from tangled_search.games.tangled.game import AnyTangled
 
 MAX_INFLUENCES = 20_000_000  # States times vertices, in one result.
 MAX_PRICED_TABLE_EDGES = 13
@@ -75,24 +71,6 @@ class PriceResult(Result):
     details: dict[str, Any]  # Whichever apply of `in_band`, `stored`, `jobs` and `qpu_seconds`.
 
 
-def tangled_judge(context: Context) -> TangledReferee | FreeReferee:
-    return context.judge if isinstance(context.judge, FreeReferee) else table_judge(context.judge)
-
-
-def table_game(game: Game) -> Tangled:
-    if isinstance(game, FreeTangled):
-        raise InputError(f"A table holds the scores of fixed owners. Leave vertices=free out of {game.label!r}.")
-    if not isinstance(game, Tangled):
-        raise InputError(f"Only Tangled boards are adjudicated, and {game.label} is not one.")
-    return game
-
-
-def table_judge(referee: Referee) -> TangledReferee:
-    table_game(referee.game)
-    assert isinstance(referee, TangledReferee)
-    return referee
-
-
 def score(
     states: str | Mapping[str, Any] | Sequence[Any] = (),
     *,
@@ -107,7 +85,7 @@ def score(
     A state is text in any notation, Rose's list of numbers, or a snowdrop GameState.
     """
     context = Context(game, judge, seed, workers)
-    referee = tangled_judge(context)
+    referee = tangled_referee(context.judge)
     tangled, adjudicator = referee.game, referee.adjudicator
     states = _as_sequence(states)
     if not states and file is None:
@@ -118,7 +96,7 @@ def score(
     with task(f"Scoring with {referee.label}", len(positions)) as advance:
         for start in range(0, len(positions), step):
             batch = positions[start : start + step]
-            verdicts = adjudicate_states(adjudicator, tangled, batch)
+            verdicts = adjudicator.adjudicate(tangled.colourings(batch), tangled.claims(batch))
             scores = millionths(verdicts.scores)
             margins = millionths(verdicts.errors) * (FRAGILE_STANDARD_ERRORS if adjudicator.sampled else 1)
             winners, fragile = tangled.results(scores), is_fragile(tangled, scores, margins)
@@ -134,7 +112,7 @@ def score(
                 for row, influence in enumerate(verdicts.influence.tolist())
             ]
             advance(len(batch))
-    warn_of_fragility(context, sum(board.fragile for board in results), len(results), "winners")
+    context.warn_of_fragility(sum(board.fragile for board in results), len(results), "winners")
     return ScoreResult(
         **context.header(),
         epsilon=tangled.board.epsilon,
@@ -144,7 +122,7 @@ def score(
     )
 
 
-def _read_positions(tangled: Tangled | FreeTangled, states: Any, file: PathLike | None) -> Array:
+def _read_positions(tangled: AnyTangled, states: Any, file: PathLike | None) -> Array:
     positions = gather_states(tangled, states, file)
     if len(positions) * tangled.board.vertices > MAX_INFLUENCES:
         most = MAX_INFLUENCES // tangled.board.vertices
@@ -178,9 +156,10 @@ def build_table(
 ) -> TableResult:
     """Score every finished board, keep the table in the cache, and count the results."""
     context = Context(game, judge, seed, workers)
+    referee = tangled_referee(context.judge, for_table=True)
     with open_runner(cluster, context.workers) as runner:
-        runner.tabulate(table_judge(context.judge), always=True)
-    return count_results(context, whole_table(table_judge(context.judge).adjudicator, context.workers))
+        runner.tabulate(referee, always=True)
+    return count_results(context, whole_table(referee.adjudicator, context.workers))
 
 
 def price(
@@ -196,12 +175,11 @@ def price(
     context = Context(game, judge, seed, workers)
     states = _as_sequence(states)
     given = bool(states) or file is not None
-    referee = tangled_judge(context) if given else table_judge(context.judge)
+    referee = tangled_referee(context.judge, for_table=not given)
     board, owners = referee.game.board, None
     if given:
         positions = _read_positions(referee.game, states, file)
-        colourings = referee.game.colourings(positions)
-        owners = referee.game.owners(positions) if isinstance(referee.game, FreeTangled) else None
+        colourings, owners = referee.game.colourings(positions), referee.game.claims(positions)
     elif len(board.edges) <= MAX_PRICED_TABLE_EDGES:
         colourings = table_colourings(board, np.arange(3 ** len(board.edges)))
     else:
@@ -215,7 +193,7 @@ def price(
 
 
 def count_results(context: Context, table: Table) -> TableResult:
-    game = table_game(context.game)
+    game = require_adjudicated(context.game, for_table=True)
     summary = summarise(game, table)
-    warn_of_fragility(context, summary.fragile, summary.states, "winners")
+    context.warn_of_fragility(summary.fragile, summary.states, "winners")
     return TableResult(**context.header(), epsilon=game.board.epsilon, **summary._asdict())

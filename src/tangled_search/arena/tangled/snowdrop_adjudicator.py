@@ -8,9 +8,9 @@ from tangled_search.adjudication.base import Adjudicator, millionths
 from tangled_search.adjudication.registry import ADJUDICATORS, make_adjudicator
 from tangled_search.arena.context import GameLike
 from tangled_search.arena.tangled.scoring import WINNERS
-from tangled_search.arena.tangled.snowdrop_boards import BoardKey, board_key, game_for, with_settings
+from tangled_search.arena.tangled.snowdrop_boards import BoardKey, board_key, game_for
 from tangled_search.core.errors import unknown
-from tangled_search.core.specs import Spec, SpecLike, parse_spec
+from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.games.tangled.game import Tangled
 from tangled_search.games.tangled.specs import TangledSettings
 
@@ -20,7 +20,7 @@ _SETUP_KEYS = ("epsilon", "anneal_time", "num_reads", "graph_number")
 class TangledSearchAdjudicator(SnowdropAdjudicator):  # type: ignore[misc]
     def __init__(self, adjudicator: SpecLike, game: GameLike | None) -> None:
         super().__init__()
-        self._spec, self._game = parse_spec(adjudicator, "adjudicator", ADJUDICATORS), game
+        self._spec, self._game = ADJUDICATORS.parse(adjudicator), game
         self.setup()
 
     def setup(self, **kwargs: Any) -> None:
@@ -40,7 +40,7 @@ class TangledSearchAdjudicator(SnowdropAdjudicator):  # type: ignore[misc]
     def adjudicate(self, game_state: Any) -> dict[str, Any]:
         self._validate_game_state(game_state)
         if (key := board_key(game_state)) not in self._boards:
-            game = with_settings(game_for(key, self._game), self._board_settings)
+            game = game_for(key, self._game).changed(**self._board_settings)
             self._boards[key] = game, make_adjudicator({"name": self._spec.name, **self._options}, game.board)
         game, adjudicator = self._boards[key]
         self.epsilon = game.board.epsilon

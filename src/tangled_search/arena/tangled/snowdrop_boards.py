@@ -1,7 +1,6 @@
 """The board that one of snowdrop's `GameState`s is played on."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from tangled_search.agents.own.snowdrop import require_fixed_owners
@@ -33,8 +32,3 @@ def game_for(key: BoardKey, given: GameLike | None) -> Tangled:
     graph.add_nodes_from(range(vertices))
     graph.add_edges_from(edges)
     return game_for(key, graph)
-
-
-def with_settings(game: Tangled, settings: Mapping[str, float]) -> Tangled:
-    changes: dict[str, Any] = dict(settings)
-    return Tangled(replace(game.board, **changes), game.label)

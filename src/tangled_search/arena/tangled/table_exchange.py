@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tangled_search.adjudication.referees.referee import require_adjudicated, tangled_referee
 from tangled_search.adjudication.tables.portable_table import PortableTable, Provenance
 from tangled_search.adjudication.tables.table import count_unique, is_fragile, require_table, whole_table
 from tangled_search.adjudication.tables.table_files import (
@@ -16,8 +17,8 @@ from tangled_search.adjudication.tables.table_files import (
     require_writable,
     write_table,
 )
-from tangled_search.arena.context import Context, GameLike, PathLike
-from tangled_search.arena.tangled.scoring import TableResult, count_results, table_game, table_judge
+from tangled_search.arena.context import Context, GameLike, PathLike, header
+from tangled_search.arena.tangled.scoring import TableResult, count_results
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
@@ -58,7 +59,7 @@ def export_table(
 ) -> TableExportResult:
     """Write the score of every finished board to a new file, whose name ends in .npz or .csv."""
     context = Context(game, judge, seed, workers)
-    referee, target = table_judge(context.judge), user_path(file)
+    referee, target = tangled_referee(context.judge, for_table=True), user_path(file)
     board = referee.game.board
     require_table(referee.adjudicator)
     require_writable(target, 3 ** len(board.edges))
@@ -91,19 +92,15 @@ def import_table(file: PathLike, *, game: GameLike | None = None, name: str | No
     with task(f"Reading {source.name}"):
         opened = open_table(source)
         recorded = _recorded_game(opened.provenance, source) if game is None else None
-        tangled = recorded or table_game(make_game(DEFAULT_GAME if game is None else game))
+        tangled = recorded or require_adjudicated(make_game(DEFAULT_GAME if game is None else game), for_table=True)
         table = opened.read(tangled.board)
     _keep(replace(table, provenance=_with_board(table.provenance, tangled.board)), name)
     complete, results = table.colourings is None, tangled.results(table.scores)
+    judge = f"table:path={name}" + ("" if complete else ",fallback=sa")
+    shared = header(tangled, judge, {"name": "table", "checksum": table.checksum}, 0)
+    shared["warnings"] = _warnings(table.provenance)
     return TableImportResult(
-        game=tangled.label,
-        seats=tangled.seats,
-        judge=f"table:path={name}" + ("" if complete else ",fallback=sa"),
-        judge_settings={"name": "table", "checksum": table.checksum},
-        judge_usage={},
-        seed=0,
-        version=VERSION,
-        warnings=_warnings(table.provenance),
+        **shared,
         epsilon=tangled.board.epsilon,
         states=len(results),
         unique=count_unique(tangled.board) if complete and tangled.max_length <= MAX_TABLE_EDGES else len(results),

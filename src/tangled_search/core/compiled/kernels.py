@@ -17,7 +17,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from tangled_search.core.progress import task
 from tangled_search.core.storage.cache import check_or_clear, entry_folder, locked, seal
@@ -40,6 +40,16 @@ def inline(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True, **JIT_OPTIONS)(function))
 
 
+def method_of_first(function: Function) -> Function:
+    """In a kernel, replace `function` by the method of that name, if its first argument, a NamedTuple, has one."""
+
+    def choose(owner: Any, *arguments: Any) -> Any:
+        return getattr(owner.instance_class, function.__name__, function)
+
+    overload(function, jit_options={"forceinline": True, **JIT_OPTIONS}, strict=False)(choose)
+    return function
+
+
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Make `function` an entry point from Python, which releases the GIL and takes positional arguments only.
 
@@ -55,7 +65,7 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
             with _creating, uncharged():
                 if owner not in dispatchers:
                     dispatcher = _dispatcher(function, owner)
-                    with task(f"Compiling {function.__module__.rpartition('.')[2]} kernels"):
+                    with task(f"Compiling {function.__module__.removeprefix('tangled_search.')} kernels"):
                         dispatcher.compile(tuple(numba.typeof(argument) for argument in arguments))
                     dispatchers[owner] = dispatcher
         return dispatchers[owner](*arguments)

@@ -6,7 +6,6 @@ down to the right, and 3 to 5 are white's steps up, in the same order.
 
 import re
 from math import comb
-from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -22,10 +21,10 @@ from tangled_search.games.grid.grid_state import (
     BLACK,
     SHARED_PLANES,
     WHITE,
+    GridRules,
     bit_of_cell,
     cell_of_bit,
     encode_shared_planes,
-    last_mover_wins,
     set_status,
     status_mover,
     status_over,
@@ -40,9 +39,7 @@ _LEFT_COLUMN = np.uint64(0x0101010101010101)
 _TOP_ROW = np.uint64(0xFF)
 
 
-class BreakthroughRules(NamedTuple):
-    size: int
-
+class BreakthroughRules(GridRules):
     def legal_moves(self, state: Array, moves: Array) -> int:
         if status_over(state):
             return 0
@@ -62,18 +59,6 @@ class BreakthroughRules(NamedTuple):
         own, other = _advance(state[side], state[1 - side], side, bit, plane - _STEPS * side)
         state[side], state[1 - side] = own, other
         set_status(state, 1 - side, status_played(state) + 1, _has_won(own, other, side, self.size))
-
-    def mover(self, state: Array) -> int:
-        return status_mover(state)
-
-    def moves_played(self, state: Array) -> int:
-        return status_played(state)
-
-    def is_over(self, state: Array) -> bool:
-        return status_over(state)
-
-    def outcome(self, state: Array) -> tuple[float, float]:
-        return last_mover_wins(state)
 
     def encode(self, state: Array, features: Array) -> None:
         encode_shared_planes(state, self.size, _STRIDE, features)
@@ -146,7 +131,7 @@ class Breakthrough(GridGame):
         boards = sum(comb(size**2, black) * comb(size**2 - black, white) for black in counts for white in counts)
         self.max_positions = boards * (self.max_length + 1)
         self.opening_plies = 4
-        self.rules = BreakthroughRules(size)
+        self.rules = BreakthroughRules(size, np.empty((0, 1), np.uint64))
 
     def start(self) -> Array:
         board = np.full((self.size, self.size), EMPTY)

@@ -40,6 +40,7 @@ class GridGame(Game):
     def __init__(self, size: int, label: str, *, planes: int, move_planes: int = 1, passes: bool = False) -> None:
         self.size = size
         self.label = label
+        self.definition = self.identity
         self.grid = Grid(planes, size, size, move_planes)
         self.feature_count = planes * size**2
         self.action_count = move_planes * size**2 + passes

@@ -4,6 +4,8 @@ It holds black's cells, then white's in as many words, then one status word. Row
 row r and column c is bit r · stride + c. A game has one stride for all its sizes, so that its shifts are constants.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tangled_search.core.arrays import Array
@@ -16,6 +18,27 @@ SHARED_PLANES = 4  # Black's cells, white's, the empty ones, and a plane of ones
 
 # The status word, from its lowest bit: the mover, whether the game is over, and then the moves played.
 _OVER_BIT, _PLAYED_SHIFT = 1, 2
+
+
+class GridRules(NamedTuple):
+    """The rules that follow from the status word. Each game adds the rest."""
+
+    size: int
+    masks: Array  # uint64 [masks, words]: whichever sets of cells the game needs.
+
+    def mover(self, state: Array) -> int:
+        return status_mover(state)
+
+    def moves_played(self, state: Array) -> int:
+        return status_played(state)
+
+    def is_over(self, state: Array) -> bool:
+        return status_over(state)
+
+    def outcome(self, state: Array) -> tuple[float, float]:
+        """That of a game which only its winner can end, and whose score is its result."""
+        result = 2.0 * status_mover(state) - 1.0
+        return result, result
 
 
 @inline
@@ -48,13 +71,6 @@ def status_played(state: Array) -> int:
 @inline
 def status_over(state: Array) -> bool:
     return bool((np.int64(state[len(state) - 1]) >> _OVER_BIT) & 1)
-
-
-@inline
-def last_mover_wins(state: Array) -> tuple[float, float]:
-    """The outcome of a game that only its winner can end, and whose score is its result."""
-    result = 2.0 * status_mover(state) - 1.0
-    return result, result
 
 
 @inline

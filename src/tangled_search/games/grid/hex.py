@@ -1,7 +1,6 @@
 """Hex. Black joins the top and bottom rows, and white the left and right columns. A move is a cell."""
 
 from math import comb
-from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -17,9 +16,9 @@ from tangled_search.games.grid.grid_state import (
     BLACK,
     SHARED_PLANES,
     WHITE,
+    GridRules,
     bit_of_cell,
     encode_shared_planes,
-    last_mover_wins,
     list_cells,
     load_side,
     set_status,
@@ -34,9 +33,8 @@ _STRIDE = MAX_SIZE + 1  # A column that is always empty keeps a chain from wrapp
 _TOP, _BOTTOM, _LEFT, _RIGHT, _BOARD = range(5)  # Side s joins the edges 2s and 2s + 1.
 
 
-class HexRules(NamedTuple):
-    size: int
-    masks: Array  # uint64 [5, words]: the four edges and the whole board.
+class HexRules(GridRules):
+    """Its masks are the four edges and the whole board."""
 
     def legal_moves(self, state: Array, moves: Array) -> int:
         return 0 if status_over(state) else list_cells(_empty_cells(self, state), self.size, _STRIDE, moves)
@@ -51,18 +49,6 @@ class HexRules(NamedTuple):
             chain = _chain(stone, stones)
             won = bool(chain & _mask(self, 2 * side)) and bool(chain & _mask(self, 2 * side + 1))
         set_status(state, 1 - side, played + 1, won)
-
-    def mover(self, state: Array) -> int:
-        return status_mover(state)
-
-    def moves_played(self, state: Array) -> int:
-        return status_played(state)
-
-    def is_over(self, state: Array) -> bool:
-        return status_over(state)
-
-    def outcome(self, state: Array) -> tuple[float, float]:
-        return last_mover_wins(state)
 
     def encode(self, state: Array, features: Array) -> None:
         """The shared planes, then one that marks black's edges and one that marks white's."""

@@ -1,7 +1,5 @@
 """Othello. A move is a cell, or the pass that follows the last cell, which is legal only when nothing else is."""
 
-from typing import NamedTuple
-
 import numpy as np
 from pydantic import field_validator
 
@@ -16,6 +14,7 @@ from tangled_search.games.grid.grid_state import (
     BLACK,
     SHARED_PLANES,
     WHITE,
+    GridRules,
     bit_of_cell,
     encode_shared_planes,
     list_cells,
@@ -23,7 +22,6 @@ from tangled_search.games.grid.grid_state import (
     set_status,
     status_mover,
     status_over,
-    status_played,
     store_side,
 )
 
@@ -32,20 +30,19 @@ _STRIDE = max(SIZES) + 1  # A column that is always empty keeps a line from wrap
 _FIRST_DISCS = 4
 
 
-class OthelloRules(NamedTuple):
-    size: int
-    board: Array  # uint64 [words]: every cell.
+class OthelloRules(GridRules):
+    """Its one mask is the whole board. Passes leave no trace on it, and are not counted among the moves played."""
 
     def legal_moves(self, state: Array, moves: Array) -> int:
         if status_over(state):
             return 0
         side = status_mover(state)
-        places = _places(_discs(state, side), _discs(state, 1 - side), load(self.board, zero_128()), self.size)
+        places = _places(_discs(state, side), _discs(state, 1 - side), load(self.masks[0], zero_128()), self.size)
         moves[0] = self.size * self.size
         return max(list_cells(places, self.size, _STRIDE, moves), 1)
 
     def play(self, state: Array, move: int) -> None:
-        side, board = status_mover(state), load(self.board, zero_128())
+        side, board = status_mover(state), load(self.masks[0], zero_128())
         own, other = _discs(state, side), _discs(state, 1 - side)
         if move < self.size * self.size:
             own, other = _place(own, other, bit_of_cell(move, self.size, _STRIDE), self.size)
@@ -54,16 +51,6 @@ class OthelloRules(NamedTuple):
             own, other = other, own
             over = over and not bool(_places(own, other, board, self.size))
         _write(state, own, other, side, over)
-
-    def mover(self, state: Array) -> int:
-        return status_mover(state)
-
-    def moves_played(self, state: Array) -> int:
-        """Passes leave no trace on the board, and are not counted."""
-        return status_played(state)
-
-    def is_over(self, state: Array) -> bool:
-        return status_over(state)
 
     def outcome(self, state: Array) -> tuple[float, float]:
         lead = count_bits(_discs(state, BLACK)) - count_bits(_discs(state, WHITE))
@@ -74,7 +61,7 @@ class OthelloRules(NamedTuple):
 
     def playout(self, state: Array, rng: Array, moves: Array) -> None:
         """Finds each side's moves once, and never lists them."""
-        side, board = status_mover(state), load(self.board, zero_128())
+        side, board = status_mover(state), load(self.masks[0], zero_128())
         own, other = _discs(state, side), _discs(state, 1 - side)
         passes = 0
         while passes < 2:
@@ -169,7 +156,7 @@ class Othello(GridGame):
         self.score_scale = size**2 / 4
         self._everywhere = np.ones((size, size), np.bool_)
         self._centre = np.s_[size // 2 - 1 : size // 2 + 1, size // 2 - 1 : size // 2 + 1]
-        self.rules = OthelloRules(size, self.words(self._everywhere))
+        self.rules = OthelloRules(size, self.words(self._everywhere)[None])
 
     def start(self) -> Array:
         board = np.full((self.size, self.size), EMPTY)

@@ -1,6 +1,7 @@
 """SPCG behind the game interface."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from tangled_search.games.spcg.instance import (
     VALUE_UNIT,
     Distribution,
     Instance,
+    Subgame,
     random_instance,
     read_instance,
 )
@@ -48,6 +50,7 @@ class Spcg(Game):
     settings_class = SpcgSettings
     seats = ("left", "right")
     results_are_probabilities = True
+    solver = "alphabeta"
     rules: SpcgRules
 
     def __init__(self, settings: SpcgSettings, label: str, instance: Instance | None = None) -> None:
@@ -57,6 +60,7 @@ class Spcg(Game):
         self.instance = instance or random_instance(settings.n, settings.seed)
         count = len(self.instance)
         self.label = label
+        self.definition = {"name": "spcg", "subgames": self.instance}
         self.action_count = self.max_branching = self.max_length = count
         self.feature_count = 3 * count + 1
         self.opening_plies = count // 3
@@ -72,6 +76,11 @@ class Spcg(Game):
             tabulate_half(options, range(count // 2), 1, label),
             tabulate_half(options, range(count // 2, count), -1, label),
         )
+
+    @classmethod
+    def from_definition(cls, definition: Mapping[str, Any], label: str) -> "Spcg":
+        subgames = (Subgame(*(Distribution(*map(tuple, option)) for option in pair)) for pair in definition["subgames"])
+        return cls(SpcgSettings(), label, tuple(subgames))
 
     @property
     def identity(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tangled_search.core.arrays import Array, read_only
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Graph, Symmetries
+from tangled_search.games.base import Symmetries
 from tangled_search.games.tangled import notation
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.free_rules import FIELD_BITS, FIELD_MASK, FreeRules
@@ -19,6 +19,8 @@ _OWNER_SHIFTS = np.array([FIELD_BITS, 2 * FIELD_BITS])
 class FreeTangled(AnyTangled):
     """The board's own `red` and `blue` play no part."""
 
+    fixed_owners = False
+
     def __init__(self, board: Board, label: str | None = None) -> None:
         super().__init__(board, label)
         edges = len(board.edges)
@@ -26,16 +28,14 @@ class FreeTangled(AnyTangled):
         self.max_length = edges + 2
         self.max_positions = 4**edges * (board.vertices**2 + board.vertices + 1)
         self.feature_count = 4 * edges + 2 * board.vertices + 1
-        self.coupling_graph = Graph(board.vertices, board.edges, None)
         self.rules = self.rules_with(np.empty((0, board.vertices), np.int64))
 
     @property
     def identity(self) -> dict[str, Any]:
         return super().identity | {"red": "free", "blue": "free"}
 
-    def rules_with(self, influences: Array) -> FreeRules:
-        """Rules that read `influences`, laid out as `FreeRules` says. They share its memory."""
-        return FreeRules(len(self.board.edges), self.board.vertices, self.draw_line, read_only(influences))
+    def rules_with(self, table: Array) -> FreeRules:
+        return FreeRules(len(self.board.edges), self.board.vertices, self.draw_line, read_only(table))
 
     def owners(self, states: Array) -> Array:
         return ((states[:, -1:].astype(np.int64) >> _OWNER_SHIFTS) & FIELD_MASK) - 1
@@ -57,7 +57,7 @@ class FreeTangled(AnyTangled):
                 "No game reaches this state: a player who owns no vertex must claim one before colouring the last "
                 "edge, and red moves first. Give the claims as COLOURS/RED/BLUE, with - for no vertex."
             )
-        state = self._pack(colouring[None])[0]
+        state = self.states(colouring[None])[0]
         fields = np.array([0 if vertex is None else vertex + 1 for vertex in owners]) << _OWNER_SHIFTS
         state[-1] = played + fields.sum()
         return state

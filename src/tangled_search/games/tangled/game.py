@@ -2,29 +2,42 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
+from dataclasses import asdict, replace
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from tangled_search.core.arrays import Array, read_only
-from tangled_search.games.base import Game, Graph, Symmetries
+from tangled_search.core.errors import InputError
+from tangled_search.games.base import Game, Symmetries
+from tangled_search.games.rules import Rules
 from tangled_search.games.tangled import notation
 from tangled_search.games.tangled.board import Board
+from tangled_search.games.tangled.layout import layout
 from tangled_search.games.tangled.picture import draw
 from tangled_search.games.tangled.rules import EDGES_PER_WORD, SCORE_UNIT, TangledRules
 from tangled_search.games.tangled.state_files import states_in_file
 from tangled_search.games.tangled.symmetry import automorphisms, edge_images
 
 MAX_ANNEAL_NS = 10_000
+EDGE_MOVES = 3  # Move 3e + c gives edge e its colour c.
+MAX_SMALL_EDGES = 16  # So many edges' colours fit in 32 bits.
 
 
 class AnyTangled(Game):
-    """What the game with fixed owners shares with the one in which vertices are claimed."""
+    """What the game with fixed owners shares with the one in which vertices are claimed.
+
+    Features are [edges, 4], one-hot for an open, a cut, an aligning and an opposing edge, and last whether the second
+    player is to move. Actions are [edges, 3]. Where vertices are claimed, the edges' features are followed by
+    [2, vertices] that mark each player's vertex, and their actions by one for each vertex.
+    """
 
     seats = notation.SEATS
     score_scale = 2.0  # What turning one aligned spin against an owner is worth.
+    adjudicated = True
+    fixed_owners: ClassVar[bool]
 
     def __init__(self, board: Board, label: str | None = None) -> None:
         self.board = board
@@ -32,6 +45,17 @@ class AnyTangled(Game):
         self.opening_plies = len(board.edges) // 3
         self.draw_line = whole_millionths(board.epsilon)
         self._colour_words = -(-len(board.edges) // EDGES_PER_WORD)
+        self.draw_margin = board.epsilon
+        self.definition = {"name": "tangled", "free": not self.fixed_owners, "board": asdict(board)}
+        if len(board.edges) > MAX_SMALL_EDGES:
+            self.default_network = "graph"
+
+    @classmethod
+    def of(cls, game: Game, refusal: str) -> Self:
+        """`game`, for what needs this kind of Tangled."""
+        if not isinstance(game, cls):
+            raise InputError(refusal)
+        return game
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -42,6 +66,17 @@ class AnyTangled(Game):
     @abstractmethod
     def owners(self, states: Array) -> Array:
         """int64 [positions, 2]: red's and blue's vertices, or -1 for none."""
+
+    @abstractmethod
+    def rules_with(self, table: Array) -> Rules:
+        """Rules that read the scores of finished boards from `table`. They share its memory."""
+
+    def changed(self, **settings: Any) -> Self:
+        return type(self)(replace(self.board, **settings), self.label)
+
+    def claims(self, states: Array) -> Array | None:
+        """The owners as an adjudicator takes them: None for the board's own."""
+        return None if self.fixed_owners else self.owners(states)
 
     def results(self, millionths: Array) -> Array:
         """int8: 1 for a red win, 0 for a draw and -1 for a blue win, from scores in whole millionths."""
@@ -63,15 +98,31 @@ class AnyTangled(Game):
 
     def picture(self, state: Array) -> str:
         states = state[None]
-        red, blue = (None if vertex < 0 else vertex for vertex in self.owners(states)[0].tolist())
         mover = None if self.is_over(states)[0] else int(self.movers(states)[0])
-        return draw(self.board, notation.Position(self.colourings(states)[0], (red, blue)), mover)
+        return draw(self.board, notation.Position(self.colourings(states)[0], self.details(state)["owners"]), mover)
+
+    def drawing(self) -> dict[str, Any]:
+        """What `drawBoard` in board.js takes."""
+        return {
+            "points": layout(self.board),
+            "edges": self.board.edges,
+            "vertexNames": self.board.vertex_names,
+            "edgeNames": self.board.edge_labels,
+            "moveNames": self.move_names,
+            "owners": self.owners(self.starts(1))[0].tolist(),
+        }
+
+    def details(self, state: Array) -> dict[str, Any]:
+        return {
+            "edges": dict(zip(self.board.edges, self.colourings(state[None])[0].tolist(), strict=True)),
+            "owners": tuple(None if vertex < 0 else vertex for vertex in self.owners(state[None])[0].tolist()),
+        }
 
     def _state_texts(self, path: Path) -> Iterable[tuple[str, str]]:
         return states_in_file(self.board, path)
 
-    def _pack(self, colourings: Array) -> Array:
-        """States whose last word counts the coloured edges."""
+    def states(self, colourings: Array) -> Array:
+        """States from colourings, uint8 [positions, edges]. The last word counts the coloured edges."""
         padded = np.zeros((len(colourings), self._colour_words * EDGES_PER_WORD), np.uint64)
         padded[:, : len(self.board.edges)] = colourings
         pairs = padded.reshape(len(colourings), self._colour_words, EDGES_PER_WORD)
@@ -85,25 +136,23 @@ class AnyTangled(Game):
 
 
 class Tangled(AnyTangled):
+    fixed_owners = scored_early = True
+    solver = "retrograde"
+    default_network = "patterns"
+
     def __init__(self, board: Board, label: str | None = None) -> None:
         super().__init__(board, label)
         edges = len(board.edges)
         self.action_count = self.max_branching = 3 * edges
         self.max_length = edges
         self.feature_count = 4 * edges + 1
-        self.coupling_graph = Graph(board.vertices, board.edges, (board.red, board.blue))
         self.rules = self.rules_with(np.empty(0, np.int32))
 
     def rules_with(self, table: Array) -> TangledRules:
-        """Rules that read scores from `table`, laid out as `TangledRules` says. They share its memory."""
         return TangledRules(len(self.board.edges), self.draw_line, read_only(table))
 
     def owners(self, states: Array) -> Array:
         return np.tile((self.board.red, self.board.blue), (len(states), 1))
-
-    def states(self, colourings: Array) -> Array:
-        """States from colourings, uint8 [positions, edges]."""
-        return self._pack(colourings)
 
     def parse_state(self, text: str) -> Array:
         return self.states(notation.parse_colouring(self.board, text)[None])[0]

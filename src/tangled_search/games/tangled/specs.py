@@ -1,7 +1,8 @@
 """Tangled games from specs."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Literal, Protocol, runtime_checkable
+from typing import Annotated, Any, Literal, Protocol, runtime_checkable
 
 from pydantic import BeforeValidator, Field
 
@@ -57,6 +58,13 @@ def tangled_on(graph: NetworkxGraph) -> AnyTangled:
     """The game on a networkx graph, whose attributes may give the keys of a spec."""
     label = str(graph.name or "the networkx graph")
     return _from_graph(from_networkx(graph, label), Spec(label, {}, label))
+
+
+def rebuild_tangled(definition: Mapping[str, Any], label: str) -> AnyTangled:
+    fields = dict(definition["board"])
+    fields["edges"] = tuple(map(tuple, fields["edges"]))
+    fields["names"] = None if fields["names"] is None else tuple(fields["names"])
+    return (FreeTangled if definition["free"] else Tangled)(Board(**fields), label)
 
 
 def _from_graph(graph: UserGraph, spec: Spec) -> AnyTangled:

@@ -14,14 +14,13 @@ from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules, is_over, outcome, playout
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.driver import TreeSearch
-from tangled_search.search.leaves import Evaluator, Leaves, ask_evaluator, ask_referee, run_rounds
+from tangled_search.search.leaves import Evaluator, Leaves, ask_evaluator, ask_referee
 from tangled_search.search.mcts import proofs, rave, visit_tree
 from tangled_search.search.mcts.policy_tree import set_priors
 from tangled_search.search.mcts.proofs import obey_proofs, prove_path
 from tangled_search.search.mcts.rave import Histories, credit_moves, play_and_record, recorded_playout
 from tangled_search.search.mcts.uct import Uct, untried_child
-from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, expand
+from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, VisitSearch, expand
 
 _NODE = np.dtype(
     [
@@ -57,39 +56,26 @@ class ExpertParameters(NamedTuple):
     expansion_threshold: int = 0  # The visits that a leaf must already have had before the network is asked.
 
 
-class Expert(TreeSearch):
+class Expert(VisitSearch[ExpertParameters]):
+    node = _NODE
+
     def __init__(self, referee: Referee, evaluator: Evaluator | None, parameters: ExpertParameters) -> None:
-        super().__init__(referee)
         if evaluator is None:
             parameters = parameters._replace(policy_weight=0.0, value_weight=0.0)
             self.leaves_per_second = Uct.leaves_per_second
-        self.evaluator = evaluator
-        self.parameters = parameters
+        super().__init__(referee, evaluator, parameters)
+        self.reads_policy = parameters.policy_weight > 0
 
-    def tree_bytes(self, budget: int) -> int:
-        return visit_tree.tree_bytes(self.game, _NODE, budget)
-
-    def plant(self, states: Array, streams: Array, budget: int) -> "ExpertForest":
-        return ExpertForest(self, states, streams, budget)
+    def plant(self, states: Array, streams: Array, budget: int) -> VisitForest:
+        forest = ExpertForest(self, _advance, states, streams, budget)
+        forest.extras = np.zeros(len(states), _LEAF), Histories.allocate(self.game, len(states))
+        return forest
 
 
 class ExpertForest(VisitForest):
-    def __init__(self, search: Expert, states: Array, streams: Array, budget: int) -> None:
-        super().__init__(search.game, _NODE, states, streams, budget)
-        self._search = search
-        self._leaves = self.new_leaves(with_policy=search.parameters.policy_weight > 0)
-        self._pending = np.zeros(len(states), _LEAF)
-        self.histories = Histories.allocate(search.game, len(states))
-
-    def grow(self, budget: int) -> None:
-        search = self._search
-        arguments = (self.trees, self._pending, self.histories, self._leaves, search.parameters, budget)
-        rules = search.referee.rules
-        run_rounds(lambda: _advance(rules, *arguments), self._leaves, search.referee, search.evaluator)
-
     def decisions(self) -> Decisions:
         decisions = super().decisions()
-        if self._search.parameters.solver:
+        if self.search.parameters.solver:
             obey_proofs(self.trees, decisions)
         return decisions
 
@@ -98,10 +84,10 @@ class ExpertForest(VisitForest):
 def _advance(
     rules: Rules,
     trees: Trees,
-    pending: Array,
-    histories: Histories,
     leaves: Leaves,
     parameters: ExpertParameters,
+    pending: Array,
+    histories: Histories,
     budget: int,
 ) -> None:
     """Simulate in each tree until its budget is spent, its root is proven or it must wait for a value."""

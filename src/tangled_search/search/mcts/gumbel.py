@@ -9,17 +9,14 @@ import numpy as np
 from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.bits import copy_words, random_word
 from tangled_search.core.compiled.kernels import inline, kernel
-from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules, play
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.driver import TreeSearch
-from tangled_search.search.leaves import Evaluator, Leaves, run_rounds
+from tangled_search.search.leaves import Leaves
 from tangled_search.search.mcts import visit_tree
 from tangled_search.search.mcts.policy_tree import take_answer, value_leaf
-from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, write_line
+from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, VisitSearch, write_line
 
 MAX_GUMBEL_BUDGET = 100_000
-_NODE = np.dtype([*visit_tree.NODE_FIELDS, ("gumbel", np.float32)], align=True)
 _VISIT_OFFSET = 50.0  # The paper's c_visit.
 _SMALLEST_PRIOR = 1e-30
 
@@ -49,39 +46,23 @@ def halving_schedules(candidates: int, simulations: int) -> Array:
     return schedules
 
 
-class Gumbel(TreeSearch):
+class Gumbel(VisitSearch[GumbelParameters]):
     """Sequential halving plans for its whole budget, so it cannot be timed."""
 
-    def __init__(self, referee: Referee, evaluator: Evaluator, parameters: GumbelParameters) -> None:
-        super().__init__(referee)
-        self.evaluator = evaluator
-        self.parameters = parameters
+    node = np.dtype([*visit_tree.NODE_FIELDS, ("gumbel", np.float32)], align=True)
 
-    def tree_bytes(self, budget: int) -> int:
-        return visit_tree.tree_bytes(self.game, _NODE, budget)
-
-    def plant(self, states: Array, streams: Array, budget: int) -> "GumbelForest":
-        return GumbelForest(self, states, streams, budget)
+    def plant(self, states: Array, streams: Array, budget: int) -> VisitForest:
+        forest = GumbelForest(self, _advance, states, streams, budget)
+        # The first leaf is the root itself.
+        schedules = halving_schedules(min(self.parameters.candidates, self.game.max_branching), budget - 1)
+        forest.extras = schedules, np.empty(self.game.max_branching)
+        return forest
 
 
 class GumbelForest(VisitForest):
-    def __init__(self, search: Gumbel, states: Array, streams: Array, budget: int) -> None:
-        super().__init__(search.game, _NODE, states, streams, budget)
-        self._search = search
-        self._leaves = self.new_leaves(with_policy=True)
-        # The first leaf is the root itself.
-        self._schedules = halving_schedules(min(search.parameters.candidates, self.game.max_branching), budget - 1)
-        self._logits = np.empty(self.game.max_branching)
-
-    def grow(self, budget: int) -> None:
-        search = self._search
-        arguments = (self.trees, self._leaves, search.parameters, self._schedules, self._logits, budget)
-        rules = search.referee.rules
-        run_rounds(lambda: _advance(rules, *arguments), self._leaves, search.referee, search.evaluator)
-
     def decisions(self) -> Decisions:
         decisions = super().decisions()
-        _read_choices(self.trees, self._search.parameters, self._logits, decisions)
+        _read_choices(self.trees, self.search.parameters, np.empty(self.game.max_branching), decisions)
         return decisions
 
 

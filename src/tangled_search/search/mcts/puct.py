@@ -10,13 +10,11 @@ from tangled_search.core.compiled.bits import copy_words
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules, play
-from tangled_search.search.driver import TreeSearch
-from tangled_search.search.leaves import Evaluator, Leaves, run_rounds
+from tangled_search.search.leaves import Evaluator, Leaves
 from tangled_search.search.mcts import visit_tree
 from tangled_search.search.mcts.policy_tree import take_answer, value_leaf
-from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest
+from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, VisitSearch
 
-_NODE = np.dtype(visit_tree.NODE_FIELDS, align=True)
 _EXPLORATION_BASE = 19652.0  # The number of visits over which AlphaZero's exploration rate grows.
 
 
@@ -33,40 +31,26 @@ class RootNoise(NamedTuple):
     weight: float
 
 
-class Puct(TreeSearch):
+class Puct(VisitSearch[PuctParameters]):
+    node = np.dtype(visit_tree.NODE_FIELDS, align=True)
+
     def __init__(
         self, referee: Referee, evaluator: Evaluator, parameters: PuctParameters, noise: RootNoise | None = None
     ) -> None:
-        super().__init__(referee)
-        self.evaluator = evaluator
-        self.parameters = parameters
+        super().__init__(referee, evaluator, parameters)
         self.noise = noise
 
-    def tree_bytes(self, budget: int) -> int:
-        return visit_tree.tree_bytes(self.game, _NODE, budget)
+    def plant(self, states: Array, streams: Array, budget: int) -> VisitForest:
+        forest = VisitForest(self, _advance, states, streams, budget)
+        if self.noise is not None:
+            forest.grow(1)
+            self._add_noise(forest.trees.nodes, *self.noise)
+        return forest
 
-    def plant(self, states: Array, streams: Array, budget: int) -> "PuctForest":
-        return PuctForest(self, states, streams, budget)
-
-
-class PuctForest(VisitForest):
-    def __init__(self, search: Puct, states: Array, streams: Array, budget: int) -> None:
-        super().__init__(search.game, _NODE, states, streams, budget)
-        self._search = search
-        self._leaves = self.new_leaves(with_policy=True)
-        if search.noise is not None:
-            self._add_noise(*search.noise)
-
-    def grow(self, budget: int) -> None:
-        search = self._search
-        arguments = (search.referee.rules, self.trees, self._leaves, search.parameters, budget)
-        run_rounds(lambda: _advance(*arguments), self._leaves, search.referee, search.evaluator)
-
-    def _add_noise(self, rng: np.random.Generator, concentration: float, weight: float) -> None:
-        self.grow(1)
-        counts = self.trees.nodes[:, ROOT]["child_count"][:, None]
+    def _add_noise(self, nodes: Array, rng: np.random.Generator, concentration: float, weight: float) -> None:
+        counts = nodes[:, ROOT]["child_count"][:, None]
         # The root is the first node to be expanded, so its children follow it.
-        priors = self.trees.nodes[:, ROOT + 1 : ROOT + 1 + self.game.max_branching]["prior"]
+        priors = nodes[:, ROOT + 1 : ROOT + 1 + self.game.max_branching]["prior"]
         legal = np.arange(priors.shape[1]) < counts
         noise = (rng.standard_gamma(concentration / counts, priors.shape) + np.finfo(float).tiny) * legal
         noise /= noise.sum(axis=1, keepdims=True)

@@ -11,10 +11,17 @@ from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.compiled.scratch import recycled_array
 from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules, is_over, outcome, play, playout
-from tangled_search.search.driver import TreeSearch
-from tangled_search.search.leaves import Leaves, ask_referee, run_rounds
+from tangled_search.search.leaves import Leaves, ask_referee
 from tangled_search.search.mcts import visit_tree
-from tangled_search.search.mcts.visit_tree import ROOT, WAITING_FOR_REFEREE, Trees, VisitForest, back_up, expand
+from tangled_search.search.mcts.visit_tree import (
+    ROOT,
+    WAITING_FOR_REFEREE,
+    Trees,
+    VisitForest,
+    VisitSearch,
+    back_up,
+    expand,
+)
 
 _MAX_RECYCLED_TREE_BYTES = 500_000  # A larger tree gains more from the huge pages that NumPy asks for.
 _NODE = np.dtype(
@@ -31,34 +38,19 @@ class UctParameters(NamedTuple):
     exploration: float  # The c of mean + c √(ln N / n), with means on [0, 1].
 
 
-class Uct(TreeSearch):
+class Uct(VisitSearch[UctParameters]):
     leaves_per_second = 20_000_000
+    node, reads_policy = _NODE, False
 
     def __init__(self, referee: Referee, parameters: UctParameters) -> None:
-        super().__init__(referee)
-        self.parameters = parameters
+        super().__init__(referee, None, parameters)
 
-    def tree_bytes(self, budget: int) -> int:
-        return visit_tree.tree_bytes(self.game, _NODE, budget)
+    def new_nodes(self, shape: tuple[int, int]) -> Array:
+        small = shape[1] * _NODE.itemsize <= _MAX_RECYCLED_TREE_BYTES
+        return recycled_array(shape, _NODE) if small else super().new_nodes(shape)
 
-    def plant(self, states: Array, streams: Array, budget: int) -> "UctForest":
-        return UctForest(self, states, streams, budget)
-
-
-class UctForest(VisitForest):
-    def __init__(self, search: Uct, states: Array, streams: Array, budget: int) -> None:
-        super().__init__(search.game, _NODE, states, streams, budget)
-        self._search = search
-        self._leaves = self.new_leaves(with_policy=False)
-
-    def new_nodes(self, shape: tuple[int, int], node: np.dtype[np.void]) -> Array:
-        small = shape[1] * node.itemsize <= _MAX_RECYCLED_TREE_BYTES
-        return recycled_array(shape, node) if small else super().new_nodes(shape, node)
-
-    def grow(self, budget: int) -> None:
-        referee = self._search.referee
-        arguments = (referee.rules, self.trees, self._leaves, self._search.parameters, budget)
-        run_rounds(lambda: _advance(*arguments), self._leaves, referee, None)
+    def plant(self, states: Array, streams: Array, budget: int) -> VisitForest:
+        return VisitForest(self, _advance, states, streams, budget)
 
 
 @kernel

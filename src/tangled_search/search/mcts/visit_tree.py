@@ -3,17 +3,21 @@
 Positions are not stored. A simulation replays the moves from the root, which is cheaper than the memory would be.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.kernels import inline, kernel
-from tangled_search.games.base import Game
+from tangled_search.games.base import Referee
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.games.rules import Rules, legal_moves, mover_sign
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.leaves import Leaves
+from tangled_search.search.driver import TreeSearch
+from tangled_search.search.leaves import Evaluator, Leaves, run_rounds
+
+ParametersT = TypeVar("ParametersT")
 
 ROOT = 0
 NOT_WAITING, WAITING_FOR_EVALUATOR, WAITING_FOR_REFEREE = range(3)
@@ -41,33 +45,47 @@ class Trees(NamedTuple):
     moves: Array  # int32 [max_branching], scratch space.
 
 
-def tree_bytes(game: Game, node: np.dtype[np.void], budget: int) -> int:
-    return _capacity(game, budget) * node.itemsize
+class VisitSearch(TreeSearch, Generic[ParametersT]):
+    node: ClassVar[np.dtype[np.void]]
+    reads_policy = True
 
+    def __init__(self, referee: Referee, evaluator: Evaluator | None, parameters: ParametersT) -> None:
+        super().__init__(referee)
+        self.evaluator = evaluator
+        self.parameters = parameters
 
-def _capacity(game: Game, budget: int) -> int:
-    """A simulation expands at most one node."""
-    return 1 + budget * game.max_branching
+    def capacity(self, budget: int) -> int:
+        """A simulation expands at most one node."""
+        return 1 + budget * self.game.max_branching
+
+    def tree_bytes(self, budget: int) -> int:
+        return self.capacity(budget) * self.node.itemsize
+
+    def new_nodes(self, shape: tuple[int, int]) -> Array:
+        return np.empty(shape, self.node)
 
 
 class VisitForest:
     """The arrays of a batch of visit trees, and the reading of their results."""
 
-    def __init__(self, game: Game, node: np.dtype[np.void], states: Array, streams: Array, budget: int) -> None:
-        count = len(states)
-        self.game = game
-        headers, nodes = np.zeros(count, _TREE), self.new_nodes((count, _capacity(game, budget)), node)
+    def __init__(
+        self, search: VisitSearch[Any], advance: Callable[..., None], states: Array, streams: Array, budget: int
+    ) -> None:
+        """`advance` is the search's kernel. It takes the rules, trees, leaves, parameters, `extras` and a budget."""
+        game, (count, words) = search.game, states.shape
+        self.game, self.search, self._advance = game, search, advance
+        self.extras: tuple[Any, ...] = ()
+        headers, nodes = np.zeros(count, _TREE), search.new_nodes((count, search.capacity(budget)))
         headers["size"] = 1
         nodes[:, ROOT] = 0
         paths = np.zeros((count, game.max_length + 1), np.int32)
         self.trees = Trees(headers, nodes, states.copy(), states.copy(), paths, streams, game.move_buffer())
+        self._leaves = Leaves.allocate(count, words, game.action_count if search.reads_policy else 0)
 
-    def new_nodes(self, shape: tuple[int, int], node: np.dtype[np.void]) -> Array:
-        return np.empty(shape, node)
-
-    def new_leaves(self, *, with_policy: bool) -> Leaves:
-        count, words = self.trees.roots.shape
-        return Leaves.allocate(count, words, self.game.action_count if with_policy else 0)
+    def grow(self, budget: int) -> None:
+        search = self.search
+        arguments = (search.referee.rules, self.trees, self._leaves, search.parameters, *self.extras, budget)
+        run_rounds(lambda: self._advance(*arguments), self._leaves, search.referee, search.evaluator)
 
     def decisions(self) -> Decisions:
         decisions = Decisions.blank(self.game, len(self.trees.roots))

@@ -7,8 +7,7 @@ from tangled_search.games.base import Referee
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.leaves import Evaluator, Leaves, run_rounds
-from tangled_search.search.minimax import kernels as minimax_kernels
-from tangled_search.search.minimax import tree as minimax_tree
+from tangled_search.search.minimax import kernels as minimax_kernels, tree as minimax_tree
 from tangled_search.search.minimax.kernels import MinimaxParameters
 from tangled_search.search.minimax.tree import BEST, NO_NODE, SAFE, Trees
 

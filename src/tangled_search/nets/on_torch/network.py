@@ -1,7 +1,7 @@
 """A Torch network that maps a game's features to move logits and the first player's value."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 
 import torch
@@ -10,31 +10,29 @@ from torch import Tensor, nn
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game
-from tangled_search.nets.bodies import Convolutions, Perceptron, Tower
-from tangled_search.nets.evaluator import NetworkEvaluator
-from tangled_search.nets.graph import MessagePassing
 from tangled_search.nets.model_file import NETWORK_SECTION, section
-from tangled_search.nets.runtime import one_thread
-from tangled_search.nets.settings import Heads, NetworkSettings
+from tangled_search.nets.network import DeviceName
+from tangled_search.nets.objective import Heads, Objective
+from tangled_search.nets.on_torch.evaluator import NetworkEvaluator
+from tangled_search.nets.on_torch.fitter import TorchFitter
+from tangled_search.nets.on_torch.runtime import choose_device, one_thread
 
 
 class TorchNetwork(nn.Module):
     """It is in evaluation mode except while `TorchFitter` takes a step."""
 
-    def __init__(self, game: Game, settings: NetworkSettings, heads: Heads) -> None:
+    def __init__(
+        self, game: Game, make_body: Callable[[], nn.Module], heads: Heads, device: DeviceName, *, symmetric: bool
+    ) -> None:
         super().__init__()
-        self._game = game
-        self._bounded = heads.bounded_value
-        sizes = (game.action_count if heads.policy else 0, settings.width, settings.depth)
-        self.body: nn.Module
+        self._game, self._bounded, self._symmetric = game, heads.bounded_value, symmetric
+        self._make_body = make_body
+        self.body = self._new_body()
+        self.to(choose_device(device)).eval()
+
+    def _new_body(self) -> nn.Module:
         with torch.random.fork_rng(devices=[]):  # Layers draw on the global generator, which belongs to the caller.
-            if settings.name == "conv" and game.grid is not None:
-                self.body = Convolutions(game.grid, *sizes)
-            elif settings.name == "graph" and game.coupling_graph is not None:
-                self.body = MessagePassing(game.coupling_graph, *sizes)
-            else:
-                self.body = (Tower if settings.name == "tower" else Perceptron)(game.feature_count, *sizes)
-        self.eval()
+            return self._make_body()
 
     @property
     def device_name(self) -> str:
@@ -43,18 +41,22 @@ class TorchNetwork(nn.Module):
     def evaluator(self, *, padded: bool) -> NetworkEvaluator:
         return NetworkEvaluator(self._game, self, padded=padded)
 
+    def fitter(self, objective: Objective, weight_decay: float) -> TorchFitter:
+        return TorchFitter(self._game, self, objective, weight_decay, symmetric=self._symmetric)
+
     def running(self) -> AbstractContextManager[None]:
         return one_thread()
 
     def initialise(self, seed: int) -> None:
         """Draw the weights from a generator of their own, so that concurrent trainings cannot disturb each other."""
-        generator = torch.Generator().manual_seed(seed)
-        for layer in self.modules():
+        body, generator = self._new_body(), torch.Generator().manual_seed(seed)
+        for layer in body.modules():
             if isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d):
                 bound = math.sqrt(2 / layer.weight[0].numel())
                 nn.init.uniform_(layer.weight, -bound, bound, generator=generator)
                 if layer.bias is not None:
                     nn.init.zeros_(layer.bias)
+        self.body.load_state_dict(body.state_dict())
 
     def weights(self) -> dict[str, Array]:
         return {NETWORK_SECTION + name: tensor.cpu().numpy().copy() for name, tensor in self.body.state_dict().items()}

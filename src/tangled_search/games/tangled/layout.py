@@ -1,12 +1,10 @@
-"""Where a board's vertices are drawn, and the board as the pages' script reads it."""
+"""Where a board's vertices are drawn."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from tangled_search.games.tangled.board import Board, named_boards
-from tangled_search.games.tangled.game import AnyTangled
 
 Points = list[tuple[float, float]]  # By vertex, with y pointing down.
 
@@ -46,18 +44,6 @@ def layout(board: Board) -> Points:
     points = np.array(named[0] if named else _computed(board), float)
     points -= (points.min(axis=0) + points.max(axis=0)) / 2
     return [(x, y) for x, y in np.round(points / np.abs(points).max(), 4).tolist()]
-
-
-def board_data(game: AnyTangled) -> dict[str, Any]:
-    """What `drawBoard` in board.js takes."""
-    return {
-        "points": layout(game.board),
-        "edges": game.board.edges,
-        "vertexNames": game.board.vertex_names,
-        "edgeNames": game.board.edge_labels,
-        "moveNames": game.move_names,
-        "owners": game.owners(game.starts(1))[0].tolist(),
-    }
 
 
 def _computed(board: Board) -> Points:

@@ -1,18 +1,15 @@
-"""REINFORCE's settings, apart from its learner so that specs can be checked without loading Torch."""
+"""REINFORCE's settings."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from tangled_search.games.base import Game
-from tangled_search.learning.objective import Objective, PolicyGradient
-from tangled_search.learning.settings import PATTERN_DEFAULTS, NetworkDefaults, TrainSettings
+from tangled_search.learning.settings import TrainSettings
 
 
 class ReinforceTraining(TrainSettings):
-    network_defaults: ClassVar[NetworkDefaults] = {
-        "patterns": PATTERN_DEFAULTS | {"parallel_games": 2048, "learning_rate": 0.8}
-    }
+    method = "reinforce"
 
     baseline: Literal["value", "mean", "none"] = "value"
     """What is taken from a result to lower the gradient's variance: a value head's estimate, or the batch's mean."""
@@ -32,11 +29,6 @@ class ReinforceTraining(TrainSettings):
     """The most positions in each step of Adam."""
     learning_rate: float = Field(0.003, gt=0, le=1)
     """The rate at the start. It falls linearly to 2% of this at the end."""
-
-    @property
-    def objective(self) -> Objective:
-        gradient = PolicyGradient(self.baseline, self.entropy, self.truncated_weights)
-        return Objective("squared" if self.baseline == "value" else "none", gradient)
 
     def default_games(self, game: Game) -> int:
         effort = self.effort(game)

@@ -1,21 +1,22 @@
-"""The layers of each kind of network. Each maps features to [positions, 1 + actions]: a value, then any logits."""
+"""The layers of each kind of network. Each maps features to [positions, outputs]: a value, then any logits."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from tangled_search.games.base import Grid
-from tangled_search.nets.settings import CONV_VALUE_PLANES, CONV_VALUE_UNITS, TOWER_HEAD_UNITS
+from tangled_search.games.base import Game
+from tangled_search.nets.on_torch.architectures import CONV_VALUE_PLANES, CONV_VALUE_UNITS, TOWER_HEAD_UNITS
 
 
 class Perceptron(nn.Module):
     """One output layer serves both heads, which saves a call on every batch of leaves."""
 
-    def __init__(self, features: int, actions: int, width: int, depth: int) -> None:
+    def __init__(self, game: Game, outputs: int, width: int, depth: int) -> None:
         super().__init__()
-        self.hidden = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([features, *[width] * depth]))
-        self.output = nn.Linear(width, 1 + actions)
+        self.hidden = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([game.feature_count, *[width] * depth]))
+        self.output = nn.Linear(width, outputs)
 
     def forward(self, features: Tensor) -> Tensor:
         # Straight to `forward`: on a small batch, a module's hooks cost a good part of what its arithmetic does.
@@ -27,8 +28,9 @@ class Perceptron(nn.Module):
 class Tower(nn.Module):
     """Rose's design: a residual tower along the one-hot board as one line of numbers, with batch normalisation."""
 
-    def __init__(self, features: int, actions: int, width: int, depth: int) -> None:
+    def __init__(self, game: Game, outputs: int, width: int, depth: int) -> None:
         super().__init__()
+        features, actions = game.feature_count, outputs - 1
 
         def convolution(channels: int) -> list[nn.Module]:
             return [nn.Conv1d(channels, width, 3, padding=1, bias=False), nn.BatchNorm1d(width)]
@@ -57,16 +59,17 @@ class Tower(nn.Module):
 class Convolutions(nn.Module):
     """Residual 3×3 convolutions over the board. Each cell gives its own moves' logits; the rest come with the value."""
 
-    def __init__(self, grid: Grid, actions: int, width: int, depth: int) -> None:
+    def __init__(self, game: Game, outputs: int, width: int, depth: int) -> None:
         super().__init__()
+        grid: Any = game.grid
         cells = grid.rows * grid.columns
         self._shape = (grid.planes, grid.rows, grid.columns)
-        self._move_planes = grid.move_planes if actions else 0
+        self._move_planes = grid.move_planes if outputs > 1 else 0
         self.stem = nn.Conv2d(grid.planes, width, 3, padding=1)
         self.layers = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in range(depth - 1))
         self.cell_output = nn.Conv2d(width, self._move_planes + CONV_VALUE_PLANES, 1)
         self.summary = nn.Linear(CONV_VALUE_PLANES * cells, CONV_VALUE_UNITS)
-        self.output = nn.Linear(CONV_VALUE_UNITS, 1 + actions - self._move_planes * cells)
+        self.output = nn.Linear(CONV_VALUE_UNITS, outputs - self._move_planes * cells)
 
     def forward(self, features: Tensor) -> Tensor:
         board = self.stem(features.view(-1, *self._shape).contiguous(memory_format=torch.channels_last)).relu()

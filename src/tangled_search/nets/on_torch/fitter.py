@@ -11,10 +11,7 @@ from torch.nn import functional
 
 from tangled_search.core.arrays import Array
 from tangled_search.games.base import Game
-from tangled_search.learning.objective import SUREST_VALUE, PolicyGradient
-from tangled_search.learning.replay import Examples
-from tangled_search.learning.settings import TrainSettings
-from tangled_search.nets.models import TorchNetwork
+from tangled_search.nets.objective import SUREST_VALUE, Examples, MoveWeights, Objective
 
 _ILLEGAL_LOGIT = -1e4  # Finite, so that a target of 0 times its log-probability is 0.
 
@@ -27,13 +24,13 @@ class Batch(NamedTuple):
 
 
 class TorchFitter:
-    def __init__(self, game: Game, network: TorchNetwork, settings: TrainSettings) -> None:
-        self._game = game
-        self._network = network
-        self._settings = settings
+    def __init__(
+        self, game: Game, network: torch.nn.Module, objective: Objective, weight_decay: float, *, symmetric: bool
+    ) -> None:
+        self._game, self._network, self._objective = game, network, objective
         self._device = next(network.parameters()).device
-        self._symmetries = game.symmetries() if settings.symmetries else None
-        self._optimiser = torch.optim.AdamW(network.parameters(), weight_decay=settings.weight_decay, fused=True)
+        self._symmetries = game.symmetries() if symmetric else None
+        self._optimiser = torch.optim.AdamW(network.parameters(), weight_decay=weight_decay, fused=True)
 
     def fit(self, examples: Examples, rate: float, rng: np.random.Generator) -> dict[str, float]:
         for group in self._optimiser.param_groups:
@@ -59,8 +56,7 @@ class TorchFitter:
         )
 
     def losses(self, examples: Examples, rng: np.random.Generator) -> dict[str, Tensor]:
-        value_loss, gradient = self._settings.objective
-        batch = self.batch(examples, rng)
+        value_loss, batch = self._objective.value_loss, self.batch(examples, rng)
         self._network.train()
         logits, values = self._network(batch.features)
         self._network.eval()
@@ -71,11 +67,9 @@ class TorchFitter:
         elif value_loss == "cross-entropy":
             log_odds = 2 * torch.atanh(SUREST_VALUE * values)
             losses["value_loss"] = functional.binary_cross_entropy_with_logits(log_odds, (1 + batch.values) / 2)
-        if gradient is not None:
-            baselines = {"value": values.detach(), "mean": batch.values.mean(), "none": torch.zeros_like(values)}
-            signs = torch.from_numpy(self._game.signs(examples.states)).to(self._device)
-            advantages = signs * (batch.values - baselines[gradient.baseline])
-            losses["policy_loss"] = _reinforcement_loss(logits, batch.policies, advantages, gradient)
+        if (weights := self._objective.move_weights) is not None:
+            signs = self._game.signs(examples.states).astype(np.float32)
+            losses["policy_loss"] = _weighted_loss(weights, batch, signs, logits, values)
         elif logits.shape[1]:
             losses["policy_loss"] = functional.cross_entropy(logits, batch.policies)
         return losses
@@ -95,14 +89,16 @@ class TorchFitter:
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": dict(state)})
 
 
-def _reinforcement_loss(logits: Tensor, drawn: Tensor, advantages: Tensor, gradient: PolicyGradient) -> Tensor:
+def _weighted_loss(weights: MoveWeights, batch: Batch, signs: Array, logits: Tensor, values: Tensor) -> Tensor:
     log_policies = logits.log_softmax(dim=1)
-    chances, moves = drawn.max(dim=1)
+    chances, moves = batch.policies.max(dim=1)
     log_chances = log_policies.gather(1, moves[:, None])[:, 0]
-    if gradient.truncated_weights:
-        advantages = advantages * (log_chances.detach().exp() / chances).clamp(max=1)
+    targets, estimates, ratios = (
+        each.numpy(force=True) for each in (batch.values, values, log_chances.exp() / chances)
+    )
+    scales = torch.from_numpy(weights.weight(signs, targets, estimates, batch.values.mean().item(), ratios))
     entropies = -(logits.softmax(dim=1) * log_policies).sum(dim=1)
-    return -(advantages * log_chances + gradient.entropy * entropies).mean()
+    return -(scales.to(logits.device) * log_chances + weights.entropy * entropies).mean()
 
 
 def _permute_rows(array: Array, sources: Array) -> Array:

@@ -24,8 +24,9 @@ from tangled_search.core.compiled.lanes import (
     store,
     where_positive,
 )
-from tangled_search.nets.settings import EDGE_MOVES, PATTERNS
+from tangled_search.games.tangled.game import EDGE_MOVES
 
+PATTERNS = 16
 WORD_BYTES = 4
 # Rows may have to come from main memory, so they are asked for this many positions before they are used.
 LOOK_AHEAD = 4

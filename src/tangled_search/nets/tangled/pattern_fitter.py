@@ -4,14 +4,14 @@ An example touches few of the weights, so a batch would share no work, and Adam'
 """
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import trailing_zeros
-from tangled_search.core.compiled.kernels import inline, kernel
+from tangled_search.core.compiled.kernels import inline, kernel, method_of_first
 from tangled_search.core.compiled.lanes import (
     LANES,
     add_product,
@@ -22,12 +22,18 @@ from tangled_search.core.compiled.lanes import (
     store,
     where_positive,
 )
-from tangled_search.learning.objective import SUREST_VALUE
-from tangled_search.learning.replay import Examples
-from tangled_search.learning.settings import TrainSettings
-from tangled_search.nets.pattern_kernels import Layout, Scratch, Weights, fill_hidden, locate, output, squash
-from tangled_search.nets.patterns import PatternNetwork
-from tangled_search.nets.settings import EDGE_MOVES, PATTERNS
+from tangled_search.games.tangled.game import EDGE_MOVES
+from tangled_search.nets.objective import SUREST_VALUE, Examples, MoveWeights, Objective
+from tangled_search.nets.tangled.pattern_kernels import (
+    PATTERNS,
+    Layout,
+    Scratch,
+    Weights,
+    fill_hidden,
+    locate,
+    output,
+    squash,
+)
 
 # Every example of a stage moves that stage's weights, so they take smaller steps than the rows do.
 _STAGE_RATE = np.float32(0.015)
@@ -39,11 +45,17 @@ class _Step(NamedTuple):
     decay: float
     learns_value: bool
     squared: bool
-    reinforces: bool
-    value_baseline: bool
-    baseline: float  # Unless it is the value's.
-    entropy: float
-    truncated_weights: bool
+    weighted: bool
+    mean_target: float
+
+
+class _Unweighted(NamedTuple):
+    entropy: float = 0.0
+
+
+@method_of_first
+def weight(weights: MoveWeights, sign: int, target: float, value: np.float32, mean: float, ratio: float) -> float:
+    return 1.0
 
 
 class _Slopes(NamedTuple):
@@ -56,29 +68,20 @@ class _Slopes(NamedTuple):
 
 
 class PatternFitter:
-    def __init__(self, network: PatternNetwork, settings: TrainSettings) -> None:
-        self._network = network
-        self._settings = settings
-        outputs = network.layout.outputs
+    def __init__(self, layout: Callable[[], Layout], weights: Weights, objective: Objective, decay: float) -> None:
+        """`layout` gives the network's latest, which changes when it loads weights."""
+        self._layout, self._weights, self._objective, self._decay = layout, weights, objective, decay
+        outputs = layout().outputs
         self._slopes = _Slopes(np.zeros(outputs, np.int32), *np.zeros((3, outputs), np.float32))
 
     def fit(self, examples: Examples, rate: float, rng: np.random.Generator) -> dict[str, float]:
-        network, count = self._network, len(examples.states)
-        value_loss, gradient = self._settings.objective
-        step = _Step(
-            rate,
-            self._settings.weight_decay,
-            value_loss != "none",
-            value_loss == "squared",
-            gradient is not None,
-            gradient is not None and gradient.baseline == "value",
-            float(examples.values.mean()) if gradient is not None and gradient.baseline == "mean" else 0.0,
-            0.0 if gradient is None else gradient.entropy,
-            gradient is not None and gradient.truncated_weights,
-        )
-        scratch = Scratch.allocate(network.layout, count)
-        totals = _descend(network.layout, network.parameters, scratch, self._slopes, examples, step)
-        counted = {"value_loss": step.learns_value, "policy_loss": network.layout.outputs > 1}
+        layout, count, value_loss = self._layout(), len(examples.states), self._objective.value_loss
+        move_weights: Any = self._objective.move_weights or _Unweighted()
+        weighted, mean = self._objective.move_weights is not None, float(examples.values.mean())
+        step = _Step(rate, self._decay, value_loss != "none", value_loss == "squared", weighted, mean)
+        scratch = Scratch.allocate(layout, count)
+        totals = _descend(move_weights, layout, self._weights, scratch, self._slopes, examples, step)
+        counted = {"value_loss": step.learns_value, "policy_loss": layout.outputs > 1}
         return {name: total / count for (name, counts), total in zip(counted.items(), totals, strict=True) if counts}
 
     def arrays(self) -> dict[str, Array]:
@@ -91,7 +94,13 @@ class PatternFitter:
 
 @kernel
 def _descend(
-    layout: Layout, weights: Weights, scratch: Scratch, slopes: _Slopes, examples: Examples, step: _Step
+    move_weights: MoveWeights,
+    layout: Layout,
+    weights: Weights,
+    scratch: Scratch,
+    slopes: _Slopes,
+    examples: Examples,
+    step: _Step,
 ) -> tuple[float, float]:
     """The sums of the value's and the policy's losses, each taken just before its example's step."""
     locate(layout, scratch, examples.states)
@@ -105,9 +114,11 @@ def _descend(
         count = 1
         if layout.outputs > 1:
             count = _legal_outputs(layout, weights, scratch, slopes, examples.policies, position)
-            if step.reinforces:
-                advantage = (1 - 2 * (stage & 1)) * (target - (value if step.value_baseline else step.baseline))
-                policy_loss += _reinforcement_slopes(slopes, count, advantage, step)
+            if step.weighted:
+                made = _move_made(slopes, count)
+                ratio = -slopes.descents[made] / slopes.targets[made]
+                scale = weight(move_weights, 1 - 2 * (stage & 1), target, value, step.mean_target, ratio)
+                policy_loss += _weighted_slopes(slopes, count, made, scale, move_weights.entropy)
             else:
                 policy_loss += _imitation_slopes(slopes, count)
         _update(layout, weights, scratch, slopes, position, count, step)
@@ -162,17 +173,22 @@ def _imitation_slopes(slopes: _Slopes, count: int) -> float:
 
 
 @inline
-def _reinforcement_slopes(slopes: _Slopes, count: int, advantage: float, step: _Step) -> float:
-    made, entropy = 1, 0.0
+def _move_made(slopes: _Slopes, count: int) -> int:
+    made = 1
     for index in range(1, count):
         made = index if slopes.targets[index] else made
-        entropy += slopes.descents[index] * slopes.logits[index]
-    if step.truncated_weights:
-        advantage *= min(-slopes.descents[made] / slopes.targets[made], 1.0)
+    return made
+
+
+@inline
+def _weighted_slopes(slopes: _Slopes, count: int, made: int, scale: float, entropy_bonus: float) -> float:
+    entropy = 0.0
     for index in range(1, count):
-        slopes.descents[index] *= advantage + step.entropy * (slopes.logits[index] + entropy)
-    slopes.descents[made] += advantage
-    return -(advantage * slopes.logits[made] + step.entropy * entropy)
+        entropy += slopes.descents[index] * slopes.logits[index]
+    for index in range(1, count):
+        slopes.descents[index] *= scale + entropy_bonus * (slopes.logits[index] + entropy)
+    slopes.descents[made] += scale
+    return -(scale * slopes.logits[made] + entropy_bonus * entropy)
 
 
 @inline

@@ -13,8 +13,9 @@ import torch
 from torch import Tensor, nn
 
 from tangled_search.core.arrays import Array
-from tangled_search.games.base import Graph
-from tangled_search.nets.graph_kernel import (
+from tangled_search.games.tangled.board import Board
+from tangled_search.games.tangled.game import EDGE_MOVES, AnyTangled
+from tangled_search.nets.tangled.graph_kernel import (
     DECAYS,
     EDGE_STATES,
     FACTORS,
@@ -27,7 +28,6 @@ from tangled_search.nets.graph_kernel import (
     Layout,
     estimate,
 )
-from tangled_search.nets.settings import EDGE_MOVES
 
 
 class _Sparse(NamedTuple):
@@ -90,15 +90,16 @@ class MessagePassing(nn.Module):
     nearness: Tensor  # [vertices + 1, vertices, decays]: to each vertex, and last to none.
     owners: Tensor  # [2], or [0] where vertices are claimed.
 
-    def __init__(self, graph: Graph, actions: int, width: int, depth: int) -> None:
+    def __init__(self, game: AnyTangled, outputs: int, width: int, depth: int) -> None:
         super().__init__()
+        graph, actions = game.board, outputs - 1
         vertices, edges = self._vertices, self._edges = graph.vertices, len(graph.edges)
         ends = np.array(graph.edges).T.ravel()  # Every edge's first vertex, then every edge's second.
         order = np.argsort(ends, kind="stable")
         self.neighbours = _Pattern(ends[order], np.roll(ends, edges)[order], (vertices, vertices))
         self.ends = _Pattern(np.arange(2 * edges), ends, (2 * edges, vertices))
         self.ends_transposed = _Pattern(ends[order], order, (vertices, 2 * edges))
-        owners = np.array(graph.owners or (), np.int64)
+        owners = np.array((graph.red, graph.blue) if game.fixed_owners else (), np.int64)
         self._layout = Layout(width, depth, actions, np.array(graph.edges, np.int64), _nearness(graph), owners)
         _keep(
             self,
@@ -176,7 +177,7 @@ def _keep(module: nn.Module, **arrays: Array) -> None:
         module.register_buffer(name, torch.from_numpy(array), persistent=False)
 
 
-def _nearness(graph: Graph) -> Array:
+def _nearness(graph: Board) -> Array:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import shortest_path
 

@@ -12,7 +12,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.compiled.lanes import LANES, add_product, aligned_zeros, broadcast, load, multiply, store
-from tangled_search.nets.settings import EDGE_MOVES
+from tangled_search.games.tangled.game import EDGE_MOVES
 
 EDGE_STATES = 4
 # What a message is multiplied by on an open, a cut, an aligning and an opposing edge: in most rounds, and in the rest.

@@ -1,14 +1,13 @@
-"""Expert Iteration's settings, apart from its learner so that specs can be checked without loading Torch."""
+"""Expert Iteration's settings."""
 
-from typing import ClassVar, Literal, Self
+import math
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Game
 from tangled_search.learning.effort import Effort
-from tangled_search.learning.objective import Objective
-from tangled_search.learning.settings import MAX_TRAINING_BUDGET, PATTERN_DEFAULTS, NetworkDefaults, TrainSettings
+from tangled_search.learning.settings import MAX_TRAINING_BUDGET, TrainSettings
 from tangled_search.search.mcts.expert import ExpertParameters
 
 _WHOLE_DATASET = 250_000
@@ -50,10 +49,7 @@ class ExpertSettings(Settings):
 
 
 class ExitTraining(ExpertSettings, TrainSettings):
-    network_defaults: ClassVar[NetworkDefaults] = {
-        "patterns": PATTERN_DEFAULTS | {"budget": 40, "reuse": 8.0, "search_value_weight": 0.9},
-        "graph": {"batch_size": 128, "budget": 32, "reuse": 8.0, "parallel_games": 256},
-    }
+    method = "exit"
 
     budget: int = Field(64, ge=2, le=MAX_TRAINING_BUDGET)
     """Leaves that the expert values to label one position."""
@@ -84,14 +80,15 @@ class ExitTraining(ExpertSettings, TrainSettings):
             self.__dict__["replay"] = _WHOLE_DATASET  # Settings are frozen, and the key must still count as not given.
         return self
 
-    @property
-    def objective(self) -> Objective:
-        return Objective("cross-entropy" if self.value_head else "none")
+    def stage_ends(self) -> list[int]:
+        ends = [*super().stage_ends(), self.imitation_games]
+        if self.games is not None and self.dataset == "batch":
+            ends += [math.ceil(self.games * part / self.iterations) for part in range(1, self.iterations)]
+        return ends
 
     def examples_per_game(self, effort: Effort) -> float:
         return 1.0
 
-    def default_games(self, game: Game) -> int:
-        effort = self.effort(game)
-        # A leaf also has a playout, whose moves RAVE records.
-        return effort.games(effort.plies + 1.3 * self.budget, self.reuse)
+    def leaves_per_game(self, effort: Effort) -> float:
+        """A leaf also has a playout, whose moves RAVE records."""
+        return effort.plies + 1.3 * self.budget

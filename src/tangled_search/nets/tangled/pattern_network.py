@@ -14,9 +14,11 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.lanes import aligned_zeros
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game
+from tangled_search.games.tangled.game import EDGE_MOVES
 from tangled_search.nets.model_file import NETWORK_SECTION, section
-from tangled_search.nets.pattern_kernels import WORD_BYTES, Layout, Scratch, Weights, evaluate
-from tangled_search.nets.settings import EDGE_MOVES, PATTERNS, Heads, NetworkSettings
+from tangled_search.nets.objective import Heads, Objective
+from tangled_search.nets.tangled.pattern_fitter import PatternFitter
+from tangled_search.nets.tangled.pattern_kernels import PATTERNS, WORD_BYTES, Layout, Scratch, Weights, evaluate
 from tangled_search.search.leaves import Evaluation, Evaluator
 
 _MAX_MAPS = 48  # Each costs time at every position, and any part of a group is sound to use.
@@ -26,11 +28,11 @@ _ROW_SPREAD, _STAGE_BIAS = 0.02, 0.1  # Most units start switched on.
 class PatternNetwork:
     device_name = "cpu"
 
-    def __init__(self, game: Game, settings: NetworkSettings, heads: Heads, *, symmetric: bool) -> None:
-        edges, width = game.max_length, settings.width
+    def __init__(self, game: Game, width: int, depth: int, heads: Heads, *, symmetric: bool) -> None:
+        edges = game.max_length
         outputs, stages = 1 + game.action_count * heads.policy, edges + 1
         self._shapes = {
-            "rows": (PATTERNS, 4**settings.depth, width),
+            "rows": (PATTERNS, 4**depth, width),
             "stage_biases": (stages, width),
             "output_weights": (stages, outputs, width),
             "output_biases": (stages, outputs),
@@ -38,7 +40,7 @@ class PatternNetwork:
         self.parameters = Weights(*(aligned_zeros(math.prod(shape)) for shape in self._shapes.values()))
         self._bounded = heads.bounded_value
         maps = game.symmetries().moves[: _MAX_MAPS if symmetric else 1, ::EDGE_MOVES] // EDGE_MOVES
-        self._arrange(choose_patterns(edges, settings.depth), maps)
+        self._arrange(choose_patterns(edges, depth), maps)
 
     def initialise(self, seed: int) -> None:
         rng, weights = np.random.default_rng(seed), self.parameters
@@ -76,6 +78,9 @@ class PatternNetwork:
 
     def evaluator(self, *, padded: bool) -> Evaluator:
         return self._evaluate
+
+    def fitter(self, objective: Objective, weight_decay: float) -> PatternFitter:
+        return PatternFitter(lambda: self.layout, self.parameters, objective, weight_decay)
 
     def running(self) -> AbstractContextManager[None]:
         return nullcontext()

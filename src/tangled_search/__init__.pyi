@@ -1,0 +1,48 @@
+"""The public API. This is the one list of its names: `__init__.py` reads it."""
+
+from .agents.base import AgentError as AgentError
+from .agents.own.player import Player as Player, Position as Position
+from .arena.bench import BenchResult as BenchResult, bench as bench
+from .arena.catalogue import catalogue as catalogue
+from .arena.check import check_game as check_game
+from .arena.exact.analyze import AnalyzeResult as AnalyzeResult, analyze as analyze
+from .arena.exact.audit import AuditResult as AuditResult, audit as audit
+from .arena.exact.exploit import ExploitResult as ExploitResult, exploit as exploit
+from .arena.exact.solve import SolveResult as SolveResult, solve as solve
+from .arena.matches.duel import DuelResult as DuelResult, duel as duel
+from .arena.matches.match_run import MatchRun as MatchRun, read_match as read_match
+from .arena.matches.rescore import (
+    GamesExportResult as GamesExportResult,
+    RescoreResult as RescoreResult,
+    export_games as export_games,
+    rescore as rescore,
+)
+from .arena.matches.tournament import TournamentResult as TournamentResult, tournament as tournament
+from .arena.stats.sprt import Sprt as Sprt
+from .arena.studies.experiment import ExperimentResult as ExperimentResult, experiment as experiment
+from .arena.studies.train import TrainResult as TrainResult, train as train
+from .arena.tangled.comparison import CompareResult as CompareResult, compare_tables as compare_tables
+from .arena.tangled.scoring import (
+    PriceResult as PriceResult,
+    ScoreResult as ScoreResult,
+    TableResult as TableResult,
+    build_table as build_table,
+    price as price,
+    score as score,
+)
+from .arena.tangled.snowdrop import snowdrop_adjudicator as snowdrop_adjudicator, snowdrop_agent as snowdrop_agent
+from .arena.tangled.table_exchange import (
+    TableExportResult as TableExportResult,
+    TableImportResult as TableImportResult,
+    export_table as export_table,
+    import_table as import_table,
+)
+from .cli.progress import show_progress as show_progress
+from .core.compiled.bits import random_below as random_below
+from .core.compiled.kernels import inline as inline
+from .core.errors import InputError as InputError, TangledSearchError as TangledSearchError
+from .games.base import Game as Game, Grid as Grid, Symmetries as Symmetries
+from .report.score_histogram import draw_comparison as draw_comparison
+from .report.write import ReportResult as ReportResult, write_report as write_report
+
+__version__: str

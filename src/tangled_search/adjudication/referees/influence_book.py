@@ -1,0 +1,116 @@
+"""The scores of free-vertex Tangled. Correlations do not depend on the owners, so one class serves every pair."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tangled_search.adjudication.base import Adjudicator, millionths
+from tangled_search.adjudication.classes.by_class import ClassAdjudicator
+from tangled_search.adjudication.classes.classifier import COLOUR_OF_COUPLING, gauge_classes
+from tangled_search.adjudication.memory import BoundedCache
+from tangled_search.adjudication.referees.score_book import ScoreBook
+from tangled_search.adjudication.tables.table import table_indices
+from tangled_search.core.arrays import Array
+from tangled_search.core.progress import task
+from tangled_search.core.storage.cache import cached
+from tangled_search.core.workers import stop_if_cancelled
+from tangled_search.games.base import outcomes_by
+from tangled_search.games.tangled.free_rules import STEPS_PER_MILLIONTH
+from tangled_search.games.tangled.game import AnyTangled
+from tangled_search.games.tangled.rules import SCORE_UNIT
+
+MAX_INFLUENCE_BYTES = 400_000_000
+
+_FORMAT = 1
+_FILE = "influences.npy"
+_CACHE_BYTES = 128_000_000
+_MAX_MATRIX_VERTICES = 16  # Up to here every adjudicator gives all the correlations, whoever owns what.
+
+
+class InfluenceBook(ScoreBook):
+    """Its table is laid out as `FreeRules` says, and is empty where it would be too large or too slow."""
+
+    def __init__(self, adjudicator: Adjudicator, workers: int | None) -> None:
+        super().__init__(adjudicator, workers)
+        self._matrices = BoundedCache[Array](_CACHE_BYTES)
+
+    @property
+    def is_whole(self) -> bool:
+        board = self.adjudicator.board
+        return (
+            isinstance(self.adjudicator, ClassAdjudicator)
+            and 8 * board.vertices * 3 ** len(board.edges) <= MAX_INFLUENCE_BYTES
+            # Every gauge class's matrix of correlations is held while the table is built.
+            and 8 * board.vertices**2 * len(gauge_classes(board)[0]) <= MAX_INFLUENCE_BYTES
+            and super().is_whole
+        )
+
+    def scores(self, game: AnyTangled, states: Array) -> Array:
+        adjudicator = self.adjudicator
+        if len(self.table):
+            return millionths(outcomes_by(game.rules_with(self.table), states).scores)
+        colourings, owners = game.colourings(states), game.owners(states)
+        is_small = game.board.vertices <= _MAX_MATRIX_VERTICES
+        if isinstance(adjudicator, ClassAdjudicator) and not adjudicator.costly and is_small:
+            return self._from_class_matrices(adjudicator, colourings, owners)
+        return self._recent.look_up(
+            states, lambda rows: millionths(adjudicator.scores(colourings[rows], owners[rows]).scores)
+        )
+
+    def _from_class_matrices(self, adjudicator: ClassAdjudicator, colourings: Array, claims: Array) -> Array:
+        """Millionths. Positions seldom recur on a board too large for a table, but its few classes do."""
+        classes = adjudicator.classify(colourings)
+        keys = [couplings.tobytes() for couplings in classes.representatives]
+        matrices: list[Any] = [self._matrices.get(key) for key in keys]
+        if missing := [index for index, matrix in enumerate(matrices) if matrix is None]:
+            for index, matrix in zip(missing, _matrices(adjudicator, classes.representatives[missing]), strict=True):
+                matrices[index] = matrix
+                self._matrices.put(keys[index], matrix.copy(), len(keys[index]) + matrix.nbytes)
+        owners = adjudicator.owners(classes, claims)
+        rows = np.empty((len(claims), 2, adjudicator.board.vertices), np.int64)
+        for members, matrix in zip(classes.members, matrices, strict=True):
+            rows[members] = matrix[owners[members]]
+        red, blue = ((rows * classes.gauges[:, None]).sum(axis=2) * np.take_along_axis(classes.gauges, owners, 1)).T
+        return np.sign(red - blue) * ((np.abs(red - blue) + STEPS_PER_MILLIONTH // 2) // STEPS_PER_MILLIONTH)
+
+    def _make_table(self) -> Array:
+        adjudicator, board = self.adjudicator, self.adjudicator.board
+        if not (isinstance(adjudicator, ClassAdjudicator) and self.is_whole):
+            return np.empty((0, board.vertices), np.int64)
+
+        def save(folder: Path) -> None:
+            with task(f"Finding every influence on {board.name} with {adjudicator.label}"):
+                np.save(folder / _FILE, _influences(adjudicator))
+
+        key = {"format": _FORMAT, "vertices": board.vertices, "edges": board.edges, "adjudicator": adjudicator.identity}
+        return np.asarray(np.load(cached("influences", key, save) / _FILE, mmap_mode="r"))
+
+
+def _matrices(adjudicator: ClassAdjudicator, couplings: Array) -> Array:
+    """int64 [boards, vertices, vertices]: correlations in steps, the whole numbers that they were measured in."""
+    correlations = adjudicator.adjudicate(COLOUR_OF_COUPLING[couplings]).correlations
+    return np.rint(correlations * (SCORE_UNIT * STEPS_PER_MILLIONTH)).astype(np.int64)
+
+
+def _influences(adjudicator: ClassAdjudicator) -> Array:
+    """Adjudicate one board of each gauge class, then walk through all of its gauges, one spin flip apart."""
+    board = adjudicator.board
+    couplings, flippable = gauge_classes(board)
+    matrices = _matrices(adjudicator, couplings)
+    spins, counts = np.argsort(~flippable, axis=1, kind="stable"), flippable.sum(axis=1)
+    first, second = np.array(board.edges).T
+    table = np.empty((3 ** len(board.edges), board.vertices), np.int64)
+    for count in np.unique(counts).tolist():
+        forms = np.flatnonzero(counts == count)
+        rows, gauges = np.arange(len(forms)), np.ones((len(forms), board.vertices), np.int8)
+        fields = matrices[forms].sum(axis=2)  # Σ_u g_u C_uv, which g_v turns into v's influence.
+        for visit in range(1 << count):
+            stop_if_cancelled()
+            if visit:
+                flipped = spins[forms, (visit & -visit).bit_length() - 1]
+                gauges[rows, flipped] *= -1
+                fields += 2 * gauges[rows, flipped, None] * matrices[forms, flipped]
+            colourings = COLOUR_OF_COUPLING[couplings[forms] * gauges[:, first] * gauges[:, second]]
+            table[table_indices(colourings)] = gauges * fields
+    return table

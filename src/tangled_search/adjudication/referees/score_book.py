@@ -1,0 +1,67 @@
+"""An adjudicator behind a whole table, or behind a cache where a table is out of reach."""
+
+import threading
+
+import numpy as np
+
+from tangled_search.adjudication.base import Adjudicator, millionths
+from tangled_search.adjudication.memory import RecentScores
+from tangled_search.adjudication.tables.table import is_worth_tabulating, table_indices, whole_table
+from tangled_search.core.arrays import Array
+from tangled_search.core.workers import uncharged
+from tangled_search.games.tangled.game import AnyTangled
+from tangled_search.games.tangled.rules import GREY, UNKNOWN_SCORE
+
+_CACHE_BYTES = 128_000_000
+_MAX_PARTIAL_TABLE_EDGES = 15  # 57 MB
+
+
+class ScoreBook:
+    """The scores that an adjudicator has given, in millionths. Referees with equal adjudicators share one."""
+
+    def __init__(self, adjudicator: Adjudicator, workers: int | None) -> None:
+        self.adjudicator = adjudicator
+        self.workers = workers
+        self._table: Array | None = None
+        self._lock = threading.Lock()
+        self._recent = RecentScores(_CACHE_BYTES)
+
+    @property
+    def table(self) -> Array:
+        """For the game's rules: whole, or filled in as boards are asked for, or empty if the board is large."""
+        if self._table is None:
+            with uncharged(), self._lock:
+                if self._table is None:
+                    self._table = self._make_table()
+        return self._table
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether `table` has every board."""
+        return is_worth_tabulating(self.adjudicator)
+
+    def scores(self, game: AnyTangled, states: Array) -> Array:
+        """int64 [positions]."""
+        return self.look_up(game.colourings(states))
+
+    def look_up(self, colourings: Array) -> Array:
+        """int64 [boards]. Those not known yet are adjudicated in one batch."""
+
+        def adjudicate(rows: Array) -> Array:
+            return millionths(self.adjudicator.scores(colourings[rows]).scores)
+
+        table = self.table
+        if not len(table):
+            return self._recent.look_up(np.maximum(colourings, GREY), adjudicate)
+        indices = table_indices(colourings)
+        scores = table[indices].astype(np.int64)
+        missing = np.flatnonzero(scores == UNKNOWN_SCORE)
+        if len(missing):
+            table[indices[missing]] = scores[missing] = adjudicate(missing)
+        return scores
+
+    def _make_table(self) -> Array:
+        if self.is_whole:
+            return whole_table(self.adjudicator, self.workers).scores
+        edges = len(self.adjudicator.board.edges)
+        return np.full(3**edges if edges <= _MAX_PARTIAL_TABLE_EDGES else 0, UNKNOWN_SCORE, np.int32)

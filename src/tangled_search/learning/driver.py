@@ -1,0 +1,100 @@
+"""Run a training in a folder, with its log and its checkpoint kept in step."""
+
+import json
+import math
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from tangled_search.core.errors import InputError
+from tangled_search.core.progress import notice, task
+from tangled_search.core.storage.files import write_atomically
+from tangled_search.learning.training import Training
+from tangled_search.nets.model_file import MODEL_FILE, Model
+
+LOG_FILE = "log.jsonl"
+CHECKPOINT_FILE = "checkpoint.safetensors"
+_SECONDS_BETWEEN_CHECKPOINTS = 5.0
+_PROGRESS_STEPS = 1000
+
+
+class Driver:
+    """`measure` is called at the start, and `measure_count` times after that. `seconds` stops or pauses the run."""
+
+    def __init__(
+        self,
+        folder: Path,
+        training: Training,
+        seconds: float | None = None,
+        measure: Callable[[], dict[str, Any]] = dict,
+        measure_count: int = 0,
+    ) -> None:
+        self._path, self._training, self._seconds = folder, training, seconds or math.inf
+        self._measure, self._measure_count = measure, measure_count
+        self._unsaved: list[dict[str, Any]] = []
+
+    def go(self, label: str) -> None:
+        training = self._training
+        if (self._path / CHECKPOINT_FILE).exists():
+            self._resume()
+        else:
+            write_atomically(self._path / LOG_FILE, b"")
+            self._note({}, measure=self._measure_count > 0)
+            self._save()
+        saved_at, shown = training.cost.seconds, 0
+        with task(f"Training {label}", _PROGRESS_STEPS) as advance:
+            while (progress := self._progress()) < 1 and training.cost.seconds < self._seconds:
+                steps = int(_PROGRESS_STEPS * max(progress, training.cost.seconds / self._seconds))
+                advance(steps - shown)
+                shown = steps
+                losses = training.next_round(progress)
+                self._note(
+                    losses, measure=int(self._progress() * self._measure_count) > int(progress * self._measure_count)
+                )
+                if training.cost.seconds - saved_at >= _SECONDS_BETWEEN_CHECKPOINTS:
+                    self._save()
+                    saved_at = training.cost.seconds
+        self._save()
+
+    def _progress(self) -> float:
+        cost, games = self._training.cost, self._training.settings.games
+        if games is None:
+            return min(cost.seconds / self._seconds, 1.0)
+        return cost.games / games if games else 1.0
+
+    def _note(self, losses: dict[str, float], *, measure: bool) -> None:
+        self._unsaved.append(self._training.cost.model_dump() | losses | (self._measure() if measure else {}))
+
+    def _save(self) -> None:
+        """The log first: lines that are ahead of the checkpoint can be dropped, but missing ones could not be made."""
+        with (self._path / LOG_FILE).open("ab") as file:
+            file.writelines(json.dumps(line).encode() + b"\n" for line in self._unsaved)
+            file.flush()
+            os.fsync(file.fileno())
+        self._unsaved.clear()
+        self._training.checkpoint().save(self._path / CHECKPOINT_FILE)
+        self._training.model().save(self._path / MODEL_FILE)
+
+    def _resume(self) -> None:
+        training = self._training
+        try:
+            training.restore(Model.load(self._path / CHECKPOINT_FILE, training.method, training.game))
+        except KeyError:
+            raise InputError(f"{self._path / CHECKPOINT_FILE} is not a checkpoint of this run.") from None
+        kept = (line for line in read_log(self._path) if line["games"] <= training.cost.games)
+        write_atomically(self._path / LOG_FILE, b"".join(json.dumps(line).encode() + b"\n" for line in kept))
+        notice(f"Taking up the run in {self._path} after {training.cost.games:,} games.")
+
+
+def read_log(folder: Path) -> Iterator[dict[str, Any]]:
+    """The whole lines of a run's log."""
+    if not (folder / LOG_FILE).exists():
+        return
+    with (folder / LOG_FILE).open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                if line.endswith(b"\n"):
+                    yield dict(json.loads(line))
+            except (ValueError, TypeError):
+                raise InputError(f"{folder / LOG_FILE} is damaged at line {number}.") from None

@@ -1,0 +1,37 @@
+"""AlphaZero (Silver et al., 2018): learn the policy and the value that its own search finds in self-play."""
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.learning.learner import Learner
+from tangled_search.learning.methods.alphazero_settings import AlphaZeroTraining
+from tangled_search.learning.sampling import draw_moves
+from tangled_search.learning.self_play import SelfPlay
+from tangled_search.nets.objective import Examples
+from tangled_search.search.driver import TreeSearch
+from tangled_search.search.mcts.gumbel import Gumbel
+from tangled_search.search.mcts.puct import Puct, RootNoise
+
+
+class AlphaZeroLearner(Learner[AlphaZeroTraining]):
+    def self_play(self, play: SelfPlay) -> Examples:
+        settings, search = self.settings, self._search(play)
+
+        def choose(games: Array, positions: Array) -> tuple[Array, ...]:
+            found = play.search(search, positions, settings.budget)
+            # Gumbel search has drawn its move already.
+            sampled = (settings.search == "puct") & (self.game.moves_played(positions) < settings.sampled_plies)
+            moves = np.where(sampled, draw_moves(found.policies, play.rng), found.moves)
+            return moves, found.policies, found.move_values[np.arange(len(positions)), found.moves]
+
+        plies = play.play_out(choose)
+        policies, search_values = plies.notes
+        results = play.results(plies)[plies.games]
+        return Examples(plies.positions, results + settings.search_value_weight * (search_values - results), policies)
+
+    def _search(self, play: SelfPlay) -> TreeSearch:
+        settings, evaluator = self.settings, play.cached_evaluator()
+        if settings.search == "gumbel":
+            return Gumbel(play.referee, evaluator, settings.gumbel_parameters(noise=1.0))
+        noise = RootNoise(play.rng, settings.noise_concentration, settings.noise_weight)
+        return Puct(play.referee, evaluator, settings.puct_parameters(), noise)

@@ -1,0 +1,61 @@
+"""Descent's settings."""
+
+from typing import Literal, Self
+
+from pydantic import Field
+
+from tangled_search.games.base import Game
+from tangled_search.learning.effort import Effort
+from tangled_search.learning.settings import MAX_TRAINING_BUDGET, TrainSettings
+from tangled_search.nets.objective import Heads
+from tangled_search.search.minimax.kernels import MinimaxParameters
+
+
+class DescentTraining(TrainSettings):
+    method = "descent"
+
+    reuse: float = Field(2.0, gt=0, le=1000)
+    """How often a position is learned from, on average."""
+    budget: int = Field(30, ge=1, le=MAX_TRAINING_BUDGET)
+    """Leaves valued for each move of self-play. The iteration under way is always finished."""
+    heuristic: Literal["classic", "score", "mixed", "depth"] = "mixed"
+    """A finished game's worth: its result, its score, the result plus half the score, or the result by its speed."""
+    completion: bool = True
+    """Keep track of proven results, and never search a resolved position again."""
+    learning: Literal["tree", "root", "terminal"] = "tree"
+    """Learn the values of the whole tree, the search values of the positions played, or those positions' result."""
+    search: Literal["descent", "minimax"] = "descent"
+    """The search of self-play: Descent, or plain unbounded minimax."""
+
+    @property
+    def heads(self) -> Heads:
+        return Heads(policy=False, bounded_value=self.heuristic == "classic")
+
+    def for_game(self, game: Game) -> Self:
+        settings = super().for_game(game)
+        if game.results_are_probabilities and "heuristic" not in self.model_fields_set:
+            # A higher score can mean a lower chance of winning, and no proof of a win or a loss overrules it.
+            return settings.model_copy(update={"heuristic": "classic"})
+        return settings
+
+    def minimax_parameters(self, game: Game, *, descend: bool) -> MinimaxParameters:
+        result_weight, depth_weight, score_weight = {
+            "classic": (1.0, 0.0, 0.0),
+            "score": (0.0, 0.0, 1 / game.score_scale),
+            "mixed": (1.0, 0.0, 0.5 / game.score_scale),
+            # The additive depth heuristic, ±(P - p + 1), over P.
+            "depth": (1 + 1 / game.max_length, 1 / game.max_length, 0.0),
+        }[self.heuristic]
+        return MinimaxParameters(descend, self.completion, result_weight, depth_weight, score_weight)
+
+    def examples_per_game(self, effort: Effort) -> float:
+        return 2.7 * self.leaves_per_game(effort) / effort.branching if self.learning == "tree" else effort.plies
+
+    def long_game_leaves(self, game: Game) -> int:
+        """Twice the usual for a game with no opening."""
+        return int(2 * self.leaves_per_game(self.model_copy(update={"random_openings": 0.0}).effort(game)))
+
+    def leaves_per_game(self, effort: Effort) -> float:
+        """Proofs and the lasting table save about half of them, and more where a win can end the game early."""
+        share = 0.55 if effort.fixed_length else 0.33
+        return share * ((self.search == "descent") * effort.descent_leaves + 0.75 * effort.plies * self.budget)

@@ -1,0 +1,46 @@
+"""Descent's transposition tables, each of which lasts a whole game, and the memory that they take."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.seeds import draw_seeds
+from tangled_search.learning.methods.descent_settings import DescentTraining
+from tangled_search.learning.self_play import SelfPlay
+from tangled_search.search.minimax.search import MinimaxForest, UnboundedMinimax
+
+
+class GameTables:
+    """One table for the game from each of `starts`."""
+
+    def __init__(self, play: SelfPlay, search: UnboundedMinimax, starts: Array, budget: int, capacity: int) -> None:
+        self.starts = starts
+        self._play, self._budget, self._move_leaves = play, budget, search.most_leaves(budget)
+        self._forest = MinimaxForest(search, draw_seeds(play.rng, len(starts))[:, None], capacity)
+
+    def search(self, games: Array, positions: Array) -> tuple[Array, Array, Array]:
+        """Search on from each game's position. Returns its value, and the values and completions of its moves."""
+        roots, going = self.starts.copy(), np.zeros(len(self.starts), np.bool_)
+        roots[games], going[games] = positions, True
+        self._forest.reserve(self._move_leaves)
+        self._forest.set_roots(roots, going)
+        self._forest.grow(self._budget)
+        decisions, completions = self._forest.decisions_and_completions()
+        self._play.leaves += int(decisions.evaluations.sum())
+        return decisions.values[games], decisions.move_values[games], completions[games]
+
+    def every_value(self) -> tuple[Array, Array]:
+        return self._forest.table()
+
+
+def game_tables(play: SelfPlay, settings: DescentTraining) -> Iterator[GameTables]:
+    """The games of `play`, in groups that fit in memory. A table has room for a long game, and grows for a longer."""
+    game = play.referee.game
+    parameters = settings.minimax_parameters(game, descend=settings.search == "descent")
+    search = UnboundedMinimax(play.referee, play.evaluator(), parameters, safe=False)
+    move_leaves = search.most_leaves(settings.budget)
+    capacity = min(game.max_length * move_leaves, move_leaves + settings.long_game_leaves(game))
+    step = search.trees_at_once(capacity)
+    for first in range(0, len(play.starts), step):
+        yield GameTables(play, search, play.starts[first : first + step], settings.budget, capacity)

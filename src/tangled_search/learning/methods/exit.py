@@ -1,0 +1,72 @@
+"""Expert Iteration (Anthony, Tian and Barber, 2017): an apprentice imitates the search that it guides."""
+
+import math
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.learning.learner import Learner
+from tangled_search.learning.methods.exit_settings import ExitTraining
+from tangled_search.learning.sampling import draw_moves
+from tangled_search.learning.self_play import CURRENT, Plies, SelfPlay
+from tangled_search.learning.state import TrainingState
+from tangled_search.nets.network import Weights
+from tangled_search.nets.objective import Examples, Objective
+from tangled_search.search.mcts.expert import Expert
+from tangled_search.search.policy_alone import move_probabilities
+
+# The paper's first games are played at 1,000 simulations a move, and labelled at 10,000.
+_IMITATION_PLAY_SHARE = 0.1
+
+
+class ExitLearner(Learner[ExitTraining]):
+    """The *teacher* is the apprentice as it was when the iteration began. It plays the games, and guides the expert.
+
+    The apprentice learns a little after every round, not all at the iteration's end, so that a run can stop anywhere.
+    """
+
+    @property
+    def objective(self) -> Objective:
+        return Objective("cross-entropy" if self.settings.value_head else "none")
+
+    def begin_round(self, state: TrainingState) -> dict[str, Weights]:
+        settings = self.settings
+        if settings.dataset == "batch":
+            # Each iteration trains a new apprentice on its own labels. The teacher is marked with its number.
+            done = state.progress * settings.iterations
+            iteration = min(int(round(done, 12)), settings.iterations - 1)
+            if iteration > state.mark("teacher"):
+                state.keep("teacher", iteration)
+                if state.games:
+                    state.start_afresh(iteration)
+            state.rate_progress = max(done - state.mark("teacher"), 0.0)
+        elif state.games >= state.mark("teacher"):
+            # The dataset grows online. The teacher is marked with the count of games at which it is replaced.
+            state.keep("teacher", state.games + math.ceil(settings.growth * len(state.replay)))
+        return {CURRENT: state.kept["teacher"].weights}
+
+    def self_play(self, play: SelfPlay) -> Examples:
+        game, settings = self.game, self.settings
+        guide = play.evaluator() if play.games_before >= settings.imitation_games else None
+        expert = Expert(play.referee, guide, settings.expert_parameters(value_head=settings.value_head))
+
+        def choose(games: Array, positions: Array) -> Array:
+            if guide is None:
+                return play.search(expert, positions, math.ceil(_IMITATION_PLAY_SHARE * settings.budget)).moves
+            logits = play.evaluate(positions).logits
+            return draw_moves(move_probabilities(logits, game.legal(positions), settings.play_temperature), play.rng)
+
+        plies = play.play_out(choose)
+        positions = _one_position_per_game(plies, play.rng)
+        found = play.search(expert, positions, settings.budget)
+        policies = found.policies if settings.target == "tpt" else found.moves[:, None] == np.arange(game.action_count)
+        if not settings.value_head:
+            return Examples(positions, np.zeros(len(positions)), policies)
+        results, search_values = play.results(plies), found.move_values[np.arange(len(positions)), found.moves]
+        return Examples(positions, results + settings.search_value_weight * (search_values - results), policies)
+
+
+def _one_position_per_game(plies: Plies, rng: np.random.Generator) -> Array:
+    """A uniform choice from each game, in the games' order. Positions of one game would be too alike."""
+    lengths = np.bincount(plies.games)
+    return plies.positions[np.argsort(plies.games, kind="stable")[lengths.cumsum() - lengths + rng.integers(lengths)]]

@@ -1,0 +1,79 @@
+"""REINFORCE (Williams, 1992): make the moves of won games likelier, and those of lost games less so."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.learning.learner import Learner
+from tangled_search.learning.methods.reinforce_settings import ReinforceTraining
+from tangled_search.learning.sampling import draw_moves
+from tangled_search.learning.self_play import CURRENT, SelfPlay
+from tangled_search.learning.state import TrainingState
+from tangled_search.nets.network import Weights
+from tangled_search.nets.objective import Examples, Objective
+from tangled_search.search.policy_alone import move_probabilities
+
+
+class PolicyGradient(NamedTuple):
+    """A step follows the gradient of each move's log-probability, times its weight."""
+
+    value_baseline: bool
+    mean_baseline: bool
+    truncated: bool
+    entropy: float
+
+    def weight(self, sign: Any, result: Any, value: Any, mean_result: float, chance_ratio: Any) -> Any:
+        baseline = value if self.value_baseline else mean_result if self.mean_baseline else 0.0
+        advantage = sign * (result - baseline)
+        # After a step, or under a symmetry, the policy is not quite the one that drew the move. Unweighted, a bad move
+        # that it has already given up would be pushed down without end.
+        return advantage * np.minimum(chance_ratio, 1.0) if self.truncated else advantage
+
+
+class ReinforceLearner(Learner[ReinforceTraining]):
+    @property
+    def objective(self) -> Objective:
+        settings, learned = self.settings, self.settings.baseline == "value"
+        gradient = PolicyGradient(learned, settings.baseline == "mean", settings.truncated_weights, settings.entropy)
+        return Objective("squared" if learned else "none", gradient)
+
+    def begin_round(self, state: TrainingState) -> dict[str, Weights]:
+        """Its opponents are its own earlier policies, kept at even steps of the training."""
+        count = self.settings.opponents
+        due = [f"opponent{place}" for place in range(count) if state.progress * count >= place]
+        for name in due:
+            if name not in state.kept:
+                state.keep(name, state.games)
+        return super().begin_round(state) | {name: state.kept[name].weights for name in due}
+
+    def self_play(self, play: SelfPlay) -> Examples:
+        game, rng = self.game, play.rng
+        pool = [name for name in play.networks if name != CURRENT]
+        opponent = pool[rng.integers(len(pool))] if pool else CURRENT
+        # Its seat is drawn at random, but it moves at once in the first game, so that no round is left with no move.
+        seats = game.movers(play.starts)
+        seats[1:] = rng.integers(2, size=len(seats) - 1)
+
+        def choose(games: Array, positions: Array) -> tuple[Array, ...]:
+            own = (game.movers(positions) == seats[games]) | (not pool)
+            logits = np.empty((len(games), game.action_count), np.float32)
+            for network, turn in ((CURRENT, own), (opponent, ~own)):
+                if turn.any():
+                    logits[turn] = play.evaluate(positions[turn], network).logits
+            probabilities = move_probabilities(logits, game.legal(positions))
+            moves = draw_moves(probabilities, rng)
+            return moves, own, probabilities * (moves[:, None] == np.arange(game.action_count))
+
+        plies = play.play_out(choose)
+        own, chances = plies.notes
+        return Examples(plies.positions, play.results(plies)[plies.games], chances).take(own)
+
+    def batches(self, state: TrainingState, examples: Examples, rng: np.random.Generator) -> Iterator[Examples]:
+        """One pass over the round's own moves."""
+        count = len(examples.states)
+        for rows in np.array_split(rng.permutation(count), math.ceil(count / self.settings.batch_size)):
+            # Batch normalisation cannot learn from one row, and two copies of it give the same gradient.
+            yield examples.take(rows if len(rows) > 1 else rows.repeat(2))

@@ -1,0 +1,81 @@
+"""The one game loop of self-play, and all that a learner may use in it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.seeds import draw_seeds
+from tangled_search.core.workers import stop_if_cancelled
+from tangled_search.games.base import Referee
+from tangled_search.search.decisions import Decisions
+from tangled_search.search.driver import Limit, TreeSearch
+from tangled_search.search.evaluation_cache import CachedEvaluator
+from tangled_search.search.leaves import Evaluation, Evaluator
+
+CURRENT = "current"  # The network that plays, unless another is named.
+
+
+class Plies(NamedTuple):
+    """Every move of a batch of games, in the order played."""
+
+    games: Array  # int64 [plies]: the game that each belongs to.
+    positions: Array  # uint64 [plies, words]
+    moves: Array  # int64 [plies]
+    notes: list[Array]  # [plies, ...] each: whatever came with the moves.
+    endings: Array  # uint64 [games, words]
+
+
+@dataclass
+class SelfPlay:
+    """One block of games, which are played in step."""
+
+    referee: Referee
+    starts: Array  # uint64 [games, words]
+    rng: np.random.Generator
+    networks: Mapping[str, Evaluator]
+    games_before: int = 0  # In the whole training.
+    worth_caching: bool = False
+    leaves: int = 0  # The cost so far, which `evaluate` and `search` add to.
+
+    def evaluator(self) -> Evaluator:
+        """For a search, which counts its own leaves."""
+        return self.networks[CURRENT]
+
+    def cached_evaluator(self) -> Evaluator:
+        """For a search that meets most of each tree again at its next move."""
+        return CachedEvaluator(self.referee.game, self.evaluator()) if self.worth_caching else self.evaluator()
+
+    def evaluate(self, states: Array, network: str = CURRENT) -> Evaluation:
+        """A network's logits and values for unfinished positions."""
+        self.leaves += len(states)
+        return self.networks[network](states)
+
+    def search(self, search: TreeSearch, states: Array, budget: int) -> Decisions:
+        decisions = search.decide(states, draw_seeds(self.rng, len(states)), Limit(budget))
+        self.leaves += int(decisions.evaluations.sum())
+        return decisions
+
+    def play_out(
+        self, choose: Callable[[Array, Array], Array | tuple[Array, ...]], starts: Array | None = None
+    ) -> Plies:
+        """Finish the games. `choose` maps the unfinished ones' numbers and positions to moves, and then any notes."""
+        game, states = self.referee.game, (self.starts if starts is None else starts).copy()
+        going = np.arange(len(states))
+        plies = []
+        while len(going):
+            stop_if_cancelled()
+            positions = states[going]
+            chosen = choose(going, positions)
+            moves, *notes = chosen if isinstance(chosen, tuple) else (chosen,)
+            plies.append((going, positions, moves, *notes))
+            states[going] = after = game.play(positions, moves)
+            going = going[~game.is_over(after)]
+        games, positions, moves, *notes = map(np.concatenate, zip(*plies, strict=True))
+        return Plies(games, positions, moves, notes, states)
+
+    def results(self, plies: Plies) -> Array:
+        """float64 [games]: the first player's."""
+        return self.referee.outcomes(plies.endings).results

@@ -1,0 +1,66 @@
+"""What lasts from one round of a training to the next."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.seeds import derive_seed
+from tangled_search.games.base import Game
+from tangled_search.learning.replay import Replay
+from tangled_search.learning.settings import TrainSettings
+from tangled_search.nets.model_file import prefixed, section
+from tangled_search.nets.network import DeviceName, Weights
+from tangled_search.nets.objective import Objective
+
+_NEVER = -1
+
+
+class Snapshot(NamedTuple):
+    mark: int  # A number by which its learner knows when it was taken, or when to take another.
+    weights: Weights
+
+
+class TrainingState:
+    def __init__(self, game: Game, settings: TrainSettings, objective: Objective, device: DeviceName) -> None:
+        self._game, self._settings, self._objective = game, settings, objective
+        self.architecture = settings.network.on(game)
+        self.network = self.architecture.build(settings.heads, device, symmetric=settings.symmetries)
+        self.kept: dict[str, Snapshot] = {}
+        # Of the round that is beginning: the games before it, and the shares that are done of the training and of
+        # the learning rate's schedule.
+        self.games, self.progress, self.rate_progress = 0, 0.0, 0.0
+        self.start_afresh()
+
+    def start_afresh(self, *purpose: int) -> None:
+        """Draw new weights from the training's seed and `purpose`, and forget every example."""
+        settings = self._settings
+        self.network.initialise(derive_seed(settings.seed, "weights", *purpose))
+        self.fitter = self.network.fitter(self._objective, settings.weight_decay)
+        self.replay = Replay(self._game, settings.replay, with_policy=settings.heads.policy)
+
+    def keep(self, name: str, mark: int) -> None:
+        """Keep the network as it now is."""
+        self.kept[name] = Snapshot(mark, self.network.weights())
+
+    def mark(self, name: str) -> int:
+        """-1 if nothing has been kept under this name."""
+        return self.kept[name].mark if name in self.kept else _NEVER
+
+    def arrays(self) -> dict[str, Array]:
+        arrays = self.network.weights()
+        arrays |= prefixed(self.fitter.arrays(), "optimiser.") | prefixed(self.replay.arrays(), "replay.")
+        for name, (mark, weights) in self.kept.items():
+            arrays |= prefixed({"mark": np.array([mark]), **weights}, f"{name}.")
+        return arrays
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        self.network.load_weights(arrays)
+        self.fitter.restore(section(arrays, "optimiser."))
+        if self._settings.replay > 1:  # A replay of one example carries nothing over.
+            self.replay.restore(section(arrays, "replay."))
+        for name in {key.partition(".")[0] for key in arrays}:
+            weights = section(arrays, f"{name}.")
+            if (mark := int(weights.pop("mark", [_NEVER])[0])) != _NEVER:
+                self.kept[name] = Snapshot(mark, weights)

@@ -1,0 +1,1 @@
+"""Networks that run on Torch. Only `architectures` can be imported without it."""

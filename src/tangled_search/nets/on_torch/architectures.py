@@ -1,0 +1,93 @@
+"""The sizes and costs of the networks that run on Torch. It takes seconds to import, so only `build` does that."""
+
+import pkgutil
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+from tangled_search.core.errors import InputError
+from tangled_search.games.base import Game
+from tangled_search.nets.network import Architecture, DeviceName, Network
+from tangled_search.nets.objective import Heads
+
+TOWER_HEAD_UNITS = (64, 128)
+CONV_VALUE_PLANES, CONV_VALUE_UNITS = 4, 64
+
+_MULTIPLICATIONS_PER_SECOND = 35e9
+_SECONDS_PER_LEAF, _SECONDS_PER_EXAMPLE = 0.55e-6, 1.2e-6  # Outside the network.
+
+
+class TorchArchitecture(Architecture):
+    sizes: ClassVar[tuple[int, int]]
+    layers: ClassVar[str]  # The Torch module, as `module:Class`.
+
+    @classmethod
+    def default_sizes(cls, game: Game, method: str) -> tuple[int, int]:
+        return cls.sizes
+
+    @property
+    @abstractmethod
+    def counts(self) -> tuple[int, int, int]:
+        """About its parameters, its multiplications for one position, and the numbers that its layers put out."""
+
+    @property
+    def parameters(self) -> int:
+        return self.counts[0]
+
+    def seconds(self, *, policy: bool) -> tuple[float, float]:
+        forward = self.counts[1] / _MULTIPLICATIONS_PER_SECOND
+        return forward + _SECONDS_PER_LEAF, 3 * forward + _SECONDS_PER_EXAMPLE
+
+    @property
+    def training_bytes(self) -> int:
+        """The input and the policy each pass through several arrays, among them the int64 indices of a symmetry."""
+        return 4 * self.counts[2] + 24 * self.game.feature_count + 40 * self.game.action_count
+
+    def require_device(self, device: DeviceName) -> None:
+        if device == "cuda":
+            from tangled_search.nets.on_torch.runtime import choose_device
+
+            choose_device(device)
+
+    def build(self, heads: Heads, device: DeviceName = "cpu", *, symmetric: bool) -> Network:
+        from tangled_search.nets.on_torch.network import TorchNetwork
+
+        outputs = 1 + self.game.action_count * heads.policy
+        return TorchNetwork(self.game, lambda: self.body(outputs), heads, device, symmetric=symmetric)
+
+    def body(self, outputs: int) -> Any:
+        return pkgutil.resolve_name(self.layers)(self.game, outputs, self.width, self.depth)
+
+
+class Mlp(TorchArchitecture):
+    sizes = (128, 3)
+    layers = "tangled_search.nets.on_torch.bodies:Perceptron"
+
+    @property
+    def counts(self) -> tuple[int, int, int]:
+        game, width, depth = self.game, self.width, self.depth
+        parameters = width * (game.feature_count + (depth - 1) * width + game.action_count)
+        return parameters, parameters, width * (depth + 2)
+
+
+class Tower(TorchArchitecture):
+    sizes = (32, 5)
+    layers = "tangled_search.nets.on_torch.bodies:Tower"
+
+    @property
+    def counts(self) -> tuple[int, int, int]:
+        features, width, depth = self.game.feature_count, self.width, self.depth
+        shared, dense = 6 * depth * width**2, 2 * features * width * TOWER_HEAD_UNITS[0]
+        return shared + dense, shared * features + dense, features * width * (4 * depth + 5)
+
+
+class Conv(TorchArchitecture):
+    sizes = (32, 4)
+    layers = "tangled_search.nets.on_torch.bodies:Convolutions"
+
+    @property
+    def counts(self) -> tuple[int, int, int]:
+        if (grid := self.game.grid) is None:
+            raise InputError(f"network=conv needs a rectangular board, which {self.game.label} does not have.")
+        cells, width, depth = grid.rows * grid.columns, self.width, self.depth
+        shared, dense = 9 * width * (grid.planes + (depth - 1) * width), CONV_VALUE_PLANES * cells * CONV_VALUE_UNITS
+        return shared + dense, shared * cells + dense, cells * width * (depth + 4)

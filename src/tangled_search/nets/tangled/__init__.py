@@ -1,0 +1,1 @@
+"""The networks that are made for Tangled's boards."""
