@@ -159,7 +159,7 @@ def test_equal_referees_share_their_work_and_keep_their_labels():
 
 def test_another_game_takes_no_adjudicator():
     class Other:
-        label = "other"
+        label, adjudicated = "other", False
 
     assert type(make_referee(Other())) is Referee
     with pytest.raises(InputError, match="takes no judge or adjudicator"):

@@ -8,17 +8,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn, TypeVar
+from typing import Annotated, Any, NoReturn, TypeVar
 
 import typer
 
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError, TangledSearchError
 
-if TYPE_CHECKING:
-    from tangled_search.arena.context import Result
-
-ResultT = TypeVar("ResultT", bound="Result")
+ResultT = TypeVar("ResultT", bound=Any)
 
 BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
 

@@ -1,7 +1,7 @@
 """What a search kernel may ask of a game.
 
-A game's compiled rules are a `NamedTuple` of arrays and scalars with the methods of `Rules`. Kernels call the free
-functions below, which compile to direct calls of those methods.
+A game's compiled rules are a `NamedTuple` of arrays and scalars with the methods of `Rules`. Kernels call those
+directly, as Python does.
 
 A *state* is a uint64 array of fixed length, and equal positions have equal words. A *move* is an index into the
 game's fixed list of actions; a pass is a move like any other. No position may repeat within a game. A *result* lies
@@ -10,11 +10,14 @@ in [-1, 1]. Results, scores and values are always the first player's.
 
 from typing import Protocol
 
+from numba.extending import overload
+
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import random_below
-from tangled_search.core.compiled.kernels import inline, method_of_first
+from tangled_search.core.compiled.kernels import INLINE_OPTIONS, finder, inline, inline_methods
 
 
+@inline_methods
 class Rules(Protocol):
     """Written in Numba's subset of Python, with no allocation. `playout` may be added as a fast path."""
 
@@ -39,49 +42,19 @@ class Rules(Protocol):
         """Write a network's input into `features`, a flat float32 array that starts as zeros."""
 
 
-@method_of_first
-def legal_moves(rules: Rules, state: Array, moves: Array) -> int:
-    return rules.legal_moves(state, moves)
-
-
-@method_of_first
-def play(rules: Rules, state: Array, move: int) -> None:
-    rules.play(state, move)
-
-
-@method_of_first
-def mover(rules: Rules, state: Array) -> int:
-    return rules.mover(state)
-
-
-@method_of_first
-def moves_played(rules: Rules, state: Array) -> int:
-    return rules.moves_played(state)
-
-
-@method_of_first
-def is_over(rules: Rules, state: Array) -> bool:
-    return rules.is_over(state)
-
-
-@method_of_first
-def outcome(rules: Rules, state: Array) -> tuple[float, float]:
-    return rules.outcome(state)
-
-
-@method_of_first
-def encode(rules: Rules, state: Array, features: Array) -> None:
-    rules.encode(state, features)
-
-
-@method_of_first
 def playout(rules: Rules, state: Array, rng: Array, moves: Array) -> None:
-    """Finish the game with uniformly random moves. Overwrites `state`; `moves` is scratch space."""
-    while not is_over(rules, state):
-        play(rules, state, moves[random_below(rng, legal_moves(rules, state, moves))])
+    """Finish the game with uniformly random moves. Overwrites `state`; `moves` is scratch space.
+
+    In a kernel, the rules' own `playout` takes its place, if they have one.
+    """
+    while not rules.is_over(state):
+        rules.play(state, moves[random_below(rng, rules.legal_moves(state, moves))])
+
+
+overload(playout, jit_options=INLINE_OPTIONS, strict=False)(finder(playout))
 
 
 @inline
 def mover_sign(rules: Rules, state: Array) -> float:
     """The factor that turns the first player's value into the mover's, and back."""
-    return 1.0 - 2.0 * mover(rules, state)
+    return 1.0 - 2.0 * rules.mover(state)

@@ -66,17 +66,17 @@ class TrainSettings(Settings):
         defaults = network.on(game).defaults_for(self.method)
         update = {key: value for key, value in defaults.items() if key not in self.model_fields_set}
         filled = self.model_copy(update=update | {"network": network})
-        return filled if self.games is not None else filled.model_copy(update={"games": filled.default_games(game)})
+        if self.games is not None:
+            return filled
+        effort = filled.effort(game)
+        games = effort.games(filled.leaves_per_game(effort), filled.examples_per_game(effort) * filled.reuse)
+        return filled.model_copy(update={"games": games})
 
     def effort(self, game: Game) -> Effort:
         return Effort.of(self.network.on(game), self.random_openings, policy=self.heads.policy)
 
-    def default_games(self, game: Game) -> int:
-        """The count that takes as long as the other methods' do, from `effort`."""
-        effort = self.effort(game)
-        return effort.games(self.leaves_per_game(effort), self.examples_per_game(effort) * self.reuse)
-
     def leaves_per_game(self, effort: Effort) -> float:
+        """With the next, it gives the default count of games, which takes each method about equally long."""
         return effort.plies * effort.branching
 
     def examples_per_game(self, effort: Effort) -> float:

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 import numpy as np
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.compiled.kernels import inline_methods
 
 SUREST_VALUE = 1 - 1e-6  # Keeps the logarithms of the cross-entropy finite.
 
@@ -30,6 +31,7 @@ class Examples(NamedTuple):
         return parts[0] if len(parts) == 1 else Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+@inline_methods
 class MoveWeights(Protocol):
     """A NamedTuple by which a policy learns to raise each move's weight times its log-probability, and its entropy.
 

@@ -17,7 +17,7 @@ from tangled_search.core.progress import task
 from tangled_search.core.units import format_bytes
 from tangled_search.core.workers import uncharged
 from tangled_search.games.base import Game, Referee
-from tangled_search.games.rules import Rules, is_over, legal_moves, mover_sign, outcome, play
+from tangled_search.games.rules import Rules, mover_sign
 from tangled_search.solving.solution import Solution
 
 MAX_SOLUTION_BYTES = 2_000_000_000
@@ -153,7 +153,7 @@ def _solve_each(rules: Rules, table: _Table, stack: _Stack, roots: Array, values
                 if row != _FREE and not (retry and math.isnan(table.values[row])):
                     depth, value, entering = depth - 1, table.values[row], False
                     continue
-                stack.untried[depth] = legal_moves(rules, state, stack.moves[depth])
+                stack.untried[depth] = rules.legal_moves(state, stack.moves[depth])
                 stack.best[depth], stack.waits[depth] = -math.inf, False
             elif math.isnan(value):
                 stack.waits[depth] = True
@@ -165,11 +165,11 @@ def _solve_each(rules: Rules, table: _Table, stack: _Stack, roots: Array, values
             if entering:
                 stack.untried[depth] -= 1
                 copy_words(state, stack.states[depth + 1])
-                play(rules, stack.states[depth + 1], stack.moves[depth, stack.untried[depth]])
+                rules.play(stack.states[depth + 1], stack.moves[depth, stack.untried[depth]])
                 depth += 1
                 continue
-            if is_over(rules, state):
-                value = outcome(rules, state)[0]
+            if rules.is_over(state):
+                value = rules.outcome(state)[0]
             else:
                 value = math.nan if stack.waits[depth] and not won else mover_sign(rules, state) * stack.best[depth]
             if not _record(table, state, value):

@@ -73,10 +73,9 @@ def whole_table(adjudicator: Adjudicator, workers: int | None = None) -> Table:
     """Built once and then mapped from the disk cache, unless the adjudicator is costly or a wrapper."""
     if isinstance(adjudicator, Tabulated) and not adjudicator.costly:
         return adjudicator.whole(workers)
-    if not _is_cacheable(adjudicator):
+    if (key := table_cache_key(adjudicator)) is None:
         require_table(adjudicator)
         return compute_table(adjudicator, workers)
-    key = _key(adjudicator)
     table = _opened.get(entry_folder("tables", key))
     if table is None:
         with uncharged():
@@ -107,9 +106,9 @@ def is_worth_tabulating(adjudicator: Adjudicator) -> bool:
     """Whether a search should wait for the whole table rather than ask for boards as it meets them."""
     if isinstance(adjudicator, Tabulated):
         return adjudicator.is_quick
-    if len(adjudicator.board.edges) > MAX_TABLE_EDGES or not _is_cacheable(adjudicator):
+    if len(adjudicator.board.edges) > MAX_TABLE_EDGES or (key := table_cache_key(adjudicator)) is None:
         return False
-    return is_cached("tables", _key(adjudicator)) or _seconds(adjudicator) <= _MAX_UNASKED_SECONDS
+    return is_cached("tables", key) or _seconds(adjudicator) <= _MAX_UNASKED_SECONDS
 
 
 def summarise(game: AnyTangled, table: Table) -> Summary:
@@ -156,14 +155,8 @@ def table_colourings(board: Board, indices: Array) -> Array:
 
 def table_cache_key(adjudicator: Adjudicator) -> dict[str, Any] | None:
     """The key of its entry among the cache's `tables`, or None if its table is never kept."""
-    return _key(adjudicator) if _is_cacheable(adjudicator) else None
-
-
-def _is_cacheable(adjudicator: Adjudicator) -> bool:
-    return isinstance(adjudicator, ClassAdjudicator) and not adjudicator.costly
-
-
-def _key(adjudicator: Adjudicator) -> dict[str, Any]:
+    if not isinstance(adjudicator, ClassAdjudicator) or adjudicator.costly:
+        return None
     return {"format": _FORMAT, "board": adjudicator.board.identity, "adjudicator": adjudicator.identity}
 
 

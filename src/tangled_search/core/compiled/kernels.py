@@ -7,6 +7,7 @@ absent. So each kernel gets one folder for each game, named by a hash of every s
 import ast
 import hashlib
 import importlib.util
+import inspect
 import sys
 import sysconfig
 import threading
@@ -17,7 +18,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
-from numba.extending import overload, register_jitable
+from numba.extending import overload_method, register_jitable
 
 from tangled_search.core.progress import task
 from tangled_search.core.storage.cache import check_or_clear, entry_folder, locked, seal
@@ -25,11 +26,13 @@ from tangled_search.core.workers import uncharged
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+Class = TypeVar("Class", bound=type)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they can run without Numba's reference counts. Those are atomic operations on every
 # array passed to a function, which cost more than a tree search does and make threads contend for shared tables.
 JIT_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+INLINE_OPTIONS = {"forceinline": True, **JIT_OPTIONS}
 
 _creating = threading.Lock()
 _LIBRARY_FOLDERS = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
@@ -37,17 +40,20 @@ _LIBRARY_FOLDERS = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purel
 
 def inline(function: Function) -> Function:
     """Let kernels call `function`, and paste its machine code into them."""
-    return cast(Function, register_jitable(forceinline=True, **JIT_OPTIONS)(function))
+    return cast(Function, register_jitable(**INLINE_OPTIONS)(function))
 
 
-def method_of_first(function: Function) -> Function:
-    """In a kernel, replace `function` by the method of that name, if its first argument, a NamedTuple, has one."""
+def inline_methods(protocol: Class) -> Class:
+    """Let kernels call the methods that `protocol` lists, on any NamedTuple that has them."""
+    for name, method in vars(protocol).items():
+        if inspect.isfunction(method) and not name.startswith("_"):
+            overload_method(numba.types.BaseNamedTuple, name, jit_options=INLINE_OPTIONS, strict=False)(finder(method))
+    return protocol
 
-    def choose(owner: Any, *arguments: Any) -> Any:
-        return getattr(owner.instance_class, function.__name__, function)
 
-    overload(function, jit_options={"forceinline": True, **JIT_OPTIONS}, strict=False)(choose)
-    return function
+def finder(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For Numba's `overload`: the first argument's method that is named as `function` is, or else that itself."""
+    return wraps(function)(lambda owner, *_: getattr(owner.instance_class, function.__name__, function))
 
 
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:

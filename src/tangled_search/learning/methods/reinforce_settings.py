@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tangled_search.games.base import Game
+from tangled_search.learning.effort import Effort
 from tangled_search.learning.settings import TrainSettings
 
 
@@ -30,7 +30,9 @@ class ReinforceTraining(TrainSettings):
     learning_rate: float = Field(0.003, gt=0, le=1)
     """The rate at the start. It falls linearly to 2% of this at the end."""
 
-    def default_games(self, game: Game) -> int:
-        effort = self.effort(game)
-        # A move is drawn in Python, which costs more than a leaf of a search does.
-        return effort.games(1.5 * effort.plies, effort.plies / (2 if self.opponents else 1))
+    def leaves_per_game(self, effort: Effort) -> float:
+        """A move is drawn in Python, which costs more than a leaf of a search does."""
+        return 1.5 * effort.plies
+
+    def examples_per_game(self, effort: Effort) -> float:
+        return effort.plies / (2 if self.opponents else 1)

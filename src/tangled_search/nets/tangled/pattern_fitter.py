@@ -11,7 +11,7 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import trailing_zeros
-from tangled_search.core.compiled.kernels import inline, kernel, method_of_first
+from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.compiled.lanes import (
     LANES,
     add_product,
@@ -52,10 +52,8 @@ class _Step(NamedTuple):
 class _Unweighted(NamedTuple):
     entropy: float = 0.0
 
-
-@method_of_first
-def weight(weights: MoveWeights, sign: int, target: float, value: np.float32, mean: float, ratio: float) -> float:
-    return 1.0
+    def weight(self, sign: Any, target: Any, value: Any, mean_target: float, chance_ratio: Any) -> float:
+        return 1.0
 
 
 class _Slopes(NamedTuple):
@@ -117,7 +115,7 @@ def _descend(
             if step.weighted:
                 made = _move_made(slopes, count)
                 ratio = -slopes.descents[made] / slopes.targets[made]
-                scale = weight(move_weights, 1 - 2 * (stage & 1), target, value, step.mean_target, ratio)
+                scale = move_weights.weight(1 - 2 * (stage & 1), target, value, step.mean_target, ratio)
                 policy_loss += _weighted_slopes(slopes, count, made, scale, move_weights.entropy)
             else:
                 policy_loss += _imitation_slopes(slopes, count)

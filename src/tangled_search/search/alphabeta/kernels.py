@@ -13,7 +13,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import copy_words, mix, random_below
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.openings import NO_MOVE
-from tangled_search.games.rules import Rules, is_over, legal_moves, mover, moves_played, outcome, play, playout
+from tangled_search.games.rules import Rules, playout
 from tangled_search.search.alphabeta.tree import (
     NO_SLOT,
     PLAYOUTS_AT_ONCE,
@@ -92,7 +92,7 @@ def _deepen(rules: Rules, stacks: Stacks, tree: int, plan: Plan) -> int:
         root.depth, header.playouts = (plan.depth, 2**31 - 1) if plan.solver else (1, 1)
     elif header.proven:
         return DONE
-    elif root.depth == 1 and header.playouts < plan.playouts[moves_played(rules, stacks.states[tree, 0]) + 1]:
+    elif root.depth == 1 and header.playouts < plan.playouts[rules.moves_played(stacks.states[tree, 0]) + 1]:
         header.playouts *= 2
     elif root.depth < plan.depth:
         root.depth += 1
@@ -107,7 +107,7 @@ def _deepen(rules: Rules, stacks: Stacks, tree: int, plan: Plan) -> int:
 @inline
 def _wanted_playouts(rules: Rules, stacks: Stacks, tree: int, plan: Plan) -> int:
     header = stacks.headers[tree]
-    return min(header.playouts, plan.playouts[moves_played(rules, stacks.states[tree, header.ply])])
+    return min(header.playouts, plan.playouts[rules.moves_played(stacks.states[tree, header.ply])])
 
 
 @inline
@@ -126,8 +126,8 @@ def _enter(rules: Rules, stacks: Stacks, tree: int, memory: Memory, row: int, en
             header.value = entry.upper if entry.upper <= frame.low else entry.lower
             header.spent += 1
             return _RETURN
-    if is_over(rules, state):
-        result, score = outcome(rules, state)
+    if rules.is_over(state):
+        result, score = rules.outcome(state)
         header.value = score if plan.for_score else result
         header.ticket = ask_referee(endings, state) if math.isnan(result) else _NO_TICKET
         header.spent += 1
@@ -135,7 +135,7 @@ def _enter(rules: Rules, stacks: Stacks, tree: int, memory: Memory, row: int, en
     if frame.depth:
         return _EXPAND
     wanted = _wanted_playouts(rules, stacks, tree, plan)
-    if wanted >= plan.endgame[moves_played(rules, state)] and not stacks.frames[tree, header.ply - 1].ordering:
+    if wanted >= plan.endgame[rules.moves_played(state)] and not stacks.frames[tree, header.ply - 1].ordering:
         frame.depth = TO_THE_END
         return _EXPAND
     if header.sampled < wanted:
@@ -168,7 +168,7 @@ def _sample(rules: Rules, stacks: Stacks, tree: int, leaves: Leaves, plan: Plan,
         copy_words(stacks.states[tree, header.ply], stacks.state)
         playout(rules, stacks.state, stacks.stream, stacks.playout_moves)
         played = stacks.playouts[tree, index]
-        played.result, played.score = outcome(rules, stacks.state)
+        played.result, played.score = rules.outcome(stacks.state)
         if math.isnan(played.result):
             played.ticket, waiting = ask_referee(leaves, stacks.state), True
     return waiting
@@ -202,8 +202,8 @@ def _expand(rules: Rules, stacks: Stacks, tree: int, memory: Memory, row: int, p
     header = stacks.headers[tree]
     ply = header.ply
     frame, state = stacks.frames[tree, ply], stacks.states[tree, ply]
-    moves, ranks, side = stacks.moves[tree, ply], stacks.ranks[tree, ply], mover(rules, state)
-    frame.count, frame.index, frame.sign = legal_moves(rules, state, moves), 0, 1 - 2 * side
+    moves, ranks, side = stacks.moves[tree, ply], stacks.ranks[tree, ply], rules.mover(state)
+    frame.count, frame.index, frame.sign = rules.legal_moves(state, moves), 0, 1 - 2 * side
     frame.first_low, frame.first_high, frame.spent_before = frame.low, frame.high, header.spent
     frame.best, frame.best_move, frame.proven = -frame.sign * math.inf, NO_MOVE, True
     revisited = not ply and header.iteration > 1
@@ -237,7 +237,7 @@ def _descend(rules: Rules, stacks: Stacks, tree: int) -> int:
                 top, top_rank = other, ranks[other]
         moves[index], moves[top], ranks[top] = moves[top], moves[index], ranks[index]
     copy_words(stacks.states[tree, ply], stacks.states[tree, ply + 1])
-    play(rules, stacks.states[tree, ply + 1], moves[index])
+    rules.play(stacks.states[tree, ply + 1], moves[index])
     header.ply += 1
     return _ENTER
 
@@ -303,7 +303,7 @@ def follow_lines(rules: Rules, stacks: Stacks, memory: Memory, lines: Array) -> 
         row = tree % len(memory.entries)
         copy_words(stacks.states[tree, 0], stacks.state)
         for ply in range(1, lines.shape[1]):
-            play(rules, stacks.state, lines[tree, ply - 1])
+            rules.play(stacks.state, lines[tree, ply - 1])
             slot = find_slot(memory, row, stacks.state)
             if slot == NO_SLOT or memory.entries[row, slot].move == NO_MOVE:
                 break

@@ -12,7 +12,7 @@ from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.bits import copy_words, random_below
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.base import Referee
-from tangled_search.games.rules import Rules, is_over, outcome, playout
+from tangled_search.games.rules import Rules, playout
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.leaves import Evaluator, Leaves, ask_evaluator, ask_referee
 from tangled_search.search.mcts import proofs, rave, visit_tree
@@ -103,7 +103,7 @@ def _advance(
             header.waiting = 1
             leaf.evaluator_ticket = ask_evaluator(leaves, state) if expanded else _NO_TICKET
             leaf.referee_ticket = _NO_TICKET
-            leaf.exact = node.proven != 0 or is_over(rules, state)
+            leaf.exact = node.proven != 0 or rules.is_over(state)
             if node.proven:
                 leaf.result = node.mean
                 continue
@@ -111,7 +111,7 @@ def _advance(
                 recorded_playout(rules, trees, tree, histories)
             else:
                 playout(rules, state, trees.streams[tree], trees.moves)
-            leaf.result = outcome(rules, state)[0]
+            leaf.result = rules.outcome(state)[0]
             if math.isnan(leaf.result):
                 leaf.referee_ticket = ask_referee(leaves, state)
             if expanded or math.isnan(leaf.result):
@@ -129,7 +129,7 @@ def _descend(rules: Rules, trees: Trees, tree: int, histories: Histories, parame
     untried_alike = parameters.unvisited_first and not parameters.rave_equivalence and not parameters.policy_weight
     # With no network to ask, a node needs its children only once a simulation passes through it.
     threshold = parameters.expansion_threshold if guided else 1
-    while not node.proven and not is_over(rules, state):
+    while not node.proven and not rules.is_over(state):
         if not node.child_count:
             if header.depth and node.visits < threshold:
                 break

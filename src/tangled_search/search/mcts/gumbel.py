@@ -9,7 +9,7 @@ import numpy as np
 from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.bits import copy_words, random_word
 from tangled_search.core.compiled.kernels import inline, kernel
-from tangled_search.games.rules import Rules, play
+from tangled_search.games.rules import Rules
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.leaves import Leaves
 from tangled_search.search.mcts import visit_tree
@@ -95,7 +95,7 @@ def _advance(
                         nodes, logits, schedules[min(len(schedules) - 1, node.child_count), header.spent - 1]
                     )
                 node = nodes[index]
-                play(rules, state, node.move)
+                rules.play(state, node.move)
                 header.depth += 1
                 trees.paths[tree, header.depth] = index
             value_leaf(rules, trees, tree, leaves)

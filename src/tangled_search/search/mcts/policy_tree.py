@@ -4,7 +4,7 @@ import math
 
 from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.kernels import inline
-from tangled_search.games.rules import Rules, is_over, outcome
+from tangled_search.games.rules import Rules
 from tangled_search.search.leaves import Leaves, ask_evaluator, ask_referee
 from tangled_search.search.mcts.visit_tree import WAITING_FOR_EVALUATOR, WAITING_FOR_REFEREE, Trees, back_up, expand
 
@@ -13,10 +13,10 @@ from tangled_search.search.mcts.visit_tree import WAITING_FOR_EVALUATOR, WAITING
 def value_leaf(rules: Rules, trees: Trees, tree: int, leaves: Leaves) -> None:
     """End the simulation if the rules know the result here. Otherwise ask, and wait."""
     header, state = trees.headers[tree], trees.states[tree]
-    if not is_over(rules, state):
+    if not rules.is_over(state):
         header.waiting, header.ticket = WAITING_FOR_EVALUATOR, ask_evaluator(leaves, state)
         return
-    result = outcome(rules, state)[0]
+    result = rules.outcome(state)[0]
     if math.isnan(result):
         header.waiting, header.ticket = WAITING_FOR_REFEREE, ask_referee(leaves, state)
     else:

@@ -9,7 +9,7 @@ from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.bits import copy_words
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.base import Referee
-from tangled_search.games.rules import Rules, play
+from tangled_search.games.rules import Rules
 from tangled_search.search.leaves import Evaluator, Leaves
 from tangled_search.search.mcts import visit_tree
 from tangled_search.search.mcts.policy_tree import take_answer, value_leaf
@@ -71,7 +71,7 @@ def _advance(rules: Rules, trees: Trees, leaves: Leaves, parameters: PuctParamet
             while node.child_count:
                 index = _select(nodes, node, parameters)
                 node = nodes[index]
-                play(rules, state, node.move)
+                rules.play(state, node.move)
                 header.depth += 1
                 trees.paths[tree, header.depth] = index
             value_leaf(rules, trees, tree, leaves)

@@ -8,7 +8,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import random_below
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.base import Game
-from tangled_search.games.rules import Rules, is_over, legal_moves, mover_sign, play
+from tangled_search.games.rules import Rules, mover_sign
 from tangled_search.search.mcts.visit_tree import Trees
 
 NODE_FIELDS = [("rave_mean", np.float32), ("rave_visits", np.int32)]
@@ -38,15 +38,15 @@ def play_and_record(rules: Rules, state: Array, move: int, histories: Histories,
     ply = histories.lengths[tree]
     histories.moves[tree, ply], histories.signs[tree, ply] = move, mover_sign(rules, state)
     histories.lengths[tree] = ply + 1
-    play(rules, state, move)
+    rules.play(state, move)
 
 
 @inline
 def recorded_playout(rules: Rules, trees: Trees, tree: int, histories: Histories) -> None:
     """A game's own fast playout cannot serve, because it does not say who moved where."""
     state = trees.states[tree]
-    while not is_over(rules, state):
-        move = trees.moves[random_below(trees.streams[tree], legal_moves(rules, state, trees.moves))]
+    while not rules.is_over(state):
+        move = trees.moves[random_below(trees.streams[tree], rules.legal_moves(state, trees.moves))]
         play_and_record(rules, state, move, histories, tree)
 
 

@@ -10,7 +10,7 @@ from tangled_search.core.compiled.bits import copy_words, random_below
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.compiled.scratch import recycled_array
 from tangled_search.games.base import Referee
-from tangled_search.games.rules import Rules, is_over, outcome, play, playout
+from tangled_search.games.rules import Rules, playout
 from tangled_search.search.leaves import Leaves, ask_referee
 from tangled_search.search.mcts import visit_tree
 from tangled_search.search.mcts.visit_tree import (
@@ -63,7 +63,7 @@ def _advance(rules: Rules, trees: Trees, leaves: Leaves, parameters: UctParamete
         while header.spent < budget and not header.waiting:
             _descend(rules, trees, tree, parameters)
             playout(rules, state, trees.streams[tree], trees.moves)
-            result = outcome(rules, state)[0]
+            result = rules.outcome(state)[0]
             if math.isnan(result):
                 header.waiting, header.ticket = WAITING_FOR_REFEREE, ask_referee(leaves, state)
             else:
@@ -76,7 +76,7 @@ def _descend(rules: Rules, trees: Trees, tree: int, parameters: UctParameters) -
     nodes, state = trees.nodes[tree], trees.states[tree]
     copy_words(trees.roots[tree], state)
     node, depth = nodes[ROOT], 0
-    while not is_over(rules, state):
+    while not rules.is_over(state):
         # Most leaves are never seen again, so a node gets its children only when a simulation passes through it.
         if not node.child_count:
             expand(rules, trees, tree, node)
@@ -87,7 +87,7 @@ def _descend(rules: Rules, trees: Trees, tree: int, parameters: UctParameters) -
             index = _upper_bound_child(nodes, node, parameters.exploration)
         node = nodes[index]
         node.spread = 1.0 / math.sqrt(node.visits + 1)
-        play(rules, state, node.move)
+        rules.play(state, node.move)
         depth += 1
         trees.paths[tree, depth] = index
         if not node.visits:

@@ -12,7 +12,7 @@ from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.base import Referee
 from tangled_search.games.openings import NO_MOVE
-from tangled_search.games.rules import Rules, legal_moves, mover_sign
+from tangled_search.games.rules import Rules, mover_sign
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.leaves import Evaluator, Leaves, run_rounds
@@ -99,7 +99,7 @@ def expand(rules: Rules, trees: Trees, tree: int, node: Record) -> None:
     """Give `node`, the position that the simulation has reached, one unvisited child for each legal move."""
     header = trees.headers[tree]
     node.first_child = header.size
-    node.child_count = legal_moves(rules, trees.states[tree], trees.moves)
+    node.child_count = rules.legal_moves(trees.states[tree], trees.moves)
     node.sign = mover_sign(rules, trees.states[tree])
     header.size += node.child_count
     for index in range(node.child_count):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.bits import copy_words, random_below
 from tangled_search.core.compiled.kernels import inline, kernel
-from tangled_search.games.rules import Rules, is_over, legal_moves, mover, moves_played, outcome, play
+from tangled_search.games.rules import Rules
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.leaves import Leaves, ask_evaluator, ask_referee
 from tangled_search.search.minimax.tree import (
@@ -67,7 +67,7 @@ def advance(rules: Rules, trees: Trees, leaves: Leaves, parameters: MinimaxParam
             index = trees.path_nodes[tree, header.depth]
             node, state = nodes[index], trees.node_states[tree, index]
 
-            finished = is_over(rules, state)
+            finished = rules.is_over(state)
             if finished and not parameters.completion:
                 header.spent += 1  # Nothing marks it as known, so it is valued again. The budget ends such a stall.
             expanding = header.waiting or not (node.edge_count or finished)
@@ -90,8 +90,8 @@ def advance(rules: Rules, trees: Trees, leaves: Leaves, parameters: MinimaxParam
 def _expand(rules: Rules, trees: Trees, tree: int, index: int, leaves: Leaves, parameters: MinimaxParameters) -> None:
     """Value every child of a node, from the table or the rules where they know it, and otherwise by asking."""
     header, node, state = trees.headers[tree], trees.nodes[tree, index], trees.node_states[tree, index]
-    count = legal_moves(rules, state, trees.moves)
-    node.sign, node.first_edge, node.edge_count = 1 - 2 * mover(rules, state), header.edge_count, count
+    count = rules.legal_moves(state, trees.moves)
+    node.sign, node.first_edge, node.edge_count = 1 - 2 * rules.mover(state), header.edge_count, count
     header.edge_count += count
     header.spent += count
     for remaining in range(count, 0, -1):
@@ -100,14 +100,14 @@ def _expand(rules: Rules, trees: Trees, tree: int, index: int, leaves: Leaves, p
         edge.move, trees.moves[drawn] = trees.moves[drawn], trees.moves[remaining - 1]
         edge.completion, edge.resolved, edge.selections, edge.awaits = 0, False, 0, _NOTHING
         copy_words(state, trees.state)
-        play(rules, trees.state, edge.move)
+        rules.play(trees.state, edge.move)
         edge.child = find_node(trees, tree, trees.state)
         if edge.child != NO_NODE:
             copy_status(trees.nodes[tree, edge.child], edge)
-        elif not is_over(rules, trees.state):
+        elif not rules.is_over(trees.state):
             edge.awaits, edge.child = _EVALUATOR, ask_evaluator(leaves, trees.state)
         else:
-            result, score = outcome(rules, trees.state)
+            result, score = rules.outcome(trees.state)
             if math.isnan(result):
                 edge.awaits, edge.child = _REFEREE, ask_referee(leaves, trees.state)
             else:
@@ -127,7 +127,7 @@ def _take_answers(
             edge.value, edge.child = leaves.values[edge.child], NO_NODE
         elif edge.awaits == _REFEREE:
             copy_words(trees.node_states[tree, trees.path_nodes[tree, header.depth]], trees.state)
-            play(rules, trees.state, edge.move)
+            rules.play(trees.state, edge.move)
             _record_finished(
                 rules, trees, tree, edge, leaves.results[edge.child], leaves.scores[edge.child], parameters
             )
@@ -139,7 +139,7 @@ def _record_finished(
     rules: Rules, trees: Trees, tree: int, edge: Record, result: float, score: float, parameters: MinimaxParameters
 ) -> None:
     """Give `edge` the worth of the finished game in the scratch state, and keep that game in the table."""
-    weight = parameters.result_weight - parameters.depth_weight * moves_played(rules, trees.state)
+    weight = parameters.result_weight - parameters.depth_weight * rules.moves_played(trees.state)
     edge.value = result * weight + score * parameters.score_weight
     if parameters.completion:
         edge.completion, edge.resolved = int(result >= 1) - int(result <= -1), True
@@ -155,7 +155,7 @@ def _step_down(rules: Rules, trees: Trees, tree: int, index: int) -> None:
     edge.selections += 1
     if edge.child == NO_NODE:
         copy_words(trees.node_states[tree, index], trees.state)
-        play(rules, trees.state, edge.move)
+        rules.play(trees.state, edge.move)
         edge.child = find_or_add_node(trees, tree, trees.state)
     trees.path_edges[tree, header.depth] = chosen
     header.depth += 1
