@@ -6,7 +6,10 @@ that this module loads at once.
 
 import lazy_loader
 
+from tangled_search.core.sources import watch_imports
 from tangled_search.core.version import VERSION
+
+watch_imports()
 
 __version__ = VERSION
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

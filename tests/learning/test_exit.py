@@ -26,6 +26,7 @@ SMALL = {
     "parallel_games": 20,
     "batch_size": 32,
     "reuse": 2,
+    "lag": 0,
 }
 
 

@@ -17,7 +17,7 @@ from tangled_search.nets.settings import NetworkSettings
 
 def untrained(game, policy=True, **sizes):
     settings = NetworkSettings(name="graph", **sizes).for_game(game)
-    network = settings.on(game).build(Heads(policy=policy, bounded_value=True), symmetric=False)
+    network = settings.on(game, Heads(policy=policy, bounded_value=True)).build(symmetric=False)
     network.initialise(0)
     return network
 

@@ -53,7 +53,7 @@ def scrambled(network):
 
 def network_for(game, symmetric=True, **sizes):
     settings = NetworkSettings(**sizes).for_game(game)
-    return scrambled(settings.on(game).build(Heads(policy=True, bounded_value=True), symmetric=symmetric))
+    return scrambled(settings.on(game, Heads(policy=True, bounded_value=True)).build(symmetric=symmetric))
 
 
 @pytest.fixture

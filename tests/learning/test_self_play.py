@@ -111,7 +111,7 @@ def test_the_tower_has_roses_count_of_parameters_on_his_encoding_of_the_cube():
     class Encoded:
         feature_count = action_count = 44
 
-    network = NetworkSettings(name="tower").for_game(Encoded).on(Encoded).build(Heads(True, True), symmetric=False)
+    network = NetworkSettings(name="tower").for_game(Encoded).on(Encoded, Heads(True, True)).build(symmetric=False)
     assert sum(parameter.numel() for parameter in network.parameters()) == 223_437
 
 

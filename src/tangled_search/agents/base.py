@@ -74,6 +74,9 @@ class Agent(ABC, Generic[SettingsT]):
         """Where its network came from, once it is prepared."""
         return None
 
+    def keep_defaults_of(self, version: str) -> None:
+        """To go on with a run that `version` began, take its defaults for any that have changed since."""
+
     def prepare(self) -> None:
         """Load, train or solve. Called before the first `decide`, and harmless to repeat."""
 

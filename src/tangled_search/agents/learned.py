@@ -1,10 +1,8 @@
 """What agents with a network share: finding the model, or training it on first use, and running it."""
 
-import shutil
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import model_validator
@@ -14,21 +12,21 @@ from tangled_search.agents.base import AgentSettings, ModelSource, SearchingAgen
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Spec
-from tangled_search.core.storage.cache import cached
 from tangled_search.core.storage.files import user_path
+from tangled_search.core.version import FIRST_VERSION
 from tangled_search.games.base import Referee
 from tangled_search.learning.blocks import Rewards
-from tangled_search.learning.driver import Driver
+from tangled_search.learning.cached_model import CachedModel
 from tangled_search.learning.learner import Learner
-from tangled_search.learning.settings import TrainSettings
+from tangled_search.learning.settings import UNSPREAD, TrainSettings
 from tangled_search.learning.training import Training
-from tangled_search.nets.model_file import MODEL_FILE, Model
+from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import DeviceName, Network
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import Limit
 from tangled_search.search.leaves import Evaluator
 
-# Part of every cached model's key. Raise it when the same settings come to train a different network.
+# Part of a run folder's identity. Raise it when a checkpoint can no longer be taken up.
 TRAINING_VERSION = 1
 
 
@@ -70,19 +68,22 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         self.rewards = Rewards(early, late)
         self._source: ModelSource | None = None
         self._model: Model | None = None
-        self._ready = False
+        self._ready = self.trained_now = False
+        self._asked = settings.train
         self._preparing = threading.Lock()
         if settings.model is not None:
             self._model = Model.load(user_path(settings.model), self.name, self.game)
             self.set_training(self._stored_training(self._model))
         else:
             self.set_training(settings.train.for_game(self.game))
-        self._architecture = self.settings.train.network.on(self.game)
+        self._architecture = self.settings.train.architecture(self.game)
         self._architecture.require_device(settings.device)  # Now, rather than after the other agents' trainings.
 
+    def learner(self) -> Learner[Any]:
+        return self.learner_class(self.game, self.settings.train)
+
     def training(self) -> Training:
-        learner = self.learner_class(self.game, self.settings.train)
-        return Training(self.name, learner, self.rewards, self.settings.device)
+        return Training(self.name, self.learner(), self.rewards, self.settings.device)
 
     @property
     def training_identity(self) -> dict[str, Any]:
@@ -113,18 +114,26 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         identity["train"] = self.settings.train.stored()
         return identity | ({"weights": self._model.checksum} if self._model else {})
 
-    def prepare(self, train: Callable[[Path], None] | None = None) -> None:
-        """`train` puts a model into a folder, in place of training one here."""
+    @property
+    def cached_model(self) -> CachedModel:
+        return CachedModel(self.training_identity, self.game)
+
+    def train(self, threads: int = 1) -> None:
+        """Unless the cache has its model already."""
+        self.trained_now |= self.cached_model.train(self.training, self.label, threads)
+
+    def prepare(self) -> None:
         with self._preparing:
             if self._ready:
                 return
             origin: Literal["trained", "cache", "file"] = "file"
             path = self.settings.model
             if self._model is None or path is None:
-                origin, path = self._cached_model(train or self._train)
+                self.train()
+                origin, path = "trained" if self.trained_now else "cache", self.cached_model.path
                 self._model = Model.load(path, self.name, self.game)
             # The weights bring the symmetries that they were learned under, so the game's need not be found.
-            network = self._architecture.build(self.settings.train.heads, self.settings.device, symmetric=False)
+            network = self._architecture.build(self.settings.device, symmetric=False)
             network.load_weights(self._model.arrays)
             self.adopt(network)
             card, cost = self._model.card, self._model.card.cost
@@ -147,10 +156,18 @@ class LearnedAgent(SearchingAgent[SettingsT]):
     def set_training(self, training: TrainSettings) -> None:
         self.settings = self.settings.model_copy(update={"train": training})
 
+    def keep_defaults_of(self, version: str) -> None:
+        if version == FIRST_VERSION and self.settings.model is None:
+            then = self._asked.for_game(self.game, spread=False)
+            keys = then.model_dump(include={*UNSPREAD, "parallel_games"})
+            self.set_training(self.settings.train.model_copy(update=keys))
+
     def _stored_training(self, model: Model) -> TrainSettings:
         """The settings that made `model`. A spec may repeat them, but cannot change them after the fact."""
         asked = self.settings.train
-        stored = Spec(self.name, model.card.settings, f"the model {self.settings.model}").settings(type(asked))
+        stored = Spec(self.name, UNSPREAD | model.card.settings, f"the model {self.settings.model}").settings(
+            type(asked)
+        )
         for key in sorted(asked.model_fields_set):
             wanted, found = getattr(asked, key), getattr(stored, key)
             if key == "network":  # Only the parts that were given.
@@ -161,19 +178,3 @@ class LearnedAgent(SearchingAgent[SettingsT]):
                     "trained. Leave out the key, or leave out model= to train a new one."
                 )
         return stored
-
-    def _train(self, folder: Path) -> None:
-        with TemporaryDirectory() as run:
-            Driver(Path(run), self.training()).go(self.label)
-            shutil.move(Path(run, MODEL_FILE), folder)
-
-    def _cached_model(self, train: Callable[[Path], None]) -> tuple[Literal["trained", "cache"], Path]:
-        origin: Literal["trained", "cache"] = "cache"
-
-        def build(folder: Path) -> None:
-            nonlocal origin
-            origin = "trained"
-            train(folder)
-
-        folder = cached("models", self.training_identity, build)
-        return origin, folder / MODEL_FILE

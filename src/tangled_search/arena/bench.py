@@ -133,8 +133,8 @@ def _self_play(judge: TangledReferee, method: str) -> _Work:
         training = agent.training()
         networks = training.learner.begin_round(training.state)
         block = Block(int(rng.integers(2**62)), training.settings.parallel_games, False, networks)
-        played, seconds = _timed(training.player.play, block)
-        return _Round(played.leaves, seconds, played.examples.states)
+        played = training.player.play(block)
+        return _Round(played.leaves, played.cpu_seconds, played.examples.states)
 
     return _Work(f"{method} self-play", "leaves", play_round)
 

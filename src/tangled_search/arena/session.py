@@ -8,6 +8,7 @@ import numpy as np
 
 from tangled_search.agents.base import consult
 from tangled_search.agents.registry import AgentLike, make_agent
+from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Context, known
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, unknown
@@ -56,7 +57,7 @@ class Session:
 
     def prepare(self) -> None:
         """Train, load and compile now, so that the first and last replies are as quick as the others."""
-        self.agent.prepare()
+        Runner(self.context.workers).prepare([self.agent])
         if self.agent.name != "python" and self.agent.referee.instant and self.agent.repeatable:
             self._decide()
         if self.context.judge.instant:

@@ -56,7 +56,7 @@ for command in (studies.duel, studies.tournament, studies.experiment, studies.re
 
 
 @app.command()
-@with_options("game", "judge", "workers")
+@with_options("game", "judge", "workers", "cluster")
 def train(
     command: typer.Context,
     agent: AgentArgument,

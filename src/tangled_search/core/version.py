@@ -1,1 +1,2 @@
-VERSION = "0.1.0"
+VERSION = "0.2.0"
+FIRST_VERSION = "0.1.0"

@@ -7,7 +7,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 from tangled_search.core.errors import require_range
 
@@ -42,23 +43,30 @@ def run_blocks(work: Callable[[Block], Result], blocks: Iterable[Block], workers
     if count == 1:
         yield from map(work, blocks)
         return
+    pending: deque[Future[Result]] = deque()
+    with thread_pool(count) as submit:
+        for block in blocks:
+            pending.append(submit(partial(work, block)))
+            if len(pending) > 2 * count:
+                yield _next_result(pending)
+        while pending:
+            yield _next_result(pending)
+
+
+@contextmanager
+def thread_pool(count: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
+    """Yield the function that starts a piece of work. Leaving cancels whatever is unfinished, and waits for it."""
     cancelled = threading.Event()
     cancellations = (*_thread.cancellations, cancelled)
 
-    def run(block: Block) -> Result:
+    def run(work: Callable[[], Any]) -> Any:
         _thread.cancellations = cancellations
         stop_if_cancelled()
-        return work(block)
+        return work()
 
-    pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(count) as executor:
         try:
-            for block in blocks:
-                pending.append(executor.submit(run, block))
-                if len(pending) > 2 * count:
-                    yield _next_result(pending)
-            while pending:
-                yield _next_result(pending)
+            yield lambda work: executor.submit(run, work)
         finally:
             cancelled.set()
 
@@ -87,6 +95,11 @@ def cpu_seconds() -> float:
 def elapsed_seconds() -> float:
     """A clock of real time, which stands still while this thread is inside `uncharged`."""
     return time.monotonic() - _thread.uncharged_elapsed
+
+
+def uncharged_seconds() -> float:
+    """The real time that this thread has spent inside `uncharged`."""
+    return _thread.uncharged_elapsed
 
 
 @contextmanager

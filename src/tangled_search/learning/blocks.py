@@ -1,14 +1,16 @@
 """Self-play as a pure function: a block's examples depend on its weights, the settings and its first game's number."""
 
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tangled_search.core.seeds import draw_seeds, generator
+from tangled_search.core.workers import cpu_seconds, uncharged_seconds
 from tangled_search.games.base import Referee
 from tangled_search.games.openings import random_cuts
 from tangled_search.learning.learner import Learner
-from tangled_search.learning.self_play import SelfPlay
+from tangled_search.learning.self_play import CURRENT, SelfPlay
 from tangled_search.nets.network import DeviceName, Network, Weights
 from tangled_search.nets.objective import Examples
 
@@ -27,6 +29,10 @@ class Rewards(NamedTuple):
     def label(self) -> str:
         return self.early.label if self.late is None else f"{self.early.label}, then {self.late.label}"
 
+    @property
+    def costly(self) -> bool:
+        return any(referee is not None and referee.costly for referee in self)
+
     def referee(self, late: bool) -> Referee:
         return self.late if late and self.late is not None else self.early
 
@@ -42,31 +48,42 @@ class Played(NamedTuple):
     examples: Examples
     leaves: int
     rng: np.random.Generator  # As self-play left it, for the learning that follows.
+    costly_calls: int
+    cpu_seconds: float
+    setup_seconds: float  # By the clock, spent on compiling and the like.
 
 
 class BlockPlayer:
+    """Safe to call from several threads, each of which has networks of its own."""
+
     def __init__(self, learner: Learner[Any], rewards: Rewards, device: DeviceName) -> None:
         self._learner, self._rewards, self._device = learner, rewards, device
-        self._architecture = learner.settings.network.on(learner.game)
-        self._spares: dict[str, Network] = {}
+        self._architecture = learner.settings.architecture(learner.game)
+        self._thread = threading.local()
 
     def play(self, block: Block) -> Played:
-        game, settings = self._learner.game, self._learner.settings
+        game, settings, referee = self._learner.game, self._learner.settings, self._rewards.referee(block.late)
+        calls, cpu, setup = referee.usage.get("calls", 0), cpu_seconds(), uncharged_seconds()
         # Seeded by its place in the training, so that no generator's state has to be kept.
         rng = generator(settings.seed, "round", block.first_game)
         starts = random_cuts(game, settings.random_openings * rng.random(block.games), draw_seeds(rng, block.games))
-        evaluators = {}
-        for name, weights in block.networks.items():
-            if name not in self._spares:
-                self._spares[name] = self._architecture.build(settings.heads, self._device, symmetric=False)
-            self._spares[name].load_weights(weights)
-            evaluators[name] = self._spares[name].evaluator(padded=False)
-        referee, worth_caching = self._rewards.referee(block.late), self._architecture.worth_caching
-        play = SelfPlay(referee, starts, rng, evaluators, block.first_game, worth_caching)
-        with self._spares[name].running():
-            return Played(self.examples(play), play.leaves, rng)
+        networks = {name: self._network(name, weights) for name, weights in block.networks.items()}
+        evaluators = {name: network.evaluator(padded=False) for name, network in networks.items()}
+        play = SelfPlay(referee, starts, rng, evaluators, block.first_game, self._architecture.worth_caching)
+        with networks[CURRENT].running():
+            examples = self.examples(play)
+        calls = referee.usage.get("calls", 0) - calls
+        return Played(examples, play.leaves, rng, calls, cpu_seconds() - cpu, uncharged_seconds() - setup)
 
     def examples(self, play: SelfPlay) -> Examples:
         states, values, policies = self._learner.self_play(play)
         policies = policies if self._learner.settings.heads.policy else np.empty((len(states), 0))
         return Examples(states, np.asarray(values, np.float32), np.asarray(policies, np.float32))
+
+    def _network(self, name: str, weights: Weights) -> Network:
+        own: dict[str, tuple[Network, Weights | None]] = vars(self._thread)
+        network, loaded = own.get(name) or (self._architecture.build(self._device, symmetric=False), None)
+        if loaded is not weights:
+            network.load_weights(weights)
+        own[name] = network, weights
+        return network

@@ -64,6 +64,8 @@ class Driver:
         return cost.games / games if games else 1.0
 
     def _note(self, losses: dict[str, float], *, measure: bool) -> None:
+        if measure:
+            self._training.settle()
         self._unsaved.append(self._training.cost.model_dump() | losses | (self._measure() if measure else {}))
 
     def _save(self) -> None:

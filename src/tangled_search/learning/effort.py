@@ -31,14 +31,14 @@ class Effort(NamedTuple):
     target_seconds: float
 
     @staticmethod
-    def of(network: Architecture, opening_share: float, *, policy: bool) -> "Effort":
+    def of(network: Architecture, opening_share: float) -> "Effort":
         game = network.game
         lengths, branching = _random_games(game)
         # The chance that the opening is over by each ply.
         played = np.minimum((np.arange(game.max_length) + 1) / np.maximum(opening_share * lengths, 1), 1) * (
             branching > 0
         )
-        leaf, example = network.seconds(policy=policy)
+        leaf, example = network.seconds
         return Effort(
             plies=float(played.sum() / _SAMPLE_GAMES),
             branching=float((played * branching).sum() / played.sum()),

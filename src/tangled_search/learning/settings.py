@@ -10,12 +10,16 @@ from tangled_search.core.specs import NestedSpec, Settings
 from tangled_search.core.units import format_bytes
 from tangled_search.games.base import Game
 from tangled_search.learning.effort import Effort
+from tangled_search.nets.network import Architecture
 from tangled_search.nets.objective import Heads
 from tangled_search.nets.settings import NetworkSettings
 
 MAX_TRAINING_BUDGET = 100_000
 MAX_STEP_BYTES = 900_000_000
 MAX_ROUND_BYTES = 900_000_000
+_ROUNDS_PER_LAG = 25
+# How version 0.1.0 trained, which had neither key. Records leave these values out, so that they still match its own.
+UNSPREAD = {"blocks": 1, "lag": 0}
 
 
 class TrainSettings(Settings):
@@ -23,6 +27,7 @@ class TrainSettings(Settings):
 
     method: ClassVar[str] = ""  # The name under which a network may have tuned defaults for it.
     learns_policy: ClassVar[bool] = True
+    most_default_lag: ClassVar[int] = 3
 
     games: int | None = Field(None, ge=0, le=10**12)
     """Self-play games; 0 leaves the network untrained. Default: a count that takes each method about equally long."""
@@ -36,7 +41,12 @@ class TrainSettings(Settings):
     """The share of the training after which the late adjudicator takes over."""
     network: NetworkSettings = NetworkSettings()
     parallel_games: int = Field(256, ge=1, le=8192)
-    """Games played in step between two spells of learning."""
+    """Games in a round, between two spells of learning."""
+    blocks: int = Field(1, ge=1, le=1024)
+    """A round's games are played in this many blocks, each in step. Up to blocks × (lag + 1) run at once."""
+    lag: int = Field(1, ge=0, le=64)
+    """A round plays with weights that have not learned from this many rounds before it, so that they can overlap.
+    Default: 1 for every 25 rounds of the training, from 1 to 3."""
     random_openings: float = Field(1.0, ge=0, le=1)
     """Self-play takes over a random game at a uniform point within this share of its length."""
     symmetries: bool = True
@@ -58,22 +68,27 @@ class TrainSettings(Settings):
 
     def stored(self) -> dict[str, Any]:
         """As JSON values. The adjudicators are left out, to be recorded by their identities."""
-        return self.model_dump(mode="json", exclude={"adjudicator", "late_adjudicator"})
+        unspread = {key for key, value in UNSPREAD.items() if getattr(self, key) == value}
+        return self.model_dump(mode="json", exclude={"adjudicator", "late_adjudicator", *unspread})
 
-    def for_game(self, game: Game) -> Self:
-        """With the defaults that depend on the game filled in."""
+    def for_game(self, game: Game, *, spread: bool = True) -> Self:
+        """With the defaults that depend on the game filled in. Unless `spread`, they are those of version 0.1.0."""
         network = self.network.for_game(game, self.method)
-        defaults = network.on(game).defaults_for(self.method)
+        defaults = network.on(game, self.heads).defaults_for(self.method, spread=spread)
+        defaults |= {} if spread else UNSPREAD
         update = {key: value for key, value in defaults.items() if key not in self.model_fields_set}
         filled = self.model_copy(update=update | {"network": network})
-        if self.games is not None:
-            return filled
-        effort = filled.effort(game)
-        games = effort.games(filled.leaves_per_game(effort), filled.examples_per_game(effort) * filled.reuse)
-        return filled.model_copy(update={"games": games})
+        if (games := self.games) is None:
+            effort = filled.effort(game)
+            games = effort.games(filled.leaves_per_game(effort), filled.examples_per_game(effort) * filled.reuse)
+        lag = min(max(games // filled.parallel_games // _ROUNDS_PER_LAG, 1), self.most_default_lag)
+        return filled.model_copy(update={"games": games} | ({} if "lag" in filled.model_fields_set else {"lag": lag}))
+
+    def architecture(self, game: Game) -> Architecture:
+        return self.network.on(game, self.heads)
 
     def effort(self, game: Game) -> Effort:
-        return Effort.of(self.network.on(game), self.random_openings, policy=self.heads.policy)
+        return Effort.of(self.architecture(game), self.random_openings)
 
     def leaves_per_game(self, effort: Effort) -> float:
         """With the next, it gives the default count of games, which takes each method about equally long."""
@@ -93,7 +108,7 @@ class TrainSettings(Settings):
         # A round's examples are held twice while they are joined.
         round_bytes = round(2 * games * self.examples_per_game(self.effort(game)) * example_bytes)
         for key, needed, limit in (
-            ("batch_size", self.batch_size * self.network.on(game).training_bytes, MAX_STEP_BYTES),
+            ("batch_size", self.batch_size * self.architecture(game).training_bytes, MAX_STEP_BYTES),
             ("parallel_games", round_bytes, MAX_ROUND_BYTES),
         ):
             if games and needed > limit:

@@ -25,8 +25,8 @@ class Snapshot(NamedTuple):
 class TrainingState:
     def __init__(self, game: Game, settings: TrainSettings, objective: Objective, device: DeviceName) -> None:
         self._game, self._settings, self._objective = game, settings, objective
-        self.architecture = settings.network.on(game)
-        self.network = self.architecture.build(settings.heads, device, symmetric=settings.symmetries)
+        self.architecture = settings.architecture(game)
+        self.network = self.architecture.build(device, symmetric=settings.symmetries)
         self.kept: dict[str, Snapshot] = {}
         # Of the round that is beginning: the games before it, and the shares that are done of the training and of
         # the learning rate's schedule.

@@ -1,19 +1,31 @@
-"""One training of any method: rounds of self-play, each followed by learning."""
+"""One training of any method: rounds of self-play, each followed by learning.
+
+Round r is planned, with the weights that it will play with, just after round r - 1 - lag has been learned from. That
+order alone fixes the result, so it is the same wherever and whenever the blocks are played.
+"""
 
 import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.version import VERSION
-from tangled_search.core.workers import cpu_seconds, elapsed_seconds, stop_if_cancelled
-from tangled_search.learning.blocks import Block, BlockPlayer, Rewards
+from tangled_search.core.workers import cpu_seconds, elapsed_seconds, stop_if_cancelled, thread_pool
+from tangled_search.learning.blocks import Block, BlockPlayer, Played, Rewards
 from tangled_search.learning.learner import Learner
+from tangled_search.learning.rounds import Round, arrays_of, rounds_in
 from tangled_search.learning.settings import TrainSettings
 from tangled_search.learning.state import TrainingState
 from tangled_search.nets.model_file import Model, ModelCard, TrainingCost
 from tangled_search.nets.network import DeviceName
+from tangled_search.nets.objective import Examples
 
 _FINAL_RATE_SHARE = 0.02
 
@@ -27,35 +39,92 @@ class Training:
         self.cost = TrainingCost()
         self.parent: int | None = None
         self.player = BlockPlayer(learner, rewards, device)
+        self._planned: deque[Round] = deque()  # And not yet learned from.
+        self._start: Callable[[Block], Future[Played]] | None = None
+        self._started: dict[int, list[Future[Played]]] = {}  # By their round's first game.
 
-    def next_round(self, progress: float) -> dict[str, float]:
-        """Play, learn, and return the mean losses. `progress` is the share of the training that is done."""
-        state, settings, cost = self.state, self.settings, self.cost
-        state.games, state.progress, state.rate_progress = cost.games, progress, progress
-        ends, late = settings.stage_ends(), progress >= settings.late_from
+    @contextmanager
+    def spread_over(self, threads: int, play: Callable[[Block], Played] | None = None) -> Iterator[None]:
+        """Inside this, blocks are played by `play` on so many threads, while the caller's thread learns.
+
+        Which boards a cap on costly calls pays for depends on their order, so such a training keeps to one thread.
+        """
+        if self.rewards.costly or (threads == 1 and play is None):
+            yield
+            return
+        with thread_pool(threads) as submit:
+            self._start = lambda block: submit(partial(play or self.player.play, block))
+            try:
+                yield
+            finally:
+                self._start, self._started = None, {}
+
+    def next_round(self, clock_progress: float = 0.0) -> dict[str, float]:
+        """Learn from one round, and return the mean losses.
+
+        `clock_progress` is the share that is done of a training that has no count of games.
+        """
+        with self._charged():
+            while len(self._planned) <= self.settings.lag and (planned := self._plan(clock_progress)):
+                self._planned.append(planned)
+        if self._start is not None:
+            for planned in self._planned:
+                if planned.first_game not in self._started:
+                    self._started[planned.first_game] = list(map(self._start, planned.blocks(self.settings.blocks)))
+        oldest, start = self._planned[0], time.monotonic()
+        if self._start is None:
+            played = list(map(self.player.play, oldest.blocks(self.settings.blocks)))
+        else:
+            played = [future.result() for future in self._started.pop(oldest.first_game)]
+        cost = self.cost
+        cost.seconds += max(time.monotonic() - start - max(block.setup_seconds for block in played), 0.0)
+        with self._charged():
+            examples = Examples.join([block.examples for block in played])
+            losses = self._learn(examples, oldest.rate_progress, played[0].rng)
+        self._planned.popleft()
+        cost.games, cost.positions = oldest.end, cost.positions + len(examples.states)
+        cost.evaluations += sum(block.leaves for block in played)
+        cost.cpu_seconds += sum(block.cpu_seconds for block in played)
+        cost.costly_calls += sum(block.costly_calls for block in played)
+        return losses
+
+    def settle(self) -> None:
+        """Wait for the blocks that are under way, so that none is played while the training's clock stands still."""
+        with self._charged():
+            wait([future for futures in self._started.values() for future in futures])
+
+    def _plan(self, clock_progress: float) -> Round | None:
+        """None at the end of a stage, until every round of it has been learned from."""
+        state, settings = self.state, self.settings
+        state.games = first = self._planned[-1].end if self._planned else self.cost.games
+        state.progress = state.rate_progress = first / settings.games if settings.games else clock_progress
+        ends, late = settings.stage_ends(), state.progress >= settings.late_from
         if settings.games is not None and self.rewards.late is not None:
             ends.append(math.floor(round(settings.late_from * settings.games, 6)))
-            late = cost.games >= ends[-1]
-        games = min([settings.parallel_games, *(end - cost.games for end in ends if end > cost.games)])
-        referee = self.rewards.referee(late)
-        start, start_cpu, start_calls = elapsed_seconds(), cpu_seconds(), referee.usage.get("calls", 0)
-        examples, leaves, rng = self.player.play(Block(cost.games, games, late, self.learner.begin_round(state)))
-        rate = settings.learning_rate * (1 - (1 - _FINAL_RATE_SHARE) * state.rate_progress)
-        steps = []
-        with state.network.running():
-            for batch in self.learner.batches(state, examples, rng):
+            late = first >= ends[-1]
+        if self._planned and first in ends:
+            return None
+        games = min([settings.parallel_games, *(end - first for end in ends if end > first)])
+        networks = self.learner.begin_round(state)
+        return Round(first, games, late, state.rate_progress, networks)
+
+    def _learn(self, examples: Examples, rate_progress: float, rng: np.random.Generator) -> dict[str, float]:
+        rate, steps = self.settings.learning_rate * (1 - (1 - _FINAL_RATE_SHARE) * rate_progress), []
+        with self.state.network.running():
+            for batch in self.learner.batches(self.state, examples, rng):
                 stop_if_cancelled()
-                steps.append(state.fitter.fit(batch, rate, rng))
+                steps.append(self.state.fitter.fit(batch, rate, rng))
         losses = {name: float(np.mean([step[name] for step in steps])) for name in steps[0]}
         if not all(map(math.isfinite, losses.values())):
             raise TangledSearchError(f"Training {self.method} diverged. Use a smaller train.learning_rate.")
-        cost.games += games
-        cost.evaluations += leaves
-        cost.positions += len(examples.states)
-        cost.cpu_seconds += cpu_seconds() - start_cpu
-        cost.seconds += elapsed_seconds() - start
-        cost.costly_calls += referee.usage.get("calls", 0) - start_calls
         return losses
+
+    @contextmanager
+    def _charged(self) -> Iterator[None]:
+        start, start_cpu = elapsed_seconds(), cpu_seconds()
+        yield
+        self.cost.seconds += elapsed_seconds() - start
+        self.cost.cpu_seconds += cpu_seconds() - start_cpu
 
     def start_from(self, model: Model) -> None:
         """Fine-tune: take the weights, and nothing else."""
@@ -64,10 +133,11 @@ class Training:
 
     def checkpoint(self) -> Model:
         """The model, with all else that `restore` needs to go on as if it had never stopped."""
-        return Model(self.card(), self.state.arrays())
+        return Model(self.card(), self.state.arrays() | arrays_of(self._planned))
 
     def restore(self, checkpoint: Model) -> None:
         self.state.restore(checkpoint.arrays)
+        self._planned = deque(rounds_in(checkpoint.arrays))
         self.cost, self.parent = checkpoint.card.cost.model_copy(), checkpoint.card.parent
 
     def model(self) -> Model:
@@ -78,6 +148,7 @@ class Training:
             method=self.method,
             game=self.game.identity,
             game_label=self.game.label,
+            game_definition=self.game.definition,
             adjudicator=self.rewards.identity,
             adjudicator_label=self.rewards.label,
             parent=self.parent,

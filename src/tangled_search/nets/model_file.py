@@ -37,6 +37,7 @@ class ModelCard(BaseModel):
     method: str
     game: dict[str, Any]  # Its identity.
     game_label: str
+    game_definition: dict[str, Any] | None = None
     adjudicator: dict[str, Any]  # Its identity.
     adjudicator_label: str  # Names both, if another took over late in training.
     parent: int | None = None  # The checksum of the model that it was fine-tuned from.

@@ -52,16 +52,21 @@ class Architecture(ABC):
 
     # The training keys whose defaults it changes, by the method's name. Those under "all" hold for every method.
     training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    # The same for the keys that let a training use several cores, which a run begun by version 0.1.0 does without.
+    spread_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     inherited_keys: ClassVar[tuple[str, ...]] = ()  # Training keys that fine-tuning cannot change.
     worth_caching = True  # Whether an estimate costs much more than a look-up would.
     whole_batches = True  # Whether a step is as long for a few examples as for many, so that none should have few.
 
-    def __init__(self, game: Game, width: int, depth: int) -> None:
-        self.game, self.width, self.depth = game, width, depth
+    def __init__(self, game: Game, width: int, depth: int, heads: Heads) -> None:
+        self.game, self.width, self.depth, self.heads = game, width, depth, heads
 
     @classmethod
-    def defaults_for(cls, method: str) -> dict[str, Any]:
-        return {**cls.training_defaults.get("all", {}), **cls.training_defaults.get(method, {})}
+    def defaults_for(cls, method: str, *, spread: bool = True) -> dict[str, Any]:
+        tables = (cls.training_defaults, cls.spread_defaults) if spread else (cls.training_defaults,)
+        return {
+            key: value for table in tables for name in ("all", method) for key, value in table.get(name, {}).items()
+        }
 
     @classmethod
     @abstractmethod
@@ -73,8 +78,9 @@ class Architecture(ABC):
     def parameters(self) -> int:
         """About how many it has."""
 
+    @property
     @abstractmethod
-    def seconds(self, *, policy: bool) -> tuple[float, float]:
+    def seconds(self) -> tuple[float, float]:
         """About the CPU time to search a leaf and value it, and to learn from one example, on an AMD EPYC."""
 
     @property
@@ -86,5 +92,5 @@ class Architecture(ABC):
     def require_device(self, device: DeviceName) -> None: ...
 
     @abstractmethod
-    def build(self, heads: Heads, device: DeviceName = "cpu", *, symmetric: bool) -> Network:
+    def build(self, device: DeviceName = "cpu", *, symmetric: bool) -> Network:
         """With weights still to be drawn or loaded. If `symmetric`, it learns with the game's symmetries."""

@@ -9,6 +9,7 @@ from tangled_search.core.registry import Registry
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Game
 from tangled_search.nets.network import Architecture
+from tangled_search.nets.objective import Heads
 
 MAX_PARAMETERS = 20_000_000
 AUTO = "auto"
@@ -53,8 +54,8 @@ class NetworkSettings(Settings):
         """The keys that were chosen, and not left to the game."""
         return {key: value for key, value in self.model_dump(exclude_unset=True).items() if value != AUTO}
 
-    def on(self, game: Game) -> Architecture:
-        architecture = NETWORKS[self.name](game, self.width, self.depth)
+    def on(self, game: Game, heads: Heads) -> Architecture:
+        architecture = NETWORKS[self.name](game, self.width, self.depth, heads)
         if architecture.parameters > MAX_PARAMETERS:
             raise InputError(
                 f"This network would have about {architecture.parameters:,} parameters on {game.label}, "

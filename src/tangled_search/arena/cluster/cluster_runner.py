@@ -6,8 +6,8 @@ the client judges every game.
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from pathlib import Path
+from contextlib import AbstractContextManager
+from functools import cache, partial
 from typing import Any
 
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
@@ -20,7 +20,14 @@ from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.own.python import PythonAgent
 from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.connection import Connection
-from tangled_search.arena.cluster.recipes import Recipe, RecipeWriter, player_from, referee_from, trainee_from
+from tangled_search.arena.cluster.recipes import (
+    Recipe,
+    RecipeWriter,
+    block_player_from,
+    player_from,
+    referee_from,
+    trainee_from,
+)
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.stats.records import Block, PlayedBlock
 from tangled_search.core.arrays import Array
@@ -28,7 +35,8 @@ from tangled_search.core.progress import notice, task
 from tangled_search.core.storage.cache import is_cached
 from tangled_search.core.workers import MAX_WORKERS
 from tangled_search.games.base import Referee
-from tangled_search.nets.model_file import MODEL_FILE
+from tangled_search.learning import blocks
+from tangled_search.learning.training import Training
 from tangled_search.search.decisions import Decisions
 
 # Two calls for each of the cluster's threads hide the round trip. The floor leaves room for workers that join later.
@@ -37,8 +45,11 @@ _CALLS_PER_THREAD, _MIN_CALLS = 2, 16
 
 class ClusterRunner(Runner):
     def __init__(self, connection: Connection, local_threads: int) -> None:
-        super().__init__(min(max(_CALLS_PER_THREAD * connection.thread_count(), _MIN_CALLS), MAX_WORKERS))
+        cores = connection.thread_count()
+        super().__init__(min(max(_CALLS_PER_THREAD * cores, _MIN_CALLS), MAX_WORKERS))
+        self.cores = cores
         self._connection = connection
+        self._local_threads = local_threads
         self._local = threading.Semaphore(local_threads)
         self._offer = cache(connection.offer)
         self._player = cache(self._write_player)
@@ -53,9 +64,24 @@ class ClusterRunner(Runner):
     def prepare(self, agents: Sequence[Agent[Any]]) -> None:
         for agent in agents:
             self.tabulate(agent.referee)
-        self._each_training(self._train, agents)
-        for agent in agents:
-            agent.prepare()
+        super().prepare(agents)
+
+    def train(self, agent: LearnedAgent[Any], threads: int) -> None:
+        """One worker runs the whole training. It may share this cache, so no lock is held while it does."""
+        if (recipe := self._trainee(agent)) is None:
+            with self._local:
+                agent.train()
+            return
+        with task(f"Training {agent.label} on the cluster"):
+            content = self._connection.call(_trained_model, recipe.text, files=recipe.files)
+        agent.cached_model.keep(content)
+        agent.trained_now = True
+
+    def spread(self, agent: LearnedAgent[Any], training: Training) -> AbstractContextManager[None]:
+        if (recipe := self._trainee(agent)) is None:
+            return training.spread_over(self._local_threads)
+        call = partial(self._connection.call, _self_play, recipe.text, files=recipe.files)
+        return training.spread_over(self.threads, call)
 
     def play(self, match: Match, block: Block, moved: Callable[[int], None]) -> PlayedBlock:
         recipes = {player: self._player(match.agents[player]) for player in block.pairing}
@@ -77,25 +103,13 @@ class ClusterRunner(Runner):
     def _write_player(self, agent: Agent[Any]) -> Recipe | None:
         return RecipeWriter(self._offer).player(agent) if self._can_travel(agent, [agent.referee], "plays") else None
 
-    def _train(self, agent: LearnedAgent[Any]) -> None:
-        if is_cached("models", agent.training_identity):
-            return
+    def _trainee(self, agent: LearnedAgent[Any]) -> Recipe | None:
         referees = [referee for referee in agent.rewards if referee is not None]
         if not self._can_travel(agent, referees, "trains"):
-            with self._local:
-                agent.prepare()
-            return
+            return None
         for referee in referees:
             self.tabulate(referee)
-        recipe = RecipeWriter(self._offer).trainee(agent)
-
-        def fetch(folder: Path) -> None:
-            with task(f"Training {agent.label} on the cluster"):
-                (folder / MODEL_FILE).write_bytes(
-                    self._connection.call(_trained_model, recipe.text, files=recipe.files)
-                )
-
-        agent.prepare(fetch)
+        return RecipeWriter(self._offer).trainee(agent)
 
     def _can_travel(self, agent: Agent[Any], referees: list[Referee], verb: str) -> bool:
         if any(each.costly for each in referees):
@@ -145,9 +159,12 @@ def _consult(recipe: str, states: Array, seeds: Array) -> Decisions:
 
 def _trained_model(recipe: str) -> bytes:
     agent = trainee_from(recipe)
-    agent.prepare()
-    assert agent.model is not None
-    return Path(agent.model.path).read_bytes()
+    agent.train()
+    return agent.cached_model.path.read_bytes()
+
+
+def _self_play(recipe: str, block: blocks.Block) -> blocks.Played:
+    return block_player_from(recipe).play(block)
 
 
 def _estimates(

@@ -19,6 +19,7 @@ from tangled_search.core.storage.files import user_path
 from tangled_search.core.storage.run_folder import first_difference
 from tangled_search.games.base import Game, Referee
 from tangled_search.games.registry import rebuild_game
+from tangled_search.learning.blocks import BlockPlayer
 from tangled_search.nets.model_file import MODEL_FILE
 
 _FILE_KEYS = ("path", "schedule")  # Of adjudicators' specs.
@@ -113,8 +114,16 @@ def player_from(text: str) -> Agent[Any]:
 def trainee_from(text: str) -> LearnedAgent[Any]:
     agent = _agent_from(text)
     assert isinstance(agent, LearnedAgent)
+    # A training that is paced by the clock has no count of games, which no spec can say.
+    agent.set_training(agent.settings.train.model_copy(update={"games": _read(text)["identity"]["train"]["games"]}))
     _require_same(text, agent.training_identity)
     return agent
+
+
+@lru_cache(_KEPT)
+def block_player_from(text: str) -> BlockPlayer:
+    agent = trainee_from(text)
+    return BlockPlayer(agent.learner(), agent.rewards, agent.settings.device)
 
 
 @lru_cache(_KEPT)

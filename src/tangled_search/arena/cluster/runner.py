@@ -1,6 +1,7 @@
 """Where a command's work runs: on this machine's threads, or on a cluster."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from copy import copy
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.workers import run_blocks
 from tangled_search.games.base import Referee
+from tangled_search.learning.training import Training
 from tangled_search.search.decisions import Decisions
 
 
@@ -19,7 +21,7 @@ class Runner:
     """Runs everything in the calling thread. `threads` is how many such calls are worth making at once."""
 
     def __init__(self, threads: int) -> None:
-        self.threads = threads
+        self.threads = self.cores = threads
 
     def with_threads(self, threads: int) -> Self:
         runner = copy(self)
@@ -31,19 +33,24 @@ class Runner:
 
     def prepare(self, agents: Sequence[Agent[Any]]) -> None:
         """Train or load them side by side."""
-        self._each_training(lambda agent: agent.prepare(), agents)
+        learners: dict[str, LearnedAgent[Any]] = {}  # One for each distinct training, so that no thread waits idle.
+        for agent in agents:
+            if isinstance(agent, LearnedAgent) and agent.settings.model is None and not agent.cached_model.exists:
+                learners.setdefault(fingerprint(agent.training_identity), agent)
+        threads = max(1, self.threads // max(len(learners), 1))
+        list(run_blocks(lambda agent: self.train(agent, threads), learners.values(), self.threads))
         list(run_blocks(lambda agent: agent.prepare(), agents, self.threads))
+
+    def train(self, agent: LearnedAgent[Any], threads: int) -> None:
+        """Put its model in the cache."""
+        agent.train(threads)
+
+    def spread(self, agent: LearnedAgent[Any], training: Training) -> AbstractContextManager[None]:
+        """Inside this, the training's self-play is shared out."""
+        return training.spread_over(self.threads)
 
     def play(self, match: Match, block: Block, moved: Callable[[int], None]) -> PlayedBlock:
         return match.play(block, moved)
 
     def consult(self, agent: Agent[Any], states: Array, seeds: Array) -> Decisions:
         return consult(agent, states, seeds)
-
-    def _each_training(self, train: Callable[[LearnedAgent[Any]], None], agents: Sequence[Agent[Any]]) -> None:
-        """Once for each distinct training, so that no thread is taken up with waiting for another's."""
-        learners: dict[str, LearnedAgent[Any]] = {}
-        for agent in agents:
-            if isinstance(agent, LearnedAgent) and agent.settings.model is None:
-                learners.setdefault(fingerprint(agent.training_identity), agent)
-        list(run_blocks(train, learners.values(), self.threads))

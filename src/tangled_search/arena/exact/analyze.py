@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tangled_search.agents.registry import AgentLike, make_agent
+from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result, known
 from tangled_search.arena.exact.positions import ask, gather_states
 from tangled_search.core.defaults import DEFAULT_GAME
@@ -71,7 +72,7 @@ def analyze(
             f"The game is over in {rules.format_state(positions[over.argmax()])}, so there is no move to make."
         )
     player = make_agent(agent, context.judge)
-    player.prepare()
+    Runner(context.workers).prepare([player])
     with task(f"Analyzing with {player.label}", len(positions)) as advance:
         decisions = ask(context, player, positions, advance)
 

@@ -18,7 +18,6 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.storage.run_folder import RunFolder, open_run_folder
 from tangled_search.core.units import format_bytes
-from tangled_search.core.version import VERSION
 from tangled_search.core.workers import run_blocks
 
 MAX_RECORD_BYTES = 1_000_000_000
@@ -169,6 +168,8 @@ def _require_same_run(folder: RunFolder, match: Match) -> None:
 
 
 def _take_up(folder: RunFolder, log: run_log.RunLog, match: Match) -> list[PlayedBlock]:
+    for agent in match.agents:
+        agent.keep_defaults_of(folder.made_by)
     _require_same_run(folder, match)  # Before any training, though the weights can be compared only after it.
     return log.read()
 
@@ -179,7 +180,7 @@ def _claim(folder: RunFolder, match: Match) -> None:
     agents = [asdict(AgentInfo.of(agent)) for agent in match.agents]
     game = match.judge.game
     if folder.stored is None:
-        description = {"game": game.label, "judge": match.judge.label, "version": VERSION, "agents": agents}
+        description = {"game": game.label, "judge": match.judge.label, "agents": agents}
         folder.claim(identity, description | {"game_definition": game.definition})
     elif [agent["label"] for agent in folder.stored["agents"]] != [agent.label for agent in match.agents]:
         folder.update({"agents": agents, "identity": identity})

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -27,6 +28,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, open_run_folder
+from tangled_search.core.version import VERSION
 from tangled_search.core.workers import run_blocks
 from tangled_search.nets.model_file import Model
 from tangled_search.solving.solvers import solution_for
@@ -106,21 +108,18 @@ def experiment(
 ) -> ExperimentResult:
     """Run the grid in a TOML file. `out` keeps every match and audit, so that the run can be resumed or extended."""
     plan = Plan(StudyFile(user_path(file)), workers)
-    measurements: dict[str, Measurement] = {}
-
-    def keys(wanted: list[Measurement]) -> list[str]:
-        named = [(measurement.key(), measurement) for measurement in wanted]
-        for key, measurement in named:
-            measurements.setdefault(key, measurement)
-        return [key for key, _ in named]
-
-    audits = [keys(plan.audits(cell)) if plan.audited else [] for cell in plan.cells]
-    matches = [[keys(plan.matches(cell, opponent)) for opponent in cell.opponents] for cell in plan.cells]
-    comparisons = [keys(plan.matches(first, second.agents)) for first, second, _ in plan.comparisons]
+    audits = [plan.audits(cell) if plan.audited else [] for cell in plan.cells]
+    matches = [[plan.matches(cell, opponent) for opponent in cell.opponents] for cell in plan.cells]
+    comparisons = [plan.matches(first, second.agents) for first, second, _ in plan.comparisons]
     context = plan.cells[0].context
     with ExitStack() as stack:
         runner = stack.enter_context(open_runner(cluster, context.workers))
         folder = None if out is None else stack.enter_context(open_run_folder(out, "experiment", FORMAT))
+        for agent in plan.agents:
+            agent.keep_defaults_of(VERSION if folder is None else folder.made_by)
+        measurements: dict[str, Measurement] = {}
+        for measurement in chain(*audits, *chain(*matches), *comparisons):
+            measurements.setdefault(measurement.key, measurement)
         if folder is not None:
             _claim(folder, plan, measurements)
         done = _measure_all(runner, plan, measurements, None if folder is None else folder.path)
@@ -172,8 +171,7 @@ def _measure_all(
 ) -> dict[str, _Measured]:
     for cell in plan.cells:
         runner.tabulate(cell.context.judge, always=plan.audited)
-    agents = [agent for cell in plan.cells for group in (cell.agents, *cell.opponents) for agent in group]
-    runner.prepare(agents)
+    runner.prepare(plan.agents)
     side_by_side = min(runner.threads, len(measurements))
     inner = runner.with_threads(runner.threads // side_by_side)
 
@@ -226,7 +224,9 @@ def pooled_warnings(results: Iterable[dict[str, Any]]) -> list[str]:
     return list(texts)
 
 
-def _cell(cell: PlannedCell, audits: list[str], matches: list[list[str]], done: dict[str, _Measured]) -> Cell:
+def _cell(
+    cell: PlannedCell, audits: list[Measurement], matches: list[list[Measurement]], done: dict[str, _Measured]
+) -> Cell:
     return Cell(
         label=cell.label,
         settings=cell.settings,
@@ -235,10 +235,10 @@ def _cell(cell: PlannedCell, audits: list[str], matches: list[list[str]], done: 
         judge=cell.context.judge.label,
         training=_training_summary(cell.agents),
         matches=[
-            _match_summary(cell.label, opponent[0].label, keys, done, None)
-            for opponent, keys in zip(cell.opponents, matches, strict=True)
+            _match_summary(cell.label, opponent[0].label, seeds, done, None)
+            for opponent, seeds in zip(cell.opponents, matches, strict=True)
         ],
-        audit=_audit_summary([done[key].result for key in audits]) if audits else None,
+        audit=_audit_summary([done[audit.key].result for audit in audits]) if audits else None,
     )
 
 
@@ -262,8 +262,9 @@ def _audit_summary(audits: list[dict[str, Any]]) -> AuditSummary:
 
 
 def _match_summary(
-    agent: str, opponent: str, keys: list[str], done: dict[str, _Measured], published: str | None
+    agent: str, opponent: str, seeds: list[Measurement], done: dict[str, _Measured], published: str | None
 ) -> MatchSummary:
+    keys = [measurement.key for measurement in seeds]
     duels = [done[key].result for key in keys]
     lines, scores, counts = map(np.concatenate, zip(*(done[key].pairs or () for key in keys), strict=True))
     _, first, repeats = np.unique(lines, return_index=True, return_inverse=True)  # Seeds can repeat each other's games.

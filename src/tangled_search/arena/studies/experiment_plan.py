@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -74,6 +75,7 @@ class Measurement:
     size: int  # Positions, or openings.
     opening_plies: int = 0
 
+    @cached_property
     def key(self) -> str:
         """Names its records. Take it before training. A match can be extended, so its size is left out."""
         agents = [
@@ -105,6 +107,7 @@ class Plan:
         if len(by_label) < len(self.cells):
             raise InputError(f"{file.path}, grid: Two cells have the same label. Remove the repeated value.")
         self.comparisons = [self._comparison(index, by_label) for index in range(len(settings.compare))]
+        self.agents = [agent for cell in self.cells for group in (cell.agents, *cell.opponents) for agent in group]
 
     def audits(self, cell: PlannedCell) -> list[Measurement]:
         positions = self.settings.audit.positions

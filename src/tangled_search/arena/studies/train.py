@@ -7,16 +7,20 @@ from typing import Any
 
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, parse_agent
+from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.studies.measures import OPPONENT, Measures, default_measure_count
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError, require_range
+from tangled_search.core.progress import notice
 from tangled_search.core.specs import Spec, SpecLike, merge_options
 from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, first_difference, open_run_folder
 from tangled_search.learning.driver import Driver, read_log
+from tangled_search.learning.settings import UNSPREAD
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model
+from tangled_search.nets.objective import Heads
 from tangled_search.nets.settings import NetworkSettings
 
 FORMAT = 1
@@ -52,12 +56,14 @@ def train(
     judge: SpecLike | None = None,
     seed: int | None = None,
     workers: int | None = None,
+    cluster: str | None = None,
 ) -> TrainResult:
     """Train `agent` in the folder `out`, or take up the run that is there.
 
     `games` and `seed` are short for the spec's `train.games` and `train.seed`. With `seconds` and no count of games,
     the run is paced by the clock. With both, it is paced by the count, and `seconds` only pauses it. `start_from`
-    names a model to fine-tune. `measures` is how often it is measured, besides once at the start.
+    names a model to fine-tune. `measures` is how often it is measured, besides once at the start. Self-play
+    is spread over the `workers` or the `cluster`, which never changes the model.
     """
     if seconds is not None and not 0 < seconds < math.inf:
         raise InputError(f"seconds must be more than 0, not {seconds}.")
@@ -68,29 +74,35 @@ def train(
     trainee, counted = _make_trainee(agent, context, {"games": games, "seed": seed}, parent)
     context.seed = trainee.settings.train.seed
 
-    with open_run_folder(out, "train", FORMAT) as folder:
+    with open_runner(cluster, context.workers) as runner, open_run_folder(out, "train", FORMAT) as folder:
+        trainee.keep_defaults_of(folder.made_by)
         stored = folder.stored or {}
         if seconds is None and not counted:
             seconds = stored.get("seconds")
         timed = not counted and (stored["identity"]["train"]["games"] is None if stored else seconds is not None)
         if timed:
             trainee.set_training(trainee.settings.train.model_copy(update={"games": None}))
-        identity = trainee.training_identity | {"from": parent.checksum if parent else None}
-        folder.require(identity)
+        identity: dict[str, Any] = trainee.training_identity | {"from": parent.checksum if parent else None}
+        folder.require(
+            identity | {"train": dict.fromkeys(UNSPREAD) | identity["train"]}
+        )  # Also keys that are left out.
         count = default_measure_count(context, trainee) if measures is None else measures
         measured = _measured_as(context, trainee, folder) if count else None
         training = trainee.training()
         if parent is not None:
             training.start_from(parent)
         description = {"agent": trainee.label, "game": context.game.label, "judge": context.judge.label}
-        folder.claim(identity, description | {"version": context.header()["version"]})
+        folder.claim(identity, description)
         if timed:
             folder.update({"seconds": seconds})
         if measured is not None:
             folder.update({"measured": measured})
 
         trainee.adopt(training.state.network)
-        Driver(folder.path, training, seconds, Measures(context, trainee).take, count).go(trainee.label)
+        if runner.cores > (most := training.settings.blocks * (training.settings.lag + 1)):
+            notice(f"This training can keep {most} workers busy. To use more, raise train.blocks or train.lag.")
+        with runner.spread(trainee, training):
+            Driver(folder.path, training, seconds, Measures(context, trainee).take, count).go(trainee.label)
         result = _summarise(context, trainee, training, folder)
         write_json(folder.path / RESULT_FILE, result.as_dict())
     return result
@@ -131,7 +143,12 @@ def _make_trainee(
         extra |= {key: parent.card.settings[key] for key in inherited}
         network = parent.card.settings["network"]
         extra["network"] = network | asked.network.given()
-        for key in Spec("network", network).settings(NetworkSettings).on(context.game).inherited_keys:
+        for key in (
+            Spec("network", network)
+            .settings(NetworkSettings)
+            .on(context.game, Heads(**parent.card.heads))
+            .inherited_keys
+        ):
             extra[key] = parent.card.settings[key]
             if key in asked.model_fields_set and getattr(asked, key) != extra[key]:
                 raise InputError(f"train.{key} cannot differ from that of the {network['name']} model to start from.")

@@ -4,16 +4,10 @@ Numba's own cache misses edits to a callee's file, and cannot load an index that
 absent. So each kernel gets one folder for each game, named by a hash of every source file that it can reach.
 """
 
-import ast
-import hashlib
-import importlib.util
 import inspect
-import sys
-import sysconfig
 import threading
 from collections.abc import Callable
-from functools import cache, wraps
-from pathlib import Path
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
@@ -21,6 +15,7 @@ from numba.core.caching import FunctionCache
 from numba.extending import overload_method, register_jitable
 
 from tangled_search.core.progress import task
+from tangled_search.core.sources import is_current, modules_digest
 from tangled_search.core.storage.cache import check_or_clear, entry_folder, locked, seal
 from tangled_search.core.workers import uncharged
 
@@ -35,7 +30,6 @@ JIT_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_
 INLINE_OPTIONS = {"forceinline": True, **JIT_OPTIONS}
 
 _creating = threading.Lock()
-_LIBRARY_FOLDERS = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
 
 
 def inline(function: Function) -> Function:
@@ -106,53 +100,13 @@ class _CheckedCache(FunctionCache):  # type: ignore[misc]
 
 def _dispatcher(function: Callable[..., Any], owner: type) -> Any:
     dispatcher = numba.njit(nogil=True, **JIT_OPTIONS)(function)
-    modules = {function.__module__}
-    if issubclass(owner, tuple):
-        modules.add(owner.__module__)
-    # A game defined at a prompt or in a notebook has no file whose edits could be noticed.
-    if all(_source_file(module) for module in modules):
+    defined = [function, owner] if issubclass(owner, tuple) and owner is not tuple else [function]
+    if all(map(is_current, defined)):  # A game that is defined in a notebook has no file whose edits could be noticed.
         key = {
             "kernel": f"{function.__module__}.{function.__qualname__}",
             "for": f"{owner.__module__}.{owner.__qualname__}",
-            "sources": _source_digest(modules),
+            "sources": modules_digest(each.__module__ for each in defined),
             "numba": numba.__version__,
         }
         dispatcher._cache = _CheckedCache(function, key)
     return dispatcher
-
-
-def _source_digest(roots: set[str]) -> str:
-    """A hash of `roots` and of all that they import, apart from other installed packages."""
-    packages = {root.partition(".")[0] for root in roots}
-    digests: dict[str, str] = {}
-    waiting = list(roots)
-    while waiting:
-        module = waiting.pop()
-        path = _source_file(module)
-        if module in digests or path is None:
-            continue
-        if module.partition(".")[0] in packages or not any(map(path.is_relative_to, _LIBRARY_FOLDERS)):
-            digests[module], imports = _read_module(module, path)
-            waiting += imports
-    return hashlib.sha256(str(sorted(digests.items())).encode()).hexdigest()
-
-
-def _source_file(module: str) -> Path | None:
-    name = getattr(sys.modules.get(module), "__file__", None)
-    return Path(name) if name and name.endswith(".py") and Path(name).is_file() else None
-
-
-@cache
-def _read_module(module: str, path: Path) -> tuple[str, list[str]]:
-    """The hash of a module's source, and the names that its top-level imports could refer to."""
-    source = path.read_bytes()
-    imports: list[str] = []
-    for node in ast.parse(source).body:
-        if isinstance(node, ast.Import):
-            imports += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            parent = importlib.util.resolve_name(
-                "." * node.level + (node.module or ""), sys.modules[module].__package__
-            )
-            imports += [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
-    return hashlib.sha256(source).hexdigest(), imports

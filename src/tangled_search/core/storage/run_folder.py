@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.files import read_text, user_path, write_json
+from tangled_search.core.version import FIRST_VERSION, VERSION
 
 RUN_FILE = "run.json"
 RESULT_FILE = "result.json"
@@ -27,6 +28,11 @@ class RunFolder:
         self._version = version
         self.stored = self._read()
 
+    @property
+    def made_by(self) -> str:
+        """The version that began the run. The first recorded none for an experiment."""
+        return VERSION if self.stored is None else self.stored.get("version", FIRST_VERSION)
+
     def require(self, identity: Mapping[str, Any]) -> None:
         """Refuse the folder if it holds a run that differs from `identity`. Keys that `identity` lacks are let be."""
         if self.stored is not None:
@@ -38,7 +44,8 @@ class RunFolder:
         """Record the run, unless it is being resumed."""
         self.require(identity)
         if self.stored is None:
-            self.update({"kind": self._kind, "format": self._version, **description, "identity": identity})
+            described = {"kind": self._kind, "format": self._version, "version": VERSION, **description}
+            self.update(described | {"identity": identity})
 
     def update(self, description: Mapping[str, Any]) -> None:
         """Change what is said of a claimed run, beside its identity."""

@@ -1,6 +1,6 @@
 """Descent's settings."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -31,8 +31,8 @@ class DescentTraining(TrainSettings):
     def heads(self) -> Heads:
         return Heads(policy=False, bounded_value=self.heuristic == "classic")
 
-    def for_game(self, game: Game) -> Self:
-        settings = super().for_game(game)
+    def for_game(self, game: Game, **choices: Any) -> Self:
+        settings = super().for_game(game, **choices)
         if game.results_are_probabilities and "heuristic" not in self.model_fields_set:
             # A higher score can mean a lower chance of winning, and no proof of a win or a loss overrules it.
             return settings.model_copy(update={"heuristic": "classic"})

@@ -64,7 +64,7 @@ class ExitTraining(ExpertSettings, TrainSettings):
     replay: int = Field(50_000, ge=1, le=100_000_000)
     """How many of the latest labels are kept to learn from. Default: 250,000 unless dataset=buffer."""
     parallel_games: int = Field(512, ge=1, le=8192)
-    """Games played in step between two spells of learning."""
+    """Games in a round, between two spells of learning."""
     value_head: bool = True
     """Also learn the result of apprentice play, and let the expert use it."""
     play_temperature: float = Field(1.0, ge=1e-6, le=1e6)

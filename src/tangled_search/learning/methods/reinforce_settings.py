@@ -10,6 +10,7 @@ from tangled_search.learning.settings import TrainSettings
 
 class ReinforceTraining(TrainSettings):
     method = "reinforce"
+    most_default_lag = 1
 
     baseline: Literal["value", "mean", "none"] = "value"
     """What is taken from a result to lower the gradient's variance: a value head's estimate, or the batch's mean."""
@@ -24,7 +25,9 @@ class ReinforceTraining(TrainSettings):
     reuse: float = Field(1.0, ge=1, le=1)
     """Always 1, for the same reason."""
     parallel_games: int = Field(1024, ge=1, le=8192)
-    """Games played in step between two spells of learning."""
+    """Games in a round, between two spells of learning."""
+    lag: int = Field(1, ge=0, le=64)
+    """Rounds by which the weights that play are behind. 0 is on-policy, as published, and overlaps nothing."""
     batch_size: int = Field(512, ge=2, le=65_536)
     """The most positions in each step of Adam."""
     learning_rate: float = Field(0.003, gt=0, le=1)

@@ -2,12 +2,12 @@
 
 import pkgutil
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game
 from tangled_search.nets.network import Architecture, DeviceName, Network
-from tangled_search.nets.objective import Heads
 
 TOWER_HEAD_UNITS = (64, 128)
 CONV_VALUE_PLANES, CONV_VALUE_UNITS = 4, 64
@@ -17,6 +17,8 @@ _SECONDS_PER_LEAF, _SECONDS_PER_EXAMPLE = 0.55e-6, 1.2e-6  # Outside the network
 
 
 class TorchArchitecture(Architecture):
+    # One game of Descent fills a batch with children, and gives thousands of examples.
+    spread_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {"descent": {"parallel_games": 64, "blocks": 2}}
     sizes: ClassVar[tuple[int, int]]
     layers: ClassVar[str]  # The Torch module, as `module:Class`.
 
@@ -33,7 +35,8 @@ class TorchArchitecture(Architecture):
     def parameters(self) -> int:
         return self.counts[0]
 
-    def seconds(self, *, policy: bool) -> tuple[float, float]:
+    @property
+    def seconds(self) -> tuple[float, float]:
         forward = self.counts[1] / _MULTIPLICATIONS_PER_SECOND
         return forward + _SECONDS_PER_LEAF, 3 * forward + _SECONDS_PER_EXAMPLE
 
@@ -48,11 +51,11 @@ class TorchArchitecture(Architecture):
 
             choose_device(device)
 
-    def build(self, heads: Heads, device: DeviceName = "cpu", *, symmetric: bool) -> Network:
+    def build(self, device: DeviceName = "cpu", *, symmetric: bool) -> Network:
         from tangled_search.nets.on_torch.network import TorchNetwork
 
-        outputs = 1 + self.game.action_count * heads.policy
-        return TorchNetwork(self.game, lambda: self.body(outputs), heads, device, symmetric=symmetric)
+        outputs = 1 + self.game.action_count * self.heads.policy
+        return TorchNetwork(self.game, lambda: self.body(outputs), self.heads, device, symmetric=symmetric)
 
     def body(self, outputs: int) -> Any:
         return pkgutil.resolve_name(self.layers)(self.game, outputs, self.width, self.depth)

@@ -74,7 +74,8 @@ class PatternNetwork:
             raise InputError("The model's weights do not fit the network that it describes.")
         for name, array in self.parameters._asdict().items():
             array[:] = found[name].ravel()
-        self._arrange(patterns, maps)
+        if not (np.array_equal(patterns, self._patterns) and np.array_equal(maps, self.layout.sources)):
+            self._arrange(patterns, maps)
 
     def evaluator(self, *, padded: bool) -> Evaluator:
         return self._evaluate

@@ -27,8 +27,8 @@ class Patterns(Architecture):
     inherited_keys = ("symmetries",)  # Its rows are learned for one image of each position.
     worth_caching = whole_batches = False
 
-    def __init__(self, game: Game, width: int, depth: int) -> None:
-        super().__init__(game, width, depth)
+    def __init__(self, game: Game, width: int, depth: int, heads: Heads) -> None:
+        super().__init__(game, width, depth, heads)
         refusal = (
             f"network=patterns needs a Tangled board with fixed owners and at most {MAX_SMALL_EDGES} edges, "
             f"which {game.label} does not have."
@@ -49,9 +49,10 @@ class Patterns(Architecture):
     def parameters(self) -> int:
         return self.width * PATTERNS * 4**self.depth
 
-    def seconds(self, *, policy: bool) -> tuple[float, float]:
+    @property
+    def seconds(self) -> tuple[float, float]:
         """About half of each cost grows with the width."""
-        leaf, example = (1.0e-6, 0.85e-6) if policy else (0.6e-6, 0.45e-6)
+        leaf, example = (1.0e-6, 0.85e-6) if self.heads.policy else (0.6e-6, 0.45e-6)
         return leaf * (1 + self.width / _WIDTH) / 2, example * (1 + self.width / _WIDTH) / 2
 
     @property
@@ -62,5 +63,5 @@ class Patterns(Architecture):
         if device == "cuda":
             raise InputError("The patterns network runs on the CPU. For device=cuda, choose network=mlp or another.")
 
-    def build(self, heads: Heads, device: DeviceName = "cpu", *, symmetric: bool) -> PatternNetwork:
-        return PatternNetwork(self.game, self.width, self.depth, heads, symmetric=symmetric)
+    def build(self, device: DeviceName = "cpu", *, symmetric: bool) -> PatternNetwork:
+        return PatternNetwork(self.game, self.width, self.depth, self.heads, symmetric=symmetric)

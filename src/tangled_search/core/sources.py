@@ -1,0 +1,101 @@
+"""Hashes of source code as it was imported, which key whatever is cached from running it.
+
+A file may be edited between its import and the first use of its code. Read then, it would give the old code the new
+code's hash. So the sources of this package and of users' own modules are read as they are imported.
+"""
+
+import ast
+import hashlib
+import importlib.util
+import sys
+import sysconfig
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+PACKAGE = "tangled_search"
+PACKAGE_FOLDER = Path(__file__).parents[1]
+
+_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_sources: dict[str, bytes] = {}  # By file name.
+
+
+class _Reader:
+    """An import hook that imports nothing."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> None:
+        if path is None or not all(_is_library(name, folder) for folder in path):
+            spec = PathFinder.find_spec(name, path)
+            _note(name, spec and spec.origin)
+
+
+def watch_imports() -> None:
+    for name, module in list(sys.modules.items()):
+        _note(name, getattr(module, "__dict__", {}).get("__file__"))
+    sys.meta_path.insert(0, _Reader())
+
+
+def is_current(defined: Any) -> bool:
+    """Whether a class or a function is what its file defines, and not one made in a call, a notebook or an old load."""
+    found: Any = sys.modules.get(defined.__module__)
+    for name in defined.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return defined in (found, getattr(found, "__wrapped__", None)) and _file_of(defined.__module__) is not None
+
+
+def modules_digest(roots: Iterable[str], *, with_package: bool = True) -> str:
+    """A hash of the modules `roots` and of all that they import, apart from other installed packages."""
+    waiting = list(roots)
+    packages = {root.partition(".")[0] for root in waiting}
+    digests: dict[str, str] = {}
+    while waiting:
+        module = waiting.pop()
+        package, file = module.partition(".")[0], _file_of(module)
+        if module in digests or file is None or (package == PACKAGE and not with_package):
+            continue
+        if package in packages or not _is_library(module, file):
+            digests[module], imports = _parse(_source(file), sys.modules[module].__package__)
+            waiting += imports
+    return hashlib.sha256(str(sorted(digests.items())).encode()).hexdigest()[:32]
+
+
+@cache
+def folders_digest(*names: str) -> str:
+    """A hash of these folders of the package, whichever of their modules have been imported."""
+    files = sorted(file for name in names for file in (PACKAGE_FOLDER / name).rglob("*.py"))
+    return hashlib.sha256(b"\0".join(_source(str(file)) for file in files)).hexdigest()[:32]
+
+
+def _is_library(module: str, path: str) -> bool:
+    return module.partition(".")[0] != PACKAGE and path.startswith(_LIBRARY_FOLDERS)
+
+
+def _note(module: str, file: Any) -> None:
+    if isinstance(file, str) and file.endswith(".py") and not _is_library(module, file):
+        with suppress(OSError):  # The import itself will say so.
+            _sources[file] = Path(file).read_bytes()
+
+
+def _file_of(module: str) -> str | None:
+    file = getattr(sys.modules.get(module), "__file__", None)
+    return file if file in _sources or (file and file.endswith(".py") and Path(file).is_file()) else None
+
+
+def _source(file: str) -> bytes:
+    return _sources[file] if file in _sources else Path(file).read_bytes()
+
+
+@cache
+def _parse(source: bytes, package: str | None) -> tuple[str, list[str]]:
+    """The hash of a module's source, and the names that its top-level imports could refer to."""
+    imports: list[str] = []
+    for node in ast.parse(source).body:
+        if isinstance(node, ast.Import):
+            imports += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            imports += [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
+    return hashlib.sha256(source).hexdigest(), imports
