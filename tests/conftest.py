@@ -1,4 +1,5 @@
 import os
+import sys
 import tempfile
 from pathlib import Path
 
@@ -67,3 +68,14 @@ def empty_home(make_home, tmp_path, monkeypatch):
 def empty_store(tmp_path, monkeypatch):
     """For one test, no results that were paid for. The suite's cached tables are kept."""
     monkeypatch.setattr("tangled_search.adjudication.hardware.paid.store_path", lambda: tmp_path / "store.sqlite")
+
+
+@pytest.fixture
+def own_folder(tmp_path, monkeypatch):
+    """The current folder, for a test that writes modules of its own. They are forgotten afterwards."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield tmp_path
+    for path in tmp_path.glob("*.py"):
+        sys.modules.pop(path.stem, None)

@@ -1,6 +1,8 @@
 """The public API. This is the one list of its names: `__init__.py` reads it."""
 
-from .agents.base import AgentError as AgentError
+from .adjudication.base import Adjudication as Adjudication, Adjudicator as Adjudicator
+from .agents.base import Agent as Agent, AgentError as AgentError, AgentSettings as AgentSettings
+from .agents.learned import LearnedAgent as LearnedAgent
 from .agents.own.player import Player as Player, Position as Position
 from .arena.bench import BenchResult as BenchResult, bench as bench
 from .arena.catalogue import catalogue as catalogue
@@ -39,10 +41,17 @@ from .arena.tangled.table_exchange import (
 )
 from .cli.progress import show_progress as show_progress
 from .core.compiled.bits import random_below as random_below
-from .core.compiled.kernels import inline as inline
+from .core.compiled.kernels import inline as inline, kernel as kernel
 from .core.errors import InputError as InputError, TangledSearchError as TangledSearchError
+from .core.specs import Settings as Settings
 from .games.base import Game as Game, Grid as Grid, Symmetries as Symmetries
+from .learning.learner import Learner as Learner
+from .learning.self_play import SelfPlay as SelfPlay
+from .learning.settings import TrainSettings as TrainSettings
+from .nets.objective import Examples as Examples
+from .nets.trained import TrainedModel as TrainedModel, load_model as load_model
 from .report.score_histogram import draw_comparison as draw_comparison
 from .report.write import ReportResult as ReportResult, write_report as write_report
+from .search.decisions import Decisions as Decisions
 
 __version__: str

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from adjudication.oracles import BOARDS, colourings, every_colouring, random_colourings
 
-from tangled_search.adjudication.classes.classifier import COUPLING_OF_COLOUR, classifier_for
+from tangled_search.adjudication.base import COUPLING_OF_COLOUR
+from tangled_search.adjudication.classes.classifier import classifier_for
 from tangled_search.adjudication.hardware.paid import CallsExhaustedError
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.adjudication.tables.table import table_colourings, table_indices, whole_table

@@ -6,7 +6,8 @@ import pytest
 from adjudication.oracles import BOARDS, COUNTS, board_of, coloured_boards, couplings, every_colouring
 from hypothesis import given
 
-from tangled_search.adjudication.classes.classifier import COUPLING_OF_COLOUR, classifier_for, gauge_classes
+from tangled_search.adjudication.base import COUPLING_OF_COLOUR
+from tangled_search.adjudication.classes.classifier import classifier_for, gauge_classes
 from tangled_search.adjudication.tables.table import count_unique
 from tangled_search.games.tangled.symmetry import Adjacency, automorphisms, find_generators
 

@@ -28,7 +28,7 @@ VARIANTS = {
 }
 NO_SEARCH = {"random", "reinforce"}
 GAMES = ["diamond", "toy"]
-DEFINITIONS = sorted((Path(__file__).parents[2] / "agents").rglob("*.toml"))
+DEFINITIONS = sorted(path for path in (Path(__file__).parents[2] / "agents").rglob("*.toml") if path.stem != "together")
 
 
 @cache

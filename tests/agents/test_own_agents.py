@@ -48,13 +48,10 @@ class Dice(ts.Player):
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
-    (tmp_path / "my_agents.py").write_text(MODULE)
-    (tmp_path / "broken_agents.py").write_text("import no_such_library\n")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    yield tmp_path
-    sys.modules.pop("my_agents", None)
+def folder(own_folder):
+    (own_folder / "my_agents.py").write_text(MODULE)
+    (own_folder / "broken_agents.py").write_text("import no_such_library\n")
+    return own_folder
 
 
 def test_the_example_runs_as_its_docstring_says_and_beats_random():

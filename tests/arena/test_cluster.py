@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,24 +20,29 @@ from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster import connection as connections
 from tangled_search.arena.matches.run_log import RunLog
 from tangled_search.core.storage.files import HOME_VARIABLE
+from tangled_search.learning.blocks import BlockPlayer
+from tangled_search.learning.training import Training
+from tangled_search.nets.model_file import read_model
 
+ROOT = Path(__file__).parents[2]
+SPREAD = {"train.parallel_games": 8, "train.blocks": 2}
 AGENTS = ["mcts:budget=5", "random", "mcts:budget=20"]
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory, make_home):
-    root, processes = tmp_path_factory.mktemp("cluster"), {}
-    scheduler_file = root / "scheduler.json"
+@contextmanager
+def running_cluster(root, home_of, folder=None):
+    """`home_of` gives each process its home. It works in `folder`, or else in that home."""
+    processes, scheduler_file = {}, root / "scheduler.json"
     ts.tournament(AGENTS, game="diamond", games=2)
 
     def start(name, *arguments):
-        home = make_home(root / name)
+        home = home_of(name)
         environment = os.environ | {HOME_VARIABLE: str(home), "DASK_TEMPORARY_DIRECTORY": str(home)}
         common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        with (home / "log").open("w") as log:
+        with (root / f"{name}.log").open("w") as log:
             processes[name] = subprocess.Popen(
                 [sys.executable, "-m", "dask", *arguments, *common, "--scheduler-file", scheduler_file],
-                cwd=home,
+                cwd=folder or home,
                 env=environment,
                 stderr=log,
             )
@@ -56,6 +62,17 @@ def cluster(tmp_path_factory, make_home):
         for process in processes.values():
             process.kill()
             process.wait()
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, make_home):
+    root = tmp_path_factory.mktemp("cluster")
+    with running_cluster(root, lambda name: make_home(root / name)) as running:
+        yield running
+
+
+def weights_of(result):
+    return read_model(Path(result.model)).checksum
 
 
 def log_of(folder):
@@ -108,6 +125,62 @@ def test_costly_calls_and_their_cap_stay_with_the_client(cluster, empty_home):
     assert result.judge_usage["calls"] > 1
     assert (empty_home / "data").exists()
     assert not list(cluster.root.glob("*/data"))
+
+
+@pytest.mark.parametrize("method", ["alphazero", "descent", "exit", "reinforce"])
+def test_workers_play_one_trainings_games_and_give_the_same_model(cluster, tmp_path, monkeypatch, method):
+    spec, options = tiny_training(method, 64, **SPREAD), {"game": "diamond", "measures": 0}
+    here = ts.train(spec, out=tmp_path / "here", workers=1, **options)
+    monkeypatch.delattr(BlockPlayer, "play")
+    there = ts.train(spec, out=tmp_path / "there", cluster=cluster.address, **options)
+    assert (weights_of(there), there.evaluations) == (weights_of(here), here.evaluations)
+    timed = ts.train(
+        f"{method}:train.parallel_games=8", seconds=1e-9, out=tmp_path / "timed", cluster=cluster.address, **options
+    )
+    assert timed.games == 8
+
+
+def test_a_class_that_workers_cannot_import_stays_with_the_client(cluster, own_folder, caplog):
+    shutil.copy(ROOT / "agents" / "greedy.py", own_folder / "clients_own.py")
+    result = ts.duel("python:class=clients_own.Greedy", "random", game="k3", games=2, cluster=cluster.address)
+    assert result.games == 2
+    assert "because a worker cannot import clients_own.Greedy" in caplog.text
+
+
+def test_workers_that_share_the_clients_cache_and_classes_train_and_play_and_one_may_die(
+    tmp_path, make_home, monkeypatch, caplog
+):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    own = "python:class=agents.td_lambda.TdLambda,network.class=agents.gated_network.Gated,train.games=64,budget=4"
+    own += ",train.parallel_games=8,train.blocks=2"
+    game = "python:class=agents.connect_four.ConnectFour,options.rows=4,options.columns=4"
+    duels = [((own, "python:class=agents.greedy.Greedy"), "k3"), ((own, "random"), game)]
+    duels.append(((tiny_training("alphazero"), tiny_training("descent")), "diamond"))
+
+    def run_duels(**options):
+        results = [ts.duel(*agents, game=on, games=4, **options) for agents, on in duels]
+        return [(result.by_seat, [side.settings for side in result.agents]) for result in results]
+
+    monkeypatch.setenv(HOME_VARIABLE, str(make_home(tmp_path / "alone")))
+    here, trained = run_duels(), ts.train(own, game=game, measures=0, workers=1, out=tmp_path / "here")
+    monkeypatch.setenv(HOME_VARIABLE, str(home := make_home(tmp_path / "shared")))
+    with running_cluster(tmp_path, lambda name: home, ROOT) as running:
+        monkeypatch.delattr(BlockPlayer, "play")
+        monkeypatch.delattr(Match, "play_out")
+        assert run_duels(cluster=running.address) == here
+        next_round, victim = Training.next_round, running.processes["second"]
+
+        def kill_in_mid_training(self, progress):
+            if self.cost.games == 24:
+                victim.kill()
+            return next_round(self, progress)
+
+        monkeypatch.setattr(Training, "next_round", kill_in_mid_training)
+        there = ts.train(own, game=game, measures=0, cluster=running.address, out=tmp_path / "there")
+        assert victim.wait() < 0
+    assert weights_of(there) == weights_of(trained)
+    assert "on this machine" not in caplog.text
 
 
 def test_a_worker_that_dies_in_mid_run_changes_no_game(cluster, tmp_path, monkeypatch):

@@ -5,11 +5,13 @@ import sys
 import textwrap
 import threading
 from concurrent.futures import CancelledError
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
+import tangled_search
 from tangled_search.core.storage.cache import cached
 from tangled_search.core.storage.files import HOME_VARIABLE
 from tangled_search.core.workers import run_blocks, stop_if_cancelled
@@ -115,3 +117,38 @@ def test_compiled_hashes_keep_every_bit(word, seed):
     gamma = 0x9E3779B97F4A7C15
     stream = position_streams(np.array([[word]], np.uint64), np.array([seed], np.uint64))
     assert int(stream[0, 0]) == mix((mix(seed + gamma) + gamma) % 2**64 ^ word)
+
+
+@pytest.mark.parametrize("edited", ["caller.py", "numbers_of_mine.py"])
+@pytest.mark.parametrize("first", ["tangled_search", "numbers_of_mine"])
+def test_an_edit_between_import_and_first_call_does_not_cache_old_code_as_new(tmp_path, edited, first):
+    (tmp_path / "numbers_of_mine.py").write_text("BASE = 1\n")
+    source = (
+        "from numbers_of_mine import BASE\nfrom tangled_search import kernel\n@kernel\ndef ask(n): return BASE + 1\n"
+    )
+    (tmp_path / "caller.py").write_text(source)
+    edit = f"path = pathlib.Path({edited!r}); path.write_text(path.read_text().replace('1', '10'))"
+
+    def run(between):
+        command = [sys.executable, "-B", "-c", f"import pathlib, {first}, caller; {between}; print(caller.ask(0))"]
+        environment = os.environ | {HOME_VARIABLE: str(tmp_path / "home")}
+        return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True).stdout
+
+    assert [run(edit), run("pass")] == ["2\n", "11\n"]
+
+
+def test_a_model_is_trained_again_when_the_code_of_training_changes(tmp_path, make_home):
+    package = shutil.copytree(Path(tangled_search.__file__).parent, tmp_path / "tangled_search")
+    code = "import tangled_search as ts; print(ts.analyze('reinforce:train.games=8', game='k3').agent.model.origin)"
+    environment = os.environ | {HOME_VARIABLE: str(make_home(tmp_path / "home"))}
+
+    def origin(file=None, old="", new=""):
+        if file:
+            assert old in (package / file).read_text()
+            (package / file).write_text((package / file).read_text().replace(old, new))
+        done = subprocess.run([sys.executable, "-B", "-c", code], cwd=tmp_path, env=environment, capture_output=True)
+        return done.stdout.decode().strip()
+
+    assert origin() == "trained"
+    assert origin("cli/main.py", "Print the version.", "Print it.") == "cache"
+    assert origin("learning/training.py", "_FINAL_RATE_SHARE = 0.02", "_FINAL_RATE_SHARE = 0.5") == "trained"

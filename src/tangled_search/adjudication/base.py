@@ -10,9 +10,12 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.specs import Settings
+from tangled_search.core.registry import OWN
+from tangled_search.core.specs import Settings, Spec
 from tangled_search.games.tangled.board import MAX_EDGES, MAX_VERTICES, Board
 from tangled_search.games.tangled.rules import PURPLE, SCORE_UNIT
+
+COUPLING_OF_COLOUR = np.array([0, 0, -1, 1], np.int8)
 
 
 class Scores(NamedTuple):
@@ -32,6 +35,13 @@ class Adjudication(NamedTuple):
         """float64 [boards, vertices]."""
         return self.correlations.sum(axis=2)
 
+    @staticmethod
+    def of(correlations: Array, owners: Array, errors: Array | float = 0.0) -> "Adjudication":
+        """The scores that follow from `correlations`, whose diagonal is ignored, for `owners`, int64 [boards, 2]."""
+        correlations = correlations * (1 - np.eye(correlations.shape[-1]))
+        red, blue = np.take_along_axis(correlations.sum(axis=2), owners, axis=1).T
+        return Adjudication(red - blue, np.zeros(len(red)) + errors, correlations)
+
 
 class Adjudicator(ABC):
     """Scores the colourings of one board. A score depends on `identity` and the colouring, and on nothing else.
@@ -39,8 +49,8 @@ class Adjudicator(ABC):
     Making one only checks its settings. Every method is safe to call from several threads.
     """
 
-    name: ClassVar[str]
-    settings_class: ClassVar[type[Settings]]
+    name: ClassVar[str] = OWN
+    settings_class: ClassVar[type[Settings]] = Settings
     costly = False  # It is asked only about boards that are needed, and its tables are never cached.
     calls_hardware = False
     sampled = False
@@ -57,8 +67,12 @@ class Adjudicator(ABC):
         self.label = label  # The spec as typed.
 
     @classmethod
+    def from_spec(cls, board: Board, spec: Spec) -> "Adjudicator":
+        return cls.create(board, spec.settings(cls.settings_class), spec.text)
+
+    @classmethod
     def create(cls, board: Board, settings: Any, label: str) -> "Adjudicator":
-        """What the registry calls, with an instance of `settings_class`."""
+        """A class whose instances go behind a wrapper returns that."""
         return cls(board, settings, label)
 
     @property
@@ -80,6 +94,10 @@ class Adjudicator(ABC):
     def owners_of(self, colourings: Array, owners: Array | None) -> Array:
         """int64 [boards, 2]: `owners`, or else the board's own."""
         return np.tile((self.board.red, self.board.blue), (len(colourings), 1)) if owners is None else owners
+
+    def couplings(self, colourings: Array) -> Array:
+        """int8 [boards, edges]: each edge's J in the energy Σ J s s, so -1 for green, 1 for purple and otherwise 0."""
+        return COUPLING_OF_COLOUR[colourings]
 
     def reads(self, colouring: Array) -> Array:
         """The spins behind one board's score, int8 [reads, vertices], each ±1, before any symmetry is applied."""

@@ -1,7 +1,7 @@
 """Adjudicators by name."""
 
 from tangled_search.adjudication.base import Adjudicator
-from tangled_search.core.registry import Registry
+from tangled_search.core.registry import OWN, Registry
 from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.games.tangled.board import Board
 
@@ -17,6 +17,7 @@ ADJUDICATORS = Registry[Adjudicator](
         "sampler": "adjudication.hardware.sampler:DimodSampler",
         "hybrid": "adjudication.hardware.hybrid:Hybrid",
         "table": "adjudication.tables.own_table:OwnTable",
+        OWN: "adjudication.own:OwnAdjudicator",
     },
 )
 
@@ -32,5 +33,4 @@ def default_judge(board: Board) -> str:
 def make_adjudicator(spec: SpecLike | Spec, board: Board) -> Adjudicator:
     """The adjudicator for a spec such as `sa:reads=1000`."""
     parsed = spec if isinstance(spec, Spec) else ADJUDICATORS.parse(spec)
-    kind = ADJUDICATORS[parsed.name]
-    return kind.create(board, parsed.settings(kind.settings_class), parsed.text)
+    return ADJUDICATORS[parsed.name].from_spec(board, parsed)

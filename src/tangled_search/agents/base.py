@@ -1,17 +1,19 @@
 """The interface that every agent implements."""
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.progress import notice
+from tangled_search.core.registry import OWN
 from tangled_search.core.specs import NestedSpec, Settings
+from tangled_search.core.user_code import blaming, code_digest, full_name, is_own, require_shape
 from tangled_search.games.base import Referee
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_BUDGET, Limit, TreeSearch
@@ -48,7 +50,7 @@ SettingsT = TypeVar("SettingsT", bound=AgentSettings)
 class Agent(ABC, Generic[SettingsT]):
     """A player of one game. Making one only checks its settings; `prepare` does any heavy work."""
 
-    name: ClassVar[str]
+    name: ClassVar[str] = OWN
     settings_class: ClassVar[type[AgentSettings]] = AgentSettings
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
@@ -67,7 +69,23 @@ class Agent(ABC, Generic[SettingsT]):
     def identity(self) -> dict[str, Any]:
         """Everything that its moves depend on, as JSON values. Complete once it is prepared."""
         settings = self.settings.model_dump(mode="json", exclude={"adjudicator", "label"})
-        return {"name": self.name, **settings, "adjudicator": self.referee.identity}
+        return {"name": self.name, **settings, "adjudicator": self.referee.identity, **self.own_code}
+
+    @property
+    def own_class(self) -> Any:
+        """What its spec's `class` names, or None if it is built in."""
+        return type(self) if is_own(type(self)) else None
+
+    @property
+    def has_spec(self) -> bool:
+        """Whether text alone could make it again."""
+        return True
+
+    @property
+    def own_code(self) -> dict[str, str]:
+        """Part of an identity, so that no record mixes the games of a user's class with those of its edited self."""
+        kind = self.own_class
+        return {} if kind is None else {"class": full_name(kind), "source": code_digest(kind)}
 
     @property
     def model(self) -> "ModelSource | None":
@@ -79,6 +97,14 @@ class Agent(ABC, Generic[SettingsT]):
 
     def prepare(self) -> None:
         """Load, train or solve. Called before the first `decide`, and harmless to repeat."""
+
+    def running(self) -> AbstractContextManager[None]:
+        """`decide` is called inside this."""
+        return nullcontext()
+
+    def blamed(self, method: str) -> AbstractContextManager[None]:
+        kind = self.own_class
+        return nullcontext() if kind is None else blaming(f"{self.label}, in {method},", AgentError)
 
     @abstractmethod
     def decide(self, states: Array, seeds: Array) -> Decisions:
@@ -120,15 +146,23 @@ class ModelSource:
     device: str
 
 
+def prepare(agent: Agent[Any]) -> None:
+    with agent.blamed("prepare"):
+        agent.prepare()
+
+
 def consult(agent: Agent[Any], states: Array, seeds: Array) -> Decisions:
     """The agent's decisions, checked for legality."""
-    game = agent.game
-    decisions = agent.decide(states, seeds)
-    moves = decisions.moves
-    in_range = (moves >= 0) & (moves < game.action_count)
-    legal = in_range & game.legal(states)[np.arange(len(states)), np.where(in_range, moves, 0)]
-    if not legal.all():
-        row = int(legal.argmin())
-        move = game.format_move(moves[row]) if in_range[row] else f"number {moves[row]}"
-        raise AgentError(f"{agent.label} played the illegal move {move} in {game.format_state(states[row])}.")
+    with agent.running(), agent.blamed("decide"):
+        decisions = agent.decide(states if agent.own_class is None else states.copy(), seeds)
+    if agent.own_class is not None:
+        who = f"{agent.label}, in decide,"
+        if not isinstance(decisions, Decisions):
+            raise AgentError(f"{who} returned a {type(decisions).__name__}, not tangled_search.Decisions.")
+        for (name, array), blank in zip(
+            decisions._asdict().items(), Decisions.blank(agent.game, len(states)), strict=True
+        ):
+            require_shape(who, name, array, blank.shape, "iu" if blank.dtype.kind == "i" else "iuf", AgentError)
+    if (fault := agent.game.first_illegal(states, decisions.moves)) is not None:
+        raise AgentError(f"{agent.label} played the illegal move {fault}.")
     return decisions

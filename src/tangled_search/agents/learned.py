@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
@@ -13,6 +14,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Spec
 from tangled_search.core.storage.files import user_path
+from tangled_search.core.user_code import code_digest, full_name, is_own
 from tangled_search.core.version import FIRST_VERSION
 from tangled_search.games.base import Referee
 from tangled_search.learning.blocks import Rewards
@@ -23,8 +25,9 @@ from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import DeviceName, Network
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.driver import Limit
+from tangled_search.search.driver import Limit, TreeSearch
 from tangled_search.search.leaves import Evaluator
+from tangled_search.search.standard import standard_search
 
 # Part of a run folder's identity. Raise it when a checkpoint can no longer be taken up.
 TRAINING_VERSION = 1
@@ -35,10 +38,10 @@ class LearnedSettings(AgentSettings):
 
     model: Path | None = None
     """A model file or a training run's folder. Default: train one on first use, and cache it."""
-    search: str
+    search: str = "standard"
     device: DeviceName = "auto"
     """Where Torch runs: auto is a CUDA GPU if there is one. The patterns network uses no Torch."""
-    train: TrainSettings
+    train: TrainSettings = TrainSettings()
 
     @model_validator(mode="after")
     def _no_limit_without_search(self) -> Self:
@@ -72,28 +75,51 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         self._asked = settings.train
         self._preparing = threading.Lock()
         if settings.model is not None:
-            self._model = Model.load(user_path(settings.model), self.name, self.game)
+            self._model = Model.load(user_path(settings.model), self.method, self.game)
             self.set_training(self._stored_training(self._model))
         else:
-            self.set_training(settings.train.for_game(self.game))
+            self.set_training(self._with_defaults(spread=True))
         self._architecture = self.settings.train.architecture(self.game)
+        if self.learner_class.loss is not None and not self._architecture.takes_own_loss:
+            raise InputError(
+                f"{self.learner_class.__name__} has a loss of its own, which needs a network that runs on Torch, "
+                f"unlike {self.settings.train.network.name}. Leave out network=, or choose another."
+            )
         self._architecture.require_device(settings.device)  # Now, rather than after the other agents' trainings.
+
+    @property
+    def method(self) -> str:
+        """Its name on its models."""
+        return full_name(self.learner_class) if is_own(self.learner_class) else self.name
+
+    @property
+    def own_code(self) -> dict[str, str]:
+        return super().own_code | self._training_code
+
+    @property
+    def _training_code(self) -> dict[str, str]:
+        own = [*filter(is_own, [self.learner_class]), *self._architecture.own_classes]
+        return {"training_source": code_digest(*own)} if own else {}
+
+    def search(self) -> TreeSearch:
+        return standard_search(self.referee, self.evaluator, with_policy=self.settings.train.heads.policy)
 
     def learner(self) -> Learner[Any]:
         return self.learner_class(self.game, self.settings.train)
 
     def training(self) -> Training:
-        return Training(self.name, self.learner(), self.rewards, self.settings.device)
+        return Training(self.method, self.learner(), self.rewards, self.settings.device)
 
     @property
     def training_identity(self) -> dict[str, Any]:
         """All that a trained network depends on."""
         return {
-            "method": self.name,
+            "method": self.method,
             "version": TRAINING_VERSION,
             "game": self.game.identity,
             "adjudicator": self.rewards.identity,
             "train": self.settings.train.stored(),
+            **self._training_code,
         }
 
     def adopt(self, network: Network) -> None:
@@ -131,7 +157,7 @@ class LearnedAgent(SearchingAgent[SettingsT]):
             if self._model is None or path is None:
                 self.train()
                 origin, path = "trained" if self.trained_now else "cache", self.cached_model.path
-                self._model = Model.load(path, self.name, self.game)
+                self._model = Model.load(path, self.method, self.game)
             # The weights bring the symmetries that they were learned under, so the game's need not be found.
             network = self._architecture.build(self.settings.device, symmetric=False)
             network.load_weights(self._model.arrays)
@@ -149,18 +175,25 @@ class LearnedAgent(SearchingAgent[SettingsT]):
             )
 
     def decide(self, states: Array, seeds: Array) -> Decisions:
-        self.prepare()
-        with self._network.running():
+        with self.running():
             return super().decide(states, seeds)
+
+    def running(self) -> AbstractContextManager[None]:
+        if not self._ready:
+            self.prepare()
+        return self._network.running()
 
     def set_training(self, training: TrainSettings) -> None:
         self.settings = self.settings.model_copy(update={"train": training})
 
     def keep_defaults_of(self, version: str) -> None:
         if version == FIRST_VERSION and self.settings.model is None:
-            then = self._asked.for_game(self.game, spread=False)
+            then = self._with_defaults(spread=False)
             keys = then.model_dump(include={*UNSPREAD, "parallel_games"})
             self.set_training(self.settings.train.model_copy(update=keys))
+
+    def _with_defaults(self, *, spread: bool) -> TrainSettings:
+        return self._asked.for_game(self.game, spread=spread, own_loss=self.learner_class.loss is not None)
 
     def _stored_training(self, model: Model) -> TrainSettings:
         """The settings that made `model`. A spec may repeat them, but cannot change them after the fact."""
@@ -168,6 +201,7 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         stored = Spec(self.name, UNSPREAD | model.card.settings, f"the model {self.settings.model}").settings(
             type(asked)
         )
+        stored.network.require_consent(asked.network, f"The model {self.settings.model}")
         for key in sorted(asked.model_fields_set):
             wanted, found = getattr(asked, key), getattr(stored, key)
             if key == "network":  # Only the parts that were given.

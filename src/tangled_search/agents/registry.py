@@ -2,20 +2,24 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
 from typing import Any, TypeAlias
 
-from tangled_search.agents.base import Agent
+from tangled_search.agents.base import Agent, AgentSettings
+from tangled_search.agents.own.classes import agent_class_for
 from tangled_search.agents.own.player import Player
 from tangled_search.agents.own.python import class_of
 from tangled_search.agents.own.snowdrop import SnowdropAgentLike
-from tangled_search.agents.own.user_classes import full_name
-from tangled_search.core.registry import OWN, Registry
+from tangled_search.core.errors import InputError
+from tangled_search.core.registry import OWN, Registry, own_class
 from tangled_search.core.specs import Spec, SpecLike, format_spec
+from tangled_search.core.user_code import blaming, full_name
 from tangled_search.games.base import Referee
+from tangled_search.learning.learner import Learner
 
-AgentLike: TypeAlias = SpecLike | Player | type[Player] | SnowdropAgentLike | type[SnowdropAgentLike]
+AgentLike: TypeAlias = SpecLike | Player | SnowdropAgentLike | type
 
 AGENTS = Registry[Agent[Any]](
     "agent",
@@ -29,7 +33,7 @@ AGENTS = Registry[Agent[Any]](
         "descent": "agents.descent:DescentAgent",
         "alphabeta": "agents.alphabeta:AlphaBetaAgent",
         "perfect": "agents.perfect:PerfectAgent",
-        "python": "agents.own.python:PythonAgent",
+        OWN: "agents.own.python:PythonAgent",
     },
 )
 
@@ -46,9 +50,18 @@ def parse_agent(spec: AgentLike) -> Spec:
 
 def make_agent(spec: AgentLike, judge: Referee) -> Agent[Any]:
     """The agent for a spec such as `mcts:budget=100`, to play the game that `judge` decides."""
-    parsed = parse_agent(spec)
-    agent = AGENTS[parsed.name]
-    return agent(parsed.settings(agent.settings_class), judge, parsed.text)
+    agent, settings, parsed = find_agent(parse_agent(spec))
+    with blaming(agent.__name__, InputError) if parsed.name == OWN else nullcontext():
+        return agent(parsed.settings(settings), judge, parsed.text)
+
+
+def find_agent(spec: Spec) -> tuple[type[Agent[Any]], type[AgentSettings], Spec]:
+    """The class that `spec` asks for, its settings' class, and the spec with only the keys of those."""
+    if spec.name == OWN:
+        kind, rest = own_class(spec)
+        if isinstance(kind, type) and issubclass(kind, Agent | Learner):
+            return *agent_class_for(kind), rest
+    return AGENTS[spec.name], AGENTS[spec.name].settings_class, spec
 
 
 def make_agents(specs: Sequence[AgentLike], judge: Referee) -> list[Agent[Any]]:

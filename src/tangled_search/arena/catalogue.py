@@ -7,6 +7,7 @@ from typing import Any, Literal, cast, get_args, get_origin
 from tangled_search.adjudication.registry import ADJUDICATORS, default_judge
 from tangled_search.agents.registry import AGENTS
 from tangled_search.core.errors import unknown
+from tangled_search.core.registry import OWN, Registry
 from tangled_search.core.specs import Settings, nested_settings
 from tangled_search.core.storage.files import cache_folder, data_folder
 from tangled_search.core.version import VERSION
@@ -14,15 +15,15 @@ from tangled_search.games.registry import GAMES
 from tangled_search.games.tangled.board import named_boards
 from tangled_search.games.tangled.specs import TangledSettings
 from tangled_search.learning.settings import TrainSettings
-from tangled_search.nets.settings import NETWORKS
+from tangled_search.nets.settings import NETWORKS, NetworkSettings
 
 
 def catalogue(name: str | None = None) -> dict[str, Any]:
-    """The agents, adjudicators and games as JSON values, or the entry of the one with this name."""
+    """The agents, networks, adjudicators and games as JSON values, or the entry of the one with this name."""
     listing = _listing()
     if name is None:
         return listing
-    entries = listing["agents"] | listing["adjudicators"] | listing["games"]
+    entries = listing["networks"] | listing["games"] | listing["adjudicators"] | listing["agents"]
     if name.lower() not in entries:
         raise unknown("name", name, entries)
     return {"version": VERSION, "name": name.lower(), **entries[name.lower()]}
@@ -43,23 +44,31 @@ def _listing() -> dict[str, Any]:
         }
         for name, board in named_boards().items()
     }
-    own_keys = {key: entry for key, entry in _keys(AGENTS["python"].settings_class).items() if key != "class"}
-    installed = {
-        name: {"summary": f"Installed by another package: {target}.", "keys": own_keys}
-        for name, target in AGENTS.installed().items()
-    }
     return {
         "version": VERSION,
-        "agents": {name: _entry(kind, kind.settings_class) for name, kind in AGENTS.items()} | installed,
-        "adjudicators": {name: _entry(kind, kind.settings_class) for name, kind in ADJUDICATORS.items()},
-        "games": boards | {name: _entry(kind, kind.settings_class) for name, kind in GAMES.items()},
+        "agents": _entries(AGENTS),
+        "networks": _entries(NETWORKS, NetworkSettings),
+        "adjudicators": _entries(ADJUDICATORS),
+        "games": boards | _entries(GAMES),
         "cache": str(cache_folder()),
         "data": str(data_folder()),
     }
 
 
-def _entry(kind: type, settings: type[Settings]) -> dict[str, Any]:
-    return {"summary": (inspect.getdoc(kind) or "").partition("\n")[0], "keys": _keys(settings)}
+def _entries(registry: Registry[Any], settings: type[Settings] | None = None) -> dict[str, Any]:
+    """Another package's classes are not imported, so they show the keys that any such class has."""
+    entries = {
+        name: {
+            "summary": (inspect.getdoc(kind) or "").partition("\n")[0],
+            "keys": _keys(settings or kind.settings_class),
+        }
+        for name, kind in registry.items()
+    }
+    shared = {key: entry for key, entry in _keys(settings or registry[OWN].settings_class).items() if key != "class"}
+    installed = registry.installed().items()
+    return entries | {
+        name: {"summary": f"Installed by another package: {at}.", "keys": shared} for name, at in installed
+    }
 
 
 def _keys(settings: type[Settings], prefix: str = "") -> dict[str, dict[str, Any]]:

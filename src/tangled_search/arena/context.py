@@ -18,7 +18,7 @@ from tangled_search.games.base import Game
 from tangled_search.games.registry import make_game
 from tangled_search.games.tangled.specs import NetworkxGraph
 
-GameLike: TypeAlias = SpecLike | Game | NetworkxGraph
+GameLike: TypeAlias = SpecLike | Game | type[Game] | NetworkxGraph
 PathLike: TypeAlias = str | os.PathLike[str]
 
 

@@ -58,7 +58,7 @@ class Session:
     def prepare(self) -> None:
         """Train, load and compile now, so that the first and last replies are as quick as the others."""
         Runner(self.context.workers).prepare([self.agent])
-        if self.agent.name != "python" and self.agent.referee.instant and self.agent.repeatable:
+        if self.agent.own_class is None and self.agent.referee.instant and self.agent.repeatable:
             self._decide()
         if self.context.judge.instant:
             states, seeds = self.game.starts(1), np.zeros(1, np.uint64)

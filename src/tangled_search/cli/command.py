@@ -27,6 +27,9 @@ StatesArgument = Annotated[
 ]
 FileOption = Annotated[Path | None, typer.Option("--file", help="A file of states.", show_default=False)]
 GameOption = Annotated[str, typer.Option("--game", help="A game's spec, such as petersen:epsilon=0.05.")]
+OwnGameOption = Annotated[
+    str | None, typer.Option("--game", help="The run's game, if it is a class that you have not named here before.")
+]
 JudgeOption = Annotated[
     str | None,
     typer.Option("--judge", help="The adjudicator that decides games.", show_default="schrodinger; sa on large boards"),

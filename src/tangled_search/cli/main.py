@@ -153,11 +153,11 @@ def bench(
 @app.command("list")
 def list_names(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="An agent, adjudicator or game: show its keys.")
+        str | None, typer.Argument(metavar="[NAME]", help="An agent, network, adjudicator or game: show its keys.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the agents, adjudicators and games, or the keys of one."""
+    """List the agents, networks, adjudicators and games, or the keys of one."""
     from tangled_search.cli.show.catalogue import show_catalogue, show_entry
 
     with reporting_errors():

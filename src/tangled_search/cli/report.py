@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import tangled_search as ts
-from tangled_search.cli.command import run, with_options
+from tangled_search.cli.command import OwnGameOption, run, with_options
 
 
 @with_options()
@@ -18,6 +18,7 @@ def report(
     figures: Annotated[
         str | None, typer.Option(metavar="FORMAT", help="Also save each figure in DIR/figures, as svg, png or pdf.")
     ] = None,
+    game: OwnGameOption = None,
 ) -> None:
     """Write DIR/report.html: one file with a run's tables, figures and games, which works offline."""
     from tangled_search.cli.terminal import say

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import tangled_search as ts
-from tangled_search.cli.command import reporting_errors, run, with_options
+from tangled_search.cli.command import OwnGameOption, reporting_errors, run, with_options
 from tangled_search.core.defaults import DEFAULT_GAME, MATCH_GAMES, SPRT_ELO0, SPRT_ELO1, SPRT_ERROR_RATE, SPRT_GAMES
 from tangled_search.core.errors import InputError
 
@@ -97,6 +97,7 @@ def export(
     command: typer.Context,
     folder: FolderArgument,
     file: Annotated[Path, typer.Argument(metavar="FILE.csv", help="A new file.")],
+    game: OwnGameOption = None,
 ) -> None:
     """Write recorded games to a CSV file."""
     from tangled_search.cli.show.studies import show_games_export

@@ -2,11 +2,16 @@
 
 import pkgutil
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from importlib.metadata import entry_points
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from pydantic import Field, create_model
+
+from tangled_search.core.consent import note_named, was_named
 from tangled_search.core.errors import InputError
-from tangled_search.core.specs import Spec, SpecLike, parse_spec
+from tangled_search.core.specs import SettingsT, Spec, SpecLike, parse_spec
+from tangled_search.core.user_code import import_class
 
 OWN = "python"  # The name in a spec whose key `class` names a class of the user's own.
 
@@ -38,11 +43,48 @@ class Registry(Mapping[str, type[Kind]]):
         points = entry_points(group=self._group)
         return {at.name.lower(): f"{at.module}:{at.attr}" for at in points if at.name.lower() not in self._built_in}
 
-    def parse(self, spec: SpecLike, others: Collection[str] = (), *, allow_files: bool = False) -> Spec:
-        """`others` are more names that it may have. One that another package has registered becomes `python`."""
+    def parse(self, spec: SpecLike | type, others: Collection[str] = (), *, allow_files: bool = False) -> Spec:
+        """`others` are more names that it may have. A class, or a name from another package, becomes `python`."""
+        if isinstance(spec, type):
+            return Spec(OWN, {"class": spec}, spec.__name__)
         try:
             return parse_spec(spec, self._kind, [*self, *others], allow_files=allow_files)
         except InputError:  # Looking through the installed packages takes time, so it is left until now.
             installed = self.installed()
             parsed = parse_spec(spec, self._kind, [*self, *others, *installed], allow_files=allow_files)
             return Spec(OWN, parsed.options | {"class": installed[parsed.name]}, parsed.text)
+
+    def require_consent(self, name: str, source: str, remedy: str) -> None:
+        """Refuse a class that a stored file names, unless the user has shown that it may be imported."""
+        if not was_named(name) and name not in self.installed().values():
+            raise InputError(
+                f"{source} needs the class {name:.200}, and importing that runs its code. If you trust it, {remedy}."
+            )
+
+
+def own_class(spec: Spec) -> tuple[Any, Spec]:
+    """What the key `class` of a `python` spec names, and the spec without that key."""
+    options = dict(spec.options)
+    if (given := options.pop("class", None)) is None:
+        raise InputError(f"{spec.text or spec.name!r} needs the key 'class'.")
+    if isinstance(given, str):
+        name, given = given, import_class(given)
+        note_named(name)
+    return given, replace(spec, options=options)
+
+
+def class_keys(base: type[SettingsT], what: str, *, options: bool = True, required: bool = True) -> type[SettingsT]:
+    """`base` with the keys `class`, which is a keyword of Python's, and `options`."""
+    description = f"module.Name: {what}, installed or in the current folder."
+    fields: dict[str, Any] = {"class": (Any, Field(... if required else None, description=description))}
+    if options:
+        fields["options"] = dict[str, Any], Field({}, description="The class's own arguments, such as options.depth=3.")
+    return create_model(f"Own{base.__name__}", __base__=base, **fields)
+
+
+def own_settings(kind: type, base: type[SettingsT]) -> type[SettingsT]:
+    """The `settings_class` of a user's class."""
+    found = getattr(kind, "settings_class", None)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(f"{kind.__name__}.settings_class should be a subclass of tangled_search.{base.__name__}.")
+    return found

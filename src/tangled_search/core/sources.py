@@ -19,7 +19,7 @@ from typing import Any
 PACKAGE = "tangled_search"
 PACKAGE_FOLDER = Path(__file__).parents[1]
 
-_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _sources: dict[str, bytes] = {}  # By file name.
 
 
@@ -70,7 +70,7 @@ def folders_digest(*names: str) -> str:
 
 
 def _is_library(module: str, path: str) -> bool:
-    return module.partition(".")[0] != PACKAGE and path.startswith(_LIBRARY_FOLDERS)
+    return module.partition(".")[0] != PACKAGE and path.startswith(LIBRARY_FOLDERS)
 
 
 def _note(module: str, file: Any) -> None:

@@ -4,23 +4,32 @@ import inspect
 import pkgutil
 import sys
 import traceback
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from importlib import invalidate_caches
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from tangled_search.core.errors import InputError, unknown
+import numpy as np
 
-_PACKAGE = Path(__file__).parents[1]
+from tangled_search.core.errors import InputError, TangledSearchError, unknown
+from tangled_search.core.seeds import fingerprint
+from tangled_search.core.sources import LIBRARY_FOLDERS, PACKAGE, PACKAGE_FOLDER, is_current, modules_digest
+
+_given: dict[str, Any] = {}  # Classes that a program gave as objects and that no import would find, by `name_of`.
+_tokens: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
 
 def import_class(name: str) -> Any:
     """`module.Name`, from an installed package or else from the current folder."""
+    if name in _given:
+        return _given[name]
     if not all(part.isidentifier() for part in name.replace(":", ".").split(".")) or name.isidentifier():
         raise InputError(f"{name} should be of the form module.Name, such as mine.Greedy for Greedy in mine.py.")
-    # Last, so that no file of the user's hides a library. It stays, since the module may import its neighbours later.
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
-    invalidate_caches()
+    here = look_in_current_folder()
     module, _, attribute = name.replace(":", ".").rpartition(".")
     try:
         # With a colon, an error inside a submodule is raised rather than taken for the end of the module's name.
@@ -37,13 +46,93 @@ def import_class(name: str) -> Any:
         raise InputError(f"Importing {name} raised {describe(error)}.") from error
 
 
+def look_in_current_folder() -> str:
+    # Last, so that no file of the user's hides a library. It stays, since the module may import its neighbours later.
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    invalidate_caches()
+    return here
+
+
+def name_of(defined: Any) -> str:
+    """The name under which `import_class` finds this class or function, in this process at least."""
+    name = full_name(defined)
+    if is_current(defined) and "." not in defined.__qualname__:
+        return name
+    while _given.setdefault(name, defined) is not defined:
+        name += "'"
+    return name
+
+
+def full_name(defined: Any) -> str:
+    return f"{defined.__module__}.{defined.__qualname__}"
+
+
+def is_own(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] != PACKAGE
+
+
+def code_digest(*definitions: Any) -> str:
+    """A hash of the user's own files behind these classes. One with no file is unlike any other, in any process."""
+    return fingerprint(
+        [
+            modules_digest([each.__module__], with_package=False)
+            if is_current(each)
+            else _tokens.setdefault(each, uuid.uuid4().hex)
+            for each in definitions
+        ]
+    )
+
+
+def require_subclass(kind: Any, base: type, base_name: str, role: str) -> None:
+    """`role` is such as "an adjudicator"."""
+    name = getattr(kind, "__name__", None) or f"{kind!r:.60}"
+    if not (inspect.isclass(kind) and issubclass(kind, base)):
+        raise InputError(f"{name} is not {role}: it should be a subclass of {base_name}.")
+    if inspect.isabstract(kind):
+        raise InputError(f"{name} does not define {', '.join(sorted(vars(kind)['__abstractmethods__']))}.")
+
+
+def require_shape(
+    who: str,
+    what: str,
+    array: Any,
+    shape: tuple[int, ...],
+    kinds: str = "biuf",
+    error_class: type[Exception] = TangledSearchError,
+) -> None:
+    """`kinds` are NumPy's letters for the types that its elements may have."""
+    if not isinstance(array, np.ndarray):
+        found = f"a {type(array).__name__}"
+    elif array.shape != shape:
+        found = f"an array of shape {array.shape}"
+    elif array.dtype.kind not in kinds:
+        found = f"an array of {array.dtype}"
+    else:
+        return
+    elements = "numbers" if "f" in kinds else "integers"
+    raise error_class(f"{who} returned {found} as its {what}, where {elements} of shape {shape} should be.")
+
+
+@contextmanager
+def blaming(who: str, error_class: type[TangledSearchError] = TangledSearchError) -> Iterator[None]:
+    """For a call of a user's code: its exception becomes a message that names it and the line."""
+    try:
+        yield
+    except (TangledSearchError, CancelledError, MemoryError):
+        raise
+    except (Exception, SystemExit) as error:
+        raise error_class(f"{who} failed with {describe(error)}.") from error
+
+
 def describe(error: BaseException) -> str:
     """The error with the last line of the user's own code that it passed through, in place of a traceback."""
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not Path(frame.filename).is_relative_to(_PACKAGE)
+        if not Path(frame.filename).is_relative_to(PACKAGE_FOLDER)
         and not frame.filename.startswith(("<frozen", sys.base_prefix))
     ]
+    frames = [frame for frame in frames if not frame.filename.startswith(LIBRARY_FOLDERS)] or frames
     where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}{f': {error}' if str(error) else ''}{where}"

@@ -165,6 +165,16 @@ class Game(ABC):
         batch.mark_legal(self.rules, states, self.move_buffer(), legal)
         return legal
 
+    def first_illegal(self, states: Array, moves: Array) -> str | None:
+        """Words for the first of `moves` that is illegal in its position, if there is one."""
+        in_range = (moves >= 0) & (moves < self.action_count)
+        legal = in_range & self.legal(states)[np.arange(len(states)), np.where(in_range, moves, 0)]
+        if legal.all():
+            return None
+        row = int(legal.argmin())
+        move = self.format_move(moves[row]) if in_range[row] else f"number {moves[row]}"
+        return f"{move} in {self.format_state(states[row])}"
+
     def play(self, states: Array, moves: Array) -> Array:
         """The positions after one legal move in each."""
         after = states.copy()

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.seeds import draw_seeds, generator
+from tangled_search.core.user_code import blaming, is_own, require_shape
 from tangled_search.core.workers import cpu_seconds, uncharged_seconds
 from tangled_search.games.base import Referee
 from tangled_search.games.openings import random_cuts
@@ -59,6 +61,7 @@ class BlockPlayer:
     def __init__(self, learner: Learner[Any], rewards: Rewards, device: DeviceName) -> None:
         self._learner, self._rewards, self._device = learner, rewards, device
         self._architecture = learner.settings.architecture(learner.game)
+        self._own = type(learner).__name__ if is_own(type(learner)) else None
         self._thread = threading.local()
 
     def play(self, block: Block) -> Played:
@@ -69,16 +72,35 @@ class BlockPlayer:
         starts = random_cuts(game, settings.random_openings * rng.random(block.games), draw_seeds(rng, block.games))
         networks = {name: self._network(name, weights) for name, weights in block.networks.items()}
         evaluators = {name: network.evaluator(padded=False) for name, network in networks.items()}
-        play = SelfPlay(referee, starts, rng, evaluators, block.first_game, self._architecture.worth_caching)
+        traits = self._architecture.worth_caching, settings.heads.policy, self._own
+        play = SelfPlay(referee, starts, rng, evaluators, block.first_game, *traits)
         with networks[CURRENT].running():
             examples = self.examples(play)
         calls = referee.usage.get("calls", 0) - calls
         return Played(examples, play.leaves, rng, calls, cpu_seconds() - cpu, uncharged_seconds() - setup)
 
     def examples(self, play: SelfPlay) -> Examples:
-        states, values, policies = self._learner.self_play(play)
+        states, values, policies = self._learner.self_play(play) if self._own is None else self._own_examples(play)
         policies = policies if self._learner.settings.heads.policy else np.empty((len(states), 0))
-        return Examples(states, np.asarray(values, np.float32), np.asarray(policies, np.float32))
+        return Examples(states, *(np.ascontiguousarray(each, np.float32) for each in (values, policies)))
+
+    def _own_examples(self, play: SelfPlay) -> Examples:
+        game, who = self._learner.game, f"{self._own}.self_play"
+        with blaming(who):
+            found = self._learner.self_play(play)
+        if not isinstance(found, Examples):
+            raise TangledSearchError(f"{who} returned a {type(found).__name__}, not tangled_search.Examples.")
+        if not np.shape(found.states)[:1] > (0,):
+            raise TangledSearchError(f"{who} returned no examples.")
+        count = len(found.states)
+        require_shape(who, "states", found.states, (count, len(game.start())), "u")
+        require_shape(who, "values", found.values, (count,))
+        if self._learner.settings.heads.policy:
+            what = "policies (with no policy, its settings should have learns_policy = False)"
+            require_shape(who, what, found.policies, (count, game.action_count))
+        if not (np.isfinite(found.values).all() and np.isfinite(found.policies).all()):
+            raise TangledSearchError(f"{who} returned a value or a policy that is not finite.")
+        return Examples(np.array(found.states, np.uint64, order="C"), found.values, found.policies)
 
     def _network(self, name: str, weights: Weights) -> Network:
         own: dict[str, tuple[Network, Weights | None]] = vars(self._thread)

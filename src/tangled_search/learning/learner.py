@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
@@ -20,13 +20,17 @@ SettingsT = TypeVar("SettingsT", bound=TrainSettings)
 class Learner(ABC, Generic[SettingsT]):
     """A training is a series of rounds, each of self-play and then learning. A learner itself remembers nothing."""
 
+    settings_class: ClassVar[type[TrainSettings]] = TrainSettings
+    # A method `loss(batch, logits, values)` in Torch, which takes the place of the objective's losses.
+    loss: ClassVar[Callable[..., Any] | None] = None
+
     def __init__(self, game: Game, settings: SettingsT) -> None:
         self.game = game
         self.settings = settings
 
     @property
     def objective(self) -> Objective:
-        return Objective()
+        return Objective(own_loss=self.loss)
 
     def begin_round(self, state: TrainingState) -> dict[str, Weights]:
         """The networks that play in the next round, by name."""

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.seeds import draw_seeds
+from tangled_search.core.user_code import require_shape
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.base import Referee
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import Limit, TreeSearch
 from tangled_search.search.evaluation_cache import CachedEvaluator
 from tangled_search.search.leaves import Evaluation, Evaluator
+from tangled_search.search.standard import standard_search
 
 CURRENT = "current"  # The network that plays, unless another is named.
 
@@ -38,7 +41,9 @@ class SelfPlay:
     networks: Mapping[str, Evaluator]
     games_before: int = 0  # In the whole training.
     worth_caching: bool = False
-    leaves: int = 0  # The cost so far, which `evaluate` and `search` add to.
+    with_policy: bool = True
+    own: str | None = None  # The name of a user's learner, whose moves are checked.
+    leaves: int = 0  # The cost so far, which `evaluate`, `values` and `search` add to.
 
     def evaluator(self) -> Evaluator:
         """For a search, which counts its own leaves."""
@@ -53,7 +58,19 @@ class SelfPlay:
         self.leaves += len(states)
         return self.networks[network](states)
 
-    def search(self, search: TreeSearch, states: Array, budget: int) -> Decisions:
+    def values(self, states: Array) -> Array:
+        """float64 [positions], the first player's: the referee's result where a game is over, or else the network's."""
+        over, values = self.referee.game.is_over(states), np.empty(len(states))
+        if over.any():
+            values[over] = self.referee.outcomes(states[over]).results
+        if not over.all():
+            values[~over] = self.evaluator()(states[~over]).values
+        self.leaves += len(states)
+        return values
+
+    def search(self, states: Array, budget: int, search: TreeSearch | None = None) -> Decisions:
+        """By default PUCT, or unbounded minimax if the network has no policy."""
+        search = search or standard_search(self.referee, self.evaluator(), with_policy=self.with_policy)
         decisions = search.decide(states, draw_seeds(self.rng, len(states)), Limit(budget))
         self.leaves += int(decisions.evaluations.sum())
         return decisions
@@ -70,6 +87,8 @@ class SelfPlay:
             positions = states[going]
             chosen = choose(going, positions)
             moves, *notes = chosen if isinstance(chosen, tuple) else (chosen,)
+            if self.own is not None:
+                self._require_legal(positions, moves)
             plies.append((going, positions, moves, *notes))
             states[going] = after = game.play(positions, moves)
             going = going[~game.is_over(after)]
@@ -79,3 +98,8 @@ class SelfPlay:
     def results(self, plies: Plies) -> Array:
         """float64 [games]: the first player's."""
         return self.referee.outcomes(plies.endings).results
+
+    def _require_legal(self, positions: Array, moves: Any) -> None:
+        require_shape(f"In self-play, the `choose` of {self.own}", "moves", moves, (len(positions),), "iu")
+        if (fault := self.referee.game.first_illegal(positions, moves)) is not None:
+            raise TangledSearchError(f"In self-play, {self.own} played the illegal move {fault}.")

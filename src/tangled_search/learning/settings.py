@@ -71,12 +71,13 @@ class TrainSettings(Settings):
         unspread = {key for key, value in UNSPREAD.items() if getattr(self, key) == value}
         return self.model_dump(mode="json", exclude={"adjudicator", "late_adjudicator", *unspread})
 
-    def for_game(self, game: Game, *, spread: bool = True) -> Self:
+    def for_game(self, game: Game, *, spread: bool = True, own_loss: bool = False) -> Self:
         """With the defaults that depend on the game filled in. Unless `spread`, they are those of version 0.1.0."""
-        network = self.network.for_game(game, self.method)
+        network = self.network.for_game(game, self.method, own_loss=own_loss)
         defaults = network.on(game, self.heads).defaults_for(self.method, spread=spread)
         defaults |= {} if spread else UNSPREAD
-        update = {key: value for key, value in defaults.items() if key not in self.model_fields_set}
+        open_keys = type(self).model_fields.keys() - self.model_fields_set
+        update = {key: value for key, value in defaults.items() if key in open_keys}
         filled = self.model_copy(update=update | {"network": network})
         if (games := self.games) is None:
             effort = filled.effort(game)

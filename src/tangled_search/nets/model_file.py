@@ -65,8 +65,7 @@ class Model:
     @staticmethod
     def load(path: Path, method: str | None, game: Game) -> "Model":
         """Read a model file, or the one in a folder, and refuse it unless it is for `game`, and `method`'s if named."""
-        path = path / MODEL_FILE if path.is_dir() else path
-        model = _read(path)
+        model = read_model(path)
         card = model.card
         if method not in (None, card.method):
             raise InputError(f"The model {path} was trained by {card.method}, not {method}.")
@@ -88,7 +87,8 @@ def prefixed(arrays: Mapping[str, Array], prefix: str) -> dict[str, Array]:
     return {prefix + name: array for name, array in arrays.items()}
 
 
-def _read(path: Path) -> Model:
+def read_model(path: Path) -> Model:
+    path = path / MODEL_FILE if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"There is no model at {path}.")
     if path.stat().st_size > MAX_FILE_BYTES:

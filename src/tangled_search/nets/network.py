@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Literal, Protocol, TypeAlias
 import numpy as np
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game
 from tangled_search.nets.objective import Examples, Heads, Objective
 from tangled_search.search.leaves import Evaluator
@@ -55,11 +56,24 @@ class Architecture(ABC):
     # The same for the keys that let a training use several cores, which a run begun by version 0.1.0 does without.
     spread_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     inherited_keys: ClassVar[tuple[str, ...]] = ()  # Training keys that fine-tuning cannot change.
+    takes_own_loss = True  # Whether a learner may state its loss in Torch.
     worth_caching = True  # Whether an estimate costs much more than a look-up would.
     whole_batches = True  # Whether a step is as long for a few examples as for many, so that none should have few.
 
     def __init__(self, game: Game, width: int, depth: int, heads: Heads) -> None:
         self.game, self.width, self.depth, self.heads = game, width, depth, heads
+
+    @property
+    def own_classes(self) -> list[type]:
+        """The user's classes that it runs."""
+        return []
+
+    @classmethod
+    def described_by(cls, keys: Mapping[str, Any]) -> "type[Architecture]":
+        """The kind for a spec's `class` and `options`, which only a user's own network has."""
+        if keys:
+            raise InputError("network.class and network.options are for network=python.")
+        return cls
 
     @classmethod
     def defaults_for(cls, method: str, *, spread: bool = True) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What a network learns from, and what its gradient steps minimise, in terms that each kind of network can follow."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -50,3 +50,4 @@ class Objective(NamedTuple):
     value_loss: Literal["squared", "cross-entropy", "none"] = "squared"
     # Without them, a policy's loss is its cross-entropy over the legal moves.
     move_weights: MoveWeights | None = None
+    own_loss: Callable[..., Any] | None = None  # In Torch, and in place of both.

@@ -1,18 +1,20 @@
 """Networks by name, and the keys that describe one."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pydantic import Field, model_validator
+from pydantic import Field, model_serializer, model_validator
 
 from tangled_search.core.errors import InputError
-from tangled_search.core.registry import Registry
+from tangled_search.core.registry import OWN, Registry, class_keys
 from tangled_search.core.specs import Settings
+from tangled_search.core.user_code import name_of
 from tangled_search.games.base import Game
 from tangled_search.nets.network import Architecture
 from tangled_search.nets.objective import Heads
 
 MAX_PARAMETERS = 20_000_000
 AUTO = "auto"
+_FOR_ANY_LOSS = "mlp"
 
 NETWORKS = Registry[Architecture](
     "network",
@@ -23,11 +25,12 @@ NETWORKS = Registry[Architecture](
         "mlp": "nets.on_torch.architectures:Mlp",
         "tower": "nets.on_torch.architectures:Tower",
         "conv": "nets.on_torch.architectures:Conv",
+        OWN: "nets.on_torch.own:OwnNetwork",
     },
 )
 
 
-class NetworkSettings(Settings):
+class _Keys(Settings):
     name: str = Field(AUTO, json_schema_extra={"enum": [AUTO, *NETWORKS]})
     """With auto: graph on Tangled boards of over 16 edges, patterns on smaller ones with fixed owners, or else mlp."""
     width: int = Field(128, ge=1, le=4096)
@@ -35,27 +38,60 @@ class NetworkSettings(Settings):
     depth: int = Field(3, ge=1, le=64)
     """Hidden layers: 4 for conv. Tower's blocks and graph's rounds: 5. Edges in a pattern: 4, or 5 for descent."""
 
+
+if TYPE_CHECKING:
+    _OwnKeys = _Keys
+else:
+    _OwnKeys = class_keys(_Keys, "with network=python, a Torch module", required=False)
+
+
+class NetworkSettings(_OwnKeys):
     @model_validator(mode="before")
     @classmethod
-    def _known_name(cls, options: Any) -> Any:
-        options = {"name": options} if isinstance(options, str) else options
-        if isinstance(options, dict) and "name" in options:
-            parsed = NETWORKS.parse(options, [AUTO])
-            return {"name": parsed.name, **parsed.options}
+    def _resolve_names(cls, options: Any) -> Any:
+        """A class, or a name that another package has registered, becomes `python` and the name of a class."""
+        if isinstance(options, str | type):
+            options = {"name": options} if isinstance(options, str) else {"class": options}
+        if not isinstance(options, dict) or not options.keys() & {"name", "class", "options"}:
+            return options
+        parsed = NETWORKS.parse({"name": OWN if options.get("class") else AUTO} | options, [AUTO])
+        options = {"name": parsed.name, **parsed.options}
+        if isinstance(options.get("class"), type):
+            options["class"] = name_of(options["class"])
         return options
 
-    def for_game(self, game: Game, method: str = "") -> "NetworkSettings":
+    @model_serializer(mode="wrap")
+    def _without_unused_keys(self, dump: Any) -> Any:
+        return {key: value for key, value in dump(self).items() if value not in (None, {})}
+
+    @property
+    def class_name(self) -> str | None:
+        return getattr(self, "class")
+
+    def for_game(self, game: Game, method: str = "", *, own_loss: bool = False) -> "NetworkSettings":
         """With `auto` resolved, and the sizes that were not given set to that network's defaults."""
-        name = game.default_network if self.name == AUTO else self.name
-        width, depth = NETWORKS[name].default_sizes(game, method)
-        return NetworkSettings.model_validate({"name": name, "width": width, "depth": depth} | self.given())
+        named = self
+        if self.name == AUTO:
+            named = NetworkSettings.model_validate(self.given() | {"name": game.default_network})
+            if own_loss and not named.kind().takes_own_loss:
+                named = named.model_copy(update={"name": _FOR_ANY_LOSS})
+        width, depth = named.kind().default_sizes(game, method)
+        return NetworkSettings.model_validate({"width": width, "depth": depth} | named.given())
+
+    def kind(self) -> type[Architecture]:
+        return NETWORKS[self.name].described_by(self.model_dump(include={"class", "options"}))
+
+    def require_consent(self, asked: "NetworkSettings", source: str) -> None:
+        """For settings that were read from `source`, and whose class was not `asked` for by the user."""
+        if self.class_name not in (None, asked.class_name):
+            NETWORKS.require_consent(str(self.class_name), source, "name it yourself, with network.class=")
 
     def given(self) -> dict[str, Any]:
         """The keys that were chosen, and not left to the game."""
         return {key: value for key, value in self.model_dump(exclude_unset=True).items() if value != AUTO}
 
     def on(self, game: Game, heads: Heads) -> Architecture:
-        architecture = NETWORKS[self.name](game, self.width, self.depth, heads)
+        architecture = self.kind()(game, self.width, self.depth, heads)
         if architecture.parameters > MAX_PARAMETERS:
             raise InputError(
                 f"This network would have about {architecture.parameters:,} parameters on {game.label}, "

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from tangled_search.arena.context import GameLike
 from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.arena.stats.records import Tally
 from tangled_search.arena.stats.standings import Standings, format_confidence, standings_of
-from tangled_search.games.base import Game
 from tangled_search.report import figures
 from tangled_search.report.figures import Estimate
 from tangled_search.report.page import Page, Section, with_interval
@@ -18,7 +18,7 @@ from tangled_search.report.training_page import curves_of_models
 _MAX_PAIRINGS_LISTED = 200
 
 
-def match_page(folder: Path, game: Game | None) -> Page:
+def match_page(folder: Path, game: GameLike | None) -> Page:
     run = read_match(folder, game=game)
     result, labels = run.result or {}, [agent.label for agent in run.agents]
     pool = Pool(run, labels, run.games)

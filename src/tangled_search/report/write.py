@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from tangled_search.arena.context import PathLike
+from tangled_search.arena.context import GameLike, PathLike
 from tangled_search.arena.matches.match_run import blaming_damage, read_stored, require_format
 from tangled_search.arena.studies.experiment import FORMAT as EXPERIMENT_FORMAT
 from tangled_search.arena.studies.train import FORMAT as TRAIN_FORMAT
@@ -13,7 +13,7 @@ from tangled_search.core.progress import task
 from tangled_search.core.storage.files import user_path, write_atomically
 from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE
 from tangled_search.core.version import VERSION
-from tangled_search.games.base import Game
+from tangled_search.games.registry import make_game
 from tangled_search.report.experiment_page import experiment_page
 from tangled_search.report.match_page import match_page
 from tangled_search.report.page import Page, picture_bytes, render
@@ -39,7 +39,7 @@ class ReportResult:
         return asdict(self)
 
 
-def write_report(folder: PathLike, *, figures: str | None = None, game: Game | None = None) -> ReportResult:
+def write_report(folder: PathLike, *, figures: str | None = None, game: GameLike | None = None) -> ReportResult:
     """Write `report.html` into the folder of a duel, tournament, training run or experiment.
 
     `figures` is svg, png or pdf, to save each figure as a file too. `game` is for a match on a game of your own class.
@@ -48,6 +48,7 @@ def write_report(folder: PathLike, *, figures: str | None = None, game: Game | N
         raise unknown("format of figures", figures, PICTURE_FORMATS)
     path = user_path(folder)
     saved = []
+    game = None if game is None else make_game(game)  # Naming its class allows it for an experiment's matches too.
     with task("Drawing the report"):
         with blaming_damage(path):
             page = _page(path, game)
@@ -68,7 +69,7 @@ def write_report(folder: PathLike, *, figures: str | None = None, game: Game | N
     )
 
 
-def _page(path: Path, game: Game | None) -> Page:
+def _page(path: Path, game: GameLike | None) -> Page:
     if not (path / RUN_FILE).is_file():
         raise InputError(f"{path} has no {RUN_FILE}. Give the --out folder of duel, tournament, train or experiment.")
     run = read_stored(path / RUN_FILE)

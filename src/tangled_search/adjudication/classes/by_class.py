@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.adjudication.base import Adjudication, Adjudicator, Scores
-from tangled_search.adjudication.classes.classifier import COUPLING_OF_COLOUR, Classes, Classifier, classifier_for
+from tangled_search.adjudication.base import COUPLING_OF_COLOUR, Adjudication, Adjudicator, Scores
+from tangled_search.adjudication.classes.classifier import Classes, Classifier, classifier_for
 from tangled_search.adjudication.classes.measurements import Correlations, Measurement
 from tangled_search.adjudication.classes.orbits import (
     Estimate,

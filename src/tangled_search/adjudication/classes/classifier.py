@@ -16,7 +16,6 @@ from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.symmetry import Adjacency, automorphisms, edge_images
 
-COUPLING_OF_COLOUR = np.array([0, 0, -1, 1], np.int8)
 COLOUR_OF_COUPLING = np.array([1, 3, 2], np.uint8)  # The index -1 is the last.
 
 

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.adjudication.base import Adjudication, Adjudicator, Scores
-from tangled_search.adjudication.classes.classifier import COUPLING_OF_COLOUR
+from tangled_search.adjudication.base import COUPLING_OF_COLOUR, Adjudication, Adjudicator, Scores
 from tangled_search.adjudication.classes.measurements import READS_PER_WORD, ReadBlocks
 from tangled_search.adjudication.classical.metropolis import (
     Workspace,

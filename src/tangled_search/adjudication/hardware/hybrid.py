@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from tangled_search.adjudication.base import Adjudication, Adjudicator, Scores, millionths
+from tangled_search.adjudication.base import COUPLING_OF_COLOUR, Adjudication, Adjudicator, Scores, millionths
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator
-from tangled_search.adjudication.classes.classifier import COLOUR_OF_COUPLING, COUPLING_OF_COLOUR, classifier_for
+from tangled_search.adjudication.classes.classifier import COLOUR_OF_COUPLING, classifier_for
 from tangled_search.adjudication.hardware.paid import CallsExhaustedError, CapSettings, Paid
 from tangled_search.adjudication.memory import BoundedCache
 from tangled_search.adjudication.referees.score_book import ScoreBook

@@ -5,29 +5,25 @@ import json
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 from weakref import WeakKeyDictionary
-
-from pydantic import Field, create_model
 
 from tangled_search.agents.base import Agent, AgentError, AgentSettings
 from tangled_search.agents.own.player import Player, Position, Turn
 from tangled_search.agents.own.snowdrop import SnowdropAgentLike, SnowdropPlayer, require_fixed_owners
-from tangled_search.agents.own.user_classes import arguments_for, full_name, source_fingerprint
+from tangled_search.core.arguments import arguments_for
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
+from tangled_search.core.registry import class_keys
+from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.delimited import shorten
-from tangled_search.core.user_code import describe, import_class
+from tangled_search.core.user_code import describe, full_name, import_class
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.base import Referee, position_streams
 from tangled_search.search.decisions import Decisions
 
-_FIELDS: dict[str, Any] = {
-    "class": (Any, Field(description="module.Name: a Player or a GameAgentBase, installed or in the current folder.")),
-    "options": (dict[str, Any], Field({}, description="The class's own arguments, such as options.depth=3.")),
-}
-PythonSettings = create_model("PythonSettings", __base__=AgentSettings, **_FIELDS)  # `class` is a keyword.
+PythonSettings = class_keys(AgentSettings, "a Player, an Agent, a Learner or a GameAgentBase")
 
 # One for each class, since two of its instances may share state, and one object may sit in both seats.
 _locks: WeakKeyDictionary[type, threading.RLock] = WeakKeyDictionary()
@@ -38,9 +34,8 @@ def class_of(given: Any) -> type:
 
 
 class PythonAgent(Agent[Any]):
-    """Your own class: a `tangled_search.Player`, or one of snowdrop's `GameAgentBase`."""
+    """Your own class: a Player, an Agent or a Learner of tangled_search, or a GameAgentBase of snowdrop."""
 
-    name = "python"
     settings_class = PythonSettings
 
     def __init__(self, settings: Any, judge: Referee, spec: str) -> None:
@@ -51,7 +46,7 @@ class PythonAgent(Agent[Any]):
         if not issubclass(self._class, Player | SnowdropAgentLike):
             raise InputError(
                 f"{shorten(given if isinstance(given, str) else repr(given))} is not an agent. An agent is a spec, or "
-                "a subclass or instance of tangled_search.Player or of snowdrop's GameAgentBase."
+                "a subclass of tangled_search.Player, Agent or Learner, or of snowdrop's GameAgentBase."
             )
         if not issubclass(self._class, Player):
             require_fixed_owners(self.game)
@@ -61,13 +56,23 @@ class PythonAgent(Agent[Any]):
         if self._given is not self._class and settings.options:
             raise InputError(f"This {self._class.__name__} is already made, so it takes no options. Give its class.")
         self._arguments = arguments_for(self._class, settings.options) if self._given is self._class else {}
-        self._source = source_fingerprint(self._class)
+        self._source = _source_fingerprint(self._class)
         self._lock = _locks.setdefault(self._class, threading.RLock())
         self._player: Player | None = None
 
     @property
     def repeatable(self) -> bool:
         return super().repeatable and self._prepared().repeatable is True
+
+    @property
+    def own_class(self) -> Any:
+        return self._given
+
+    @property
+    def has_spec(self) -> bool:
+        with suppress(TypeError, ValueError):
+            return self._given is self._class and json.loads(json.dumps(self.settings.options)) == self.settings.options
+        return False
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -117,3 +122,11 @@ class PythonAgent(Agent[Any]):
         except (Exception, SystemExit) as error:
             when = "as it was being made" if position is None else f"in {position.state}"
             raise AgentError(f"{self.label} failed {when}, with {describe(error)}.") from error
+
+
+def _source_fingerprint(kind: type) -> str | None:
+    """So that a run folder does not mix the games of a class with those of its edited self."""
+    try:
+        return fingerprint(inspect.getsource(kind))
+    except (OSError, TypeError, SyntaxError):
+        return None

@@ -17,13 +17,13 @@ from tangled_search.adjudication.referees.referee import tangled_referee
 from tangled_search.adjudication.tables.table import whole_table
 from tangled_search.agents.base import Agent, consult
 from tangled_search.agents.learned import LearnedAgent
-from tangled_search.agents.own.python import PythonAgent
 from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.connection import Connection
 from tangled_search.arena.cluster.recipes import (
     Recipe,
     RecipeWriter,
     block_player_from,
+    missing_class,
     player_from,
     referee_from,
     trainee_from,
@@ -56,7 +56,8 @@ class ClusterRunner(Runner):
         self._notice_once = cache(notice)
 
     def tabulate(self, referee: Referee, *, always: bool = False) -> None:
-        if referee.table_key is not None and not is_cached("tables", referee.table_key) and (always or referee.instant):
+        key = referee.table_key
+        if key is not None and not is_cached("tables", key) and (always or referee.instant):
             recipe = RecipeWriter(self._offer).referee(referee)
             local: Any = tangled_referee(referee).adjudicator
             whole_table(_RemoteClasses(local, self._connection, recipe), self.threads)
@@ -101,25 +102,30 @@ class ClusterRunner(Runner):
         return self._connection.call(_consult, recipe.text, states, seeds, files=recipe.files)
 
     def _write_player(self, agent: Agent[Any]) -> Recipe | None:
-        return RecipeWriter(self._offer).player(agent) if self._can_travel(agent, [agent.referee], "plays") else None
+        return self._recipe(agent, [agent.referee], "plays", RecipeWriter(self._offer).player)
 
     def _trainee(self, agent: LearnedAgent[Any]) -> Recipe | None:
         referees = [referee for referee in agent.rewards if referee is not None]
-        if not self._can_travel(agent, referees, "trains"):
-            return None
         for referee in referees:
             self.tabulate(referee)
-        return RecipeWriter(self._offer).trainee(agent)
+        return self._recipe(agent, referees, "trains", RecipeWriter(self._offer).trainee)
 
-    def _can_travel(self, agent: Agent[Any], referees: list[Referee], verb: str) -> bool:
+    def _recipe(
+        self, agent: Agent[Any], referees: list[Referee], verb: str, write: Callable[[Any], Recipe]
+    ) -> Recipe | None:
+        """None, with a notice, if the work must stay with the client."""
+        reason: str | None
         if any(each.costly for each in referees):
             reason = "its adjudicator makes costly calls"
-        elif isinstance(agent, PythonAgent) or agent.game.definition is None:
-            reason = "workers do not have your own classes"
+        elif agent.game.definition is None or not agent.has_spec:
+            reason = "workers cannot make an object that you made yourself"
         else:
-            return True
+            recipe = write(agent)
+            answers = self._connection.ask_all(missing_class, recipe.classes) if recipe.classes else ()
+            if (reason := next(filter(None, answers), None)) is None:
+                return recipe
         self._notice_once(f"{agent.label} {verb} on this machine rather than on the cluster, because {reason}.")
-        return False
+        return None
 
 
 class _RemoteClasses(ClassAdjudicator):
@@ -144,7 +150,7 @@ class _RemoteClasses(ClassAdjudicator):
     def estimates(
         self, representatives: Array, owners: list[Array], *, bystanders: bool = False
     ) -> Iterator[tuple[Orbits, Estimate]]:
-        text, files = self._recipe
+        text, files, _ = self._recipe
         return iter(self._connection.call(_estimates, text, representatives, owners, bystanders, files=files))
 
 

@@ -78,6 +78,10 @@ class Connection:
             raise TangledSearchError(f"The cluster at {self._address} failed: {reason}.") from error
         return pickle.loads(answer)
 
+    def ask_all(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        """The answer of every worker that is there now, and lives to give one."""
+        return list(self._client.run(function, *arguments, on_error="ignore").values())
+
     def _run(self, job: bytes, files: list[str]) -> Any:
         future = self._client.submit(_serve, VERSION, job, files, pure=False)
         # Dask fetches several threads' results together, so a timeout on one `result` would cancel the others' too.

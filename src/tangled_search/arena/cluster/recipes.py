@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 
 from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.adjudication.tables.table_files import TABLE_NAME, imported_path
-from tangled_search.agents.base import Agent
+from tangled_search.agents.base import Agent, prepare
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import make_agent
 from tangled_search.arena.cluster.connection import shipped_file
-from tangled_search.core.errors import TangledSearchError
+from tangled_search.core.errors import InputError, TangledSearchError
+from tangled_search.core.registry import OWN, own_class
+from tangled_search.core.specs import Spec
 from tangled_search.core.storage.cache import cached, entry_folder, is_cached
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.storage.run_folder import first_difference
+from tangled_search.core.user_code import code_digest, import_class, name_of
 from tangled_search.games.base import Game, Referee
 from tangled_search.games.registry import rebuild_game
 from tangled_search.learning.blocks import BlockPlayer
@@ -31,6 +34,7 @@ _KEPT = 32
 class Recipe(NamedTuple):
     text: str
     files: tuple[str, ...]
+    classes: dict[str, str]  # The user's own that it names, with the hashes of their code.
 
 
 class RecipeWriter:
@@ -62,7 +66,17 @@ class RecipeWriter:
     def _finish(self, referee: Referee, content: dict[str, Any]) -> Recipe:
         game = referee.game
         content |= {"game": [game.definition, game.label], "adjudicator": self._adjudicator(referee)}
-        return Recipe(json.dumps(content | {"tables": self._tables}, default=str), tuple(dict.fromkeys(self._files)))
+        classes: dict[str, str] = {}
+
+        def note_class(table: dict[str, Any]) -> dict[str, Any]:
+            if table.get("name") == OWN and "class" in table:
+                classes[table["class"]] = code_digest(import_class(table["class"]))
+            return table
+
+        specs = {key: value for key, value in content.items() if key != "identity"}
+        json.loads(json.dumps(specs, default=_as_text), object_hook=note_class)
+        text = json.dumps(content | {"tables": self._tables, "classes": classes}, default=_as_text)
+        return Recipe(text, tuple(dict.fromkeys(self._files)), classes)
 
     def _adjudicator(self, referee: Referee | None) -> dict[str, Any] | None:
         if referee is None or referee.spec is None:
@@ -91,13 +105,37 @@ class RecipeWriter:
 
 
 def _own_keys(agent: Agent[Any]) -> dict[str, Any]:
-    left_out: Any = {"adjudicator": True, "label": True, "model": True, "train": {"adjudicator", "late_adjudicator"}}
-    return {"name": agent.name, **agent.settings.model_dump(mode="json", exclude_unset=True, exclude=left_out)}
+    left_out: Any = {
+        "adjudicator": True,
+        "label": True,
+        "model": True,
+        "class": True,
+        "train": {"adjudicator", "late_adjudicator"},
+    }
+    own = {} if agent.own_class is None else {"class": name_of(agent.own_class)}
+    return {"name": agent.name, **own, **agent.settings.model_dump(mode="json", exclude_unset=True, exclude=left_out)}
+
+
+def _as_text(value: Any) -> str:
+    return name_of(value) if isinstance(value, type) else str(value)
+
+
+def missing_class(classes: Mapping[str, str]) -> str | None:
+    """On a worker: why it cannot run the client's own code, if it cannot."""
+    for name, digest in classes.items():
+        try:
+            if code_digest(own_class(Spec(OWN, {"class": name}))[0]) != digest:
+                return f"a worker has other code for {name}, perhaps from before an edit"
+        except InputError:
+            return f"a worker cannot import {name}"
+    return None
 
 
 @lru_cache(_KEPT)
 def referee_from(text: str) -> Referee:
     recipe = _read(text)
+    if reason := missing_class(recipe["classes"]):
+        raise TangledSearchError(f"The work cannot go on, because {reason}.")
     for table in recipe["tables"]:
         cached("tables", table["key"], partial(_copy_files, table["files"]))
     return make_referee(_game_from(json.dumps(recipe["game"])), recipe["adjudicator"], workers=1)
@@ -107,7 +145,7 @@ def referee_from(text: str) -> Referee:
 def player_from(text: str) -> Agent[Any]:
     agent = _agent_from(text)
     _require_same(text, agent.identity)
-    agent.prepare()
+    prepare(agent)
     return agent
 
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from copy import copy
 from typing import Any, Self
 
-from tangled_search.agents.base import Agent, consult
+from tangled_search.agents.base import Agent, consult, prepare
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.arena.blocks import Match
 from tangled_search.arena.stats.records import Block, PlayedBlock
@@ -39,7 +39,7 @@ class Runner:
                 learners.setdefault(fingerprint(agent.training_identity), agent)
         threads = max(1, self.threads // max(len(learners), 1))
         list(run_blocks(lambda agent: self.train(agent, threads), learners.values(), self.threads))
-        list(run_blocks(lambda agent: agent.prepare(), agents, self.threads))
+        list(run_blocks(prepare, agents, self.threads))
 
     def train(self, agent: LearnedAgent[Any], threads: int) -> None:
         """Put its model in the cache."""

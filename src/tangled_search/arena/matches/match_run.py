@@ -9,7 +9,7 @@ from typing import Any
 
 from tangled_search.agents.base import ModelSource
 from tangled_search.agents.registry import distinct_labels
-from tangled_search.arena.context import AgentInfo, PathLike
+from tangled_search.arena.context import AgentInfo, GameLike, PathLike
 from tangled_search.arena.matches import run_log
 from tangled_search.arena.matches.contest import cpu_seconds_of
 from tangled_search.arena.stats.records import Games
@@ -17,7 +17,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.storage.files import read_text, user_path
 from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE
 from tangled_search.games.base import Game
-from tangled_search.games.registry import rebuild_game
+from tangled_search.games.registry import make_game, rebuild_game
 
 MATCH_KINDS = ("duel", "tournament")
 UNFINISHED = "This run is not finished. These are the games that it has kept so far."
@@ -39,16 +39,18 @@ class MatchRun:
     result: dict[str, Any] | None  # The command's JSON, or None if the run was cut short.
 
 
-def read_match(folder: PathLike, *, game: Game | None = None) -> MatchRun:
+def read_match(folder: PathLike, *, game: GameLike | None = None) -> MatchRun:
     """What a match's `--out` folder holds, finished or not. It writes nothing, and loads no agent or adjudicator.
 
-    The game is rebuilt from the folder. Only one that a user's own class defines has to be given as `game`.
+    The game is rebuilt from the folder. Give `game` if it was an object of your own, or if its class has never been
+    named on this machine.
     """
     path = user_path(folder)
     if not (path / RUN_FILE).is_file():
         raise InputError(f"{path} is not a run's folder: it has no {RUN_FILE}.")
+    given = None if game is None else make_game(game)
     with blaming_damage(path):
-        return _read(path, game)
+        return _read(path, given)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tangled_search.adjudication.base import millionths
-from tangled_search.arena.context import Context, PathLike, Result, header
+from tangled_search.arena.context import Context, GameLike, PathLike, Result, header
 from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.arena.stats.standings import Standings, anchor_index, standings_of
 from tangled_search.core.errors import InputError
@@ -14,7 +14,6 @@ from tangled_search.core.progress import task
 from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.core.storage.delimited import format_csv
 from tangled_search.core.storage.files import atomic_file, user_path
-from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.games.tangled.specs import TangledSettings
@@ -83,7 +82,7 @@ def rescore(
     )
 
 
-def export_games(folder: PathLike, file: PathLike, *, game: Game | None = None) -> GamesExportResult:
+def export_games(folder: PathLike, file: PathLike, *, game: GameLike | None = None) -> GamesExportResult:
     """Write a match's games to a new CSV file, one to a row. Results and scores are the first seat's."""
     path = user_path(file)
     if path.suffix.lower() != ".csv":

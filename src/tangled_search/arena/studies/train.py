@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tangled_search.agents.learned import LearnedAgent
-from tangled_search.agents.registry import AGENTS, parse_agent
+from tangled_search.agents.registry import AGENTS, AgentLike, find_agent, parse_agent
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.studies.measures import OPPONENT, Measures, default_measure_count
@@ -20,7 +20,6 @@ from tangled_search.learning.driver import Driver, read_log
 from tangled_search.learning.settings import UNSPREAD
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model
-from tangled_search.nets.objective import Heads
 from tangled_search.nets.settings import NetworkSettings
 
 FORMAT = 1
@@ -45,7 +44,7 @@ class TrainResult(Result):
 
 
 def train(
-    agent: SpecLike,
+    agent: AgentLike,
     *,
     out: PathLike,
     seconds: float | None = None,
@@ -121,17 +120,16 @@ def _measured_as(context: Context, trainee: LearnedAgent[Any], folder: RunFolder
 
 
 def _make_trainee(
-    spec: SpecLike, context: Context, flags: dict[str, int | None], parent: Model | None
+    spec: AgentLike, context: Context, flags: dict[str, int | None], parent: Model | None
 ) -> tuple[LearnedAgent[Any], bool]:
     """The agent, and whether it was given a count of games."""
-    parsed = parse_agent(spec)
-    kind = AGENTS[parsed.name]
+    kind, settings_class, parsed = find_agent(parse_agent(spec))
     if not issubclass(kind, LearnedAgent):
         learners = ", ".join(name for name, other in AGENTS.items() if issubclass(other, LearnedAgent))
-        raise InputError(f"{parsed.name} does not learn. The agents that do are: {learners}.")
+        raise InputError(f"{parsed.text} does not learn. The agents that do are: {learners}, and any Learner.")
     if "model" in parsed.options:
         raise InputError(f"{parsed.text!r} names a model that is already trained. To train it further, use --from.")
-    settings: Any = parsed.settings(kind.settings_class)
+    settings: Any = parsed.settings(settings_class)
     asked = settings.train
     extra: dict[str, Any] = {key: value for key, value in flags.items() if value is not None}
     for key in extra.keys() & asked.model_fields_set:
@@ -139,23 +137,20 @@ def _make_trainee(
             raise InputError(f"--{key} {extra[key]} contradicts train.{key}={getattr(asked, key)} in {parsed.text!r}.")
     if parent is not None:
         # What shapes the network, and what its values mean, carry over unless the spec says otherwise.
-        inherited = (kind.settings_class.shortcuts.keys() & parent.card.settings.keys()) - asked.model_fields_set
+        inherited = (settings_class.shortcuts.keys() & parent.card.settings.keys()) - asked.model_fields_set
         extra |= {key: parent.card.settings[key] for key in inherited}
         network = parent.card.settings["network"]
         extra["network"] = network | asked.network.given()
-        for key in (
-            Spec("network", network)
-            .settings(NetworkSettings)
-            .on(context.game, Heads(**parent.card.heads))
-            .inherited_keys
-        ):
+        stored = Spec("network", network).settings(NetworkSettings)
+        stored.require_consent(asked.network, "The model to start from")
+        for key in stored.kind().inherited_keys:
             extra[key] = parent.card.settings[key]
             if key in asked.model_fields_set and getattr(asked, key) != extra[key]:
                 raise InputError(f"train.{key} cannot differ from that of the {network['name']} model to start from.")
         # The spec may give the network under either of its names.
         parsed = replace(parsed, options={key: value for key, value in parsed.options.items() if key != "network"})
     options = merge_options(parsed.options, {"train": extra})
-    trainee = kind(replace(parsed, options=options).settings(kind.settings_class), context.judge, parsed.text)
+    trainee = kind(replace(parsed, options=options).settings(settings_class), context.judge, parsed.text)
     if parent is not None:
         wanted = {
             "network": trainee.settings.train.network.model_dump(),

@@ -4,7 +4,7 @@ from tangled_search.cli.terminal import say, show_table
 
 
 def show_catalogue(listing: dict[str, Any]) -> None:
-    for kind, title in (("agents", "agent"), ("adjudicators", "adjudicator")):
+    for kind, title in (("agents", "agent"), ("networks", "network"), ("adjudicators", "adjudicator")):
         show_table([title, ""], ([name, entry["summary"]] for name, entry in listing[kind].items()), left=(0, 1))
     boards = {name: entry["board"] for name, entry in listing["games"].items() if "board" in entry}
     show_table(

@@ -14,11 +14,13 @@ from tangled_search.search.mcts.puct import Puct, RootNoise
 
 
 class AlphaZeroLearner(Learner[AlphaZeroTraining]):
+    settings_class = AlphaZeroTraining
+
     def self_play(self, play: SelfPlay) -> Examples:
         settings, search = self.settings, self._search(play)
 
         def choose(games: Array, positions: Array) -> tuple[Array, ...]:
-            found = play.search(search, positions, settings.budget)
+            found = play.search(positions, settings.budget, search)
             # Gumbel search has drawn its move already.
             sampled = (settings.search == "puct") & (self.game.moves_played(positions) < settings.sampled_plies)
             moves = np.where(sampled, draw_moves(found.policies, play.rng), found.moves)

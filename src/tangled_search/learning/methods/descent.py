@@ -12,6 +12,8 @@ from tangled_search.nets.objective import Examples
 
 
 class DescentLearner(Learner[DescentTraining]):
+    settings_class = DescentTraining
+
     def self_play(self, play: SelfPlay) -> Examples:
         return Examples.join([self._play_games(play, tables) for tables in game_tables(play, self.settings)])
 

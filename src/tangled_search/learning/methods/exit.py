@@ -25,6 +25,8 @@ class ExitLearner(Learner[ExitTraining]):
     The apprentice learns a little after every round, not all at the iteration's end, so that a run can stop anywhere.
     """
 
+    settings_class = ExitTraining
+
     @property
     def objective(self) -> Objective:
         return Objective("cross-entropy" if self.settings.value_head else "none")
@@ -52,13 +54,13 @@ class ExitLearner(Learner[ExitTraining]):
 
         def choose(games: Array, positions: Array) -> Array:
             if guide is None:
-                return play.search(expert, positions, math.ceil(_IMITATION_PLAY_SHARE * settings.budget)).moves
+                return play.search(positions, math.ceil(_IMITATION_PLAY_SHARE * settings.budget), expert).moves
             logits = play.evaluate(positions).logits
             return draw_moves(move_probabilities(logits, game.legal(positions), settings.play_temperature), play.rng)
 
         plies = play.play_out(choose)
         positions = _one_position_per_game(plies, play.rng)
-        found = play.search(expert, positions, settings.budget)
+        found = play.search(positions, settings.budget, expert)
         policies = found.policies if settings.target == "tpt" else found.moves[:, None] == np.arange(game.action_count)
         if not settings.value_head:
             return Examples(positions, np.zeros(len(positions)), policies)

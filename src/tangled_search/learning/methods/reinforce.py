@@ -34,6 +34,8 @@ class PolicyGradient(NamedTuple):
 
 
 class ReinforceLearner(Learner[ReinforceTraining]):
+    settings_class = ReinforceTraining
+
     @property
     def objective(self) -> Objective:
         settings, learned = self.settings, self.settings.baseline == "value"

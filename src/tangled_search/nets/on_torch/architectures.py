@@ -54,14 +54,20 @@ class TorchArchitecture(Architecture):
     def build(self, device: DeviceName = "cpu", *, symmetric: bool) -> Network:
         from tangled_search.nets.on_torch.network import TorchNetwork
 
-        outputs = 1 + self.game.action_count * self.heads.policy
-        return TorchNetwork(self.game, lambda: self.body(outputs), self.heads, device, symmetric=symmetric)
+        own = self.own_classes[0].__name__ if self.own_classes else None
+        return TorchNetwork(self.game, self.body, self.heads, device, symmetric=symmetric, own=own)
 
-    def body(self, outputs: int) -> Any:
-        return pkgutil.resolve_name(self.layers)(self.game, outputs, self.width, self.depth)
+    @property
+    def outputs(self) -> int:
+        return 1 + self.game.action_count * self.heads.policy
+
+    def body(self) -> Any:
+        return pkgutil.resolve_name(self.layers)(self.game, self.outputs, self.width, self.depth)
 
 
 class Mlp(TorchArchitecture):
+    """Fully connected layers, for any game."""
+
     sizes = (128, 3)
     layers = "tangled_search.nets.on_torch.bodies:Perceptron"
 
@@ -73,6 +79,8 @@ class Mlp(TorchArchitecture):
 
 
 class Tower(TorchArchitecture):
+    """Rose's one-dimensional residual tower, for any game."""
+
     sizes = (32, 5)
     layers = "tangled_search.nets.on_torch.bodies:Tower"
 
@@ -84,6 +92,8 @@ class Tower(TorchArchitecture):
 
 
 class Conv(TorchArchitecture):
+    """Residual 3×3 convolutions, for games on a rectangular board."""
+
     sizes = (32, 4)
     layers = "tangled_search.nets.on_torch.bodies:Convolutions"
 

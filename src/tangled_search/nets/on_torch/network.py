@@ -2,37 +2,43 @@
 
 import math
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
+from tangled_search.core.user_code import blaming
 from tangled_search.games.base import Game
 from tangled_search.nets.model_file import NETWORK_SECTION, section
 from tangled_search.nets.network import DeviceName
 from tangled_search.nets.objective import Heads, Objective
 from tangled_search.nets.on_torch.evaluator import NetworkEvaluator
 from tangled_search.nets.on_torch.fitter import TorchFitter
-from tangled_search.nets.on_torch.runtime import choose_device, one_thread
+from tangled_search.nets.on_torch.runtime import choose_device, one_thread, seeded
 
 
 class TorchNetwork(nn.Module):
     """It is in evaluation mode except while `TorchFitter` takes a step."""
 
     def __init__(
-        self, game: Game, make_body: Callable[[], nn.Module], heads: Heads, device: DeviceName, *, symmetric: bool
+        self,
+        game: Game,
+        make_body: Callable[[], nn.Module],
+        heads: Heads,
+        device: DeviceName,
+        *,
+        symmetric: bool,
+        own: str | None = None,
     ) -> None:
+        """`own` names the body's class, if it is a user's."""
         super().__init__()
-        self._game, self._bounded, self._symmetric = game, heads.bounded_value, symmetric
-        self._make_body = make_body
-        self.body = self._new_body()
+        self._game, self._make_body, self._bounded = game, make_body, heads.bounded_value
+        self._symmetric, self._own = symmetric, own
+        with seeded(0):
+            self.body = make_body()
         self.to(choose_device(device)).eval()
-
-    def _new_body(self) -> nn.Module:
-        with torch.random.fork_rng(devices=[]):  # Layers draw on the global generator, which belongs to the caller.
-            return self._make_body()
 
     @property
     def device_name(self) -> str:
@@ -42,15 +48,18 @@ class TorchNetwork(nn.Module):
         return NetworkEvaluator(self._game, self, padded=padded)
 
     def fitter(self, objective: Objective, weight_decay: float) -> TorchFitter:
-        return TorchFitter(self._game, self, objective, weight_decay, symmetric=self._symmetric)
+        draws = bool(self._own or objective.own_loss)
+        return TorchFitter(self._game, self, objective, weight_decay, symmetric=self._symmetric, draws=draws)
 
     def running(self) -> AbstractContextManager[None]:
         return one_thread()
 
     def initialise(self, seed: int) -> None:
-        """Draw the weights from a generator of their own, so that concurrent trainings cannot disturb each other."""
-        body, generator = self._new_body(), torch.Generator().manual_seed(seed)
-        for layer in body.modules():
+        """The weights are drawn on the CPU, so they are the same on any device. A user's module draws its own."""
+        with seeded(seed):
+            body = self._make_body()
+        generator = torch.Generator().manual_seed(seed)
+        for layer in () if self._own else body.modules():
             if isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d):
                 bound = math.sqrt(2 / layer.weight[0].numel())
                 nn.init.uniform_(layer.weight, -bound, bound, generator=generator)
@@ -71,6 +80,7 @@ class TorchNetwork(nn.Module):
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Logits [positions, actions], which has no columns without a policy head, and values [positions]."""
-        outputs = self.body(features)
+        with blaming(f"{self._own}.forward") if self._own else nullcontext():
+            outputs = self.body(features)
         values = outputs[:, 0].contiguous()
         return outputs[:, 1:], values.tanh() if self._bounded else values

@@ -9,6 +9,7 @@ import torch
 from tangled_search.core.errors import InputError
 
 _lock = threading.Lock()
+_drawing = threading.RLock()
 _users = 0
 _callers_threads = 1
 
@@ -22,6 +23,17 @@ def choose_device(name: str) -> torch.device:
     if name == "cuda":
         raise InputError("device=cuda was asked for, but Torch finds no CUDA GPU. Use device=cpu or device=auto.")
     return torch.device("cpu")
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Lend Torch's global generators, which layers draw on, to this thread alone, and then put them back."""
+    gpus = [device] if device is not None and device.type == "cuda" else []
+    with _drawing, torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(seed)
+        if gpus:
+            torch.cuda.manual_seed(seed)
+        yield
 
 
 @contextmanager

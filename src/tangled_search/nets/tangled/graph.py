@@ -11,6 +11,8 @@ _NUMBER_COST = 80
 
 
 class Graph(TorchArchitecture):
+    """Messages along the edges of a Tangled board of any size."""
+
     sizes = (16, 5)
     layers = "tangled_search.nets.tangled.graph_layers:MessagePassing"
     spread_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}

@@ -17,6 +17,8 @@ _EDGES_BY_METHOD = {"descent": 5}  # Its trees give it examples enough to fill l
 
 
 class Patterns(Architecture):
+    """Look-up tables over sets of edges, on kernels, for small Tangled boards with fixed owners."""
+
     training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "all": {"learning_rate": 0.5, "weight_decay": 0.0, "batch_size": 2048, "parallel_games": 512},
         "alphazero": {"budget": 32, "replay": 50_000, "reuse": 4.0, "exploration": 0.7, "noise_weight": 0.4},
@@ -25,7 +27,7 @@ class Patterns(Architecture):
         "reinforce": {"parallel_games": 2048, "learning_rate": 0.8},
     }
     inherited_keys = ("symmetries",)  # Its rows are learned for one image of each position.
-    worth_caching = whole_batches = False
+    worth_caching = whole_batches = takes_own_loss = False
 
     def __init__(self, game: Game, width: int, depth: int, heads: Heads) -> None:
         super().__init__(game, width, depth, heads)

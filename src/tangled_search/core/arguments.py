@@ -1,24 +1,28 @@
-"""Finding a user's class, and making an instance of it from a spec's text."""
+"""The arguments of a user's class or function, from the `options` of a spec."""
 
 import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from tangled_search.core.errors import InputError, unknown
-from tangled_search.core.seeds import fingerprint
 
 
-def arguments_for(kind: type, options: Mapping[str, Any]) -> dict[str, Any]:
-    """`options` as the constructor's arguments. Text takes an argument's annotated type, or else is read as JSON."""
+def arguments_for(
+    kind: Callable[..., Any], options: Mapping[str, Any], supplied: Collection[str] = ()
+) -> dict[str, Any]:
+    """`options` as the constructor's arguments. Text takes an argument's annotated type, or else is read as JSON.
+
+    `supplied` names arguments that the caller gives itself.
+    """
     try:
         signature = inspect.signature(kind, eval_str=True)
     except NameError:
         signature = inspect.signature(kind)
-    parameters = signature.parameters.values()
+    parameters = [each for each in signature.parameters.values() if each.name not in supplied]
     named = {each.name.lower(): each for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)}
     arguments = {}
     for key, value in options.items():
@@ -32,18 +36,6 @@ def arguments_for(kind: type, options: Mapping[str, Any]) -> dict[str, Any]:
         if parameter.default is parameter.empty and parameter.name not in arguments:
             raise InputError(f"{kind.__name__} needs the key options.{key}.")
     return arguments
-
-
-def full_name(kind: type) -> str:
-    return f"{kind.__module__}.{kind.__qualname__}"
-
-
-def source_fingerprint(kind: type) -> str | None:
-    """So that a run folder does not mix the games of a class with those of its edited self."""
-    try:
-        return fingerprint(inspect.getsource(kind))
-    except (OSError, TypeError, SyntaxError):
-        return None
 
 
 def _convert(key: str, value: Any, annotation: Any) -> Any:

@@ -1,0 +1,61 @@
+"""Games that users' own classes and functions make."""
+
+import inspect
+import json
+from contextlib import suppress
+from copy import copy
+from typing import Any
+
+from tangled_search.core.arguments import arguments_for
+from tangled_search.core.errors import InputError
+from tangled_search.core.progress import task
+from tangled_search.core.registry import OWN, class_keys, own_class, own_settings
+from tangled_search.core.specs import Settings, Spec
+from tangled_search.core.storage.cache import cached
+from tangled_search.core.user_code import blaming, code_digest, name_of, require_subclass
+from tangled_search.games.base import Game, Referee
+from tangled_search.games.conformance import check_conformance
+
+_CHECKED_GAMES = 10
+
+
+class OwnGame(Game):
+    """Your own game: a subclass of `tangled_search.Game`, or a function that returns one."""
+
+    settings_class = class_keys(Settings, "a Game or a function that returns one")
+
+    @classmethod
+    def from_spec(cls, spec: Spec) -> Game:
+        maker, rest = own_class(spec)
+        if not inspect.isfunction(maker):
+            require_subclass(maker, Game, "tangled_search.Game, or a function that returns one", "a game")
+        with blaming(maker.__name__, InputError):
+            if getattr(maker, "settings_class", Settings) is Settings:
+                options = spec.settings(cls.settings_class).model_dump(include={"options"})["options"]
+                made = maker(**arguments_for(maker, options))
+            else:
+                own_settings(maker, Settings)
+                made = maker.from_spec(rest)
+        if not isinstance(made, Game):
+            raise InputError(f"{maker.__name__} returned a {type(made).__name__}, not a tangled_search.Game.")
+        game = copy(made)  # A function may hand the same object to every caller.
+        game.label, game.definition = spec.text, None
+        with suppress(TypeError, ValueError):
+            game.definition = json.loads(json.dumps({"name": OWN, "class": name_of(maker), **rest.options}))
+        _check_once(game, maker)
+        return game
+
+
+def _check_once(game: Game, maker: Any) -> None:
+    """Kernels take the rules on trust, and a wrong size could crash them."""
+
+    def check(_: object) -> None:
+        with task(f"Checking {game.label}"):
+            check_conformance(Referee(game), _CHECKED_GAMES, 0)
+
+    with blaming(game.label, InputError):
+        code = code_digest(maker, type(game), type(getattr(game, "rules", game)))
+        if game.definition is None:
+            check(None)
+        else:
+            cached("checks", {"game": game.definition, "code": code}, check)

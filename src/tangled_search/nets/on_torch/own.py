@@ -1,0 +1,95 @@
+"""Users' own Torch modules as networks."""
+
+import inspect
+import json
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, ClassVar
+
+from tangled_search.core.arguments import arguments_for
+from tangled_search.core.errors import InputError
+from tangled_search.core.registry import OWN, own_class
+from tangled_search.core.specs import Spec
+from tangled_search.core.user_code import blaming, require_subclass
+from tangled_search.games.base import Game
+from tangled_search.nets.network import Architecture
+from tangled_search.nets.objective import Heads
+from tangled_search.nets.on_torch.architectures import Mlp, TorchArchitecture
+
+_SIZES = ("width", "depth")
+_TRIED_POSITIONS = 3
+
+
+class OwnNetwork(TorchArchitecture):
+    """Your own Torch module, made as `Name(game, outputs)`, which maps features to a value and then any logits."""
+
+    module: ClassVar[Any]
+    arguments: ClassVar[dict[str, Any]]
+
+    @classmethod
+    def described_by(cls, keys: Mapping[str, Any]) -> type[Architecture]:
+        module, _ = own_class(Spec(OWN, dict(keys), "network=python"))
+        return _kind_for(module, json.dumps(keys.get("options", {}), sort_keys=True))
+
+    @property
+    def own_classes(self) -> list[type]:
+        return [self.module]
+
+    @property
+    def counts(self) -> tuple[int, int, int]:
+        return _measure(type(self), self.game, self.width, self.depth, self.heads)
+
+    def body(self) -> Any:
+        taken, sizes = inspect.signature(self.module).parameters, {}
+        for key, usual in zip(_SIZES, self.sizes, strict=True):
+            if key in taken:
+                sizes[key] = getattr(self, key)
+            elif getattr(self, key) != usual:
+                raise InputError(f"network.{key} cannot apply, because {self.module.__name__} has no such argument.")
+        with blaming(f"{self.module.__name__}(game, outputs)", InputError):
+            return self.module(self.game, self.outputs, **sizes, **self.arguments)
+
+
+@lru_cache(64)
+def _kind_for(module: Any, options: str) -> type[OwnNetwork]:
+    from torch import nn
+
+    require_subclass(module, nn.Module, "torch.nn.Module", "a network")
+    parameters = inspect.signature(module).parameters
+    defaults = [getattr(parameters.get(key), "default", None) for key in _SIZES]
+    members = {
+        "module": module,
+        "arguments": arguments_for(module, json.loads(options), [*list(parameters)[:2], *_SIZES]),
+        "sizes": tuple(own if isinstance(own, int) else usual for own, usual in zip(defaults, Mlp.sizes, strict=True)),
+        "training_defaults": getattr(module, "training_defaults", {}),
+    }
+    return type(module.__name__, (OwnNetwork,), members)
+
+
+@lru_cache(64)
+def _measure(kind: type[OwnNetwork], game: Game, width: int, depth: int, heads: Heads) -> tuple[int, int, int]:
+    """Run it on a few positions, to check its shape and to count its work."""
+    import torch
+    from torch.utils.flop_counter import FlopCounterMode
+
+    from tangled_search.nets.on_torch.runtime import seeded
+
+    architecture, name, numbers = kind(game, width, depth, heads), kind.module.__name__, []
+    features = torch.from_numpy(game.encode(game.starts(_TRIED_POSITIONS)))
+    with seeded(0):
+        body = architecture.body().eval()
+        for layer in body.modules():
+            layer.register_forward_hook(lambda _, __, output: numbers.append(getattr(output, "nbytes", 0) // 4))
+        with blaming(f"{name}.forward", InputError), FlopCounterMode(display=False) as counter:
+            found = body(features)
+    wanted = (_TRIED_POSITIONS, architecture.outputs)
+    if not isinstance(found, torch.Tensor) or (found.shape, found.dtype) != (wanted, torch.float32):
+        what = f"{found.dtype} of shape {tuple(found.shape)}" if torch.is_tensor(found) else f"a {type(found).__name__}"
+        raise InputError(
+            f"For {_TRIED_POSITIONS} positions, {name}.forward returned {what}, where float32 of shape {wanted} should "
+            "be: each position's value, and then a logit for each move if the learner has a policy."
+        )
+    if not found.requires_grad:
+        raise InputError(f"{name} has no parameters that its outputs depend on, so it cannot learn.")
+    parameters = sum(weights.numel() for weights in body.parameters())
+    return parameters, counter.get_total_flops() // 2 // _TRIED_POSITIONS, sum(numbers) // _TRIED_POSITIONS
