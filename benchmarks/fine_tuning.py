@@ -43,7 +43,7 @@ def study(seed):
             (home / "cache").symlink_to(cache)
             os.environ[HOME_VARIABLE] = str(home)
             run = ts.train(
-                {"name": "alphazero", "network": "mlp", "adjudicator": rewards},
+                {"name": "alphazero", "network": "mlp", "adjudicator": rewards, "train": {"lag": 0}},
                 game="moser",
                 games=GAMES,
                 seed=seed,

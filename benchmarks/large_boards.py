@@ -33,7 +33,7 @@ def trained(network, minutes, folder):
     # The training shares this referee's adjudicator, which counts its reads.
     rewards = make_referee(make_game(GAME), AGENT["adjudicator"])
     before = rewards.adjudicator.spent
-    agent = AGENT | {"train": AGENT["train"] | {"network": network}}
+    agent = AGENT | {"train": AGENT["train"] | {"network": network, "lag": 0}}  # One core gains nothing by a lag.
     run = ts.train(agent, game=GAME, seconds=60 * minutes, measures=0, workers=1, out=folder / network)
     print(f"{network}: {run.games:,} games in {run.seconds:,.0f} s, with {run.cpu_seconds:,.0f} s of CPU time")
     boards, reads = (now - then for now, then in zip(rewards.adjudicator.spent, before, strict=True))

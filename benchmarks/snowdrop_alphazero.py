@@ -52,7 +52,7 @@ class Released(GameAgentBase):
             )
 
 
-def main(learner="descent"):
+def main(learner="descent:train.lag=0"):
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder:
         run = ts.train(learner, game="moser", seconds=SECONDS, measures=0, out=folder, workers=1)

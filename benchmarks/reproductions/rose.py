@@ -40,7 +40,7 @@ def rose_agents(board: str, scale: float) -> list[dict[str, Any]]:
     games = make_agent("alphazero:network=mlp", make_referee(make_game(board))).settings.train.games
     for spec in specs:
         if "train" in spec:
-            spec["train"]["games"] = math.ceil(scale * games)
+            spec["train"] |= {"games": math.ceil(scale * games), "lag": 0}
     return specs
 
 
