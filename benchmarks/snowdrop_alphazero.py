@@ -52,10 +52,10 @@ class Released(GameAgentBase):
             )
 
 
-def main(learner="descent:train.lag=0"):
+def main(learner="descent"):
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder:
-        run = ts.train(learner, game="moser", seconds=SECONDS, measures=0, out=folder, workers=1)
+        run = ts.train(f"{learner}:train.lag=0", game="moser", seconds=SECONDS, measures=0, out=folder, workers=1)
         ours = {"name": learner, "model": run.model, "budget": SIMULATIONS, "label": learner}
         result = ts.duel(ours, Released(), game="moser", games=GAMES, workers=1)
     low, high = result.elo_interval
