@@ -5,11 +5,9 @@
 Snowdrop's solver takes about a minute for its one board. Kernels are compiled before anything is timed.
 """
 
-# ruff: noqa: E402 - the thread limits must be set before NumPy loads.
 import os
 
-for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-    os.environ[variable] = "1"
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # Before NumPy loads.
 
 import argparse
 import resource

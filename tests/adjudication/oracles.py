@@ -5,6 +5,7 @@ import itertools
 import json
 from importlib.resources import files
 from pathlib import Path
+from typing import ClassVar
 
 import dimod
 import networkx as nx
@@ -118,8 +119,8 @@ def ground_correlations(board, colouring):
 class GroundStates(dimod.Sampler):
     """Exact: within each connected part, the rows cycle through its ground states. Columns come in reverse order."""
 
-    parameters = {"num_reads": []}  # noqa: RUF012
-    properties = {}  # noqa: RUF012
+    parameters: ClassVar = {"num_reads": []}
+    properties: ClassVar = {}
 
     def __init__(self, fail=lambda job: None):
         self.jobs = []

@@ -55,7 +55,7 @@ def test_an_agent_plays_whole_games_or_says_that_it_cannot_solve_them(name, game
         with pytest.raises(InputError, match=r"Solving .* could need"):
             play_itself("perfect:", game)
     else:
-        assert play_itself(f"{name}:", game).model is None
+        assert play_itself(f"{name}:", game).model_source is None
 
 
 @pytest.mark.parametrize(("game", "network"), [(game, "mlp") for game in GAMES] + [(g, "conv") for g in GRID_GAMES])
@@ -63,7 +63,7 @@ def test_an_agent_plays_whole_games_or_says_that_it_cannot_solve_them(name, game
 def test_a_learner_trains_and_then_plays_whole_games(name, game, network):
     budget = {} if name == "reinforce" else {"train.budget": 4}
     spec = tiny_training(name, TRAINING_GAMES, **{"network.name": network, "network.width": 4}, **budget)
-    model = play_itself(spec, game).model
+    model = play_itself(spec, game).model_source
     assert model.games == TRAINING_GAMES
     assert model.evaluations > 0
 

@@ -66,6 +66,33 @@ class Unreduced(Imitator):
 class Detached(Imitator):
     def loss(self, batch, logits, values): return values.detach().mean()
 
+class SearchesEndings(Imitator):
+    def self_play(self, play): play.search(play.play_out(lambda _, at: play.search(at, 2).moves).endings, 4)
+class Orphan(Imitator):
+    def __init__(self, game, settings): ...
+class Picky(Imitator):
+    def __init__(self): ...
+class TooLarge(Imitator):
+    loss = None
+    def self_play(self, play): return (found := super().self_play(play))._replace(values=found.values + 5)
+class Everywhere(Imitator):
+    loss = None
+    def self_play(self, play): return (found := super().self_play(play))._replace(policies=found.policies + 1)
+class InPlace(Imitator):
+    def loss(self, batch, logits, values): return values.exp().add_(1).log().mean()
+class NoSuper(FlatMonteCarlo):
+    def __init__(self, *arguments): ...
+class Fractions(ts.Agent):
+    def decide(self, states, seeds): return ts.Decisions.of_moves(self.game, np.full(len(states), 0.5))
+
+class Noisy(Linear):
+    def forward(self, features): return super().forward(nn.functional.dropout(features))
+class Auxiliary(Linear):
+    def forward(self, features): return (super().forward(features), 0) if self.training else super().forward(features)
+class Lazy(nn.Sequential):
+    def __init__(self, game, outputs): super().__init__(nn.LazyLinear(outputs))
+class Misspelt(ConnectFour):
+    default_network = "cnov"
 class Narrow(Linear):
     def forward(self, features): return super().forward(features)[:, 0]
 class Pair(Linear):
@@ -106,8 +133,12 @@ class Keys(ts.AgentSettings):
 class OnePly(ts.LearnedAgent):
     learner_class, settings_class = Imitator, Keys
 
+    def prepare(self):
+        super().prepare()
+        self.model = -1 if self.settings.worst else 1
+
     def decide(self, states, seeds):
-        logits = self.evaluator(states).logits * (-1 if self.settings.worst else 1)
+        logits = self.evaluator(states).logits * self.model
         return ts.Decisions.of_moves(self.game, np.where(self.game.legal(states), logits, -np.inf).argmax(axis=1))
 """
 LEARNER = "python:class=mine.Imitator,train.games=24,train.parallel_games=8"
@@ -209,6 +240,7 @@ def test_entry_points_are_listed_and_classes_serve_as_specs():
     listing = ts.catalogue()
     for kind, name in (("agents", "flat"), ("networks", "linear"), ("adjudicators", "ground"), ("games", "four")):
         assert "Installed by another package" in listing[kind][name]["summary"]
+    assert "playouts" in ts.catalogue("flat")["keys"] and "train.budget" in ts.catalogue("imitator")["keys"]
     assert ts.duel(mine.FlatMonteCarlo, "random", game="k3", judge=mine.GroundStates, games=2).judge == "GroundStates"
     spec = {"name": "python", "class": mine.Imitator, "network": mine.Linear, "train": {"games": 8}}
     assert ts.analyze(spec, game=faulty.ConnectFour).agent.settings["train"]["network"]["class"] == "mine.Linear"
@@ -234,16 +266,38 @@ def test_an_edited_learner_trains_again_and_cannot_go_on_with_an_old_run(own_fol
         train(out="run")
 
 
-def test_a_learned_agent_plays_its_learners_network_in_its_own_way():
+def test_an_edited_game_or_helper_needs_a_new_folder(own_folder):
+    four = (ROOT / "agents" / "connect_four.py").read_text()
+    lazy = "def make():\n    from edited_four import ConnectFour\n    return ConnectFour(3, 4)\n"
+    (own_folder / "maker.py").write_text(lazy)
+    (own_folder / "study.toml").write_text(
+        'game = "python:class=maker.make"\nagent = "random"\n[match]\nopponents = ["random"]\ngames = 2\n'
+    )
+    runs = [
+        lambda: ts.duel("random", "random", game="python:class=maker.make", games=2, out="duel"),
+        lambda: ts.experiment("study.toml", out="experiment"),
+    ]
+    (own_folder / "edited_four.py").write_text(four)
+    assert all(run() for run in runs * 2)
+    (own_folder / "edited_four.py").write_text(four.replace("return result, result", "return 0.0, 0.0"))
+    del sys.modules["edited_four"]
+    for run in runs:
+        with pytest.raises(ts.InputError, match="already holds a different run"):
+            run()
+
+
+def test_a_learned_agent_plays_its_learners_network_in_its_own_way(tmp_path):
+    assert ts.train("python:class=faulty.OnePly", games=8, game="k3", measures=1, out=tmp_path).measures
     best, worst = (f"python:class=faulty.OnePly,train.games=2048,worst={flag}" for flag in (False, True))
     result = ts.duel(best, worst, game="diamond", games=200)
     assert result.elo_interval[0] > 100
     assert result.agents[0].settings["weights"] == result.agents[1].settings["weights"]
 
 
-def test_a_network_with_dropout_trains_to_the_same_weights_on_any_number_of_workers(tmp_path):
+@pytest.mark.parametrize("name", ["Dropping", "Lazy"])
+def test_a_network_that_draws_or_is_lazy_trains_alike_on_any_number_of_workers(tmp_path, name):
     runs = [
-        ts.train(f"{NETWORK}faulty.Dropping", game="k3", measures=0, workers=n, out=tmp_path / str(n)) for n in (1, 3)
+        ts.train(f"{NETWORK}faulty.{name}", game="k3", measures=0, workers=n, out=tmp_path / str(n)) for n in (1, 3)
     ]
     assert len({read_model(Path(run.model)).checksum for run in runs}) == 1
 
@@ -278,6 +332,17 @@ def learner_fault(name):
         (learner_fault("Unreduced"), r"Unreduced.loss returned a tensor of shape \(256,\)"),
         (learner_fault("Detached"), "Detached.loss returned no loss that depends on"),
         (agent_fault("mine.Imitator,network=patterns"), "Imitator has a loss of its own"),
+        (learner_fault("SearchesEndings"), "SearchesEndings gave `search` a finished position"),
+        (learner_fault("Orphan"), "Orphan.__init__ does not call super"),
+        (learner_fault("Picky"), "Picky failed with TypeError"),
+        (learner_fault("TooLarge"), r"TooLarge.self_play returned a value outside \[-1, 1\]"),
+        (learner_fault("Everywhere"), "Everywhere.self_play returned a policy .* at an illegal move"),
+        (learner_fault("InPlace"), "A gradient step with InPlace.loss failed with RuntimeError"),
+        (agent_fault("faulty.NoSuper"), "NoSuper failed with AttributeError"),
+        (agent_fault("faulty.Fractions"), "Fractions, in decide, failed with TypeError"),
+        ({"first": f"{NETWORK}faulty.Noisy"}, "Noisy.forward draws random numbers even in evaluation mode"),
+        ({"first": f"{NETWORK}faulty.Auxiliary"}, "Auxiliary.forward returned a tuple"),
+        ({"first": "descent", "game": "python:class=faulty.Misspelt"}, "default_network of .*Misspelt.*'cnov'"),
         ({"first": "descent:network=python"}, "needs the key 'class'"),
         ({"first": "descent:network=mlp,network.class=mine.Linear"}, "for network=python"),
         ({"first": "descent:network=mpl"}, "Unknown network 'mpl'"),

@@ -21,15 +21,15 @@ def prepared(spec, game="diamond"):
 
 def test_a_model_is_cached_by_its_training_alone(empty_home, caplog):
     first = prepared(tiny_training("descent"))
-    assert (first.model.origin, first.model.games) == ("trained", 32)
-    assert prepared(tiny_training("descent", budget=7, move="best", label="x")).model.origin == "cache"
+    assert (first.model_source.origin, first.model_source.games) == ("trained", 32)
+    assert prepared(tiny_training("descent", budget=7, move="best", label="x")).model_source.origin == "cache"
     for change in ({"train.seed": 1}, {"adjudicator": "sa-exact"}, {"heuristic": "score"}):
-        assert prepared(tiny_training("descent", **change)).model.origin == "trained"
-    assert prepared(tiny_training("descent"), "diamond:epsilon=0.1").model.origin == "trained"
+        assert prepared(tiny_training("descent", **change)).model_source.origin == "trained"
+    assert prepared(tiny_training("descent"), "diamond:epsilon=0.1").model_source.origin == "trained"
 
-    Path(first.model.path).write_bytes(b"damaged")
+    Path(first.model_source.path).write_bytes(b"damaged")
     again = prepared(tiny_training("descent"))
-    assert (again.model.origin, again.identity) == ("trained", first.identity)
+    assert (again.model_source.origin, again.identity) == ("trained", first.identity)
     assert "damaged" in caplog.text
 
 
@@ -45,7 +45,7 @@ def test_training_leaves_the_callers_torch_as_it_was():
 def test_a_model_of_format_1_gives_its_stored_outputs(sample):
     agent = prepared(f"alphazero:model={SAMPLES / sample}", "k3")
     logits, values = agent.evaluator(agent.game.parse_state("200")[None])
-    assert agent.model.origin == "file"
+    assert agent.model_source.origin == "file"
     assert [*values, *logits[0, -2:]] == pytest.approx(np.loadtxt(SAMPLES / f"{sample}-outputs.txt"), abs=1e-5)
 
 
@@ -99,5 +99,5 @@ def test_a_gpu_that_is_not_there_is_not_silently_replaced():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 def test_training_and_play_use_a_gpu_where_there_is_one(empty_home):
     agent = prepared(tiny_training("alphazero", network="mlp"))
-    assert agent.model.device == "cuda"
+    assert agent.model_source.device == "cuda"
     assert agent.decide(agent.game.starts(3), np.zeros(3, np.uint64)).evaluations.tolist() == [200] * 3

@@ -25,6 +25,23 @@ from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import read_model
 
 ROOT = Path(__file__).parents[2]
+NAMESAKES = """
+import numpy as np
+import tangled_search as ts
+
+class Keys(ts.AgentSettings):
+    model: str = ""
+    schedule: str = ""
+
+class Search(ts.Agent):
+    name, settings_class = "flat", Keys
+    def decide(self, states, seeds): return ts.Decisions.of_moves(self.game, self.game.random_moves(states, seeds))
+
+class Judge(ts.Adjudicator):
+    settings_class = Keys
+    def adjudicate(self, colourings, owners):
+        return ts.Adjudication(colourings[:, 0] - 2.0, np.zeros(len(owners)), np.zeros((len(owners), 3, 3)))
+"""
 SPREAD = {"train.parallel_games": 8, "train.blocks": 2}
 AGENTS = ["mcts:budget=5", "random", "mcts:budget=20"]
 
@@ -145,6 +162,15 @@ def test_a_class_that_workers_cannot_import_stays_with_the_client(cluster, own_f
     result = ts.duel("python:class=clients_own.Greedy", "random", game="k3", games=2, cluster=cluster.address)
     assert result.games == 2
     assert "because a worker cannot import clients_own.Greedy" in caplog.text
+
+
+def test_a_users_names_and_keys_reach_the_workers_as_they_are(cluster, own_folder, caplog):
+    for folder in (own_folder, cluster.root / "first", cluster.root / "second"):
+        (folder / "namesakes.py").write_text(NAMESAKES)
+    options = {"game": "k3", "games": 4, "judge": "python:class=namesakes.Judge,schedule=cosine"}
+    agents = "python:class=namesakes.Search,model=abc", "mcts:budget=3"
+    assert ts.duel(*agents, cluster=cluster.address, **options).by_seat == ts.duel(*agents, **options).by_seat
+    assert "on this machine" not in caplog.text
 
 
 def test_workers_that_share_the_clients_cache_and_classes_train_and_play_and_one_may_die(

@@ -137,3 +137,10 @@ def test_warnings_that_differ_only_in_their_counts_become_the_worst_of_them():
         "Other.",
         f"{context.warnings[1]} That is the worst of 3 such measurements.",
     ]
+
+
+def test_a_scaled_training_has_the_defaults_of_its_own_count_of_games(tmp_path):
+    text = 'game = "k3"\nagent = "exit:train.games=4000,train.parallel_games=8"\ntrain_scale = 0.01\n[audit]\n'
+    (tmp_path / "study.toml").write_text(text)
+    trainings = [agent.settings.train for agent in Plan(StudyFile(tmp_path / "study.toml"), 1).agents]
+    assert [(each.games, each.lag, each.seed) for each in trainings] == [(40, 1, seed) for seed in range(3)]

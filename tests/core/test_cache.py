@@ -14,6 +14,7 @@ from hypothesis import given, strategies as st
 import tangled_search
 from tangled_search.core.storage.cache import cached
 from tangled_search.core.storage.files import HOME_VARIABLE
+from tangled_search.core.user_code import code_digest, import_class
 from tangled_search.core.workers import run_blocks, stop_if_cancelled
 from tangled_search.games.base import position_streams
 
@@ -152,3 +153,16 @@ def test_a_model_is_trained_again_when_the_code_of_training_changes(tmp_path, ma
     assert origin() == "trained"
     assert origin("cli/main.py", "Print the version.", "Print it.") == "cache"
     assert origin("learning/training.py", "_FINAL_RATE_SHARE = 0.02", "_FINAL_RATE_SHARE = 0.5") == "trained"
+
+
+def test_a_digest_covers_a_module_that_a_function_imports_whether_or_not_it_has_run(own_folder):
+    (own_folder / "outer.py").write_text("def later():\n    import inner\n")
+    (own_folder / "inner.py").write_text("SCALE = 1\n")
+    later = import_class("outer.later")
+    before = code_digest(later)
+    later()
+    assert code_digest(later) == before
+    del sys.modules["inner"]
+    (own_folder / "inner.py").write_text("SCALE = -1\n")
+    later()
+    assert code_digest(later) != before

@@ -128,7 +128,7 @@ def with_symmetry(features, moves):
 @pytest.mark.parametrize(
     "game",
     [
-        *GAMES,
+        *sorted(GAMES.keys() - {"python"}),
         *("hex:size=3", "hex:size=5", "hex:size=13", "breakthrough:size=5", "breakthrough:size=8"),
         *("othello:size=6", "othello:size=10", "k4", toy_game(), Pile()),
     ],

@@ -102,7 +102,7 @@ def test_the_default_lag_grows_with_the_rounds_and_spare_workers_are_pointed_out
 
     assert [lag("exit", 8), lag("exit", 400), lag("exit", 10**6), lag("reinforce", 10**6)] == [1, 2, 3, 1]
     ts.train(tiny_training("exit", 8), game="k3", measures=0, workers=3, out=tmp_path)
-    assert "can keep 2 workers busy" in caplog.text
+    assert "Only 2 of the workers can be busy" in caplog.text
 
 
 @pytest.mark.parametrize("damaged", [False, True])
@@ -124,7 +124,7 @@ def test_a_training_on_first_use_is_taken_up_from_its_checkpoint(empty_home, mon
         next(empty_home.rglob(driver.CHECKPOINT_FILE)).write_bytes(b"half")
     (agent := agent_for("alphazero")).prepare()
     assert rounds[4:] == list(range(0 if damaged else 24, 60, 8))
-    assert (agent.identity["weights"], agent.model.origin) == (unbroken, "trained")
+    assert (agent.identity["weights"], agent.model_source.origin) == (unbroken, "trained")
     assert ("starts again" in caplog.text) == damaged
     assert not list(empty_home.rglob(driver.CHECKPOINT_FILE))
 
@@ -132,7 +132,7 @@ def test_a_training_on_first_use_is_taken_up_from_its_checkpoint(empty_home, mon
 def test_a_run_is_not_taken_up_with_another_lag(tmp_path):
     options = {"game": "k3", "measures": 0, "out": tmp_path}
     ts.train(tiny_training("exit", 8), **options)
-    with pytest.raises(ts.InputError, match=r"its train\.lag is 1"):
+    with pytest.raises(ts.InputError, match=r"its train\.lag is 1, not 0"):
         ts.train(tiny_training("exit", 8, **{"train.lag": 0}), **options)
 
 

@@ -88,7 +88,7 @@ class Agent(ABC, Generic[SettingsT]):
         return {} if kind is None else {"class": full_name(kind), "source": code_digest(kind)}
 
     @property
-    def model(self) -> "ModelSource | None":
+    def model_source(self) -> "ModelSource | None":
         """Where its network came from, once it is prepared."""
         return None
 

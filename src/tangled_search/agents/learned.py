@@ -14,7 +14,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Spec
 from tangled_search.core.storage.files import user_path
-from tangled_search.core.user_code import code_digest, full_name, is_own
+from tangled_search.core.user_code import blaming, code_digest, full_name, is_own
 from tangled_search.core.version import FIRST_VERSION
 from tangled_search.games.base import Referee
 from tangled_search.learning.blocks import Rewards
@@ -59,6 +59,8 @@ SettingsT = TypeVar("SettingsT", bound=LearnedSettings)
 
 
 class LearnedAgent(SearchingAgent[SettingsT]):
+    """An agent that plays with the network that its `learner_class` trains."""
+
     learner_class: ClassVar[type[Learner[Any]]]
     evaluator: Evaluator  # Set by `prepare`, like the next.
     _network: Network
@@ -72,7 +74,7 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         self._source: ModelSource | None = None
         self._model: Model | None = None
         self._ready = self.trained_now = False
-        self._asked = settings.train
+        self._asked = settings.train  # Before any default is filled in.
         self._preparing = threading.Lock()
         if settings.model is not None:
             self._model = Model.load(user_path(settings.model), self.method, self.game)
@@ -86,6 +88,7 @@ class LearnedAgent(SearchingAgent[SettingsT]):
                 f"unlike {self.settings.train.network.name}. Leave out network=, or choose another."
             )
         self._architecture.require_device(settings.device)  # Now, rather than after the other agents' trainings.
+        self.learner()  # For the same reason.
 
     @property
     def method(self) -> str:
@@ -105,7 +108,11 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         return standard_search(self.referee, self.evaluator, with_policy=self.settings.train.heads.policy)
 
     def learner(self) -> Learner[Any]:
-        return self.learner_class(self.game, self.settings.train)
+        with blaming(name := self.learner_class.__name__, InputError):
+            learner = self.learner_class(self.game, self.settings.train)
+        if not {"game", "settings"} <= vars(learner).keys():
+            raise InputError(f"{name}.__init__ does not call super().__init__(game, settings).")
+        return learner
 
     def training(self) -> Training:
         return Training(self.method, self.learner(), self.rewards, self.settings.device)
@@ -120,6 +127,7 @@ class LearnedAgent(SearchingAgent[SettingsT]):
             "adjudicator": self.rewards.identity,
             "train": self.settings.train.stored(),
             **self._training_code,
+            **self.game.own_code,
         }
 
     def adopt(self, network: Network) -> None:
@@ -130,7 +138,7 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         self._ready = True
 
     @property
-    def model(self) -> ModelSource | None:
+    def model_source(self) -> ModelSource | None:
         return self._source
 
     @property
@@ -186,6 +194,11 @@ class LearnedAgent(SearchingAgent[SettingsT]):
     def set_training(self, training: TrainSettings) -> None:
         self.settings = self.settings.model_copy(update={"train": training})
 
+    def change_training(self, **keys: Any) -> None:
+        """As if its spec had these keys, on which the defaults of others may depend."""
+        self._asked = self._asked.model_copy(update=keys)
+        self.set_training(self._with_defaults(spread=True))
+
     def keep_defaults_of(self, version: str) -> None:
         if version == FIRST_VERSION and self.settings.model is None:
             then = self._with_defaults(spread=False)
@@ -198,9 +211,8 @@ class LearnedAgent(SearchingAgent[SettingsT]):
     def _stored_training(self, model: Model) -> TrainSettings:
         """The settings that made `model`. A spec may repeat them, but cannot change them after the fact."""
         asked = self.settings.train
-        stored = Spec(self.name, UNSPREAD | model.card.settings, f"the model {self.settings.model}").settings(
-            type(asked)
-        )
+        recorded = Spec(self.name, UNSPREAD | model.card.settings, f"the model {self.settings.model}")
+        stored = recorded.settings(type(asked))
         stored.network.require_consent(asked.network, f"The model {self.settings.model}")
         for key in sorted(asked.model_fields_set):
             wanted, found = getattr(asked, key), getattr(stored, key)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
 from typing import Any, TypeAlias
@@ -14,6 +13,7 @@ from tangled_search.agents.own.python import class_of
 from tangled_search.agents.own.snowdrop import SnowdropAgentLike
 from tangled_search.core.errors import InputError
 from tangled_search.core.registry import OWN, Registry, own_class
+from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Spec, SpecLike, format_spec
 from tangled_search.core.user_code import blaming, full_name
 from tangled_search.games.base import Referee
@@ -51,8 +51,12 @@ def parse_agent(spec: AgentLike) -> Spec:
 def make_agent(spec: AgentLike, judge: Referee) -> Agent[Any]:
     """The agent for a spec such as `mcts:budget=100`, to play the game that `judge` decides."""
     agent, settings, parsed = find_agent(parse_agent(spec))
-    with blaming(agent.__name__, InputError) if parsed.name == OWN else nullcontext():
+    if parsed.name != OWN:
         return agent(parsed.settings(settings), judge, parsed.text)
+    with blaming(agent.__name__, InputError):
+        made = agent(parsed.settings(settings), judge, parsed.text)
+        fingerprint(made.identity)  # Now, rather than when the first record is written.
+    return made
 
 
 def find_agent(spec: Spec) -> tuple[type[Agent[Any]], type[AgentSettings], Spec]:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, Literal, cast, get_args, get_origin
 
 from tangled_search.adjudication.registry import ADJUDICATORS, default_judge
-from tangled_search.agents.registry import AGENTS
+from tangled_search.agents.registry import AGENTS, find_agent
 from tangled_search.core.errors import unknown
-from tangled_search.core.registry import OWN, Registry
+from tangled_search.core.registry import OWN, Registry, own_class
 from tangled_search.core.specs import Settings, nested_settings
 from tangled_search.core.storage.files import cache_folder, data_folder
 from tangled_search.core.version import VERSION
@@ -26,7 +26,14 @@ def catalogue(name: str | None = None) -> dict[str, Any]:
     entries = listing["networks"] | listing["games"] | listing["adjudicators"] | listing["agents"]
     if name.lower() not in entries:
         raise unknown("name", name, entries)
-    return {"version": VERSION, "name": name.lower(), **entries[name.lower()]}
+    entry = {"version": VERSION, "name": name.lower(), **entries[name.lower()]}
+    registries: list[Registry[Any]] = [GAMES, ADJUDICATORS, AGENTS]
+    for registry in registries:
+        if name.lower() in registry.installed():
+            kind, _ = own_class(spec := registry.parse(name))
+            settings = find_agent(spec)[1] if registry is AGENTS else getattr(kind, "settings_class", Settings)
+            entry["keys"] = {key: about for key, about in _keys(settings).items() if key != "class"} or entry["keys"]
+    return entry
 
 
 def _listing() -> dict[str, Any]:
@@ -56,7 +63,7 @@ def _listing() -> dict[str, Any]:
 
 
 def _entries(registry: Registry[Any], settings: type[Settings] | None = None) -> dict[str, Any]:
-    """Another package's classes are not imported, so they show the keys that any such class has."""
+    """Another package's classes are imported only when one is asked for, so here they show the keys that all have."""
     entries = {
         name: {
             "summary": (inspect.getdoc(kind) or "").partition("\n")[0],

@@ -62,7 +62,7 @@ class AgentInfo:
             spec=agent.spec,
             adjudicator=agent.referee.label,
             settings=agent.identity,
-            model=agent.model,
+            model=agent.model_source,
             adjudicator_usage=agent.referee.usage,
         )
 

@@ -8,6 +8,7 @@ import threading
 import webbrowser
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from importlib import import_module
 from importlib.util import find_spec
 
 from tangled_search.arena.exact.mistakes import RESULT_NAMES
@@ -27,7 +28,7 @@ def converse(session: Session) -> None:
     _prepare(session)
     if sys.stdin.isatty():
         with suppress(ImportError):
-            import readline  # noqa: F401 - Importing it gives `input` its line editing.
+            import_module("readline")  # Importing it gives `input` its line editing.
     seats = session.game.seats
     changes: dict[str, Callable[[], None]] = {
         "undo": session.undo,

@@ -57,7 +57,9 @@ def modules_digest(roots: Iterable[str], *, with_package: bool = True) -> str:
         if module in digests or file is None or (package == PACKAGE and not with_package):
             continue
         if package in packages or not _is_library(module, file):
-            digests[module], imports = _parse(_source(file), sys.modules[module].__package__)
+            parent = module if Path(file).stem == "__init__" else module.rpartition(".")[0]
+            # This package imports inside functions only what its kernels never call.
+            digests[module], imports = _parse(_source(file), parent, nested=package != PACKAGE)
             waiting += imports
     return hashlib.sha256(str(sorted(digests.items())).encode()).hexdigest()[:32]
 
@@ -80,8 +82,18 @@ def _note(module: str, file: Any) -> None:
 
 
 def _file_of(module: str) -> str | None:
-    file = getattr(sys.modules.get(module), "__file__", None)
+    """A module that a function imports may not be loaded yet, and must count all the same."""
+    file = getattr(sys.modules[module], "__file__", None) if module in sys.modules else _find(module)
     return file if file in _sources or (file and file.endswith(".py") and Path(file).is_file()) else None
+
+
+def _find(module: str) -> str | None:
+    spec, path = None, None
+    for part in module.split("."):
+        if (spec := PathFinder.find_spec(part, path)) is None:
+            return None
+        path = list(spec.submodule_search_locations or ())
+    return None if spec is None else spec.origin
 
 
 def _source(file: str) -> bytes:
@@ -89,13 +101,15 @@ def _source(file: str) -> bytes:
 
 
 @cache
-def _parse(source: bytes, package: str | None) -> tuple[str, list[str]]:
-    """The hash of a module's source, and the names that its top-level imports could refer to."""
+def _parse(source: bytes, package: str, *, nested: bool) -> tuple[str, list[str]]:
+    """The hash of a module's source, and the names that its imports could refer to."""
     imports: list[str] = []
-    for node in ast.parse(source).body:
+    tree = ast.parse(source)
+    for node in ast.walk(tree) if nested else tree.body:
         if isinstance(node, ast.Import):
             imports += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            imports += [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
+            with suppress(ImportError):  # A relative import that the module itself expects to fail.
+                parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                imports += [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
     return hashlib.sha256(source).hexdigest(), imports

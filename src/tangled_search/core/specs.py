@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
@@ -111,7 +112,9 @@ def nested_settings(model: type[Settings], key: str) -> type[Settings] | None:
 
 
 def _is_file(text: str) -> bool:
-    return os.path.isfile(user_path(text))  # noqa: PTH113 - Path.is_file raises on an overlong name.
+    with suppress(OSError):  # Such as for an overlong name.
+        return user_path(text).is_file()
+    return False
 
 
 def _split(text: str, names: Collection[str]) -> tuple[str, str]:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -75,6 +76,7 @@ class Game(ABC):
     solver = "exhaustive"  # Its name among the exact solvers.
     default_network = "mlp"
     definition: dict[str, Any] | None = None  # JSON values that make it again, with no file that it came from.
+    own_code: Mapping[str, str] = MappingProxyType({})  # A hash of a user's class and options, for a run's identity.
 
     @classmethod
     def from_spec(cls, spec: Spec) -> "Game":

@@ -4,12 +4,12 @@ import inspect
 import json
 from contextlib import suppress
 from copy import copy
-from typing import Any
 
 from tangled_search.core.arguments import arguments_for
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.registry import OWN, class_keys, own_class, own_settings
+from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Settings, Spec
 from tangled_search.core.storage.cache import cached
 from tangled_search.core.user_code import blaming, code_digest, name_of, require_subclass
@@ -42,20 +42,21 @@ class OwnGame(Game):
         game.label, game.definition = spec.text, None
         with suppress(TypeError, ValueError):
             game.definition = json.loads(json.dumps({"name": OWN, "class": name_of(maker), **rest.options}))
-        _check_once(game, maker)
+        with blaming(game.label, InputError):
+            code = code_digest(maker, type(game), type(getattr(game, "rules", game)))
+            game.own_code = {"game_source": fingerprint([code, game.definition])}
+            _check_once(game)
         return game
 
 
-def _check_once(game: Game, maker: Any) -> None:
+def _check_once(game: Game) -> None:
     """Kernels take the rules on trust, and a wrong size could crash them."""
 
     def check(_: object) -> None:
         with task(f"Checking {game.label}"):
             check_conformance(Referee(game), _CHECKED_GAMES, 0)
 
-    with blaming(game.label, InputError):
-        code = code_digest(maker, type(game), type(getattr(game, "rules", game)))
-        if game.definition is None:
-            check(None)
-        else:
-            cached("checks", {"game": game.definition, "code": code}, check)
+    if game.definition is None:
+        check(None)
+    else:
+        cached("checks", dict(game.own_code), check)

@@ -16,6 +16,8 @@ from tangled_search.learning.self_play import CURRENT, SelfPlay
 from tangled_search.nets.network import DeviceName, Network, Weights
 from tangled_search.nets.objective import Examples
 
+_ROUNDING = 1e-5
+
 
 class Rewards(NamedTuple):
     """The referees of self-play."""
@@ -100,7 +102,13 @@ class BlockPlayer:
             require_shape(who, what, found.policies, (count, game.action_count))
         if not (np.isfinite(found.values).all() and np.isfinite(found.policies).all()):
             raise TangledSearchError(f"{who} returned a value or a policy that is not finite.")
-        return Examples(np.array(found.states, np.uint64, order="C"), found.values, found.policies)
+        states, heads = np.array(found.states, np.uint64, order="C"), self._learner.settings.heads
+        if self._learner.loss is None:  # A loss of its own may give the targets any meaning.
+            if heads.bounded_value and np.abs(found.values).max() > 1 + _ROUNDING:
+                raise TangledSearchError(f"{who} returned a value outside [-1, 1], which the network cannot reach.")
+            if heads.policy and ((found.policies < 0) | ((found.policies > 0) & ~game.legal(states))).any():
+                raise TangledSearchError(f"{who} returned a policy that is negative, or not 0 at an illegal move.")
+        return Examples(states, found.values, found.policies)
 
     def _network(self, name: str, weights: Weights) -> Network:
         own: dict[str, tuple[Network, Weights | None]] = vars(self._thread)

@@ -7,9 +7,10 @@ from typing import Any
 
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
-from tangled_search.core.sources import folders_digest, modules_digest
+from tangled_search.core.sources import folders_digest
 from tangled_search.core.storage.cache import cached, entry_folder, is_cached
 from tangled_search.core.storage.files import write_atomically
+from tangled_search.core.user_code import code_digest, is_own
 from tangled_search.games.base import Game
 from tangled_search.learning.driver import CHECKPOINT_FILE, Driver, read_log
 from tangled_search.learning.training import Training
@@ -23,7 +24,7 @@ class CachedModel:
     """Its key holds the code of the training, so a model that other code trained is never taken for it."""
 
     def __init__(self, identity: dict[str, Any], game: Game) -> None:
-        own_rules = modules_digest({type(game).__module__, type(game.rules).__module__}, with_package=False)
+        own_rules = code_digest(*filter(is_own, (type(game), type(game.rules))))
         self._key = identity | {"code": [folders_digest(*_TRAINING_FOLDERS), own_rules]}
         self._game = game
         self.path = entry_folder("models", self._key) / MODEL_FILE

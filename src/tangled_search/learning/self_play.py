@@ -55,11 +55,13 @@ class SelfPlay:
 
     def evaluate(self, states: Array, network: str = CURRENT) -> Evaluation:
         """A network's logits and values for unfinished positions."""
+        self._require_unfinished(states, "evaluate")
         self.leaves += len(states)
         return self.networks[network](states)
 
     def values(self, states: Array) -> Array:
         """float64 [positions], the first player's: the referee's result where a game is over, or else the network's."""
+        stop_if_cancelled()
         over, values = self.referee.game.is_over(states), np.empty(len(states))
         if over.any():
             values[over] = self.referee.outcomes(states[over]).results
@@ -70,6 +72,7 @@ class SelfPlay:
 
     def search(self, states: Array, budget: int, search: TreeSearch | None = None) -> Decisions:
         """By default PUCT, or unbounded minimax if the network has no policy."""
+        self._require_unfinished(states, "search")
         search = search or standard_search(self.referee, self.evaluator(), with_policy=self.with_policy)
         decisions = search.decide(states, draw_seeds(self.rng, len(states)), Limit(budget))
         self.leaves += int(decisions.evaluations.sum())
@@ -98,6 +101,11 @@ class SelfPlay:
     def results(self, plies: Plies) -> Array:
         """float64 [games]: the first player's."""
         return self.referee.outcomes(plies.endings).results
+
+    def _require_unfinished(self, states: Array, method: str) -> None:
+        stop_if_cancelled()
+        if self.own is not None and self.referee.game.is_over(states).any():
+            raise TangledSearchError(f"{self.own} gave `{method}` a finished position. Only `values` takes those.")
 
     def _require_legal(self, positions: Array, moves: Any) -> None:
         require_shape(f"In self-play, the `choose` of {self.own}", "moves", moves, (len(positions),), "iu")

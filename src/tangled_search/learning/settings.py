@@ -74,16 +74,25 @@ class TrainSettings(Settings):
     def for_game(self, game: Game, *, spread: bool = True, own_loss: bool = False) -> Self:
         """With the defaults that depend on the game filled in. Unless `spread`, they are those of version 0.1.0."""
         network = self.network.for_game(game, self.method, own_loss=own_loss)
-        defaults = network.on(game, self.heads).defaults_for(self.method, spread=spread)
-        defaults |= {} if spread else UNSPREAD
+        defaults = network.on(game, self.heads).defaults_for(self.method)
         open_keys = type(self).model_fields.keys() - self.model_fields_set
-        update = {key: value for key, value in defaults.items() if key in open_keys}
-        filled = self.model_copy(update=update | {"network": network})
-        if (games := self.games) is None:
-            effort = filled.effort(game)
-            games = effort.games(filled.leaves_per_game(effort), filled.examples_per_game(effort) * filled.reuse)
+
+        def filled_with(settings: Self, keys: dict[str, Any]) -> Self:
+            return settings.model_copy(update={key: value for key, value in keys.items() if key in open_keys})
+
+        filled = filled_with(self, defaults).model_copy(update={"network": network})
+        effort = filled.effort(game)
+        usual = effort.games(filled.leaves_per_game(effort), filled.examples_per_game(effort) * filled.reuse)
+        filled = filled.model_copy(update={"games": (games := usual if self.games is None else self.games)})
+        if not spread:
+            return filled_with(filled, UNSPREAD)
+        filled = filled_with(filled, {"parallel_games": filled.round_games(usual)})
         lag = min(max(games // filled.parallel_games // _ROUNDS_PER_LAG, 1), self.most_default_lag)
-        return filled.model_copy(update={"games": games} | ({} if "lag" in filled.model_fields_set else {"lag": lag}))
+        return filled_with(filled, {"lag": lag})
+
+    def round_games(self, usual_games: int) -> int:
+        """The default `parallel_games`, where the default training has so many games."""
+        return self.parallel_games
 
     def architecture(self, game: Game) -> Architecture:
         return self.network.on(game, self.heads)

@@ -53,8 +53,6 @@ class Architecture(ABC):
 
     # The training keys whose defaults it changes, by the method's name. Those under "all" hold for every method.
     training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    # The same for the keys that let a training use several cores, which a run begun by version 0.1.0 does without.
-    spread_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     inherited_keys: ClassVar[tuple[str, ...]] = ()  # Training keys that fine-tuning cannot change.
     takes_own_loss = True  # Whether a learner may state its loss in Torch.
     worth_caching = True  # Whether an estimate costs much more than a look-up would.
@@ -76,11 +74,8 @@ class Architecture(ABC):
         return cls
 
     @classmethod
-    def defaults_for(cls, method: str, *, spread: bool = True) -> dict[str, Any]:
-        tables = (cls.training_defaults, cls.spread_defaults) if spread else (cls.training_defaults,)
-        return {
-            key: value for table in tables for name in ("all", method) for key, value in table.get(name, {}).items()
-        }
+    def defaults_for(cls, method: str) -> dict[str, Any]:
+        return {**cls.training_defaults.get("all", {}), **cls.training_defaults.get(method, {})}
 
     @classmethod
     @abstractmethod

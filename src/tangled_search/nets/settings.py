@@ -6,7 +6,7 @@ from pydantic import Field, model_serializer, model_validator
 
 from tangled_search.core.errors import InputError
 from tangled_search.core.registry import OWN, Registry, class_keys
-from tangled_search.core.specs import Settings
+from tangled_search.core.specs import Settings, Spec
 from tangled_search.core.user_code import name_of
 from tangled_search.games.base import Game
 from tangled_search.nets.network import Architecture
@@ -72,7 +72,8 @@ class NetworkSettings(_OwnKeys):
         """With `auto` resolved, and the sizes that were not given set to that network's defaults."""
         named = self
         if self.name == AUTO:
-            named = NetworkSettings.model_validate(self.given() | {"name": game.default_network})
+            keys = self.given() | {"name": game.default_network}
+            named = Spec(AUTO, keys, f"the default_network of {game.label}").settings(NetworkSettings)
             if own_loss and not named.kind().takes_own_loss:
                 named = named.model_copy(update={"name": _FOR_ANY_LOSS})
         width, depth = named.kind().default_sizes(game, method)

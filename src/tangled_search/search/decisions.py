@@ -40,7 +40,8 @@ class Decisions(NamedTuple):
     def of_moves(game: Game, moves: Array) -> "Decisions":
         """Moves that come with no evidence."""
         decisions = Decisions.blank(game, len(moves))
-        decisions.moves[:] = decisions.lines[:, 0] = moves
+        np.copyto(decisions.moves, moves)  # Which, unlike assignment, refuses fractions.
+        decisions.lines[:, 0] = moves
         return decisions
 
     @staticmethod

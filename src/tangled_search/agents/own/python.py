@@ -125,7 +125,10 @@ class PythonAgent(Agent[Any]):
 
 
 def _source_fingerprint(kind: type) -> str | None:
-    """So that a run folder does not mix the games of a class with those of its edited self."""
+    """So that a run folder does not mix the games of a class with those of its edited self.
+
+    It covers the class alone, unlike `code_digest`, because stored folders hold this value.
+    """
     try:
         return fingerprint(inspect.getsource(kind))
     except (OSError, TypeError, SyntaxError):

@@ -25,7 +25,7 @@ from tangled_search.games.registry import rebuild_game
 from tangled_search.learning.blocks import BlockPlayer
 from tangled_search.nets.model_file import MODEL_FILE
 
-_FILE_KEYS = ("path", "schedule")  # Of adjudicators' specs.
+_FILE_KEYS = ("path", "schedule")  # Of the built-in adjudicators' specs.
 _FILE = "shipped file"
 _TABLE_FILES = ("scores.npy", "errors.npy", "table.json")
 _KEPT = 32
@@ -51,8 +51,8 @@ class RecipeWriter:
     def player(self, agent: Agent[Any]) -> Recipe:
         """A prepared agent, whose network travels with it."""
         spec = _own_keys(agent)
-        if agent.model is not None:
-            path = user_path(agent.model.path)
+        if agent.model_source is not None:
+            path = user_path(agent.model_source.path)
             spec["model"] = self._file(path / MODEL_FILE if path.is_dir() else path)
         return self._finish(agent.referee, {"agent": spec, "label": agent.label, "identity": agent.identity})
 
@@ -93,7 +93,7 @@ class RecipeWriter:
         for key, value in spec.items():
             if isinstance(value, Mapping):
                 shipped[key] = self._with_files(value)
-            elif key in _FILE_KEYS and value is not None:
+            elif key in _FILE_KEYS and value is not None and spec.get("name") != OWN:
                 path = user_path(value)
                 imported = not path.is_file() and TABLE_NAME.fullmatch(str(value))
                 shipped[key] = self._file(imported_path(str(value)) if imported else path)
@@ -105,15 +105,11 @@ class RecipeWriter:
 
 
 def _own_keys(agent: Agent[Any]) -> dict[str, Any]:
-    left_out: Any = {
-        "adjudicator": True,
-        "label": True,
-        "model": True,
-        "class": True,
-        "train": {"adjudicator", "late_adjudicator"},
-    }
-    own = {} if agent.own_class is None else {"class": name_of(agent.own_class)}
-    return {"name": agent.name, **own, **agent.settings.model_dump(mode="json", exclude_unset=True, exclude=left_out)}
+    left_out: dict[str, Any] = {"adjudicator": True, "label": True, "class": True}
+    if isinstance(agent, LearnedAgent):
+        left_out |= {"model": True, "train": {"adjudicator", "late_adjudicator"}}
+    named = {"name": agent.name} if agent.own_class is None else {"name": OWN, "class": name_of(agent.own_class)}
+    return named | agent.settings.model_dump(mode="json", exclude_unset=True, exclude=left_out)
 
 
 def _as_text(value: Any) -> str:

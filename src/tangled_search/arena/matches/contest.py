@@ -148,6 +148,7 @@ def cpu_seconds_of(played: Sequence[PlayedBlock], agent_count: int) -> list[floa
 def _identity(match: Match, agent_count: int) -> dict[str, Any]:
     return {
         "game": match.judge.game.identity,
+        **match.judge.game.own_code,
         "judge": match.judge.identity,
         "seed": match.seed,
         "opening_plies": match.opening_plies,

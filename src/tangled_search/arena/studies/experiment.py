@@ -243,7 +243,9 @@ def _cell(
 
 
 def _training_summary(agents: list[Agent[Any]]) -> TrainingSummary | None:
-    costs = [Model.load(Path(agent.model.path), None, agent.game).card.cost for agent in agents if agent.model]
+    costs = [
+        Model.load(Path(agent.model_source.path), None, agent.game).card.cost for agent in agents if agent.model_source
+    ]
     if not costs:
         return None
     names = ("games", "evaluations", "positions", "cpu_seconds")

@@ -83,7 +83,10 @@ class Measurement:
             for agent in self.agents
         ]
         extent = self.size if len(self.agents) == 1 else self.opening_plies
-        return fingerprint([self.context.game.identity, self.context.judge.identity, self.context.seed, agents, extent])
+        game = self.context.game
+        return fingerprint(
+            [{**game.identity, **game.own_code}, self.context.judge.identity, self.context.seed, agents, extent]
+        )
 
 
 class Plan:
@@ -194,7 +197,7 @@ class Plan:
                 if fixed and not may_fix_seed:
                     raise InputError("Training seeds are set by `seed` and `seeds`, so leave out train.seed.")
                 games = math.ceil(training.games * self.settings.train_scale)
-                agent.set_training(training.model_copy(update={"games": games} | ({} if fixed else {"seed": seed})))
+                agent.change_training(games=games, seed=training.seed if fixed else seed)
         return agents
 
     def _comparison(

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tangled_search.agents.base import prepare
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, AgentLike, find_agent, parse_agent
 from tangled_search.arena.cluster.choice import open_runner
@@ -82,9 +83,9 @@ def train(
         if timed:
             trainee.set_training(trainee.settings.train.model_copy(update={"games": None}))
         identity: dict[str, Any] = trainee.training_identity | {"from": parent.checksum if parent else None}
-        folder.require(
-            identity | {"train": dict.fromkeys(UNSPREAD) | identity["train"]}
-        )  # Also keys that are left out.
+        for each in (identity, stored.get("identity", {})):  # A training's folder spells out what other records omit.
+            each["train"] = UNSPREAD | each.get("train", {})
+        folder.require(identity)
         count = default_measure_count(context, trainee) if measures is None else measures
         measured = _measured_as(context, trainee, folder) if count else None
         training = trainee.training()
@@ -98,8 +99,9 @@ def train(
             folder.update({"measured": measured})
 
         trainee.adopt(training.state.network)
-        if runner.cores > (most := training.settings.blocks * (training.settings.lag + 1)):
-            notice(f"This training can keep {most} workers busy. To use more, raise train.blocks or train.lag.")
+        prepare(trainee)
+        if not stored and runner.cores > (most := training.settings.blocks * (training.settings.lag + 1)):
+            notice(f"Only {most} of the workers can be busy at once. A larger train.blocks would use more.")
         with runner.spread(trainee, training):
             Driver(folder.path, training, seconds, Measures(context, trainee).take, count).go(trainee.label)
         result = _summarise(context, trainee, training, folder)
@@ -175,7 +177,7 @@ def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training,
         **context.header(),
         agent=trainee.label,
         adjudicator=training.rewards.label,
-        settings=training.settings.stored(),
+        settings=UNSPREAD | training.settings.stored(),
         model=str(folder.path),
         curves=str(folder.path / CURVES_FILE),
         finished=planned is None or cost.games == planned,

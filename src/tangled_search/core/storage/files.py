@@ -5,7 +5,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,7 +19,9 @@ HOME_VARIABLE = "TANGLED_SEARCH_HOME"
 
 def user_path(path: str | os.PathLike[str]) -> Path:
     """With a leading ~ expanded. One that names nobody's home, as in `~old.csv`, is part of the name."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises a RuntimeError for such a name.
+    with suppress(RuntimeError):
+        return Path(path).expanduser()
+    return Path(path)
 
 
 def cache_folder() -> Path:

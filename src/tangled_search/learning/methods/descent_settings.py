@@ -10,6 +10,8 @@ from tangled_search.learning.settings import MAX_TRAINING_BUDGET, TrainSettings
 from tangled_search.nets.objective import Heads
 from tangled_search.search.minimax.kernels import MinimaxParameters
 
+_LEAST_ROUNDS, _LEAST_ROUND_GAMES = 20, 32
+
 
 class DescentTraining(TrainSettings):
     method = "descent"
@@ -50,6 +52,13 @@ class DescentTraining(TrainSettings):
 
     def examples_per_game(self, effort: Effort) -> float:
         return 2.7 * self.leaves_per_game(effort) / effort.branching if self.learning == "tree" else effort.plies
+
+    def round_games(self, usual_games: int) -> int:
+        """On a large board, the usual rounds would be too few to overlap, and fewer games still fill a batch."""
+        games = self.parallel_games
+        while games > _LEAST_ROUND_GAMES and usual_games < _LEAST_ROUNDS * games:
+            games //= 2
+        return games
 
     def long_game_leaves(self, game: Game) -> int:
         """Twice the usual for a game with no opening."""

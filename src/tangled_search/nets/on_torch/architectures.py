@@ -2,7 +2,6 @@
 
 import pkgutil
 from abc import abstractmethod
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from tangled_search.core.errors import InputError
@@ -17,8 +16,6 @@ _SECONDS_PER_LEAF, _SECONDS_PER_EXAMPLE = 0.55e-6, 1.2e-6  # Outside the network
 
 
 class TorchArchitecture(Architecture):
-    # One game of Descent fills a batch with children, and gives thousands of examples.
-    spread_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {"descent": {"parallel_games": 64, "blocks": 2}}
     sizes: ClassVar[tuple[int, int]]
     layers: ClassVar[str]  # The Torch module, as `module:Class`.
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,10 +38,10 @@ class TorchFitter:
         weight_decay: float,
         *,
         symmetric: bool,
-        draws: bool = False,
+        own: str | None = None,
     ) -> None:
-        """If it `draws`, as a user's dropout does, each step seeds Torch's global generator."""
-        self._draws = draws
+        """`own` names any code of a user's in a step. That may draw numbers, as dropout does, so the step is seeded."""
+        self._own = own
         self._game, self._network, self._objective = game, network, objective
         self._device = next(network.parameters()).device
         self._symmetries = game.symmetries() if symmetric else None
@@ -50,10 +50,13 @@ class TorchFitter:
     def fit(self, examples: Examples, rate: float, rng: np.random.Generator) -> dict[str, float]:
         for group in self._optimiser.param_groups:
             group["lr"] = rate
-        with seeded(int(rng.integers(MAX_SEED)), self._device) if self._draws else nullcontext():
+        with ExitStack() as guards:
+            if self._own is not None:
+                guards.enter_context(seeded(int(rng.integers(MAX_SEED)), self._device))
+                guards.enter_context(blaming(f"A gradient step with {self._own}"))
             losses = self.losses(examples, rng)
-        self._optimiser.zero_grad()
-        torch.autograd.backward([loss for loss in losses.values() if loss.requires_grad])
+            self._optimiser.zero_grad()
+            torch.autograd.backward([loss for loss in losses.values() if loss.requires_grad])
         self._optimiser.step()
         return {name: loss.item() for name, loss in losses.items()}
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 
 import torch
 from torch import Tensor, nn
@@ -36,6 +36,7 @@ class TorchNetwork(nn.Module):
         super().__init__()
         self._game, self._make_body, self._bounded = game, make_body, heads.bounded_value
         self._symmetric, self._own = symmetric, own
+        self._outputs = 1 + game.action_count * heads.policy
         with seeded(0):
             self.body = make_body()
         self.to(choose_device(device)).eval()
@@ -48,8 +49,8 @@ class TorchNetwork(nn.Module):
         return NetworkEvaluator(self._game, self, padded=padded)
 
     def fitter(self, objective: Objective, weight_decay: float) -> TorchFitter:
-        draws = bool(self._own or objective.own_loss)
-        return TorchFitter(self._game, self, objective, weight_decay, symmetric=self._symmetric, draws=draws)
+        own = " and ".join(filter(None, [self._own, getattr(objective.own_loss, "__qualname__", None)])) or None
+        return TorchFitter(self._game, self, objective, weight_decay, symmetric=self._symmetric, own=own)
 
     def running(self) -> AbstractContextManager[None]:
         return one_thread()
@@ -80,7 +81,19 @@ class TorchNetwork(nn.Module):
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Logits [positions, actions], which has no columns without a policy head, and values [positions]."""
-        with blaming(f"{self._own}.forward") if self._own else nullcontext():
-            outputs = self.body(features)
+        outputs = self.body(features) if self._own is None else own_outputs(self.body, features, self._outputs)
         values = outputs[:, 0].contiguous()
         return outputs[:, 1:], values.tanh() if self._bounded else values
+
+
+def own_outputs(body: nn.Module, features: Tensor, columns: int) -> Tensor:
+    name, wanted = type(body).__name__, (len(features), columns)
+    with blaming(f"{name}.forward", InputError):
+        found = body(features)
+    if not isinstance(found, Tensor) or (found.shape, found.dtype) != (wanted, torch.float32):
+        what = f"{found.dtype} of shape {tuple(found.shape)}" if torch.is_tensor(found) else f"a {type(found).__name__}"
+        raise InputError(
+            f"{name}.forward returned {what}, where float32 of shape {wanted} should be: for each position its value, "
+            "and then a logit for each move if the learner has a policy."
+        )
+    return found

@@ -40,6 +40,8 @@ class OwnNetwork(TorchArchitecture):
         return _measure(type(self), self.game, self.width, self.depth, self.heads)
 
     def body(self) -> Any:
+        import torch
+
         taken, sizes = inspect.signature(self.module).parameters, {}
         for key, usual in zip(_SIZES, self.sizes, strict=True):
             if key in taken:
@@ -47,7 +49,10 @@ class OwnNetwork(TorchArchitecture):
             elif getattr(self, key) != usual:
                 raise InputError(f"network.{key} cannot apply, because {self.module.__name__} has no such argument.")
         with blaming(f"{self.module.__name__}(game, outputs)", InputError):
-            return self.module(self.game, self.outputs, **sizes, **self.arguments)
+            body = self.module(self.game, self.outputs, **sizes, **self.arguments)
+            if any(map(torch.nn.parameter.is_lazy, body.parameters())):  # Such layers take their sizes from an input.
+                body.eval()(torch.from_numpy(self.game.encode(self.game.starts(1))))
+        return body
 
 
 @lru_cache(64)
@@ -61,7 +66,6 @@ def _kind_for(module: Any, options: str) -> type[OwnNetwork]:
         "module": module,
         "arguments": arguments_for(module, json.loads(options), [*list(parameters)[:2], *_SIZES]),
         "sizes": tuple(own if isinstance(own, int) else usual for own, usual in zip(defaults, Mlp.sizes, strict=True)),
-        "training_defaults": getattr(module, "training_defaults", {}),
     }
     return type(module.__name__, (OwnNetwork,), members)
 
@@ -72,6 +76,7 @@ def _measure(kind: type[OwnNetwork], game: Game, width: int, depth: int, heads: 
     import torch
     from torch.utils.flop_counter import FlopCounterMode
 
+    from tangled_search.nets.on_torch.network import own_outputs
     from tangled_search.nets.on_torch.runtime import seeded
 
     architecture, name, numbers = kind(game, width, depth, heads), kind.module.__name__, []
@@ -80,16 +85,18 @@ def _measure(kind: type[OwnNetwork], game: Game, width: int, depth: int, heads: 
         body = architecture.body().eval()
         for layer in body.modules():
             layer.register_forward_hook(lambda _, __, output: numbers.append(getattr(output, "nbytes", 0) // 4))
-        with blaming(f"{name}.forward", InputError), FlopCounterMode(display=False) as counter:
-            found = body(features)
-    wanted = (_TRIED_POSITIONS, architecture.outputs)
-    if not isinstance(found, torch.Tensor) or (found.shape, found.dtype) != (wanted, torch.float32):
-        what = f"{found.dtype} of shape {tuple(found.shape)}" if torch.is_tensor(found) else f"a {type(found).__name__}"
-        raise InputError(
-            f"For {_TRIED_POSITIONS} positions, {name}.forward returned {what}, where float32 of shape {wanted} should "
-            "be: each position's value, and then a logit for each move if the learner has a policy."
-        )
+        with FlopCounterMode(display=False) as counter:
+            found = own_outputs(body, features, architecture.outputs)
+        outputs, state = sum(numbers), torch.get_rng_state()
+        body(features)
+        if not torch.equal(state, torch.get_rng_state()):
+            raise InputError(
+                f"{name}.forward draws random numbers even in evaluation mode, so no result could be repeated. "
+                "Draw them only if self.training, as nn.Dropout does."
+            )
+    if not found.isfinite().all():
+        raise InputError(f"{name}.forward returned a number that is not finite.")
     if not found.requires_grad:
         raise InputError(f"{name} has no parameters that its outputs depend on, so it cannot learn.")
     parameters = sum(weights.numel() for weights in body.parameters())
-    return parameters, counter.get_total_flops() // 2 // _TRIED_POSITIONS, sum(numbers) // _TRIED_POSITIONS
+    return parameters, counter.get_total_flops() // 2 // _TRIED_POSITIONS, outputs // _TRIED_POSITIONS

@@ -15,7 +15,6 @@ class Graph(TorchArchitecture):
 
     sizes = (16, 5)
     layers = "tangled_search.nets.tangled.graph_layers:MessagePassing"
-    spread_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "alphazero": {
             "search": "gumbel",  # With far more moves than leaves, visit counts make a poor target.
