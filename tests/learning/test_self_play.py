@@ -147,3 +147,13 @@ def test_descent_leaves_scores_out_by_default_where_they_can_contradict_the_resu
         "classic",
         "mixed",
     ]
+
+
+def test_the_traced_perceptron_follows_its_weights_and_rounds_as_the_module_does():
+    network = learner("alphazero", network="mlp").state.network
+    states, evaluate = oracle("diamond").open_states, network.evaluator(padded=False)
+    for seed in range(4):
+        network.initialise(seed)
+        with network.running(), torch.no_grad():
+            expected = network(torch.from_numpy(referee("diamond").game.encode(states)))
+            np.testing.assert_equal(tuple(evaluate(states)), tuple(part.numpy() for part in expected))

@@ -1,5 +1,8 @@
 """A Torch network as the evaluator of a search."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -17,10 +20,12 @@ class NetworkEvaluator:
     that a position's estimate does not depend on its company. Self-play needs none: its seed fixes its batches.
     """
 
-    def __init__(self, game: Game, network: torch.nn.Module, *, padded: bool = True) -> None:
+    def __init__(
+        self, game: Game, network: Callable[[torch.Tensor], Any], device: torch.device, *, padded: bool
+    ) -> None:
         self._game = game
         self._network = network
-        self._device = next(network.parameters()).device
+        self._device = device
         self._padded = padded
         self._rows = _ROWS_PER_CALL[self._device.type] * (1 if padded else 8)
 
