@@ -156,3 +156,11 @@ def test_a_stored_checkpoint_with_a_round_under_way_is_taken_up(tmp_path):
     spec = json.loads((folder / "run.json").read_text())["agent"]
     assert ts.train(spec, game="k3", measures=0, out=folder).games == 12
     assert [line["games"] for line in driver.read_log(folder)] == [0, 4, 8, 12]
+
+
+def test_a_training_that_gets_its_threads_half_way_is_the_same():
+    agent = agent_for("descent", **{"train.lag": 2})
+    training = agent.training()
+    with training.spread_over(2, when=lambda: training.cost.games >= 24):
+        train(training)
+    np.testing.assert_equal(outcome(training), outcome(train(agent.training())))

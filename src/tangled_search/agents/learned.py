@@ -1,8 +1,8 @@
 """What agents with a network share: finding the model, or training it on first use, and running it."""
 
 import threading
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
@@ -152,9 +152,9 @@ class LearnedAgent(SearchingAgent[SettingsT]):
     def cached_model(self) -> CachedModel:
         return CachedModel(self.training_identity, self.game)
 
-    def train(self, threads: int = 1) -> None:
+    def train(self, spread: Callable[[Training], AbstractContextManager[None]] = lambda _: nullcontext()) -> None:
         """Unless the cache has its model already."""
-        self.trained_now |= self.cached_model.train(self.training, self.label, threads)
+        self.trained_now |= self.cached_model.train(self.training, self.label, spread)
 
     def prepare(self) -> None:
         with self._preparing:

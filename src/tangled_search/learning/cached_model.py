@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -33,14 +34,19 @@ class CachedModel:
     def exists(self) -> bool:
         return is_cached("models", self._key)
 
-    def train(self, make_training: Callable[[], Training], label: str, threads: int) -> bool:
+    def train(
+        self,
+        make_training: Callable[[], Training],
+        label: str,
+        spread: Callable[[Training], AbstractContextManager[None]],
+    ) -> bool:
         """Whether it had to be trained. A training that was cut short is taken up from its checkpoint."""
         run, trained = entry_folder("trainings", self._key), []
 
         def build(folder: Path) -> None:
             self._clear_if_damaged(run)
             trained.append(training := make_training())
-            with training.spread_over(threads):
+            with spread(training):
                 Driver(run, training).go(label)
             (run / MODEL_FILE).replace(folder / MODEL_FILE)
 

@@ -41,19 +41,23 @@ class Training:
         self.player = BlockPlayer(learner, rewards, device)
         self._planned: deque[Round] = deque()  # And not yet learned from.
         self._start: Callable[[Block], Future[Played]] | None = None
+        self._when: Callable[[], bool] = lambda: True
         self._started: dict[int, list[Future[Played]]] = {}  # By their round's first game.
 
     @contextmanager
-    def spread_over(self, threads: int, play: Callable[[Block], Played] | None = None) -> Iterator[None]:
+    def spread_over(
+        self, threads: int, play: Callable[[Block], Played] | None = None, when: Callable[[], bool] = lambda: True
+    ) -> Iterator[None]:
         """Inside this, blocks are played by `play` on so many threads, while the caller's thread learns.
 
+        For as long as `when` is false, as it is while other trainings use the cores, the caller plays them itself.
         Which boards a cap on costly calls pays for depends on their order, so such a training keeps to one thread.
         """
         if self.rewards.costly or (threads == 1 and play is None):
             yield
             return
         with thread_pool(threads) as submit:
-            self._start = lambda block: submit(partial(play or self.player.play, block))
+            self._start, self._when = lambda block: submit(partial(play or self.player.play, block)), when
             try:
                 yield
             finally:
@@ -67,12 +71,12 @@ class Training:
         with self._charged():
             while len(self._planned) <= self.settings.lag and (planned := self._plan(clock_progress)):
                 self._planned.append(planned)
-        if self._start is not None:
+        if self._start is not None and self._when():
             for planned in self._planned:
                 if planned.first_game not in self._started:
                     self._started[planned.first_game] = list(map(self._start, planned.blocks(self.settings.blocks)))
         oldest, start = self._planned[0], time.monotonic()
-        if self._start is None:
+        if oldest.first_game not in self._started:
             played = list(map(self.player.play, oldest.blocks(self.settings.blocks)))
         else:
             played = [future.result() for future in self._started.pop(oldest.first_game)]

@@ -67,7 +67,7 @@ class ClusterRunner(Runner):
             self.tabulate(agent.referee)
         super().prepare(agents)
 
-    def train(self, agent: LearnedAgent[Any], threads: int) -> None:
+    def train(self, agent: LearnedAgent[Any], threads: int, when: Callable[[], bool]) -> None:
         """One worker runs the whole training. It may share this cache, so no lock is held while it does."""
         if (recipe := self._trainee(agent)) is None:
             with self._local:

@@ -37,13 +37,20 @@ class Runner:
         for agent in agents:
             if isinstance(agent, LearnedAgent) and agent.settings.model is None and not agent.cached_model.exists:
                 learners.setdefault(fingerprint(agent.training_identity), agent)
-        threads = max(1, self.threads // max(len(learners), 1))
-        list(run_blocks(lambda agent: self.train(agent, threads), learners.values(), self.threads))
+        unfinished = list(learners)
+
+        def train(key: str) -> None:
+            # A training takes up the cores that the others leave as they end.
+            threads = min(max(self.threads // len(learners), 2), self.threads)
+            self.train(learners[key], threads, lambda: 2 * len(unfinished) <= self.threads)
+            unfinished.remove(key)
+
+        list(run_blocks(train, learners, self.threads))
         list(run_blocks(prepare, agents, self.threads))
 
-    def train(self, agent: LearnedAgent[Any], threads: int) -> None:
-        """Put its model in the cache."""
-        agent.train(threads)
+    def train(self, agent: LearnedAgent[Any], threads: int, when: Callable[[], bool]) -> None:
+        """Put its model in the cache, with so many threads `when` they are free."""
+        agent.train(lambda training: training.spread_over(threads, when=when))
 
     def spread(self, agent: LearnedAgent[Any], training: Training) -> AbstractContextManager[None]:
         """Inside this, the training's self-play is shared out."""
