@@ -1,5 +1,6 @@
 """Learning curves, drawn from the lines of a training log."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,7 +25,7 @@ def learning_curves(lines: Sequence[dict[str, Any]], title: str, opponent: str) 
     }
     names = losses + [key for key in measures if key in present]
     figure = Figure(figsize=(3.6 * max(len(names), 2), 3.4), layout="constrained")
-    figure.suptitle(title, parse_math=False)
+    figure.suptitle(textwrap.fill(title, 35 * max(len(names), 2)), parse_math=False)  # Specs can be long.
     for number, name in enumerate(names, 1):
         axes = figure.add_subplot(1, len(names), number)
         points = [line for line in lines if name in line]
