@@ -16,6 +16,7 @@ from tangled_search.games.tangled.board import MAX_EDGES, MAX_VERTICES, Board
 from tangled_search.games.tangled.rules import PURPLE, SCORE_UNIT
 
 COUPLING_OF_COLOUR = np.array([0, 0, -1, 1], np.int8)
+_CORRELATIONS_AT_ONCE = 4_000_000
 
 
 class Scores(NamedTuple):
@@ -94,6 +95,11 @@ class Adjudicator(ABC):
     def owners_of(self, colourings: Array, owners: Array | None) -> Array:
         """int64 [boards, 2]: `owners`, or else the board's own."""
         return np.tile((self.board.red, self.board.blue), (len(colourings), 1)) if owners is None else owners
+
+    @property
+    def boards_at_once(self) -> int:
+        """How many to `adjudicate` together, so that their correlations fit in memory."""
+        return max(1, _CORRELATIONS_AT_ONCE // self.board.vertices**2)
 
     def couplings(self, colourings: Array) -> Array:
         """int8 [boards, edges]: each edge's J in the energy Σ J s s, so -1 for green, 1 for purple and otherwise 0."""

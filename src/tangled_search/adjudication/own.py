@@ -14,7 +14,6 @@ from tangled_search.core.user_code import blaming, code_digest, full_name, requi
 from tangled_search.games.tangled.board import MAX_VERTICES, Board
 
 _MAX_SCORE = 2 * (MAX_VERTICES - 1)
-_CORRELATIONS_AT_ONCE = 4_000_000
 
 
 class OwnAdjudicator(Adjudicator):
@@ -55,7 +54,7 @@ class OwnAdjudicator(Adjudicator):
 
     def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
         """A few boards at a time, since a class that defines only `adjudicate` holds all their correlations."""
-        colourings, step = self.checked(colourings), max(1, _CORRELATIONS_AT_ONCE // self.board.vertices**2)
+        colourings, step = self.checked(colourings), self.boards_at_once
         owners, found = self.owners_of(colourings, owners), np.empty((2, len(colourings)))
         # The inherited `scores` would take whatever `adjudicate` returns on trust.
         method, kind = (

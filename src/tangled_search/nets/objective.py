@@ -17,6 +17,10 @@ class Heads(NamedTuple):
     policy: bool
     bounded_value: bool  # The value passes through tanh. Targets that can leave [-1, 1] need a linear output.
 
+    def outputs(self, actions: int) -> int:
+        """The value, and then any logits."""
+        return 1 + actions * self.policy
+
 
 class Examples(NamedTuple):
     states: Array  # uint64 [examples, words]

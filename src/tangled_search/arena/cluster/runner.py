@@ -37,11 +37,10 @@ class Runner:
         for agent in agents:
             if isinstance(agent, LearnedAgent) and agent.settings.model is None and not agent.cached_model.exists:
                 learners.setdefault(fingerprint(agent.training_identity), agent)
-        unfinished = list(learners)
+        # Each training has its share of the threads, or two once enough of the others have ended.
+        unfinished, threads = list(learners), min(max(self.threads // max(len(learners), 1), 2), self.threads)
 
         def train(key: str) -> None:
-            # A training takes up the cores that the others leave as they end.
-            threads = min(max(self.threads // len(learners), 2), self.threads)
             self.train(learners[key], threads, lambda: 2 * len(unfinished) <= self.threads)
             unfinished.remove(key)
 

@@ -31,8 +31,6 @@ MAX_INFLUENCES = 20_000_000  # States times vertices, in one result.
 MAX_PRICED_TABLE_EDGES = 13
 WINNERS = {1: "red", 0: "draw", -1: "blue"}
 
-_CORRELATIONS_AT_ONCE = 4_000_000
-
 
 @dataclass(frozen=True, kw_only=True)
 class BoardScore:
@@ -92,7 +90,7 @@ def score(
         raise InputError(f"Give a state to score, such as {'2' * len(tangled.board.edges)}, or a file of them.")
     positions = _read_positions(tangled, states, file)
     results = []
-    step = max(1, _CORRELATIONS_AT_ONCE // tangled.board.vertices**2)
+    step = adjudicator.boards_at_once
     with task(f"Scoring with {referee.label}", len(positions)) as advance:
         for start in range(0, len(positions), step):
             batch = positions[start : start + step]

@@ -54,12 +54,10 @@ class TorchArchitecture(Architecture):
         own = self.own_classes[0].__name__ if self.own_classes else None
         return TorchNetwork(self.game, self.body, self.heads, device, symmetric=symmetric, own=own)
 
-    @property
-    def outputs(self) -> int:
-        return 1 + self.game.action_count * self.heads.policy
-
     def body(self) -> Any:
-        return pkgutil.resolve_name(self.layers)(self.game, self.outputs, self.width, self.depth)
+        return pkgutil.resolve_name(self.layers)(
+            self.game, self.heads.outputs(self.game.action_count), self.width, self.depth
+        )
 
 
 class Mlp(TorchArchitecture):

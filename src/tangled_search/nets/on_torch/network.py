@@ -38,7 +38,7 @@ class TorchNetwork(nn.Module):
         self._game, self._make_body, self._bounded = game, make_body, heads.bounded_value
         self._symmetric, self._own = symmetric, own
         self._traced: Callable[[Tensor], Any] | None = None
-        self._outputs = 1 + game.action_count * heads.policy
+        self._outputs = heads.outputs(game.action_count)
         with seeded(0):
             self.body = make_body()
         self.to(choose_device(device)).eval()

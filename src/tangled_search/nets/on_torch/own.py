@@ -49,7 +49,7 @@ class OwnNetwork(TorchArchitecture):
             elif getattr(self, key) != usual:
                 raise InputError(f"network.{key} cannot apply, because {self.module.__name__} has no such argument.")
         with blaming(f"{self.module.__name__}(game, outputs)", InputError):
-            body = self.module(self.game, self.outputs, **sizes, **self.arguments)
+            body = self.module(self.game, self.heads.outputs(self.game.action_count), **sizes, **self.arguments)
             if any(map(torch.nn.parameter.is_lazy, body.parameters())):  # Such layers take their sizes from an input.
                 body.eval()(torch.from_numpy(self.game.encode(self.game.starts(1))))
         return body
@@ -86,7 +86,7 @@ def _measure(kind: type[OwnNetwork], game: Game, width: int, depth: int, heads: 
         for layer in body.modules():
             layer.register_forward_hook(lambda _, __, output: numbers.append(getattr(output, "nbytes", 0) // 4))
         with FlopCounterMode(display=False) as counter:
-            found = own_outputs(body, features, architecture.outputs)
+            found = own_outputs(body, features, heads.outputs(game.action_count))
         outputs, state = sum(numbers), torch.get_rng_state()
         body(features)
         if not torch.equal(state, torch.get_rng_state()):

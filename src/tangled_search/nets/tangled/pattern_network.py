@@ -30,7 +30,7 @@ class PatternNetwork:
 
     def __init__(self, game: Game, width: int, depth: int, heads: Heads, *, symmetric: bool) -> None:
         edges = game.max_length
-        outputs, stages = 1 + game.action_count * heads.policy, edges + 1
+        outputs, stages = heads.outputs(game.action_count), edges + 1
         self._shapes = {
             "rows": (PATTERNS, 4**depth, width),
             "stage_biases": (stages, width),
