@@ -5,8 +5,10 @@ from .agents.base import Agent as Agent, AgentError as AgentError, AgentSettings
 from .agents.learned import LearnedAgent as LearnedAgent
 from .agents.own.player import Player as Player, Position as Position
 from .arena.bench import BenchResult as BenchResult, bench as bench
+from .arena.cache import CacheResult as CacheResult, clear_cache as clear_cache, show_cache as show_cache
 from .arena.catalogue import catalogue as catalogue
 from .arena.check import check_game as check_game
+from .arena.costs.forecast import EstimateResult as EstimateResult, estimate as estimate
 from .arena.exact.analyze import AnalyzeResult as AnalyzeResult, analyze as analyze
 from .arena.exact.audit import AuditResult as AuditResult, audit as audit
 from .arena.exact.exploit import ExploitResult as ExploitResult, exploit as exploit

@@ -24,6 +24,13 @@ class Scores(NamedTuple):
     errors: Array  # float64 [boards]: standard errors if the adjudicator is `sampled`, otherwise bounds.
 
 
+class Expense(NamedTuple):
+    """Rough CPU times, for estimates. They never affect a result."""
+
+    board_seconds: float  # For each board that is asked about.
+    call_seconds: float = 0.0  # For each costly call, besides.
+
+
 class Adjudication(NamedTuple):
     scores: Array  # float64 [boards]
     errors: Array  # float64 [boards]
@@ -122,6 +129,10 @@ class Adjudicator(ABC):
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         """A dry run: the costly `calls` that `scores`, or with `correlations` `adjudicate`, would make now."""
         return {"calls": 0}
+
+    def expense(self, colourings: Array) -> Expense:
+        """On boards like these."""
+        return Expense(1e-3)
 
     def checked(self, colourings: Array) -> Array:
         """`colourings` as uint8 [boards, edges], or an error that says what is wrong with them."""

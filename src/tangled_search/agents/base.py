@@ -51,6 +51,7 @@ class Agent(ABC, Generic[SettingsT]):
     """A player of one game. Making one only checks its settings; `prepare` does any heavy work."""
 
     name: ClassVar[str] = OWN
+    needs_solution: ClassVar[bool] = False
     settings_class: ClassVar[type[AgentSettings]] = AgentSettings
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
@@ -98,6 +99,10 @@ class Agent(ABC, Generic[SettingsT]):
     def prepare(self) -> None:
         """Load, train or solve. Called before the first `decide`, and harmless to repeat."""
 
+    def understudy(self) -> "SearchingAgent[Any] | None":
+        """An agent whose search costs what this one's will, and needs no `prepare`. None if it does not search."""
+        return None
+
     def running(self) -> AbstractContextManager[None]:
         """`decide` is called inside this."""
         return nullcontext()
@@ -118,6 +123,9 @@ class SearchingAgent(Agent[SettingsT]):
 
     @abstractmethod
     def search(self) -> TreeSearch: ...
+
+    def understudy(self) -> Self:
+        return self
 
     def decide(self, states: Array, seeds: Array) -> Decisions:
         search, limit = self.search(), self.settings.limit

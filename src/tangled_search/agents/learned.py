@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
@@ -13,6 +14,7 @@ from tangled_search.agents.base import AgentSettings, ModelSource, SearchingAgen
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Spec
+from tangled_search.core.storage.eviction import note_model
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.user_code import blaming, code_digest, full_name, is_own
 from tangled_search.core.version import FIRST_VERSION
@@ -137,6 +139,16 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         self._network = network
         self._ready = True
 
+    def understudy(self) -> Self:
+        untrained, network = copy(self), self._architecture.build(self.settings.device, symmetric=False)
+        network.initialise(0)
+        untrained.adopt(network)
+        return untrained
+
+    @property
+    def needs_training(self) -> bool:
+        return self.settings.model is None and not self.cached_model.exists
+
     @property
     def model_source(self) -> ModelSource | None:
         return self._source
@@ -166,6 +178,7 @@ class LearnedAgent(SearchingAgent[SettingsT]):
                 self.train()
                 origin, path = "trained" if self.trained_now else "cache", self.cached_model.path
                 self._model = Model.load(path, self.method, self.game)
+            note_model(user_path(path))
             # The weights bring the symmetries that they were learned under, so the game's need not be found.
             network = self._architecture.build(self.settings.device, symmetric=False)
             network.load_weights(self._model.arrays)

@@ -19,6 +19,7 @@ class PerfectAgent(Agent[PerfectSettings]):
 
     name = "perfect"
     settings_class = PerfectSettings
+    needs_solution = True
 
     def __init__(self, settings: PerfectSettings, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,6 +11,7 @@ import numpy as np
 from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.agents.base import Agent, ModelSource
 from tangled_search.core.errors import InputError, require_range
+from tangled_search.core.progress import forget_expectations
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.specs import SpecLike
 from tangled_search.core.version import VERSION
@@ -69,8 +71,8 @@ class AgentInfo:
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
     """NumPy's integers and floats such as 1e4 become an `int`, since seeds and records are made from its JSON."""
-    if not isinstance(value, int | float | np.integer | np.floating) or value % 1 != 0:
-        raise InputError(f"{name} must be a whole number, not {value!r}.")
+    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating) or value % 1 != 0:
+        raise InputError(f"{name} must be a whole number, not {'the text ' * isinstance(value, str)}{value!r}.")
     number = int(value)
     require_range(name, number, low, high)
     return number
@@ -99,6 +101,7 @@ class Context:
         self.workers = worker_count(None) if workers is None else whole_number("workers", workers, 1, MAX_WORKERS)
         self.game = make_game(game)
         self.judge = make_referee(self.game, judge, workers=self.workers)
+        forget_expectations()
         self.warnings: list[str] = []
         self.fragility: Fragility | None = None
 
@@ -113,7 +116,9 @@ class Context:
         return header(self.game, self.judge.label, self.judge.identity, self.seed) | spent
 
 
-def header(game: Game, judge: str, judge_settings: dict[str, Any], seed: int) -> dict[str, Any]:
-    """The fields that all results share, for a command that spends nothing and has no warning."""
+def header(
+    game: Game, judge: str, judge_settings: dict[str, Any], seed: int, warnings: Sequence[str] = ()
+) -> dict[str, Any]:
+    """The fields that all results share, for a command that spends nothing."""
     described = {"game": game.label, "seats": game.seats, "judge": judge, "judge_settings": judge_settings}
-    return described | {"judge_usage": {}, "seed": seed, "version": VERSION, "warnings": []}
+    return described | {"judge_usage": {}, "seed": seed, "version": VERSION, "warnings": list(warnings)}

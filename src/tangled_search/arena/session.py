@@ -11,9 +11,8 @@ from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Context, known
 from tangled_search.core.arrays import Array
-from tangled_search.core.errors import InputError, unknown
+from tangled_search.core.errors import InputError, shorten, unknown
 from tangled_search.core.seeds import derive_seed
-from tangled_search.core.storage.delimited import shorten
 from tangled_search.search.decisions import Decisions
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import solution_for

@@ -12,7 +12,8 @@ from tangled_search.arena.context import Context
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import MAX_SEED
-from tangled_search.core.specs import Settings, SpecLike, read_toml
+from tangled_search.core.specs import Settings, SpecLike
+from tangled_search.core.storage.documents import read_toml
 from tangled_search.core.workers import worker_count
 from tangled_search.games.registry import make_game
 

@@ -5,19 +5,18 @@ import json
 import shlex
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
-from functools import wraps
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from functools import partial, wraps
 from pathlib import Path
-from typing import Annotated, Any, NoReturn, TypeVar
+from typing import Annotated, Any, NoReturn
 
 import typer
 
+from tangled_search.cli.signals import INTERRUPTED, stoppable
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError, TangledSearchError
 
-ResultT = TypeVar("ResultT", bound=Any)
-
-BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
+BAD_INPUT, FAILED = 2, 1
 
 AgentArgument = Annotated[
     str, typer.Argument(metavar="AGENT", help="A spec such as mcts:budget=100, or a TOML file.", show_default=False)
@@ -47,6 +46,9 @@ OutOption = Annotated[
 DryRunOption = Annotated[
     bool, typer.Option("--dry-run", help="Say how many costly calls it would make, and make none.")
 ]
+EstimateOption = Annotated[
+    bool, typer.Option("--dry-run", help="Estimate its time, memory and costly calls, and do none of the work.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object. Progress goes to standard error.")]
 
 _SHARED_OPTIONS: dict[str, tuple[Any, Any]] = {
@@ -56,6 +58,7 @@ _SHARED_OPTIONS: dict[str, tuple[Any, Any]] = {
     "workers": (WorkersOption, None),
     "cluster": (ClusterOption, None),
     "out": (OutOption, None),
+    "estimate_only": (EstimateOption, False),
     "as_json": (JsonOption, False),
 }
 
@@ -84,7 +87,8 @@ def reporting_errors(*, resumable: bool = False) -> Iterator[None]:
         f" Finished work is kept. To go on, run:\n{shlex.join(['tangled-search', *sys.argv[1:]])}" if resumable else ""
     )
     try:
-        yield
+        with stoppable(f"Interrupted.{resume}"):
+            yield
     except InputError as error:
         _fail(f"Error: {error}", BAD_INPUT)
     except TangledSearchError as error:
@@ -100,7 +104,7 @@ def reporting_errors(*, resumable: bool = False) -> Iterator[None]:
         _fail(f"Interrupted.{resume}", INTERRUPTED)
 
 
-def run(command: typer.Context, work: Callable[..., ResultT], show: Callable[[ResultT], None], **others: Any) -> None:
+def run(command: typer.Context, work: Callable[..., Any], show: Callable[[Any], None], **others: Any) -> None:
     """Do `work` under progress bars and print its result.
 
     It gets the command's options of the same names as its arguments, and then `others`. If it takes `out`, it writes
@@ -108,20 +112,28 @@ def run(command: typer.Context, work: Callable[..., ResultT], show: Callable[[Re
     """
     from tangled_search.cli.progress import show_progress
     from tangled_search.core.storage.files import write_json
-    from tangled_search.core.storage.run_folder import RESULT_FILE, empty_folder
+    from tangled_search.core.storage.run_folder import RESULT_FILE, open_empty_folder
 
     taken, out, as_json = inspect.signature(work).parameters, command.params.get("out"), command.params["as_json"]
-    with reporting_errors(resumable=out is not None and "out" in taken):
-        folder = None if out is None or "out" in taken else empty_folder(out)
+    arguments = {name: value for name, value in command.params.items() if name in taken} | others
+    if command.params.get("estimate_only"):
+        from tangled_search.arena.costs.forecast import estimate
+        from tangled_search.cli.show.context import show_estimate
+
+        work, show, out = partial(estimate, work), show_estimate, None
+    with reporting_errors(resumable=out is not None and "out" in taken), ExitStack() as stack:
+        folder = None if out is None or "out" in taken else stack.enter_context(open_empty_folder(out))
         # Whatever a user's own agent prints must not end up in the JSON.
         with show_progress(), redirect_stdout(sys.stderr if as_json else sys.stdout):
-            result = work(**{name: value for name, value in command.params.items() if name in taken} | others)
-        if folder is not None:
-            write_json(folder / RESULT_FILE, result.as_dict())
-        if as_json:
-            print_json(result.as_dict())
-        else:
-            show(result)
+            result = work(**arguments)
+        try:
+            if folder is not None:
+                write_json(folder / RESULT_FILE, result.as_dict())
+        finally:  # A full disk must not cost the result.
+            if as_json:
+                print_json(result.as_dict())
+            else:
+                show(result)
 
 
 def print_json(value: dict[str, Any]) -> None:

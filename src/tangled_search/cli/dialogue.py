@@ -15,8 +15,7 @@ from tangled_search.arena.exact.mistakes import RESULT_NAMES
 from tangled_search.arena.session import Session
 from tangled_search.cli.progress import show_progress
 from tangled_search.cli.terminal import say, show_table, signed
-from tangled_search.core.errors import InputError
-from tangled_search.core.storage.delimited import shorten
+from tangled_search.core.errors import InputError, shorten
 
 _HELP = "Type a move, or: moves, hint, undo, new, swap (a new game in the other seat), help, quit."
 _MOVES_IN_HINT = 8

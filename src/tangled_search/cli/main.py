@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import tangled_search as ts
-from tangled_search.cli import studies, table
+from tangled_search.cli import cache, studies, table
 from tangled_search.cli.command import (
     AgentArgument,
     DryRunOption,
@@ -27,6 +27,7 @@ from tangled_search.core.version import VERSION
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(table.app, name="table")
+app.add_typer(cache.app, name="cache")
 
 
 def main() -> None:
@@ -56,7 +57,7 @@ for command in (studies.duel, studies.tournament, studies.experiment, studies.re
 
 
 @app.command()
-@with_options("game", "judge", "workers", "cluster")
+@with_options("game", "judge", "workers", "cluster", "estimate_only")
 def train(
     command: typer.Context,
     agent: AgentArgument,
@@ -102,7 +103,7 @@ def solve(
 
 
 @app.command()
-@with_options("game", "judge", "seed", "workers", "out")
+@with_options("game", "judge", "seed", "workers", "out", "estimate_only")
 def analyze(
     command: typer.Context, agent: AgentArgument, states: StatesArgument = None, file: FileOption = None
 ) -> None:
@@ -113,7 +114,7 @@ def analyze(
 
 
 @app.command()
-@with_options("game", "judge", "seed", "workers", "cluster", "out")
+@with_options("game", "judge", "seed", "workers", "cluster", "out", "estimate_only")
 def audit(
     command: typer.Context,
     agent: AgentArgument,

@@ -20,7 +20,7 @@ AnchorOption = Annotated[str | None, typer.Option(help="The agent that is rated 
 FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A duel's or a tournament's --out folder.")]
 
 
-@with_options("game", "judge", "seed", "workers", "cluster", "out")
+@with_options("game", "judge", "seed", "workers", "cluster", "out", "estimate_only")
 def duel(
     command: typer.Context,
     first: Annotated[str, typer.Argument(metavar="A", help="An agent, such as alphazero or mcts:budget=100.")],
@@ -47,7 +47,7 @@ def duel(
     run(command, ts.duel, show_duel, sprt=test)
 
 
-@with_options("judge", "workers", "cluster", "out")
+@with_options("judge", "workers", "cluster", "out", "estimate_only")
 def tournament(
     command: typer.Context,
     agents: Annotated[
@@ -67,7 +67,7 @@ def tournament(
     run(command, ts.tournament, show_tournament, agents=agents[0] if is_file else agents, gauntlet=gauntlet or None)
 
 
-@with_options("workers", "cluster", "out")
+@with_options("workers", "cluster", "out", "estimate_only")
 def experiment(
     command: typer.Context,
     file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="The grid, and how to measure its cells.")],

@@ -41,6 +41,7 @@ def compare(
 ) -> None:
     """Find where two adjudicators name different winners."""
     from tangled_search.cli.show.tables import show_comparison
+    from tangled_search.core.storage.files import require_writable
     from tangled_search.report.score_histogram import draw_comparison, picture_format
 
     pictures = ([picture] if picture else []) + ([out / HISTOGRAM_FILE] if out else [])
@@ -48,6 +49,7 @@ def compare(
     def work(game: str, seed: int, workers: int | None) -> ts.CompareResult:
         for path in pictures:
             picture_format(path)
+            require_writable(path.parent)
         result = ts.compare_tables(first, second, band=band, game=game, seed=seed, workers=workers)
         for path in pictures:
             draw_comparison(result, path)

@@ -1,5 +1,6 @@
 """The arguments of a user's class or function, from the `options` of a spec."""
 
+import ast
 import inspect
 import json
 from collections.abc import Callable, Collection, Mapping
@@ -29,7 +30,7 @@ def arguments_for(
         if (parameter := named.get(key.lower())) is not None:
             arguments[parameter.name] = _convert(key, value, parameter.annotation)
         elif any(each.kind == each.VAR_KEYWORD for each in parameters):
-            arguments[key] = _from_json(value)
+            arguments[key] = from_text(value)
         else:
             raise unknown("option", key, named, f"of {kind.__name__}")
     for key, parameter in named.items():
@@ -40,18 +41,26 @@ def arguments_for(
 
 def _convert(key: str, value: Any, annotation: Any) -> Any:
     if not isinstance(value, str) or annotation in (inspect.Parameter.empty, Any) or isinstance(annotation, str):
-        return _from_json(value)
+        return from_text(value)
     try:
-        return TypeAdapter(annotation).validate_python(value)
+        adapter = TypeAdapter(annotation)
+        with suppress(ValidationError):
+            return adapter.validate_python(value)
+        return adapter.validate_python(from_text(value) if value.startswith(("[", "(", "{")) else value)
     except PydanticUserError:
-        return _from_json(value)
+        return from_text(value)
     except ValidationError as error:
         raise InputError(f"options.{key}={value} is not allowed: {error.errors()[0]['msg'].lower()}.") from None
 
 
-def _from_json(value: Any) -> Any:
+def from_text(value: Any) -> Any:
+    """On a command line every value is text. Numbers, truth values and lists are meant as such."""
     if isinstance(value, Mapping):
-        return {key: _from_json(inner) for key, inner in value.items()}
-    with suppress(ValueError, AttributeError):
-        return json.loads(value.lower() if value.lower() in ("true", "false") else value)
+        return {key: from_text(inner) for key, inner in value.items()}
+    if not isinstance(value, str):
+        return value
+    with suppress(ValueError, RecursionError):
+        return json.loads(value.lower() if value.lower() in ("true", "false", "null") else value)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return ast.literal_eval(value) if value.startswith(("[", "(")) else value
     return value

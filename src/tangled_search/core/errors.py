@@ -1,7 +1,10 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
 from collections.abc import Iterable
+from decimal import Decimal
 from difflib import get_close_matches
+
+_LONGEST_QUOTE = 40
 
 
 class TangledSearchError(Exception):
@@ -15,13 +18,18 @@ class InputError(TangledSearchError, ValueError):
 def unknown(kind: str, given: str, valid: Iterable[str], where: str = "") -> InputError:
     """The error for a name that is not among `valid`, with the nearest one that is."""
     names = list(valid)
-    nearest = get_close_matches(given.lower(), names, n=1)
+    nearest = get_close_matches(given[:200].lower(), names, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     choices = f" Choose from: {', '.join(names)}." if names else ""
-    return InputError(f"Unknown {kind} {given!r}{f' {where}' if where else ''}.{hint}{choices}")
+    return InputError(f"Unknown {kind} {given[:200]!r}{f' {where}' if where else ''}.{hint}{choices}")
 
 
 def require_range(name: str, value: int, low: int, high: int) -> None:
     """Refuse a whole number outside `low` to `high`, both included."""
     if not low <= value <= high:
-        raise InputError(f"{name} must be from {low:,} to {high:,}, not {value:,}.")
+        raise InputError(f"{name} must be from {low:,} to {high:,}, not {shorten(f'{Decimal(value):,}')}.")
+
+
+def shorten(text: str) -> str:
+    """A user's text, cut to a length that suits a message."""
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[: _LONGEST_QUOTE - 3]}..."

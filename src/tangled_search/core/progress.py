@@ -1,11 +1,16 @@
 """Events that the library emits and a front end draws. With no listener, notices go to `logging`."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
+from tangled_search.core.units import format_seconds
 from tangled_search.core.workers import stop_if_cancelled
+
+LONG_SECONDS = 180.0
+_SECONDS_FOR_A_PACE = 5.0
 
 
 class Listener(Protocol):
@@ -33,13 +38,47 @@ def listening(listener: Listener) -> Iterator[None]:
         _listeners.remove(listener)
 
 
+class _Pace:
+    """Says how long a task will go on, where no estimate has, or where one was far too short."""
+
+    promised = 0.0  # The time on the monotonic clock by which the user expects the work to end.
+
+    def __init__(self, description: str, total: int) -> None:
+        self._description, self._left = description, total
+        self._first: tuple[float, int] | None = None  # Timed from the first step, which may wait for set-up.
+
+    def advance(self, steps: int) -> None:
+        self._left -= steps
+        now = time.monotonic()
+        then, left_then = self._first = self._first or (now, self._left)
+        if now - then > _SECONDS_FOR_A_PACE and self._left < left_then:
+            seconds = (now - then) * self._left / (left_then - self._left)
+            expect(seconds, f"{self._description}: at its pace so far, this needs {format_seconds(seconds, 2)} more.")
+
+
+def expect(seconds: float, text: str) -> None:
+    """Give `text` as a notice, if work of so many `seconds` is long, and much longer than the user has been told."""
+    now = time.monotonic()
+    if seconds > max(LONG_SECONDS, 2 * (_Pace.promised - now)):
+        _Pace.promised = now + seconds
+        notice(text)
+
+
+def forget_expectations() -> None:
+    """For the start of a command."""
+    _Pace.promised = 0.0
+
+
 @contextmanager
 def task(description: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Announce a piece of work, and yield the function that reports finished steps of it."""
     started = [(listener, listener.start(description, total)) for listener in _listeners]
+    pace = _Pace(description, total or 0)
 
     def advance(steps: int) -> None:
         stop_if_cancelled()
+        if steps and total:
+            pace.advance(steps)
         for listener, number in started:
             listener.advance(number, steps)
 

@@ -1,21 +1,33 @@
 """Specs: `name:key=value,key=value`, a TOML file or a mapping, for agents, games and adjudicators alike."""
 
 import os
-import tomllib
+import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
+from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import PydanticKnownError
 
-from tangled_search.core.errors import InputError, unknown
-from tangled_search.core.storage.files import read_text, user_path
+from tangled_search.core.errors import InputError, shorten, unknown
+from tangled_search.core.storage.documents import read_toml, require_modest
+from tangled_search.core.storage.files import user_path
 
 SpecLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
-MAX_SPEC_FILE_BYTES = 1_000_000
+# One key=value. A value that is wholly in quotes or brackets may hold commas.
+_PAIR = re.compile(r"""(?:[^,=]*=\s*(?:"([^"]*)"|'([^']*)'|([\[({][^=]*[\])}]))\s*|[^,]+)(?=,|$)""")
+_KINDS = {"int": "a whole number", "float": "a number", "bool": "true or false", "string": "text", "list": "a list"}
+_KINDS |= {"path": "a path", "dict": "a table"}
 
 # A setting that is itself a spec. `adjudicator=sa` is short for `adjudicator.name=sa`.
 NestedSpec = Annotated[
@@ -31,6 +43,16 @@ class Settings(BaseModel):
     )
     # Keys of a nested group that may be written without its prefix, and the group that each belongs to.
     shortcuts: ClassVar[Mapping[str, str]] = {}
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_truth_for_a_number(cls, value: Any, info: ValidationInfo) -> Any:
+        """Pydantic would read true as 1."""
+        if isinstance(value, bool):
+            kinds = _leaves(cls.model_fields[info.field_name or ""].annotation)
+            if bool not in kinds and (int in kinds or float in kinds):
+                raise PydanticKnownError("float_type" if float in kinds else "int_type")
+        return value
 
     @model_validator(mode="before")
     @classmethod
@@ -66,7 +88,7 @@ class Spec:
 def parse_spec(spec: SpecLike, kind: str, names: Collection[str], *, allow_files: bool = False) -> Spec:
     """Parse `spec`, whose name is one of `names` or, with `allow_files`, the path of a file that is not TOML."""
     if isinstance(spec, Mapping):
-        options = dict(spec)
+        require_modest(options := dict(spec), f"The {kind} spec")
         if "name" not in options:
             raise InputError(f"The {kind} spec has no name. Choose from: {', '.join(names)}.")
         name, text = str(options.pop("name")), format_spec(spec)
@@ -111,6 +133,10 @@ def nested_settings(model: type[Settings], key: str) -> type[Settings] | None:
     return annotation if isinstance(annotation, type) and issubclass(annotation, Settings) else None
 
 
+def _leaves(annotation: Any) -> list[Any]:
+    return [leaf for part in get_args(annotation) for leaf in _leaves(part)] or [annotation]
+
+
 def _is_file(text: str) -> bool:
     with suppress(OSError):  # Such as for an overlong name.
         return user_path(text).is_file()
@@ -130,10 +156,13 @@ def _split(text: str, names: Collection[str]) -> tuple[str, str]:
 
 def _parse_options(option_text: str, text: str) -> dict[str, Any]:
     options: dict[str, Any] = {}
-    for pair in filter(str.strip, option_text.split(",")):
+    for match in _PAIR.finditer(option_text):
+        if not (pair := match[0].strip()):
+            continue
         key, _, value = (part.strip() for part in pair.partition("="))
+        value = match[1] or match[2] or value
         if not key or not value:
-            raise InputError(f"In {text!r}, {pair.strip()!r} is not of the form key=value.")
+            raise InputError(f"In {text!r}, {pair!r} is not of the form key=value.")
         *parents, last = key.lower().split(".")
         table = options
         for parent in parents:
@@ -145,14 +174,8 @@ def _parse_options(option_text: str, text: str) -> dict[str, Any]:
         if last in table:
             raise InputError(f"In {text!r}, the key {key!r} is given twice.")
         table[last] = value
+    require_modest(options, repr(shorten(text)))
     return options
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path, MAX_SPEC_FILE_BYTES))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
 def _flatten(options: Mapping[str, Any], prefix: str) -> list[str]:
@@ -174,7 +197,7 @@ def _as_text(value: Any) -> str:
 
 
 def _explain(error: ValidationError, model: type[Settings], text: str) -> InputError:
-    problem = error.errors()[0]
+    problem, text = error.errors()[0], text if len(text) < 1000 else shorten(text)
     path = [str(part) for part in problem["loc"]]
     key = ".".join(path)
     if problem["type"] == "extra_forbidden":
@@ -186,7 +209,13 @@ def _explain(error: ValidationError, model: type[Settings], text: str) -> InputE
         return InputError(f"{text!r} needs the key {key!r}.")
     if problem["type"] == "model_type":
         return InputError(f"In {text!r}, {key!r} is a group of keys: write {key}.KEY=VALUE.")
+    given = problem["input"]
+    if problem["type"].endswith("_type") and (kind := _KINDS.get(problem["type"].removesuffix("_type"))):
+        shown = shorten(str(given).lower() if isinstance(given, bool) else repr(given))
+        found = f"the text {shown}" if isinstance(given, str) else shown
+        quotes = " Leave out the quotes." * (isinstance(given, str) and kind not in ("a list", "a table"))
+        return InputError(f"In {text!r}, {key} has the wrong type: it should be {kind}, and is {found}.{quotes}")
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     if not key:
         return InputError(f"In {text!r}, {reason}.")
-    return InputError(f"In {text!r}, {key}={problem['input']} is not allowed: {reason}.")
+    return InputError(f"In {text!r}, {key}={shorten(str(given))} is not allowed: {reason}.")

@@ -111,3 +111,16 @@ def uncharged() -> Iterator[None]:
     finally:
         _thread.uncharged_cpu += cpu_seconds() - start_cpu
         _thread.uncharged_elapsed += elapsed_seconds() - start
+
+
+def interruptibly(work: Callable[..., Result], keyword: str) -> Result:
+    """For compiled code that Ctrl-C cannot reach, but that asks the function given as `keyword` whether to stop."""
+    if threading.current_thread() is threading.main_thread():  # Only it hears Ctrl-C, so it must be free to.
+        with thread_pool(1) as submit:
+            result, seconds = submit(lambda: (interruptibly(work, keyword), time.thread_time())).result()
+        _thread.uncharged_cpu -= seconds
+        return result
+    cancellations = _thread.cancellations
+    result = work(**{keyword: lambda: any(event.is_set() for event in cancellations)})
+    stop_if_cancelled()
+    return result

@@ -158,6 +158,11 @@ class Game(ABC):
         """Where chance settles a finished game: rules of the same class that estimate it from so many draws."""
         return None
 
+    def could_end_in(self, states: Array, results: Array, scores: Array) -> Array:
+        """bool [positions]: whether each recorded outcome agrees with what is known without an adjudicator."""
+        outcomes = outcomes_by(self.rules, states)
+        return np.isclose(results, outcomes.results) & np.isclose(scores, outcomes.scores)
+
     def starts(self, count: int) -> Array:
         return np.tile(self.start(), (count, 1))
 
@@ -261,6 +266,10 @@ class Referee:
     def outcomes(self, states: Array) -> Outcomes:
         """The outcomes of finished games. Safe to call from several threads."""
         return outcomes_by(self.rules, states)
+
+    def stand_in(self) -> "Referee":
+        """One that a search can be timed with, at no cost in adjudication."""
+        return self
 
     def rulings(self, state: Array) -> list[Ruling]:
         """What a person is told at the end of a game."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice, task
+from tangled_search.core.storage.documents import blaming_damage, logged_lines, parse_record
 from tangled_search.core.storage.files import write_atomically
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import MODEL_FILE, Model
@@ -17,6 +18,9 @@ LOG_FILE = "log.jsonl"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 _SECONDS_BETWEEN_CHECKPOINTS = 5.0
 _PROGRESS_STEPS = 1000
+# The keys of every line of a log, and those that come together in some.
+_COSTS = ("games", "evaluations", "seconds", "cpu_seconds")
+_MEASURES, _ERRORS = ("elo", "elo_interval"), ("error_interval",)
 
 
 class Driver:
@@ -89,14 +93,24 @@ class Driver:
         notice(f"Taking up the run in {self._path} after {training.cost.games:,} games.")
 
 
+def require_checkpoint(folder: Path) -> None:
+    """Refuse a run that has got somewhere and lost its checkpoint, since starting again would overwrite the rest."""
+    has_model = (folder / MODEL_FILE).exists()
+    if not (folder / CHECKPOINT_FILE).exists() and (has_model or any(line["games"] for line in read_log(folder))):
+        advice = f"Its model still plays, and `--from {folder}` trains it further in another folder."
+        raise InputError(
+            f"The run in {folder} has lost its {CHECKPOINT_FILE}, so it cannot be taken up. Nothing was changed. "
+            + (advice if has_model else "Choose another folder.")
+        )
+
+
 def read_log(folder: Path) -> Iterator[dict[str, Any]]:
-    """The whole lines of a run's log."""
-    if not (folder / LOG_FILE).exists():
-        return
-    with (folder / LOG_FILE).open("rb") as file:
-        for number, line in enumerate(file, 1):
-            try:
-                if line.endswith(b"\n"):
-                    yield dict(json.loads(line))
-            except (ValueError, TypeError):
-                raise InputError(f"{folder / LOG_FILE} is damaged at line {number}.") from None
+    for number, line, _ in logged_lines(folder / LOG_FILE):
+        with blaming_damage(f"{folder / LOG_FILE}, line {number},"):
+            entry = parse_record(line)
+            measures = _MEASURES * ("mean_score" in entry) + _ERRORS * ("error_rate" in entry)
+            for key in (*_COSTS, *measures, *entry):
+                numbers = entry[key] if key.endswith("_interval") else [entry[key], 0]
+                if not isinstance(numbers, list) or [type(each) in (int, float) for each in numbers] != [True, True]:
+                    raise ValueError(f"its {key} has the wrong type")
+        yield entry

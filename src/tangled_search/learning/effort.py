@@ -49,9 +49,12 @@ class Effort(NamedTuple):
             target_seconds=_TARGET_SECONDS * min(1.0, game.max_length / _FULL_EFFORT_MOVES) ** 3,
         )
 
+    def seconds(self, leaves: float, examples: float) -> float:
+        return leaves * self.leaf_seconds + examples * self.example_seconds
+
     def games(self, leaves: float, examples: float) -> int:
         """How many games fill the target, to two figures, if each values `leaves` and learns `examples` times."""
-        count = self.target_seconds / (leaves * self.leaf_seconds + examples * self.example_seconds)
+        count = self.target_seconds / self.seconds(leaves, examples)
         return max(1, int(float(f"{count:.2g}")))
 
 

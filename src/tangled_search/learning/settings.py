@@ -107,6 +107,10 @@ class TrainSettings(Settings):
     def examples_per_game(self, effort: Effort) -> float:
         return effort.plies
 
+    def endings_per_game(self, effort: Effort) -> float:
+        """The different finished positions that one game and its searches reach, for estimates."""
+        return 1.0
+
     def stage_ends(self) -> list[int]:
         """The counts of games at which the training changes or ends, which no round may straddle."""
         return [] if self.games is None else [self.games]

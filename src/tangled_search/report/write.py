@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from tangled_search.arena.context import GameLike, PathLike
-from tangled_search.arena.matches.match_run import blaming_damage, read_stored, require_format
+from tangled_search.arena.matches.match_run import require_format
 from tangled_search.arena.studies.experiment import FORMAT as EXPERIMENT_FORMAT
 from tangled_search.arena.studies.train import FORMAT as TRAIN_FORMAT
 from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.progress import task
+from tangled_search.core.storage.documents import blaming_damage, read_record
 from tangled_search.core.storage.files import user_path, write_atomically
 from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE
 from tangled_search.core.version import VERSION
@@ -50,7 +51,7 @@ def write_report(folder: PathLike, *, figures: str | None = None, game: GameLike
     saved = []
     game = None if game is None else make_game(game)  # Naming its class allows it for an experiment's matches too.
     with task("Drawing the report"):
-        with blaming_damage(path):
+        with blaming_damage(f"The run in {path}"):
             page = _page(path, game)
             text = render(page)
         write_atomically(path / REPORT_FILE, text.encode(errors="replace"))
@@ -72,7 +73,7 @@ def write_report(folder: PathLike, *, figures: str | None = None, game: GameLike
 def _page(path: Path, game: GameLike | None) -> Page:
     if not (path / RUN_FILE).is_file():
         raise InputError(f"{path} has no {RUN_FILE}. Give the --out folder of duel, tournament, train or experiment.")
-    run = read_stored(path / RUN_FILE)
+    run = read_record(path / RUN_FILE)
     if run["kind"] not in _NEWEST_FORMATS:
         return match_page(path, game)
     require_format(path, run, _NEWEST_FORMATS[run["kind"]])
@@ -82,4 +83,4 @@ def _page(path: Path, game: GameLike | None) -> Page:
         raise InputError(
             f"The experiment in {path} is not finished. Run it again to go on, or report on one of its matches."
         )
-    return experiment_page(path, run, read_stored(path / RESULT_FILE))
+    return experiment_page(path, run, read_record(path / RESULT_FILE))

@@ -1,7 +1,8 @@
 """Run any tree search on a batch of positions, within a budget of leaves or of time and a bound on memory."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Protocol
+from copy import copy
+from typing import NamedTuple, Protocol, Self
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
@@ -48,6 +49,12 @@ class TreeSearch(ABC):
     @abstractmethod
     def plant(self, states: Array, streams: Array, budget: int) -> Forest:
         """New trees with room for `budget` leaves, each with its own random stream."""
+
+    def with_stand_ins(self) -> tuple[Self, list[Referee]]:
+        """A copy that can be timed at no cost in adjudication, and its referees."""
+        search = copy(self)
+        search.referee = self.referee.stand_in()
+        return search, [search.referee]
 
     def room_for(self, limit: Limit) -> int:
         """The most leaves that one tree must hold."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.adjudication.base import COUPLING_OF_COLOUR, Adjudication, Adjudicator, Scores
+from tangled_search.adjudication.base import COUPLING_OF_COLOUR, Adjudication, Adjudicator, Expense, Scores
 from tangled_search.adjudication.classes.classifier import Classes, Classifier, classifier_for
 from tangled_search.adjudication.classes.measurements import Correlations, Measurement
 from tangled_search.adjudication.classes.orbits import (
@@ -56,6 +56,9 @@ class ClassAdjudicator(Adjudicator):
     def seconds_per_class(self) -> float:
         """A rough CPU cost, which decides whether a whole table is worth building. It never affects a result."""
 
+    def expense(self, colourings: Array) -> Expense:
+        return Expense(self.seconds_per_class)
+
     def provenance(self) -> dict[str, Any]:
         """What stored results are kept under: `identity`, and whatever is learnt only by connecting."""
         return self.identity
@@ -72,6 +75,10 @@ class ClassAdjudicator(Adjudicator):
     ) -> Measurement:
         """A method that pays in instalments hands each to `keep`, and after a failure gets them back as `earlier`."""
         return next(self.measure([problem]))
+
+    def interpret(self, problem: Problem, stored: Measurement) -> Measurement:
+        """What a result in the store means."""
+        return stored
 
     @cached_property
     def classifier(self) -> Classifier:
@@ -90,7 +97,8 @@ class ClassAdjudicator(Adjudicator):
             return super().reads(colouring)
         classes = self.classify(np.asarray(colouring)[None])
         (measurement,) = self.measure([self.pose(classes.representatives[0], self.owners(classes)[0])[0]])
-        assert not isinstance(measurement, Correlations)
+        if isinstance(measurement, Correlations):
+            return super().reads(colouring)
         return (measurement.spins() * classes.gauges[0])[:, self.classifier.group[classes.maps[0]]]
 
     def classify(self, colourings: Array) -> Classes:

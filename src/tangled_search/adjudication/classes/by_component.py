@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from tangled_search.adjudication.base import Expense
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
 from tangled_search.adjudication.classes.measurements import Correlations
 from tangled_search.adjudication.memory import BoundedCache
@@ -13,6 +14,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.kernels import kernel
 from tangled_search.core.errors import InputError
 from tangled_search.games.tangled.board import Board
+from tangled_search.games.tangled.symmetry import find_generators
 
 _CACHE_BYTES = 32_000_000
 
@@ -63,6 +65,15 @@ class ComponentAdjudicator(ClassAdjudicator):
     @abstractmethod
     def solve(self, components: list[Component]) -> list[Correlations]:
         """A component's result must not depend on the others."""
+
+    def expense(self, colourings: Array) -> Expense:
+        """Less than `seconds_per_class`, since grey edges leave the owners' components smaller than the board."""
+        most, shares = min(self.board.vertices, self.largest_component), []
+        for couplings in self.couplings(colourings):
+            components = find_generators(self.classifier.adjacency.signed(couplings)).components
+            sizes = np.bincount(components)[np.unique(components[[self.board.red, self.board.blue]])].clip(max=most)
+            shares.append((sizes / most * 2.0 ** (sizes - most)).sum())
+        return Expense(1e-3 + self.seconds_per_class * float(np.mean(shares)))
 
     def measure(self, problems: list[Problem]) -> Iterator[Correlations]:
         parts = [list(self._split(problem)) for problem in problems]

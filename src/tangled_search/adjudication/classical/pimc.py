@@ -1,7 +1,7 @@
 """Ocean's path-integral annealer, driven by an annealing schedule."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from tangled_search.adjudication.classical.sa import MAX_READS, require_room
 from tangled_search.adjudication.quantum.schedule import ScheduleSettings, load_schedule
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import MAX_SEED
+from tangled_search.core.workers import interruptibly
 from tangled_search.games.tangled.board import Board
 
 _GHZ_PER_MILLIKELVIN = 0.020836619  # Boltzmann's constant over Planck's.
@@ -57,15 +58,17 @@ class PathIntegral(ClassAdjudicator):
         vertices = range(self.board.vertices)
         problem_field, transverse_field = self._fields
         for problem in problems:
+            sample = partial(
+                PathIntegralAnnealingSampler().sample,
+                ising_model(vertices, self.classifier.adjacency.ends, problem.couplings),
+                num_reads=self.settings.reads,
+                seed=problem.seed(self.settings.seed) % OCEAN_SEEDS,
+                beta_schedule_type="custom",
+                Hp_field=problem_field,
+                Hd_field=transverse_field,
+            )
             with one_at_a_time:
-                samples = PathIntegralAnnealingSampler().sample(
-                    ising_model(vertices, self.classifier.adjacency.ends, problem.couplings),
-                    num_reads=self.settings.reads,
-                    seed=problem.seed(self.settings.seed) % OCEAN_SEEDS,
-                    beta_schedule_type="custom",
-                    Hp_field=problem_field,
-                    Hd_field=transverse_field,
-                )
+                samples = interruptibly(sample, "interrupt_function")
             yield CountedReads.of(*read_spins(samples, vertices, self.label))
 
     @cached_property

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from tangled_search.adjudication.base import COUPLING_OF_COLOUR, Adjudication, Adjudicator, Scores, millionths
+from tangled_search.adjudication.base import COUPLING_OF_COLOUR, Adjudication, Adjudicator, Expense, Scores, millionths
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator
 from tangled_search.adjudication.classes.classifier import COLOUR_OF_COUPLING, classifier_for
 from tangled_search.adjudication.hardware.paid import CallsExhaustedError, CapSettings, Paid
@@ -107,6 +107,9 @@ class Hybrid(Adjudicator):
             colourings[sent], None if owners is None else owners[sent], correlations=correlations
         )
         return {"in_band": int(sent.sum()), **quote}
+
+    def expense(self, colourings: Array) -> Expense:
+        return Expense(self._cheap.expense(colourings).board_seconds, sum(self._costly.expense(colourings)))
 
     def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
         return Scores(*self._decide(self.checked(colourings), owners, correlations=False))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from tangled_search.adjudication.base import Scores
+from tangled_search.adjudication.base import Expense, Scores
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
 from tangled_search.adjudication.classes.classifier import Classifier, classifier_for
 from tangled_search.adjudication.classes.measurements import Measurement
@@ -64,6 +64,9 @@ class Paid(ClassAdjudicator):
     @property
     def seconds_per_class(self) -> float:
         return self.method.seconds_per_class
+
+    def expense(self, colourings: Array) -> Expense:
+        return Expense(0.0, self.method.expense(colourings).board_seconds)
 
     @cached_property
     def classifier(self) -> Classifier:
@@ -127,8 +130,8 @@ class Paid(ClassAdjudicator):
 
     def _look_up(self, problem: Problem) -> Measurement | None:
         key = _key(problem)
-        result = self._recent.get(key) or self._store.get(key)
-        if result is not None:
+        if (result := self._recent.get(key)) is None and (stored := self._store.get(key)) is not None:
+            result = self.method.interpret(problem, stored)
             self._recent.put(key, result, len(key) + sum(200 + array.nbytes for array in result))
         return result
 
@@ -142,7 +145,7 @@ class Paid(ClassAdjudicator):
                 self._require_call(spend=True)
                 result = self.method.measure_in_parts(problem, store.parts(key), partial(store.add_part, key))
                 store.put(key, self.classifier.kind, result)
-        return result
+        return self.method.interpret(problem, result)
 
     def _require_call(self, *, spend: bool) -> None:
         with self._lock:

@@ -1,20 +1,31 @@
 """Any dimod sampler as an adjudicator."""
 
+import inspect
 import json
 import uuid
 from collections.abc import Iterator
-from functools import cached_property, partial
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from pydantic import Field, create_model
 
 from tangled_search.adjudication.base import Adjudicator
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
-from tangled_search.adjudication.classes.measurements import CountedReads
+from tangled_search.adjudication.classes.measurements import CountedReads, Measurement
 from tangled_search.adjudication.classical.dimod_models import OCEAN_SEEDS, ising_model, one_at_a_time, read_spins
 from tangled_search.adjudication.classical.sa import MAX_READS, require_room
+from tangled_search.adjudication.hardware.listings import (
+    classes_of,
+    ground_states,
+    is_whole_listing,
+    lists_states,
+    parts_of,
+    require_listable,
+)
 from tangled_search.adjudication.hardware.paid import CapSettings, Paid
 from tangled_search.adjudication.hardware.solver import without_tokens
+from tangled_search.core.arguments import from_text
 from tangled_search.core.errors import InputError, TangledSearchError, unknown
 from tangled_search.core.progress import notice
 from tangled_search.core.seeds import MAX_SEED
@@ -54,7 +65,9 @@ class SamplerSource:
         # Nothing tells two objects of one class apart, so without a key each is a source of its own.
         self._is_nameless = not key and not isinstance(given, str | type)
         self.identity = {"class": path, "key": uuid.uuid4().hex if self._is_nameless else key}
-        self.is_cloud = _is_cloud(self._target)
+        self.is_cloud = any(kind.__module__.startswith("dwave.system.samplers") for kind in classes_of(self._target))
+        if lists_states(self._target):
+            self.identity["states"] = "lowest"
 
     def warn_if_nameless(self) -> None:
         """Once, before hardware is paid for results that the next run would not find."""
@@ -81,7 +94,7 @@ class DimodSampler(ClassAdjudicator):
         super().__init__(board, settings, label)
         require_room(board, settings.reads)
         self._source = SamplerSource(getattr(settings, "class"), settings.key, label)
-        self._options = {key: _read_value(value) for key, value in settings.options.items()}
+        self._options = {key: from_text(value) for key, value in settings.options.items()}
         self.calls_hardware = settings.hardware or self._source.is_cloud
         try:
             json.dumps(self._options, allow_nan=False)
@@ -103,14 +116,15 @@ class DimodSampler(ClassAdjudicator):
 
     def prepare(self) -> None:
         with one_at_a_time:
-            parameters = getattr(self._sampler, "parameters", {})
+            keywords = _keywords(self._sampler)
+            require_listable(self._sampler, self.board.vertices, self.label)
         for key in self._options:
-            if key not in parameters:
-                raise unknown("option", key, parameters, f"for {self._source.identity['class']}")
+            if key.lower() not in keywords:
+                raise unknown("option", key, keywords, f"for {self._source.identity['class']}")
         if self.calls_hardware:
             self._source.warn_if_nameless()
 
-    def measure(self, problems: list[Problem]) -> Iterator[CountedReads]:
+    def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
         vertices = range(self.board.vertices)
         for problem in problems:
             model = ising_model(vertices, self.classifier.adjacency.ends, problem.couplings)
@@ -118,13 +132,26 @@ class DimodSampler(ClassAdjudicator):
             with one_at_a_time:
                 sampler = self._sampler
                 taken = {key: value for key, value in offered.items() if key in getattr(sampler, "parameters", {})}
+                names = _keywords(sampler)
+                options = {names.get(key.lower(), key): value for key, value in self._options.items()}
                 try:
-                    samples = sampler.sample(model, **{**taken, **self._options})
+                    samples = sampler.sample(model, **taken | options)
                     if hasattr(samples, "resolve"):
                         samples.resolve()
                 except Exception as error:
                     raise self._failure(error, sampler) from None
-            yield CountedReads.of(*read_spins(samples, vertices, self.label))
+            reads = CountedReads.of(*read_spins(samples, vertices, self.label))
+            yield self._ground_states(problem, reads) if lists_states(sampler) else reads
+
+    def interpret(self, problem: Problem, stored: Measurement) -> Measurement:
+        """A class of the user's own may hide an exact solver, and version 0.1.0 stored such listings as reads."""
+        asked = self._options.get("num_reads", self.settings.reads)
+        if isinstance(stored, CountedReads) and is_whole_listing(stored, asked):
+            return self._ground_states(problem, stored)
+        return stored
+
+    def _ground_states(self, problem: Problem, listing: CountedReads) -> Measurement:
+        return ground_states(listing, self.classifier.adjacency.ends, problem.couplings, self.label)
 
     @cached_property
     def _sampler(self) -> Any:
@@ -139,18 +166,11 @@ class DimodSampler(ClassAdjudicator):
         return TangledSearchError(f"The sampler of {self.label!r} failed with {without_tokens(error, sampler)}.")
 
 
-def _read_value(value: Any) -> Any:
-    """On a command line every value is text. Numbers and truth values are meant as such."""
-    try:
-        return json.loads(value.lower()) if isinstance(value, str) else value
-    except ValueError:
-        return value
-
-
-def _is_cloud(target: Any) -> bool:
-    """Whether `target` is, or is a composite over, one of the samplers that reach D-Wave's service."""
-    if isinstance(target, partial):
-        return any(map(_is_cloud, (target.func, *target.args, *target.keywords.values())))
-    if isinstance(target, type):
-        return any(ancestor.__module__.startswith("dwave.system.samplers") for ancestor in target.__mro__)
-    return _is_cloud(type(target)) or any(map(_is_cloud, getattr(target, "children", ())))
+def _keywords(sampler: Any) -> dict[str, str]:
+    """By their lower case, as specs give them. Some of Ocean's composites leave their own out of `parameters`."""
+    names = [*getattr(sampler, "parameters", ())]
+    for part in parts_of(sampler):
+        with suppress(TypeError, ValueError):  # A compiled method may have no signature.
+            parameters = inspect.signature(part.sample).parameters.values()
+            names += [each.name for each in parameters if each.default is not each.empty]
+    return {name.lower(): name for name in names}

@@ -16,8 +16,8 @@ from pydantic import Field
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Settings
-from tangled_search.core.storage.delimited import Row, Sheet, find_column, is_number, read_sheet
-from tangled_search.core.storage.files import user_path
+from tangled_search.core.storage.delimited import Row, Sheet, is_number
+from tangled_search.core.storage.files import read_text, user_path
 
 _MAX_FILE_BYTES = 10_000_000
 _MAX_GHZ = 200  # Ten times any real annealer's. Larger numbers are in another unit, and would take days to simulate.
@@ -53,7 +53,7 @@ class Schedule:
 
 def load_schedule(path: str | None) -> Schedule:
     """The schedule in a user's file, or the built-in one."""
-    return _built_in() if path is None else _parse(read_sheet(user_path(path), _MAX_FILE_BYTES))
+    return _built_in() if path is None else _parse(Sheet(read_text(user_path(path), _MAX_FILE_BYTES), path))
 
 
 @cache
@@ -62,11 +62,16 @@ def _built_in() -> Schedule:
 
 
 def _parse(sheet: Sheet) -> Schedule:
-    header, data = sheet.split(lambda cells: 2 * sum(map(is_number, cells)) > len(cells) > 1)
+    width = len(sheet.top[-1].cells) if sheet.top else 0
+    header, data = sheet.split(
+        is_header=lambda row: bool(_named_columns(sheet, row, width)),
+        is_data=lambda row: 2 * sum(map(is_number, row.cells)) > len(row.cells) > 1,
+        is_title=lambda row: len(row.cells) != width or not any(map(is_number, row.cells)),
+    )
     rows = list(data)
     if len(rows) < 2:
         raise InputError(f"{sheet.source} needs at least two rows of numbers, each with s, A and B.")
-    columns = _find_columns(sheet, header or sheet.comment_header(rows[0]), len(rows[0].cells))
+    columns = _find_columns(sheet, header, rows)
     points = sorted(([sheet.number(row, column) + 0.0 for column in columns], row) for row in rows)
     for (s, a, b), row in points:
         if not 0 <= s <= 1:
@@ -84,15 +89,21 @@ def _parse(sheet: Sheet) -> Schedule:
     return schedule
 
 
-def _find_columns(sheet: Sheet, header: Row | None, width: int) -> list[int]:
+def _named_columns(sheet: Sheet, header: Row | None, width: int) -> list[int]:
+    named = [column for names in _HEADINGS if (column := sheet.column(header, *names)) is not None]
+    return named if len(named) == len(_HEADINGS) and max(named) < width else []
+
+
+def _find_columns(sheet: Sheet, header: Row | None, rows: list[Row]) -> list[int]:
     """Where s, A and B are: by their headings, or else first. D-Wave's own tables have a fourth column."""
-    if header is None:
-        return [0, 1, 2]
-    if unit := _OTHER_UNITS.search(" ".join(header.cells) if len(header.cells) == width else ""):
+    width = min(len(row.cells) for row in rows)
+    if header is not None and (unit := _OTHER_UNITS.search(" ".join(header.cells))):
         raise sheet.error(header, f"the heading mentions {unit[0]}, but A and B must be in GHz.")
-    named = [column for names in _HEADINGS if (column := find_column(header, names)) is not None]
-    if len(named) == len(_HEADINGS) and max(named) < width:
+    if named := _named_columns(sheet, header, len(rows[0].cells)):
         return named
-    if len(header.cells) == width > len(_HEADINGS):
+    if header is not None and width > len(_HEADINGS):
         raise sheet.error(header, f"there are {width} columns. Head three of them s, A and B.")
+    for row in rows:
+        if len(row.cells) > width >= len(_HEADINGS) and is_number(row.cells[width]):
+            raise sheet.error(row, "this row has more cells than others. Use a point as the decimal mark.")
     return [0, 1, 2]

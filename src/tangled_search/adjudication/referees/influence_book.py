@@ -46,6 +46,9 @@ class InfluenceBook(ScoreBook):
             and super().is_whole
         )
 
+    def blank_table(self) -> Array:
+        return np.zeros((len(super().blank_table()), self.adjudicator.board.vertices), np.int64)
+
     def scores(self, game: AnyTangled, states: Array) -> Array:
         adjudicator = self.adjudicator
         if len(self.table):

@@ -10,6 +10,7 @@ import numpy as np
 from tangled_search.adjudication.base import Adjudicator, millionths
 from tangled_search.adjudication.referees.influence_book import InfluenceBook
 from tangled_search.adjudication.referees.score_book import ScoreBook
+from tangled_search.adjudication.referees.stand_in import StandIn
 from tangled_search.adjudication.registry import ADJUDICATORS, default_judge, make_adjudicator
 from tangled_search.adjudication.tables.table import table_cache_key
 from tangled_search.core.arrays import Array
@@ -71,6 +72,9 @@ class TangledReferee(Referee):
     def outcomes(self, states: Array) -> Outcomes:
         scores = self._book.scores(self.game, states)
         return Outcomes(self.game.results(scores).astype(np.float64), scores / SCORE_UNIT)
+
+    def stand_in(self) -> Referee:
+        return StandIn(self.game, self.game.rules_with(self._book.blank_table()), self.adjudicator)
 
     def rulings(self, state: Array) -> list[Ruling]:
         """Its own, and then that of SA, or of a quantum judge where one is quick."""

@@ -8,8 +8,9 @@ import numpy as np
 from tangled_search.adjudication.base import millionths
 from tangled_search.adjudication.memory import BoundedCache
 from tangled_search.adjudication.referees.referee import TangledReferee, make_referee, tangled_referee
+from tangled_search.adjudication.referees.stand_in import StandIn
 from tangled_search.adjudication.tables.table import FRAGILE_STANDARD_ERRORS, Table, table_indices, whole_table
-from tangled_search.core.arrays import Array
+from tangled_search.core.arrays import Array, read_only
 from tangled_search.core.errors import InputError
 from tangled_search.core.workers import uncharged
 from tangled_search.games.base import Outcomes, Referee
@@ -104,6 +105,13 @@ class DoubtingReferee(Referee):
     def outcomes(self, states: Array) -> Outcomes:
         scores, errors = self._measure(states)
         return Outcomes(self._doubted(scores, errors), scores / SCORE_UNIT)
+
+    def stand_in(self) -> Referee:
+        rules: Any = self.game.rules
+        if self.game.fixed_owners and self._sampled.instant:
+            edges = len(self.game.board.edges)
+            rules = GradedRules(edges, read_only(np.zeros(3**edges, np.int32)), np.zeros(3**edges))
+        return StandIn(self.game, rules, self._sampled.adjudicator)
 
     def _doubted(self, scores: Array, errors: Array) -> Array:
         from scipy.special import ndtr

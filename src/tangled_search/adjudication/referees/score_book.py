@@ -40,6 +40,10 @@ class ScoreBook:
         """Whether `table` has every board."""
         return is_worth_tabulating(self.adjudicator)
 
+    def blank_table(self) -> Array:
+        """Laid out as `table` is, with a draw for every board if that is whole, and otherwise empty."""
+        return np.zeros(3 ** len(self.adjudicator.board.edges) if self.is_whole else 0, np.int32)
+
     def scores(self, game: AnyTangled, states: Array) -> Array:
         """int64 [positions]."""
         return self.look_up(game.colourings(states))

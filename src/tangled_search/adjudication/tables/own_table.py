@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tangled_search.adjudication.base import Adjudication, Adjudicator, Scores
+from tangled_search.adjudication.base import Adjudication, Adjudicator, Expense, Scores
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.adjudication.tables.portable_table import PortableTable
 from tangled_search.adjudication.tables.table import (
@@ -69,6 +69,9 @@ class OwnTable(Tabulated):
     @property
     def limits(self) -> list[Any]:
         return self._fallback.limits if self._fallback else []
+
+    def expense(self, colourings: Array) -> Expense:
+        return self._fallback.expense(colourings) if self._fallback else Expense(0.0)
 
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         if self._fallback is None:

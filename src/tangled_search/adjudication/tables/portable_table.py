@@ -10,8 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from tangled_search.adjudication.tables.table import table_colourings, table_indices
 from tangled_search.core.arrays import Array
-from tangled_search.core.errors import InputError
-from tangled_search.core.storage.delimited import shorten
+from tangled_search.core.errors import InputError, shorten
 from tangled_search.games.tangled.board import MAX_EDGES, MAX_VERTICES, Board
 from tangled_search.games.tangled.rules import GREY, SCORE_UNIT
 

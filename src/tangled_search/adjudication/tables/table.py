@@ -15,17 +15,18 @@ from tangled_search.adjudication.memory import BoundedCache
 from tangled_search.adjudication.tables.tabulate import tabulate_by_class
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.progress import task
+from tangled_search.core.progress import expect, task
 from tangled_search.core.storage.cache import cached, entry_folder, is_cached
 from tangled_search.core.storage.files import write_json
 from tangled_search.core.units import format_bytes, format_seconds
-from tangled_search.core.workers import run_blocks, uncharged
+from tangled_search.core.workers import run_blocks, uncharged, worker_count
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.games.tangled.rules import GREY, MAX_TABLE_EDGES
 from tangled_search.games.tangled.symmetry import automorphisms, edge_images
 
 FRAGILE_STANDARD_ERRORS = 3
+MAX_PRICED_EDGES = 13
 
 _FORMAT = 1
 _BYTES_PER_BOARD = 8
@@ -92,7 +93,7 @@ def require_table(adjudicator: Adjudicator) -> None:
     """Refuse a table that is too large, before anything is allocated."""
     board = adjudicator.board
     edges = len(board.edges)
-    seconds = _seconds(adjudicator)
+    seconds = table_seconds(adjudicator)
     if edges > MAX_TABLE_EDGES or seconds > _MAX_SECONDS:
         raise InputError(
             f"A table of all 3^{edges} boards of {board.name} under {adjudicator.label!r} would need "
@@ -108,7 +109,7 @@ def is_worth_tabulating(adjudicator: Adjudicator) -> bool:
         return adjudicator.is_quick
     if len(adjudicator.board.edges) > MAX_TABLE_EDGES or (key := table_cache_key(adjudicator)) is None:
         return False
-    return is_cached("tables", key) or _seconds(adjudicator) <= _MAX_UNASKED_SECONDS
+    return is_cached("tables", key) or table_seconds(adjudicator) <= _MAX_UNASKED_SECONDS
 
 
 def summarise(game: AnyTangled, table: Table) -> Summary:
@@ -164,18 +165,19 @@ def _slices(boards: int) -> Iterator[slice]:
     return (slice(start, min(start + _BOARDS_AT_ONCE, boards)) for start in range(0, boards, _BOARDS_AT_ONCE))
 
 
-def _seconds(adjudicator: Adjudicator) -> int:
+def table_seconds(adjudicator: Adjudicator) -> int:
     """A rough CPU time for the whole table, in integers because it can exceed any float."""
-    board = adjudicator.board
-    edges = len(board.edges)
-    seconds: int = 3**edges // _BOARDS_PER_SECOND
+    seconds: int = 3 ** len(adjudicator.board.edges) // _BOARDS_PER_SECOND
     if not isinstance(adjudicator, ClassAdjudicator):
         return seconds
-    if edges <= MAX_TABLE_EDGES:
-        classes = len(gauge_classes(board)[0]) // len(classifier_for(board).group) + 1
-    else:
-        classes = max(2**edges, 3**edges >> (board.vertices - 1))  # Finding the group could itself take a while.
-    return seconds + classes * round(adjudicator.seconds_per_class * 1e6) // 10**6
+    return seconds + count_classes(adjudicator.board) * round(adjudicator.seconds_per_class * 1e6) // 10**6
+
+
+def count_classes(board: Board) -> int:
+    """Roughly."""
+    if (edges := len(board.edges)) <= MAX_TABLE_EDGES:
+        return len(gauge_classes(board)[0]) // len(classifier_for(board).group) + 1
+    return max(2**edges, 3**edges >> (board.vertices - 1))  # Finding the group could itself take a while.
 
 
 def compute_table(adjudicator: Adjudicator, workers: int | None) -> Table:
@@ -183,6 +185,11 @@ def compute_table(adjudicator: Adjudicator, workers: int | None) -> Table:
     board = adjudicator.board
     scores, errors = np.empty((2, 3 ** len(board.edges)), np.int32)
     description = f"Scoring every board of {board.name} with {adjudicator.label}"
+    if not adjudicator.costly:
+        seconds = table_seconds(adjudicator) / worker_count(workers)
+        expect(
+            seconds, f"{description} should take about {format_seconds(seconds, 2)}. A cheaper judge would shorten it."
+        )
     calls_before = adjudicator.usage.get("calls", 0)
     if isinstance(adjudicator, ClassAdjudicator) and not adjudicator.costly:
         simulations = tabulate_by_class(adjudicator, scores, errors, description, workers)

@@ -11,12 +11,13 @@ import numpy as np
 
 from tangled_search.adjudication.tables.portable_table import PortableTable, Provenance, largest_score, row_keys
 from tangled_search.core.arrays import Array
-from tangled_search.core.errors import InputError
-from tangled_search.core.storage.delimited import Row, Sheet, find_column, format_csv, shorten
+from tangled_search.core.errors import InputError, shorten
+from tangled_search.core.progress import notice
+from tangled_search.core.storage.delimited import Row, Sheet, format_csv
 from tangled_search.games.tangled.board import Board
+from tangled_search.games.tangled.files.state_files import find_states
 from tangled_search.games.tangled.notation import format_colouring, parse_colouring
 from tangled_search.games.tangled.rules import GREY, SCORE_UNIT
-from tangled_search.games.tangled.state_files import find_states
 
 MAX_CSV_ROWS = 2_000_000
 MAX_CSV_BYTES = 100_000_000
@@ -39,7 +40,7 @@ def format_table(table: PortableTable) -> bytes:
 
 def read_provenance(sheet: Sheet) -> Provenance:
     """Comments count only under the mark that `format_table` writes: a user's own may say anything."""
-    comments = [row.cells[0].rstrip(",;\t ") for row in sheet.comments]
+    comments = [comment.rstrip(",;\t ") for comment in sheet.comments.values()]
     if _MARK not in (comment.rstrip('"') for comment in comments):
         return Provenance()
     unquoted = (comment[:-1].replace('""', '"') if comment.endswith('"') else comment for comment in comments)
@@ -70,12 +71,15 @@ def parse_table(sheet: Sheet, board: Board, provenance: Provenance) -> PortableT
 
 
 def _find_columns(sheet: Sheet, header: Row | None, first: Row, state: int) -> tuple[int, int, int | None]:
-    score = find_column(header, ("score", "scores"))
+    score = sheet.column(header, "score", "scores")
     if score is None and len(first.cells) > 2:
         raise sheet.error(
             first, "there are more than two columns. Put a header above them that names state, score and any error."
         )
-    return state, int(not state) if score is None else score, find_column(header, ("error", "stderr"))
+    columns = state, int(not state) if score is None else score, sheet.column(header, "error", "stderr")
+    if others := [cell for place, cell in enumerate(header.cells if header else ()) if cell and place not in columns]:
+        notice(f"In {sheet.source}, only state, score and error are read, and not {shorten(', '.join(others))}.")
+    return columns
 
 
 def _read_rows(
@@ -91,7 +95,7 @@ def _read_rows(
             raise InputError(f"{sheet.source} has more than {MAX_CSV_ROWS:,} rows, which is the limit for CSV.")
         if not lines:
             width = len(row.cells)
-        elif width == 2 < len(row.cells) and error is None and row.cell(2).isdigit():
+        elif width == 2 < len(row.cells) and row.cell(2)[:1].isdigit() and error is None:
             raise sheet.error(row, "there is a third column. If the comma is a decimal mark, write a point instead.")
         try:
             colours += parse_colouring(board, row.cell(state)).tobytes()

@@ -18,8 +18,8 @@ from tangled_search.adjudication.tables import table_csv
 from tangled_search.adjudication.tables.portable_table import PortableTable, Provenance, largest_score, row_keys
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.storage.delimited import read_sheet
-from tangled_search.core.storage.files import data_folder, write_atomically
+from tangled_search.core.storage.delimited import Sheet
+from tangled_search.core.storage.files import data_folder, read_text, require_new, write_atomically
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.rules import GREY, MAX_TABLE_EDGES, PURPLE
 
@@ -60,7 +60,7 @@ def open_table(path: Path) -> TableFile:
         except (json.JSONDecodeError, RecursionError):
             raise InputError(f"{path} is damaged: its provenance is not JSON.") from None
         return TableFile(path, Provenance.read(fields, path), partial(_parse_npz, path))
-    sheet = read_sheet(path, table_csv.MAX_CSV_BYTES)
+    sheet = Sheet(read_text(path, table_csv.MAX_CSV_BYTES), str(path))
     return TableFile(path, table_csv.read_provenance(sheet), partial(table_csv.parse_table, sheet))
 
 
@@ -69,14 +69,13 @@ def imported_path(name: str) -> Path:
     return data_folder() / "tables" / f"{name}.npz"
 
 
-def require_writable(path: Path, boards: int) -> None:
+def require_exportable(path: Path, boards: int) -> None:
     """Refuse, before the table is built, what `write_table` could not write."""
     if path.suffix.lower() not in (".npz", ".csv"):
         raise InputError(f"The name of a table's file ends in .npz or .csv, which {path} does not.")
     if path.suffix.lower() == ".csv" and boards > table_csv.MAX_CSV_ROWS:
         raise InputError(f"A CSV table has at most {table_csv.MAX_CSV_ROWS:,} rows, not {boards:,}. Use .npz.")
-    if path.exists():
-        raise InputError(f"{path} already exists. Nothing was changed; choose another name, or delete it.")
+    require_new(path)
 
 
 def write_table(table: PortableTable, path: Path) -> None:

@@ -14,10 +14,9 @@ from tangled_search.agents.own.player import Player, Position, Turn
 from tangled_search.agents.own.snowdrop import SnowdropAgentLike, SnowdropPlayer, require_fixed_owners
 from tangled_search.core.arguments import arguments_for
 from tangled_search.core.arrays import Array
-from tangled_search.core.errors import InputError
+from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.registry import class_keys
 from tangled_search.core.seeds import fingerprint
-from tangled_search.core.storage.delimited import shorten
 from tangled_search.core.user_code import describe, full_name, import_class
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.base import Referee, position_streams

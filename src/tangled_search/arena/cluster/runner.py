@@ -35,7 +35,7 @@ class Runner:
         """Train or load them side by side."""
         learners: dict[str, LearnedAgent[Any]] = {}  # One for each distinct training, so that no thread waits idle.
         for agent in agents:
-            if isinstance(agent, LearnedAgent) and agent.settings.model is None and not agent.cached_model.exists:
+            if isinstance(agent, LearnedAgent) and agent.needs_training:
                 learners.setdefault(fingerprint(agent.training_identity), agent)
         # Each training has its share of the threads, or two once enough of the others have ended.
         unfinished, threads = list(learners), min(max(self.threads // max(len(learners), 1), 2), self.threads)

@@ -8,7 +8,8 @@ import numpy as np
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result, known
-from tangled_search.arena.exact.positions import ask, gather_states
+from tangled_search.arena.costs.forecast import estimable, forecast
+from tangled_search.arena.exact.positions import ask, bill_for_asking, gather_states
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
@@ -48,6 +49,7 @@ class AnalyzeResult(Result):
     results: list[Analysis]
 
 
+@estimable
 def analyze(
     agent: AgentLike,
     states: str | Sequence[str] = (),
@@ -72,6 +74,7 @@ def analyze(
             f"The game is over in {rules.format_state(positions[over.argmax()])}, so there is no move to make."
         )
     player = make_agent(agent, context.judge)
+    forecast(context, lambda bill: bill_for_asking(bill, player, len(positions)))
     Runner(context.workers).prepare([player])
     with task(f"Analyzing with {player.label}", len(positions)) as advance:
         decisions = ask(context, player, positions, advance)

@@ -10,8 +10,10 @@ from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import AgentInfo, Context, GameLike, Result, whole_number
+from tangled_search.arena.costs.bill import Bill
+from tangled_search.arena.costs.forecast import estimable, forecast
 from tangled_search.arena.exact.mistakes import RESULT_NAMES, is_critical
-from tangled_search.arena.exact.positions import ask
+from tangled_search.arena.exact.positions import ask, bill_for_asking
 from tangled_search.arena.exact.probability import ProbabilityErrors, probability_errors
 from tangled_search.arena.stats.intervals import wilson_interval
 from tangled_search.arena.stats.records import distinct_rows
@@ -72,6 +74,7 @@ class AuditResult(Result):
     examples: list[Mistake]  # The worst first.
 
 
+@estimable
 def audit(
     agent: AgentLike,
     *,
@@ -87,6 +90,12 @@ def audit(
     context = Context(game, judge, seed, workers)
     solution = solution_for(context.judge)
     player = make_agent(agent, context.judge)
+
+    def itemise(bill: Bill) -> None:
+        bill.table(context.judge, always=True)
+        bill_for_asking(bill, player, positions)
+
+    forecast(context, itemise)
     with open_runner(cluster, context.workers) as runner:
         return audit_agent(context, runner, solution, player, positions)
 

@@ -8,6 +8,7 @@ import numpy as np
 from tangled_search.agents.base import Agent
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Context, PathLike
+from tangled_search.arena.costs.bill import Bill
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import derive_seed
@@ -28,6 +29,12 @@ def gather_states(game: Game, states: str | Sequence[str], file: PathLike | None
         if not parsed:
             raise InputError(f"{file} holds no states.")
     return np.array(parsed) if parsed else game.starts(1)
+
+
+def bill_for_asking(bill: Bill, agent: Agent[Any], positions: int) -> None:
+    bill.trainings([agent])
+    batch = min(positions, _POSITIONS_PER_BLOCK)
+    bill.moves(agent, positions, batch, positions / batch, 0, "fewer positions")
 
 
 def ask(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import asdict, dataclass
+from decimal import Decimal
 from typing import Any
 
 from tangled_search.agents.base import Agent
@@ -10,15 +11,20 @@ from tangled_search.agents.own.python import PythonAgent
 from tangled_search.arena.blocks import OPENINGS_PER_BLOCK, Match, blocks_of
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import AgentInfo, Context, PathLike, whole_number
+from tangled_search.arena.costs.bill import Bill
+from tangled_search.arena.costs.forecast import forecast
 from tangled_search.arena.exact.mistakes import MatchErrors, match_errors
 from tangled_search.arena.matches import run_log
 from tangled_search.arena.stats.records import Block, Games, PlayedBlock
 from tangled_search.arena.stats.sprt import SequentialTest
-from tangled_search.core.errors import InputError
+from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.progress import task
-from tangled_search.core.storage.run_folder import RunFolder, open_run_folder
+from tangled_search.core.storage.documents import blaming_damage
+from tangled_search.core.storage.files import user_path
+from tangled_search.core.storage.run_folder import RUN_FILE, RunFolder, open_run_folder
 from tangled_search.core.units import format_bytes
 from tangled_search.core.workers import run_blocks
+from tangled_search.games.base import Game
 
 MAX_RECORD_BYTES = 1_000_000_000
 # A long run has larger blocks, over which the Python that holds the GIL is spread. No game depends on their size.
@@ -42,12 +48,18 @@ def checked_plies(context: Context, opening_plies: int | None) -> int:
     return whole_number("opening plies", plies, 0, context.game.max_length - 1)
 
 
+def record_bytes(game: Game) -> int:
+    """Of one game, in memory. Its line in a log is longer."""
+    return 4 * game.max_length + 64
+
+
 def checked_openings(context: Context, games: int, pairings: int = 1) -> int:
     """The openings that give each of so many pairings `games` games."""
-    bytes_per_game = (4 * context.game.max_length + 64) * pairings
+    bytes_per_game = record_bytes(context.game) * pairings
     if isinstance(games, int) and games * bytes_per_game > MAX_RECORD_BYTES:
+        count = shorten(f"{Decimal(games * pairings):,}")
         raise InputError(
-            f"The records of {games * pairings:,} games would need {format_bytes(games * bytes_per_game)}. "
+            f"The records of {count} games would need {format_bytes(games * bytes_per_game)}. "
             f"The limit on {context.game.label} is {MAX_RECORD_BYTES // bytes_per_game * pairings:,} games."
         )
     return -(-whole_number("games", games, 1, MAX_RECORD_BYTES // bytes_per_game) // 2)
@@ -67,7 +79,9 @@ def play_pairings(
 ) -> list[PlayedBlock]:
     """Every block, those that `folder` already holds among them. `test` may end a lone pairing early."""
     log = None if folder is None else run_log.RunLog(folder.path, match.judge.game)
-    played = [] if log is None or folder is None else _take_up(folder, log, match)
+    if folder is not None:
+        _require_same_run(folder, match)  # Before any training, though the weights can be compared only after it.
+    played = [] if log is None else log.read()
     done = _openings_done(match, played, pairings, openings)
     runner.tabulate(match.judge)
     runner.prepare(match.agents)
@@ -80,14 +94,8 @@ def play_pairings(
         if test.decided:
             return played
 
-    def size(pairing: tuple[int, int]) -> int:
-        if any(isinstance(match.agents[player], PythonAgent) for player in pairing):
-            return _OPENINGS_PER_PYTHON_BLOCK
-        if test is not None:
-            return _OPENINGS_PER_TESTED_BLOCK
-        return min(max(openings * len(pairings) // _BLOCKS_IN_A_LONG_RUN, OPENINGS_PER_BLOCK), _MAX_OPENINGS_PER_BLOCK)
-
-    blocks = [block for pairing in pairings for block in blocks_of(pairing, done[pairing], openings, size(pairing))]
+    sizes = {pairing: block_size(match, pairing, openings * len(pairings), test is not None) for pairing in pairings}
+    blocks = [block for pairing in pairings for block in blocks_of(pairing, done[pairing], openings, sizes[pairing])]
     blocks.sort(key=lambda block: block.start)  # So that a run which is cut short has seen every pairing.
     with task("Playing", _most_moves(match, openings * len(pairings))) as advance:
         advance(_most_moves(match, sum(done.values())))
@@ -101,6 +109,42 @@ def play_pairings(
                 if test is not None and test.decided:
                     break
     return played
+
+
+def block_size(match: Match, pairing: tuple[int, int], openings_in_all: int, is_tested: bool) -> int:
+    if any(isinstance(match.agents[player], PythonAgent) for player in pairing):
+        return _OPENINGS_PER_PYTHON_BLOCK
+    if is_tested:
+        return _OPENINGS_PER_TESTED_BLOCK
+    return min(max(openings_in_all // _BLOCKS_IN_A_LONG_RUN, OPENINGS_PER_BLOCK), _MAX_OPENINGS_PER_BLOCK)
+
+
+def forecast_pairings(
+    context: Context,
+    match: Match,
+    pairings: Sequence[tuple[int, int]],
+    openings: int,
+    out: PathLike | None,
+    kind: str,
+    *,
+    is_tested: bool = False,
+) -> None:
+    """Of what `out` does not hold already."""
+    done = {}
+    if out is not None:
+        _require_same_run(RunFolder(user_path(out), kind, run_log.FORMAT), match)
+        done = run_log.logged_openings(user_path(out))
+
+    def itemise(bill: Bill) -> None:
+        bill.trainings(match.agents)
+        bill.record_bytes = 2 * openings * len(pairings) * record_bytes(context.game)
+        for pairing in pairings:
+            if (left := openings - done.get(pairing, 0)) > 0:
+                batch = min(block_size(match, pairing, openings * len(pairings), is_tested), left)
+                agents = [match.agents[player] for player in pairing]
+                bill.games(match.judge, agents, 2 * left, match.opening_plies, batch, len(pairings) * left / batch)
+
+    forecast(context, itemise)
 
 
 def _most_moves(match: Match, openings: int) -> int:
@@ -158,21 +202,17 @@ def _identity(match: Match, agent_count: int) -> dict[str, Any]:
 
 def _require_same_run(folder: RunFolder, match: Match) -> None:
     """New agents may follow the folder's own."""
+    for agent in match.agents:
+        agent.keep_defaults_of(folder.made_by)
     if folder.stored is not None:
-        count = len(folder.stored.get("agents") or ())
+        with blaming_damage(folder.path / RUN_FILE):
+            count = len([agent["label"] for agent in folder.stored["agents"]])
         if count > len(match.agents):
             raise InputError(
                 f"{folder.path} already holds a run of {count} agents. Nothing was changed; name them all in the same "
                 "order, and any new ones after them."
             )
         folder.require(_identity(match, count))
-
-
-def _take_up(folder: RunFolder, log: run_log.RunLog, match: Match) -> list[PlayedBlock]:
-    for agent in match.agents:
-        agent.keep_defaults_of(folder.made_by)
-    _require_same_run(folder, match)  # Before any training, though the weights can be compared only after it.
-    return log.read()
 
 
 def _claim(folder: RunFolder, match: Match) -> None:

@@ -10,10 +10,12 @@ from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
+from tangled_search.arena.costs.forecast import estimable
 from tangled_search.arena.matches.contest import (
     Side,
     checked_openings,
     checked_plies,
+    forecast_pairings,
     match_folder,
     play_pairings,
     sides_of,
@@ -50,6 +52,7 @@ class DuelResult(Result):
     sprt: SprtResult | None
 
 
+@estimable
 def duel(
     first: AgentLike,
     second: AgentLike,
@@ -74,6 +77,7 @@ def duel(
     openings = checked_openings(context, (SPRT_GAMES if sprt else MATCH_GAMES) if games is None else games)
     match = Match(context.judge, make_agents([first, second], context.judge), plies, context.seed)
     test = SequentialTest(Sprt() if sprt is True else sprt) if sprt else None
+    forecast_pairings(context, match, [_PAIRING], openings, out, "duel", is_tested=test is not None)
     with open_runner(cluster, context.workers) as runner:
         return play_duel(context, runner, match, openings, out, test)[0]
 

@@ -1,8 +1,6 @@
 """Read a duel's or a tournament's folder back."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,15 +12,14 @@ from tangled_search.arena.matches import run_log
 from tangled_search.arena.matches.contest import cpu_seconds_of
 from tangled_search.arena.stats.records import Games
 from tangled_search.core.errors import InputError
-from tangled_search.core.storage.files import read_text, user_path
+from tangled_search.core.storage.documents import blaming_damage, read_record
+from tangled_search.core.storage.files import user_path
 from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE
 from tangled_search.games.base import Game
 from tangled_search.games.registry import make_game, rebuild_game
 
 MATCH_KINDS = ("duel", "tournament")
 UNFINISHED = "This run is not finished. These are the games that it has kept so far."
-
-_MAX_FILE_BYTES = 50_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,23 +46,8 @@ def read_match(folder: PathLike, *, game: GameLike | None = None) -> MatchRun:
     if not (path / RUN_FILE).is_file():
         raise InputError(f"{path} is not a run's folder: it has no {RUN_FILE}.")
     given = None if game is None else make_game(game)
-    with blaming_damage(path):
+    with blaming_damage(f"The run in {path}"):
         return _read(path, given)
-
-
-@contextmanager
-def blaming_damage(folder: Path) -> Iterator[None]:
-    """For code that takes a folder's JSON on trust."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(f"The run in {folder} is damaged, or is not tangled-search's: {error!r:.200}.") from error
-
-
-def read_stored(path: Path) -> dict[str, Any]:
-    return dict(json.loads(read_text(path, _MAX_FILE_BYTES)))
 
 
 def require_format(folder: Path, run: dict[str, Any], newest: int) -> None:
@@ -74,7 +56,7 @@ def require_format(folder: Path, run: dict[str, Any], newest: int) -> None:
 
 
 def _read(path: Path, game: Game | None) -> MatchRun:
-    run = read_stored(path / RUN_FILE)
+    run = read_record(path / RUN_FILE)
     if run["kind"] not in MATCH_KINDS:
         raise InputError(f"{path} holds a run of `{run['kind']}`, not a duel or a tournament.")
     require_format(path, run, run_log.FORMAT)
@@ -91,7 +73,7 @@ def _read(path: Path, game: Game | None) -> MatchRun:
         AgentInfo(**agent | {"label": label, "model": agent["model"] and ModelSource(**agent["model"])})
         for agent, label in zip(run["agents"], labels, strict=True)
     ]
-    result = read_stored(path / RESULT_FILE) if (path / RESULT_FILE).exists() else None
+    result = read_record(path / RESULT_FILE) if (path / RESULT_FILE).exists() else None
     # A run that was being extended still has its earlier result.
     if result is not None and (result["games"], len(result["agents"])) != (len(games.results), len(agents)):
         result = None

@@ -7,13 +7,14 @@ import numpy as np
 
 from tangled_search.adjudication.base import millionths
 from tangled_search.arena.context import Context, GameLike, PathLike, Result, header
+from tangled_search.arena.costs.forecast import forecast
 from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.arena.stats.standings import Standings, anchor_index, standings_of
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.core.storage.delimited import format_csv
-from tangled_search.core.storage.files import atomic_file, user_path
+from tangled_search.core.storage.files import atomic_file, require_new, user_path
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.games.tangled.specs import TangledSettings
@@ -64,6 +65,7 @@ def rescore(
     shared, scores = _header(run), run.games.scores
     if judge is not None:
         context, states, scores = Context(game, judge, run.seed, workers), run.games.final_states(game), scores.copy()
+        forecast(context, lambda bill: bill.boards(context.judge, len(states), 1))
         with task(f"Scoring with {context.judge.label}", len(states)) as advance:
             for start in range(0, len(states), _GAMES_PER_PASS):
                 rows = slice(start, start + _GAMES_PER_PASS)
@@ -87,9 +89,8 @@ def export_games(folder: PathLike, file: PathLike, *, game: GameLike | None = No
     path = user_path(file)
     if path.suffix.lower() != ".csv":
         raise InputError(f"Games are exported as CSV, so the file's name must end in .csv, not {path.name!r}.")
-    if path.exists():
-        raise InputError(f"{path} already exists. Nothing was changed; choose another name.")
     run = read_match(folder, game=game)
+    require_new(path)
     count = len(run.games.results)
     with atomic_file(path) as output:
         output.write(format_csv([_COLUMNS]).encode())
@@ -115,4 +116,4 @@ def _rows(run: MatchRun, rows: slice) -> list[list[object]]:
 
 def _header(run: MatchRun) -> dict[str, Any]:
     warnings = [UNFINISHED] if run.result is None else []
-    return header(run.game, run.judge, run.judge_settings, run.seed) | {"warnings": warnings}
+    return header(run.game, run.judge, run.judge_settings, run.seed, warnings)

@@ -6,14 +6,19 @@ block is there, so a run that is killed at any moment can be taken up again.
 """
 
 import json
+import operator
 import os
+from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
+from tangled_search.arena.matches.replaying import faults_of
 from tangled_search.arena.stats.records import Block, Games, PlayedBlock
 from tangled_search.core.errors import InputError, TangledSearchError
+from tangled_search.core.storage.documents import blaming_damage, logged_lines, parse_record
 from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE
 
@@ -27,12 +32,12 @@ _GAME_LINE = (
 )
 
 
-def logged_openings(folder: Path) -> int:
-    """How far a duel's log has got, without reading its games. Damage is left for `RunLog.read` to report."""
-    try:
-        return int(json.loads((folder / BLOCKS_FILE).read_bytes().split(b"\n")[-2])["stop"])
-    except (OSError, ValueError, LookupError, TypeError):
-        return 0
+def logged_openings(folder: Path) -> dict[tuple[int, int], int]:
+    """How far each pairing has got, without reading its games. Damage is left for `RunLog.read` to report."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        entries = [parse_record(line) for _, line, _ in logged_lines(folder / BLOCKS_FILE)]
+        return {(int(entry["pairing"][0]), int(entry["pairing"][1])): int(entry["stop"]) for entry in entries}
+    return {}
 
 
 class RunLog:
@@ -53,22 +58,24 @@ class RunLog:
                 raise InputError(f"The log in {self._folder} has lost its {missing.pop()}. Nothing was changed.")
             return played
         reached: dict[tuple[int, int], int] = {}
-        with (self._folder / BLOCKS_FILE).open("rb") as blocks, (self._folder / GAMES_FILE).open("rb") as games:
-            for number, line in enumerate(blocks, 1):
-                if not line.endswith(b"\n"):
-                    break
-                try:
-                    played.append(self._read_block(json.loads(line), games, reached))
-                except (ValueError, KeyError, TypeError, OverflowError):
-                    raise InputError(f"The log in {self._folder} is damaged at block {number}.") from None
-                self._ends = {BLOCKS_FILE: blocks.tell(), GAMES_FILE: games.tell()}
+        with closing(logged_lines(self._folder / GAMES_FILE)) as games:
+            for number, line, end in logged_lines(self._folder / BLOCKS_FILE):
+                with blaming_damage(f"{self._folder / BLOCKS_FILE}, line {number},"):
+                    block, seconds = _read_block(parse_record(line), reached)
+                    if len(lines := list(islice(games, count := 2 * (block.stop - block.start)))) < count:
+                        raise ValueError(f"{GAMES_FILE} ends before this block's games do")
+                played.append(PlayedBlock(block, self._read_games(block, lines), seconds))
+                self._ends = {BLOCKS_FILE: end, GAMES_FILE: lines[-1][2]}
         return played
 
     def cut_unfinished(self) -> None:
-        """After `read`, drop whatever an interrupted run left after its last finished block."""
+        """After `read`, drop whatever an interrupted run left after its last finished block, and end its line."""
         for name in (GAMES_FILE, BLOCKS_FILE):
-            with (self._folder / name).open("ab") as file:
+            with (self._folder / name).open("a+b") as file:
                 file.truncate(self._ends[name])
+                file.seek(max(self._ends[name] - 1, 0))
+                if file.read() not in (b"", b"\n"):
+                    file.write(b"\n")
 
     def append(self, played: PlayedBlock, judge: str) -> None:
         """`judge` is the name of what decided the games, so that a line copied out of its folder still says so."""
@@ -97,37 +104,58 @@ class RunLog:
         except OSError as error:
             raise TangledSearchError(f"Cannot write to {self._folder / name}: {error.strerror}.") from None
 
-    def _read_block(self, entry: dict[str, Any], file: BinaryIO, reached: dict[tuple[int, int], int]) -> PlayedBlock:
-        """`reached` holds the opening at which each pairing's last block stopped, and is brought up to date."""
-        first, second = entry["pairing"]
-        block = Block((first, second), entry["start"], entry["stop"])
-        rows = [json.loads(file.readline()) for _ in range(2 * (block.stop - block.start))]
+    def _read_games(self, block: Block, lines: list[tuple[int, bytes, int]]) -> Games:
+        def place(row: int) -> str:
+            return f"{self._folder / GAMES_FILE}, line {lines[row][0]},"
+
+        try:
+            games = self._parse_games([line for _, line, _ in lines])
+        except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
+            for row, (_, line, _) in enumerate(lines):  # Again, one at a time, to find the line.
+                with blaming_damage(place(row)):
+                    parse_record(line)
+                    self._parse_games([line])
+            raise
+        for fault, rows in faults_of(self._game, block, games):
+            if rows.any():
+                raise InputError(f"{place(int(rows.argmax()))} is damaged: {fault}. Nothing was changed.")
+        return games
+
+    def _parse_games(self, lines: list[bytes]) -> Games:
+        rows, numbers = list(map(json.loads, lines)), self._game.move_numbers
         moves = np.full((len(rows), self._game.max_length), NO_MOVE, np.int32)
         for line, row in zip(moves, rows, strict=True):
-            line[: len(row["moves"])] = [self._game.move_numbers[name] for name in row["moves"]]
+            if len(row["moves"]) > len(line) or not numbers.keys() >= set(row["moves"]):
+                raise ValueError(f"its moves are not those of a game of {self._game.label}")
+            line[: len(row["moves"])] = [numbers[name] for name in row["moves"]]
 
-        def column(key: str, dtype: type) -> Any:
-            return np.array([row[key] for row in rows], dtype)
+        def column(key: str, dtype: type, *shape: int) -> Any:
+            values = np.array([row[key] for row in rows])
+            if values.shape[1:] != shape or values.dtype.kind not in ("if" if dtype is np.float64 else "i"):
+                raise ValueError(f"its {key} has the wrong type")
+            if not np.isfinite(values).all() or (values.astype(dtype) != values).any():
+                raise ValueError(f"its {key} is out of range")
+            return values.astype(dtype)
 
-        games = Games(
+        return Games(
             column("opening", np.int64),
-            column("players", np.int32),
+            column("players", np.int32, 2),
             column("opening_plies", np.int32),
             moves,
             column("result", np.float64),
             column("score", np.float64),
-            column("decisions", np.int32),
-            column("evaluations", np.int64),
+            column("decisions", np.int32, 2),
+            column("evaluations", np.int64, 2),
         )
-        if not (
-            0 <= first < second
-            and block.start == reached.get(block.pairing, 0) < block.stop
-            and np.array_equal(games.openings, np.arange(block.start, block.stop).repeat(2))
-            and (games.players.reshape(-1, 4) == (first, second, second, first)).all()
-            and (np.abs(games.results) <= 1).all()
-            and np.isfinite(games.scores).all()
-        ):
-            raise ValueError
-        reached[block.pairing] = block.stop
-        first_seconds, second_seconds = map(float, entry["cpu_seconds"])
-        return PlayedBlock(block, games, (first_seconds, second_seconds))
+
+
+def _read_block(entry: dict[str, Any], reached: dict[tuple[int, int], int]) -> tuple[Block, tuple[float, float]]:
+    """`reached` holds the opening at which each pairing's last block stopped, and is brought up to date."""
+    first, second, start, stop = map(operator.index, (*entry["pairing"], entry["start"], entry["stop"]))
+    first_seconds, second_seconds = (seconds + 0.0 for seconds in entry["cpu_seconds"])
+    if not (0 <= first < second and start == reached.get((first, second), 0) < stop):
+        raise ValueError("this block does not follow the one before it")
+    if min(first_seconds, second_seconds) < 0:
+        raise ValueError("a time is negative")
+    reached[first, second] = stop
+    return Block((first, second), start, stop), (first_seconds, second_seconds)

@@ -12,10 +12,12 @@ from tangled_search.agents.registry import AgentLike, make_agent, make_agents
 from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
+from tangled_search.arena.costs.forecast import estimable
 from tangled_search.arena.matches.contest import (
     Side,
     checked_openings,
     checked_plies,
+    forecast_pairings,
     match_folder,
     play_pairings,
     sides_of,
@@ -49,6 +51,7 @@ class TournamentResult(Standings, Result):
     opening_plies: int
 
 
+@estimable
 def tournament(
     agents: Sequence[AgentLike] | PathLike,
     *,
@@ -82,6 +85,7 @@ def tournament(
     match = Match(context.judge, make_agents(settings.agents, context.judge), plies, context.seed)
     labels = [agent.label for agent in match.agents]
     anchor_index(labels, settings.anchor)
+    forecast_pairings(context, match, pairings, openings, out, "tournament")
     with open_runner(cluster, context.workers) as runner, match_folder(out, "tournament") as folder:
         played = play_pairings(runner, match, pairings, openings, folder)
         records = Games.join([block.games for block in played])

@@ -15,6 +15,7 @@ PAIR_SCORES = np.linspace(0, 1, 5)
 
 _EMPTY_BIN = 0.001
 _MAX_ELO = 1000
+_LEAST_RISK = 1e-300  # Below this the test's bounds overflow.
 # A fractional score is shared between its two neighbours on this grid, which holds the five ordinary ones.
 _GRID = np.linspace(0, 1, 41)
 _BISECTIONS = 45
@@ -32,8 +33,10 @@ class Sprt:
     def __post_init__(self) -> None:
         if not -_MAX_ELO <= self.elo0 < self.elo1 <= _MAX_ELO:
             raise InputError(f"elo0 must be below elo1, and both within ±{_MAX_ELO}, not {self.elo0} and {self.elo1}.")
-        if not (0 < self.alpha < 0.5 and 0 < self.beta < 0.5):
-            raise InputError(f"alpha and beta must lie between 0 and 0.5, not {self.alpha} and {self.beta}.")
+        if not (_LEAST_RISK <= self.alpha < 0.5 and _LEAST_RISK <= self.beta < 0.5):
+            raise InputError(
+                f"alpha and beta must lie between {_LEAST_RISK} and 0.5, not {self.alpha} and {self.beta}."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

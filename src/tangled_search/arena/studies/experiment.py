@@ -1,6 +1,5 @@
 """A grid of settings, each trained from several seeds and measured by matches and audits."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -8,16 +7,20 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from pydantic import BaseModel, Field, PositiveInt, Strict
 
 from tangled_search.agents.base import Agent
-from tangled_search.arena.blocks import Match
+from tangled_search.arena.blocks import OPENINGS_PER_BLOCK, Match
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Fragility, PathLike, Result
-from tangled_search.arena.exact.audit import audit_agent
+from tangled_search.arena.costs.bill import Bill
+from tangled_search.arena.costs.forecast import estimable, forecast
+from tangled_search.arena.exact.audit import MAX_POSITIONS, audit_agent
+from tangled_search.arena.matches.contest import record_bytes
 from tangled_search.arena.matches.duel import play_duel
 from tangled_search.arena.matches.run_log import logged_openings
 from tangled_search.arena.stats.intervals import across_seeds, elo, estimate_elo, wilson_interval
@@ -26,6 +29,8 @@ from tangled_search.arena.study_file import StudyFile
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
+from tangled_search.core.seeds import generator
+from tangled_search.core.storage.documents import read_record
 from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, open_run_folder
 from tangled_search.core.version import VERSION
@@ -35,6 +40,7 @@ from tangled_search.solving.solvers import solution_for
 
 FORMAT = 1
 MATCHES_FOLDER, AUDITS_FOLDER = "matches", "audits"
+_MEASUREMENTS_TIMED = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,6 +109,17 @@ class _Measured(NamedTuple):
     pairs: tuple[Array, Array, Array] | None = None  # A match's distinct pairs: their moves, scores and counts.
 
 
+class _StoredAudit(BaseModel, strict=True):
+    """What a resumed run takes from an audit's file."""
+
+    positions: int = Field(ge=1, le=MAX_POSITIONS)
+    error_rate: float = Field(ge=0, le=1)
+    mean_regret: float = Field(ge=0, le=2)
+    warnings: list[str]
+    fragility: Annotated[tuple[int, PositiveInt, str, str], Strict(False)] | None = None
+
+
+@estimable
 def experiment(
     file: PathLike, *, workers: int | None = None, cluster: str | None = None, out: PathLike | None = None
 ) -> ExperimentResult:
@@ -112,14 +129,16 @@ def experiment(
     matches = [[plan.matches(cell, opponent) for opponent in cell.opponents] for cell in plan.cells]
     comparisons = [plan.matches(first, second.agents) for first, second, _ in plan.comparisons]
     context = plan.cells[0].context
+    stored = None if out is None else RunFolder(user_path(out), "experiment", FORMAT)
+    for agent in plan.agents:
+        agent.keep_defaults_of(VERSION if stored is None else stored.made_by)
+    measurements: dict[str, Measurement] = {}
+    for measurement in chain(*audits, *chain(*matches), *comparisons):
+        measurements.setdefault(measurement.key, measurement)
+    forecast(context, lambda bill: _itemise(bill, plan, measurements, stored.path if stored else None))
     with ExitStack() as stack:
         runner = stack.enter_context(open_runner(cluster, context.workers))
         folder = None if out is None else stack.enter_context(open_run_folder(out, "experiment", FORMAT))
-        for agent in plan.agents:
-            agent.keep_defaults_of(VERSION if folder is None else folder.made_by)
-        measurements: dict[str, Measurement] = {}
-        for measurement in chain(*audits, *chain(*matches), *comparisons):
-            measurements.setdefault(measurement.key, measurement)
         if folder is not None:
             _claim(folder, plan, measurements)
         done = _measure_all(runner, plan, measurements, None if folder is None else folder.path)
@@ -143,6 +162,29 @@ def experiment(
     return result
 
 
+def _itemise(bill: Bill, plan: Plan, measurements: dict[str, Measurement], folder: Path | None) -> None:
+    """Of a large grid, a sample of the measurements stands for all."""
+    bill.trainings(plan.agents)
+    left = []
+    for key, each in measurements.items():
+        done = 0
+        if len(each.agents) == 2:
+            bill.record_bytes += 2 * each.size * record_bytes(each.context.game)
+            done = logged_openings(folder / MATCHES_FOLDER / key).get((0, 1), 0) if folder else 0
+        elif folder and (folder / AUDITS_FOLDER / f"{key}.json").exists():
+            done = each.size
+        left += [(each, each.size - done)] * (each.size > done)
+    sample = [left[place] for place in generator("sample").permutation(len(left))[:_MEASUREMENTS_TIMED]]
+    for each, size in sample:
+        count, batch = size * len(left) / len(sample), min(size, OPENINGS_PER_BLOCK)
+        threads = len(left) * size / batch
+        if len(each.agents) == 2:
+            bill.games(each.context.judge, each.agents, 2 * count, each.opening_plies, batch, threads)
+        else:
+            bill.table(each.context.judge, always=True)
+            bill.moves(each.agents[0], count, batch, threads, 0, "fewer positions")
+
+
 def _claim(folder: RunFolder, plan: Plan, measurements: dict[str, Measurement]) -> None:
     """The file may have grown since the folder was made, but must still ask for all that it holds."""
     held = {path.stem for name in (MATCHES_FOLDER, AUDITS_FOLDER) for path in (folder.path / name).glob("[!.]*")}
@@ -152,7 +194,7 @@ def _claim(folder: RunFolder, plan: Plan, measurements: dict[str, Measurement]) 
             f"{len(held):,} matches and audits. Nothing was changed; choose another folder."
         )
     for key in held:
-        if (openings := logged_openings(folder.path / MATCHES_FOLDER / key)) > measurements[key].size:
+        if (openings := logged_openings(folder.path / MATCHES_FOLDER / key).get((0, 1), 0)) > measurements[key].size:
             raise InputError(
                 f"{folder.path} already holds matches of {2 * openings:,} games. Nothing was changed; "
                 "match.games must be at least that."
@@ -196,11 +238,10 @@ def _measure(runner: Runner, measurement: Measurement, key: str, folder: Path | 
     path = None if folder is None else folder / AUDITS_FOLDER / f"{key}.json"
     if path is not None and path.exists():
         try:
-            stored = json.loads(path.read_bytes())
-            return _Measured(
-                stored | {key: stored[key] for key in ("positions", "error_rate", "mean_regret", "warnings")}
-            )
-        except (ValueError, KeyError, TypeError):
+            stored = read_record(path)
+            _StoredAudit.model_validate(stored)
+            return _Measured(stored)
+        except ValueError:
             raise InputError(f"{path} is damaged. Delete it, and that audit will be made again.") from None
     audit = audit_agent(context, runner, solution_for(context.judge), agents[0], measurement.size).as_dict()
     audit["fragility"] = context.fragility

@@ -16,17 +16,19 @@ from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import make_agent, parse_agent
 from tangled_search.arena.context import Context
 from tangled_search.arena.exact.audit import MAX_POSITIONS
-from tangled_search.arena.matches.contest import checked_openings, checked_plies
+from tangled_search.arena.matches.contest import checked_openings, checked_plies, record_bytes
 from tangled_search.arena.study_file import StudyFile, StudySettings
 from tangled_search.core.defaults import AUDIT_POSITIONS, MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range, unknown
 from tangled_search.core.seeds import MAX_SEED, fingerprint
 from tangled_search.core.specs import Settings, Spec, format_spec, merge_options
+from tangled_search.core.units import format_bytes
 from tangled_search.games.registry import parse_game
 from tangled_search.solving.solvers import solution_for
 
 MAX_MEASUREMENTS = 5000
 MAX_SEEDS = 100
+MAX_EXPERIMENT_BYTES = 20_000_000_000
 _PARTS = ("agent", "game", "judge")
 
 
@@ -110,6 +112,7 @@ class Plan:
         if len(by_label) < len(self.cells):
             raise InputError(f"{file.path}, grid: Two cells have the same label. Remove the repeated value.")
         self.comparisons = [self._comparison(index, by_label) for index in range(len(settings.compare))]
+        self._require_room()
         self.agents = [agent for cell in self.cells for group in (cell.agents, *cell.opponents) for agent in group]
 
     def audits(self, cell: PlannedCell) -> list[Measurement]:
@@ -125,6 +128,17 @@ class Plan:
             Measurement(self._seeded(cell, index), pair, openings, plies)
             for index, pair in enumerate(zip(cell.agents, opponents, strict=True))
         ]
+
+    def _require_room(self) -> None:
+        """Each match has its own limit too, but the games of all of them are held until the end."""
+        players = [cell for cell in self.cells for _ in cell.opponents] + [first for first, _, _ in self.comparisons]
+        games = self.settings.seeds * self.settings.match.games
+        if (needed := games * sum(record_bytes(cell.context.game) for cell in players)) > MAX_EXPERIMENT_BYTES:
+            raise InputError(
+                f"{self._file.path}, match.games: The records of {games * len(players):,} games would need "
+                f"{format_bytes(needed)}, and an experiment's limit is {format_bytes(MAX_EXPERIMENT_BYTES)}. Use fewer "
+                "games, seeds or cells."
+            )
 
     def _seeded(self, cell: PlannedCell, index: int) -> Context:
         context = copy(cell.context)

@@ -3,21 +3,25 @@
 import json
 import math
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from tangled_search.agents.base import prepare
 from tangled_search.agents.learned import LearnedAgent
-from tangled_search.agents.registry import AGENTS, AgentLike, find_agent, parse_agent
+from tangled_search.agents.registry import AGENTS, AgentLike, find_agent, make_agent, parse_agent
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
-from tangled_search.arena.studies.measures import OPPONENT, Measures, default_measure_count
+from tangled_search.arena.costs.bill import Bill
+from tangled_search.arena.costs.forecast import estimable, forecast
+from tangled_search.arena.studies.measures import OPENINGS, OPPONENT, Measures, default_measure_count
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.progress import notice
 from tangled_search.core.specs import Spec, SpecLike, merge_options
+from tangled_search.core.storage.documents import blaming_damage
 from tangled_search.core.storage.files import user_path, write_json
-from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, first_difference, open_run_folder
-from tangled_search.learning.driver import Driver, read_log
+from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE, RunFolder, first_difference, open_run_folder
+from tangled_search.learning.driver import Driver, read_log, require_checkpoint
 from tangled_search.learning.settings import UNSPREAD
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model
@@ -44,6 +48,7 @@ class TrainResult(Result):
     measures: list[dict[str, Any]]  # The lines of the log that hold a measure.
 
 
+@estimable
 def train(
     agent: AgentLike,
     *,
@@ -74,20 +79,27 @@ def train(
     trainee, counted = _make_trainee(agent, context, {"games": games, "seed": seed}, parent)
     context.seed = trainee.settings.train.seed
 
-    with open_runner(cluster, context.workers) as runner, open_run_folder(out, "train", FORMAT) as folder:
-        trainee.keep_defaults_of(folder.made_by)
-        stored = folder.stored or {}
-        if seconds is None and not counted:
-            seconds = stored.get("seconds")
+    found = RunFolder(user_path(out), "train", FORMAT)
+    trainee.keep_defaults_of(found.made_by)
+    stored = found.stored or {}
+    with blaming_damage(found.path / RUN_FILE):
+        if seconds is None and not counted and stored.get("seconds") is not None:
+            seconds = stored["seconds"] + 0.0
         timed = not counted and (stored["identity"]["train"]["games"] is None if stored else seconds is not None)
-        if timed:
-            trainee.set_training(trainee.settings.train.model_copy(update={"games": None}))
-        identity: dict[str, Any] = trainee.training_identity | {"from": parent.checksum if parent else None}
-        for each in (identity, stored.get("identity", {})):  # A training's folder spells out what other records omit.
-            each["train"] = UNSPREAD | each.get("train", {})
-        folder.require(identity)
-        count = default_measure_count(context, trainee) if measures is None else measures
-        measured = _measured_as(context, trainee, folder) if count else None
+        if timed and not (seconds or 0) > 0:
+            raise ValueError("it gives neither games nor seconds")
+    if timed:
+        trainee.set_training(trainee.settings.train.model_copy(update={"games": None}))
+    identity: dict[str, Any] = trainee.training_identity | {"from": parent.checksum if parent else None}
+    identity["train"] = UNSPREAD | identity["train"]
+    _require_same_run(found, identity)
+    require_checkpoint(found.path)
+    count = default_measure_count(context, trainee) if measures is None else measures
+    measured = _measured_as(context, trainee, found) if count else None
+    forecast(context, lambda bill: _itemise(bill, context, trainee, found.path, seconds, count))
+
+    with open_runner(cluster, context.workers) as runner, open_run_folder(out, "train", FORMAT) as folder:
+        _require_same_run(folder, identity)
         training = trainee.training()
         if parent is not None:
             training.start_from(parent)
@@ -107,6 +119,25 @@ def train(
         result = _summarise(context, trainee, training, folder)
         write_json(folder.path / RESULT_FILE, result.as_dict())
     return result
+
+
+def _require_same_run(folder: RunFolder, identity: dict[str, Any]) -> None:
+    """A training's folder spells out the keys that other records, and the folders of version 0.1.0, omit."""
+    if folder.stored is not None:
+        with blaming_damage(folder.path / RUN_FILE):
+            folder.stored["identity"]["train"] = UNSPREAD | folder.stored["identity"]["train"]
+    folder.require(identity)
+
+
+def _itemise(
+    bill: Bill, context: Context, trainee: LearnedAgent[Any], folder: Path, seconds: float | None, measures: int
+) -> None:
+    last, planned = [{"games": 0, "seconds": 0.0}, *read_log(folder)][-1], trainee.settings.train.games
+    games = math.inf if planned is None else max(planned - last["games"], 0)
+    bill.training(trainee, games, max((seconds or math.inf) - last["seconds"], 0))
+    if measures and games:
+        agents, plies = [trainee, make_agent(OPPONENT, context.judge)], context.game.opening_plies
+        bill.games(context.judge, agents, 2 * OPENINGS * (measures + 1), plies, OPENINGS, 1, "fewer measures")
 
 
 def _measured_as(context: Context, trainee: LearnedAgent[Any], folder: RunFolder) -> dict[str, Any]:

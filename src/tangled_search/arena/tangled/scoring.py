@@ -11,24 +11,27 @@ from tangled_search.adjudication.base import millionths
 from tangled_search.adjudication.referees.referee import require_adjudicated, tangled_referee
 from tangled_search.adjudication.tables.table import (
     FRAGILE_STANDARD_ERRORS,
+    MAX_PRICED_EDGES,
     Table,
     is_fragile,
     summarise,
     table_colourings,
+    table_seconds,
     whole_table,
 )
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result, known
+from tangled_search.arena.costs.forecast import forecast
 from tangled_search.arena.exact.positions import gather_states
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
+from tangled_search.core.storage.cache import is_cached
 from tangled_search.games.tangled.game import AnyTangled
 
 MAX_INFLUENCES = 20_000_000  # States times vertices, in one result.
-MAX_PRICED_TABLE_EDGES = 13
 WINNERS = {1: "red", 0: "draw", -1: "blue"}
 
 
@@ -66,6 +69,7 @@ class TableResult(Result):
 class PriceResult(Result):
     boards: int
     calls: int  # The costly calls that it would make now.
+    cpu_seconds: float  # Roughly.
     details: dict[str, Any]  # Whichever apply of `in_band`, `stored`, `jobs` and `qpu_seconds`.
 
 
@@ -89,6 +93,7 @@ def score(
     if not states and file is None:
         raise InputError(f"Give a state to score, such as {'2' * len(tangled.board.edges)}, or a file of them.")
     positions = _read_positions(tangled, states, file)
+    forecast(context, lambda bill: bill.ask(adjudicator, len(positions), 1, tangled.colourings(positions[:1000])))
     results = []
     step = adjudicator.boards_at_once
     with task(f"Scoring with {referee.label}", len(positions)) as advance:
@@ -178,16 +183,21 @@ def price(
     if given:
         positions = _read_positions(referee.game, states, file)
         colourings, owners = referee.game.colourings(positions), referee.game.claims(positions)
-    elif len(board.edges) <= MAX_PRICED_TABLE_EDGES:
+    elif len(board.edges) <= MAX_PRICED_EDGES:
         colourings = table_colourings(board, np.arange(3 ** len(board.edges)))
     else:
         raise InputError(
-            f"Whole tables are priced up to {MAX_PRICED_TABLE_EDGES} edges, and {board.name} has {len(board.edges)}. "
+            f"Whole tables are priced up to {MAX_PRICED_EDGES} edges, and {board.name} has {len(board.edges)}. "
             "With a cheap judge, `table build` reports the classes of boards, each of which takes one call."
         )
     with task("Pricing"):
         quote = referee.adjudicator.price(colourings, owners, correlations=given)
-    return PriceResult(**context.header(), boards=len(colourings), calls=quote.pop("calls"), details=quote)
+    calls, expense = quote.pop("calls"), referee.adjudicator.expense(colourings[:: 1 + len(colourings) // 64])
+    seconds = len(colourings) * expense.board_seconds if given else 0
+    if not (given or referee.costly or (referee.table_key and is_cached("tables", referee.table_key))):
+        seconds = table_seconds(referee.adjudicator)
+    seconds += calls * expense.call_seconds
+    return PriceResult(**context.header(), boards=len(colourings), calls=calls, cpu_seconds=seconds, details=quote)
 
 
 def count_results(context: Context, table: Table) -> TableResult:

@@ -14,7 +14,7 @@ from tangled_search.adjudication.tables.table_files import (
     TABLE_NAME,
     imported_path,
     open_table,
-    require_writable,
+    require_exportable,
     write_table,
 )
 from tangled_search.arena.context import Context, GameLike, PathLike, header
@@ -24,7 +24,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
 from tangled_search.core.storage.cache import locked
-from tangled_search.core.storage.files import user_path
+from tangled_search.core.storage.files import require_new, user_path
 from tangled_search.core.version import VERSION
 from tangled_search.games.registry import make_game
 from tangled_search.games.tangled.board import Board
@@ -62,7 +62,7 @@ def export_table(
     referee, target = tangled_referee(context.judge, for_table=True), user_path(file)
     board = referee.game.board
     require_table(referee.adjudicator)
-    require_writable(target, 3 ** len(board.edges))
+    require_exportable(target, 3 ** len(board.edges))
     table = whole_table(referee.adjudicator, context.workers)
     origin = Provenance(
         judge=referee.label,
@@ -73,6 +73,7 @@ def export_table(
     )
     portable = PortableTable(board, None, table.scores, table.errors, _with_board(origin, board))
     with task(f"Writing {target.name}"):
+        require_new(target)
         write_table(portable, target)
     return TableExportResult(**vars(count_results(context, table)), path=str(target), checksum=portable.checksum)
 

@@ -1,6 +1,9 @@
 from typing import Any
 
+from tangled_search.arena.cache import CacheResult
 from tangled_search.cli.terminal import say, show_table
+from tangled_search.core.storage.eviction import LIMIT_VARIABLE
+from tangled_search.core.units import format_bytes
 
 
 def show_catalogue(listing: dict[str, Any]) -> None:
@@ -51,3 +54,17 @@ def _default(value: Any) -> str:
 
 def _meaning(field: dict[str, Any]) -> str:
     return field["description"] + (f" One of: {', '.join(map(str, field['choices']))}." if field["choices"] else "")
+
+
+def show_cache(result: CacheResult) -> None:
+    if result.freed_bytes:
+        say(f"Freed {format_bytes(result.freed_bytes)}.")
+    say(f"{result.path} holds {format_bytes(result.bytes)}, of at most {format_bytes(result.limit_bytes)}.", "bold")
+    if result.kinds:
+        rows = ([kind, f"{held.entries:,}", format_bytes(held.bytes)] for kind, held in result.kinds.items())
+        show_table(["kind", "entries", "size"], rows)
+    if result.kept_models:
+        runs = sorted({run for runs in result.kept_models.values() for run in runs})
+        say(f"Models that are kept because a run refers to them: {len(result.kept_models):,}. The runs:")
+        say("\n".join(f"  {run}" for run in runs), "dim")
+    say(f"{LIMIT_VARIABLE} sets the limit.", "dim")

@@ -3,9 +3,11 @@
 from typing import Any
 
 from tangled_search.arena.context import AgentInfo, Result
-from tangled_search.cli.terminal import say
-from tangled_search.core.units import format_seconds
+from tangled_search.arena.costs.forecast import EstimateResult, in_words
+from tangled_search.cli.terminal import say, show_table
+from tangled_search.core.units import format_bytes, format_seconds
 
+_MAX_PARTS_SHOWN = 12
 _ORIGINS = {"trained": "trained now", "cache": "from the cache", "file": "from a file"}
 
 
@@ -50,3 +52,13 @@ def usage_in_words(usage: dict[str, Any]) -> str:
 
 def percent_interval(share: float, interval: tuple[float, float]) -> str:
     return f"{share:.1%} ({interval[0]:.1%} to {interval[1]:.1%})"
+
+
+def show_estimate(result: EstimateResult) -> None:
+    show_heading("Dry run: nothing was played, trained or paid for", result)
+    if result.parts:
+        rows = ([part.work, format_seconds(part.cpu_seconds, 2)] for part in result.parts[:_MAX_PARTS_SHOWN])
+        show_table(["work", "CPU time"], rows)
+    say(in_words(result), "bold")
+    say(f"It needs up to {format_bytes(result.memory_bytes)} of memory. Compiling is not included.")
+    show_footnotes(result)

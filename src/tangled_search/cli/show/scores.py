@@ -1,6 +1,7 @@
 from tangled_search.arena.tangled.scoring import PriceResult, ScoreResult, TableResult
 from tangled_search.cli.show.context import show_footnotes, show_heading
 from tangled_search.cli.terminal import say, show_table, signed
+from tangled_search.core.units import format_seconds
 
 _MAX_INFLUENCES_SHOWN = 12
 
@@ -34,6 +35,7 @@ def show_scores(result: ScoreResult) -> None:
 def show_price(result: PriceResult) -> None:
     show_heading("Dry run: nothing was paid for", result)
     say(f"{result.boards:,} boards would take {result.calls:,} costly calls.", "bold")
+    say(f"That is about {format_seconds(result.cpu_seconds, 2)} of CPU time.")
     for key, value in result.details.items():
         say(
             f"{key.replace('_', ' ')}: {value:,.6g}"

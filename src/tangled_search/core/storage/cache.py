@@ -1,4 +1,4 @@
-"""The disk cache: folders that are built once, checked before each use, and rebuilt when damaged."""
+"""The disk cache: folders that are built once, checked before each use, and rebuilt when damaged or evicted."""
 
 import json
 import shutil
@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from tangled_search.core.progress import notice, task
 from tangled_search.core.seeds import fingerprint
+from tangled_search.core.storage.eviction import note_use, trim
 from tangled_search.core.storage.files import cache_folder, write_json
 
 _FORMAT = 1
@@ -33,9 +34,11 @@ def cached(kind: str, key: Mapping[str, Any], build: Callable[[Path], None]) -> 
     """
     folder = entry_folder(kind, key)
     with locked(folder):
-        if not check_or_clear(folder):
+        if is_new := not check_or_clear(folder):
             build(folder)
             seal(folder, key)
+    if is_new:
+        trim()
     return folder
 
 
@@ -56,6 +59,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 def check_or_clear(folder: Path) -> bool:
     """Whether `folder` is as it was sealed. If not, it is left empty. Needs the lock."""
+    note_use(folder)
     manifest = folder / _MANIFEST
     # The manifest is written last, so a folder without one is an interrupted build rather than damage.
     if manifest.exists():

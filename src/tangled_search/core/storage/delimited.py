@@ -1,9 +1,4 @@
-"""Delimited text as people save it, and CSV that a spreadsheet will not run.
-
-sheet = read_sheet(path, max_bytes)
-header, rows = sheet.split(lambda cells: is_number(cells[0]))
-values = [sheet.number(row, 0) for row in rows]
-"""
+"""Delimited text: titles, perhaps a header, and then rows that must all be data. And CSV that no spreadsheet runs."""
 
 import csv
 import io
@@ -11,125 +6,137 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
-from pathlib import Path
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
-from tangled_search.core.errors import InputError
-from tangled_search.core.storage.files import read_text
+from tangled_search.core.errors import InputError, shorten
+from tangled_search.core.progress import notice
 
 SPREADSHEET_ERROR = re.compile(r"#N/A|#NAME\?|#(?:DIV/0|NULL|NUM|REF|VALUE)!")
+MAX_TITLE_ROWS = 50
 
-_SEPARATORS = "\t;|,"  # In order of preference: a comma may also be a decimal mark. Spaces are the last resort.
-_SAMPLE_LINES = 200
-_LONGEST_QUOTE = 40
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-_NUMBER = re.compile(r"[-+\u2212]?(?:(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[-+\u2212]?[0-9]+)?|nan|inf(?:inity)?)", re.I)
+_NUMBER = re.compile(r"[-+\u2212]?(?:(?:\d++[.,]?\d*+|[.,]\d++)(?:e[-+\u2212]?\d+)?|nan|inf(?:inity)?)", re.I | re.A)
 _THOUSANDS = re.compile(r"[-+\u2212]?[1-9][0-9]{0,2},[0-9]{3}")
-_QUOTED = re.compile(r'"[^"]*"')
-_QUOTE_OR_COMMENT = re.compile(r'"[^"]*"|(?<=\s)#.*')
-# A Markdown fence counts as a comment. A spreadsheet's error value does not: its row must be refused, not skipped.
-_COMMENT_LINE = re.compile(rf'\s*(?!{SPREADSHEET_ERROR.pattern})(?:#|%|//|```|"# )')
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,; ]*\n', re.I)
+_FORMULA = re.compile(r"[' ]*[-=+@\t\r]")
+# Markdown's fences and rules count as comments. A spreadsheet's error value does not: its row must be refused.
+_COMMENT_LINE = re.compile(rf'\s*+(?!{SPREADSHEET_ERROR.pattern})(?:#|%|//|```|"# |(?=.*\|)[|: ]*+---[-|: ]*$)')
+# After a word, a # that leads a number, or any text where spaces do not separate, is part of a name: Room #1.
+_QUOTE_OR_COMMENT = r'("[^"]*")|(?<=[\d"\])]\s)#.*|(?<=\s)#(?!\s*\d){}.*'
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,; ]*\n', re.I)  # Excel's.
+_UNITS = re.compile(r"(?:-?|\(\D*?\)|\[\D*?\])\0\D*")
 
 
 class Row(NamedTuple):
     line: int  # Counted from 1, as in an editor.
     cells: list[str]  # Stripped of quotes and spaces. Never empty, and the last is never blank.
+    width: int = 0  # With the blank cells at its end.
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
 
 
+Test = Callable[[Row], bool]
+
+
 class Sheet:
-    """Cells separated by commas, semicolons, tabs, bars or spaces, among blank lines and comments."""
-
-    def __init__(self, text: str, source: object) -> None:
+    def __init__(self, text: str, source: str) -> None:
         self.source = source  # What messages call it.
-        declared = _SEPARATOR_LINE.match(text)  # Excel's way to name the separator.
+        declared = _SEPARATOR_LINE.match(text)
         self._lines = (text[declared.end() - 1 :] if declared else text).split("\n")
-        content = filter(None, (_without_comment(line).strip(" ") for line in reversed(self._lines)))
-        sample = list(islice(content, _SAMPLE_LINES))  # From the end, away from any titles.
-        self.separator = declared[1] if declared else _find_separator(sample)
-        # A spreadsheet's table need not start in its first column.
-        filled = [line for line in sample if line.strip(self.separator)]
-        self._margin = min((len(line) - len(line.lstrip(self.separator)) for line in filled), default=0)
+        content = (_without_comment(line, " ").strip(" ") for line in reversed(self._lines))
+        sample = list(islice(filter(lambda line: line.strip(",;|\t "), content), 200))  # The end has no titles.
+        self.separator = mark = declared[1] if declared else _find_separator(sample)
+        self._margin = min((len(line) - len(line.lstrip(mark)) for line in sample), default=0)  # Empty columns.
+        self.top = list(islice(self.rows(), MAX_TITLE_ROWS + 1))
 
-    @property
-    def comments(self) -> list[Row]:
-        """The lines that are wholly comments, each as one cell without its mark."""
-        marks = ((number, line, _COMMENT_LINE.match(line)) for number, line in enumerate(self._lines, 1))
-        return [Row(number, [line[mark.end() :].strip()]) for number, line, mark in marks if mark]
+    @cached_property
+    def comments(self) -> dict[int, str]:
+        """The lines that are wholly comments, by number and without their marks."""
+        marks = enumerate(map(_COMMENT_LINE.match, self._lines), 1)
+        return {number: mark.string[mark.end() :].strip() for number, mark in marks if mark}
 
     def rows(self) -> Iterator[Row]:
-        """Every row that holds something."""
-        return self._parse(map(_without_comment, self._lines), 0)
+        return self._parse((_without_comment(line, self.separator) for line in self._lines), 1)
 
-    def split(self, is_data: Callable[[list[str]], bool]) -> tuple[Row | None, Iterator[Row]]:
-        """The header, and the rows from the first whose cells pass `is_data`. Rows above the header are titles.
+    def split(self, is_header: Test, is_data: Test, is_title: Test) -> tuple[Row | None, Iterator[Row]]:
+        """The header and the data. The header is the last row above any that surely `is_data` to pass `is_header`.
 
-        Let `is_data` pass faulty data too, or a faulty first row would be taken for the header.
+        With no such row, leading rows that pass `is_title` are skipped, and the last of them serves as a header.
         """
-        header, rows = None, self.rows()
-        for row in rows:
-            if is_data(row.cells):
-                return header, chain([row], rows)
-            header = row
-        return header, rows
+        above = list(takewhile(lambda row: not is_data(row), self.top[:MAX_TITLE_ROWS]))
+        if named := [place for place, row in enumerate(above) if is_header(row)]:
+            titles, (header, *below) = above[: named[-1]], above[named[-1] :]
+            if has_units := bool(below and _UNITS.fullmatch("\0".join([*below[0].cells, ""]))):
+                header = header._replace(
+                    cells=[f"{cell} [{below[0].cell(at)}]" for at, cell in enumerate(header.cells)]
+                )
+            self._tell_of(titles)
+            return header, (self._fitted(row, header) for row in islice(self.rows(), named[-1] + 1 + has_units, None))
+        self._tell_of(titles := list(takewhile(is_title, above)))
+        rows = islice(self.rows(), len(titles), None)
+        if (first := next(rows, None)) is None:
+            return None, rows
+        comment = self._parse([self.comments.get(first.line - 1, "")], first.line - 1)  # NumPy writes a header so.
+        headers = (row for row in chain(titles[-1:], comment) if len(row.cells) == len(first.cells))
+        return next(headers, None), chain([first], rows)
 
-    def comment_header(self, first_row: Row) -> Row | None:
-        """The comment just above `first_row`, if it has as many cells: NumPy writes its headers so."""
-        above = [row for row in self.comments if row.line == first_row.line - 1]
-        header = next(self._parse(above[0].cells, above[0].line - 1), None) if above else None
-        return header if header and len(header.cells) == len(first_row.cells) else None
+    def column(self, header: Row | None, *names: str) -> int | None:
+        """The column headed by the first of `names` that is there, each as `heading` gives it."""
+        headings = list(map(heading, header.cells)) if header else []
+        name = next((name for name in names if name in headings), None)
+        if header and name and headings.count(name) > 1 and self.separator != " ":
+            raise self.error(header, f"two columns are headed {name}. Rename the one that should not be read.")
+        return None if name is None else headings.index(name)
 
     def number(self, row: Row, column: int) -> float:
         """A finite number, with a decimal point or a decimal comma."""
-        text = row.cell(column)
-        if not is_number(text):
+        if not is_number(text := row.cell(column)):
             found = f"holds {shorten(text)!r}" if text else "is empty"
             raise self.error(row, f"column {column + 1} should hold a number, but {found}.")
         if "," in text and _THOUSANDS.fullmatch(text) and not self._has_decimal_commas:
             raise self.error(row, f"{text} could be {text.replace(',', '.')} or {text.replace(',', '')}. Write either.")
-        value = float(text.replace(",", ".").replace("\u2212", "-"))
-        if not math.isfinite(value):
+        if not math.isfinite(value := float(text.replace(",", ".").replace("\u2212", "-"))):
             raise self.error(row, f"column {column + 1} holds {shorten(text)}. NaN and infinity are not allowed.")
         return value
 
     def error(self, row: Row, message: str) -> InputError:
         return InputError(f"{self.source}, line {row.line}: {message}")
 
+    def quote(self, row: Row) -> str:
+        return repr(shorten(self.separator.join(row.cells)))
+
+    def _tell_of(self, titles: list[Row]) -> None:
+        if titles:
+            notice(f"In {self.source}, these are taken for titles: {', '.join(map(self.quote, titles))}.")
+
+    def _fitted(self, row: Row, header: Row) -> Row:
+        if len(row.cells) > len(header.cells) and row.width > header.width:
+            remedy = "Head every column, quote a cell that holds the separator, and use a point as the decimal mark."
+            raise self.error(row, f"{self.quote(row)} has more cells than its header. {remedy}")
+        return row
+
     @cached_property
     def _has_decimal_commas(self) -> bool:
         cells = (cell for row in self.rows() for cell in row.cells)
         return any("," in cell and is_number(cell) and not _THOUSANDS.fullmatch(cell) for cell in cells)
 
-    def _parse(self, lines: Iterable[str], lines_before: int) -> Iterator[Row]:
+    def _parse(self, lines: Iterable[str], first_line: int) -> Iterator[Row]:
         if self.separator == " ":
-            lines = (line.replace("\t", " ").replace("\xa0", " ") for line in lines)
+            lines = (line.replace("\t", " ").replace("\xa0", " ").strip() for line in lines)
         reader = csv.reader((f"{line}\n" for line in lines), delimiter=self.separator, skipinitialspace=True)
-        start = lines_before + 1
+        start = first_line
         try:
             for raw in reader:
-                cells = [_as_typed(cell.strip()) for cell in raw]
+                cells = [_as_typed(cell.strip()) for cell in (raw if any(raw[: self._margin]) else raw[self._margin :])]
                 while cells and not cells[-1]:
                     cells.pop()
-                if self._margin and not any(cells[: self._margin]):
-                    del cells[: self._margin]
                 if self.separator == "\t" and len(cells) == 1 and all(map(is_number, cells[0].split())):
                     cells = cells[0].split()  # Typed with spaces, among rows with tabs.
                 if cells:
-                    yield Row(start, cells)
-                start = lines_before + reader.line_num + 1
+                    yield Row(start, cells, len(raw))
+                start = first_line + reader.line_num
         except csv.Error:
-            raise InputError(
-                f"{self.source}, line {start}: a cell is too long. Is a quotation mark left open?"
-            ) from None
-
-
-def read_sheet(path: Path, max_bytes: int) -> Sheet:
-    return Sheet(read_text(path, max_bytes), path)
+            raise self.error(Row(start, []), "a cell is too long. Is a quotation mark left open?") from None
 
 
 def is_number(text: str) -> bool:
@@ -137,62 +144,37 @@ def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
 
 
-def find_column(header: Row | None, names: Iterable[str]) -> int | None:
-    """The column headed by the first of `names` that is there. Names are lower case, and only letters and digits."""
-    headings = [heading(cell) for cell in header.cells] if header else []
-    return next((headings.index(name) for name in names if name in headings), None)
-
-
 def heading(cell: str) -> str:
     """A header's cell without its letter case, punctuation and anything in brackets: `A(s) [GHz]` is `a`."""
     return re.sub(r"\(.*?\)|\[.*?\]|[\W_]", "", cell[:200].lower())
 
 
-def shorten(text: str) -> str:
-    """A user's text, cut to a length that suits a message."""
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[: _LONGEST_QUOTE - 3]}..."
-
-
 def format_csv(rows: Iterable[Sequence[object]]) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `Sheet` takes off again."""
-    buffer = io.StringIO()
-    csv.writer(buffer).writerows(
-        [f"'{cell}" if isinstance(cell, str) and _looks_like_formula(cell) else cell for cell in row] for row in rows
+    csv.writer(buffer := io.StringIO()).writerows(
+        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows
     )
     return buffer.getvalue()
 
 
-def _looks_like_formula(text: str) -> bool:
-    return text.lstrip("' ").startswith(_FORMULA_STARTS)
-
-
 def _as_typed(cell: str) -> str:
     """Undo the two ways of keeping a cell as text: `'=1` and `="007"`."""
-    if cell.startswith("'") and _looks_like_formula(cell):
+    if cell.startswith("'") and _FORMULA.match(cell):
         return cell[1:]
     return cell[2:-1] if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2 else cell
 
 
-def _without_comment(line: str) -> str:
+def _without_comment(line: str, separator: str) -> str:
     if _COMMENT_LINE.match(line):
         return ""
-    return _QUOTE_OR_COMMENT.sub(lambda match: "" if match[0][0] == "#" else match[0], line) if "#" in line else line
+    return re.sub(_QUOTE_OR_COMMENT.format("" if separator == " " else r"(?!\S)"), r"\1", line) if "#" in line else line
 
 
 def _find_separator(lines: list[str]) -> str:
-    """The first separator that most lines use. The last line, which comes first in `lines`, breaks a tie."""
-    bare = [_QUOTED.sub("x", line) for line in lines]
-    for separator in _SEPARATORS:
-        filled = [line for line in bare if line.strip(f"{separator} \t")]
-        uses = [separator in (line.strip() if separator == "\t" else line) for line in filled]
-        if separator == ",":
-            uses = [used and not _is_spaced_numbers(line) for used, line in zip(uses, filled, strict=True)]
-        if uses and 2 * sum(uses) + uses[0] > len(uses):
-            return separator
-    return " "
-
-
-def _is_spaced_numbers(line: str) -> bool:
-    """Such as `0,5 1,25`, whose commas are decimal marks."""
-    cells = line.split()
-    return len(cells) > 1 and all(is_number(cell) and cell.strip(",") == cell for cell in cells)
+    """The one that the most lines use, if over half do, and otherwise a space. The first of `lines` breaks a tie."""
+    bare = [re.sub(r'"[^"]*"', "x", line) for line in lines]
+    # A comma between digits is a decimal mark, in a line that something else divides.
+    bare = [re.sub(r"(?<=\d),(?=\d)", "", line) if re.search(r"[\s;|]", line.strip()) else line for line in bare]
+    uses = {mark: [mark in (line.strip() if mark == "\t" else line) for line in bare] for mark in "\t;|,"}
+    mark = max(uses, key=lambda mark: sum(uses[mark]))
+    return mark if 2 * sum(uses[mark]) + sum(uses[mark][:1]) > len(lines) else " "

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, BinaryIO
 
 import platformdirs
@@ -45,7 +46,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 def atomic_file(path: Path) -> Iterator[BinaryIO]:
     """A reader sees the old file or the whole new one, even after a crash."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    draft = path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("wb") as file:
             yield file
@@ -53,10 +54,28 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        error.filename = error.filename or str(path)  # A full disk names no file by itself.
+        error.filename = str(path)  # Not the draft's name, which means nothing to the user.
         raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def require_writable(folder: Path) -> None:
+    """Make the folder, or refuse it before any work is done whose result it could not take."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        reason = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(f"Cannot {'write to' if folder.is_dir() else 'make'} the folder {folder}: {reason}.") from None
+
+
+def require_new(path: Path) -> None:
+    """For a file that must not replace another. Ask before the work, and again after it."""
+    if path.exists():
+        raise InputError(f"{path} already exists. Nothing was changed; choose another name, or delete it.")
+    require_writable(path.parent)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -80,4 +99,4 @@ def read_text(path: Path, max_bytes: int) -> str:
             continue
         if "\0" not in text:
             return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError(f"{path} is not a text file.")
+    raise InputError(f"{path} is not a text file. Save a spreadsheet as CSV, and unpack a compressed file.")

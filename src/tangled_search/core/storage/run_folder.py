@@ -2,25 +2,31 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 
 from tangled_search.core.errors import InputError
-from tangled_search.core.storage.files import read_text, user_path, write_json
+from tangled_search.core.storage.documents import read_record
+from tangled_search.core.storage.eviction import keeping_models_for
+from tangled_search.core.storage.files import require_writable, user_path, write_json
 from tangled_search.core.version import FIRST_VERSION, VERSION
 
 RUN_FILE = "run.json"
 RESULT_FILE = "result.json"
 _LOCK_FILE = ".lock"
-_MAX_RUN_FILE_BYTES = 10_000_000
+
+Opened = TypeVar("Opened")
 
 
 class RunFolder:
-    """`run.json` holds the run's `kind`, its `format` version, the `identity` that defines it, and a description."""
+    """`run.json` holds the run's `kind`, its `format` version, the `identity` that defines it, and a description.
+
+    Making one only reads the folder, which need not exist.
+    """
 
     def __init__(self, path: Path, kind: str, version: int) -> None:
         self.path = path
@@ -58,7 +64,7 @@ class RunFolder:
                 raise self._taken("other files")
             return None
         try:
-            stored = json.loads(read_text(self.path / RUN_FILE, _MAX_RUN_FILE_BYTES))
+            stored = read_record(self.path / RUN_FILE)
             kind, version = stored["kind"], int(stored["format"])
         except (ValueError, KeyError, TypeError):
             raise self._taken(f"a {RUN_FILE} that is damaged or is not tangled-search's") from None
@@ -66,6 +72,8 @@ class RunFolder:
             raise self._taken(f"a run of `{kind}`")
         if version > self._version:
             raise InputError(f"The run in {self.path} has format {version}, which needs a newer tangled-search.")
+        if not isinstance(stored.get("identity"), dict):
+            raise self._taken(f"a {RUN_FILE} that is damaged")
         return stored
 
     def _taken(self, content: str) -> InputError:
@@ -75,39 +83,41 @@ class RunFolder:
 @contextmanager
 def open_run_folder(out: str | os.PathLike[str], kind: str, version: int) -> Iterator[RunFolder]:
     """Make or reopen the folder, and keep other processes out of it meanwhile."""
-    path = _make_folder(out)
-    RunFolder(path, kind, version)  # Refuse a stranger's folder before leaving a lock file in it.
+    with _taken_over(user_path(out), lambda path: RunFolder(path, kind, version)) as folder:
+        yield folder
+
+
+@contextmanager
+def open_empty_folder(out: str | os.PathLike[str]) -> Iterator[Path]:
+    """The same for a command whose only record is its result."""
+
+    def check(path: Path) -> Path:
+        if _holds_files(path):
+            raise InputError(f"{path} already holds other files. Nothing was changed; choose another folder.")
+        return path
+
+    with _taken_over(user_path(out), check) as path:
+        yield path
+
+
+@contextmanager
+def _taken_over(path: Path, check: Callable[[Path], Opened]) -> Iterator[Opened]:
+    check(path)  # Refuse a stranger's folder before leaving a lock file in it.
+    require_writable(path)
     lock = FileLock(path / _LOCK_FILE)
     try:
         lock.acquire(timeout=0)
     except Timeout:
         raise InputError(f"Another process is writing to {path}.") from None
     try:
-        yield RunFolder(path, kind, version)
+        with keeping_models_for(path):
+            yield check(path)
     finally:
         lock.release()
 
 
-def empty_folder(out: str | os.PathLike[str]) -> Path:
-    """For a command whose only record is its result: make the folder, or refuse one that is in use."""
-    path = _make_folder(out)
-    if _holds_files(path):
-        raise InputError(f"{path} already holds other files. Nothing was changed; choose another folder.")
-    return path
-
-
-def _make_folder(out: str | os.PathLike[str]) -> Path:
-    path = user_path(out)
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        reason = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
-        raise InputError(f"Cannot make the folder {path}: {reason}.") from None
-    return path
-
-
 def _holds_files(path: Path) -> bool:
-    return any(not entry.name.startswith(".") for entry in path.iterdir())
+    return path.is_dir() and any(not entry.name.startswith(".") for entry in path.iterdir())
 
 
 def first_difference(stored: Any, wanted: Any, key: str = "") -> str | None:

@@ -12,8 +12,7 @@ from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any
 
-from tangled_search.core.errors import InputError, unknown
-from tangled_search.core.storage.delimited import shorten
+from tangled_search.core.errors import InputError, shorten, unknown
 
 MAX_VERTICES = 1024
 MAX_EDGES = 4096

@@ -15,10 +15,10 @@ from tangled_search.games.base import Game, Symmetries
 from tangled_search.games.rules import Rules
 from tangled_search.games.tangled import notation
 from tangled_search.games.tangled.board import Board
+from tangled_search.games.tangled.files.state_files import states_in_file
 from tangled_search.games.tangled.layout import layout
 from tangled_search.games.tangled.picture import draw
 from tangled_search.games.tangled.rules import EDGES_PER_WORD, SCORE_UNIT, TangledRules
-from tangled_search.games.tangled.state_files import states_in_file
 from tangled_search.games.tangled.symmetry import automorphisms, edge_images
 
 MAX_ANNEAL_NS = 10_000
@@ -81,6 +81,9 @@ class AnyTangled(Game):
     def results(self, millionths: Array) -> Array:
         """int8: 1 for a red win, 0 for a draw and -1 for a blue win, from scores in whole millionths."""
         return (millionths > self.draw_line).astype(np.int8) - (millionths < -self.draw_line)
+
+    def could_end_in(self, states: Array, results: Array, scores: Array) -> Array:
+        return results == self.results(np.rint(np.clip(scores, -1e9, 1e9) * SCORE_UNIT))
 
     def start(self) -> Array:
         return np.zeros(self._colour_words + 1, np.uint64)

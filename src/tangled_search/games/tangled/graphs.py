@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.core.errors import InputError
+from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.progress import notice
-from tangled_search.core.storage.delimited import SPREADSHEET_ERROR, is_number, shorten
+from tangled_search.core.storage.delimited import SPREADSHEET_ERROR, is_number
 from tangled_search.games.tangled.board import MAX_EDGES, MAX_VERTICES, Board
 
 DEFAULT_EPSILON = 0.5
 DEFAULT_ANNEAL_NS = 40.0
 MAX_NAME_LENGTH = 200
 
-_SETTINGS = ("red", "blue", "epsilon", "anneal_ns")
+SETTINGS = ("red", "blue", "epsilon", "anneal_ns")
+_NETWORKX_KEYS = ("name", "node_default", "edge_default", "mode")
 _MISSING_VALUES = ("nan", "NaN", "NAN", "n/a", "N/A", "<NA>", "inf", "-inf", "Infinity")
 _LARGEST_EXACT_FLOAT = 2**53
 
@@ -28,6 +29,10 @@ class NamedEdge(NamedTuple):
     second: str
     place: str  # For messages, such as "line 3".
 
+    @staticmethod
+    def of(first: object, second: object, source: str, place: str) -> "NamedEdge":
+        return NamedEdge(vertex_name(first, f"{source}, {place}"), vertex_name(second, f"{source}, {place}"), place)
+
 
 @dataclass
 class UserGraph:
@@ -35,6 +40,7 @@ class UserGraph:
     edges: list[NamedEdge]
     vertices: list[str] = field(default_factory=list)  # Needed only for those that no edge touches.
     settings: dict[str, Any] = field(default_factory=dict)  # Keys of the game's spec, which the graph itself gives.
+    directed: bool = False  # Whether its format lets any one edge be given from both of its ends.
 
 
 def require_size(source: object, vertices: int, edges: int) -> None:
@@ -70,7 +76,11 @@ def whole_number(name: str) -> int | None:
 
 
 def graph_settings(attributes: Mapping[str, Any], source: str) -> dict[str, Any]:
-    settings = {key: attributes[key] for key in _SETTINGS if attributes.get(key) is not None}
+    """The keys of the game's spec among a graph's attributes. A notice names the others, since one may be a typo."""
+    attributes = {str(key).strip().lower(): value for key, value in attributes.items()}
+    if others := [repr(shorten(key)) for key in attributes if key not in (*SETTINGS, *_NETWORKX_KEYS, "vertices")]:
+        notice(f"In {source}, {', '.join(others[:20])} mean nothing to a board. Its keys are {', '.join(SETTINGS)}.")
+    settings = {key: attributes[key] for key in SETTINGS if attributes.get(key) is not None}
     if isinstance(attributes.get("vertices"), str):
         settings["vertices"] = attributes["vertices"]
     return settings | {
@@ -80,10 +90,10 @@ def graph_settings(attributes: Mapping[str, Any], source: str) -> dict[str, Any]
 
 def from_networkx(graph: Any, source: str) -> UserGraph:
     """Directions and weights are ignored. The graph's own attributes may give keys of the game's spec."""
-    require_size(source, graph.number_of_nodes(), graph.number_of_edges())
+    require_size(source, graph.number_of_nodes(), graph.number_of_edges() // 2)
     names = {node: vertex_name(node, source) for node in graph}
     edges = [NamedEdge(names[first], names[second], "") for first, second in graph.edges()]
-    return UserGraph(source, edges, list(names.values()), graph_settings(graph.graph, source))
+    return UserGraph(source, edges, list(names.values()), graph_settings(graph.graph, source), graph.is_directed())
 
 
 def make_board(graph: UserGraph) -> Board:
@@ -98,42 +108,75 @@ def make_board(graph: UserGraph) -> Board:
     numbered = len(numbers) == len(given)
     spelling = {name: str(numbers[name]) if numbered else name for name in given}
     names = sorted(set(spelling.values()), key=int if numbered else None)
-    require_size(graph.source, len(names), len(graph.edges))
+    require_size(graph.source, len(names), len(graph.edges) // 2)
     if len(numbers) == len(given) - 1 > 1:
         odd = shorten(min(given - set(numbers)))
         notice(f"In {graph.source} every vertex but {odd!r} is a whole number, so all are ordered as text.")
+    _tell_of_lookalikes(names, graph.source)
     _require_distinct((spelling[name] for name in graph.vertices), graph.source)
-    index = {name: place for place, name in enumerate(names)}
-    edges: dict[tuple[int, int], NamedEdge] = {}
-    for edge in graph.edges:
-        first, second = sorted(index[spelling[name]] for name in edge[:2])
+    edges = _distinct_edges(graph, {name: names.index(spelling[name]) for name in given})
+    require_size(graph.source, len(names), len(edges))
+    own_names = None if names == list(map(str, range(len(names)))) else tuple(names)
+    return Board(graph.source, len(names), edges, 0, 1, DEFAULT_EPSILON, DEFAULT_ANNEAL_NS, names=own_names)
+
+
+def _distinct_edges(graph: UserGraph, index: Mapping[str, int]) -> tuple[tuple[int, int], ...]:
+    """An edge and its reverse are one if the graph is directed, or gives every edge so. Other repeats may be slips."""
+    arcs = [(index[edge.first], index[edge.second]) for edge in graph.edges]
+    has_directions = graph.directed or set(arcs) == {(second, first) for first, second in arcs}
+    seen: dict[tuple[int, int], NamedEdge] = {}
+    for arc, edge in zip(arcs, graph.edges, strict=True):
         where = ", ".join(filter(None, (graph.source, edge.place)))
-        if first == second:
+        if arc[0] == arc[1]:
             raise InputError(f"{where}: the vertex {shorten(edge.first)!r} has a self-loop, which a board cannot have.")
-        if (first, second) in edges:
-            earlier = f", after {edges[first, second].place}" if edge.place else ""
+        if (key := arc if has_directions else (min(arc), max(arc))) in seen:
+            earlier = f", after {seen[key].place}" if edge.place else ""
             raise InputError(
                 f"{where}: the edge between {shorten(edge.first)!r} and {shorten(edge.second)!r} is repeated{earlier}. "
-                "Give each edge once, in either direction."
+                "Give each edge once, or every edge in both directions."
             )
-        edges[first, second] = edge
-    own_names = None if names == list(map(str, range(len(names)))) else tuple(names)
-    return Board(
-        graph.source, len(names), tuple(sorted(edges)), 0, 1, DEFAULT_EPSILON, DEFAULT_ANNEAL_NS, names=own_names
-    )
+        seen[key] = edge
+    edges = tuple(sorted({(min(arc), max(arc)) for arc in arcs}))
+    if twice := len(arcs) - len(edges):
+        notice(f"{graph.source} gives {twice:,} of its edges in both directions. Each counts once.")
+    return edges
+
+
+def describe(board: Board, *, with_owners: bool) -> str:
+    """All that a user needs to see whether a file was read as they meant it."""
+    from scipy.sparse.csgraph import connected_components
+
+    parts = connected_components(_matrix(board), directed=False)[0]
+    counts = f"{board.vertices:,} vertices, {len(board.edges):,} edge{'s' * (len(board.edges) > 1)}"
+    red, blue = (shorten(board.vertex_names[vertex]) for vertex in (board.red, board.blue))
+    owners = f"red owns {red}, blue owns {blue}" if with_owners else "the players claim their vertices"
+    return f"{counts}, {parts:,} component{'s' * (parts > 1)}; {owners}; ε = {board.epsilon:g}"
+
+
+def _matrix(board: Board) -> Any:
+    from scipy.sparse import csr_matrix
+
+    return csr_matrix((np.ones(len(board.edges)), tuple(np.array(board.edges).T)), (board.vertices,) * 2)
 
 
 def furthest_pair(board: Board, start: int | None = None) -> tuple[int, int]:
     """The first pair of connected vertices that are furthest apart, or the first such pair that begins at `start`."""
-    from scipy.sparse import csr_matrix
     from scipy.sparse.csgraph import shortest_path
 
-    matrix = csr_matrix((np.ones(len(board.edges)), tuple(np.array(board.edges).T)), (board.vertices,) * 2)
-    distances = np.nan_to_num(shortest_path(matrix, directed=False, unweighted=True), posinf=0)
+    distances = np.nan_to_num(shortest_path(_matrix(board), directed=False, unweighted=True), posinf=0)
     np.fill_diagonal(distances, -1)
     if start is None:
         start = int(distances.max(axis=1).argmax())
     return start, int(distances[start].argmax())
+
+
+def _tell_of_lookalikes(names: list[str], source: str) -> None:
+    """Names that differ only in case, width or a closing mark may be one vertex, typed in two ways."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if (other := seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(".,;:"), name)) != name:
+            notice(f"In {source}, {shorten(other)!r} and {shorten(name)!r} are read as two vertices.")
+            return
 
 
 def _require_distinct(names: Iterable[str], source: str) -> None:

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.errors import InputError
-from tangled_search.core.storage.delimited import shorten
+from tangled_search.core.errors import InputError, shorten
 from tangled_search.games.tangled.board import Board
 
 COLOUR_NAMES = ("uncoloured", "grey", "green", "purple")

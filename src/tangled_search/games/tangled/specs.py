@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal, Protocol, runtime_checkable
 from pydantic import BeforeValidator, Field
 
 from tangled_search.core.errors import InputError
+from tangled_search.core.progress import notice
 from tangled_search.core.specs import Settings, Spec
 from tangled_search.core.storage.files import user_path
 from tangled_search.games.tangled.board import Board, named_boards
+from tangled_search.games.tangled.files.graph_files import FormatName, read_graph
 from tangled_search.games.tangled.free_game import FreeTangled
 from tangled_search.games.tangled.game import MAX_ANNEAL_NS, AnyTangled, Tangled
-from tangled_search.games.tangled.graph_files import read_graph
-from tangled_search.games.tangled.graphs import UserGraph, from_networkx, furthest_pair, make_board
+from tangled_search.games.tangled.graphs import UserGraph, describe, from_networkx, furthest_pair, make_board
 from tangled_search.games.tangled.notation import SEATS
 
 _Vertex = Annotated[str, BeforeValidator(str)]
@@ -39,6 +40,8 @@ class TangledSettings(Settings):
     """Blue's vertex, by name, or by index as #3. Default: the board's."""
     vertices: Literal["fixed", "free"] = "fixed"
     """With `free`, nobody owns a vertex at first, and each player spends one move on claiming one."""
+    format: FormatName | None = None
+    """That of a board's file. Default: the one that its extension or its first lines name, or else delimited text."""
 
 
 def board_names() -> dict[str, Board]:
@@ -49,9 +52,15 @@ def board_names() -> dict[str, Board]:
 
 def make_tangled(spec: Spec) -> AnyTangled:
     """The spec's name is a built-in board's, or a graph file's path."""
+    file_format = spec.settings(TangledSettings).format
     if spec.name in board_names():
+        if file_format is not None:
+            raise InputError(f"In {spec.text!r}, format is for a file. If you mean one, write ./{spec.name}.")
         return _configure(board_names()[spec.name], spec, has_owners=True)
-    return _from_graph(read_graph(user_path(spec.name)), spec)
+    graph, title = read_graph(user_path(spec.name), file_format)
+    game = _from_graph(graph, spec)
+    notice(f"Read {graph.source} as {title}: {describe(game.board, with_owners=game.fixed_owners)}.")
+    return game
 
 
 def tangled_on(graph: NetworkxGraph) -> AnyTangled:

@@ -48,5 +48,9 @@ class AlphaZeroTraining(PolicySearchSettings, TrainSettings):
     search_value_weight: float = Field(0.75, ge=0, le=1)
     """The share of the value target that is the best move's search value. The rest is the game's result."""
 
+    def endings_per_game(self, effort: Effort) -> float:
+        """Only the searches of the last three moves reach any."""
+        return min(1 + self.budget / 3, 27)
+
     def leaves_per_game(self, effort: Effort) -> float:
         return effort.plies * self.budget

@@ -64,6 +64,10 @@ class DescentTraining(TrainSettings):
         """Twice the usual for a game with no opening."""
         return int(2 * self.leaves_per_game(self.model_copy(update={"random_openings": 0.0}).effort(game)))
 
+    def endings_per_game(self, effort: Effort) -> float:
+        """A descent ends among the children of a last move."""
+        return 9 + 3 * effort.plies * (self.search == "descent")
+
     def leaves_per_game(self, effort: Effort) -> float:
         """Proofs and the lasting table save about half of them, and more where a win can end the game early."""
         share = 0.55 if effort.fixed_length else 0.33

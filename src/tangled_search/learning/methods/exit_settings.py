@@ -89,6 +89,9 @@ class ExitTraining(ExpertSettings, TrainSettings):
     def examples_per_game(self, effort: Effort) -> float:
         return 1.0
 
+    def endings_per_game(self, effort: Effort) -> float:
+        return self.budget
+
     def leaves_per_game(self, effort: Effort) -> float:
         """A leaf also has a playout, whose moves RAVE records."""
         return effort.plies + 1.3 * self.budget

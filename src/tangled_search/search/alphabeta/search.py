@@ -1,6 +1,7 @@
 """Monte-Carlo alpha-beta as a search: iterative deepening under a budget, or a solver."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -64,6 +65,11 @@ class AlphaBeta(TreeSearch):
         self.parameters = parameters
         self.playout_referee = playout_referee or referee
         self.plan = parameters.plan(self.game)
+
+    def with_stand_ins(self) -> tuple[Self, list[Referee]]:
+        search, (referee,) = super().with_stand_ins()
+        search.playout_referee = referee if self.playout_referee is self.referee else self.playout_referee.stand_in()
+        return search, list({referee, search.playout_referee})
 
     def tree_bytes(self, budget: int) -> int:
         return alphabeta_tree.tree_bytes(self.game, self._slots(budget))

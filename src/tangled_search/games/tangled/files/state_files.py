@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from tangled_search.core.errors import InputError
-from tangled_search.core.storage.delimited import Row, Sheet, find_column
+from tangled_search.core.errors import InputError, shorten
+from tangled_search.core.progress import notice
+from tangled_search.core.storage.delimited import Row, Sheet, is_number
 from tangled_search.core.storage.files import read_text
 from tangled_search.games.base import MAX_STATE_FILE_BYTES
 from tangled_search.games.tangled.board import Board
@@ -16,10 +17,9 @@ from tangled_search.games.tangled.notation import parse_position
 
 STATE_HEADINGS = ("state", "states", "gamestate", "colouring", "coloring", "position", "board")
 
-_MAX_TITLE_ROWS = 50
 _JSON_LINE = re.compile(r'^[ \t]*(?:\{|\[[ \t]*(?:[0-9\["{\]]|$))', re.M)
 _BETWEEN_VALUES = re.compile(r"(?:[\s,]|(?:#|//|```).*)*+")
-_EDGE_HEADING = re.compile(r"[0-9]+-[0-9]+")
+_EDGE_HEADING = re.compile(r"[0-9]+(-[0-9]+)+")  # Or a date.
 
 
 def states_in_file(board: Board, path: Path) -> Iterator[tuple[str, Any]]:
@@ -27,45 +27,45 @@ def states_in_file(board: Board, path: Path) -> Iterator[tuple[str, Any]]:
     text = read_text(path, MAX_STATE_FILE_BYTES)
     if _JSON_LINE.search(text):
         return _json_states(board, text, path)
-    return _sheet_states(board, Sheet(text, path))
+    return _sheet_states(board, Sheet(text, str(path)))
 
 
 def find_states(board: Board, sheet: Sheet) -> tuple[Row | None, int | None, Iterator[Row]]:
     """The header, the column of states if one can be told, and the rows of data."""
-    rows = sheet.rows()
-    for row in islice(rows, _MAX_TITLE_ROWS):
-        if any(_is_state(board, cell) for cell in row.cells):
-            break
-        if (column := find_column(row, STATE_HEADINGS)) is not None:
-            below = next(rows, None)
-            if below is not None and _resembles_state(below.cell(column)):
-                return row, column, chain([below], rows)
-            if below is not None and (column := find_column(below, STATE_HEADINGS)) is not None:
-                return below, column, rows
-    header, rows = sheet.split(
-        lambda cells: _resembles_state(cells[0]) or any(_is_state(board, cell) for cell in cells)
-    )
-    first = next(rows, None)
-    if first is None:
+
+    def is_header(row: Row) -> bool:
+        """A title may hold the word "state" too, but has no states under it."""
+        column = sheet.column(row, *STATE_HEADINGS)
+        below = [other for other in sheet.top if other.line > row.line]
+        return column is not None and (not below or any(_resembles_state(board, each.cell(column)) for each in below))
+
+    def is_data(row: Row) -> bool:
+        return any(_is_state(board, cell) for cell in row.cells)
+
+    def is_title(row: Row) -> bool:
+        like_data = len(row.cells) == len(sheet.top[-1].cells) and any(map(is_number, row.cells))
+        return not (like_data or _resembles_state(board, row.cells[0]) or row is sheet.top[-1])
+
+    header, rows = sheet.split(is_header, is_data, is_title)
+    if (first := next(rows, None)) is None:
         return header, None, rows
-    column = next((place for place, cell in enumerate(first.cells) if _is_state(board, cell)), None)
-    return header or sheet.comment_header(first), column, chain([first], rows)
+    column = sheet.column(header, *STATE_HEADINGS)
+    if column is None:
+        column = next((place for place, cell in enumerate(first.cells) if _is_state(board, cell)), None)
+    return header, column, chain([first], rows)
 
 
 def _sheet_states(board: Board, sheet: Sheet) -> Iterator[tuple[str, Any]]:
     header, column, rows = find_states(board, sheet)
-    empty = True
+    is_named = sheet.column(header, *STATE_HEADINGS) is not None
     for row in rows:
-        empty = False
         if len(row.cells) > 1 and column is None and all(len(cell) == 1 for cell in row.cells):
             _require_edge_order(board, sheet, header)
             yield f"line {row.line}", row.cells
-        elif header is None and sum(_is_state(board, cell) for cell in row.cells[(column or 0) + 1 :]):
+        elif not is_named and row.cells[1:] and sum(_is_state(board, cell) for cell in row.cells) > 1:
             raise sheet.error(row, "there are several states. Give one to a line, or head their column 'state'.")
         else:
             yield f"line {row.line}", row.cell(column or 0)
-    if empty and header is not None and find_column(header, STATE_HEADINGS) is None:
-        yield f"line {header.line}", header.cells[0]  # Nothing looks like a state: let the parser say why.
 
 
 def _require_edge_order(board: Board, sheet: Sheet, header: Row | None) -> None:
@@ -93,7 +93,9 @@ def _json_states(board: Board, text: str, path: Path) -> Iterator[tuple[str, Any
             except (ValueError, RecursionError) as error:
                 if not _is_state(board, value) and not value.endswith(("]", "}")):
                     raise InputError(f"{path} is not valid JSON: {error}.") from None
-        if started or bracketed or _resembles_state(value):
+        if not (started or bracketed or _resembles_state(board, value)):
+            notice(f"In {path}, {shorten(value)!r} is taken for a title.")
+        else:
             started = True
             states = _unpack(board, value)
             for number, state in enumerate(states, 1):
@@ -130,9 +132,10 @@ def _is_state(board: Board, text: str) -> bool:
     return True
 
 
-def _resembles_state(text: str) -> bool:
+def _resembles_state(board: Board, text: str) -> bool:
     """True of a mistyped state too, which must be reported rather than skipped as a title."""
     colours = text.partition("/")[0].upper()
     if _EDGE_HEADING.fullmatch(text):
         return False
-    return text.startswith(("[", "{")) or 2 * sum(symbol in "0123456789.-ZGP" for symbol in colours) > len(colours)
+    symbols = sum(symbol in "0123456789.-ZGP" for symbol in colours)
+    return text.startswith(("[", "{")) or 2 * symbols + (len(colours) == len(board.edges)) > len(colours)

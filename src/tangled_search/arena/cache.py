@@ -1,0 +1,57 @@
+"""What the cache holds, and clearing it."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tangled_search.core.errors import unknown
+from tangled_search.core.storage.eviction import KINDS, entries, remove, size_limit
+from tangled_search.core.storage.files import cache_folder
+from tangled_search.core.version import VERSION
+
+
+@dataclass(frozen=True)
+class Holding:
+    entries: int
+    bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class CacheResult:
+    path: str
+    bytes: int
+    limit_bytes: int
+    kinds: dict[str, Holding]
+    kept_models: dict[str, list[str]]  # The runs that refer to each.
+    freed_bytes: int
+    version: str
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def show_cache() -> CacheResult:
+    return _summary(0)
+
+
+def clear_cache(kinds: str | Iterable[str] = (), *, models_of_runs: bool = False) -> CacheResult:
+    """Remove the entries of these kinds, or of all. A model that a run refers to goes only with `models_of_runs`."""
+    chosen = [kind.lower() for kind in ([kinds] if isinstance(kinds, str) else kinds)] or KINDS
+    for kind in set(chosen) - set(KINDS):
+        raise unknown("kind of cache entry", kind, KINDS)
+    unwanted = [entry for entry in entries() if entry.kind in chosen and (models_of_runs or not entry.runs)]
+    return _summary(sum(entry.size for entry in unwanted if remove(entry)))
+
+
+def _summary(freed: int) -> CacheResult:
+    held = entries()
+    sizes = {kind: [entry.size for entry in held if entry.kind == kind] for kind in KINDS}
+    return CacheResult(
+        path=str(cache_folder()),
+        bytes=sum(entry.size for entry in held),
+        limit_bytes=size_limit(),
+        kinds={kind: Holding(len(each), sum(each)) for kind, each in sizes.items() if each},
+        kept_models={str(entry.path): entry.runs for entry in held if entry.runs},
+        freed_bytes=freed,
+        version=VERSION,
+    )

@@ -1,0 +1,204 @@
+"""Add up the parts of a command's work: searches, trainings, adjudication and tables."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from tangled_search.adjudication.base import Adjudicator
+from tangled_search.adjudication.classes.by_component import ComponentAdjudicator
+from tangled_search.adjudication.referees.referee import tangled_referee
+from tangled_search.adjudication.tables.table import MAX_PRICED_EDGES, count_classes, table_colourings, table_seconds
+from tangled_search.agents.base import Agent
+from tangled_search.agents.learned import LearnedAgent
+from tangled_search.arena.costs.rehearsal import MoveCost, board_seconds, move_cost, own_move_cost, sample_positions
+from tangled_search.core.arrays import Array
+from tangled_search.core.seeds import fingerprint, generator
+from tangled_search.core.storage.cache import is_cached
+from tangled_search.games.base import Referee
+from tangled_search.games.tangled.rules import GREY, PURPLE
+
+_PROGRAM_BYTES = 400_000_000  # Python, with its libraries and compiled kernels.
+_BYTES_PER_TABLE_ENTRY = 8
+_SAMPLE_BOARDS = 63
+
+
+@dataclass(kw_only=True)
+class Part:
+    work: str
+    cpu_seconds: float
+    seconds: float  # By the clock.
+    advice: str  # What would shorten it.
+
+
+class Bill:
+    """`effort` is about the CPU seconds of each timing. With 0, the timings are as short as can be.
+
+    Only a `dry` run asks a user's agents for moves, or a costly adjudicator for its price.
+    """
+
+    def __init__(self, workers: int, effort: float, *, dry: bool) -> None:
+        self.workers, self._effort, self._dry = workers, effort, dry
+        self.parts: dict[str, Part] = {}
+        self.calls = 0
+        self.record_bytes = 0
+        self.unknown: set[str] = set()  # The agents whose time is left out.
+        self._boards: Counter[Adjudicator] = Counter()
+        self._boards_in_turn: Counter[Adjudicator] = Counter()  # The same, divided by the threads that share them.
+        self._samples: dict[Adjudicator, Array] = {}
+        self._seen: set[str] = set()  # Tables and trainings, which are shared.
+        self._table_bytes = self._working_bytes = 0
+        self._positions = cache(sample_positions)
+        self._move_costs: dict[tuple[Any, ...], MoveCost] = {}
+
+    @property
+    def memory_bytes(self) -> int:
+        return _PROGRAM_BYTES + self.record_bytes + self._table_bytes + self._working_bytes
+
+    def add(self, work: str, cpu_seconds: float, threads: float, advice: str) -> None:
+        part = self.parts.setdefault(work, Part(work=work, cpu_seconds=0.0, seconds=0.0, advice=advice))
+        part.cpu_seconds += float(cpu_seconds)
+        part.seconds += float(cpu_seconds) / max(min(threads, self.workers), 1)
+
+    def games(
+        self,
+        judge: Referee,
+        agents: Sequence[Agent[Any]],
+        games: float,
+        opening_plies: int,
+        batch: int,
+        threads: float,
+        fewer: str = "fewer games",
+    ) -> None:
+        """So many games between two agents, in blocks of `batch` openings."""
+        moves = games * self._positions(judge.game, opening_plies)[1] / 2
+        for agent in agents:
+            self.moves(agent, moves, batch, threads, opening_plies, fewer)
+        self.boards(judge, games, threads)
+
+    def moves(
+        self, agent: Agent[Any], moves: float, batch: int, threads: float, opening_plies: int, fewer: str
+    ) -> None:
+        self.table(agent.referee, always=agent.needs_solution)
+        if moves:
+            # An experiment has one agent for each seed, and they all cost the same.
+            if (key := (agent.spec, agent.game, agent.referee.label, opening_plies, batch)) not in self._move_costs:
+                self._move_costs[key] = self._time_move(agent, opening_plies, batch)
+            cost = self._move_costs[key]
+            limit = "a smaller budget" if agent.settings.seconds is None else "fewer seconds"
+            self.add(
+                f"the search of {agent.label}", moves * cost.seconds, threads, f"give it {limit}, or ask for {fewer}"
+            )
+            for adjudicator, boards in cost.boards:
+                self.ask(adjudicator, moves * boards, threads)
+            self._working_bytes = max(self._working_bytes, int(cost.tree_bytes * min(threads, self.workers)))
+
+    def trainings(self, agents: Sequence[Agent[Any]]) -> None:
+        """Those that would happen on first use."""
+        for agent in agents:
+            if isinstance(agent, LearnedAgent) and agent.needs_training:
+                self.training(agent, agent.settings.train.games)
+
+    def training(self, agent: LearnedAgent[Any], games: float, seconds: float = np.inf) -> None:
+        """So many self-play games, or as many as fit in `seconds`."""
+        if (key := fingerprint(agent.training_identity)) in self._seen:
+            return
+        self._seen.add(key)
+        settings, effort = agent.settings.train, agent.settings.train.effort(agent.game)
+        each = effort.seconds(settings.leaves_per_game(effort), settings.examples_per_game(effort) * settings.reuse)
+        threads = 1 if agent.rewards.costly else min(settings.blocks * (settings.lag + 1), self.workers)
+        shares = [(agent.rewards.early, 1.0)]
+        if agent.rewards.late is not None:
+            shares = [(agent.rewards.early, settings.late_from), (agent.rewards.late, 1 - settings.late_from)]
+        endings = settings.endings_per_game(effort)
+        judging = sum(share * endings * self._expected_seconds(referee) for referee, share in shares)
+        games = min(games, seconds * threads / (each + judging))
+        self.add(f"training {agent.label}", games * each, threads, "give it a smaller train.games, or a trained model")
+        for referee, share in shares:
+            self.boards(referee, share * games * endings, threads)
+
+    def boards(self, referee: Referee, count: float, threads: float) -> None:
+        self.table(referee)
+        if not referee.instant:
+            self.ask(tangled_referee(referee).adjudicator, count, threads)
+
+    def ask(self, adjudicator: Adjudicator, count: float, threads: float, colourings: Array | None = None) -> None:
+        """`colourings` are the boards, if they are known."""
+        self._boards[adjudicator] += round(count)
+        self._boards_in_turn[adjudicator] += round(count / max(min(threads, self.workers), 1))
+        if colourings is not None:
+            self._samples[adjudicator] = generator("rehearsal").permutation(colourings)[:_SAMPLE_BOARDS]
+
+    def table(self, referee: Referee, *, always: bool = False) -> None:
+        """The table of all finished boards, if it is worth building or is `always` needed."""
+        if not referee.game.adjudicated or not (always or referee.instant):
+            return
+        adjudicator = tangled_referee(referee).adjudicator
+        if (key := fingerprint([adjudicator.board.identity, adjudicator.identity])) in self._seen:
+            return
+        self._seen.add(key)
+        self._table_bytes += _BYTES_PER_TABLE_ENTRY * (boards := 3 ** len(adjudicator.board.edges))
+        if referee.table_key is not None and not is_cached("tables", referee.table_key):
+            work = f"scoring every board with {adjudicator.label}"
+            self.add(work, table_seconds(adjudicator), self.workers, "use a cheaper judge")
+        elif not referee.instant:
+            self.ask(adjudicator, boards, self.workers)
+
+    def close(self) -> None:
+        """Price the boards, now that it is known how many each adjudicator is asked about."""
+        for adjudicator, asked in (+self._boards).items():
+            board, sample = adjudicator.board, self._sample(adjudicator)
+            threads, classes = asked / max(self._boards_in_turn[adjudicator], 1), count_classes(board)
+            expense = adjudicator.expense(sample)
+            boards = min(asked, classes if isinstance(adjudicator, ComponentAdjudicator) else 3 ** len(board.edges))
+            each = board_seconds(adjudicator, sample, self._effort) if self._effort else expense.board_seconds
+            calls = self._calls(adjudicator, asked, classes) if adjudicator.costly else 0
+            self.calls += calls
+            cheaper = "adjudicator.reads=256" if hasattr(adjudicator.settings, "reads") else "adjudicator=sa"
+            advice = (
+                f"give the agents a smaller budget or a cheaper adjudicator, as with {cheaper}, or play fewer games"
+            )
+            if adjudicator in self._samples:
+                advice = "use a cheaper judge, or fewer reads"
+            work = f"adjudicating {_rounded(boards):,} boards with {adjudicator.label}"
+            self.add(work, boards * each + calls * expense.call_seconds, threads, advice)
+
+    def _time_move(self, agent: Agent[Any], opening_plies: int, batch: int) -> MoveCost:
+        positions = self._positions(agent.game, opening_plies)[0]
+        if agent.own_code and not self._dry:
+            self.unknown.add(agent.label)
+        elif (understudy := agent.understudy()) is not None:
+            with agent.blamed("decide"):
+                return move_cost(understudy, positions, batch, self._effort or 0.005)
+        elif agent.own_code and agent.referee.costly:
+            self.unknown.add(agent.label)
+        elif agent.own_code:
+            return own_move_cost(agent, positions, self._effort)
+        return MoveCost()
+
+    def _sample(self, adjudicator: Adjudicator) -> Array:
+        shape = _SAMPLE_BOARDS, len(adjudicator.board.edges)
+        return self._samples.get(adjudicator, generator("rehearsal").integers(GREY, PURPLE + 1, shape, np.uint8))
+
+    def _expected_seconds(self, referee: Referee) -> float:
+        if referee.instant:
+            return 0.0
+        adjudicator = tangled_referee(referee).adjudicator
+        return sum(adjudicator.expense(self._sample(adjudicator)))
+
+    def _calls(self, adjudicator: Adjudicator, boards: int, classes: int) -> int:
+        """At most. A dry run leaves out what the store holds, and what `hybrid` would not send."""
+        calls, edges = min(boards, classes), len(adjudicator.board.edges)
+        if self._dry and edges <= MAX_PRICED_EDGES:
+            calls = min(boards, adjudicator.price(table_colourings(adjudicator.board, np.arange(3**edges)))["calls"])
+        elif self._dry:
+            sample = self._sample(adjudicator)
+            calls = min(calls, round(boards * adjudicator.price(sample)["calls"] / len(sample)))
+        return min([calls, *(cap for cap in adjudicator.limits if isinstance(cap, int))])
+
+
+def _rounded(count: int) -> int:
+    return int(float(f"{count:.2g}"))

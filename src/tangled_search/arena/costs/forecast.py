@@ -1,0 +1,96 @@
+"""Nothing long starts blind. A command says what work it has, and that is announced or, in a dry run, returned."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, ParamSpec, TypeVar
+
+from tangled_search.arena.context import Context, Result, header
+from tangled_search.arena.costs.bill import Bill, Part
+from tangled_search.core.errors import InputError
+from tangled_search.core.progress import LONG_SECONDS, expect, task
+from tangled_search.core.units import format_seconds
+
+Arguments = ParamSpec("Arguments")
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_EFFORT_SECONDS = 0.2
+
+_estimable: list[Callable[..., Any]] = []
+_is_dry: ContextVar[bool] = ContextVar("is_dry", default=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EstimateResult(Result):
+    cpu_seconds: float
+    seconds: float  # By the clock, with so many `workers`.
+    workers: int
+    memory_bytes: int  # At most, roughly.
+    calls: int  # Costly calls, at most.
+    parts: list[Part]  # The longest first.
+
+
+class _Estimated(Exception):
+    """Ends a dry run, at the point where its command would start work."""
+
+
+def estimate(command: Callable[Arguments, Any], *args: Arguments.args, **kwargs: Arguments.kwargs) -> EstimateResult:
+    """What `command` would cost with these arguments. It is duel, tournament, experiment, train, audit or analyze.
+
+    The arguments are checked as in a real run. No folder is written, and no costly call is made.
+    """
+    if command not in _estimable:
+        raise InputError("Give duel, tournament, experiment, train, audit or analyze. For score and tables, use price.")
+    token = _is_dry.set(True)
+    try:
+        command(*args, **kwargs)
+    except _Estimated as stop:
+        return stop.args[0]
+    finally:
+        _is_dry.reset(token)
+    raise AssertionError(f"{command} made no forecast.")
+
+
+def estimable(command: Command) -> Command:
+    """Marks a command that calls `forecast` before it writes or spends anything."""
+    _estimable.append(command)
+    return command
+
+
+def forecast(context: Context, itemise: Callable[[Bill], None]) -> None:
+    """A glance first, so that short work pays next to nothing for it."""
+    if _is_dry.get():
+        raise _Estimated(estimated(context, itemise, dry=True))
+    if estimated(context, itemise, effort=0.0).seconds > LONG_SECONDS / 5:
+        result = estimated(context, itemise)
+        expect(result.seconds, " ".join([in_words(result), *result.warnings]))
+
+
+def estimated(
+    context: Context, itemise: Callable[[Bill], None], effort: float = _EFFORT_SECONDS, *, dry: bool = False
+) -> EstimateResult:
+    with task("Estimating the cost"):
+        itemise(bill := Bill(context.workers, effort, dry=dry))
+        bill.close()
+    parts = sorted((part for part in bill.parts.values() if part.seconds), key=lambda part: -part.seconds)
+    warnings = [f"The time that {label} takes is not included." for label in sorted(bill.unknown)]
+    return EstimateResult(
+        **header(context.game, context.judge.label, context.judge.identity, context.seed, warnings),
+        cpu_seconds=sum(part.cpu_seconds for part in parts),
+        seconds=sum(part.seconds for part in parts),
+        workers=context.workers,
+        memory_bytes=bill.memory_bytes,
+        calls=bill.calls,
+        parts=parts,
+    )
+
+
+def in_words(result: EstimateResult) -> str:
+    words = (
+        f"This should take about {format_seconds(result.seconds, 2)} on {result.workers} "
+        f"worker{'s' * (result.workers > 1)}, or {format_seconds(result.cpu_seconds, 2)} of CPU time"
+        + (f", and up to {result.calls:,} costly calls." if result.calls else ".")
+    )
+    if result.seconds > LONG_SECONDS:
+        words += f" The largest part is {result.parts[0].work}. To shorten it, {result.parts[0].advice}."
+    return words

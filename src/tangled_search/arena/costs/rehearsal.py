@@ -1,0 +1,101 @@
+"""Time a small sample of an agent's moves or an adjudicator's boards on this machine. Nothing costly is called."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tangled_search.adjudication.base import Adjudicator
+from tangled_search.adjudication.referees.stand_in import StandIn
+from tangled_search.agents.base import Agent, SearchingAgent, consult, prepare
+from tangled_search.core.arrays import Array
+from tangled_search.core.seeds import draw_seeds, generator
+from tangled_search.core.workers import cpu_seconds, elapsed_seconds
+from tangled_search.games.base import Game
+from tangled_search.games.openings import random_openings
+from tangled_search.search.driver import Limit
+
+_SAMPLE_GAMES = 16
+_LEAST_POSITIONS = 16
+_LONGEST_BOARD_SECONDS = 3.0  # A dearer board is not waited for.
+
+
+class MoveCost(NamedTuple):
+    seconds: float = 0.0  # Of CPU time, without adjudication.
+    boards: tuple[tuple[Adjudicator, float], ...] = ()  # How many each adjudicator is asked about.
+    tree_bytes: int = 0  # For one batch of positions.
+
+
+def sample_positions(game: Game, opening_plies: int) -> tuple[Array, float]:
+    """Where the players of a few random games had to move, in order of ply, and how many moves that is a game."""
+    seeds = draw_seeds(generator("rehearsal"), _SAMPLE_GAMES)
+    states, positions = random_openings(game, np.full(_SAMPLE_GAMES, opening_plies), seeds)[0], []
+    while len(states):
+        positions.append(states)
+        states = game.play(states, game.random_moves(states, seeds[: len(states)]))
+        states = states[~game.is_over(states)]
+    return np.concatenate(positions), sum(map(len, positions)) / _SAMPLE_GAMES
+
+
+def move_cost(agent: SearchingAgent[Any], positions: Array, batch: int, effort: float) -> MoveCost:
+    """Of a mean move, asked for `batch` at a time. The budget grows until a round of moves takes `effort` seconds."""
+    search, referees = agent.search().with_stand_ins()
+    stand_ins = [referee for referee in referees if isinstance(referee, StandIn)]
+    limit = agent.settings.limit
+    room = search.room_for(limit)
+    tree_bytes = min(batch, search.trees_at_once(room)) * search.tree_bytes(room)
+
+    def timed(count: int, budget: int) -> tuple[float, Array]:
+        states = _spread(positions, count)
+        for stand_in in stand_ins:
+            stand_in.boards.clear()
+        start = cpu_seconds()
+        with agent.running():
+            parts = np.array_split(states, math.ceil(count / batch))
+            leaves = [search.decide(part, np.zeros(len(part), np.uint64), Limit(budget)).evaluations for part in parts]
+        return cpu_seconds() - start + 1e-9, np.concatenate(leaves)
+
+    timed(1, 1)  # Compiles.
+    affordable = int(4 * effort * _LEAST_POSITIONS / timed(_LEAST_POSITIONS, 1)[0])
+    count, budget = max(_LEAST_POSITIONS, min(batch, affordable)), min(4, room)
+    seconds, leaves = timed(count, budget)
+    while budget < room and seconds < effort and (limit.seconds is None or seconds < limit.seconds * count):
+        seconds, leaves = timed(count, budget := min(3 * budget, room))
+    if limit.seconds is not None:
+        # It takes its time, unless it has solved the position, but always values a first leaf.
+        scale = max(limit.seconds * count / seconds, 1 / budget)
+    else:
+        # A search that stopped short of this budget would stop short of a larger one too.
+        scale = np.where(leaves < 0.9 * budget, leaves, np.maximum(leaves, room)).sum() / max(leaves.sum(), 1)
+    boards = tuple((stand_in.adjudicator, scale * len(stand_in.boards) / count) for stand_in in stand_ins)
+    return MoveCost(scale * seconds / count, boards, tree_bytes)
+
+
+def own_move_cost(agent: Agent[Any], positions: Array, effort: float) -> MoveCost:
+    """A user's agent can be timed only by asking it for real moves."""
+    prepare(agent)
+    states, times = generator("rehearsal").permutation(_spread(positions, _LEAST_POSITIONS)), []
+    for state in states:
+        start = elapsed_seconds()
+        consult(agent, state[None], np.zeros(1, np.uint64))
+        times.append(elapsed_seconds() - start)
+        if sum(times) > 10 * effort:
+            break
+    return MoveCost(float(np.mean(times[1:] or times)))
+
+
+def board_seconds(adjudicator: Adjudicator, colourings: Array, effort: float) -> float:
+    """The adjudicator's own figure for such boards, corrected by the time that some of them take."""
+    expected = adjudicator.expense(colourings).board_seconds
+    if adjudicator.costly or not 0 < expected < _LONGEST_BOARD_SECONDS:
+        return expected
+    adjudicator.scores(np.ones_like(colourings[:1]))  # Compiles.
+    start, done = cpu_seconds(), 0
+    while done < len(colourings) and cpu_seconds() - start < 4 * effort:
+        more = colourings[done : 2 * done + 1]
+        done += len(adjudicator.scores(more).scores)
+    return expected * (cpu_seconds() - start) / done / adjudicator.expense(colourings[:done]).board_seconds
+
+
+def _spread(positions: Array, count: int) -> Array:
+    return positions[((np.arange(count) + 0.5) * len(positions) / count).astype(np.int64)]

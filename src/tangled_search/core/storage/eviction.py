@@ -1,0 +1,128 @@
+"""Keep the cache within its size, by removing the entries that were used longest ago."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock
+from pydantic import ByteSize, TypeAdapter, ValidationError
+
+from tangled_search.core.errors import InputError
+from tangled_search.core.progress import notice
+from tangled_search.core.seeds import fingerprint
+from tangled_search.core.storage.files import cache_folder, write_atomically
+from tangled_search.core.units import format_bytes
+
+LIMIT_VARIABLE = "TANGLED_SEARCH_CACHE_LIMIT"
+DEFAULT_LIMIT = "5GB"
+# Nothing else is ever removed, so whatever a user keeps in the cache's folder is safe.
+KINDS = ("solutions", "tables", "influences", "models", "trainings", "kernels", "embeddings", "checks", "shipped")
+
+_ENTRY_NAME = re.compile(r"[0-9a-f]{16,}")
+_READ_AGAIN = ("models", "kernels")  # The other kinds are mapped or read at once, and then need no file.
+_FRESH_SECONDS = 2.0  # In which another thread or process may be about to open it.
+_RUNS_FOLDER = "runs"  # For each model's entry, the paths of the runs that refer to it.
+
+_in_use: set[Path] = set()
+_open_runs: list[Path] = []
+
+
+class Entry(NamedTuple):
+    path: Path
+    size: int  # In bytes.
+    used: float  # When, in seconds since 1970.
+    runs: list[str]  # That refer to it. They may have been moved since, so it is kept even if they are not there.
+
+    @property
+    def kind(self) -> str:
+        return self.path.parent.name
+
+
+def size_limit() -> int:
+    text = os.environ.get(LIMIT_VARIABLE) or DEFAULT_LIMIT
+    try:
+        return int(TypeAdapter(ByteSize).validate_python(text))
+    except ValidationError:
+        raise InputError(f"{LIMIT_VARIABLE} is {text!r}, but should be a size such as 500MB or 20GB.") from None
+
+
+def note_use(folder: Path) -> None:
+    size_limit()  # A mistake in it is reported before the work, not after.
+    if folder.parent.name in _READ_AGAIN:
+        _in_use.add(folder)
+    with suppress(OSError):
+        os.utime(folder)
+
+
+@contextmanager
+def keeping_models_for(run: Path) -> Iterator[None]:
+    """A cached model that is loaded inside this is never evicted."""
+    _open_runs.append(run)
+    try:
+        yield
+    finally:
+        _open_runs.remove(run)
+
+
+def note_model(path: Path) -> None:
+    """`path` is a model's file or folder, which may be anywhere."""
+    for folder in (path.resolve(), path.resolve().parent):
+        if folder.parent == (cache_folder() / "models").resolve():
+            for run in map(Path.resolve, _open_runs):
+                if not (mark := cache_folder() / _RUNS_FOLDER / folder.name / fingerprint(str(run))).exists():
+                    write_atomically(mark, os.fsencode(run))
+
+
+def entries() -> list[Entry]:
+    """The least recently used first."""
+    found = []
+    for path in (path for kind in KINDS for path in (cache_folder() / kind).glob("*")):
+        with suppress(OSError):  # Another process may be removing it.
+            if _ENTRY_NAME.fullmatch(path.name if path.is_dir() else path.stem * (path.suffix != ".lock")):
+                size = sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
+                found.append(Entry(path, size, path.stat().st_mtime, _runs_of(path)))
+    return sorted(found, key=lambda entry: entry.used)
+
+
+def trim() -> None:
+    held, limit, freed = entries(), size_limit(), 0
+    excess = sum(entry.size for entry in held) - limit
+    for entry in held:
+        spared = entry.runs or entry.path in _in_use or entry.used > time.time() - _FRESH_SECONDS
+        if freed < excess and not spared and remove(entry):
+            freed += entry.size
+    if freed:
+        notice(
+            f"The cache passed its limit of {format_bytes(limit)}, so the {format_bytes(freed)} that was used longest "
+            f"ago is gone. {LIMIT_VARIABLE} sets the limit."
+        )
+
+
+def remove(entry: Entry) -> bool:
+    """False if it is being built or checked, or cannot be removed."""
+    # A training on first use runs under the lock of the model that it is for.
+    owner = cache_folder() / "models" / entry.path.name if entry.kind == "trainings" else entry.path
+    with suppress(OSError):  # A lock's time-out is one too.
+        if entry.path.is_file():
+            entry.path.unlink()
+            return True
+        with FileLock(owner.with_name(f"{owner.name}.lock"), timeout=0):
+            shutil.rmtree(entry.path)
+        if entry.kind == "models":
+            shutil.rmtree(cache_folder() / _RUNS_FOLDER / entry.path.name, ignore_errors=True)
+        return True
+    return False
+
+
+def _runs_of(path: Path) -> list[str]:
+    if path.parent.name != "models":
+        return []
+    runs = [os.fsdecode(mark.read_bytes()) for mark in (cache_folder() / _RUNS_FOLDER / path.name).glob("[!.]*")]
+    # Version 0.1.0 kept no note of its runs, and its keys have no hash of the code.
+    is_old = (path / "manifest.json").exists() and b'"code":' not in (path / "manifest.json").read_bytes()
+    return sorted(runs) or ["any run of version 0.1.0"] * is_old
