@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 from tangled_search.core.storage.files import HOME_VARIABLE, cache_folder
 
 KEPT_HOME_VARIABLE = "TANGLED_SEARCH_TEST_HOME"
+# Snowdrop's packages stop at Python 3.13.
+collect_ignore = ["agents/test_snowdrop.py"] * (sys.version_info >= (3, 14))
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=50, database=None, suppress_health_check=list(HealthCheck)

@@ -94,7 +94,7 @@ def test_a_graph_reads_the_same_however_it_was_saved(save, content):
         ("0 1 2\n1 2\n", "line 1: an edge is two vertices"),
         ("New York Paris\nParis Rome\nRome Oslo\n", "line 1: an edge is two vertices"),
         ("left right\na b\nb c\n", "could be a heading or an edge"),
-        ("3 3\n0 1\n0 2\n1 2\n", "could be a heading or an edge"),
+        ("3 3\n0 1\n0 2\n1 2\n", "could be a heading, or counts"),
         ("0,0,1\n1,1,2\n2,2,3\n", "row numbers"),
         ("source,target\n", "no edges"),
         ("<graphml><graph>", "not valid GraphML"),

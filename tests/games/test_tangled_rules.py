@@ -1,9 +1,11 @@
+import importlib
+import sys
+
 import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 from scipy.stats import chisquare
-from snowdrop_tangled_game_engine import Game as SnowdropGame, GraphProperties
 
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.adjudication.tables.table import table_indices
@@ -33,18 +35,25 @@ def path_game(edges, **settings):
     return make_game(nx.Graph(nx.path_graph(edges + 1).edges, **settings))
 
 
+@pytest.fixture
+def engine():
+    if sys.version_info >= (3, 14):
+        pytest.skip("snowdrop's packages stop at Python 3.13")
+    return importlib.import_module("snowdrop_tangled_game_engine")
+
+
 @pytest.mark.parametrize("name", BOARDS)
-def test_random_games_agree_with_snowdrop_move_by_move(name):
+def test_random_games_agree_with_snowdrop_move_by_move(name, engine):
     game, rng = make_game(name), np.random.default_rng(0)
     board = game.board
     for _ in range(5):
-        peer = SnowdropGame()
+        peer = engine.Game()
         peer.create_game(board.vertices, list(board.edges), "red", "blue", 0, (board.red, board.blue))
         states = game.starts(1)
         while True:
             snapshot = peer.get_game_state()
             seat = game.seats[game.movers(states)[0]]
-            theirs = [move for move in peer.get_legal_moves(seat) if move[0] == SnowdropGame.MoveType.EDGE]
+            theirs = [move for move in peer.get_legal_moves(seat) if move[0] == engine.Game.MoveType.EDGE]
             assert peer.is_my_turn(seat)
             assert np.flatnonzero(game.legal(states)[0]).tolist() == [3 * e + colour - 1 for _, e, colour in theirs]
             assert game.format_state(states[0]) == "".join(str(colour) for *_, colour in snapshot["edges"])
@@ -59,8 +68,8 @@ def test_random_games_agree_with_snowdrop_move_by_move(name):
 
 
 @pytest.mark.parametrize("name", [name for name in BOARDS if name != "cube"])
-def test_named_boards_are_snowdrops(name):
-    board, peer = named_boards()[name], GraphProperties()
+def test_named_boards_are_snowdrops(name, engine):
+    board, peer = named_boards()[name], engine.GraphProperties()
     graph = peer.graph_database[board.snowdrop_id]
     assert (board.vertices, list(board.edges)) == (graph["num_nodes"], sorted(graph["edge_list"]))
     assert (board.red, board.blue) == (graph["player1_node"], graph["player2_node"])

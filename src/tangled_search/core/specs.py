@@ -26,8 +26,9 @@ SpecLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 # One key=value. A value that is wholly in quotes or brackets may hold commas.
 _PAIR = re.compile(r"""(?:[^,=]*=\s*(?:"([^"]*)"|'([^']*)'|([\[({][^=]*[\])}]))\s*|[^,]+)(?=,|$)""")
+# By pydantic's names for types, and Python's.
 _KINDS = {"int": "a whole number", "float": "a number", "bool": "true or false", "string": "text", "list": "a list"}
-_KINDS |= {"path": "a path", "dict": "a table"}
+_KINDS |= {"str": "text", "path": "a path", "dict": "a table"}
 
 # A setting that is itself a spec. `adjudicator=sa` is short for `adjudicator.name=sa`.
 NestedSpec = Annotated[
@@ -209,13 +210,11 @@ def _explain(error: ValidationError, model: type[Settings], text: str) -> InputE
         return InputError(f"{text!r} needs the key {key!r}.")
     if problem["type"] == "model_type":
         return InputError(f"In {text!r}, {key!r} is a group of keys: write {key}.KEY=VALUE.")
-    given = problem["input"]
-    if problem["type"].endswith("_type") and (kind := _KINDS.get(problem["type"].removesuffix("_type"))):
-        shown = shorten(str(given).lower() if isinstance(given, bool) else repr(given))
-        found = f"the text {shown}" if isinstance(given, str) else shown
-        quotes = " Leave out the quotes." * (isinstance(given, str) and kind not in ("a list", "a table"))
-        return InputError(f"In {text!r}, {key} has the wrong type: it should be {kind}, and is {found}.{quotes}")
-    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    given, reason = problem["input"], problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     if not key:
         return InputError(f"In {text!r}, {reason}.")
+    if problem["type"].endswith("_type") and (kind := _KINDS.get(problem["type"].removesuffix("_type"))):
+        reason = f"it has the wrong type. It should be {kind}, not {_KINDS.get(type(given).__name__, 'that')}"
+        if isinstance(given, str) and kind not in ("a list", "a table"):
+            reason += ", so leave out the quotes"
     return InputError(f"In {text!r}, {key}={shorten(str(given))} is not allowed: {reason}.")

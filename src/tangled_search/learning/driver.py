@@ -18,9 +18,8 @@ LOG_FILE = "log.jsonl"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 _SECONDS_BETWEEN_CHECKPOINTS = 5.0
 _PROGRESS_STEPS = 1000
-# The keys of every line of a log, and those that come together in some.
-_COSTS = ("games", "evaluations", "seconds", "cpu_seconds")
-_MEASURES, _ERRORS = ("elo", "elo_interval"), ("error_interval",)
+# The keys that come with `mean_score` in a line of a log, and with `error_rate`.
+_MEASURES, _ERRORS = ("evaluations", "seconds", "cpu_seconds", "elo", "elo_interval"), ("error_interval",)
 
 
 class Driver:
@@ -109,7 +108,7 @@ def read_log(folder: Path) -> Iterator[dict[str, Any]]:
         with blaming_damage(f"{folder / LOG_FILE}, line {number},"):
             entry = parse_record(line)
             measures = _MEASURES * ("mean_score" in entry) + _ERRORS * ("error_rate" in entry)
-            for key in (*_COSTS, *measures, *entry):
+            for key in ("games", *measures, *entry):
                 numbers = entry[key] if key.endswith("_interval") else [entry[key], 0]
                 if not isinstance(numbers, list) or [type(each) in (int, float) for each in numbers] != [True, True]:
                     raise ValueError(f"its {key} has the wrong type")

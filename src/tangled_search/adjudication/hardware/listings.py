@@ -45,14 +45,16 @@ def is_whole_listing(reads: CountedReads, asked: int) -> bool:
     return len(reads.counts) == states and np.ptp(reads.counts) <= 1 and (total != asked or total >= 250 * states)
 
 
-def ground_states(reads: CountedReads, ends: Array, couplings: Array, label: str) -> Correlations:
-    """The exact mean over the states of the lowest energy, each counted once."""
-    spins = reads.distinct_spins()
+def ground_states(spins: Array, ends: Array, couplings: Array, label: str) -> Correlations:
+    """The exact mean over the states of the lowest energy. `spins` is int8 [states, vertices], with no repeat.
+
+    A vertex that was left out of the listing, as an uncoupled one may be, has the spin 0.
+    """
     energies = np.zeros(len(spins), np.int64)
     for (first, second), coupling in zip(ends.tolist(), couplings.tolist(), strict=True):
         energies += coupling * spins[:, first] * spins[:, second]
     lowest = spins[energies == energies.min()].astype(np.float64)
-    if len(lowest) == len(spins) < 2 ** spins.shape[1]:
+    if len(lowest) == len(spins) < 2 ** int(np.count_nonzero(spins[0])):
         raise InputError(
             f"{label!r} listed {len(spins):,} states, all of the lowest energy, so some ground states may be missing. "
             "Raise reads."

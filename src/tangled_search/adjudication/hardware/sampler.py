@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from pydantic import Field, create_model
 
 from tangled_search.adjudication.base import Adjudicator
@@ -125,9 +126,13 @@ class DimodSampler(ClassAdjudicator):
             self._source.warn_if_nameless()
 
     def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
-        vertices = range(self.board.vertices)
+        with one_at_a_time:
+            is_listing = bool(problems) and lists_states(self._sampler)
+        ends, vertices = self.classifier.adjacency.ends, list(range(self.board.vertices))
         for problem in problems:
-            model = ising_model(vertices, self.classifier.adjacency.ends, problem.couplings)
+            if is_listing:  # TreeDecompositionSolver fails on a variable that nothing couples.
+                vertices = np.unique(ends[problem.couplings != 0]).tolist()
+            model = ising_model(vertices, ends, problem.couplings)
             offered = {"num_reads": self.settings.reads, "seed": problem.seed(self.settings.seed) % OCEAN_SEEDS}
             with one_at_a_time:
                 sampler = self._sampler
@@ -141,17 +146,19 @@ class DimodSampler(ClassAdjudicator):
                 except Exception as error:
                     raise self._failure(error, sampler) from None
             reads = CountedReads.of(*read_spins(samples, vertices, self.label))
-            yield self._ground_states(problem, reads) if lists_states(sampler) else reads
+            yield self._ground_states(problem, reads, vertices) if is_listing else reads
 
     def interpret(self, problem: Problem, stored: Measurement) -> Measurement:
         """A class of the user's own may hide an exact solver, and version 0.1.0 stored such listings as reads."""
         asked = self._options.get("num_reads", self.settings.reads)
         if isinstance(stored, CountedReads) and is_whole_listing(stored, asked):
-            return self._ground_states(problem, stored)
+            return self._ground_states(problem, stored, list(range(self.board.vertices)))
         return stored
 
-    def _ground_states(self, problem: Problem, listing: CountedReads) -> Measurement:
-        return ground_states(listing, self.classifier.adjacency.ends, problem.couplings, self.label)
+    def _ground_states(self, problem: Problem, listing: CountedReads, vertices: list[int]) -> Measurement:
+        spins = np.zeros((len(listing.counts), self.board.vertices), np.int8)
+        spins[:, vertices] = listing.distinct_spins()
+        return ground_states(spins, self.classifier.adjacency.ends, problem.couplings, self.label)
 
     @cached_property
     def _sampler(self) -> Any:

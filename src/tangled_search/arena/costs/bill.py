@@ -168,14 +168,14 @@ class Bill:
 
     def _time_move(self, agent: Agent[Any], opening_plies: int, batch: int) -> MoveCost:
         positions = self._positions(agent.game, opening_plies)[0]
-        if agent.own_code and not self._dry:
+        if agent.own_class is not None and not self._dry:
             self.unknown.add(agent.label)
         elif (understudy := agent.understudy()) is not None:
             with agent.blamed("decide"):
                 return move_cost(understudy, positions, batch, self._effort or 0.005)
-        elif agent.own_code and agent.referee.costly:
+        elif agent.own_class is not None and agent.referee.costly:
             self.unknown.add(agent.label)
-        elif agent.own_code:
+        elif agent.own_class is not None:
             return own_move_cost(agent, positions, self._effort)
         return MoveCost()
 

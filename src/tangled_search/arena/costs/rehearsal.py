@@ -17,7 +17,7 @@ from tangled_search.search.driver import Limit
 
 _SAMPLE_GAMES = 16
 _LEAST_POSITIONS = 16
-_LONGEST_BOARD_SECONDS = 3.0  # A dearer board is not waited for.
+_LONGEST_BOARD_SECONDS = 1.0  # A dearer board is not waited for.
 
 
 class MoveCost(NamedTuple):
@@ -87,14 +87,17 @@ def own_move_cost(agent: Agent[Any], positions: Array, effort: float) -> MoveCos
 def board_seconds(adjudicator: Adjudicator, colourings: Array, effort: float) -> float:
     """The adjudicator's own figure for such boards, corrected by the time that some of them take."""
     expected = adjudicator.expense(colourings).board_seconds
-    if adjudicator.costly or not 0 < expected < _LONGEST_BOARD_SECONDS:
+    each = np.array([adjudicator.expense(colouring[None]).board_seconds for colouring in colourings])
+    rows = np.flatnonzero(each <= max(effort, min(each.min(), _LONGEST_BOARD_SECONDS)))
+    if adjudicator.costly or not expected or len(rows) < 2:
         return expected
-    adjudicator.scores(np.ones_like(colourings[:1]))  # Compiles.
+    rows = rows[np.argsort(-each[rows], kind="stable")]  # The dearest that can be waited for are the most telling.
+    rows, cheapest = rows[:-1], rows[-1:]
+    adjudicator.scores(colourings[cheapest])  # Compiles.
     start, done = cpu_seconds(), 0
-    while done < len(colourings) and cpu_seconds() - start < 4 * effort:
-        more = colourings[done : 2 * done + 1]
-        done += len(adjudicator.scores(more).scores)
-    return expected * (cpu_seconds() - start) / done / adjudicator.expense(colourings[:done]).board_seconds
+    while done < len(rows) and cpu_seconds() - start < 4 * effort:
+        done += len(adjudicator.scores(colourings[rows[done : 2 * done + 1]]).scores)
+    return expected * (cpu_seconds() - start) / each[rows[:done]].sum()
 
 
 def _spread(positions: Array, count: int) -> Array:

@@ -60,7 +60,7 @@ class RunLog:
         reached: dict[tuple[int, int], int] = {}
         with closing(logged_lines(self._folder / GAMES_FILE)) as games:
             for number, line, end in logged_lines(self._folder / BLOCKS_FILE):
-                with blaming_damage(f"{self._folder / BLOCKS_FILE}, line {number},"):
+                with blaming_damage(self._place(BLOCKS_FILE, number)):
                     block, seconds = _read_block(parse_record(line), reached)
                     if len(lines := list(islice(games, count := 2 * (block.stop - block.start)))) < count:
                         raise ValueError(f"{GAMES_FILE} ends before this block's games do")
@@ -104,21 +104,22 @@ class RunLog:
         except OSError as error:
             raise TangledSearchError(f"Cannot write to {self._folder / name}: {error.strerror}.") from None
 
-    def _read_games(self, block: Block, lines: list[tuple[int, bytes, int]]) -> Games:
-        def place(row: int) -> str:
-            return f"{self._folder / GAMES_FILE}, line {lines[row][0]},"
+    def _place(self, name: str, line: int) -> str:
+        return f"The log in {self._folder}, at line {line:,} of {name},"
 
+    def _read_games(self, block: Block, lines: list[tuple[int, bytes, int]]) -> Games:
         try:
             games = self._parse_games([line for _, line, _ in lines])
         except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
-            for row, (_, line, _) in enumerate(lines):  # Again, one at a time, to find the line.
-                with blaming_damage(place(row)):
+            for number, line, _ in lines:  # Again, one at a time, to find the line.
+                with blaming_damage(self._place(GAMES_FILE, number)):
                     parse_record(line)
                     self._parse_games([line])
             raise
         for fault, rows in faults_of(self._game, block, games):
             if rows.any():
-                raise InputError(f"{place(int(rows.argmax()))} is damaged: {fault}. Nothing was changed.")
+                place = self._place(GAMES_FILE, lines[rows.argmax()][0])
+                raise InputError(f"{place} is damaged: {fault}. Nothing was changed.")
         return games
 
     def _parse_games(self, lines: list[bytes]) -> Games:

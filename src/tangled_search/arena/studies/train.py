@@ -132,9 +132,9 @@ def _require_same_run(folder: RunFolder, identity: dict[str, Any]) -> None:
 def _itemise(
     bill: Bill, context: Context, trainee: LearnedAgent[Any], folder: Path, seconds: float | None, measures: int
 ) -> None:
-    last, planned = [{"games": 0, "seconds": 0.0}, *read_log(folder)][-1], trainee.settings.train.games
+    last, planned = [{"games": 0}, *read_log(folder)][-1], trainee.settings.train.games
     games = math.inf if planned is None else max(planned - last["games"], 0)
-    bill.training(trainee, games, max((seconds or math.inf) - last["seconds"], 0))
+    bill.training(trainee, games, max((seconds or math.inf) - last.get("seconds", 0), 0))
     if measures and games:
         agents, plies = [trainee, make_agent(OPPONENT, context.judge)], context.game.opening_plies
         bill.games(context.judge, agents, 2 * OPENINGS * (measures + 1), plies, OPENINGS, 1, "fewer measures")

@@ -54,8 +54,8 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        error.filename = str(path)  # Not the draft's name, which means nothing to the user.
-        raise
+        # By the file's name: the draft's means nothing to the user, and a full disk gives none.
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
         with suppress(OSError):
             draft.unlink()

@@ -33,12 +33,12 @@ def read_edge_list(sheet: Sheet, *, declared: bool, only_edges: bool) -> UserGra
                 remedy = "Quote a name that holds a separator, head two columns source and target, or give a format"
                 raise sheet.error(row, f"an edge is two vertices, but {sheet.quote(row)} is not. {remedy}.")
         notice(f"Only the first two columns of {sheet.source} are read: a board's edges have no weights.")
+    edges = [NamedEdge.of(row.cell(0), row.cell(1), sheet.source, f"line {row.line}") for row in rows]
     for row, other in () if only_edges else _doubts(rows, has_header=bool(columns)):
         doubt = f"{sheet.quote(row)} could be {other} or an edge."
         if not declared:
             raise sheet.error(row, f"{doubt} If it is no edge, start it with #. If all are, add format=edgelist.")
         notice(f"{sheet.error(row, doubt)} It is read as an edge.")
-    edges = [NamedEdge.of(row.cell(0), row.cell(1), sheet.source, f"line {row.line}") for row in rows]
     return UserGraph(sheet.source, edges)
 
 
@@ -78,7 +78,7 @@ def _doubts(rows: list[Row], *, has_header: bool) -> Iterator[tuple[Row, str]]:
         first, ends = rows[0], [(whole_number(row.cells[0]) or 0, whole_number(row.cells[1]) or 0) for row in rows]
         vertices, edges = {end for pair in ends[1:] for end in pair}, set(map(frozenset, ends[1:]))
         if numbered and whole_number(first.cells[-1]) == len(edges) and ends[0][0] >= max(len(vertices), *vertices):
-            yield first, "a count, as with format=gset,"
+            yield first, "a heading, or counts for format=gset,"
         if uses[first.cells[0]] + uses[first.cells[1]] == 2 and not numbered:
             yield first, "a heading"
         if all(row.cell(2).isdigit() and ends[at][0] - at == min(ends[0][0], 1) for at, row in enumerate(rows)):

@@ -31,7 +31,7 @@ def read_json(text: str, source: str) -> UserGraph:
     try:
         attributes = dict(_take(content, "graph", "data") or {})
         nodes, pairs = _nodes_and_edges(content) if content else (None, parsed)
-    except (KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         pairs = None
     if not isinstance(pairs, list):
         raise InputError(f'{source} has no list of edges, such as {{"edges": [[0, 1], [1, 2]]}}.')
@@ -59,8 +59,9 @@ def _take(content: dict[str, Any], *keys: str) -> Any:
 
 def _nodes_and_edges(content: dict[str, Any]) -> tuple[Any, Any]:
     """Takes them out of `content`."""
-    if (elements := _take(content, "elements")) is not None:  # Cytoscape's.
-        return [node["data"] for node in elements["nodes"]], [edge["data"] for edge in elements["edges"]]
+    if (elements := _take(content, "elements")) is not None:  # Cytoscape's. networkx's edges name a node's value.
+        nodes, edges = ([element["data"] for element in elements[key]] for key in ("nodes", "edges"))
+        return [node.get("value", node) for node in nodes], edges
     nodes = _take(content, "nodes", "num_nodes", *["vertices"] * (content.get("vertices") not in ("fixed", "free")))
     if (adjacency := _take(content, "adjacency")) is not None:
         return nodes, [[node["id"], end["id"]] for node, ends in zip(nodes, adjacency, strict=True) for end in ends]
