@@ -66,6 +66,13 @@ def test_a_training_that_lost_its_checkpoint_keeps_its_model_and_log(training, a
     assert "has lost its checkpoint" in refused(training, *TRAIN, "--out")
 
 
+def test_a_lost_part_of_a_log_takes_nothing_else_with_it(duel, training):
+    (duel / "blocks.jsonl").write_text("")
+    assert "already holds 4 games" in refused(duel, *DUEL, "--games", 2, "--out")
+    (training / "log.jsonl").unlink()
+    assert "has lost its log" in refused(training, *TRAIN, "--out")
+
+
 @pytest.mark.parametrize("save", [bytes.rstrip, lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n") + b"\r\n"])
 def test_logs_that_an_editor_saved_are_extended_whole(duel, training, tmp_path, save):
     logged = (training / "log.jsonl").read_bytes()
@@ -111,7 +118,10 @@ def test_where_the_rules_say_who_won_a_log_must_agree(tmp_path):
     assert "contradicts" in refused(tmp_path, *arguments)
 
 
-@pytest.mark.parametrize("change", ["{}", "null", {"cpu_seconds": float("nan")}, {"cpu_seconds": [float("nan"), 0]}])
+@pytest.mark.parametrize(
+    "change",
+    ["{}", "null", {"cpu_seconds": 10**400}, {"cpu_seconds": float("nan")}, {"cpu_seconds": [float("nan"), 0]}],
+)
 def test_nan_or_an_empty_record_in_the_other_logs_is_refused(duel, training, change):
     edit_line(duel / "blocks.jsonl", 1, change)
     assert "line 1 of blocks.jsonl" in refused(duel, *DUEL, "--out")

@@ -92,6 +92,9 @@ def test_a_faulty_table_or_schedule_is_refused(judge, message):
         ("2O,0.9\n22,0.25\n", "line 1: Unknown symbol 'O'"),
         ("Mine\nxx,0.9\n22,0.25\n", "line 2: Unknown symbol 'x'"),
         ("state,score\nxx,high\n22,0.25\n", "line 2: Unknown symbol 'x'"),
+        ("state,score,\n22,0,5\n", "more cells"),
+        ("state,error\n22,0.1\n", "no column is headed score"),
+        ("state,score\n-,n/a\n23,1\n", "line 2"),
         ("state,score,error\n22,0,25,0,01\n", "more cells"),
         ("state,score (sa),score (qpu)\n22,0,1\n", "two columns are headed score"),
     ],
@@ -106,6 +109,8 @@ def test_no_cell_of_a_schedule_is_dropped_but_a_row_of_units_is_read(save):
         load_schedule(save("0,6,0,2\n0.5,1,3\n1,0,9\n"))
     with pytest.raises(ts.InputError, match="mentions MHz"):
         load_schedule(save("s,A,B\n-,MHz,MHz\n0,6,0\n1,0,9\n"))
+    with pytest.raises(ts.InputError, match="mentions MHz"):
+        load_schedule(save("s A (MHz) B (MHz)\n0 6 0\n1 0 9\n"))
     assert load_schedule(save("s,B,A,\n-,GHz,GHz\n0,0,6,start\n1,9,0\n")).a_ghz == (6, 0)
 
 
@@ -114,11 +119,22 @@ def test_no_cell_of_a_schedule_is_dropped_but_a_row_of_units_is_read(save):
     [
         ("a.txt", "('ash', 'elm'),\n('elm', 'fir'),\n('elm', 'oak'),\n('fir', 'oak')\n", TREE),
         ("a.txt", "[0, 1]\n[1, 2]\n", "0-1 1-2"),
-        ("a.txt", "ash: elm\nelm: ash, fir, oak\nfir: oak\noak:\n", TREE),
+        ("a.adjlist", "ash: elm\nelm: ash, fir, oak\nfir: oak\noak:\n", TREE),
         ("a.txt", "# weight source target\n0.5 ash elm\n1 elm fir\n1 elm oak\n2 fir oak\n", TREE),
         ("a.csv", 'source,target,tags\nash,elm,a;b\nelm,fir,c;d\nelm,oak,e;f\nfir,oak,"{""a"": 1}"\n', TREE),
         ("a.csv", "0,1,{'weight': np.float64(1.0), 'kind': 'road'}\n1,2,{}\n", "0-1 1-2"),
-        ("a.csv", "Hall,Room #A\nYard,Room #B\nHall,Yard # the gate\n", "Hall-Room #A Hall-Yard Room #B-Yard"),
+        ("a.csv", "Hall,Room #1\nYard,Room # 2\nHall,Yard # the gate\n", "Hall-Room #1 Hall-Yard Room # 2-Yard"),
+        ("a.csv", "Id,Source,Target\n,ash,elm\n,elm,fir\n7,elm,oak\n8,fir,oak\n", TREE),
+        ("a.csv", 'source,target\n"(a, x)","(b, x)"\n"(b, x)",c\n', "(a, x)-(b, x) (b, x)-c"),
+        ("a.csv", "i,j,J\n0,1,-1\n1,2,1\n", "0-1 1-2"),
+        ("a.csv", "a,b,weight\n0,1,5\n0,2,7\n1,2,9\n", "0-1 0-2 1-2"),
+        ("a.txt", "from to\n------ ----\na b\nb c\n", "a-b b-c"),
+        ("a.txt", "0: [1, 2]\n1: {0, 2}\n2: [0, 1]\n", "0-1 0-2 1-2"),
+        ("a.adjlist", "New York\tSt Gallen\tBern\nBern\n", "Bern-New York New York-St Gallen"),
+        ("a.adjlist", "Bern: St Gallen, Basel\n", "Basel-Bern Bern-St Gallen"),
+        ("a.edgelist", "n1 n2\nn3 n4\n", "n1-n2 n3-n4"),
+        ("a.txt", "a 1\nb 1\nc 1\n", "1-a 1-b 1-c"),
+        ("a.txt", "red green\ngreen blue\n", "blue-green green-red"),
         ("a.txt", "red green\ngreen blue\nblue red\n", "blue-green blue-red green-red"),
         ("a.txt", "0 1 0.5\n1 2 1.5\n2 3 2\n", "0-1 1-2 2-3"),
         ("a.txt", "p tw 3 2\n1 2\n2 3\n", "1-2 2-3"),
@@ -142,9 +158,23 @@ def test_other_files_of_the_same_kinds_are_read(save, name, text, expected):
         ("ash elm\nelm fir\nepsilon 0.1\n", "line 3: .*setting"),
         ("source,target\n0,1\n1,2\nTotal,3\n", "line 4: .*total"),
         ("0 1\n1 2\nplayer1 0\n", "line 3: .*note"),
-        ("(0, 1) 0.5\n(1, 2) 1.5\n(0, 2) 2\n", "line 1: .*could be"),
+        ("(0, 1) 0.5\n(1, 2) 0.5\n(0, 2) 2\n", "line 1: .*could be"),
         ("(0, 1): -1\n(1, 2): -1\n", "could be|an edge is two"),
         ("ash,elm #note\nelm,fir\nash,fir\n", "line 1: .*comment"),
+        (",a,b\n5,1,2\n7,2,3\n8,3,4\n", "line 1: an edge is two"),
+        ('"a" "b"\n"5" 1 2\n"7" 2 3\n"8" 3 4\n', "line 2: an edge is two"),
+        ("- 0-1\n- 1-2\n- 2-0\n", "another notation"),
+        ("1 Alice\n2 Bob\n#\n1 2\n", "line 1: .*could be"),
+        ("a b\nb c\nred=a blue=c\n", "line 3: .*could be"),
+        ("a b\nb c\nred a\n", "line 3: .*setting"),
+        ("red: 0\nblue: 2\n0: 1\n1: 2\n", "line 1: .*could be"),
+        ('a,b\nb,"c\nc,d\n', "line 2: a quotation mark is left open"),
+        ("source,target\nann,#ml\n#ml,#ai\nbob,#ai\n", "comment"),
+        ("hall lobby {}\nhall Room 1 {}\n", "line 2: an edge is two"),
+        ("e 1 2\ne 2 3\n", "DIMACS"),
+        ("%%MatrixMarket matrix array real general\n0 0\n", "not empty"),
+        ("%%MatrixMarket matrix array real symmetric\n3 3\n0\n1\n", "6 lines"),
+        ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 0,5\n", "plain numbers"),
         ("6 3\n1 2\n2 3\n3 4\n", "count"),
         ("4 4 3\n1 2 1\n2 3 1\n3 4 1\n", "count"),
         ("ash;elm\nelm,fir\nelm,oak\nfir,oak\n", "line 1: an edge is two"),

@@ -213,6 +213,7 @@ def test_a_faulty_state_is_refused_by_name(state, message):
         "\n".join(repr(game_state(state)) for state in STATES),
         format_csv([["state", "score"], *([json.dumps(game_state(state)), 0.5] for state in STATES)]),
         json.dumps(STATES),
+        ",0\n" + "".join(f"{row},{state}\n" for row, state in enumerate(STATES)),
         json.dumps([game_state(state) for state in STATES], indent=2),
         json.dumps({"results": [{"state": state} for state in STATES]}),
     ],

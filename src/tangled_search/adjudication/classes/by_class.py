@@ -3,6 +3,7 @@
 import hashlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -20,12 +21,14 @@ from tangled_search.adjudication.classes.orbits import (
     score_members,
 )
 from tangled_search.core.arrays import Array
+from tangled_search.core.progress import task
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.tangled.board import MAX_VERTICES
 from tangled_search.games.tangled.rules import SCORE_UNIT
 from tangled_search.games.tangled.symmetry import SignedGraph, find_generators
 
 MAX_CLASSES_AT_ONCE = 64
+_CALLS_WORTH_A_BAR = 16
 _MAX_PAIRS_AT_ONCE = 1 << 21  # Each class under way holds a few arrays of vertices² entries.
 
 
@@ -147,13 +150,17 @@ class ClassAdjudicator(Adjudicator):
         results = np.empty((2, len(owners)), np.int64)
         needed = [owners[members] for members in classes.members]
         estimates = self.estimates(classes.representatives, needed, bystanders=correlations is not None)
-        for members, (orbits, estimate) in zip(classes.members, estimates, strict=True):
-            score_members(Scorer.of(orbits, estimate), members, classes.gauges, owners, results)
-            if correlations is not None:
-                images = self.classifier.group[classes.maps[members]]
-                signs = np.take_along_axis(classes.gauges[members], images, axis=1)
-                moved = correlation_matrix(orbits, estimate)[images[:, :, None], images[:, None, :]]
-                correlations[members] = moved * signs[:, :, None] * signs[:, None, :] + 0.0  # No -0.0.
+        # No estimate can time a costly call, so a long batch of them shows its pace.
+        is_long = self.costly and len(needed) >= _CALLS_WORTH_A_BAR
+        with task(f"Asking {self.label}", len(needed)) if is_long else nullcontext(lambda steps: None) as advance:
+            for members, (orbits, estimate) in zip(classes.members, estimates, strict=True):
+                score_members(Scorer.of(orbits, estimate), members, classes.gauges, owners, results)
+                if correlations is not None:
+                    images = self.classifier.group[classes.maps[members]]
+                    signs = np.take_along_axis(classes.gauges[members], images, axis=1)
+                    moved = correlation_matrix(orbits, estimate)[images[:, :, None], images[:, None, :]]
+                    correlations[members] = moved * signs[:, :, None] * signs[:, None, :] + 0.0  # No -0.0.
+                advance(1)
         return Scores(*(results / SCORE_UNIT))
 
 

@@ -97,8 +97,10 @@ def _named_columns(sheet: Sheet, header: Row | None, width: int) -> list[int]:
 def _find_columns(sheet: Sheet, header: Row | None, rows: list[Row]) -> list[int]:
     """Where s, A and B are: by their headings, or else first. D-Wave's own tables have a fourth column."""
     width = min(len(row.cells) for row in rows)
-    if header is not None and (unit := _OTHER_UNITS.search(" ".join(header.cells))):
-        raise sheet.error(header, f"the heading mentions {unit[0]}, but A and B must be in GHz.")
+    units = [row for row in sheet.top if row.line == rows[0].line - 1 and (header or "Hz" in str(row.cells))]
+    for row in filter(None, [header, *units]):
+        if unit := _OTHER_UNITS.search(" ".join(row.cells)):
+            raise sheet.error(row, f"the heading mentions {unit[0]}, but A and B must be in GHz.")
     if named := _named_columns(sheet, header, len(rows[0].cells)):
         return named
     if header is not None and width > len(_HEADINGS):

@@ -77,6 +77,8 @@ def _find_columns(sheet: Sheet, header: Row | None, first: Row, state: int) -> t
             first, "there are more than two columns. Put a header above them that names state, score and any error."
         )
     columns = state, int(not state) if score is None else score, sheet.column(header, "error", "stderr")
+    if columns[1] == columns[2]:
+        raise sheet.error(header or first, "no column is headed score.")
     if others := [cell for place, cell in enumerate(header.cells if header else ()) if cell and place not in columns]:
         notice(f"In {sheet.source}, only state, score and error are read, and not {shorten(', '.join(others))}.")
     return columns

@@ -74,6 +74,8 @@ def estimated(
         bill.close()
     parts = sorted((part for part in bill.parts.values() if part.seconds), key=lambda part: -part.seconds)
     warnings = [f"The time that {label} takes is not included." for label in sorted(bill.unknown)]
+    if bill.calls:
+        warnings.append("The time of a costly call is a guess, since none is made for an estimate.")
     return EstimateResult(
         **header(context.game, context.judge.label, context.judge.identity, context.seed, warnings),
         cpu_seconds=sum(part.cpu_seconds for part in parts),

@@ -83,6 +83,9 @@ def play_pairings(
         _require_same_run(folder, match)  # Before any training, though the weights can be compared only after it.
     played = [] if log is None else log.read()
     done = _openings_done(match, played, pairings, openings)
+    if log is not None and (held := log.count_games()) > 2 * openings * len(pairings):
+        # Games that no block lists are played again. A shorter run would only drop them.
+        raise InputError(f"The folder already holds {held:,} games. Ask for at least that many.")
     runner.tabulate(match.judge)
     runner.prepare(match.agents)
     if folder is not None and log is not None:

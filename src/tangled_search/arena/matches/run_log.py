@@ -68,6 +68,10 @@ class RunLog:
                 self._ends = {BLOCKS_FILE: end, GAMES_FILE: lines[-1][2]}
         return played
 
+    def count_games(self) -> int:
+        """Those of unfinished blocks too."""
+        return sum(1 for _ in logged_lines(self._folder / GAMES_FILE))
+
     def cut_unfinished(self) -> None:
         """After `read`, drop whatever an interrupted run left after its last finished block, and end its line."""
         for name in (GAMES_FILE, BLOCKS_FILE):

@@ -30,6 +30,7 @@ from tangled_search.nets.settings import NetworkSettings
 FORMAT = 1
 CURVES_FILE = "curves.png"
 MAX_MEASURES = 1000
+MAX_SECONDS = 10**12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,8 +71,8 @@ def train(
     names a model to fine-tune. `measures` is how often it is measured, besides once at the start. Self-play
     is spread over the `workers` or the `cluster`, which never changes the model.
     """
-    if seconds is not None and not 0 < seconds < math.inf:
-        raise InputError(f"seconds must be more than 0, not {seconds}.")
+    if seconds is not None and not 0 < seconds <= MAX_SECONDS:
+        raise InputError(f"seconds must be more than 0 and at most {MAX_SECONDS:,}, not {seconds}.")
     if measures is not None:
         require_range("measures", measures, 0, MAX_MEASURES)
     context = Context(game, judge, 0, workers)
@@ -86,7 +87,7 @@ def train(
         if seconds is None and not counted and stored.get("seconds") is not None:
             seconds = stored["seconds"] + 0.0
         timed = not counted and (stored["identity"]["train"]["games"] is None if stored else seconds is not None)
-        if timed and not (seconds or 0) > 0:
+        if timed and not 0 < (seconds or 0) <= MAX_SECONDS:
             raise ValueError("it gives neither games nor seconds")
     if timed:
         trainee.set_training(trainee.settings.train.model_copy(update={"games": None}))
@@ -94,6 +95,11 @@ def train(
     identity["train"] = UNSPREAD | identity["train"]
     _require_same_run(found, identity)
     require_checkpoint(found.path)
+    if (found.path / RESULT_FILE).exists() and not any(read_log(found.path)):
+        raise InputError(
+            f"The run in {found.path} has lost its log, so going on would empty its measures and its curves. Nothing "
+            f"was changed. To go on all the same, move its {RESULT_FILE} away."
+        )
     count = default_measure_count(context, trainee) if measures is None else measures
     measured = _measured_as(context, trainee, found) if count else None
     forecast(context, lambda bill: _itemise(bill, context, trainee, found.path, seconds, count))

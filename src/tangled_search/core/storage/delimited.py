@@ -18,12 +18,15 @@ MAX_TITLE_ROWS = 50
 _NUMBER = re.compile(r"[-+\u2212]?(?:(?:\d++[.,]?\d*+|[.,]\d++)(?:e[-+\u2212]?\d+)?|nan|inf(?:inity)?)", re.I | re.A)
 _THOUSANDS = re.compile(r"[-+\u2212]?[1-9][0-9]{0,2},[0-9]{3}")
 _FORMULA = re.compile(r"[' ]*[-=+@\t\r]")
-# Markdown's fences and rules count as comments. A spreadsheet's error value does not: its row must be refused.
-_COMMENT_LINE = re.compile(rf'\s*+(?!{SPREADSHEET_ERROR.pattern})(?:#|%|//|```|"# |(?=.*\|)[|: ]*+---[-|: ]*$)')
+# Fences and ruled lines count as comments. A spreadsheet's error value does not: its row must be refused.
+_COMMENT_LINE = re.compile(
+    rf'\s*+(?!{SPREADSHEET_ERROR.pattern})(?:#|%|//|```|"# |(?=[-: ]*+[|+=]|-++ +--)[-=+|: ]++$)'
+)
 # After a word, a # that leads a number, or any text where spaces do not separate, is part of a name: Room #1.
 _QUOTE_OR_COMMENT = r'("[^"]*")|(?<=[\d"\])]\s)#.*|(?<=\s)#(?!\s*\d){}.*'
+_KEPT_AS_TEXT = re.compile(rf"""^'(?={_FORMULA.pattern})|^="([^"]*)"$""")  # As '=1 or ="007".
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,; ]*\n', re.I)  # Excel's.
-_UNITS = re.compile(r"(?:-?|\(\D*?\)|\[\D*?\])\0\D*")
+_UNIT = re.compile(r"-?|[kMG]?Hz|[(\[][^\d,]*[)\]]")
 
 
 class Row(NamedTuple):
@@ -64,18 +67,15 @@ class Sheet:
         With no such row, leading rows that pass `is_title` are skipped, and the last of them serves as a header.
         """
         above = list(takewhile(lambda row: not is_data(row), self.top[:MAX_TITLE_ROWS]))
-        if named := [place for place, row in enumerate(above) if is_header(row)]:
-            titles, (header, *below) = above[: named[-1]], above[named[-1] :]
-            if has_units := bool(below and _UNITS.fullmatch("\0".join([*below[0].cells, ""]))):
-                header = header._replace(
-                    cells=[f"{cell} [{below[0].cell(at)}]" for at, cell in enumerate(header.cells)]
-                )
-            self._tell_of(titles)
-            return header, (self._fitted(row, header) for row in islice(self.rows(), named[-1] + 1 + has_units, None))
-        self._tell_of(titles := list(takewhile(is_title, above)))
+        named = [place for place, row in enumerate(above) if is_header(row)]
+        if titles := above[: named[-1]] if named else list(takewhile(is_title, above)):
+            notice(f"In {self.source}, these are taken for titles: {', '.join(map(self.quote, titles))}.")
         rows = islice(self.rows(), len(titles), None)
         if (first := next(rows, None)) is None:
             return None, rows
+        if named:
+            has_units = any(all(map(_UNIT.fullmatch, row.cells)) for row in above[len(titles) + 1 :][:1])
+            return first, (self._fitted(row, first) for row in islice(rows, has_units, None))
         comment = self._parse([self.comments.get(first.line - 1, "")], first.line - 1)  # NumPy writes a header so.
         headers = (row for row in chain(titles[-1:], comment) if len(row.cells) == len(first.cells))
         return next(headers, None), chain([first], rows)
@@ -85,6 +85,8 @@ class Sheet:
         headings = list(map(heading, header.cells)) if header else []
         name = next((name for name in names if name in headings), None)
         if header and name and headings.count(name) > 1 and self.separator != " ":
+            if header.cells.count(name) == header.cells.count(name.upper()) == 1:  # As in i, j and J.
+                return header.cells.index(name)
             raise self.error(header, f"two columns are headed {name}. Rename the one that should not be read.")
         return None if name is None else headings.index(name)
 
@@ -105,12 +107,8 @@ class Sheet:
     def quote(self, row: Row) -> str:
         return repr(shorten(self.separator.join(row.cells)))
 
-    def _tell_of(self, titles: list[Row]) -> None:
-        if titles:
-            notice(f"In {self.source}, these are taken for titles: {', '.join(map(self.quote, titles))}.")
-
     def _fitted(self, row: Row, header: Row) -> Row:
-        if len(row.cells) > len(header.cells) and row.width > header.width:
+        if len(row.cells) > len(header.cells) and (row.width > header.width or is_number(row.cells[-1])):
             remedy = "Head every column, quote a cell that holds the separator, and use a point as the decimal mark."
             raise self.error(row, f"{self.quote(row)} has more cells than its header. {remedy}")
         return row
@@ -127,7 +125,10 @@ class Sheet:
         start = first_line
         try:
             for raw in reader:
-                cells = [_as_typed(cell.strip()) for cell in (raw if any(raw[: self._margin]) else raw[self._margin :])]
+                if raw and raw[-1].endswith("\n") and first_line + reader.line_num > len(self._lines):
+                    raise csv.Error
+                texts = map(str.strip, raw if any(raw[: self._margin]) else raw[self._margin :])
+                cells = [_KEPT_AS_TEXT.sub(r"\1", text) if text.startswith(("'", "=")) else text for text in texts]
                 while cells and not cells[-1]:
                     cells.pop()
                 if self.separator == "\t" and len(cells) == 1 and all(map(is_number, cells[0].split())):
@@ -136,7 +137,7 @@ class Sheet:
                     yield Row(start, cells, len(raw))
                 start = first_line + reader.line_num
         except csv.Error:
-            raise self.error(Row(start, []), "a cell is too long. Is a quotation mark left open?") from None
+            raise self.error(Row(start, []), "a quotation mark is left open, or a cell is too long.") from None
 
 
 def is_number(text: str) -> bool:
@@ -155,13 +156,6 @@ def format_csv(rows: Iterable[Sequence[object]]) -> str:
         [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows
     )
     return buffer.getvalue()
-
-
-def _as_typed(cell: str) -> str:
-    """Undo the two ways of keeping a cell as text: `'=1` and `="007"`."""
-    if cell.startswith("'") and _FORMULA.match(cell):
-        return cell[1:]
-    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2 else cell
 
 
 def _without_comment(line: str, separator: str) -> str:

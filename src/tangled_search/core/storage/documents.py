@@ -49,7 +49,7 @@ def require_modest(value: Any, source: object, depth: int = 0) -> None:
 def parse_record(text: str | bytes) -> dict[str, Any]:
     """One of the JSON objects that the product writes, none of which holds NaN or infinity. Raises ValueError."""
     try:
-        record = json.loads(text, parse_float=_finite, parse_constant=_finite)
+        record = json.loads(text, parse_float=_finite, parse_int=_whole, parse_constant=_finite)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     if not isinstance(record, dict):
@@ -90,6 +90,11 @@ def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(f"it holds {text:.20}")
     return number
+
+
+def _whole(text: str) -> int:
+    _finite(text)
+    return int(text)
 
 
 def _too_deep(source: object) -> InputError:

@@ -113,6 +113,8 @@ def make_board(graph: UserGraph) -> Board:
         odd = shorten(min(given - set(numbers)))
         notice(f"In {graph.source} every vertex but {odd!r} is a whole number, so all are ordered as text.")
     _tell_of_lookalikes(names, graph.source)
+    if "NA" in names:
+        notice(f"In {graph.source}, NA is read as a vertex's name, though R writes it for a missing value.")
     _require_distinct((spelling[name] for name in graph.vertices), graph.source)
     edges = _distinct_edges(graph, {name: names.index(spelling[name]) for name in given})
     require_size(graph.source, len(names), len(edges))

@@ -22,8 +22,16 @@ def read_matrix_market(text: str, source: str) -> UserGraph:
     try:
         rows, columns, entries, layout, _, symmetry = mminfo(io.BytesIO(content))
         require_size(source, max(rows, columns), entries // 2 if layout == "coordinate" else 0)
-        if rows != columns:
-            raise InputError(f"{source} has {rows:,} rows and {columns:,} columns, but a graph's matrix is square.")
+        if not 0 < rows == columns:
+            raise InputError(
+                f"{source} has {rows:,} rows and {columns:,} columns, but a graph's matrix is square and not empty."
+            )
+        if layout == "array" and symmetry != "general":
+            entries = rows * (rows + (-1 if symmetry == "skew-symmetric" else 1)) // 2
+        # SciPy reads a short array, and a number up to a comma, without complaint.
+        body = [line for line in text.split("\n") if line.strip() and not line.lstrip().startswith("%")][1:]
+        if len(body) != entries or re.search(r"[^-+.\deE\s]", "".join(body)):
+            raise ValueError(f"it should have {entries:,} lines of plain numbers under its sizes")
         matrix = coo_array(mmread(io.BytesIO(content)))
     except InputError:
         raise

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from tangled_search.core.progress import notice
 from tangled_search.core.storage.delimited import MAX_TITLE_ROWS, Row, Sheet, heading, is_number
@@ -16,8 +16,9 @@ _HEADERS = [
     *((noun + one, noun + other) for noun in ("node", "vertex", "v", "n") for one, other in ("12", "ab")),
 ]
 _PAIR = re.compile(r"(\d+) ?(?:--?|->) ?(\d+)|[(\[{] *'?([^,']+)'? *, *'?([^,']+?)'? *[)\]}]")  # 0-1 or (0, 1)
-_NO_NAME = re.compile(r".*[:,;]|[^(\[{]*[)\]}].*|.*[(\[{][^)\]}]*")
+_NO_NAME = re.compile(r"[-*+]|.*[:,;]|\w+=.*|[^(\[{]*[)\]}].*|.*[(\[{][^)\]}]*")  # Such as `1:` or `(0`.
 _SETTINGS = ("red", "blue", "epsilon", "eps", "annealns", "total")
+_WEIGHTS = ("weight", "weights", "w", "j", "coupling", "value", "cost", "length", "distance")
 
 
 def read_edge_list(sheet: Sheet, *, declared: bool, only_edges: bool) -> UserGraph:
@@ -34,7 +35,9 @@ def read_edge_list(sheet: Sheet, *, declared: bool, only_edges: bool) -> UserGra
                 raise sheet.error(row, f"an edge is two vertices, but {sheet.quote(row)} is not. {remedy}.")
         notice(f"Only the first two columns of {sheet.source} are read: a board's edges have no weights.")
     edges = [NamedEdge.of(row.cell(0), row.cell(1), sheet.source, f"line {row.line}") for row in rows]
-    for row, other in () if only_edges else _doubts(rows, has_header=bool(columns)):
+    for row, other in (
+        () if only_edges else chain(() if columns else _doubtful_top(rows), _doubts(sheet, rows, columns))
+    ):
         doubt = f"{sheet.quote(row)} could be {other} or an edge."
         if not declared:
             raise sheet.error(row, f"{doubt} If it is no edge, start it with #. If all are, add format=edgelist.")
@@ -57,40 +60,52 @@ def _split(sheet: Sheet, rows: list[Row]) -> tuple[Row | None, Iterator[Row]]:
     numbered = len(rows) > 2 and all(is_number(end) for row in rows[-2:] for end in _ends(sheet, row)[:2])
 
     def is_header(row: Row) -> bool:
-        """A title such as "Edges from 1 to 6" is wider than the rows under it."""
-        return bool(at := _columns(sheet, row)) and max(at) < len(last) and all(uses[row.cells[i]] == 1 for i in at)
+        """Not a title that is wider than the rows under it, nor `v1 v2` among names like `v3`."""
+        columns = _columns(sheet, row)
+        stems = [re.sub(r"\d+", "0", name) for name in uses] if columns else []
+        unique = all(uses[name] == stems.count(re.sub(r"\d+", "0", name)) == 1 for name in map(row.cell, columns))
+        return bool(columns) and max(columns) < len(last) and unique and (len(rows) > 1 or row.cell(0).isalpha())
 
     def is_title(row: Row) -> bool:
         cells = _ends(sheet, row)
         words = {word for word in cells + re.split(r"[\s,;|]+", " ".join(cells)) if not is_number(word)}
-        apart = not re.match(r"\W*\d+(\W|$)", cells[0]) and all(uses[word] == (word in cells) for word in words)
-        return apart and (len(cells) != len(last) or (numbered and not any(map(is_number, cells))))
+        if re.match(r"\W*\d+(\W|$)", cells[0]) or any(uses[word] > (word in cells) for word in words):
+            return False
+        if len(last) > 2 and len(cells) in (len(last), len(last) - 1):  # The first column could be row names.
+            return heading(row.cell(2)) in _WEIGHTS and numbered
+        return len(cells) != len(last) or (numbered and not any(map(is_number, cells)))
 
     return sheet.split(is_header, lambda row: uses[row.cells[0] or row.cells[-1]] > 1, is_title)
 
 
-def _doubts(rows: list[Row], *, has_header: bool) -> Iterator[tuple[Row, str]]:
-    """The rows that may not be edges, and what else each could be."""
+def _doubtful_top(rows: list[Row]) -> Iterator[tuple[Row, str]]:
+    """What the first row could be, if not an edge."""
+    names = {name for row in rows[1:] for name in row.cells[:2]}
+    first, (counts, *ends) = rows[0], ([whole_number(name) or 0 for name in row.cells[:2]] for row in rows)
+    numbered = all(whole_number(name) is not None for name in [*names, *first.cells[:2]])
+    if not numbered and names.isdisjoint(first.cells[:2]):
+        yield first, "a heading"
+    has_counts = whole_number(first.cells[-1]) == len(set(map(frozenset, ends)))
+    if numbered and has_counts and counts[0] >= max(len(names), *chain(*ends)):
+        yield first, "a heading, or counts for format=gset,"
+    if all(row.cell(2).isdigit() and row.cells[0] == str(at + min(counts[0], 1)) for at, row in enumerate(rows)):
+        yield first, "led by row numbers"
+
+
+def _doubts(sheet: Sheet, rows: list[Row], columns: list[int]) -> Iterator[tuple[Row, str]]:
+    """The same for any row. Under a header, fewer are in doubt."""
     uses = Counter(name for row in rows for name in row.cells[:2])
-    notes = {row.cells[0] for row in rows if uses[row.cells[0]] == 1 and whole_number(row.cells[0]) is None}
-    numbered = len(notes) < len(rows) and all(whole_number(name) is not None for name in uses.keys() - notes)
-    if len(rows) > 1 and not has_header:
-        first, ends = rows[0], [(whole_number(row.cells[0]) or 0, whole_number(row.cells[1]) or 0) for row in rows]
-        vertices, edges = {end for pair in ends[1:] for end in pair}, set(map(frozenset, ends[1:]))
-        if numbered and whole_number(first.cells[-1]) == len(edges) and ends[0][0] >= max(len(vertices), *vertices):
-            yield first, "a heading, or counts for format=gset,"
-        if uses[first.cells[0]] + uses[first.cells[1]] == 2 and not numbered:
-            yield first, "a heading"
-        if all(row.cell(2).isdigit() and ends[at][0] - at == min(ends[0][0], 1) for at, row in enumerate(rows)):
-            yield first, "led by row numbers"
-    settings = {name for name in notes if heading(name) in _SETTINGS}
+    words = {name for name in uses if not is_number(name)}
+    numbered = any(words.isdisjoint(row.cells[:2]) or row.cells[0].startswith("(") for row in rows)
+    stray_words = numbered and len(words) < len(uses) and all(uses[word] == 1 for word in words) and not columns
+    colours = {"red", "blue"} <= words and any(row.cells[1] in ("red", "blue") for row in rows)
     for row in rows:
         name, other = row.cells[:2]
-        if name in notes and (numbered or name.startswith("(")) and is_number(other) and not has_header:
-            yield row, "a note"
-        if name in settings and (len(settings) > 1 or is_number(other)):
+        if uses[name] == 1 and heading(name) in _SETTINGS and not colours:
             yield row, "a total, or a setting for the game's spec,"
-        if not has_header and any(_NO_NAME.fullmatch(end[:200]) for end in (name, other)):
+        if stray_words and (name in words or (other in words and len(words) > 1)):
+            yield row, "a note"
+        if not columns and (_NO_NAME.fullmatch(name[:200]) or _NO_NAME.fullmatch(other[:200])):
             yield row, "in another notation"
-        if (commented := re.match(r"(.+?) #\D", other)) and commented[1] in uses:
-            yield row, "partly a comment"
+        if re.search(r" #[^\d ]", other) or (other.startswith("#") and sheet.comments):
+            yield row, "partly a comment (# starts one)"

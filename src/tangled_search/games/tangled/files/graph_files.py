@@ -5,12 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
+from tangled_search.core.errors import InputError
 from tangled_search.core.storage.files import read_text
 from tangled_search.games.tangled.files import counted_formats, json_graphs, networkx_formats
 from tangled_search.games.tangled.files.edge_lists import read_edge_list
 from tangled_search.games.tangled.graphs import UserGraph
 
 MAX_GRAPH_FILE_BYTES = 8_000_000
+_MAX_LINES = 500_000
 
 FormatName: TypeAlias = Literal[
     "edgelist", "adjlist", "json", "graphml", "gexf", "gml", "pajek", "mtx", "dimacs", "gset", "graph6"
@@ -32,14 +34,16 @@ _FORMATS: dict[FormatName, _Format] = {
     "gml": _Format("GML", networkx_formats.read_gml, r"((Creator|Version) .*\n\s*+)*+graph\s*\[", (".gml",)),
     "pajek": _Format("Pajek", networkx_formats.read_pajek, r"(?i)\*(network|vertices)"),
     "mtx": _Format("Matrix Market", counted_formats.read_matrix_market, r"%%MatrixMarket", (".mtx",)),
-    "dimacs": _Format("DIMACS", counted_formats.read_dimacs, r"(c(\s.*)?\n\s*+)*+p\s+[a-z]+ +\d+ +\d+"),
+    "dimacs": _Format(
+        "DIMACS", counted_formats.read_dimacs, r"(c(\s.*)?\n\s*+)*+(p\s+[a-z]+ +\d+ +\d+|(e +\d+ +\d+\s*+){2})"
+    ),
     "gset": _Format(
         "Gset", counted_formats.read_gset, r"\d+\s+\d+(\s*\n\s*\d+[ \t]+\d+[ \t]+[-+.\de]++)++$", (".gset",)
     ),
     "adjlist": _Format(
         "an adjacency list",
         networkx_formats.read_adjacency_list,
-        r"(\d+:[\d ,\t]*+(\n\s*+|$)|[^\s:,]+:([ \t][^:\n]*+)?(\n\s*+|$))++$",
+        r"(\d+:[\d ,\t\[\]{}]*+(\n\s*+|$))++$",
         (".adjlist", ".multi_adjlist", ".multiline_adjlist"),
     ),
 }
@@ -49,6 +53,8 @@ _COMMENT_LINE = re.compile(r"^[ \t]*(?:#|%(?!%MatrixMarket)).*", re.M)
 def read_graph(path: Path, name: FormatName | None = None) -> tuple[UserGraph, str]:
     """The graph, and the title of the format that it was read in."""
     text, extension = read_text(path, MAX_GRAPH_FILE_BYTES), path.suffix.lower()
+    if text.count("\n") > _MAX_LINES:
+        raise InputError(f"{path} has more than {_MAX_LINES:,} lines, which no board needs.")
     if name is None:
         start = _COMMENT_LINE.sub("", text).strip()
         by_extension = (key for key, each in _FORMATS.items() if extension in each.extensions)
@@ -56,5 +62,5 @@ def read_graph(path: Path, name: FormatName | None = None) -> tuple[UserGraph, s
     if name in _FORMATS:
         return _FORMATS[name].read(text, str(path)), _FORMATS[name].title
     sheet, has_attributes = networkx_formats.plain_edges(text, str(path))
-    only_edges = name == "edgelist" or has_attributes
-    return read_edge_list(sheet, declared=only_edges or "edgelist" in extension, only_edges=only_edges), "an edge list"
+    declared = (bool(name) or "edgelist" in extension) and not has_attributes
+    return read_edge_list(sheet, declared=declared, only_edges=bool(name) or has_attributes), "an edge list"

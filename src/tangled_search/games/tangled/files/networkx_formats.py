@@ -14,8 +14,10 @@ from tangled_search.core.storage.delimited import Sheet
 from tangled_search.games.tangled.graphs import UserGraph, from_networkx, require_size
 
 _GRAPH6 = re.compile(r"(?:>>(?:graph|sparse)6<<)?(:?)([?-~]+)")
+_LONGEST_PAJEK_LINE = 10_000  # networkx takes time that grows with the square of a word's length.
 _GRAPH6_ZERO = ord("?")
 _ATTRIBUTES = re.compile(r'[ \t,;|]"?\{(?:\}|[^:{}\n]*+:).*')  # The dictionary after an edge.
+_HEAD_AND_LIST = re.compile(r"([^:{]+):\s*(?:[\[{](.*)[\]}]|([^:]*))")
 _TUPLE = r'[(\[{](?=[^)\]}"\n]{0,200},)(?:[^(\[{)\]}"\n]|\([^()"\n]*+\))*+[)\]}]'  # Such as a grid's vertex.
 
 
@@ -30,11 +32,18 @@ def plain_edges(text: str, source: str) -> tuple[Sheet, bool]:
 
 def read_adjacency_list(text: str, source: str) -> UserGraph:
     """`a b c` or `a: b, c`, or the form with a line for each neighbour. An edge may be given from either end."""
-    lines = (re.sub(r"^(\S+?):(?=[\s\d]|$)|\s#\s.*", r"\1 ", _ATTRIBUTES.sub("", line)) for line in _content(text))
-    rows = [[name.strip('"') for name in re.findall(rf'"[^"]+"|{_TUPLE}|[^\s,;]+', line)] for line in lines]
+    lines = [re.sub(r"\s#\s.*", "", line) for line in _content(text)]
+    has_colons = all(parts := [_HEAD_AND_LIST.fullmatch(line) for line in lines])
+    lists = [at[2] or at[3] or "" for at in parts if at] if has_colons else [_ATTRIBUTES.sub("", at) for at in lines]
+    bare = re.sub(rf'"[^"]*"|{_TUPLE}', "", "\n".join(lists))
+    separator = next((mark for mark in "\t;," if mark in bare), r"\s")
+    found = (re.findall(rf'\s*("[^"]+"|{_TUPLE}|[^{separator}]+)', line) for line in lists)
+    rows = [[name.strip(" \"'") for name in names if name.strip()] for names in found]
+    if has_colons:
+        rows = [[line.partition(":")[0].strip(" \"'"), *row] for line, row in zip(lines, rows, strict=True)]
     require_size(source, len(rows) // 10, sum(map(len, rows)) // 4)  # Roughly, before any of it is a graph.
     with _parsing(source, "as an adjacency list") as nx:
-        parse = nx.parse_multiline_adjlist if _ATTRIBUTES.search(text) else nx.parse_adjlist
+        parse = nx.parse_multiline_adjlist if not has_colons and _ATTRIBUTES.search(text) else nx.parse_adjlist
         graph = parse(map("\t".join, rows), comments="\0", delimiter="\t")
     return from_networkx(graph, source)
 
@@ -74,8 +83,10 @@ def read_pajek(text: str, source: str) -> UserGraph:
     lines, vertices, edges = [], 0, 0
     with _parsing(source, "Pajek") as nx:
         for title, body in zip(sections[1::2], map(str.splitlines, sections[2::2]), strict=True):
+            if max(map(len, body), default=0) > _LONGEST_PAJEK_LINE:
+                raise InputError(f"{source} has a line of over {_LONGEST_PAJEK_LINE:,} characters.")
             word, *rest = title.lower().split()
-            if word == "*vertices":
+            if word == "*vertices" and not vertices:
                 require_size(source, vertices := int(rest[0]), 0)
                 # Pajek lets a vertex go without a line of its own, and networkx does not.
                 listed = {line.split()[0] for line in body}

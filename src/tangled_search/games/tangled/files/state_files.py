@@ -43,7 +43,7 @@ def find_states(board: Board, sheet: Sheet) -> tuple[Row | None, int | None, Ite
         return any(_is_state(board, cell) for cell in row.cells)
 
     def is_title(row: Row) -> bool:
-        like_data = len(row.cells) == len(sheet.top[-1].cells) and any(map(is_number, row.cells))
+        like_data = len(row.cells) == len(sheet.top[-1].cells) and any(map(is_number, row.cells)) and bool(row.cells[0])
         return not (like_data or _resembles_state(board, row.cells[0]) or row is sheet.top[-1])
 
     header, rows = sheet.split(is_header, is_data, is_title)
