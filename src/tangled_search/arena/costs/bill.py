@@ -154,7 +154,9 @@ class Bill:
             threads, classes = asked / max(self._boards_in_turn[adjudicator], 1), count_classes(board)
             expense = adjudicator.expense(sample)
             boards = min(asked, classes if isinstance(adjudicator, ComponentAdjudicator) else 3 ** len(board.edges))
-            each = board_seconds(adjudicator, sample, self._effort) if self._effort else expense.board_seconds
+            each = expense.board_seconds
+            if self._effort:
+                each = board_seconds(adjudicator, sample, self._effort, patient=self._dry)
             calls = self._calls(adjudicator, asked, classes) if adjudicator.costly else 0
             self.calls += calls
             cheaper = "adjudicator.reads=256" if hasattr(adjudicator.settings, "reads") else "adjudicator=sa"

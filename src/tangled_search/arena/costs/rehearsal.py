@@ -17,7 +17,7 @@ from tangled_search.search.driver import Limit
 
 _SAMPLE_GAMES = 16
 _LEAST_POSITIONS = 16
-_LONGEST_BOARD_SECONDS = 1.0  # A dearer board is not waited for.
+_LONGEST_SECONDS = 1.0  # Of one timing that is worth waiting for.
 
 
 class MoveCost(NamedTuple):
@@ -46,6 +46,11 @@ def move_cost(agent: SearchingAgent[Any], positions: Array, batch: int, effort: 
     tree_bytes = min(batch, search.trees_at_once(room)) * search.tree_bytes(room)
 
     def timed(count: int, budget: int) -> tuple[float, Array]:
+        """The better of two, unless one is plainly long enough: a tree's first touch of fresh memory can be slow."""
+        first = once(count, budget)
+        return first if first[0] > _LONGEST_SECONDS else min(first, once(count, budget), key=lambda each: each[0])
+
+    def once(count: int, budget: int) -> tuple[float, Array]:
         states = _spread(positions, count)
         for stand_in in stand_ins:
             stand_in.boards.clear()
@@ -55,7 +60,7 @@ def move_cost(agent: SearchingAgent[Any], positions: Array, batch: int, effort: 
             leaves = [search.decide(part, np.zeros(len(part), np.uint64), Limit(budget)).evaluations for part in parts]
         return cpu_seconds() - start + 1e-9, np.concatenate(leaves)
 
-    timed(1, 1)  # Compiles.
+    once(1, 1)  # Compiles.
     affordable = int(4 * effort * _LEAST_POSITIONS / timed(_LEAST_POSITIONS, 1)[0])
     count, budget = max(_LEAST_POSITIONS, min(batch, affordable)), min(4, room)
     seconds, leaves = timed(count, budget)
@@ -84,11 +89,11 @@ def own_move_cost(agent: Agent[Any], positions: Array, effort: float) -> MoveCos
     return MoveCost(float(np.mean(times[1:] or times)))
 
 
-def board_seconds(adjudicator: Adjudicator, colourings: Array, effort: float) -> float:
+def board_seconds(adjudicator: Adjudicator, colourings: Array, effort: float, *, patient: bool) -> float:
     """The adjudicator's own figure for such boards, corrected by the time that some of them take."""
     expected = adjudicator.expense(colourings).board_seconds
     each = np.array([adjudicator.expense(colouring[None]).board_seconds for colouring in colourings])
-    rows = np.flatnonzero(each <= max(effort, min(each.min(), _LONGEST_BOARD_SECONDS)))
+    rows = np.flatnonzero(each <= (_LONGEST_SECONDS if patient else np.clip(each.min(), effort, _LONGEST_SECONDS)))
     if adjudicator.costly or not expected or len(rows) < 2:
         return expected
     rows = rows[np.argsort(-each[rows], kind="stable")]  # The dearest that can be waited for are the most telling.

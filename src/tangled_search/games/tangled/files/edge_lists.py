@@ -35,9 +35,8 @@ def read_edge_list(sheet: Sheet, *, declared: bool, only_edges: bool) -> UserGra
                 raise sheet.error(row, f"an edge is two vertices, but {sheet.quote(row)} is not. {remedy}.")
         notice(f"Only the first two columns of {sheet.source} are read: a board's edges have no weights.")
     edges = [NamedEdge.of(row.cell(0), row.cell(1), sheet.source, f"line {row.line}") for row in rows]
-    for row, other in (
-        () if only_edges else chain(() if columns else _doubtful_top(rows), _doubts(sheet, rows, columns))
-    ):
+    top = _doubtful_top(rows) if rows[1:] and not columns else ()
+    for row, other in () if only_edges else chain(top, _doubts(sheet, rows, columns)):
         doubt = f"{sheet.quote(row)} could be {other} or an edge."
         if not declared:
             raise sheet.error(row, f"{doubt} If it is no edge, start it with #. If all are, add format=edgelist.")
