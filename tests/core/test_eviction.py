@@ -44,6 +44,15 @@ def test_the_entries_used_longest_ago_go_first_unless_they_are_locked(monkeypatc
     assert ts.show_cache().bytes <= 35_000
 
 
+def test_a_large_entry_goes_before_older_small_ones(monkeypatch):
+    monkeypatch.setenv(eviction.LIMIT_VARIABLE, "100 kB")
+    monkeypatch.setattr(eviction, "_SMALL_BYTES", 20_000)
+    entry("a", 0)
+    os.utime(cached("solutions", {"name": "b"}, lambda folder: (folder / "data").write_bytes(bytes(85_000))), (1, 1))
+    entry("c", None)
+    assert held("abc") == "ac"
+
+
 def test_an_evicted_solution_is_solved_again(monkeypatch):
     monkeypatch.setenv(eviction.LIMIT_VARIABLE, "1")
     monkeypatch.setattr(eviction, "_FRESH_SECONDS", 0.5)

@@ -56,7 +56,8 @@ def rescore(
     refusal = f"The rules of {run.game.label} say who wins, so it has no judge or epsilon to change."
     recorded = AnyTangled.of(run.game, refusal)
     labels = [agent.label for agent in run.agents]
-    anchor = anchor or (run.result or {}).get("anchor")
+    if not anchor and (recorded_anchor := (run.result or {}).get("anchor")) is not None:
+        anchor = str(recorded_anchor)
     anchor_index(labels, anchor)  # Before any costly call.
     game = recorded
     if epsilon is not None:

@@ -26,6 +26,7 @@ KINDS = ("solutions", "tables", "influences", "models", "trainings", "kernels", 
 _ENTRY_NAME = re.compile(r"[0-9a-f]{16,}")
 _READ_AGAIN = ("models", "kernels")  # The other kinds are mapped or read at once, and then need no file.
 _FRESH_SECONDS = 2.0  # In which another thread or process may be about to open it.
+_SMALL_BYTES = 20_000_000
 _RUNS_FOLDER = "runs"  # For each model's entry, the paths of the runs that refer to it.
 
 _in_use: set[Path] = set()
@@ -92,14 +93,17 @@ def entries() -> list[Entry]:
 def trim() -> None:
     held, limit, freed = entries(), size_limit(), 0
     excess = sum(entry.size for entry in held) - limit
+    # Kernels and models free little and take long to make again, so small entries go last, unless they are the bulk.
+    if sum(entry.size for entry in held if entry.size < _SMALL_BYTES) < limit / 2:
+        held.sort(key=lambda entry: entry.size < _SMALL_BYTES)
     for entry in held:
         spared = entry.runs or entry.path in _in_use or entry.used > time.time() - _FRESH_SECONDS
         if freed < excess and not spared and remove(entry):
             freed += entry.size
     if freed:
         notice(
-            f"The cache passed its limit of {format_bytes(limit)}, so the {format_bytes(freed)} that was used longest "
-            f"ago is gone. {LIMIT_VARIABLE} sets the limit."
+            f"The cache passed its limit of {format_bytes(limit)}, so {format_bytes(freed)} of older entries "
+            f"were removed. {LIMIT_VARIABLE} sets the limit."
         )
 
 
