@@ -1,4 +1,5 @@
 import contextlib
+import csv
 import json
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def game_state(state, **changes):
 @given(st.lists(st.text("ab =+-@'\",;é", min_size=1).map(str.strip).filter(bool), min_size=2, max_size=4))
 def test_written_csv_holds_no_formula_and_reads_back(cells):
     text = format_csv([cells])
-    assert not text.lstrip('"').startswith(("=", "+", "-", "@"))
+    assert not any(cell.startswith(("=", "+", "-", "@")) for cell in next(csv.reader([text])))
     assert [row.cells for row in Sheet("sep=,\n" + text.replace("\r", ""), "text").rows()] == [cells]
 
 
