@@ -70,8 +70,14 @@ def forget_expectations() -> None:
 
 
 @contextmanager
-def task(description: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-    """Announce a piece of work, and yield the function that reports finished steps of it."""
+def task(description: str, total: int | None = None, *, shown: bool = True) -> Iterator[Callable[[int], None]]:
+    """Announce a piece of work, and yield the function that reports finished steps of it.
+
+    Work that is too small to be `shown` can still be cancelled at each step.
+    """
+    if not shown:
+        yield lambda steps: stop_if_cancelled()
+        return
     started = [(listener, listener.start(description, total)) for listener in _listeners]
     pace = _Pace(description, total or 0)
 

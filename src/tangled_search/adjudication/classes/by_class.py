@@ -3,7 +3,6 @@
 import hashlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -152,7 +151,7 @@ class ClassAdjudicator(Adjudicator):
         estimates = self.estimates(classes.representatives, needed, bystanders=correlations is not None)
         # No estimate can time a costly call, so a long batch of them shows its pace.
         is_long = self.costly and len(needed) >= _CALLS_WORTH_A_BAR
-        with task(f"Asking {self.label}", len(needed)) if is_long else nullcontext(lambda steps: None) as advance:
+        with task(f"Asking {self.label}", len(needed), shown=is_long) as advance:
             for members, (orbits, estimate) in zip(classes.members, estimates, strict=True):
                 score_members(Scorer.of(orbits, estimate), members, classes.gauges, owners, results)
                 if correlations is not None:

@@ -126,8 +126,12 @@ class DimodSampler(ClassAdjudicator):
             self._source.warn_if_nameless()
 
     def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
+        if not problems:  # Making the sampler may connect to something.
+            return
         with one_at_a_time:
-            is_listing = bool(problems) and lists_states(self._sampler)
+            sampler = self._sampler
+            is_listing, names = lists_states(sampler), _keywords(sampler)
+        options = {names.get(key.lower(), key): value for key, value in self._options.items()}
         ends, vertices = self.classifier.adjacency.ends, list(range(self.board.vertices))
         for problem in problems:
             if is_listing:  # TreeDecompositionSolver fails on a variable that nothing couples.
@@ -135,10 +139,7 @@ class DimodSampler(ClassAdjudicator):
             model = ising_model(vertices, ends, problem.couplings)
             offered = {"num_reads": self.settings.reads, "seed": problem.seed(self.settings.seed) % OCEAN_SEEDS}
             with one_at_a_time:
-                sampler = self._sampler
                 taken = {key: value for key, value in offered.items() if key in getattr(sampler, "parameters", {})}
-                names = _keywords(sampler)
-                options = {names.get(key.lower(), key): value for key, value in self._options.items()}
                 try:
                     samples = sampler.sample(model, **taken | options)
                     if hasattr(samples, "resolve"):

@@ -1,7 +1,6 @@
 """Closed-system quantum annealing, simulated."""
 
 from collections import defaultdict
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from tangled_search.adjudication.quantum.splitting import STAGES_PER_STEP, Annea
 from tangled_search.adjudication.quantum.wavefunction import LEAST_SPINS, Wavefunctions, ground_state
 from tangled_search.core.arrays import Array
 from tangled_search.core.progress import notice, task
-from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.game import MAX_ANNEAL_NS
 
@@ -97,8 +95,8 @@ class Schrodinger(ComponentAdjudicator):
         spins = frustration.shape[1].bit_length()
         steps_at_once = min(_MAX_STEPS_PER_CALL, max(1, _UPDATES_PER_CALL // (STAGES_PER_STEP * frustration.size)))
         splitting = Splitting(self.anneal, degree, halvings)
-        bar = task(f"Simulating {spins} spins, pass {halvings + 1}", splitting.steps)
-        with bar if spins >= _SPINS_WORTH_A_BAR else nullcontext(lambda steps: stop_if_cancelled()) as advance:
+        description = f"Simulating {spins} spins, pass {halvings + 1}"
+        with task(description, splitting.steps, shown=spins >= _SPINS_WORTH_A_BAR) as advance:
             for problem_angles, transverse_angles in splitting.stages(steps_at_once):
                 states.evolve(problem_angles, transverse_angles)
                 advance(len(problem_angles) // STAGES_PER_STEP)

@@ -80,12 +80,12 @@ def play_pairings(
     """Every block, those that `folder` already holds among them. `test` may end a lone pairing early."""
     log = None if folder is None else run_log.RunLog(folder.path, match.judge.game)
     if folder is not None:
-        _require_same_run(folder, match)  # Before any training, though the weights can be compared only after it.
+        _take_up(folder, match)
     played = [] if log is None else log.read()
     done = _openings_done(match, played, pairings, openings)
-    if log is not None and (held := log.count_games()) > 2 * openings * len(pairings):
+    if log is not None and log.games_held > 2 * openings * len(pairings):
         # Games that no block lists are played again. A shorter run would only drop them.
-        raise InputError(f"The folder already holds {held:,} games. Ask for at least that many.")
+        raise InputError(f"The folder already holds {log.games_held:,} games. Ask for at least that many.")
     runner.tabulate(match.judge)
     runner.prepare(match.agents)
     if folder is not None and log is not None:
@@ -135,7 +135,7 @@ def forecast_pairings(
     """Of what `out` does not hold already."""
     done = {}
     if out is not None:
-        _require_same_run(RunFolder(user_path(out), kind, run_log.FORMAT), match)
+        _take_up(RunFolder(user_path(out), kind, run_log.FORMAT), match)
         done = run_log.logged_openings(user_path(out))
 
     def itemise(bill: Bill) -> None:
@@ -205,8 +205,6 @@ def _identity(match: Match, agent_count: int) -> dict[str, Any]:
 
 def _require_same_run(folder: RunFolder, match: Match) -> None:
     """New agents may follow the folder's own."""
-    for agent in match.agents:
-        agent.keep_defaults_of(folder.made_by)
     if folder.stored is not None:
         with blaming_damage(folder.path / RUN_FILE):
             count = len([agent["label"] for agent in folder.stored["agents"]])
@@ -216,6 +214,12 @@ def _require_same_run(folder: RunFolder, match: Match) -> None:
                 "order, and any new ones after them."
             )
         folder.require(_identity(match, count))
+
+
+def _take_up(folder: RunFolder, match: Match) -> None:
+    for agent in match.agents:
+        agent.keep_defaults_of(folder.made_by)
+    _require_same_run(folder, match)  # Before any training, though the weights can be compared only after it.
 
 
 def _claim(folder: RunFolder, match: Match) -> None:

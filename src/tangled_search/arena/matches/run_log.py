@@ -44,6 +44,7 @@ class RunLog:
     def __init__(self, folder: Path, game: Game) -> None:
         self._folder = folder
         self._game = game
+        self.games_held = 0  # After `read`, with those of unfinished blocks.
         self._ends = {BLOCKS_FILE: 0, GAMES_FILE: 0}  # Of the finished blocks, in bytes.
         # The padding, NO_MOVE, indexes the empty name at the end.
         self._first_names = np.array([*map(json.dumps, game.move_names), ""], object)
@@ -66,11 +67,8 @@ class RunLog:
                         raise ValueError(f"{GAMES_FILE} ends before this block's games do")
                 played.append(PlayedBlock(block, self._read_games(block, lines), seconds))
                 self._ends = {BLOCKS_FILE: end, GAMES_FILE: lines[-1][2]}
+            self.games_held = sum(len(block.games.results) for block in played) + sum(1 for _ in games)
         return played
-
-    def count_games(self) -> int:
-        """Those of unfinished blocks too."""
-        return sum(1 for _ in logged_lines(self._folder / GAMES_FILE))
 
     def cut_unfinished(self) -> None:
         """After `read`, drop whatever an interrupted run left after its last finished block, and end its line."""

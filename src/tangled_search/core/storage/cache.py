@@ -12,11 +12,10 @@ from filelock import FileLock, Timeout
 
 from tangled_search.core.progress import notice, task
 from tangled_search.core.seeds import fingerprint
-from tangled_search.core.storage.eviction import note_use, trim
+from tangled_search.core.storage.eviction import MANIFEST, lock_beside, note_use, trim
 from tangled_search.core.storage.files import cache_folder, write_json
 
 _FORMAT = 1
-_MANIFEST = "manifest.json"
 
 
 def entry_folder(kind: str, key: Mapping[str, Any]) -> Path:
@@ -24,7 +23,7 @@ def entry_folder(kind: str, key: Mapping[str, Any]) -> Path:
 
 
 def is_cached(kind: str, key: Mapping[str, Any]) -> bool:
-    return (entry_folder(kind, key) / _MANIFEST).exists()
+    return (entry_folder(kind, key) / MANIFEST).exists()
 
 
 def cached(kind: str, key: Mapping[str, Any], build: Callable[[Path], None]) -> Path:
@@ -46,7 +45,7 @@ def cached(kind: str, key: Mapping[str, Any], build: Callable[[Path], None]) -> 
 def locked(folder: Path) -> Iterator[None]:
     """Hold the lock beside `folder`. The system releases it if this process dies."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder.with_name(f"{folder.name}.lock"))
+    lock = lock_beside(folder)
     if not _acquire(lock):
         with task(f"Waiting for other work on {folder.parent.name}/{folder.name}") as advance:
             while not _acquire(lock):
@@ -60,7 +59,7 @@ def locked(folder: Path) -> Iterator[None]:
 def check_or_clear(folder: Path) -> bool:
     """Whether `folder` is as it was sealed. If not, it is left empty. Needs the lock."""
     note_use(folder)
-    manifest = folder / _MANIFEST
+    manifest = folder / MANIFEST
     # The manifest is written last, so a folder without one is an interrupted build rather than damage.
     if manifest.exists():
         try:
@@ -78,7 +77,7 @@ def check_or_clear(folder: Path) -> bool:
 
 def seal(folder: Path, key: Mapping[str, Any]) -> None:
     """Record what `folder` now holds as correct. Needs the lock."""
-    write_json(folder / _MANIFEST, {"format": _FORMAT, "key": key, "checksums": _checksums(folder)})
+    write_json(folder / MANIFEST, {"format": _FORMAT, "key": key, "checksums": _checksums(folder)})
 
 
 def _acquire(lock: FileLock) -> bool:
@@ -93,7 +92,7 @@ def _checksums(folder: Path) -> dict[str, int]:
     checksums = {}
     for path in folder.rglob("*"):
         # Hidden files are the file manager's, or drafts.
-        if path.is_file() and path.name != _MANIFEST and not path.name.startswith("."):
+        if path.is_file() and path.name != MANIFEST and not path.name.startswith("."):
             checksum = 0
             with path.open("rb") as file:
                 while chunk := file.read(1 << 22):

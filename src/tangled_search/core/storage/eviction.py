@@ -20,9 +20,11 @@ from tangled_search.core.units import format_bytes
 
 LIMIT_VARIABLE = "TANGLED_SEARCH_CACHE_LIMIT"
 DEFAULT_LIMIT = "5GB"
+MANIFEST = "manifest.json"
 # Nothing else is ever removed, so whatever a user keeps in the cache's folder is safe.
 KINDS = ("solutions", "tables", "influences", "models", "trainings", "kernels", "embeddings", "checks", "shipped")
 
+_SIZE = TypeAdapter(ByteSize)
 _ENTRY_NAME = re.compile(r"[0-9a-f]{16,}")
 _READ_AGAIN = ("models", "kernels")  # The other kinds are mapped or read at once, and then need no file.
 _FRESH_SECONDS = 2.0  # In which another thread or process may be about to open it.
@@ -47,9 +49,13 @@ class Entry(NamedTuple):
 def size_limit() -> int:
     text = os.environ.get(LIMIT_VARIABLE) or DEFAULT_LIMIT
     try:
-        return int(TypeAdapter(ByteSize).validate_python(text))
+        return int(_SIZE.validate_python(text))
     except ValidationError:
         raise InputError(f"{LIMIT_VARIABLE} is {text!r}, but should be a size such as 500MB or 20GB.") from None
+
+
+def lock_beside(folder: Path) -> FileLock:
+    return FileLock(folder.with_name(f"{folder.name}.lock"))
 
 
 def note_use(folder: Path) -> None:
@@ -115,7 +121,7 @@ def remove(entry: Entry) -> bool:
         if entry.path.is_file():
             entry.path.unlink()
             return True
-        with FileLock(owner.with_name(f"{owner.name}.lock"), timeout=0):
+        with lock_beside(owner).acquire(timeout=0):
             shutil.rmtree(entry.path)
         if entry.kind == "models":
             shutil.rmtree(cache_folder() / _RUNS_FOLDER / entry.path.name, ignore_errors=True)
@@ -128,5 +134,5 @@ def _runs_of(path: Path) -> list[str]:
         return []
     runs = [os.fsdecode(mark.read_bytes()) for mark in (cache_folder() / _RUNS_FOLDER / path.name).glob("[!.]*")]
     # Version 0.1.0 kept no note of its runs, and its keys have no hash of the code.
-    is_old = (path / "manifest.json").exists() and b'"code":' not in (path / "manifest.json").read_bytes()
+    is_old = (path / MANIFEST).exists() and b'"code":' not in (path / MANIFEST).read_bytes()
     return sorted(runs) or ["any run of version 0.1.0"] * is_old
