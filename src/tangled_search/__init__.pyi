@@ -1,7 +1,12 @@
 """The public API. This is the one list of its names: `__init__.py` reads it."""
 
 from .adjudication.base import Adjudication as Adjudication, Adjudicator as Adjudicator
-from .agents.base import Agent as Agent, AgentError as AgentError, AgentSettings as AgentSettings
+from .agents.base import (
+    Agent as Agent,
+    AgentError as AgentError,
+    AgentSettings as AgentSettings,
+    GameSession as GameSession,
+)
 from .agents.learned import LearnedAgent as LearnedAgent
 from .agents.own.player import Player as Player, Position as Position
 from .arena.bench import BenchResult as BenchResult, bench as bench
@@ -13,17 +18,15 @@ from .arena.exact.analyze import AnalyzeResult as AnalyzeResult, analyze as anal
 from .arena.exact.audit import AuditResult as AuditResult, audit as audit
 from .arena.exact.exploit import ExploitResult as ExploitResult, exploit as exploit
 from .arena.exact.solve import SolveResult as SolveResult, solve as solve
+from .arena.export import GamesExportResult as GamesExportResult, export_games as export_games
+from .arena.gtp_server import GtpResult as GtpResult, serve_gtp as serve_gtp
 from .arena.matches.duel import DuelResult as DuelResult, duel as duel
 from .arena.matches.match_run import MatchRun as MatchRun, read_match as read_match
-from .arena.matches.rescore import (
-    GamesExportResult as GamesExportResult,
-    RescoreResult as RescoreResult,
-    export_games as export_games,
-    rescore as rescore,
-)
+from .arena.matches.rescore import RescoreResult as RescoreResult, rescore as rescore
 from .arena.matches.tournament import TournamentResult as TournamentResult, tournament as tournament
 from .arena.stats.sprt import Sprt as Sprt
 from .arena.studies.experiment import ExperimentResult as ExperimentResult, experiment as experiment
+from .arena.studies.race import RaceResult as RaceResult, race as race
 from .arena.studies.train import TrainResult as TrainResult, train as train
 from .arena.tangled.comparison import CompareResult as CompareResult, compare_tables as compare_tables
 from .arena.tangled.scoring import (

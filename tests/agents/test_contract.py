@@ -8,9 +8,9 @@ import pytest
 from brute_force import seeds
 from small_games import oracle, referee, tiny_training
 
-from tangled_search.agents.base import consult
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, make_agent, make_agents
+from tangled_search.agents.seat import consult
 from tangled_search.core.errors import InputError
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.search import driver

@@ -9,9 +9,9 @@ import pytest
 from brute_force import seeds
 from small_games import oracle, referee, tiny_training
 
-from tangled_search.agents.base import consult
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, make_agent
+from tangled_search.agents.seat import consult
 from tangled_search.core.errors import InputError
 
 GRID_GAMES = ["hex:size=3", "breakthrough:size=5", "othello:size=6"]

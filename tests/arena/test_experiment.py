@@ -132,7 +132,9 @@ def test_warnings_that_differ_only_in_their_counts_become_the_worst_of_them():
     results = [{"warnings": ["Other."]}]
     for uncertain, total in ((9, 30_000), (8, 2000), (1, 2000)):
         context.warn_of_fragility(uncertain, total, "values")
-        results.append(json.loads(json.dumps({"warnings": [context.warnings[-1]], "fragility": context.fragility})))
+        results.append(
+            json.loads(json.dumps({"warnings": [context.warnings[-1]], "fragility": context.fragilities[-1]}))
+        )
     assert experiments.pooled_warnings([*results, results[0]]) == [
         "Other.",
         f"{context.warnings[1]} That is the worst of 3 such measurements.",

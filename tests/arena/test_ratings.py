@@ -20,7 +20,18 @@ def paired(pairing, results, start=0):
     count = len(results)
     players = np.tile([pairing, pairing[::-1]], (count // 2, 1))
     numbers, nothing = start + np.arange(count), np.zeros((count, 2), int)
-    return Games(numbers // 2, players, nothing[:, 0], numbers[:, None], results, results, nothing, nothing)
+    return Games(
+        numbers // 2,
+        players,
+        nothing[:, 0],
+        numbers[:, None],
+        results,
+        results,
+        nothing,
+        nothing,
+        nothing[:, 0] > 0,
+        nothing[:, 0],
+    )
 
 
 def chances(lead, nu):

@@ -12,8 +12,8 @@ from toy_game import SlowReferee, toy_game
 
 from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.adjudication.referees.sampled import DoubtingReferee, sampling_referee
-from tangled_search.agents.base import consult
 from tangled_search.agents.registry import make_agent
+from tangled_search.agents.seat import consult
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee, position_streams
 from tangled_search.games.openings import NO_MOVE, random_openings

@@ -12,7 +12,6 @@ from toy_game import SlowReferee, ToyGame, ToyRules, toy_game
 from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.games.base import Referee, position_streams
 from tangled_search.games.registry import make_game
-from tangled_search.search.driver import Limit
 from tangled_search.search.leaves import Evaluation
 from tangled_search.search.mcts.expert import Expert, ExpertParameters, policy_bonus
 from tangled_search.search.mcts.uct import Uct, UctParameters
@@ -51,7 +50,7 @@ def arbitrary_network(game):
 
 
 def decide(search, states, budget, seed=0):
-    return search.decide(states, seeds(len(states), seed), Limit(budget))
+    return search.decide(states, seeds(len(states), seed), budget)
 
 
 def simulations(search, state, count):

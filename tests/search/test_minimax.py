@@ -3,7 +3,6 @@ import pytest
 from brute_force import seeds
 from small_games import oracle, referee
 
-from tangled_search.search.driver import Limit
 from tangled_search.search.leaves import Evaluation
 from tangled_search.search.minimax import tree as minimax_tree
 from tangled_search.search.minimax.kernels import MinimaxParameters
@@ -125,4 +124,4 @@ def test_the_depth_heuristic_values_a_quicker_win_more():
         state = game.play(state, [move])
     searcher = search("toy", oracle("toy").evaluator(), descend=False, weights=(12 / 11, 1 / 11, 0.0))
     # A second pass ends the game after three of at most eleven moves, three points up.
-    assert searcher.decide(state, seeds(1), Limit(1)).move_values[0, 5] == pytest.approx(3 / 8 * (11 - 3 + 1) / 11)
+    assert searcher.decide(state, seeds(1), 1).move_values[0, 5] == pytest.approx(3 / 8 * (11 - 3 + 1) / 11)

@@ -14,7 +14,6 @@ from small_games import referee
 from tangled_search.games.base import position_streams
 from tangled_search.games.openings import random_cuts
 from tangled_search.search.alphabeta.search import AlphaBeta, AlphaBetaParameters
-from tangled_search.search.driver import Limit
 from tangled_search.search.leaves import Evaluation
 from tangled_search.search.mcts.expert import Expert, ExpertParameters
 from tangled_search.search.mcts.gumbel import Gumbel, GumbelParameters
@@ -95,7 +94,7 @@ def signature(name, game):
     judge = referee(game)
     numbers = np.arange(POSITIONS, dtype=np.uint64)
     states = random_cuts(judge.game, numbers / POSITIONS, numbers)
-    found = SEARCHES[name](judge, hashed_evaluator(judge.game)).decide(states, numbers, Limit(BUDGET))
+    found = SEARCHES[name](judge, hashed_evaluator(judge.game)).decide(states, numbers, BUDGET)
     integers = np.column_stack([found.moves, found.evaluations, found.visits]).astype("<i8")
     return hashlib.sha256(integers.tobytes()).hexdigest()[:12]
 

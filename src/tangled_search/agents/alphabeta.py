@@ -3,10 +3,11 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from tangled_search.adjudication.referees.sampled import ordering_referee, sampling_referee, with_reads
-from tangled_search.agents.base import AgentSettings, SearchingAgent
+from tangled_search.agents.base import AgentSettings
+from tangled_search.agents.searching import SearchingAgent
 from tangled_search.games.base import Referee
 from tangled_search.search.alphabeta.search import AlphaBeta, AlphaBetaParameters
-from tangled_search.search.driver import MAX_BUDGET, Limit
+from tangled_search.search.driver import MAX_BUDGET
 
 MAX_DEPTH = 10_000
 MAX_SAMPLES = 1_000_000
@@ -47,10 +48,8 @@ class AlphaBetaSettings(AgentSettings):
             raise ValueError("samples and adjudicator.reads are the same thing: give one")
         return self
 
-    @property
-    def limit(self) -> Limit:
-        unlimited = self.solver and "budget" not in self.model_fields_set
-        return Limit(MAX_BUDGET if unlimited else self.budget, self.seconds)
+    def at_move_time(self, seconds: float) -> Self:
+        return self if self.solver else super().at_move_time(seconds)
 
     def parameters(self) -> AlphaBetaParameters:
         as_published = self.depth is not None or self.playout_share is not None
@@ -76,7 +75,8 @@ class AlphaBetaAgent(SearchingAgent[AlphaBetaSettings]):
     def __init__(self, settings: AlphaBetaSettings, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
         if settings.solver:
-            self.settings = settings.model_copy(update={"budget": settings.limit.budget})
+            if "budget" not in settings.model_fields_set:
+                self.settings = settings.model_copy(update={"budget": MAX_BUDGET})
             ordering = ordering_referee(self.referee, settings.samples)
             self._search = AlphaBeta(self.referee, settings.parameters(), ordering)
         else:

@@ -3,6 +3,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from tangled_search.agents.learned import LearnedAgent, LearnedSettings
+from tangled_search.core.errors import InputError
 from tangled_search.learning.methods.alphazero import AlphaZeroLearner
 from tangled_search.learning.methods.alphazero_settings import AlphaZeroTraining, PolicySearchSettings
 from tangled_search.search.driver import TreeSearch
@@ -31,7 +32,14 @@ class AlphaZeroSettings(PolicySearchSettings, LearnedSettings):
             raise ValueError(
                 f"search=gumbel plans its visits in advance, so it needs a budget of at most {MAX_GUMBEL_BUDGET:,}"
             )
+        if self.search == "gumbel" and self.reuse_tree:
+            raise ValueError("search=gumbel plans its visits in advance, so it cannot take reuse_tree")
         return self
+
+    def at_move_time(self, seconds: float) -> Self:
+        if self.search == "gumbel" and "budget" not in self.model_fields_set:
+            raise InputError("search=gumbel cannot be timed. Give it a budget, or use train.search=gumbel alone.")
+        return super().at_move_time(seconds)
 
 
 class AlphaZeroAgent(LearnedAgent[AlphaZeroSettings]):

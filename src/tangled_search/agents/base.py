@@ -1,6 +1,7 @@
 """The interface that every agent implements."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
@@ -10,13 +11,15 @@ from pydantic import Field, model_validator
 from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
-from tangled_search.core.progress import notice
+from tangled_search.core.processes import ChildrenMeter
 from tangled_search.core.registry import OWN
 from tangled_search.core.specs import NestedSpec, Settings
-from tangled_search.core.user_code import blaming, code_digest, full_name, is_own, require_shape
+from tangled_search.core.user_code import blaming, code_digest, full_name, is_own
 from tangled_search.games.base import Referee
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.driver import MAX_BUDGET, Limit, TreeSearch
+from tangled_search.search.driver import MAX_BUDGET
+
+_BLOCK_SECONDS = 0.1
 
 
 class AgentError(TangledSearchError):
@@ -39,12 +42,25 @@ class AgentSettings(Settings):
             raise ValueError("budget and seconds are alternatives: give one")
         return self
 
-    @property
-    def limit(self) -> Limit:
-        return Limit(self.budget, self.seconds)
+    def at_move_time(self, seconds: float) -> Self:
+        """With so much time for each move, unless it has a limit of its own."""
+        has_limit = self.seconds is not None or "budget" in self.model_fields_set
+        return self if has_limit else self.model_copy(update={"seconds": seconds})
 
 
 SettingsT = TypeVar("SettingsT", bound=AgentSettings)
+
+
+class GameSession(ABC):
+    """An agent's side of one game, with whatever it keeps between its moves."""
+
+    @abstractmethod
+    def decide(self, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
+        """For one position. `history` is the moves that led to it, or None if it was given without them."""
+
+    def close(self) -> None:
+        """The game is over, or has been given up."""
+        return
 
 
 class Agent(ABC, Generic[SettingsT]):
@@ -52,6 +68,8 @@ class Agent(ABC, Generic[SettingsT]):
 
     name: ClassVar[str] = OWN
     needs_solution: ClassVar[bool] = False
+    is_outside: ClassVar[bool] = False  # Another program's, whose costs are not known here.
+    may_resign: ClassVar[bool] = False  # By giving RESIGN as its move.
     settings_class: ClassVar[type[AgentSettings]] = AgentSettings
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
@@ -60,6 +78,7 @@ class Agent(ABC, Generic[SettingsT]):
         self.label = settings.label or spec
         self.game = judge.game
         self.referee = make_referee(self.game, settings.adjudicator, default=judge)
+        self.children = ChildrenMeter()
 
     @property
     def repeatable(self) -> bool:
@@ -78,9 +97,17 @@ class Agent(ABC, Generic[SettingsT]):
         return type(self) if is_own(type(self)) else None
 
     @property
-    def has_spec(self) -> bool:
-        """Whether text alone could make it again."""
-        return True
+    def why_local(self) -> str | None:
+        """Why another machine could not make it again from text alone, if it could not."""
+        return None
+
+    @property
+    def openings_at_once(self) -> int | None:
+        """The most that a block of its games should have. With 1, the games are played one after another."""
+        if self.settings.seconds is None:
+            return None
+        # Its moves gain nothing from a batch, and small blocks use every worker and are soon kept.
+        return int(min(max(_BLOCK_SECONDS / (self.settings.seconds * self.game.max_length), 1), 100))
 
     @property
     def own_code(self) -> dict[str, str]:
@@ -99,9 +126,12 @@ class Agent(ABC, Generic[SettingsT]):
     def prepare(self) -> None:
         """Load, train or solve. Called before the first `decide`, and harmless to repeat."""
 
-    def understudy(self) -> "SearchingAgent[Any] | None":
-        """An agent whose search costs what this one's will, and needs no `prepare`. None if it does not search."""
+    def session(self) -> GameSession | None:
+        """For one game. With None, every move is asked of `decide`."""
         return None
+
+    def close(self) -> None:
+        """Stop any processes that it has started. It may be asked for moves again later."""
 
     def running(self) -> AbstractContextManager[None]:
         """`decide` is called inside this."""
@@ -116,30 +146,6 @@ class Agent(ABC, Generic[SettingsT]):
         """A move in each unfinished position, given one uint64 seed for each. Called from several threads at once."""
 
 
-class SearchingAgent(Agent[SettingsT]):
-    """An agent that is one tree search under its limit."""
-
-    _ran_out_of_room = False
-
-    @abstractmethod
-    def search(self) -> TreeSearch: ...
-
-    def understudy(self) -> Self:
-        return self
-
-    def decide(self, states: Array, seeds: Array) -> Decisions:
-        search, limit = self.search(), self.settings.limit
-        decisions = search.decide(states, seeds, limit)
-        room = search.room_for(limit)
-        if limit.seconds is not None and not self._ran_out_of_room and (decisions.evaluations >= room).any():
-            self._ran_out_of_room = True
-            notice(
-                f"{self.label} reached the {room:,} leaves that one search can hold on {self.game.label}, "
-                "so some of its moves take less time than it was given."
-            )
-        return decisions
-
-
 @dataclass(frozen=True)
 class ModelSource:
     """Where an agent's network came from, and what it cost."""
@@ -152,25 +158,10 @@ class ModelSource:
     costly_calls: int
     adjudicator: str
     device: str
+    parent: str | None = None  # The model that it was fine-tuned from, whose cost is part of the above.
+    parent_cpu_seconds: float | None = None  # None with a parent if that cost was not recorded.
 
 
 def prepare(agent: Agent[Any]) -> None:
     with agent.blamed("prepare"):
         agent.prepare()
-
-
-def consult(agent: Agent[Any], states: Array, seeds: Array) -> Decisions:
-    """The agent's decisions, checked for legality."""
-    with agent.running(), agent.blamed("decide"):
-        decisions = agent.decide(states if agent.own_class is None else states.copy(), seeds)
-    if agent.own_class is not None:
-        who = f"{agent.label}, in decide,"
-        if not isinstance(decisions, Decisions):
-            raise AgentError(f"{who} returned a {type(decisions).__name__}, not tangled_search.Decisions.")
-        for (name, array), blank in zip(
-            decisions._asdict().items(), Decisions.blank(agent.game, len(states)), strict=True
-        ):
-            require_shape(who, name, array, blank.shape, "iu" if blank.dtype.kind == "i" else "iuf", AgentError)
-    if (fault := agent.game.first_illegal(states, decisions.moves)) is not None:
-        raise AgentError(f"{agent.label} played the illegal move {fault}.")
-    return decisions

@@ -10,7 +10,8 @@ from typing import Any, ClassVar, Literal, Self, TypeVar
 from pydantic import model_validator
 
 from tangled_search.adjudication.referees.referee import make_referee
-from tangled_search.agents.base import AgentSettings, ModelSource, SearchingAgent
+from tangled_search.agents.base import ModelSource
+from tangled_search.agents.searching import SearchingAgent, TreeSettings
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Spec
@@ -27,7 +28,7 @@ from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import DeviceName, Network
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.driver import Limit, TreeSearch
+from tangled_search.search.driver import TreeSearch
 from tangled_search.search.leaves import Evaluator
 from tangled_search.search.standard import standard_search
 
@@ -35,7 +36,7 @@ from tangled_search.search.standard import standard_search
 TRAINING_VERSION = 1
 
 
-class LearnedSettings(AgentSettings):
+class LearnedSettings(TreeSettings):
     shortcuts: ClassVar[Mapping[str, str]] = {"network": "train"}
 
     model: Path | None = None
@@ -47,14 +48,12 @@ class LearnedSettings(AgentSettings):
 
     @model_validator(mode="after")
     def _no_limit_without_search(self) -> Self:
-        if self.search == "none" and self.seconds is not None:
-            raise ValueError("search=none has no use for seconds")
+        if self.search == "none" and (self.seconds is not None or self.reuse_tree):
+            raise ValueError(f"search=none has no use for {'reuse_tree' if self.reuse_tree else 'seconds'}")
         return self
 
-    @property
-    def limit(self) -> Limit:
-        """A search that stops at its first expansion has consulted the network alone."""
-        return Limit(1) if self.search == "none" else super().limit
+    def at_move_time(self, seconds: float) -> Self:
+        return self if self.search == "none" else super().at_move_time(seconds)
 
 
 SettingsT = TypeVar("SettingsT", bound=LearnedSettings)
@@ -98,6 +97,11 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         return full_name(self.learner_class) if is_own(self.learner_class) else self.name
 
     @property
+    def budget(self) -> int:
+        """A search that stops at its first expansion has consulted the network alone."""
+        return 1 if self.settings.search == "none" else self.settings.budget
+
+    @property
     def own_code(self) -> dict[str, str]:
         return super().own_code | self._training_code
 
@@ -134,10 +138,16 @@ class LearnedAgent(SearchingAgent[SettingsT]):
 
     def adopt(self, network: Network) -> None:
         """Play with `network` from now on, as it is at each move."""
-        # A timed search has few trees at once, and would spend most of its time on the padding.
+        # A lone tree would spend most of its time on the padding.
         self.evaluator = network.evaluator(padded=self.repeatable)
         self._network = network
         self._ready = True
+
+    def with_model(self, path: Path, judge: Referee) -> Self:
+        """The same agent with a model that it has trained."""
+        unasked = self._asked.model_copy()
+        unasked.model_fields_set.clear()
+        return type(self)(self.settings.model_copy(update={"model": path, "train": unasked}), judge, self.spec)
 
     def understudy(self) -> Self:
         untrained, network = copy(self), self._architecture.build(self.settings.device, symmetric=False)
@@ -183,7 +193,7 @@ class LearnedAgent(SearchingAgent[SettingsT]):
             network = self._architecture.build(self.settings.device, symmetric=False)
             network.load_weights(self._model.arrays)
             self.adopt(network)
-            card, cost = self._model.card, self._model.card.cost
+            card, cost = self._model.card, self._model.card.total_cost
             self._source = ModelSource(
                 origin,
                 str(path),
@@ -193,6 +203,8 @@ class LearnedAgent(SearchingAgent[SettingsT]):
                 cost.costly_calls,
                 card.adjudicator_label,
                 card.device,
+                card.parent_label,
+                None if card.parent_cost is None else card.parent_cost.cpu_seconds,
             )
 
     def decide(self, states: Array, seeds: Array) -> Decisions:

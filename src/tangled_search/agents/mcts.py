@@ -2,13 +2,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from tangled_search.agents.base import AgentSettings, SearchingAgent
+from tangled_search.agents.searching import SearchingAgent, TreeSettings
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.mcts.expert import Expert, ExpertParameters
 from tangled_search.search.mcts.uct import Uct, UctParameters
 
 
-class MctsSettings(AgentSettings):
+class MctsSettings(TreeSettings):
     exploration: float = Field(0.35, ge=0, le=1e6)
     """The c of mean + c √(ln N / n), for results on [0, 1]."""
     rave: bool = False

@@ -33,6 +33,9 @@ AGENTS = Registry[Agent[Any]](
         "descent": "agents.descent:DescentAgent",
         "alphabeta": "agents.alphabeta:AlphaBetaAgent",
         "perfect": "agents.perfect:PerfectAgent",
+        "gtp": "agents.outside.gtp:GtpAgent",
+        "uci": "agents.outside.uci:UciAgent",
+        "openspiel": "agents.outside.openspiel:OpenSpielAgent",
         OWN: "agents.own.python:PythonAgent",
     },
 )

@@ -15,10 +15,9 @@ from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.adjudication.tables.table import compute_table
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import make_agent
-from tangled_search.arena.context import Context, Result
+from tangled_search.arena.context import Context, Result, require_seconds
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import BENCH_SECONDS
-from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.seeds import draw_seeds, fingerprint, generator
 from tangled_search.core.workers import cpu_seconds
@@ -76,8 +75,7 @@ class _Work(NamedTuple):
 
 def bench(*, seconds: float = BENCH_SECONDS, seed: int = 0) -> BenchResult:
     """Time each search, self-play, the adjudicators, a table and a solve, for about `seconds` of CPU time in all."""
-    if not isinstance(seconds, int | float) or not 0 < seconds <= MAX_SECONDS:
-        raise InputError(f"seconds must be more than 0 and at most {MAX_SECONDS:,}, not {seconds!r}.")
+    require_seconds("seconds", seconds, MAX_SECONDS)
     context = Context(_GAME, _JUDGE, seed, 1)
     works = list(_works(tangled_referee(context.judge)))
     rates = [_measure(work, seconds / len(works), context.seed) for work in works]

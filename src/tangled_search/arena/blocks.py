@@ -1,18 +1,19 @@
 """Play blocks of paired games. A block's games depend on the seed, the pairing and the openings' numbers alone."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tangled_search.agents.base import Agent, consult
+from tangled_search.agents.base import Agent
+from tangled_search.agents.seat import Seat
 from tangled_search.arena.stats.records import Block, Games, PlayedBlock
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import numbered_seeds
-from tangled_search.core.workers import cpu_seconds
 from tangled_search.games.base import Referee
-from tangled_search.games.openings import random_openings
+from tangled_search.games.openings import RESIGN, random_openings
 
 OPENINGS_PER_BLOCK = 100
 
@@ -28,48 +29,67 @@ class Match:
     agents: Sequence[Agent[Any]]
     opening_plies: int
     seed: int
+    book: Array | None = None  # int32 [openings, plies]: a user's openings, taken in turn before the random moves.
+
+    def openings_at_once(self, pairing: tuple[int, int]) -> int | None:
+        """The most that its agents want in a block."""
+        return min(filter(None, (self.agents[player].openings_at_once for player in pairing)), default=None)
 
     def play(self, block: Block, moved: Callable[[int], None] | None = None) -> PlayedBlock:
         """`moved` is told each time that an agent has chosen so many moves."""
         return self.judged(*self.play_out(block, moved))
 
     def judged(self, played: PlayedBlock, states: Array) -> PlayedBlock:
-        results, scores = self.judge.outcomes(states)
-        return played._replace(games=played.games._replace(results=results, scores=scores))
+        games = played.games
+        games.results[:] = games.scores[:] = -self.judge.game.signs(states)  # Who resigns loses.
+        if (finished := ~games.resigned).any():
+            games.results[finished], games.scores[finished] = self.judge.outcomes(states[finished])
+        return played
 
     def play_out(self, block: Block, moved: Callable[[int], None] | None = None) -> tuple[PlayedBlock, Array]:
         """The games, whose results are still NaN, and their last positions. The judge is not asked."""
-        game = self.judge.game
+        game, (games, states) = self.judge.game, self._opened(block)
+        seats = [Seat(self.agents[player]) for player in block.pairing]
+        seeds = [numbered_seeds(games.openings, self.seed, block.pairing, side) for side in range(2)]
+        lengths, over = games.opening_plies.copy(), np.zeros(len(states), np.bool_)
+        at_once = 1 if self.openings_at_once(block.pairing) == 1 else len(states)
+        with closing(seats[0]), closing(seats[1]):
+            while len(going := np.flatnonzero(~over)[:at_once]):
+                movers = game.movers(states.take(going, axis=0))
+                for side, player in enumerate(block.pairing):
+                    to_move = np.flatnonzero(games.players[going, movers] == player)
+                    if not len(rows := going[to_move]):
+                        continue
+                    decided = seats[side].decide(rows, states.take(rows, axis=0), seeds[side][rows], games.moves[rows])
+                    games.decisions[rows, movers[to_move]] += 1
+                    games.evaluations[rows, movers[to_move]] += decided.evaluations
+                    games.resigned[rows] = resigned = decided.moves == RESIGN
+                    rows, moves = rows[~resigned], decided.moves[~resigned]
+                    states[rows] = game.play(states.take(rows, axis=0), moves)
+                    games.moves[rows, lengths[rows]] = moves
+                    lengths[rows] += 1
+                    if moved is not None:
+                        moved(len(rows))
+                over = game.is_over(states) | games.resigned
+                for seat in seats:
+                    seat.close(going[over[going]])
+        return PlayedBlock(block, games, (seats[0].cpu_seconds, seats[1].cpu_seconds)), states
+
+    def _opened(self, block: Block) -> tuple[Games, Array]:
         openings = np.arange(block.start, block.stop).repeat(2)
-        count = len(openings)
-        opening_seeds = numbered_seeds(openings, self.seed, block.pairing, "opening")
-        states, moves = random_openings(game, np.full(count, self.opening_plies), opening_seeds)
-        opening_plies = (moves >= 0).sum(axis=1, dtype=np.int32)
-        players = np.tile(np.array([block.pairing, block.pairing[::-1]], np.int32), (count // 2, 1))
-        lengths = opening_plies.copy()
-        decisions, evaluations = np.zeros((count, 2), np.int32), np.zeros((count, 2), np.int64)
-        seconds = [0.0, 0.0]
-        seeds = [numbered_seeds(openings, self.seed, block.pairing, side) for side in range(2)]
-
-        while len(going := np.flatnonzero(~game.is_over(states))):
-            seats = game.movers(states.take(going, axis=0))
-            movers = players[going, seats]
-            for side, player in enumerate(block.pairing):
-                to_move = np.flatnonzero(movers == player)
-                rows, own_seats = going[to_move], seats[to_move]
-                if not len(rows):
-                    continue
-                positions, start = states.take(rows, axis=0), cpu_seconds()
-                decided = consult(self.agents[player], positions, seeds[side][rows])
-                seconds[side] += cpu_seconds() - start
-                states[rows] = game.play(positions, decided.moves)
-                moves[rows, lengths[rows]] = decided.moves
-                lengths[rows] += 1
-                decisions[rows, own_seats] += 1
-                evaluations[rows, own_seats] += decided.evaluations
-                if moved is not None:
-                    moved(len(rows))
-
-        unjudged = np.full(count, np.nan)
-        games = Games(openings, players, opening_plies, moves, unjudged, unjudged, decisions, evaluations)
-        return PlayedBlock(block, games, (seconds[0], seconds[1])), states
+        count, given = len(openings), None if self.book is None else self.book[openings % len(self.book)]
+        seeds = numbered_seeds(openings, self.seed, block.pairing, "opening")
+        states, moves = random_openings(self.judge.game, np.full(count, self.opening_plies), seeds, given)
+        games = Games(
+            openings,
+            np.tile(np.array([block.pairing, block.pairing[::-1]], np.int32), (count // 2, 1)),
+            (moves >= 0).sum(axis=1, dtype=np.int32),
+            moves,
+            results=np.full(count, np.nan),
+            scores=np.full(count, np.nan),
+            decisions=np.zeros((count, 2), np.int32),
+            evaluations=np.zeros((count, 2), np.int64),
+            resigned=np.zeros(count, np.bool_),
+            instances=np.zeros(count, np.int32),
+        )
+        return games, states

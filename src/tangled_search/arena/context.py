@@ -3,7 +3,9 @@
 import math
 import os
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import asdict, dataclass, field
+from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -103,12 +105,18 @@ class Context:
         self.judge = make_referee(self.game, judge, workers=self.workers)
         forget_expectations()
         self.warnings: list[str] = []
-        self.fragility: Fragility | None = None
+        self.fragilities: list[Fragility] = []
 
     def warn_of_fragility(self, uncertain: int, total: int, what: str) -> None:
         if uncertain:
-            self.fragility = Fragility(uncertain, total, what, self.judge.label)
-            self.warnings.append(str(self.fragility))
+            self.fragilities.append(Fragility(uncertain, total, what, self.judge.label))
+            self.warnings.append(str(self.fragilities[-1]))
+
+    def seeded(self, seed: int) -> "Context":
+        """For a part of the command that has a seed and warnings of its own."""
+        context = copy(self)
+        context.seed, context.warnings, context.fragilities = seed, [], []
+        return context
 
     def header(self) -> dict[str, Any]:
         """The fields that all results share."""
@@ -122,3 +130,8 @@ def header(
     """The fields that all results share, for a command that spends nothing."""
     described = {"game": game.label, "seats": game.seats, "judge": judge, "judge_settings": judge_settings}
     return described | {"judge_usage": {}, "seed": seed, "version": VERSION, "warnings": list(warnings)}
+
+
+def require_seconds(name: str, value: Any, most: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= most:
+        raise InputError(f"{name} must be more than 0 and at most {most:,}, not {value!r}.")

@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from tangled_search.agents.base import consult
 from tangled_search.agents.registry import AgentLike, make_agent
+from tangled_search.agents.seat import Seat, consult
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Context, known
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, shorten, unknown
 from tangled_search.core.seeds import derive_seed
+from tangled_search.games.openings import RESIGN
 from tangled_search.search.decisions import Decisions
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import solution_for
@@ -42,6 +43,7 @@ class Session:
         self.context, self.game = context, context.game
         self.agent = make_agent(agent, context.judge)
         self._games_started = 0
+        self._seat = Seat(self.agent)
         self.restart(seat or self.game.seats[0])
 
     def restart(self, seat: str) -> None:
@@ -53,6 +55,8 @@ class Session:
         self.moves: list[str] = []
         self._history = [self.game.starts(1)]
         self._games_started += 1
+        self.agent_resigned = False
+        self._seat.close()
 
     def prepare(self) -> None:
         """Train, load and compile now, so that the first and last replies are as quick as the others."""
@@ -71,7 +75,7 @@ class Session:
 
     @property
     def is_over(self) -> bool:
-        return bool(self.game.is_over(self._history[-1])[0])
+        return self.agent_resigned or bool(self.game.is_over(self._history[-1])[0])
 
     @property
     def persons_turn(self) -> bool:
@@ -97,21 +101,24 @@ class Session:
         """The agent's moves, until it is the person's turn or the game is over."""
         before = len(self.moves)
         while not self.is_over and not self.persons_turn:
-            self._push(int(self._decide().moves[0]))
+            if (move := int(self._decide(own=True).moves[0])) == RESIGN:
+                self.agent_resigned = True
+            else:
+                self._push(move)
         return self.moves[before:]
 
     def undo(self) -> None:
         """Take back the person's last move, and the replies to it."""
         if not self.can_undo:
             raise InputError("You have no move to take back.")
-        ply = self._persons_plies()[-1]
+        ply, self.agent_resigned = self._persons_plies()[-1], False
         del self.moves[ply:], self._history[ply + 1 :]
 
     def opinion(self) -> Opinion:
         self._require_turn()
         decisions = self._decide()
         return Opinion(
-            self.game.move_names[decisions.moves[0]],
+            "resign" if decisions.moves[0] == RESIGN else self.game.move_names[decisions.moves[0]],
             known((1 - 2 * self.seat) * decisions.values[0]),
             self._for_person(decisions.move_values[0]),
         )
@@ -131,6 +138,8 @@ class Session:
 
     def verdicts(self) -> list[Verdict]:
         """The judge's on a finished game. In Tangled, then those of SA and of a quantum judge where one is at hand."""
+        if self.agent_resigned:
+            return [Verdict("resignation", self.game.seats[self.seat], 1.0 - 2 * self.seat)]
         return [
             Verdict(judge, self._winner(result), score, None if influence is None else list(map(known, influence)))
             for judge, result, score, influence in self.context.judge.rulings(self.state)
@@ -143,9 +152,11 @@ class Session:
         own = {move: known((1 - 2 * self.seat) * values[self.game.move_numbers[move]]) for move in self.legal_moves}
         return {move: value for move, value in own.items() if value is not None}
 
-    def _decide(self) -> Decisions:
-        seed = derive_seed(self.context.seed, "play", self._games_started)
-        return consult(self.agent, self._history[-1], np.array([seed], np.uint64))
+    def _decide(self, *, own: bool = False) -> Decisions:
+        """Only the agent's `own` moves go through its session for the game."""
+        seeds = np.array([derive_seed(self.context.seed, "play", self._games_started)], np.uint64)
+        asked = self._history[-1], seeds, [[self.game.move_numbers[move] for move in self.moves]]
+        return self._seat.decide([0], *asked) if own else consult(self.agent, *asked)
 
     def _push(self, move: int) -> None:
         self._history.append(self.game.play(self._history[-1], np.array([move])))

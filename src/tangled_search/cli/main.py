@@ -54,6 +54,7 @@ def _options(
 
 for command in (studies.duel, studies.tournament, studies.experiment, studies.rescore, studies.export):
     app.command()(command)
+app.command(cls=studies.RaceCommand)(studies.race)
 
 
 @app.command()
@@ -66,11 +67,16 @@ def train(
     ],
     seconds: Annotated[float | None, typer.Option(help="Stop once the run has trained this long in all.")] = None,
     games: Annotated[int | None, typer.Option(help="Self-play games: short for train.games.")] = None,
+    cpu_seconds: Annotated[float | None, typer.Option(help="CPU time in all: short for train.cpu_seconds.")] = None,
+    keep: Annotated[int | None, typer.Option(help="Checkpoints to keep, at even steps. DIR@1 is the first.")] = None,
+    opponent: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="To measure it against.", show_default="mcts:budget=100")
+    ] = None,
     start_from: Annotated[Path | None, typer.Option("--from", metavar="DIR", help="A model to fine-tune.")] = None,
     measures: Annotated[int | None, typer.Option(help="How often to measure progress.", show_default="10")] = None,
     seed: Annotated[int | None, typer.Option(help="Short for train.seed.")] = None,
 ) -> None:
-    """Train an agent in a run folder, resume the run, or fine-tune a model."""
+    """Train an agent in a run folder, resume or lengthen the run, or fine-tune a model."""
     from tangled_search.cli.show.training import show_training
 
     run(command, ts.train, show_training)
@@ -118,9 +124,14 @@ def analyze(
 def audit(
     command: typer.Context,
     agent: AgentArgument,
-    positions: Annotated[int, typer.Option(help="Critical positions to ask about.")] = AUDIT_POSITIONS,
+    positions: Annotated[
+        int | None, typer.Option(help="Critical positions to ask about.", show_default=str(AUDIT_POSITIONS))
+    ] = None,
+    file: Annotated[
+        Path | None, typer.Option(metavar="SUITE", help="Positions with known best moves, as CSV or OBF.")
+    ] = None,
 ) -> None:
-    """Count an agent's errors against perfect play."""
+    """Count an agent's errors against perfect play, or on a suite."""
     from tangled_search.cli.show.exact import show_audit
 
     run(command, ts.audit, show_audit)
@@ -163,6 +174,15 @@ def list_names(
 
     with reporting_errors():
         (print_json if as_json else show_catalogue if name is None else show_entry)(ts.catalogue(name))
+
+
+@app.command()
+@with_options("game", "judge", "seed", "workers")
+def gtp(command: typer.Context, agent: AgentArgument) -> None:
+    """Serve an agent to other programs, by GTP on standard input and output."""
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")
+    run(command, ts.serve_gtp, lambda result: None, answers=sys.stdout)
 
 
 app.command()(play)

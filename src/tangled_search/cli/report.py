@@ -13,7 +13,7 @@ from tangled_search.cli.command import OwnGameOption, run, with_options
 def report(
     command: typer.Context,
     folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="The --out folder of duel, tournament, train or experiment.")
+        Path, typer.Argument(metavar="DIR", help="The --out folder of duel, tournament, train, experiment or race.")
     ],
     figures: Annotated[
         str | None, typer.Option(metavar="FORMAT", help="Also save each figure in DIR/figures, as svg, png or pdf.")

@@ -8,6 +8,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from tangled_search.core.processes import kill_programs
+
 INTERRUPTED = 130
 _PATIENCE_SECONDS = 5.0
 _SHOW_CURSOR = "\x1b[?25h\n"
@@ -30,6 +32,7 @@ def stoppable(message: str) -> Iterator[None]:
             while number := reader.recv(1):
                 if number[0] in (signal.SIGINT, signal.SIGTERM) and not ended.wait(_PATIENCE_SECONDS):
                     os.write(2, f"{_SHOW_CURSOR * sys.stderr.isatty()}{message}\n".encode())
+                    kill_programs()
                     os._exit(INTERRUPTED)
 
     threading.Thread(target=watch, daemon=True).start()

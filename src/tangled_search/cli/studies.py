@@ -1,13 +1,26 @@
 """The commands that play matches and work on their records."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import tangled_search as ts
 from tangled_search.cli.command import OwnGameOption, reporting_errors, run, with_options
-from tangled_search.core.defaults import DEFAULT_GAME, MATCH_GAMES, SPRT_ELO0, SPRT_ELO1, SPRT_ERROR_RATE, SPRT_GAMES
+from tangled_search.core.defaults import (
+    DEFAULT_GAME,
+    MATCH_GAMES,
+    RACE_CHECKPOINTS,
+    RACE_GAMES,
+    RACE_MOVE_SECONDS,
+    RACE_OPPONENTS,
+    RACE_SEEDS,
+    SPRT_ELO0,
+    SPRT_ELO1,
+    SPRT_ERROR_RATE,
+    SPRT_GAMES,
+)
 from tangled_search.core.errors import InputError
 
 OpeningPliesOption = Annotated[
@@ -15,6 +28,12 @@ OpeningPliesOption = Annotated[
     typer.Option(
         help="Random moves that start each game.", show_default="the game's; in Tangled, a third of the edges"
     ),
+]
+OpeningsOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Your own openings, to play in turn.", show_default=False)
+]
+InstancesOption = Annotated[
+    int | None, typer.Option(help="Share the games among this many random instances of spcg.", show_default=False)
 ]
 AnchorOption = Annotated[str | None, typer.Option(help="The agent that is rated 0.", show_default="the first")]
 FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A duel's or a tournament's --out folder.")]
@@ -30,6 +49,12 @@ def duel(
         typer.Option(help="Rounded up to whole pairs.", show_default=f"{MATCH_GAMES}; with --sprt, up to {SPRT_GAMES}"),
     ] = None,
     opening_plies: OpeningPliesOption = None,
+    openings: OpeningsOption = None,
+    instances: InstancesOption = None,
+    positions: Annotated[
+        int | None,
+        typer.Option(help="Critical positions to put to both, on a solved game.", show_default="2 to 30 for each game"),
+    ] = None,
     sprt: Annotated[bool, typer.Option("--sprt", help="Stop once a sequential test has its verdict.")] = False,
     elo0: Annotated[float | None, typer.Option(help="A's lead under H0.", show_default=f"{SPRT_ELO0:g}")] = None,
     elo1: Annotated[float | None, typer.Option(help="A's lead under H1.", show_default=f"{SPRT_ELO1:g}")] = None,
@@ -55,6 +80,8 @@ def tournament(
     ],
     games: Annotated[int | None, typer.Option(help="For each pairing.", show_default=str(MATCH_GAMES))] = None,
     opening_plies: OpeningPliesOption = None,
+    openings: OpeningsOption = None,
+    instances: InstancesOption = None,
     gauntlet: Annotated[bool, typer.Option("--gauntlet", help="Only the first agent plays the others.")] = False,
     anchor: AnchorOption = None,
     game: Annotated[str | None, typer.Option(help="A game's spec.", show_default=DEFAULT_GAME)] = None,
@@ -78,6 +105,41 @@ def experiment(
     run(command, ts.experiment, show_experiment)
 
 
+class RaceCommand(TyperCommand):
+    """Lets one --against take several specs, up to the next option."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words: list[str] = []
+        for word in args:
+            words += ["--against", word] if words[-2:-1] == ["--against"] and not word.startswith("-") else [word]
+        return super().parse_args(ctx, words)
+
+
+@with_options("game", "judge", "seed", "workers", "cluster", "out", "estimate_only")
+def race(
+    command: typer.Context,
+    agents: Annotated[list[str], typer.Argument(metavar="A B C...", help="Learners, such as alphazero exit descent.")],
+    cpu_seconds: Annotated[float, typer.Option(help="CPU time for each training.", show_default=False)],
+    seeds: Annotated[int, typer.Option(help="Trainings of each learner.")] = RACE_SEEDS,
+    against: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SPEC...", help="Fixed opponents. The first is rated 0.", show_default=" ".join(RACE_OPPONENTS)
+        ),
+    ] = None,
+    keep: Annotated[int, typer.Option(help="Checkpoints of each training.")] = RACE_CHECKPOINTS,
+    games: Annotated[int, typer.Option(help="For each pairing.")] = RACE_GAMES,
+    move_seconds: Annotated[
+        float, typer.Option(help="CPU time a move, for every agent with no limit of its own.")
+    ] = RACE_MOVE_SECONDS,
+    opening_plies: OpeningPliesOption = None,
+) -> None:
+    """Train learners for the same CPU time, and draw their strength against it."""
+    from tangled_search.cli.show.race import show_race
+
+    run(command, ts.race, show_race)
+
+
 @with_options("workers", "out")
 def rescore(
     command: typer.Context,
@@ -95,11 +157,11 @@ def rescore(
 @with_options()
 def export(
     command: typer.Context,
-    folder: FolderArgument,
-    file: Annotated[Path, typer.Argument(metavar="FILE.csv", help="A new file.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of a match, experiment or race.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new .csv or .sgf file.")],
     game: OwnGameOption = None,
 ) -> None:
-    """Write recorded games to a CSV file."""
+    """Write recorded games as CSV or SGF, or a study's figures as CSV."""
     from tangled_search.cli.show.studies import show_games_export
 
     run(command, ts.export_games, show_games_export)

@@ -92,6 +92,11 @@ def cpu_seconds() -> float:
     return time.thread_time() - _thread.uncharged_cpu
 
 
+def charge(seconds: float) -> None:
+    """Add to this thread's clock the CPU time that another thread or process has spent for it."""
+    _thread.uncharged_cpu -= seconds
+
+
 def elapsed_seconds() -> float:
     """A clock of real time, which stands still while this thread is inside `uncharged`."""
     return time.monotonic() - _thread.uncharged_elapsed
@@ -118,7 +123,7 @@ def interruptibly(work: Callable[..., Result], keyword: str) -> Result:
     if threading.current_thread() is threading.main_thread():  # Only it hears Ctrl-C, so it must be free to.
         with thread_pool(1) as submit:
             result, seconds = submit(lambda: (interruptibly(work, keyword), time.thread_time())).result()
-        _thread.uncharged_cpu -= seconds
+        charge(seconds)
         return result
     cancellations = _thread.cancellations
     result = work(**{keyword: lambda: any(event.is_set() for event in cancellations)})

@@ -1,5 +1,6 @@
 """The game interface as Python sees it. Every method takes a batch: `states` is uint64 [positions, words]."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -10,13 +11,16 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.errors import InputError
+from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.specs import Settings, Spec
 from tangled_search.core.storage.files import read_text
 from tangled_search.games import batch
+from tangled_search.games.dialects import Dialects
 from tangled_search.games.rules import Rules
+from tangled_search.games.state_lists import parse_each, placed_lines
 
 MAX_STATE_FILE_BYTES = 100_000_000
+PASS_NAME = "pass"
 
 
 class Symmetries(NamedTuple):
@@ -75,6 +79,8 @@ class Game(ABC):
     draw_margin: float | None = None  # A score no further than this from 0 is a draw.
     solver = "exhaustive"  # Its name among the exact solvers.
     default_network = "mlp"
+    pass_move: int | None = None  # A move that is legal only when no other is.
+    dialects = Dialects()
     definition: dict[str, Any] | None = None  # JSON values that make it again, with no file that it came from.
     own_code: Mapping[str, str] = MappingProxyType({})  # A hash of a user's class and options, for a run's identity.
 
@@ -121,22 +127,53 @@ class Game(ABC):
         return {}
 
     def read_states(self, path: Path, limit: int) -> list[Array]:
-        """The states in a file, of which there may be `limit`."""
-        states: list[Array] = []
-        for place, text in self._state_texts(path):
-            if len(states) == limit:
-                raise InputError(f"{path} holds more than the limit of {limit:,} states.")
-            try:
-                states.append(self.parse_state(text))
-            except InputError as error:
-                raise InputError(f"{path}, {place}: {error}") from None
-        return states
+        """The states in a file, in the game's own notation. There may be `limit`."""
+        texts = self.state_texts(path) or placed_lines(read_text(path, MAX_STATE_FILE_BYTES))
+        return parse_each(path, texts, self.parse_state, limit)
 
-    def _state_texts(self, path: Path) -> Iterable[tuple[str, str]]:
-        """Where each state is, and its text. Here there is one to a line, and a # starts a comment."""
-        for number, line in enumerate(read_text(path, MAX_STATE_FILE_BYTES).split("\n"), 1):
-            if text := line.partition("#")[0].strip():
-                yield f"line {number}", text
+    def state_texts(self, path: Path) -> Iterable[tuple[str, Any]] | None:
+        """Where each state of a file is, and its text, if the game reads such files in a way of its own."""
+        return None
+
+    def read_move(self, word: str) -> int | None:
+        """The move that `word` spells, in any letter case."""
+        return self.move_numbers.get(word, self._folded_moves.get(word.lower()))
+
+    def read_line(self, text: str) -> list[int] | None:
+        """The legal moves from the start that `text` lists, or None if it is not a list of moves."""
+        words = re.findall(r"[^\s,;]+", text)
+        return self.checked_line(words, text) if words and self.read_move(words[0]) is not None else None
+
+    def checked_line(self, words: Iterable[str], text: str) -> list[int]:
+        """A forced pass may be left out. `text` is for messages."""
+        states, line = self.starts(1), []
+        for number, word in enumerate(words, 1):
+            where = f"Move {number} of {shorten(text)!r}, {shorten(word)!r},"
+            if (move := self.read_move(word)) is None:
+                example = self.format_move(int(self.legal(self.starts(1)).argmax()))
+                raise InputError(
+                    f"{where} is not a move of {self.label}. Write moves such as {example}, "
+                    f"or a board such as {self.format_state(self.start())}."
+                )
+            if self.pass_move not in (None, move) and self.legal(states)[0, self.pass_move]:
+                line.append(self.move_numbers[PASS_NAME])
+                states = self.play(states, np.array(line[-1:]))
+            legal = self.legal(states)[0]
+            if not legal.any():
+                raise InputError(f"{where} comes after the end of the game.")
+            if not legal[move]:
+                raise InputError(f"{where} is illegal in {self.format_state(states[0])}.")
+            line.append(move)
+            states = self.play(states, np.array([move]))
+        return line
+
+    def instance_number(self, number: int) -> "Game":
+        """Where a spec draws a game at random: the one that comes so many after this."""
+        raise InputError(f"Only a game that is drawn at random, as spcg:n=10 is, has instances. {self.label} is not.")
+
+    @cached_property
+    def _folded_moves(self) -> dict[str, int]:
+        return {name.lower(): move for name, move in self.move_numbers.items()}
 
     @cached_property
     def move_names(self) -> list[str]:
@@ -266,6 +303,10 @@ class Referee:
     def outcomes(self, states: Array) -> Outcomes:
         """The outcomes of finished games. Safe to call from several threads."""
         return outcomes_by(self.rules, states)
+
+    def fragile(self, states: Array) -> Array | None:
+        """bool [positions]: where the noise of its sampling could change a result. None if that is not known."""
+        return None
 
     def stand_in(self) -> "Referee":
         """One that a search can be timed with, at no cost in adjudication."""

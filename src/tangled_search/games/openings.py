@@ -1,29 +1,49 @@
 """Random starts for matches, self-play and audits."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.games.base import Game
 
 NO_MOVE = -1
+RESIGN = -2  # In place of a move, from an agent that may.
 
 
-def random_openings(game: Game, plies: Array, seeds: Array) -> tuple[Array, Array]:
+def moves_of(line: Array | Sequence[int]) -> list[int]:
+    """Without its padding."""
+    return [move for move in np.asarray(line).tolist() if move != NO_MOVE]
+
+
+def random_openings(game: Game, plies: Array, seeds: Array, given: Array | None = None) -> tuple[Array, Array]:
     """The states after `plies` random moves each, and those moves: int32 [openings, max_length], padded with NO_MOVE.
 
-    An opening stops short rather than end the game, so that there is always something left to decide.
+    An opening stops short rather than end the game, so that there is always something left to decide. The random
+    moves follow those that are `given`, int [openings, plies], padded in the same way.
     """
     states = game.starts(len(seeds))
     lines = np.full((len(seeds), game.max_length), NO_MOVE, np.int32)
-    rows = np.arange(len(seeds))
+    rows, lengths = np.arange(len(seeds)), np.zeros(len(seeds), np.int64)
+    if given is not None:
+        states, lines[:, : given.shape[1]], lengths = states_after(game, given), given, (given != NO_MOVE).sum(axis=1)
     for ply in range(int(plies.max(initial=0))):
         rows = rows[plies[rows] > ply]
         moves = game.random_moves(states[rows], seeds[rows])
         after = game.play(states[rows], moves)
         going = ~game.is_over(after)
         rows = rows[going]
-        states[rows], lines[rows, ply] = after[going], moves[going]
+        states[rows], lines[rows, lengths[rows] + ply] = after[going], moves[going]
     return states, lines
+
+
+def states_after(game: Game, lines: Array) -> Array:
+    """`lines` is int [games, plies], padded with NO_MOVE."""
+    states = game.starts(len(lines))
+    for moves in lines.T:
+        going = np.flatnonzero(moves != NO_MOVE)
+        states[going] = game.play(states[going], moves[going])
+    return states
 
 
 def random_cuts(game: Game, shares: Array, seeds: Array) -> Array:

@@ -45,7 +45,7 @@ def learning_curves(lines: Sequence[dict[str, Any]], title: str, opponent: str) 
 
 
 def _finish(axes: Axes, heading: str) -> None:
-    axes.set_title(heading, fontsize="small")
+    axes.set_title(textwrap.fill(heading, 48, max_lines=3), fontsize="small", parse_math=False)
     axes.set_xlabel("self-play games")
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)

@@ -12,7 +12,7 @@ from tangled_search.core.progress import notice, task
 from tangled_search.core.storage.documents import blaming_damage, logged_lines, parse_record
 from tangled_search.core.storage.files import write_atomically
 from tangled_search.learning.training import Training
-from tangled_search.nets.model_file import MODEL_FILE, Model
+from tangled_search.nets.model_file import KEPT_FOLDER, MODEL_FILE, Model, kept_models, read_model
 
 LOG_FILE = "log.jsonl"
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -23,7 +23,10 @@ _MEASURES, _ERRORS = ("evaluations", "seconds", "cpu_seconds", "elo", "elo_inter
 
 
 class Driver:
-    """`measure` is called at the start, and `measure_count` times after that. `seconds` stops or pauses the run."""
+    """`measure` is called at the start, and `measure_count` times after that. `seconds` stops or pauses the run.
+
+    It keeps a model at each of `keep` even steps of the training.
+    """
 
     def __init__(
         self,
@@ -32,9 +35,10 @@ class Driver:
         seconds: float | None = None,
         measure: Callable[[], dict[str, Any]] = dict,
         measure_count: int = 0,
+        keep: int = 0,
     ) -> None:
         self._path, self._training, self._seconds = folder, training, seconds or math.inf
-        self._measure, self._measure_count = measure, measure_count
+        self._measure, self._measure_count, self._keep = measure, measure_count, keep
         self._unsaved: list[dict[str, Any]] = []
 
     def go(self, label: str) -> None:
@@ -52,19 +56,25 @@ class Driver:
                 advance(steps - shown)
                 shown = steps
                 losses = training.next_round(progress)
-                self._note(
-                    losses, measure=int(self._progress() * self._measure_count) > int(progress * self._measure_count)
-                )
-                if training.cost.seconds - saved_at >= _SECONDS_BETWEEN_CHECKPOINTS:
+                self._note(losses, measure=self._steps_since(progress, self._measure_count) > 0)
+                for _ in range(kept := self._steps_since(progress, self._keep)):
+                    number = max(kept_models(self._path), default=0) + 1
+                    training.model().save(self._path / KEPT_FOLDER / f"{number}.safetensors")
+                if kept or training.cost.seconds - saved_at >= _SECONDS_BETWEEN_CHECKPOINTS:
                     self._save()
                     saved_at = training.cost.seconds
         self._save()
 
     def _progress(self) -> float:
         cost, games = self._training.cost, self._training.settings.games
+        if self._training.cpu_pace is not None:
+            return self._training.cpu_pace.progress(cost)
         if games is None:
             return min(cost.seconds / self._seconds, 1.0)
-        return cost.games / games if games else 1.0
+        return min(cost.games / games, 1.0) if games else 1.0
+
+    def _steps_since(self, progress: float, steps: int) -> int:
+        return int(round(self._progress() * steps, 9)) - int(round(progress * steps, 9))
 
     def _note(self, losses: dict[str, float], *, measure: bool) -> None:
         if measure:
@@ -89,7 +99,12 @@ class Driver:
             raise InputError(f"{self._path / CHECKPOINT_FILE} is not a checkpoint of this run.") from None
         kept = (line for line in read_log(self._path) if line["games"] <= training.cost.games)
         write_atomically(self._path / LOG_FILE, b"".join(json.dumps(line).encode() + b"\n" for line in kept))
-        notice(f"Taking up the run in {self._path} after {training.cost.games:,} games.")
+        for path in reversed(kept_models(self._path).values()):  # A crash can leave the last ahead of the checkpoint.
+            if read_model(path).card.cost.games <= training.cost.games:
+                break
+            path.unlink()
+        if self._progress() < 1:
+            notice(f"Taking up the run in {self._path} after {training.cost.games:,} games.")
 
 
 def require_checkpoint(folder: Path) -> None:

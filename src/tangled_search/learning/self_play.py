@@ -13,7 +13,7 @@ from tangled_search.core.user_code import require_shape
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.base import Referee
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.driver import Limit, TreeSearch
+from tangled_search.search.driver import TreeSearch
 from tangled_search.search.evaluation_cache import CachedEvaluator
 from tangled_search.search.leaves import Evaluation, Evaluator
 from tangled_search.search.standard import standard_search
@@ -74,7 +74,7 @@ class SelfPlay:
         """By default PUCT, or unbounded minimax if the network has no policy."""
         self._require_unfinished(states, "search")
         search = search or standard_search(self.referee, self.evaluator(), with_policy=self.with_policy)
-        decisions = search.decide(states, draw_seeds(self.rng, len(states)), Limit(budget))
+        decisions = search.decide(states, draw_seeds(self.rng, len(states)), budget)
         self.leaves += int(decisions.evaluations.sum())
         return decisions
 

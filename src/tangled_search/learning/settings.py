@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import MAX_SEED
@@ -15,6 +15,7 @@ from tangled_search.nets.objective import Heads
 from tangled_search.nets.settings import NetworkSettings
 
 MAX_TRAINING_BUDGET = 100_000
+MAX_TRAINING_SECONDS = 10**12
 MAX_STEP_BYTES = 900_000_000
 MAX_ROUND_BYTES = 900_000_000
 _ROUNDS_PER_LAG = 25
@@ -31,6 +32,8 @@ class TrainSettings(Settings):
 
     games: int | None = Field(None, ge=0, le=10**12)
     """Self-play games; 0 leaves the network untrained. Default: a count that takes each method about equally long."""
+    cpu_seconds: float | None = Field(None, gt=0, le=MAX_TRAINING_SECONDS)
+    """CPU time to train for, summed over all workers, instead of a count of games. Such a training does not repeat."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
     """Seed of the first weights and of self-play."""
     adjudicator: NestedSpec | None = None
@@ -62,14 +65,20 @@ class TrainSettings(Settings):
     weight_decay: float = Field(0.01, ge=0, le=1)
     """Decoupled weight decay, as in AdamW. With patterns, a row decays whenever it learns."""
 
+    @model_validator(mode="after")
+    def _one_length(self) -> Self:
+        if self.games is not None and self.cpu_seconds is not None:
+            raise ValueError("games and cpu_seconds are alternatives: give one")
+        return self
+
     @property
     def heads(self) -> Heads:
         return Heads(policy=self.learns_policy, bounded_value=True)
 
     def stored(self) -> dict[str, Any]:
         """As JSON values. The adjudicators are left out, to be recorded by their identities."""
-        unspread = {key for key, value in UNSPREAD.items() if getattr(self, key) == value}
-        return self.model_dump(mode="json", exclude={"adjudicator", "late_adjudicator", *unspread})
+        unused = {key for key, value in (UNSPREAD | {"cpu_seconds": None}).items() if getattr(self, key) == value}
+        return self.model_dump(mode="json", exclude={"adjudicator", "late_adjudicator", *unused})
 
     def for_game(self, game: Game, *, spread: bool = True, own_loss: bool = False) -> Self:
         """With the defaults that depend on the game filled in. Unless `spread`, they are those of version 0.1.0."""
@@ -83,7 +92,10 @@ class TrainSettings(Settings):
         filled = filled_with(self, defaults).model_copy(update={"network": network})
         effort = filled.effort(game)
         usual = effort.games(filled.leaves_per_game(effort), filled.examples_per_game(effort) * filled.reuse)
-        filled = filled.model_copy(update={"games": (games := usual if self.games is None else self.games)})
+        if self.cpu_seconds is None:
+            filled = filled.model_copy(update={"games": (games := usual if self.games is None else self.games)})
+        else:
+            games = int(usual * self.cpu_seconds / effort.target_seconds)
         if not spread:
             return filled_with(filled, UNSPREAD)
         filled = filled_with(filled, {"parallel_games": filled.round_games(usual)})

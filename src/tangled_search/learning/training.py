@@ -19,6 +19,7 @@ from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.version import VERSION
 from tangled_search.core.workers import cpu_seconds, elapsed_seconds, stop_if_cancelled, thread_pool
 from tangled_search.learning.blocks import Block, BlockPlayer, Played, Rewards
+from tangled_search.learning.cpu_pace import CpuPace
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.rounds import Round, arrays_of, rounds_in
 from tangled_search.learning.settings import TrainSettings
@@ -37,7 +38,8 @@ class Training:
         self.settings.require_room(self.game)
         self.state = TrainingState(self.game, self.settings, learner.objective, device)
         self.cost = TrainingCost()
-        self.parent: int | None = None
+        self.parent: dict[str, Any] = {}  # What its card says of the model that it started from.
+        self.cpu_pace = None if self.settings.cpu_seconds is None else CpuPace(self.settings.cpu_seconds)
         self.player = BlockPlayer(learner, rewards, device)
         self._planned: deque[Round] = deque()  # And not yet learned from.
         self._start: Callable[[Block], Future[Played]] | None = None
@@ -66,8 +68,9 @@ class Training:
     def next_round(self, clock_progress: float = 0.0) -> dict[str, float]:
         """Learn from one round, and return the mean losses.
 
-        `clock_progress` is the share that is done of a training that has no count of games.
+        `clock_progress` is the share that is done of a training that is paced by the clock.
         """
+        cpu_before = self.cost.cpu_seconds
         with self._charged():
             while len(self._planned) <= self.settings.lag and (planned := self._plan(clock_progress)):
                 self._planned.append(planned)
@@ -90,6 +93,8 @@ class Training:
         cost.evaluations += sum(block.leaves for block in played)
         cost.cpu_seconds += sum(block.cpu_seconds for block in played)
         cost.costly_calls += sum(block.costly_calls for block in played)
+        if self.cpu_pace is not None:
+            self.cpu_pace.note_round(oldest.games, cost.cpu_seconds - cpu_before)
         return losses
 
     def settle(self) -> None:
@@ -101,6 +106,13 @@ class Training:
         """None at the end of a stage, until every round of it has been learned from."""
         state, settings = self.state, self.settings
         state.games = first = self._planned[-1].end if self._planned else self.cost.games
+        most = settings.parallel_games
+        if self.cpu_pace is not None:
+            if not (most := self.cpu_pace.round_games(self.cost, first - self.cost.games, most)):
+                return None
+            clock_progress = self.cpu_pace.progress(self.cost, first - self.cost.games)
+        elif settings.games is not None and first >= settings.games:
+            return None
         state.progress = state.rate_progress = first / settings.games if settings.games else clock_progress
         ends, late = settings.stage_ends(), state.progress >= settings.late_from
         if settings.games is not None and self.rewards.late is not None:
@@ -108,7 +120,7 @@ class Training:
             late = first >= ends[-1]
         if self._planned and first in ends:
             return None
-        games = min([settings.parallel_games, *(end - first for end in ends if end > first)])
+        games = min([most, *(end - first for end in ends if end > first)])
         networks = self.learner.begin_round(state)
         return Round(first, games, late, state.rate_progress, networks)
 
@@ -130,10 +142,10 @@ class Training:
         self.cost.seconds += elapsed_seconds() - start
         self.cost.cpu_seconds += cpu_seconds() - start_cpu
 
-    def start_from(self, model: Model) -> None:
+    def start_from(self, model: Model, name: str) -> None:
         """Fine-tune: take the weights, and nothing else."""
         self.state.network.load_weights(model.arrays)
-        self.parent = model.checksum
+        self.parent = {"parent": model.checksum, "parent_name": name, "parent_cost": model.card.total_cost}
 
     def checkpoint(self) -> Model:
         """The model, with all else that `restore` needs to go on as if it had never stopped."""
@@ -142,7 +154,7 @@ class Training:
     def restore(self, checkpoint: Model) -> None:
         self.state.restore(checkpoint.arrays)
         self._planned = deque(rounds_in(checkpoint.arrays))
-        self.cost, self.parent = checkpoint.card.cost.model_copy(), checkpoint.card.parent
+        self.cost = checkpoint.card.cost.model_copy()
 
     def model(self) -> Model:
         return Model(self.card(), self.state.network.weights())
@@ -155,7 +167,7 @@ class Training:
             game_definition=self.game.definition,
             adjudicator=self.rewards.identity,
             adjudicator_label=self.rewards.label,
-            parent=self.parent,
+            **self.parent,
             settings=self.settings.stored(),
             heads=self.settings.heads._asdict(),
             cost=self.cost.model_copy(),

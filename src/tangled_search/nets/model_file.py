@@ -1,6 +1,7 @@
 """A trained network on disk: one safetensors file, whose metadata says what it is for and what it cost."""
 
 import json
+import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from tangled_search.core.units import format_bytes
 from tangled_search.games.base import Game
 
 MODEL_FILE = "model.safetensors"
+KEPT_FOLDER = "kept"
 FORMAT = 1
 NETWORK_SECTION = "network."
 MAX_FILE_BYTES = 2_000_000_000
@@ -41,11 +43,22 @@ class ModelCard(BaseModel):
     adjudicator: dict[str, Any]  # Its identity.
     adjudicator_label: str  # Names both, if another took over late in training.
     parent: int | None = None  # The checksum of the model that it was fine-tuned from.
+    parent_name: str | None = None
+    parent_cost: TrainingCost | None = None  # With that of its own parent. Version 0.1.0 kept neither of these.
     settings: dict[str, Any]  # The training settings, with every default resolved.
     heads: dict[str, bool]
-    cost: TrainingCost
+    cost: TrainingCost  # Of its own run.
     device: str
     version: str
+
+    @property
+    def total_cost(self) -> TrainingCost:
+        earlier = self.parent_cost or TrainingCost()
+        return TrainingCost(**{key: value + getattr(earlier, key) for key, value in self.cost})
+
+    @property
+    def parent_label(self) -> str | None:
+        return None if self.parent is None else self.parent_name or f"the model with the checksum {self.parent}"
 
 
 @dataclass(frozen=True)
@@ -87,8 +100,24 @@ def prefixed(arrays: Mapping[str, Array], prefix: str) -> dict[str, Array]:
     return {prefix + name: array for name, array in arrays.items()}
 
 
+def kept_models(folder: Path) -> dict[int, Path]:
+    """A training run's kept checkpoints, by their numbers from 1."""
+    paths = (folder / KEPT_FOLDER).glob("*.safetensors")
+    return dict(sorted((int(path.stem), path) for path in paths if re.fullmatch("[0-9]{1,9}", path.stem)))
+
+
+def model_path(path: Path) -> Path:
+    """The file that a path stands for: itself, the model in a folder, or for DIR@3 that run's third kept one."""
+    if not path.exists() and (numbered := re.fullmatch("(.+)@([0-9]{1,9})", str(path))):
+        if (found := (kept := kept_models(Path(numbered[1]))).get(int(numbered[2]))) is None:
+            held = f"It has: {', '.join(map(str, kept))}." if kept else "A run keeps some only with --keep."
+            raise InputError(f"There is no checkpoint {numbered[2]} in {numbered[1]}. {held}")
+        return found
+    return path / MODEL_FILE if path.is_dir() else path
+
+
 def read_model(path: Path) -> Model:
-    path = path / MODEL_FILE if path.is_dir() else path
+    path = model_path(path)
     if not path.is_file():
         raise InputError(f"There is no model at {path}.")
     if path.stat().st_size > MAX_FILE_BYTES:

@@ -29,7 +29,11 @@ class TrainedModel:
 
     def __init__(self, model: Model, game: Game, network: Network) -> None:
         self.game = game
-        self.method, self.settings, self.cost = model.card.method, model.card.settings, model.card.cost.model_dump()
+        self.method, self.settings, self.cost = (
+            model.card.method,
+            model.card.settings,
+            model.card.total_cost.model_dump(),
+        )
         self._network, self._evaluator = network, network.evaluator(padded=True)
 
     def evaluate(self, states: str | Sequence[str] | Array) -> Estimates:

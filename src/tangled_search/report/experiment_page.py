@@ -64,11 +64,21 @@ def experiment_page(folder: Path, run: Json, result: Json) -> Page:
 
 
 def _cells_table(names: list[str], cells: list[Json]) -> Section:
-    rows = [["cell", "training games", "training leaves", "training CPU seconds", "errors in critical positions (95%)"]]
+    rows = [
+        [
+            "cell",
+            "training games",
+            "training leaves",
+            "training CPU seconds",
+            "costly calls in training",
+            "errors in critical positions (95%)",
+        ]
+    ]
     for name, cell in zip(names, cells, strict=True):
         training, audit = cell["training"], cell["audit"]
         forms = {"games": ",.0f", "evaluations": ",.0f", "cpu_seconds": ",.1f"}
         spent = [format(training[key], form) if training else "-" for key, form in forms.items()]
+        spent.append(f"{calls:,.0f}" if (calls := (training or {}).get("costly_calls")) else "-")
         rows.append(
             [name, *spent, with_interval(audit["error_rate"], audit["error_interval"], ".1%") if audit else "-"]
         )
@@ -77,12 +87,13 @@ def _cells_table(names: list[str], cells: list[Json]) -> Section:
 
 
 def _matches_table(matches: list[Json]) -> Section:
-    rows = [["match", "games", "mean score (95%)", "Elo (95%)", "by seed", "published"]]
+    rows = [["match", "games", "wins / draws / losses", "mean score (95%)", "Elo (95%)", "by seed", "published"]]
     for match in matches:
         rows.append(
             [
                 f"{match['agent']} against {match['opponent']}",
                 f"{match['games']:,}",
+                "{wins:,} / {draws:,} / {losses:,}".format(**match) if "wins" in match else "",
                 with_interval(match["mean_score"], match["score_interval"], ".1%"),
                 with_interval(match["elo"], match["elo_interval"]) + " *" * match["elo_capped"],
                 f"{min(match['by_seed']):.1%} to {max(match['by_seed']):.1%}",

@@ -6,9 +6,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from tangled_search.arena.context import GameLike
+from tangled_search.arena.matches.contest import opening_in_words
+from tangled_search.arena.matches.duel import time_verdict
 from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.arena.stats.records import Tally
-from tangled_search.arena.stats.standings import Standings, format_confidence, standings_of
+from tangled_search.arena.stats.standings import Standings, format_confidence, misfit_warnings, standings_of
 from tangled_search.report import figures
 from tangled_search.report.figures import Estimate
 from tangled_search.report.page import Page, Section, with_interval
@@ -90,16 +92,22 @@ def match_page(folder: Path, game: GameLike | None) -> Page:
 
 
 def _lead(run: MatchRun, standings: Standings) -> list[str]:
+    result = run.result or {}
     counts = (
         f"{standings.games:,} games, {standings.distinct_games:,} of them distinct. "
-        f"Each opening of {run.opening_plies} random moves was played from both seats."
+        f"Each {opening_in_words(run.opening_plies, result.get('openings'))} was played from both seats."
     )
+    warnings = [
+        f"Warning: {text}" for text in dict.fromkeys([*result.get("warnings", ()), *misfit_warnings(standings)])
+    ]
     if run.result is None:
-        return [UNFINISHED, counts]
-    finding = run.result.get("verdict") or f"{standings.ratings[0].agent} has the highest rating."
-    if run.result.get("sprt"):
+        return [UNFINISHED, counts, *warnings]
+    finding = f"{standings.ratings[0].agent} has the highest rating{', but see the warning' * bool(standings.misfits)}."
+    if run.kind == "duel":
+        finding = f"{result['verdict']} {time_verdict(result['agents'])}"
+    if result.get("sprt"):
         counts += " A sequential test chose when to stop, which biases the Elo and its interval. Rely on its verdict."
-    return [finding, counts, *run.result.get("notes", ()), *(f"Warning: {text}" for text in run.result["warnings"])]
+    return [finding, counts, *result.get("notes", ()), *warnings]
 
 
 def _standings(

@@ -66,9 +66,11 @@ class Pool:
         if self.errors is not None and self.errors[1].any():
             made, chosen = self.errors[:, order]
             figure = figures.errors_by_move(np.where(chosen, made / np.maximum(chosen, 1), np.nan), names)
-            caption = "An error worsens the mover's result under perfect play. Random opening moves are left out."
+            caption = "An error worsens the mover's result under perfect play. Opening moves are left out."
         spread = figures.score_distribution(self.games.scores, self.games.results, game.seats, game.draw_margin)
         note = "Every game, by its final score."
+        if self.games.resigned.any():
+            note += " A resigned game scores 1 for its winner."
         if game.results_are_probabilities:
             note += " Results are probabilities, so a side has won if it is the likelier winner."
         return [
@@ -114,6 +116,7 @@ class Pool:
                 "moves": [move for move in games.moves[row].tolist() if move != NO_MOVE],
                 "result": round(float(games.results[row]), 6),
                 "score": round(float(games.scores[row]), 6),
+                "resigned": bool(games.resigned[row]),
                 "movers": "",
                 "errors": {},
             }

@@ -7,6 +7,7 @@ from typing import Any
 from tangled_search.arena.context import GameLike, PathLike
 from tangled_search.arena.matches.match_run import require_format
 from tangled_search.arena.studies.experiment import FORMAT as EXPERIMENT_FORMAT
+from tangled_search.arena.studies.race import FORMAT as RACE_FORMAT
 from tangled_search.arena.studies.train import FORMAT as TRAIN_FORMAT
 from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.progress import task
@@ -18,12 +19,13 @@ from tangled_search.games.registry import make_game
 from tangled_search.report.experiment_page import experiment_page
 from tangled_search.report.match_page import match_page
 from tangled_search.report.page import Page, picture_bytes, render
+from tangled_search.report.race_page import race_page
 from tangled_search.report.score_histogram import PICTURE_FORMATS
 from tangled_search.report.training_page import training_page
 
 REPORT_FILE = "report.html"
 FIGURES_FOLDER = "figures"
-_NEWEST_FORMATS = {"train": TRAIN_FORMAT, "experiment": EXPERIMENT_FORMAT}
+_NEWEST_FORMATS = {"train": TRAIN_FORMAT, "experiment": EXPERIMENT_FORMAT, "race": RACE_FORMAT}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +43,7 @@ class ReportResult:
 
 
 def write_report(folder: PathLike, *, figures: str | None = None, game: GameLike | None = None) -> ReportResult:
-    """Write `report.html` into the folder of a duel, tournament, training run or experiment.
+    """Write `report.html` into the folder of a duel, tournament, training run, experiment or race.
 
     `figures` is svg, png or pdf, to save each figure as a file too. `game` is for a match on a game of your own class.
     """
@@ -72,7 +74,9 @@ def write_report(folder: PathLike, *, figures: str | None = None, game: GameLike
 
 def _page(path: Path, game: GameLike | None) -> Page:
     if not (path / RUN_FILE).is_file():
-        raise InputError(f"{path} has no {RUN_FILE}. Give the --out folder of duel, tournament, train or experiment.")
+        raise InputError(
+            f"{path} has no {RUN_FILE}. Give the --out folder of duel, tournament, train, experiment or race."
+        )
     run = read_record(path / RUN_FILE)
     if run["kind"] not in _NEWEST_FORMATS:
         return match_page(path, game)
@@ -81,6 +85,7 @@ def _page(path: Path, game: GameLike | None) -> Page:
         return training_page(path, run)
     if not (path / RESULT_FILE).is_file():
         raise InputError(
-            f"The experiment in {path} is not finished. Run it again to go on, or report on one of its matches."
+            f"The {run['kind']} in {path} is not finished. Run it again to go on, or report on one of its matches."
         )
-    return experiment_page(path, run, read_record(path / RESULT_FILE))
+    result = read_record(path / RESULT_FILE)
+    return race_page(run, result) if run["kind"] == "race" else experiment_page(path, run, result)

@@ -4,7 +4,7 @@ Many trees advance in step. Each runs until it needs a value that the kernel can
 ticket. Python then answers all the requests with one evaluator call and one referee call.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import copy_words
 from tangled_search.core.compiled.kernels import inline
-from tangled_search.core.workers import stop_if_cancelled
+from tangled_search.core.workers import cpu_seconds, stop_if_cancelled
 from tangled_search.games.base import Referee
 
 _OPEN, _FINISHED = 0, 1
@@ -68,12 +68,28 @@ def ask_referee(leaves: Leaves, state: Array) -> int:
     return ticket
 
 
-def run_rounds(advance: Callable[[], None], leaves: Leaves, referee: Referee, evaluator: Evaluator | None) -> None:
-    """Alternate `advance` with answering its requests, until it has none."""
+def budgets_until(budget: int, deadline: float | None) -> Iterator[int]:
+    """The budget for each round. It falls to 0, which only takes in the answers, once a round would end too late."""
+    now = 0.0 if deadline is None else cpu_seconds()
     while True:
         stop_if_cancelled()
+        yield budget
+        if deadline is not None:
+            before, now = now, cpu_seconds()
+            budget *= deadline - now > (now - before) / 2
+
+
+def run_rounds(
+    advance: Callable[[int], None],
+    budgets: Iterator[int],
+    leaves: Leaves,
+    referee: Referee,
+    evaluator: Evaluator | None,
+) -> None:
+    """Alternate `advance` with answering its requests, until it has none."""
+    for budget in budgets:
         leaves.counts[:] = 0
-        advance()
+        advance(budget)
         open_count, finished_count = leaves.counts.tolist()
         if not open_count and not finished_count:
             return

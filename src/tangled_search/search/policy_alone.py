@@ -5,7 +5,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.games.base import Referee
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.driver import TreeSearch
+from tangled_search.search.driver import Forest, TreeSearch
 from tangled_search.search.leaves import Evaluator
 
 
@@ -19,16 +19,18 @@ def move_probabilities(logits: Array, legal: Array, temperature: float = 1.0) ->
 class PolicyAlone(TreeSearch):
     """The policy's favourite move, for one leaf. A value head that was never trained is not reported."""
 
+    evaluator: Evaluator
+
     def __init__(self, referee: Referee, evaluator: Evaluator, *, with_value: bool) -> None:
         super().__init__(referee)
-        self._evaluator = evaluator
+        self.evaluator = evaluator
         self._with_value = with_value
 
     def tree_bytes(self, budget: int) -> int:
         return 4 * (self.game.feature_count + 8 * self.game.action_count)
 
     def plant(self, states: Array, streams: Array, budget: int) -> "_Roots":
-        logits, values = self._evaluator(states)
+        logits, values = self.evaluator(states)
         legal = self.game.legal(states)
         policies = move_probabilities(logits, legal)
         decisions = Decisions.of_moves(self.game, policies.argmax(axis=1))
@@ -38,12 +40,16 @@ class PolicyAlone(TreeSearch):
         return _Roots(decisions)
 
 
-class _Roots:
+class _Roots(Forest):
     def __init__(self, decisions: Decisions) -> None:
         self._decisions = decisions
 
-    def grow(self, budget: int) -> None:
+    def grow(self, budget: int, deadline: float | None = None) -> None:
         """They have nothing left to learn."""
 
     def decisions(self) -> Decisions:
         return self._decisions
+
+    @property
+    def spent(self) -> int:
+        return 1

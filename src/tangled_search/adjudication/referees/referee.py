@@ -12,7 +12,13 @@ from tangled_search.adjudication.referees.influence_book import InfluenceBook
 from tangled_search.adjudication.referees.score_book import ScoreBook
 from tangled_search.adjudication.referees.stand_in import StandIn
 from tangled_search.adjudication.registry import ADJUDICATORS, default_judge, make_adjudicator
-from tangled_search.adjudication.tables.table import table_cache_key
+from tangled_search.adjudication.tables.table import (
+    FRAGILE_STANDARD_ERRORS,
+    is_fragile,
+    table_cache_key,
+    table_indices,
+    whole_table,
+)
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import fingerprint
@@ -72,6 +78,20 @@ class TangledReferee(Referee):
     def outcomes(self, states: Array) -> Outcomes:
         scores = self._book.scores(self.game, states)
         return Outcomes(self.game.results(scores).astype(np.float64), scores / SCORE_UNIT)
+
+    def fragile(self, states: Array) -> Array | None:
+        game, adjudicator = self.game, self.adjudicator
+        if not adjudicator.sampled:
+            return None
+        if game.fixed_owners and self.instant:
+            table, rows = whole_table(adjudicator, self.workers), table_indices(game.colourings(states))
+            return is_fragile(game, table.scores[rows], table.errors[rows])
+        states, rows = np.unique(states, axis=0, return_inverse=True)
+        boards = game.colourings(states), game.claims(states)
+        if adjudicator.costly and adjudicator.price(*boards)["calls"]:  # Its store has lost them, or never had them.
+            return None
+        scores, errors = map(millionths, adjudicator.scores(*boards))
+        return is_fragile(game, scores, FRAGILE_STANDARD_ERRORS * errors)[rows.ravel()]
 
     def stand_in(self) -> Referee:
         return StandIn(self.game, self.game.rules_with(self._book.blank_table()), self.adjudicator)

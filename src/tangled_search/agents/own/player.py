@@ -1,6 +1,7 @@
 """The simple way to write an agent: one position in, one move out."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee
+from tangled_search.games.lines import line_to
 
 
 class Turn:
@@ -27,8 +29,10 @@ class Turn:
 class Position:
     """A position of any game. It never changes, and serves as a dictionary key. Players are 0 (first, red) and 1."""
 
-    def __init__(self, turn: Turn, state: Array) -> None:
+    def __init__(self, turn: Turn, state: Array, before: "tuple[Position, int] | Sequence[int] | None" = None) -> None:
+        """`before` is the moves that led here, or the position and the move that did."""
         self._turn = turn
+        self._before = before
         self._game = turn.referee.game
         self._states = state[None]
 
@@ -41,6 +45,11 @@ class Position:
     def moves(self) -> list[str]:
         """The legal moves, such as `0-1:green`. There are none once the game is over."""
         return [self._game.move_names[move] for move in np.flatnonzero(self._legal).tolist()]
+
+    @property
+    def history(self) -> list[str]:
+        """The moves from the start. For a position that was given without any, it is one line that reaches it."""
+        return [self._game.move_names[move] for move in self._line]
 
     @property
     def mover(self) -> int:
@@ -85,7 +94,7 @@ class Position:
         number = self._game.move_numbers.get(move)
         if number is None or not self._legal[number]:
             raise InputError(f"{move!r} is not a legal move in {self.state}.")
-        return Position(self._turn, self._game.play(self._states, np.array([number]))[0])
+        return Position(self._turn, self._game.play(self._states, np.array([number]))[0], (self, number))
 
     def result(self, player: int) -> float:
         """From 1 (a win for `player`) to -1, as the agent's own adjudicator sees it.
@@ -115,6 +124,14 @@ class Position:
         return self._states.tobytes()
 
     @cached_property
+    def _line(self) -> Sequence[Any]:
+        if self._before is None:
+            return line_to(self._game, self._states[0])
+        if self._before and isinstance(parent := self._before[0], Position):
+            return [*parent._line, self._before[1]]
+        return self._before
+
+    @cached_property
     def _legal(self) -> Array:
         return np.zeros(self._game.action_count, np.bool_) if self.is_over else self._game.legal(self._states)[0]
 
@@ -135,12 +152,14 @@ class Position:
 
 
 class Player(ABC):
-    """Subclass this to write an agent. One instance plays many games at once, their moves interleaved."""
+    """Subclass this to write an agent. Unless `per_game`, one instance plays many games, their moves interleaved."""
 
     repeatable: bool = False
     """Set it if the move depends on the position and its `rng` alone. Only then can `exploit` prove it unbeatable."""
     thread_safe: bool = False
     """Set it if `choose` may run on several threads at once."""
+    per_game: bool = False
+    """Set it to get an instance for each game, which may remember what it likes. Any `close` is called at the end."""
 
     @abstractmethod
     def choose(self, position: Position) -> str:

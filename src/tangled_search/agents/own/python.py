@@ -3,27 +3,32 @@
 import inspect
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext, suppress
+from copy import deepcopy
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from tangled_search.agents.base import Agent, AgentError, AgentSettings
+import numpy as np
+
+from tangled_search.agents.base import Agent, AgentError, AgentSettings, GameSession
 from tangled_search.agents.own.player import Player, Position, Turn
 from tangled_search.agents.own.snowdrop import SnowdropAgentLike, SnowdropPlayer, require_fixed_owners
+from tangled_search.agents.seat import consult
 from tangled_search.core.arguments import arguments_for
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.registry import class_keys
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.user_code import describe, full_name, import_class
-from tangled_search.core.workers import stop_if_cancelled
+from tangled_search.core.workers import stop_if_cancelled, uncharged
 from tangled_search.games.base import Referee, position_streams
 from tangled_search.search.decisions import Decisions
 
 PythonSettings = class_keys(AgentSettings, "a Player, an Agent, a Learner or a GameAgentBase")
 
+_OPENINGS_AT_ONCE = 10  # A user's own agent is slow and may fail, and an unfinished block is lost.
 # One for each class, since two of its instances may share state, and one object may sit in both seats.
 _locks: WeakKeyDictionary[type, threading.RLock] = WeakKeyDictionary()
 
@@ -58,20 +63,26 @@ class PythonAgent(Agent[Any]):
         self._source = _source_fingerprint(self._class)
         self._lock = _locks.setdefault(self._class, threading.RLock())
         self._player: Player | None = None
+        self._per_game = getattr(self._given, "per_game", False) is True
 
     @property
     def repeatable(self) -> bool:
-        return super().repeatable and self._prepared().repeatable is True
+        return super().repeatable and not self._per_game and self._shared_player().repeatable is True
 
     @property
     def own_class(self) -> Any:
         return self._given
 
     @property
-    def has_spec(self) -> bool:
+    def why_local(self) -> str | None:
         with suppress(TypeError, ValueError):
-            return self._given is self._class and json.loads(json.dumps(self.settings.options)) == self.settings.options
-        return False
+            if self._given is self._class and json.loads(json.dumps(self.settings.options)) == self.settings.options:
+                return None
+        return "workers cannot make an object that you made yourself"
+
+    @property
+    def openings_at_once(self) -> int:
+        return 1 if self._per_game else min(super().openings_at_once or _OPENINGS_AT_ONCE, _OPENINGS_AT_ONCE)
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -82,35 +93,49 @@ class PythonAgent(Agent[Any]):
         return {"name": self.name, **made, **limit, "adjudicator": self.referee.identity}
 
     def prepare(self) -> None:
-        self._prepared()
+        if not self._per_game:
+            self._shared_player()
+
+    def session(self) -> GameSession:
+        if not self._per_game:
+            return _PlayerSession(self, self._shared_player(), None)
+        with self._lock, uncharged():
+            player = self._new_player()
+        return _PlayerSession(self, player, getattr(player, "close", None))
 
     def decide(self, states: Array, seeds: Array) -> Decisions:
-        player, game = self._prepared(), self.game
-        decisions = Decisions.blank(game, len(states))
-        with nullcontext() if player.thread_safe is True else self._lock:
-            for row, stream in enumerate(position_streams(states, seeds)[:, 0].tolist()):
-                stop_if_cancelled()
-                turn = Turn(self.referee, stream, self.settings.budget, self.settings.seconds)
-                position = Position(turn, states[row].copy())
-                with self._blamed(position):
-                    move = player.choose(position)
-                if not isinstance(move, str) or move not in position.moves:
-                    shown = shorten(move if isinstance(move, str) else repr(move))
-                    raise AgentError(
-                        f"{self.label} played the illegal move {shown} in {position.state}. "
-                        f"A legal one would be {position.moves[0]!r}."
-                    )
-                decisions.moves[row] = decisions.lines[row, 0] = game.move_numbers[move]
-                decisions.evaluations[row] = turn.evaluations
+        return consult(self, states, seeds) if len(states) else Decisions.blank(self.game, 0)
+
+    def choose(self, player: Player, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
+        stop_if_cancelled()
+        stream = int(position_streams(states, seeds)[0, 0])
+        turn = Turn(self.referee, stream, self.settings.budget, self.settings.seconds)
+        position = Position(turn, states[0].copy(), history)
+        with nullcontext() if player.thread_safe is True else self._lock, self._blamed(position):
+            move = player.choose(position)
+        if not isinstance(move, str) or move not in position.moves:
+            shown = shorten(move if isinstance(move, str) else repr(move))
+            raise AgentError(
+                f"{self.label} played the illegal move {shown} in {position.state}. "
+                f"A legal one would be {position.moves[0]!r}."
+            )
+        decisions = Decisions.of_moves(self.game, np.array([self.game.move_numbers[move]]))
+        decisions.evaluations[:] = turn.evaluations
         return decisions
 
-    def _prepared(self) -> Player:
+    def _shared_player(self) -> Player:
         with self._lock if self._player is None else nullcontext():
             if self._player is None:
-                with self._blamed(None):
-                    made = self._class(**self._arguments) if self._given is self._class else self._given
-                self._player = made if isinstance(made, Player) else SnowdropPlayer(made, self.game)
+                self._player = self._new_player()
             return self._player
+
+    def _new_player(self) -> Player:
+        with self._blamed(None):
+            if self._given is self._class:
+                made = self._class(**self._arguments)
+            else:
+                made = deepcopy(self._given) if self._per_game else self._given
+        return made if isinstance(made, Player) else SnowdropPlayer(made, self.game)
 
     @contextmanager
     def _blamed(self, position: Position | None) -> Iterator[None]:
@@ -121,6 +146,18 @@ class PythonAgent(Agent[Any]):
         except (Exception, SystemExit) as error:
             when = "as it was being made" if position is None else f"in {position.state}"
             raise AgentError(f"{self.label} failed {when}, with {describe(error)}.") from error
+
+
+class _PlayerSession(GameSession):
+    def __init__(self, agent: PythonAgent, player: Player, close: Callable[[], object] | None) -> None:
+        self._agent, self._player, self._close = agent, player, close
+
+    def decide(self, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
+        return self._agent.choose(self._player, states, seeds, history)
+
+    def close(self) -> None:
+        if self._close is not None:
+            self._close()
 
 
 def _source_fingerprint(kind: type) -> str | None:

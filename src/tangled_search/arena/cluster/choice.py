@@ -1,7 +1,7 @@
 """The runner that a command asks for."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from tangled_search.arena.cluster.runner import Runner
 
@@ -10,10 +10,11 @@ from tangled_search.arena.cluster.runner import Runner
 def open_runner(cluster: str | None, workers: int) -> Iterator[Runner]:
     """`cluster` is the address of a Dask scheduler."""
     if cluster is None:
-        yield Runner(workers)
+        with closing(Runner(workers)) as runner:
+            yield runner
         return
     from tangled_search.arena.cluster.cluster_runner import ClusterRunner
     from tangled_search.arena.cluster.connection import connect
 
-    with connect(cluster) as connection:
-        yield ClusterRunner(connection, workers)
+    with connect(cluster) as connection, closing(ClusterRunner(connection, workers)) as runner:
+        yield runner

@@ -15,8 +15,9 @@ from tangled_search.adjudication.classes.measurements import Measurement
 from tangled_search.adjudication.classes.orbits import Estimate, Orbits
 from tangled_search.adjudication.referees.referee import tangled_referee
 from tangled_search.adjudication.tables.table import whole_table
-from tangled_search.agents.base import Agent, consult
+from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.seat import Histories, consult
 from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.connection import Connection
 from tangled_search.arena.cluster.recipes import (
@@ -91,15 +92,17 @@ class ClusterRunner(Runner):
             with self._local:
                 return match.play(block, moved)
         files = [name for recipe in recipes.values() if recipe is not None for name in recipe.files]
-        played = self._connection.call(_play_out, texts, match.opening_plies, match.seed, block, files=files)
+        played = self._connection.call(
+            _play_out, texts, match.opening_plies, match.seed, match.book, block, files=files
+        )
         with self._local:
             return match.judged(*played)
 
-    def consult(self, agent: Agent[Any], states: Array, seeds: Array) -> Decisions:
+    def consult(self, agent: Agent[Any], states: Array, seeds: Array, histories: Histories | None) -> Decisions:
         if (recipe := self._player(agent)) is None:
             with self._local:
-                return consult(agent, states, seeds)
-        return self._connection.call(_consult, recipe.text, states, seeds, files=recipe.files)
+                return consult(agent, states, seeds, histories)
+        return self._connection.call(_consult, recipe.text, states, seeds, histories, files=recipe.files)
 
     def _write_player(self, agent: Agent[Any]) -> Recipe | None:
         return self._recipe(agent, [agent.referee], "plays", RecipeWriter(self._offer).player)
@@ -117,8 +120,8 @@ class ClusterRunner(Runner):
         reason: str | None
         if any(each.costly for each in referees):
             reason = "its adjudicator makes costly calls"
-        elif agent.game.definition is None or not agent.has_spec:
-            reason = "workers cannot make an object that you made yourself"
+        elif agent.game.definition is None or agent.why_local:
+            reason = agent.why_local or "workers cannot make an object that you made yourself"
         else:
             recipe = write(agent)
             answers = self._connection.ask_all(missing_class, recipe.classes) if recipe.classes else ()
@@ -154,13 +157,15 @@ class _RemoteClasses(ClassAdjudicator):
         return iter(self._connection.call(_estimates, text, representatives, owners, bystanders, files=files))
 
 
-def _play_out(recipes: dict[int, str], opening_plies: int, seed: int, block: Block) -> tuple[PlayedBlock, Array]:
+def _play_out(
+    recipes: dict[int, str], opening_plies: int, seed: int, book: Array | None, block: Block
+) -> tuple[PlayedBlock, Array]:
     agents: Any = {player: player_from(text) for player, text in recipes.items()}
-    return Match(Referee(agents[block.pairing[0]].game), agents, opening_plies, seed).play_out(block)
+    return Match(Referee(agents[block.pairing[0]].game), agents, opening_plies, seed, book).play_out(block)
 
 
-def _consult(recipe: str, states: Array, seeds: Array) -> Decisions:
-    return consult(player_from(recipe), states, seeds)
+def _consult(recipe: str, states: Array, seeds: Array, histories: Histories | None) -> Decisions:
+    return consult(player_from(recipe), states, seeds, histories)
 
 
 def _trained_model(recipe: str) -> bytes:

@@ -23,7 +23,7 @@ from tangled_search.core.user_code import code_digest, import_class, name_of
 from tangled_search.games.base import Game, Referee
 from tangled_search.games.registry import rebuild_game
 from tangled_search.learning.blocks import BlockPlayer
-from tangled_search.nets.model_file import MODEL_FILE
+from tangled_search.nets.model_file import model_path
 
 _FILE_KEYS = ("path", "schedule")  # Of the built-in adjudicators' specs.
 _FILE = "shipped file"
@@ -52,8 +52,7 @@ class RecipeWriter:
         """A prepared agent, whose network travels with it."""
         spec = _own_keys(agent)
         if agent.model_source is not None:
-            path = user_path(agent.model_source.path)
-            spec["model"] = self._file(path / MODEL_FILE if path.is_dir() else path)
+            spec["model"] = self._file(model_path(user_path(agent.model_source.path)))
         return self._finish(agent.referee, {"agent": spec, "label": agent.label, "identity": agent.identity})
 
     def trainee(self, agent: LearnedAgent[Any]) -> Recipe:

@@ -5,8 +5,9 @@ from contextlib import AbstractContextManager
 from copy import copy
 from typing import Any, Self
 
-from tangled_search.agents.base import Agent, consult, prepare
+from tangled_search.agents.base import Agent, prepare
 from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.seat import Histories, consult
 from tangled_search.arena.blocks import Match
 from tangled_search.arena.stats.records import Block, PlayedBlock
 from tangled_search.core.arrays import Array
@@ -22,6 +23,12 @@ class Runner:
 
     def __init__(self, threads: int) -> None:
         self.threads = self.cores = threads
+        self._prepared: set[Agent[Any]] = set()
+
+    def close(self) -> None:
+        """Stop the processes of the agents that it has prepared."""
+        while self._prepared:
+            self._prepared.pop().close()
 
     def with_threads(self, threads: int) -> Self:
         runner = copy(self)
@@ -33,6 +40,7 @@ class Runner:
 
     def prepare(self, agents: Sequence[Agent[Any]]) -> None:
         """Train or load them side by side."""
+        self._prepared.update(agents)
         learners: dict[str, LearnedAgent[Any]] = {}  # One for each distinct training, so that no thread waits idle.
         for agent in agents:
             if isinstance(agent, LearnedAgent) and agent.needs_training:
@@ -58,5 +66,5 @@ class Runner:
     def play(self, match: Match, block: Block, moved: Callable[[int], None]) -> PlayedBlock:
         return match.play(block, moved)
 
-    def consult(self, agent: Agent[Any], states: Array, seeds: Array) -> Decisions:
-        return consult(agent, states, seeds)
+    def consult(self, agent: Agent[Any], states: Array, seeds: Array, histories: Histories | None) -> Decisions:
+        return consult(agent, states, seeds, histories)

@@ -1,7 +1,7 @@
 """Add up the parts of a command's work: searches, trainings, adjudication and tables."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -14,6 +14,7 @@ from tangled_search.adjudication.referees.referee import tangled_referee
 from tangled_search.adjudication.tables.table import MAX_PRICED_EDGES, count_classes, table_colourings, table_seconds
 from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.searching import SearchingAgent
 from tangled_search.arena.costs.rehearsal import MoveCost, board_seconds, move_cost, own_move_cost, sample_positions
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import fingerprint, generator
@@ -63,6 +64,12 @@ class Bill:
         part.cpu_seconds += float(cpu_seconds)
         part.seconds += float(cpu_seconds) / max(min(threads, self.workers), 1)
 
+    def repeat(self, times: int) -> None:
+        """The work so far is done so many times, one after another."""
+        self.record_bytes *= max(times, 1)
+        for part in self.parts.values():
+            part.cpu_seconds, part.seconds = times * part.cpu_seconds, times * part.seconds
+
     def games(
         self,
         judge: Referee,
@@ -89,6 +96,7 @@ class Bill:
                 self._move_costs[key] = self._time_move(agent, opening_plies, batch)
             cost = self._move_costs[key]
             limit = "a smaller budget" if agent.settings.seconds is None else "fewer seconds"
+            threads = 1 if cost.takes_turns else threads
             self.add(
                 f"the search of {agent.label}", moves * cost.seconds, threads, f"give it {limit}, or ask for {fewer}"
             )
@@ -100,10 +108,12 @@ class Bill:
         """Those that would happen on first use."""
         for agent in agents:
             if isinstance(agent, LearnedAgent) and agent.needs_training:
-                self.training(agent, agent.settings.train.games)
+                self.training(agent)
 
-    def training(self, agent: LearnedAgent[Any], games: float, seconds: float = np.inf) -> None:
-        """So many self-play games, or as many as fit in `seconds`."""
+    def training(
+        self, agent: LearnedAgent[Any], done: Mapping[str, float] | None = None, seconds: float = np.inf
+    ) -> None:
+        """What is left of it after `done`, a line of its log, and within `seconds` in all."""
         if (key := fingerprint(agent.training_identity)) in self._seen:
             return
         self._seen.add(key)
@@ -115,8 +125,13 @@ class Bill:
             shares = [(agent.rewards.early, settings.late_from), (agent.rewards.late, 1 - settings.late_from)]
         endings = settings.endings_per_game(effort)
         judging = sum(share * endings * self._expected_seconds(referee) for referee, share in shares)
-        games = min(games, seconds * threads / (each + judging))
-        self.add(f"training {agent.label}", games * each, threads, "give it a smaller train.games, or a trained model")
+        spent = Counter(done)
+        cpu_seconds = min(
+            (settings.cpu_seconds or np.inf) - spent["cpu_seconds"], (seconds - spent["seconds"]) * threads
+        )
+        games = np.inf if settings.games is None else settings.games - spent["games"]
+        games = max(min(games, cpu_seconds / (each + judging)), 0)
+        self.add(f"training {agent.label}", games * each, threads, "give it fewer games or seconds, or a trained model")
         for referee, share in shares:
             self.boards(referee, share * games * endings, threads)
 
@@ -170,14 +185,15 @@ class Bill:
 
     def _time_move(self, agent: Agent[Any], opening_plies: int, batch: int) -> MoveCost:
         positions = self._positions(agent.game, opening_plies)[0]
-        if agent.own_class is not None and not self._dry:
+        is_foreign = agent.own_class is not None or agent.is_outside
+        if is_foreign and not self._dry:
             self.unknown.add(agent.label)
-        elif (understudy := agent.understudy()) is not None:
+        elif isinstance(agent, SearchingAgent):
             with agent.blamed("decide"):
-                return move_cost(understudy, positions, batch, self._effort or 0.005)
+                return move_cost(agent.understudy(), positions, batch, self._effort or 0.005)
         elif agent.own_class is not None and agent.referee.costly:
             self.unknown.add(agent.label)
-        elif agent.own_class is not None:
+        elif is_foreign:
             return own_move_cost(agent, positions, self._effort)
         return MoveCost()
 

@@ -35,12 +35,14 @@ class _Estimated(Exception):
 
 
 def estimate(command: Callable[Arguments, Any], *args: Arguments.args, **kwargs: Arguments.kwargs) -> EstimateResult:
-    """What `command` would cost with these arguments. It is duel, tournament, experiment, train, audit or analyze.
+    """What `command` would cost with these arguments: duel, tournament, experiment, race, train, audit or analyze.
 
     The arguments are checked as in a real run. No folder is written, and no costly call is made.
     """
     if command not in _estimable:
-        raise InputError("Give duel, tournament, experiment, train, audit or analyze. For score and tables, use price.")
+        raise InputError(
+            "Give duel, tournament, experiment, race, train, audit or analyze. For score and tables, use price."
+        )
     token = _is_dry.set(True)
     try:
         command(*args, **kwargs)

@@ -1,19 +1,23 @@
 """Time a small sample of an agent's moves or an adjudicator's boards on this machine. Nothing costly is called."""
 
 import math
+from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tangled_search.adjudication.base import Adjudicator
 from tangled_search.adjudication.referees.stand_in import StandIn
-from tangled_search.agents.base import Agent, SearchingAgent, consult, prepare
+from tangled_search.agents.base import Agent, prepare
+from tangled_search.agents.searching import SearchingAgent
+from tangled_search.agents.seat import consult
 from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.core.workers import cpu_seconds, elapsed_seconds
 from tangled_search.games.base import Game
 from tangled_search.games.openings import random_openings
-from tangled_search.search.driver import Limit
+from tangled_search.search.lone_tree import takes_turns
 
 _SAMPLE_GAMES = 16
 _LEAST_POSITIONS = 16
@@ -24,6 +28,7 @@ class MoveCost(NamedTuple):
     seconds: float = 0.0  # Of CPU time, without adjudication.
     boards: tuple[tuple[Adjudicator, float], ...] = ()  # How many each adjudicator is asked about.
     tree_bytes: int = 0  # For one batch of positions.
+    takes_turns: bool = False  # With the other threads' searches.
 
 
 def sample_positions(game: Game, opening_plies: int) -> tuple[Array, float]:
@@ -41,8 +46,10 @@ def move_cost(agent: SearchingAgent[Any], positions: Array, batch: int, effort: 
     """Of a mean move, asked for `batch` at a time. The budget grows until a round of moves takes `effort` seconds."""
     search, referees = agent.search().with_stand_ins()
     stand_ins = [referee for referee in referees if isinstance(referee, StandIn)]
-    limit = agent.settings.limit
-    room = search.room_for(limit)
+    allowed = agent.settings.seconds
+    room, batch = (agent.budget, batch) if allowed is None else (search.first_room(allowed), 1)
+    if allowed is not None and agent.referee.instant:
+        return MoveCost(allowed, (), search.tree_bytes(room), takes_turns(agent.search(), allowed))
     tree_bytes = min(batch, search.trees_at_once(room)) * search.tree_bytes(room)
 
     def timed(count: int, budget: int) -> tuple[float, Array]:
@@ -57,18 +64,18 @@ def move_cost(agent: SearchingAgent[Any], positions: Array, batch: int, effort: 
         start = cpu_seconds()
         with agent.running():
             parts = np.array_split(states, math.ceil(count / batch))
-            leaves = [search.decide(part, np.zeros(len(part), np.uint64), Limit(budget)).evaluations for part in parts]
+            leaves = [search.decide(part, np.zeros(len(part), np.uint64), budget).evaluations for part in parts]
         return cpu_seconds() - start + 1e-9, np.concatenate(leaves)
 
     once(1, 1)  # Compiles.
     affordable = int(4 * effort * _LEAST_POSITIONS / timed(_LEAST_POSITIONS, 1)[0])
     count, budget = max(_LEAST_POSITIONS, min(batch, affordable)), min(4, room)
     seconds, leaves = timed(count, budget)
-    while budget < room and seconds < effort and (limit.seconds is None or seconds < limit.seconds * count):
+    while budget < room and seconds < effort and (allowed is None or seconds < allowed * count):
         seconds, leaves = timed(count, budget := min(3 * budget, room))
-    if limit.seconds is not None:
+    if allowed is not None:
         # It takes its time, unless it has solved the position, but always values a first leaf.
-        scale = max(limit.seconds * count / seconds, 1 / budget)
+        scale = max(allowed * count / seconds, 1 / budget)
     else:
         # A search that stopped short of this budget would stop short of a larger one too.
         scale = np.where(leaves < 0.9 * budget, leaves, np.maximum(leaves, room)).sum() / max(leaves.sum(), 1)
@@ -77,16 +84,18 @@ def move_cost(agent: SearchingAgent[Any], positions: Array, batch: int, effort: 
 
 
 def own_move_cost(agent: Agent[Any], positions: Array, effort: float) -> MoveCost:
-    """A user's agent can be timed only by asking it for real moves."""
-    prepare(agent)
+    """A user's agent or an engine can be timed only by asking it for real moves."""
     states, times = generator("rehearsal").permutation(_spread(positions, _LEAST_POSITIONS)), []
-    for state in states:
-        start = elapsed_seconds()
-        consult(agent, state[None], np.zeros(1, np.uint64))
-        times.append(elapsed_seconds() - start)
-        if sum(times) > 10 * effort:
-            break
-    return MoveCost(float(np.mean(times[1:] or times)))
+    with closing(agent):
+        prepare(agent)
+        for state in states:
+            start, cpu = elapsed_seconds(), cpu_seconds()
+            with suppress(InputError):  # An engine may need moves that lead to the position, and none be found.
+                consult(agent, state[None], np.zeros(1, np.uint64))
+                times.append(max(elapsed_seconds() - start, cpu_seconds() - cpu))
+            if sum(times) > 10 * effort:
+                break
+    return MoveCost(float(np.mean(times[1:] or times or [0])))
 
 
 def board_seconds(adjudicator: Adjudicator, colourings: Array, effort: float, *, patient: bool) -> float:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tangled_search.agents.registry import AgentLike, make_agent
-from tangled_search.arena.cluster.runner import Runner
+from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result, known
 from tangled_search.arena.costs.forecast import estimable, forecast
-from tangled_search.arena.exact.positions import ask, bill_for_asking, gather_states
+from tangled_search.arena.exact.positions import ask, bill_for_asking, gather_setups
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
@@ -63,7 +63,7 @@ def analyze(
     """Ask the agent about `states` and those in `file`, or about the first position. Values are the first player's."""
     context = Context(game, judge, seed, workers)
     rules = context.game
-    positions = gather_states(rules, states, file)
+    positions, histories = gather_setups(rules, states, file)
     if len(positions) * rules.action_count > MAX_ANALYZED_MOVES:
         most = MAX_ANALYZED_MOVES // rules.action_count
         raise InputError(
@@ -75,9 +75,10 @@ def analyze(
         )
     player = make_agent(agent, context.judge)
     forecast(context, lambda bill: bill_for_asking(bill, player, len(positions)))
-    Runner(context.workers).prepare([player])
-    with task(f"Analyzing with {player.label}", len(positions)) as advance:
-        decisions = ask(context, player, positions, advance)
+    with open_runner(None, context.workers) as runner:
+        runner.prepare([player])
+        with task(f"Analyzing with {player.label}", len(positions)) as advance:
+            decisions = ask(context, player, positions, advance, runner, histories)
 
     exact, regrets = np.full((2, len(positions)), np.nan)
     exact_moves = np.full(decisions.visits.shape, np.nan)

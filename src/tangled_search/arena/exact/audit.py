@@ -1,18 +1,20 @@
-"""How often an agent errs on random critical positions."""
+"""How often an agent errs on random critical positions, or on a suite with known best moves."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tangled_search.agents.base import Agent
 from tangled_search.agents.registry import AgentLike, make_agent
+from tangled_search.agents.seat import Histories
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.cluster.runner import Runner
-from tangled_search.arena.context import AgentInfo, Context, GameLike, Result, whole_number
+from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result, whole_number
 from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import estimable, forecast
-from tangled_search.arena.exact.mistakes import RESULT_NAMES, is_critical
+from tangled_search.arena.exact.mistakes import RESULT_NAMES, critical_positions, regrets_of_answers
 from tangled_search.arena.exact.positions import ask, bill_for_asking
 from tangled_search.arena.exact.probability import ProbabilityErrors, probability_errors
 from tangled_search.arena.stats.intervals import wilson_interval
@@ -21,15 +23,15 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import AUDIT_POSITIONS, DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
-from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.core.specs import SpecLike
-from tangled_search.games.openings import random_openings
+from tangled_search.core.storage.files import user_path
+from tangled_search.games.openings import RESIGN
+from tangled_search.games.position_files import Problem, read_suite
+from tangled_search.search.decisions import Decisions
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import solution_for
 
 MAX_POSITIONS = 1_000_000
-_DRAWS_PER_ROUND = 1024
-_DRAWS_PER_CRITICAL = 200  # Critical positions that are rarer than this are not worth waiting for.
 _EXAMPLES = 5
 
 
@@ -52,20 +54,21 @@ class Mistake:
     seat: str
     move: str
     best_moves: list[str]
-    value: float  # The first player's, before the move and after it.
-    value_after: float
-    regret: float
+    value: float | None  # The first player's, before the move and after it. None where a suite does not give it.
+    value_after: float | None
+    regret: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class AuditResult(Result):
     agent: AgentInfo
+    file: str | None  # The suite.
     positions: int
     distinct_positions: int
     errors: int
     error_rate: float
     error_interval: tuple[float, float]
-    mean_regret: float  # In results, where a win is 1 and a loss is -1.
+    mean_regret: float | None  # In results, where a win is 1 and a loss is -1. None for a suite with no scores.
     in_probability: ProbabilityErrors | None  # Where results are winning probabilities.
     evaluations: int
     by_move: dict[int, ErrorRate]  # The first move of a game is 1.
@@ -80,87 +83,110 @@ def audit(
     *,
     game: GameLike = DEFAULT_GAME,
     judge: SpecLike | None = None,
-    positions: int = AUDIT_POSITIONS,
+    positions: int | None = None,
+    file: PathLike | None = None,
     seed: int = 0,
     workers: int | None = None,
     cluster: str | None = None,
 ) -> AuditResult:
-    """Ask the agent for a move in `positions` critical positions, and count those that worsen its exact result."""
-    positions = whole_number("positions", positions, 1, MAX_POSITIONS)
+    """Ask the agent for a move in `positions` critical positions (2,000), and count those that worsen its exact result.
+
+    With `file`, it is asked about that suite instead, and errs wherever its move is not among the best.
+    """
+    if file is not None and positions is not None:
+        raise InputError("A suite gives its own positions, so leave out positions.")
+    count = whole_number("positions", AUDIT_POSITIONS if positions is None else positions, 1, MAX_POSITIONS)
     context = Context(game, judge, seed, workers)
-    solution = solution_for(context.judge)
+    solution = solution_for(context.judge) if file is None else None
+    suite = [] if file is None else read_suite(context.game, user_path(file), MAX_POSITIONS)
     player = make_agent(agent, context.judge)
 
     def itemise(bill: Bill) -> None:
-        bill.table(context.judge, always=True)
-        bill_for_asking(bill, player, positions)
+        if solution is not None:
+            bill.table(context.judge, always=True)
+        bill_for_asking(bill, player, len(suite) or count)
 
     forecast(context, itemise)
     with open_runner(cluster, context.workers) as runner:
-        return audit_agent(context, runner, solution, player, positions)
+        if solution is None:
+            return _audit_suite(context, runner, suite, player, str(file))
+        return audit_agent(context, runner, solution, player, count)
+
+
+class _Marks(NamedTuple):
+    """An agent's answers, marked. Values are the first player's, and NaN where they are not known."""
+
+    erred: Array
+    before: Array
+    after: Array
+    regrets: Array
+    uncertain: Array
+    best_moves: Callable[[int], Sequence[int]]  # By row.
 
 
 def audit_agent(context: Context, runner: Runner, solution: Solution, agent: Agent[Any], positions: int) -> AuditResult:
+    game = context.game
     runner.tabulate(context.judge, always=True)
-    states = critical_positions(solution, positions, context.seed)
+    if not len(states := critical_positions(solution, positions, context.seed)):
+        raise InputError(f"No critical position of {game.label} was found: no move that was tried changes the result.")
     if len(states) < positions:
         context.warnings.append(f"Critical positions are rare here: only {len(states):,} were found.")
-    runner.prepare([agent])
-    return audit_positions(context, solution, agent, states, runner)
-
-
-def critical_positions(solution: Solution, count: int, seed: int) -> Array:
-    """Up to `count` independent draws: the critical ones among positions after a uniform number of random moves."""
-    game = solution.game
-    found, total = [], 0
-    for round_number in range(max(count, AUDIT_POSITIONS) * _DRAWS_PER_CRITICAL // _DRAWS_PER_ROUND):
-        rng = generator(seed, "critical positions", round_number)
-        plies = rng.integers(game.max_length, size=_DRAWS_PER_ROUND)
-        states, lines = random_openings(game, plies, draw_seeds(rng, _DRAWS_PER_ROUND))
-        states = states[(lines >= 0).sum(axis=1) == plies]  # The others' games ended sooner.
-        found.append(states[is_critical(solution.regrets(states))])
-        total += len(found[-1])
-        if total >= count:
-            break
-    if not total:
-        raise InputError(f"No critical position of {game.label} was found: no move that was tried changes the result.")
-    return np.concatenate(found)[:count]
-
-
-def audit_positions(
-    context: Context, solution: Solution, agent: Agent[Any], states: Array, runner: Runner | None = None
-) -> AuditResult:
-    game = context.game
-    with task(f"Auditing {agent.label}", len(states)) as advance:
-        decisions = ask(context, agent, states, advance, runner)
-    after_states = game.play(states, decisions.moves)
-    signs, before, after = game.signs(states), solution.values(states), solution.values(after_states)
-    regrets = solution.regrets_of(states, decisions.moves)
-    erred = regrets > 0
-    uncertain = solution.uncertain(states) | solution.uncertain(after_states)
+    decisions = _answers(context, runner, agent, states, None)
+    moves, regrets = regrets_of_answers(solution, states, decisions.moves)
+    after = game.play(states, moves)
+    uncertain = solution.uncertain(states) | solution.uncertain(after)
     context.warn_of_fragility(int(uncertain.sum()), len(states), "moves' exact values")
+    values = solution.values(states), solution.values(after)
+    marks = _Marks(regrets > 0, *values, regrets, uncertain, lambda row: solution.best_moves(states[row]))
+    result = _summarise(context, agent, states, decisions, marks)
+    if game.results_are_probabilities:
+        errors = probability_errors(solution.regrets(states), game.signs(states), decisions._replace(moves=moves))
+        return replace(result, in_probability=errors)
+    return result
 
-    own_before, own_after = np.sign(signs * before)[erred], np.sign(signs * after)[erred]
+
+def _audit_suite(context: Context, runner: Runner, suite: list[Problem], agent: Agent[Any], file: str) -> AuditResult:
+    states = np.array([problem.setup.state for problem in suite])
+    decisions = _answers(context, runner, agent, states, [problem.setup.line for problem in suite])
+    answers = list(zip(suite, decisions.moves.tolist(), strict=True))
+    before, after = np.sign(
+        [[(each.scores | {RESIGN: -1}).get(key, np.nan) for key in (each.best[0], move)] for each, move in answers]
+    ).T
+    erred, signs = np.array([move not in each.best for each, move in answers]), context.game.signs(states)
+    marks = _Marks(
+        erred, signs * before + 0, signs * after + 0, before - after, erred & False, lambda row: suite[row].best
+    )
+    return replace(_summarise(context, agent, states, decisions, marks), file=file)
+
+
+def _answers(context: Context, runner: Runner, agent: Agent[Any], states: Array, lines: Histories | None) -> Decisions:
+    runner.prepare([agent])
+    with task(f"Auditing {agent.label}", len(states)) as advance:
+        return ask(context, agent, states, advance, runner, lines, may_resign=True)
+
+
+def _summarise(context: Context, agent: Agent[Any], states: Array, decisions: Decisions, marks: _Marks) -> AuditResult:
+    game, (erred, before, after, regrets, uncertain, best_moves) = context.game, marks
+    own_before, own_after = (np.sign(game.signs(states) * values)[erred] for values in (before, after))
     kinds = {
         f"{RESULT_NAMES[old]} to {RESULT_NAMES[new]}": int(((own_before == old) & (own_after == new)).sum())
         for old, new in ((1, 0), (1, -1), (0, -1))
     }
     if (own_before == own_after).any():
         kinds["same side of a draw"] = int((own_before == own_after).sum())
-
     numbers, seats = game.moves_played(states) + 1, game.movers(states)
-    distinct = distinct_rows(states)[0]
+    distinct, sizes = distinct_rows(states)[0], np.nan_to_num(regrets)
     # The largest regret first, and then the latest in the game, where a reader can check it by eye.
-    worst = sorted(distinct[erred[distinct]], key=lambda row: (uncertain[row], -regrets[row], -numbers[row], row))
+    worst = sorted(distinct[erred[distinct]], key=lambda row: (uncertain[row], -sizes[row], -numbers[row], row))
     examples = [
         Mistake(
             state=game.format_state(states[row]),
             seat=game.seats[seats[row]],
-            move=game.format_move(decisions.moves[row]),
-            best_moves=[game.format_move(move) for move in solution.best_moves(states[row])],
-            value=float(before[row]),
-            value_after=float(after[row]),
-            regret=float(regrets[row]),
+            move="resign" if decisions.moves[row] == RESIGN else game.format_move(decisions.moves[row]),
+            best_moves=[game.format_move(move) for move in best_moves(row)],
+            value=_given(before[row]),
+            value_after=_given(after[row]),
+            regret=_given(regrets[row]),
         )
         for row in worst[:_EXAMPLES]
     ]
@@ -168,14 +194,17 @@ def audit_positions(
         **context.header(),
         **vars(ErrorRate.of(erred)),
         agent=AgentInfo.of(agent),
+        file=None,
         distinct_positions=len(distinct),
-        mean_regret=float(regrets.mean()),
-        in_probability=(
-            probability_errors(solution.regrets(states), signs, decisions) if game.results_are_probabilities else None
-        ),
+        mean_regret=_given(regrets.mean()),
+        in_probability=None,
         evaluations=int(decisions.evaluations.sum()),
         by_move={number: ErrorRate.of(erred[numbers == number]) for number in np.unique(numbers).tolist()},
         by_seat={game.seats[seat]: ErrorRate.of(erred[seats == seat]) for seat in np.unique(seats)},
-        by_kind=kinds,
+        by_kind={} if np.isnan(regrets).any() else kinds,
         examples=examples,
     )
+
+
+def _given(value: float) -> float | None:
+    return None if np.isnan(value) else float(value)

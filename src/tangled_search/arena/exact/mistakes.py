@@ -7,12 +7,17 @@ import numpy as np
 from tangled_search.arena.context import Context
 from tangled_search.arena.stats.records import Games
 from tangled_search.core.arrays import Array
+from tangled_search.core.defaults import AUDIT_POSITIONS
+from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.core.workers import run_blocks
+from tangled_search.games.openings import RESIGN, random_openings
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import solution_at_hand
 
 RESULT_NAMES: dict[float, str] = {1: "win", 0: "draw", -1: "loss"}
 
+_DRAWS_PER_ROUND = 1024
+_DRAWS_PER_CRITICAL = 200  # Critical positions that are rarer than this are not worth waiting for.
 _GAMES_PER_PASS = 5000  # Every legal move of this many positions is held at once.
 
 
@@ -25,6 +30,33 @@ class MatchErrors:
 
 def is_critical(regrets: Array) -> Array:
     return np.count_nonzero(regrets > 0, axis=1) > 0
+
+
+def critical_positions(solution: Solution, count: int, seed: int, patience: int = _DRAWS_PER_CRITICAL) -> Array:
+    """Up to `count` independent draws: the critical ones among positions after a uniform number of random moves.
+
+    It gives up after about `patience` draws for each.
+    """
+    game = solution.game
+    found, total = [], 0
+    for round_number in range(max(count, AUDIT_POSITIONS) * patience // _DRAWS_PER_ROUND):
+        rng = generator(seed, "critical positions", round_number)
+        plies = rng.integers(game.max_length, size=_DRAWS_PER_ROUND)
+        states, lines = random_openings(game, plies, draw_seeds(rng, _DRAWS_PER_ROUND))
+        states = states[(lines >= 0).sum(axis=1) == plies]  # The others' games ended sooner.
+        found.append(states[is_critical(solution.regrets(states))])
+        total += len(found[-1])
+        if total >= count:
+            break
+    return np.concatenate(found)[:count]
+
+
+def regrets_of_answers(solution: Solution, states: Array, moves: Array) -> tuple[Array, Array]:
+    """The moves, with the worst one in place of any resignation, and what each gives away."""
+    if (resigned := moves == RESIGN).any():
+        moves = moves.copy()
+        moves[resigned] = np.nanargmax(solution.regrets(states[resigned]), axis=1)
+    return moves, solution.regrets_of(states, moves)
 
 
 def match_errors(context: Context, games: Games, agent_count: int) -> list[MatchErrors | None]:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.agents.base import Agent
+from tangled_search.agents.base import Agent, AgentError
+from tangled_search.agents.seat import Histories
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Context, PathLike
 from tangled_search.arena.costs.bill import Bill
@@ -15,26 +16,36 @@ from tangled_search.core.seeds import derive_seed
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.workers import run_blocks
 from tangled_search.games.base import Game
+from tangled_search.games.openings import RESIGN
+from tangled_search.games.position_files import Setup, parse_setup, read_setups
 from tangled_search.search.decisions import Decisions
 
 MAX_STATES = 1_000_000
 _POSITIONS_PER_BLOCK = 256
 
 
-def gather_states(game: Game, states: str | Sequence[str], file: PathLike | None) -> Array:
-    """The given states, then those in `file`. With neither, the game's first position."""
-    parsed = [game.parse_state(text) for text in ([states] if isinstance(states, str) else states)]
+def gather_setups(game: Game, states: str | Sequence[str], file: PathLike | None) -> tuple[Array, Histories]:
+    """The given states, then those in `file`, with their moves where those are given. With neither, the start."""
+    setups: list[Setup] = []
+    for text in [states] if isinstance(states, str) else states:
+        is_file = isinstance(text, str) and text.lower().endswith((".sgf", ".obf"))
+        setups += read_setups(game, user_path(text), MAX_STATES) if is_file else [parse_setup(game, text)]
     if file is not None:
-        parsed += game.read_states(user_path(file), MAX_STATES)
-        if not parsed:
-            raise InputError(f"{file} holds no states.")
-    return np.array(parsed) if parsed else game.starts(1)
+        setups += read_setups(game, user_path(file), MAX_STATES)
+    if not setups and (file is not None or len(states)):
+        raise InputError(f"{file or states} holds no states.")
+    setups = setups or [Setup(game.start(), [])]
+    return np.array([setup.state for setup in setups]), [setup.line for setup in setups]
 
 
 def bill_for_asking(bill: Bill, agent: Agent[Any], positions: int) -> None:
     bill.trainings([agent])
-    batch = min(positions, _POSITIONS_PER_BLOCK)
+    batch = min(positions, _block_size(agent))
     bill.moves(agent, positions, batch, positions / batch, 0, "fewer positions")
+
+
+def _block_size(agent: Agent[Any]) -> int:
+    return _POSITIONS_PER_BLOCK if agent.openings_at_once is None else 2 * agent.openings_at_once
 
 
 def ask(
@@ -43,16 +54,23 @@ def ask(
     states: Array,
     advance: Callable[[int], None] | None = None,
     runner: Runner | None = None,
+    histories: Histories | None = None,
+    *,
+    may_resign: bool = False,
 ) -> Decisions:
     """One seed serves every position and every command, so what `audit` finds, `analyze` shows again."""
-    where = runner or Runner(context.workers)
+    where, size = runner or Runner(context.workers), _block_size(agent)
 
     def decide(start: int) -> Decisions:
-        block = states[start : start + _POSITIONS_PER_BLOCK]
-        return where.consult(agent, block, np.full(len(block), derive_seed(context.seed, "agent"), np.uint64))
+        block, lines = states[start : start + size], histories and histories[start : start + size]
+        decided = where.consult(agent, block, np.full(len(block), derive_seed(context.seed, "agent"), np.uint64), lines)
+        if not may_resign and (resigned := decided.moves == RESIGN).any():
+            state = agent.game.format_state(block[resigned.argmax()])
+            raise AgentError(f"{agent.label} resigned in {state}, where this command needs a move.")
+        return decided
 
     parts = []
-    starts = range(0, len(states), _POSITIONS_PER_BLOCK)
+    starts = range(0, len(states), size)
     for part in run_blocks(decide, starts, min(where.threads, max(len(starts), 1))):
         parts.append(part)
         if advance is not None:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tangled_search.arena.context import Context, GameLike, Result
-from tangled_search.arena.exact.positions import gather_states
+from tangled_search.arena.exact.positions import gather_setups
 from tangled_search.arena.exact.probability import winning_probability
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_GAME
+from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import solution_for
@@ -41,7 +42,8 @@ def solve(
     """The exact value of `state`, or of the first position, and of each move in it."""
     context = Context(game, judge, seed, workers)
     rules = context.game
-    states = gather_states(rules, () if state is None else state, None)
+    if len(states := gather_setups(rules, () if state is None else state, None)[0]) > 1:
+        raise InputError(f"{state} holds {len(states):,} states, and solve takes one.")
     solution = solution_for(context.judge)
     values = solution.move_values(states)[0]
     for_points = solution.minimax_scores(states[0])

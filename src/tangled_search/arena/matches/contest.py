@@ -1,36 +1,45 @@
-"""What a duel and a tournament share: playing a list of pairings into a log, and what each agent spent."""
+"""What a duel, a tournament and a race share: what is to be played, what it will cost, and what each agent spent."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
-from tangled_search.agents.base import Agent
-from tangled_search.agents.own.python import PythonAgent
-from tangled_search.arena.blocks import OPENINGS_PER_BLOCK, Match, blocks_of
+import numpy as np
+
+from tangled_search.agents.registry import AgentLike, make_agents
+from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.runner import Runner
-from tangled_search.arena.context import AgentInfo, Context, PathLike, whole_number
+from tangled_search.arena.context import AgentInfo, Context, PathLike, Result, whole_number
 from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import forecast
+from tangled_search.arena.exact.accuracy import errors_on_same_positions
 from tangled_search.arena.exact.mistakes import MatchErrors, match_errors
+from tangled_search.arena.exact.positions import bill_for_asking
 from tangled_search.arena.matches import run_log
-from tangled_search.arena.stats.records import Block, Games, PlayedBlock
+from tangled_search.arena.matches.playing import block_size, play_pairings, take_up
+from tangled_search.arena.stats.records import Games, PlayedBlock
 from tangled_search.arena.stats.sprt import SequentialTest
+from tangled_search.core.arrays import Array
+from tangled_search.core.defaults import MATCH_GAMES
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.progress import task
-from tangled_search.core.storage.documents import blaming_damage
-from tangled_search.core.storage.files import user_path
-from tangled_search.core.storage.run_folder import RUN_FILE, RunFolder, open_run_folder
+from tangled_search.core.seeds import MAX_SEED
+from tangled_search.core.storage.files import user_path, write_json
+from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, open_run_folder
 from tangled_search.core.units import format_bytes
-from tangled_search.core.workers import run_blocks
 from tangled_search.games.base import Game
+from tangled_search.games.position_files import read_openings
 
 MAX_RECORD_BYTES = 1_000_000_000
-# A long run has larger blocks, over which the Python that holds the GIL is spread. No game depends on their size.
-_BLOCKS_IN_A_LONG_RUN, _MAX_OPENINGS_PER_BLOCK = 100, 1000
-_OPENINGS_PER_TESTED_BLOCK = 25  # Whatever is played past a sequential test's verdict is wasted.
-_OPENINGS_PER_PYTHON_BLOCK = 10  # A user's own agent is slow and may fail, and an unfinished block is lost.
+MAX_INSTANCES = 10_000
+_OVERRUN = 1.1
+INSTANCES_FOLDER = "instances"
+POOLED = "{} over instances"  # The kind of a folder that holds a run for each instance.
+
+ResultT = TypeVar("ResultT", bound=Result)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,123 +74,169 @@ def checked_openings(context: Context, games: int, pairings: int = 1) -> int:
     return -(-whole_number("games", games, 1, MAX_RECORD_BYTES // bytes_per_game) // 2)
 
 
-def match_folder(out: PathLike | None, kind: str) -> AbstractContextManager[RunFolder | None]:
-    return nullcontext() if out is None else open_run_folder(out, kind, run_log.FORMAT)
+class Played(NamedTuple):
+    games: Games
+    sides: list[Side]
+    fragile: int | None  # The results that the noise of a sampled judge could change.
+    erred: Array  # bool [instances, positions, agents], on the same critical positions.
 
 
-def play_pairings(
-    runner: Runner,
-    match: Match,
-    pairings: Sequence[tuple[int, int]],
-    openings: int,
-    folder: RunFolder | None,
-    test: SequentialTest | None = None,
-) -> list[PlayedBlock]:
-    """Every block, those that `folder` already holds among them. `test` may end a lone pairing early."""
-    log = None if folder is None else run_log.RunLog(folder.path, match.judge.game)
-    if folder is not None:
-        _take_up(folder, match)
-    played = [] if log is None else log.read()
-    done = _openings_done(match, played, pairings, openings)
-    if log is not None and log.games_held > 2 * openings * len(pairings):
-        # Games that no block lists are played again. A shorter run would only drop them.
-        raise InputError(f"The folder already holds {log.games_held:,} games. Ask for at least that many.")
-    runner.tabulate(match.judge)
-    runner.prepare(match.agents)
-    if folder is not None and log is not None:
-        _claim(folder, match)
-        log.cut_unfinished()
-    if test is not None:
-        for block in played:
-            test.add(block.games)
-        if test.decided:
-            return played
+@dataclass(frozen=True)
+class Contest:
+    kind: str
+    context: Context
+    match: Match  # Of the first instance, if there are several.
+    pairings: Sequence[tuple[int, int]]
+    openings: int  # For each pairing, on each instance.
+    out: PathLike | None
+    test: SequentialTest | None = None
+    positions: int = 0  # Critical ones for each agent, on each instance.
+    instances: int | None = None
+    specs: Sequence[AgentLike] = ()  # From which each instance gets agents of its own.
 
-    sizes = {pairing: block_size(match, pairing, openings * len(pairings), test is not None) for pairing in pairings}
-    blocks = [block for pairing in pairings for block in blocks_of(pairing, done[pairing], openings, sizes[pairing])]
-    blocks.sort(key=lambda block: block.start)  # So that a run which is cut short has seen every pairing.
-    with task("Playing", _most_moves(match, openings * len(pairings))) as advance:
-        advance(_most_moves(match, sum(done.values())))
-        results: Any = run_blocks(lambda block: _play_block(runner, match, block, advance), blocks, runner.threads)
-        with closing(results):
-            for whole in results:
-                block = whole if test is None else whole.first(test.add(whole.games))
-                if log is not None:
-                    log.append(block, match.judge.identity["name"])
-                played.append(block)
-                if test is not None and test.decided:
-                    break
-    return played
+    @staticmethod
+    def of(
+        kind: str,
+        context: Context,
+        specs: Sequence[AgentLike],
+        pairings: Sequence[tuple[int, int]],
+        *,
+        games: int | None,
+        opening_plies: int | None,
+        openings: PathLike | None,
+        instances: int | None,
+        out: PathLike | None,
+    ) -> "Contest":
+        """From a command's arguments. By default a file's openings are played once each, with no random moves."""
+        book = None if openings is None else read_openings(context.game, user_path(openings))
+        plies = checked_plies(context, 0 if opening_plies is None and book is not None else opening_plies)
+        shares = 1 if instances is None else whole_number("instances", instances, 1, MAX_INSTANCES)
+        if instances is not None:
+            context.game.instance_number(0)
+        if games is None:
+            games = MATCH_GAMES if book is None else 2 * len(book) * shares
+        each = -(-checked_openings(context, games, len(pairings)) // shares)
+        match = Match(context.judge, make_agents(specs, context.judge), plies, context.seed, book)
+        return Contest(kind, context, match, pairings, each, out, instances=instances and shares, specs=specs)
 
+    def forecast(self) -> None:
+        """Of what the folder does not hold already."""
+        done, instances = {}, self.instances or 1
+        if self.out is not None and self.instances is None:
+            take_up(RunFolder(user_path(self.out), self.kind, run_log.FORMAT), self.match)
+            done = run_log.logged_openings(user_path(self.out))
+        elif self.out is not None:
+            folder = RunFolder(user_path(self.out), POOLED.format(self.kind), run_log.FORMAT)
+            logs = (run_log.logged_openings(instance_folder(folder.path, number)) for number in range(instances))
+            instances -= sum(log.get(self.pairings[-1], 0) >= self.openings for log in logs)
 
-def block_size(match: Match, pairing: tuple[int, int], openings_in_all: int, is_tested: bool) -> int:
-    if any(isinstance(match.agents[player], PythonAgent) for player in pairing):
-        return _OPENINGS_PER_PYTHON_BLOCK
-    if is_tested:
-        return _OPENINGS_PER_TESTED_BLOCK
-    return min(max(openings_in_all // _BLOCKS_IN_A_LONG_RUN, OPENINGS_PER_BLOCK), _MAX_OPENINGS_PER_BLOCK)
+        def itemise(bill: Bill) -> None:
+            self.itemise(bill, done)
+            bill.repeat(instances)
 
+        forecast(self.context, itemise)
 
-def forecast_pairings(
-    context: Context,
-    match: Match,
-    pairings: Sequence[tuple[int, int]],
-    openings: int,
-    out: PathLike | None,
-    kind: str,
-    *,
-    is_tested: bool = False,
-) -> None:
-    """Of what `out` does not hold already."""
-    done = {}
-    if out is not None:
-        _take_up(RunFolder(user_path(out), kind, run_log.FORMAT), match)
-        done = run_log.logged_openings(user_path(out))
-
-    def itemise(bill: Bill) -> None:
+    def itemise(self, bill: Bill, done: Mapping[tuple[int, int], int]) -> None:
+        match, count = self.match, len(self.pairings)
         bill.trainings(match.agents)
-        bill.record_bytes = 2 * openings * len(pairings) * record_bytes(context.game)
-        for pairing in pairings:
-            if (left := openings - done.get(pairing, 0)) > 0:
-                batch = min(block_size(match, pairing, openings * len(pairings), is_tested), left)
+        bill.record_bytes = 2 * self.openings * count * record_bytes(self.context.game)
+        for pairing in self.pairings:
+            if (left := self.openings - done.get(pairing, 0)) > 0:
+                batch = min(block_size(match, pairing, self.openings * count, self.test is not None), left)
                 agents = [match.agents[player] for player in pairing]
-                bill.games(match.judge, agents, 2 * left, match.opening_plies, batch, len(pairings) * left / batch)
+                bill.games(match.judge, agents, 2 * left, match.opening_plies, batch, count * left / batch)
+        for agent in match.agents if self.positions else ():
+            bill_for_asking(bill, agent, self.positions)
 
-    forecast(context, itemise)
+    def run(self, runner: Runner, summarise: Callable[["Contest", Played], ResultT]) -> tuple[ResultT, Played]:
+        kind = self.kind if self.instances is None else POOLED.format(self.kind)
+        with nullcontext() if self.out is None else open_run_folder(self.out, kind, run_log.FORMAT) as folder:
+            played = self._play(runner, folder) if self.instances is None else self._pool(runner, folder, summarise)
+            result = summarise(self, played)
+            if folder is not None:
+                write_json(folder.path / RESULT_FILE, result.as_dict())
+        return result, played
+
+    def _play(self, runner: Runner, folder: RunFolder | None) -> Played:
+        context, agents = self.context, self.match.agents
+        blocks = play_pairings(runner, self.match, self.pairings, self.openings, folder, self.test)
+        games = Games.join([block.games for block in blocks])
+        fragile = _count_fragile(context, games)
+        errors, seconds = match_errors(context, games, len(agents)), cpu_seconds_of(blocks, len(agents))
+        erred = errors_on_same_positions(context, runner, agents, self.positions)
+        sides = [
+            Side(
+                **vars(AgentInfo.of(agent)),
+                moves=int(games.decisions[games.players == index].sum()),
+                evaluations=int(games.evaluations[games.players == index].sum()),
+                cpu_seconds=seconds[index],
+                errors=errors[index],
+            )
+            for index, agent in enumerate(agents)
+        ]
+        for side, agent in zip(sides, agents, strict=True):
+            if (allowed := agent.settings.seconds) and side.cpu_seconds > _OVERRUN * allowed * side.moves:
+                taken = 1000 * side.cpu_seconds / side.moves
+                context.warnings.append(f"{side.label} took {taken:.3g} ms a move, where it had {1000 * allowed:g} ms.")
+        losers = games.players[games.resigned, (games.results[games.resigned] > 0).astype(np.int64)]
+        for loser, count in zip(*np.unique(losers, return_counts=True), strict=True):
+            context.warnings.append(f"{agents[loser].label} resigned {count:,} of its games, which count as losses.")
+        return Played(games, sides, fragile, erred[None])
+
+    def _pool(self, runner: Runner, folder: RunFolder | None, summarise: Callable[["Contest", Played], Any]) -> Played:
+        """Each instance is a run of its own, made only when its turn comes."""
+        count, parts = self.instances or 1, []
+        if folder is not None:
+            if instance_folder(folder.path, count).exists():
+                raise InputError(f"{folder.path} already holds more than {count:,} instances. Nothing was changed.")
+            folder.claim({"game": self.context.game.identity, "seed": self.context.seed}, {})
+        with task("Playing instances", count) as advance:
+            for number in range(count):
+                seed = (self.context.seed + number) % (MAX_SEED + 1)
+                context = Context(self.context.game.instance_number(number), None, seed, self.context.workers)
+                match = replace(
+                    self.match, judge=context.judge, agents=make_agents(self.specs, context.judge), seed=seed
+                )
+                out = None if folder is None else instance_folder(folder.path, number)
+                with closing(runner):
+                    played = replace(self, context=context, match=match, out=out, instances=None).run(
+                        runner, summarise
+                    )[1]
+                played.games.instances[:] = number
+                parts.append(played)
+                advance(1)
+        sides = [_summed(alike) for alike in zip(*(part.sides for part in parts), strict=True)]
+        asked = [part.erred for part in parts if part.erred.shape[1] == self.positions] or [parts[0].erred]
+        return Played(Games.join([part.games for part in parts]), sides, None, np.concatenate(asked))
 
 
-def _most_moves(match: Match, openings: int) -> int:
-    """Progress is counted in moves, because a block's games all end together."""
-    return 2 * openings * (match.judge.game.max_length - match.opening_plies)
+def opening_in_words(plies: int, from_file: int | None) -> str:
+    if from_file is None:
+        return f"opening of {plies} random moves"
+    return f"opening from the file of {from_file:,}" + f", with {plies} random moves after it," * (plies > 0)
 
 
-def _play_block(runner: Runner, match: Match, block: Block, advance: Callable[[int], None]) -> PlayedBlock:
-    left = _most_moves(match, block.stop - block.start)
-
-    def moved(count: int) -> None:
-        nonlocal left
-        count = min(count, left)
-        left -= count
-        advance(count)
-
-    played = runner.play(match, block, moved)
-    moved(left)
-    return played
+def instance_folder(folder: Path, number: int) -> Path:
+    return folder / INSTANCES_FOLDER / str(number)
 
 
-def sides_of(context: Context, agents: Sequence[Agent[Any]], played: Sequence[PlayedBlock], games: Games) -> list[Side]:
-    errors = match_errors(context, games, len(agents))
-    seconds = cpu_seconds_of(played, len(agents))
-    return [
-        Side(
-            **vars(AgentInfo.of(agent)),
-            moves=int(games.decisions[games.players == index].sum()),
-            evaluations=int(games.evaluations[games.players == index].sum()),
-            cpu_seconds=seconds[index],
-            errors=errors[index],
-        )
-        for index, agent in enumerate(agents)
-    ]
+def _count_fragile(context: Context, games: Games) -> int | None:
+    if not context.game.adjudicated or games.resigned.all():
+        return None
+    if (fragile := context.judge.fragile(games.final_states(context.game)[~games.resigned])) is None:
+        return None
+    context.warn_of_fragility(count := int(fragile.sum()), len(games.results), "results")
+    return count
+
+
+def _summed(sides: Sequence[Side]) -> Side:
+    """One agent's, over all instances. Its description is that of the first."""
+    spent: dict[str, Any] = {
+        key: sum(getattr(side, key) for side in sides) for key in ("moves", "evaluations", "cpu_seconds")
+    }
+    known = [side.errors for side in sides if side.errors is not None]
+    met, made = sum(each.critical_positions for each in known), sum(each.errors for each in known)
+    return replace(sides[0], **spent, errors=MatchErrors(met, made, made / met if met else None) if known else None)
 
 
 def cpu_seconds_of(played: Sequence[PlayedBlock], agent_count: int) -> list[float]:
@@ -190,60 +245,3 @@ def cpu_seconds_of(played: Sequence[PlayedBlock], agent_count: int) -> list[floa
         for agent, spent in zip(block.block.pairing, block.cpu_seconds, strict=True):
             seconds[agent] += spent
     return seconds
-
-
-def _identity(match: Match, agent_count: int) -> dict[str, Any]:
-    return {
-        "game": match.judge.game.identity,
-        **match.judge.game.own_code,
-        "judge": match.judge.identity,
-        "seed": match.seed,
-        "opening_plies": match.opening_plies,
-        "agents": [agent.identity for agent in match.agents[:agent_count]],
-    }
-
-
-def _require_same_run(folder: RunFolder, match: Match) -> None:
-    """New agents may follow the folder's own."""
-    if folder.stored is not None:
-        with blaming_damage(folder.path / RUN_FILE):
-            count = len([agent["label"] for agent in folder.stored["agents"]])
-        if count > len(match.agents):
-            raise InputError(
-                f"{folder.path} already holds a run of {count} agents. Nothing was changed; name them all in the same "
-                "order, and any new ones after them."
-            )
-        folder.require(_identity(match, count))
-
-
-def _take_up(folder: RunFolder, match: Match) -> None:
-    for agent in match.agents:
-        agent.keep_defaults_of(folder.made_by)
-    _require_same_run(folder, match)  # Before any training, though the weights can be compared only after it.
-
-
-def _claim(folder: RunFolder, match: Match) -> None:
-    _require_same_run(folder, match)
-    identity = _identity(match, len(match.agents))
-    agents = [asdict(AgentInfo.of(agent)) for agent in match.agents]
-    game = match.judge.game
-    if folder.stored is None:
-        description = {"game": game.label, "judge": match.judge.label, "agents": agents}
-        folder.claim(identity, description | {"game_definition": game.definition})
-    elif [agent["label"] for agent in folder.stored["agents"]] != [agent.label for agent in match.agents]:
-        folder.update({"agents": agents, "identity": identity})
-
-
-def _openings_done(
-    match: Match, played: Sequence[PlayedBlock], pairings: Sequence[tuple[int, int]], openings: int
-) -> dict[tuple[int, int], int]:
-    done = dict.fromkeys(pairings, 0) | {block.block.pairing: block.block.stop for block in played}
-    asked = set(pairings)
-    for pairing, count in done.items():
-        if max(pairing) >= len(match.agents):
-            raise InputError("The folder's log is damaged: it holds games of an agent that the run does not have.")
-        if count > (openings if pairing in asked else 0):
-            first, second = (match.agents[agent].label for agent in pairing)
-            advice = "Ask for at least that many." if pairing in asked else "A gauntlet would leave them out."
-            raise InputError(f"The folder already holds {2 * count:,} games of {first} against {second}. {advice}")
-    return done

@@ -1,34 +1,25 @@
 """A paired match between two agents, and its verdict."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from tangled_search.agents.base import Agent
-from tangled_search.agents.registry import AgentLike, make_agents
-from tangled_search.arena.blocks import Match
+from tangled_search.agents.registry import AgentLike
 from tangled_search.arena.cluster.choice import open_runner
-from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.costs.forecast import estimable
-from tangled_search.arena.matches.contest import (
-    Side,
-    checked_openings,
-    checked_plies,
-    forecast_pairings,
-    match_folder,
-    play_pairings,
-    sides_of,
-)
+from tangled_search.arena.exact.accuracy import Accuracy, accuracy_of, position_count
+from tangled_search.arena.matches.contest import Contest, Played, Side
 from tangled_search.arena.stats.intervals import EloEstimate
-from tangled_search.arena.stats.records import Games, PlayedBlock, Tally, distinct_rows
+from tangled_search.arena.stats.records import Tally, distinct_rows
 from tangled_search.arena.stats.sprt import SequentialTest, Sprt, SprtResult
 from tangled_search.core.defaults import DEFAULT_GAME, MATCH_GAMES, SPRT_GAMES
+from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
-from tangled_search.core.storage.files import write_json
-from tangled_search.core.storage.run_folder import RESULT_FILE
 
-_PAIRING = (0, 1)
+PAIRING = (0, 1)
+_SAME_TIME = 1.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +28,8 @@ class DuelResult(Result):
 
     agents: list[Side]
     opening_plies: int
+    openings: int | None  # How many a user's file gave.
+    instances: int | None
     games: int
     distinct_games: int
     wins: int
@@ -50,6 +43,8 @@ class DuelResult(Result):
     stronger: str | None  # An agent's label, or None if it is too close to call.
     verdict: str
     sprt: SprtResult | None
+    accuracy: Accuracy | None  # On the same critical positions, where the game is solved.
+    fragile_results: int | None  # Those that the noise of a sampled judge could change.
 
 
 @estimable
@@ -61,6 +56,9 @@ def duel(
     judge: SpecLike | None = None,
     games: int | None = None,
     opening_plies: int | None = None,
+    openings: PathLike | None = None,
+    instances: int | None = None,
+    positions: int | None = None,
     sprt: bool | Sprt = False,
     seed: int = 0,
     workers: int | None = None,
@@ -69,46 +67,43 @@ def duel(
 ) -> DuelResult:
     """Play `games` games (400), each random opening from both seats. An odd number is rounded up.
 
+    `openings` is a file to take them from, and `instances` shares the games among so many random instances. On a
+    solved game, both agents are also asked about the same critical `positions`.
     With `sprt`, stop as soon as a sequential test has its verdict, and at the latest after `games` (20,000).
     `out` keeps the log. If it holds the start of the same duel, that is taken up where it stopped.
     """
     context = Context(game, judge, seed, workers)
-    plies = checked_plies(context, opening_plies)
-    openings = checked_openings(context, (SPRT_GAMES if sprt else MATCH_GAMES) if games is None else games)
-    match = Match(context.judge, make_agents([first, second], context.judge), plies, context.seed)
+    if sprt and instances is not None:
+        raise InputError("A sequential test needs independent pairs of games, so it cannot pool instances.")
+    choices: dict[str, Any] = {"opening_plies": opening_plies, "openings": openings, "instances": instances, "out": out}
+    games = SPRT_GAMES if sprt and games is None else games
+    contest = Contest.of("duel", context, [first, second], [PAIRING], games=games, **choices)
+    shares = contest.instances or 1
+    count = position_count(
+        context, contest.match.agents, MATCH_GAMES if sprt else 2 * contest.openings * shares, positions
+    )
     test = SequentialTest(Sprt() if sprt is True else sprt) if sprt else None
-    forecast_pairings(context, match, [_PAIRING], openings, out, "duel", is_tested=test is not None)
+    contest = replace(contest, test=test, positions=-(-count // shares))
+    contest.forecast()
     with open_runner(cluster, context.workers) as runner:
-        return play_duel(context, runner, match, openings, out, test)[0]
+        return contest.run(runner, summarise_duel)[0]
 
 
-def play_duel(
-    context: Context, runner: Runner, match: Match, openings: int, out: PathLike | None, test: SequentialTest | None
-) -> tuple[DuelResult, Games]:
-    with match_folder(out, "duel") as folder:
-        played = play_pairings(runner, match, [_PAIRING], openings, folder, test)
-        games = Games.join([block.games for block in played])
-        result = _summarise(context, match, played, games, None if test is None else test.result())
-        if folder is not None:
-            write_json(folder.path / RESULT_FILE, result.as_dict())
-    return result, games
-
-
-def _summarise(
-    context: Context, match: Match, played: Sequence[PlayedBlock], games: Games, sprt: SprtResult | None
-) -> DuelResult:
+def summarise_duel(contest: Contest, played: Played) -> DuelResult:
+    context, match, games = contest.context, contest.match, played.games
     results, estimate = games.results_for(0), games.estimate_for(0)
-    sides = sides_of(context, match.agents, played, games)
-    tally = Tally.of(results)
-    stronger, verdict = _verdict(match.agents, tally, estimate)
-    if sprt is not None:
-        stronger, verdict = _tested_verdict(match.agents, sprt)
+    tally, sprt = Tally.of(results), None if contest.test is None else contest.test.result()
+    stronger, verdict = _verdict(match.agents, tally, estimate) if sprt is None else _tested_verdict(match.agents, sprt)
+    labels = [agent.label for agent in match.agents]
+    accuracy = accuracy_of(played.erred, labels)
     return DuelResult(
         **context.header(),
-        agents=sides,
+        agents=played.sides,
         opening_plies=match.opening_plies,
+        openings=None if match.book is None else len(match.book),
+        instances=contest.instances,
         games=len(results),
-        distinct_games=len(distinct_rows(games.moves)[0]),
+        distinct_games=len(distinct_rows(games.lines)[0]),
         **asdict(tally),
         by_seat=games.tallies_by_seat(0, context.game.seats),
         mean_score=estimate.mean_score,
@@ -116,8 +111,33 @@ def _summarise(
         elo_interval=estimate.interval,
         elo_capped=estimate.capped,
         stronger=stronger,
-        verdict=verdict,
+        verdict=verdict if accuracy is None else f"{verdict} {_accuracy_verdict(accuracy, labels)}",
         sprt=sprt,
+        accuracy=accuracy,
+        fragile_results=played.fragile,
+    )
+
+
+def time_verdict(sides: Sequence[Mapping[str, Any]]) -> str:
+    """The rest of the verdict, from the two agents' JSON. It stands apart because no seed repeats a time."""
+    (quick, quicker), (slow, slower) = sorted(
+        (side["cpu_seconds"] / max(side["moves"], 1), side["label"]) for side in sides
+    )
+    slow_ms, quick_ms = (f"{float(f'{1000 * seconds:.2g}'):,.10g} ms" for seconds in (slow, quick))
+    if slow <= _SAME_TIME * quick:
+        return f"They take about the same CPU time, {quick_ms} a move."
+    ratio = f", or {float(f'{slow / quick:.2g}'):,.10g} times as long" if quick else ""
+    return f"{quicker} takes {quick_ms} of CPU time a move, and {slower} {slow_ms}{ratio}."
+
+
+def _accuracy_verdict(accuracy: Accuracy, labels: Sequence[str]) -> str:
+    least, most = sorted(100 * abs(end) for end in accuracy.difference_interval)
+    if accuracy.more_accurate is None:
+        return f"In critical positions, neither clearly errs less: any difference is under {most:.2f} points."
+    (better, leader), (worse, trailer) = sorted(zip(accuracy.error_rates, labels, strict=True))
+    return (
+        f"In critical positions, {leader} errs less than {trailer}: "
+        f"{better:.2%} against {worse:.2%}, a gap of {least:.2f} to {most:.2f} points."
     )
 
 
@@ -142,7 +162,7 @@ def _verdict(agents: Sequence[Agent[Any]], tally: Tally, estimate: EloEstimate) 
         return leader, f"{leader} is stronger than {trailer}, by {least:.0f} to {most:.0f} Elo."
     if estimate.capped:
         return None, f"{leader} won every game, but on {_pairs(estimate.distinct_pairs)} it is too close to call."
-    opening = "Every game was drawn, so it is" if not tally.wins and not tally.losses else "It is"
+    opening = "Every game was drawn, so it is" if not tally.wins and not tally.losses else "In games it is"
     return None, f"{opening} too close to call: any difference is under {most:.0f} Elo."
 
 

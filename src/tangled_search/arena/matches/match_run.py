@@ -9,7 +9,7 @@ from tangled_search.agents.base import ModelSource
 from tangled_search.agents.registry import distinct_labels
 from tangled_search.arena.context import AgentInfo, GameLike, PathLike
 from tangled_search.arena.matches import run_log
-from tangled_search.arena.matches.contest import cpu_seconds_of
+from tangled_search.arena.matches.contest import POOLED, cpu_seconds_of, instance_folder
 from tangled_search.arena.stats.records import Games
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.documents import blaming_damage, read_record
@@ -57,6 +57,10 @@ def require_format(folder: Path, run: dict[str, Any], newest: int) -> None:
 
 def _read(path: Path, game: Game | None) -> MatchRun:
     run = read_record(path / RUN_FILE)
+    if run["kind"] in map(POOLED.format, MATCH_KINDS):
+        raise InputError(
+            f"{path} holds a run for each instance. Give one of those, such as {instance_folder(path, 0)}."
+        )
     if run["kind"] not in MATCH_KINDS:
         raise InputError(f"{path} holds a run of `{run['kind']}`, not a duel or a tournament.")
     require_format(path, run, run_log.FORMAT)

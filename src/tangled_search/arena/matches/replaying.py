@@ -26,9 +26,13 @@ def faults_of(game: Game, block: Block, games: Games) -> Iterator[tuple[str, Arr
         yield f"its move {ply + 1} is illegal", going & (game.is_over(states) | ~game.legal(states)[rows, moves])
         chosen[rows, game.movers(states)] += going & (games.opening_plies <= ply)
         states[going] = game.play(states[going], moves[going])
-    yield "its moves do not finish the game", ~game.is_over(states)
+    yield "its moves do not finish the game", ~game.is_over(states) & ~games.resigned
+    yield "it is resigned after its end", game.is_over(states) & games.resigned
+    chosen[rows, game.movers(states)] += games.resigned
     yield "its decisions are not those that its moves show", (chosen != games.decisions).any(axis=1)
 
     openings = np.where(np.arange(game.max_length) < games.opening_plies[:, None], games.moves, NO_MOVE)
     yield "its opening is not that of the other game of its pair", (openings != openings[rows ^ 1]).any(axis=1)
-    yield "its result contradicts its score or its moves", ~game.could_end_in(states, games.results, games.scores)
+    agrees, ended = games.results == -game.signs(states), ~games.resigned
+    agrees[ended] = game.could_end_in(states[ended], games.results[ended], games.scores[ended])
+    yield "its result contradicts its score or its moves", ~agrees

@@ -28,7 +28,7 @@ BLOCKS_FILE = "blocks.jsonl"
 
 _GAME_LINE = (
     '{"opening": %d, "players": [%d, %d], "opening_plies": %d, "moves": [%s], "result": %r, "score": %r, '
-    '"judge": %s, "decisions": [%d, %d], "evaluations": [%d, %d]}\n'
+    '"judge": %s, "decisions": [%d, %d], "evaluations": [%d, %d]%s}\n'
 )
 
 
@@ -88,10 +88,11 @@ class RunLog:
         judges = np.full(len(games.results), json.dumps(judge), object)
         columns = (games.openings, *games.players.T, games.opening_plies)
         later_columns = (games.results, games.scores, judges, *games.decisions.T, *games.evaluations.T)
+        endings = np.where(games.resigned, ', "resigned": true', "")
         rows = zip(
             *(column.tolist() for column in columns),
             map("".join, names.tolist()),
-            *(column.tolist() for column in later_columns),
+            *(column.tolist() for column in (*later_columns, endings)),
             strict=True,
         )
         self._append(GAMES_FILE, "".join([_GAME_LINE % row for row in rows]))
@@ -149,6 +150,8 @@ class RunLog:
             column("score", np.float64),
             column("decisions", np.int32, 2),
             column("evaluations", np.int64, 2),
+            np.array([row.get("resigned") is True for row in rows]),
+            np.zeros(len(rows), np.int32),
         )
 
 

@@ -3,40 +3,33 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 from pydantic import StrictBool, StrictInt
 
 from tangled_search.agents.registry import AgentLike, make_agent, make_agents
-from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.costs.forecast import estimable
-from tangled_search.arena.matches.contest import (
-    Side,
-    checked_openings,
-    checked_plies,
-    forecast_pairings,
-    match_folder,
-    play_pairings,
-    sides_of,
-)
-from tangled_search.arena.stats.records import Games
-from tangled_search.arena.stats.standings import Standings, anchor_index, standings_of
+from tangled_search.arena.matches.contest import Contest, Played, Side, checked_openings, checked_plies
+from tangled_search.arena.stats.standings import Standings, anchor_index, misfit_warnings, standings_of
 from tangled_search.arena.study_file import StudyFile, StudySettings
 from tangled_search.core.defaults import MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.specs import Spec, SpecLike
-from tangled_search.core.storage.files import user_path, write_json
-from tangled_search.core.storage.run_folder import RESULT_FILE
+from tangled_search.core.storage.files import user_path
 
 MAX_AGENTS = 64
 
 
 class TournamentSettings(StudySettings):
     agents: list[Any]
-    games: StrictInt = MATCH_GAMES
+    games: StrictInt | None = None
+    openings: Path | None = None
+    instances: StrictInt | None = None
     opening_plies: StrictInt | None = None
     gauntlet: StrictBool = False
     anchor: str | None = None
@@ -49,6 +42,9 @@ class TournamentResult(Standings, Result):
     agents: list[Side]  # In the order given.
     gauntlet: bool
     opening_plies: int
+    openings: int | None  # How many a user's file gave.
+    instances: int | None
+    fragile_results: int | None  # Those that the noise of a sampled judge could change.
 
 
 @estimable
@@ -59,6 +55,8 @@ def tournament(
     judge: SpecLike | None = None,
     games: int | None = None,
     opening_plies: int | None = None,
+    openings: PathLike | None = None,
+    instances: int | None = None,
     gauntlet: bool | None = None,
     anchor: str | None = None,
     seed: int | None = None,
@@ -72,36 +70,37 @@ def tournament(
     that it holds is resumed, or extended with more games or with agents that follow its own.
     """
     arguments = {"game": game, "judge": judge, "games": games, "opening_plies": opening_plies}
-    arguments |= {"gauntlet": gauntlet, "anchor": anchor, "seed": seed}
+    arguments |= {"gauntlet": gauntlet, "anchor": anchor, "seed": seed, "openings": openings, "instances": instances}
     given: dict[str, Any] = {key: value for key, value in arguments.items() if value is not None}
     if isinstance(agents, str | os.PathLike):
         settings = _read(StudyFile(user_path(agents)), given, workers)
     else:
         settings = TournamentSettings(agents=list(agents)).model_copy(update=given)
     context = Context(settings.game, settings.judge, settings.seed, workers)
-    pairings = _pairings(settings)
-    openings = checked_openings(context, settings.games, len(pairings))
-    plies = checked_plies(context, settings.opening_plies)
-    match = Match(context.judge, make_agents(settings.agents, context.judge), plies, context.seed)
-    labels = [agent.label for agent in match.agents]
-    anchor_index(labels, settings.anchor)
-    forecast_pairings(context, match, pairings, openings, out, "tournament")
-    with open_runner(cluster, context.workers) as runner, match_folder(out, "tournament") as folder:
-        played = play_pairings(runner, match, pairings, openings, folder)
-        records = Games.join([block.games for block in played])
-        sides = sides_of(context, match.agents, played, records)
-        result = TournamentResult(
-            **context.header(),
-            **vars(standings_of(records, labels, context.game.seats, settings.anchor)),
-            title=settings.title,
-            notes=settings.notes,
-            agents=sides,
-            gauntlet=settings.gauntlet,
-            opening_plies=plies,
-        )
-        if folder is not None:
-            write_json(folder.path / RESULT_FILE, result.as_dict())
-    return result
+    choices = {key: getattr(settings, key) for key in ("games", "opening_plies", "openings", "instances")}
+    contest = Contest.of("tournament", context, settings.agents, _pairings(settings), **choices, out=out)
+    anchor_index([agent.label for agent in contest.match.agents], settings.anchor)
+    contest.forecast()
+    with open_runner(cluster, context.workers) as runner:
+        return contest.run(runner, partial(summarise_tournament, settings))[0]
+
+
+def summarise_tournament(settings: TournamentSettings, contest: Contest, played: Played) -> TournamentResult:
+    context, match = contest.context, contest.match
+    standings = standings_of(played.games, [agent.label for agent in match.agents], context.game.seats, settings.anchor)
+    context.warnings += misfit_warnings(standings)
+    return TournamentResult(
+        **context.header(),
+        **vars(standings),
+        title=settings.title,
+        notes=settings.notes,
+        agents=played.sides,
+        gauntlet=settings.gauntlet,
+        opening_plies=match.opening_plies,
+        openings=None if match.book is None else len(match.book),
+        instances=contest.instances,
+        fragile_results=played.fragile,
+    )
 
 
 def _pairings(settings: TournamentSettings) -> list[tuple[int, int]]:
@@ -118,6 +117,8 @@ def _read(file: StudyFile, given: dict[str, Any], workers: int | None) -> Tourna
     for key in {"game", "judge"} & file.table.keys():
         with file.at(key):
             own[key] = file.spec(file.table[key])
+    if settings.openings is not None and (beside := file.path.parent / settings.openings).is_file():
+        own["openings"] = beside
     settings = settings.model_copy(update=own | given)
     if given.keys() & {"game", "judge"}:
         context = Context(settings.game, settings.judge, settings.seed, workers)
@@ -131,7 +132,9 @@ def _read(file: StudyFile, given: dict[str, Any], workers: int | None) -> Tourna
     with file.at("agents"):
         pairings = _pairings(settings)
     checks: dict[str, Callable[[], int]] = {
-        "games": lambda: checked_openings(context, settings.games, len(pairings)),
+        "games": lambda: checked_openings(
+            context, MATCH_GAMES if settings.games is None else settings.games, len(pairings)
+        ),
         "opening_plies": lambda: checked_plies(context, settings.opening_plies),
         "anchor": lambda: anchor_index([agent.label for agent in make_agents(specs, context.judge)], settings.anchor),
     }

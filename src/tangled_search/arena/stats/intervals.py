@@ -64,9 +64,33 @@ def across_seeds(means: Sequence[float], pooled: tuple[float, float]) -> tuple[f
 
     A few seeds can agree by luck more closely than the number of their games allows.
     """
-    from scipy.special import stdtrit
-
     if len(means) < 2:
         return pooled
-    reach = float(stdtrit(len(means) - 1, 0.975)) * stdev(means) / math.sqrt(len(means))
+    reach = student_95(len(means)) * stdev(means) / math.sqrt(len(means))
     return max(min(fmean(means) - reach, pooled[0]), 0.0), min(max(fmean(means) + reach, pooled[1]), 1.0)
+
+
+def widened(pooled: EloEstimate, means: Sequence[float], games: int) -> EloEstimate:
+    """With the spread between seeds or instances. An end that reaches a clean sweep is as if one game were drawn."""
+    low, high = across_seeds(means, pooled.score_interval)
+    least = 0.5 / games
+    interval = min(elo(max(low, least)), pooled.elo), max(elo(min(high, 1 - least)), pooled.elo)
+    return pooled._replace(interval=interval, score_interval=(low, high))
+
+
+def student_95(samples: int) -> float:
+    """How many standard errors an interval reaches to each side, where they are estimated from so many samples."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(samples - 1, 0.975))
+
+
+def paired_interval(first_only: int, second_only: int, samples: int) -> tuple[float, float]:
+    """For the difference of two proportions on the same samples, from the counts on which they differ.
+
+    It is Agresti and Min's (2005): Wald's, after half a sample is added to each of the four outcomes.
+    """
+    count = samples + 2
+    difference = (first_only - second_only) / count
+    reach = Z_95 * math.sqrt(((first_only + second_only + 1) / count - difference**2) / count)
+    return max(difference - reach, -1.0), min(difference + reach, 1.0)

@@ -4,11 +4,13 @@ With γ = 10^((first's rating - second's + advantage) / 400), a win, a draw and 
 """
 
 import math
+from collections.abc import Iterator
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from tangled_search.arena.stats.intervals import Z_95
+from tangled_search.arena.stats.intervals import Z_95, student_95
 from tangled_search.arena.stats.records import Games, distinct_rows
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
@@ -21,6 +23,9 @@ _PRIOR = 1 / 6
 # [win, draw, loss] by [ln γ, ln ν]: the logits of a game.
 _LOGITS = np.array([[0.5, 0.0], [0.0, 1.0], [-0.5, 0.0]])
 _MAX_STEPS = 200
+_FALSE_ALARMS = 0.01  # The chance that a pool which does fit has any pairing called a misfit.
+_LEAST_GAP = 2.0  # In games. Below it, the normal approximation says nothing.
+_LEAD = np.array([1.0, 0.0, -1.0, -1.0, 0.0, 1.0])  # [seatings × results]: the result of a pairing's first agent.
 
 
 class Fit(NamedTuple):
@@ -30,9 +35,20 @@ class Fit(NamedTuple):
     advantage: float
     advantage_interval: tuple[float, float]
     draw_rate: float  # Between equal players, with no advantage.
+    misfits: dict[tuple[int, int], float]  # The pairings that contradict the ratings, with the score that those expect.
 
     def interval(self, agent: int) -> tuple[float, float]:
         return _around(float(self.elo[agent]), self.covariance[agent, agent])
+
+    def mean_lead(self, agents: list[int], others: list[int]) -> tuple[float, tuple[float, float]]:
+        """Of each seed's agent over its other. The interval adds the spread between seeds that games leave over."""
+        contrasts = np.eye(len(self.elo))[agents] - np.eye(len(self.elo))[others]
+        leads, covariance, seeds = contrasts @ self.elo, contrasts @ self.covariance @ contrasts.T, len(agents)
+        variance = covariance.mean()
+        if seeds > 1:
+            noise = (covariance.trace() - seeds * variance) / (seeds - 1)  # What games alone add to that spread.
+            variance += max(leads.var(ddof=1) * (student_95(seeds) / Z_95) ** 2 - noise, 0) / seeds
+        return float(leads.mean()), _around(float(leads.mean()), variance)
 
     def confidence(self, agent: int, other: int) -> float:
         """That `agent` is the stronger, by the normal approximation."""
@@ -44,6 +60,7 @@ class _Pairing(NamedTuple):
     design: Array  # [seatings, 2, parameters]: ln γ and ln ν from the parameters.
     outcomes: Array  # [distinct pairs, seatings, 3]: the first seat's shares of a win, a draw and a loss.
     weights: Array  # [distinct pairs]
+    instances: Array  # [distinct pairs]
 
     @property
     def totals(self) -> Array:
@@ -52,6 +69,21 @@ class _Pairing(NamedTuple):
     def log_chances(self, parameters: Array) -> Array:
         logits = self.design @ parameters @ _LOGITS.T
         return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+
+    @property
+    def logits(self) -> Array:
+        """[seatings × results, parameters]"""
+        return (_LOGITS @ self.design).reshape(6, -1)
+
+    def residuals(self, parameters: Array) -> Array:
+        """[distinct pairs, seatings × results]"""
+        return self.weights[:, None] * (self.outcomes - np.exp(self.log_chances(parameters))).reshape(-1, 6)
+
+    def scatter(self, parameters: Array) -> Array:
+        """The variance of the summed residuals. The prior's games count too, so that uniform results leave doubt."""
+        real = self.residuals(parameters)
+        imagined = np.eye(6) - np.kron(np.eye(2), np.ones((3, 3))) * np.exp(self.log_chances(parameters)).ravel()
+        return real.T @ real + _PRIOR * imagined.T @ imagined
 
 
 def fit_ratings(games: Games, agent_count: int, anchor: int) -> Fit:
@@ -73,10 +105,15 @@ def fit_ratings(games: Games, agent_count: int, anchor: int) -> Fit:
     parameters, covariance = np.zeros(len(free)), np.zeros((len(free), len(free)))
     parameters[free] = best = _maximise(pairings)
     bread = np.linalg.inv(_derivatives(pairings, best)[1])
-    covariance[np.ix_(free, free)] = _POINTS**2 * bread @ _scatter(pairings, best) @ bread
+    scatter = sum(pairing.logits.T @ pairing.scatter(best) @ pairing.logits for pairing in pairings)
+    sandwich = bread @ scatter @ bread
+    misfits = dict(_misfits(dict(zip(by_pairing, pairings, strict=True)), best, bread, sandwich))
+    if games.instances.any():
+        sandwich = _at_least(sandwich, bread @ _instance_scatter(pairings, best, games.instances.max() + 1) @ bread)
+    covariance[np.ix_(free, free)] = _POINTS**2 * sandwich
     advantage, nu = float(_POINTS * parameters[-2]), math.exp(parameters[-1])
     interval = _around(advantage, covariance[-2, -2])
-    return Fit(_POINTS * parameters[:-2], covariance[:-2, :-2], capped, advantage, interval, nu / (2 + nu))
+    return Fit(_POINTS * parameters[:-2], covariance[:-2, :-2], capped, advantage, interval, nu / (2 + nu), misfits)
 
 
 def _around(value: float, variance: float) -> tuple[float, float]:
@@ -95,14 +132,16 @@ def _pairing(pair: tuple[int, int], games: Games, free: Array, fractional: bool)
     design = np.zeros((2, 2, len(free)))
     design[:, 0, pair[0]], design[:, 0, pair[1]] = (1, -1), (-1, 1)
     design[:, 0, -2] = design[:, 1, -1] = 1
-    rows, counts = distinct_rows(games.moves.reshape(len(games.moves) // 2, -1))
+    rows, counts = distinct_rows(games.lines.reshape(len(games.moves) // 2, -1))
     results = games.results.reshape(-1, 2)[rows]
     shares = (
         ((1 + results) / 2, 0 * results, (1 - results) / 2) if fractional else (results > 0, results == 0, results < 0)
     )
     # The weights sum to the effective number of samples, so that playing every pair again changes nothing.
     weights = counts * (counts.sum() / (counts @ counts))
-    return _Pairing(design[:, :, free], np.stack(shares, axis=2).astype(np.float64), weights)
+    return _Pairing(
+        design[:, :, free], np.stack(shares, axis=2).astype(np.float64), weights, games.instances[::2][rows]
+    )
 
 
 def _derivatives(pairings: list[_Pairing], parameters: Array) -> tuple[Array, Array]:
@@ -136,13 +175,34 @@ def _maximise(pairings: list[_Pairing]) -> Array:
     return parameters
 
 
-def _scatter(pairings: list[_Pairing], parameters: Array) -> Array:
-    """The variance of the gradient. The prior's games count too, so that uniform results still leave some doubt."""
-    scatter = np.zeros((len(parameters), len(parameters)))
+def _instance_scatter(pairings: list[_Pairing], parameters: Array, count: int) -> Array:
+    """The variance of the gradient, with each instance as one sample. It is widened to give Student's interval."""
+    gradients = np.zeros((count, len(parameters)))
     for pairing in pairings:
+        np.add.at(gradients, pairing.instances, pairing.residuals(parameters) @ pairing.logits)
+    return count * np.cov(gradients.T) * (student_95(count) / Z_95) ** 2
+
+
+def _at_least(covariance: Array, other: Array) -> Array:
+    """A covariance that is no narrower than either, in any direction."""
+    values, vectors = np.linalg.eigh(other - covariance)
+    return covariance + (vectors * np.maximum(values, 0)) @ vectors.T
+
+
+def _misfits(
+    pairings: dict[tuple[int, int], _Pairing], parameters: Array, bread: Array, sandwich: Array
+) -> Iterator[tuple[tuple[int, int], float]]:
+    """Where wins less losses are further from the fitted figure than chance allows, given the number of pairings."""
+    limit = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / len(pairings))
+    for pair, pairing in pairings.items():
         chances = np.exp(pairing.log_chances(parameters))
-        logits = (_LOGITS @ pairing.design).reshape(6, -1)
-        real = pairing.weights[:, None] * (pairing.outcomes - chances).reshape(-1, 6)
-        imagined = np.eye(6) - np.kron(np.eye(2), np.ones((3, 3))) * chances.ravel()
-        scatter += logits.T @ (real.T @ real + _PRIOR * imagined.T @ imagined) @ logits
-    return scatter
+        expected = pairing.totals.sum(axis=1, keepdims=True) * chances
+        gap = float((pairing.totals - expected).ravel() @ _LEAD)
+        # The fit follows a pairing's own luck, which leaves its gap less room to vary.
+        lead = _LEAD.reshape(2, 3)
+        slope = (expected * (lead - (chances * lead).sum(axis=1, keepdims=True))).ravel() @ pairing.logits
+        scatter = pairing.scatter(parameters)
+        alone = _LEAD @ scatter @ _LEAD
+        variance = alone - 2 * slope @ bread @ pairing.logits.T @ scatter @ _LEAD + slope @ sandwich @ slope
+        if abs(gap) > max(limit * math.sqrt(max(variance, 0)), _LEAST_GAP):
+            yield pair, float(1 + chances.ravel() @ _LEAD / 2) / 2

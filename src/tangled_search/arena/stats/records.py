@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tangled_search.arena.stats.intervals import EloEstimate, estimate_elo
+from tangled_search.arena.stats.intervals import EloEstimate, estimate_elo, widened
 from tangled_search.core.arrays import Array
 from tangled_search.games.base import Game
-from tangled_search.games.openings import NO_MOVE
+from tangled_search.games.openings import NO_MOVE, states_after
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,19 @@ class Games(NamedTuple):
 
     openings: Array  # int64 [games]: the opening's number within its pairing.
     players: Array  # int32 [games, seats]: indices into the run's agents.
-    opening_plies: Array  # int32 [games]: how many of the moves were random.
+    opening_plies: Array  # int32 [games]: how many of the moves were the opening's.
     moves: Array  # int32 [games, max_length], padded with NO_MOVE.
     results: Array  # float64 [games], the first seat's, in [-1, 1].
     scores: Array  # float64 [games], the first seat's.
     decisions: Array  # int32 [games, seats]: the moves that each agent chose.
     evaluations: Array  # int64 [games, seats]
+    resigned: Array  # bool [games]: the mover gave up after the last move. Its score is its result.
+    instances: Array  # int32 [games]: which instance of a random game it was played on, or 0.
+
+    @property
+    def lines(self) -> Array:
+        """One row for each game, which is equal only for the same game."""
+        return np.column_stack([self.moves, self.instances]) if self.instances.any() else self.moves
 
     def take(self, rows: Array | slice) -> "Games":
         return Games(*(column[rows] for column in self))
@@ -59,19 +66,19 @@ class Games(NamedTuple):
         return {name: Tally.of(results[self.players[:, seat] == player]) for seat, name in enumerate(seats)}
 
     def final_states(self, game: Game) -> Array:
-        states = game.starts(len(self.moves))
-        for moves in self.moves.T:
-            going = np.flatnonzero(moves != NO_MOVE)
-            states[going] = game.play(states[going], moves[going])
-        return states
+        return states_after(game, self.moves)
 
     def estimate_for(self, player: int) -> EloEstimate:
         """`player`'s rating against its one opponent in these games."""
-        return estimate_elo(*self.distinct_pairs(player)[1:])
+        estimate = estimate_elo(*self.distinct_pairs(player)[1:])
+        if not self.instances.any():
+            return estimate
+        means = np.bincount(self.instances, (1 + self.results_for(player)) / 2) / np.bincount(self.instances)
+        return widened(estimate, means.tolist(), len(self.results))
 
     def distinct_pairs(self, player: int) -> tuple[Array, Array, Array]:
         """Each distinct pair of games: its moves as one value, `player`'s mean score on [0, 1], and its count."""
-        moves = self.moves.reshape(len(self.moves) // 2, -1)
+        moves = self.lines.reshape(len(self.moves) // 2, -1)
         rows, counts = distinct_rows(moves)
         return _as_values(moves[rows]), (1 + self.results_for(player).reshape(-1, 2).mean(axis=1)[rows]) / 2, counts
 

@@ -1,6 +1,7 @@
 """The generalised sequential probability ratio test on pairs of games, as Fishtest uses it."""
 
 import math
+from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Literal
 
@@ -71,8 +72,8 @@ class SequentialTest:
         alpha, beta = settings.alpha, settings.beta
         self._bounds = math.log(beta / (1 - alpha)), math.log((1 - beta) / alpha)
         self._counts = np.zeros(len(_GRID))
-        self._seen: set[bytes] = set()
-        self._pairs = 0
+        self._seen: Counter[bytes] = Counter()
+        self._squares = 0  # The sum of the squares of those counts.
         self._llr = 0.0
 
     @property
@@ -80,26 +81,30 @@ class SequentialTest:
         return not self._bounds[0] < self._llr < self._bounds[1]
 
     def add(self, games: Games) -> int:
-        """Take agent 0's next pairs, and return how many were needed. A pair that was seen before is no evidence."""
+        """Take agent 0's next pairs, and return how many were needed.
+
+        As in the Elo, every pair counts towards the mean score, but they weigh only as much as their effective number.
+        """
         if self.decided:
             return 0
-        pairs, fresh = games.moves.reshape(len(games.moves) // 2, -1), []
-        for row, moves in enumerate(pairs):
-            if (key := moves.tobytes()) not in self._seen:
-                self._seen.add(key)
-                fresh.append(row)
-        if not fresh:
-            return len(pairs)
-        scores = (1 + games.results_for(0).reshape(-1, 2).mean(axis=1)[fresh]) / 2
+        keys = [moves.tobytes() for moves in games.moves.reshape(len(games.moves) // 2, -1)]
+        squares, new = np.empty(len(keys)), Counter[bytes]()
+        for row, key in enumerate(keys):
+            squares[row] = 2 * (self._seen[key] + new[key]) + 1
+            new[key] += 1
+        squares = self._squares + squares.cumsum()
+        scores = (1 + games.results_for(0).reshape(-1, 2).mean(axis=1)) / 2
         shares = np.maximum(1 - (len(_GRID) - 1) * np.abs(scores[:, None] - _GRID), 0).round(9)
         counts = self._counts + shares.cumsum(axis=0)
-        padded = np.where(np.isin(_GRID, PAIR_SCORES), np.maximum(counts, _EMPTY_BIN), counts)
+        weighed = counts * ((self._seen.total() + np.arange(1, len(keys) + 1)) / squares)[:, None]
+        padded = np.where(np.isin(_GRID, PAIR_SCORES), np.maximum(weighed, _EMPTY_BIN), weighed)
         used = padded[-1] > 0
         ratios = log_likelihood_ratios(padded[:, used], _GRID[used], self._settings.elo0, self._settings.elo1)
         crossed = (ratios <= self._bounds[0]) | (ratios >= self._bounds[1])
-        last = int(crossed.argmax()) if crossed.any() else len(fresh) - 1
-        self._counts, self._llr, self._pairs = counts[last], float(ratios[last]), self._pairs + last + 1
-        return fresh[last] + 1 if self.decided else len(pairs)
+        last = int(crossed.argmax()) if crossed.any() else len(keys) - 1
+        self._counts, self._llr, self._squares = counts[last], float(ratios[last]), int(squares[last])
+        self._seen.update(keys[: last + 1])
+        return last + 1
 
     def result(self) -> SprtResult:
         return SprtResult(
@@ -107,5 +112,5 @@ class SequentialTest:
             accepted=("H1" if self._llr > 0 else "H0") if self.decided else None,
             llr=self._llr,
             bounds=self._bounds,
-            distinct_pairs=self._pairs,
+            distinct_pairs=len(self._seen),
         )

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tangled_search.arena.stats.ratings import SCALE, fit_ratings
+from tangled_search.arena.stats.ratings import SCALE, Fit, fit_ratings
 from tangled_search.arena.stats.records import Games, Tally, distinct_rows
 from tangled_search.core.errors import unknown
+
+_MISFITS_NAMED = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,7 +18,7 @@ class Rating:
     elo: float
     elo_interval: tuple[float, float]  # Of the lead over the anchor.
     elo_capped: bool  # A perfect score lies between it and the anchor, so only the prior keeps it finite.
-    ahead_of_next: float | None  # The confidence that it is stronger than the next in the list.
+    ahead_of_next: float | None  # The confidence that it is stronger than the next, unless that rests on a misfit.
     games: int
     wins: int
     draws: int
@@ -40,6 +42,18 @@ class Encounter:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Misfit:
+    """A pairing that the ratings cannot explain. `agent` did better in it than they expect."""
+
+    agent: str
+    opponent: str
+    wins: int
+    losses: int
+    mean_score: float
+    expected_score: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Standings:
     games: int
     distinct_games: int  # Counted within each pairing.
@@ -48,13 +62,36 @@ class Standings:
     ratings: list[Rating]  # The strongest first.
     first_move_advantage: float
     first_move_advantage_interval: tuple[float, float]
-    draw_rate: float  # The model's, between equal players with no advantage.
+    draw_rate: float | None  # The model's, between equal players with no advantage. None if no game was drawn.
+    misfits: list[Misfit]
     crosstable: list[Encounter]  # Each pairing twice, once from each side.
 
 
 def format_confidence(confidence: float | None) -> str:
     """No number of games gives certainty, so it is never rounded up to 100%."""
     return "" if confidence is None else ">99%" if confidence > 0.99 else f"{confidence:.0%}"
+
+
+def misfit_warnings(standings: Standings) -> list[str]:
+    """One warning, or none."""
+    pairs = [
+        f"{each.agent} scored {each.mean_score:.1%} against {each.opponent} ({each.wins:,} wins to {each.losses:,}), "
+        f"where they expect {each.expected_score:.1%}"
+        for each in standings.misfits[:_MISFITS_NAMED]
+    ]
+    if (others := len(standings.misfits) - len(pairs)) > 0:
+        pairs.append(f"and {others:,} more are under misfits in the JSON")
+    advice = "One scale cannot rank these agents, so go by their own games, not by the ratings or their intervals."
+    return [f"The ratings do not fit the pairings: {'; '.join(pairs)}. {advice}"] if pairs else []
+
+
+def _confidence(fit: Fit, by_pairing: dict[tuple[int, int], Games], agent: int, other: int) -> float | None:
+    """Where the ratings do not fit, only for an order that the two agents' own games bear out."""
+    if fit.misfits:
+        met = by_pairing.get((agent, other), by_pairing.get((other, agent)))
+        if met is None or met.estimate_for(agent).interval[0] <= 0:
+            return None
+    return fit.confidence(agent, other)
 
 
 def anchor_index(labels: Sequence[str], anchor: str | None) -> int:
@@ -70,9 +107,9 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
         labels = [labels[agent] for agent in present.tolist()]
         games = games._replace(players=np.searchsorted(present, games.players).astype(np.int32))
     anchored = anchor_index(labels, anchor)
-    encounters = {}
-    for pairing, played in games.by_pairing().items():
-        distinct = len(distinct_rows(played.moves)[0])
+    encounters, by_pairing = {}, games.by_pairing()
+    for pairing, played in by_pairing.items():
+        distinct = len(distinct_rows(played.lines)[0])
         for agent, opponent in (pairing, pairing[::-1]):
             results = played.results_for(agent)
             encounters[agent, opponent] = Encounter(
@@ -97,12 +134,18 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
                 elo=float(fit.elo[agent]),
                 elo_interval=fit.interval(agent),
                 elo_capped=bool(fit.capped[agent]),
-                ahead_of_next=None if next_agent is None else fit.confidence(agent, next_agent),
+                ahead_of_next=None if next_agent is None else _confidence(fit, by_pairing, agent, next_agent),
                 games=len(results),
                 **vars(Tally.of(results)),
                 mean_score=float(1 + results.mean()) / 2,
             )
         )
+    misfits = []
+    for pairing, expected in fit.misfits.items():
+        surplus = encounters[pairing].mean_score - expected
+        met = encounters[pairing if surplus > 0 else pairing[::-1]]
+        figures = {key: getattr(met, key) for key in ("agent", "opponent", "wins", "losses", "mean_score")}
+        misfits.append((-abs(surplus), Misfit(**figures, expected_score=met.mean_score - abs(surplus))))
     return Standings(
         games=len(games.results),
         distinct_games=sum(encounter.distinct_games for encounter in encounters.values()) // 2,
@@ -111,6 +154,7 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
         ratings=ratings,
         first_move_advantage=fit.advantage,
         first_move_advantage_interval=fit.advantage_interval,
-        draw_rate=fit.draw_rate,
+        draw_rate=fit.draw_rate if (games.results == 0).any() and np.isin(games.results, (-1, 0, 1)).all() else None,
+        misfits=[misfit for _, misfit in sorted(misfits, key=lambda each: each[0])],
         crosstable=[encounters[pairing] for pairing in sorted(encounters)],
     )

@@ -20,10 +20,10 @@ from tangled_search.arena.context import Fragility, PathLike, Result
 from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import estimable, forecast
 from tangled_search.arena.exact.audit import MAX_POSITIONS, audit_agent
-from tangled_search.arena.matches.contest import record_bytes
-from tangled_search.arena.matches.duel import play_duel
+from tangled_search.arena.matches.contest import Contest, record_bytes
+from tangled_search.arena.matches.duel import PAIRING, summarise_duel
 from tangled_search.arena.matches.run_log import logged_openings
-from tangled_search.arena.stats.intervals import across_seeds, elo, estimate_elo, wilson_interval
+from tangled_search.arena.stats.intervals import across_seeds, estimate_elo, widened, wilson_interval
 from tangled_search.arena.studies.experiment_plan import Measurement, Plan, PlannedCell
 from tangled_search.arena.study_file import StudyFile
 from tangled_search.core.arrays import Array
@@ -35,7 +35,7 @@ from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, open_run_folder
 from tangled_search.core.version import VERSION
 from tangled_search.core.workers import run_blocks
-from tangled_search.nets.model_file import Model
+from tangled_search.nets.model_file import read_model
 from tangled_search.solving.solvers import solution_for
 
 FORMAT = 1
@@ -50,6 +50,9 @@ class MatchSummary:
     agent: str
     opponent: str
     games: int
+    wins: int
+    draws: int
+    losses: int
     mean_score: float
     score_interval: tuple[float, float]
     elo: float
@@ -79,6 +82,7 @@ class TrainingSummary:
     evaluations: float
     positions: float  # Learned from.
     cpu_seconds: float
+    costly_calls: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +93,7 @@ class Cell:
     game: str
     judge: str
     training: TrainingSummary | None
+    costly_calls: int  # Of its agent's adjudicator, in this command. Equal adjudicators share one count.
     matches: list[MatchSummary]
     audit: AuditSummary | None
 
@@ -233,8 +238,8 @@ def _measure(runner: Runner, measurement: Measurement, key: str, folder: Path | 
     if len(agents) == 2:
         match = Match(context.judge, agents, measurement.opening_plies, context.seed)
         out = None if folder is None else folder / MATCHES_FOLDER / key
-        result, games = play_duel(context, runner, match, measurement.size, out, None)
-        return _Measured(result.as_dict() | {"fragility": context.fragility}, games.distinct_pairs(0))
+        result, played = Contest("duel", context, match, [PAIRING], measurement.size, out).run(runner, summarise_duel)
+        return _Measured(result.as_dict() | {"fragilities": context.fragilities}, played.games.distinct_pairs(0))
     path = None if folder is None else folder / AUDITS_FOLDER / f"{key}.json"
     if path is not None and path.exists():
         try:
@@ -244,7 +249,7 @@ def _measure(runner: Runner, measurement: Measurement, key: str, folder: Path | 
         except ValueError:
             raise InputError(f"{path} is damaged. Delete it, and that audit will be made again.") from None
     audit = audit_agent(context, runner, solution_for(context.judge), agents[0], measurement.size).as_dict()
-    audit["fragility"] = context.fragility
+    audit["fragility"] = next(iter(context.fragilities), None)
     if path is not None:
         write_json(path, audit)
     return _Measured(audit)
@@ -255,9 +260,9 @@ def pooled_warnings(results: Iterable[dict[str, Any]]) -> list[str]:
     texts: dict[str, None] = {}
     groups: defaultdict[tuple[str, str], list[Fragility]] = defaultdict(list)
     for result in results:
-        fragility = result.get("fragility") and Fragility(*result["fragility"])
-        texts |= dict.fromkeys(text for text in result["warnings"] if text != str(fragility))
-        if fragility:
+        fragilities = [Fragility(*each) for each in result.get("fragilities", [result.get("fragility")]) if each]
+        texts |= dict.fromkeys(text for text in result["warnings"] if text not in map(str, fragilities))
+        for fragility in fragilities:
             groups[fragility.what, fragility.judge].append(fragility)
     for alike in groups.values():
         worst = max(alike, key=lambda each: each.uncertain / each.total)
@@ -275,6 +280,7 @@ def _cell(
         game=cell.context.game.label,
         judge=cell.context.judge.label,
         training=_training_summary(cell.agents),
+        costly_calls=cell.agents[0].referee.usage.get("calls", 0),
         matches=[
             _match_summary(cell.label, opponent[0].label, seeds, done, None)
             for opponent, seeds in zip(cell.opponents, matches, strict=True)
@@ -284,12 +290,10 @@ def _cell(
 
 
 def _training_summary(agents: list[Agent[Any]]) -> TrainingSummary | None:
-    costs = [
-        Model.load(Path(agent.model_source.path), None, agent.game).card.cost for agent in agents if agent.model_source
-    ]
+    costs = [read_model(user_path(agent.model_source.path)).card.total_cost for agent in agents if agent.model_source]
     if not costs:
         return None
-    names = ("games", "evaluations", "positions", "cpu_seconds")
+    names = ("games", "evaluations", "positions", "cpu_seconds", "costly_calls")
     return TrainingSummary(**{name: fmean(getattr(cost, name) for cost in costs) for name in names})
 
 
@@ -309,22 +313,23 @@ def _match_summary(
 ) -> MatchSummary:
     keys = [measurement.key for measurement in seeds]
     duels = [done[key].result for key in keys]
-    lines, scores, counts = map(np.concatenate, zip(*(done[key].pairs or () for key in keys), strict=True))
+    lines, scores, weights = map(np.concatenate, zip(*(done[key].pairs or () for key in keys), strict=True))
     _, first, repeats = np.unique(lines, return_index=True, return_inverse=True)  # Seeds can repeat each other's games.
-    pooled = estimate_elo(scores[first], np.bincount(repeats, counts))
+    pooled = estimate_elo(scores[first], np.bincount(repeats, weights))
     by_seed = [duel["mean_score"] for duel in duels]
-    low, high = across_seeds(by_seed, pooled.score_interval)
-    least = 0.5 / sum(duel["games"] for duel in duels)
+    counts = {key: sum(duel[key] for duel in duels) for key in ("games", "wins", "draws", "losses")}
+    pooled = widened(pooled, by_seed, counts["games"])
+    (low, high), least = pooled.score_interval, 0.5 / counts["games"]
     sides = [duel["agents"][0] for duel in duels]
     moves = max(sum(side["moves"] for side in sides), 1)
     return MatchSummary(
         agent=agent,
         opponent=opponent,
-        games=sum(duel["games"] for duel in duels),
+        **counts,
         mean_score=pooled.mean_score,
         score_interval=(low, high),
         elo=pooled.elo,
-        elo_interval=(min(elo(max(low, least)), pooled.elo), max(elo(min(high, 1 - least)), pooled.elo)),
+        elo_interval=pooled.interval,
         elo_capped=low < least or high > 1 - least,
         by_seed=by_seed,
         evaluations_per_move=sum(side["evaluations"] for side in sides) / moves,

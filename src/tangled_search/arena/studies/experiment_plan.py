@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -52,7 +51,7 @@ class ExperimentSettings(StudySettings):
     agent: Any = None
     seeds: StrictInt = Field(3, ge=1, le=MAX_SEEDS)
     train_scale: float = Field(1.0, gt=0, le=1e6)
-    """Multiplies every learner's count of training games, so that methods which took equal time still do."""
+    """Multiplies every learner's training games or CPU time, so that methods which took equal time still do."""
     grid: dict[str, Any] = Field(default_factory=dict)
     match: MatchSettings = MatchSettings()
     audit: AuditSettings = AuditSettings()
@@ -141,9 +140,7 @@ class Plan:
             )
 
     def _seeded(self, cell: PlannedCell, index: int) -> Context:
-        context = copy(cell.context)
-        context.seed, context.warnings = self.settings.seed + index, []
-        return context
+        return cell.context.seeded(self.settings.seed + index)
 
     def _read_axes(self) -> dict[str, list[Any]]:
         axes = {}
@@ -210,8 +207,11 @@ class Plan:
                 fixed = "seed" in training.model_fields_set
                 if fixed and not may_fix_seed:
                     raise InputError("Training seeds are set by `seed` and `seeds`, so leave out train.seed.")
-                games = math.ceil(training.games * self.settings.train_scale)
-                agent.change_training(games=games, seed=training.seed if fixed else seed)
+                if training.cpu_seconds is None:
+                    length = {"games": math.ceil(training.games * self.settings.train_scale)}
+                else:
+                    length = {"cpu_seconds": training.cpu_seconds * self.settings.train_scale}
+                agent.change_training(**length, seed=training.seed if fixed else seed)
         return agents
 
     def _comparison(

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from tangled_search.agents.base import Agent
-from tangled_search.agents.registry import make_agent
 from tangled_search.arena.blocks import Match, blocks_of
 from tangled_search.arena.context import Context
-from tangled_search.arena.exact.audit import ErrorRate, critical_positions
+from tangled_search.arena.exact.audit import ErrorRate
+from tangled_search.arena.exact.mistakes import critical_positions
 from tangled_search.arena.exact.positions import ask
 from tangled_search.arena.stats.records import Games
 from tangled_search.core.arrays import Array
-from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
 from tangled_search.core.workers import run_blocks
 from tangled_search.solving.solution import Solution
@@ -25,9 +24,9 @@ POSITIONS = 1000
 _DEFAULT_COUNT = 10
 
 
-def default_measure_count(context: Context, agent: Agent[Any]) -> int:
+def default_measure_count(context: Context, *agents: Agent[Any]) -> int:
     """None are taken unasked where they would spend costly calls, or outweigh the training."""
-    if context.judge.instant and agent.referee.instant:
+    if context.judge.instant and all(agent.referee.instant for agent in agents):
         return _DEFAULT_COUNT
     notice(
         "Progress is not measured, since each finished board would have to be adjudicated. To do so, give --measures."
@@ -36,15 +35,17 @@ def default_measure_count(context: Context, agent: Agent[Any]) -> int:
 
 
 class Measures:
-    def __init__(self, context: Context, agent: Agent[Any]) -> None:
+    def __init__(self, context: Context, agent: Agent[Any], opponent: Agent[Any]) -> None:
         self._context = context
-        self._agent = agent
+        self._agent, self._opponent = agent, opponent
 
     def take(self) -> dict[str, Any]:
-        """The mean score against `OPPONENT`, and the error rate where a solution is at hand."""
+        """The mean score against the opponent, and the error rate where a solution is at hand."""
         context = self._context
-        match = Match(context.judge, [self._agent, make_agent(OPPONENT, context.judge)], context.game.opening_plies, 0)
-        played = run_blocks(match.play, blocks_of((0, 1), 0, OPENINGS), context.workers)
+        match = Match(context.judge, [self._agent, self._opponent], context.game.opening_plies, 0)
+        played = run_blocks(
+            match.play, blocks_of((0, 1), 0, OPENINGS, match.openings_at_once((0, 1)) or OPENINGS), context.workers
+        )
         estimate = Games.join([block.games for block in played]).estimate_for(0)
         measures = {"mean_score": estimate.mean_score, "elo": estimate.elo, "elo_interval": estimate.interval}
         if self._yardstick is not None:
@@ -56,7 +57,6 @@ class Measures:
     @cached_property
     def _yardstick(self) -> tuple[Solution, Array] | None:
         solution = solution_at_hand(self._context.judge)
-        try:
-            return None if solution is None else (solution, critical_positions(solution, POSITIONS, 0))
-        except InputError:  # No move matters in this game.
+        if solution is None or not len(states := critical_positions(solution, POSITIONS, 0)):
             return None
+        return solution, states

@@ -2,15 +2,16 @@
 
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tangled_search.agents.base import prepare
+from tangled_search.agents.base import Agent, prepare
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, AgentLike, find_agent, make_agent, parse_agent
 from tangled_search.arena.cluster.choice import open_runner
-from tangled_search.arena.context import Context, GameLike, PathLike, Result
+from tangled_search.arena.context import Context, GameLike, PathLike, Result, require_seconds, whole_number
 from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import estimable, forecast
 from tangled_search.arena.studies.measures import OPENINGS, OPPONENT, Measures, default_measure_count
@@ -22,15 +23,16 @@ from tangled_search.core.storage.documents import blaming_damage
 from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE, RunFolder, first_difference, open_run_folder
 from tangled_search.learning.driver import Driver, read_log, require_checkpoint
-from tangled_search.learning.settings import UNSPREAD
+from tangled_search.learning.settings import MAX_TRAINING_SECONDS, UNSPREAD
 from tangled_search.learning.training import Training
-from tangled_search.nets.model_file import Model
+from tangled_search.nets.model_file import Model, kept_models, read_model
 from tangled_search.nets.settings import NetworkSettings
 
 FORMAT = 1
 CURVES_FILE = "curves.png"
 MAX_MEASURES = 1000
-MAX_SECONDS = 10**12
+MAX_KEPT = 100
+_LENGTHS = ("games", "cpu_seconds")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,12 +42,16 @@ class TrainResult(Result):
     settings: dict[str, Any]
     model: str  # What to give as `model=`.
     curves: str  # A picture of the losses and the measures.
-    finished: bool  # False if `seconds` stopped it before its count of games.
+    finished: bool  # False if `seconds` paused it.
     games: int
     seconds: float  # By the clock, in all its sittings, leaving out set-up and measuring.
     cpu_seconds: float
     evaluations: int
     costly_calls: int
+    parent: str | None  # The model that it started from.
+    total_cpu_seconds: float  # With the parent's. The figures above are this run's own.
+    kept: list[dict[str, Any]]  # Each kept checkpoint's `model`, `games` and `cpu_seconds`.
+    opponent: str  # In its measures.
     measures: list[dict[str, Any]]  # The lines of the log that hold a measure.
 
 
@@ -56,6 +62,9 @@ def train(
     out: PathLike,
     seconds: float | None = None,
     games: int | None = None,
+    cpu_seconds: float | None = None,
+    keep: int | None = None,
+    opponent: AgentLike | None = None,
     start_from: PathLike | None = None,
     measures: int | None = None,
     game: GameLike = DEFAULT_GAME,
@@ -66,102 +75,141 @@ def train(
 ) -> TrainResult:
     """Train `agent` in the folder `out`, or take up the run that is there.
 
-    `games` and `seed` are short for the spec's `train.games` and `train.seed`. With `seconds` and no count of games,
-    the run is paced by the clock. With both, it is paced by the count, and `seconds` only pauses it. `start_from`
-    names a model to fine-tune. `measures` is how often it is measured, besides once at the start. Self-play
-    is spread over the `workers` or the `cluster`, which never changes the model.
+    `games`, `cpu_seconds` and `seed` are short for the spec's keys under `train`. More games or CPU time than a run
+    had lengthens it. With `seconds` alone, the run is paced by the clock. With either of the others, `seconds` only
+    pauses it. `keep` is how many checkpoints to keep, at even steps. `start_from` names a model to fine-tune.
+    `measures` is how often it is measured against `opponent`, besides once at the start. Self-play is spread over the
+    `workers` or the `cluster`, which never changes the model of a count of games.
     """
-    if seconds is not None and not 0 < seconds <= MAX_SECONDS:
-        raise InputError(f"seconds must be more than 0 and at most {MAX_SECONDS:,}, not {seconds}.")
+    if seconds is not None:
+        require_seconds("seconds", seconds, MAX_TRAINING_SECONDS)
     if measures is not None:
         require_range("measures", measures, 0, MAX_MEASURES)
     context = Context(game, judge, 0, workers)
     parent = None if start_from is None else Model.load(user_path(start_from), None, context.game)
-    trainee, counted = _make_trainee(agent, context, {"games": games, "seed": seed}, parent)
+    flags = {"games": games, "cpu_seconds": cpu_seconds, "seed": seed}
+    trainee, given = make_trainee(agent, context, flags, parent)
     context.seed = trainee.settings.train.seed
-
     found = RunFolder(user_path(out), "train", FORMAT)
-    trainee.keep_defaults_of(found.made_by)
     stored = found.stored or {}
     with blaming_damage(found.path / RUN_FILE):
-        if seconds is None and not counted and stored.get("seconds") is not None:
-            seconds = stored["seconds"] + 0.0
-        timed = not counted and (stored["identity"]["train"]["games"] is None if stored else seconds is not None)
-        if timed and not 0 < (seconds or 0) <= MAX_SECONDS:
-            raise ValueError("it gives neither games nor seconds")
-    if timed:
-        trainee.set_training(trainee.settings.train.model_copy(update={"games": None}))
-    identity: dict[str, Any] = trainee.training_identity | {"from": parent.checksum if parent else None}
-    identity["train"] = UNSPREAD | identity["train"]
-    _require_same_run(found, identity)
+        keep = whole_number("keep", stored.get("keep", 0) if keep is None else keep, 0, MAX_KEPT)
+        seconds, lengthened = _settle_length(found, trainee, given, seconds)
+    identity = run_identity(trainee, parent)
+    _require_same_run(found, identity, lengthened)
     require_checkpoint(found.path)
     if (found.path / RESULT_FILE).exists() and not any(read_log(found.path)):
         raise InputError(
             f"The run in {found.path} has lost its log, so going on would empty its measures and its curves. Nothing "
             f"was changed. To go on all the same, move its {RESULT_FILE} away."
         )
-    count = default_measure_count(context, trainee) if measures is None else measures
-    measured = _measured_as(context, trainee, found) if count else None
-    forecast(context, lambda bill: _itemise(bill, context, trainee, found.path, seconds, count))
-
+    rival = make_agent(OPPONENT if opponent is None else opponent, context.judge)
+    if measures is None:
+        measures = default_measure_count(context, *([trainee, rival] if opponent is None else [trainee]))
+    measured = _measured_as(context, trainee, None if rival.spec == OPPONENT else rival, found) if measures else None
+    forecast(context, lambda bill: _itemise(bill, context, [trainee, rival], found.path, seconds, measures))
     with open_runner(cluster, context.workers) as runner, open_run_folder(out, "train", FORMAT) as folder:
-        _require_same_run(folder, identity)
+        _require_same_run(folder, identity, lengthened)
         training = trainee.training()
         if parent is not None:
-            training.start_from(parent)
-        description = {"agent": trainee.label, "game": context.game.label, "judge": context.judge.label}
-        folder.claim(identity, description)
-        if timed:
-            folder.update({"seconds": seconds})
+            training.start_from(parent, str(start_from))
+        runner.prepare([rival] if measures else [])
+        if lengthened:
+            folder.update({"identity": identity, "earlier_lengths": [*stored.get("earlier_lengths", ()), lengthened]})
+        folder.claim(identity, run_description(context, trainee))
+        is_clocked = training.settings.games is None and training.settings.cpu_seconds is None
+        folder.update({"keep": keep, "seconds": seconds if is_clocked else None})
         if measured is not None:
-            folder.update({"measured": measured})
-
+            folder.update({"measured": measured, "opponent": rival.label})
         trainee.adopt(training.state.network)
         prepare(trainee)
         if not stored and runner.cores > (most := training.settings.blocks * (training.settings.lag + 1)):
             notice(f"Only {most} of the workers can be busy at once. A larger train.blocks would use more.")
         with runner.spread(trainee, training):
-            Driver(folder.path, training, seconds, Measures(context, trainee).take, count).go(trainee.label)
+            take = Measures(context, trainee, rival).take
+            Driver(folder.path, training, seconds, take, measures, keep).go(trainee.label)
         result = _summarise(context, trainee, training, folder)
         write_json(folder.path / RESULT_FILE, result.as_dict())
     return result
 
 
-def _require_same_run(folder: RunFolder, identity: dict[str, Any]) -> None:
+def run_identity(trainee: LearnedAgent[Any], parent: Model | None) -> dict[str, Any]:
+    identity: dict[str, Any] = trainee.training_identity | {"from": parent.checksum if parent else None}
+    return identity | {"train": UNSPREAD | identity["train"]}
+
+
+def run_description(context: Context, trainee: LearnedAgent[Any]) -> dict[str, Any]:
+    return {"agent": trainee.label, "game": context.game.label, "judge": context.judge.label}
+
+
+def _settle_length(
+    folder: RunFolder, trainee: LearnedAgent[Any], given: set[str], seconds: float | None
+) -> tuple[float | None, dict[str, Any] | None]:
+    """Give the trainee the length that is asked for, or else the folder's. `given` is the training keys that were.
+
+    Returns the seconds at which to stop or pause, and the folder's present length if the run is being lengthened.
+    """
+    stored = folder.stored or {}
+    earlier = stored["identity"]["train"] if stored else {}
+    old = {key: earlier[key] for key in _LENGTHS if earlier.get(key) is not None}
+    asked, lengthened = {key: getattr(trainee.settings.train, key) for key in given & set(_LENGTHS)}, None
+    if not asked and "cpu_seconds" in old:
+        trainee.change_training(**old)
+    for key, length in asked.items() if stored else ():
+        # A length of the other kind has only to reach past what is done.
+        if length > old.get(key, [{key: 0}, *read_log(folder.path)][-1][key]):
+            lengthened = old or {"seconds": stored["seconds"]}
+    if (lengthened or "earlier_lengths" in stored) and "lag" not in given:  # Whose default depends on the length.
+        trainee.change_training(lag=earlier.get("lag", UNSPREAD["lag"]))
+    trainee.keep_defaults_of(folder.made_by)
+    if not asked and (not old if stored else seconds is not None):
+        seconds = stored["seconds"] + 0.0 if seconds is None else seconds
+        if not 0 < seconds <= MAX_TRAINING_SECONDS:
+            raise ValueError("it gives neither games nor seconds")
+        trainee.set_training(trainee.settings.train.model_copy(update={"games": None}))
+    return seconds, lengthened
+
+
+def _require_same_run(folder: RunFolder, identity: dict[str, Any], lengthened: object) -> None:
     """A training's folder spells out the keys that other records, and the folders of version 0.1.0, omit."""
     if folder.stored is not None:
         with blaming_damage(folder.path / RUN_FILE):
             folder.stored["identity"]["train"] = UNSPREAD | folder.stored["identity"]["train"]
-    folder.require(identity)
+    settings = {key: value for key, value in identity["train"].items() if not (lengthened and key in _LENGTHS)}
+    folder.require(identity | {"train": settings})
 
 
 def _itemise(
-    bill: Bill, context: Context, trainee: LearnedAgent[Any], folder: Path, seconds: float | None, measures: int
+    bill: Bill, context: Context, agents: list[Any], folder: Path, seconds: float | None, measures: int
 ) -> None:
-    last, planned = [{"games": 0}, *read_log(folder)][-1], trainee.settings.train.games
-    games = math.inf if planned is None else max(planned - last["games"], 0)
-    bill.training(trainee, games, max((seconds or math.inf) - last.get("seconds", 0), 0))
-    if measures and games:
-        agents, plies = [trainee, make_agent(OPPONENT, context.judge)], context.game.opening_plies
+    """`agents` are the trainee and its opponent."""
+    bill.training(agents[0], [{}, *read_log(folder)][-1], seconds or math.inf)
+    if measures and any(part.seconds for part in bill.parts.values()):
+        bill.trainings(agents[1:])
+        plies = context.game.opening_plies
         bill.games(context.judge, agents, 2 * OPENINGS * (measures + 1), plies, OPENINGS, 1, "fewer measures")
 
 
-def _measured_as(context: Context, trainee: LearnedAgent[Any], folder: RunFolder) -> dict[str, Any]:
+def _measured_as(
+    context: Context, trainee: LearnedAgent[Any], opponent: Agent[Any] | None, folder: RunFolder
+) -> dict[str, Any]:
     """What the measures depend on besides the network. If it changed, one curve would join unlike points."""
     agent = {key: value for key, value in trainee.identity.items() if key != "train"}
-    measured: dict[str, Any] = json.loads(json.dumps({"agent": agent, "judge": context.judge.identity}))
+    measured: dict[str, Any] = json.loads(
+        json.dumps({"agent": agent, "judge": context.judge.identity, "opponent": opponent and opponent.identity})
+    )
     if difference := first_difference((folder.stored or {}).get("measured", measured), measured):
         raise InputError(
             f"The run in {folder.path} was measured in another way: {difference}. "
-            "Give the same agent and judge, or go on with --measures 0."
+            "Give the same agent, opponent and judge, or go on with --measures 0."
         )
     return measured
 
 
-def _make_trainee(
-    spec: AgentLike, context: Context, flags: dict[str, int | None], parent: Model | None
-) -> tuple[LearnedAgent[Any], bool]:
-    """The agent, and whether it was given a count of games."""
+def make_trainee(
+    spec: AgentLike, context: Context, flags: Mapping[str, float | None], parent: Model | None
+) -> tuple[LearnedAgent[Any], set[str]]:
+    """The agent, and the keys of its training that were given."""
     kind, settings_class, parsed = find_agent(parse_agent(spec))
     if not issubclass(kind, LearnedAgent):
         learners = ", ".join(name for name, other in AGENTS.items() if issubclass(other, LearnedAgent))
@@ -173,7 +221,8 @@ def _make_trainee(
     extra: dict[str, Any] = {key: value for key, value in flags.items() if value is not None}
     for key in extra.keys() & asked.model_fields_set:
         if getattr(asked, key) != extra[key]:
-            raise InputError(f"--{key} {extra[key]} contradicts train.{key}={getattr(asked, key)} in {parsed.text!r}.")
+            flag = f"--{key.replace('_', '-')}"
+            raise InputError(f"{flag} {extra[key]} contradicts train.{key}={getattr(asked, key)} in {parsed.text!r}.")
     if parent is not None:
         # What shapes the network, and what its values mean, carry over unless the spec says otherwise.
         inherited = (settings_class.shortcuts.keys() & parent.card.settings.keys()) - asked.model_fields_set
@@ -199,15 +248,18 @@ def _make_trainee(
             {"network": parent.card.settings["network"], "heads": parent.card.heads}, wanted
         ):
             raise InputError(f"The model to start from has another kind of network: {difference}.")
-    return trainee, "games" in extra or "games" in asked.model_fields_set
+    return trainee, {
+        key for key in {*extra, *asked.model_fields_set} if getattr(trainee.settings.train, key) is not None
+    }
 
 
 def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training, folder: RunFolder) -> TrainResult:
     from tangled_search.learning.curves import learning_curves
 
-    cost, planned = training.cost, training.settings.games
-    lines = list(read_log(folder.path))
-    learning_curves(lines, f"{trainee.label} on {context.game.label}", OPPONENT).savefig(
+    cost, planned, pace, card = training.cost, training.settings.games, training.cpu_pace, training.card()
+    lines, opponent = list(read_log(folder.path)), (folder.stored or {}).get("opponent", OPPONENT)
+    kept = {number: read_model(path).card.cost for number, path in kept_models(folder.path).items()}
+    learning_curves(lines, f"{trainee.label} on {context.game.label}", opponent).savefig(
         folder.path / CURVES_FILE, dpi=120
     )
     return TrainResult(
@@ -217,11 +269,18 @@ def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training,
         settings=UNSPREAD | training.settings.stored(),
         model=str(folder.path),
         curves=str(folder.path / CURVES_FILE),
-        finished=planned is None or cost.games == planned,
+        finished=pace.progress(cost) == 1 if pace else planned is None or cost.games >= planned,
         games=cost.games,
         seconds=cost.seconds,
         cpu_seconds=cost.cpu_seconds,
         evaluations=cost.evaluations,
         costly_calls=cost.costly_calls,
+        parent=card.parent_label,
+        total_cpu_seconds=card.total_cost.cpu_seconds,
+        kept=[
+            {"model": f"{folder.path}@{number}", "games": each.games, "cpu_seconds": each.cpu_seconds}
+            for number, each in kept.items()
+        ],
+        opponent=opponent,
         measures=[line for line in lines if "mean_score" in line],
     )

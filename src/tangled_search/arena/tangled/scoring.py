@@ -22,7 +22,7 @@ from tangled_search.adjudication.tables.table import (
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result, known
 from tangled_search.arena.costs.forecast import forecast
-from tangled_search.arena.exact.positions import gather_states
+from tangled_search.arena.exact.positions import gather_setups
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
@@ -126,7 +126,7 @@ def score(
 
 
 def _read_positions(tangled: AnyTangled, states: Any, file: PathLike | None) -> Array:
-    positions = gather_states(tangled, states, file)
+    positions = gather_setups(tangled, states, file)[0]
     if len(positions) * tangled.board.vertices > MAX_INFLUENCES:
         most = MAX_INFLUENCES // tangled.board.vertices
         raise InputError(f"One run scores up to {most:,} states of {tangled.label}, not {len(positions):,}.")

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from snowdrop_tangled_game_engine import Game, GameAgentBase
 
-from tangled_search.agents.base import Agent, consult
+from tangled_search.agents.base import Agent
 from tangled_search.agents.registry import AgentLike, make_agent, parse_agent
+from tangled_search.agents.seat import consult
 from tangled_search.arena.context import Context, GameLike
 from tangled_search.arena.tangled.snowdrop_boards import BoardKey, board_key, game_for
 from tangled_search.core.seeds import derive_seed

@@ -28,6 +28,12 @@ def show_sources(agent: AgentInfo, judge: str) -> None:
             f"{' beside a GPU' if model.device == 'cuda' else ''}, with rewards from {model.adjudicator}"
             + (f" and {model.costly_calls:,} costly calls." if model.costly_calls else ".")
         )
+        if model.parent_cpu_seconds is not None:
+            say(
+                f"  That includes {format_seconds(model.parent_cpu_seconds)} for {model.parent}, which it started from."
+            )
+        elif model.parent is not None:
+            say(f"  That leaves out {model.parent}, which it started from, and whose cost was not recorded.")
         say(f"  {model.path}", "dim")
 
 

@@ -1,6 +1,7 @@
 from tangled_search.arena.context import Result
-from tangled_search.arena.matches.contest import Side
-from tangled_search.arena.matches.duel import DuelResult
+from tangled_search.arena.exact.accuracy import Accuracy
+from tangled_search.arena.matches.contest import Side, opening_in_words
+from tangled_search.arena.matches.duel import DuelResult, time_verdict
 from tangled_search.arena.matches.tournament import TournamentResult
 from tangled_search.arena.stats.records import Tally
 from tangled_search.cli.show.context import show_footnotes, show_heading, show_sources
@@ -23,28 +24,57 @@ def show_duel(result: DuelResult) -> None:
             f"SPRT of {test.elo0:g} against {test.elo1:g} Elo: LLR {test.llr:+.2f} on {test.distinct_pairs:,} distinct "
             f"pairs, bounds {test.bounds[0]:+.2f} and {test.bounds[1]:+.2f}. An early stop biases the Elo above."
         )
-    show_sides(result.agents, result)
+    show_sides(result.agents, result, result.accuracy)
     if first.model or second.model or result.warnings:
         say()
     say(result.verdict, "bold")
+    say(time_verdict([vars(side) for side in result.agents]), "bold")
 
 
 def show_game_counts(result: DuelResult | TournamentResult) -> None:
     say(
         f"{result.games:,} games ({result.distinct_games:,} distinct), "
-        f"each opening of {result.opening_plies} random moves played from both seats"
+        f"each {opening_in_words(result.opening_plies, result.openings)} played from both seats"
     )
+    if result.instances is not None:
+        say(
+            f"They are shared among {result.instances:,} instances, and the intervals include the spread between those."
+        )
+    if result.fragile_results == 0:
+        say(f"The noise of {result.judge} could change none of their results.")
 
 
-def show_sides(sides: list[Side], result: Result) -> None:
+def show_sides(sides: list[Side], result: Result, accuracy: Accuracy | None = None) -> None:
     exact = sides[0].errors is not None
     show_table(
-        ["spent", "leaves", "a move", "CPU s", "ms a move", *(["errors in critical positions"] if exact else [])],
+        [
+            "spent",
+            "leaves",
+            "a move",
+            "CPU s",
+            "ms a move",
+            *(["errors in these games' critical positions"] if exact else []),
+        ],
         ([*_costs(side), *([_errors(side)] if exact else [])] for side in sides),
     )
+    if accuracy is not None:
+        _show_accuracy(accuracy, sides)
     for side in sides:
         show_sources(side, result.judge)
     show_footnotes(result)
+
+
+def _show_accuracy(accuracy: Accuracy, sides: list[Side]) -> None:
+    rows = [
+        [side.label, f"{errors:,}", f"{rate:.2%}", f"{low:.2%} to {high:.2%}"]
+        for side, errors, rate, (low, high) in zip(
+            sides, accuracy.errors, accuracy.error_rates, accuracy.error_intervals, strict=True
+        )
+    ]
+    gap, least, most = (f"{signed(100 * share, 2)}%" for share in (accuracy.difference, *accuracy.difference_interval))
+    rows.append(["difference, paired", "", gap, f"{least} to {most}"])
+    say(f"Both were then asked about the same {accuracy.positions:,} critical positions:")
+    show_table(["", "errors", "rate", "95% interval"], rows)
 
 
 def _elo(result: DuelResult) -> str:

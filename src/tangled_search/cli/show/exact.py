@@ -91,14 +91,15 @@ def _show_position(analysis: Analysis, seats: tuple[str, str]) -> None:
 def show_audit(result: AuditResult) -> None:
     show_heading(f"Audit of {result.agent.label}", result)
     show_sources(result.agent, result.judge)
+    what = "critical positions" if result.file is None else f"positions of {result.file}"
     say(
-        f"{result.errors:,} errors in {result.positions:,} critical positions "
+        f"{result.errors:,} errors in {result.positions:,} {what} "
         f"({result.distinct_positions:,} distinct): {percent_interval(result.error_rate, result.error_interval)}",
         "bold",
     )
     if result.in_probability is not None:
         _show_probability_errors(result.in_probability)
-    elif result.errors:
+    elif result.errors and result.by_kind:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in result.by_kind.items())
         say(f"By kind: {kinds}. Mean regret {result.mean_regret:.4f}.")
     groups = {f"as {seat}": rate for seat, rate in result.by_seat.items()}
@@ -120,7 +121,7 @@ def show_audit(result: AuditResult) -> None:
                     example.move,
                     *(
                         f"P({result.seats[0]} wins) {_chance(value)}"
-                        if result.in_probability
+                        if result.in_probability and value is not None
                         else _exact(value, result.seats)
                         for value in (example.value, example.value_after)
                     ),

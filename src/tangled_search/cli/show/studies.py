@@ -1,7 +1,8 @@
 from dataclasses import replace
 
 from tangled_search.arena.context import Result
-from tangled_search.arena.matches.rescore import GamesExportResult, RescoreResult
+from tangled_search.arena.export import GamesExportResult
+from tangled_search.arena.matches.rescore import RescoreResult
 from tangled_search.arena.matches.tournament import TournamentResult
 from tangled_search.arena.stats.records import Tally
 from tangled_search.arena.stats.standings import Standings, format_confidence
@@ -36,7 +37,8 @@ def show_rescore(result: RescoreResult) -> None:
 
 
 def show_games_export(result: GamesExportResult) -> None:
-    say(f"Wrote {result.games:,} games of {result.game} to {result.path}.")
+    what = f"{result.games:,} games of {result.game}" if result.rows is None else f"{result.rows:,} rows of figures"
+    say(f"Wrote {what} to {result.path}.")
     show_footnotes(result)
 
 
@@ -47,11 +49,14 @@ def show_experiment(result: ExperimentResult) -> None:
     spread = "include the spread between" if seeds > 1 else "cannot include the spread between seeds: there is"
     say(f"95% intervals {spread} {seeds} seed{'s' if seeds > 1 else ''}.")
     if any(cell.training for cell in cells):
-        show_table(["training", "games", "leaves", "positions a game", "CPU s"], map(_training, cells))
+        show_table(["training", "games", "leaves", "positions a game", "CPU s", "costly calls"], map(_training, cells))
+    if any(cell.costly_calls for cell in cells):
+        say("Costly calls of each cell's adjudicator in this command. Cells with equal ones share a count:")
+        show_table(["cell", "costly calls"], ([cell.label, f"{cell.costly_calls:,}"] for cell in cells))
     for index, first in enumerate(cells[0].matches):
         matches = [cell.matches[index] for cell in cells]
         show_table(
-            [f"against {first.opponent}", "games", "mean score", "Elo", "leaves a move", "ms a move"],
+            [f"against {first.opponent}", "games", "won-drawn-lost", "mean score", "Elo", "leaves a move", "ms a move"],
             (
                 [
                     match.agent,
@@ -77,12 +82,12 @@ def show_experiment(result: ExperimentResult) -> None:
         )
     if result.comparisons:
         show_table(
-            ["head to head", "games", "mean score", "Elo", "published"],
+            ["head to head", "games", "won-drawn-lost", "mean score", "Elo", "published"],
             (
                 [f"{match.agent} against {match.opponent}", *_outcome(match), match.published or "-"]
                 for match in result.comparisons
             ),
-            left=(0, 4),
+            left=(0, 5),
         )
     if any(match.elo_capped for match in [*result.comparisons, *(each for cell in cells for each in cell.matches)]):
         say("* The interval reaches a clean sweep, which has no finite Elo.")
@@ -99,15 +104,23 @@ def _show_notes(notes: list[str]) -> None:
 
 def _training(cell: Cell) -> list[str]:
     if (cost := cell.training) is None:
-        return [cell.label, *"----"]
+        return [cell.label, *"-----"]
     per_game = f"{cost.positions / cost.games:,.1f}" if cost.games else "-"
-    return [cell.label, f"{cost.games:,.0f}", f"{cost.evaluations:,.0f}", per_game, f"{cost.cpu_seconds:.1f}"]
+    return [
+        cell.label,
+        f"{cost.games:,.0f}",
+        f"{cost.evaluations:,.0f}",
+        per_game,
+        f"{cost.cpu_seconds:.1f}",
+        f"{cost.costly_calls:,.0f}",
+    ]
 
 
 def _outcome(match: MatchSummary) -> list[str]:
     low, high = match.score_interval
     return [
         f"{match.games:,}",
+        _tally(Tally(match.wins, match.draws, match.losses)),
         f"{match.mean_score:.3f} ({low:.3f} to {high:.3f})",
         f"{signed(match.elo, 0)} ({_span(match.elo_interval)}){'*' if match.elo_capped else ''}",
     ]
@@ -158,7 +171,10 @@ def _show_ratings(standings: Standings, result: Result) -> None:
     )
     if any(rating.elo_capped for rating in standings.ratings):
         say("* Rests on a perfect score, which has no finite rating: the true gap may be larger.")
+    if standings.misfits:
+        say("The ratings do not fit, so a confidence is given only where the two agents' own games bear it out.")
     say(
         f"Playing {result.seats[0]} is worth {signed(standings.first_move_advantage, 0)} "
-        f"({_span(standings.first_move_advantage_interval)}). Equal players would draw {standings.draw_rate:.0%}."
+        f"({_span(standings.first_move_advantage_interval)})."
+        + ("" if standings.draw_rate is None else f" Equal players would draw {standings.draw_rate:.0%}.")
     )

@@ -1,4 +1,3 @@
-from tangled_search.arena.studies.measures import OPPONENT
 from tangled_search.arena.studies.train import TrainResult
 from tangled_search.cli.show.context import percent_interval, show_footnotes, show_heading
 from tangled_search.cli.terminal import say, show_table
@@ -12,9 +11,11 @@ def show_training(result: TrainResult) -> None:
         f"{result.games:,} games, {result.evaluations:,} leaves{calls}, {format_seconds(result.seconds)} "
         f"({format_seconds(result.cpu_seconds)} of CPU time)"
     )
+    if result.parent is not None:
+        say(f"With its parent, {result.parent}, that is {format_seconds(result.total_cpu_seconds)} of CPU time.")
     if result.measures:
         show_table(
-            ["games", "seconds", f"score against {OPPONENT}", "errors in critical positions"],
+            ["games", "seconds", f"score against {result.opponent}", "errors in critical positions"],
             (
                 [
                     f"{line['games']:,}",
@@ -26,8 +27,13 @@ def show_training(result: TrainResult) -> None:
             ),
             left=(),
         )
+    if result.kept:
+        rows = ([each["model"], f"{each['games']:,}", f"{each['cpu_seconds']:,.1f}"] for each in result.kept)
+        show_table(["kept checkpoint", "games", "CPU s"], rows)
     show_footnotes(result)
     if not result.finished:
-        say(f"Paused before its {result.settings['games']:,} games. To go on, raise --seconds or leave it out.")
+        games, seconds = result.settings["games"], result.settings.get("cpu_seconds")
+        length = f"{games:,} games" if seconds is None else f"{format_seconds(seconds)} of CPU time"
+        say(f"Paused before its {length}. To go on, raise --seconds or leave it out.")
     say(f"Learning curves: {result.curves}")
     say(f"To play it, give the agent model={result.model}", "bold")

@@ -64,10 +64,7 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
         if owner not in dispatchers:
             with _creating, uncharged():
                 if owner not in dispatchers:
-                    dispatcher = _dispatcher(function, owner)
-                    with task(f"Compiling {function.__module__.removeprefix('tangled_search.')} kernels"):
-                        dispatcher.compile(tuple(numba.typeof(argument) for argument in arguments))
-                    dispatchers[owner] = dispatcher
+                    dispatchers[owner] = _dispatcher(function, owner)
         return dispatchers[owner](*arguments)
 
     return cast(Callable[Parameters, Result], call)
@@ -109,4 +106,11 @@ def _dispatcher(function: Callable[..., Any], owner: type) -> Any:
             "numba": numba.__version__,
         }
         dispatcher._cache = _CheckedCache(function, key)
+    compile_signature = dispatcher.compile
+
+    def compile_uncharged(signature: Any) -> Any:
+        with uncharged(), task(f"Compiling {function.__module__.removeprefix('tangled_search.')} kernels"):
+            return compile_signature(signature)
+
+    dispatcher.compile = compile_uncharged  # Numba calls this for each new set of argument types.
     return dispatcher

@@ -22,7 +22,18 @@ LIMIT_VARIABLE = "TANGLED_SEARCH_CACHE_LIMIT"
 DEFAULT_LIMIT = "5GB"
 MANIFEST = "manifest.json"
 # Nothing else is ever removed, so whatever a user keeps in the cache's folder is safe.
-KINDS = ("solutions", "tables", "influences", "models", "trainings", "kernels", "embeddings", "checks", "shipped")
+KINDS = (
+    "solutions",
+    "tables",
+    "influences",
+    "models",
+    "trainings",
+    "races",
+    "kernels",
+    "embeddings",
+    "checks",
+    "shipped",
+)
 
 _SIZE = TypeAdapter(ByteSize)
 _ENTRY_NAME = re.compile(r"[0-9a-f]{16,}")

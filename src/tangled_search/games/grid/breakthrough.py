@@ -15,6 +15,7 @@ from tangled_search.core.compiled.bits import count_bits, random_below, trailing
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Symmetries
+from tangled_search.games.dialects import Dialects, UciVariant
 from tangled_search.games.grid.bitboards import nth_bit_of_word
 from tangled_search.games.grid.grid_game import EMPTY, GridGame, ImpossibleError
 from tangled_search.games.grid.grid_state import (
@@ -132,6 +133,9 @@ class Breakthrough(GridGame):
         self.max_positions = boards * (self.max_length + 1)
         self.opening_plies = 4
         self.rules = BreakthroughRules(size, np.empty((0, 1), np.uint64))
+        self.dialects = Dialects(
+            gtp_size=str(size), uci=self._uci_variant(), openspiel=f"breakthrough(rows={size},columns={size})"
+        )
 
     def start(self) -> Array:
         board = np.full((self.size, self.size), EMPTY)
@@ -148,8 +152,8 @@ class Breakthrough(GridGame):
         on_board = 0 <= row < self.size and 0 <= column < self.size
         return self.cell_name(cell) + (self.cell_name(row * self.size + column) if on_board else f"-off{plane}")
 
-    def plain_move(self, word: str) -> str:
-        return re.sub(r"[-x*]", "", word)
+    def read_move(self, word: str) -> int | None:
+        return super().read_move(re.sub(r"[-xX*]", "", word))
 
     def format_state(self, state: Array) -> str:
         """Captured pieces take their history with them, so the number of moves played is written too."""
@@ -176,6 +180,30 @@ class Breakthrough(GridGame):
 
     def symmetries(self) -> Symmetries:
         return self.grid_symmetries([self.cell_numbers[:, ::-1]], plane_order=(2, 1, 0, 5, 4, 3))
+
+    def _uci_variant(self) -> UciVariant:
+        """An engine's first player starts at the bottom, so the rows are turned over."""
+        size, name = self.size, "breakthrough" if self.size == _STRIDE else f"breakthrough{self.size}"
+
+        def fen(state: Array) -> str:
+            rows = "/".join(reversed(self._rows(state))).replace("x", "P").replace("o", "p")
+            return re.sub(r"\.+", lambda gap: str(len(gap[0])), rows) + f" {'wb'[status_mover(state)]} - - 0 1"
+
+        keys = {
+            "maxRank": size,
+            "maxFile": size,
+            "startFen": fen(self.start()),
+            "whiteFlag": f"*{size}",
+            "blackFlag": "*1",
+        }
+        definition = f"[{name}:breakthrough]\n" + "".join(f"{key} = {value}\n" for key, value in keys.items())
+        return UciVariant(
+            family="breakthrough",
+            name=name,
+            definition=None if size == _STRIDE else definition,
+            fen=fen,
+            own_move=lambda word: re.sub("[0-9]", lambda row: str(size + 1 - int(row[0])), word),
+        )
 
     def _moves_made(self, own: Array, other: Array) -> range:
         """How many moves a side may have made, given that each takes one piece one row further."""

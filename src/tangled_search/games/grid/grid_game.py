@@ -13,13 +13,14 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Game, Grid, Symmetries
+from tangled_search.games import sgf
+from tangled_search.games.base import PASS_NAME, Game, Grid, Symmetries
 from tangled_search.games.grid.bitboards import WORD_BITS
 from tangled_search.games.grid.grid_state import BLACK, WHITE, set_status, status_mover
+from tangled_search.games.lines import positions_along
 
 EMPTY = 2
 SYMBOLS = "xo."
-PASS_NAME = "pass"
 
 _COLUMN_NAMES = "abcdefghijklm"
 _MAX_STATE_CHARACTERS = 5_000
@@ -44,6 +45,7 @@ class GridGame(Game):
         self.grid = Grid(planes, size, size, move_planes)
         self.feature_count = planes * size**2
         self.action_count = move_planes * size**2 + passes
+        self.pass_move = self.action_count - 1 if passes else None
         self._words = -(-size * self.stride // WORD_BITS)
         self._cell_bits = self.stride * np.arange(size)[:, None] + np.arange(size)
 
@@ -92,15 +94,30 @@ class GridGame(Game):
         return f"{'/'.join(self._rows(state))}:{SYMBOLS[status_mover(state)]}"
 
     def parse_state(self, text: str) -> Array:
-        if len(text) > _MAX_STATE_CHARACTERS:
-            raise InputError(f"A state of {self.label} has at most {_MAX_STATE_CHARACTERS:,} characters.")
+        if (line := self.read_line(text)) is not None:
+            return positions_along(self, line)[-1]
         text = text.strip()
-        if not text:
-            raise InputError(f"The state is empty. Write a board, such as {self.format_state(self.start())}, or moves.")
         try:
-            return self._parse_board(text) if "/" in text else self._parse_moves(text)
+            return self._parse_board(self.plain_board(text))
         except ImpossibleError as error:
             raise InputError(f"The state {text!r} cannot arise in {self.label}: {error}.") from None
+
+    def read_line(self, text: str) -> list[int] | None:
+        """Separators may be left out."""
+        text = text.strip()
+        if sgf.is_sgf(text):
+            return sgf.read_line(self, text)
+        if len(text) > _MAX_STATE_CHARACTERS:
+            raise InputError(f"A state of {self.label} has at most {_MAX_STATE_CHARACTERS:,} characters.")
+        if not text:
+            raise InputError(f"The state is empty. Write a board, such as {self.format_state(self.start())}, or moves.")
+        if "/" in self.plain_board(text):
+            return None
+        return self.checked_line(re.findall(rf"{self.move_pattern}|{PASS_NAME}|[^\s,;]+", text.lower()), text)
+
+    def plain_board(self, text: str) -> str:
+        """A board as `format_state` would write it, from any other usual spelling."""
+        return text
 
     def picture(self, state: Array, slant: int = 0) -> str:
         """Each row is drawn `slant` characters to the right of the one above."""
@@ -145,33 +162,6 @@ class GridGame(Game):
         if side is None:
             raise InputError(f"The state {text!r} does not say whose move it is. End it with :x or :o.")
         return self.checked_state(board, side, int(match[2]) if match[2] else None)
-
-    def _parse_moves(self, text: str) -> Array:
-        """Separators may be left out, and so may a forced pass."""
-        states = self.starts(1)
-        pass_move = self.move_numbers.get(PASS_NAME)
-        for number, word in enumerate(re.findall(rf"{self.move_pattern}|{PASS_NAME}|[^\s,;]+", text.lower()), 1):
-            where = f"Move {number} of {text!r}, {word!r},"
-            move = self.move_numbers.get(self.plain_move(word))
-            if move is None:
-                example = self.format_move(int(self.legal(self.starts(1)).argmax()))
-                raise InputError(
-                    f"{where} is not a move of {self.label}. Write moves such as {example}, "
-                    f"or a board such as {self.format_state(self.start())}."
-                )
-            if pass_move is not None and move != pass_move and self.legal(states)[0, pass_move]:
-                states = self.play(states, np.array([pass_move]))
-            legal = self.legal(states)[0]
-            if not legal.any():
-                raise InputError(f"{where} comes after the end of the game.")
-            if not legal[move]:
-                raise InputError(f"{where} is illegal in {self.format_state(states[0])}.")
-            states = self.play(states, np.array([move]))
-        return states[0]
-
-    def plain_move(self, word: str) -> str:
-        """A move as `format_move` would write it, from any other usual spelling."""
-        return word
 
 
 def require_match(what: str, given: int | None, actual: int) -> None:

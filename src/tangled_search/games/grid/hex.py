@@ -1,5 +1,6 @@
 """Hex. Black joins the top and bottom rows, and white the left and right columns. A move is a cell."""
 
+import re
 from math import comb
 
 import numpy as np
@@ -8,8 +9,10 @@ from pydantic import Field
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import count_bits, random_below, random_word
 from tangled_search.core.compiled.kernels import inline
+from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Symmetries
+from tangled_search.games.dialects import Dialects
 from tangled_search.games.grid.bitboards import WORD_BITS, Bits, load, nth_bit, zero_192
 from tangled_search.games.grid.grid_game import EMPTY, GridGame, ImpossibleError, require_match
 from tangled_search.games.grid.grid_state import (
@@ -31,6 +34,7 @@ from tangled_search.games.grid.grid_state import (
 MAX_SIZE = 13
 _STRIDE = MAX_SIZE + 1  # A column that is always empty keeps a chain from wrapping round.
 _TOP, _BOTTOM, _LEFT, _RIGHT, _BOARD = range(5)  # Side s joins the edges 2s and 2s + 1.
+_TRMPH_LINK = re.compile(r"(?:[^\s#]*#)?([0-9]{1,2}),([a-z0-9]*)", re.I)
 
 
 class HexRules(GridRules):
@@ -133,12 +137,20 @@ class Hex(GridGame):
         self.max_branching = self.max_length = area = size**2
         self.max_positions = sum(comb(area, stones) * comb(stones, stones // 2) for stones in range(area + 1))
         self.opening_plies = 2
+        self.dialects = Dialects(gtp_size=f"{size} {size}", openspiel=f"hex(board_size={size})", sgf=11)
         rows, columns = np.indices((size, size))
         self._masks = [rows == 0, rows == size - 1, columns == 0, columns == size - 1, rows >= 0]
         self.rules = HexRules(size, np.array([self.words(cells) for cells in self._masks]))
 
     def start(self) -> Array:
         return self.state_of(np.full((self.size, self.size), EMPTY), BLACK, 0, False)
+
+    def read_line(self, text: str) -> list[int] | None:
+        if (link := _TRMPH_LINK.fullmatch(text.strip())) is None:
+            return super().read_line(text)
+        if int(link[1]) != self.size:
+            raise InputError(f"The link is to a board of size {link[1]}, unlike {self.label}. Give the game that size.")
+        return super().read_line(link[2]) if link[2] else []
 
     def implied_side(self, board: Array) -> int:
         return int(np.count_nonzero(board != EMPTY)) % 2

@@ -1,13 +1,18 @@
 """Othello. A move is a cell, or the pass that follows the last cell, which is legal only when nothing else is."""
 
+import re
+import textwrap
+
 import numpy as np
 from pydantic import field_validator
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import count_bits, random_below
 from tangled_search.core.compiled.kernels import inline
+from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Symmetries
+from tangled_search.games.dialects import Dialects
 from tangled_search.games.grid.bitboards import Bits, load, nth_bit, zero_128
 from tangled_search.games.grid.grid_game import EMPTY, GridGame, ImpossibleError, require_match
 from tangled_search.games.grid.grid_state import (
@@ -153,6 +158,9 @@ class Othello(GridGame):
         self.max_length = 2 * free  # Every pass is followed by a disc.
         self.max_positions = 2 * 2**_FIRST_DISCS * 3**free
         self.opening_plies = 6
+        self.dialects = Dialects(
+            gtp_size=str(size), gtp_set_up=self._grhino_set_up, openspiel="othello" if size == 8 else None, sgf=2
+        )
         self.score_scale = size**2 / 4
         self._everywhere = np.ones((size, size), np.bool_)
         self._centre = np.s_[size // 2 - 1 : size // 2 + 1, size // 2 - 1 : size // 2 + 1]
@@ -162,6 +170,21 @@ class Othello(GridGame):
         board = np.full((self.size, self.size), EMPTY)
         board[self._centre] = [[WHITE, BLACK], [BLACK, WHITE]]
         return self.state_of(board, BLACK, 0, False)
+
+    def plain_board(self, text: str) -> str:
+        """OBF is the cells in one run, the side to move, and perhaps scores after a semicolon."""
+        if (found := re.fullmatch(r"([-.xo*]{20,})\s*([xo*])", text.partition(";")[0].strip().lower())) is None:
+            return text
+        cells, side = (part.replace("-", ".").replace("*", "x") for part in found.groups())
+        if len(cells) != self.size**2:
+            raise InputError(
+                f"The OBF position has {len(cells)} cells and a side, but {self.label} has {self.size**2}."
+            )
+        return f"{'/'.join(textwrap.wrap(cells, self.size))}:{side}"
+
+    def _grhino_set_up(self, state: Array) -> str:
+        cells, side = self.format_state(state).upper().split(":")
+        return f"grhino-setup_board {cells.replace('/', '').replace('.', '-')} {side}"
 
     def checked_state(self, board: Array, side: int, played: int | None) -> Array:
         if (board[self._centre] == EMPTY).any():

@@ -60,6 +60,7 @@ class Spcg(Game):
         self.instance = instance or random_instance(settings.n, settings.seed)
         count = len(self.instance)
         self.label = label
+        self._seed = settings.seed if instance is None else None
         self.definition = {"name": "spcg", "subgames": self.instance}
         self.action_count = self.max_branching = self.max_length = count
         self.feature_count = 3 * count + 1
@@ -85,6 +86,12 @@ class Spcg(Game):
     @property
     def identity(self) -> dict[str, Any]:
         return {"name": "spcg", "n": self.max_length, "subgames": fingerprint(self.instance)}
+
+    def instance_number(self, number: int) -> Game:
+        if self._seed is None:
+            return super().instance_number(number)
+        settings = SpcgSettings(n=self.max_length, seed=(self._seed + number) % (MAX_SEED + 1))
+        return Spcg(settings, f"spcg:n={settings.n},seed={settings.seed}")
 
     def ending_counts(self) -> Array:
         return np.array([float(math.comb(left, left // 2)) for left in range(self.max_length, -1, -1)])

@@ -121,7 +121,7 @@ class AnyTangled(Game):
             "owners": tuple(None if vertex < 0 else vertex for vertex in self.owners(state[None])[0].tolist()),
         }
 
-    def _state_texts(self, path: Path) -> Iterable[tuple[str, str]]:
+    def state_texts(self, path: Path) -> Iterable[tuple[str, Any]]:
         return states_in_file(self.board, path)
 
     def states(self, colourings: Array) -> Array:

@@ -81,13 +81,14 @@ function startViewer() {
   function comment() {
     if (ply === 0) return "The first position.";
     const index = ply - 1;
-    const mover = index < game.random ? "The random opening" : pool.agents[playerAt(game, index)];
+    const mover = index < game.random ? "The opening" : pool.agents[playerAt(game, index)];
     let text = `${mover} played ${pool.moveNames[game.moves[index]]} for ${pool.seats[game.movers[index]]}.`;
     if (index in game.errors) {
       const [before, after, better] = game.errors[index];
       text += ` This error turns ${nameOf(before)} into ${nameOf(after)}.`;
       text += ` Better: ${better.map((move) => pool.moveNames[move]).join(", ")}.`;
     }
+    if (ply === game.moves.length && game.resigned) return `${text} The end: ${outcome(game)}, by resignation.`;
     return ply < game.moves.length ? text : `${text} The end: ${outcome(game)}, score ${signed(game.score, 4)}.`;
   }
 

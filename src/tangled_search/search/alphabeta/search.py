@@ -7,18 +7,16 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.base import Game, Referee
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.search.alphabeta import kernels as alphabeta_kernels, tree as alphabeta_tree
 from tangled_search.search.alphabeta.kernels import DONE, Plan, Requests
 from tangled_search.search.alphabeta.tree import PLAYOUTS_AT_ONCE, TO_THE_END, Memory, Stacks
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.driver import MAX_BUDGET, Limit, TreeSearch
-from tangled_search.search.leaves import Leaves
+from tangled_search.search.driver import MAX_BUDGET, Forest, TreeSearch
+from tangled_search.search.leaves import Leaves, budgets_until
 
 # A table larger than these allow would stay all but empty, and cost more to clear than the search does.
-_SLOTS_PER_SECOND = 1_000_000
 _SLOTS_PER_ENDING = 16
 _SPARE_SLOTS = 256  # Beyond one for each leaf.
 _SMALL_TABLE = 2**13
@@ -55,8 +53,6 @@ class AlphaBetaParameters:
 
 
 class AlphaBeta(TreeSearch):
-    leaves_per_second = 100_000_000
-
     def __init__(
         self, referee: Referee, parameters: AlphaBetaParameters, playout_referee: Referee | None = None
     ) -> None:
@@ -77,29 +73,29 @@ class AlphaBeta(TreeSearch):
     def plant(self, states: Array, streams: Array, budget: int) -> "AlphaBetaForest":
         return AlphaBetaForest(self, states, streams, Memory.allocate(self.game, len(states), self._slots(budget)))
 
-    def decide(self, states: Array, seeds: Array, limit: Limit) -> Decisions:
+    def decide(self, states: Array, seeds: Array, budget: int) -> Decisions:
         """Where tables are large, positions are grouped by moves played, so that late ones can have smaller tables."""
-        slots = self._slots(limit.budget if limit.seconds is None else int(limit.seconds * _SLOTS_PER_SECOND))
+        slots = self._slots(budget)
         if slots <= _SMALL_TABLE or not len(states):
-            return self._decide_with(slots, states, seeds, limit)
+            return self._decide_with(slots, states, seeds, budget)
         played = self.game.moves_played(states)
         useful = np.minimum(self.game.ending_counts(), slots / _SLOTS_PER_ENDING) * _SLOTS_PER_ENDING
         parts = [
-            self._decide_with(int(useful[stage]), states[played == stage], seeds[played == stage], limit)
+            self._decide_with(int(useful[stage]), states[played == stage], seeds[played == stage], budget)
             for stage in np.unique(played)
         ]
         places = played.argsort(kind="stable").argsort()
         return Decisions(*(column[places] for column in Decisions.join(parts)))
 
-    def _decide_with(self, slots: int, states: Array, seeds: Array, limit: Limit) -> Decisions:
+    def _decide_with(self, slots: int, states: Array, seeds: Array, budget: int) -> Decisions:
         search = AlphaBeta(self.referee, replace(self.parameters, table_size=slots), self.playout_referee)
-        return TreeSearch.decide(search, states, seeds, limit)
+        return TreeSearch.decide(search, states, seeds, budget)
 
     def _slots(self, budget: int) -> int:
         return min(self.parameters.table_size, budget + _SPARE_SLOTS)
 
 
-class AlphaBetaForest:
+class AlphaBetaForest(Forest):
     def __init__(self, search: AlphaBeta, states: Array, streams: Array, memory: Memory) -> None:
         trees, words = states.shape
         self._search = search
@@ -117,21 +113,25 @@ class AlphaBetaForest:
         """float64 [trees]: the value of each finished search, at full precision."""
         return self._stacks.headers["value"]
 
-    def grow(self, budget: int) -> None:
+    @property
+    def spent(self) -> int:
+        return int(self._stacks.headers["spent"][0])
+
+    def grow(self, budget: int, deadline: float | None = None) -> None:
         search = self._search
         referees = search.referee, search.playout_referee
         rules, playout_rules = (referee.rules for referee in referees)
-        waiting = True
-        while waiting:
-            stop_if_cancelled()
+        for allowed in budgets_until(budget, deadline):
             alphabeta_kernels.advance(
-                rules, playout_rules, self._stacks, self._memory, self._requests, search.plan, budget
+                rules, playout_rules, self._stacks, self._memory, self._requests, search.plan, allowed
             )
             waiting = False
             for leaves, referee in zip(self._requests, referees, strict=True):
                 if count := int(leaves.counts.sum()):
                     leaves.results[:count], leaves.scores[:count] = referee.outcomes(leaves.finished_states[:count])
                     leaves.counts[:], waiting = 0, True
+            if not waiting:
+                return
 
     def decisions(self) -> Decisions:
         stacks = self._stacks

@@ -19,7 +19,7 @@ from tangled_search.search.mcts import proofs, rave, visit_tree
 from tangled_search.search.mcts.policy_tree import set_priors
 from tangled_search.search.mcts.proofs import obey_proofs, prove_path
 from tangled_search.search.mcts.rave import Histories, credit_moves, play_and_record, recorded_playout
-from tangled_search.search.mcts.uct import Uct, untried_child
+from tangled_search.search.mcts.uct import untried_child
 from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, VisitSearch, expand
 
 _NODE = np.dtype(
@@ -62,7 +62,6 @@ class Expert(VisitSearch[ExpertParameters]):
     def __init__(self, referee: Referee, evaluator: Evaluator | None, parameters: ExpertParameters) -> None:
         if evaluator is None:
             parameters = parameters._replace(policy_weight=0.0, value_weight=0.0)
-            self.leaves_per_second = Uct.leaves_per_second
         super().__init__(referee, evaluator, parameters)
         self.reads_policy = parameters.policy_weight > 0
 

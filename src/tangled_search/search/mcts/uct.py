@@ -39,7 +39,6 @@ class UctParameters(NamedTuple):
 
 
 class Uct(VisitSearch[UctParameters]):
-    leaves_per_second = 20_000_000
     node, reads_policy = _NODE, False
 
     def __init__(self, referee: Referee, parameters: UctParameters) -> None:

@@ -3,7 +3,8 @@
 Positions are not stored. A simulation replays the moves from the root, which is cheaper than the memory would be.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,8 +15,8 @@ from tangled_search.games.base import Referee
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.games.rules import Rules, mover_sign
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.driver import TreeSearch
-from tangled_search.search.leaves import Evaluator, Leaves, run_rounds
+from tangled_search.search.driver import MAX_TREE_BYTES, MAX_VISITS, Forest, TreeSearch
+from tangled_search.search.leaves import Evaluator, Leaves, budgets_until, run_rounds
 
 ParametersT = TypeVar("ParametersT")
 
@@ -65,7 +66,7 @@ class VisitSearch(TreeSearch, Generic[ParametersT]):
         return np.empty(shape, self.node)
 
 
-class VisitForest:
+class VisitForest(Forest):
     """The arrays of a batch of visit trees, and the reading of their results."""
 
     def __init__(
@@ -82,16 +83,67 @@ class VisitForest:
         self.trees = Trees(headers, nodes, states.copy(), states.copy(), paths, streams, game.move_buffer())
         self._leaves = Leaves.allocate(count, words, game.action_count if search.reads_policy else 0)
 
-    def grow(self, budget: int) -> None:
+    def grow(self, budget: int, deadline: float | None = None) -> None:
         search = self.search
-        arguments = (search.referee.rules, self.trees, self._leaves, search.parameters, *self.extras, budget)
-        run_rounds(lambda: self._advance(*arguments), self._leaves, search.referee, search.evaluator)
+        arguments = (search.referee.rules, self.trees, self._leaves, search.parameters, *self.extras)
+        advance = partial(self._advance, *arguments)
+        run_rounds(advance, budgets_until(budget, deadline), self._leaves, search.referee, search.evaluator)
 
     def decisions(self) -> Decisions:
         decisions = Decisions.blank(self.game, len(self.trees.roots))
         _read_trees(self.trees, decisions)
         decisions.policies[:] = decisions.visits / np.maximum(decisions.visits.sum(axis=1, keepdims=True), 1)
         return decisions
+
+    @property
+    def spent(self) -> int:
+        return int(self.trees.headers["spent"][0])
+
+    @property
+    def room(self) -> int:
+        free = self.trees.nodes.shape[1] - int(self.trees.headers["size"][0])
+        return min(free // self.game.max_branching, MAX_VISITS - int(self.trees.nodes["visits"][0, ROOT]))
+
+    def enlarge(self) -> bool:
+        old, size = self.trees.nodes, int(self.trees.headers["size"][0])
+        capacity = min(2 * old.shape[1], MAX_TREE_BYTES // old.itemsize)
+        if capacity <= old.shape[1]:
+            return False
+        self.trees = self.trees._replace(nodes=self.search.new_nodes((1, capacity)))
+        # As bytes, since NumPy copies records field by field.
+        self.trees.nodes[0, :size].view(np.uint8)[:] = old[0, :size].view(np.uint8)
+        return True
+
+    def follow(self, moves: Sequence[int], states: Array, streams: Array) -> bool:
+        kept = self.search.new_nodes((1, self.trees.nodes.shape[1]))
+        if size := _copy_subtree(self.trees.nodes[0], np.array(moves, np.int64), kept[0]):
+            self.trees = self.trees._replace(nodes=kept, roots=states.copy(), streams=streams)
+            self.trees.headers["size"], self.trees.headers["spent"] = size, 0
+        return size > 0
+
+
+@kernel
+def _copy_subtree(nodes: Array, moves: Array, kept: Array) -> int:
+    """Copy what lies under `moves`, breadth first, and return its size. That is 0 if no node there was expanded."""
+    top = ROOT
+    for move in moves:
+        parent = nodes[top]
+        if not parent.child_count:
+            return 0
+        for index in range(parent.first_child, parent.first_child + parent.child_count):
+            if nodes[index].move == move:
+                top = index
+    if not nodes[top].child_count:
+        return 0
+    kept[ROOT] = nodes[top]
+    done, size = 0, 1
+    while done < size:
+        node = kept[done]
+        for offset in range(node.child_count):
+            kept[size + offset] = nodes[node.first_child + offset]
+        node.first_child = size
+        done, size = done + 1, size + node.child_count
+    return size
 
 
 @inline

@@ -1,19 +1,23 @@
 """Unbounded best-first minimax and Descent, as searches and as tables that last a whole game."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.games.base import Referee
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.driver import TreeSearch
-from tangled_search.search.leaves import Evaluator, Leaves, run_rounds
+from tangled_search.search.driver import MAX_TREE_BYTES, Forest, TreeSearch
+from tangled_search.search.leaves import Evaluator, Leaves, budgets_until, run_rounds
 from tangled_search.search.minimax import kernels as minimax_kernels, tree as minimax_tree
 from tangled_search.search.minimax.kernels import MinimaxParameters
 from tangled_search.search.minimax.tree import BEST, NO_NODE, SAFE, Trees
 
 
 class UnboundedMinimax(TreeSearch):
-    leaves_per_second = 10_000_000
+    leaves_per_second = 4_000_000
+    evaluator: Evaluator
 
     def __init__(self, referee: Referee, evaluator: Evaluator, parameters: MinimaxParameters, *, safe: bool) -> None:
         """A `safe` search plays the move that it selected most, and otherwise the one with the best value."""
@@ -35,7 +39,7 @@ class UnboundedMinimax(TreeSearch):
         return forest
 
 
-class MinimaxForest:
+class MinimaxForest(Forest):
     def __init__(self, search: UnboundedMinimax, streams: Array, capacity: int) -> None:
         """Empty trees, each with room for `capacity` leaves."""
         game = search.game
@@ -53,13 +57,37 @@ class MinimaxForest:
             new.nodes[:, :nodes], new.node_states[:, :nodes] = old.nodes[:, :nodes], old.node_states[:, :nodes]
             minimax_kernels.fill_slots(new)
 
+    @property
+    def spent(self) -> int:
+        return int(self.trees.headers["spent"][0])
+
+    @property
+    def room(self) -> int:
+        free = self.trees.edges.shape[1] - int(self.trees.headers["edge_count"][0]) - self._search.most_leaves(0)
+        return min(free, super().room)
+
+    def enlarge(self) -> bool:
+        capacity = self.trees.edges.shape[1]
+        if fits := minimax_tree.tree_bytes(self._search.game, 5 * capacity // 2) <= MAX_TREE_BYTES:
+            self.reserve(capacity + 1)
+        return fits
+
+    def follow(self, moves: Sequence[int], states: Array, streams: Array) -> bool:
+        """The whole table is kept, as in the paper, until it fills the limit on memory."""
+        if self.room < 1 and not self.enlarge():
+            return False
+        self.trees.streams[:] = streams
+        self.set_roots(states, np.ones(1, np.bool_))
+        return True
+
     def set_roots(self, states: Array, active: Array) -> None:
         minimax_kernels.set_roots(self.trees, states, active)
 
-    def grow(self, budget: int) -> None:
+    def grow(self, budget: int, deadline: float | None = None) -> None:
         search = self._search
-        arguments = (search.referee.rules, self.trees, self._leaves, search.parameters, budget)
-        run_rounds(lambda: minimax_kernels.advance(*arguments), self._leaves, search.referee, search.evaluator)
+        arguments = (search.referee.rules, self.trees, self._leaves, search.parameters)
+        advance = partial(minimax_kernels.advance, *arguments)
+        run_rounds(advance, budgets_until(budget, deadline), self._leaves, search.referee, search.evaluator)
 
     def decisions(self) -> Decisions:
         return self.decisions_and_completions()[0]

@@ -1,0 +1,170 @@
+"""What GTP and UCI engines share: a pool of processes, of which each game borrows one, and the blame for a failure."""
+
+import shlex
+import shutil
+import threading
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Annotated, Any, Self, TypeVar
+
+import numpy as np
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from tangled_search.agents.base import Agent, AgentError, AgentSettings, GameSession
+from tangled_search.agents.seat import consult
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.processes import Program, ProgramError
+from tangled_search.core.storage.files import user_path
+from tangled_search.core.workers import charge, uncharged
+from tangled_search.games.base import Referee
+from tangled_search.search.decisions import Decisions
+
+_TIMEOUT_SECONDS = 60.0
+
+
+def _one_line(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("it holds a line break or another control character, which an engine would misread")
+    return text
+
+
+Line = Annotated[str, AfterValidator(_one_line)]
+
+
+class EngineSettings(AgentSettings):
+    command: list[Line] = Field(min_length=1)
+    """The program and its arguments, as one text or a list. No shell reads it."""
+    timeout: float | None = Field(None, gt=0, le=1e6)
+    """Seconds by the clock after which it counts as hung. Default: 60, plus ten times any seconds a move."""
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _split(cls, command: Any) -> Any:
+        return shlex.split(command) if isinstance(command, str) else command
+
+    @model_validator(mode="after")
+    def _no_adjudicator(self) -> Self:
+        if self.adjudicator is not None:
+            raise ValueError("an engine cannot be given an adjudicator")
+        return self
+
+
+SettingsT = TypeVar("SettingsT", bound=EngineSettings)
+
+
+class EngineAgent(Agent[SettingsT]):
+    is_outside = may_resign = True
+
+    def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
+        super().__init__(settings, judge, spec)
+        given = settings.command[0]
+        if (program := shutil.which(user_path(given) if given.startswith("~") else given)) is None:
+            raise InputError(
+                f"In {spec!r}, there is no program {given!r} that can be run. Give its whole path. Debian keeps its "
+                "engines in /usr/games."
+            )
+        self._words = [str(program), *settings.command[1:]]
+        self._idle: list[Program] = []
+        self._lock = threading.Lock()
+        self._engine: str | None = None
+
+    @abstractmethod
+    def greet(self, program: Program) -> str:
+        """Set a new process up, and return the name that it gives itself."""
+
+    @abstractmethod
+    def begin_game(self, program: Program) -> None: ...
+
+    @abstractmethod
+    def think(self, program: Program, state: Array, history: Sequence[int] | None, told: list[int]) -> tuple[int, int]:
+        """A legal move or RESIGN, and the leaves that it took. `told` is for the moves that the process knows of."""
+
+    @property
+    def repeatable(self) -> bool:
+        return False
+
+    @property
+    def why_local(self) -> str:
+        return "its engine is a program of this machine"
+
+    @property
+    def openings_at_once(self) -> int:
+        return 1
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The timeout is left out, so that a run which it stopped can go on with a longer one."""
+        identity = {key: value for key, value in super().identity.items() if key not in ("timeout", "budget")}
+        return identity | ({} if self._engine is None else {"engine": self._engine})
+
+    def prepare(self) -> None:
+        with closing(self.session()):
+            pass
+
+    def session(self) -> GameSession:
+        """Starting a process and clearing its board are set-up, which is charged to nobody."""
+        with self._lock:
+            program = self._idle.pop() if self._idle else None
+        with uncharged():
+            if program is None:
+                timeout = self.settings.timeout or _TIMEOUT_SECONDS + 10 * (self.settings.seconds or 0)
+                with self.answering(None, "as it started"):
+                    program = Program(self._words, timeout)
+                with self.answering(program, "as it started"):
+                    self._engine = self.greet(program)
+            with self.answering(program, "as a game began"):
+                self.begin_game(program)
+            program.is_starting = False
+            program.take_seconds()
+        return _EngineSession(self, program)
+
+    def decide(self, states: Array, seeds: Array) -> Decisions:
+        return consult(self, states, seeds) if len(states) else Decisions.blank(self.game, 0)
+
+    def give_back(self, program: Program) -> None:
+        with self._lock:
+            self._idle += [program] * program.kill.alive
+
+    def close(self) -> None:
+        with self._lock:
+            idle, self._idle = self._idle, []
+        for program in idle:
+            program.close("quit")
+
+    @contextmanager
+    def answering(self, program: Program | None, when: str) -> Iterator[None]:
+        """A process that fails, or is left in the middle of an answer, is of no more use."""
+        try:
+            yield
+        except BaseException as error:
+            if program is not None:
+                program.kill()
+            if isinstance(error, ProgramError):
+                raise AgentError(f"{self.label} failed {when}: it {error}.") from None
+            raise
+
+    def legal_move(self, state: Array, answer: str, move: int | None) -> int:
+        if move is None or not self.game.legal(state[None])[0, move]:
+            raise ProgramError(f"played the illegal move {answer[:40]!r}")
+        return move
+
+
+class _EngineSession(GameSession):
+    def __init__(self, agent: EngineAgent[Any], program: Program) -> None:
+        self._agent, self._program = agent, program
+        self._told: list[int] = []
+
+    def decide(self, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
+        """The engine is charged for its own process, with whatever it has thought on the other side's time."""
+        agent, game = self._agent, self._agent.game
+        with uncharged(), agent.answering(self._program, f"in {game.format_state(states[0])}"):
+            move, leaves = agent.think(self._program, states[0], history, self._told)
+        charge(self._program.take_seconds())
+        decisions = Decisions.of_moves(game, np.array([move]))
+        decisions.evaluations[:] = leaves
+        return decisions
+
+    def close(self) -> None:
+        self._agent.give_back(self._program)

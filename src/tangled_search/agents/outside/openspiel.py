@@ -1,0 +1,97 @@
+"""OpenSpiel's bots, which play on its own rules. The package is optional."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from tangled_search.agents.base import Agent, AgentSettings, GameSession
+from tangled_search.agents.seat import consult
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.workers import stop_if_cancelled, uncharged
+from tangled_search.games.base import Referee, position_streams
+from tangled_search.games.lines import line_to
+from tangled_search.search.decisions import Decisions
+
+_MAX_SIMULATIONS, _MAX_MEGABYTES = 2**31 - 1, 4000
+
+
+class OpenSpielSettings(AgentSettings):
+    bot: Literal["mcts", "random"] = "mcts"
+    """Its C++ MCTS with one random playout for each leaf, or its uniformly random bot."""
+    exploration: float = Field(2.0, ge=0, le=1e6)
+    """Its uct_c, for results on [-1, 1]."""
+    solver: bool = True
+    """Its MCTS-Solver."""
+
+
+class OpenSpielAgent(Agent[OpenSpielSettings]):
+    """One of OpenSpiel's bots."""
+
+    name = "openspiel"
+    is_outside = True
+    settings_class = OpenSpielSettings
+
+    def __init__(self, settings: OpenSpielSettings, judge: Referee, spec: str) -> None:
+        super().__init__(settings, judge, spec)
+        if (name := self.game.dialects.openspiel) is None:
+            raise InputError(f"OpenSpiel does not have {self.game.label}. It has hex, breakthrough and othello:size=8.")
+        try:
+            import pyspiel
+        except ImportError:
+            raise InputError(
+                'That needs OpenSpiel. In the project\'s folder, run: pip install ".[openspiel]"'
+            ) from None
+        self.spiel, self.rules = pyspiel, pyspiel.load_game(name)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return super().identity | {"engine": f"OpenSpiel {version('open-spiel')}"}
+
+    def session(self) -> GameSession:
+        return _BotSession(self)
+
+    def decide(self, states: Array, seeds: Array) -> Decisions:
+        return consult(self, states, seeds) if len(states) else Decisions.blank(self.game, 0)
+
+
+class _BotSession(GameSession):
+    def __init__(self, agent: OpenSpielAgent) -> None:
+        self._agent = agent
+
+    def decide(self, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
+        agent, game, settings = self._agent, self._agent.game, self._agent.settings
+        stop_if_cancelled()
+        with uncharged():
+            position = agent.rules.new_initial_state()
+            for move in line_to(game, states[0]) if history is None else history:
+                position.apply_action(
+                    next(each for each in position.legal_actions() if self._own(position, each) == move)
+                )
+        seed, leaves = int(position_streams(states, seeds)[0, 0] >> 33), 0
+        if settings.bot == "random":
+            action = agent.spiel.make_uniform_random_bot(position.current_player(), seed).step(position)
+        else:
+            root = agent.spiel.MCTSBot(
+                agent.rules,
+                agent.spiel.RandomRolloutEvaluator(1, seed),
+                settings.exploration,
+                _MAX_SIMULATIONS if settings.seconds else max(settings.budget, 2),  # The first only values the root.
+                _MAX_MEGABYTES,
+                settings.solver,
+                seed,
+                False,
+                max_wall_clock_time=settings.seconds or -1.0,
+            ).mcts_search(position)
+            if not root.children:
+                raise InputError(f"{agent.label} had no time to try a move. Give it more seconds.")
+            action, leaves = root.best_child().action, root.explore_count
+        decisions = Decisions.of_moves(game, np.array([self._own(position, action)]))
+        decisions.evaluations[:] = leaves
+        return decisions
+
+    def _own(self, position: Any, action: int) -> int | None:
+        return self._agent.game.read_move(position.action_to_string(action))

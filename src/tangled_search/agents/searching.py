@@ -1,0 +1,88 @@
+"""Agents that are one tree search, under a budget or a clock."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+from tangled_search.agents.base import Agent, AgentSettings, GameSession
+from tangled_search.core.arrays import Array
+from tangled_search.core.progress import notice
+from tangled_search.core.units import format_bytes
+from tangled_search.search.decisions import Decisions
+from tangled_search.search.driver import MAX_TREE_BYTES, TreeSearch
+from tangled_search.search.lone_tree import LoneTree, MoveClock
+
+
+class TreeSettings(AgentSettings):
+    reuse_tree: bool = False
+    """In a game, go on with the tree of the move before. The budget counts new leaves."""
+
+
+SettingsT = TypeVar("SettingsT", bound=AgentSettings)
+
+
+class SearchingAgent(Agent[SettingsT]):
+    _told_of_limit = False
+
+    @abstractmethod
+    def search(self) -> TreeSearch: ...
+
+    @property
+    def budget(self) -> int:
+        return self.settings.budget
+
+    @property
+    def reuses_tree(self) -> bool:
+        return isinstance(self.settings, TreeSettings) and self.settings.reuse_tree
+
+    @property
+    def repeatable(self) -> bool:
+        return super().repeatable and not self.reuses_tree
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The records of versions that had no reuse_tree must still match."""
+        return {key: value for key, value in super().identity.items() if key != "reuse_tree" or value}
+
+    @property
+    def openings_at_once(self) -> int | None:
+        return 1 if self.reuses_tree else super().openings_at_once
+
+    def understudy(self) -> Self:
+        """An agent whose search costs what this one's will, and needs no `prepare`."""
+        return self
+
+    def session(self) -> GameSession | None:
+        return _TreeSession(self, keep=True) if self.reuses_tree else None
+
+    def decide(self, states: Array, seeds: Array) -> Decisions:
+        if self.settings.seconds is None or not len(states):
+            return self.search().decide(states, seeds, self.budget)
+        session = _TreeSession(self, keep=False)
+        return Decisions.join(
+            [session.decide(states[row : row + 1], seeds[row : row + 1], None) for row in range(len(states))]
+        )
+
+    @cached_property
+    def _clock(self) -> MoveClock | None:
+        return None if self.settings.seconds is None else MoveClock(self.search(), self.settings.seconds)
+
+
+class _TreeSession(GameSession):
+    def __init__(self, agent: SearchingAgent[Any], *, keep: bool) -> None:
+        self._agent = agent
+        self._tree = LoneTree(agent.search(), agent.budget, agent._clock, keep=keep)
+        self._searched: Sequence[int] | None = None  # The moves before the tree's root.
+
+    def decide(self, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
+        agent, before, self._searched = self._agent, self._searched, history
+        goes_on = before is not None and history is not None and history[: len(before)] == before
+        decisions = self._tree.decide(states, seeds, (history or ())[len(before or ()) :] if goes_on else None)
+        if self._tree.was_full and not agent._told_of_limit:
+            agent._told_of_limit = True
+            notice(
+                f"A tree of {agent.label} reached the limit of {format_bytes(MAX_TREE_BYTES)}, "
+                "so some of its moves take less than it was given."
+            )
+        return decisions

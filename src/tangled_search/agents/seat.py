@@ -1,0 +1,80 @@
+"""Ask an agent for moves: through its sessions if it has any, on the clock, and with its answers checked."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing, nullcontext
+from typing import Any
+
+from tangled_search.agents.base import Agent, AgentError, GameSession
+from tangled_search.core.arrays import Array
+from tangled_search.core.user_code import require_shape
+from tangled_search.core.workers import cpu_seconds
+from tangled_search.games.openings import RESIGN, moves_of
+from tangled_search.search.decisions import Decisions
+
+Histories = Sequence[Sequence[int] | None]
+
+
+class Seat:
+    """One agent's side of some numbered games. For one thread."""
+
+    def __init__(self, agent: Agent[Any]) -> None:
+        self._agent = agent
+        self._sessions: dict[int, GameSession] = {}
+        self.cpu_seconds = 0.0
+
+    def decide(self, games: Iterable[int], states: Array, seeds: Array, histories: Array | Histories) -> Decisions:
+        """`histories` may be int [games, plies], padded with NO_MOVE."""
+        agent, is_own = self._agent, self._agent.own_class is not None
+        shown = states.copy() if is_own else states
+        with agent.running(), agent.blamed("decide"):
+            start = cpu_seconds()
+            with agent.children.charging() if is_own else nullcontext():
+                parts = self._from_sessions(games, shown, seeds, histories) or [agent.decide(shown, seeds)]
+            self.cpu_seconds += cpu_seconds() - start
+        if is_own:
+            for part in parts:
+                _require_decisions(agent, part, len(states) // len(parts))
+        decisions = Decisions.join(parts)
+        moved = decisions.moves != RESIGN if agent.may_resign else slice(None)
+        if (fault := agent.game.first_illegal(states[moved], decisions.moves[moved])) is not None:
+            raise AgentError(f"{agent.label} played the illegal move {fault}.")
+        return decisions
+
+    def close(self, games: Iterable[int] | None = None) -> None:
+        """End these games, or all."""
+        for game in self._sessions.keys() & (self._sessions if games is None or not self._sessions else games):
+            with self._agent.blamed("close"):
+                self._sessions.pop(game).close()
+
+    def _from_sessions(
+        self, games: Iterable[int], states: Array, seeds: Array, histories: Array | Histories
+    ) -> list[Decisions]:
+        parts = []
+        for row, game in enumerate(games):
+            if (session := self._sessions.get(game) or self._agent.session()) is None:
+                break
+            self._sessions[game] = session
+            history = None if (line := histories[row]) is None else moves_of(line)
+            parts.append(session.decide(states[row : row + 1], seeds[row : row + 1], history))
+        return parts
+
+
+def consult(agent: Agent[Any], states: Array, seeds: Array, histories: Array | Histories | None = None) -> Decisions:
+    """The agent's decisions in positions that have nothing to do with each other."""
+    seat = Seat(agent)
+
+    def games() -> Iterable[int]:
+        for row in range(len(states)):
+            yield row
+            seat.close()
+
+    with closing(seat):
+        return seat.decide(games(), states, seeds, [None] * len(states) if histories is None else histories)
+
+
+def _require_decisions(agent: Agent[Any], decisions: Any, count: int) -> None:
+    who = f"{agent.label}, in decide,"
+    if not isinstance(decisions, Decisions):
+        raise AgentError(f"{who} returned a {type(decisions).__name__}, not tangled_search.Decisions.")
+    for (name, array), blank in zip(decisions._asdict().items(), Decisions.blank(agent.game, count), strict=True):
+        require_shape(who, name, array, blank.shape, "iu" if blank.dtype.kind == "i" else "iuf", AgentError)

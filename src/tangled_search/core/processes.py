@@ -1,0 +1,189 @@
+"""Child processes: programs that answer lines of text, and the CPU time that any child spends."""
+
+import os
+import queue
+import signal
+import subprocess
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from typing import IO
+
+import psutil
+
+from tangled_search.core.workers import charge, stop_if_cancelled, uncharged
+
+_LONGEST_LINE = 65_536
+_LINES_WAITING = 10_000
+_POLL_SECONDS = 0.1
+_GRACE_SECONDS = 1.0
+_STARTING_TIMEOUTS = 9
+
+_programs: weakref.WeakSet["Program"] = weakref.WeakSet()
+_starting = threading.Lock()
+
+
+class ProgramError(Exception):
+    """What a program did, in words that can follow its name."""
+
+
+class Program:
+    """Runs with no shell, in a process group of its own, so that whatever it starts is stopped with it."""
+
+    def __init__(self, words: Sequence[str], timeout: float) -> None:
+        """`timeout` is the seconds, by the clock, that it may take over any answer."""
+        pipe = subprocess.PIPE
+        with _starting:
+            try:
+                self._process = subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
+            except OSError as error:
+                raise ProgramError(f"could not be started: {error.strerror}") from None
+            self.pid = self._process.pid
+            _programs.add(self)
+        self._timeout, self._deadline, self._charged = timeout, time.monotonic() + timeout, 0.0
+        self._lines: queue.Queue[bytes] = queue.Queue(_LINES_WAITING)
+        self._errors: deque[tuple[float, bytes]] = deque(maxlen=1)  # Its last line, and when that came.
+        self.is_starting = True
+        self.kill = weakref.finalize(self, _kill, self._process, killed := threading.Event())
+        threading.Thread(target=_pass_on, args=(self._process.stdout, self._lines, killed), daemon=True).start()
+        self._listener = threading.Thread(target=_keep_last, args=(self._process.stderr, self._errors), daemon=True)
+        self._listener.start()
+
+    def send(self, line: str) -> None:
+        assert self._process.stdin is not None
+        self._deadline = time.monotonic() + self._timeout
+        try:
+            self._process.stdin.write(f"{line}\n".encode())
+            self._process.stdin.flush()
+        except OSError:
+            raise self._ended() from None
+
+    def read(self) -> str:
+        """Its next line, stripped."""
+        while time.monotonic() < self._deadline + self._extension():
+            stop_if_cancelled()
+            with suppress(queue.Empty):
+                if not (line := self._lines.get(timeout=_POLL_SECONDS)):
+                    raise self._ended()
+                return line.decode(errors="replace").strip()
+        raise ProgramError(f"gave no answer in {self._timeout:g} s, which the key timeout can raise")
+
+    def take_seconds(self) -> float:
+        """The CPU time that it and its own children have spent since this was last called."""
+        with uncharged():
+            before, self._charged = self._charged, max(self._charged, _family_seconds(self.pid))
+        return self._charged - before
+
+    def close(self, farewell: str) -> None:
+        with suppress(ProgramError, subprocess.TimeoutExpired):
+            if self.kill.alive:
+                self.send(farewell)
+                self._process.wait(_GRACE_SECONDS)
+        self.kill()
+
+    def _extension(self) -> float:
+        """A program that is starting may have to load or train, and gets longer while it reports its progress."""
+        heard = max((when for when, _ in list(self._errors)), default=0.0)
+        return (
+            min(max(heard + self._timeout - self._deadline, 0), _STARTING_TIMEOUTS * self._timeout) * self.is_starting
+        )
+
+    def _ended(self) -> ProgramError:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_GRACE_SECONDS)
+        status = self._process.returncode
+        self.kill()
+        self._listener.join(_GRACE_SECONDS)
+        how = "closed its output" if status is None else f"exited with status {status}"
+        how = f"crashed with signal {-status}" if status and status < 0 else how
+        last = [f", after printing {line.decode(errors='replace')[:300]!r}" for _, line in list(self._errors)]
+        return ProgramError(how + "".join(last))
+
+
+def kill_programs() -> None:
+    """For a process that is about to end without tidying up."""
+    for program in list(_programs):
+        program.kill()
+
+
+def _kill(process: subprocess.Popen[bytes], killed: threading.Event) -> None:
+    killed.set()
+    with suppress(OSError):
+        os.killpg(process.pid, signal.SIGKILL) if hasattr(os, "killpg") else process.kill()
+    process.wait()
+    with suppress(OSError):
+        if process.stdin is not None:
+            process.stdin.close()
+
+
+def _pass_on(stream: IO[bytes], lines: queue.Queue[bytes], killed: threading.Event) -> None:
+    """Down to the empty line that marks the end."""
+    with stream:
+        line = b"start"
+        while line and not killed.is_set():
+            line = stream.readline(_LONGEST_LINE)
+            while lines.full() and not killed.wait(_POLL_SECONDS):
+                pass
+            with suppress(queue.Full):
+                lines.put_nowait(line)
+
+
+def _keep_last(stream: IO[bytes], last: deque[tuple[float, bytes]]) -> None:
+    """A program whose log nobody read would stop once the pipe was full."""
+    with stream:
+        while chunk := os.read(stream.fileno(), _LONGEST_LINE):
+            last.extend((time.monotonic(), line) for line in chunk.strip().splitlines()[-1:])
+
+
+def _family_seconds(pid: int) -> float:
+    """Of a process and all its descendants, living or waited for."""
+    total = 0.0
+    with suppress(psutil.Error):
+        for process in [parent := psutil.Process(pid), *parent.children(recursive=True)]:
+            with suppress(psutil.Error):
+                total += sum(process.cpu_times()[:4])
+    return total
+
+
+def _children_seconds(left_out: Collection[int]) -> float:
+    times = os.times()
+    total = times.children_user + times.children_system
+    with suppress(ChildProcessError):
+        if hasattr(os, "waitid"):  # It raises at once if there is no child, which saves listing every process.
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        total += sum(_family_seconds(child.pid) for child in psutil.Process().children() if child.pid not in left_out)
+    return total
+
+
+class ChildrenMeter:
+    """Charges a user's code for the child processes that work for it. Each `Program` is charged on its own."""
+
+    _reading = 0.0
+    _users = 0
+    _turn = threading.RLock()
+
+    def __init__(self) -> None:
+        self._has_children = False
+
+    @contextmanager
+    def charging(self) -> Iterator[None]:
+        """The system cannot say which thread a child works for, so code that is seen to have any takes turns."""
+        with self._turn if self._has_children else nullcontext():
+            self._read(1)
+            try:
+                yield
+            finally:
+                charge(seconds := self._read(-1))
+                self._has_children |= seconds > 0
+
+    @classmethod
+    def _read(cls, arrivals: int) -> float:
+        """The time since the last reading. Only the first user to arrive takes one."""
+        with uncharged(), _starting:
+            before, cls._users = cls._reading, cls._users + arrivals
+            if arrivals < 0 or cls._users == 1:
+                cls._reading = _children_seconds({program.pid for program in _programs})
+            return max(cls._reading - before, 0.0)

@@ -1,0 +1,126 @@
+"""Games in the Smart Game Format. sgfmill reads and writes its grammar, and this gives the properties their meaning."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from sgfmill import sgf_grammar
+
+from tangled_search.core.errors import InputError, shorten
+from tangled_search.core.progress import notice
+from tangled_search.games.base import PASS_NAME, Game
+from tangled_search.games.lines import positions_along
+
+_HEX = 11
+_COLOURS = "BW"
+_SWAPS = ("swap", "swap-pieces", "swap-sides")
+_ENDINGS = ("resign", "forfeit")
+
+
+def is_sgf(text: str) -> bool:
+    return re.match(r"\s*\(\s*;", text) is not None
+
+
+def split_games(text: str) -> list[str]:
+    """Each game of a collection, as a text of its own."""
+    return [sgf_grammar.serialise_game_tree(tree, None).decode() for tree in _trees(text)]
+
+
+def read_line(game: Game, text: str) -> list[int]:
+    """The main line of one game."""
+    if game.dialects.sgf is None or game.grid is None:
+        raise InputError(f"SGF has no form for {game.label}. It has one for hex and othello.")
+    tree, *others = _trees(text)
+    if others:
+        raise InputError(f"The SGF holds {len(others) + 1:,} games, where one state is wanted.")
+    nodes = [{key: values[0].decode().strip().lower() for key, values in node.items()} for node in _main_line(tree)]
+    if (kind := nodes[0].get("GM", "")).isdigit() and int(kind) != game.dialects.sgf:
+        raise InputError(f"The SGF is of another game, GM[{shorten(kind)}]. {game.label} is GM[{game.dialects.sgf}].")
+    if set((size := nodes[0].get("SZ", str(game.grid.rows))).split(":")) != {str(game.grid.rows)}:
+        raise InputError(f"The SGF is of size {shorten(size)}, unlike {game.label}. Give the game that size.")
+    turns = [(_COLOURS.index(key), word) for node in nodes for key, word in node.items() if key in ("B", "W")]
+    turns = turns[:-1] if turns and turns[-1][1] in _ENDINGS else turns
+    if game.dialects.sgf == _HEX:
+        turns = list(_without_swap(turns))
+    _require_usual_start(game, tree)
+    line = game.checked_line([_cell(word) or PASS_NAME for _, word in turns], "the SGF")
+    movers = game.movers(positions_along(game, line)).tolist()
+    placed = [mover for mover, move in zip(movers, line, strict=False) if move != game.pass_move]
+    if placed != [colour for colour, word in turns if _cell(word)]:
+        raise InputError("In the SGF, a side moves out of turn.")
+    return line
+
+
+def format_game(game: Game, line: Sequence[int], properties: Mapping[str, str], *, resigned: bool) -> bytes:
+    """Hex is written as HexGui does, and Othello with two letters for a cell, as the standard has it."""
+    assert game.grid is not None
+    is_hex = game.dialects.sgf == _HEX
+    words = ["" if move == game.pass_move else game.move_names[move] for move in line]
+    words = (
+        [*words, *["resign"] * resigned] if is_hex else [word and word[0] + chr(96 + int(word[1:])) for word in words]
+    )
+    root = {"FF": "4", "CA": "UTF-8", "GM": str(game.dialects.sgf), "SZ": str(game.grid.rows), **properties}
+    movers = game.movers(positions_along(game, line)).tolist()
+    tree = sgf_grammar.Coarse_game_tree()
+    tree.sequence = [
+        {key: [sgf_grammar.escape_text(value.encode(errors="replace"))] for key, value in node.items()}
+        for node in [root, *({_COLOURS[mover]: word} for mover, word in zip(movers, words, strict=False))]
+    ]
+    return sgf_grammar.serialise_game_tree(tree, None)
+
+
+def _trees(text: str) -> list[Any]:
+    try:
+        return sgf_grammar.parse_sgf_collection(text.encode(errors="replace"))
+    except ValueError as error:
+        raise InputError(f"This is not valid SGF: {error}.") from None
+
+
+def _main_line(tree: Any) -> Iterator[dict[str, list[bytes]]]:
+    return sgf_grammar.main_sequence_iter(tree)
+
+
+def _require_usual_start(game: Game, tree: Any) -> None:
+    """Some programs spell out the first position as stones that they add."""
+    root, *later = _main_line(tree)
+    added = {key: sorted(_cell(value.decode().lower()) for value in root.get(key, ())) for key in ("AB", "AW", "AE")}
+    rows = game.format_state(game.start()).partition(":")[0].split("/")
+    cells = [
+        (f"{chr(97 + column)}{row}", mark) for row, marks in enumerate(rows, 1) for column, mark in enumerate(marks)
+    ]
+    usual = {key: sorted(cell for cell, mark in cells if mark == own) for key, own in zip(added, "xo-", strict=True)}
+    if (any(added.values()) and added != usual) or any(node.keys() & added.keys() for node in later):
+        raise InputError(
+            "The SGF sets stones up, with AB, AW or AE. Only moves are read, so give that board as a state."
+        )
+
+
+def _cell(word: str) -> str:
+    """As we write it, where it may be two letters. A pass is empty."""
+    if word in (PASS_NAME, "tt"):
+        return ""
+    return f"{word[0]}{ord(word[1]) - 96}" if re.fullmatch("[a-z]{2}", word) else word
+
+
+def _without_swap(turns: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """Hex's moves, as in a game where black starts and nobody swaps.
+
+    Little Golem calls the first player W. A swap that hands over the stone leaves the game that has the board mirrored
+    and the colours exchanged. Whether it did shows in who moves next, since some programs write swap-pieces for both.
+    """
+    if turns and turns[0][0] and re.fullmatch("[a-z]{2}", turns[0][1]):
+        turns = [(1 - colour, word) for colour, word in turns]
+    mirrored_from = 0 if turns and turns[0][0] else math.inf
+    if turns[1:] and turns[1][1] in _SWAPS:
+        if turns[2][0] == turns[0][0] if turns[2:] else turns[1][1] != "swap-sides":
+            mirrored_from = 1
+        turns = [turns[0], *turns[2:]]
+    if mirrored_from < math.inf:
+        notice(
+            "In an SGF game, white has the first stone. It is read with the board mirrored and the colours exchanged."
+        )
+    for number, (colour, word) in enumerate(turns):
+        if number >= mirrored_from and (cell := re.fullmatch("([a-z])([0-9]{1,2})", _cell(word))):
+            colour, word = 1 - colour, f"{chr(96 + int(cell[2]))}{ord(cell[1]) - 96}"
+        yield colour, word

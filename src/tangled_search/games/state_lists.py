@@ -1,0 +1,34 @@
+"""Lists of states in a file: one to a line, each parsed with its place for messages."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tangled_search.core.errors import InputError
+
+Entry = TypeVar("Entry")
+_COMMENT = re.compile(r"#(?![0-9]+,(?:[a-z][0-9]|$)).*|^% .*", re.I)  # The # of a trmph link starts none.
+
+
+def without_comment(line: str) -> str:
+    return _COMMENT.sub("", line).strip()
+
+
+def placed_lines(text: str, start: int = 0, stop: int | None = None) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(text.split("\n")[start:stop], start + 1):
+        if kept := without_comment(line):
+            yield f"line {number}", kept
+
+
+def parse_each(path: Path, texts: Iterable[tuple[str, Any]], parse: Callable[[Any], Entry], limit: int) -> list[Entry]:
+    if len(listed := list(islice(texts, limit + 1))) > limit:
+        raise InputError(f"{path} holds more than the limit of {limit:,} states.")
+    entries = []
+    for place, text in listed:
+        try:
+            entries.append(parse(text))
+        except InputError as error:
+            raise InputError(f"{path}, {place}: {error}") from None
+    return entries
