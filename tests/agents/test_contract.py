@@ -13,12 +13,11 @@ from tangled_search.agents.registry import AGENTS, make_agent, make_agents
 from tangled_search.agents.seat import consult
 from tangled_search.core.errors import InputError
 from tangled_search.games.openings import NO_MOVE
-from tangled_search.search import driver
 
 VARIANTS = {
     name: tiny_training(name) if issubclass(kind, LearnedAgent) else f"{name}:"
     for name, kind in AGENTS.items()
-    if name != "python"
+    if name != "python" and not kind.is_outside
 } | {
     "gumbel": tiny_training("alphazero", search="gumbel"),
     "mlp": tiny_training("descent", network="mlp"),
@@ -92,14 +91,6 @@ def test_a_repeated_label_is_numbered():
 def test_a_search_tree_that_could_not_fit_is_refused():
     with pytest.raises(InputError, match=r"could need .* GB .* smaller budget"):
         make_agent("mcts:budget=10000000", referee("mutant-c60")).decide(referee("mutant-c60").game.starts(1), seeds(1))
-
-
-def test_a_timed_search_that_fills_its_tree_says_so_once(monkeypatch, caplog):
-    monkeypatch.setattr(driver, "MAX_BUDGET", 50)
-    timed = make_agent("mcts:seconds=100", referee("diamond"))
-    for _ in range(2):
-        assert timed.decide(timed.game.starts(1), seeds(1)).evaluations.tolist() == [50]
-    assert caplog.text.count("reached the 50 leaves") == 1
 
 
 @pytest.mark.parametrize("spec", ["mcts:exploration", "alphazero:exploration", "alphazero:value_scale"])

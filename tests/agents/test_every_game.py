@@ -18,7 +18,7 @@ GRID_GAMES = ["hex:size=3", "breakthrough:size=5", "othello:size=6"]
 GAMES = [*GRID_GAMES, "spcg:n=4", "k3:vertices=free"]
 UNSOLVABLE = ["breakthrough:size=5", "othello:size=6"]
 LEARNERS = [name for name, kind in AGENTS.items() if issubclass(kind, LearnedAgent)]
-OTHERS = sorted(AGENTS.keys() - {*LEARNERS, "python"})
+OTHERS = sorted({name for name, kind in AGENTS.items() if not kind.is_outside} - {*LEARNERS, "python"})
 TRAINING_GAMES = 4
 
 # Prints the class of rules of every kernel that the duels compile or load.

@@ -153,7 +153,7 @@ def test_a_faulty_player_stops_the_run_and_the_finished_games_are_kept(tmp_path,
             return super().choose(position) if self.moves_left >= 0 else fault()
 
     def duel(folder):
-        return ts.duel(Tiring, "random", game="k3", workers=1, out=tmp_path / folder)
+        return ts.duel(Tiring, "random", game="k3", positions=0, workers=1, out=tmp_path / folder)
 
     with pytest.raises(ts.AgentError, match=f"Tiring {message}"):
         duel("broken")

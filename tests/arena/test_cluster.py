@@ -157,6 +157,20 @@ def test_workers_play_one_trainings_games_and_give_the_same_model(cluster, tmp_p
     assert timed.games == 8
 
 
+def test_a_race_trains_and_plays_on_workers_and_an_engine_stays_with_the_client(cluster, tmp_path, monkeypatch, caplog):
+    engine = {"name": "gtp", "command": [sys.executable, str(ROOT / "tests" / "fake_engine.py"), "none", "0"]}
+    (book := tmp_path / "book.txt").write_text("a1\nb2")
+    options = {"game": "hex:size=3", "cluster": cluster.address}
+    assert ts.duel(engine, "random", games=2, **options).games == 2
+    assert "its engine is a program of this machine" in caplog.text
+    monkeypatch.delattr(BlockPlayer, "play")
+    monkeypatch.delattr(Match, "play_out")
+    ts.duel("mcts:reuse_tree=true", "random", openings=book, out=tmp_path / "duel", **options)
+    assert ts.read_match(tmp_path / "duel").games.moves[:, 0].tolist() == [0, 0, 4, 4]
+    options |= {"game": "diamond", "seeds": 1, "keep": 2, "games": 2, "out": tmp_path / "race"}
+    assert ts.race(["descent", "alphazero"], cpu_seconds=0.2, **options).trainings["descent"][0] >= 0.198
+
+
 def test_a_class_that_workers_cannot_import_stays_with_the_client(cluster, own_folder, caplog):
     shutil.copy(ROOT / "agents" / "greedy.py", own_folder / "clients_own.py")
     result = ts.duel("python:class=clients_own.Greedy", "random", game="k3", games=2, cluster=cluster.address)

@@ -82,6 +82,7 @@ def test_costly_calls_are_bounded_and_none_is_made():
 def test_what_a_folder_holds_is_left_out(tmp_path):
     for command, arguments in ((ts.duel, ["mcts", "random"]), (ts.train, ["descent"])):
         options = {"game": "k3", "games": 8, "out": tmp_path / command.__name__}
+        options |= {"positions": 0} if command is ts.duel else {}
         command(*arguments, **options)
         assert ts.estimate(command, *arguments, **options).cpu_seconds == 0
 
@@ -94,7 +95,7 @@ def test_only_a_dry_run_asks_a_users_agent_for_extra_moves():
             Counting.asked += 1
             return position.moves[0]
 
-    assert ts.duel(Counting, "random", game="k3", games=4).agents[0].moves == Counting.asked
+    assert ts.duel(Counting, "random", game="k3", games=4, positions=0).agents[0].moves == Counting.asked
     assert ts.estimate(ts.duel, Counting, "random", game="k3").parts[0].work.endswith("Counting")
     with pytest.raises(ts.InputError, match="Give duel"):
         ts.estimate(ts.solve)
@@ -108,3 +109,8 @@ def test_work_with_no_estimate_tells_its_pace_once(monkeypatch, caplog):
             advance(1)
     progress.forget_expectations()
     assert caplog.messages == ["Counting: at its pace so far, this needs 50 min more."]
+
+
+def test_a_solver_is_not_asked_to_solve_while_it_is_timed():
+    assert ts.duel("alphabeta:solver=true", "random", game="diamond", games=2).agents[0].errors.errors == 0
+    assert ts.estimate(ts.audit, "alphabeta:solver=true", game="diamond").cpu_seconds > 0

@@ -78,7 +78,7 @@ def test_a_gauntlet_grows_into_a_round_robin_with_more_games_and_another_agent(t
 def test_the_size_of_blocks_changes_no_game(tmp_path, monkeypatch):
     agents = [tiny_training("alphazero", budget=10), "mcts:budget=5"]
     ts.duel(*agents, game="k4", games=600, out=tmp_path / "small")
-    monkeypatch.setattr("tangled_search.arena.matches.contest.OPENINGS_PER_BLOCK", 1000)
+    monkeypatch.setattr("tangled_search.arena.matches.playing.OPENINGS_PER_BLOCK", 1000)
     ts.duel(*agents, game="k4", games=600, out=tmp_path / "large")
     assert log_of(tmp_path / "small") == log_of(tmp_path / "large")
 

@@ -14,8 +14,8 @@ from toy_game import toy_game
 from typer.testing import CliRunner
 
 import tangled_search as ts
+from tangled_search.arena.export import export_games
 from tangled_search.arena.matches.match_run import read_match
-from tangled_search.arena.matches.rescore import export_games
 from tangled_search.arena.matches.tournament import tournament
 from tangled_search.arena.studies.experiment import experiment
 from tangled_search.cli.main import app

@@ -25,5 +25,6 @@ class CpuPace:
         """0 if the rounds that are planned must be learned from first."""
         if self._game_seconds is None:
             return 0 if planned_games else max(int(usual * _FIRST_ROUND_SHARE), 1)
-        share = min(_SHARE_OF_THE_REST * (1 - self.progress(cost, planned_games)), _LARGEST_ROUND_SHARE)
+        rest = 1 - self.progress(cost, round(planned_games / _SHARE_OF_THE_REST))
+        share = min(_SHARE_OF_THE_REST * rest, _LARGEST_ROUND_SHARE)
         return min(max(int(share * self._seconds / self._game_seconds), 0 if planned_games else 1), usual)

@@ -74,7 +74,9 @@ class Driver:
         return min(cost.games / games, 1.0) if games else 1.0
 
     def _steps_since(self, progress: float, steps: int) -> int:
-        return int(round(self._progress() * steps, 9)) - int(round(progress * steps, 9))
+        # A run for CPU time ends just short of it, and once lengthened must not take that for a step still to come.
+        slack = 1e-9 if self._training.cpu_pace is None else 0.1
+        return int(self._progress() * steps + slack) - int(progress * steps + slack)
 
     def _note(self, losses: dict[str, float], *, measure: bool) -> None:
         if measure:

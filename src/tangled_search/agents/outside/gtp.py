@@ -26,8 +26,7 @@ class GtpSettings(EngineSettings):
     @field_validator("setup", mode="before")
     @classmethod
     def _split_setup(cls, setup: Any) -> Any:
-        lines = setup.split(";") if isinstance(setup, str) else setup
-        return [line for line in lines if str(line).strip()] if isinstance(lines, list) else lines
+        return list(filter(None, map(str.strip, setup.split(";")))) if isinstance(setup, str) else setup
 
     @model_validator(mode="after")
     def _limits_are_its_own(self) -> Self:
@@ -55,7 +54,9 @@ class GtpAgent(EngineAgent[GtpSettings]):
             _ask(program, f"boardsize {size}")
         if self.settings.seconds is not None:
             _ask(program, f"time_settings 0 {self.settings.seconds:.0f} 1")
-        for command in self.settings.setup:
+        for command in filter(
+            lambda line: line.partition("#")[0].strip(), self.settings.setup
+        ):  # Others get no answer.
             _ask(program, command)
         return name.strip()[:200]
 

@@ -43,7 +43,7 @@ class Encounter:
 
 @dataclass(frozen=True, kw_only=True)
 class Misfit:
-    """A pairing that the ratings cannot explain. `agent` did better in it than they expect."""
+    """A pairing that the ratings cannot explain. `agent` is the one that won it."""
 
     agent: str
     opponent: str
@@ -63,7 +63,7 @@ class Standings:
     first_move_advantage: float
     first_move_advantage_interval: tuple[float, float]
     draw_rate: float | None  # The model's, between equal players with no advantage. None if no game was drawn.
-    misfits: list[Misfit]
+    misfits: list[Misfit]  # First those whose winner has the lower rating.
     crosstable: list[Encounter]  # Each pairing twice, once from each side.
 
 
@@ -142,10 +142,10 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
         )
     misfits = []
     for pairing, expected in fit.misfits.items():
-        surplus = encounters[pairing].mean_score - expected
-        met = encounters[pairing if surplus > 0 else pairing[::-1]]
+        if (met := encounters[pairing]).mean_score < 0.5:
+            met, expected = encounters[pairing[::-1]], 1 - expected
         figures = {key: getattr(met, key) for key in ("agent", "opponent", "wins", "losses", "mean_score")}
-        misfits.append((-abs(surplus), Misfit(**figures, expected_score=met.mean_score - abs(surplus))))
+        misfits.append(Misfit(**figures, expected_score=expected))
     return Standings(
         games=len(games.results),
         distinct_games=sum(encounter.distinct_games for encounter in encounters.values()) // 2,
@@ -155,6 +155,8 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
         first_move_advantage=fit.advantage,
         first_move_advantage_interval=fit.advantage_interval,
         draw_rate=fit.draw_rate if (games.results == 0).any() and np.isin(games.results, (-1, 0, 1)).all() else None,
-        misfits=[misfit for _, misfit in sorted(misfits, key=lambda each: each[0])],
+        misfits=sorted(
+            misfits, key=lambda each: (each.expected_score > 0.5, -abs(each.mean_score - each.expected_score))
+        ),
         crosstable=[encounters[pairing] for pairing in sorted(encounters)],
     )

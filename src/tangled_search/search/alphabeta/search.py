@@ -25,6 +25,7 @@ _SMALL_TABLE = 2**13
 @dataclass(frozen=True, kw_only=True)
 class AlphaBetaParameters:
     solver: bool = False  # One search to the end of the game, in which playouts only order moves.
+    may_give_up: bool = False  # A solver that runs out of leaves moves all the same, as one that is being timed must.
     depth: int | None = None
     ordering_depth: int = 0
     playouts: int = 1
@@ -64,6 +65,7 @@ class AlphaBeta(TreeSearch):
 
     def with_stand_ins(self) -> tuple[Self, list[Referee]]:
         search, (referee,) = super().with_stand_ins()
+        search.parameters = replace(self.parameters, may_give_up=True)
         search.playout_referee = referee if self.playout_referee is self.referee else self.playout_referee.stand_in()
         return search, list({referee, search.playout_referee})
 
@@ -135,7 +137,7 @@ class AlphaBetaForest(Forest):
 
     def decisions(self) -> Decisions:
         stacks = self._stacks
-        if self._search.plan.solver and not self.finished.all():
+        if self._search.plan.solver and not (self.finished.all() or self._search.parameters.may_give_up):
             row = int(self.finished.argmin())
             raise InputError(
                 f"alphabeta did not solve {self._search.game.format_state(stacks.states[row, 0])} in "

@@ -1,0 +1,207 @@
+"""Outside opponents: real engines from Debian, a faulty one, OpenSpiel's bots, and our own server."""
+
+import io
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+import tangled_search as ts
+from tangled_search.arena.context import Context
+from tangled_search.arena.session import Session
+
+FAKE = str(Path(__file__).parents[1] / "fake_engine.py")
+RHINO, FAIRY = (shutil.which(name) or f"/usr/games/{name}" for name in ("gtp-rhino", "fairy-stockfish"))
+HEX = {"game": "hex:size=5", "workers": 1}
+
+
+def fake(fault, patience=0, *log, **keys):
+    return {
+        "name": "gtp",
+        "command": [sys.executable, FAKE, fault, str(patience), *map(str, log)],
+        "label": "F",
+        **keys,
+    }
+
+
+def engines_left(mark=FAKE):
+    return [each for each in psutil.process_iter(["cmdline"]) if mark in (each.info["cmdline"] or ())]
+
+
+@pytest.fixture(autouse=True)
+def no_process_is_left():
+    before = set(psutil.Process().children())
+    yield
+    assert set(psutil.Process().children()) <= before
+    assert not psutil.wait_procs(engines_left(), 5)[1]
+
+
+def test_grhino_plays_whole_games_with_passes_and_is_charged_for_them(tmp_path):
+    result = ts.duel(f"gtp:command={RHINO} -l 2 -b 0", "random", game="othello", games=12, out=tmp_path)
+    assert result.wins >= 11
+    assert result.agents[0].cpu_seconds > 10 * result.agents[1].cpu_seconds
+    assert result.agents[0].settings["engine"].startswith("GTP GRhino")
+    assert '"pass"' in (tmp_path / "games.jsonl").read_text()
+
+
+def test_grhino_takes_a_board_that_has_no_moves_and_solves_it_as_we_do():
+    game = Context("othello", None, 0, 1).game
+    states = game.starts(1)
+    while game.moves_played(states)[0] < 52:
+        states = game.play(states, game.random_moves(states, states[:, 0].copy()))
+    board = game.format_state(states[0])
+    theirs = ts.analyze(f"gtp:command={RHINO} -l 3 -b 0", board, game="othello").results[0]
+    solver = "alphabeta:solver=true,terminal=score"
+    after = game.format_state(game.play(states, [game.move_numbers[theirs.move]])[0])
+    values = [each.value for each in ts.analyze(solver, [board, after], game="othello").results]
+    assert values[0] == values[1]
+
+
+@pytest.mark.parametrize("size", [5, 6, 8])
+def test_fairy_stockfish_plays_breakthrough_of_any_size(size):
+    engine = f"uci:command={FAIRY},nodes=1500,options.Hash=2"
+    result = ts.duel(engine, "mcts:budget=20", game=f"breakthrough:size={size}", games=8, opening_plies=2)
+    assert result.wins >= 7
+    assert 0 < result.agents[0].evaluations < 1700 * result.agents[0].moves
+    assert result.agents[0].cpu_seconds > 0
+
+
+@pytest.mark.parametrize("game", ["othello:size=6", "diamond"])
+def test_our_agent_plays_itself_through_the_server(game):
+    command = [sys.executable, "-m", "tangled_search", "gtp", "mcts:budget=300", "--game", game.partition(":")[0]]
+    result = ts.duel({"name": "gtp", "command": command}, "random", game=game, games=20, workers=1)
+    assert result.stronger == result.agents[0].label
+    assert result.agents[0].cpu_seconds > 0
+
+
+def test_the_server_follows_the_protocol_and_survives_bad_commands():
+    talk = {
+        "1 protocol_version # why": "=1 2",
+        "known_command GENMOVE": "= true",
+        "frobnicate": "? unknown command",
+        "boardsize 99": "? unacceptable size",
+        "boardsize 3 3": "= ",
+        "undo": "? cannot undo",
+        "play w a1": "? illegal move: it is not white's turn",
+        "play B": "? syntax error",
+        "play BLACK B1": "= ",
+        "play w b1": "? illegal move",
+        "play w a1 ": "= ",
+        "play b b2": "= ",
+        "final_score": "? cannot score",
+        "play w a2": "= ",
+        "genmove b": ("= a3", "= b3"),
+        "2 final_score": "=2 B+1",
+        "genmove w": "= resign",
+        "showboard": "= \n   a b c",
+        "quit": "= ",
+    }
+    answers = io.StringIO()
+    result = ts.serve_gtp("mcts:solver=true", game="hex", commands=[*talk, "name"], answers=answers)
+    for answer, expected in zip(answers.getvalue().split("\n\n")[:-1], talk.values(), strict=True):
+        assert answer.startswith(expected)
+    assert result.moves == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("crash", "exited with status 7, after printing 'out of cheese'"),
+        ("hang", "gave no answer in 3 s"),
+        ("illegal", "played the illegal move"),
+        ("invalid", "played the illegal move 'invalid'"),
+        ("refuse", "refused 'genmove"),
+    ],
+)
+def test_a_faulty_engine_is_named_with_the_position_and_finished_games_are_kept(tmp_path, fault, message):
+    with pytest.raises(ts.AgentError, match=rf"F failed in [.xo/]{{29}}:[xo]: it {message}"):
+        ts.duel(fake(fault, 50, timeout=3), "random", **HEX, out=tmp_path)
+    assert len(ts.read_match(tmp_path).games.results) >= 4
+
+
+def test_an_engine_that_resigns_loses_in_every_record(tmp_path):
+    options = {"game": "hex:size=3", "games": 6, "out": tmp_path / "run"}
+    result = ts.duel("random", fake("resign"), **options)
+    assert (result.wins, result.warnings) == (6, ["F resigned 6 of its games, which count as losses."])
+    assert result.accuracy.error_rates[1] == 1
+    assert ts.read_match(tmp_path / "run").games.resigned.all()
+    assert ts.duel("random", fake("resign"), **options | {"games": 8}).wins == 8
+    ts.export_games(tmp_path / "run", tmp_path / "games.sgf")
+    assert (tmp_path / "games.sgf").read_text().count("[resign]") == 8
+    assert "by resignation" in Path(ts.write_report(tmp_path / "run").report).read_text()
+    with pytest.raises(ts.AgentError, match="F resigned in"):
+        ts.analyze(fake("resign"), game="hex:size=3")
+    log = tmp_path / "run" / "games.jsonl"
+    log.write_text(log.read_text().replace('"result": 1.0', '"result": -1.0', 1))
+    with pytest.raises(ts.InputError, match="contradicts"):
+        ts.read_match(tmp_path / "run")
+
+
+def test_a_person_wins_when_the_engine_resigns():
+    session = Session(Context("hex:size=3", None, 0, 1), fake("resign"))
+    session.play("a1")
+    assert (session.reply(), session.is_over, session.verdicts()[0].winner) == ([], True, "black")
+    session.restart("black")
+    session.agent.close()
+
+
+def test_an_engine_is_charged_its_own_cpu_time_and_may_log_without_end():
+    side = ts.duel(fake("think"), fake("chatter"), **HEX, games=2).agents[0]
+    assert 0.9 * 0.05 * side.moves < side.cpu_seconds < 0.05 * side.moves + 0.6
+
+
+def test_an_engine_gets_its_setup_as_typed_and_each_move_once(tmp_path):
+    ts.duel(fake("none", 0, tmp_path / "log", setup="param a $(b); param c", seconds=2), "random", **HEX, games=2)
+    lines = (tmp_path / "log").read_text().splitlines()
+    assert lines[2:6] == ["boardsize 5 5", "time_settings 0 2 1", "param a $(b)", "param c"]
+    assert (lines.count("clear_board"), lines[-1]) == (3, "quit")
+
+
+def test_sigterm_leaves_no_engine_behind(tmp_path):
+    spec = f"gtp:command={sys.executable} {FAKE} hang 0 {tmp_path / 'log'}"
+    with subprocess.Popen([sys.executable, "-m", "tangled_search", "duel", spec, "random", "--game", "hex"]) as duel:
+        while duel.poll() is None and not ((tmp_path / "log").exists() and "genmove" in (tmp_path / "log").read_text()):
+            time.sleep(0.05)
+        duel.send_signal(signal.SIGTERM)
+    assert duel.returncode == 130
+
+
+@pytest.mark.parametrize(
+    ("spec", "game", "message"),
+    [
+        ("gtp:command=no-such-engine", "hex", "no program 'no-such-engine'"),
+        ('gtp:command=cat "open', "hex", "No closing quotation"),
+        (fake("none", setup=["a\nquit"]), "hex", "line break"),
+        (fake("none", seconds=0.5), "hex", "only whole seconds"),
+        (fake("none", setup="nonsense"), "hex", "F failed as it started: it refused 'nonsense'"),
+        (f"gtp:command={RHINO}", "othello:size=6", "refused 'boardsize 6'"),
+        ("gtp:command=true", "hex", "as it started: it exited with status 0"),
+        (f"uci:command={FAIRY}", "hex", "no variant for hex"),
+        (f"uci:command={FAIRY},options.hsah=1", "breakthrough", "Did you mean 'hash'"),
+        ({"name": "uci", "command": FAIRY, "options": {"hash": "1\nquit"}}, "breakthrough", "line break"),
+        ("openspiel", "cube", "OpenSpiel does not have cube"),
+    ],
+)
+def test_what_cannot_work_is_refused_by_cause(spec, game, message):
+    with pytest.raises(ts.TangledSearchError, match=message):
+        ts.duel(spec, "random", game=game, games=2)
+
+
+@pytest.mark.parametrize("game", ["hex:size=3", "breakthrough:size=5", "othello"])
+def test_openspiels_search_beats_its_random_bot_and_repeats(game):
+    results = [
+        ts.duel("openspiel:bot=mcts,budget=60", "openspiel:bot=random", game=game, games=8, workers=workers)
+        for workers in (1, 2)
+    ]
+    assert results[0].wins > results[0].losses
+    assert len({json.dumps([each.verdict, each.agents[0].evaluations]) for each in results}) == 1
+
+
+def test_a_dry_run_times_an_engine():
+    assert "gtp" in ts.estimate(ts.duel, f"gtp:command={RHINO} -l 1", "random", game="othello:size=8").parts[0].work

@@ -1,0 +1,46 @@
+"""A GTP engine for Hex that takes the first empty cell, and misbehaves as told once it has made so many moves.
+
+python fake_engine.py FAULT MOVES [LOG]
+"""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+fault, patience = sys.argv[1], int(sys.argv[2])
+size, taken = 0, []
+if fault == "hang":
+    subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)", *sys.argv])
+for line in sys.stdin:
+    name, *arguments = line.split()
+    answer = "= "
+    for log in sys.argv[3:]:
+        with Path(log).open("a") as file:
+            file.write(line)
+    if name == "boardsize":
+        size = int(arguments[0])
+    elif name == "clear_board":
+        taken = []
+    elif name == "play":
+        taken.append(arguments[1])
+    elif name == "genmove":
+        cells = [f"{column}{row}" for row in range(1, size + 1) for column in "abcdefghijklm"[:size]]
+        taken.append(next(cell for cell in cells if cell not in taken))
+        answer += taken[-1].upper()
+        if (patience := patience - 1) < 0:
+            if fault == "crash":
+                print("out of cheese", file=sys.stderr, flush=True)
+                os._exit(7)
+            if fault == "chatter":
+                sys.stderr.write("thinking\n" * 20_000)
+            while fault == "hang" or (fault == "think" and time.process_time() < -0.05 * patience + 0.5):
+                time.sleep(fault == "hang")
+            answers = {"resign": "= resign", "illegal": f"= {taken[0]}", "invalid": "= invalid", "refuse": "? no"}
+            answer = answers.get(fault, answer)
+    elif name == "nonsense":
+        answer = "? unknown command"
+    print(answer + "\r\n", flush=True)
+    if name == "quit":
+        break
