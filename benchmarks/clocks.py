@@ -2,7 +2,8 @@
 
     python benchmarks/clocks.py [--seconds 0.002] [--game hex:size=9] [AGENT ...]
 
-Each agent plays `random` in 4 games and then in 400. The networks are untrained, which costs the same.
+Each agent plays `random` in a match of 400 games, with five matches of 4 games before it and five after.
+The networks are untrained, which costs the same.
 """
 
 import argparse
@@ -22,6 +23,10 @@ AGENTS = [
 ]
 
 
+def per_move(sides, what):
+    return sum(getattr(side, what) for side in sides) / sum(side.moves for side in sides)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("agents", nargs="*", default=AGENTS)
@@ -29,18 +34,20 @@ def main():
     parser.add_argument("--game", default="hex:size=9")
     parser.add_argument("--games", type=int, default=400)
     options = parser.parse_args()
-    table = Table("agent", "time, 4 games", f"{options.games} games", "leaves a move, 4", str(options.games), "ratio")
+    table = Table("agent", "time, short", "long", "leaves a move, short", "long", "ratio", "short ones within 25%")
     for agent in options.agents:
         spec = f"{agent}{',' if ':' in agent else ':'}seconds={options.seconds}"
-        sides = [
-            ts.duel(spec, "random", game=options.game, games=games, positions=0).agents[0]
-            for games in (4, options.games)
+        short = [
+            ts.duel(spec, "random", game=options.game, games=games, positions=0, seed=seed).agents[0]
+            for seed, games in enumerate([4] * 5 + [options.games] + [4] * 5)
         ]
-        shares = [f"{side.cpu_seconds / side.moves / options.seconds:.1%}" for side in sides]
-        few, many = (side.evaluations / side.moves for side in sides)
+        long = [short.pop(5)]
+        shares = [f"{per_move(sides, 'cpu_seconds') / options.seconds:.0%}" for sides in (short, long)]
+        few, many = (per_move(sides, "evaluations") for sides in (short, long))
+        near = sum(abs(per_move([side], "evaluations") / many - 1) < 0.25 for side in short)
         name = agent.replace(UNTRAINED, "").rstrip(":,")
-        table.add_row(name, *shares, f"{few:,.1f}", f"{many:,.1f}", f"{many / few:.2f}")
-    Console(width=120).print(table)
+        table.add_row(name, *shares, f"{few:,.0f}", f"{many:,.0f}", f"{few / many:.2f}", f"{near} of {len(short)}")
+    Console(width=140).print(table)
 
 
 if __name__ == "__main__":

@@ -143,6 +143,12 @@ def test_an_engine_that_resigns_loses_in_every_record(tmp_path):
         ts.read_match(tmp_path / "run")
 
 
+def test_a_finished_match_keeps_its_result_if_an_engine_then_fails_on_a_critical_position():
+    result = ts.duel("random", fake("crash", 20), game="hex:size=3", games=2, positions=100, workers=1)
+    assert (result.games, result.accuracy) == (2, None)
+    assert "because F failed in" in result.warnings[0]
+
+
 def test_a_person_wins_when_the_engine_resigns():
     session = Session(Context("hex:size=3", None, 0, 1), fake("resign"))
     session.play("a1")
@@ -163,12 +169,14 @@ def test_an_engine_gets_its_setup_as_typed_and_each_move_once(tmp_path):
     assert (lines.count("clear_board"), lines[-1]) == (3, "quit")
 
 
-def test_sigterm_leaves_no_engine_behind(tmp_path):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_no_engine_behind(tmp_path, number):
     spec = f"gtp:command={sys.executable} {FAKE} hang 0 {tmp_path / 'log'}"
-    with subprocess.Popen([sys.executable, "-m", "tangled_search", "duel", spec, "random", "--game", "hex"]) as duel:
+    words = [sys.executable, "-m", "tangled_search", "duel", spec, "random", "--game", "hex"]
+    with subprocess.Popen(words, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as duel:
         while duel.poll() is None and not ((tmp_path / "log").exists() and "genmove" in (tmp_path / "log").read_text()):
             time.sleep(0.05)
-        duel.send_signal(signal.SIGTERM)
+        duel.send_signal(number)
     assert duel.returncode == 130
 
 

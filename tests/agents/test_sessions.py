@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from itertools import count
 from types import SimpleNamespace
 
@@ -15,6 +16,7 @@ from tangled_search.agents.registry import make_agent
 from tangled_search.agents.seat import Seat, consult
 from tangled_search.core import workers
 from tangled_search.core.compiled import kernels
+from tangled_search.core.processes import family_seconds
 from tangled_search.games.base import position_streams
 from tangled_search.games.lines import line_to, positions_along
 from tangled_search.games.openings import random_cuts
@@ -51,7 +53,7 @@ def test_each_move_has_its_own_time_whatever_the_batch(clock, method):
             seat.decide(range(size), agent.game.starts(size), seeds(1).repeat(size), [None] * size).evaluations
         )
         assert seat.cpu_seconds == pytest.approx(0.05 * size, abs=0.0011 * size)
-    assert set(leaves[1]) == set(leaves[0])
+    assert np.ptp(np.concatenate(leaves)) < 0.05 * leaves[0][0]
 
 
 @pytest.mark.parametrize("spec", SEARCHES)
@@ -106,6 +108,37 @@ def test_a_players_child_process_is_charged_to_it(lasting):
     with start() as helper:
         boss, other = ts.duel(Boss, "random", game="k3", games=4, positions=0).agents
     assert boss.cpu_seconds > 0.08 * boss.moves > 10 * other.cpu_seconds
+
+
+def test_a_child_that_ponders_is_charged_to_its_owner_and_not_to_the_opponent():
+    helpers = []
+
+    class Ponderer(ts.Player):
+        def __init__(self):
+            helpers.append(subprocess.Popen([sys.executable, "-c", "while True: pass"]))
+
+        def choose(self, position):
+            return position.moves[0]
+
+    class Idler(ts.Player):
+        def choose(self, position):
+            spent = family_seconds(helpers[0].pid)
+            while family_seconds(helpers[0].pid) < spent + 0.1:
+                time.sleep(0.05)
+            return position.moves[0]
+
+    try:
+        owner, idler = ts.duel(Ponderer, Idler, game="k4", games=4, positions=0, workers=1).agents
+    finally:
+        helpers[0].kill()
+        helpers[0].wait()
+    assert owner.cpu_seconds > 5 * idler.cpu_seconds
+
+
+def test_a_folder_does_not_mix_games_with_and_without_a_kept_tree(tmp_path):
+    ts.duel("mcts:reuse_tree=true", "random", game="k3", games=2, out=tmp_path)
+    with pytest.raises(ts.InputError, match="reuse_tree"):
+        ts.duel("mcts", "random", game="k3", games=4, out=tmp_path)
 
 
 def test_a_player_that_overruns_its_time_is_named(clock):

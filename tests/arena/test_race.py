@@ -50,6 +50,11 @@ def test_a_training_ends_at_its_cpu_time_and_all_its_work_is_counted(tmp_path, s
     assert read_model(Path(f"{tmp_path}@3")).checksum == read_model(tmp_path).checksum
 
 
+def test_the_last_step_of_a_training_is_its_end(tmp_path, spent):
+    result = ts.train("descent", cpu_seconds=60, keep=1, measures=1, game="k3", out=tmp_path)
+    assert [result.kept[0]["games"], result.measures[-1]["games"]] == [result.games] * 2
+
+
 def test_a_spec_trains_for_its_cpu_time_on_first_use(empty_home, spent):
     model = ts.duel("descent:train.cpu_seconds=30", "random", game="k3", games=2).agents[0].model
     assert model.cpu_seconds == pytest.approx(30, rel=0.02)
@@ -76,10 +81,10 @@ def test_a_finished_run_is_lengthened_only_when_more_is_asked_for(tmp_path, spen
     ts.train(COUNTED, games=32, keep=2, **options)
     longer = ts.train(COUNTED, games=640, **options)  # Long enough to have another default lag.
     assert ([each["games"] for each in longer.kept], len(spent)) == ([16, 32, 320, 640], 80)
-    for change in ({"games": 32}, {}, {"games": 700, "seed": 1}, {"cpu_seconds": 1}):
+    for change in ({"games": 32}, {"games": 700, "seed": 1}, {"cpu_seconds": 1}):
         with pytest.raises(ts.InputError, match="different run"):
             ts.train(COUNTED, **change, **options)
-    assert ts.train(COUNTED, games=640, **options).evaluations == longer.evaluations
+    assert ts.train(COUNTED, **options).evaluations == longer.evaluations
     assert ts.train(COUNTED, cpu_seconds=100, **options).cpu_seconds == pytest.approx(100, rel=0.02)
     assert ts.train(COUNTED, **options).finished
 
@@ -118,7 +123,7 @@ def test_a_race_rates_every_checkpoint_resumes_and_takes_more_seeds(tmp_path, sp
     first = ts.race(LEARNERS, seeds=1, **options)
     log, blocks = (tmp_path / "r/matches/games.jsonl").read_text(), len(spent)
     assert ts.race(LEARNERS, seeds=1, **options).curves == first.curves
-    assert (len(spent), ts.estimate(ts.race, LEARNERS, seeds=1, **options).cpu_seconds < 0.2) == (blocks, True)
+    assert (len(spent), ts.estimate(ts.race, LEARNERS, seeds=1, **options).cpu_seconds) == (blocks, 0)
     result = ts.race(LEARNERS, seeds=2, **options)
     assert (tmp_path / "r/matches/games.jsonl").read_text().startswith(log)
     assert (result.games, result.opponents["random"].elo_interval) == (2 * 8 * (4 + 2 + 2), (0, 0))
@@ -148,7 +153,7 @@ def test_a_race_with_no_folder_times_every_agent_that_has_no_limit(empty_home):
         ("mcts:budget=5", None),
         ("descent @1, seed 0", 0.005),
     ]
-    assert result["figure"] in CliRunner().invoke(app, words.split(), catch_exceptions=False).stdout
+    assert result["figure"] in CliRunner().invoke(app, [*words.split(), "--games", "4"], catch_exceptions=False).stdout
     assert ts.show_cache().kinds["races"].entries == 1
 
 

@@ -148,7 +148,7 @@ def test_a_suite_counts_the_moves_that_it_does_not_list():
 
 
 def test_an_obf_suite_tells_lost_points_from_lost_games(tmp_path):
-    lines = [f"{OBF} F4:+2; D6:+2;", f"{OBF} D6:+4; F4:+2;", f"{OBF} D6:+0; F4:-2;"]
+    lines = [f"{OBF} F4:+2; D6:+2;", f"{OBF} D6:+0; F4:-2;", f"{OBF} D6:+4; F4:+2;"]
     (suite := tmp_path / "suite.obf").write_text("% Made up\n" + "\n".join(lines))
     result = ts.audit(First, game="othello", file=suite)
     assert (result.errors, result.by_kind["draw to loss"], result.by_kind["same side of a draw"]) == (2, 1, 1)

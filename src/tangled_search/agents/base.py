@@ -10,8 +10,8 @@ from pydantic import Field, model_validator
 
 from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.core.arrays import Array
+from tangled_search.core.children import ChildrenMeter
 from tangled_search.core.errors import TangledSearchError
-from tangled_search.core.processes import ChildrenMeter
 from tangled_search.core.registry import OWN
 from tangled_search.core.specs import NestedSpec, Settings
 from tangled_search.core.user_code import blaming, code_digest, full_name, is_own
@@ -92,6 +92,11 @@ class Agent(ABC, Generic[SettingsT]):
         return {"name": self.name, **settings, "adjudicator": self.referee.identity, **self.own_code}
 
     @property
+    def full_identity(self) -> dict[str, Any]:
+        """To compare with a stored identity, which may have a key that this one leaves out at its default."""
+        return {"reuse_tree": None} | self.identity
+
+    @property
     def own_class(self) -> Any:
         """What its spec's `class` names, or None if it is built in."""
         return type(self) if is_own(type(self)) else None
@@ -163,5 +168,5 @@ class ModelSource:
 
 
 def prepare(agent: Agent[Any]) -> None:
-    with agent.blamed("prepare"):
+    with agent.blamed("prepare"), nullcontext() if agent.own_class is None else agent.children.charging(alone=True):
         agent.prepare()

@@ -24,7 +24,7 @@ Json = dict[str, Any]
 _GAMES_PER_PASS = 10_000
 _COLUMNS = (
     *("game", "judge", "opening", "first", "second", "result", "score", "opening_plies", "moves", "state"),
-    *("first_evaluations", "second_evaluations"),
+    *("first_evaluations", "second_evaluations", "resigned"),
 )
 _OUTCOMES = ("wins", "draws", "losses")
 
@@ -51,6 +51,7 @@ def export_games(folder: PathLike, file: PathLike, *, game: GameLike | None = No
     first, *others = [log.parent for log in instances if log.stat().st_size] or [source]
     run, games = read_match(first, game=game), 0
     header = recorded_header(run)
+    header["game"] += f" and {len(others):,} more instances" * bool(others)
     if as_sgf and run.game.dialects.sgf is None:
         raise InputError(f"SGF has no form for {run.game.label}. It has one for hex and othello. Export it as .csv.")
     require_new(path)
@@ -74,8 +75,9 @@ def _csv(run: MatchRun) -> Iterator[bytes]:
                 " ".join(game.move_names[move] for move in moves_of(moves)),
                 game.format_state(state),
                 *evaluations,
+                int(resigned),
             ]
-            for state, opening, players, plies, moves, result, score, _, evaluations, *_ in zip(
+            for state, opening, players, plies, moves, result, score, _, evaluations, resigned, _ in zip(
                 games.final_states(game), *(column.tolist() for column in games), strict=True
             )
         ).encode()

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM both stop a command, even inside compiled code that never returns to Python to hear of them."""
+"""Ctrl-C, SIGTERM and SIGHUP stop a command, even inside compiled code that never returns to Python."""
 
 import os
 import signal
@@ -6,7 +6,7 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from tangled_search.core.processes import kill_programs
 
@@ -17,7 +17,7 @@ _SHOW_CURSOR = "\x1b[?25h\n"
 
 @contextmanager
 def stoppable(message: str) -> Iterator[None]:
-    """Either signal raises KeyboardInterrupt. If that does not end the work soon, the process ends with `message`.
+    """Each signal raises KeyboardInterrupt. If that does not end the work soon, the process ends with `message`.
 
     Every file is written so as to survive that.
     """
@@ -27,20 +27,27 @@ def stoppable(message: str) -> Iterator[None]:
     ended, (reader, writer) = threading.Event(), socket.socketpair()
     writer.setblocking(False)
 
+    # Under nohup a hang-up is ignored, and stays so.
+    stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    stops = [number for number in stops if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGTERM]
+
     def watch() -> None:
         with reader:
             while number := reader.recv(1):
-                if number[0] in (signal.SIGINT, signal.SIGTERM) and not ended.wait(_PATIENCE_SECONDS):
-                    os.write(2, f"{_SHOW_CURSOR * sys.stderr.isatty()}{message}\n".encode())
+                if number[0] in (signal.SIGINT, *stops) and not ended.wait(_PATIENCE_SECONDS):
                     kill_programs()
+                    with suppress(OSError):  # The terminal may be gone.
+                        os.write(2, f"{_SHOW_CURSOR * sys.stderr.isatty()}{message}\n".encode())
                     os._exit(INTERRUPTED)
 
     threading.Thread(target=watch, daemon=True).start()
-    earlier = signal.set_wakeup_fd(writer.fileno()), signal.signal(signal.SIGTERM, signal.default_int_handler)
+    wakeup = signal.set_wakeup_fd(writer.fileno())
+    handlers = {number: signal.signal(number, signal.default_int_handler) for number in stops}
     try:
         yield
     finally:
         ended.set()
-        signal.set_wakeup_fd(earlier[0])
-        signal.signal(signal.SIGTERM, earlier[1])
+        signal.set_wakeup_fd(wakeup)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
         writer.close()

@@ -1,4 +1,4 @@
-"""Child processes: programs that answer lines of text, and the CPU time that any child spends."""
+"""Other programs, which answer lines of text, and the CPU time that they spend."""
 
 import os
 import queue
@@ -8,13 +8,13 @@ import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import IO
 
 import psutil
 
-from tangled_search.core.workers import charge, stop_if_cancelled, uncharged
+from tangled_search.core.workers import stop_if_cancelled, uncharged
 
 _LONGEST_LINE = 65_536
 _LINES_WAITING = 10_000
@@ -74,7 +74,7 @@ class Program:
     def take_seconds(self) -> float:
         """The CPU time that it and its own children have spent since this was last called."""
         with uncharged():
-            before, self._charged = self._charged, max(self._charged, _family_seconds(self.pid))
+            before, self._charged = self._charged, max(self._charged, family_seconds(self.pid))
         return self._charged - before
 
     def close(self, farewell: str) -> None:
@@ -138,7 +138,7 @@ def _keep_last(stream: IO[bytes], last: deque[tuple[float, bytes]]) -> None:
             last.extend((time.monotonic(), line) for line in chunk.strip().splitlines()[-1:])
 
 
-def _family_seconds(pid: int) -> float:
+def family_seconds(pid: int) -> float:
     """Of a process and all its descendants, living or waited for."""
     total = 0.0
     with suppress(psutil.Error):
@@ -148,42 +148,11 @@ def _family_seconds(pid: int) -> float:
     return total
 
 
-def _children_seconds(left_out: Collection[int]) -> float:
-    times = os.times()
-    total = times.children_user + times.children_system
-    with suppress(ChildProcessError):
+def other_children() -> list[psutil.Process]:
+    """The living children of this process, but for each `Program`, which is charged on its own."""
+    with suppress(ChildProcessError), _starting:
         if hasattr(os, "waitid"):  # It raises at once if there is no child, which saves listing every process.
             os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-        total += sum(_family_seconds(child.pid) for child in psutil.Process().children() if child.pid not in left_out)
-    return total
-
-
-class ChildrenMeter:
-    """Charges a user's code for the child processes that work for it. Each `Program` is charged on its own."""
-
-    _reading = 0.0
-    _users = 0
-    _turn = threading.RLock()
-
-    def __init__(self) -> None:
-        self._has_children = False
-
-    @contextmanager
-    def charging(self) -> Iterator[None]:
-        """The system cannot say which thread a child works for, so code that is seen to have any takes turns."""
-        with self._turn if self._has_children else nullcontext():
-            self._read(1)
-            try:
-                yield
-            finally:
-                charge(seconds := self._read(-1))
-                self._has_children |= seconds > 0
-
-    @classmethod
-    def _read(cls, arrivals: int) -> float:
-        """The time since the last reading. Only the first user to arrive takes one."""
-        with uncharged(), _starting:
-            before, cls._users = cls._reading, cls._users + arrivals
-            if arrivals < 0 or cls._users == 1:
-                cls._reading = _children_seconds({program.pid for program in _programs})
-            return max(cls._reading - before, 0.0)
+        programs = {program.pid for program in _programs}
+        return [child for child in psutil.Process().children() if child.pid not in programs]
+    return []

@@ -62,7 +62,7 @@ def read_openings(game: Game, path: Path) -> Array:
     """int32 [openings, plies], padded with NO_MOVE."""
 
     def parse(text: Any) -> list[int]:
-        state, line = parse_setup(game, text)
+        state, line = parse_setup(game, text.strip('"') if isinstance(text, str) else text)
         if game.is_over(state[None])[0]:
             raise InputError("The game is already over, so this is no opening.")
         return line_to(game, state) if line is None else line
@@ -101,6 +101,8 @@ def _problem(game: Game, state_text: str, best_text: str | None) -> Problem:
             f"{shorten(state_text)!r} gives no best move. A suite is a table headed state and best, or OBF with "
             "scores such as G8:+18;"
         )
+    if sgf.is_sgf(state_text) and "[swap" in state_text.lower():
+        raise InputError("A game with a swap may be read mirrored, unlike its best moves. Give the board instead.")
     setup = parse_setup(game, state_text)
     legal = game.legal(setup.state[None])[0]
 

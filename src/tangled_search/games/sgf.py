@@ -35,7 +35,7 @@ def read_line(game: Game, text: str) -> list[int]:
     if others:
         raise InputError(f"The SGF holds {len(others) + 1:,} games, where one state is wanted.")
     nodes = [{key: values[0].decode().strip().lower() for key, values in node.items()} for node in _main_line(tree)]
-    if (kind := nodes[0].get("GM", "")).isdigit() and int(kind) != game.dialects.sgf:
+    if (kind := nodes[0].get("GM", "")).isdecimal() and kind != str(game.dialects.sgf):
         raise InputError(f"The SGF is of another game, GM[{shorten(kind)}]. {game.label} is GM[{game.dialects.sgf}].")
     if set((size := nodes[0].get("SZ", str(game.grid.rows))).split(":")) != {str(game.grid.rows)}:
         raise InputError(f"The SGF is of size {shorten(size)}, unlike {game.label}. Give the game that size.")

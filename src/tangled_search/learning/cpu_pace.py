@@ -5,7 +5,7 @@ from tangled_search.nets.model_file import TrainingCost
 _FIRST_ROUND_SHARE = 1 / 16  # Of a usual round's games, since nothing is known yet of what they cost.
 _LARGEST_ROUND_SHARE = 0.1  # Of the time, so that even a short training has rounds to learn from.
 _SHARE_OF_THE_REST = 0.6  # A round may cost more than the last, so the end is approached in steps.
-_NEAR_ENOUGH = 0.01
+NEAR_ENOUGH = 0.99  # Of the time, at which the training is over.
 
 
 class CpuPace:
@@ -19,7 +19,7 @@ class CpuPace:
     def progress(self, cost: TrainingCost, planned_games: int = 0) -> float:
         """The share that is done, once so many more games have been learned from."""
         share = (cost.cpu_seconds + planned_games * (self._game_seconds or 0)) / self._seconds
-        return 1.0 if share >= 1 - _NEAR_ENOUGH else share
+        return 1.0 if share >= NEAR_ENOUGH else share
 
     def round_games(self, cost: TrainingCost, planned_games: int, usual: int) -> int:
         """0 if the rounds that are planned must be learned from first."""

@@ -76,7 +76,8 @@ class Driver:
     def _steps_since(self, progress: float, steps: int) -> int:
         # A run for CPU time ends just short of it, and once lengthened must not take that for a step still to come.
         slack = 1e-9 if self._training.cpu_pace is None else 0.1
-        return int(self._progress() * steps + slack) - int(progress * steps + slack)
+        now, then = (min(int(share * steps + slack), steps - (share < 1)) for share in (self._progress(), progress))
+        return now - then if steps else 0
 
     def _note(self, losses: dict[str, float], *, measure: bool) -> None:
         if measure:

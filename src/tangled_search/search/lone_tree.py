@@ -17,7 +17,6 @@ from tangled_search.search.driver import LEAVES_PER_STRETCH, Forest, TreeSearch
 _LEAST_ROOM = 1024  # With less, the steps would be too short to be worth their calls.
 _LAST_STEP = 0.15  # Of the time so far.
 _MOST_GROWTH = 15  # A step is at most this many times the leaves before it, whose speed it is planned from.
-_CALL_SECONDS = 2e-5  # About what a step costs before its first leaf.
 _MOST_FIRST_LEAVES = 256
 _NEWEST_WEIGHT = 0.2
 _WARM_UP_MOVES, _WARM_UP_SECONDS = 10, 0.002
@@ -95,9 +94,10 @@ class LoneTree:
     def _grow_until(self, forest: Forest, deadline: float, leaves: int) -> None:
         """In steps that aim at half of the time that is left, since leaves differ in cost, and at last at all of it."""
         start = now = cpu_seconds()
+        shortest = math.inf  # No step is shorter than a call, or than an expansion.
         while self._step(forest, leaves, deadline):
             before, now = now, cpu_seconds()
-            if deadline - now < max((now - before) / leaves / 2, _CALL_SECONDS):
+            if deadline - now < (shortest := min(shortest, now - before)) / 2:
                 return
             left = (deadline - now) / (now - start + 1e-9)
             leaves = max(int(forest.spent * (left if left < _LAST_STEP else min(left / 2, _MOST_GROWTH))), 1)

@@ -1,5 +1,6 @@
 """Engines that speak the Universal Chess Interface with variants, such as Fairy-Stockfish."""
 
+import json
 import re
 import tempfile
 from collections.abc import Sequence
@@ -67,6 +68,11 @@ class UciAgent(EngineAgent[UciSettings]):
         if (variant := self.game.dialects.uci) is None:
             raise InputError(f"UCI engines have no variant for {self.game.label}. They play breakthrough.")
         self._variant = variant
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The options are one text, because a run folder compares only the keys that are asked for."""
+        return super().identity | {"options": json.dumps(self.settings.options, sort_keys=True)}
 
     def greet(self, program: Program) -> str:
         program.send("uci")

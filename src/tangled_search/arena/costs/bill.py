@@ -21,6 +21,7 @@ from tangled_search.core.seeds import fingerprint, generator
 from tangled_search.core.storage.cache import is_cached
 from tangled_search.games.base import Referee
 from tangled_search.games.tangled.rules import GREY, PURPLE
+from tangled_search.learning.cpu_pace import NEAR_ENOUGH
 
 _PROGRAM_BYTES = 400_000_000  # Python, with its libraries and compiled kernels.
 _BYTES_PER_TABLE_ENTRY = 8
@@ -127,7 +128,8 @@ class Bill:
         judging = sum(share * endings * self._expected_seconds(referee) for referee, share in shares)
         spent = Counter(done)
         cpu_seconds = min(
-            (settings.cpu_seconds or np.inf) - spent["cpu_seconds"], (seconds - spent["seconds"]) * threads
+            NEAR_ENOUGH * (settings.cpu_seconds or np.inf) - spent["cpu_seconds"],
+            (seconds - spent["seconds"]) * threads,
         )
         games = np.inf if settings.games is None else settings.games - spent["games"]
         games = max(min(games, cpu_seconds / (each + judging)), 0)

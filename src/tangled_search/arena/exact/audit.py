@@ -177,7 +177,7 @@ def _summarise(context: Context, agent: Agent[Any], states: Array, decisions: De
     numbers, seats = game.moves_played(states) + 1, game.movers(states)
     distinct, sizes = distinct_rows(states)[0], np.nan_to_num(regrets)
     # The largest regret first, and then the latest in the game, where a reader can check it by eye.
-    wrong = np.flatnonzero(erred)[distinct_rows(states[erred])[0]] if erred.any() else []
+    wrong: Any = np.flatnonzero(erred)[distinct_rows(states[erred])[0]] if erred.any() else []
     worst = sorted(wrong, key=lambda row: (uncertain[row], -sizes[row], -numbers[row], row))
     examples = [
         Mistake(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from tangled_search.agents.base import AgentError
 from tangled_search.agents.registry import AgentLike, make_agents
 from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.runner import Runner
@@ -116,6 +117,8 @@ class Contest:
         if games is None:
             games = MATCH_GAMES if book is None else 2 * len(book) * shares
         each = -(-checked_openings(context, games, len(pairings)) // shares)
+        if book is not None and each < len(book):
+            context.warnings.append(f"So few games reach only the first {each:,} of the {len(book):,} openings.")
         match = Match(context.judge, make_agents(specs, context.judge), plies, context.seed, book)
         return Contest(kind, context, match, pairings, each, out, instances=instances and shares, specs=specs)
 
@@ -163,7 +166,11 @@ class Contest:
         games = Games.join([block.games for block in blocks])
         fragile = _count_fragile(context, games)
         errors, seconds = match_errors(context, games, len(agents)), cpu_seconds_of(blocks, len(agents))
-        erred = errors_on_same_positions(context, runner, agents, self.positions)
+        try:
+            erred = errors_on_same_positions(context, runner, agents, self.positions)
+        except AgentError as error:  # The match is over, and must not lose its result.
+            erred = np.zeros((0, len(agents)), np.bool_)
+            context.warnings.append(f"There are no error rates on the same critical positions, because {error}")
         sides = [
             Side(
                 **vars(AgentInfo.of(agent)),

@@ -1,10 +1,11 @@
 """Play a list of pairings into a log, from wherever that log has got to."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from typing import Any
 
+from tangled_search.agents.base import AgentError
 from tangled_search.arena.blocks import OPENINGS_PER_BLOCK, Match, blocks_of
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import AgentInfo
@@ -12,10 +13,11 @@ from tangled_search.arena.matches import run_log
 from tangled_search.arena.stats.records import Block, PlayedBlock
 from tangled_search.arena.stats.sprt import SequentialTest
 from tangled_search.core.errors import InputError
-from tangled_search.core.progress import task
+from tangled_search.core.progress import notice, task
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.documents import blaming_damage
 from tangled_search.core.storage.run_folder import RUN_FILE, RunFolder
+from tangled_search.core.version import FIRST_VERSION
 from tangled_search.core.workers import run_blocks
 
 # A long run has larger blocks, over which the Python that holds the GIL is spread. No game depends on their size.
@@ -57,7 +59,7 @@ def play_pairings(
     with task("Playing", _most_moves(match, openings * len(pairings))) as advance:
         advance(_most_moves(match, sum(done.values())))
         results: Any = run_blocks(lambda block: _play_block(runner, match, block, advance), blocks, runner.threads)
-        with closing(results):
+        with closing(results), _telling_of_loss(played if log is None else []):
             for whole in results:
                 block = whole if test is None else whole.first(test.add(whole.games))
                 if log is not None:
@@ -66,6 +68,17 @@ def play_pairings(
                 if test is not None and test.decided:
                     break
     return played
+
+
+@contextmanager
+def _telling_of_loss(unlogged: Sequence[PlayedBlock]) -> Iterator[None]:
+    try:
+        yield
+    except AgentError:
+        if unlogged:
+            count = sum(len(block.games.results) for block in unlogged)
+            notice(f"{count:,} games were finished. With --out they would have been kept, and the run could go on.")
+        raise
 
 
 def block_size(match: Match, pairing: tuple[int, int], openings_in_all: int, is_tested: bool) -> int:
@@ -100,7 +113,7 @@ def _identity(match: Match, agent_count: int) -> dict[str, Any]:
         "seed": match.seed,
         "opening_plies": match.opening_plies,
         "openings": None if match.book is None else fingerprint(match.book.tolist()),
-        "agents": [agent.identity for agent in match.agents[:agent_count]],
+        "agents": [agent.full_identity for agent in match.agents[:agent_count]],
     }
 
 
@@ -120,6 +133,11 @@ def _require_same_run(folder: RunFolder, match: Match) -> None:
 def take_up(folder: RunFolder, match: Match) -> None:
     for agent in match.agents:
         agent.keep_defaults_of(folder.made_by)
+        if folder.made_by == FIRST_VERSION and agent.settings.seconds is not None:
+            notice(
+                f"Version {FIRST_VERSION} began the run in {folder.path}, and pooled the time of {agent.label} over "
+                "many moves. New games give each move its own. To keep the two kinds apart, use a new folder."
+            )
     _require_same_run(folder, match)  # Before any training, though the weights can be compared only after it.
 
 

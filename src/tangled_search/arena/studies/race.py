@@ -121,8 +121,8 @@ def race(
     field = _Field(context, learners, opponents, float(cpu_seconds), float(move_seconds), *counts)
     openings, plies = checked_openings(context, games, len(field.pairings)), checked_plies(context, opening_plies)
     identity = field.identity | {"opening_plies": plies}
-    code = [trainee.cached_model.path.parent.name for trainee in field.trainees.values()]
-    path = entry_folder("races", identity | {"code": code, "games": openings}) if out is None else user_path(out)
+    code = [trainee.cached_model.path.parent.name for trainee in field.first]
+    path = entry_folder("races", identity | {"code": code}) if out is None else user_path(out)
     field.require_same(RunFolder(path, "race", FORMAT), identity)
 
     def contest(players: list[Agent[Any]]) -> Contest:
@@ -183,8 +183,8 @@ class _Field:
         }
         for agent in [*self.opponents, *self.trainees.values()]:
             agent.settings = agent.settings.at_move_time(move_seconds)
-        self._first = list(self.trainees.values())[: len(learners)]
-        self.labels = distinct_labels([agent.label for agent in [*self.opponents, *self._first]])[len(opponents) :]
+        self.first = list(self.trainees.values())[: len(learners)]
+        self.labels = distinct_labels([agent.label for agent in [*self.opponents, *self.first]])[len(opponents) :]
         # int [seeds, learners, checkpoints]: each one's place in the pool.
         self.places = len(opponents) + np.arange(seeds * len(learners) * keep).reshape(seeds, -1, keep)
 
@@ -216,8 +216,8 @@ class _Field:
             "cpu_seconds": self.cpu_seconds,
             "move_seconds": self.move_seconds,
             "keep": self.keep,
-            "learners": [trainee.identity | {"rewards": trainee.rewards.identity} for trainee in self._first],
-            "opponents": [agent.identity for agent in self.opponents],
+            "learners": [trainee.full_identity | {"rewards": trainee.rewards.identity} for trainee in self.first],
+            "opponents": [agent.full_identity for agent in self.opponents],
         }
 
     def require_same(self, folder: RunFolder, identity: dict[str, Any]) -> None:
@@ -319,16 +319,16 @@ def _verdict(field: _Field, fit: Fit) -> tuple[str | None, str]:
     leader, *others = sorted(last, key=lambda label: -fit.elo[last[label]].mean())
     leads = {label: fit.mean_lead(last[leader], last[label])[1] for label in others}
     words = f"After {format_seconds(field.cpu_seconds)} of training,"
-    low, high = fit.mean_lead(last[leader], [0] * field.seeds)[1]
-    anchored = f"It stands at {low:+.0f} to {high:+.0f} Elo against {field.opponents[0].label}."
-    if not others:
-        return None, f"{words} {leader}{anchored.removeprefix('It')}"
     if fit.misfits:
-        return None, f"{words} {leader} has the highest rating, but the ratings do not fit the pairings. {anchored}"
+        return None, f"{words} the ratings do not fit the pairings, so they support no verdict."
+    low, high = fit.mean_lead(last[leader], [0] * field.seeds)[1]
+    anchor = field.opponents[0].label
+    anchored = f"{leader} stands at {low:+.0f} to {high:+.0f} Elo against {anchor}."
+    if fit.capped[last[leader]].any():
+        anchored = f"{leader} has no finite rating against {anchor}, since it rests on a perfect score."
+    if not others:
+        return None, f"{words} {anchored}"
     if close := [label for label, (low, _) in leads.items() if low <= 0]:
         return None, f"{words} {leader} is ahead, but it is too close to call against {' and '.join(close)}. {anchored}"
-    low, high = leads[others[0]]
-    return (
-        leader,
-        f"{words} {leader} is the strongest learner, by {low:.0f} to {high:.0f} Elo over {others[0]}. {anchored}",
-    )
+    least = min(low for low, _ in leads.values())
+    return leader, f"{words} {leader} is the strongest learner, by at least {least:.0f} Elo. {anchored}"

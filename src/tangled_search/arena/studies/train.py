@@ -153,7 +153,7 @@ def _settle_length(
     earlier = stored["identity"]["train"] if stored else {}
     old = {key: earlier[key] for key in _LENGTHS if earlier.get(key) is not None}
     asked, lengthened = {key: getattr(trainee.settings.train, key) for key in given & set(_LENGTHS)}, None
-    if not asked and "cpu_seconds" in old:
+    if not asked and ("cpu_seconds" in old or "earlier_lengths" in stored):
         trainee.change_training(**old)
     for key, length in asked.items() if stored else ():
         # A length of the other kind has only to reach past what is done.
@@ -194,11 +194,14 @@ def _measured_as(
     context: Context, trainee: LearnedAgent[Any], opponent: Agent[Any] | None, folder: RunFolder
 ) -> dict[str, Any]:
     """What the measures depend on besides the network. If it changed, one curve would join unlike points."""
-    agent = {key: value for key, value in trainee.identity.items() if key != "train"}
+    agent = {key: value for key, value in trainee.full_identity.items() if key != "train"}
     measured: dict[str, Any] = json.loads(
-        json.dumps({"agent": agent, "judge": context.judge.identity, "opponent": opponent and opponent.identity})
+        json.dumps({"agent": agent, "judge": context.judge.identity, "opponent": opponent and opponent.full_identity})
     )
-    if difference := first_difference((folder.stored or {}).get("measured", measured), measured):
+    stored = folder.stored or {}
+    if difference := first_difference(stored.get("measured", measured), measured):
+        if difference.startswith("its opponent"):
+            difference = f"its opponent is {stored.get('opponent', OPPONENT)}"
         raise InputError(
             f"The run in {folder.path} was measured in another way: {difference}. "
             "Give the same agent, opponent and judge, or go on with --measures 0."

@@ -1,0 +1,67 @@
+"""Charge a user's code for the child processes that work for it."""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import psutil
+
+from tangled_search.core.processes import family_seconds, other_children
+from tangled_search.core.workers import charge, uncharged
+
+
+class ChildrenMeter:
+    """A child belongs to the agent that starts it. Any other child is charged to whichever agent is choosing."""
+
+    def __init__(self) -> None:
+        self.owed = 0.0
+        self._has_children = False
+
+    @contextmanager
+    def charging(self, *, alone: bool = False) -> Iterator[None]:
+        """The system cannot say which thread a child works for, so code that is seen to have any takes turns."""
+        with _ledger.turn if alone or self._has_children else nullcontext():
+            _ledger.enter(self)
+            try:
+                yield
+            finally:
+                charge(seconds := _ledger.leave(self))
+                self._has_children |= seconds > 0
+
+
+class _Ledger:
+    def __init__(self) -> None:
+        self.turn, self._lock = threading.RLock(), threading.Lock()
+        self._active: Counter[ChildrenMeter] = Counter()
+        self._living: dict[psutil.Process, tuple[float, ChildrenMeter | None]] = {}  # Seconds so far, and the owner.
+        self._ended = 0.0  # The seconds of all children that have been waited for.
+
+    def enter(self, meter: ChildrenMeter) -> None:
+        with uncharged(), self._lock:
+            if not self._active:
+                self._read(None)
+            self._active += Counter([meter])
+
+    def leave(self, meter: ChildrenMeter) -> float:
+        with uncharged(), self._lock:
+            self._read(meter)
+            self._active -= Counter([meter])
+            seconds, meter.owed = meter.owed, 0.0
+        return seconds
+
+    def _read(self, chooser: ChildrenMeter | None) -> None:
+        """Share out the time since the last reading."""
+        before, self._living, times = self._living, {}, os.times()
+        for child in other_children():
+            earlier, owner = before.pop(child, (0.0, chooser if len(self._active) == 1 else None))
+            self._living[child] = seconds, _ = max(family_seconds(child.pid), earlier), owner
+            if (payer := owner or chooser) is not None:
+                payer.owed += seconds - earlier
+        ended, self._ended = self._ended, times.children_user + times.children_system
+        if chooser is not None:
+            chooser.owed += max(self._ended - ended - sum(seconds for seconds, _ in before.values()), 0.0)
+
+
+_ledger = _Ledger()
