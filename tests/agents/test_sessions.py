@@ -68,6 +68,21 @@ def test_a_tree_that_has_to_grow_searches_as_one_that_had_room(monkeypatch, spec
     np.testing.assert_equal(tuple(found), tuple(expected))
 
 
+def test_a_timed_puct_stops_once_its_move_wins_at_once(clock):
+    agent = make_agent(tiny_training("alphazero", 0, seconds=0.001), referee("hex:size=3"))
+    agent.prepare()
+    network = agent.evaluator
+
+    def slow(states):
+        clock.now += 1e-5
+        return network(states)
+
+    agent.evaluator = slow
+    found = consult(agent, agent.game.parse_state("b1 a1 b2 a2")[None], seeds(1))
+    assert agent.game.move_names[found.moves[0]] in ("a3", "b3")
+    assert found.evaluations[0] < 100_000  # The clock would never end it.
+
+
 def test_a_timed_search_that_fills_its_memory_says_so_once(monkeypatch, clock, caplog):
     monkeypatch.setattr(visit_tree, "MAX_TREE_BYTES", 100_000)
     timed = make_agent("mcts:seconds=0.0001", referee("hex:size=5"))

@@ -11,7 +11,7 @@ from tangled_search.core.progress import notice
 from tangled_search.core.units import format_bytes
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_TREE_BYTES, TreeSearch
-from tangled_search.search.lone_tree import LoneTree, MoveClock
+from tangled_search.search.lone_tree import LoneTree, MoveClock, takes_turns
 
 
 class TreeSettings(AgentSettings):
@@ -48,6 +48,11 @@ class SearchingAgent(Agent[SettingsT]):
     @property
     def openings_at_once(self) -> int | None:
         return 1 if self.reuses_tree else super().openings_at_once
+
+    @property
+    def takes_turns(self) -> bool:
+        """With the other threads' timed searches. It must be prepared."""
+        return self.settings.seconds is not None and takes_turns(self.search(), self.settings.seconds)
 
     def understudy(self) -> Self:
         """An agent whose search costs what this one's will, and needs no `prepare`."""

@@ -1,19 +1,21 @@
 """Play blocks of paired games. A block's games depend on the seed, the pairing and the openings' numbers alone."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tangled_search.agents.base import Agent
+from tangled_search.agents.searching import SearchingAgent
 from tangled_search.agents.seat import Seat
 from tangled_search.arena.stats.records import Block, Games, PlayedBlock
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import numbered_seeds
 from tangled_search.games.base import Referee
 from tangled_search.games.openings import RESIGN, random_openings
+from tangled_search.search.lone_tree import python_turn
 
 OPENINGS_PER_BLOCK = 100
 
@@ -53,7 +55,7 @@ class Match:
         seeds = [numbered_seeds(games.openings, self.seed, block.pairing, side) for side in range(2)]
         lengths, over = games.opening_plies.copy(), np.zeros(len(states), np.bool_)
         at_once = 1 if self.openings_at_once(block.pairing) == 1 else len(states)
-        with closing(seats[0]), closing(seats[1]):
+        with self._turn(block.pairing), closing(seats[0]), closing(seats[1]):
             while len(going := np.flatnonzero(~over)[:at_once]):
                 movers = game.movers(states.take(going, axis=0))
                 for side, player in enumerate(block.pairing):
@@ -74,6 +76,13 @@ class Match:
                 for seat in seats:
                     seat.close(going[over[going]])
         return PlayedBlock(block, games, (seats[0].cpu_seconds, seats[1].cpu_seconds)), states
+
+    def _turn(self, pairing: tuple[int, int]) -> AbstractContextManager[Any]:
+        """Where all the thinking takes turns, a whole block does, so that not even its bookkeeping disturbs another."""
+        agents = [self.agents[player] for player in pairing]
+        thinkers = [each for each in agents if isinstance(each, SearchingAgent) or each.is_outside or each.own_class]
+        in_turn = [isinstance(each, SearchingAgent) and each.takes_turns for each in thinkers]
+        return python_turn if in_turn and all(in_turn) else nullcontext()
 
     def _opened(self, block: Block) -> tuple[Games, Array]:
         openings = np.arange(block.start, block.stop).repeat(2)

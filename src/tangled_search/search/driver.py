@@ -44,6 +44,11 @@ class Forest(ABC):
         """How many more leaves it is sure to hold."""
         return MAX_VISITS - self.spent
 
+    @property
+    def has_won(self) -> bool:
+        """Whether its choice wins at once, in a search that has no proofs to stop it."""
+        return False
+
     def enlarge(self) -> bool:
         """Give it more room, if the limit on memory allows."""
         return False

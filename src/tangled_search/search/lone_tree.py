@@ -18,13 +18,14 @@ _LEAST_ROOM = 1024  # With less, the steps would be too short to be worth their 
 _LAST_STEP = 0.15  # Of the time so far.
 _MOST_GROWTH = 15  # A step is at most this many times the leaves before it, whose speed it is planned from.
 _MOST_FIRST_LEAVES = 256
+_UNUSUAL = 64  # First steps. Leaves come so cheaply only where they are finished games, so a win is looked for.
 _NEWEST_WEIGHT = 0.2
 _WARM_UP_MOVES, _WARM_UP_SECONDS = 10, 0.002
 _MOSTLY_PYTHON_SECONDS = 0.001
 
 # A search that returns to Python for every leaf would spend much of its time on passing the GIL to another such
 # search. Waiting for a turn costs no CPU time, so its leaves a move do not depend on the number of workers.
-_python_turn = threading.Lock()
+python_turn = threading.RLock()
 
 
 def takes_turns(search: TreeSearch, seconds: float) -> bool:
@@ -36,7 +37,7 @@ class MoveClock:
     """The time for each move of one search. It learns what a move is like, but carries no time from one to the next."""
 
     def __init__(self, search: TreeSearch, seconds: float) -> None:
-        self.turn = _python_turn if takes_turns(search, seconds) else nullcontext()
+        self.turn = python_turn if takes_turns(search, seconds) else nullcontext()
         self._closing = self._log_leaves = 0.0  # Running means.
         self.first_room = search.first_room(seconds)
         # First moves pay for set-up, in Torch and in Numba, so a few short ones are made off the clock.
@@ -95,8 +96,11 @@ class LoneTree:
         """In steps that aim at half of the time that is left, since leaves differ in cost, and at last at all of it."""
         start = now = cpu_seconds()
         shortest = math.inf  # No step is shorter than a call, or than an expansion.
+        unusual = _UNUSUAL * leaves
         while self._step(forest, leaves, deadline):
             before, now = now, cpu_seconds()
+            if forest.spent > unusual and forest.has_won:
+                return
             if deadline - now < (shortest := min(shortest, now - before)) / 2:
                 return
             left = (deadline - now) / (now - start + 1e-9)

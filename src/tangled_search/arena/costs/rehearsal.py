@@ -17,7 +17,6 @@ from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.core.workers import cpu_seconds, elapsed_seconds
 from tangled_search.games.base import Game
 from tangled_search.games.openings import random_openings
-from tangled_search.search.lone_tree import takes_turns
 
 _SAMPLE_GAMES = 16
 _LEAST_POSITIONS = 16
@@ -49,7 +48,7 @@ def move_cost(agent: SearchingAgent[Any], positions: Array, batch: int, effort: 
     allowed = agent.settings.seconds
     room, batch = (agent.budget, batch) if allowed is None else (search.first_room(allowed), 1)
     if allowed is not None and agent.referee.instant:
-        return MoveCost(allowed, (), search.tree_bytes(room), takes_turns(agent.search(), allowed))
+        return MoveCost(allowed, (), search.tree_bytes(room), agent.takes_turns)
     tree_bytes = min(batch, search.trees_at_once(room)) * search.tree_bytes(room)
 
     def timed(count: int, budget: int) -> tuple[float, Array]:

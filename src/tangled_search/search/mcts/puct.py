@@ -41,7 +41,7 @@ class Puct(VisitSearch[PuctParameters]):
         self.noise = noise
 
     def plant(self, states: Array, streams: Array, budget: int) -> VisitForest:
-        forest = VisitForest(self, _advance, states, streams, budget)
+        forest = _PuctForest(self, _advance, states, streams, budget)
         if self.noise is not None:
             forest.grow(1)
             self._add_noise(forest.trees.nodes, *self.noise)
@@ -55,6 +55,17 @@ class Puct(VisitSearch[PuctParameters]):
         noise = (rng.standard_gamma(concentration / counts, priors.shape) + np.finfo(float).tiny) * legal
         noise /= noise.sum(axis=1, keepdims=True)
         priors[legal] = (1 - weight) * priors[legal] + weight * noise[legal]
+
+
+class _PuctForest(VisitForest):
+    @property
+    def has_won(self) -> bool:
+        """Such a move would be visited thousands of times for the price of one call of a network."""
+        nodes = self.trees.nodes[0]
+        root = nodes[ROOT]
+        children = nodes[root["first_child"] : root["first_child"] + root["child_count"]]
+        choice = children[children["visits"].argmax()]
+        return bool(choice["visits"] and not choice["child_count"] and root["sign"] * choice["mean"] == 1)
 
 
 @kernel
