@@ -20,7 +20,7 @@ WORK = [
         {"game": nx.Graph(nx.grid_2d_graph(4, 4), name="4x4"), "judge": "schrodinger", "games": 2},
     ),
     (ts.duel, ["alphazero:train.games=0", "descent:train.games=0"], C60 | {"games": 4}),
-    (ts.duel, ["mcts:budget=50000", "alphabeta:budget=200000"], {"game": "cube", "games": 200}),
+    (ts.duel, ["mcts:budget=50000", "alphabeta:budget=200000"], {"game": "cube", "games": 200, "positions": 0}),
     (ts.duel, ["mcts:budget=5000", "mcts"], {"game": "hex:size=9", "games": 200}),
     (ts.audit, ["mcts:budget=20000"], {"game": "cube", "positions": 2000}),
     (ts.train, ["descent"], C60 | {"games": 20}),

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 DUEL = [sys.executable, "-m", "tangled_search", "duel", "mcts:budget=100", "random", "--game", "cube", "--json"]
+DUEL += ["--positions", "0"]
 TARGET_SPEED_UP, TARGET_SECONDS, TARGET_MEGABYTES = 1.7, 300, 1000
 
 

@@ -57,7 +57,7 @@ def main(learner="descent"):
     with tempfile.TemporaryDirectory() as folder:
         run = ts.train(f"{learner}:train.lag=0", game="moser", seconds=SECONDS, measures=0, out=folder, workers=1)
         ours = {"name": learner, "model": run.model, "budget": SIMULATIONS, "label": learner}
-        result = ts.duel(ours, Released(), game="moser", games=GAMES, workers=1)
+        result = ts.duel(ours, Released(), game="moser", games=GAMES, positions=0, workers=1)
     low, high = result.elo_interval
     print(f"{learner}: {result.wins} wins, {result.draws} draws, {result.losses} losses")
     print(f"Elo {result.elo:+.0f} ({low:+.0f} to {high:+.0f})")

@@ -71,7 +71,7 @@ def epsilon_sweep(board: str, scale: float) -> None:
         compared, solved = ts.compare_tables("sa", "schrodinger", game=game), ts.solve(game=game)
         row = [epsilon, f"{compared.disagree / compared.unique:.1%}", signed(solved.value, 0) + "?" * solved.uncertain]
         for first, second in (("perfect", "perfect:adjudicator=sa"), (STRONG, f"{STRONG},adjudicator=sa")):
-            result = ts.duel(first, second, game=game, games=math.ceil(1000 * scale), opening_plies=0)
+            result = ts.duel(first, second, game=game, games=math.ceil(1000 * scale), opening_plies=0, positions=0)
             row += [f"{result.mean_score:.3f}", f"{result.draws / result.games:.0%}"]
         rows.append(row)
     say(f"A sweep of ε on {board}, from the empty board. Published: only ε = 0.5; the rest is Rose's question.", "bold")
@@ -81,7 +81,7 @@ def epsilon_sweep(board: str, scale: float) -> None:
 
 def endings(agent: str, game: str, games: int, seed: int, folder: Path) -> Array:
     """The table index of the last board of each self-play game."""
-    ts.duel(agent, agent, game=game, games=games, opening_plies=0, seed=seed, out=folder)
+    ts.duel(agent, agent, game=game, games=games, opening_plies=0, positions=0, seed=seed, out=folder)
     run = ts.read_match(folder)
     return table_indices(run.game.colourings(run.games.final_states(run.game)))
 
@@ -139,7 +139,7 @@ def worth_of_calls(board: str, scale: float, out: Path) -> None:
                 path.write_text(format_csv([("state", "score"), *rows]), newline="")
                 agent = {"name": "perfect", "adjudicator": {"name": "table", "path": str(path), "fallback": "sa"}}
             rates.setdefault(name, []).append(ts.audit(agent, game=spec, positions=positions, seed=seed).error_rate)
-            match = ts.duel(agent, "perfect", game=spec, games=games, opening_plies=0, seed=seed)
+            match = ts.duel(agent, "perfect", game=spec, games=games, opening_plies=0, positions=0, seed=seed)
             scores.setdefault(name, []).append(match.mean_score)
             spent.setdefault(name, []).append(len(chosen[:calls]))
     say(f"What costly calls teach on {spec}. Published: Rose's conjecture that calls near zero teach more.", "bold")

@@ -79,7 +79,9 @@ def solver_times(games: list[str]) -> None:
 
 def player_against_perfect(games: list[str]) -> None:
     def score(agent: str) -> str:
-        duels = (ts.duel(agent, "perfect", game=game, games=2, opening_plies=0, workers=1) for game in games)
+        duels = (
+            ts.duel(agent, "perfect", game=game, games=2, opening_plies=0, positions=0, workers=1) for game in games
+        )
         scores = [duel.mean_score for duel in duels]
         advance(1)
         return mean_and_error(scores, 4)

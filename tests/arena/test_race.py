@@ -1,6 +1,7 @@
 """Training for a CPU time, kept checkpoints, lengthened runs, a parent's cost, and races. The clock is simulated."""
 
 import json
+import shutil
 import threading
 from pathlib import Path
 from types import SimpleNamespace
@@ -181,3 +182,15 @@ def test_a_points_interval_covers_the_methods_mean_over_seeds(spread):
         low, high = fit.mean_lead([1, 2, 3], [0, 0, 0])[1]
         covered.append(low <= 100 <= high)
     assert np.mean(covered) >= 0.93
+
+
+def test_a_stored_race_and_a_stored_resignation_open_whole(tmp_path):
+    samples = Path(__file__).parents[1] / "samples"
+    folder = shutil.copytree(samples / "race-1", tmp_path / "race")
+    stored = json.loads((folder / "result.json").read_text())["curves"]["D"]
+    assert ts.export_games(folder, tmp_path / "race.csv").rows == 3
+    spec = "descent:label=D,budget=5,network=mlp,network.width=2,network.depth=1,train.replay=8"
+    again = ts.race([spec], game="k3", cpu_seconds=0.05, seeds=1, keep=2, games=2, against=["random"], out=folder)
+    assert [point.elo for point in again.curves["D"]] == pytest.approx([point["elo"] for point in stored])
+    games = ts.read_match(samples / "resigned-1").games
+    assert (games.resigned.tolist(), games.results.tolist()) == ([True, True], [1, -1])
