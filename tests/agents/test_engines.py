@@ -149,6 +149,15 @@ def test_a_finished_match_keeps_its_result_if_an_engine_then_fails_on_a_critical
     assert "because F failed in" in result.warnings[0]
 
 
+def test_the_cells_of_an_experiment_share_an_engines_processes(tmp_path):
+    engine = json.dumps(f"gtp:command={sys.executable} {FAKE} none 0 {tmp_path / 'log'}")
+    text = 'game = "hex:size=5"\nagent = "mcts"\n[grid]\nagent.budget = [2, 3]\n[match]\ngames = 2\n'
+    (tmp_path / "study.toml").write_text(f"{text}opponents = [{engine}]")
+    results = [ts.experiment(tmp_path / "study.toml", workers=1, out=tmp_path / "run") for _ in range(2)]
+    assert results[0].cells == results[1].cells
+    assert (tmp_path / "log").read_text().count("boardsize") == 2
+
+
 def test_a_person_wins_when_the_engine_resigns():
     session = Session(Context("hex:size=3", None, 0, 1), fake("resign"))
     session.play("a1")

@@ -68,6 +68,11 @@ def test_a_tree_that_has_to_grow_searches_as_one_that_had_room(monkeypatch, spec
     np.testing.assert_equal(tuple(found), tuple(expected))
 
 
+def test_timed_agents_that_take_turns_never_block_each_other():
+    agents = [tiny_training(method, 0, seconds=0.001) for method in ("alphazero", "descent", "exit")]
+    assert ts.tournament(["mcts:seconds=0.001", *agents], game="diamond", games=2, workers=6).games == 12
+
+
 def test_a_timed_puct_stops_once_its_move_wins_at_once(clock):
     agent = make_agent(tiny_training("alphazero", 0, seconds=0.001), referee("hex:size=3"))
     agent.prepare()

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from tangled_search.agents.base import Agent, AgentSettings, GameSession
@@ -24,6 +23,7 @@ SettingsT = TypeVar("SettingsT", bound=AgentSettings)
 
 class SearchingAgent(Agent[SettingsT]):
     _told_of_limit = False
+    _clock: MoveClock | None = None
 
     @abstractmethod
     def search(self) -> TreeSearch: ...
@@ -69,15 +69,17 @@ class SearchingAgent(Agent[SettingsT]):
             [session.decide(states[row : row + 1], seeds[row : row + 1], None) for row in range(len(states))]
         )
 
-    @cached_property
-    def _clock(self) -> MoveClock | None:
-        return None if self.settings.seconds is None else MoveClock(self.search(), self.settings.seconds)
+    def clock(self) -> MoveClock | None:
+        """With no lock, since making one waits for a turn. If two threads each make one, either will do."""
+        if self._clock is None and self.settings.seconds is not None:
+            self._clock = MoveClock(self.search(), self.settings.seconds)
+        return self._clock
 
 
 class _TreeSession(GameSession):
     def __init__(self, agent: SearchingAgent[Any], *, keep: bool) -> None:
         self._agent = agent
-        self._tree = LoneTree(agent.search(), agent.budget, agent._clock, keep=keep)
+        self._tree = LoneTree(agent.search(), agent.budget, agent.clock(), keep=keep)
         self._searched: Sequence[int] | None = None  # The moves before the tree's root.
 
     def decide(self, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:

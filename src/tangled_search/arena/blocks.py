@@ -81,7 +81,7 @@ class Match:
         """Where all the thinking takes turns, a whole block does, so that not even its bookkeeping disturbs another."""
         agents = [self.agents[player] for player in pairing]
         thinkers = [each for each in agents if isinstance(each, SearchingAgent) or each.is_outside or each.own_class]
-        in_turn = [isinstance(each, SearchingAgent) and each.takes_turns for each in thinkers]
+        in_turn = [isinstance(each, SearchingAgent) and not each.own_class and each.takes_turns for each in thinkers]
         return python_turn if in_turn and all(in_turn) else nullcontext()
 
     def _opened(self, block: Block) -> tuple[Games, Array]:

@@ -6,7 +6,9 @@ import threading
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Self, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -16,6 +18,7 @@ from tangled_search.agents.seat import consult
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.processes import Program, ProgramError
+from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.workers import charge, uncharged
 from tangled_search.games.base import Referee
@@ -54,6 +57,18 @@ class EngineSettings(AgentSettings):
 SettingsT = TypeVar("SettingsT", bound=EngineSettings)
 
 
+@dataclass
+class _Pool:
+    """Equal agents share their processes, since an experiment makes one agent for each cell and seed."""
+
+    idle: list[Program] = field(default_factory=list)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    engine: str | None = None  # Its name for itself.
+
+
+_pools: WeakValueDictionary[str, _Pool] = WeakValueDictionary()
+
+
 class EngineAgent(Agent[SettingsT]):
     is_outside = may_resign = True
 
@@ -66,9 +81,9 @@ class EngineAgent(Agent[SettingsT]):
                 "engines in /usr/games."
             )
         self._words = [str(program), *settings.command[1:]]
-        self._idle: list[Program] = []
-        self._lock = threading.Lock()
-        self._engine: str | None = None
+        key = fingerprint([self._words, settings.model_dump(mode="json", exclude={"label"}), self.game.identity])
+        self._is_prepared = False
+        self._pool = _pools.setdefault(key, _Pool())
 
     @abstractmethod
     def greet(self, program: Program) -> str:
@@ -97,23 +112,23 @@ class EngineAgent(Agent[SettingsT]):
     def identity(self) -> dict[str, Any]:
         """The timeout is left out, so that a run which it stopped can go on with a longer one."""
         identity = {key: value for key, value in super().identity.items() if key not in ("timeout", "budget")}
-        return identity | ({} if self._engine is None else {"engine": self._engine})
+        return identity | ({"engine": self._pool.engine} if self._is_prepared else {})
 
     def prepare(self) -> None:
         with closing(self.session()):
-            pass
+            self._is_prepared = True
 
     def session(self) -> GameSession:
         """Starting a process and clearing its board are set-up, which is charged to nobody."""
-        with self._lock:
-            program = self._idle.pop() if self._idle else None
+        with self._pool.lock:
+            program = self._pool.idle.pop() if self._pool.idle else None
         with uncharged():
             if program is None:
                 timeout = self.settings.timeout or _TIMEOUT_SECONDS + 10 * (self.settings.seconds or 0)
                 with self.answering(None, "as it started"):
                     program = Program(self._words, timeout)
                 with self.answering(program, "as it started"):
-                    self._engine = self.greet(program)
+                    self._pool.engine = self.greet(program)
             with self.answering(program, "as a game began"):
                 self.begin_game(program)
             program.is_starting = False
@@ -124,12 +139,12 @@ class EngineAgent(Agent[SettingsT]):
         return consult(self, states, seeds) if len(states) else Decisions.blank(self.game, 0)
 
     def give_back(self, program: Program) -> None:
-        with self._lock:
-            self._idle += [program] * program.kill.alive
+        with self._pool.lock:
+            self._pool.idle += [program] * program.kill.alive
 
     def close(self) -> None:
-        with self._lock:
-            idle, self._idle = self._idle, []
+        with self._pool.lock:
+            idle, self._pool.idle = self._pool.idle, []
         for program in idle:
             program.close("quit")
 
