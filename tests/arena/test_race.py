@@ -90,6 +90,12 @@ def test_a_finished_run_is_lengthened_only_when_more_is_asked_for(tmp_path, spen
     assert ts.train(COUNTED, **options).finished
 
 
+def test_lengthening_keeps_the_model_that_it_replaces(tmp_path):
+    before = read_model(Path(ts.train(COUNTED, games=8, out=tmp_path, **QUIET).model)).checksum
+    (kept,) = ts.train(COUNTED, games=16, out=tmp_path, **QUIET).kept
+    assert read_model(Path(kept["model"])).checksum == before != read_model(tmp_path).checksum
+
+
 def test_a_run_is_measured_against_the_chosen_opponent(tmp_path):
     options = {"game": "diamond", "games": 16, "measures": 1}
     weak, strong = (ts.train(COUNTED, opponent=name, out=tmp_path / name, **options) for name in ("random", "perfect"))

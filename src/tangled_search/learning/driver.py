@@ -58,8 +58,7 @@ class Driver:
                 losses = training.next_round(progress)
                 self._note(losses, measure=self._steps_since(progress, self._measure_count) > 0)
                 for _ in range(kept := self._steps_since(progress, self._keep)):
-                    number = max(kept_models(self._path), default=0) + 1
-                    training.model().save(self._path / KEPT_FOLDER / f"{number}.safetensors")
+                    keep_model(self._path, training.model())
                 if kept or training.cost.seconds - saved_at >= _SECONDS_BETWEEN_CHECKPOINTS:
                     self._save()
                     saved_at = training.cost.seconds
@@ -108,6 +107,10 @@ class Driver:
             path.unlink()
         if self._progress() < 1:
             notice(f"Taking up the run in {self._path} after {training.cost.games:,} games.")
+
+
+def keep_model(folder: Path, model: Model) -> None:
+    model.save(folder / KEPT_FOLDER / f"{max(kept_models(folder), default=0) + 1}.safetensors")
 
 
 def require_checkpoint(folder: Path) -> None:

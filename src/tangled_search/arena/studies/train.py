@@ -22,7 +22,7 @@ from tangled_search.core.specs import Spec, SpecLike, merge_options
 from tangled_search.core.storage.documents import blaming_damage
 from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE, RunFolder, first_difference, open_run_folder
-from tangled_search.learning.driver import Driver, read_log, require_checkpoint
+from tangled_search.learning.driver import Driver, keep_model, read_log, require_checkpoint
 from tangled_search.learning.settings import MAX_TRAINING_SECONDS, UNSPREAD
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model, kept_models, read_model
@@ -115,6 +115,7 @@ def train(
             training.start_from(parent, str(start_from))
         runner.prepare([rival] if measures else [])
         if lengthened:
+            _keep_present_model(folder.path)
             folder.update({"identity": identity, "earlier_lengths": [*stored.get("earlier_lengths", ()), lengthened]})
         folder.claim(identity, run_description(context, trainee))
         is_clocked = training.settings.games is None and training.settings.cpu_seconds is None
@@ -168,6 +169,14 @@ def _settle_length(
             raise ValueError("it gives neither games nor seconds")
         trainee.set_training(trainee.settings.train.model_copy(update={"games": None}))
     return seconds, lengthened
+
+
+def _keep_present_model(folder: Path) -> None:
+    """Results may rest on it, and lengthening the run would replace it."""
+    if (folder / RESULT_FILE).exists():
+        model, kept = read_model(folder), list(kept_models(folder).values())
+        if not kept or read_model(kept[-1]).checksum != model.checksum:
+            keep_model(folder, model)
 
 
 def _require_same_run(folder: RunFolder, identity: dict[str, Any], lengthened: object) -> None:
