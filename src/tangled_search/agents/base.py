@@ -19,6 +19,7 @@ from tangled_search.games.base import Referee
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_BUDGET
 
+MAX_MOVE_SECONDS = 3600
 _BLOCK_SECONDS = 0.1
 
 
@@ -29,7 +30,7 @@ class AgentError(TangledSearchError):
 class AgentSettings(Settings):
     budget: int = Field(200, ge=1, le=MAX_BUDGET)
     """Leaves valued for each move."""
-    seconds: float | None = Field(None, gt=0, le=3600)
+    seconds: float | None = Field(None, gt=0, le=MAX_MOVE_SECONDS)
     """CPU time for each move, instead of a budget. A timed agent's games do not repeat."""
     adjudicator: NestedSpec | None = None
     """What the agent believes about finished boards. Default: the judge, or sa if the judge calls hardware."""
@@ -100,6 +101,11 @@ class Agent(ABC, Generic[SettingsT]):
     def own_class(self) -> Any:
         """What its spec's `class` names, or None if it is built in."""
         return type(self) if is_own(type(self)) else None
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether a user's class or another program chooses its moves, so that their cost is not known."""
+        return self.is_outside or self.own_class is not None
 
     @property
     def why_local(self) -> str | None:

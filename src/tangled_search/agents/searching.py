@@ -84,8 +84,10 @@ class _TreeSession(GameSession):
 
     def decide(self, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
         agent, before, self._searched = self._agent, self._searched, history
-        goes_on = before is not None and history is not None and history[: len(before)] == before
-        decisions = self._tree.decide(states, seeds, (history or ())[len(before or ()) :] if goes_on else None)
+        played_since = None
+        if before is not None and history is not None and history[: len(before)] == before:
+            played_since = history[len(before) :]
+        decisions = self._tree.decide(states, seeds, played_since)
         if self._tree.was_full and not agent._told_of_limit:
             agent._told_of_limit = True
             notice(

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing, nullcontext
 from typing import Any
 
-from tangled_search.agents.base import Agent, AgentError, GameSession
+import numpy as np
+
+from tangled_search.agents.base import Agent, AgentError, GameSession, SettingsT
 from tangled_search.core.arrays import Array
 from tangled_search.core.user_code import require_shape
 from tangled_search.core.workers import cpu_seconds
+from tangled_search.games.base import Game
 from tangled_search.games.openings import RESIGN, moves_of
 from tangled_search.search.decisions import Decisions
 
@@ -42,7 +45,9 @@ class Seat:
 
     def close(self, games: Iterable[int] | None = None) -> None:
         """End these games, or all."""
-        for game in self._sessions.keys() & (self._sessions if games is None or not self._sessions else games):
+        if not self._sessions:  # Most agents have none, and a block may end thousands of games at once.
+            return
+        for game in self._sessions.keys() & (self._sessions if games is None else games):
             with self._agent.blamed("close"):
                 self._sessions.pop(game).close()
 
@@ -70,6 +75,19 @@ def consult(agent: Agent[Any], states: Array, seeds: Array, histories: Array | H
 
     with closing(seat):
         return seat.decide(games(), states, seeds, [None] * len(states) if histories is None else histories)
+
+
+class SessionAgent(Agent[SettingsT]):
+    """One whose every move comes from a session, so `session` must not return None."""
+
+    def decide(self, states: Array, seeds: Array) -> Decisions:
+        return consult(self, states, seeds) if len(states) else Decisions.blank(self.game, 0)
+
+
+def one_decision(game: Game, move: int, evaluations: int) -> Decisions:
+    decisions = Decisions.of_moves(game, np.array([move]))
+    decisions.evaluations[:] = evaluations
+    return decisions
 
 
 def _require_decisions(agent: Agent[Any], decisions: Any, count: int) -> None:

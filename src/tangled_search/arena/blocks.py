@@ -80,7 +80,7 @@ class Match:
     def _turn(self, pairing: tuple[int, int]) -> AbstractContextManager[Any]:
         """Where all the thinking takes turns, a whole block does, so that not even its bookkeeping disturbs another."""
         agents = [self.agents[player] for player in pairing]
-        thinkers = [each for each in agents if isinstance(each, SearchingAgent) or each.is_outside or each.own_class]
+        thinkers = [each for each in agents if isinstance(each, SearchingAgent) or each.is_foreign]
         in_turn = [isinstance(each, SearchingAgent) and not each.own_class and each.takes_turns for each in thinkers]
         return python_turn if in_turn and all(in_turn) else nullcontext()
 

@@ -135,10 +135,9 @@ def _texts(game: Game, path: Path, headings: tuple[str, ...]) -> Iterable[tuple[
         return placed_lines(text)
     number, cells = found
     if cells == 1:  # The commas in such a file divide moves, not cells.
-        above, *below = [line for _, line in placed_lines(text, stop=number - 1)], *placed_lines(text, start=number)
-        if above:
+        if above := [line for _, line in placed_lines(text, stop=number - 1)]:
             notice(f"In {path}, these are taken for titles: {', '.join(repr(shorten(line)) for line in above)}.")
-        return [(place, line.strip('"')) for place, line in below]
+        return [(place, line.strip('"')) for place, line in placed_lines(text, start=number)]
     sheet, header, rows = _table(text, path, headings)
     column = sheet.column(header, *headings) or 0
     return ((f"line {row.line}", row.cell(column)) for row in rows)

@@ -34,7 +34,8 @@ def read_line(game: Game, text: str) -> list[int]:
     tree, *others = _trees(text)
     if others:
         raise InputError(f"The SGF holds {len(others) + 1:,} games, where one state is wanted.")
-    nodes = [{key: values[0].decode().strip().lower() for key, values in node.items()} for node in _main_line(tree)]
+    main_line = sgf_grammar.main_sequence_iter(tree)
+    nodes = [{key: values[0].decode().strip().lower() for key, values in node.items()} for node in main_line]
     if (kind := nodes[0].get("GM", "")).isdecimal() and kind != str(game.dialects.sgf):
         raise InputError(f"The SGF is of another game, GM[{shorten(kind)}]. {game.label} is GM[{game.dialects.sgf}].")
     if set((size := nodes[0].get("SZ", str(game.grid.rows))).split(":")) != {str(game.grid.rows)}:
@@ -77,13 +78,9 @@ def _trees(text: str) -> list[Any]:
         raise InputError(f"This is not valid SGF: {error}.") from None
 
 
-def _main_line(tree: Any) -> Iterator[dict[str, list[bytes]]]:
-    return sgf_grammar.main_sequence_iter(tree)
-
-
 def _require_usual_start(game: Game, tree: Any) -> None:
     """Some programs spell out the first position as stones that they add."""
-    root, *later = _main_line(tree)
+    root, *later = sgf_grammar.main_sequence_iter(tree)
     added = {key: sorted(_cell(value.decode().lower()) for value in root.get(key, ())) for key in ("AB", "AW", "AE")}
     rows = game.format_state(game.start()).partition(":")[0].split("/")
     cells = [

@@ -124,6 +124,11 @@ def require_checkpoint(folder: Path) -> None:
         )
 
 
+def last_logged(folder: Path) -> dict[str, Any]:
+    """Empty if nothing has been logged."""
+    return [{}, *read_log(folder)][-1]
+
+
 def read_log(folder: Path) -> Iterator[dict[str, Any]]:
     for number, line, _ in logged_lines(folder / LOG_FILE):
         with blaming_damage(f"{folder / LOG_FILE}, line {number},"):

@@ -10,11 +10,10 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Self, TypeVar
 from weakref import WeakValueDictionary
 
-import numpy as np
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from tangled_search.agents.base import Agent, AgentError, AgentSettings, GameSession
-from tangled_search.agents.seat import consult
+from tangled_search.agents.base import AgentError, AgentSettings, GameSession
+from tangled_search.agents.seat import SessionAgent, one_decision
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.processes import Program, ProgramError
@@ -69,7 +68,7 @@ class _Pool:
 _pools: WeakValueDictionary[str, _Pool] = WeakValueDictionary()
 
 
-class EngineAgent(Agent[SettingsT]):
+class EngineAgent(SessionAgent[SettingsT]):
     is_outside = may_resign = True
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
@@ -135,9 +134,6 @@ class EngineAgent(Agent[SettingsT]):
             program.take_seconds()
         return _EngineSession(self, program)
 
-    def decide(self, states: Array, seeds: Array) -> Decisions:
-        return consult(self, states, seeds) if len(states) else Decisions.blank(self.game, 0)
-
     def give_back(self, program: Program) -> None:
         with self._pool.lock:
             self._pool.idle += [program] * program.kill.alive
@@ -177,9 +173,7 @@ class _EngineSession(GameSession):
         with uncharged(), agent.answering(self._program, f"in {game.format_state(states[0])}"):
             move, leaves = agent.think(self._program, states[0], history, self._told)
         charge(self._program.take_seconds())
-        decisions = Decisions.of_moves(game, np.array([move]))
-        decisions.evaluations[:] = leaves
-        return decisions
+        return one_decision(game, move, leaves)
 
     def close(self) -> None:
         self._agent.give_back(self._program)

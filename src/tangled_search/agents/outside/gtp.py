@@ -54,10 +54,9 @@ class GtpAgent(EngineAgent[GtpSettings]):
             _ask(program, f"boardsize {size}")
         if self.settings.seconds is not None:
             _ask(program, f"time_settings 0 {self.settings.seconds:.0f} 1")
-        for command in filter(
-            lambda line: line.partition("#")[0].strip(), self.settings.setup
-        ):  # Others get no answer.
-            _ask(program, command)
+        for command in self.settings.setup:
+            if command.partition("#")[0].strip():  # A comment alone gets no answer.
+                _ask(program, command)
         return name.strip()[:200]
 
     def begin_game(self, program: Program) -> None:

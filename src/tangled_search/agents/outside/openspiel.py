@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
-import numpy as np
 from pydantic import Field
 
-from tangled_search.agents.base import Agent, AgentSettings, GameSession
-from tangled_search.agents.seat import consult
+from tangled_search.agents.base import AgentSettings, GameSession
+from tangled_search.agents.seat import SessionAgent, one_decision
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.workers import stop_if_cancelled, uncharged
@@ -28,7 +27,7 @@ class OpenSpielSettings(AgentSettings):
     """Its MCTS-Solver."""
 
 
-class OpenSpielAgent(Agent[OpenSpielSettings]):
+class OpenSpielAgent(SessionAgent[OpenSpielSettings]):
     """One of OpenSpiel's bots."""
 
     name = "openspiel"
@@ -53,9 +52,6 @@ class OpenSpielAgent(Agent[OpenSpielSettings]):
 
     def session(self) -> GameSession:
         return _BotSession(self)
-
-    def decide(self, states: Array, seeds: Array) -> Decisions:
-        return consult(self, states, seeds) if len(states) else Decisions.blank(self.game, 0)
 
 
 class _BotSession(GameSession):
@@ -89,9 +85,7 @@ class _BotSession(GameSession):
             if not root.children:
                 raise InputError(f"{agent.label} had no time to try a move. Give it more seconds.")
             action, leaves = root.best_child().action, root.explore_count
-        decisions = Decisions.of_moves(game, np.array([self._own(position, action)]))
-        decisions.evaluations[:] = leaves
-        return decisions
+        return one_decision(game, self._own(position, action), leaves)
 
-    def _own(self, position: Any, action: int) -> int | None:
-        return self._agent.game.read_move(position.action_to_string(action))
+    def _own(self, position: Any, action: int) -> int:
+        return cast(int, self._agent.game.read_move(position.action_to_string(action)))

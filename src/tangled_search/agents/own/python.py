@@ -10,12 +10,10 @@ from copy import deepcopy
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from tangled_search.agents.base import Agent, AgentError, AgentSettings, GameSession
+from tangled_search.agents.base import AgentError, AgentSettings, GameSession
 from tangled_search.agents.own.player import Player, Position, Turn
 from tangled_search.agents.own.snowdrop import SnowdropAgentLike, SnowdropPlayer, require_fixed_owners
-from tangled_search.agents.seat import consult
+from tangled_search.agents.seat import SessionAgent, one_decision
 from tangled_search.core.arguments import arguments_for
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, shorten
@@ -37,7 +35,7 @@ def class_of(given: Any) -> type:
     return given if inspect.isclass(given) else type(given)
 
 
-class PythonAgent(Agent[Any]):
+class PythonAgent(SessionAgent[Any]):
     """Your own class: a Player, an Agent or a Learner of tangled_search, or a GameAgentBase of snowdrop."""
 
     settings_class = PythonSettings
@@ -103,9 +101,6 @@ class PythonAgent(Agent[Any]):
             player = self._new_player()
         return _PlayerSession(self, player, getattr(player, "close", None))
 
-    def decide(self, states: Array, seeds: Array) -> Decisions:
-        return consult(self, states, seeds) if len(states) else Decisions.blank(self.game, 0)
-
     def choose(self, player: Player, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
         stop_if_cancelled()
         stream = int(position_streams(states, seeds)[0, 0])
@@ -119,9 +114,7 @@ class PythonAgent(Agent[Any]):
                 f"{self.label} played the illegal move {shown} in {position.state}. "
                 f"A legal one would be {position.moves[0]!r}."
             )
-        decisions = Decisions.of_moves(self.game, np.array([self.game.move_numbers[move]]))
-        decisions.evaluations[:] = turn.evaluations
-        return decisions
+        return one_decision(self.game, self.game.move_numbers[move], turn.evaluations)
 
     def _shared_player(self) -> Player:
         with self._lock if self._player is None else nullcontext():

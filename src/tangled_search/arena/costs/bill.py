@@ -187,15 +187,14 @@ class Bill:
 
     def _time_move(self, agent: Agent[Any], opening_plies: int, batch: int) -> MoveCost:
         positions = self._positions(agent.game, opening_plies)[0]
-        is_foreign = agent.own_class is not None or agent.is_outside
-        if is_foreign and not self._dry:
+        if agent.is_foreign and not self._dry:
             self.unknown.add(agent.label)
         elif isinstance(agent, SearchingAgent):
             with agent.blamed("decide"):
                 return move_cost(agent.understudy(), positions, batch, self._effort or 0.005)
         elif agent.own_class is not None and agent.referee.costly:
             self.unknown.add(agent.label)
-        elif is_foreign:
+        elif agent.is_foreign:
             return own_move_cost(agent, positions, self._effort)
         return MoveCost()
 

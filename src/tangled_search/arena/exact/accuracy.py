@@ -51,7 +51,7 @@ def position_count(context: Context, agents: Sequence[Agent[Any]], games: int, a
 
 def _quickness(agent: Agent[Any]) -> float:
     """1 at the default budget, and 0 where a move could take any time."""
-    if agent.own_class is not None or agent.is_outside or agent.settings.seconds is not None:
+    if agent.is_foreign or agent.settings.seconds is not None:
         return 0.0
     return _QUICK_BUDGET / (agent.budget if isinstance(agent, SearchingAgent) else agent.settings.budget)
 

@@ -24,9 +24,9 @@ POSITIONS = 1000
 _DEFAULT_COUNT = 10
 
 
-def default_measure_count(context: Context, *agents: Agent[Any]) -> int:
+def default_measure_count(context: Context, agent: Agent[Any]) -> int:
     """None are taken unasked where they would spend costly calls, or outweigh the training."""
-    if context.judge.instant and all(agent.referee.instant for agent in agents):
+    if context.judge.instant and agent.referee.instant:
         return _DEFAULT_COUNT
     notice(
         "Progress is not measured, since each finished board would have to be adjudicated. To do so, give --measures."

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.agents.base import Agent
+from tangled_search.agents.base import MAX_MOVE_SECONDS, Agent
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AgentLike, distinct_labels, make_agents
 from tangled_search.arena.blocks import Match
@@ -42,13 +42,12 @@ from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE, RunFolder, open_run_folder
 from tangled_search.core.units import format_seconds
 from tangled_search.core.workers import run_blocks
-from tangled_search.learning.driver import Driver, read_log, require_checkpoint
+from tangled_search.learning.driver import Driver, last_logged, require_checkpoint
 from tangled_search.learning.settings import MAX_TRAINING_SECONDS
 
 FORMAT = 1
 MATCHES_FOLDER, TRAININGS_FOLDER = "matches", "trainings"
 MAX_PLAYERS = 300
-_MAX_MOVE_SECONDS = 3600
 _TIME_TOLERANCE = 0.05
 
 
@@ -112,7 +111,7 @@ def race(
     0. An agent with no limit of its own gets `move_seconds` a move. With no `out`, the run is kept in the cache.
     """
     require_seconds("cpu_seconds", cpu_seconds, MAX_TRAINING_SECONDS)
-    require_seconds("move_seconds", move_seconds, _MAX_MOVE_SECONDS)
+    require_seconds("move_seconds", move_seconds, MAX_MOVE_SECONDS)
     context = Context(game, judge, seed, workers)
     counts = whole_number("seeds", seeds, 1, MAX_SEEDS), whole_number("keep", keep, 1, train.MAX_KEPT)
     learners, opponents = (
@@ -131,7 +130,7 @@ def race(
 
     def itemise(bill: Bill) -> None:
         for key, trainee in field.trainees.items():
-            bill.training(trainee, [{}, *read_log(_training_folder(path, *key))][-1])
+            bill.training(trainee, last_logged(_training_folder(path, *key)))
         stand_ins: list[Agent[Any]] = [trainee for trainee in field.trainees.values() for _ in range(field.keep)]
         contest(stand_ins).itemise(bill, logged_openings(path / MATCHES_FOLDER))
 

@@ -22,7 +22,7 @@ from tangled_search.core.specs import Spec, SpecLike, merge_options
 from tangled_search.core.storage.documents import blaming_damage
 from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE, RunFolder, first_difference, open_run_folder
-from tangled_search.learning.driver import Driver, keep_model, read_log, require_checkpoint
+from tangled_search.learning.driver import Driver, keep_model, last_logged, read_log, require_checkpoint
 from tangled_search.learning.settings import MAX_TRAINING_SECONDS, UNSPREAD
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model, kept_models, read_model
@@ -105,7 +105,7 @@ def train(
         )
     rival = make_agent(OPPONENT if opponent is None else opponent, context.judge)
     if measures is None:
-        measures = default_measure_count(context, *([trainee, rival] if opponent is None else [trainee]))
+        measures = default_measure_count(context, trainee)
     measured = _measured_as(context, trainee, None if rival.spec == OPPONENT else rival, found) if measures else None
     forecast(context, lambda bill: _itemise(bill, context, [trainee, rival], found.path, seconds, measures))
     with open_runner(cluster, context.workers) as runner, open_run_folder(out, "train", FORMAT) as folder:
@@ -158,7 +158,7 @@ def _settle_length(
         trainee.change_training(**old)
     for key, length in asked.items() if stored else ():
         # A length of the other kind has only to reach past what is done.
-        if length > old.get(key, [{key: 0}, *read_log(folder.path)][-1][key]):
+        if length > old.get(key, (last_logged(folder.path) or {key: 0})[key]):
             lengthened = old or {"seconds": stored["seconds"]}
     if (lengthened or "earlier_lengths" in stored) and "lag" not in given:  # Whose default depends on the length.
         trainee.change_training(lag=earlier.get("lag", UNSPREAD["lag"]))
@@ -192,7 +192,7 @@ def _itemise(
     bill: Bill, context: Context, agents: list[Any], folder: Path, seconds: float | None, measures: int
 ) -> None:
     """`agents` are the trainee and its opponent."""
-    bill.training(agents[0], [{}, *read_log(folder)][-1], seconds or math.inf)
+    bill.training(agents[0], last_logged(folder), seconds or math.inf)
     if measures and any(part.seconds for part in bill.parts.values()):
         bill.trainings(agents[1:])
         plies = context.game.opening_plies
