@@ -43,7 +43,7 @@ class LearnedSettings(TreeSettings):
     """A model file or a training run's folder. Default: train one on first use, and cache it."""
     search: str = "standard"
     device: DeviceName = "auto"
-    """Where Torch runs: auto is a CUDA GPU if there is one. The patterns network uses no Torch."""
+    """Where Torch runs: auto is a CUDA GPU if there is one. The sparse and patterns networks use no Torch."""
     train: TrainSettings = TrainSettings()
 
     @model_validator(mode="after")
@@ -75,14 +75,13 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         self._source: ModelSource | None = None
         self._model: Model | None = None
         self._ready = self.trained_now = False
-        self._asked = settings.train  # Before any default is filled in.
+        self._given, self._asked = settings, settings.train  # Before any default is filled in.
         self._preparing = threading.Lock()
         if settings.model is not None:
             self._model = Model.load(user_path(settings.model), self.method, self.game)
-            self.set_training(self._stored_training(self._model))
+            self._settle(self._stored_training(self._model))
         else:
-            self.set_training(self._with_defaults(spread=True))
-        self._architecture = self.settings.train.architecture(self.game)
+            self._settle(self._with_defaults())
         if self.learner_class.loss is not None and not self._architecture.takes_own_loss:
             raise InputError(
                 f"{self.learner_class.__name__} has a loss of its own, which needs a network that runs on Torch, "
@@ -219,19 +218,25 @@ class LearnedAgent(SearchingAgent[SettingsT]):
     def set_training(self, training: TrainSettings) -> None:
         self.settings = self.settings.model_copy(update={"train": training})
 
+    def _settle(self, training: TrainSettings) -> None:
+        """Take a training and its network, which may have defaults for the keys of play that were not given."""
+        self._architecture = training.architecture(self.game)
+        defaults = self._architecture.playing_defaults.get(training.method, {})
+        keys = {key: value for key, value in defaults.items() if key not in self._given.model_fields_set}
+        self.settings = self._given.model_copy(update=keys | {"train": training})
+
     def change_training(self, **keys: Any) -> None:
         """As if its spec had these keys, on which the defaults of others may depend."""
         self._asked = self._asked.model_copy(update=keys)
-        self.set_training(self._with_defaults(spread=True))
+        self.set_training(self._with_defaults())
 
     def keep_defaults_of(self, version: str) -> None:
         if version == FIRST_VERSION and self.settings.model is None:
-            then = self._with_defaults(spread=False)
-            keys = then.model_dump(include={*UNSPREAD, "parallel_games"})
-            self.set_training(self.settings.train.model_copy(update=keys))
+            self._settle(self._with_defaults(as_released=True))
 
-    def _with_defaults(self, *, spread: bool) -> TrainSettings:
-        return self._asked.for_game(self.game, spread=spread, own_loss=self.learner_class.loss is not None)
+    def _with_defaults(self, *, as_released: bool = False) -> TrainSettings:
+        own_loss, on_gpu = self.learner_class.loss is not None, self.settings.device == "cuda"
+        return self._asked.for_game(self.game, as_released=as_released, own_loss=own_loss, on_gpu=on_gpu)
 
     def _stored_training(self, model: Model) -> TrainSettings:
         """The settings that made `model`. A spec may repeat them, but cannot change them after the fact."""

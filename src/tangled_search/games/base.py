@@ -43,6 +43,17 @@ class Grid(NamedTuple):
     move_planes: int
 
 
+class SparseInputs(NamedTuple):
+    """Bits that describe a position, and the row of a sparse network's weights that each stands for.
+
+    Positions that are the same to their movers may share rows. Each map is a symmetry, the identity first.
+    """
+
+    rows: Array  # int [maps, movers, bits], for a whole number of words.
+    move_rows: Array  # int [maps, movers, actions]: the same for the policy's outputs.
+    filled_words: int = 0  # How many the rules' `fill_inputs` writes. With 0, the bits are the state's own.
+
+
 class Outcomes(NamedTuple):
     results: Array  # float64 [positions], in [-1, 1]
     scores: Array  # float64 [positions], in the game's own points
@@ -185,6 +196,11 @@ class Game(ABC):
 
     def symmetries(self) -> Symmetries:
         return Symmetries(np.arange(self.feature_count)[None], np.arange(self.action_count)[None])
+
+    def sparse_inputs(self) -> dict[str, SparseInputs]:
+        """By name, the default last. Models refer to these names, so new inputs need a new one."""
+        bits, actions = 8 * self.start().nbytes, self.action_count
+        return {"board": SparseInputs(np.arange(2 * bits).reshape(1, 2, -1), np.arange(2 * actions).reshape(1, 2, -1))}
 
     def ending_counts(self) -> Array:
         """float64 [max_length + 1]: the most finished positions that can follow one after so many moves."""

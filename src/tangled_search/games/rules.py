@@ -10,16 +10,14 @@ in [-1, 1]. Results, scores and values are always the first player's.
 
 from typing import Protocol
 
-from numba.extending import overload
-
 from tangled_search.core.arrays import Array
-from tangled_search.core.compiled.bits import random_below
-from tangled_search.core.compiled.kernels import INLINE_OPTIONS, finder, inline, inline_methods
+from tangled_search.core.compiled.bits import copy_words, random_below
+from tangled_search.core.compiled.kernels import inline, inline_methods, optional_method
 
 
 @inline_methods
 class Rules(Protocol):
-    """Written in Numba's subset of Python, with no allocation. `playout` may be added as a fast path."""
+    """Written in Numba's subset of Python, with no allocation. It may add any optional method below."""
 
     def legal_moves(self, state: Array, moves: Array) -> int:
         """Write the legal moves to the start of `moves` and return their number, which is 0 once the game is over."""
@@ -42,16 +40,29 @@ class Rules(Protocol):
         """Write a network's input into `features`, a flat float32 array that starts as zeros."""
 
 
+@optional_method
+def random_move(rules: Rules, state: Array, rng: Array, moves: Array) -> int:
+    """A uniformly random move of an unfinished game. `moves` is scratch space."""
+    return int(moves[random_below(rng, rules.legal_moves(state, moves))])
+
+
+@optional_method
 def playout(rules: Rules, state: Array, rng: Array, moves: Array) -> None:
-    """Finish the game with uniformly random moves. Overwrites `state`; `moves` is scratch space.
-
-    In a kernel, the rules' own `playout` takes its place, if they have one.
-    """
+    """Finish the game with uniformly random moves. Overwrites `state`; `moves` is scratch space."""
     while not rules.is_over(state):
-        rules.play(state, moves[random_below(rng, rules.legal_moves(state, moves))])
+        rules.play(state, random_move(rules, state, rng, moves))
 
 
-overload(playout, jit_options=INLINE_OPTIONS, strict=False)(finder(playout))
+@optional_method
+def fill_inputs(rules: Rules, state: Array, inputs: Array) -> None:
+    """Write every word of `inputs`, whose bits a sparse network reads. See `SparseInputs`."""
+    copy_words(state, inputs)
+
+
+@optional_method
+def update_inputs(rules: Rules, state: Array, move: int, inputs: Array) -> None:
+    """The same, where `inputs` holds those of the position in which `move` led to `state`."""
+    fill_inputs(rules, state, inputs)
 
 
 @inline

@@ -80,9 +80,9 @@ class TrainSettings(Settings):
         unused = {key for key, value in (UNSPREAD | {"cpu_seconds": None}).items() if getattr(self, key) == value}
         return self.model_dump(mode="json", exclude={"adjudicator", "late_adjudicator", *unused})
 
-    def for_game(self, game: Game, *, spread: bool = True, own_loss: bool = False) -> Self:
-        """With the defaults that depend on the game filled in. Unless `spread`, they are those of version 0.1.0."""
-        network = self.network.for_game(game, self.method, own_loss=own_loss)
+    def for_game(self, game: Game, *, as_released: bool = False, own_loss: bool = False, on_gpu: bool = False) -> Self:
+        """With the defaults that depend on the game filled in. If `as_released`, they are those of version 0.1.0."""
+        network = self.network.for_game(game, self.method, own_loss=own_loss, as_released=as_released or on_gpu)
         defaults = network.on(game, self.heads).defaults_for(self.method)
         open_keys = type(self).model_fields.keys() - self.model_fields_set
 
@@ -96,7 +96,7 @@ class TrainSettings(Settings):
             filled = filled.model_copy(update={"games": (games := usual if self.games is None else self.games)})
         else:
             games = int(usual * self.cpu_seconds / effort.target_seconds)
-        if not spread:
+        if as_released:
             return filled_with(filled, UNSPREAD)
         filled = filled_with(filled, {"parallel_games": filled.round_games(usual)})
         lag = min(max(games // filled.parallel_games // _ROUNDS_PER_LAG, 1), self.most_default_lag)

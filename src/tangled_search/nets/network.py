@@ -53,6 +53,8 @@ class Architecture(ABC):
 
     # The training keys whose defaults it changes, by the method's name. Those under "all" hold for every method.
     training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    playing_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # The same for an agent's own keys.
+    replaces: ClassVar[str | None] = None  # What `auto` meant in version 0.1.0 where it now means this.
     inherited_keys: ClassVar[tuple[str, ...]] = ()  # Training keys that fine-tuning cannot change.
     takes_own_loss = True  # Whether a learner may state its loss in Torch.
     worth_caching = True  # Whether an estimate costs much more than a look-up would.
@@ -79,8 +81,8 @@ class Architecture(ABC):
 
     @classmethod
     @abstractmethod
-    def default_sizes(cls, game: Game, method: str) -> tuple[int, int]:
-        """The width and the depth."""
+    def default_keys(cls, game: Game, method: str) -> dict[str, Any]:
+        """The `width`, the `depth`, and any other keys of a spec that it is made with."""
 
     @property
     @abstractmethod
@@ -97,8 +99,10 @@ class Architecture(ABC):
     def training_bytes(self) -> int:
         """About the memory that one position takes in a gradient step."""
 
-    @abstractmethod
-    def require_device(self, device: DeviceName) -> None: ...
+    def require_device(self, device: DeviceName) -> None:
+        if device == "cuda":
+            name = type(self).__name__.lower()
+            raise InputError(f"The {name} network runs on the CPU. For device=cuda, choose network=mlp or another.")
 
     @abstractmethod
     def build(self, device: DeviceName = "cpu", *, symmetric: bool) -> Network:

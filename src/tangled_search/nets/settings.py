@@ -20,6 +20,7 @@ NETWORKS = Registry[Architecture](
     "network",
     "networks",
     {
+        "sparse": "nets.sparse.architecture:Sparse",
         "patterns": "nets.tangled.patterns:Patterns",
         "graph": "nets.tangled.graph:Graph",
         "mlp": "nets.on_torch.architectures:Mlp",
@@ -32,11 +33,15 @@ NETWORKS = Registry[Architecture](
 
 class _Keys(Settings):
     name: str = Field(AUTO, json_schema_extra={"enum": [AUTO, *NETWORKS]})
-    """With auto: graph on Tangled boards of over 16 edges, patterns on smaller ones with fixed owners, or else mlp."""
+    """With auto: sparse for board games, graph on Tangled boards of over 16 edges, patterns on smaller ones with fixed
+    owners, or else mlp."""
     width: int = Field(128, ge=1, le=4096)
     """Units in each hidden layer, or channels: 64 for patterns, 32 for tower and conv, and 16 for graph."""
     depth: int = Field(3, ge=1, le=64)
-    """Hidden layers: 4 for conv. Tower's blocks and graph's rounds: 5. Edges in a pattern: 4, or 5 for descent."""
+    """Hidden layers: 1 for sparse and 4 for conv. Tower's blocks and graph's rounds: 5. Edges in a pattern: 4, or 5
+    for descent."""
+    inputs: str | None = None
+    """What sparse reads: board, which is the bare position, or the game's default, which adds facts from its rules."""
 
 
 if TYPE_CHECKING:
@@ -68,16 +73,23 @@ class NetworkSettings(_OwnKeys):
     def class_name(self) -> str | None:
         return getattr(self, "class")
 
-    def for_game(self, game: Game, method: str = "", *, own_loss: bool = False) -> "NetworkSettings":
-        """With `auto` resolved, and the sizes that were not given set to that network's defaults."""
+    def for_game(
+        self, game: Game, method: str = "", *, own_loss: bool = False, as_released: bool = False
+    ) -> "NetworkSettings":
+        """With `auto` resolved, and the keys that were not given set to that network's defaults.
+
+        If `as_released`, or if a depth is asked for that its successor cannot have, `auto` means what it did in 0.1.0.
+        """
         named = self
         if self.name == AUTO:
             keys = self.given() | {"name": game.default_network}
             named = Spec(AUTO, keys, f"the default_network of {game.label}").settings(NetworkSettings)
-            if own_loss and not named.kind().takes_own_loss:
+            kind = named.kind()
+            if own_loss and not kind.takes_own_loss:
                 named = named.model_copy(update={"name": _FOR_ANY_LOSS})
-        width, depth = named.kind().default_sizes(game, method)
-        return NetworkSettings.model_validate({"width": width, "depth": depth} | named.given())
+            elif kind.replaces and (as_released or ("depth" in keys and self.depth > 1)):
+                named = named.model_copy(update={"name": kind.replaces})
+        return NetworkSettings.model_validate(named.kind().default_keys(game, method) | named.given())
 
     def kind(self) -> type[Architecture]:
         return NETWORKS[self.name].described_by(self.model_dump(include={"class", "options"}))
@@ -92,7 +104,9 @@ class NetworkSettings(_OwnKeys):
         return {key: value for key, value in self.model_dump(exclude_unset=True).items() if value != AUTO}
 
     def on(self, game: Game, heads: Heads) -> Architecture:
-        architecture = self.kind()(game, self.width, self.depth, heads)
+        if (self.inputs is None) == ("inputs" in self.kind().default_keys(game, "")):
+            raise InputError(f"network.inputs is for network=sparse, which needs it. This network is {self.name}.")
+        architecture = self.kind()(game, self.width, self.depth, heads, **self.model_dump(include={"inputs"}))
         if architecture.parameters > MAX_PARAMETERS:
             raise InputError(
                 f"This network would have about {architecture.parameters:,} parameters on {game.label}, "

@@ -4,16 +4,19 @@ Many trees advance in step. Each runs until it needs a value that the kernel can
 ticket. Python then answers all the requests with one evaluator call and one referee call.
 """
 
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import copy_words
-from tangled_search.core.compiled.kernels import inline
+from tangled_search.core.compiled.kernels import inline, inline_methods
 from tangled_search.core.workers import cpu_seconds, stop_if_cancelled
 from tangled_search.games.base import Referee
+from tangled_search.games.rules import Rules
 
 _OPEN, _FINISHED = 0, 1
 
@@ -26,6 +29,48 @@ class Evaluation(NamedTuple):
 class Evaluator(Protocol):
     def __call__(self, states: Array) -> Evaluation:
         """Estimates for unfinished positions. Each row depends on that position alone."""
+
+
+@inline_methods
+class InKernel(Protocol):
+    """An evaluator that kernels call as they call the rules: a NamedTuple with its weights and its scratch space.
+
+    Values are the first player's, and depend on the position alone. NaN means that Python must be asked.
+    """
+
+    def position_value(self, rules: Rules, state: Array) -> float:
+        """Of an unfinished position."""
+        return math.nan
+
+    def move_logit(self, move: int) -> float:
+        """Of a legal move in the position that `position_value` was last given."""
+        return math.nan
+
+    def set_parent(self, rules: Rules, state: Array) -> None:
+        """Prepare for `child_value`."""
+
+    def child_value(self, rules: Rules, state: Array, move: int) -> float:
+        """Of the unfinished position to which `move` has led from the parent."""
+        return self.position_value(rules, state)
+
+
+class OnlyInPython(NamedTuple):
+    unused: int = 0
+
+
+class CompiledEvaluator(ABC):
+    """An `Evaluator` for which a search need not return to Python."""
+
+    @abstractmethod
+    def __call__(self, states: Array) -> Evaluation: ...
+
+    @abstractmethod
+    def in_kernel(self) -> InKernel:
+        """With scratch space of its own, so for one thread, and for as long as the weights stay the same."""
+
+
+def in_kernel(evaluator: Evaluator | None) -> InKernel:
+    return evaluator.in_kernel() if isinstance(evaluator, CompiledEvaluator) else cast(InKernel, OnlyInPython())
 
 
 class Leaves(NamedTuple):

@@ -13,6 +13,7 @@ from tangled_search.core.workers import cpu_seconds, uncharged
 from tangled_search.games.base import position_streams
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import LEAVES_PER_STRETCH, Forest, TreeSearch
+from tangled_search.search.leaves import CompiledEvaluator
 
 _LEAST_ROOM = 1024  # With less, the steps would be too short to be worth their calls.
 _LAST_STEP = 0.15  # Of the time so far.
@@ -30,7 +31,8 @@ python_turn = threading.RLock()
 
 def takes_turns(search: TreeSearch, seconds: float) -> bool:
     """Whether most of a timed move is Python. An adjudicator works without the GIL, as kernels do."""
-    return (search.evaluator is not None or seconds < _MOSTLY_PYTHON_SECONDS) and search.referee.instant
+    in_python = not isinstance(search.evaluator, CompiledEvaluator | None)
+    return (in_python or seconds < _MOSTLY_PYTHON_SECONDS) and search.referee.instant
 
 
 class MoveClock:

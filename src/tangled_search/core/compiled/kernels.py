@@ -12,7 +12,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
-from numba.extending import overload_method, register_jitable
+from numba.extending import overload, overload_method, register_jitable
 
 from tangled_search.core.progress import task
 from tangled_search.core.sources import is_current, modules_digest
@@ -50,22 +50,28 @@ def finder(function: Callable[..., Any]) -> Callable[..., Any]:
     return wraps(function)(lambda owner, *_: getattr(owner.instance_class, function.__name__, function))
 
 
+def optional_method(function: Function) -> Function:
+    """Let kernels call `function`. Where its first argument has a method of the same name, that takes its place."""
+    overload(function, jit_options=INLINE_OPTIONS, strict=False)(finder(function))
+    return function
+
+
 def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Make `function` an entry point from Python, which releases the GIL and takes positional arguments only.
 
-    The caller allocates: array expressions and assignment of one slice to another do not compile here. Each class
-    of first argument, which for a search is the game's rules, gets its own machine code and its own cache folder.
+    The caller allocates: array expressions and assignment of one slice to another do not compile here. The classes
+    of the first two arguments, which for a search are the game's rules and the evaluator, choose the cache folder.
     """
-    dispatchers: dict[type, Any] = {}
+    dispatchers: dict[tuple[type, ...], Any] = {}
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        owner = type(arguments[0])
-        if owner not in dispatchers:
+        owners = tuple(map(type, arguments[:2]))
+        if owners not in dispatchers:
             with _creating, uncharged():
-                if owner not in dispatchers:
-                    dispatchers[owner] = _dispatcher(function, owner)
-        return dispatchers[owner](*arguments)
+                if owners not in dispatchers:
+                    dispatchers[owners] = _dispatcher(function, owners)
+        return dispatchers[owners](*arguments)
 
     return cast(Callable[Parameters, Result], call)
 
@@ -95,13 +101,13 @@ class _CheckedCache(FunctionCache):  # type: ignore[misc]
             seal(self._folder, self._key)
 
 
-def _dispatcher(function: Callable[..., Any], owner: type) -> Any:
+def _dispatcher(function: Callable[..., Any], owners: tuple[type, ...]) -> Any:
     dispatcher = numba.njit(nogil=True, **JIT_OPTIONS)(function)
-    defined = [function, owner] if issubclass(owner, tuple) and owner is not tuple else [function]
+    defined = [function, *(owner for owner in owners if issubclass(owner, tuple) and owner is not tuple)]
     if all(map(is_current, defined)):  # A game that is defined in a notebook has no file whose edits could be noticed.
         key = {
             "kernel": f"{function.__module__}.{function.__qualname__}",
-            "for": f"{owner.__module__}.{owner.__qualname__}",
+            "for": " and ".join(f"{owner.__module__}.{owner.__qualname__}" for owner in owners),
             "sources": modules_digest(each.__module__ for each in defined),
             "numba": numba.__version__,
         }

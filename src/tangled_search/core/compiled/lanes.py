@@ -23,25 +23,27 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INDICES = ir.VectorType(_INDEX, LANES)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefer_literal=True)
+_VECTORS: dict[str, Any] = {}
 
 
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _FLOATS)
+class _VectorType(types.Type):  # type: ignore[misc]
+    pass
 
 
-register_model(_LanesType)(_LanesModel)
-_lanes = _LanesType()
-_operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefer_literal=True)
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTORS[kind.name]))
+
+
+def vector_type(name: str, vector: Any) -> Any:
+    """Numba's type for one of LLVM's vectors."""
+    _VECTORS[name] = vector
+    return _VectorType(name)
 
 
 def aligned_zeros(count: int, dtype: Any = np.float32) -> Array:
-    """Of a four-byte type. They start on a cache line, so that no vector straddles two."""
-    padded = np.zeros(count + LANES, dtype)
-    start = -padded.ctypes.data % 64 // 4
+    """They start on a cache line, so that no vector straddles two."""
+    padded = np.zeros(count + 64, dtype)
+    start = -padded.ctypes.data % 64 // padded.itemsize
     return padded[start : start + count]
 
 
@@ -50,42 +52,49 @@ def _pointer(context: Any, builder: Any, array_type: Any, array: Any, place: Any
     return builder.bitcast(builder.gep(data, [place]), vector.as_pointer())
 
 
-@_operation
-def load(typing_context: Any, array: Any, place: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, values[0], values[1], _FLOATS), align=4)
+def vector_access(kind: Any, vector: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """`load(array, place)` and `store(array, place, lanes)` for one type of vector."""
 
-    return _lanes(array, types.int64), generate
+    def load(typing_context: Any, array: Any, place: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(_pointer(context, builder, array, values[0], values[1], vector), align=1)
+
+        return kind(array, types.int64), generate
+
+    def store(typing_context: Any, array: Any, place: Any, lanes: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            builder.store(values[2], _pointer(context, builder, array, values[0], values[1], vector), align=1)
+
+        return types.void(array, types.int64, kind), generate
+
+    return operation(load), operation(store)
 
 
-@_operation
-def store(typing_context: Any, array: Any, place: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _pointer(context, builder, array, values[0], values[1], _FLOATS), align=4)
-
-    return types.void(array, types.int64, _lanes), generate
+def splat(builder: Any, vector: Any, number: Any) -> Any:
+    first = builder.insert_element(vector(ir.Undefined), number, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, vector.count)([0] * vector.count))
 
 
-@_operation
+_lanes = vector_type("Lanes", _FLOATS)
+load, store = vector_access(_lanes, _FLOATS)
+
+
+@operation
 def broadcast(typing_context: Any, number: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.insert_element(_FLOATS(ir.Undefined), values[0], _INDEX(0))
-        return builder.shuffle_vector(first, first, _INDICES([0] * LANES))
-
-    return _lanes(types.float32), generate
+    return _lanes(types.float32), lambda context, builder, signature, values: splat(builder, _FLOATS, values[0])
 
 
-@_operation
+@operation
 def multiply(typing_context: Any, first: Any, second: Any) -> Any:
     return _lanes(_lanes, _lanes), lambda context, builder, signature, values: builder.fmul(*values)
 
 
-@_operation
+@operation
 def add(typing_context: Any, first: Any, second: Any) -> Any:
     return _lanes(_lanes, _lanes), lambda context, builder, signature, values: builder.fadd(*values)
 
 
-@_operation
+@operation
 def where_positive(typing_context: Any, test: Any, vector: Any) -> Any:
     """`vector` in the lanes where `test` is above 0, and 0 in the others."""
 
@@ -96,7 +105,7 @@ def where_positive(typing_context: Any, test: Any, vector: Any) -> Any:
     return _lanes(_lanes, _lanes), generate
 
 
-@_operation
+@operation
 def lane_sum(typing_context: Any, vector: Any) -> Any:
     """The halves are added until one lane is left, so the order is the same on every processor."""
 
@@ -110,7 +119,7 @@ def lane_sum(typing_context: Any, vector: Any) -> Any:
     return types.float32(_lanes), generate
 
 
-@_operation
+@operation
 def prefetch(typing_context: Any, array: Any, place: Any) -> Any:
     """Start to bring the lanes at `place` into the processor's cache."""
 
@@ -130,7 +139,7 @@ def _fused(builder: Any, first: Any, second: Any, addend: Any) -> Any:
     return builder.call(function, [first, second, addend])
 
 
-@_operation
+@operation
 def add_product(typing_context: Any, total: Any, first: Any, second: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _fused(builder, values[1], values[2], values[0])
@@ -138,7 +147,7 @@ def add_product(typing_context: Any, total: Any, first: Any, second: Any) -> Any
     return _lanes(_lanes, _lanes, _lanes), generate
 
 
-@_operation
+@operation
 def subtract_product(typing_context: Any, total: Any, first: Any, second: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _fused(builder, builder.fneg(values[1]), values[2], values[0])
@@ -146,7 +155,7 @@ def subtract_product(typing_context: Any, total: Any, first: Any, second: Any) -
     return _lanes(_lanes, _lanes, _lanes), generate
 
 
-@_operation
+@operation
 def exchange(typing_context: Any, vector: Any, mask: Any) -> Any:
     """Lane i takes the value of lane i ^ `mask`, which is a constant."""
     if not isinstance(mask, types.IntegerLiteral):
@@ -159,7 +168,7 @@ def exchange(typing_context: Any, vector: Any, mask: Any) -> Any:
     return _lanes(_lanes, mask), generate
 
 
-@_operation
+@operation
 def look_up(typing_context: Any, table: Any, indices: Any, place: Any) -> Any:
     """Lane i takes the lane of `table` that the int32 `indices[place + i]` names. LLVM makes this one permutation."""
 

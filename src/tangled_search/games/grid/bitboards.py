@@ -71,18 +71,18 @@ zero_128, zero_192 = _zero_of_width(128), _zero_of_width(192)
 
 
 @inline
-def load(words: Array, zero: Bits) -> Bits:
-    """The integer, as wide as `zero`, that `words` holds with its lowest word first."""
+def load(words: Array, zero: Bits, first: int, count: int) -> Bits:
+    """The integer, as wide as `zero`, that `count` of the words hold from `first` on, the lowest first."""
     bits = zero
-    for index in range(len(words) - 1, -1, -1):
-        bits = (bits << WORD_BITS) | words[index]
+    for index in range(count - 1, -1, -1):
+        bits = (bits << WORD_BITS) | words[np.uint64(first + index)]
     return bits
 
 
 @inline
-def store(bits: Bits, words: Array) -> None:
-    for index in range(len(words)):
-        words[index] = low_word(bits)
+def store(bits: Bits, words: Array, first: int, count: int) -> None:
+    for index in range(count):
+        words[np.uint64(first + index)] = low_word(bits)
         bits >>= WORD_BITS
 
 

@@ -14,7 +14,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import count_bits, random_below, trailing_zeros
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Symmetries
+from tangled_search.games.base import SparseInputs, Symmetries
 from tangled_search.games.dialects import Dialects, UciVariant
 from tangled_search.games.grid.bitboards import nth_bit_of_word
 from tangled_search.games.grid.grid_game import EMPTY, GridGame, ImpossibleError
@@ -31,6 +31,7 @@ from tangled_search.games.grid.grid_state import (
     status_over,
     status_played,
 )
+from tangled_search.games.grid.planes import Mirror, plane_inputs
 
 _STRIDE = 8
 _STEPS = 3
@@ -64,6 +65,15 @@ class BreakthroughRules(GridRules):
     def encode(self, state: Array, features: Array) -> None:
         encode_shared_planes(state, self.size, _STRIDE, features)
 
+    def fill_inputs(self, state: Array, inputs: Array) -> None:
+        """For each side: its pieces, the cells that it attacks, and its pieces under attack, then those outnumbered."""
+        board = self.masks[0, 0]
+        attacks = _attacks(state[BLACK] << _ROW, board), _attacks(state[WHITE] >> _ROW, board)
+        for side in (BLACK, WHITE):
+            (once, twice), (threatened, doubly) = attacks[side], attacks[1 - side]
+            inputs[side], inputs[2 + side], inputs[4 + side] = state[side], once, state[side] & threatened
+            inputs[6 + side] = state[side] & ((threatened & ~once) | (doubly & ~twice))
+
     def playout(self, state: Array, rng: Array, moves: Array) -> None:
         """Picks each move straight from the bitboards, and never lists them."""
         side, played, over = status_mover(state), status_played(state), status_over(state)
@@ -91,6 +101,13 @@ def _movable(own: np.uint64, other: np.uint64, side: int, size: int) -> tuple[np
         own & ~(own_ahead | other_ahead),
         own & ~(own_ahead >> _ONE) & ~(_LEFT_COLUMN << np.uint64(size - 1)),
     )
+
+
+@inline
+def _attacks(ahead: np.uint64, board: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """The cells that are attacked at least once, and twice, by the pieces just behind `ahead`."""
+    left, right = (ahead & ~_LEFT_COLUMN) >> _ONE, (ahead << _ONE) & ~_LEFT_COLUMN
+    return (left | right) & board, left & right & board
 
 
 @inline
@@ -132,7 +149,7 @@ class Breakthrough(GridGame):
         boards = sum(comb(size**2, black) * comb(size**2 - black, white) for black in counts for white in counts)
         self.max_positions = boards * (self.max_length + 1)
         self.opening_plies = 4
-        self.rules = BreakthroughRules(size, np.empty((0, 1), np.uint64))
+        self.rules = BreakthroughRules(size, self.words(np.ones((size, size), np.bool_))[None])
         self.dialects = Dialects(
             gtp_size=str(size), uci=self._uci_variant(), openspiel=f"breakthrough(rows={size},columns={size})"
         )
@@ -180,6 +197,15 @@ class Breakthrough(GridGame):
 
     def symmetries(self) -> Symmetries:
         return self.grid_symmetries([self.cell_numbers[:, ::-1]], plane_order=(2, 1, 0, 5, 4, 3))
+
+    def sparse_inputs(self) -> dict[str, SparseInputs]:
+        cells = self.cell_numbers
+        symmetries = [Mirror(cells, (), range(6)), Mirror(cells[:, ::-1], (), (2, 1, 0, 5, 4, 3))]
+        for_white = Mirror(cells[::-1], (), (3, 4, 5, 0, 1, 2))
+        return {
+            name: plane_inputs(self._cell_bits, 1, planes, self.action_count, symmetries, for_white)
+            for name, planes in (("board", 1), ("attacks", 4))
+        }
 
     def _uci_variant(self) -> UciVariant:
         """An engine's first player starts at the bottom, so the rows are turned over."""

@@ -32,6 +32,7 @@ class ImpossibleError(Exception):
 
 class GridGame(Game):
     seats = ("black", "white")
+    default_network = "sparse"
     grid: Grid
 
     name: ClassVar[str]

@@ -44,13 +44,13 @@ class GridRules(NamedTuple):
 @inline
 def load_side(state: Array, side: int, zero: Bits) -> Bits:
     words = len(state) >> 1
-    return load(state[side * words : (side + 1) * words], zero)
+    return load(state, zero, side * words, words)
 
 
 @inline
 def store_side(state: Array, side: int, bits: Bits) -> None:
     words = len(state) >> 1
-    store(bits, state[side * words : (side + 1) * words])
+    store(bits, state, side * words, words)
 
 
 @inline

@@ -11,8 +11,9 @@ from tangled_search.core.compiled.bits import count_bits, random_below, random_w
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Symmetries
+from tangled_search.games.base import SparseInputs, Symmetries
 from tangled_search.games.dialects import Dialects
+from tangled_search.games.grid import hex_inputs
 from tangled_search.games.grid.bitboards import WORD_BITS, Bits, load, nth_bit, zero_192
 from tangled_search.games.grid.grid_game import EMPTY, GridGame, ImpossibleError, require_match
 from tangled_search.games.grid.grid_state import (
@@ -21,6 +22,7 @@ from tangled_search.games.grid.grid_state import (
     WHITE,
     GridRules,
     bit_of_cell,
+    cell_of_bit,
     encode_shared_planes,
     list_cells,
     load_side,
@@ -30,10 +32,9 @@ from tangled_search.games.grid.grid_state import (
     status_played,
     store_side,
 )
+from tangled_search.games.grid.hex_cells import BOARD, BOTTOM, MAX_SIZE, STRIDE, TOP, chain_of
+from tangled_search.games.grid.planes import Mirror, plane_inputs
 
-MAX_SIZE = 13
-_STRIDE = MAX_SIZE + 1  # A column that is always empty keeps a chain from wrapping round.
-_TOP, _BOTTOM, _LEFT, _RIGHT, _BOARD = range(5)  # Side s joins the edges 2s and 2s + 1.
 _TRMPH_LINK = re.compile(r"(?:[^\s#]*#)?([0-9]{1,2}),([a-z0-9]*)", re.I)
 
 
@@ -41,27 +42,37 @@ class HexRules(GridRules):
     """Its masks are the four edges and the whole board."""
 
     def legal_moves(self, state: Array, moves: Array) -> int:
-        return 0 if status_over(state) else list_cells(_empty_cells(self, state), self.size, _STRIDE, moves)
+        return 0 if status_over(state) else list_cells(_empty_cells(self, state), self.size, STRIDE, moves)
 
     def play(self, state: Array, move: int) -> None:
         side, played = status_mover(state), status_played(state)
-        stone = (zero_192() | 1) << bit_of_cell(move, self.size, _STRIDE)
+        stone = (zero_192() | 1) << bit_of_cell(move, self.size, STRIDE)
         stones = _stones(state, side) | stone
         store_side(state, side, stones)
         won = False
         if played // 2 + 1 >= self.size:
-            chain = _chain(stone, stones)
-            won = bool(chain & _mask(self, 2 * side)) and bool(chain & _mask(self, 2 * side + 1))
+            joined = chain_of(stone, stones)
+            won = bool(joined & _mask(self, 2 * side)) and bool(joined & _mask(self, 2 * side + 1))
         set_status(state, 1 - side, played + 1, won)
 
     def encode(self, state: Array, features: Array) -> None:
         """The shared planes, then one that marks black's edges and one that marks white's."""
         size, area = self.size, self.size * self.size
-        encode_shared_planes(state, size, _STRIDE, features)
+        encode_shared_planes(state, size, STRIDE, features)
         for index in range(size):
             for edge in (0, size - 1):
                 features[SHARED_PLANES * area + edge * size + index] = 1.0
                 features[(SHARED_PLANES + 1) * area + index * size + edge] = 1.0
+
+    def fill_inputs(self, state: Array, inputs: Array) -> None:
+        hex_inputs.fill(self.masks, state, inputs)
+
+    def update_inputs(self, state: Array, move: int, inputs: Array) -> None:
+        hex_inputs.update(self.masks, 1 - status_mover(state), bit_of_cell(move, self.size, STRIDE), inputs)
+
+    def random_move(self, state: Array, rng: Array, moves: Array) -> int:
+        empty = _empty_cells(self, state)
+        return cell_of_bit(nth_bit(empty, random_below(rng, count_bits(empty))), self.size, STRIDE)
 
     def playout(self, state: Array, rng: Array, moves: Array) -> None:
         """Stones that are placed after a win cannot undo it, so fill the board and look for a chain once."""
@@ -71,14 +82,14 @@ class HexRules(GridRules):
         taken = _random_subset(empty, (count_bits(empty) + 1 - status_mover(state)) // 2, rng)
         black = _stones(state, BLACK) | taken
         store_side(state, BLACK, black)
-        store_side(state, WHITE, _mask(self, _BOARD) ^ black)
-        black_won = bool(_chain(black & _mask(self, _TOP), black) & _mask(self, _BOTTOM))
+        store_side(state, WHITE, _mask(self, BOARD) ^ black)
+        black_won = bool(chain_of(black & _mask(self, TOP), black) & _mask(self, BOTTOM))
         set_status(state, WHITE if black_won else BLACK, self.size * self.size, True)
 
 
 @inline
 def _mask(rules: HexRules, index: int) -> Bits:
-    return load(rules.masks[index], zero_192())
+    return load(rules.masks[index], zero_192(), 0, rules.masks.shape[1])
 
 
 @inline
@@ -88,18 +99,7 @@ def _stones(state: Array, side: int) -> Bits:
 
 @inline
 def _empty_cells(rules: HexRules, state: Array) -> Bits:
-    return _mask(rules, _BOARD) ^ _stones(state, BLACK) ^ _stones(state, WHITE)
-
-
-@inline
-def _chain(seeds: Bits, stones: Bits) -> Bits:
-    """Those of `stones` that are joined to `seeds`."""
-    chain = fresh = seeds
-    while fresh:
-        with_left, with_right = chain | (chain >> 1), chain | (chain << 1)
-        fresh = (with_left | with_right | (with_left << _STRIDE) | (with_right >> _STRIDE)) & (stones ^ chain)
-        chain |= fresh
-    return chain
+    return _mask(rules, BOARD) ^ _stones(state, BLACK) ^ _stones(state, WHITE)
 
 
 @inline
@@ -128,7 +128,7 @@ class Hex(GridGame):
 
     name = "hex"
     settings_class = HexSettings
-    stride = _STRIDE
+    stride = STRIDE
     rules: HexRules
 
     def __init__(self, settings: HexSettings, label: str) -> None:
@@ -179,7 +179,15 @@ class Hex(GridGame):
     def symmetries(self) -> Symmetries:
         return self.grid_symmetries([self.cell_numbers[::-1, ::-1]])
 
+    def sparse_inputs(self) -> dict[str, SparseInputs]:
+        cells = self.cell_numbers
+        symmetries = [Mirror(cells), Mirror(cells[::-1, ::-1], hex_inputs.HALF_TURN)]
+        return {
+            name: plane_inputs(self._cell_bits, self._words, planes, self.action_count, symmetries, Mirror(cells.T))
+            for name, planes in (("board", 1), ("links", len(hex_inputs.HALF_TURN)))
+        }
+
     def _joined(self, board: Array, side: int) -> bool:
         stones = self.bits(board == side)
         near, far = (self.bits(edge) for edge in self._masks[2 * side : 2 * side + 2])
-        return bool(_chain(stones & near, stones) & far)
+        return bool(chain_of(stones & near, stones) & far)

@@ -7,128 +7,23 @@ import numpy as np
 from pydantic import field_validator
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.compiled.bits import count_bits, random_below
-from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Symmetries
+from tangled_search.games.base import SparseInputs, Symmetries
 from tangled_search.games.dialects import Dialects
-from tangled_search.games.grid.bitboards import Bits, load, nth_bit, zero_128
 from tangled_search.games.grid.grid_game import EMPTY, GridGame, ImpossibleError, require_match
-from tangled_search.games.grid.grid_state import (
-    BLACK,
-    SHARED_PLANES,
-    WHITE,
-    GridRules,
-    bit_of_cell,
-    encode_shared_planes,
-    list_cells,
-    load_side,
-    set_status,
-    status_mover,
-    status_over,
-    store_side,
+from tangled_search.games.grid.grid_state import BLACK, SHARED_PLANES, WHITE
+from tangled_search.games.grid.othello_rules import (
+    FIRST_DISCS,
+    INPUT_PLANES,
+    PACKED_STRIDE,
+    STRIDE,
+    OthelloRules,
+    PackedOthelloRules,
 )
+from tangled_search.games.grid.planes import Mirror, plane_inputs
 
 SIZES = (6, 8, 10)
-_STRIDE = max(SIZES) + 1  # A column that is always empty keeps a line from wrapping round.
-_FIRST_DISCS = 4
-
-
-class OthelloRules(GridRules):
-    """Its one mask is the whole board. Passes leave no trace on it, and are not counted among the moves played."""
-
-    def legal_moves(self, state: Array, moves: Array) -> int:
-        if status_over(state):
-            return 0
-        side = status_mover(state)
-        places = _places(_discs(state, side), _discs(state, 1 - side), load(self.masks[0], zero_128()), self.size)
-        moves[0] = self.size * self.size
-        return max(list_cells(places, self.size, _STRIDE, moves), 1)
-
-    def play(self, state: Array, move: int) -> None:
-        side, board = status_mover(state), load(self.masks[0], zero_128())
-        own, other = _discs(state, side), _discs(state, 1 - side)
-        if move < self.size * self.size:
-            own, other = _place(own, other, bit_of_cell(move, self.size, _STRIDE), self.size)
-        over = True
-        for _ in range(2):
-            own, other = other, own
-            over = over and not bool(_places(own, other, board, self.size))
-        _write(state, own, other, side, over)
-
-    def outcome(self, state: Array) -> tuple[float, float]:
-        lead = count_bits(_discs(state, BLACK)) - count_bits(_discs(state, WHITE))
-        return float(int(lead > 0) - int(lead < 0)), float(lead)
-
-    def encode(self, state: Array, features: Array) -> None:
-        encode_shared_planes(state, self.size, _STRIDE, features)
-
-    def playout(self, state: Array, rng: Array, moves: Array) -> None:
-        """Finds each side's moves once, and never lists them."""
-        side, board = status_mover(state), load(self.masks[0], zero_128())
-        own, other = _discs(state, side), _discs(state, 1 - side)
-        passes = 0
-        while passes < 2:
-            places = _places(own, other, board, self.size)
-            if places:
-                own, other = _place(own, other, nth_bit(places, random_below(rng, count_bits(places))), self.size)
-                passes = 0
-            else:
-                passes += 1
-            own, other, side = other, own, 1 - side
-        _write(state, other, own, 1 - side, True)
-
-
-@inline
-def _discs(state: Array, side: int) -> Bits:
-    return load_side(state, side, zero_128())
-
-
-@inline
-def _write(state: Array, own: Bits, other: Bits, side: int, over: bool) -> None:
-    """Record the position after a move by `side`, whose discs are `own`."""
-    store_side(state, side, own)
-    store_side(state, 1 - side, other)
-    set_status(state, 1 - side, count_bits(own | other) - _FIRST_DISCS, over)
-
-
-@inline
-def _runs(starts: Bits, other: Bits, step: int, size: int) -> tuple[Bits, Bits]:
-    """The unbroken runs of `other` that begin next to `starts`, going up the bits by `step` and going down."""
-    up, down = (starts << step) & other, (starts >> step) & other
-    for _ in range(size - 3):
-        up |= (up << step) & other
-        down |= (down >> step) & other
-    return up, down
-
-
-@inline
-def _ends(own: Bits, other: Bits, step: int, size: int) -> Bits:
-    up, down = _runs(own, other, step, size)
-    return (up << step) | (down >> step)
-
-
-@inline
-def _places(own: Bits, other: Bits, board: Bits, size: int) -> Bits:
-    """The cells in which the owner of `own` may place a disc. Each direction is spelt out to keep shifts constant."""
-    straight = _ends(own, other, 1, size) | _ends(own, other, _STRIDE, size)
-    diagonal = _ends(own, other, _STRIDE - 1, size) | _ends(own, other, _STRIDE + 1, size)
-    return (straight | diagonal) & (board ^ own ^ other)
-
-
-@inline
-def _flips(disc: Bits, own: Bits, other: Bits, step: int, size: int) -> Bits:
-    up, down = _runs(disc, other, step, size)
-    return (up if (up << step) & own else zero_128()) | (down if (down >> step) & own else zero_128())
-
-
-@inline
-def _place(own: Bits, other: Bits, bit: int, size: int) -> tuple[Bits, Bits]:
-    disc = (zero_128() | 1) << bit
-    flips = _flips(disc, own, other, 1, size) | _flips(disc, own, other, _STRIDE, size)
-    flips |= _flips(disc, own, other, _STRIDE - 1, size) | _flips(disc, own, other, _STRIDE + 1, size)
-    return own | disc | flips, other ^ flips
 
 
 class OthelloSettings(Settings):
@@ -148,15 +43,15 @@ class Othello(GridGame):
 
     name = "othello"
     settings_class = OthelloSettings
-    stride = _STRIDE
+    stride = STRIDE
     rules: OthelloRules
 
     def __init__(self, settings: OthelloSettings, label: str) -> None:
         size = settings.size
         super().__init__(size, label, planes=SHARED_PLANES, passes=True)
-        self.max_branching = free = size**2 - _FIRST_DISCS
+        self.max_branching = free = size**2 - FIRST_DISCS
         self.max_length = 2 * free  # Every pass is followed by a disc.
-        self.max_positions = 2 * 2**_FIRST_DISCS * 3**free
+        self.max_positions = 2 * 2**FIRST_DISCS * 3**free
         self.opening_plies = 6
         self.dialects = Dialects(
             gtp_size=str(size), gtp_set_up=self._grhino_set_up, openspiel="othello" if size == 8 else None, sgf=2
@@ -164,7 +59,12 @@ class Othello(GridGame):
         self.score_scale = size**2 / 4
         self._everywhere = np.ones((size, size), np.bool_)
         self._centre = np.s_[size // 2 - 1 : size // 2 + 1, size // 2 - 1 : size // 2 + 1]
-        self.rules = OthelloRules(size, self.words(self._everywhere)[None])
+        self._packed_bits = PACKED_STRIDE * np.arange(size)[:, None] + np.arange(size)
+        if size <= PACKED_STRIDE:
+            board = sum(1 << bit for bit in self._packed_bits.ravel().tolist())
+            self.rules = PackedOthelloRules(size, np.array([[board]], np.uint64))
+        else:
+            self.rules = OthelloRules(size, self.words(self._everywhere)[None])
 
     def start(self) -> Array:
         board = np.full((self.size, self.size), EMPTY)
@@ -193,16 +93,25 @@ class Othello(GridGame):
         joined = self.bits(np.isin(self.cell_numbers, self.cell_numbers[self._centre]))
         for _ in range(discs.bit_count()):
             joined |= joined << 1 | joined >> 1
-            joined = (joined | joined << _STRIDE | joined >> _STRIDE) & discs
+            joined = (joined | joined << STRIDE | joined >> STRIDE) & discs
         if joined != discs:
             raise ImpossibleError("some discs are not joined to the centre")
-        placed = discs.bit_count() - _FIRST_DISCS
+        placed = discs.bit_count() - FIRST_DISCS
         require_match("discs placed", played, placed)
-        black, white, cells = self.bits(board == BLACK), self.bits(board == WHITE), self.bits(self._everywhere)
-        over = not _places(black, white, cells, self.size) and not _places(white, black, cells, self.size)
-        return self.state_of(board, side, placed, over)
+        either_to_move = np.array([self.state_of(board, mover, placed, False) for mover in (BLACK, WHITE)])
+        return self.state_of(board, side, placed, bool(self.legal(either_to_move)[:, self.pass_move].all()))
 
     def symmetries(self) -> Symmetries:
         """The four that keep the first position. The board's other four lead to positions of a mirrored game."""
         cells = self.cell_numbers
         return self.grid_symmetries([cells.T, cells[::-1, ::-1], cells[::-1, ::-1].T])
+
+    def sparse_inputs(self) -> dict[str, SparseInputs]:
+        """All eight symmetries of the square keep a position's value."""
+        cells = self.cell_numbers
+        symmetries = [Mirror(np.rot90(face, turns)) for face in (cells, cells.T) for turns in range(4)]
+        layout = (self._packed_bits, 1) if self.size <= PACKED_STRIDE else (self._cell_bits, self._words)
+        return {
+            "board": plane_inputs(self._cell_bits, self._words, 1, self.action_count, symmetries, symmetries[0]),
+            "mobility": plane_inputs(*layout, INPUT_PLANES, self.action_count, symmetries, symmetries[0]),
+        }

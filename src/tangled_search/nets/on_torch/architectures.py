@@ -20,8 +20,8 @@ class TorchArchitecture(Architecture):
     layers: ClassVar[str]  # The Torch module, as `module:Class`.
 
     @classmethod
-    def default_sizes(cls, game: Game, method: str) -> tuple[int, int]:
-        return cls.sizes
+    def default_keys(cls, game: Game, method: str) -> dict[str, Any]:
+        return {"width": cls.sizes[0], "depth": cls.sizes[1]}
 
     @property
     @abstractmethod

@@ -3,9 +3,7 @@
 An example touches few of the weights, so a batch would share no work, and Adam's moments would triple the memory read.
 """
 
-import math
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,64 +21,29 @@ from tangled_search.core.compiled.lanes import (
     where_positive,
 )
 from tangled_search.games.tangled.game import EDGE_MOVES
-from tangled_search.nets.objective import SUREST_VALUE, Examples, MoveWeights, Objective
-from tangled_search.nets.tangled.pattern_kernels import (
-    PATTERNS,
-    Layout,
-    Scratch,
-    Weights,
-    fill_hidden,
-    locate,
-    output,
-    squash,
-)
+from tangled_search.nets.objective import Examples, MoveWeights, Objective
+from tangled_search.nets.slopes import Slopes, Step, Unweighted, policy_slopes, squash, value_slope
+from tangled_search.nets.tangled.pattern_kernels import PATTERNS, Layout, Scratch, Weights, fill_hidden, locate, output
 
 # Every example of a stage moves that stage's weights, so they take smaller steps than the rows do.
 _STAGE_RATE = np.float32(0.015)
 _POLICY_RATE = 0.2  # At the value's rate, the policy's many outputs would take over the hidden layer.
 
 
-class _Step(NamedTuple):
-    rate: float
-    decay: float
-    learns_value: bool
-    squared: bool
-    weighted: bool
-    mean_target: float
-
-
-class _Unweighted(NamedTuple):
-    entropy: float = 0.0
-
-    def weight(self, sign: Any, target: Any, value: Any, mean_target: float, chance_ratio: Any) -> float:
-        return 1.0
-
-
-class _Slopes(NamedTuple):
-    """For one example, the outputs that count: the value, then the legal moves."""
-
-    units: Array  # int32 [outputs]: the network's output.
-    targets: Array  # float32 [outputs]
-    logits: Array  # float32 [outputs]
-    descents: Array  # float32 [outputs]: minus the loss's derivative.
-
-
 class PatternFitter:
     def __init__(self, layout: Callable[[], Layout], weights: Weights, objective: Objective, decay: float) -> None:
         """`layout` gives the network's latest, which changes when it loads weights."""
         self._layout, self._weights, self._objective, self._decay = layout, weights, objective, decay
-        outputs = layout().outputs
-        self._slopes = _Slopes(np.zeros(outputs, np.int32), *np.zeros((3, outputs), np.float32))
+        self._slopes = Slopes.allocate(layout().outputs)
 
     def fit(self, examples: Examples, rate: float, rng: np.random.Generator) -> dict[str, float]:
-        layout, count, value_loss = self._layout(), len(examples.states), self._objective.value_loss
-        move_weights: Any = self._objective.move_weights or _Unweighted()
-        weighted, mean = self._objective.move_weights is not None, float(examples.values.mean())
-        step = _Step(rate, self._decay, value_loss != "none", value_loss == "squared", weighted, mean)
-        scratch = Scratch.allocate(layout, count)
+        layout, step = self._layout(), Step.of(self._objective, examples, rate, self._decay)
+        move_weights, scratch = (
+            self._objective.move_weights or Unweighted(),
+            Scratch.allocate(layout, len(examples.states)),
+        )
         totals = _descend(move_weights, layout, self._weights, scratch, self._slopes, examples, step)
-        counted = {"value_loss": step.learns_value, "policy_loss": layout.outputs > 1}
-        return {name: total / count for (name, counts), total in zip(counted.items(), totals, strict=True) if counts}
+        return step.mean_losses(totals, examples)
 
     def arrays(self) -> dict[str, Array]:
         """Plain gradient descent remembers nothing."""
@@ -96,9 +59,9 @@ def _descend(
     layout: Layout,
     weights: Weights,
     scratch: Scratch,
-    slopes: _Slopes,
+    slopes: Slopes,
     examples: Examples,
-    step: _Step,
+    step: Step,
 ) -> tuple[float, float]:
     """The sums of the value's and the policy's losses, each taken just before its example's step."""
     locate(layout, scratch, examples.states)
@@ -108,39 +71,22 @@ def _descend(
         fill_hidden(layout, weights, scratch, position)
         value = output(layout, weights, scratch, stage, 0)
         value = squash(value) if layout.bounded else value
-        value_loss += _value_slope(layout, slopes, value, target, step)
+        value_loss += value_slope(slopes, value, target, layout.bounded, step)
         count = 1
         if layout.outputs > 1:
             count = _legal_outputs(layout, weights, scratch, slopes, examples.policies, position)
-            if step.weighted:
-                made = _move_made(slopes, count)
-                ratio = -slopes.descents[made] / slopes.targets[made]
-                scale = move_weights.weight(1 - 2 * (stage & 1), target, value, step.mean_target, ratio)
-                policy_loss += _weighted_slopes(slopes, count, made, scale, move_weights.entropy)
-            else:
-                policy_loss += _imitation_slopes(slopes, count)
+            policy_loss += policy_slopes(move_weights, slopes, count, 1 - 2 * (stage & 1), target, value, step)
         _update(layout, weights, scratch, slopes, position, count, step)
     return value_loss, policy_loss
 
 
 @inline
-def _value_slope(layout: Layout, slopes: _Slopes, value: np.float32, target: float, step: _Step) -> float:
-    error = target - value if step.learns_value else 0.0
-    if step.squared:
-        slopes.descents[0] = error * (1 - value * value) if layout.bounded else error
-        return float(error * error)
-    slopes.descents[0] = error
-    chance = 0.5 + 0.5 * SUREST_VALUE * value
-    return -0.5 * ((1 + target) * math.log(chance) + (1 - target) * math.log(1 - chance))
-
-
-@inline
 def _legal_outputs(
-    layout: Layout, weights: Weights, scratch: Scratch, slopes: _Slopes, policies: Array, position: int
+    layout: Layout, weights: Weights, scratch: Scratch, slopes: Slopes, policies: Array, position: int
 ) -> int:
-    """Return the count of outputs. The logits become log-probabilities, and the descents minus the probabilities."""
+    """Write the legal moves' units, targets and logits, and return the count of outputs."""
     place = scratch.places[position]
-    left, count, largest = np.uint64(place.open), 1, np.float32(-np.inf)
+    left, count = np.uint64(place.open), 1
     while left:
         edge = trailing_zeros(left) >> 1
         left &= left - np.uint64(1)
@@ -148,45 +94,8 @@ def _legal_outputs(
             slopes.units[count] = unit = 1 + EDGE_MOVES * edge + colour
             slopes.targets[count] = policies[position, EDGE_MOVES * layout.sources[place.map, edge] + colour]
             slopes.logits[count] = output(layout, weights, scratch, place.stage, unit)
-            largest = max(largest, slopes.logits[count])
             count += 1
-    total = np.float32(0)
-    for index in range(1, count):
-        slopes.descents[index] = math.exp(slopes.logits[index] - largest)
-        total += slopes.descents[index]
-    shift, scale = largest + math.log(total), np.float32(-1) / total
-    for index in range(1, count):
-        slopes.logits[index] -= shift
-        slopes.descents[index] *= scale
     return count
-
-
-@inline
-def _imitation_slopes(slopes: _Slopes, count: int) -> float:
-    loss = np.float32(0)
-    for index in range(1, count):
-        loss -= slopes.targets[index] * slopes.logits[index]
-        slopes.descents[index] += slopes.targets[index]
-    return float(loss)
-
-
-@inline
-def _move_made(slopes: _Slopes, count: int) -> int:
-    made = 1
-    for index in range(1, count):
-        made = index if slopes.targets[index] else made
-    return made
-
-
-@inline
-def _weighted_slopes(slopes: _Slopes, count: int, made: int, scale: float, entropy_bonus: float) -> float:
-    entropy = 0.0
-    for index in range(1, count):
-        entropy += slopes.descents[index] * slopes.logits[index]
-    for index in range(1, count):
-        slopes.descents[index] *= scale + entropy_bonus * (slopes.logits[index] + entropy)
-    slopes.descents[made] += scale
-    return -(scale * slopes.logits[made] + entropy_bonus * entropy)
 
 
 @inline
@@ -205,7 +114,7 @@ def _value_rate(layout: Layout, weights: Weights, scratch: Scratch, stage: int, 
 
 @inline
 def _update(
-    layout: Layout, weights: Weights, scratch: Scratch, slopes: _Slopes, position: int, count: int, step: _Step
+    layout: Layout, weights: Weights, scratch: Scratch, slopes: Slopes, position: int, count: int, step: Step
 ) -> None:
     stage, width = scratch.places[position].stage, layout.width
     first_unit = stage * layout.outputs

@@ -5,7 +5,6 @@ of one row from each pattern, through a ReLU. Each stage of the game, which is i
 its own linear outputs: the value, then a logit for each move.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +24,7 @@ from tangled_search.core.compiled.lanes import (
     where_positive,
 )
 from tangled_search.games.tangled.game import EDGE_MOVES
+from tangled_search.nets.slopes import squash
 
 PATTERNS = 16
 WORD_BYTES = 4
@@ -125,9 +125,3 @@ def output(layout: Layout, weights: Weights, scratch: Scratch, stage: int, numbe
     for lane in range(0, layout.width, LANES):
         total = add_product(total, load(scratch.hidden, lane), load(weights.output_weights, unit * layout.width + lane))
     return lane_sum(total) + weights.output_biases[unit]
-
-
-@inline
-def squash(value: np.float32) -> np.float32:
-    """tanh, by an exponential, which takes a third of the time."""
-    return np.float32(1) - np.float32(2) / (np.float32(math.exp(value + value)) + np.float32(1))

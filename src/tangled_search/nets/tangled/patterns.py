@@ -44,8 +44,8 @@ class Patterns(Architecture):
             )
 
     @classmethod
-    def default_sizes(cls, game: Game, method: str) -> tuple[int, int]:
-        return _WIDTH, min(_EDGES_BY_METHOD.get(method, _EDGES), game.max_length)
+    def default_keys(cls, game: Game, method: str) -> dict[str, Any]:
+        return {"width": _WIDTH, "depth": min(_EDGES_BY_METHOD.get(method, _EDGES), game.max_length)}
 
     @property
     def parameters(self) -> int:
@@ -60,10 +60,6 @@ class Patterns(Architecture):
     @property
     def training_bytes(self) -> int:
         return 16 + 4 * (PATTERNS + self.game.action_count)
-
-    def require_device(self, device: DeviceName) -> None:
-        if device == "cuda":
-            raise InputError("The patterns network runs on the CPU. For device=cuda, choose network=mlp or another.")
 
     def build(self, device: DeviceName = "cpu", *, symmetric: bool) -> PatternNetwork:
         return PatternNetwork(self.game, self.width, self.depth, self.heads, symmetric=symmetric)

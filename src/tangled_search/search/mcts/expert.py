@@ -14,9 +14,9 @@ from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules, playout
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.leaves import Evaluator, Leaves, ask_evaluator, ask_referee
+from tangled_search.search.leaves import Evaluator, InKernel, Leaves, ask_evaluator, ask_referee
 from tangled_search.search.mcts import proofs, rave, visit_tree
-from tangled_search.search.mcts.policy_tree import set_priors
+from tangled_search.search.mcts.policy_tree import priors_from_network, set_priors
 from tangled_search.search.mcts.proofs import obey_proofs, prove_path
 from tangled_search.search.mcts.rave import Histories, credit_moves, play_and_record, recorded_playout
 from tangled_search.search.mcts.uct import untried_child
@@ -36,7 +36,13 @@ _NODE = np.dtype(
 )
 # A leaf may wait for the network and, at the end of its playout, for the referee.
 _LEAF = np.dtype(
-    [("evaluator_ticket", np.int64), ("referee_ticket", np.int64), ("result", np.float64), ("exact", np.bool_)],
+    [
+        ("evaluator_ticket", np.int64),
+        ("referee_ticket", np.int64),
+        ("result", np.float64),
+        ("estimate", np.float64),
+        ("exact", np.bool_),
+    ],
     align=True,
 )
 _NO_TICKET = -1
@@ -82,6 +88,7 @@ class ExpertForest(VisitForest):
 @kernel
 def _advance(
     rules: Rules,
+    network: InKernel,
     trees: Trees,
     leaves: Leaves,
     parameters: ExpertParameters,
@@ -100,8 +107,12 @@ def _advance(
             expanded = _descend(rules, trees, tree, histories, parameters)
             node = nodes[trees.paths[tree, header.depth]]
             header.waiting = 1
-            leaf.evaluator_ticket = ask_evaluator(leaves, state) if expanded else _NO_TICKET
-            leaf.referee_ticket = _NO_TICKET
+            leaf.evaluator_ticket = leaf.referee_ticket = _NO_TICKET
+            leaf.estimate = network.position_value(rules, state) if expanded else math.nan
+            if expanded and math.isnan(leaf.estimate):
+                leaf.evaluator_ticket = ask_evaluator(leaves, state)
+            elif expanded and parameters.policy_weight:
+                priors_from_network(nodes, node, network, parameters.temperature)
             leaf.exact = node.proven != 0 or rules.is_over(state)
             if node.proven:
                 leaf.result = node.mean
@@ -113,7 +124,7 @@ def _advance(
             leaf.result = rules.outcome(state)[0]
             if math.isnan(leaf.result):
                 leaf.referee_ticket = ask_referee(leaves, state)
-            if expanded or math.isnan(leaf.result):
+            if leaf.evaluator_ticket != _NO_TICKET or math.isnan(leaf.result):
                 break
 
 
@@ -217,7 +228,7 @@ def _back_up(
     """Take in any answers, and credit the playout and the network's value to every node of the simulation."""
     header, nodes = trees.headers[tree], trees.nodes[tree]
     result = leaf.result if leaf.referee_ticket == _NO_TICKET else leaves.results[leaf.referee_ticket]
-    estimate = result if leaf.exact else math.nan
+    estimate = result if leaf.exact else leaf.estimate
     if leaf.evaluator_ticket != _NO_TICKET:
         if parameters.policy_weight:
             last = nodes[trees.paths[tree, header.depth]]

@@ -11,7 +11,7 @@ from tangled_search.core.compiled.bits import copy_words, random_word
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.rules import Rules
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.leaves import Leaves
+from tangled_search.search.leaves import InKernel, Leaves
 from tangled_search.search.mcts import visit_tree
 from tangled_search.search.mcts.policy_tree import take_answer, value_leaf
 from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, VisitSearch, write_line
@@ -69,6 +69,7 @@ class GumbelForest(VisitForest):
 @kernel
 def _advance(
     rules: Rules,
+    network: InKernel,
     trees: Trees,
     leaves: Leaves,
     parameters: GumbelParameters,
@@ -98,7 +99,9 @@ def _advance(
                 rules.play(state, node.move)
                 header.depth += 1
                 trees.paths[tree, header.depth] = index
-            value_leaf(rules, trees, tree, leaves)
+            value_leaf(rules, network, trees, tree, leaves)
+            if header.spent == 1 and not header.depth:
+                _draw_gumbels(nodes, trees.streams[tree], parameters.noise)
 
 
 @kernel

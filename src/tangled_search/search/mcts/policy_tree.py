@@ -5,16 +5,23 @@ import math
 from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.rules import Rules
-from tangled_search.search.leaves import Leaves, ask_evaluator, ask_referee
+from tangled_search.search.leaves import InKernel, Leaves, ask_evaluator, ask_referee
 from tangled_search.search.mcts.visit_tree import WAITING_FOR_EVALUATOR, WAITING_FOR_REFEREE, Trees, back_up, expand
 
 
 @inline
-def value_leaf(rules: Rules, trees: Trees, tree: int, leaves: Leaves) -> None:
-    """End the simulation if the rules know the result here. Otherwise ask, and wait."""
+def value_leaf(rules: Rules, network: InKernel, trees: Trees, tree: int, leaves: Leaves) -> None:
+    """End the simulation if the rules or the network can value its leaf at once. Otherwise ask, and wait."""
     header, state = trees.headers[tree], trees.states[tree]
     if not rules.is_over(state):
-        header.waiting, header.ticket = WAITING_FOR_EVALUATOR, ask_evaluator(leaves, state)
+        value = network.position_value(rules, state)
+        if math.isnan(value):
+            header.waiting, header.ticket = WAITING_FOR_EVALUATOR, ask_evaluator(leaves, state)
+        else:
+            leaf = trees.nodes[tree, trees.paths[tree, header.depth]]
+            expand(rules, trees, tree, leaf)
+            priors_from_network(trees.nodes[tree], leaf, network, 1.0)
+            back_up(trees, tree, value)
         return
     result = rules.outcome(state)[0]
     if math.isnan(result):
@@ -39,14 +46,28 @@ def take_answer(rules: Rules, trees: Trees, tree: int, leaves: Leaves) -> None:
 
 @inline
 def set_priors(nodes: Array, node: Record, logits: Array, temperature: float) -> None:
-    """The softmax of `logits` over the legal moves alone."""
+    for index in range(node.first_child, node.first_child + node.child_count):
+        nodes[index].prior = logits[nodes[index].move]
+    _softmax(nodes, node, temperature)
+
+
+@inline
+def priors_from_network(nodes: Array, node: Record, network: InKernel, temperature: float) -> None:
+    for index in range(node.first_child, node.first_child + node.child_count):
+        nodes[index].prior = network.move_logit(nodes[index].move)
+    _softmax(nodes, node, temperature)
+
+
+@inline
+def _softmax(nodes: Array, node: Record, temperature: float) -> None:
+    """Turn the logits that the children hold in place of priors into priors."""
     children = range(node.first_child, node.first_child + node.child_count)
     largest = -math.inf
     for index in children:
-        largest = max(largest, logits[nodes[index].move])
+        largest = max(largest, nodes[index].prior)
     total = 0.0
     for index in children:
-        nodes[index].prior = math.exp((logits[nodes[index].move] - largest) / temperature)
+        nodes[index].prior = math.exp((nodes[index].prior - largest) / temperature)
         total += nodes[index].prior
     for index in children:
         nodes[index].prior /= total

@@ -10,7 +10,7 @@ from tangled_search.core.compiled.bits import copy_words
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules
-from tangled_search.search.leaves import Evaluator, Leaves
+from tangled_search.search.leaves import Evaluator, InKernel, Leaves
 from tangled_search.search.mcts import visit_tree
 from tangled_search.search.mcts.policy_tree import take_answer, value_leaf
 from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, VisitSearch
@@ -69,7 +69,9 @@ class _PuctForest(VisitForest):
 
 
 @kernel
-def _advance(rules: Rules, trees: Trees, leaves: Leaves, parameters: PuctParameters, budget: int) -> None:
+def _advance(
+    rules: Rules, network: InKernel, trees: Trees, leaves: Leaves, parameters: PuctParameters, budget: int
+) -> None:
     """Simulate in each tree until its budget is spent or it must wait for a value."""
     for tree in range(len(trees.headers)):
         header, nodes, state = trees.headers[tree], trees.nodes[tree], trees.states[tree]
@@ -85,7 +87,7 @@ def _advance(rules: Rules, trees: Trees, leaves: Leaves, parameters: PuctParamet
                 rules.play(state, node.move)
                 header.depth += 1
                 trees.paths[tree, header.depth] = index
-            value_leaf(rules, trees, tree, leaves)
+            value_leaf(rules, network, trees, tree, leaves)
 
 
 @inline

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.compiled.bits import random_below
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.base import Game
-from tangled_search.games.rules import Rules, mover_sign
+from tangled_search.games.rules import Rules, mover_sign, random_move
 from tangled_search.search.mcts.visit_tree import Trees
 
 NODE_FIELDS = [("rave_mean", np.float32), ("rave_visits", np.int32)]
@@ -46,7 +45,7 @@ def recorded_playout(rules: Rules, trees: Trees, tree: int, histories: Histories
     """A game's own fast playout cannot serve, because it does not say who moved where."""
     state = trees.states[tree]
     while not rules.is_over(state):
-        move = trees.moves[random_below(trees.streams[tree], rules.legal_moves(state, trees.moves))]
+        move = random_move(rules, state, trees.streams[tree], trees.moves)
         play_and_record(rules, state, move, histories, tree)
 
 

@@ -11,7 +11,7 @@ from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.compiled.scratch import recycled_array
 from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules, playout
-from tangled_search.search.leaves import Leaves, ask_referee
+from tangled_search.search.leaves import InKernel, Leaves, ask_referee
 from tangled_search.search.mcts import visit_tree
 from tangled_search.search.mcts.visit_tree import (
     ROOT,
@@ -53,7 +53,9 @@ class Uct(VisitSearch[UctParameters]):
 
 
 @kernel
-def _advance(rules: Rules, trees: Trees, leaves: Leaves, parameters: UctParameters, budget: int) -> None:
+def _advance(
+    rules: Rules, network: InKernel, trees: Trees, leaves: Leaves, parameters: UctParameters, budget: int
+) -> None:
     """Simulate in each tree until its budget is spent, or a playout ends where only the referee knows the result."""
     for tree in range(len(trees.headers)):
         header, state = trees.headers[tree], trees.states[tree]

@@ -16,7 +16,7 @@ from tangled_search.games.openings import NO_MOVE
 from tangled_search.games.rules import Rules, mover_sign
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_TREE_BYTES, MAX_VISITS, Forest, TreeSearch
-from tangled_search.search.leaves import Evaluator, Leaves, budgets_until, run_rounds
+from tangled_search.search.leaves import Evaluator, Leaves, budgets_until, in_kernel, run_rounds
 
 ParametersT = TypeVar("ParametersT")
 
@@ -72,9 +72,10 @@ class VisitForest(Forest):
     def __init__(
         self, search: VisitSearch[Any], advance: Callable[..., None], states: Array, streams: Array, budget: int
     ) -> None:
-        """`advance` is the search's kernel. It takes the rules, trees, leaves, parameters, `extras` and a budget."""
+        """`advance` is the search's kernel. It takes rules, network, trees, leaves, parameters, `extras`, budget."""
         game, (count, words) = search.game, states.shape
         self.game, self.search, self._advance = game, search, advance
+        self._network = in_kernel(search.evaluator)
         self.extras: tuple[Any, ...] = ()
         headers, nodes = np.zeros(count, _TREE), search.new_nodes((count, search.capacity(budget)))
         headers["size"] = 1
@@ -85,7 +86,7 @@ class VisitForest(Forest):
 
     def grow(self, budget: int, deadline: float | None = None) -> None:
         search = self.search
-        arguments = (search.referee.rules, self.trees, self._leaves, search.parameters, *self.extras)
+        arguments = (search.referee.rules, self._network, self.trees, self._leaves, search.parameters, *self.extras)
         advance = partial(self._advance, *arguments)
         run_rounds(advance, budgets_until(budget, deadline), self._leaves, search.referee, search.evaluator)
 

@@ -8,7 +8,7 @@ from tangled_search.core.compiled.bits import copy_words, random_below
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.rules import Rules
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.leaves import Leaves, ask_evaluator, ask_referee
+from tangled_search.search.leaves import InKernel, Leaves, ask_evaluator, ask_referee
 from tangled_search.search.minimax.tree import (
     BEST,
     DUAL,
@@ -18,7 +18,6 @@ from tangled_search.search.minimax.tree import (
     copy_status,
     find_node,
     find_or_add_node,
-    find_slot,
     top_edge,
 )
 
@@ -46,15 +45,9 @@ def set_roots(trees: Trees, states: Array, active: Array) -> None:
 
 
 @kernel
-def fill_slots(trees: Trees) -> None:
-    """Enter every node in an empty hash table."""
-    for tree in range(len(trees.headers)):
-        for node in range(trees.headers[tree].node_count):
-            trees.slots[tree, find_slot(trees, tree, trees.node_states[tree, node])] = node + 1
-
-
-@kernel
-def advance(rules: Rules, trees: Trees, leaves: Leaves, parameters: MinimaxParameters, budget: int) -> None:
+def advance(
+    rules: Rules, network: InKernel, trees: Trees, leaves: Leaves, parameters: MinimaxParameters, budget: int
+) -> None:
     """Iterate in each tree until its budget is spent, its root is resolved, or it must wait for values."""
     for tree in range(len(trees.headers)):
         header, nodes, edges = trees.headers[tree], trees.nodes[tree], trees.edges[tree]
@@ -74,7 +67,7 @@ def advance(rules: Rules, trees: Trees, leaves: Leaves, parameters: MinimaxParam
             if header.waiting:
                 _take_answers(rules, trees, tree, node, leaves, parameters)
             elif expanding:
-                _expand(rules, trees, tree, index, leaves, parameters)
+                _expand(rules, network, trees, tree, index, leaves, parameters)
                 if header.waiting:
                     break
             if expanding:
@@ -87,13 +80,16 @@ def advance(rules: Rules, trees: Trees, leaves: Leaves, parameters: MinimaxParam
 
 
 @inline
-def _expand(rules: Rules, trees: Trees, tree: int, index: int, leaves: Leaves, parameters: MinimaxParameters) -> None:
+def _expand(
+    rules: Rules, network: InKernel, trees: Trees, tree: int, index: int, leaves: Leaves, parameters: MinimaxParameters
+) -> None:
     """Value every child of a node, from the table or the rules where they know it, and otherwise by asking."""
     header, node, state = trees.headers[tree], trees.nodes[tree, index], trees.node_states[tree, index]
     count = rules.legal_moves(state, trees.moves)
     node.sign, node.first_edge, node.edge_count = 1 - 2 * rules.mover(state), header.edge_count, count
     header.edge_count += count
     header.spent += count
+    network.set_parent(rules, state)
     for remaining in range(count, 0, -1):
         edge = trees.edges[tree, node.first_edge + count - remaining]
         drawn = random_below(trees.streams[tree], remaining)
@@ -105,7 +101,9 @@ def _expand(rules: Rules, trees: Trees, tree: int, index: int, leaves: Leaves, p
         if edge.child != NO_NODE:
             copy_status(trees.nodes[tree, edge.child], edge)
         elif not rules.is_over(trees.state):
-            edge.awaits, edge.child = _EVALUATOR, ask_evaluator(leaves, trees.state)
+            edge.value = network.child_value(rules, trees.state, edge.move)
+            if math.isnan(edge.value):
+                edge.awaits, edge.child = _EVALUATOR, ask_evaluator(leaves, trees.state)
         else:
             result, score = rules.outcome(trees.state)
             if math.isnan(result):

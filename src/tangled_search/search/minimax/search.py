@@ -9,7 +9,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.games.base import Referee
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_TREE_BYTES, Forest, TreeSearch
-from tangled_search.search.leaves import Evaluator, Leaves, budgets_until, run_rounds
+from tangled_search.search.leaves import Evaluator, Leaves, budgets_until, in_kernel, run_rounds
 from tangled_search.search.minimax import kernels as minimax_kernels, tree as minimax_tree
 from tangled_search.search.minimax.kernels import MinimaxParameters
 from tangled_search.search.minimax.tree import BEST, NO_NODE, SAFE, Trees
@@ -43,19 +43,19 @@ class MinimaxForest(Forest):
     def __init__(self, search: UnboundedMinimax, streams: Array, capacity: int) -> None:
         """Empty trees, each with room for `capacity` leaves."""
         game = search.game
-        self._search = search
+        self._search, self._network = search, in_kernel(search.evaluator)
         self.trees = Trees.allocate(game, streams, capacity)
         self._leaves = Leaves.allocate(len(streams) * game.max_branching, len(game.start()), 0)
 
     def reserve(self, leaves: int) -> None:
         """Make room in every tree for this many more leaves, for a table that is kept from move to move."""
         old = self.trees
-        edges, nodes = (int(old.headers[count].max()) for count in ("edge_count", "node_count"))
+        edges, nodes, slots = (int(old.headers[f"{each}_count"].max()) for each in ("edge", "node", "slot"))
         if edges + leaves > old.edges.shape[1]:
             self.trees = new = Trees.allocate(self._search.game, old.streams, edges + edges // 2 + leaves)
             new.headers[:], new.edges[:, :edges] = old.headers, old.edges[:, :edges]
             new.nodes[:, :nodes], new.node_states[:, :nodes] = old.nodes[:, :nodes], old.node_states[:, :nodes]
-            minimax_kernels.fill_slots(new)
+            new.slots[:, :slots] = old.slots[:, :slots]
 
     @property
     def spent(self) -> int:
@@ -85,7 +85,7 @@ class MinimaxForest(Forest):
 
     def grow(self, budget: int, deadline: float | None = None) -> None:
         search = self._search
-        arguments = (search.referee.rules, self.trees, self._leaves, search.parameters)
+        arguments = (search.referee.rules, self._network, self.trees, self._leaves, search.parameters)
         advance = partial(minimax_kernels.advance, *arguments)
         run_rounds(advance, budgets_until(budget, deadline), self._leaves, search.referee, search.evaluator)
 

@@ -19,6 +19,10 @@ NO_NODE = -1
 # among the unresolved, or by selections and then value.
 BEST, DUAL, SAFE = range(3)
 
+# Most look-ups are for children that are not there. So the part of the hash table in use is kept small enough for the
+# processor's cache, and empty enough for a look-up to end at its first slot.
+_FIRST_SLOTS, _SLOTS_PER_NODE, _SLOT_GROWTH = 256, 8, 4
+
 _STATUS = [("value", np.float32), ("completion", np.int8), ("resolved", np.bool_)]
 _NODE = np.dtype([*_STATUS, ("sign", np.int8), ("first_edge", np.int32), ("edge_count", np.int32)], align=True)
 _EDGE = np.dtype(
@@ -31,7 +35,9 @@ _EDGE = np.dtype(
     ],
     align=True,
 )
-_TREE = np.dtype([(name, np.int64) for name in ("node_count", "edge_count", "root", "spent", "depth", "waiting")])
+_TREE = np.dtype(
+    [(name, np.int64) for name in ("node_count", "edge_count", "slot_count", "root", "spent", "depth", "waiting")]
+)
 
 
 class Trees(NamedTuple):
@@ -50,12 +56,14 @@ class Trees(NamedTuple):
     def allocate(game: Game, streams: Array, capacity: int) -> "Trees":
         """Room for `capacity` edges in each tree. Every node but a root has an edge that leads to it."""
         count, words, nodes = len(streams), len(game.start()), capacity + game.max_length
+        headers, slots = np.zeros(count, _TREE), np.empty((count, _slot_count(nodes)), np.int32)
+        headers["slot_count"], slots[:, :_FIRST_SLOTS] = _FIRST_SLOTS, 0
         return Trees(
-            np.zeros(count, _TREE),
+            headers,
             np.empty((count, nodes), _NODE),
             np.empty((count, nodes, words), np.uint64),
             np.empty((count, capacity), _EDGE),
-            np.zeros((count, _slot_count(nodes)), np.int32),
+            slots,
             np.empty((count, game.max_length + 1), np.int32),
             np.empty((count, game.max_length + 1), np.int32),
             streams,
@@ -69,13 +77,13 @@ def tree_bytes(game: Game, capacity: int) -> int:
 
 
 def _slot_count(nodes: int) -> int:
-    return 1 << (nodes + nodes // 4).bit_length()
+    return max(1 << (nodes + nodes // 4).bit_length(), _FIRST_SLOTS)
 
 
 @inline
 def find_slot(trees: Trees, tree: int, state: Array) -> int:
     """The slot that holds `state`, or the empty one where it belongs. Whole states are compared, not hashes."""
-    mask = trees.slots.shape[1] - 1
+    mask = trees.headers[tree].slot_count - 1
     slot = np.int64(hash_words(state, np.uint64(0)) & np.uint64(mask))
     while trees.slots[tree, slot]:
         if same_words(trees.node_states[tree, trees.slots[tree, slot] - 1], state):
@@ -92,9 +100,11 @@ def find_node(trees: Trees, tree: int, state: Array) -> int:
 @inline
 def find_or_add_node(trees: Trees, tree: int, state: Array) -> int:
     """A new node is unresolved and has no edges."""
+    header = trees.headers[tree]
+    if _SLOTS_PER_NODE * header.node_count > header.slot_count and header.slot_count < trees.slots.shape[1]:
+        _spread_slots(trees, tree)
     slot = find_slot(trees, tree, state)
     if not trees.slots[tree, slot]:
-        header = trees.headers[tree]
         copy_words(state, trees.node_states[tree, header.node_count])
         node = trees.nodes[tree, header.node_count]
         node.edge_count = 0
@@ -102,6 +112,16 @@ def find_or_add_node(trees: Trees, tree: int, state: Array) -> int:
         header.node_count += 1
         trees.slots[tree, slot] = header.node_count
     return trees.slots[tree, slot] - 1
+
+
+@inline
+def _spread_slots(trees: Trees, tree: int) -> None:
+    header = trees.headers[tree]
+    header.slot_count = min(_SLOT_GROWTH * header.slot_count, trees.slots.shape[1])
+    for slot in range(header.slot_count):
+        trees.slots[tree, slot] = 0
+    for node in range(header.node_count):
+        trees.slots[tree, find_slot(trees, tree, trees.node_states[tree, node])] = node + 1
 
 
 @inline

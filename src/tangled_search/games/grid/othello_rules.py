@@ -1,0 +1,235 @@
+"""Othello's compiled rules.
+
+A state has one layout for every size, in two words a side. Boards up to 8×8 are packed into one word while they are
+worked on, which is three times as fast. The helpers take either kind, with its stride as a constant.
+"""
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.compiled.bits import count_bits, low_word, random_below, trailing_zeros
+from tangled_search.core.compiled.kernels import inline
+from tangled_search.games.grid.bitboards import Bits, load, nth_bit, nth_bit_of_word, zero_128
+from tangled_search.games.grid.grid_state import (
+    BLACK,
+    WHITE,
+    GridRules,
+    bit_of_cell,
+    cell_of_bit,
+    encode_shared_planes,
+    list_cells,
+    set_status,
+    status_mover,
+    status_over,
+)
+from tangled_search.games.grid.planes import load_plane, store_plane
+
+STRIDE = 11  # A column that is always empty keeps a line from wrapping round.
+PACKED_STRIDE = 8
+FIRST_DISCS = 4
+INPUT_PLANES = 3
+_INNER_COLUMNS = np.uint64(0x7E7E7E7E7E7E7E7E)
+_ONE = np.uint64(1)
+
+
+class OthelloRules(GridRules):
+    """Its one mask is the whole board. Passes leave no trace on it, and are not counted among the moves played."""
+
+    def legal_moves(self, state: Array, moves: Array) -> int:
+        if status_over(state):
+            return 0
+        side = status_mover(state)
+        own, other = _discs(state, side), _discs(state, 1 - side)
+        moves[0] = self.size * self.size
+        return max(list_cells(_wide_places(own, other, _board(self)), self.size, STRIDE, moves), 1)
+
+    def play(self, state: Array, move: int) -> None:
+        side, board = status_mover(state), _board(self)
+        own, other = _discs(state, side), _discs(state, 1 - side)
+        if move < self.size * self.size:
+            own, other = _wide_place(own, other, bit_of_cell(move, self.size, STRIDE))
+        _write(state, own, other, side, not (_wide_places(other, own, board) or _wide_places(own, other, board)))
+
+    def outcome(self, state: Array) -> tuple[float, float]:
+        lead = count_bits(_discs(state, BLACK)) - count_bits(_discs(state, WHITE))
+        return float(int(lead > 0) - int(lead < 0)), float(lead)
+
+    def encode(self, state: Array, features: Array) -> None:
+        encode_shared_planes(state, self.size, STRIDE, features)
+
+    def fill_inputs(self, state: Array, inputs: Array) -> None:
+        """For each side: its discs, the cells where it could move, and its discs that touch an empty cell."""
+        board, discs = _board(self), (_discs(state, BLACK), _discs(state, WHITE))
+        exposed = _around(board ^ discs[BLACK] ^ discs[WHITE], STRIDE)
+        for side in (BLACK, WHITE):
+            store_plane(inputs, 0, side, 2, discs[side])
+            store_plane(inputs, 1, side, 2, _wide_places(discs[side], discs[1 - side], board))
+            store_plane(inputs, 2, side, 2, discs[side] & exposed)
+
+    def playout(self, state: Array, rng: Array, moves: Array) -> None:
+        """Finds each side's moves once, and never lists them."""
+        side, board = status_mover(state), _board(self)
+        own, other = _discs(state, side), _discs(state, 1 - side)
+        passes = 0
+        while passes < 2:
+            if places := _wide_places(own, other, board):
+                own, other = _wide_place(own, other, nth_bit(places, random_below(rng, count_bits(places))))
+                passes = 0
+            else:
+                passes += 1
+            own, other, side = other, own, 1 - side
+        _write(state, other, own, 1 - side, True)
+
+
+class PackedOthelloRules(OthelloRules):
+    """The same rules, for boards up to 8×8. Its one mask is the whole board, packed."""
+
+    def legal_moves(self, state: Array, moves: Array) -> int:
+        if status_over(state):
+            return 0
+        side, count = status_mover(state), 0
+        places = _packed_places(_packed(state, side), _packed(state, 1 - side), self.masks[0, 0])
+        moves[0] = self.size * self.size
+        while places:
+            moves[count] = cell_of_bit(trailing_zeros(places), self.size, PACKED_STRIDE)
+            count, places = count + 1, places & (places - _ONE)
+        return max(count, 1)
+
+    def play(self, state: Array, move: int) -> None:
+        side, board = status_mover(state), self.masks[0, 0]
+        own, other = _packed(state, side), _packed(state, 1 - side)
+        if move < self.size * self.size:
+            own, other = _packed_place(own, other, bit_of_cell(move, self.size, PACKED_STRIDE))
+        over = not (_packed_places(other, own, board) or _packed_places(own, other, board))
+        _write(state, _unpacked(own), _unpacked(other), side, over)
+
+    def fill_inputs(self, state: Array, inputs: Array) -> None:
+        board, black, white = self.masks[0, 0], _packed(state, BLACK), _packed(state, WHITE)
+        empty = board ^ black ^ white
+        empty |= (empty << _ONE) & np.uint64(0xFEFEFEFEFEFEFEFE) | (empty >> _ONE) & np.uint64(0x7F7F7F7F7F7F7F7F)
+        exposed = empty | empty << np.uint64(PACKED_STRIDE) | empty >> np.uint64(PACKED_STRIDE)
+        inputs[0], inputs[1] = black, white
+        inputs[2], inputs[3] = _packed_places(black, white, board), _packed_places(white, black, board)
+        inputs[4], inputs[5] = black & exposed, white & exposed
+
+    def playout(self, state: Array, rng: Array, moves: Array) -> None:
+        side, board = status_mover(state), self.masks[0, 0]
+        own, other = _packed(state, side), _packed(state, 1 - side)
+        passes = 0
+        while passes < 2:
+            if places := _packed_places(own, other, board):
+                own, other = _packed_place(own, other, nth_bit_of_word(places, random_below(rng, count_bits(places))))
+                passes = 0
+            else:
+                passes += 1
+            own, other, side = other, own, 1 - side
+        _write(state, _unpacked(other), _unpacked(own), 1 - side, True)
+
+
+@inline
+def _board(rules: OthelloRules) -> Bits:
+    return load(rules.masks[0], zero_128(), 0, 2)
+
+
+@inline
+def _discs(state: Array, side: int) -> Bits:
+    return load_plane(state, 0, side, 2, zero_128())
+
+
+@inline
+def _write(state: Array, own: Bits, other: Bits, side: int, over: bool) -> None:
+    """Record the position after a move by `side`, whose discs are `own`."""
+    store_plane(state, 0, side, 2, own)
+    store_plane(state, 0, 1 - side, 2, other)
+    set_status(state, 1 - side, count_bits(own | other) - FIRST_DISCS, over)
+
+
+@inline
+def _packed(state: Array, side: int) -> np.uint64:
+    discs = _discs(state, side)
+    return _four_rows_packed(low_word(discs)) | _four_rows_packed(low_word(discs >> 4 * STRIDE)) << np.uint64(32)
+
+
+@inline
+def _four_rows_packed(rows: np.uint64) -> np.uint64:
+    pairs = rows & np.uint64(0x3FC000FF) | (rows >> np.uint64(3)) & np.uint64(0x3FC000FF00)
+    return pairs & np.uint64(0xFFFF) | (pairs >> np.uint64(6)) & np.uint64(0xFFFF0000)
+
+
+@inline
+def _unpacked(discs: np.uint64) -> Bits:
+    return ((zero_128() | _four_rows_unpacked(discs >> np.uint64(32))) << 4 * STRIDE) | _four_rows_unpacked(discs)
+
+
+@inline
+def _four_rows_unpacked(rows: np.uint64) -> np.uint64:
+    pairs = rows & np.uint64(0xFFFF) | (rows & np.uint64(0xFFFF0000)) << np.uint64(6)
+    return pairs & np.uint64(0x3FC000FF) | (pairs & np.uint64(0x3FC000FF00)) << np.uint64(3)
+
+
+@inline
+def _around(cells: Bits, stride: int) -> Bits:
+    cells |= (cells << 1) | (cells >> 1)
+    return cells | (cells << stride) | (cells >> stride)
+
+
+@inline
+def _runs(starts: Bits, other: Bits, step: int, doublings: int) -> tuple[Bits, Bits]:
+    """The unbroken runs of `other` that begin next to `starts`, going up the bits by `step` and going down.
+
+    They are followed for two cells, and for two more with each doubling.
+    """
+    one, two = np.uint64(step), np.uint64(2 * step)
+    up, down = (starts << one) & other, (starts >> one) & other
+    up, down, pairs = up | (up << one) & other, down | (down >> one) & other, other & (other << one)
+    for _ in range(doublings):
+        up, down = up | (up << two) & pairs, down | (down >> two) & (pairs >> one)
+    return up, down
+
+
+@inline
+def _ends(own: Bits, other: Bits, step: int, doublings: int) -> Bits:
+    up, down = _runs(own, other, step, doublings)
+    return (up << np.uint64(step)) | (down >> np.uint64(step))
+
+
+@inline
+def _flips(disc: Bits, own: Bits, other: Bits, step: int, doublings: int) -> Bits:
+    up, down = _runs(disc, other, step, doublings)
+    nothing, one = disc ^ disc, np.uint64(step)
+    return (up if (up << one) & own else nothing) | (down if (down >> one) & own else nothing)
+
+
+@inline
+def _places(own: Bits, other: Bits, inner: Bits, stride: int, doublings: int) -> Bits:
+    """The cells that end a run, empty or not. Only the discs in `inner` can lie inside a run that changes column."""
+    straight = _ends(own, inner, 1, doublings) | _ends(own, other, stride, doublings)
+    return straight | _ends(own, inner, stride - 1, doublings) | _ends(own, inner, stride + 1, doublings)
+
+
+@inline
+def _place(disc: Bits, own: Bits, other: Bits, inner: Bits, stride: int, doublings: int) -> tuple[Bits, Bits]:
+    flips = _flips(disc, own, inner, 1, doublings) | _flips(disc, own, other, stride, doublings)
+    flips |= _flips(disc, own, inner, stride - 1, doublings) | _flips(disc, own, inner, stride + 1, doublings)
+    return own | disc | flips, other ^ flips
+
+
+@inline
+def _wide_places(own: Bits, other: Bits, board: Bits) -> Bits:
+    """The cells in which the owner of `own` may place a disc."""
+    return _places(own, other, other, STRIDE, 3) & (board ^ own ^ other)
+
+
+@inline
+def _wide_place(own: Bits, other: Bits, bit: int) -> tuple[Bits, Bits]:
+    return _place((zero_128() | 1) << bit, own, other, other, STRIDE, 3)
+
+
+@inline
+def _packed_places(own: np.uint64, other: np.uint64, board: np.uint64) -> np.uint64:
+    return np.uint64(_places(own, other, other & _INNER_COLUMNS, PACKED_STRIDE, 2) & (board ^ own ^ other))
+
+
+@inline
+def _packed_place(own: np.uint64, other: np.uint64, bit: int) -> tuple[np.uint64, np.uint64]:
+    return _place(_ONE << np.uint64(bit), own, other, other & _INNER_COLUMNS, PACKED_STRIDE, 2)

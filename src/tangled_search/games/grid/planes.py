@@ -1,0 +1,51 @@
+"""A sparse network's inputs on a square board: sets of cells, called planes, as the mover sees them.
+
+Plane p of side s is the bitboard number 2p + s. So the state's own words are plane 0, the stones.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.compiled.kernels import inline
+from tangled_search.games.base import SparseInputs
+from tangled_search.games.grid.bitboards import WORD_BITS, Bits, load, store
+
+
+class Mirror(NamedTuple):
+    """A way to turn the board over or round. Each member says where a cell, a plane or a plane of moves goes."""
+
+    cells: Array  # int [size, size]
+    planes: Sequence[int] = ()  # Empty if each stays as it is.
+    move_planes: Sequence[int] = (0,)
+
+
+def plane_inputs(
+    cell_bits: Array, words: int, planes: int, actions: int, symmetries: Sequence[Mirror], for_white: Mirror
+) -> SparseInputs:
+    """`cell_bits` is each cell's bit in a bitboard of `words`. `for_white` shows white's position as black's."""
+    area = cell_bits.size
+    rows = np.zeros((len(symmetries), 2, planes, 2, words * WORD_BITS), np.int32)
+    move_rows = np.tile(np.arange(actions), (len(symmetries), 2, 1))
+    for number, symmetry in enumerate(symmetries):
+        for mover, mirrors in enumerate(([symmetry], [for_white, symmetry])):
+            cells, order, move_order = np.arange(area), np.arange(planes), np.arange(len(symmetry.move_planes))
+            for mirror in mirrors:
+                cells, move_order = mirror.cells.ravel()[cells], np.array(mirror.move_planes)[move_order]
+                order = np.array(mirror.planes or range(planes))[order]
+            boards = 2 * order[:, None] + [mover, 1 - mover]
+            rows[number, mover][..., cell_bits.ravel()] = area * boards[..., None] + cells
+            move_rows[number, mover, : area * len(move_order)] = (area * move_order[:, None] + cells).ravel()
+    return SparseInputs(rows.reshape(len(symmetries), 2, -1), move_rows, 2 * planes * words * (planes > 1))
+
+
+@inline
+def load_plane(inputs: Array, plane: int, side: int, words: int, zero: Bits) -> Bits:
+    return load(inputs, zero, (2 * plane + side) * words, words)
+
+
+@inline
+def store_plane(inputs: Array, plane: int, side: int, words: int, bits: Bits) -> None:
+    store(bits, inputs, (2 * plane + side) * words, words)

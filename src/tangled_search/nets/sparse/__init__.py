@@ -1,0 +1,1 @@
+"""One hidden layer over the bits that a game gives, which searches call without leaving their kernels."""

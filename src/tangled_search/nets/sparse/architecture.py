@@ -1,0 +1,51 @@
+"""The sizes, costs and defaults of the sparse network."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from tangled_search.core.errors import InputError
+from tangled_search.games.base import Game
+from tangled_search.nets.network import Architecture, DeviceName
+from tangled_search.nets.objective import Heads
+from tangled_search.nets.sparse.network import SparseNetwork, count_rows
+
+_WIDTH = 128
+
+
+class Sparse(Architecture):
+    """One hidden layer over bits that the game gives, called inside the search's kernel. For any game."""
+
+    training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "all": {"batch_size": 1024},
+    }
+    worth_caching = takes_own_loss = False
+    replaces = "mlp"
+
+    def __init__(self, game: Game, width: int, depth: int, heads: Heads, inputs: str) -> None:
+        super().__init__(game, width, depth, heads)
+        if depth != 1:
+            raise InputError("The sparse network has one hidden layer. For another network.depth, choose network=mlp.")
+        if inputs not in (offered := game.sparse_inputs()):
+            raise InputError(f"{game.label} has no network.inputs={inputs}. It has: {', '.join(offered)}.")
+        self._inputs = offered[inputs]
+
+    @classmethod
+    def default_keys(cls, game: Game, method: str) -> dict[str, Any]:
+        return {"width": _WIDTH, "depth": 1, "inputs": list(game.sparse_inputs())[-1]}
+
+    @property
+    def parameters(self) -> int:
+        return self.width * sum(count_rows(self._inputs, self.heads))
+
+    @property
+    def seconds(self) -> tuple[float, float]:
+        """About half of each cost grows with the width."""
+        leaf, example = (1.5e-6, 2e-6) if self.heads.policy else (0.2e-6, 1e-6)
+        return leaf * (1 + self.width / _WIDTH) / 2, example * (1 + self.width / _WIDTH) / 2
+
+    @property
+    def training_bytes(self) -> int:
+        return 16 + self.game.start().nbytes + 4 * self.game.action_count
+
+    def build(self, device: DeviceName = "cpu", *, symmetric: bool) -> SparseNetwork:
+        return SparseNetwork(self.game, self._inputs, self.width, self.heads, symmetric=symmetric)

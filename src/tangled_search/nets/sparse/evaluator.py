@@ -1,0 +1,163 @@
+"""A sparse network in search: 16-bit weights, and sums that are carried from one position to the next.
+
+Only the rows of the bits that differ are added or taken away. Integers make that exact, so a value depends on its
+position alone.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.compiled.bits import copy_words, trailing_zeros
+from tangled_search.core.compiled.kernels import inline, kernel
+from tangled_search.core.compiled.lanes import aligned_zeros
+from tangled_search.core.compiled.shorts import SHORTS, add_multiple, clipped_square, dot, load_shorts, store_shorts
+from tangled_search.games.base import Game
+from tangled_search.games.rules import Rules, update_inputs
+from tangled_search.nets.slopes import squash
+from tangled_search.nets.sparse.layout import (
+    FIRST_MOVE,
+    FIRST_STAGE_VALUE,
+    SHARED_VALUE,
+    Layout,
+    Weights,
+    read_inputs,
+    stage_of,
+)
+from tangled_search.search.leaves import CompiledEvaluator, Evaluation, InKernel
+
+# The integers that stand for 1. `clipped_square` fixes the first two.
+_ROW_ONE, _HIDDEN_ONE, _OUTPUT_ONE = 512, 1024, 1024
+_LARGEST_WEIGHT = 2**14 - 1  # So that a dot product of one vector fits in 32 bits.
+_OUTPUT_UNIT = np.float32(1 / (_HIDDEN_ONE * _OUTPUT_ONE))
+_MOVER, _READY = range(2)
+_NEITHER = -1
+
+
+def rounded(layout: Layout, weights: Weights) -> Weights:
+    """Each stage's value output takes in the shared one."""
+    outputs, biases = weights.outputs.reshape(-1, layout.width).copy(), weights.biases.copy()
+    for each in (outputs, biases):
+        each[FIRST_STAGE_VALUE:FIRST_MOVE] += each[SHARED_VALUE]
+    result = Weights(aligned_zeros(weights.rows.size, np.int16), aligned_zeros(outputs.size, np.int16), biases)
+    for target, scaled in ((result.rows, _ROW_ONE * weights.rows), (result.outputs, _OUTPUT_ONE * outputs.ravel())):
+        target[:] = np.rint(scaled).clip(-_LARGEST_WEIGHT, _LARGEST_WEIGHT)
+    return result
+
+
+class Sums(NamedTuple):
+    """An `InKernel`. A bit's row depends on who is to move, so it keeps one sum for each mover."""
+
+    layout: Layout
+    weights: Weights
+    sums: Array  # int16 [movers · width]
+    summed: Array  # uint64 [movers, words]: the bits whose rows those hold.
+    parent: Array  # uint64 [words]: the parent's inputs.
+    inputs: Array  # uint64 [words]: those of the position that is being valued.
+    changes: Array  # int32 [bits, 2]: where a row starts, and 1 to add it or -1 to take it away.
+    hidden: Array  # int16 [width]
+    turns: Array  # int64 [2]: the latest position's mover, and the mover whose sum holds the parent's inputs.
+
+    def position_value(self, rules: Rules, state: Array) -> float:
+        mover = rules.mover(state)
+        self.turns[_MOVER], self.turns[_READY] = mover, _NEITHER
+        read_inputs(rules, self.layout, state, self.inputs)
+        _bring_up_to(self, mover, self.inputs)
+        return _value(self, mover, stage_of(rules, self.layout, state), 0)
+
+    def move_logit(self, move: int) -> float:
+        width, output = self.layout.width, self.layout.move_outputs[0, np.uint64(self.turns[_MOVER]), np.uint64(move)]
+        total = dot(load_shorts(self.hidden, 0), load_shorts(self.weights.outputs, output * width))
+        for lane in range(SHORTS, width, SHORTS):
+            total += dot(load_shorts(self.hidden, lane), load_shorts(self.weights.outputs, output * width + lane))
+        return np.float32(total) * _OUTPUT_UNIT + self.weights.biases[np.uint64(output)]
+
+    def set_parent(self, rules: Rules, state: Array) -> None:
+        read_inputs(rules, self.layout, state, self.parent)
+        self.turns[_READY] = _NEITHER
+
+    def child_value(self, rules: Rules, state: Array, move: int) -> float:
+        mover = rules.mover(state)
+        if self.turns[_READY] != mover:
+            self.turns[_READY] = mover
+            _bring_up_to(self, mover, self.parent)
+        if self.layout.filled:
+            copy_words(self.parent, self.inputs)
+            update_inputs(rules, state, move, self.inputs)
+        else:
+            copy_words(state[: len(self.inputs)], self.inputs)
+        return _value(self, mover, stage_of(rules, self.layout, state), _list_changes(self, mover, self.inputs))
+
+
+@inline
+def _list_changes(network: Sums, mover: int, inputs: Array) -> int:
+    count, starts, summed = np.uint64(0), network.layout.starts[0, mover], network.summed[mover]
+    for word in range(len(inputs)):
+        differing = inputs[word] ^ summed[word]
+        while differing:
+            bit = np.uint64(trailing_zeros(differing))
+            network.changes[count, 0] = starts[np.uint64(64 * word) + bit]
+            network.changes[count, 1] = 2 * np.int64((inputs[word] >> bit) & np.uint64(1)) - 1
+            count, differing = count + np.uint64(1), differing & (differing - np.uint64(1))
+    return int(np.int64(count))
+
+
+@inline
+def _changed_sum(network: Sums, mover: int, lane: int, count: int) -> object:
+    total = load_shorts(network.sums, mover * network.layout.width + lane)
+    for index in range(count):
+        row = load_shorts(network.weights.rows, network.changes[index, 0] + lane)
+        total = add_multiple(total, row, np.int16(network.changes[index, 1]))
+    return total
+
+
+@inline
+def _bring_up_to(network: Sums, mover: int, inputs: Array) -> None:
+    count, width = _list_changes(network, mover, inputs), network.layout.width
+    for lane in range(0, width, SHORTS):
+        store_shorts(network.sums, mover * width + lane, _changed_sum(network, mover, lane, count))
+    copy_words(inputs, network.summed[mover])
+
+
+@inline
+def _value(network: Sums, mover: int, stage: int, changes: int) -> float:
+    """The first player's, for the mover's sum with so many changes."""
+    weights, width, output, total = network.weights, network.layout.width, FIRST_STAGE_VALUE + stage, 0
+    for lane in range(0, width, SHORTS):
+        stage_row = load_shorts(weights.rows, stage * width + lane)
+        hidden = clipped_square(add_multiple(_changed_sum(network, mover, lane, changes), stage_row, np.int16(1)))
+        store_shorts(network.hidden, lane, hidden)
+        total += dot(hidden, load_shorts(weights.outputs, output * width + lane))
+    value = np.float32(1 - 2 * mover) * (np.float32(total) * _OUTPUT_UNIT + weights.biases[output])
+    return float(squash(value) if network.layout.bounded else value)
+
+
+class SparseEvaluator(CompiledEvaluator):
+    def __init__(self, game: Game, layout: Layout, weights: Callable[[], Weights]) -> None:
+        """`weights` gives the network's latest, rounded."""
+        self._game, self._layout, self._weights = game, layout, weights
+
+    def in_kernel(self) -> Sums:
+        width, bits = self._layout.width, self._layout.starts.shape[2]
+        words = np.zeros((4, bits // 64), np.uint64)
+        sums, hidden = aligned_zeros(2 * width, np.int16), aligned_zeros(width, np.int16)
+        changes, turns = np.empty((bits, 2), np.int32), np.full(2, _NEITHER)
+        return Sums(self._layout, self._weights(), sums, words[:2], words[2], words[3], changes, hidden, turns)
+
+    def __call__(self, states: Array) -> Evaluation:
+        count, actions = len(states), self._layout.move_outputs.shape[2]
+        evaluation = Evaluation(np.zeros((count, actions), np.float32), np.empty(count, np.float32))
+        _evaluate(
+            self._game.rules, self.in_kernel(), np.ascontiguousarray(states), self._game.move_buffer(), evaluation
+        )
+        return evaluation
+
+
+@kernel
+def _evaluate(rules: Rules, network: InKernel, states: Array, moves: Array, evaluation: Evaluation) -> None:
+    for row in range(len(states)):
+        evaluation.values[row] = network.position_value(rules, states[row])
+        for index in range(rules.legal_moves(states[row], moves) if evaluation.logits.shape[1] else 0):
+            evaluation.logits[row, moves[index]] = network.move_logit(moves[index])
