@@ -7,7 +7,7 @@ from tangled_search.search.leaves import Evaluation
 from tangled_search.search.minimax import tree as minimax_tree
 from tangled_search.search.minimax.kernels import MinimaxParameters
 from tangled_search.search.minimax.search import UnboundedMinimax
-from tangled_search.search.minimax.tree import BEST, DUAL, SAFE
+from tangled_search.search.minimax.tree import BEST, SAFE
 
 
 def search(name, evaluator, *, descend, completion=True, weights=(1.0, 0.0, 0.0), safe=False):
@@ -87,7 +87,7 @@ class TestRanking:
 
     def test_between_equals_the_search_takes_the_less_selected_and_the_move_the_more(self, sign):
         edges = (0, 0.5, 3, False), (0, 0.5, 1, False), (0, 0.9, 0, True)
-        assert ranked_first(DUAL, sign, *edges)[0] == 1
+        assert ranked_first(BEST, sign, *edges)[1].next_edge == 1
         assert ranked_first(BEST, sign, *edges[:2])[0] == 0
 
     def test_as_published_the_safe_move_prefers_a_well_searched_bad_move_to_a_proven_draw(self, sign):

@@ -1,11 +1,20 @@
-from typing import Literal, Self
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from tangled_search.adjudication.referees.sampled import ordering_referee, sampling_referee, with_reads
-from tangled_search.agents.base import AgentSettings
+from tangled_search.agents.base import AgentSettings, ModelSource
 from tangled_search.agents.searching import SearchingAgent
-from tangled_search.games.base import Referee
+from tangled_search.core.errors import InputError
+from tangled_search.core.storage.eviction import note_model
+from tangled_search.core.storage.files import user_path
+from tangled_search.games.base import Game, Referee
+from tangled_search.nets.model_file import Model
+from tangled_search.nets.network import Network
+from tangled_search.nets.trained import network_of
 from tangled_search.search.alphabeta.search import AlphaBeta, AlphaBetaParameters
 from tangled_search.search.driver import MAX_BUDGET
 
@@ -13,13 +22,17 @@ MAX_DEPTH = 10_000
 MAX_SAMPLES = 1_000_000
 MAX_TABLE_SIZE = 2**25
 _DEFAULT_ENDGAME = 2.0
+_PLAYOUT_KEYS = {"playouts", "playout_share", "endgame", "score_weight"}
 
 
 class AlphaBetaSettings(AgentSettings):
+    model: Path | None = None
+    """Any learner's model or run folder. Its value estimates a position, in place of playouts."""
     depth: int | None = Field(None, ge=1, le=MAX_DEPTH)
     """Stop deepening at this many moves. Default: deepen until the budget is spent or the position is solved."""
     ordering_depth: int = Field(0, ge=0, le=MAX_DEPTH)
-    """Order moves by playouts for this many moves from the root (the paper's dm), and by history below."""
+    """Order moves by playouts for this many moves from the root (the paper's dm), and by history below.
+    Default with a model: all, by its values."""
     playouts: int = Field(64, ge=1, le=MAX_BUDGET)
     """Random playouts that estimate one position."""
     playout_share: float | None = Field(None, gt=0, le=1)
@@ -46,6 +59,10 @@ class AlphaBetaSettings(AgentSettings):
             raise ValueError("a solver searches to the end, so depth cannot apply")
         if self.samples is not None and "reads" in (self.adjudicator or {}):
             raise ValueError("samples and adjudicator.reads are the same thing: give one")
+        if self.model is not None and (unused := sorted(self.model_fields_set & _PLAYOUT_KEYS)):
+            raise ValueError(f"a model takes the place of playouts, so {unused[0]} cannot apply")
+        if self.model is not None and self.terminal == "score":
+            raise ValueError("a model's values are not in points, so terminal=score cannot apply")
         return self
 
     def at_move_time(self, seconds: float) -> Self:
@@ -67,21 +84,62 @@ class AlphaBetaSettings(AgentSettings):
 
 
 class AlphaBetaAgent(SearchingAgent[AlphaBetaSettings]):
-    """Zhao and Müller's alpha-beta, with Monte-Carlo evaluation and move ordering."""
+    """Zhao and Müller's alpha-beta, with Monte-Carlo evaluation and move ordering, or with a learned value."""
 
     name = "alphabeta"
     settings_class = AlphaBetaSettings
 
     def __init__(self, settings: AlphaBetaSettings, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
+        parameters, evaluator = settings.parameters(), None
+        self._loaded: tuple[Model, Network] | None = None
+        if settings.model is not None:
+            model, network = self._loaded = _valuing_network(user_path(settings.model), self.game)
+            evaluator = network.evaluator(padded=self.repeatable)
+            parameters = replace(parameters, unbounded=not model.card.heads["bounded_value"])
+            if "ordering_depth" not in settings.model_fields_set:
+                self.settings = settings.model_copy(update={"ordering_depth": MAX_DEPTH})
+                parameters = replace(parameters, ordering_depth=MAX_DEPTH)
         if settings.solver:
             if "budget" not in settings.model_fields_set:
-                self.settings = settings.model_copy(update={"budget": MAX_BUDGET})
+                self.settings = self.settings.model_copy(update={"budget": MAX_BUDGET})
             ordering = ordering_referee(self.referee, settings.samples)
-            self._search = AlphaBeta(self.referee, settings.parameters(), ordering)
+            self._search = AlphaBeta(self.referee, parameters, ordering, evaluator)
         else:
             self.referee = with_reads(self.referee, settings.samples)
-            self._search = AlphaBeta(sampling_referee(self.referee, settings.samples), settings.parameters())
+            self._search = AlphaBeta(sampling_referee(self.referee, settings.samples), parameters, None, evaluator)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The weights stand for where they came from, so that a model can be moved."""
+        identity = {key: value for key, value in super().identity.items() if key != "model"}
+        return identity | ({"weights": self._loaded[0].checksum} if self._loaded else {})
+
+    @property
+    def full_identity(self) -> dict[str, Any]:
+        return {"weights": None} | super().full_identity
+
+    @property
+    def model_source(self) -> ModelSource | None:
+        path = self.settings.model
+        return ModelSource.of(self._loaded[0], "file", path) if self._loaded and path else None
+
+    def prepare(self) -> None:
+        if self.settings.model is not None:
+            note_model(user_path(self.settings.model))
+
+    def running(self) -> AbstractContextManager[None]:
+        return self._loaded[1].running() if self._loaded else nullcontext()
 
     def search(self) -> AlphaBeta:
         return self._search
+
+
+def _valuing_network(path: Path, game: Game) -> tuple[Model, Network]:
+    model = Model.load(path, None, game)
+    for key, needed in (("value_head", True), ("baseline", "value")):
+        if (found := model.card.settings.get(key, needed)) != needed:
+            raise InputError(
+                f"The model {path} has learned no value, because it was trained with {key}={str(found).lower()}."
+            )
+    return model, network_of(model, path, game)

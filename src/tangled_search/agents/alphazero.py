@@ -2,7 +2,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tangled_search.agents.learned import LearnedAgent, LearnedSettings
+from tangled_search.agents.learned import BatchingSettings, LearnedAgent
 from tangled_search.core.errors import InputError
 from tangled_search.learning.methods.alphazero import AlphaZeroLearner
 from tangled_search.learning.methods.alphazero_settings import AlphaZeroTraining, PolicySearchSettings
@@ -11,7 +11,7 @@ from tangled_search.search.mcts.gumbel import MAX_GUMBEL_BUDGET, Gumbel
 from tangled_search.search.mcts.puct import Puct
 
 
-class AlphaZeroSettings(PolicySearchSettings, LearnedSettings):
+class AlphaZeroSettings(PolicySearchSettings, BatchingSettings):
     search: Literal["puct", "gumbel", "none"] = "puct"
     """The search in matches. With none, it plays the policy's favourite."""
     exploration: float = Field(0.7, ge=0, le=1e6)
@@ -32,8 +32,9 @@ class AlphaZeroSettings(PolicySearchSettings, LearnedSettings):
             raise ValueError(
                 f"search=gumbel plans its visits in advance, so it needs a budget of at most {MAX_GUMBEL_BUDGET:,}"
             )
-        if self.search == "gumbel" and self.reuse_tree:
-            raise ValueError("search=gumbel plans its visits in advance, so it cannot take reuse_tree")
+        if self.search == "gumbel" and (self.reuse_tree or self.most_waiting > 1):
+            key = "reuse_tree" if self.reuse_tree else "leaves_at_once"
+            raise ValueError(f"search=gumbel plans its visits in advance, so it cannot take {key}")
         return self
 
     def at_move_time(self, seconds: float) -> Self:
@@ -52,4 +53,4 @@ class AlphaZeroAgent(LearnedAgent[AlphaZeroSettings]):
     def search(self) -> TreeSearch:
         if self.settings.search == "gumbel":
             return Gumbel(self.referee, self.evaluator, self.settings.gumbel_parameters(noise=0.0))
-        return Puct(self.referee, self.evaluator, self.settings.puct_parameters())
+        return Puct(self.referee, self.evaluator, self.settings.puct_parameters(), None, self.settings.most_waiting)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 from pydantic import Field, model_validator
@@ -16,11 +17,14 @@ from tangled_search.core.registry import OWN
 from tangled_search.core.specs import NestedSpec, Settings
 from tangled_search.core.user_code import blaming, code_digest, full_name, is_own
 from tangled_search.games.base import Referee
+from tangled_search.nets.model_file import Model
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_BUDGET
 
 MAX_MOVE_SECONDS = 3600
 _BLOCK_SECONDS = 0.1
+# An identity leaves these out at their defaults, so that the records of versions that lacked them still match.
+LATER_KEYS = ("reuse_tree", "leaves_at_once")
 
 
 class AgentError(TangledSearchError):
@@ -90,12 +94,13 @@ class Agent(ABC, Generic[SettingsT]):
     def identity(self) -> dict[str, Any]:
         """Everything that its moves depend on, as JSON values. Complete once it is prepared."""
         settings = self.settings.model_dump(mode="json", exclude={"adjudicator", "label"})
+        settings = {key: value for key, value in settings.items() if key not in LATER_KEYS or value}
         return {"name": self.name, **settings, "adjudicator": self.referee.identity, **self.own_code}
 
     @property
     def full_identity(self) -> dict[str, Any]:
         """To compare with a stored identity, which may have a key that this one leaves out at its default."""
-        return {"reuse_tree": None} | self.identity
+        return dict.fromkeys(LATER_KEYS) | self.identity
 
     @property
     def own_class(self) -> Any:
@@ -171,6 +176,15 @@ class ModelSource:
     device: str
     parent: str | None = None  # The model that it was fine-tuned from, whose cost is part of the above.
     parent_cpu_seconds: float | None = None  # None with a parent if that cost was not recorded.
+
+    @staticmethod
+    def of(model: Model, origin: Literal["trained", "cache", "file"], path: Path) -> "ModelSource":
+        card, cost = model.card, model.card.total_cost
+        spent = cost.games, cost.evaluations, cost.cpu_seconds, cost.costly_calls
+        parent_seconds = None if card.parent_cost is None else card.parent_cost.cpu_seconds
+        return ModelSource(
+            origin, str(path), *spent, card.adjudicator_label, card.device, card.parent_label, parent_seconds
+        )
 
 
 def prepare(agent: Agent[Any]) -> None:

@@ -1,6 +1,6 @@
 from typing import Literal
 
-from tangled_search.agents.learned import LearnedAgent, LearnedSettings
+from tangled_search.agents.learned import BatchingSettings, LearnedAgent
 from tangled_search.learning.methods.exit import ExitLearner
 from tangled_search.learning.methods.exit_settings import ExitTraining, ExpertSettings
 from tangled_search.search.driver import TreeSearch
@@ -8,7 +8,7 @@ from tangled_search.search.mcts.expert import Expert
 from tangled_search.search.policy_alone import PolicyAlone
 
 
-class ExitSettings(ExpertSettings, LearnedSettings):
+class ExitSettings(ExpertSettings, BatchingSettings):
     shortcuts = dict.fromkeys(("target", "dataset", "value_head", "network"), "train")
 
     search: Literal["expert", "none"] = "expert"
@@ -27,4 +27,5 @@ class ExitAgent(LearnedAgent[ExitSettings]):
         value_head = self.settings.train.value_head
         if self.settings.search == "none":
             return PolicyAlone(self.referee, self.evaluator, with_value=value_head)
-        return Expert(self.referee, self.evaluator, self.settings.expert_parameters(value_head=value_head))
+        parameters = self.settings.expert_parameters(value_head=value_head)
+        return Expert(self.referee, self.evaluator, parameters, self.settings.most_waiting)

@@ -1,5 +1,6 @@
 """What agents with a network share: finding the model, or training it on first use, and running it."""
 
+import math
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -7,12 +8,11 @@ from copy import copy
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.agents.base import ModelSource
 from tangled_search.agents.searching import SearchingAgent, TreeSettings
-from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Spec
 from tangled_search.core.storage.eviction import note_model
@@ -27,13 +27,13 @@ from tangled_search.learning.settings import UNSPREAD, TrainSettings
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import DeviceName, Network
-from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.leaves import Evaluator
 from tangled_search.search.standard import standard_search
 
 # Part of a run folder's identity. Raise it when a checkpoint can no longer be taken up.
 TRAINING_VERSION = 1
+_TIMED_LEAVES_AT_ONCE = 8
 
 
 class LearnedSettings(TreeSettings):
@@ -56,6 +56,17 @@ class LearnedSettings(TreeSettings):
         return self if self.search == "none" else super().at_move_time(seconds)
 
 
+class BatchingSettings(LearnedSettings):
+    """For a search that would otherwise ask a network about one leaf of a tree at a time."""
+
+    leaves_at_once: int | None = Field(None, ge=1, le=128)
+    """The most leaves of one tree in a call of any network but sparse. Default: 1 with a budget, and 8 when timed."""
+
+    @property
+    def most_waiting(self) -> int:
+        return self.leaves_at_once or (1 if self.seconds is None else _TIMED_LEAVES_AT_ONCE)
+
+
 SettingsT = TypeVar("SettingsT", bound=LearnedSettings)
 
 
@@ -65,6 +76,7 @@ class LearnedAgent(SearchingAgent[SettingsT]):
     learner_class: ClassVar[type[Learner[Any]]]
     evaluator: Evaluator  # Set by `prepare`, like the next.
     _network: Network
+    _scale = 1.0
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
@@ -192,23 +204,7 @@ class LearnedAgent(SearchingAgent[SettingsT]):
             network = self._architecture.build(self.settings.device, symmetric=False)
             network.load_weights(self._model.arrays)
             self.adopt(network)
-            card, cost = self._model.card, self._model.card.total_cost
-            self._source = ModelSource(
-                origin,
-                str(path),
-                cost.games,
-                cost.evaluations,
-                cost.cpu_seconds,
-                cost.costly_calls,
-                card.adjudicator_label,
-                card.device,
-                card.parent_label,
-                None if card.parent_cost is None else card.parent_cost.cpu_seconds,
-            )
-
-    def decide(self, states: Array, seeds: Array) -> Decisions:
-        with self.running():
-            return super().decide(states, seeds)
+            self._source = ModelSource.of(self._model, origin, path)
 
     def running(self) -> AbstractContextManager[None]:
         if not self._ready:
@@ -225,9 +221,9 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         keys = {key: value for key, value in defaults.items() if key not in self._given.model_fields_set}
         self.settings = self._given.model_copy(update=keys | {"train": training})
 
-    def change_training(self, **keys: Any) -> None:
-        """As if its spec had these keys, on which the defaults of others may depend."""
-        self._asked = self._asked.model_copy(update=keys)
+    def change_training(self, scale: float = 1.0, **keys: Any) -> None:
+        """As if its spec had these keys, on which the defaults of others may depend, and `scale` times the length."""
+        self._scale, self._asked = scale, self._asked.model_copy(update=keys)
         self.set_training(self._with_defaults())
 
     def keep_defaults_of(self, version: str) -> None:
@@ -236,7 +232,14 @@ class LearnedAgent(SearchingAgent[SettingsT]):
 
     def _with_defaults(self, *, as_released: bool = False) -> TrainSettings:
         own_loss, on_gpu = self.learner_class.loss is not None, self.settings.device == "cuda"
-        return self._asked.for_game(self.game, as_released=as_released, own_loss=own_loss, on_gpu=on_gpu)
+        training = self._asked.for_game(self.game, as_released=as_released, own_loss=own_loss, on_gpu=on_gpu)
+        if self._scale == 1:
+            return training
+        length: dict[str, float] = {"games": math.ceil((training.games or 0) * self._scale)}
+        if training.cpu_seconds is not None:
+            length = {"cpu_seconds": training.cpu_seconds * self._scale}
+        scaled = self._asked.model_copy(update=length)
+        return scaled.for_game(self.game, as_released=as_released, own_loss=own_loss, on_gpu=on_gpu)
 
     def _stored_training(self, model: Model) -> TrainSettings:
         """The settings that made `model`. A spec may repeat them, but cannot change them after the fact."""

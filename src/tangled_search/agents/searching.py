@@ -41,11 +41,6 @@ class SearchingAgent(Agent[SettingsT]):
         return super().repeatable and not self.reuses_tree
 
     @property
-    def identity(self) -> dict[str, Any]:
-        """The records of versions that had no reuse_tree must still match."""
-        return {key: value for key, value in super().identity.items() if key != "reuse_tree" or value}
-
-    @property
     def openings_at_once(self) -> int | None:
         return 1 if self.reuses_tree else super().openings_at_once
 
@@ -62,12 +57,13 @@ class SearchingAgent(Agent[SettingsT]):
         return _TreeSession(self, keep=True) if self.reuses_tree else None
 
     def decide(self, states: Array, seeds: Array) -> Decisions:
-        if self.settings.seconds is None or not len(states):
-            return self.search().decide(states, seeds, self.budget)
-        session = _TreeSession(self, keep=False)
-        return Decisions.join(
-            [session.decide(states[row : row + 1], seeds[row : row + 1], None) for row in range(len(states))]
-        )
+        with self.running():
+            if self.settings.seconds is None or not len(states):
+                return self.search().decide(states, seeds, self.budget)
+            session = _TreeSession(self, keep=False)
+            return Decisions.join(
+                [session.decide(states[row : row + 1], seeds[row : row + 1], None) for row in range(len(states))]
+            )
 
     def clock(self) -> MoveClock | None:
         """With no lock, since making one waits for a turn. If two threads each make one, either will do."""

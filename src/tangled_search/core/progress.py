@@ -42,6 +42,7 @@ class _Pace:
     """Says how long a task will go on, where no estimate has, or where one was far too short."""
 
     promised = 0.0  # The time on the monotonic clock by which the user expects the work to end.
+    interrupted = 0.0  # When a task of unknown length, such as compiling, last ended. A pace is measured after that.
 
     def __init__(self, description: str, total: int) -> None:
         self._description, self._left = description, total
@@ -50,7 +51,9 @@ class _Pace:
     def advance(self, steps: int) -> None:
         self._left -= steps
         now = time.monotonic()
-        then, left_then = self._first = self._first or (now, self._left)
+        if self._first is None or self._first[0] < _Pace.interrupted:
+            self._first = now, self._left
+        then, left_then = self._first
         if now - then > _SECONDS_FOR_A_PACE and self._left < left_then:
             seconds = (now - then) * self._left / (left_then - self._left)
             expect(seconds, f"{self._description}: at its pace so far, this needs {format_seconds(seconds, 2)} more.")
@@ -91,6 +94,8 @@ def task(description: str, total: int | None = None, *, shown: bool = True) -> I
     try:
         yield advance
     finally:
+        if total is None:
+            _Pace.interrupted = time.monotonic()
         for listener, number in started:
             listener.finish(number)
 

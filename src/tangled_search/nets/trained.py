@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,14 +63,22 @@ def load_model(
     """
     path, card = user_path(path), read_model(user_path(path)).card
     rules = rebuild_game(card.game_definition, card.game_label) if game is None else make_game(game)
-    model, source = Model.load(path, None, rules), f"The model {path}"
-    stored = Spec("network", card.settings["network"], source).settings(NetworkSettings)
-    if network is None:
+    model = Model.load(path, None, rules)
+    return TrainedModel(model, rules, network_of(model, path, rules, network, device))
+
+
+def network_of(
+    model: Model, path: Path, game: Game, named: str | type | None = None, device: DeviceName = "cpu"
+) -> Network:
+    """With the weights of `model`, which was read from `path`. `named` is a class that the user has named for it."""
+    source = f"The model {path}"
+    stored = Spec("network", model.card.settings["network"], source).settings(NetworkSettings)
+    if named is None:
         stored.require_consent(NetworkSettings(), source)
     else:
-        stored = Spec("network", stored.model_dump() | {"class": network}).settings(NetworkSettings)
-    architecture = stored.on(rules, Heads(**card.heads))
+        stored = Spec("network", stored.model_dump() | {"class": named}).settings(NetworkSettings)
+    architecture = stored.on(game, Heads(**model.card.heads))
     architecture.require_device(device)
-    built = architecture.build(device, symmetric=False)
-    built.load_weights(model.arrays)
-    return TrainedModel(model, rules, built)
+    network = architecture.build(device, symmetric=False)
+    network.load_weights(model.arrays)
+    return network

@@ -133,17 +133,22 @@ def run_rounds(
 ) -> None:
     """Alternate `advance` with answering its requests, until it has none."""
     for budget in budgets:
-        leaves.counts[:] = 0
         advance(budget)
-        open_count, finished_count = leaves.counts.tolist()
-        if not open_count and not finished_count:
+        if not answer(leaves, referee, evaluator):
             return
-        if open_count:
-            assert evaluator is not None, "A search that has no evaluator asked for one."
-            evaluation = evaluator(leaves.open_states[:open_count])
-            leaves.values[:open_count] = evaluation.values
-            if leaves.logits.shape[1]:
-                leaves.logits[:open_count] = evaluation.logits
-        if finished_count:
-            outcomes = referee.outcomes(leaves.finished_states[:finished_count])
-            leaves.results[:finished_count], leaves.scores[:finished_count] = outcomes
+
+
+def answer(leaves: Leaves, referee: Referee, evaluator: Evaluator | None) -> bool:
+    """Whether there were any requests."""
+    open_count, finished_count = leaves.counts.tolist()
+    leaves.counts[:] = 0
+    if open_count:
+        assert evaluator is not None, "A search that has no evaluator asked for one."
+        evaluation = evaluator(leaves.open_states[:open_count])
+        leaves.values[:open_count] = evaluation.values
+        if leaves.logits.shape[1]:
+            leaves.logits[:open_count] = evaluation.logits
+    if finished_count:
+        outcomes = referee.outcomes(leaves.finished_states[:finished_count])
+        leaves.results[:finished_count], leaves.scores[:finished_count] = outcomes
+    return bool(open_count or finished_count)

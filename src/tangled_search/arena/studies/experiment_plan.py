@@ -207,11 +207,7 @@ class Plan:
                 fixed = "seed" in training.model_fields_set
                 if fixed and not may_fix_seed:
                     raise InputError("Training seeds are set by `seed` and `seeds`, so leave out train.seed.")
-                if training.cpu_seconds is None:
-                    length = {"games": math.ceil(training.games * self.settings.train_scale)}
-                else:
-                    length = {"cpu_seconds": training.cpu_seconds * self.settings.train_scale}
-                agent.change_training(**length, seed=training.seed if fixed else seed)
+                agent.change_training(self.settings.train_scale, seed=training.seed if fixed else seed)
         return agents
 
     def _comparison(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.compiled.arithmetic import quotient
 from tangled_search.core.compiled.bits import trailing_zeros
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.grid.bitboards import Bits, load, store
@@ -76,12 +77,12 @@ def status_over(state: Array) -> bool:
 @inline
 def cell_of_bit(bit: int, size: int, stride: int) -> int:
     """Cells are numbered in reading order, with no gaps."""
-    return bit - bit // stride * (stride - size)
+    return bit - quotient(bit, stride) * (stride - size)
 
 
 @inline
 def bit_of_cell(cell: int, size: int, stride: int) -> int:
-    return cell + cell // size * (stride - size)
+    return cell + quotient(cell, size) * (stride - size)
 
 
 @inline

@@ -16,7 +16,7 @@ class Sparse(Architecture):
     """One hidden layer over bits that the game gives, called inside the search's kernel. For any game."""
 
     training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "all": {"batch_size": 1024},
+        "all": {"batch_size": 1024, "random_openings": 0.15},
     }
     worth_caching = takes_own_loss = False
     replaces = "mlp"

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.compiled.arithmetic import quick_tanh
 from tangled_search.core.compiled.bits import copy_words, trailing_zeros
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.compiled.lanes import aligned_zeros
 from tangled_search.core.compiled.shorts import SHORTS, add_multiple, clipped_square, dot, load_shorts, store_shorts
 from tangled_search.games.base import Game
 from tangled_search.games.rules import Rules, update_inputs
-from tangled_search.nets.slopes import squash
 from tangled_search.nets.sparse.layout import (
     FIRST_MOVE,
     FIRST_STAGE_VALUE,
@@ -34,6 +34,7 @@ _LARGEST_WEIGHT = 2**14 - 1  # So that a dot product of one vector fits in 32 bi
 _OUTPUT_UNIT = np.float32(1 / (_HIDDEN_ONE * _OUTPUT_ONE))
 _MOVER, _READY = range(2)
 _NEITHER = -1
+_ONE = np.uint64(1)
 
 
 def rounded(layout: Layout, weights: Weights) -> Weights:
@@ -56,6 +57,7 @@ class Sums(NamedTuple):
     summed: Array  # uint64 [movers, words]: the bits whose rows those hold.
     parent: Array  # uint64 [words]: the parent's inputs.
     inputs: Array  # uint64 [words]: those of the position that is being valued.
+    differences: Array  # uint64 [words]
     changes: Array  # int32 [bits, 2]: where a row starts, and 1 to add it or -1 to take it away.
     hidden: Array  # int16 [width]
     turns: Array  # int64 [2]: the latest position's mover, and the mover whose sum holds the parent's inputs.
@@ -93,14 +95,21 @@ class Sums(NamedTuple):
 
 @inline
 def _list_changes(network: Sums, mover: int, inputs: Array) -> int:
-    count, starts, summed = np.uint64(0), network.layout.starts[0, mover], network.summed[mover]
-    for word in range(len(inputs)):
-        differing = inputs[word] ^ summed[word]
-        while differing:
-            bit = np.uint64(trailing_zeros(differing))
-            network.changes[count, 0] = starts[np.uint64(64 * word) + bit]
-            network.changes[count, 1] = 2 * np.int64((inputs[word] >> bit) & np.uint64(1)) - 1
-            count, differing = count + np.uint64(1), differing & (differing - np.uint64(1))
+    """One loop takes the bits of up to 64 words, since the processor cannot foresee where a word's loop would end."""
+    count, starts, differences = np.uint64(0), network.layout.starts[0, mover], network.differences
+    for first in range(0, len(inputs), 64):
+        words = np.uint64(0)
+        for offset in range(min(len(inputs) - first, 64)):
+            word = np.uint64(first + offset)
+            differences[word] = inputs[word] ^ network.summed[np.uint64(mover), word]
+            words |= np.uint64(differences[word] != 0) << np.uint64(offset)
+        while words:
+            word = np.uint64(first + trailing_zeros(words))
+            bit = np.uint64(trailing_zeros(differences[word]))
+            network.changes[count, 0] = starts[np.uint64(64) * word + bit]
+            network.changes[count, 1] = 2 * np.int64((inputs[word] >> bit) & _ONE) - 1
+            differences[word] &= differences[word] - _ONE
+            count, words = count + _ONE, words & (words - np.uint64(differences[word] == 0))
     return int(np.int64(count))
 
 
@@ -131,7 +140,7 @@ def _value(network: Sums, mover: int, stage: int, changes: int) -> float:
         store_shorts(network.hidden, lane, hidden)
         total += dot(hidden, load_shorts(weights.outputs, output * width + lane))
     value = np.float32(1 - 2 * mover) * (np.float32(total) * _OUTPUT_UNIT + weights.biases[output])
-    return float(squash(value) if network.layout.bounded else value)
+    return float(quick_tanh(value) if network.layout.bounded else value)
 
 
 class SparseEvaluator(CompiledEvaluator):
@@ -141,10 +150,12 @@ class SparseEvaluator(CompiledEvaluator):
 
     def in_kernel(self) -> Sums:
         width, bits = self._layout.width, self._layout.starts.shape[2]
-        words = np.zeros((4, bits // 64), np.uint64)
+        words = np.zeros((5, bits // 64), np.uint64)
         sums, hidden = aligned_zeros(2 * width, np.int16), aligned_zeros(width, np.int16)
         changes, turns = np.empty((bits, 2), np.int32), np.full(2, _NEITHER)
-        return Sums(self._layout, self._weights(), sums, words[:2], words[2], words[3], changes, hidden, turns)
+        return Sums(
+            self._layout, self._weights(), sums, words[:2], words[2], words[3], words[4], changes, hidden, turns
+        )
 
     def __call__(self, states: Array) -> Evaluation:
         count, actions = len(states), self._layout.move_outputs.shape[2]

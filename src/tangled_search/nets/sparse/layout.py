@@ -7,9 +7,8 @@ two outputs, of which one serves the whole game and the other one stage.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from tangled_search.core.arrays import Array
+from tangled_search.core.compiled.arithmetic import quotient
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.rules import Rules, fill_inputs
 
@@ -45,5 +44,4 @@ def read_inputs(rules: Rules, layout: Layout, state: Array, inputs: Array) -> No
 
 @inline
 def stage_of(rules: Rules, layout: Layout, state: Array) -> int:
-    """In 32 bits, since dividing 64 takes some processors as long as the rest of a value does."""
-    return min(int(np.int64(np.uint32(STAGES * rules.moves_played(state)) // np.uint32(layout.max_length))), STAGES - 1)
+    return min(quotient(STAGES * rules.moves_played(state), layout.max_length), STAGES - 1)

@@ -24,11 +24,12 @@ from tangled_search.search.alphabeta.tree import (
     claim_entry,
     find_slot,
 )
-from tangled_search.search.leaves import Leaves, ask_referee
+from tangled_search.search.leaves import InKernel, Leaves, ask_evaluator, ask_referee
 
-# A tree can pause before _ENTER or _SAMPLE, which spend leaves, and before _ENDED or _ADD_UP, which read answers.
-_DEEPEN, _ENTER, _SAMPLE, _ENDED, _ADD_UP, _EXPAND, _DESCEND, _RETURN, _CLOSE, DONE = range(10)
+# A tree can pause before _ENTER or _SAMPLE, which spend leaves, and before the next three, which read answers.
+_DEEPEN, _ENTER, _SAMPLE, _ENDED, _ADD_UP, _VALUED, _EXPAND, _DESCEND, _RETURN, _CLOSE, DONE = range(11)
 _NO_TICKET = -1
+_SUREST_ESTIMATE = 1 - 1e-7  # It never ties with a proven result, or ends a search.
 _ENDING_WORK = 8  # Finished positions are few and dear, so they outrank small subtrees in the table.
 
 
@@ -39,21 +40,30 @@ class Plan(NamedTuple):
     for_score: bool
     score_weight: float
     score_scale: float
+    learned: bool  # A network estimates a position, in place of playouts.
+    unbounded: bool  # Its values can leave [-1, 1].
     # The next two are by moves played, [max_length + 1].
     playouts: Array  # int64: for one estimate.
     endgame: Array  # float64: a frontier position that would get this many playouts is searched to the end instead.
 
 
 class Requests(NamedTuple):
-    """Finished games that only a referee can value. A solver's two referees differ."""
+    """Positions that only Python can value. A solver's two referees differ."""
 
-    endings: Leaves  # Those that the search itself reached.
+    endings: Leaves  # The finished games that the search itself reached, and the positions for a network.
     playouts: Leaves
 
 
 @kernel
 def advance(
-    rules: Rules, playout_rules: Rules, stacks: Stacks, memory: Memory, requests: Requests, plan: Plan, budget: int
+    rules: Rules,
+    network: InKernel,
+    playout_rules: Rules,
+    stacks: Stacks,
+    memory: Memory,
+    requests: Requests,
+    plan: Plan,
+    budget: int,
 ) -> None:
     """Search in each tree until its budget is spent, its last iteration is over, or it must wait for a referee."""
     for tree in range(len(stacks.headers)):
@@ -66,7 +76,11 @@ def advance(
                 step = _descend(rules, stacks, tree)
             elif step == _ENTER:
                 step = _enter(rules, stacks, tree, memory, row, requests.endings, plan)
-                waiting = step == _ENDED and header.ticket != _NO_TICKET
+                if step == _VALUED:
+                    _ask_network(rules, network, stacks, tree, requests.endings)
+                waiting = step in (_ENDED, _VALUED) and header.ticket != _NO_TICKET
+            elif step == _VALUED:
+                step = _take_value(stacks, tree, requests.endings, plan)
             elif step == _RETURN:
                 step = _return(stacks, tree)
             elif step == _EXPAND:
@@ -134,6 +148,8 @@ def _enter(rules: Rules, stacks: Stacks, tree: int, memory: Memory, row: int, en
         return _ENDED
     if frame.depth:
         return _EXPAND
+    if plan.learned:
+        return _VALUED
     wanted = _wanted_playouts(rules, stacks, tree, plan)
     if wanted >= plan.endgame[rules.moves_played(state)] and not stacks.frames[tree, header.ply - 1].ordering:
         frame.depth = TO_THE_END
@@ -142,6 +158,22 @@ def _enter(rules: Rules, stacks: Stacks, tree: int, memory: Memory, row: int, en
         return _SAMPLE
     header.spent += 1
     return _ADD_UP
+
+
+@inline
+def _ask_network(rules: Rules, network: InKernel, stacks: Stacks, tree: int, leaves: Leaves) -> None:
+    header, state = stacks.headers[tree], stacks.states[tree, stacks.headers[tree].ply]
+    header.value = network.position_value(rules, state)
+    header.ticket = ask_evaluator(leaves, state) if math.isnan(header.value) else _NO_TICKET
+    header.spent += 1
+
+
+@inline
+def _take_value(stacks: Stacks, tree: int, leaves: Leaves, plan: Plan) -> int:
+    header = stacks.headers[tree]
+    value = header.value if header.ticket == _NO_TICKET else leaves.values[header.ticket]
+    header.value, header.proven = _SUREST_ESTIMATE * (value / (1 + abs(value)) if plan.unbounded else value), False
+    return _RETURN
 
 
 @inline
@@ -191,8 +223,7 @@ def _add_up(rules: Rules, stacks: Stacks, tree: int, memory: Memory, row: int, l
         return _SAMPLE
     entry = claim_entry(memory, row, stacks.states[tree, header.ply], 1)
     entry.total, entry.playouts = header.total, header.sampled
-    # An estimate stays just short of ±1, so that it never ties with a proven result or ends a search.
-    header.value, header.proven = header.total / header.sampled * (1 - 1e-7), False
+    header.value, header.proven = header.total / header.sampled * _SUREST_ESTIMATE, False
     return _RETURN
 
 

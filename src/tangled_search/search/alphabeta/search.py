@@ -14,7 +14,7 @@ from tangled_search.search.alphabeta.kernels import DONE, Plan, Requests
 from tangled_search.search.alphabeta.tree import PLAYOUTS_AT_ONCE, TO_THE_END, Memory, Stacks
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_BUDGET, Forest, TreeSearch
-from tangled_search.search.leaves import Leaves, budgets_until
+from tangled_search.search.leaves import Evaluator, Leaves, answer, budgets_until, in_kernel
 
 # A table larger than these allow would stay all but empty, and cost more to clear than the search does.
 _SLOTS_PER_ENDING = 16
@@ -34,10 +34,11 @@ class AlphaBetaParameters:
     for_score: bool = False
     score_weight: float = 0.0
     table_size: int = 2**20
+    unbounded: bool = False  # The evaluator's values can leave [-1, 1].
 
-    def plan(self, game: Game) -> Plan:
+    def plan(self, game: Game, *, learned: bool) -> Plan:
         endings = game.ending_counts()
-        playouts = np.full(len(endings), float(self.playouts))
+        playouts = np.full(len(endings), float(1 if learned else self.playouts))
         if self.playout_share is not None:
             playouts = np.ceil(np.round(self.playout_share * np.minimum(endings, 1e100), 6))
         return Plan(
@@ -47,6 +48,8 @@ class AlphaBetaParameters:
             self.for_score,
             float(self.score_weight),
             float(game.score_scale),
+            learned,
+            self.unbounded,
             playouts.clip(1, MAX_BUDGET).astype(np.int64),
             # Never in the first iteration, which must see every move for one leaf each.
             np.maximum(endings / self.endgame, 2) if self.endgame else np.full(len(endings), np.inf),
@@ -55,13 +58,21 @@ class AlphaBetaParameters:
 
 class AlphaBeta(TreeSearch):
     def __init__(
-        self, referee: Referee, parameters: AlphaBetaParameters, playout_referee: Referee | None = None
+        self,
+        referee: Referee,
+        parameters: AlphaBetaParameters,
+        playout_referee: Referee | None = None,
+        evaluator: Evaluator | None = None,
     ) -> None:
-        """`playout_referee` values the ends of playouts, if they are to be valued less dearly than by `referee`."""
+        """`playout_referee` values the ends of playouts, if they are to be valued less dearly than by `referee`.
+
+        An `evaluator` takes the place of playouts.
+        """
         super().__init__(referee)
         self.parameters = parameters
         self.playout_referee = playout_referee or referee
-        self.plan = parameters.plan(self.game)
+        self.evaluator = evaluator
+        self.plan = parameters.plan(self.game, learned=evaluator is not None)
 
     def with_stand_ins(self) -> tuple[Self, list[Referee]]:
         search, (referee,) = super().with_stand_ins()
@@ -90,7 +101,9 @@ class AlphaBeta(TreeSearch):
         return Decisions(*(column[places] for column in Decisions.join(parts)))
 
     def _decide_with(self, slots: int, states: Array, seeds: Array, budget: int) -> Decisions:
-        search = AlphaBeta(self.referee, replace(self.parameters, table_size=slots), self.playout_referee)
+        search = AlphaBeta(
+            self.referee, replace(self.parameters, table_size=slots), self.playout_referee, self.evaluator
+        )
         return TreeSearch.decide(search, states, seeds, budget)
 
     def _slots(self, budget: int) -> int:
@@ -100,7 +113,7 @@ class AlphaBeta(TreeSearch):
 class AlphaBetaForest(Forest):
     def __init__(self, search: AlphaBeta, states: Array, streams: Array, memory: Memory) -> None:
         trees, words = states.shape
-        self._search = search
+        self._search, self._network = search, in_kernel(search.evaluator)
         self._memory = memory
         self._stacks = Stacks.allocate(search.game, states, streams)
         self._requests = Requests(Leaves.allocate(trees, words, 0), Leaves.allocate(trees * PLAYOUTS_AT_ONCE, words, 0))
@@ -121,18 +134,13 @@ class AlphaBetaForest(Forest):
 
     def grow(self, budget: int, deadline: float | None = None) -> None:
         search = self._search
-        referees = search.referee, search.playout_referee
-        rules, playout_rules = (referee.rules for referee in referees)
+        rules, playout_rules = search.referee.rules, search.playout_referee.rules
         for allowed in budgets_until(budget, deadline):
             alphabeta_kernels.advance(
-                rules, playout_rules, self._stacks, self._memory, self._requests, search.plan, allowed
+                rules, self._network, playout_rules, self._stacks, self._memory, self._requests, search.plan, allowed
             )
-            waiting = False
-            for leaves, referee in zip(self._requests, referees, strict=True):
-                if count := int(leaves.counts.sum()):
-                    leaves.results[:count], leaves.scores[:count] = referee.outcomes(leaves.finished_states[:count])
-                    leaves.counts[:], waiting = 0, True
-            if not waiting:
+            endings, playouts = self._requests
+            if not answer(endings, search.referee, search.evaluator) | answer(playouts, search.playout_referee, None):
                 return
 
     def decisions(self) -> Decisions:

@@ -19,6 +19,7 @@ from tangled_search.search.mcts import proofs, rave, visit_tree
 from tangled_search.search.mcts.policy_tree import priors_from_network, set_priors
 from tangled_search.search.mcts.proofs import obey_proofs, prove_path
 from tangled_search.search.mcts.rave import Histories, credit_moves, play_and_record, recorded_playout
+from tangled_search.search.mcts.set_aside import SetAside, may_set_aside, set_aside, take_up
 from tangled_search.search.mcts.uct import untried_child
 from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, VisitSearch, expand
 
@@ -65,15 +66,18 @@ class ExpertParameters(NamedTuple):
 class Expert(VisitSearch[ExpertParameters]):
     node = _NODE
 
-    def __init__(self, referee: Referee, evaluator: Evaluator | None, parameters: ExpertParameters) -> None:
+    def __init__(
+        self, referee: Referee, evaluator: Evaluator | None, parameters: ExpertParameters, leaves_at_once: int = 1
+    ) -> None:
         if evaluator is None:
             parameters = parameters._replace(policy_weight=0.0, value_weight=0.0)
-        super().__init__(referee, evaluator, parameters)
+        super().__init__(referee, evaluator, parameters, leaves_at_once)
         self.reads_policy = parameters.policy_weight > 0
 
     def plant(self, states: Array, streams: Array, budget: int) -> VisitForest:
         forest = ExpertForest(self, _advance, states, streams, budget)
-        forest.extras = np.zeros(len(states), _LEAF), Histories.allocate(self.game, len(states))
+        aside = SetAside.allocate(forest.trees, self.leaves_at_once)
+        forest.extras = np.zeros(len(states), _LEAF), Histories.allocate(self.game, len(states)), aside
         return forest
 
 
@@ -94,38 +98,48 @@ def _advance(
     parameters: ExpertParameters,
     pending: Array,
     histories: Histories,
+    aside: SetAside,
     budget: int,
 ) -> None:
     """Simulate in each tree until its budget is spent, its root is proven or it must wait for a value."""
     for tree in range(len(trees.headers)):
         header, nodes, state, leaf = trees.headers[tree], trees.nodes[tree], trees.states[tree], pending[tree]
-        while True:
-            if header.waiting:
-                _back_up(trees, tree, leaf, histories, leaves, parameters)
-            if header.spent >= budget or nodes[ROOT].proven:
-                break
+        if header.waiting:
+            _back_up(trees, tree, leaf, histories, leaves, parameters)
+        while aside.counts[tree]:
+            take_up(trees, tree, aside)
+            _take_priors(trees, tree, header.ticket, leaves, parameters)
+            _credit(trees, tree, math.nan, leaves.values[header.ticket], parameters)
+        while header.spent < budget and not nodes[ROOT].proven:
             expanded = _descend(rules, trees, tree, histories, parameters)
             node = nodes[trees.paths[tree, header.depth]]
-            header.waiting = 1
             leaf.evaluator_ticket = leaf.referee_ticket = _NO_TICKET
             leaf.estimate = network.position_value(rules, state) if expanded else math.nan
             if expanded and math.isnan(leaf.estimate):
                 leaf.evaluator_ticket = ask_evaluator(leaves, state)
             elif expanded and parameters.policy_weight:
-                priors_from_network(nodes, node, network, parameters.temperature)
+                priors_from_network(trees, tree, node, network, parameters.temperature)
             leaf.exact = node.proven != 0 or rules.is_over(state)
             if node.proven:
                 leaf.result = node.mean
-                continue
-            if parameters.rave_equivalence:
-                recorded_playout(rules, trees, tree, histories)
             else:
-                playout(rules, state, trees.streams[tree], trees.moves)
-            leaf.result = rules.outcome(state)[0]
+                if parameters.rave_equivalence:
+                    recorded_playout(rules, trees, tree, histories)
+                else:
+                    playout(rules, state, trees.streams[tree], trees.moves)
+                leaf.result = rules.outcome(state)[0]
             if math.isnan(leaf.result):
                 leaf.referee_ticket = ask_referee(leaves, state)
-            if leaf.evaluator_ticket != _NO_TICKET or math.isnan(leaf.result):
+            elif leaf.evaluator_ticket != _NO_TICKET and may_set_aside(trees, tree, aside):
+                # As in AlphaGo, the playout counts at once, and the priors are even until the network has answered.
+                header.ticket, leaf.evaluator_ticket = leaf.evaluator_ticket, _NO_TICKET
+                set_aside(trees, tree, aside)
+                for index in range(node.first_child, node.first_child + node.child_count):
+                    nodes[index].prior = 1 / node.child_count
+            if leaf.evaluator_ticket != _NO_TICKET or leaf.referee_ticket != _NO_TICKET:
+                header.waiting = 1
                 break
+            _back_up(trees, tree, leaf, histories, leaves, parameters)
 
 
 @inline
@@ -226,26 +240,39 @@ def _back_up(
     trees: Trees, tree: int, leaf: Record, histories: Histories, leaves: Leaves, parameters: ExpertParameters
 ) -> None:
     """Take in any answers, and credit the playout and the network's value to every node of the simulation."""
-    header, nodes = trees.headers[tree], trees.nodes[tree]
+    header = trees.headers[tree]
     result = leaf.result if leaf.referee_ticket == _NO_TICKET else leaves.results[leaf.referee_ticket]
     estimate = result if leaf.exact else leaf.estimate
     if leaf.evaluator_ticket != _NO_TICKET:
-        if parameters.policy_weight:
-            last = nodes[trees.paths[tree, header.depth]]
-            set_priors(nodes, last, leaves.logits[leaf.evaluator_ticket], parameters.temperature)
+        _take_priors(trees, tree, leaf.evaluator_ticket, leaves, parameters)
         estimate = leaves.values[leaf.evaluator_ticket]
-    for depth in range(header.depth + 1):
-        node = nodes[trees.paths[tree, depth]]
-        node.visits += 1
-        node.playout_mean += (result - node.playout_mean) / node.visits
-        if not math.isnan(estimate):
-            node.network_visits += 1
-            node.network_mean += (estimate - node.network_mean) / node.network_visits
-        weight = parameters.value_weight if node.network_visits else 0.0
-        node.mean = (node.playout_mean + weight * node.network_mean) / (1.0 + weight)
+    _credit(trees, tree, result, estimate, parameters)
     if parameters.rave_equivalence:
         credit_moves(trees, tree, histories, result)
     if parameters.solver and leaf.exact:
         prove_path(trees, tree, result)
     header.spent += 1
     header.waiting = 0
+
+
+@inline
+def _take_priors(trees: Trees, tree: int, ticket: int, leaves: Leaves, parameters: ExpertParameters) -> None:
+    if parameters.policy_weight:
+        last = trees.nodes[tree, trees.paths[tree, trees.headers[tree].depth]]
+        set_priors(trees.nodes[tree], last, leaves.logits[ticket], parameters.temperature)
+
+
+@inline
+def _credit(trees: Trees, tree: int, result: float, estimate: float, parameters: ExpertParameters) -> None:
+    """Either may be NaN. A late estimate must not change a value that has been proven since."""
+    for depth in range(trees.headers[tree].depth + 1):
+        node = trees.nodes[tree, trees.paths[tree, depth]]
+        if not math.isnan(result):
+            node.visits += 1
+            node.playout_mean += (result - node.playout_mean) / node.visits
+        if not math.isnan(estimate):
+            node.network_visits += 1
+            node.network_mean += (estimate - node.network_mean) / node.network_visits
+        if not node.proven:
+            weight = parameters.value_weight if node.network_visits else 0.0
+            node.mean = (node.playout_mean + weight * node.network_mean) / (1.0 + weight)

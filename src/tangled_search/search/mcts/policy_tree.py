@@ -2,7 +2,10 @@
 
 import math
 
+import numpy as np
+
 from tangled_search.core.arrays import Array, Record
+from tangled_search.core.compiled.arithmetic import decay
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.rules import Rules
 from tangled_search.search.leaves import InKernel, Leaves, ask_evaluator, ask_referee
@@ -20,7 +23,7 @@ def value_leaf(rules: Rules, network: InKernel, trees: Trees, tree: int, leaves:
         else:
             leaf = trees.nodes[tree, trees.paths[tree, header.depth]]
             expand(rules, trees, tree, leaf)
-            priors_from_network(trees.nodes[tree], leaf, network, 1.0)
+            priors_from_network(trees, tree, leaf, network, 1.0)
             back_up(trees, tree, value)
         return
     result = rules.outcome(state)[0]
@@ -46,28 +49,30 @@ def take_answer(rules: Rules, trees: Trees, tree: int, leaves: Leaves) -> None:
 
 @inline
 def set_priors(nodes: Array, node: Record, logits: Array, temperature: float) -> None:
-    for index in range(node.first_child, node.first_child + node.child_count):
-        nodes[index].prior = logits[nodes[index].move]
-    _softmax(nodes, node, temperature)
-
-
-@inline
-def priors_from_network(nodes: Array, node: Record, network: InKernel, temperature: float) -> None:
-    for index in range(node.first_child, node.first_child + node.child_count):
-        nodes[index].prior = network.move_logit(nodes[index].move)
-    _softmax(nodes, node, temperature)
-
-
-@inline
-def _softmax(nodes: Array, node: Record, temperature: float) -> None:
-    """Turn the logits that the children hold in place of priors into priors."""
+    """The softmax of `logits` over the legal moves alone."""
     children = range(node.first_child, node.first_child + node.child_count)
     largest = -math.inf
     for index in children:
-        largest = max(largest, nodes[index].prior)
+        largest = max(largest, logits[nodes[index].move])
     total = 0.0
     for index in children:
-        nodes[index].prior = math.exp((nodes[index].prior - largest) / temperature)
+        nodes[index].prior = math.exp((logits[nodes[index].move] - largest) / temperature)
         total += nodes[index].prior
     for index in children:
         nodes[index].prior /= total
+
+
+@inline
+def priors_from_network(trees: Trees, tree: int, node: Record, network: InKernel, temperature: float) -> None:
+    """The same in float32, and side by side for vector instructions: it would otherwise cost more than the network."""
+    children, weights = trees.nodes[tree, node.first_child :], trees.weights
+    largest, total, coolness = np.float32(-np.inf), np.float32(0), np.float32(1 / temperature)
+    for index in range(node.child_count):
+        weights[index] = network.move_logit(children[index].move)
+        largest = max(largest, weights[index])
+    for index in range(node.child_count):
+        weights[index] = decay((largest - weights[index]) * coolness)
+    for index in range(node.child_count):
+        total += weights[index]
+    for index in range(node.child_count):
+        children[index].prior = weights[index] * (np.float32(1) / total)

@@ -13,6 +13,7 @@ from tangled_search.games.rules import Rules
 from tangled_search.search.leaves import Evaluator, InKernel, Leaves
 from tangled_search.search.mcts import visit_tree
 from tangled_search.search.mcts.policy_tree import take_answer, value_leaf
+from tangled_search.search.mcts.set_aside import SetAside, may_set_aside, set_aside, take_up
 from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, VisitSearch
 
 _EXPLORATION_BASE = 19652.0  # The number of visits over which AlphaZero's exploration rate grows.
@@ -35,13 +36,19 @@ class Puct(VisitSearch[PuctParameters]):
     node = np.dtype(visit_tree.NODE_FIELDS, align=True)
 
     def __init__(
-        self, referee: Referee, evaluator: Evaluator, parameters: PuctParameters, noise: RootNoise | None = None
+        self,
+        referee: Referee,
+        evaluator: Evaluator,
+        parameters: PuctParameters,
+        noise: RootNoise | None = None,
+        leaves_at_once: int = 1,
     ) -> None:
-        super().__init__(referee, evaluator, parameters)
+        super().__init__(referee, evaluator, parameters, leaves_at_once)
         self.noise = noise
 
     def plant(self, states: Array, streams: Array, budget: int) -> VisitForest:
         forest = _PuctForest(self, _advance, states, streams, budget)
+        forest.extras = (SetAside.allocate(forest.trees, self.leaves_at_once),)
         if self.noise is not None:
             forest.grow(1)
             self._add_noise(forest.trees.nodes, *self.noise)
@@ -70,14 +77,23 @@ class _PuctForest(VisitForest):
 
 @kernel
 def _advance(
-    rules: Rules, network: InKernel, trees: Trees, leaves: Leaves, parameters: PuctParameters, budget: int
+    rules: Rules,
+    network: InKernel,
+    trees: Trees,
+    leaves: Leaves,
+    parameters: PuctParameters,
+    aside: SetAside,
+    budget: int,
 ) -> None:
     """Simulate in each tree until its budget is spent or it must wait for a value."""
     for tree in range(len(trees.headers)):
         header, nodes, state = trees.headers[tree], trees.nodes[tree], trees.states[tree]
-        if header.waiting:
+        while header.waiting or aside.counts[tree]:
+            if not header.waiting:
+                take_up(trees, tree, aside)
+                _add_virtual_losses(trees, tree, -1)
             take_answer(rules, trees, tree, leaves)
-        while header.spent < budget and not header.waiting:
+        while header.spent + aside.counts[tree] < budget and not header.waiting:
             copy_words(trees.roots[tree], state)
             node = nodes[ROOT]
             header.depth = 0
@@ -87,7 +103,23 @@ def _advance(
                 rules.play(state, node.move)
                 header.depth += 1
                 trees.paths[tree, header.depth] = index
+            if aside.counts[tree] and node.visits and not rules.is_over(state):
+                break  # This leaf is waiting already.
             value_leaf(rules, network, trees, tree, leaves)
+            if header.waiting and may_set_aside(trees, tree, aside):
+                _add_virtual_losses(trees, tree, 1)
+                set_aside(trees, tree, aside)
+
+
+@inline
+def _add_virtual_losses(trees: Trees, tree: int, count: int) -> None:
+    """Count each move of the simulation as lost for its mover (Chaslot et al., 2008), or with -1 take that back."""
+    nodes, path = trees.nodes[tree], trees.paths[tree]
+    for depth in range(trees.headers[tree].depth):
+        node = nodes[path[depth + 1]]
+        total = node.visits * node.mean - count * nodes[path[depth]].sign
+        node.visits += count
+        node.mean = total / node.visits if node.visits else 0.0
 
 
 @inline

@@ -16,7 +16,7 @@ from tangled_search.games.openings import NO_MOVE
 from tangled_search.games.rules import Rules, mover_sign
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_TREE_BYTES, MAX_VISITS, Forest, TreeSearch
-from tangled_search.search.leaves import Evaluator, Leaves, budgets_until, in_kernel, run_rounds
+from tangled_search.search.leaves import CompiledEvaluator, Evaluator, Leaves, budgets_until, in_kernel, run_rounds
 
 ParametersT = TypeVar("ParametersT")
 
@@ -44,14 +44,19 @@ class Trees(NamedTuple):
     paths: Array  # int32 [trees, max_length + 1]: the nodes of that simulation, the root first.
     streams: Array  # uint64 [trees, 1]
     moves: Array  # int32 [max_branching], scratch space.
+    weights: Array  # float32 [max_branching], likewise.
 
 
 class VisitSearch(TreeSearch, Generic[ParametersT]):
     node: ClassVar[np.dtype[np.void]]
     reads_policy = True
 
-    def __init__(self, referee: Referee, evaluator: Evaluator | None, parameters: ParametersT) -> None:
+    def __init__(
+        self, referee: Referee, evaluator: Evaluator | None, parameters: ParametersT, leaves_at_once: int = 1
+    ) -> None:
+        """One tree may have `leaves_at_once` waiting for an evaluator that is not compiled."""
         super().__init__(referee)
+        self.leaves_at_once = 1 if isinstance(evaluator, CompiledEvaluator) else leaves_at_once
         self.evaluator = evaluator
         self.parameters = parameters
 
@@ -81,8 +86,19 @@ class VisitForest(Forest):
         headers["size"] = 1
         nodes[:, ROOT] = 0
         paths = np.zeros((count, game.max_length + 1), np.int32)
-        self.trees = Trees(headers, nodes, states.copy(), states.copy(), paths, streams, game.move_buffer())
-        self._leaves = Leaves.allocate(count, words, game.action_count if search.reads_policy else 0)
+        self.trees = Trees(
+            headers,
+            nodes,
+            states.copy(),
+            states.copy(),
+            paths,
+            streams,
+            game.move_buffer(),
+            np.empty(game.max_branching, np.float32),
+        )
+        self._leaves = Leaves.allocate(
+            count * search.leaves_at_once, words, game.action_count if search.reads_policy else 0
+        )
 
     def grow(self, budget: int, deadline: float | None = None) -> None:
         search = self.search

@@ -11,7 +11,6 @@ from tangled_search.search.decisions import Decisions
 from tangled_search.search.leaves import InKernel, Leaves, ask_evaluator, ask_referee
 from tangled_search.search.minimax.tree import (
     BEST,
-    DUAL,
     NO_NODE,
     Trees,
     back_up,
@@ -148,7 +147,7 @@ def _record_finished(
 @inline
 def _step_down(rules: Rules, trees: Trees, tree: int, index: int) -> None:
     header = trees.headers[tree]
-    chosen = top_edge(trees.edges[tree], trees.nodes[tree, index], DUAL)
+    chosen = trees.nodes[tree, index].next_edge
     edge = trees.edges[tree, chosen]
     edge.selections += 1
     if edge.child == NO_NODE:

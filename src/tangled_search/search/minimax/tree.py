@@ -15,16 +15,24 @@ from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.base import Game
 
 NO_NODE = -1
-# How edges are ranked, after the completion: by value and then more selections, by value and then fewer selections
-# among the unresolved, or by selections and then value.
-BEST, DUAL, SAFE = range(3)
+# How edges are ranked, after the completion: by value and then more selections, or by selections and then value.
+BEST, SAFE = range(2)
 
 # Most look-ups are for children that are not there. So the part of the hash table in use is kept small enough for the
 # processor's cache, and empty enough for a look-up to end at its first slot.
 _FIRST_SLOTS, _SLOTS_PER_NODE, _SLOT_GROWTH = 256, 8, 4
 
 _STATUS = [("value", np.float32), ("completion", np.int8), ("resolved", np.bool_)]
-_NODE = np.dtype([*_STATUS, ("sign", np.int8), ("first_edge", np.int32), ("edge_count", np.int32)], align=True)
+_NODE = np.dtype(
+    [
+        *_STATUS,
+        ("sign", np.int8),
+        ("first_edge", np.int32),
+        ("edge_count", np.int32),
+        ("next_edge", np.int32),  # The one to search next, unless the node is resolved.
+    ],
+    align=True,
+)
 _EDGE = np.dtype(
     [
         *_STATUS,
@@ -135,7 +143,7 @@ def _outranks(edge: Record, leader: Record, sign: int, order: int) -> bool:
         return sign * (edge.completion - leader.completion) > 0
     if edge.value != leader.value and (order != SAFE or edge.selections == leader.selections):
         return sign * (edge.value - leader.value) > 0
-    return edge.selections < leader.selections if order == DUAL else edge.selections > leader.selections
+    return edge.selections > leader.selections
 
 
 @inline
@@ -143,8 +151,6 @@ def top_edge(edges: Array, node: Record, order: int) -> int:
     """The index of the edge that `node`'s mover ranks first. Edges were shuffled, so a full tie is broken at random."""
     best = -1
     for index in range(node.first_edge, node.first_edge + node.edge_count):
-        if order == DUAL and edges[index].resolved:
-            continue
         if best < 0 or _outranks(edges[index], edges[best], node.sign, order):
             best = index
     return best
@@ -152,9 +158,24 @@ def top_edge(edges: Array, node: Record, order: int) -> int:
 
 @inline
 def back_up(edges: Array, node: Record) -> None:
-    """Take the best edge's value and completion. A node is resolved by a proven win, or when all its edges are."""
-    copy_status(edges[top_edge(edges, node, BEST)], node)
-    if not node.completion:
-        for index in range(node.first_edge, node.first_edge + node.edge_count):
-            if not edges[index].resolved:
-                node.resolved = False
+    """Take the best edge's value and completion. A node is resolved by a proven win, or when all its edges are.
+
+    The same pass finds the next edge to search: the best of the unresolved, and among equals the least selected.
+    """
+    own, sign = edges[node.first_edge : node.first_edge + node.edge_count], np.float32(node.sign)
+    best_open, best_resolved, open_value = -1, -1, np.float32(-np.inf)
+    for index in range(len(own)):
+        edge = own[index]
+        if edge.resolved:
+            if best_resolved < 0 or _outranks(edge, own[best_resolved], node.sign, BEST):
+                best_resolved = index
+        elif best_open < 0 or (
+            sign * edge.value >= open_value
+            and (sign * edge.value > open_value or edge.selections < own[best_open].selections)
+        ):
+            best_open, open_value = index, sign * edge.value
+    resolved_leads = best_open < 0 or (
+        best_resolved >= 0 and _outranks(own[best_resolved], own[best_open], node.sign, BEST)
+    )
+    copy_status(own[best_resolved if resolved_leads else best_open], node)
+    node.resolved, node.next_edge = node.completion != 0 or best_open < 0, node.first_edge + best_open
