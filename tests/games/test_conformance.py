@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from toy_game import toy_game
 
-from tangled_search import Game, Grid, InputError, Symmetries, check_game, inline, random_below
+from tangled_search import Game, Grid, InputError, SparseInputs, Symmetries, check_game, inline, random_below
 from tangled_search.games.registry import GAMES
 
 GUIDE = Path(__file__).parents[2] / "docs" / "adding-a-game.md"
@@ -116,6 +116,22 @@ class AllocatingRules(PileRules):
         return len(np.zeros(2))
 
 
+class InputRules(PileRules):
+    def fill_inputs(self, state, inputs):
+        inputs[0] = state[0]
+
+    def update_inputs(self, state, move, inputs):
+        inputs[0] -= np.uint64(1)
+
+
+def with_inputs(bits, filled_words, actions=2):
+    rows, move_rows = (np.zeros((1, 2, count), int) for count in (bits, actions))
+    return {
+        "sparse_inputs": lambda: {"own": SparseInputs(rows, move_rows, filled_words)},
+        "rules": InputRules(0, np.zeros(1, np.int64)),
+    }
+
+
 class FractionalRules(PileRules):
     def moves_played(self, state):
         return (PILE - np.int64(state[0])) / 2
@@ -158,6 +174,10 @@ def test_sound_games_conform(game):
         (Pile(FAST_COUNT), "past max_length = 9"),
         (Pile(EXCEPTION), "play raises ValueError.*no such move.* began: take"),
         (Pile(rules=FractionalRules(0, np.zeros(1, np.int64))), "moves_played is 0.0, not an integer"),
+        (Pile(**with_inputs(64, 1)), "update_inputs and fill_inputs disagree"),
+        (Pile(**with_inputs(128, 2)), "fill_inputs does not write every word"),
+        (Pile(**with_inputs(192, 0)), "64 columns for each word"),
+        (Pile(**with_inputs(64, 0, actions=1)), "action_count columns"),
         (Pile(opening_plies=2.0), "opening_plies is not an int"),
         (Pile(symmetries=with_symmetry([0.0, 1.0], [0, 1])), "integer arrays"),
         (Pile(max_branching=1), "out of bounds.*max_branching = 1"),

@@ -84,6 +84,7 @@ class Game(ABC):
     grid: Grid | None = None
     opening_plies: int  # Random moves that start a match game, by default.
     score_scale: float = 1.0  # The size of a decisive score, by which learners divide scores.
+    has_score = True  # Whether a score says more than the result does.
     results_are_probabilities = False  # Whether a result r means that the first player wins with chance (1 + r) / 2.
     adjudicated = False  # Whether an adjudicator says who won, rather than the rules.
     scored_early = False  # Whether an unfinished position has an outcome too.

@@ -9,7 +9,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import draw_seeds, generator
-from tangled_search.games.base import Game, Referee
+from tangled_search.games.base import Game, Referee, SparseInputs
 from tangled_search.games.guarded_rules import GuardedRules, RuleError
 
 _METHODS = ("legal_moves", "play", "mover", "moves_played", "is_over", "outcome", "encode")
@@ -85,6 +85,23 @@ def _check_declarations(game: Game) -> None:
             "symmetries does not give one permutation of the features and one of the moves for each map",
         )
         _require(len(maps) and (maps[0] == np.arange(size)).all(), "symmetries does not give the identity first")
+    _require(game.sparse_inputs(), "sparse_inputs names no inputs")
+    for name, inputs in game.sparse_inputs().items():
+        _check_sparse_inputs(game, inputs, f"in the sparse inputs {name!r},")
+
+
+def _check_sparse_inputs(game: Game, inputs: SparseInputs, where: str) -> None:
+    for rows in (inputs.rows, inputs.move_rows):
+        shaped = isinstance(rows, np.ndarray) and rows.dtype.kind in "iu" and rows.ndim == 3 and rows.size
+        _require(shaped and rows.min() >= 0, f"{where} the rows are not integers from 0 in three dimensions")
+        _require(
+            rows.shape[:2] == (len(inputs.rows), 2), f"{where} the rows are not given for each map and both movers"
+        )
+    _require(inputs.move_rows.shape[2] == game.action_count, f"{where} move_rows does not have action_count columns")
+    words, rest = divmod(inputs.rows.shape[2], 64)
+    fits = words == inputs.filled_words if inputs.filled_words else words <= len(game.start())
+    _require(fits and not rest, f"{where} rows does not have 64 columns for each word that is read")
+    _require(not inputs.filled_words or hasattr(game.rules, "fill_inputs"), f"{where} filled_words needs fill_inputs")
 
 
 class _Checker:
@@ -113,6 +130,8 @@ class _Checker:
         self._seen |= met
         _require(len(self._seen) <= (game.max_positions or math.inf), "there are more positions than max_positions")
         _require(isinstance(game.picture(here.state), str), "picture does not return text")
+        for words in {inputs.filled_words for inputs in game.sparse_inputs().values()} - {0}:
+            self._check_inputs(words, positions[:-1], line)
         if (maps := len(self._symmetries.moves)) > 1:
             self._check_image(1 + number % (maps - 1), positions, line, outcome)
         if number < _GAMES_WITH_PLAYOUTS and hasattr(self._referee.rules, "playout"):
@@ -137,6 +156,8 @@ class _Checker:
         # Searches index their plans by the number of the next move.
         _require(played < game.max_length or not moves, f"a game goes on past max_length = {game.max_length} moves")
         _require(np.isfinite(position.features).all(), "encode writes a feature that is not finite")
+        if moves and hasattr(self._referee.rules, "random_move"):
+            _require(self._rules.random_move(state, draw_seeds(self._rng, 1)) in moves, "random_move is not legal")
         again = self._position(state.copy())
         _require(
             (again.moves, again.mover) == (moves, position.mover) and np.array_equal(again.features, position.features),
@@ -163,6 +184,12 @@ class _Checker:
         _require((np.abs(outcomes[:, 0]) <= 1).all(), "outcome gives a result that is not from -1 to 1")
         _require(np.isfinite(outcomes[:, 1]).all(), "outcome gives a score that is not finite")
         return outcomes
+
+    def _check_inputs(self, words: int, positions: list[_Position], line: list[int]) -> None:
+        filled = [self._rules.inputs(position.state, words) for position in positions]
+        for ply in range(1, len(positions) if hasattr(self._referee.rules, "update_inputs") else 0):
+            updated = self._rules.inputs(positions[ply].state, words, (line[ply - 1], filled[ply - 1]))
+            _require(np.array_equal(updated, filled[ply]), f"update_inputs and fill_inputs disagree after move {ply}")
 
     def _check_image(self, index: int, positions: list[_Position], line: list[int], outcome: Array) -> None:
         """Play the image of a whole game under one symmetry, which must therefore keep the first position."""

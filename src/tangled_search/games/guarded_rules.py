@@ -73,6 +73,23 @@ class GuardedRules:
         self.ask("encode", state, self._features)
         return self._features.array.copy()
 
+    def inputs(self, state: Array, words: int, earlier: tuple[int, Array] | None = None) -> Array:
+        """A sparse network's inputs: filled, or updated from a move and the inputs before it."""
+        inputs = _GuardedArray(words, np.uint64, f"filled_words = {words} words")
+        if earlier is None:
+            self._call("fill_inputs", state, [inputs.array], (inputs,))
+            filled, inputs.array[:] = inputs.array.copy(), 0
+            self._call("fill_inputs", state, [inputs.array], (inputs,))
+            if not np.array_equal(filled, inputs.array):
+                raise RuleError("fill_inputs does not write every word")
+        else:
+            inputs.array[:] = earlier[1]
+            self._call("update_inputs", state, [earlier[0], inputs.array], (inputs,))
+        return inputs.array.copy()
+
+    def random_move(self, state: Array, rng: Array) -> int:
+        return int(self._call("random_move", state, [rng, self._moves.array], (self._moves,)))
+
     def play(self, state: Array, move: int) -> Array:
         self._call("play", state, [move], ())
         return self._state.array.copy()

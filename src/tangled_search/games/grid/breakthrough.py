@@ -131,6 +131,7 @@ class Breakthrough(GridGame):
     """Race a piece to the far row. Pieces step forwards, and capture only diagonally."""
 
     name = "breakthrough"
+    has_score = False
     settings_class = BreakthroughSettings
     stride = _STRIDE
     move_pattern = r"[a-z]\d+[-x]?[a-z]\d+\*?"

@@ -127,6 +127,7 @@ class Hex(GridGame):
     """Join your two sides of the board with a chain of stones. There is no swap rule."""
 
     name = "hex"
+    has_score = False
     settings_class = HexSettings
     stride = STRIDE
     rules: HexRules

@@ -1,7 +1,8 @@
 """Hex's inputs for a sparse network: for each side and each of its edges, the cells that are linked to that edge.
 
-A cell that is empty or the side's own is linked if it lies on the edge, touches a linked stone, or touches two empty
-linked cells. The last takes in bridges, since the other side can fill only one of the two.
+A cell that is empty or the side's own is *near* if it lies on the edge or touches a linked stone. It is *linked* if it
+is near, or touches two empty near cells that touch each other. That takes in bridges, since the other side can fill
+only one of the two. The edge's own cells are left out of the inputs, because the stones show them.
 """
 
 from tangled_search.core.arrays import Array

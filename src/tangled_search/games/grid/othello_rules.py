@@ -48,7 +48,8 @@ class OthelloRules(GridRules):
         own, other = _discs(state, side), _discs(state, 1 - side)
         if move < self.size * self.size:
             own, other = _wide_place(own, other, bit_of_cell(move, self.size, STRIDE))
-        _write(state, own, other, side, not (_wide_places(other, own, board) or _wide_places(own, other, board)))
+        going = bool(_wide_places(other, own, board)) or bool(_wide_places(own, other, board))
+        _write(state, own, other, side, not going)
 
     def outcome(self, state: Array) -> tuple[float, float]:
         lead = count_bits(_discs(state, BLACK)) - count_bits(_discs(state, WHITE))
@@ -72,7 +73,8 @@ class OthelloRules(GridRules):
         own, other = _discs(state, side), _discs(state, 1 - side)
         passes = 0
         while passes < 2:
-            if places := _wide_places(own, other, board):
+            places = _wide_places(own, other, board)
+            if places:
                 own, other = _wide_place(own, other, nth_bit(places, random_below(rng, count_bits(places))))
                 passes = 0
             else:
@@ -117,7 +119,8 @@ class PackedOthelloRules(OthelloRules):
         own, other = _packed(state, side), _packed(state, 1 - side)
         passes = 0
         while passes < 2:
-            if places := _packed_places(own, other, board):
+            places = _packed_places(own, other, board)
+            if places:
                 own, other = _packed_place(own, other, nth_bit_of_word(places, random_below(rng, count_bits(places))))
                 passes = 0
             else:

@@ -33,10 +33,11 @@ class DescentTraining(TrainSettings):
     def heads(self) -> Heads:
         return Heads(policy=False, bounded_value=self.heuristic == "classic")
 
-    def for_game(self, game: Game, **choices: Any) -> Self:
-        settings = super().for_game(game, **choices)
-        if game.results_are_probabilities and "heuristic" not in self.model_fields_set:
-            # A higher score can mean a lower chance of winning, and no proof of a win or a loss overrules it.
+    def for_game(self, game: Game, *, as_released: bool = False, **choices: Any) -> Self:
+        settings = super().for_game(game, as_released=as_released, **choices)
+        # With probabilities, a higher score can mean a lower chance of winning, and no proof overrules it.
+        no_use_for_score = game.results_are_probabilities or not (game.has_score or as_released)
+        if no_use_for_score and "heuristic" not in self.model_fields_set:
             return settings.model_copy(update={"heuristic": "classic"})
         return settings
 

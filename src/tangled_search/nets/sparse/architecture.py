@@ -16,8 +16,27 @@ class Sparse(Architecture):
     """One hidden layer over bits that the game gives, called inside the search's kernel. For any game."""
 
     training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "all": {"batch_size": 1024, "random_openings": 0.15},
+        "all": {"batch_size": 256, "learning_rate": 0.003, "random_openings": 0.4},
+        "alphazero": {
+            "budget": 100,
+            "exploration": 0.7,
+            "sampled_plies": 8,
+            "search_value_weight": 0.6,
+            "replay": 20_000,
+            "parallel_games": 32,
+        },
+        "descent": {"learning_rate": 0.001, "replay": 30_000, "parallel_games": 8},
+        "exit": {
+            "batch_size": 128,
+            "search_value_weight": 0.75,
+            "replay": 20_000,
+            "reuse": 16.0,
+            "policy_weight": 6.0,
+            "value_weight": 3.0,
+            "parallel_games": 256,
+        },
     }
+    playing_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {"exit": {"policy_weight": 10.0, "value_weight": 4.0}}
     worth_caching = takes_own_loss = False
     replaces = "mlp"
 

@@ -1,7 +1,6 @@
 """A sparse network's weights, in float32 as it learns them and as its model keeps them."""
 
 import math
-import os
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 
@@ -19,7 +18,7 @@ from tangled_search.nets.sparse.fitter import SparseFitter
 from tangled_search.nets.sparse.layout import FIRST_MOVE, FIRST_STAGE_VALUE, STAGES, Layout, Weights
 
 _ROW_SPREAD, _STAGE_BIAS = (
-    float(os.environ.get("SPREAD", 0.03)),
+    0.03,
     0.25,
 )  # Most units start between their limits, where they can learn.
 

@@ -50,12 +50,18 @@ class MinimaxForest(Forest):
     def reserve(self, leaves: int) -> None:
         """Make room in every tree for this many more leaves, for a table that is kept from move to move."""
         old = self.trees
-        edges, nodes, slots = (int(old.headers[f"{each}_count"].max()) for each in ("edge", "node", "slot"))
+        edges = int(old.headers["edge_count"].max())
         if edges + leaves > old.edges.shape[1]:
+            nodes, slots = (int(old.headers[count].max()) for count in ("node_count", "slot_count"))
             self.trees = new = Trees.allocate(self._search.game, old.streams, edges + edges // 2 + leaves)
-            new.headers[:], new.edges[:, :edges] = old.headers, old.edges[:, :edges]
-            new.nodes[:, :nodes], new.node_states[:, :nodes] = old.nodes[:, :nodes], old.node_states[:, :nodes]
-            new.slots[:, :slots] = old.slots[:, :slots]
+            new.headers[:], new.slots[:, :slots], new.node_states[:, :nodes] = (
+                old.headers,
+                old.slots[:, :slots],
+                old.node_states[:, :nodes],
+            )
+            for target, source in ((new.edges, old.edges[:, :edges]), (new.nodes, old.nodes[:, :nodes])):
+                # As bytes, since NumPy copies records field by field.
+                target[:, : source.shape[1]].view(np.uint8)[:] = source.view(np.uint8)
 
     @property
     def spent(self) -> int:

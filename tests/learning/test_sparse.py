@@ -1,0 +1,285 @@
+"""The sparse network, against the same network in Torch, and searches that call it against those that ask Python."""
+
+import numpy as np
+import pytest
+import torch
+from miniatures import resumed_and_unbroken, self_play
+from small_games import referee
+
+import tangled_search as ts
+from tangled_search import InputError
+from tangled_search.agents.registry import make_agent
+from tangled_search.core.compiled.arithmetic import decay, quick_tanh
+from tangled_search.core.compiled.kernels import kernel
+from tangled_search.core.seeds import draw_seeds, generator
+from tangled_search.games.grid.grid_game import EMPTY
+from tangled_search.games.guarded_rules import GuardedRules
+from tangled_search.games.openings import random_cuts
+from tangled_search.nets.objective import Heads
+from tangled_search.nets.on_torch.fitter import TorchFitter
+from tangled_search.nets.settings import NetworkSettings
+from tangled_search.nets.sparse.layout import FIRST_MOVE, STAGES
+
+HEX = "hex:size=5"
+
+
+def positions(game, count):
+    rng = generator("sparse")
+    return random_cuts(game, rng.random(count), draw_seeds(rng, count))
+
+
+def scrambled(network):
+    rng = np.random.default_rng(0)
+    network.load_weights({name: rng.normal(0, 0.1, array.shape) for name, array in network.weights().items()})
+    return network
+
+
+def network_for(game, **keys):
+    settings = NetworkSettings(name="sparse", **keys).for_game(game)
+    return scrambled(settings.on(game, Heads(policy=True, bounded_value=True)).build(symmetric=False)), settings.inputs
+
+
+def bits_of(game, inputs, states):
+    if inputs.filled_words:
+        rules = GuardedRules(game, game.rules)
+        states = np.array([rules.inputs(state, inputs.filled_words) for state in states])
+    return np.unpackbits(states.view(np.uint8), axis=1, bitorder="little")[:, : inputs.rows.shape[2]].astype(bool)
+
+
+class Plain(torch.nn.Module):
+    """For these states alone, in float32, and summed afresh for each."""
+
+    def __init__(self, arrays, game, name, states, bounded=True):
+        super().__init__()
+        for part in ("rows", "outputs", "biases"):
+            setattr(self, part, torch.nn.Parameter(torch.tensor(arrays[f"network.{part}"])))
+        inputs, movers = game.sparse_inputs()[name], game.movers(states)
+        self.stages, self.bounded = STAGES * game.moves_played(states) // game.max_length, bounded
+        self.used = torch.zeros(len(states), len(self.rows))
+        for row, bits in enumerate(bits_of(game, inputs, states)):
+            self.used[row, [self.stages[row], *(STAGES + inputs.rows[0, movers[row], bits])]] = 1
+        self.signs, self.moves = torch.tensor(1 - 2 * movers), torch.tensor(inputs.move_rows[0, movers])
+
+    def forward(self, features=None):
+        outputs = (self.used @ self.rows).clamp(0, 1).square() @ self.outputs.T + self.biases
+        values = self.signs * (outputs[:, 0] + outputs[range(len(outputs)), 1 + self.stages])
+        logits = outputs[:, FIRST_MOVE:]
+        return logits.gather(1, self.moves) if logits.numel() else logits, values.tanh() if self.bounded else values
+
+
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [
+        (HEX, {}),
+        ("hex:size=13", {"width": 200}),
+        (HEX, {"inputs": "board", "width": 8}),
+        ("othello:size=6", {}),
+        ("breakthrough:size=5", {}),
+        ("toy", {}),
+    ],
+)
+def test_its_estimates_are_those_of_the_plain_network_whatever_was_valued_before(name, keys):
+    game = referee(name).game
+    (network, inputs), states = network_for(game, **keys), positions(game, 60)
+    evaluate = network.evaluator(padded=True)
+    logits, values = evaluate(states)
+    with torch.no_grad():
+        plain_logits, plain_values = Plain(network.weights(), game, inputs, states)()
+    np.testing.assert_allclose(values, plain_values, atol=0.02)
+    np.testing.assert_allclose(logits, plain_logits.numpy() * game.legal(states), atol=0.025)
+    assert values.std() > 0.05
+    assert values.tolist() == [evaluate(state[None]).values[0] for state in states]
+
+
+@pytest.mark.parametrize(
+    "spec", ["alphazero:", "descent:heuristic=score", "exit:", "exit:value_head=false", "reinforce:"]
+)
+def test_steps_are_those_of_torchs_adamw_on_the_same_losses(spec):
+    training = make_agent(f"{spec},train.symmetries=false,network.width=24", referee(HEX)).training()
+    game, rng, network = training.game, np.random.default_rng(0), scrambled(training.state.network)
+    examples = self_play(training, positions(game, 30))[0].take(slice(30))
+    plain = Plain(network.weights(), game, "links", examples.states, training.settings.heads.bounded_value)
+    objective = training.learner.objective
+    fitter = TorchFitter(game, plain, objective, 0.0, symmetric=False)
+    optimiser = torch.optim.AdamW(plain.parameters(), 0.003, weight_decay=training.settings.weight_decay)
+    for _ in range(3):
+        losses = fitter.losses(examples, rng)
+        reported = training.state.fitter.fit(examples, 0.003, rng)
+        assert reported == pytest.approx({name: loss.item() for name, loss in losses.items()}, abs=2e-3)
+        # The value's slope is its error: half that of a square, and of a cross-entropy by the same output.
+        optimiser.zero_grad()
+        sum(loss * {"value_loss": 0.5, "policy_loss": 1}[name] for name, loss in losses.items()).backward()
+        optimiser.step()
+    for name, parameter in plain.named_parameters():
+        assert np.isclose(network.weights()[f"network.{name}"], parameter.detach(), atol=3e-4).mean() > 0.98
+
+
+@pytest.mark.parametrize(
+    ("name", "spec"),
+    [
+        (HEX, "descent:budget=400"),
+        ("othello:size=6", "descent:budget=400"),
+        ("toy", "descent:budget=40"),
+        (HEX, "alphazero:budget=40"),
+        (HEX, "alphazero:budget=40,search=gumbel"),
+        (HEX, "exit:budget=40"),
+    ],
+)
+def test_a_search_finds_the_same_whether_it_calls_the_network_or_asks_python(name, spec):
+    agent = make_agent(f"{spec},network=sparse", referee(name)).understudy()
+    states, seeds, compiled = positions(agent.game, 40), np.arange(40, dtype=np.uint64), agent.evaluator
+    inside = agent.decide(states, seeds)
+    agent.evaluator = lambda states: compiled(states)
+    outside = agent.decide(states, seeds)
+    np.testing.assert_allclose(inside.priors, outside.priors, atol=1e-5)
+    same = (inside.visits == outside.visits).all(axis=1)  # Priors that differ by rounding can break a tie.
+    assert same.mean() >= (1 if spec.startswith("descent") else 0.9)
+    np.testing.assert_allclose(inside.move_values[same], outside.move_values[same], atol=1e-6)
+
+
+def board_of(game, state):
+    return np.array([list(row) for row in game.format_state(state).split(":")[0].split("/")])
+
+
+def rows_of(game, name, state, number=0):
+    inputs, mover = game.sparse_inputs()[name], game.movers(state[None])[0]
+    moves = inputs.move_rows[number, mover, game.legal(state[None])[0]]
+    return sorted(inputs.rows[number, mover, bits_of(game, inputs, state[None])[0]].tolist()), sorted(moves.tolist())
+
+
+@pytest.mark.parametrize("name", ["hex:size=6", "breakthrough:size=6", "othello:size=6", "othello:size=10"])
+def test_each_map_gives_the_inputs_and_the_moves_of_a_turned_board(name):
+    game = referee(name).game
+    for state in positions(game, 12):
+        board, side = board_of(game, state), game.movers(state[None])[0]
+        turns = [board, board[:, ::-1]] if game.name == "breakthrough" else [board, board[::-1, ::-1]]
+        if game.name == "othello":
+            turns = [np.rot90(face, turn) for face in (board, board.T) for turn in range(4)]
+        images = [game.state_of(np.select([each == "x", each == "o"], [0, 1], EMPTY), side, 0, False) for each in turns]
+        for inputs in game.sparse_inputs():
+            mapped = [rows_of(game, inputs, state, number) for number in range(len(turns))]
+            assert sorted(mapped) == sorted(rows_of(game, inputs, image) for image in images)
+
+
+@pytest.mark.parametrize(
+    ("name", "turn"), [("hex:size=6", np.transpose), ("breakthrough", np.flipud), ("othello", np.copy)]
+)
+def test_white_sees_its_position_as_black_would(name, turn):
+    game = referee(name).game
+    for state in positions(game, 12):
+        board, side = turn(board_of(game, state)), game.movers(state[None])[0]
+        swapped = game.state_of(np.select([board == "x", board == "o"], [1, 0], EMPTY), 1 - side, 0, False)
+        assert all(rows_of(game, inputs, state) == rows_of(game, inputs, swapped) for inputs in game.sparse_inputs())
+
+
+def planes_of(game, state):
+    """Sets of (row, column), for black to move: the mover's first plane, the other side's, and so on."""
+    rows = rows_of(game, list(game.sparse_inputs())[-1], state)[0]
+    return [{divmod(row % game.size**2, game.size) for row in rows if row // game.size**2 == n} for n in range(8)]
+
+
+def black_to_move(name):
+    game = referee(name).game
+    states = positions(game, 60)
+    for state in states[game.movers(states) == 0]:
+        board = board_of(game, state)
+        yield game, state, *({*map(tuple, np.argwhere(board == mark).tolist())} for mark in "xo.")
+
+
+@pytest.mark.parametrize("size", [6, 11])
+def test_hex_links_are_what_their_definition_says(size):
+    def near(row, column):
+        return {(row + down, column + right) for down, right in [(0, 1), (1, 0), (1, -1), (0, -1), (-1, 0), (-1, 1)]}
+
+    for game, state, black, white, empty in black_to_move(f"hex:size={size}"):
+        edge, stones = {(0, column) for column in range(size)}, None
+        linked = edge - white
+        while stones != linked & black:
+            stones = linked & black
+            touching = edge.union(*(near(*stone) for stone in stones))
+            pairs = [(one, other) for one in touching & empty for other in near(*one) & touching & empty]
+            linked = touching.union(*(near(*one) & near(*other) for one, other in pairs)) & (black | empty)
+        assert planes_of(game, state)[2] == linked - edge
+
+
+@pytest.mark.parametrize("size", [6, 8, 10])
+def test_othello_inputs_are_legal_moves_and_frontier_discs(size):
+    for game, state, black, white, empty in black_to_move(f"othello:size={size}"):
+        planes = planes_of(game, state)
+        exposed = {(row + down, column + right) for row, column in empty for down in (-1, 0, 1) for right in (-1, 0, 1)}
+        assert planes[2] == {divmod(move, size) for move in np.flatnonzero(game.legal(state[None])[0, :-1])}
+        assert (planes[4], planes[5]) == (black & exposed, white & exposed)
+
+
+@pytest.mark.parametrize("size", [6, 8])
+def test_breakthrough_inputs_count_attackers(size):
+    for game, state, black, white, empty in black_to_move(f"breakthrough:size={size}"):
+        ours, theirs = (
+            {
+                (row, column): len(side & {(row + back, column - 1), (row + back, column + 1)})
+                for row, column in black | white | empty
+            }
+            for side, back in ((black, -1), (white, 1))
+        )
+        planes = planes_of(game, state)
+        assert planes[2] == {cell for cell in ours if ours[cell]}
+        assert planes[4] == {cell for cell in black if theirs[cell]}
+        assert planes[6] == {cell for cell in black if theirs[cell] > ours[cell]}
+
+
+@kernel
+def _quick(numbers, decays, tanhs):
+    for index in range(len(numbers)):
+        decays[index], tanhs[index] = decay(abs(numbers[index])), quick_tanh(numbers[index])
+
+
+def test_the_quick_functions_are_as_close_as_they_say():
+    numbers = np.linspace(-16, 16, 9999, dtype=np.float32)
+    decays, tanhs = np.empty((2, len(numbers)))
+    _quick(numbers, decays, tanhs)
+    np.testing.assert_allclose(decays, np.exp(-abs(numbers)), rtol=5e-5)
+    np.testing.assert_allclose(tanhs, np.tanh(numbers), atol=2e-4)
+    assert abs(tanhs).max() < 1
+
+
+def test_a_resumed_training_is_the_unbroken_one(tmp_path):
+    agent = make_agent("alphazero:train.games=12,train.parallel_games=4,train.budget=8", referee(HEX))
+    np.testing.assert_equal(*resumed_and_unbroken(agent.training, tmp_path))
+
+
+@pytest.mark.parametrize(("method", "games"), [("descent", 400), ("alphazero", 1000), ("exit", 8000)])
+def test_a_short_training_beats_plain_search_with_as_many_leaves(method, games):
+    assert ts.duel(f"{method}:train.games={games}", "mcts", game=HEX, games=100).mean_score > 0.7
+
+
+@pytest.mark.parametrize(
+    ("spec", "name"),
+    [("descent", "sparse"), ("descent:network.width=32", "sparse"), ("descent:network.depth=2", "mlp")],
+)
+def test_it_is_the_default_on_a_board_game_unless_it_cannot_have_the_keys(spec, name):
+    agent = make_agent(spec, referee(HEX))
+    assert agent.settings.train.network.name == name
+    agent.keep_defaults_of("0.1.0")
+    assert agent.settings.train.network.name == "mlp"
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("descent:network.inputs=mobility", "no network.inputs=mobility. It has: board, links"),
+        ("descent:network=mlp,network.inputs=board", "network.inputs is for network=sparse"),
+        ("descent:network=sparse,network.depth=2", "one hidden layer"),
+        ("descent:network=sparse,device=cuda", "runs on the CPU"),
+    ],
+)
+def test_keys_that_do_not_suit_it_are_refused(spec, message):
+    with pytest.raises(InputError, match=message):
+        make_agent(spec, referee(HEX))
+
+
+@pytest.mark.parametrize("damage", [lambda rows: rows[1:], lambda rows: rows * np.nan])
+def test_weights_that_do_not_fit_are_refused(damage):
+    network = network_for(referee(HEX).game)[0]
+    arrays = network.weights()
+    with pytest.raises(InputError, match="do not fit"):
+        network.load_weights(arrays | {"network.rows": damage(arrays["network.rows"])})
