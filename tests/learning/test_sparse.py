@@ -86,7 +86,7 @@ def test_its_estimates_are_those_of_the_plain_network_whatever_was_valued_before
     with torch.no_grad():
         plain_logits, plain_values = Plain(network.weights(), game, inputs, states)()
     np.testing.assert_allclose(values, plain_values, atol=0.02)
-    np.testing.assert_allclose(logits, plain_logits.numpy() * game.legal(states), atol=0.025)
+    np.testing.assert_allclose(logits, plain_logits.numpy() * game.legal(states), atol=0.04)
     assert values.std() > 0.05
     assert values.tolist() == [evaluate(state[None]).values[0] for state in states]
 

@@ -19,10 +19,11 @@ HEX = "hex:size=5"
 
 
 def minimax(judge, model, states, depth):
-    """Any finished game is worth more than any estimate."""
+    """A win is worth more than any estimate."""
     game, values = judge.game, np.empty(len(states))
     over = game.is_over(states)
-    values[over] = 100 * judge.outcomes(states[over]).results
+    results = judge.outcomes(states[over]).results
+    values[over] = np.where(abs(results) == 1, 100 * results, results)
     if not over.all():
         open_states = states[~over]
         if depth:

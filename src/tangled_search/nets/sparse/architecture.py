@@ -36,7 +36,10 @@ class Sparse(Architecture):
             "parallel_games": 256,
         },
     }
-    playing_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {"exit": {"policy_weight": 10.0, "value_weight": 4.0}}
+    playing_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "alphazero": {"exploration": 0.35},
+        "exit": {"policy_weight": 10.0, "value_weight": 4.0},
+    }
     worth_caching = takes_own_loss = False
     replaces = "mlp"
 

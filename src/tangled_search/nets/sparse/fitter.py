@@ -178,11 +178,15 @@ def _descend_rows(descents: Weights, scratch: _Scratch, used: int) -> None:
 def _adam(weights: Array, descents: Array, moments: Array, steps: int, count: int, rate: float, decay: float) -> None:
     """`descents` holds sums over `count` examples, and is cleared."""
     one, share, kept = np.float32(1), np.float32(1 / count), np.float32(1 - rate * decay)
-    stride = np.float32(rate * math.sqrt(1 - float(_SQUARE_KEPT) ** steps) / (1 - float(_MEAN_KEPT) ** steps))
+    correction = math.sqrt(1 - float(_SQUARE_KEPT) ** steps)
+    stride, epsilon = (
+        np.float32(rate * correction / (1 - float(_MEAN_KEPT) ** steps)),
+        np.float32(_EPSILON * correction),
+    )
     means, squares = moments[0], moments[1]
     for index in range(len(weights)):
         descent, descents[index] = share * descents[index], 0
         mean = _MEAN_KEPT * means[index] + (one - _MEAN_KEPT) * descent
         square = _SQUARE_KEPT * squares[index] + (one - _SQUARE_KEPT) * descent * descent + _NEGLIGIBLE
         means[index], squares[index] = mean if abs(mean) > _NEGLIGIBLE else np.float32(0), square
-        weights[index] = kept * weights[index] + stride * mean / (np.sqrt(square) + _EPSILON)
+        weights[index] = kept * weights[index] + stride * mean / (np.sqrt(square) + epsilon)

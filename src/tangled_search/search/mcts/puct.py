@@ -124,17 +124,38 @@ def _add_virtual_losses(trees: Trees, tree: int, count: int) -> None:
 
 @inline
 def _select(nodes: Array, node: Record, parameters: PuctParameters) -> int:
+    """The visited children come first, and then the likeliest of the rest, which is the only one that could lead."""
     rate = parameters.exploration + math.log((node.visits + _EXPLORATION_BASE + 1) / _EXPLORATION_BASE)
     # The visits include the node's own first one. Means are on [-1, 1], twice the range that the rate is given for.
     reach = 2.0 * rate * math.sqrt(node.visits)
     unvisited = node.sign * node.mean if parameters.unvisited_as_parent else -1.0
-    best, best_bound = node.first_child, -math.inf
-    for index in range(node.first_child, node.first_child + node.child_count):
-        child = nodes[index]
-        if child.visits:
-            bound = node.sign * child.mean + reach * child.prior / (1 + child.visits)
-        else:
-            bound = unvisited + reach * child.prior
+    children = nodes[node.first_child : node.first_child + node.child_count]
+    if not children[0].visits:
+        _put_likeliest_first(children)
+    best, best_bound = 0, -math.inf
+    for index in range(len(children)):
+        child = children[index]
+        if not child.visits:
+            if unvisited + reach * child.prior > best_bound:
+                best = index
+                _put_likeliest_first(children[index + 1 :])
+            break
+        bound = node.sign * child.mean + reach * child.prior / (1 + child.visits)
         if bound > best_bound:
             best, best_bound = index, bound
-    return best
+    return int(node.first_child + best)
+
+
+@inline
+def _put_likeliest_first(unvisited: Array) -> None:
+    """The others keep their order, which breaks ties."""
+    best, prior = 0, np.float32(-1)
+    for index in range(len(unvisited)):
+        if unvisited[index].prior > prior:
+            best, prior = index, unvisited[index].prior
+    if best:
+        move = unvisited[best].move
+        for index in range(best):
+            later, earlier = unvisited[np.uint64(best - index)], unvisited[np.uint64(best - index - 1)]
+            later.move, later.prior = earlier.move, earlier.prior
+        unvisited[0].move, unvisited[0].prior = move, prior
