@@ -31,7 +31,7 @@ class Effort(NamedTuple):
     target_seconds: float
 
     @staticmethod
-    def of(network: Architecture, opening_share: float) -> "Effort":
+    def of(network: Architecture, opening_share: float, method: str) -> "Effort":
         game = network.game
         lengths, branching = _random_games(game)
         # The chance that the opening is over by each ply.
@@ -44,7 +44,7 @@ class Effort(NamedTuple):
             branching=float((played * branching).sum() / played.sum()),
             descent_leaves=float((played * branching[:, ::-1].cumsum(axis=1)[:, ::-1]).sum() / _SAMPLE_GAMES),
             fixed_length=bool(lengths.min() == lengths.max()),
-            leaf_seconds=leaf,
+            leaf_seconds=leaf * network.leaf_factors.get(method, 1.0),
             example_seconds=example,
             target_seconds=_TARGET_SECONDS * min(1.0, game.max_length / _FULL_EFFORT_MOVES) ** 3,
         )

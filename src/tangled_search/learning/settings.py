@@ -110,7 +110,7 @@ class TrainSettings(Settings):
         return self.network.on(game, self.heads)
 
     def effort(self, game: Game) -> Effort:
-        return Effort.of(self.architecture(game), self.random_openings)
+        return Effort.of(self.architecture(game), self.random_openings, self.method)
 
     def leaves_per_game(self, effort: Effort) -> float:
         """With the next, it gives the default count of games, which takes each method about equally long."""

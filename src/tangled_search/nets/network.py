@@ -54,6 +54,7 @@ class Architecture(ABC):
     # The training keys whose defaults it changes, by the method's name. Those under "all" hold for every method.
     training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     playing_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # The same for an agent's own keys.
+    leaf_factors: ClassVar[Mapping[str, float]] = {}  # By method, where a leaf takes longer than `seconds` says.
     replaces: ClassVar[str | None] = None  # What `auto` meant in version 0.1.0 where it now means this.
     inherited_keys: ClassVar[tuple[str, ...]] = ()  # Training keys that fine-tuning cannot change.
     takes_own_loss = True  # Whether a learner may state its loss in Torch.

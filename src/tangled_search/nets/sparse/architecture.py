@@ -40,6 +40,8 @@ class Sparse(Architecture):
         "alphazero": {"exploration": 0.35},
         "exit": {"policy_weight": 10.0, "value_weight": 4.0},
     }
+    # Beside so quick a network, playouts and moves that are drawn in Python are most of the cost.
+    leaf_factors: ClassVar[Mapping[str, float]] = {"exit": 3.0, "reinforce": 2.5}
     worth_caching = takes_own_loss = False
     replaces = "mlp"
 
@@ -62,7 +64,7 @@ class Sparse(Architecture):
     @property
     def seconds(self) -> tuple[float, float]:
         """About half of each cost grows with the width."""
-        leaf, example = (1.5e-6, 2e-6) if self.heads.policy else (0.2e-6, 1e-6)
+        leaf, example = (1.5e-6, 2e-6) if self.heads.policy else (1.2e-6, 2.6e-6)
         return leaf * (1 + self.width / _WIDTH) / 2, example * (1 + self.width / _WIDTH) / 2
 
     @property

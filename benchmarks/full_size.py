@@ -1,0 +1,95 @@
+"""The learners on full-size boards, against plain search and against engines, with one thread a side.
+
+Trainings and matches are kept in --out, so a run can be stopped and taken up. The whole takes about two CPU hours.
+Run: python benchmarks/full_size.py [PART ...] --out runs/full-size
+"""
+
+import argparse
+import re
+from pathlib import Path
+
+import tangled_search as ts
+
+LEARNERS = ("alphazero", "exit", "descent")
+HEX, BREAKTHROUGH = "hex:size=9", "breakthrough:size=8"
+GRHINO = "gtp:command=/usr/games/gtp-rhino -l 3 -b 0,label=GRhino level 3"
+FAIRY = "uci:command=/usr/games/fairy-stockfish,nodes={0},label=Fairy-Stockfish at {0} nodes"
+WIDE = "descent:network.width=256,train.parallel_games=16,train.replay=60000"
+SOLVED_HEX = Path(__file__).parents[1] / "tests" / "reference" / "hex7.csv"
+
+
+class Runs:
+    def __init__(self, folder: Path, workers: int | None) -> None:
+        self._folder, self._workers = folder, workers
+
+    def trained(self, spec: str, game: str, minutes: float | None = None) -> Path:
+        """With no `minutes`, the default training."""
+        out, seconds = self._place(game, spec, minutes or "default"), minutes and 60 * minutes
+        result = ts.train(spec, game=game, cpu_seconds=seconds, measures=0, out=out, workers=self._workers)
+        print(f"{game}: {spec} trained on {result.games:,} games in {result.cpu_seconds:.0f} CPU s", flush=True)
+        return out
+
+    def duel(self, game: str, agent: str, model: Path, seconds: float, opponent: str, games: int = 200) -> None:
+        spec, out = f"{agent}:model={model},seconds={seconds}", self._place(model.name, agent, seconds, opponent[-30:])
+        result = ts.duel(spec, opponent, game=game, games=games, out=out, workers=self._workers)
+        costs = (
+            f"{each.evaluations / each.moves:,.0f} leaves in {1000 * each.cpu_seconds / each.moves:.1f} ms"
+            for each in result.agents
+        )
+        print(
+            f"{game}: {agent} against {result.agents[1].label}: {result.wins}, {result.draws}, {result.losses}, "
+            f"or {result.mean_score:.1%}; {' against '.join(costs)}",
+            flush=True,
+        )
+
+    def _place(self, *parts: object) -> Path:
+        return self._folder / re.sub(r"[^\w.]+", "-", " ".join(map(str, parts)))
+
+
+def hex9(runs: Runs) -> None:
+    for learner in LEARNERS:
+        runs.duel(HEX, learner, model := runs.trained(learner, HEX, 3), 0.01, "mcts:seconds=0.01")
+    runs.duel(HEX, "descent", model, 0.01, "mcts:rave=true,seconds=0.1")
+    runs.duel(HEX, "alphabeta", model, 0.01, "mcts:seconds=0.01")
+
+
+def othello(runs: Runs) -> None:
+    model = runs.trained("descent", "othello", 3)
+    for seconds in (0.01, 0.05):
+        runs.duel("othello", "descent", model, seconds, GRHINO)
+
+
+def breakthrough(runs: Runs) -> None:
+    model = runs.trained(WIDE, BREAKTHROUGH, 10)
+    runs.duel(BREAKTHROUGH, "descent", model, 0.04, FAIRY.format(10_000))
+    runs.duel(BREAKTHROUGH, "descent", model, 0.1, FAIRY.format(100_000), games=100)
+
+
+def defaults(runs: Runs) -> None:
+    for game in ("hex", "othello", "breakthrough"):
+        for learner in LEARNERS:
+            runs.duel(game, learner, runs.trained(learner, game), 0.005, "mcts:seconds=0.005")
+
+
+def hex7(runs: Runs) -> None:
+    specs = [f"{learner}:model={runs.trained(learner, 'hex')},seconds=0.01" for learner in LEARNERS]
+    for spec in (*specs, "mcts:seconds=0.01"):
+        result = ts.audit(spec, game="hex", file=SOLVED_HEX, workers=1)
+        print(f"hex: {spec.partition(':')[0]} errs on {result.error_rate:.1%} of the solved positions", flush=True)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (hex9, othello, breakthrough, defaults, hex7)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(parts)}. Default: all")
+    parser.add_argument("--out", type=Path, default=Path("runs/full-size"))
+    parser.add_argument("--workers", type=int)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - parts.keys():
+        parser.error(f"there is no part {unknown.pop()}")
+    for name in arguments.parts or parts:
+        parts[name](Runs(arguments.out, arguments.workers))
+
+
+if __name__ == "__main__":
+    main()
