@@ -8,7 +8,14 @@ import argparse
 import re
 from pathlib import Path
 
+import numpy as np
+
 import tangled_search as ts
+from tangled_search.agents.registry import make_agent
+from tangled_search.core.workers import cpu_seconds
+from tangled_search.games.base import Referee
+from tangled_search.games.openings import random_cuts
+from tangled_search.games.registry import make_game
 
 LEARNERS = ("alphazero", "exit", "descent")
 HEX, BREAKTHROUGH = "hex:size=9", "breakthrough:size=8"
@@ -53,6 +60,24 @@ def hex9(runs: Runs) -> None:
     runs.duel(HEX, "alphabeta", model, 0.01, "mcts:seconds=0.01")
 
 
+def leaves(runs: Runs) -> None:
+    """The agents take turns at the same positions, which are cut from random games at up to half their length."""
+    judge, seeds = Referee(make_game(HEX)), np.arange(300, dtype=np.uint64)
+    states = random_cuts(judge.game, np.linspace(0, 0.5, len(seeds)), seeds)
+    specs = ["mcts:", *(f"{learner}:model={runs.trained(learner, HEX, 3)}," for learner in LEARNERS)]
+    agents = [make_agent(f"{spec}seconds=0.01", judge) for spec in specs]
+    counts, seconds = np.zeros((2, len(agents)))
+    for agent in agents:
+        agent.decide(states[:1], seeds[:1])  # To load its kernels.
+    for row in range(len(states)):
+        for number, agent in enumerate(agents):
+            start = cpu_seconds()
+            counts[number] += agent.decide(states[row : row + 1], seeds[row : row + 1]).evaluations[0]
+            seconds[number] += cpu_seconds() - start
+    for agent, rate in zip(agents, rates := counts / seconds, strict=True):
+        print(f"{HEX}: {agent.name} values {rate:,.0f} leaves a second, {rate / rates[0]:.2f} times as many as mcts")
+
+
 def othello(runs: Runs) -> None:
     model = runs.trained("descent", "othello", 3)
     for seconds in (0.01, 0.05):
@@ -79,7 +104,7 @@ def hex7(runs: Runs) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (hex9, othello, breakthrough, defaults, hex7)}
+    parts = {part.__name__: part for part in (hex9, leaves, othello, breakthrough, defaults, hex7)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(parts)}. Default: all")
     parser.add_argument("--out", type=Path, default=Path("runs/full-size"))

@@ -111,6 +111,20 @@ def test_work_with_no_estimate_tells_its_pace_once(monkeypatch, caplog):
     assert caplog.messages == ["Counting: at its pace so far, this needs 50 min more."]
 
 
+def test_a_pace_leaves_out_time_spent_on_compiling(monkeypatch, caplog):
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: now))
+    monkeypatch.setattr(progress._Pace, "interrupted", 0.0)
+    now = 10**9
+    with progress.task("Counting", 1000) as advance:
+        advance(1)
+        with progress.task("Compiling"):
+            now += 60
+        for _ in range(999):
+            now += 0.01
+            advance(1)
+    assert caplog.messages == []
+
+
 def test_a_solver_is_not_asked_to_solve_while_it_is_timed():
     assert ts.duel("alphabeta:solver=true", "random", game="diamond", games=2).agents[0].errors.errors == 0
     assert ts.estimate(ts.audit, "alphabeta:solver=true", game="diamond").cpu_seconds > 0

@@ -1,5 +1,8 @@
 """The sparse network, against the same network in Torch, and searches that call it against those that ask Python."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -9,6 +12,7 @@ from small_games import referee
 import tangled_search as ts
 from tangled_search import InputError
 from tangled_search.agents.registry import make_agent
+from tangled_search.arena.cluster import recipes
 from tangled_search.core.compiled.arithmetic import decay, quick_tanh
 from tangled_search.core.compiled.kernels import kernel
 from tangled_search.core.seeds import draw_seeds, generator
@@ -21,6 +25,7 @@ from tangled_search.nets.settings import NetworkSettings
 from tangled_search.nets.sparse.layout import FIRST_MOVE, STAGES
 
 HEX = "hex:size=5"
+SAMPLES = Path(__file__).parents[1] / "samples"
 
 
 def positions(game, count):
@@ -261,13 +266,30 @@ def test_it_is_the_default_on_a_board_game_unless_it_cannot_have_the_keys(spec, 
     assert agent.settings.train.network.name == name
     agent.keep_defaults_of("0.1.0")
     assert agent.settings.train.network.name == "mlp"
+    on_a_worker = make_agent(recipes._own_keys(agent), referee(HEX))
+    assert on_a_worker.training_identity == agent.training_identity
+
+
+def test_its_own_defaults_are_listed_and_leave_whole_datasets_whole():
+    assert "Default with sparse: 0.35." in ts.catalogue("alphazero")["keys"]["exploration"]["description"]
+    agents = [make_agent(f"exit:dataset={name}", referee(HEX)) for name in ("buffer", "exponential", "batch")]
+    assert [agent.settings.train.replay for agent in agents] == [20_000, 250_000, 250_000]
+
+
+@pytest.mark.parametrize("name", [HEX, "othello:size=6", "breakthrough:size=5"])
+def test_a_model_of_format_1_gives_its_stored_outputs(name):
+    """The other tests would let a game's inputs change under their name."""
+    sample = SAMPLES / "sparse-1" / name.partition(":")[0]
+    model, stored = ts.load_model(sample), json.loads((sample / "outputs.json").read_text())
+    values, policies = model.evaluate(stored["states"])
+    np.testing.assert_allclose([values, policies.max(axis=1)], [stored["values"], stored["top_priors"]], atol=1e-5)
 
 
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
         ("descent:network.inputs=mobility", "no network.inputs=mobility. It has: board, links"),
-        ("descent:network=mlp,network.inputs=board", "network.inputs is for network=sparse"),
+        ("descent:network=mlp,network.inputs=board", "Only network=sparse has network.inputs"),
         ("descent:network=sparse,network.depth=2", "one hidden layer"),
         ("descent:network=sparse,device=cuda", "runs on the CPU"),
     ],

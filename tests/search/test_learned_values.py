@@ -114,3 +114,5 @@ def test_a_budget_takes_one_leaf_at_a_time_unless_asked_and_a_clock_takes_severa
     assert "leaves_at_once" not in agent("budget=9").identity
     with pytest.raises(InputError, match="cannot take leaves_at_once"):
         agent("search=gumbel,leaves_at_once=2")
+    with pytest.raises(InputError, match="no use for leaves_at_once"):
+        agent("search=none,leaves_at_once=2")

@@ -62,6 +62,12 @@ class BatchingSettings(LearnedSettings):
     leaves_at_once: int | None = Field(None, ge=1, le=128)
     """The most leaves of one tree in a call of any network but sparse. Default: 1 with a budget, and 8 when timed."""
 
+    @model_validator(mode="after")
+    def _no_leaves_without_search(self) -> Self:
+        if self.search == "none" and self.leaves_at_once is not None:
+            raise ValueError("search=none has no use for leaves_at_once")
+        return self
+
     @property
     def most_waiting(self) -> int:
         return self.leaves_at_once or (1 if self.seconds is None else _TIMED_LEAVES_AT_ONCE)

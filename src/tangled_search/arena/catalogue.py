@@ -1,10 +1,12 @@
 """Everything that a spec can name, with its keys."""
 
 import inspect
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, cast, get_args, get_origin
 
 from tangled_search.adjudication.registry import ADJUDICATORS, default_judge
+from tangled_search.agents.learned import LearnedSettings
 from tangled_search.agents.registry import AGENTS, find_agent
 from tangled_search.core.errors import unknown
 from tangled_search.core.registry import OWN, Registry, own_class
@@ -80,8 +82,12 @@ def _entries(registry: Registry[Any], settings: type[Settings] | None = None) ->
 
 def _keys(settings: type[Settings], prefix: str = "") -> dict[str, dict[str, Any]]:
     keys: dict[str, dict[str, Any]] = {}
-    method = settings.method if issubclass(settings, TrainSettings) else None
-    by_network = {name: kind.defaults_for(method) for name, kind in NETWORKS.items() if method is not None}
+    by_network: dict[str, Mapping[str, Any]] = {}
+    if issubclass(settings, TrainSettings):
+        by_network = {name: kind.defaults_for(settings.method) for name, kind in NETWORKS.items()}
+    elif issubclass(settings, LearnedSettings):
+        method = settings.model_fields["train"].get_default(call_default_factory=True).method
+        by_network = {name: kind.playing_defaults.get(method, {}) for name, kind in NETWORKS.items()}
     for name, field in settings.model_fields.items():
         if (group := nested_settings(settings, name)) is not None:
             keys |= _keys(group, f"{prefix}{name}.")

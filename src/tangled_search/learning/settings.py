@@ -96,8 +96,8 @@ class TrainSettings(Settings):
             filled = filled.model_copy(update={"games": (games := usual if self.games is None else self.games)})
         else:
             games = int(usual * self.cpu_seconds / effort.target_seconds)
-        if as_released:
-            return filled_with(filled, UNSPREAD)
+        if as_released:  # A cluster's workers are sent only the keys that are set.
+            return filled_with(filled, UNSPREAD | {"parallel_games": filled.parallel_games})
         filled = filled_with(filled, {"parallel_games": filled.round_games(usual)})
         lag = min(max(games // filled.parallel_games // _ROUNDS_PER_LAG, 1), self.most_default_lag)
         return filled_with(filled, {"lag": lag})

@@ -79,6 +79,7 @@ class NetworkSettings(_OwnKeys):
         """With `auto` resolved, and the keys that were not given set to that network's defaults.
 
         If `as_released`, or if a depth is asked for that its successor cannot have, `auto` means what it did in 0.1.0.
+        Asking for inputs rules that out, since only the successor has them.
         """
         named = self
         if self.name == AUTO:
@@ -87,7 +88,7 @@ class NetworkSettings(_OwnKeys):
             kind = named.kind()
             if own_loss and not kind.takes_own_loss:
                 named = named.model_copy(update={"name": _FOR_ANY_LOSS})
-            elif kind.replaces and (as_released or ("depth" in keys and self.depth > 1)):
+            elif kind.replaces and self.inputs is None and (as_released or ("depth" in keys and self.depth > 1)):
                 named = named.model_copy(update={"name": kind.replaces})
         return NetworkSettings.model_validate(named.kind().default_keys(game, method) | named.given())
 
@@ -97,7 +98,9 @@ class NetworkSettings(_OwnKeys):
     def require_consent(self, asked: "NetworkSettings", source: str) -> None:
         """For settings that were read from `source`, and whose class was not `asked` for by the user."""
         if self.class_name not in (None, asked.class_name):
-            NETWORKS.require_consent(str(self.class_name), source, "name it yourself, with network.class=")
+            NETWORKS.require_consent(
+                str(self.class_name), source, "name it yourself in a learner's spec, with network.class="
+            )
 
     def given(self) -> dict[str, Any]:
         """The keys that were chosen, and not left to the game."""
@@ -105,7 +108,7 @@ class NetworkSettings(_OwnKeys):
 
     def on(self, game: Game, heads: Heads) -> Architecture:
         if (self.inputs is None) == ("inputs" in self.kind().default_keys(game, "")):
-            raise InputError(f"network.inputs is for network=sparse, which needs it. This network is {self.name}.")
+            raise InputError(f"Only network=sparse has network.inputs, and it must have them. This one is {self.name}.")
         architecture = self.kind()(game, self.width, self.depth, heads, **self.model_dump(include={"inputs"}))
         if architecture.parameters > MAX_PARAMETERS:
             raise InputError(

@@ -21,7 +21,8 @@ class DescentTraining(TrainSettings):
     budget: int = Field(30, ge=1, le=MAX_TRAINING_BUDGET)
     """Leaves valued for each move of self-play. The iteration under way is always finished."""
     heuristic: Literal["classic", "score", "mixed", "depth"] = "mixed"
-    """A finished game's worth: its result, its score, the result plus half the score, or the result by its speed."""
+    """A finished game's worth: its result, its score, the result plus half the score, or the result by its speed.
+    Default where the game has no score, or its results are probabilities: classic."""
     completion: bool = True
     """Keep track of proven results, and never search a resolved position again."""
     learning: Literal["tree", "root", "terminal"] = "tree"
@@ -37,9 +38,8 @@ class DescentTraining(TrainSettings):
         settings = super().for_game(game, as_released=as_released, **choices)
         # With probabilities, a higher score can mean a lower chance of winning, and no proof overrules it.
         no_use_for_score = game.results_are_probabilities or not (game.has_score or as_released)
-        if no_use_for_score and "heuristic" not in self.model_fields_set:
-            return settings.model_copy(update={"heuristic": "classic"})
-        return settings
+        is_classic = no_use_for_score and "heuristic" not in self.model_fields_set
+        return settings.model_copy(update={"heuristic": "classic" if is_classic else settings.heuristic})
 
     def minimax_parameters(self, game: Game, *, descend: bool) -> MinimaxParameters:
         result_weight, depth_weight, score_weight = {

@@ -1,11 +1,12 @@
 """Expert Iteration's settings."""
 
 import math
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from tangled_search.core.specs import Settings
+from tangled_search.games.base import Game
 from tangled_search.learning.effort import Effort
 from tangled_search.learning.settings import MAX_TRAINING_BUDGET, TrainSettings
 from tangled_search.search.mcts.expert import ExpertParameters
@@ -74,11 +75,10 @@ class ExitTraining(ExpertSettings, TrainSettings):
     imitation_games: int = Field(0, ge=0, le=10**12)
     """Begin with this many games that are played and labelled by search with no network."""
 
-    @model_validator(mode="after")
-    def _keep_more_unless_buffer(self) -> Self:
+    def for_game(self, game: Game, **choices: Any) -> Self:
         if self.dataset != "buffer" and "replay" not in self.model_fields_set:
-            self.__dict__["replay"] = _WHOLE_DATASET  # Settings are frozen, and the key must still count as not given.
-        return self
+            return self.model_copy(update={"replay": _WHOLE_DATASET}).for_game(game, **choices)
+        return super().for_game(game, **choices)
 
     def stage_ends(self) -> list[int]:
         ends = [*super().stage_ends(), self.imitation_games]
