@@ -21,7 +21,8 @@ LEARNERS = ("alphazero", "exit", "descent")
 HEX, BREAKTHROUGH = "hex:size=9", "breakthrough:size=8"
 GRHINO = "gtp:command=/usr/games/gtp-rhino -l 3 -b 0,label=GRhino level 3"
 FAIRY = "uci:command=/usr/games/fairy-stockfish,nodes={0},label=Fairy-Stockfish at {0} nodes"
-WIDE = "descent:network.width=256,train.parallel_games=16,train.replay=60000"
+WIDE_ALPHAZERO = "alphazero:network.width=256,train.parallel_games=64,train.replay=60000"
+WIDE_DESCENT = "descent:network.width=256,train.parallel_games=16,train.replay=60000"
 SOLVED_HEX = Path(__file__).parents[1] / "tests" / "reference" / "hex7.csv"
 
 
@@ -54,10 +55,13 @@ class Runs:
 
 
 def hex9(runs: Runs) -> None:
-    for learner in LEARNERS:
-        runs.duel(HEX, learner, model := runs.trained(learner, HEX, 3), 0.01, "mcts:seconds=0.01")
-    runs.duel(HEX, "descent", model, 0.01, "mcts:rave=true,seconds=0.1")
-    runs.duel(HEX, "alphabeta", model, 0.01, "mcts:seconds=0.01")
+    models = {learner: runs.trained(learner, HEX, 3) for learner in LEARNERS}
+    for agent, model in (models | {"alphabeta": models["descent"]}).items():
+        runs.duel(HEX, agent, model, 0.01, "mcts:seconds=0.01")
+    for learner in ("alphazero", "descent"):
+        runs.duel(HEX, learner, models[learner], 0.01, "mcts:rave=true,seconds=0.1")
+    longer = runs.trained(WIDE_ALPHAZERO, HEX, 10)
+    runs.duel(HEX, "alphazero", longer, 0.01, "mcts:rave=true,seconds=0.1")
 
 
 def leaves(runs: Runs) -> None:
@@ -85,7 +89,7 @@ def othello(runs: Runs) -> None:
 
 
 def breakthrough(runs: Runs) -> None:
-    model = runs.trained(WIDE, BREAKTHROUGH, 10)
+    model = runs.trained(WIDE_DESCENT, BREAKTHROUGH, 10)
     runs.duel(BREAKTHROUGH, "descent", model, 0.04, FAIRY.format(10_000))
     runs.duel(BREAKTHROUGH, "descent", model, 0.1, FAIRY.format(100_000), games=100)
 

@@ -144,7 +144,7 @@ def test_each_batch_starts_with_no_labels_and_a_new_apprentice():
 
 
 def test_every_dataset_has_a_cap():
-    game = referee("k3").game
+    game = referee_of("k3").game
     caps = [ExitTraining(dataset=dataset).for_game(game).replay for dataset in ("buffer", "batch", "exponential")]
     assert caps == [50_000, 250_000, 250_000]
     assert max(history(learner(games=100, dataset="exponential", replay=50))[1]) == 50

@@ -34,6 +34,15 @@ def hash_words(words: Array, seed: np.uint64) -> np.uint64:
 
 
 @inline
+def table_hash(words: Array) -> np.uint64:
+    """Quicker than `hash_words` and less even, which a table can afford if it compares whole states."""
+    digest = np.uint64(0)
+    for index in range(len(words)):
+        digest = ((digest >> np.uint64(29) | digest << np.uint64(35)) ^ words[index]) * _GOLDEN_GAMMA
+    return mix(digest)
+
+
+@inline
 def random_word(rng: Array) -> np.uint64:
     """The next word of the SplitMix64 stream whose state is `rng`, uint64 [1]."""
     rng[0] += _GOLDEN_GAMMA

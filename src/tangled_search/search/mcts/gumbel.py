@@ -99,7 +99,7 @@ def _advance(
                 rules.play(state, node.move)
                 header.depth += 1
                 trees.paths[tree, header.depth] = index
-            value_leaf(rules, network, trees, tree, leaves)
+            value_leaf(rules, network, trees, tree, leaves, True)
             if header.spent == 1 and not header.depth:
                 _draw_gumbels(nodes, trees.streams[tree], parameters.noise)
 

@@ -13,17 +13,19 @@ from tangled_search.search.mcts.visit_tree import WAITING_FOR_EVALUATOR, WAITING
 
 
 @inline
-def value_leaf(rules: Rules, network: InKernel, trees: Trees, tree: int, leaves: Leaves) -> None:
-    """End the simulation if the rules or the network can value its leaf at once. Otherwise ask, and wait."""
+def value_leaf(rules: Rules, network: InKernel, trees: Trees, tree: int, leaves: Leaves, expanding: bool) -> None:
+    """End the simulation if the rules or the network can value its leaf at once. Otherwise ask, and wait.
+
+    A leaf that waits is always expanded, since its priors could not be had again for nothing.
+    """
     header, state = trees.headers[tree], trees.states[tree]
     if not rules.is_over(state):
         value = network.position_value(rules, state)
         if math.isnan(value):
             header.waiting, header.ticket = WAITING_FOR_EVALUATOR, ask_evaluator(leaves, state)
         else:
-            leaf = trees.nodes[tree, trees.paths[tree, header.depth]]
-            expand(rules, trees, tree, leaf)
-            priors_from_network(trees, tree, leaf, network, 1.0)
+            if expanding:
+                expand_with_priors(rules, network, trees, tree, trees.nodes[tree, trees.paths[tree, header.depth]])
             back_up(trees, tree, value)
         return
     result = rules.outcome(state)[0]
@@ -31,6 +33,13 @@ def value_leaf(rules: Rules, network: InKernel, trees: Trees, tree: int, leaves:
         header.waiting, header.ticket = WAITING_FOR_REFEREE, ask_referee(leaves, state)
     else:
         back_up(trees, tree, result)
+
+
+@inline
+def expand_with_priors(rules: Rules, network: InKernel, trees: Trees, tree: int, node: Record) -> None:
+    """The network must have just valued the node's position."""
+    expand(rules, trees, tree, node)
+    priors_from_network(trees, tree, node, network, 1.0)
 
 
 @inline

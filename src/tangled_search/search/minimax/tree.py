@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array, Record
-from tangled_search.core.compiled.bits import copy_words, hash_words, same_words
+from tangled_search.core.compiled.bits import copy_words, same_words, table_hash
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.base import Game
 
@@ -92,7 +92,7 @@ def _slot_count(nodes: int) -> int:
 def find_slot(trees: Trees, tree: int, state: Array) -> int:
     """The slot that holds `state`, or the empty one where it belongs. Whole states are compared, not hashes."""
     mask = trees.headers[tree].slot_count - 1
-    slot = np.int64(hash_words(state, np.uint64(0)) & np.uint64(mask))
+    slot = np.int64(table_hash(state) & np.uint64(mask))
     while trees.slots[tree, slot]:
         if same_words(trees.node_states[tree, trees.slots[tree, slot] - 1], state):
             break
