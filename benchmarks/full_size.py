@@ -96,8 +96,10 @@ def breakthrough(runs: Runs) -> None:
 
 def defaults(runs: Runs) -> None:
     for game in ("hex", "othello", "breakthrough"):
-        for learner in LEARNERS:
-            runs.duel(game, learner, runs.trained(learner, game), 0.005, "mcts:seconds=0.005")
+        models = {learner: runs.trained(learner, game) for learner in LEARNERS}
+        for learner, model in models.items():
+            runs.duel(game, learner, model, 0.005, "mcts:seconds=0.005")
+        runs.duel(game, "alphazero", models["alphazero"], 0.005, f"descent:model={models['descent']},seconds=0.005")
 
 
 def hex7(runs: Runs) -> None:
