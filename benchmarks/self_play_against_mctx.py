@@ -1,7 +1,8 @@
 """Simulations a second on one core, in AlphaZero's self-play on Othello: ours, and mctx's with pgx's rules.
 
-Both sides play whole games in step with Gumbel search, and have one hidden layer of the same width. Both are held to
-one core and take turns. Compiling is left out, and so are the simulations that mctx spends on games that have ended.
+Both sides play whole games in step with Gumbel search, and have one hidden layer of the same width. Our default search,
+PUCT, is timed too. All are held to one core and take turns.
+Compiling is left out, and so are the simulations that mctx spends on games that have ended.
 Run: python benchmarks/self_play_against_mctx.py
 """
 
@@ -24,9 +25,9 @@ GAMES, SIMULATIONS, WIDTH, CANDIDATES = 256, 32, 128, 16
 ROUNDS = 3
 
 
-def ours(network: str) -> Callable[[int], int]:
+def ours(search: str, network: str) -> Callable[[int], int]:
     keys = f"train.budget={SIMULATIONS},train.candidates={CANDIDATES},train.random_openings=0"
-    spec = f"alphazero:search=gumbel,network={network},network.width={WIDTH},network.depth=1,{keys}"
+    spec = f"alphazero:search={search},network={network},network.width={WIDTH},network.depth=1,{keys}"
     training = make_agent(spec, Referee(make_game("othello"))).training()
     networks = training.learner.begin_round(training.state)
     return lambda number: training.player.play(Block(number * GAMES, GAMES, False, networks)).leaves
@@ -72,7 +73,9 @@ def theirs() -> Callable[[int], int]:
 
 def main() -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # Before JAX starts its threads, on first use.
-    players = {"mctx with pgx": theirs(), "ours, sparse": ours("sparse"), "ours, mlp": ours("mlp")}
+    board = "sparse,network.inputs=board"  # The same inputs as theirs.
+    kinds = [("gumbel", board), ("gumbel", "sparse"), ("gumbel", "mlp"), ("puct", board), ("puct", "sparse")]
+    players = {"mctx with pgx": theirs()} | {f"ours, {', '.join(kind)}": ours(*kind) for kind in kinds}
     totals = {name: np.zeros(2) for name in players}
     for number in range(ROUNDS + 1):
         for name, play in players.items():

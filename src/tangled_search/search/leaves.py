@@ -5,7 +5,6 @@ ticket. Python then answers all the requests with one evaluator call and one ref
 """
 
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol, cast
 
@@ -13,9 +12,9 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import copy_words
-from tangled_search.core.compiled.kernels import inline, inline_methods
+from tangled_search.core.compiled.kernels import inline, inline_methods, kernel
 from tangled_search.core.workers import cpu_seconds, stop_if_cancelled
-from tangled_search.games.base import Referee
+from tangled_search.games.base import Game, Referee
 from tangled_search.games.rules import Rules
 
 _OPEN, _FINISHED = 0, 1
@@ -46,6 +45,10 @@ class InKernel(Protocol):
         """Of a legal move in the position that `position_value` was last given."""
         return math.nan
 
+    def rounds_priors(self) -> bool:
+        """Whether priors may come from a quicker and rougher softmax, which would change a released model's play."""
+        return False
+
     def set_parent(self, rules: Rules, state: Array) -> None:
         """Prepare for `child_value`."""
 
@@ -58,15 +61,27 @@ class OnlyInPython(NamedTuple):
     unused: int = 0
 
 
-class CompiledEvaluator(ABC):
+class CompiledEvaluator:
     """An `Evaluator` for which a search need not return to Python."""
 
-    @abstractmethod
-    def __call__(self, states: Array) -> Evaluation: ...
+    def __init__(self, game: Game, in_kernel: Callable[[], InKernel], *, with_policy: bool) -> None:
+        """What `in_kernel` makes has its own scratch space, and serves one thread while the weights stay the same."""
+        self.in_kernel = in_kernel
+        self._game, self._actions = game, game.action_count * with_policy
 
-    @abstractmethod
-    def in_kernel(self) -> InKernel:
-        """With scratch space of its own, so for one thread, and for as long as the weights stay the same."""
+    def __call__(self, states: Array) -> Evaluation:
+        game, count = self._game, len(states)
+        evaluation = Evaluation(np.zeros((count, self._actions), np.float32), np.empty(count, np.float32))
+        _evaluate(game.rules, self.in_kernel(), np.ascontiguousarray(states), game.move_buffer(), evaluation)
+        return evaluation
+
+
+@kernel
+def _evaluate(rules: Rules, network: InKernel, states: Array, moves: Array, evaluation: Evaluation) -> None:
+    for row in range(len(states)):
+        evaluation.values[row] = network.position_value(rules, states[row])
+        for index in range(rules.legal_moves(states[row], moves) if evaluation.logits.shape[1] else 0):
+            evaluation.logits[row, moves[index]] = network.move_logit(moves[index])
 
 
 def in_kernel(evaluator: Evaluator | None) -> InKernel:

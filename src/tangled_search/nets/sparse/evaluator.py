@@ -4,7 +4,6 @@ Only the rows of the bits that differ are added or taken away. Integers make tha
 position alone.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +11,9 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.arithmetic import quick_tanh
 from tangled_search.core.compiled.bits import copy_words, trailing_zeros
-from tangled_search.core.compiled.kernels import inline, kernel
+from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.compiled.lanes import aligned_zeros
 from tangled_search.core.compiled.shorts import SHORTS, add_multiple, clipped_square, dot, load_shorts, store_shorts
-from tangled_search.games.base import Game
 from tangled_search.games.rules import Rules, update_inputs
 from tangled_search.nets.sparse.layout import (
     FIRST_MOVE,
@@ -26,7 +24,6 @@ from tangled_search.nets.sparse.layout import (
     read_inputs,
     stage_of,
 )
-from tangled_search.search.leaves import CompiledEvaluator, Evaluation, InKernel
 
 # The integers that stand for 1. `clipped_square` fixes the first two.
 _ROW_ONE, _HIDDEN_ONE, _OUTPUT_ONE = 512, 1024, 1024
@@ -62,6 +59,15 @@ class Sums(NamedTuple):
     hidden: Array  # int16 [width]
     turns: Array  # int64 [2]: the latest position's mover, and the mover whose sum holds the parent's inputs.
 
+    @staticmethod
+    def allocate(layout: Layout, weights: Weights) -> "Sums":
+        """For weights that are `rounded`."""
+        width, bits = layout.width, layout.starts.shape[2]
+        words = np.zeros((5, bits // 64), np.uint64)
+        sums, hidden = aligned_zeros(2 * width, np.int16), aligned_zeros(width, np.int16)
+        changes, turns = np.empty((bits, 2), np.int32), np.full(2, _NEITHER)
+        return Sums(layout, weights, sums, words[:2], words[2], words[3], words[4], changes, hidden, turns)
+
     def position_value(self, rules: Rules, state: Array) -> float:
         mover = rules.mover(state)
         self.turns[_MOVER], self.turns[_READY] = mover, _NEITHER
@@ -75,6 +81,9 @@ class Sums(NamedTuple):
         for lane in range(SHORTS, width, SHORTS):
             total += dot(load_shorts(self.hidden, lane), load_shorts(self.weights.outputs, output * width + lane))
         return np.float32(total) * _OUTPUT_UNIT + self.weights.biases[np.uint64(output)]
+
+    def rounds_priors(self) -> bool:
+        return True
 
     def set_parent(self, rules: Rules, state: Array) -> None:
         read_inputs(rules, self.layout, state, self.parent)
@@ -141,34 +150,3 @@ def _value(network: Sums, mover: int, stage: int, changes: int) -> float:
         total += dot(hidden, load_shorts(weights.outputs, output * width + lane))
     value = np.float32(1 - 2 * mover) * (np.float32(total) * _OUTPUT_UNIT + weights.biases[output])
     return float(quick_tanh(value) if network.layout.bounded else value)
-
-
-class SparseEvaluator(CompiledEvaluator):
-    def __init__(self, game: Game, layout: Layout, weights: Callable[[], Weights]) -> None:
-        """`weights` gives the network's latest, rounded."""
-        self._game, self._layout, self._weights = game, layout, weights
-
-    def in_kernel(self) -> Sums:
-        width, bits = self._layout.width, self._layout.starts.shape[2]
-        words = np.zeros((5, bits // 64), np.uint64)
-        sums, hidden = aligned_zeros(2 * width, np.int16), aligned_zeros(width, np.int16)
-        changes, turns = np.empty((bits, 2), np.int32), np.full(2, _NEITHER)
-        return Sums(
-            self._layout, self._weights(), sums, words[:2], words[2], words[3], words[4], changes, hidden, turns
-        )
-
-    def __call__(self, states: Array) -> Evaluation:
-        count, actions = len(states), self._layout.move_outputs.shape[2]
-        evaluation = Evaluation(np.zeros((count, actions), np.float32), np.empty(count, np.float32))
-        _evaluate(
-            self._game.rules, self.in_kernel(), np.ascontiguousarray(states), self._game.move_buffer(), evaluation
-        )
-        return evaluation
-
-
-@kernel
-def _evaluate(rules: Rules, network: InKernel, states: Array, moves: Array, evaluation: Evaluation) -> None:
-    for row in range(len(states)):
-        evaluation.values[row] = network.position_value(rules, states[row])
-        for index in range(rules.legal_moves(states[row], moves) if evaluation.logits.shape[1] else 0):
-            evaluation.logits[row, moves[index]] = network.move_logit(moves[index])

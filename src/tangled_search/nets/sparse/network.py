@@ -13,9 +13,10 @@ from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game, SparseInputs
 from tangled_search.nets.model_file import NETWORK_SECTION, section
 from tangled_search.nets.objective import Heads, Objective
-from tangled_search.nets.sparse.evaluator import SparseEvaluator, rounded
+from tangled_search.nets.sparse.evaluator import Sums, rounded
 from tangled_search.nets.sparse.fitter import SparseFitter
 from tangled_search.nets.sparse.layout import FIRST_MOVE, FIRST_STAGE_VALUE, STAGES, Layout, Weights
+from tangled_search.search.leaves import CompiledEvaluator
 
 _ROW_SPREAD, _STAGE_BIAS = (
     0.03,
@@ -67,8 +68,13 @@ class SparseNetwork:
             array[:] = found[name]
         self._note_change()
 
-    def evaluator(self, *, padded: bool) -> SparseEvaluator:
-        return SparseEvaluator(self._game, self._layout, self._rounded_weights)
+    def evaluator(self, *, padded: bool) -> CompiledEvaluator:
+        layout = self._layout
+        return CompiledEvaluator(
+            self._game,
+            lambda: Sums.allocate(layout, self._rounded_weights()),
+            with_policy=layout.move_outputs.shape[2] > 0,
+        )
 
     def fitter(self, objective: Objective, weight_decay: float) -> SparseFitter:
         return SparseFitter(self._game, self._layout, self._weights, objective, weight_decay, self._note_change)

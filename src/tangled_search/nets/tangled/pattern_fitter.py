@@ -23,11 +23,21 @@ from tangled_search.core.compiled.lanes import (
 from tangled_search.games.tangled.game import EDGE_MOVES
 from tangled_search.nets.objective import Examples, MoveWeights, Objective
 from tangled_search.nets.slopes import Slopes, Step, Unweighted, policy_slopes, squash, value_slope
-from tangled_search.nets.tangled.pattern_kernels import PATTERNS, Layout, Scratch, Weights, fill_hidden, locate, output
+from tangled_search.nets.tangled.pattern_kernels import (
+    PATTERNS,
+    Layout,
+    Scratch,
+    Weights,
+    fetch_rows,
+    fill_hidden,
+    locate,
+    output,
+)
 
 # Every example of a stage moves that stage's weights, so they take smaller steps than the rows do.
 _STAGE_RATE = np.float32(0.015)
 _POLICY_RATE = 0.2  # At the value's rate, the policy's many outputs would take over the hidden layer.
+_LOOK_AHEAD = 4  # Examples.
 
 
 class PatternFitter:
@@ -64,10 +74,12 @@ def _descend(
     step: Step,
 ) -> tuple[float, float]:
     """The sums of the value's and the policy's losses, each taken just before its example's step."""
-    locate(layout, scratch, examples.states)
+    for position in range(len(examples.states)):
+        locate(layout, scratch, position, examples.states[position])
     value_loss = policy_loss = 0.0
     for position in range(len(examples.states)):
         stage, target = scratch.places[position].stage, examples.values[position]
+        fetch_rows(layout, weights, scratch, min(position + _LOOK_AHEAD, len(examples.states) - 1))
         fill_hidden(layout, weights, scratch, position)
         value = output(layout, weights, scratch, stage, 0)
         value = squash(value) if layout.bounded else value

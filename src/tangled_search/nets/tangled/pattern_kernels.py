@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.compiled.bits import trailing_zeros
-from tangled_search.core.compiled.kernels import inline, kernel
+from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.compiled.lanes import (
     LANES,
     add,
@@ -23,15 +22,15 @@ from tangled_search.core.compiled.lanes import (
     store,
     where_positive,
 )
+from tangled_search.games.rules import Rules
 from tangled_search.games.tangled.game import EDGE_MOVES
 from tangled_search.nets.slopes import squash
 
 PATTERNS = 16
 WORD_BYTES = 4
-# Rows may have to come from main memory, so they are asked for this many positions before they are used.
-LOOK_AHEAD = 4
 PLACE = np.dtype([("stage", np.int32), ("map", np.int32), ("open", np.uint32)])
 _LOW_BITS = 0x55555555
+_MAP_BITS = 8
 
 
 class Layout(NamedTuple):
@@ -39,8 +38,9 @@ class Layout(NamedTuple):
     width: int
     outputs: int
     bounded: bool
-    images: Array  # uint32 [maps, bytes, 256]: what each byte of a position adds to its image under a symmetry.
+    images: Array  # uint32 [bytes, 256, maps]: what each byte of a position adds to its image under a symmetry.
     sources: Array  # int32 [maps, edges]: the position's edge that each of the image's edges shows.
+    targets: Array  # int32 [maps, edges]: the other way round.
     offsets: Array  # int32 [bytes, 256, patterns]: what each byte of an image adds to where each pattern's row starts.
 
 
@@ -65,55 +65,59 @@ class Scratch(NamedTuple):
         )
 
 
-@kernel
-def evaluate(layout: Layout, weights: Weights, scratch: Scratch, states: Array, logits: Array, values: Array) -> None:
-    """`logits` starts as zeros, which illegal moves keep."""
-    locate(layout, scratch, states)
-    for position in range(len(states)):
-        place = scratch.places[position]
-        fill_hidden(layout, weights, scratch, position)
-        value = output(layout, weights, scratch, place.stage, 0)
-        values[position] = squash(value) if layout.bounded else value
-        left = np.uint64(place.open if layout.outputs > 1 else 0)
-        while left:
-            edge = trailing_zeros(left) >> 1
-            left &= left - np.uint64(1)
-            first = EDGE_MOVES * layout.sources[place.map, edge]
-            for colour in range(EDGE_MOVES):
-                logits[position, first + colour] = output(
-                    layout, weights, scratch, place.stage, 1 + EDGE_MOVES * edge + colour
-                )
+class Lookup(NamedTuple):
+    """An `InKernel`, whose scratch has room for one position."""
+
+    layout: Layout
+    weights: Weights
+    scratch: Scratch
+
+    def position_value(self, rules: Rules, state: Array) -> float:
+        locate(self.layout, self.scratch, 0, state)
+        fill_hidden(self.layout, self.weights, self.scratch, 0)
+        value = output(self.layout, self.weights, self.scratch, self.scratch.places[0].stage, 0)
+        return float(squash(value) if self.layout.bounded else value)
+
+    def move_logit(self, move: int) -> float:
+        place, edge = self.scratch.places[0], np.uint64(move) // np.uint64(EDGE_MOVES)
+        shown = move + EDGE_MOVES * (self.layout.targets[place.map, edge] - np.int64(edge))
+        return float(output(self.layout, self.weights, self.scratch, place.stage, 1 + shown))
 
 
 @inline
-def locate(layout: Layout, scratch: Scratch, states: Array) -> None:
-    """Find the rows of each position's least image, which all of its images share."""
-    images, offsets = layout.images, layout.offsets
-    for position in range(len(states)):
-        word = least = np.int64(states[position, 0])
-        chosen = 0
-        a, b, c, d = word & 255, word >> 8 & 255, word >> 16 & 255, word >> 24 & 255
-        for number in range(1, len(images)):
-            image = np.int64(images[number, 0, a] | images[number, 1, b] | images[number, 2, c] | images[number, 3, d])
-            chosen = number if image < least else chosen
-            least = min(image, least)
-        place = scratch.places[position]
-        place.stage, place.map = states[position, 1], chosen
-        place.open = ~(least | least >> 1) & _LOW_BITS & (1 << 2 * layout.edges) - 1
-        a, b, c, d = least & 255, least >> 8 & 255, least >> 16 & 255, least >> 24 & 255
-        for index in range(PATTERNS):
-            scratch.starts[position, index] = (
-                offsets[0, a, index] + offsets[1, b, index] + offsets[2, c, index] + offsets[3, d, index]
-            )
+def locate(layout: Layout, scratch: Scratch, position: int, state: Array) -> None:
+    """Find the rows of the state's least image, which all of its images share."""
+    images, offsets, place = layout.images, layout.offsets, scratch.places[position]
+    word = np.int64(state[0])
+    a, b, c, d = word & 255, word >> 8 & 255, word >> 16 & 255, word >> 24 & 255
+    # The map's number rides below its image, so that one search for the least finds both, in vector instructions.
+    ranked = np.int64(word << _MAP_BITS)
+    for number in range(images.shape[2]):
+        image = np.uint32(images[0, a, number] | images[1, b, number] | images[2, c, number] | images[3, d, number])
+        ranked = min(ranked, np.int64(image) << _MAP_BITS | number)
+    least = ranked >> _MAP_BITS
+    place.stage, place.map = state[1], ranked & (1 << _MAP_BITS) - 1
+    place.open = ~(least | least >> 1) & _LOW_BITS & (1 << 2 * layout.edges) - 1
+    a, b, c, d = least & 255, least >> 8 & 255, least >> 16 & 255, least >> 24 & 255
+    for index in range(PATTERNS):
+        scratch.starts[position, index] = (
+            offsets[0, a, index] + offsets[1, b, index] + offsets[2, c, index] + offsets[3, d, index]
+        )
+
+
+@inline
+def fetch_rows(layout: Layout, weights: Weights, scratch: Scratch, position: int) -> None:
+    """Ask for rows that may have to come from main memory, before they are needed."""
+    for pattern in range(PATTERNS):
+        for lane in range(0, layout.width, LANES):
+            prefetch(weights.rows, scratch.starts[position, pattern] + lane)
 
 
 @inline
 def fill_hidden(layout: Layout, weights: Weights, scratch: Scratch, position: int) -> None:
-    later = min(position + LOOK_AHEAD, len(scratch.places) - 1)
     for lane in range(0, layout.width, LANES):
         total = load(weights.stage_biases, scratch.places[position].stage * layout.width + lane)
         for pattern in range(PATTERNS):
-            prefetch(weights.rows, scratch.starts[later, pattern] + lane)
             total = add(total, load(weights.rows, scratch.starts[position, pattern] + lane))
         store(scratch.hidden, lane, where_positive(total, total))
 

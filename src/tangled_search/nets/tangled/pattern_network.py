@@ -7,6 +7,7 @@ from many more positions than a dense network can.
 import math
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from typing import cast
 
 import numpy as np
 
@@ -18,8 +19,8 @@ from tangled_search.games.tangled.game import EDGE_MOVES
 from tangled_search.nets.model_file import NETWORK_SECTION, section
 from tangled_search.nets.objective import Heads, Objective
 from tangled_search.nets.tangled.pattern_fitter import PatternFitter
-from tangled_search.nets.tangled.pattern_kernels import PATTERNS, WORD_BYTES, Layout, Scratch, Weights, evaluate
-from tangled_search.search.leaves import Evaluation, Evaluator
+from tangled_search.nets.tangled.pattern_kernels import PATTERNS, WORD_BYTES, Layout, Lookup, Scratch, Weights
+from tangled_search.search.leaves import CompiledEvaluator, InKernel
 
 _MAX_MAPS = 48  # Each costs time at every position, and any part of a group is sound to use.
 _ROW_SPREAD, _STAGE_BIAS = 0.02, 0.1  # Most units start switched on.
@@ -38,7 +39,7 @@ class PatternNetwork:
             "output_biases": (stages, outputs),
         }
         self.parameters = Weights(*(aligned_zeros(math.prod(shape)) for shape in self._shapes.values()))
-        self._bounded = heads.bounded_value
+        self._game, self._bounded = game, heads.bounded_value
         maps = game.symmetries().moves[: _MAX_MAPS if symmetric else 1, ::EDGE_MOVES] // EDGE_MOVES
         self._arrange(choose_patterns(edges, depth), maps)
 
@@ -77,8 +78,12 @@ class PatternNetwork:
         if not (np.array_equal(patterns, self._patterns) and np.array_equal(maps, self.layout.sources)):
             self._arrange(patterns, maps)
 
-    def evaluator(self, *, padded: bool) -> Evaluator:
-        return self._evaluate
+    def evaluator(self, *, padded: bool) -> CompiledEvaluator:
+        return CompiledEvaluator(
+            self._game,
+            lambda: cast(InKernel, Lookup(self.layout, self.parameters, Scratch.allocate(self.layout, 1))),
+            with_policy=self.layout.outputs > 1,
+        )
 
     def fitter(self, objective: Objective, weight_decay: float) -> PatternFitter:
         return PatternFitter(lambda: self.layout, self.parameters, objective, weight_decay)
@@ -86,20 +91,16 @@ class PatternNetwork:
     def running(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def _evaluate(self, states: Array) -> Evaluation:
-        layout, count = self.layout, len(states)
-        evaluation = Evaluation(np.zeros((count, layout.outputs - 1), np.float32), np.empty(count, np.float32))
-        evaluate(layout, self.parameters, Scratch.allocate(layout, count), np.ascontiguousarray(states), *evaluation)
-        return evaluation
-
     def _arrange(self, patterns: Array, maps: Array) -> None:
         self._patterns, maps = patterns.astype(np.int32), np.ascontiguousarray(maps, np.int32)
         _, rows, width = self._shapes["rows"]
         offsets = width * _byte_tables(self._patterns)
         offsets[0] += width * rows * np.arange(PATTERNS)
-        images = np.ascontiguousarray(_byte_tables(maps).transpose(2, 0, 1), np.uint32)
-        outputs = self._shapes["output_biases"][1]
-        self.layout = Layout(maps.shape[1], width, outputs, self._bounded, images, maps, offsets.astype(np.int32))
+        images = np.ascontiguousarray(_byte_tables(maps), np.uint32)
+        outputs, targets = self._shapes["output_biases"][1], np.argsort(maps).astype(np.int32)
+        self.layout = Layout(
+            maps.shape[1], width, outputs, self._bounded, images, maps, targets, offsets.astype(np.int32)
+        )
 
 
 def choose_patterns(edges: int, size: int) -> Array:

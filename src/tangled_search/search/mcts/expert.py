@@ -16,7 +16,7 @@ from tangled_search.games.rules import Rules, playout
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.leaves import Evaluator, InKernel, Leaves, ask_evaluator, ask_referee
 from tangled_search.search.mcts import proofs, rave, visit_tree
-from tangled_search.search.mcts.policy_tree import priors_from_network, set_priors
+from tangled_search.search.mcts.policy_tree import priors_from_network, priors_from_python
 from tangled_search.search.mcts.proofs import obey_proofs, prove_path
 from tangled_search.search.mcts.rave import Histories, credit_moves, play_and_record, recorded_playout
 from tangled_search.search.mcts.set_aside import SetAside, may_set_aside, set_aside, take_up
@@ -259,7 +259,7 @@ def _back_up(
 def _take_priors(trees: Trees, tree: int, ticket: int, leaves: Leaves, parameters: ExpertParameters) -> None:
     if parameters.policy_weight:
         last = trees.nodes[tree, trees.paths[tree, trees.headers[tree].depth]]
-        set_priors(trees.nodes[tree], last, leaves.logits[ticket], parameters.temperature)
+        priors_from_python(trees, tree, last, leaves.logits[ticket], parameters.temperature)
 
 
 @inline

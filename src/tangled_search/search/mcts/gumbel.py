@@ -13,7 +13,7 @@ from tangled_search.games.rules import Rules
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.leaves import InKernel, Leaves
 from tangled_search.search.mcts import visit_tree
-from tangled_search.search.mcts.policy_tree import take_answer, value_leaf
+from tangled_search.search.mcts.policy_tree import has_children, take_answer, value_leaf
 from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, VisitSearch, write_line
 
 MAX_GUMBEL_BUDGET = 100_000
@@ -49,7 +49,7 @@ def halving_schedules(candidates: int, simulations: int) -> Array:
 class Gumbel(VisitSearch[GumbelParameters]):
     """Sequential halving plans for its whole budget, so it cannot be timed."""
 
-    node = np.dtype([*visit_tree.NODE_FIELDS, ("gumbel", np.float32)], align=True)
+    node = np.dtype([*visit_tree.NODE_FIELDS, ("gumbel", np.float32), ("log_prior", np.float64)], align=True)
 
     def plant(self, states: Array, streams: Array, budget: int) -> VisitForest:
         forest = GumbelForest(self, _advance, states, streams, budget)
@@ -87,19 +87,21 @@ def _advance(
             copy_words(trees.roots[tree], state)
             node = nodes[ROOT]
             header.depth = 0
-            while node.child_count:
-                _improved_logits(nodes, node, parameters, logits)
-                if header.depth:
-                    index = _most_owed(nodes, node, logits)
+            while has_children(rules, network, trees, tree, node):
+                if node.visits == 1 and header.depth:
+                    index = _likeliest(nodes, node)
                 else:
-                    index = _best_candidate(
-                        nodes, logits, schedules[min(len(schedules) - 1, node.child_count), header.spent - 1]
-                    )
+                    _improved_logits(nodes, node, parameters, logits)
+                    if header.depth:
+                        index = _most_owed(nodes, node, logits)
+                    else:
+                        considered = min(len(schedules) - 1, node.child_count)
+                        index = _best_candidate(nodes, logits, schedules[considered, header.spent - 1])
                 node = nodes[index]
                 rules.play(state, node.move)
                 header.depth += 1
                 trees.paths[tree, header.depth] = index
-            value_leaf(rules, network, trees, tree, leaves, True)
+            value_leaf(rules, network, trees, tree, leaves)
             if header.spent == 1 and not header.depth:
                 _draw_gumbels(nodes, trees.streams[tree], parameters.noise)
 
@@ -149,8 +151,10 @@ def _improved_logits(nodes: Array, node: Record, parameters: GumbelParameters, l
         low, high = -1.0, 1.0
     scale = (_VISIT_OFFSET + most_visits) * parameters.value_scale / max(high - low, 1e-8)
     for offset in range(node.child_count):
-        prior = max(nodes[node.first_child + offset].prior, _SMALLEST_PRIOR)
-        logits[offset] = math.log(prior) + scale * (logits[offset] - low)
+        child = nodes[node.first_child + offset]
+        if node.visits <= 2:  # Every node is here once with so few visits before it is here with more.
+            child.log_prior = math.log(max(child.prior, _SMALLEST_PRIOR))
+        logits[offset] = child.log_prior + scale * (logits[offset] - low)
     return most_visits
 
 
@@ -188,3 +192,13 @@ def _most_owed(nodes: Array, node: Record, logits: Array) -> int:
         if gap > best_gap:
             best, best_gap = node.first_child + offset, gap
     return best
+
+
+@inline
+def _likeliest(nodes: Array, node: Record) -> int:
+    """The same where no child has a visit, since the improved policy is then the prior."""
+    best = node.first_child
+    for index in range(best + 1, best + node.child_count):
+        if nodes[index].prior > nodes[best].prior:
+            best = index
+    return int(best)

@@ -13,19 +13,14 @@ from tangled_search.search.mcts.visit_tree import WAITING_FOR_EVALUATOR, WAITING
 
 
 @inline
-def value_leaf(rules: Rules, network: InKernel, trees: Trees, tree: int, leaves: Leaves, expanding: bool) -> None:
-    """End the simulation if the rules or the network can value its leaf at once. Otherwise ask, and wait.
-
-    A leaf that waits is always expanded, since its priors could not be had again for nothing.
-    """
+def value_leaf(rules: Rules, network: InKernel, trees: Trees, tree: int, leaves: Leaves) -> None:
+    """End the simulation if the rules or the network can value its leaf at once. Otherwise ask, and wait."""
     header, state = trees.headers[tree], trees.states[tree]
     if not rules.is_over(state):
         value = network.position_value(rules, state)
         if math.isnan(value):
             header.waiting, header.ticket = WAITING_FOR_EVALUATOR, ask_evaluator(leaves, state)
         else:
-            if expanding:
-                expand_with_priors(rules, network, trees, tree, trees.nodes[tree, trees.paths[tree, header.depth]])
             back_up(trees, tree, value)
         return
     result = rules.outcome(state)[0]
@@ -36,10 +31,21 @@ def value_leaf(rules: Rules, network: InKernel, trees: Trees, tree: int, leaves:
 
 
 @inline
-def expand_with_priors(rules: Rules, network: InKernel, trees: Trees, tree: int, node: Record) -> None:
-    """The network must have just valued the node's position."""
+def has_children(rules: Rules, network: InKernel, trees: Trees, tree: int, node: Record) -> bool:
+    """Whether the simulation can go on below `node`, which it has reached.
+
+    Most leaves are never visited again, so one that a kernel has valued gets its children only when it is. The root
+    gets them at once, for its noise, and is then still to be valued.
+    """
+    if node.child_count:
+        return True
+    state = trees.states[tree]
+    is_due = node.visits or not trees.headers[tree].depth
+    if not is_due or rules.is_over(state) or math.isnan(network.position_value(rules, state)):
+        return False
     expand(rules, trees, tree, node)
     priors_from_network(trees, tree, node, network, 1.0)
+    return bool(node.visits)
 
 
 @inline
@@ -51,37 +57,52 @@ def take_answer(rules: Rules, trees: Trees, tree: int, leaves: Leaves) -> None:
     else:
         leaf = trees.nodes[tree, trees.paths[tree, header.depth]]
         expand(rules, trees, tree, leaf)
-        set_priors(trees.nodes[tree], leaf, leaves.logits[header.ticket], 1.0)
+        priors_from_python(trees, tree, leaf, leaves.logits[header.ticket], 1.0)
         value = leaves.values[header.ticket]
     back_up(trees, tree, value)
 
 
 @inline
-def set_priors(nodes: Array, node: Record, logits: Array, temperature: float) -> None:
-    """The softmax of `logits` over the legal moves alone."""
-    children = range(node.first_child, node.first_child + node.child_count)
-    largest = -math.inf
-    for index in children:
-        largest = max(largest, logits[nodes[index].move])
-    total = 0.0
-    for index in children:
-        nodes[index].prior = math.exp((logits[nodes[index].move] - largest) / temperature)
-        total += nodes[index].prior
-    for index in children:
-        nodes[index].prior /= total
+def priors_from_python(trees: Trees, tree: int, node: Record, logits: Array, temperature: float) -> None:
+    """The softmax of `logits`, float32 [actions], over the legal moves alone."""
+    children = trees.nodes[tree, node.first_child : node.first_child + node.child_count]
+    for index in range(len(children)):
+        trees.weights[index] = logits[children[index].move]
+    _softmax(children, trees.weights, temperature)
 
 
 @inline
 def priors_from_network(trees: Trees, tree: int, node: Record, network: InKernel, temperature: float) -> None:
-    """The same in float32, and side by side for vector instructions: it would otherwise cost more than the network."""
-    children, weights = trees.nodes[tree, node.first_child :], trees.weights
+    children = trees.nodes[tree, node.first_child : node.first_child + node.child_count]
+    for index in range(len(children)):
+        trees.weights[index] = network.move_logit(children[index].move)
+    if network.rounds_priors():
+        _quick_softmax(children, trees.weights, temperature)
+    else:
+        _softmax(children, trees.weights, temperature)
+
+
+@inline
+def _softmax(children: Array, logits: Array, temperature: float) -> None:
+    largest, total = -math.inf, 0.0
+    for index in range(len(children)):
+        largest = max(largest, logits[index])
+    for index in range(len(children)):
+        children[index].prior = math.exp((logits[index] - largest) / temperature)
+        total += children[index].prior
+    for index in range(len(children)):
+        children[index].prior /= total
+
+
+@inline
+def _quick_softmax(children: Array, logits: Array, temperature: float) -> None:
+    """In float32, and side by side for vector instructions. It overwrites `logits`."""
     largest, total, coolness = np.float32(-np.inf), np.float32(0), np.float32(1 / temperature)
-    for index in range(node.child_count):
-        weights[index] = network.move_logit(children[index].move)
-        largest = max(largest, weights[index])
-    for index in range(node.child_count):
-        weights[index] = decay((largest - weights[index]) * coolness)
-    for index in range(node.child_count):
-        total += weights[index]
-    for index in range(node.child_count):
-        children[index].prior = weights[index] * (np.float32(1) / total)
+    for index in range(len(children)):
+        largest = max(largest, logits[index])
+    for index in range(len(children)):
+        logits[index] = decay((largest - logits[index]) * coolness)
+    for index in range(len(children)):
+        total += logits[index]
+    for index in range(len(children)):
+        children[index].prior = logits[index] * (np.float32(1) / total)

@@ -12,7 +12,7 @@ from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules
 from tangled_search.search.leaves import Evaluator, InKernel, Leaves
 from tangled_search.search.mcts import visit_tree
-from tangled_search.search.mcts.policy_tree import expand_with_priors, take_answer, value_leaf
+from tangled_search.search.mcts.policy_tree import has_children, take_answer, value_leaf
 from tangled_search.search.mcts.set_aside import SetAside, may_set_aside, set_aside, take_up
 from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, VisitSearch
 
@@ -97,7 +97,7 @@ def _advance(
             copy_words(trees.roots[tree], state)
             node = nodes[ROOT]
             header.depth = 0
-            while node.child_count or _expand_late(rules, network, trees, tree, node):
+            while has_children(rules, network, trees, tree, node):
                 index = _select(nodes, node, parameters)
                 node = nodes[index]
                 rules.play(state, node.move)
@@ -105,20 +105,10 @@ def _advance(
                 trees.paths[tree, header.depth] = index
             if aside.counts[tree] and node.visits and not rules.is_over(state):
                 break  # This leaf is waiting already.
-            value_leaf(rules, network, trees, tree, leaves, header.depth == 0)
+            value_leaf(rules, network, trees, tree, leaves)
             if header.waiting and may_set_aside(trees, tree, aside):
                 _add_virtual_losses(trees, tree, 1)
                 set_aside(trees, tree, aside)
-
-
-@inline
-def _expand_late(rules: Rules, network: InKernel, trees: Trees, tree: int, node: Record) -> bool:
-    """Most leaves are never visited again, so one that a kernel has valued gets its priors only when it is."""
-    state = trees.states[tree]
-    if not node.visits or rules.is_over(state) or math.isnan(network.position_value(rules, state)):
-        return False
-    expand_with_priors(rules, network, trees, tree, node)
-    return True
 
 
 @inline
