@@ -28,7 +28,7 @@ import tangled_search as ts
 from tangled_search.core.compiled import kernels
 
 owners, dispatcher = set(), kernels._dispatcher
-kernels._dispatcher = lambda function, owner: owners.add(owner.__module__) or dispatcher(function, owner)
+kernels._dispatcher = lambda function, kinds: owners.update(k.__module__ for k in kinds) or dispatcher(function, kinds)
 for spec in sys.argv[1:]:
     ts.duel(spec, "random", game="diamond", games=2, workers=1)
 print(json.dumps(sorted(owners)))

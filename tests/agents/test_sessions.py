@@ -38,7 +38,8 @@ def clock(monkeypatch):
 
 @pytest.mark.parametrize("method", ["alphazero", "exit", "descent"])
 def test_each_move_has_its_own_time_whatever_the_batch(clock, method):
-    agent = make_agent(tiny_training(method, 0, seconds=0.05), referee("hex:size=5"))
+    keys = {} if method == "descent" else {"leaves_at_once": 1}  # So that leaves count the calls.
+    agent = make_agent(tiny_training(method, 0, seconds=0.05, **keys), referee("hex:size=5"))
     agent.prepare()
     network = agent.evaluator
 

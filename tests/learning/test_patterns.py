@@ -197,7 +197,7 @@ def test_weights_that_would_send_a_kernel_out_of_bounds_are_refused(damage):
         ("petersen", "patterns"),
         ("k3:vertices=free", "mlp"),
         ("mutant-c60", "graph"),
-        ("hex", "mlp"),
+        ("hex", "sparse"),
     ],
 )
 def test_the_default_network_suits_the_game(game, name):

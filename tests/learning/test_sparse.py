@@ -107,13 +107,13 @@ def test_steps_are_those_of_torchs_adamw_on_the_same_losses(spec):
     objective = training.learner.objective
     fitter = TorchFitter(game, plain, objective, 0.0, symmetric=False)
     optimiser = torch.optim.AdamW(plain.parameters(), 0.003, weight_decay=training.settings.weight_decay)
+    value_weight = 0.5 if objective.value_loss == "squared" else 1  # The kernels step on half of the square.
     for _ in range(3):
         losses = fitter.losses(examples, rng)
         reported = training.state.fitter.fit(examples, 0.003, rng)
         assert reported == pytest.approx({name: loss.item() for name, loss in losses.items()}, abs=2e-3)
-        # The value's slope is its error: half that of a square, and of a cross-entropy by the same output.
         optimiser.zero_grad()
-        sum(loss * {"value_loss": 0.5, "policy_loss": 1}[name] for name, loss in losses.items()).backward()
+        sum(loss * (value_weight if name == "value_loss" else 1) for name, loss in losses.items()).backward()
         optimiser.step()
     for name, parameter in plain.named_parameters():
         assert np.isclose(network.weights()[f"network.{name}"], parameter.detach(), atol=3e-4).mean() > 0.98

@@ -60,7 +60,8 @@ class BatchingSettings(LearnedSettings):
     """For a search that would otherwise ask a network about one leaf of a tree at a time."""
 
     leaves_at_once: int | None = Field(None, ge=1, le=128)
-    """The most leaves of one tree in a call of any network but sparse. Default: 1 with a budget, and 8 when timed."""
+    """The most leaves of one tree in a call of any network but sparse and patterns.
+    Default: 1 with a budget, and 8 when timed."""
 
     @model_validator(mode="after")
     def _no_leaves_without_search(self) -> Self:

@@ -86,7 +86,7 @@ def _keys(settings: type[Settings], prefix: str = "") -> dict[str, dict[str, Any
     if issubclass(settings, TrainSettings):
         by_network = {name: kind.defaults_for(settings.method) for name, kind in NETWORKS.items()}
     elif issubclass(settings, LearnedSettings):
-        method = settings.model_fields["train"].get_default(call_default_factory=True).method
+        method = cast(Any, nested_settings(settings, "train")).method
         by_network = {name: kind.playing_defaults.get(method, {}) for name, kind in NETWORKS.items()}
     for name, field in settings.model_fields.items():
         if (group := nested_settings(settings, name)) is not None:
