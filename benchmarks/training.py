@@ -17,6 +17,7 @@ from tangled_search.cli.terminal import show_table
 from tangled_search.nets.model_file import read_model
 
 GAME = "hex:size=9"
+AGENTS = ["alphazero:network=mlp", "descent:network=mlp,heuristic=mixed", "exit:network=mlp", "reinforce:network=mlp"]
 
 
 def trained(agent, *options):
@@ -37,7 +38,7 @@ def row(agent, spread):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("agents", nargs="*", default=["alphazero", "descent", "exit", "reinforce"])
+    parser.add_argument("agents", nargs="*", default=AGENTS)
     parser.add_argument("--cluster")
     options = parser.parse_args()
     spread = ["--cluster", options.cluster] if options.cluster else ["--workers", "2"]
