@@ -18,10 +18,7 @@ from tangled_search.nets.sparse.fitter import SparseFitter
 from tangled_search.nets.sparse.layout import FIRST_MOVE, FIRST_STAGE_VALUE, STAGES, Layout, Weights
 from tangled_search.search.leaves import CompiledEvaluator
 
-_ROW_SPREAD, _STAGE_BIAS = (
-    0.03,
-    0.25,
-)  # Most units start between their limits, where they can learn.
+_ROW_SPREAD, _STAGE_BIAS = 0.03, 0.25  # Most units start between their limits, where they can learn.
 
 
 def count_rows(inputs: SparseInputs, heads: Heads) -> tuple[int, int]:

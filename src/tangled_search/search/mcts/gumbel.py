@@ -13,7 +13,7 @@ from tangled_search.games.rules import Rules
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.leaves import InKernel, Leaves
 from tangled_search.search.mcts import visit_tree
-from tangled_search.search.mcts.policy_tree import has_children, take_answer, value_leaf
+from tangled_search.search.mcts.policy_tree import has_children, likeliest, take_answer, value_leaf
 from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, VisitSearch, write_line
 
 MAX_GUMBEL_BUDGET = 100_000
@@ -88,15 +88,15 @@ def _advance(
             node = nodes[ROOT]
             header.depth = 0
             while has_children(rules, network, trees, tree, node):
-                if node.visits == 1 and header.depth:
-                    index = _likeliest(nodes, node)
+                if not header.depth:
+                    _improved_logits(nodes, node, parameters, logits)
+                    considered = min(len(schedules) - 1, node.child_count)
+                    index = _best_candidate(nodes, logits, schedules[considered, header.spent - 1])
+                elif node.visits == 1:  # No child has a visit, so the improved policy is the prior.
+                    index = node.first_child + likeliest(nodes[node.first_child : node.first_child + node.child_count])
                 else:
                     _improved_logits(nodes, node, parameters, logits)
-                    if header.depth:
-                        index = _most_owed(nodes, node, logits)
-                    else:
-                        considered = min(len(schedules) - 1, node.child_count)
-                        index = _best_candidate(nodes, logits, schedules[considered, header.spent - 1])
+                    index = _most_owed(nodes, node, logits)
                 node = nodes[index]
                 rules.play(state, node.move)
                 header.depth += 1
@@ -192,13 +192,3 @@ def _most_owed(nodes: Array, node: Record, logits: Array) -> int:
         if gap > best_gap:
             best, best_gap = node.first_child + offset, gap
     return best
-
-
-@inline
-def _likeliest(nodes: Array, node: Record) -> int:
-    """The same where no child has a visit, since the improved policy is then the prior."""
-    best = node.first_child
-    for index in range(best + 1, best + node.child_count):
-        if nodes[index].prior > nodes[best].prior:
-            best = index
-    return int(best)

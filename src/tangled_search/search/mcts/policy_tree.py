@@ -49,6 +49,16 @@ def has_children(rules: Rules, network: InKernel, trees: Trees, tree: int, node:
 
 
 @inline
+def likeliest(children: Array) -> int:
+    """The place of the first with the largest prior."""
+    best, prior = 0, np.float32(-1)
+    for index in range(len(children)):
+        if children[index].prior > prior:
+            best, prior = index, children[index].prior
+    return best
+
+
+@inline
 def take_answer(rules: Rules, trees: Trees, tree: int, leaves: Leaves) -> None:
     """End the simulation that was waiting."""
     header = trees.headers[tree]

@@ -12,7 +12,7 @@ from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules
 from tangled_search.search.leaves import Evaluator, InKernel, Leaves
 from tangled_search.search.mcts import visit_tree
-from tangled_search.search.mcts.policy_tree import has_children, take_answer, value_leaf
+from tangled_search.search.mcts.policy_tree import has_children, likeliest, take_answer, value_leaf
 from tangled_search.search.mcts.set_aside import SetAside, may_set_aside, set_aside, take_up
 from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, VisitSearch
 
@@ -149,12 +149,9 @@ def _select(nodes: Array, node: Record, parameters: PuctParameters) -> int:
 @inline
 def _put_likeliest_first(unvisited: Array) -> None:
     """The others keep their order, which breaks ties."""
-    best, prior = 0, np.float32(-1)
-    for index in range(len(unvisited)):
-        if unvisited[index].prior > prior:
-            best, prior = index, unvisited[index].prior
+    best = likeliest(unvisited)
     if best:
-        move = unvisited[best].move
+        move, prior = unvisited[best].move, unvisited[best].prior
         for index in range(best):
             later, earlier = unvisited[np.uint64(best - index)], unvisited[np.uint64(best - index - 1)]
             later.move, later.prior = earlier.move, earlier.prior
