@@ -50,6 +50,7 @@ from .core.compiled.kernels import inline as inline, kernel as kernel
 from .core.errors import InputError as InputError, TangledSearchError as TangledSearchError
 from .core.specs import Settings as Settings
 from .games.base import Game as Game, Grid as Grid, SparseInputs as SparseInputs, Symmetries as Symmetries
+from .games.python_game import PythonGame as PythonGame
 from .learning.learner import Learner as Learner
 from .learning.self_play import SelfPlay as SelfPlay
 from .learning.settings import TrainSettings as TrainSettings

@@ -86,6 +86,11 @@ class Agent(ABC, Generic[SettingsT]):
         self.children = ChildrenMeter()
 
     @property
+    def move_seconds(self) -> float | None:
+        """The parts of a turn share its time equally."""
+        return None if self.settings.seconds is None else self.settings.seconds / self.game.turn_parts
+
+    @property
     def repeatable(self) -> bool:
         """Whether its move is a fixed function of the position and the seed."""
         return self.settings.seconds is None
@@ -120,10 +125,10 @@ class Agent(ABC, Generic[SettingsT]):
     @property
     def openings_at_once(self) -> int | None:
         """The most that a block of its games should have. With 1, the games are played one after another."""
-        if self.settings.seconds is None:
+        if self.move_seconds is None:
             return None
         # Its moves gain nothing from a batch, and small blocks use every worker and are soon kept.
-        return int(min(max(_BLOCK_SECONDS / (self.settings.seconds * self.game.max_length), 1), 100))
+        return int(min(max(_BLOCK_SECONDS / (self.move_seconds * self.game.max_length), 1), 100))
 
     @property
     def own_code(self) -> dict[str, str]:

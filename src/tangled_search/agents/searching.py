@@ -47,7 +47,7 @@ class SearchingAgent(Agent[SettingsT]):
     @property
     def takes_turns(self) -> bool:
         """With the other threads' timed searches. It must be prepared."""
-        return self.settings.seconds is not None and takes_turns(self.search(), self.settings.seconds)
+        return self.move_seconds is not None and takes_turns(self.search(), self.move_seconds)
 
     def understudy(self) -> Self:
         """An agent whose search costs what this one's will, and needs no `prepare`."""
@@ -58,7 +58,7 @@ class SearchingAgent(Agent[SettingsT]):
 
     def decide(self, states: Array, seeds: Array) -> Decisions:
         with self.running():
-            if self.settings.seconds is None or not len(states):
+            if self.move_seconds is None or not len(states):
                 return self.search().decide(states, seeds, self.budget)
             session = _TreeSession(self, keep=False)
             return Decisions.join(
@@ -67,8 +67,8 @@ class SearchingAgent(Agent[SettingsT]):
 
     def clock(self) -> MoveClock | None:
         """With no lock, since making one waits for a turn. If two threads each make one, either will do."""
-        if self._clock is None and self.settings.seconds is not None:
-            self._clock = MoveClock(self.search(), self.settings.seconds)
+        if self._clock is None and self.move_seconds is not None:
+            self._clock = MoveClock(self.search(), self.move_seconds)
         return self._clock
 
 

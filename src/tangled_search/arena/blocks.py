@@ -63,9 +63,9 @@ class Match:
                     if not len(rows := going[to_move]):
                         continue
                     decided = seats[side].decide(rows, states.take(rows, axis=0), seeds[side][rows], games.moves[rows])
-                    games.decisions[rows, movers[to_move]] += 1
                     games.evaluations[rows, movers[to_move]] += decided.evaluations
                     games.resigned[rows] = resigned = decided.moves == RESIGN
+                    games.decisions[rows, movers[to_move]] += resigned | game.ends_turn(lengths[rows])
                     rows, moves = rows[~resigned], decided.moves[~resigned]
                     states[rows] = game.play(states.take(rows, axis=0), moves)
                     games.moves[rows, lengths[rows]] = moves
@@ -88,7 +88,8 @@ class Match:
         openings = np.arange(block.start, block.stop).repeat(2)
         count, given = len(openings), None if self.book is None else self.book[openings % len(self.book)]
         seeds = numbered_seeds(openings, self.seed, block.pairing, "opening")
-        states, moves = random_openings(self.judge.game, np.full(count, self.opening_plies), seeds, given)
+        plies = np.full(count, self.opening_plies * self.judge.game.turn_parts)
+        states, moves = random_openings(self.judge.game, plies, seeds, given)
         games = Games(
             openings,
             np.tile(np.array([block.pairing, block.pairing[::-1]], np.int32), (count // 2, 1)),

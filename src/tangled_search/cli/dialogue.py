@@ -48,10 +48,20 @@ def converse(session: Session) -> None:
             if (word := line.lower()) in answers:
                 answers[word]()
             elif line:
-                changes.get(word, lambda: session.play(find_move(line, session.legal_moves)))()
+                if word in changes and word not in session.legal_moves:  # Under the swap rule, swap is a move.
+                    changes[word]()
+                else:
+                    _play(session, line)
                 _advance(session)
         except InputError as error:
             say(str(error), "red")
+
+
+def _play(session: Session, text: str) -> None:
+    """A turn that has parts may be typed whole."""
+    game = session.game
+    for move in game.read_turn(text, len(session.moves)):
+        session.play(find_move(text if move is None else game.move_names[move], session.legal_moves))
 
 
 def find_move(text: str, legal: Sequence[str]) -> str:

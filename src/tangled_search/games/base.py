@@ -20,7 +20,7 @@ from tangled_search.games.rules import Rules
 from tangled_search.games.state_lists import parse_each, placed_lines
 
 MAX_STATE_FILE_BYTES = 100_000_000
-PASS_NAME = "pass"
+PASS_NAME, SWAP_NAME = "pass", "swap"
 
 
 class Symmetries(NamedTuple):
@@ -82,7 +82,9 @@ class Game(ABC):
     max_positions: int | None = None  # At least the number of different states, which lets a solver size its work.
     feature_count: int
     grid: Grid | None = None
-    opening_plies: int  # Random moves that start a match game, by default.
+    opening_plies: int  # Random turns that start a match game, by default.
+    turn_parts = 1  # The moves that make up every turn. Openings, clocks and costs count whole turns.
+    leaf_seconds = 0.0  # What slow rules add to the cost of a leaf, by which default trainings are sized.
     score_scale: float = 1.0  # The size of a decisive score, by which learners divide scores.
     has_score = True  # Whether a score says more than the result does.
     results_are_probabilities = False  # Whether a result r means that the first player wins with chance (1 + r) / 2.
@@ -151,6 +153,10 @@ class Game(ABC):
         """The move that `word` spells, in any letter case."""
         return self.move_numbers.get(word, self._folded_moves.get(word.lower()))
 
+    def read_turn(self, word: str, played: int) -> list[int | None]:
+        """The moves that `word` spells after so many have been played. It may hold several parts of a turn."""
+        return [self.read_move(word)]
+
     def read_line(self, text: str) -> list[int] | None:
         """The legal moves from the start that `text` lists, or None if it is not a list of moves."""
         words = re.findall(r"[^\s,;]+", text)
@@ -158,25 +164,27 @@ class Game(ABC):
 
     def checked_line(self, words: Iterable[str], text: str) -> list[int]:
         """A forced pass may be left out. `text` is for messages."""
-        states, line = self.starts(1), []
+        states = self.starts(1)
+        line: list[int] = []
         for number, word in enumerate(words, 1):
             where = f"Move {number} of {shorten(text)!r}, {shorten(word)!r},"
-            if (move := self.read_move(word)) is None:
-                example = self.format_move(int(self.legal(self.starts(1)).argmax()))
-                raise InputError(
-                    f"{where} is not a move of {self.label}. Write moves such as {example}, "
-                    f"or a board such as {self.format_state(self.start())}."
-                )
-            if self.pass_move not in (None, move) and self.legal(states)[0, self.pass_move]:
-                line.append(self.move_numbers[PASS_NAME])
-                states = self.play(states, np.array(line[-1:]))
-            legal = self.legal(states)[0]
-            if not legal.any():
-                raise InputError(f"{where} comes after the end of the game.")
-            if not legal[move]:
-                raise InputError(f"{where} is illegal in {self.format_state(states[0])}.")
-            line.append(move)
-            states = self.play(states, np.array([move]))
+            for move in self.read_turn(word, len(line)):
+                if move is None:
+                    example = self.format_move(int(self.legal(self.starts(1)).argmax()))
+                    raise InputError(
+                        f"{where} is not a move of {self.label}. Write moves such as {example}, "
+                        f"or a position such as {self.format_state(self.start())}."
+                    )
+                if self.pass_move not in (None, move) and self.legal(states)[0, self.pass_move]:
+                    line.append(self.move_numbers[PASS_NAME])
+                    states = self.play(states, np.array(line[-1:]))
+                legal = self.legal(states)[0]
+                if not legal.any():
+                    raise InputError(f"{where} comes after the end of the game.")
+                if not legal[move]:
+                    raise InputError(f"{where} is illegal in {self.format_state(states[0])}.")
+                line.append(move)
+                states = self.play(states, np.array([move]))
         return line
 
     def instance_number(self, number: int) -> "Game":
@@ -202,6 +210,10 @@ class Game(ABC):
         """By name, the default last. Models refer to these names, so new inputs need a new one."""
         bits, actions = 8 * self.start().nbytes, self.action_count
         return {"board": SparseInputs(np.arange(2 * bits).reshape(1, 2, -1), np.arange(2 * actions).reshape(1, 2, -1))}
+
+    def positions_to_solve(self) -> int | None:
+        """About the most that a solver would meet, where a game knows better than `max_positions` does."""
+        return self.max_positions
 
     def ending_counts(self) -> Array:
         """float64 [max_length + 1]: the most finished positions that can follow one after so many moves."""
@@ -272,6 +284,10 @@ class Game(ABC):
         moves = np.empty(len(states), np.int64)
         batch.draw_moves(self.rules, states, position_streams(states, seeds), self.move_buffer(), moves)
         return moves
+
+    def ends_turn(self, played: Any) -> Any:
+        """Whether the move that follows so many is the last part of a turn."""
+        return (played + 1) % self.turn_parts == 0
 
     def move_buffer(self) -> Array:
         """Room for the legal moves of any one position."""

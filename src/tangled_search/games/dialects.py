@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from tangled_search.core.arrays import Array
 
@@ -21,6 +22,8 @@ class Dialects:
 
     gtp_size: str | None = None  # The arguments of `boardsize`.
     gtp_set_up: Callable[[Array], str | None] = lambda state: None  # A command by which some engines take any state.
+    gtp_move: Callable[[str], str] = str  # From our spelling.
     uci: UciVariant | None = None
     openspiel: str | None = None
+    openspiel_move: Callable[[Any, int], int] | None = None  # Ours for a state's action, where the names differ.
     sgf: int | None = None  # Its number in the property GM.

@@ -28,7 +28,8 @@ def random_openings(game: Game, plies: Array, seeds: Array, given: Array | None 
     if given is not None:
         states, lines[:, : given.shape[1]], lengths = states_after(game, given), given, (given != NO_MOVE).sum(axis=1)
     for ply in range(int(plies.max(initial=0))):
-        rows = rows[plies[rows] > ply]
+        if not len(rows := rows[plies[rows] > ply]):
+            break
         moves = game.random_moves(states[rows], seeds[rows])
         after = game.play(states[rows], moves)
         going = ~game.is_over(after)

@@ -19,6 +19,11 @@ GAMES = Registry[Game](
         "hex": "games.grid.hex:Hex",
         "breakthrough": "games.grid.breakthrough:Breakthrough",
         "othello": "games.grid.othello:Othello",
+        "clobber": "games.grid.clobber:Clobber",
+        "amazons": "games.grid.amazons:Amazons",
+        "surakarta": "games.grid.surakarta:Surakarta",
+        "havannah": "games.grid.havannah:Havannah",
+        "openspiel": "games.openspiel:OpenSpielGame",
         OWN: "games.own:OwnGame",
     },
 )

@@ -1,6 +1,5 @@
 """Games in the Smart Game Format. sgfmill reads and writes its grammar, and this gives the properties their meaning."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -9,7 +8,7 @@ from sgfmill import sgf_grammar
 
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.progress import notice
-from tangled_search.games.base import PASS_NAME, Game
+from tangled_search.games.base import PASS_NAME, SWAP_NAME, Game
 from tangled_search.games.lines import positions_along
 
 _HEX = 11
@@ -43,7 +42,7 @@ def read_line(game: Game, text: str) -> list[int]:
     turns = [(_COLOURS.index(key), word) for node in nodes for key, word in node.items() if key in ("B", "W")]
     turns = turns[:-1] if turns and turns[-1][1] in _ENDINGS else turns
     if game.dialects.sgf == _HEX:
-        turns = list(_without_swap(turns))
+        turns = list(_hex_turns(turns, has_swap=SWAP_NAME in game.move_numbers))
     _require_usual_start(game, tree)
     line = game.checked_line([_cell(word) or PASS_NAME for _, word in turns], "the SGF")
     movers = game.movers(positions_along(game, line)).tolist()
@@ -57,7 +56,7 @@ def format_game(game: Game, line: Sequence[int], properties: Mapping[str, str], 
     """Hex is written as HexGui does, and Othello with two letters for a cell, as the standard has it."""
     assert game.grid is not None
     is_hex = game.dialects.sgf == _HEX
-    words = ["" if move == game.pass_move else game.move_names[move] for move in line]
+    words = ["" if move == game.pass_move else game.dialects.gtp_move(game.move_names[move]) for move in line]
     words = (
         [*words, *["resign"] * resigned] if is_hex else [word and word[0] + chr(96 + int(word[1:])) for word in words]
     )
@@ -100,24 +99,22 @@ def _cell(word: str) -> str:
     return f"{word[0]}{ord(word[1]) - 96}" if re.fullmatch("[a-z]{2}", word) else word
 
 
-def _without_swap(turns: list[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-    """Hex's moves, as in a game where black starts and nobody swaps.
+def _hex_turns(turns: list[tuple[int, str]], *, has_swap: bool) -> Iterator[tuple[int, str]]:
+    """Hex's moves, as in a game where black starts, and a swap hands over the stone or is left out.
 
-    Little Golem calls the first player W. A swap that hands over the stone leaves the game that has the board mirrored
-    and the colours exchanged. Whether it did shows in who moves next, since some programs write swap-pieces for both.
+    Little Golem calls the first player W. Handing over the stone equals exchanging sides, with the board mirrored and
+    the colours exchanged. Which it was shows in who moves next, since some programs write swap-pieces for both.
     """
     if turns and turns[0][0] and re.fullmatch("[a-z]{2}", turns[0][1]):
         turns = [(1 - colour, word) for colour, word in turns]
-    mirrored_from = 0 if turns and turns[0][0] else math.inf
+    mirrored = [bool(turns and turns[0][0])] * len(turns)
     if turns[1:] and turns[1][1] in _SWAPS:
-        if turns[2][0] == turns[0][0] if turns[2:] else turns[1][1] != "swap-sides":
-            mirrored_from = 1
-        turns = [turns[0], *turns[2:]]
-    if mirrored_from < math.inf:
-        notice(
-            "In an SGF game, white has the first stone. It is read with the board mirrored and the colours exchanged."
-        )
-    for number, (colour, word) in enumerate(turns):
-        if number >= mirrored_from and (cell := re.fullmatch("([a-z])([0-9]{1,2})", _cell(word))):
+        handed_over = turns[2][0] == turns[0][0] if turns[2:] else turns[1][1] != "swap-sides"
+        turns = [turns[0], *[(1, SWAP_NAME)] * has_swap, *turns[2:]]
+        mirrored = [mirrored[0], *[False] * has_swap, *[mirrored[0] != (handed_over != has_swap)] * (len(mirrored) - 2)]
+    if any(mirrored):
+        notice("Some moves of an SGF game are read with the board mirrored and the colours exchanged, which is equal.")
+    for (colour, word), turned in zip(turns, mirrored, strict=True):
+        if turned and (cell := re.fullmatch("([a-z])([0-9]{1,2})", _cell(word))):
             colour, word = 1 - colour, f"{chr(96 + int(cell[2]))}{ord(cell[1]) - 96}"
         yield colour, word

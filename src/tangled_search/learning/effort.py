@@ -44,7 +44,7 @@ class Effort(NamedTuple):
             branching=float((played * branching).sum() / played.sum()),
             descent_leaves=float((played * branching[:, ::-1].cumsum(axis=1)[:, ::-1]).sum() / _SAMPLE_GAMES),
             fixed_length=bool(lengths.min() == lengths.max()),
-            leaf_seconds=leaf * network.leaf_factors.get(method, 1.0),
+            leaf_seconds=(leaf + game.leaf_seconds) * network.leaf_factors.get(method, 1.0),
             example_seconds=example,
             target_seconds=_TARGET_SECONDS * min(1.0, game.max_length / _FULL_EFFORT_MOVES) ** 3,
         )

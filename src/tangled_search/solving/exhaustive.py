@@ -52,7 +52,7 @@ class ExhaustiveSolution(Solution):
         game = self.game
         self._words = len(game.start())
         self._position_bytes = 8 * self._words + 8 + 2 * 4
-        self._positions = game.max_positions or _count_positions(game)
+        self._positions = game.positions_to_solve() or _count_positions(game)
         if (needed := self._positions * self._position_bytes) > MAX_SOLUTION_BYTES:
             raise InputError(
                 f"Solving {game.label} could need {format_bytes(needed)} of memory, for up to about "

@@ -86,7 +86,7 @@ class GtpAgent(EngineAgent[GtpSettings]):
         movers = game.movers(positions_along(game, history))
         for move, mover in zip(history[len(told) :], movers[len(told) :], strict=False):
             if move != game.pass_move or self.settings.send_passes:
-                _ask(program, f"play {COLOURS[mover]} {game.move_names[move]}")
+                _ask(program, f"play {COLOURS[mover]} {game.dialects.gtp_move(game.move_names[move])}")
             told.append(move)
 
 

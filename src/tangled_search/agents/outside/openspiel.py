@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -13,6 +13,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.workers import stop_if_cancelled, uncharged
 from tangled_search.games.base import Referee, position_streams
 from tangled_search.games.lines import line_to
+from tangled_search.games.openspiel import import_openspiel, own_move
 from tangled_search.search.decisions import Decisions
 
 _MAX_SIMULATIONS, _MAX_MEGABYTES = 2**31 - 1, 4000
@@ -37,14 +38,9 @@ class OpenSpielAgent(SessionAgent[OpenSpielSettings]):
     def __init__(self, settings: OpenSpielSettings, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
         if (name := self.game.dialects.openspiel) is None:
-            raise InputError(f"OpenSpiel does not have {self.game.label}. It has hex, breakthrough and othello:size=8.")
-        try:
-            import pyspiel
-        except ImportError:
-            raise InputError(
-                'That needs OpenSpiel. In the project\'s folder, run: pip install ".[openspiel]"'
-            ) from None
-        self.spiel, self.rules = pyspiel, pyspiel.load_game(name)
+            raise InputError(f"OpenSpiel does not have {self.game.label}.")
+        self.spiel = import_openspiel()
+        self.rules = self.spiel.load_game(name)
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -65,7 +61,7 @@ class _BotSession(GameSession):
             position = agent.rules.new_initial_state()
             for move in line_to(game, states[0]) if history is None else history:
                 position.apply_action(
-                    next(each for each in position.legal_actions() if self._own(position, each) == move)
+                    next(each for each in position.legal_actions() if own_move(game, position, each) == move)
                 )
         seed, leaves = int(position_streams(states, seeds)[0, 0] >> 33), 0
         if settings.bot == "random":
@@ -80,12 +76,9 @@ class _BotSession(GameSession):
                 settings.solver,
                 seed,
                 False,
-                max_wall_clock_time=settings.seconds or -1.0,
+                max_wall_clock_time=agent.move_seconds or -1.0,
             ).mcts_search(position)
             if not root.children:
                 raise InputError(f"{agent.label} had no time to try a move. Give it more seconds.")
             action, leaves = root.best_child().action, root.explore_count
-        return one_decision(game, self._own(position, action), leaves)
-
-    def _own(self, position: Any, action: int) -> int:
-        return cast(int, self._agent.game.read_move(position.action_to_string(action)))
+        return one_decision(game, own_move(game, position, action), leaves)

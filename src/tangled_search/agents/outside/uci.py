@@ -66,7 +66,7 @@ class UciAgent(EngineAgent[UciSettings]):
     def __init__(self, settings: UciSettings, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
         if (variant := self.game.dialects.uci) is None:
-            raise InputError(f"UCI engines have no variant for {self.game.label}. They play breakthrough.")
+            raise InputError(f"UCI engines have no variant for {self.game.label}. They play breakthrough and clobber.")
         self._variant = variant
 
     @property

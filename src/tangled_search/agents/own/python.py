@@ -104,7 +104,7 @@ class PythonAgent(SessionAgent[Any]):
     def choose(self, player: Player, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
         stop_if_cancelled()
         stream = int(position_streams(states, seeds)[0, 0])
-        turn = Turn(self.referee, stream, self.settings.budget, self.settings.seconds)
+        turn = Turn(self.referee, stream, self.settings.budget, self.move_seconds)
         position = Position(turn, states[0].copy(), history)
         with nullcontext() if player.thread_safe is True else self._lock, self._blamed(position):
             move = player.choose(position)

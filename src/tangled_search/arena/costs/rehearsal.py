@@ -33,7 +33,7 @@ class MoveCost(NamedTuple):
 def sample_positions(game: Game, opening_plies: int) -> tuple[Array, float]:
     """Where the players of a few random games had to move, in order of ply, and how many moves that is a game."""
     seeds = draw_seeds(generator("rehearsal"), _SAMPLE_GAMES)
-    states, positions = random_openings(game, np.full(_SAMPLE_GAMES, opening_plies), seeds)[0], []
+    states, positions = random_openings(game, np.full(_SAMPLE_GAMES, opening_plies * game.turn_parts), seeds)[0], []
     while len(states):
         positions.append(states)
         states = game.play(states, game.random_moves(states, seeds[: len(states)]))
@@ -45,7 +45,7 @@ def move_cost(agent: SearchingAgent[Any], positions: Array, batch: int, effort: 
     """Of a mean move, asked for `batch` at a time. The budget grows until a round of moves takes `effort` seconds."""
     search, referees = agent.search().with_stand_ins()
     stand_ins = [referee for referee in referees if isinstance(referee, StandIn)]
-    allowed = agent.settings.seconds
+    allowed = agent.move_seconds
     room, batch = (agent.budget, batch) if allowed is None else (search.first_room(allowed), 1)
     if allowed is not None and agent.referee.instant:
         return MoveCost(allowed, (), search.tree_bytes(room), agent.takes_turns)

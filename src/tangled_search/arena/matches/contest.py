@@ -55,7 +55,7 @@ class Side(AgentInfo):
 
 def checked_plies(context: Context, opening_plies: int | None) -> int:
     plies = context.game.opening_plies if opening_plies is None else opening_plies
-    return whole_number("opening plies", plies, 0, context.game.max_length - 1)
+    return whole_number("opening plies", plies, 0, context.game.max_length // context.game.turn_parts - 1)
 
 
 def record_bytes(game: Game) -> int:

@@ -88,7 +88,8 @@ def block_size(match: Match, pairing: tuple[int, int], openings_in_all: int, is_
 
 def _most_moves(match: Match, openings: int) -> int:
     """Progress is counted in moves, because a block's games all end together."""
-    return 2 * openings * (match.judge.game.max_length - match.opening_plies)
+    game = match.judge.game
+    return 2 * openings * (game.max_length - match.opening_plies * game.turn_parts)
 
 
 def _play_block(runner: Runner, match: Match, block: Block, advance: Callable[[int], None]) -> PlayedBlock:

@@ -24,7 +24,7 @@ def faults_of(game: Game, block: Block, games: Games) -> Iterator[tuple[str, Arr
         if not going.any():
             break
         yield f"its move {ply + 1} is illegal", going & (game.is_over(states) | ~game.legal(states)[rows, moves])
-        chosen[rows, game.movers(states)] += going & (games.opening_plies <= ply)
+        chosen[rows, game.movers(states)] += going & (games.opening_plies <= ply) & game.ends_turn(ply)
         states[going] = game.play(states[going], moves[going])
     yield "its moves do not finish the game", ~game.is_over(states) & ~games.resigned
     yield "it is resigned after its end", game.is_over(states) & games.resigned

@@ -32,7 +32,7 @@ class Games(NamedTuple):
     moves: Array  # int32 [games, max_length], padded with NO_MOVE.
     results: Array  # float64 [games], the first seat's, in [-1, 1].
     scores: Array  # float64 [games], the first seat's.
-    decisions: Array  # int32 [games, seats]: the moves that each agent chose.
+    decisions: Array  # int32 [games, seats]: the turns that each agent chose.
     evaluations: Array  # int64 [games, seats]
     resigned: Array  # bool [games]: the mover gave up after the last move. Its score is its result.
     instances: Array  # int32 [games]: which instance of a random game it was played on, or 0.

@@ -84,3 +84,6 @@ def _word_of(result: Any, build: Callable[[Any, Any], Any]) -> Callable[[Any], A
 low_word = _word_of(uint64, lambda builder, bits: bits)
 count_bits = _word_of(int64, lambda builder, bits: builder.ctpop(bits))
 trailing_zeros = _word_of(int64, lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))
+highest_bit = _word_of(
+    int64, lambda builder, bits: builder.sub(bits.type(bits.type.width - 1), builder.ctlz(bits, ir.IntType(1)(0)))
+)

@@ -1,1 +1,1 @@
-"""The games on a square board, and what they share."""
+"""The games on a board of rows and columns, and what they share."""

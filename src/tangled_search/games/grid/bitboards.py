@@ -17,7 +17,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import count_bits, low_word
 from tangled_search.core.compiled.kernels import inline
 
-Bits: TypeAlias = Any  # Unsigned, of 128 or 192 bits. It lives only inside a kernel: states hold its words.
+Bits: TypeAlias = Any  # Unsigned, of 128 to 384 bits. It lives only inside a kernel: states hold its words.
 
 WORD_BITS = 64
 
@@ -57,6 +57,7 @@ for _name, _instruction in _INSTRUCTIONS.items():
     _define_binary(getattr(operator, f"__{_name}__"), _instruction)
     _define_binary(getattr(operator, f"__i{_name}__"), _instruction)
 _define_unary(operator.invert, None, lambda builder, bits: builder.not_(bits))
+_define_unary(operator.not_, types.boolean, lambda builder, bits: builder.icmp_unsigned("==", bits, bits.type(0)))
 _define_unary(bool, types.boolean, lambda builder, bits: builder.icmp_unsigned("!=", bits, bits.type(0)))
 
 
@@ -67,7 +68,7 @@ def _zero_of_width(bitwidth: int) -> Callable[[], Bits]:
     return intrinsic(zero)
 
 
-zero_128, zero_192 = _zero_of_width(128), _zero_of_width(192)
+zero_128, zero_192, zero_256, zero_384 = map(_zero_of_width, (128, 192, 256, 384))
 
 
 @inline
@@ -106,3 +107,11 @@ def nth_bit(bits: Bits, rank: int) -> int:
         bits >>= WORD_BITS
         index += WORD_BITS
     return index + nth_bit_of_word(low_word(bits), rank)
+
+
+@inline
+def around(cells: Bits, stride: int) -> Bits:
+    """`cells` and their eight neighbours, which may lie off the board."""
+    one, row = np.uint64(1), np.uint64(stride)
+    cells |= (cells << one) | (cells >> one)
+    return cells | (cells << row) | (cells >> row)

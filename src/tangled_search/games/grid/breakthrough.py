@@ -4,28 +4,27 @@ Move p · size² + c moves the piece in cell c. Planes p = 0 to 2 are black's st
 down to the right, and 3 to 5 are white's steps up, in the same order.
 """
 
-import re
 from math import comb
 
 import numpy as np
 from pydantic import Field
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.compiled.bits import count_bits, random_below, trailing_zeros
+from tangled_search.core.compiled.bits import count_bits, random_below
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import SparseInputs, Symmetries
-from tangled_search.games.dialects import Dialects, UciVariant
+from tangled_search.games.base import Grid, SparseInputs, Symmetries
+from tangled_search.games.dialects import Dialects
 from tangled_search.games.grid.bitboards import nth_bit_of_word
-from tangled_search.games.grid.grid_game import EMPTY, GridGame, ImpossibleError
+from tangled_search.games.grid.grid_game import STEP_PATTERN, GridGame, ImpossibleError
 from tangled_search.games.grid.grid_state import (
     BLACK,
     SHARED_PLANES,
     WHITE,
     GridRules,
     bit_of_cell,
-    cell_of_bit,
     encode_shared_planes,
+    list_cells,
     set_status,
     status_mover,
     status_over,
@@ -47,11 +46,7 @@ class BreakthroughRules(GridRules):
             return 0
         side, count = status_mover(state), 0
         for step, pieces in enumerate(_movable(state[side], state[1 - side], side, self.size)):
-            first = (_STEPS * side + step) * self.size * self.size
-            while pieces:
-                moves[count] = first + cell_of_bit(trailing_zeros(pieces), self.size, _STRIDE)
-                count += 1
-                pieces &= pieces - _ONE
+            count = list_cells(pieces, self.size, _STRIDE, moves, count, (_STEPS * side + step) * self.size * self.size)
         return count
 
     def play(self, state: Array, move: int) -> None:
@@ -63,7 +58,7 @@ class BreakthroughRules(GridRules):
         set_status(state, 1 - side, status_played(state) + 1, _has_won(own, other, side, self.size))
 
     def encode(self, state: Array, features: Array) -> None:
-        encode_shared_planes(state, self.size, _STRIDE, features)
+        encode_shared_planes(state, 1, self.size * self.size, self.size, _STRIDE, features)
 
     def fill_inputs(self, state: Array, inputs: Array) -> None:
         """For each side: its pieces, the cells that it attacks, and its pieces under attack, then those outnumbered."""
@@ -134,12 +129,13 @@ class Breakthrough(GridGame):
     has_score = False
     settings_class = BreakthroughSettings
     stride = _STRIDE
-    move_pattern = r"[a-z]\d+[-x]?[a-z]\d+\*?"
+    numbered_upwards = True
+    move_pattern = STEP_PATTERN
     rules: BreakthroughRules
 
     def __init__(self, settings: BreakthroughSettings, label: str) -> None:
         size = settings.size
-        super().__init__(size, label, planes=SHARED_PLANES, move_planes=2 * _STEPS)
+        super().__init__(Grid(SHARED_PLANES, size, size, 2 * _STEPS), label)
         self._home_rows = 2 if size > 5 else 1
         self._pieces = pieces = self._home_rows * size
         self._head_start = pieces - size  # The rows that a side's pieces have behind them at the start, in all.
@@ -150,34 +146,28 @@ class Breakthrough(GridGame):
         boards = sum(comb(size**2, black) * comb(size**2 - black, white) for black in counts for white in counts)
         self.max_positions = boards * (self.max_length + 1)
         self.opening_plies = 4
-        self.rules = BreakthroughRules(size, self.words(np.ones((size, size), np.bool_))[None])
-        self.dialects = Dialects(
-            gtp_size=str(size), uci=self._uci_variant(), openspiel=f"breakthrough(rows={size},columns={size})"
-        )
+        self.rules = BreakthroughRules(size, self.words(self.on_board)[None])
+        flags = {"whiteFlag": f"*{size}", "blackFlag": "*1"}
+        uci = self.uci_variant(self.name if size == 8 else f"breakthrough{size}", built_in=size == 8, keys=flags)
+        self.dialects = Dialects(gtp_size=str(size), uci=uci, openspiel=f"breakthrough(rows={size},columns={size})")
+        cells = self.cell_numbers
+        self._mirrors = [Mirror(cells, (), range(6)), Mirror(cells[:, ::-1], (), (2, 1, 0, 5, 4, 3))]
 
     def start(self) -> Array:
-        board = np.full((self.size, self.size), EMPTY)
+        board = self.empty_board()
         board[: self._home_rows], board[-self._home_rows :] = BLACK, WHITE
         return self.state_of(board, BLACK, 0, False)
-
-    def row_number(self, row: int) -> int:
-        return self.size - row
 
     def format_move(self, move: int) -> str:
         plane, cell = divmod(move, self.size**2)
         side, step = divmod(plane, _STEPS)
-        row, column = cell // self.size + 1 - 2 * side, cell % self.size + step - 1
-        on_board = 0 <= row < self.size and 0 <= column < self.size
-        return self.cell_name(cell) + (self.cell_name(row * self.size + column) if on_board else f"-off{plane}")
-
-    def read_move(self, word: str) -> int | None:
-        return super().read_move(re.sub(r"[-xX*]", "", word))
+        return self.format_step(cell, 1 - 2 * side, step - 1, plane)
 
     def format_state(self, state: Array) -> str:
         """Captured pieces take their history with them, so the number of moves played is written too."""
         return f"{super().format_state(state)}:{status_played(state)}"
 
-    def checked_state(self, board: Array, side: int, played: int | None) -> Array:
+    def checked_state(self, board: Array, side: int, note: str | None) -> Array:
         # For each side, how far each of its pieces stands from its own back row.
         ranks = [np.nonzero(board == BLACK)[0], np.nonzero(board[::-1] == WHITE)[0]]
         for seat, own in zip(self.seats, ranks, strict=True):
@@ -192,45 +182,19 @@ class Breakthrough(GridGame):
         lengths = [2 * made + side for made in white_moves if made + side in black_moves]
         if not lengths:
             raise ImpossibleError(f"the two sides cannot have taken turns, with {self.seats[side]} now to move")
-        if played is not None and played not in lengths:
+        if (played := lengths[0] if note is None else int(note)) not in lengths:
             raise ImpossibleError(f"it cannot follow {played} moves, though it could follow {lengths[0]}")
-        return self.state_of(board, side, lengths[0] if played is None else played, won[1 - side])
+        return self.state_of(board, side, played, won[1 - side])
 
     def symmetries(self) -> Symmetries:
-        return self.grid_symmetries([self.cell_numbers[:, ::-1]], plane_order=(2, 1, 0, 5, 4, 3))
+        return self.grid_symmetries(self._mirrors)
 
     def sparse_inputs(self) -> dict[str, SparseInputs]:
-        cells = self.cell_numbers
-        symmetries = [Mirror(cells, (), range(6)), Mirror(cells[:, ::-1], (), (2, 1, 0, 5, 4, 3))]
-        for_white = Mirror(cells[::-1], (), (3, 4, 5, 0, 1, 2))
+        for_white = Mirror(self.cell_numbers[::-1], (), (3, 4, 5, 0, 1, 2))
         return {
-            name: plane_inputs(self._cell_bits, 1, planes, self.action_count, symmetries, for_white)
+            name: plane_inputs(self._cell_bits, 1, planes, self.action_count, self._mirrors, for_white)
             for name, planes in (("board", 1), ("attacks", 4))
         }
-
-    def _uci_variant(self) -> UciVariant:
-        """An engine's first player starts at the bottom, so the rows are turned over."""
-        size, name = self.size, "breakthrough" if self.size == _STRIDE else f"breakthrough{self.size}"
-
-        def fen(state: Array) -> str:
-            rows = "/".join(reversed(self._rows(state))).replace("x", "P").replace("o", "p")
-            return re.sub(r"\.+", lambda gap: str(len(gap[0])), rows) + f" {'wb'[status_mover(state)]} - - 0 1"
-
-        keys = {
-            "maxRank": size,
-            "maxFile": size,
-            "startFen": fen(self.start()),
-            "whiteFlag": f"*{size}",
-            "blackFlag": "*1",
-        }
-        definition = f"[{name}:breakthrough]\n" + "".join(f"{key} = {value}\n" for key, value in keys.items())
-        return UciVariant(
-            family="breakthrough",
-            name=name,
-            definition=None if size == _STRIDE else definition,
-            fen=fen,
-            own_move=lambda word: re.sub("[0-9]", lambda row: str(size + 1 - int(row[0])), word),
-        )
 
     def _moves_made(self, own: Array, other: Array) -> range:
         """How many moves a side may have made, given that each takes one piece one row further."""

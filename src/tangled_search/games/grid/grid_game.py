@@ -1,29 +1,41 @@
-"""What the games on a square board share in Python: their notation, pictures and symmetries.
+"""What the board games share in Python: their notation, pictures and symmetries.
 
 A state is written as its rows from the top and then the side to move, as in `x../.o./...:x`, or as the moves that
-lead to it, as in `a1,b2`. A *board* is int8 [size, size], holding BLACK, WHITE or EMPTY.
+lead to it, as in `a1,b2`. A *board* is int8 [rows, columns], of FIRST, SECOND, EMPTY or the game's own contents.
 """
 
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from pydantic import AfterValidator
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.games import sgf
 from tangled_search.games.base import PASS_NAME, Game, Grid, Symmetries
+from tangled_search.games.dialects import UciVariant
 from tangled_search.games.grid.bitboards import WORD_BITS
-from tangled_search.games.grid.grid_state import BLACK, WHITE, set_status, status_mover
+from tangled_search.games.grid.grid_state import FIRST, SECOND, set_status, status_mover
+from tangled_search.games.grid.planes import Mirror
 from tangled_search.games.lines import positions_along
 
 EMPTY = 2
-SYMBOLS = "xo."
+COLUMN_NAMES = "abcdefghijklmnopqrs"
+STEP_PATTERN = r"[a-z]\d+[-x]?[a-z]\d+\*?"  # A move from one cell to another.
 
-_COLUMN_NAMES = "abcdefghijklm"
 _MAX_STATE_CHARACTERS = 5_000
+
+
+def _even_size(size: int) -> int:
+    if size not in (6, 8, 10):
+        raise ValueError("it should be 6, 8 or 10")
+    return size
+
+
+EvenSize = Annotated[int, AfterValidator(_even_size)]
 
 
 class ImpossibleError(Exception):
@@ -36,63 +48,82 @@ class GridGame(Game):
     grid: Grid
 
     name: ClassVar[str]
-    stride: ClassVar[int]
-    move_pattern: ClassVar[str] = r"[a-z]\d+"  # What one move in a list looks like, legal or not.
+    stride: int
+    symbols = "xo."  # By content. Black is always x.
+    numbered_upwards = False  # Whether row 1 is at the bottom.
+    last_move_name = PASS_NAME  # Of the action that follows the planes of moves, if there is one.
+    move_pattern = r"[a-z]\d+"  # What one move in a list looks like, legal or not.
+    note_pattern = r"[0-9]{1,6}"  # What may follow the side to move, after another colon.
 
-    def __init__(self, size: int, label: str, *, planes: int, move_planes: int = 1, passes: bool = False) -> None:
-        self.size = size
-        self.label = label
+    def __init__(self, grid: Grid, label: str, *, extra_move: bool = False, words: int | None = None) -> None:
+        """A bitboard has as few `words` as will do, unless they are given."""
+        self.grid, self.label, self.size, self.area = grid, label, grid.columns, grid.rows * grid.columns
         self.definition = self.identity
-        self.grid = Grid(planes, size, size, move_planes)
-        self.feature_count = planes * size**2
-        self.action_count = move_planes * size**2 + passes
-        self.pass_move = self.action_count - 1 if passes else None
-        self._words = -(-size * self.stride // WORD_BITS)
-        self._cell_bits = self.stride * np.arange(size)[:, None] + np.arange(size)
+        self.feature_count = grid.planes * self.area
+        self.action_count = grid.move_planes * self.area + extra_move
+        self.on_board = np.ones((grid.rows, grid.columns), np.bool_)
+        self.cell_numbers = np.arange(self.area).reshape(self.on_board.shape)
+        self._words = words or -(-grid.rows * self.stride // WORD_BITS)
+        self._cell_bits = self.stride * np.arange(grid.rows)[:, None] + np.arange(grid.columns)
 
     @property
     def identity(self) -> dict[str, Any]:
         return {"name": self.name, "size": self.size}
 
     @abstractmethod
-    def checked_state(self, board: Array, side: int, played: int | None) -> Array:
-        """The state of a board, with the number of moves played if that was given. Raises ImpossibleError."""
+    def checked_state(self, board: Array, side: int, note: str | None) -> Array:
+        """The state of a board, with what followed the side to move, if anything did. Raises ImpossibleError."""
 
     def implied_side(self, board: Array) -> int | None:
         """The side to move, in a game whose board shows it."""
         return None
 
     def row_number(self, row: int) -> int:
-        return row + 1
+        return self.grid.rows - row if self.numbered_upwards else row + 1
 
     def cell_name(self, cell: int) -> str:
         row, column = divmod(cell, self.size)
-        return f"{_COLUMN_NAMES[column]}{self.row_number(row)}"
+        return f"{COLUMN_NAMES[column]}{self.row_number(row)}"
 
     def format_move(self, move: int) -> str:
-        return self.cell_name(move) if move < self.size**2 else PASS_NAME
+        return self.cell_name(move) if move < self.area else self.last_move_name
+
+    def format_step(self, cell: int, down: int, right: int, plane: int) -> str:
+        """A step off the board is never legal, but needs a name of its own."""
+        row, column = cell // self.size + down, cell % self.size + right
+        on_board = 0 <= row < self.grid.rows and 0 <= column < self.size
+        return self.cell_name(cell) + (self.cell_name(row * self.size + column) if on_board else f"-off{plane}")
+
+    def read_move(self, word: str) -> int | None:
+        """Two cells may have a - or an x between them, and OpenSpiel's * after them."""
+        return super().read_move(re.sub(r"(?<=\d)[-xX*]", "", word))
+
+    def empty_board(self) -> Array:
+        return np.full(self.on_board.shape, EMPTY, np.int8)
 
     def bits(self, cells: Array) -> int:
-        """The bitboard of bool [size, size]."""
+        """The bitboard of bool [rows, columns]."""
         return sum(1 << bit for bit in self._cell_bits[cells].tolist())
 
     def words(self, cells: Array) -> Array:
         return np.frombuffer(self.bits(cells).to_bytes(8 * self._words, "little"), "<u8").astype(np.uint64)
 
-    def state_of(self, board: Array, side: int, played: int, over: bool) -> Array:
-        state = np.concatenate([self.words(board == BLACK), self.words(board == WHITE), np.zeros(1, np.uint64)])
+    def cells(self, state: Array, bitboard: int) -> Array:
+        """bool [rows, columns]: the members of the state's bitboard of that number."""
+        bits = np.unpackbits(state[bitboard * self._words :].astype("<u8").view(np.uint8), bitorder="little")
+        return np.asarray(bits[self._cell_bits] == 1)
+
+    def state_of(self, board: Array, side: int, played: int, over: bool, *rest: Array) -> Array:
+        """`rest` is the game's own words."""
+        state = np.concatenate([self.words(board == FIRST), self.words(board == SECOND), *rest, np.zeros(1, np.uint64)])
         set_status(state, side, played, over)
         return state
 
     def board_of(self, state: Array) -> Array:
-        board = np.full((self.size, self.size), EMPTY, np.int8)
-        for side in (BLACK, WHITE):
-            bits = np.unpackbits(state[side * self._words :].astype("<u8").view(np.uint8), bitorder="little")
-            board[bits[self._cell_bits] == 1] = side
-        return board
+        return np.select([self.cells(state, FIRST), self.cells(state, SECOND)], [FIRST, SECOND], EMPTY)
 
     def format_state(self, state: Array) -> str:
-        return f"{'/'.join(self._rows(state))}:{SYMBOLS[status_mover(state)]}"
+        return f"{'/'.join(self._rows(state))}:{self.symbols[status_mover(state)]}"
 
     def parse_state(self, text: str) -> Array:
         if (line := self.read_line(text)) is not None:
@@ -112,9 +143,10 @@ class GridGame(Game):
             raise InputError(f"A state of {self.label} has at most {_MAX_STATE_CHARACTERS:,} characters.")
         if not text:
             raise InputError(f"The state is empty. Write a board, such as {self.format_state(self.start())}, or moves.")
-        if "/" in self.plain_board(text):
+        if "/" in self.plain_board(text) and not re.match(r"[a-z]\d", text.lower()):
             return None
-        return self.checked_line(re.findall(rf"{self.move_pattern}|{PASS_NAME}|[^\s,;]+", text.lower()), text)
+        words = re.findall(rf"{self.move_pattern}|{self.last_move_name}(?!-)|[^\s,;]+", text.lower())
+        return self.checked_line(words, text)
 
     def plain_board(self, text: str) -> str:
         """A board as `format_state` would write it, from any other usual spelling."""
@@ -122,49 +154,67 @@ class GridGame(Game):
 
     def picture(self, state: Array, slant: int = 0) -> str:
         """Each row is drawn `slant` characters to the right of the one above."""
-        lines = ["   " + " ".join(_COLUMN_NAMES[: self.size])]
+        lines = ["   " + " ".join(COLUMN_NAMES[: self.size])]
         for row, symbols in enumerate(self._rows(state)):
             lines.append(f"{' ' * slant * row}{self.row_number(row):2} {' '.join(symbols)}")
-        return "\n".join([*lines, "x black, o white"])
-
-    def grid_symmetries(self, images: Sequence[Array], plane_order: Sequence[int] = (0,)) -> Symmetries:
-        """The identity, then one map for each image of `cell_numbers`, in which move planes take `plane_order`."""
-        area = self.size**2
-        features, moves = super().symmetries()
-        for image in images:
-            cells = image.ravel()
-            features = np.vstack([features, (area * np.arange(self.grid.planes)[:, None] + cells).ravel()])
-            on_board = (area * np.array(plane_order)[:, None] + cells).ravel()
-            moves = np.vstack([moves, np.concatenate([on_board, np.arange(len(on_board), self.action_count)])])
-        return Symmetries(features, moves)
+        return "\n".join([*lines, self.legend])
 
     @property
-    def cell_numbers(self) -> Array:
-        return np.arange(self.size**2).reshape(self.size, self.size)
+    def legend(self) -> str:
+        return ", ".join(f"{symbol} {seat}" for symbol, seat in zip(self.symbols, self.seats, strict=False))
+
+    def grid_symmetries(self, mirrors: Sequence[Mirror]) -> Symmetries:
+        """Those of `mirrors` that keep the first position."""
+        board, features, moves = self.board_of(self.start()).ravel(), [], []
+        for mirror in mirrors:
+            if (board[cells := mirror.cells.ravel()] == board).all():
+                features.append((self.area * np.arange(self.grid.planes)[:, None] + cells).ravel())
+                on_board = (self.area * np.array(mirror.move_planes)[:, None] + cells).ravel()
+                moves.append(np.concatenate([on_board, np.arange(len(on_board), self.action_count)]))
+        return Symmetries(np.array(features), np.array(moves))
+
+    def uci_variant(self, name: str, *, built_in: bool, keys: dict[str, str] | None = None) -> UciVariant:
+        """For a game of pawns. An engine's first player starts at the bottom, so `keys` are for rows turned over."""
+
+        def fen(state: Array) -> str:
+            rows = "/".join(reversed(self._rows(state))).translate(str.maketrans(self.symbols[:2], "Pp"))
+            return re.sub(r"\.+", lambda gap: str(len(gap[0])), rows) + f" {'wb'[status_mover(state)]} - - 0 1"
+
+        rows = self.grid.rows
+        keys = {"maxRank": str(rows), "maxFile": str(self.size), "startFen": fen(self.start()), **(keys or {})}
+        definition = f"[{name}:{self.name}]\n" + "".join(f"{key} = {value}\n" for key, value in keys.items())
+        return UciVariant(
+            family=self.name,
+            name=name,
+            definition=None if built_in else definition,
+            fen=fen,
+            own_move=lambda word: re.sub("[0-9]{1,2}", lambda row: str(rows + 1 - int(row[0])), word),
+        )
 
     def _rows(self, state: Array) -> list[str]:
-        return ["".join(SYMBOLS[content] for content in row) for row in self.board_of(state).tolist()]
+        rows = zip(self.board_of(state), self.on_board, strict=True)
+        return ["".join(self.symbols[content] for content in row[kept].tolist()) for row, kept in rows]
 
     def _parse_board(self, text: str) -> Array:
         layout, _, turn = "".join(text.lower().split()).partition(":")
-        rows = layout.split("/")
-        if len(rows) != self.size:
-            raise InputError(f"The state {text!r} has {len(rows)} rows, but {self.label} has {self.size}.")
-        for row, symbols in enumerate(rows):
+        rows, board = layout.split("/"), self.empty_board()
+        if len(rows) != len(board):
+            raise InputError(f"The state {text!r} has {len(rows)} rows, but {self.label} has {len(board)}.")
+        for row, (symbols, kept) in enumerate(zip(rows, self.on_board, strict=True)):
             where = f"row {self.row_number(row)} of the state {text!r}"
-            if wrong := [symbol for symbol in symbols if symbol not in SYMBOLS]:
-                raise InputError(f"Unknown symbol {wrong[0]!r} in {where}. Use x (black), o (white) or . (empty).")
-            if len(symbols) != self.size:
-                raise InputError(f"There are {len(symbols)} cells in {where}, but {self.label} has {self.size}.")
-        if not (match := re.fullmatch(r"(?:([xo])(?::([0-9]{1,6}))?)?", turn)):
+            if wrong := [symbol for symbol in symbols if symbol not in self.symbols]:
+                raise InputError(f"Unknown symbol {wrong[0]!r} in {where}. Use {self.legend}, or . for empty.")
+            if len(symbols) != kept.sum():
+                raise InputError(f"There are {len(symbols)} cells in {where}, but {self.label} has {kept.sum()}.")
+            board[row, kept] = [self.symbols.index(symbol) for symbol in symbols]
+        if not (match := re.fullmatch(rf"(?:([xo])(?::({self.note_pattern}))?)?", turn)):
             raise InputError(f"In the state {text!r}, {turn!r} is not a side to move. End it with :x or :o.")
-        board = np.array([[SYMBOLS.index(symbol) for symbol in symbols] for symbols in rows], np.int8)
-        side = SYMBOLS.index(match[1]) if match[1] else self.implied_side(board)
+        side = self.symbols.index(match[1]) if match[1] else self.implied_side(board)
         if side is None:
             raise InputError(f"The state {text!r} does not say whose move it is. End it with :x or :o.")
-        return self.checked_state(board, side, int(match[2]) if match[2] else None)
+        return self.checked_state(board, side, match[2])
 
 
-def require_match(what: str, given: int | None, actual: int) -> None:
-    if given not in (None, actual):
+def require_match(what: str, given: str | None, actual: int) -> None:
+    if given is not None and int(given) != actual:
         raise ImpossibleError(f"the number of {what} is {actual}, not {given}")

@@ -1,7 +1,8 @@
-"""The state that the games on a square board share, for kernels.
+"""The state that the board games share, for kernels.
 
-It holds black's cells, then white's in as many words, then one status word. Rows run from the top, and the cell in
-row r and column c is bit r · stride + c. A game has one stride for all its sizes, so that its shifts are constants.
+It holds the first player's cells, the second's in as many words, whatever else the game needs, and last a status word.
+Rows run from the top, and the cell in row r and column c is bit r · stride + c. A class of rules has one stride for all
+its sizes, so that its shifts are constants.
 """
 
 from typing import NamedTuple
@@ -14,18 +15,20 @@ from tangled_search.core.compiled.bits import trailing_zeros
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.grid.bitboards import Bits, load, store
 
-BLACK, WHITE = range(2)
-SHARED_PLANES = 4  # Black's cells, white's, the empty ones, and a plane of ones if white is to move.
+FIRST, SECOND = BLACK, WHITE = range(2)  # The colours are for the games that black begins.
+SHARED_PLANES = 4  # Each player's cells, the empty ones, and a plane of ones if the second player is to move.
 
 # The status word, from its lowest bit: the mover, whether the game is over, and then the moves played.
 _OVER_BIT, _PLAYED_SHIFT = 1, 2
+_ONE = np.uint64(1)
 
 
 class GridRules(NamedTuple):
     """The rules that follow from the status word. Each game adds the rest."""
 
-    size: int
+    size: int  # Columns.
     masks: Array  # uint64 [masks, words]: whichever sets of cells the game needs.
+    variant: bool = False  # Whether the game's one optional rule applies.
 
     def mover(self, state: Array) -> int:
         return status_mover(state)
@@ -86,25 +89,29 @@ def bit_of_cell(cell: int, size: int, stride: int) -> int:
 
 
 @inline
-def list_cells(bits: Bits, size: int, stride: int, cells: Array) -> int:
-    """Write the members of `bits` to the start of `cells`, and return their number."""
-    count = 0
+def list_cells(bits: Bits, size: int, stride: int, moves: Array, count: int = 0, first_move: int = 0) -> int:
+    """Add a move for each member of `bits` to the `count` that `moves` has, and return the new count."""
     while bits:
-        cells[count] = cell_of_bit(trailing_zeros(bits), size, stride)
+        moves[count] = first_move + cell_of_bit(trailing_zeros(bits), size, stride)
         count += 1
-        bits &= bits - 1
+        bits &= bits - _ONE
     return count
 
 
 @inline
-def encode_shared_planes(state: Array, size: int, stride: int, features: Array) -> None:
-    area, words = size * size, len(state) >> 1
-    for row in range(size):
-        for column in range(size):
-            cell, bit = row * size + column, row * stride + column
-            black = (np.int64(state[bit >> 6]) >> (bit & 63)) & 1
-            white = (np.int64(state[words + (bit >> 6)]) >> (bit & 63)) & 1
-            features[cell] = black
-            features[area + cell] = white
-            features[2 * area + cell] = 1 - black - white
-            features[3 * area + cell] = status_mover(state)
+def encode_plane(bits: Bits, size: int, stride: int, plane: Array) -> None:
+    while bits:
+        plane[cell_of_bit(trailing_zeros(bits), size, stride)] = 1
+        bits &= bits - _ONE
+
+
+@inline
+def encode_shared_planes(state: Array, words: int, area: int, size: int, stride: int, features: Array) -> None:
+    for cell in range(area):
+        bit = bit_of_cell(cell, size, stride)
+        first = (np.int64(state[bit >> 6]) >> (bit & 63)) & 1
+        second = (np.int64(state[words + (bit >> 6)]) >> (bit & 63)) & 1
+        features[cell] = first
+        features[area + cell] = second
+        features[2 * area + cell] = 1 - first - second
+        features[3 * area + cell] = status_mover(state)

@@ -1,4 +1,4 @@
-"""Hex. Black joins the top and bottom rows, and white the left and right columns. A move is a cell."""
+"""Hex. Black joins the top and bottom rows, and white the left and right columns. A move is a cell, or the swap."""
 
 import re
 from math import comb
@@ -7,144 +7,215 @@ import numpy as np
 from pydantic import Field
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.compiled.bits import count_bits, random_below, random_word
+from tangled_search.core.compiled.bits import count_bits, random_below, random_word, trailing_zeros
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import SparseInputs, Symmetries
+from tangled_search.games.base import SWAP_NAME, Grid, SparseInputs, Symmetries
 from tangled_search.games.dialects import Dialects
-from tangled_search.games.grid import hex_inputs
-from tangled_search.games.grid.bitboards import WORD_BITS, Bits, load, nth_bit, zero_192
-from tangled_search.games.grid.grid_game import EMPTY, GridGame, ImpossibleError, require_match
+from tangled_search.games.grid.bitboards import WORD_BITS, Bits, load, nth_bit, zero_128, zero_192, zero_384
 from tangled_search.games.grid.grid_state import (
     BLACK,
     SHARED_PLANES,
     WHITE,
-    GridRules,
     bit_of_cell,
-    cell_of_bit,
     encode_shared_planes,
-    list_cells,
-    load_side,
     set_status,
     status_mover,
     status_over,
     status_played,
     store_side,
 )
-from tangled_search.games.grid.hex_cells import BOARD, BOTTOM, MAX_SIZE, STRIDE, TOP, chain_of
-from tangled_search.games.grid.planes import Mirror, plane_inputs
+from tangled_search.games.grid.hexagons import (
+    ConnectionGame,
+    ConnectionRules,
+    chain_of,
+    empty_cells,
+    geometry,
+    linked_to,
+    mask,
+    may_swap,
+    random_placing,
+    stones_of,
+)
+from tangled_search.games.grid.planes import Mirror, load_plane, plane_inputs, store_plane
 
+_STRIDE, _WIDE_STRIDE = 14, 20
+_TOP, _BOTTOM, _LEFT, _RIGHT, _BOARD = range(5)  # The masks. Side s joins the edges 2s and 2s + 1.
+_STONES, _LINKS = 0, 1  # The planes of inputs. The links have one for each edge.
+_HALF_TURN = (0, 2, 1)  # Where each goes when the board is turned round.
 _TRMPH_LINK = re.compile(r"(?:[^\s#]*#)?([0-9]{1,2}),([a-z0-9]*)", re.I)
+_SWAP_PIECES = "swap-pieces"  # As HexGui and engines call it.
 
 
-class HexRules(GridRules):
-    """Its masks are the four edges and the whole board."""
+class HexRules(ConnectionRules):
+    """For boards up to 13×13."""
 
-    def legal_moves(self, state: Array, moves: Array) -> int:
-        return 0 if status_over(state) else list_cells(_empty_cells(self, state), self.size, STRIDE, moves)
+    def geometry(self) -> tuple[Bits, int]:
+        return zero_192(), _STRIDE
 
     def play(self, state: Array, move: int) -> None:
-        side, played = status_mover(state), status_played(state)
-        stone = (zero_192() | 1) << bit_of_cell(move, self.size, STRIDE)
-        stones = _stones(state, side) | stone
-        store_side(state, side, stones)
-        won = False
-        if played // 2 + 1 >= self.size:
-            joined = chain_of(stone, stones)
-            won = bool(joined & _mask(self, 2 * side)) and bool(joined & _mask(self, 2 * side + 1))
-        set_status(state, 1 - side, played + 1, won)
+        _play(self, state, move)
 
     def encode(self, state: Array, features: Array) -> None:
         """The shared planes, then one that marks black's edges and one that marks white's."""
         size, area = self.size, self.size * self.size
-        encode_shared_planes(state, size, STRIDE, features)
+        encode_shared_planes(state, len(state) >> 1, area, size, geometry(self)[1], features)
         for index in range(size):
             for edge in (0, size - 1):
                 features[SHARED_PLANES * area + edge * size + index] = 1.0
                 features[(SHARED_PLANES + 1) * area + index * size + edge] = 1.0
 
     def fill_inputs(self, state: Array, inputs: Array) -> None:
-        hex_inputs.fill(self.masks, state, inputs)
+        _fill_inputs(self, state, inputs)
 
     def update_inputs(self, state: Array, move: int, inputs: Array) -> None:
-        hex_inputs.update(self.masks, 1 - status_mover(state), bit_of_cell(move, self.size, STRIDE), inputs)
-
-    def random_move(self, state: Array, rng: Array, moves: Array) -> int:
-        empty = _empty_cells(self, state)
-        return cell_of_bit(nth_bit(empty, random_below(rng, count_bits(empty))), self.size, STRIDE)
+        zero, stride = geometry(self)
+        side, bit = 1 - status_mover(state), bit_of_cell(move, self.size, stride)
+        if self.variant and status_played(state) <= 2:
+            _fill_inputs(self, state, inputs)
+        elif self.masks.shape[1] == 2:
+            _update(self.masks, side, bit, inputs, 2, zero_128(), stride)
+        else:
+            _update(self.masks, side, bit, inputs, self.masks.shape[1], zero, stride)
 
     def playout(self, state: Array, rng: Array, moves: Array) -> None:
         """Stones that are placed after a win cannot undo it, so fill the board and look for a chain once."""
+        while self.variant and status_played(state) < 2:
+            _play(self, state, random_placing(self, state, rng))
         if status_over(state):
             return
-        empty = _empty_cells(self, state)
-        taken = _random_subset(empty, (count_bits(empty) + 1 - status_mover(state)) // 2, rng)
-        black = _stones(state, BLACK) | taken
+        empty = empty_cells(self, state)
+        taken = _random_subset(self, empty, (count_bits(empty) + 1 - status_mover(state)) // 2, rng)
+        black = stones_of(self, state, BLACK) | taken
         store_side(state, BLACK, black)
-        store_side(state, WHITE, _mask(self, BOARD) ^ black)
-        black_won = bool(chain_of(black & _mask(self, TOP), black) & _mask(self, BOTTOM))
+        store_side(state, WHITE, mask(self, _BOARD) ^ black)
+        black_won = bool(chain_of(black & mask(self, _TOP), black, geometry(self)[1]) & mask(self, _BOTTOM))
         set_status(state, WHITE if black_won else BLACK, self.size * self.size, True)
 
 
-@inline
-def _mask(rules: HexRules, index: int) -> Bits:
-    return load(rules.masks[index], zero_192(), 0, rules.masks.shape[1])
+class WideHexRules(HexRules):
+    def geometry(self) -> tuple[Bits, int]:
+        return zero_384(), _WIDE_STRIDE
 
 
 @inline
-def _stones(state: Array, side: int) -> Bits:
-    return load_side(state, side, zero_192())
+def _play(rules: HexRules, state: Array, move: int) -> None:
+    (zero, stride), side, played = geometry(rules), status_mover(state), status_played(state)
+    if move == rules.size * rules.size:  # The stone changes colour, and is mirrored in the long diagonal.
+        row, column = divmod(trailing_zeros(stones_of(rules, state, BLACK)), stride)
+        move = column * rules.size + row
+        store_side(state, BLACK, zero)
+    stone = (zero | 1) << bit_of_cell(move, rules.size, stride)
+    stones = stones_of(rules, state, side) | stone
+    store_side(state, side, stones)
+    won = False
+    if played // 2 + 1 >= rules.size:
+        joined = chain_of(stone, stones, stride)
+        won = bool(joined & mask(rules, 2 * side)) and bool(joined & mask(rules, 2 * side + 1))
+    set_status(state, 1 - side, played + 1, won)
 
 
 @inline
-def _empty_cells(rules: HexRules, state: Array) -> Bits:
-    return _mask(rules, BOARD) ^ _stones(state, BLACK) ^ _stones(state, WHITE)
-
-
-@inline
-def _random_subset(cells: Bits, count: int, rng: Array) -> Bits:
+def _random_subset(rules: HexRules, cells: Bits, count: int, rng: Array) -> Bits:
     """A uniform choice of `count` cells: toss a coin for each, then move a few at random to get the number right."""
-    coins = zero_192()
-    for _ in range(3):
+    zero, stride = geometry(rules)
+    coins = zero
+    for _ in range(3 if stride == _STRIDE else 6):
         coins = (coins << WORD_BITS) | random_word(rng)
     chosen = cells & coins
     surplus = count_bits(chosen) - count
     pool = chosen if surplus > 0 else cells ^ chosen
     for _ in range(abs(surplus)):
-        moved = (zero_192() | 1) << nth_bit(pool, random_below(rng, count_bits(pool)))
+        moved = (zero | 1) << nth_bit(pool, random_below(rng, count_bits(pool)))
         pool ^= moved
         chosen ^= moved
     return chosen
 
 
+@inline
+def _fill_inputs(rules: HexRules, state: Array, inputs: Array) -> None:
+    """For each side and each of its edges, the cells that are linked to that edge.
+
+    The edge's own cells are left out, because the stones show them. That leaves them free to show that white may swap.
+    """
+    (zero, stride), words = geometry(rules), rules.masks.shape[1]
+    if words == 2:
+        _fill(rules.masks, state, inputs, 2, zero_128(), stride)
+    else:
+        _fill(rules.masks, state, inputs, words, zero, stride)
+    for end in range(2 * may_swap(rules, state)):
+        linked = load_plane(inputs, _LINKS + end, WHITE, words, zero)
+        store_plane(inputs, _LINKS + end, WHITE, words, linked | mask(rules, _LEFT + end))
+
+
+@inline
+def _fill(masks: Array, state: Array, inputs: Array, words: int, zero: Bits, stride: int) -> None:
+    black, white = load_plane(state, _STONES, 0, words, zero), load_plane(state, _STONES, 1, words, zero)
+    empty = load(masks[_BOARD], zero, 0, words) ^ black ^ white
+    for number in range(4):
+        side, end, edge = number >> 1, number & 1, load(masks[number], zero, 0, words)
+        own = white if side else black
+        store_plane(inputs, _STONES, side, words, own)
+        store_plane(inputs, _LINKS + end, side, words, _links(own & edge, edge, own, empty, stride))
+
+
+@inline
+def _links(stones: Bits, edge: Bits, own: Bits, empty: Bits, stride: int) -> Bits:
+    return linked_to(edge, stones, own, empty, stride) & (own | empty) & ~edge
+
+
+@inline
+def _update(masks: Array, side: int, bit: int, inputs: Array, words: int, zero: Bits, stride: int) -> None:
+    stone = (zero | 1) << bit
+    own = load_plane(inputs, _STONES, side, words, zero) | stone
+    other = load_plane(inputs, _STONES, 1 - side, words, zero)
+    empty = load(masks[_BOARD], zero, 0, words) ^ own ^ other
+    store_plane(inputs, _STONES, side, words, own)
+    for end in range(2):
+        edge = load(masks[2 * side + end], zero, 0, words)
+        linked = load_plane(inputs, _LINKS + end, side, words, zero) | edge
+        if linked & stone:
+            store_plane(inputs, _LINKS + end, side, words, _links(linked & own, edge, own, empty, stride))
+        edge = load(masks[2 - 2 * side + end], zero, 0, words)
+        if (load_plane(inputs, _LINKS + end, 1 - side, words, zero) | edge) & stone:
+            store_plane(inputs, _LINKS + end, 1 - side, words, _links(other & edge, edge, other, empty, stride))
+
+
 class HexSettings(Settings):
-    size: int = Field(7, ge=3, le=MAX_SIZE)
-    """Cells along each side, from 3 to 13."""
+    size: int = Field(7, ge=3, lt=_WIDE_STRIDE)
+    """Cells along each side, from 3 to 19."""
+    swap: bool = False
+    """White may answer the first move with swap, which mirrors that stone in the long diagonal and makes it white."""
 
 
-class Hex(GridGame):
-    """Join your two sides of the board with a chain of stones. There is no swap rule."""
+class Hex(ConnectionGame):
+    """Join your two sides of the board with a chain of stones."""
 
     name = "hex"
-    has_score = False
     settings_class = HexSettings
-    stride = STRIDE
     rules: HexRules
 
     def __init__(self, settings: HexSettings, label: str) -> None:
-        size = settings.size
-        super().__init__(size, label, planes=SHARED_PLANES + 2)
-        self.max_branching = self.max_length = area = size**2
-        self.max_positions = sum(comb(area, stones) * comb(stones, stones // 2) for stones in range(area + 1))
-        self.opening_plies = 2
-        self.dialects = Dialects(gtp_size=f"{size} {size}", openspiel=f"hex(board_size={size})", sgf=11)
+        size, swap = settings.size, settings.swap
+        self.stride, rules = (_STRIDE, HexRules) if size < _STRIDE else (_WIDE_STRIDE, WideHexRules)
+        super().__init__(Grid(SHARED_PLANES + 2, size, size, 1), label, swap=swap)
+        self.max_branching, self.max_length = self.area, self.area + swap
+        boards = sum(comb(self.area, stones) * comb(stones, stones // 2) for stones in range(self.area + 1))
+        self.max_positions = boards * (1 + swap)
+        self.dialects = Dialects(
+            gtp_size=f"{size} {size}",
+            gtp_move=lambda word: _SWAP_PIECES if word == SWAP_NAME else word,
+            openspiel=f"hex(board_size={size}{',swap=true' * swap})",
+            sgf=11,
+        )
         rows, columns = np.indices((size, size))
-        self._masks = [rows == 0, rows == size - 1, columns == 0, columns == size - 1, rows >= 0]
-        self.rules = HexRules(size, np.array([self.words(cells) for cells in self._masks]))
+        self._masks = [rows == 0, rows == size - 1, columns == 0, columns == size - 1, self.on_board]
+        self._mirrors = [Mirror(self.cell_numbers), Mirror(self.cell_numbers[::-1, ::-1], _HALF_TURN)]
+        self.rules = rules(size, np.array([self.words(cells) for cells in self._masks]), swap)
 
-    def start(self) -> Array:
-        return self.state_of(np.full((self.size, self.size), EMPTY), BLACK, 0, False)
+    def read_move(self, word: str) -> int | None:
+        return super().read_move(SWAP_NAME if word.lower() == _SWAP_PIECES else word)
 
     def read_line(self, text: str) -> list[int] | None:
         if (link := _TRMPH_LINK.fullmatch(text.strip())) is None:
@@ -153,42 +224,19 @@ class Hex(GridGame):
             raise InputError(f"The link is to a board of size {link[1]}, unlike {self.label}. Give the game that size.")
         return super().read_line(link[2]) if link[2] else []
 
-    def implied_side(self, board: Array) -> int:
-        return int(np.count_nonzero(board != EMPTY)) % 2
-
-    def checked_state(self, board: Array, side: int, played: int | None) -> Array:
-        black, white = int((board == BLACK).sum()), int((board == WHITE).sum())
-        mover = black - white
-        if mover not in (BLACK, WHITE):
-            raise ImpossibleError(f"black has {black} stones and white {white}, but they take turns, black first")
-        if side != mover:
-            raise ImpossibleError(f"the numbers of stones make it {self.seats[mover]}'s move")
-        require_match("moves played", played, black + white)
-        over = self._joined(board, 1 - mover)
-        if self._joined(board, mover):
-            raise ImpossibleError(f"{self.seats[1 - mover]} has moved after {self.seats[mover]} won")
-        if over and all(
-            self._joined(np.where(self.cell_numbers == cell, EMPTY, board), 1 - mover)
-            for cell in np.flatnonzero(board == 1 - mover)
-        ):
-            raise ImpossibleError(f"{self.seats[1 - mover]} had already won before the last move")
-        return self.state_of(board, mover, black + white, over)
+    def has_won(self, stones: Array, side: int) -> bool:
+        bits, near, far = map(self.bits, (stones, *self._masks[2 * side : 2 * side + 2]))
+        return bool(chain_of(bits & near, bits, self.stride) & far)
 
     def picture(self, state: Array, slant: int = 1) -> str:
         return f"{super().picture(state, slant)}; black joins top and bottom, white left and right"
 
     def symmetries(self) -> Symmetries:
-        return self.grid_symmetries([self.cell_numbers[::-1, ::-1]])
+        return self.grid_symmetries(self._mirrors)
 
     def sparse_inputs(self) -> dict[str, SparseInputs]:
-        cells = self.cell_numbers
-        symmetries = [Mirror(cells), Mirror(cells[::-1, ::-1], hex_inputs.HALF_TURN)]
+        for_white = Mirror(self.cell_numbers.T)
         return {
-            name: plane_inputs(self._cell_bits, self._words, planes, self.action_count, symmetries, Mirror(cells.T))
-            for name, planes in (("board", 1), ("links", len(hex_inputs.HALF_TURN)))
+            name: plane_inputs(self._cell_bits, self._words, planes, self.action_count, self._mirrors, for_white)
+            for name, planes in (("board", 1), ("links", len(_HALF_TURN)))
         }
-
-    def _joined(self, board: Array, side: int) -> bool:
-        stones = self.bits(board == side)
-        near, far = (self.bits(edge) for edge in self._masks[2 * side : 2 * side + 2])
-        return bool(chain_of(stones & near, stones) & far)

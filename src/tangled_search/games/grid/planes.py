@@ -1,4 +1,4 @@
-"""A sparse network's inputs on a square board: sets of cells, called planes, as the mover sees them.
+"""A sparse network's inputs on a board: sets of cells, called planes, as the mover sees them.
 
 Plane p of side s is the bitboard number 2p + s. So the state's own words are plane 0, the stones.
 """
@@ -22,23 +22,39 @@ class Mirror(NamedTuple):
     move_planes: Sequence[int] = (0,)
 
 
+def rectangle_turns(cells: Array) -> list[Array]:
+    """`cells` under each turn and reflection that keeps its shape, the identity first."""
+    images = (np.rot90(face, turns) for face in (cells, cells.T) for turns in range(4))
+    return [image for image in images if image.shape == cells.shape]
+
+
 def plane_inputs(
-    cell_bits: Array, words: int, planes: int, actions: int, symmetries: Sequence[Mirror], for_white: Mirror
+    cell_bits: Array,
+    words: int,
+    planes: int,
+    actions: int,
+    symmetries: Sequence[Mirror],
+    for_second: Mirror,
+    state_planes: int = 1,
 ) -> SparseInputs:
-    """`cell_bits` is each cell's bit in a bitboard of `words`. `for_white` shows white's position as black's."""
+    """`cell_bits` is each cell's bit in a bitboard of `words`. `for_second` shows that player's view as the first's.
+
+    The state itself holds `state_planes`. Of those, only the stones belong to the sides.
+    """
     area = cell_bits.size
     rows = np.zeros((len(symmetries), 2, planes, 2, words * WORD_BITS), np.int32)
     move_rows = np.tile(np.arange(actions), (len(symmetries), 2, 1))
     for number, symmetry in enumerate(symmetries):
-        for mover, mirrors in enumerate(([symmetry], [for_white, symmetry])):
+        for mover, mirrors in enumerate(([symmetry], [for_second, symmetry])):
             cells, order, move_order = np.arange(area), np.arange(planes), np.arange(len(symmetry.move_planes))
             for mirror in mirrors:
                 cells, move_order = mirror.cells.ravel()[cells], np.array(mirror.move_planes)[move_order]
                 order = np.array(mirror.planes or range(planes))[order]
             boards = 2 * order[:, None] + [mover, 1 - mover]
+            boards[1:state_planes].sort()
             rows[number, mover][..., cell_bits.ravel()] = area * boards[..., None] + cells
             move_rows[number, mover, : area * len(move_order)] = (area * move_order[:, None] + cells).ravel()
-    return SparseInputs(rows.reshape(len(symmetries), 2, -1), move_rows, 2 * planes * words * (planes > 1))
+    return SparseInputs(rows.reshape(len(symmetries), 2, -1), move_rows, 2 * planes * words * (planes > state_planes))
 
 
 @inline

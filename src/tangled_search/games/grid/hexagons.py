@@ -1,0 +1,163 @@
+"""What Hex and Havannah share: cells with six neighbours, stones that never move, and the swap rule.
+
+Each row lies half a cell to the right of the one above. A column that is always empty keeps chains from wrapping round.
+"""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.compiled.bits import count_bits, random_below
+from tangled_search.core.compiled.kernels import inline, optional_method
+from tangled_search.games.base import SWAP_NAME, Grid
+from tangled_search.games.grid.bitboards import Bits, load, nth_bit
+from tangled_search.games.grid.grid_game import EMPTY, GridGame, ImpossibleError, require_match
+from tangled_search.games.grid.grid_state import (
+    FIRST,
+    SECOND,
+    GridRules,
+    cell_of_bit,
+    list_cells,
+    load_side,
+    status_over,
+    status_played,
+)
+
+
+class ConnectionRules(GridRules):
+    """Its last mask is the whole board, and its variant is the swap rule. The swap is the move after the last cell."""
+
+    def legal_moves(self, state: Array, moves: Array) -> int:
+        if status_over(state):
+            return 0
+        count = list_cells(empty_cells(self, state), self.size, geometry(self)[1], moves)
+        if may_swap(self, state):
+            moves[count] = self.size * self.size
+        return count + may_swap(self, state)
+
+    def random_move(self, state: Array, rng: Array, moves: Array) -> int:
+        return random_placing(self, state, rng)
+
+
+@optional_method
+def geometry(rules: GridRules) -> tuple[Bits, int]:
+    """An empty bitboard, and the stride. Each class of rules gives its own, as constants."""
+    raise NotImplementedError
+
+
+@inline
+def mask(rules: GridRules, index: int) -> Bits:
+    return load(rules.masks[index], geometry(rules)[0], 0, rules.masks.shape[1])
+
+
+@inline
+def stones_of(rules: GridRules, state: Array, side: int) -> Bits:
+    return load_side(state, side, geometry(rules)[0])
+
+
+@inline
+def empty_cells(rules: GridRules, state: Array) -> Bits:
+    return mask(rules, len(rules.masks) - 1) ^ stones_of(rules, state, FIRST) ^ stones_of(rules, state, SECOND)
+
+
+@inline
+def may_swap(rules: GridRules, state: Array) -> bool:
+    return rules.variant and status_played(state) == 1
+
+
+@inline
+def random_placing(rules: GridRules, state: Array, rng: Array) -> int:
+    empty = empty_cells(rules, state)
+    pick = random_below(rng, count_bits(empty) + may_swap(rules, state))
+    if pick == count_bits(empty):
+        return rules.size * rules.size
+    return cell_of_bit(nth_bit(empty, pick), rules.size, geometry(rules)[1])
+
+
+@inline
+def around(cells: Bits, stride: int) -> Bits:
+    """`cells` and their neighbours, which may lie off the board."""
+    with_left, with_right = cells | (cells >> 1), cells | (cells << 1)
+    return with_left | with_right | (with_left << stride) | (with_right >> stride)
+
+
+@inline
+def chain_of(seeds: Bits, stones: Bits, stride: int) -> Bits:
+    """Those of `stones` that are joined to `seeds`."""
+    chain = fresh = seeds
+    while fresh:
+        fresh = around(chain, stride) & (stones ^ chain)
+        chain |= fresh
+    return chain
+
+
+@inline
+def linked_to(edge: Bits, stones: Bits, own: Bits, empty: Bits, stride: int) -> Bits:
+    """The cells that are linked to `edge`, given some `stones` that are. They may lie off the board or be taken.
+
+    A cell is *near* if it lies on the edge or touches a linked stone. It is *linked* if it is near, or touches two
+    empty near cells that touch each other. That takes in bridges, since the other side can fill only one of the two.
+    """
+    while True:
+        near = around(stones, stride) | edge
+        reached = near | _touching_two(near & empty, stride)
+        if not (reached & own) ^ stones:
+            return reached
+        stones = reached & own
+
+
+@inline
+def _touching_two(cells: Bits, stride: int) -> Bits:
+    """The cells that touch two of `cells` that touch each other."""
+    across, down, slant = cells & (cells >> 1), cells & (cells >> stride), cells & (cells >> (stride - 1))
+    below = (across << stride) | (down << 1) | (down << (stride - 1)) | (slant << stride)
+    return below | (across >> (stride - 1)) | (slant >> 1)
+
+
+class ConnectionGame(GridGame):
+    has_score = False
+    last_move_name = SWAP_NAME
+    opening_plies = 2
+
+    def __init__(self, grid: Grid, label: str, *, swap: bool) -> None:
+        self.swap = swap
+        super().__init__(grid, label, extra_move=swap)
+
+    @abstractmethod
+    def has_won(self, stones: Array, side: int) -> bool:
+        """`stones` is bool [rows, columns]."""
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return super().identity | ({"swap": True} if self.swap else {})
+
+    def start(self) -> Array:
+        return self.state_of(self.empty_board(), FIRST, 0, False)
+
+    def implied_side(self, board: Array) -> int | None:
+        """Equal numbers of stones do not show whether there was a swap."""
+        lead = int((board == FIRST).sum() - (board == SECOND).sum())
+        if self.swap and not lead and (board != EMPTY).any():
+            return None
+        return SECOND if lead > 0 else FIRST
+
+    def checked_state(self, board: Array, side: int, note: str | None) -> Array:
+        counts, last = [int((board == each).sum()) for each in (FIRST, SECOND)], 1 - side
+        lead = counts[FIRST] - counts[SECOND]
+        swapped = self.swap and lead == side - 1 and counts[SECOND] > 0
+        if not swapped and lead == last:
+            raise ImpossibleError(f"the numbers of stones make it {self.seats[last]}'s move")
+        if not swapped and lead != side:
+            raise ImpossibleError(
+                f"{self.seats[FIRST]} has {counts[FIRST]} stones and {self.seats[SECOND]} {counts[SECOND]}, "
+                f"but they take turns, {self.seats[FIRST]} first"
+            )
+        require_match("moves played", note, played := sum(counts) + swapped)
+        if self.has_won(board == side, side):
+            raise ImpossibleError(f"{self.seats[last]} has moved after {self.seats[side]} won")
+        won = self.has_won(stones := board == last, last)
+        if won and all(self.has_won(stones & (self.cell_numbers != cell), last) for cell in np.flatnonzero(stones)):
+            raise ImpossibleError(f"{self.seats[last]} had already won before the last move")
+        return self.state_of(board, side, played, won or sum(counts) == self.on_board.sum())

@@ -1,0 +1,261 @@
+"""Surakarta. A piece steps to an empty neighbour, or captures along a circuit. Move t · 36 + c goes from cell c to t.
+
+The game ends after 50 moves with no capture, so each capture counts as 50 moves played, and each step since as one.
+Under the rule on repetition, a state also holds those steps, after the pieces.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.compiled.bits import count_bits, trailing_zeros
+from tangled_search.core.compiled.kernels import inline
+from tangled_search.core.specs import Settings
+from tangled_search.games.base import Grid, SparseInputs, Symmetries
+from tangled_search.games.grid.bitboards import around
+from tangled_search.games.grid.grid_game import EMPTY, STEP_PATTERN, GridGame, ImpossibleError
+from tangled_search.games.grid.grid_state import (
+    FIRST,
+    SECOND,
+    SHARED_PLANES,
+    GridRules,
+    bit_of_cell,
+    cell_of_bit,
+    encode_shared_planes,
+    set_status,
+    status_mover,
+    status_over,
+    status_played,
+)
+from tangled_search.games.grid.planes import Mirror, plane_inputs, rectangle_turns
+
+_SIZE, _AREA, _STRIDE, _PIECES = 6, 36, 8, 12
+_MAX_STEPS = 50
+_CIRCUIT = 4 * _SIZE  # The points along one, of which four come twice.
+_WAYS = 4  # Out of a point, along its row and its column.
+_FIRST_STEP_WORD, _STEPS_PER_WORD, _STEP_BITS = 2, 5, 12
+_BOARD = np.uint64(0x3F3F3F3F3F3F)
+_NONE, _ONE = np.uint64(0), np.uint64(1)
+
+
+class SurakartaRules(GridRules):
+    """Its variant is the rule on repetition. Row 4b + w of its masks is the way w out of bit b.
+
+    That is the set of points before the first arc, and then each later point, up to a 0.
+    """
+
+    def legal_moves(self, state: Array, moves: Array) -> int:
+        if status_over(state):
+            return 0
+        own, other, count = state[status_mover(state)], state[1 - status_mover(state)], 0
+        pieces = own
+        while pieces:
+            bit, pieces = trailing_zeros(pieces), pieces & (pieces - _ONE)
+            targets = around(_ONE << np.uint64(bit), _STRIDE) & (_BOARD ^ own ^ other) | _victims(self, bit, own, other)
+            while targets:
+                moves[count] = _AREA * _cell(trailing_zeros(targets)) + _cell(bit)
+                count, targets = count + 1, targets & (targets - _ONE)
+        return count
+
+    def play(self, state: Array, move: int) -> None:
+        side, steps = status_mover(state), _steps_made(state)
+        played, target = status_played(state) + 1, _piece(move // _AREA)
+        state[side] ^= _piece(move % _AREA) | target
+        if state[1 - side] & target:
+            state[1 - side] ^= target
+            played, steps = played + _MAX_STEPS - steps - 1, 0
+            for word in range(_FIRST_STEP_WORD, len(state) - 1):
+                state[word] = 0
+        else:
+            if self.variant:
+                word, place = divmod(steps, _STEPS_PER_WORD)
+                state[_FIRST_STEP_WORD + word] |= np.uint64(move << (_STEP_BITS * place))
+            steps += 1
+        over = steps == _MAX_STEPS or (self.variant and _repeats(state, steps))
+        set_status(state, 1 - side, played, over or _is_stuck(self, state[1 - side], state[side]))
+
+    def outcome(self, state: Array) -> tuple[float, float]:
+        lead = count_bits(state[FIRST]) - count_bits(state[SECOND])
+        return float(int(lead > 0) - int(lead < 0)), float(lead)
+
+    def encode(self, state: Array, features: Array) -> None:
+        """The shared planes, then the share of the 50 steps that have been made."""
+        encode_shared_planes(state, 1, _AREA, _SIZE, _STRIDE, features)
+        for cell in range(_AREA):
+            features[SHARED_PLANES * _AREA + cell] = _steps_made(state) / _MAX_STEPS
+
+    def fill_inputs(self, state: Array, inputs: Array) -> None:
+        """For each side: its pieces, and those that could be captured."""
+        for side in (FIRST, SECOND):
+            inputs[side], inputs[2 + side] = state[side], _attacked(self, state[1 - side], state[side])
+
+
+@inline
+def _cell(bit: int) -> int:
+    return cell_of_bit(bit, _SIZE, _STRIDE)
+
+
+@inline
+def _piece(cell: int) -> np.uint64:
+    return _ONE << np.uint64(bit_of_cell(cell, _SIZE, _STRIDE))
+
+
+@inline
+def _steps_made(state: Array) -> int:
+    return int(status_played(state) - _MAX_STEPS * (2 * _PIECES - count_bits(state[FIRST] | state[SECOND])))
+
+
+@inline
+def _step(state: Array, number: int) -> int:
+    word, place = divmod(number, _STEPS_PER_WORD)
+    return int(np.int64(state[_FIRST_STEP_WORD + word]) >> (_STEP_BITS * place) & ((1 << _STEP_BITS) - 1))
+
+
+@inline
+def _repeats(state: Array, steps: int) -> bool:
+    """Whether taking back some pairs of steps leaves both sides' pieces where they are."""
+    own = other = _NONE
+    for number in range(steps - 1, 0, -2):
+        last, before = _step(state, number), _step(state, number - 1)
+        own ^= _piece(last // _AREA) | _piece(last % _AREA)
+        other ^= _piece(before // _AREA) | _piece(before % _AREA)
+        if not own | other:
+            return True
+    return False
+
+
+@inline
+def _victims(rules: SurakartaRules, bit: int, own: np.uint64, other: np.uint64) -> np.uint64:
+    victims, taken = _NONE, own | other
+    for row in range(_WAYS * bit, _WAYS * bit + _WAYS):
+        way, place = rules.masks[np.uint64(row)], _ONE
+        if not way[0] & taken:
+            while way[place] & ~taken:
+                place += _ONE
+            victims |= way[place] & other
+    return victims
+
+
+@inline
+def _attacked(rules: SurakartaRules, own: np.uint64, other: np.uint64) -> np.uint64:
+    """Those of `other` that `own` could capture."""
+    victims, pieces = _NONE, own
+    while pieces:
+        victims, pieces = victims | _victims(rules, trailing_zeros(pieces), own, other), pieces & (pieces - _ONE)
+    return victims
+
+
+@inline
+def _is_stuck(rules: SurakartaRules, own: np.uint64, other: np.uint64) -> bool:
+    return not (around(own, _STRIDE) & (_BOARD ^ own ^ other) or _attacked(rules, own, other))
+
+
+def _ways() -> Array:
+    """Each circuit runs along a row, round an arc into a column, and so on through its four lines."""
+    ways, found = np.zeros((_WAYS * _SIZE * _STRIDE, _CIRCUIT + 1), np.uint64), [0] * (_SIZE * _STRIDE)
+    bits = _STRIDE * np.arange(_SIZE)[:, None] + np.arange(_SIZE)
+    for near, far in ((1, 4), (2, 3)):
+        circuit = np.concatenate([bits[near], bits[:, far], bits[far, ::-1], bits[::-1, near]]).tolist()
+        for points in (circuit, circuit[::-1]):
+            for place, bit in enumerate(points):
+                ahead = [0 if point == bit else 1 << point for point in points[place + 1 :] + points[:place]]
+                before_arc = _SIZE - 1 - place % _SIZE
+                way = [sum(ahead[:before_arc]), *filter(None, ahead[before_arc:])]
+                ways[_WAYS * bit + found[bit], : len(way)] = way
+                found[bit] += 1
+    return ways
+
+
+class SurakartaSettings(Settings):
+    repetition: bool = True
+    """End the game when a position comes again with the same side to move, as at the Computer Olympiad."""
+
+
+class Surakarta(GridGame):
+    """Capture by sliding round the board's loops, and end with more pieces. The score is the difference in pieces."""
+
+    name = "surakarta"
+    settings_class = SurakartaSettings
+    seats = ("white", "black")
+    symbols = "ox."
+    numbered_upwards = True
+    stride = _STRIDE
+    move_pattern = STEP_PATTERN
+    max_branching = _PIECES * (8 + _WAYS)
+    max_length = _MAX_STEPS * (2 * _PIECES - 1)
+    max_positions = 3**_AREA * 2 * (_MAX_STEPS + 1)
+    opening_plies = 4
+    score_scale = _PIECES / 2
+    rules: SurakartaRules
+
+    def __init__(self, settings: SurakartaSettings, label: str) -> None:
+        self.rules = SurakartaRules(_SIZE, _ways(), settings.repetition)
+        super().__init__(Grid(SHARED_PLANES + 1, _SIZE, _SIZE, _AREA), label)
+        if settings.repetition:
+            self.note_pattern = rf"{STEP_PATTERN}(?:,{STEP_PATTERN})*"
+            self.max_positions *= (8 * _PIECES) ** _MAX_STEPS
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"name": self.name, "repetition": self.rules.variant}
+
+    def start(self) -> Array:
+        board = self.empty_board()
+        board[:2], board[-2:] = SECOND, FIRST
+        return self._after_steps(board, FIRST, 0)
+
+    def format_move(self, move: int) -> str:
+        return self.cell_name(move % _AREA) + self.cell_name(move // _AREA)
+
+    def format_state(self, state: Array) -> str:
+        """The steps since the last capture follow, or without the rule on repetition only their number."""
+        steps = status_played(state) - self._captures(self.board_of(state)) * _MAX_STEPS
+        note = ",".join(self.move_names[_step(state, each)] for each in range(steps)) if self.rules.variant else steps
+        return super().format_state(state) + f":{note}" * (steps > 0)
+
+    def checked_state(self, board: Array, side: int, note: str | None) -> Array:
+        for player, seat in enumerate(self.seats):
+            if (pieces := int((board == player).sum())) > _PIECES:
+                raise ImpossibleError(f"{seat} has {pieces} pieces, but starts with {_PIECES}")
+        if not (board == 1 - side).any():
+            raise ImpossibleError(f"{self.seats[1 - side]} has moved last, but has no pieces")
+        if not self.rules.variant or note is None:
+            return self._after_steps(board, side, int(note or 0))
+        steps, earlier = [self.read_move(word) for word in note.split(",")], board.flatten()
+        for number, move in enumerate(reversed(steps)):
+            if move is None or earlier[move // _AREA] != (side + number + 1) % 2 or earlier[move % _AREA] != EMPTY:
+                raise ImpossibleError("the steps that are listed do not lead to this board")
+            earlier[move % _AREA], earlier[move // _AREA] = earlier[move // _AREA], EMPTY
+        states = self._after_steps(earlier.reshape(board.shape), (side + len(steps)) % 2, 0)[None]
+        for moves in np.array(steps)[:, None]:
+            if (fault := self.first_illegal(states, moves)) is not None:
+                raise ImpossibleError(f"there is no move {fault}")
+            states = self.play(states, moves)
+        return np.asarray(states[0])
+
+    def symmetries(self) -> Symmetries:
+        return self.grid_symmetries(self._mirrors())
+
+    def sparse_inputs(self) -> dict[str, SparseInputs]:
+        mirrors = self._mirrors()
+        return {
+            name: plane_inputs(self._cell_bits, 1, planes, self.action_count, mirrors, mirrors[0])
+            for name, planes in (("board", 1), ("attacks", 2))
+        }
+
+    def _mirrors(self) -> list[Mirror]:
+        return [Mirror(cells, (), cells.ravel().tolist()) for cells in rectangle_turns(self.cell_numbers)]
+
+    def _captures(self, board: Array) -> int:
+        return 2 * _PIECES - int((board != EMPTY).sum())
+
+    def _after_steps(self, board: Array, side: int, steps: int) -> Array:
+        """The state that has so many steps since the last capture, and no record of them."""
+        if steps > _MAX_STEPS * (board == side).any():
+            raise ImpossibleError(f"the game would have ended before {steps} steps with no capture")
+        played = self._captures(board) * _MAX_STEPS + steps
+        record = np.zeros(self.rules.variant * _MAX_STEPS // _STEPS_PER_WORD, np.uint64)
+        state = self.state_of(board, side, played, steps == _MAX_STEPS, record)
+        set_status(state, side, played, not self.legal(state[None]).any())
+        return state

@@ -1,0 +1,157 @@
+"""Games whose rules are plain Python."""
+
+import random
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.progress import notice
+from tangled_search.games.base import Game, SparseInputs
+from tangled_search.games.bridge import MAX_ACTIONS, MAX_LENGTH, Bridge, BridgeRules, Facts
+from tangled_search.games.lines import positions_along
+
+_START_NAME = "start"
+_SAMPLE_GAMES = 32
+_MOST_POSITIONS = 10**100
+
+
+class PythonGame(Game):
+    """Set `action_count` and `max_length`, and write the abstract methods. A position is any object, and never changes.
+
+    Results, scores and features are as in compiled rules. A state is the moves that lead to a position.
+    """
+
+    leaf_seconds = 25e-6
+    opening_plies = 2
+
+    @abstractmethod
+    def first_position(self) -> Any: ...
+
+    @abstractmethod
+    def legal_moves(self, position: Any) -> Sequence[int]:
+        """Numbers below `action_count`. There are none once the game is over."""
+
+    @abstractmethod
+    def after(self, position: Any, move: int) -> Any:
+        """A new position."""
+
+    @abstractmethod
+    def mover(self, position: Any) -> int:
+        """0 for the first player, 1 for the second."""
+
+    @abstractmethod
+    def outcome(self, position: Any) -> tuple[float, float]:
+        """A finished game's result, from -1 to 1, and its score. Both are the first player's."""
+
+    @abstractmethod
+    def features(self, position: Any) -> Sequence[float]:
+        """A network's input, always of one length."""
+
+    def describe(self, position: Any) -> str:
+        """The position drawn in text."""
+        return str(position)
+
+    def format_move(self, move: int) -> str:
+        return str(move)
+
+    @cached_property
+    def label(self) -> str:  # type: ignore[override]
+        return type(self).__name__
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return self.definition or {"name": type(self).__name__}
+
+    @cached_property
+    def max_branching(self) -> int:  # type: ignore[override]
+        return self.action_count
+
+    @cached_property
+    def feature_count(self) -> int:  # type: ignore[override]
+        return int(np.size(self.features(self.first_position())))
+
+    @property
+    def rules(self) -> BridgeRules:  # type: ignore[override]
+        return BridgeRules(id(self._bridge))
+
+    def start(self) -> Array:
+        return self._bridge.start()
+
+    def format_state(self, state: Array) -> str:
+        return ",".join(self.move_names[move] for move in self._bridge.line(state)) or _START_NAME
+
+    def parse_state(self, text: str) -> Array:
+        return np.asarray(positions_along(self, self.read_line(text))[-1])
+
+    def read_line(self, text: str) -> list[int]:
+        return [] if text.strip().lower() == _START_NAME else self.checked_line(re.findall(r"[^\s,;]+", text), text)
+
+    def picture(self, state: Array) -> str:
+        return self.describe(self._bridge.position(state))
+
+    def sparse_inputs(self) -> dict[str, SparseInputs]:
+        """A bit for each feature that is not 0."""
+        words = -(-self.feature_count // 64)
+        rows, move_rows = (np.arange(2 * count).reshape(1, 2, -1) for count in (64 * words, self.action_count))
+        return {"features": SparseInputs(rows, move_rows, words)}
+
+    def positions_to_solve(self) -> int:
+        """Each order of moves is a state of its own. Their number is estimated from random games (Knuth, 1975)."""
+        rng, total = random.Random(0), 0
+        for _ in range(_SAMPLE_GAMES):
+            facts, lines, played = self.facts(self.first_position(), 0), 1, 0
+            while facts.moves and total < _MOST_POSITIONS:
+                lines, played = lines * len(facts.moves), played + 1
+                facts, total = self.facts(self.after(facts.position, rng.choice(facts.moves)), played), total + lines
+        return total // _SAMPLE_GAMES + 1
+
+    def follow(self, position: Any, moves: Sequence[int]) -> Any:
+        for move in moves:
+            position = self.after(position, move)
+        return position
+
+    def finish(self, position: Any, played: int, choose: Callable[[Sequence[int]], int]) -> tuple[Any, list[int]]:
+        """The end of a game in which `choose` picks each move, and those moves."""
+        line: list[int] = []
+        while played + len(line) < self.max_length and len(moves := self.legal_moves(position)):
+            line.append(choose(moves))
+            position = self.after(position, line[-1])
+        return position, line
+
+    def facts(self, position: Any, played: int) -> Facts:
+        """Kernels take these on trust, so whatever could crash one is checked."""
+        if not (moves := list(self.legal_moves(position))):
+            return Facts(position, moves, played % 2, *self.outcome(position))
+        if played >= self.max_length:
+            raise InputError(f"A game of {self.label} goes on past max_length = {self.max_length} moves.")
+        if len(moves) > self.max_branching or min(moves) < 0 or max(moves) >= self.action_count:
+            raise InputError(
+                f"{self.label} may have {self.max_branching} legal moves, from 0 to {self.action_count - 1}, "
+                f"but has {len(moves)}, from {min(moves)} to {max(moves)}, in:\n{self.describe(position)}"
+            )
+        if (mover := self.mover(position)) not in (0, 1):
+            raise InputError(f"The mover in {self.label} is {mover!r}, not 0 or 1.")
+        return Facts(position, moves, mover, 0.0, 0.0)
+
+    def checked_features(self, position: Any) -> Array:
+        if len(features := np.asarray(self.features(position), np.float32).ravel()) != self.feature_count:
+            raise InputError(f"A position of {self.label} has {len(features)} features, not {self.feature_count}.")
+        return features
+
+    @cached_property
+    def _bridge(self) -> Bridge:
+        if self.action_count > MAX_ACTIONS or self.max_length > MAX_LENGTH:
+            raise InputError(
+                f"{self.label} has {self.action_count:,} actions and up to {self.max_length:,} moves in a game. "
+                f"A game in Python may have {MAX_ACTIONS:,} and {MAX_LENGTH:,}."
+            )
+        notice(
+            f"The rules of {self.label} are called through Python, which is about 100 times as slow as a compiled game."
+        )
+        return Bridge(self)
