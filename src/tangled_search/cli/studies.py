@@ -33,7 +33,8 @@ OpeningsOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Your own openings, to play in turn.", show_default=False)
 ]
 InstancesOption = Annotated[
-    int | None, typer.Option(help="Share the games among this many random instances of spcg.", show_default=False)
+    int | None,
+    typer.Option(help="Share the games among this many random instances of spcg or pcg.", show_default=False),
 ]
 AnchorOption = Annotated[str | None, typer.Option(help="The agent that is rated 0.", show_default="the first")]
 FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A duel's or a tournament's --out folder.")]

@@ -16,6 +16,7 @@ GAMES = Registry[Game](
     "games",
     {
         "spcg": "games.spcg.game:Spcg",
+        "pcg": "games.pcg.game:Pcg",
         "hex": "games.grid.hex:Hex",
         "breakthrough": "games.grid.breakthrough:Breakthrough",
         "othello": "games.grid.othello:Othello",

@@ -7,14 +7,14 @@ from typing import Any
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee
 from tangled_search.solving.exhaustive import ExhaustiveSolution
+from tangled_search.solving.pcg_solution import PcgSolution
 from tangled_search.solving.solution import Solution
-from tangled_search.solving.spcg_solution import SpcgSolution
 from tangled_search.solving.tangled_solution import TangledSolution
 
 _SOLVERS: dict[str, Callable[[Any], Solution]] = {
     "exhaustive": ExhaustiveSolution,
     "retrograde": TangledSolution,
-    "alphabeta": SpcgSolution,
+    "alphabeta": PcgSolution,
 }
 
 

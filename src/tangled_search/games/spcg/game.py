@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -14,19 +14,13 @@ from tangled_search.core.seeds import MAX_SEED, fingerprint
 from tangled_search.core.specs import Settings
 from tangled_search.core.storage.files import user_path
 from tangled_search.games.base import Game
-from tangled_search.games.spcg.halves import Options, tabulate_half
-from tangled_search.games.spcg.instance import (
-    MAX_SUBGAMES,
-    VALUE_UNIT,
-    Distribution,
-    Instance,
-    Subgame,
-    random_instance,
-    read_instance,
-)
+from tangled_search.games.pcg.halves import tabulate_halves
+from tangled_search.games.pcg.instance import MAX_SUBGAMES, Distribution, Instance, random_instance
+from tangled_search.games.pcg.instance_file import read_instance
+from tangled_search.games.pcg.points import Points, moment_terms
 from tangled_search.games.spcg.rules import COUNT_SHIFT, RIGHT_SHIFT, SpcgRules
 
-_POINTS_SHOWN = 4
+Pairs: TypeAlias = tuple[tuple[Distribution, ...], ...]  # What each subgame pays if Left takes it, and if Right does.
 
 
 class SpcgSettings(Settings):
@@ -53,34 +47,28 @@ class Spcg(Game):
     solver = "alphabeta"
     rules: SpcgRules
 
-    def __init__(self, settings: SpcgSettings, label: str, instance: Instance | None = None) -> None:
+    def __init__(self, settings: SpcgSettings, label: str, instance: Pairs | None = None) -> None:
         """`instance` is one that was stored with a run, and stands in for the settings."""
         if instance is None and settings.path is not None:
-            instance = read_instance(user_path(settings.path))
-        self.instance = instance or random_instance(settings.n, settings.seed)
+            instance = _as_pairs(read_instance(user_path(settings.path)), str(settings.path))
+        self.instance = instance or _as_pairs(random_instance(settings.n, settings.seed), label)
         count = len(self.instance)
         self.label = label
         self._seed = settings.seed if instance is None else None
         self.definition = {"name": "spcg", "subgames": self.instance}
         self.action_count = self.max_branching = self.max_length = count
+        self.max_positions = 3**count
         self.feature_count = 3 * count + 1
         self.opening_plies = count // 3
-        options = Options.of(self.instance)
-        points = options.values / VALUE_UNIT
+        points = Points.of([option for pair in self.instance for option in pair])
         # About the standard deviation of the sum, had the subgames been dealt out by coin.
-        self.score_scale = math.sqrt((options.chances * points**2).sum() / 2) or 1.0
-        self.rules = SpcgRules(
-            count,
-            0,
-            options,
-            (options.chances * points).sum(axis=2),
-            tabulate_half(options, range(count // 2), 1, label),
-            tabulate_half(options, range(count // 2, count), -1, label),
-        )
+        self.score_scale = math.sqrt(moment_terms(points, 2).sum() / 2) or 1.0
+        halves = tabulate_halves(points, [(2 * i, 2 * i + 1) for i in range(count)], count // 2, label)
+        self.rules = SpcgRules(count, 0, points, moment_terms(points, 1).sum(axis=1).reshape(count, 2), *halves)
 
     @classmethod
     def from_definition(cls, definition: Mapping[str, Any], label: str) -> "Spcg":
-        subgames = (Subgame(*(Distribution(*map(tuple, option)) for option in pair)) for pair in definition["subgames"])
+        subgames = (tuple(Distribution(*map(tuple, option)) for option in pair) for pair in definition["subgames"])
         return cls(SpcgSettings(), label, tuple(subgames))
 
     @property
@@ -124,15 +112,21 @@ class Spcg(Game):
     def picture(self, state: Array) -> str:
         rows = [("", "held by", "if left takes it", "if right takes it")]
         for move, (mark, (left, right)) in enumerate(zip(self.format_state(state), self.instance, strict=True)):
-            paid = ("" if mark == "R" else _describe(left), "" if mark == "L" else _describe(right))
+            paid = ("" if mark == "R" else left.describe(), "" if mark == "L" else right.describe())
             rows.append((self.format_move(move), {"L": "left", "R": "right", ".": "-"}[mark], *paid))
         width = max(len(row[2]) for row in rows)
         return "\n".join(f"{row[0]:>2}  {row[1]:<7}  {row[2]:<{width}}  {row[3]}".rstrip() for row in rows)
 
 
-def _describe(option: Distribution) -> str:
-    points = [(value / VALUE_UNIT, chance) for value, chance in zip(*option, strict=True)]
-    if len(points) <= _POINTS_SHOWN:
-        return ", ".join(f"{value:+.10g} at {chance:.0%}" for value, chance in points)
-    mean = sum(value * chance for value, chance in points)
-    return f"{len(points)} points from {min(points)[0]:+.10g} to {max(points)[0]:+.10g}, mean {mean:+.4g}"
+def _as_pairs(instance: Instance, source: str) -> Pairs:
+    pairs = []
+    for number, subgame in enumerate(instance, 1):
+        match subgame:
+            case ((Distribution() as left,), (Distribution() as right,)):
+                pairs.append((left, right))
+            case _:
+                raise InputError(
+                    f"{source}, subgame {number} is not one distribution for each side, as spcg needs. "
+                    "Use the game pcg, which takes any subgame."
+                )
+    return tuple(pairs)

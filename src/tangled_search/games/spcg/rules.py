@@ -12,7 +12,8 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import mix, random_below, trailing_zeros
 from tangled_search.core.compiled.kernels import inline
-from tangled_search.games.spcg.halves import Half, Options
+from tangled_search.games.pcg.halves import Half, exact_result
+from tangled_search.games.pcg.points import COUNTER_STEP, Points, draw_value
 
 RIGHT_SHIFT = 24
 COUNT_SHIFT = 48
@@ -21,7 +22,7 @@ COUNT_SHIFT = 48
 class SpcgRules(NamedTuple):
     subgames: int
     samples: int  # Outcomes drawn to estimate a result, or 0 to compute it exactly.
-    options: Options
+    points: Points  # Row 2i is what subgame i pays if Left takes it, and row 2i + 1 if Right does.
     means: Array  # float64 [subgames, side], in points.
     first_half: Half  # The sum of the first `subgames // 2`.
     second_half: Half  # Minus the sum of the rest.
@@ -53,9 +54,9 @@ class SpcgRules(NamedTuple):
         for subgame in range(self.subgames):
             score += self.means[subgame, (rights >> subgame) & 1]
         if self.samples:
-            return _sampled_result(self.options, rights, self.samples), score
+            return _sampled_result(self.points, rights, self.samples), score
         split = self.subgames // 2
-        return _exact_result(self.first_half, rights & ((1 << split) - 1), self.second_half, rights >> split), score
+        return exact_result(self.first_half, rights & ((1 << split) - 1), self.second_half, rights >> split), score
 
     def encode(self, state: Array, features: Array) -> None:
         """Three one-hot features for each subgame (open, Left's, Right's), then whether Right is to move."""
@@ -93,41 +94,14 @@ def _take(state: Array, subgame: int) -> None:
 
 
 @inline
-def _exact_result(first: Half, first_row: int, second: Half, second_row: int) -> float:
-    """Sweep both sorted halves once. Left wins where the first half's sum exceeds minus the second's."""
-    sums, below = first.sums[first_row], first.below[first_row]
-    hurdles, hurdles_below = second.sums[second_row], second.below[second_row]
-    total = hurdles_below[len(hurdles) - 1]
-    win = tie = loss = 0.0
-    cleared = 0
-    for point in range(len(sums) - 1):
-        while hurdles[cleared] < sums[point]:
-            cleared += 1
-        reached = cleared
-        while hurdles[reached] == sums[point]:
-            reached += 1
-        chance = below[point + 1] - below[point]
-        win += chance * hurdles_below[cleared]
-        tie += chance * (hurdles_below[reached] - hurdles_below[cleared])
-        loss += chance * (total - hurdles_below[reached])
-    return (win - loss) / (win + tie + loss)  # The divisor is 1 but for rounding, and makes a sure win exactly 1.
-
-
-@inline
-def _sampled_result(options: Options, rights: int, samples: int) -> float:
+def _sampled_result(points: Points, rights: int, samples: int) -> float:
     """The draws are seeded from the position, so an estimate does not depend on who asked first."""
     counter = mix(np.uint64(rights + 1))
     lead = 0
     for _ in range(samples):
         total = 0
-        for subgame in range(len(options.values)):
-            side = (rights >> subgame) & 1
-            counter += np.uint64(0x9E3779B97F4A7C15)
-            draw = np.int64(mix(counter) >> np.uint64(11)) * 2.0**-53
-            point = 0
-            for earlier in range(options.values.shape[2] - 1):
-                draw -= options.chances[subgame, side, earlier]
-                point += int(draw >= 0)
-            total += options.values[subgame, side, point]
+        for subgame in range(len(points.values) // 2):
+            counter += COUNTER_STEP
+            total += draw_value(points, 2 * subgame + ((rights >> subgame) & 1), counter)
         lead += int(total > 0) - int(total < 0)
     return lead / samples

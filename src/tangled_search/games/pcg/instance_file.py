@@ -1,51 +1,33 @@
-"""One SPCG: its subgames, drawn at random or read from a file."""
+"""Reads a user's JSON file of subgames."""
 
 import json
 import math
+from collections.abc import Iterator
 from decimal import Decimal
+from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 from tangled_search.core.errors import InputError, unknown
-from tangled_search.core.seeds import generator
 from tangled_search.core.storage.files import read_text
+from tangled_search.games.pcg.instance import (
+    MAX_DEPTH,
+    MAX_NODES,
+    MAX_SUBGAMES,
+    VALUE_UNIT,
+    Choice,
+    Distribution,
+    Instance,
+    Subgame,
+)
 
-MAX_SUBGAMES = 22
 MAX_POINTS = 1000  # In one distribution.
 MAX_VALUE = 10**9
 MAX_FILE_BYTES = 5_000_000
 FORMAT = 1
-VALUE_UNIT = 1_000_000  # Values are held in whole millionths, so that 0.1 + 0.2 - 0.3 is a tie.
-RANDOM_VALUE_LIMIT = 1000
 
 _SUM_TOLERANCE = 1e-5  # Lets a third be written 0.333333.
-
-
-class Distribution(NamedTuple):
-    values: tuple[int, ...]  # Left's points, in millionths.
-    probabilities: tuple[float, ...]
-
-
-class Subgame(NamedTuple):
-    """What the subgame pays, by who takes it."""
-
-    left: Distribution
-    right: Distribution
-
-
-Instance: TypeAlias = tuple[Subgame, ...]
-
-
-def random_instance(subgames: int, seed: int) -> Instance:
-    """Two-point distributions, with a uniform probability and uniform whole values."""
-    rng = generator("spcg", seed)
-
-    def draw() -> Distribution:
-        values = rng.integers(-RANDOM_VALUE_LIMIT, RANDOM_VALUE_LIMIT + 1, 2) * VALUE_UNIT
-        chance = rng.random()
-        return Distribution(tuple(values.tolist()), (chance, 1 - chance))
-
-    return tuple(Subgame(draw(), draw()) for _ in range(subgames))
+_DEPTH_RULE = f"A subgame may last at most {MAX_DEPTH} moves."
 
 
 def read_instance(path: Path) -> Instance:
@@ -55,19 +37,48 @@ def read_instance(path: Path) -> Instance:
         document = json.loads(
             text, parse_float=Decimal, parse_int=Decimal, parse_constant=Decimal, object_pairs_hook=tuple
         )
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to read. {_DEPTH_RULE}") from None
     except ArithmeticError:
         raise InputError(f"{path} holds a number whose exponent is out of range.") from None
     fields = _fields(document, str(path), ("subgames",), optional=("format",))
     if fields.get("format", FORMAT) != FORMAT:
         raise InputError(f"{path} has format {fields['format']}, and this version reads format {FORMAT}.")
-    subgames = []
-    for number, entry in enumerate(_items(fields["subgames"], f"{path}: subgames", MAX_SUBGAMES), 1):
-        where = f"{path}, subgame {number}"
-        options = _fields(entry, where, Subgame._fields)
-        subgames.append(Subgame(*(_distribution(options[side], f"{where}, {side}") for side in Subgame._fields)))
-    return tuple(subgames)
+    entries, nodes = _items(fields["subgames"], f"{path}: subgames", MAX_SUBGAMES), count(1)
+    instance = tuple(_subgame(entry, f"{path}, subgame {number}", 0, nodes) for number, entry in enumerate(entries, 1))
+    if not any(isinstance(subgame, Choice) for subgame in instance):
+        raise InputError(f"{path} has no move to make: every subgame is a distribution.")
+    return instance
+
+
+def _subgame(entry: Any, where: str, depth: int, nodes: Iterator[int]) -> Subgame:
+    """`depth` is the number of moves that lead to it, and `nodes` counts through the whole file."""
+    if next(nodes) > MAX_NODES:
+        raise InputError(f"{where} is one too many: a game may have {MAX_NODES:,} subgames and options in all.")
+    keys = {key.strip().lower() for key, _ in entry} if isinstance(entry, tuple) else set()
+    if keys.isdisjoint(Choice._fields):
+        if keys.isdisjoint(Distribution._fields):
+            raise InputError(
+                f"{where} must be a JSON object with 'left' and 'right', or with 'values' and 'probabilities'."
+            )
+        return _distribution(entry, where)
+    if depth == MAX_DEPTH:
+        raise InputError(f"{where} is nested too deeply. {_DEPTH_RULE}")
+    fields = _fields(entry, where, (), optional=Choice._fields)
+
+    def options(side: str) -> tuple[Subgame, ...]:
+        given = fields.get(side, [])
+        if not isinstance(given, list):
+            return (_subgame(given, f"{where}, {side}", depth + 1, nodes),)
+        if not given:
+            raise InputError(f"{where} has no option for {side!r}. Each side needs one, unless it is a distribution.")
+        return tuple(
+            _subgame(option, f"{where}, {side} {number}", depth + 1, nodes) for number, option in enumerate(given, 1)
+        )
+
+    return Choice(*map(options, Choice._fields))
 
 
 def _distribution(entry: Any, where: str) -> Distribution:

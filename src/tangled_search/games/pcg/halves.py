@@ -1,0 +1,102 @@
+"""The tables behind meet in the middle: the distribution of half the subgames' sum, for each way that they can end."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.compiled.kernels import inline
+from tangled_search.core.errors import InputError
+from tangled_search.games.pcg.points import Points
+
+MAX_TABLE_POINTS = 2**22  # In one half, at 16 bytes each.
+
+_PAST_THE_END = np.iinfo(np.int64).max
+
+
+class Half(NamedTuple):
+    """One row for each way that its subgames can end. Each gives a digit of the row's number, the first the lowest."""
+
+    sums: Array  # int64 [rows, points + 1], ascending, and ending in a sentinel.
+    below: Array  # float64 [rows, points + 1]: the total probability of the points before each.
+
+
+def tabulate_halves(points: Points, endings: Sequence[Sequence[int]], split: int, label: str) -> tuple[Half, Half]:
+    """The sum of the subgames before `split`, and minus the sum of the rest.
+
+    `endings` has for each subgame the rows of `points` in which it can end.
+    """
+    first, second = range(split), range(split, len(endings))
+    for subgames in first, second:
+        if (rows := math.prod(len(endings[subgame]) for subgame in subgames)) > MAX_TABLE_POINTS:
+            raise InputError(
+                f"{label} has too many endings: {_named(subgames)} can end in {rows:,} ways, and half of a game may "
+                f"have {MAX_TABLE_POINTS:,}. Use fewer subgames, fewer options or less depth."
+            )
+    return _tabulate(points, endings, first, 1, label), _tabulate(points, endings, second, -1, label)
+
+
+@inline
+def exact_result(first: Half, first_row: int, second: Half, second_row: int) -> float:
+    """Sweep both sorted halves once. Left wins where the first half's sum exceeds minus the second's."""
+    sums, below = first.sums[first_row], first.below[first_row]
+    hurdles, hurdles_below = second.sums[second_row], second.below[second_row]
+    total = hurdles_below[len(hurdles) - 1]
+    win = tie = loss = 0.0
+    cleared = 0
+    for point in range(len(sums) - 1):
+        while hurdles[cleared] < sums[point]:
+            cleared += 1
+        reached = cleared
+        while hurdles[reached] == sums[point]:
+            reached += 1
+        chance = below[point + 1] - below[point]
+        win += chance * hurdles_below[cleared]
+        tie += chance * (hurdles_below[reached] - hurdles_below[cleared])
+        loss += chance * (total - hurdles_below[reached])
+    return (win - loss) / (win + tie + loss)  # The divisor is 1 but for rounding, and makes a sure win exactly 1.
+
+
+def _named(subgames: range) -> str:
+    return f"subgames {subgames.start + 1} to {subgames.stop}" if len(subgames) > 1 else f"subgame {subgames.stop}"
+
+
+def _tabulate(points: Points, endings: Sequence[Sequence[int]], subgames: range, sign: int, label: str) -> Half:
+    sums, chances = np.zeros((1, 1), np.int64), np.ones((1, 1))
+    for subgame in subgames:
+        own = list(endings[subgame])
+        width = np.flatnonzero(points.chances[own].any(axis=0))[-1] + 1
+        if len(own) * width * sums.size > MAX_TABLE_POINTS:
+            sums, chances = _merged(*_sorted(sums, chances))
+        if len(own) * width * sums.size > MAX_TABLE_POINTS:
+            raise InputError(
+                f"{label} has too many different sums in {_named(subgames)}: half of a game, ended in every way, may "
+                f"have {MAX_TABLE_POINTS:,}. Use fewer subgames, fewer options, fewer points or rounder values."
+            )
+        rows = len(own) * len(sums)
+        sums = (sign * points.values[own, :width][:, None, :, None] + sums[:, None, :]).reshape(rows, -1)
+        chances = (points.chances[own, :width][:, None, :, None] * chances[:, None, :]).reshape(rows, -1)
+    sums, chances = _sorted(sums, chances)
+    if sums.shape[1] > len(sums):  # More points than endings, as with dice, whose sums often coincide.
+        sums, chances = _merged(sums, chances)
+    return Half(
+        np.column_stack([sums, np.full(len(sums), _PAST_THE_END)]),
+        np.column_stack([np.zeros(len(sums)), chances.cumsum(axis=1)]),
+    )
+
+
+def _sorted(sums: Array, chances: Array) -> tuple[Array, Array]:
+    order = sums.argsort(axis=1, kind="stable")
+    return np.take_along_axis(sums, order, axis=1), np.take_along_axis(chances, order, axis=1)
+
+
+def _merged(sums: Array, chances: Array) -> tuple[Array, Array]:
+    """Sorted rows with their equal sums joined. A row that ends up shorter repeats its last sum at probability 0."""
+    places = (np.diff(sums, axis=1, prepend=sums[:, :1]) != 0).cumsum(axis=1)
+    width = places[:, -1].max() + 1
+    merged = sums[:, -1:].repeat(width, axis=1)
+    np.put_along_axis(merged, places, sums, axis=1)
+    cells = places + width * np.arange(len(sums))[:, None]
+    return merged, np.bincount(cells.ravel(), chances.ravel(), merged.size).reshape(merged.shape)
