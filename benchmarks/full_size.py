@@ -1,11 +1,12 @@
 """The learners on full-size boards, against plain search and against engines, with one thread a side.
 
-Trainings and matches are kept in --out, so a run can be stopped and taken up. The whole takes about two CPU hours.
+Trainings and matches are kept in --out, so a run can be stopped and taken up. The whole takes under three CPU hours.
 Run: python benchmarks/full_size.py [PART ...] --out runs/full-size
 """
 
 import argparse
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +19,11 @@ from tangled_search.games.openings import random_cuts
 from tangled_search.games.registry import make_game
 
 LEARNERS = ("alphazero", "exit", "descent")
-HEX, BREAKTHROUGH = "hex:size=9", "breakthrough:size=8"
+DEFAULT_GAMES = ("hex", "othello", "breakthrough", "clobber", "amazons", "surakarta", "havannah")
+HEX, BREAKTHROUGH, CLOBBER = "hex:size=9", "breakthrough:size=8", "clobber:size=10"
 GRHINO = "gtp:command=/usr/games/gtp-rhino -l 3 -b 0,label=GRhino level 3"
 FAIRY = "uci:command=/usr/games/fairy-stockfish,nodes={0},label=Fairy-Stockfish at {0} nodes"
+TIMED_FAIRY = "uci:command=/usr/games/fairy-stockfish,seconds={0},label=Fairy-Stockfish at {0} s"
 WIDE_ALPHAZERO = "alphazero:network.width=256,train.parallel_games=64,train.replay=60000"
 WIDE_DESCENT = "descent:network.width=256,train.parallel_games=16,train.replay=60000"
 SOLVED_HEX = Path(__file__).parents[1] / "tests" / "reference" / "hex7.csv"
@@ -94,8 +97,13 @@ def breakthrough(runs: Runs) -> None:
     runs.duel(BREAKTHROUGH, "descent", model, 0.1, FAIRY.format(100_000), games=100)
 
 
-def defaults(runs: Runs) -> None:
-    for game in ("hex", "othello", "breakthrough"):
+def clobber(runs: Runs) -> None:
+    model = runs.trained(WIDE_DESCENT, CLOBBER, 10)
+    runs.duel(CLOBBER, "descent", model, 0.04, TIMED_FAIRY.format(0.04), games=100)
+
+
+def defaults(runs: Runs, games: Sequence[str] = DEFAULT_GAMES) -> None:
+    for game in games:
         models = {learner: runs.trained(learner, game) for learner in LEARNERS}
         for learner, model in models.items():
             runs.duel(game, learner, model, 0.005, "mcts:seconds=0.005")
@@ -110,7 +118,7 @@ def hex7(runs: Runs) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (hex9, leaves, othello, breakthrough, defaults, hex7)}
+    parts = {part.__name__: part for part in (hex9, leaves, othello, breakthrough, clobber, defaults, hex7)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(parts)}. Default: all")
     parser.add_argument("--out", type=Path, default=Path("runs/full-size"))

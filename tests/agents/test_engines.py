@@ -63,16 +63,18 @@ def test_grhino_takes_a_board_that_has_no_moves_and_solves_it_as_we_do():
     assert values[0] == values[1]
 
 
-@pytest.mark.parametrize("size", [5, 6, 8])
-def test_fairy_stockfish_plays_breakthrough_of_any_size(size):
+@pytest.mark.parametrize(
+    "game", [*(f"breakthrough:size={size}" for size in (5, 6, 8)), "clobber:size=10", "clobber:rows=5,columns=4"]
+)
+def test_fairy_stockfish_plays_its_games_at_any_size(game):
     engine = f"uci:command={FAIRY},nodes=1500,options.Hash=2"
-    result = ts.duel(engine, "mcts:budget=20", game=f"breakthrough:size={size}", games=8, opening_plies=2)
+    result = ts.duel(engine, "mcts:budget=20", game=game, games=8, opening_plies=2)
     assert result.wins >= 7
     assert 0 < result.agents[0].evaluations < 1700 * result.agents[0].moves
     assert result.agents[0].cpu_seconds > 0
 
 
-@pytest.mark.parametrize("game", ["othello:size=6", "diamond"])
+@pytest.mark.parametrize("game", ["othello:size=6", "diamond", "amazons:size=6"])
 def test_our_agent_plays_itself_through_the_server(game):
     command = [sys.executable, "-m", "tangled_search", "gtp", "mcts:budget=300", "--game", game.partition(":")[0]]
     result = ts.duel({"name": "gtp", "command": command}, "random", game=game, games=20, workers=1)
@@ -210,7 +212,13 @@ def test_what_cannot_work_is_refused_by_cause(spec, game, message):
         ts.duel(spec, "random", game=game, games=2)
 
 
-@pytest.mark.parametrize("game", ["hex:size=3", "breakthrough:size=5", "othello"])
+@pytest.mark.parametrize(
+    "game",
+    [
+        *("hex:size=3", "hex:size=4,swap=true", "breakthrough:size=5", "othello", "clobber:size=5", "amazons:size=6"),
+        *("havannah:size=3,swap=true", "openspiel:game=connect_four"),
+    ],
+)
 def test_openspiels_search_beats_its_random_bot_and_repeats(game):
     results = [
         ts.duel("openspiel:bot=mcts,budget=60", "openspiel:bot=random", game=game, games=8, workers=workers)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -16,7 +17,12 @@ from tangled_search.core.errors import InputError
 
 GRID_GAMES = ["hex:size=3", "breakthrough:size=5", "othello:size=6"]
 GAMES = [*GRID_GAMES, "spcg:n=4", "k3:vertices=free"]
-UNSOLVABLE = ["breakthrough:size=5", "othello:size=6"]
+# Each pair of a game and a network is compiled, so these meet only their default network.
+MORE_GAMES = [
+    *("clobber:size=3", "amazons:size=6", "surakarta", "havannah:size=3,swap=true"),
+    *("pcg:n=2", "openspiel:game=tic_tac_toe"),
+]
+UNSOLVABLE = ["breakthrough:size=5", "othello:size=6", "amazons:size=6", "surakarta", "havannah:size=3,swap=true"]
 LEARNERS = [name for name, kind in AGENTS.items() if issubclass(kind, LearnedAgent)]
 OTHERS = sorted({name for name, kind in AGENTS.items() if not kind.is_outside} - {*LEARNERS, "python"})
 TRAINING_GAMES = 4
@@ -48,7 +54,7 @@ def play_itself(spec, game):
     return agent
 
 
-@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize("game", GAMES + MORE_GAMES)
 @pytest.mark.parametrize("name", OTHERS)
 def test_an_agent_plays_whole_games_or_says_that_it_cannot_solve_them(name, game):
     if name == "perfect" and game in UNSOLVABLE:
@@ -58,11 +64,15 @@ def test_an_agent_plays_whole_games_or_says_that_it_cannot_solve_them(name, game
         assert play_itself(f"{name}:", game).model_source is None
 
 
-@pytest.mark.parametrize(("game", "network"), [(game, "mlp") for game in GAMES] + [(g, "conv") for g in GRID_GAMES])
+@pytest.mark.parametrize(
+    ("game", "network"),
+    [*product(GAMES, ["mlp"]), *product(GRID_GAMES, ["conv"]), *product(MORE_GAMES, ["auto"])],
+)
 @pytest.mark.parametrize("name", LEARNERS)
 def test_a_learner_trains_and_then_plays_whole_games(name, game, network):
     budget = {} if name == "reinforce" else {"train.budget": 4}
-    spec = tiny_training(name, TRAINING_GAMES, **{"network.name": network, "network.width": 4}, **budget)
+    shape = {"network.name": network, "network.width": 4, "network.depth": 1 if network == "auto" else 2}
+    spec = tiny_training(name, TRAINING_GAMES, **shape, **budget)
     model = play_itself(spec, game).model_source
     assert model.games == TRAINING_GAMES
     assert model.evaluations > 0

@@ -74,3 +74,15 @@ def test_no_costly_call_is_made_before_the_first_move(empty_home, game):
     context = Context(game, "hybrid:costly=sa,costly.reads=64,band=all", 0, 1)
     Session(context, "mcts", "first").prepare()
     assert context.judge.usage["calls"] == 0
+
+
+def test_a_turn_of_amazons_may_be_typed_whole_and_is_taken_back_whole():
+    shown = play("random", "--game", "amazons:size=6", typed="b1-b4/d4\nundo\nb1\nmoves\n").stdout
+    assert " 4 . o . # . ." in shown
+    assert "the queen on b1 is to move" in shown
+
+
+def test_swap_is_a_move_where_the_rules_allow_it():
+    shown = play("random", "--game", "hex:size=4,swap=true", "--seat", "second", typed="swap\n").stdout
+    assert shown.count("random plays") == 2
+    assert shown.count("You are") == 1

@@ -9,7 +9,15 @@ from tangled_search.games.openings import NO_MOVE, random_openings
 from tangled_search.games.registry import make_game
 
 HEX, BREAKTHROUGH, OTHELLO = "hex:size=3", "breakthrough:size=5", "othello:size=6"
-SPECS = st.sampled_from([HEX, "hex:size=13", BREAKTHROUGH, "breakthrough:size=8", OTHELLO, "othello:size=10"])
+CLOBBER, AMAZONS, HAVANNAH, SWAPPING = "clobber:size=3", "amazons:size=6", "havannah:size=3", "hex:size=3,swap=true"
+AMAZONS_START, SURAKARTA_START = ".x..x./x....x/....../....../o....o/.o..o.", "xxxxxx/xxxxxx/....../....../oooooo/oooooo"
+SPECS = st.sampled_from(
+    [
+        *(HEX, "hex:size=19", SWAPPING, BREAKTHROUGH, "breakthrough:size=8", OTHELLO, "othello:size=10"),
+        *(CLOBBER, "clobber:size=10", AMAZONS, "amazons:size=10", "surakarta", "surakarta:repetition=false"),
+        *("havannah:size=3,swap=true", "havannah:size=8"),
+    ]
+)
 
 
 @given(SPECS, st.integers(0, 2**32), st.integers(1, 120), st.sampled_from([",", " ", ", ", ""]))
@@ -39,6 +47,14 @@ def test_a_forced_pass_may_be_left_out():
         (BREAKTHROUGH, "a5-a4 b1b2 a4a3 b2xa3", ".xxxx/...../o..../...../o.ooo:x:4"),
         (BREAKTHROUGH, "a5a4 b1b2 a4a3 b2a3*", ".xxxx/...../o..../...../o.ooo:x:4"),
         (OTHELLO, "e4", "....../....../..ox../..xxx./....../......:o"),
+        (SWAPPING, "b1 swap", ".../o../...:x"),
+        ("havannah:size=3,swap=true", "a1 swap", ".../..../...../..../x..:o"),
+        (CLOBBER, "a1xa2", "oxo/oox/.xo:x"),
+        (AMAZONS, "b1-b4/d4", ".x..x./x....x/.o.#../....../o....o/....o.:x"),
+        (AMAZONS, "B1-B4(D4)", ".x..x./x....x/.o.#../....../o....o/....o.:x"),
+        (AMAZONS, "b1b4xd4", ".x..x./x....x/.o.#../....../o....o/....o.:x"),
+        (AMAZONS, "b1-b4", ".x..x./x....x/.o..../....../o....o/....o.:o:b4/"),
+        ("surakarta", "a2-a3", "xxxxxx/xxxxxx/....../o...../.ooooo/oooooo:x:a2a3"),
     ],
 )
 def test_usual_spellings_are_read(spec, text, written):
@@ -75,6 +91,21 @@ def test_usual_spellings_are_read(spec, text, written):
         (OTHELLO, "....../....../..ox../..x.../....../......:x", "centre cells is empty"),
         (OTHELLO, "x...../....../..ox../..xo../....../......:o", "not joined to the centre"),
         (OTHELLO, "pass", "is illegal"),
+        (HEX, "a1 swap", "'swap', is not a move"),
+        (SWAPPING, "a1 b1 swap", "Move 3 .* is illegal"),
+        (SWAPPING, "x../o../...", "whose move"),
+        (HAVANNAH, "a4", "Move 1 .* is illegal"),
+        (HAVANNAH, ".../...../...../..../...", "5 cells in row 4"),
+        (HAVANNAH, "xxx/..../oo.../..../oo.", "white has moved after black won"),
+        (CLOBBER, ".../.../...:o", "no stones"),
+        (CLOBBER, "a1b2", "is not a move"),
+        (AMAZONS, "b1-b6/a6", "Move 1 .* is illegal"),
+        (AMAZONS, f"{AMAZONS_START}:x", "arrows makes it white's move"),
+        (AMAZONS, f"{AMAZONS_START}:o:c3/", "no queen on c3"),
+        (AMAZONS, AMAZONS_START.replace("x", ".", 1), "black has 3 queens"),
+        ("surakarta", f"{SURAKARTA_START}:x:a2a3", "do not lead to this board"),
+        ("surakarta", SURAKARTA_START.replace(".", "o", 1) + ":o", "white has 13 pieces"),
+        ("surakarta:repetition=false", f"{SURAKARTA_START}:o:51", "would have ended"),
     ],
     ids=lambda value: value[:30],
 )
@@ -102,3 +133,6 @@ def test_pictures_name_the_rows_and_columns_as_moves_do():
     assert drawn[:4] == ["   a b c", " 1 . . x", "  2 . o .", "   3 . . ."]
     drawn = breakthrough.picture(breakthrough.parse_state("a5b4")).splitlines()
     assert drawn[:3] == ["   a b c d e", " 5 . x x x x", " 4 . x . . ."]
+    havannah = make_game(HAVANNAH)
+    drawn = havannah.picture(havannah.parse_state("a1 e5 c2")).splitlines()
+    assert drawn[:6] == ["   5 . . x", "  4 . . . .", " 3 . . . . .", "  2 . . o . e", "   1 o . . d", "      a b c"]

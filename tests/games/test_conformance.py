@@ -144,9 +144,11 @@ def with_symmetry(features, moves):
 @pytest.mark.parametrize(
     "game",
     [
-        *sorted(GAMES.keys() - {"python"}),
+        *sorted(GAMES.keys() - {"python", "openspiel"}),
         *("hex:size=3", "hex:size=5", "hex:size=13", "breakthrough:size=5", "breakthrough:size=8"),
         *("othello:size=6", "othello:size=10", "k4", toy_game(), Pile()),
+        *("hex:size=14,swap=true", "havannah:size=7,swap=true", "clobber:rows=3,columns=10", "amazons:size=10"),
+        *("surakarta:repetition=false", "openspiel:game=connect_four"),
     ],
     ids=lambda game: getattr(game, "label", game),
 )
@@ -205,7 +207,8 @@ def test_a_broken_game_is_reported_with_its_fault(game, fault):
         check_game(game)
 
 
-def test_the_example_in_the_guide_runs_and_prints_what_it_says(capsys):
-    code = re.search(r"```python\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.DOTALL)[1]
+@pytest.mark.parametrize("number", range(2))
+def test_an_example_in_the_guide_runs_and_prints_what_it_says(capsys, number):
+    code = re.findall(r"```python\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.DOTALL)[number]
     exec(code, {"__name__": "guide"})
-    assert capsys.readouterr().out.split() == re.findall(r"print\(.*# (\S+):", code) == ["0.0", "1.0"]
+    assert capsys.readouterr().out.split() == re.findall(r"print\(.*# (\S+):", code) != []

@@ -29,6 +29,8 @@ def state(game, text):
         ("hex", "(;GM[11]SZ[7];B[b1];W[swap-pieces];B[c4];W[e2])", "b1 d3 b5"),  # Mirrored.
         ("hex", "(;FF[4]SZ[7];W[gf];B[ab])", "g6 a2"),
         ("hex", "(;FF[4]SZ[7];W[gf];B[swap];W[cb];B[resign])", "g6 b3"),
+        ("hex:swap=true", "(;GM[11]SZ[7];B[b1];W[swap-pieces];B[c4];W[e2])", "b1 swap c4 e2"),
+        ("hex:swap=true", "(;GM[11]SZ[7];B[b1];W[swap-sides];W[c4];B[d1])", "b1 swap d3 a4"),  # Mirrored.
         ("othello", OBF, "f5"),
         ("othello", OBF.lower() + " D6:+0; F4:-10;", "f5"),
         ("othello", "(;GM[2]SZ[8]AB[ed][de]AW[dd][ee];B[fe];W[d6])", "f5 d6"),

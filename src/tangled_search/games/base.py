@@ -85,6 +85,8 @@ class Game(ABC):
     opening_plies: int  # Random turns that start a match game, by default.
     turn_parts = 1  # The moves that make up every turn. Openings, clocks and costs count whole turns.
     leaf_seconds = 0.0  # What slow rules add to the cost of a leaf, by which default trainings are sized.
+    # By method: what self-play costs, over what random games suggest. It keeps default trainings about equally long.
+    self_play_factors: Mapping[str, float] = MappingProxyType({})
     score_scale: float = 1.0  # The size of a decisive score, by which learners divide scores.
     has_score = True  # Whether a score says more than the result does.
     results_are_probabilities = False  # Whether a result r means that the first player wins with chance (1 + r) / 2.

@@ -27,7 +27,7 @@ class PythonGame(Game):
     Results, scores and features are as in compiled rules. A state is the moves that lead to a position.
     """
 
-    leaf_seconds = 25e-6
+    leaf_seconds = 60e-6
     opening_plies = 2
 
     @abstractmethod

@@ -38,14 +38,14 @@ class Effort(NamedTuple):
         played = np.minimum((np.arange(game.max_length) + 1) / np.maximum(opening_share * lengths, 1), 1) * (
             branching > 0
         )
-        leaf, example = network.seconds
+        (leaf, example), factor = network.seconds, game.self_play_factors.get(method, 1.0)
         return Effort(
             plies=float(played.sum() / _SAMPLE_GAMES),
             branching=float((played * branching).sum() / played.sum()),
             descent_leaves=float((played * branching[:, ::-1].cumsum(axis=1)[:, ::-1]).sum() / _SAMPLE_GAMES),
             fixed_length=bool(lengths.min() == lengths.max()),
-            leaf_seconds=(leaf + game.leaf_seconds) * network.leaf_factors.get(method, 1.0),
-            example_seconds=example,
+            leaf_seconds=factor * (leaf + game.leaf_seconds) * network.leaf_factors.get(method, 1.0),
+            example_seconds=factor * example,
             target_seconds=_TARGET_SECONDS * min(1.0, game.max_length / _FULL_EFFORT_MOVES) ** 3,
         )
 

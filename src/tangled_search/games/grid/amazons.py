@@ -6,6 +6,7 @@ p · cells + c is part p of a turn, in cell c. After the queens, a state holds t
 
 import re
 from math import comb
+from types import MappingProxyType
 
 import numpy as np
 
@@ -183,6 +184,7 @@ class Amazons(GridGame):
     stride = _STRIDE
     turn_parts = _PARTS
     opening_plies = 2
+    self_play_factors = MappingProxyType({"descent": 1.8})  # No early win cuts a descent short.
     move_pattern = rf"(?:[-/x(]?{_CELL}\)?)+"
     note_pattern = rf"{_CELL}[-/]"
     rules: AmazonsRules

@@ -209,11 +209,10 @@ class Clobber(GridGame):
 
     def sparse_inputs(self) -> dict[str, SparseInputs]:
         mirrors = self._mirrors()
-        result = {
+        return {
             name: plane_inputs(self._cell_bits, _WORDS, planes, self.action_count, mirrors, mirrors[0])
             for name, planes in (("board", 1), ("neighbours", _INPUT_PLANES))
         }
-        return result
 
     def _mirrors(self) -> list[Mirror]:
         mirrors = []

@@ -4,6 +4,7 @@ The game ends after 50 moves with no capture, so each capture counts as 50 moves
 Under the rule on repetition, a state also holds those steps, after the pieces.
 """
 
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -187,6 +188,8 @@ class Surakarta(GridGame):
     max_positions = 3**_AREA * 2 * (_MAX_STEPS + 1)
     opening_plies = 4
     score_scale = _PIECES / 2
+    # Learners' games are about a third as long as random ones, which are what Expert Iteration's playouts play.
+    self_play_factors = MappingProxyType({"alphazero": 0.35, "descent": 0.13, "exit": 3.0})
     rules: SurakartaRules
 
     def __init__(self, settings: SurakartaSettings, label: str) -> None:
