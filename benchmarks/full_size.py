@@ -6,7 +6,6 @@ Run: python benchmarks/full_size.py [PART ...] --out runs/full-size
 
 import argparse
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -102,8 +101,8 @@ def clobber(runs: Runs) -> None:
     runs.duel(CLOBBER, "descent", model, 0.04, TIMED_FAIRY.format(0.04), games=100)
 
 
-def defaults(runs: Runs, games: Sequence[str] = DEFAULT_GAMES) -> None:
-    for game in games:
+def defaults(runs: Runs) -> None:
+    for game in DEFAULT_GAMES:
         models = {learner: runs.trained(learner, game) for learner in LEARNERS}
         for learner, model in models.items():
             runs.duel(game, learner, model, 0.005, "mcts:seconds=0.005")

@@ -10,7 +10,10 @@ from tangled_search.games.registry import make_game
 
 HEX, BREAKTHROUGH, OTHELLO = "hex:size=3", "breakthrough:size=5", "othello:size=6"
 CLOBBER, AMAZONS, HAVANNAH, SWAPPING = "clobber:size=3", "amazons:size=6", "havannah:size=3", "hex:size=3,swap=true"
-AMAZONS_START, SURAKARTA_START = ".x..x./x....x/....../....../o....o/.o..o.", "xxxxxx/xxxxxx/....../....../oooooo/oooooo"
+AMAZONS_START, SURAKARTA_START = (
+    ".x..x./x....x/....../....../o....o/.o..o.",
+    "xxxxxx/xxxxxx/....../....../oooooo/oooooo",
+)
 SPECS = st.sampled_from(
     [
         *(HEX, "hex:size=19", SWAPPING, BREAKTHROUGH, "breakthrough:size=8", OTHELLO, "othello:size=10"),

@@ -3,6 +3,7 @@
 Move p · cells + c moves the stone in cell c, and the planes p are up, right, down and left.
 """
 
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -36,7 +37,7 @@ _STEPS = (-_STRIDE, 1, _STRIDE, -1)
 _DIRECTIONS = ((-1, 0), (0, 1), (1, 0), (0, -1))  # The same, as rows down and columns to the right.
 _DEFAULT_SIZE = 8
 _INPUT_PLANES = 14  # The ways to have 1 to 4 neighbours, each an enemy or a friend.
-_SOLVING_GROWTH = 2.3  # The factor by which each further cell multiplies the solver's positions, as measured.
+_SOLVING_GROWTH = 2.3  # Each further cell multiplied the solver's positions by 1.9 to 2.2, up to 4 by 5.
 
 
 class ClobberRules(GridRules):
@@ -163,6 +164,7 @@ class Clobber(GridGame):
     has_score = False
     stride = _STRIDE
     move_pattern = STEP_PATTERN
+    self_play_factors = MappingProxyType({"descent": 1.8})  # No early win cuts a descent short.
     rules: ClobberRules
 
     def __init__(self, settings: ClobberSettings, label: str) -> None:
