@@ -99,6 +99,7 @@ def breakthrough(runs: Runs) -> None:
 def clobber(runs: Runs) -> None:
     model = runs.trained(WIDE_DESCENT, CLOBBER, 10)
     runs.duel(CLOBBER, "descent", model, 0.04, TIMED_FAIRY.format(0.04), games=100)
+    runs.duel(CLOBBER, "descent", model, 0.04, "mcts:seconds=0.04", games=100)
 
 
 def defaults(runs: Runs) -> None:

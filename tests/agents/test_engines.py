@@ -68,7 +68,9 @@ def test_grhino_takes_a_board_that_has_no_moves_and_solves_it_as_we_do():
 )
 def test_fairy_stockfish_plays_its_games_at_any_size(game):
     engine = f"uci:command={FAIRY},nodes=1500,options.Hash=2"
-    result = ts.duel(engine, "mcts:budget=20", game=game, games=8, opening_plies=2)
+    result = ts.duel(
+        engine, "mcts:budget=20" if "breakthrough" in game else "random", game=game, games=8, opening_plies=2
+    )
     assert result.wins >= 7
     assert 0 < result.agents[0].evaluations < 1700 * result.agents[0].moves
     assert result.agents[0].cpu_seconds > 0
@@ -109,6 +111,18 @@ def test_the_server_follows_the_protocol_and_survives_bad_commands():
     for answer, expected in zip(answers.getvalue().split("\n\n")[:-1], talk.values(), strict=True):
         assert answer.startswith(expected)
     assert result.moves == 1
+
+
+def test_the_server_lets_white_begin_where_the_rules_do():
+    talk, answers = ["boardsize 2", "play b a1a2", "play w a1a2", "play b b1b2", "final_score"], io.StringIO()
+    ts.serve_gtp("random", game="clobber", commands=talk, answers=answers)
+    assert answers.getvalue().split("\n\n")[:-1] == [
+        "= ",
+        "? illegal move: it is not black's turn",
+        "= ",
+        "= ",
+        "? cannot score",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import pytest
 from brute_force import seeds
 from small_games import oracle, referee, tiny_training
 
+import tangled_search as ts
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, make_agent
 from tangled_search.agents.seat import consult
@@ -91,3 +92,9 @@ def test_a_tangled_user_compiles_nothing_for_the_other_games():
     games = {module for module in json.loads(printed.stdout) if module.startswith("tangled_search.games.")}
     # Symmetries are sought only if a model is not in the cache yet.
     assert games - {"tangled_search.games.tangled.symmetry"} == {"tangled_search.games.tangled.rules"}
+
+
+def test_openings_and_clocks_count_whole_turns_of_amazons(tmp_path):
+    ts.duel("random", "random", game="amazons:size=6", games=4, opening_plies=1, out=tmp_path)
+    assert ts.read_match(tmp_path).games.opening_plies.tolist() == [3] * 4
+    assert make_agent("mcts:seconds=0.3", referee("amazons:size=6")).move_seconds == pytest.approx(0.1)

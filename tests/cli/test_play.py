@@ -79,6 +79,7 @@ def test_no_costly_call_is_made_before_the_first_move(empty_home, game):
 def test_a_turn_of_amazons_may_be_typed_whole_and_is_taken_back_whole():
     shown = play("random", "--game", "amazons:size=6", typed="b1-b4/d4\nundo\nb1\nmoves\n").stdout
     assert " 4 . o . # . ." in shown
+    assert "random plays a5-d5/b3" in shown
     assert "the queen on b1 is to move" in shown
 
 

@@ -17,7 +17,7 @@ class Pile(ts.PythonGame):
     action_count = 3
 
     def __init__(self, size: int = 9, fault: str = ""):
-        self.size, self.fault, self.max_length = size, fault, 2 if fault == "length" else size
+        self.size, self.fault, self.max_length = size, fault, 3 if fault == "length" else size
 
     def first_position(self):
         return self.size, 0
@@ -47,7 +47,7 @@ def test_a_pile_is_lost_exactly_when_four_divides_it(size):
 
 def test_a_class_is_named_like_any_other_and_learned():
     game = f"python:class={__name__}.Pile,options.size=10"
-    assert ts.audit("descent:train.games=300,search=none", game=game).error_rate == 0
+    assert ts.audit("descent:train.games=1500,search=none", game=game).error_rate == 0
 
 
 def test_threads_change_no_game():
@@ -57,7 +57,7 @@ def test_threads_change_no_game():
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("move", "from 0 to 2, but has 1, from 7"), ("length", "past max_length = 2"), ("mover", "is 2, not 0 or 1")],
+    [("move", "from 0 to 2, but has 1, from 7"), ("length", "past max_length = 3"), ("mover", "is 2, not 0 or 1")],
 )
 def test_rules_that_could_crash_a_kernel_are_refused(fault, message):
     with pytest.raises(ts.InputError, match=message):
@@ -102,7 +102,7 @@ def test_tic_tac_toe_has_the_values_of_plain_minimax():
 def test_options_reach_openspiel_and_a_run_opens_again(tmp_path):
     result = ts.duel("random", "random", game="openspiel:game=hex,options.board_size=3", games=4, out=tmp_path)
     assert make_game("openspiel:game=hex,options.board_size=3").action_count == 9
-    assert len(ts.read_match(tmp_path).games) == result.games
+    assert len(ts.read_match(tmp_path).games.openings) == result.games
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The sparse network, against the same network in Torch, and searches that call it against those that ask Python."""
 
 import json
+from itertools import product, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -166,6 +167,21 @@ def test_each_map_gives_the_inputs_and_the_moves_of_a_turned_board(name):
             assert sorted(mapped) == sorted(rows_of(game, inputs, image) for image in images)
 
 
+@pytest.mark.parametrize("name", ["clobber:size=5", "amazons:size=6", "surakarta", "havannah:size=4"])
+def test_each_map_of_a_game_with_no_direction_gives_the_inputs_of_a_turned_board(name):
+    game = referee(name).game
+    states = positions(game, 30)
+    for state in states[game.moves_played(states) % game.turn_parts == 0]:
+        board, side = game.board_of(state), game.movers(state[None])[0]
+        turns = [np.rot90(face, turn) for face in (board, board.T) for turn in range(4)]
+        if game.name == "havannah":
+            turns = board.ravel()[game.symmetries().moves].reshape(12, *board.shape)
+        images = [game.checked_state(each, side, None) for each in turns]
+        for inputs in game.sparse_inputs():
+            mapped = [rows_of(game, inputs, state, number) for number in range(len(turns))]
+            assert sorted(mapped) == sorted(rows_of(game, inputs, image) for image in images)
+
+
 @pytest.mark.parametrize(
     ("name", "turn"), [("hex:size=6", np.transpose), ("breakthrough", np.flipud), ("othello", np.copy)]
 )
@@ -178,12 +194,12 @@ def test_white_sees_its_position_as_black_would(name, turn):
 
 
 def planes_of(game, state):
-    """Sets of (row, column), for black to move: the mover's first plane, the other side's, and so on."""
+    """Sets of (row, column), for the first player to move: the mover's first plane, the other side's, and so on."""
     rows = rows_of(game, list(game.sparse_inputs())[-1], state)[0]
     return [{divmod(row % game.size**2, game.size) for row in rows if row // game.size**2 == n} for n in range(8)]
 
 
-def black_to_move(name):
+def first_to_move(name):
     game = referee(name).game
     states = positions(game, 60)
     for state in states[game.movers(states) == 0]:
@@ -196,7 +212,7 @@ def test_hex_links_are_what_their_definition_says(size):
     def near(row, column):
         return {(row + down, column + right) for down, right in [(0, 1), (1, 0), (1, -1), (0, -1), (-1, 0), (-1, 1)]}
 
-    for game, state, black, white, empty in black_to_move(f"hex:size={size}"):
+    for game, state, black, white, empty in first_to_move(f"hex:size={size}"):
         edge, stones = {(0, column) for column in range(size)}, None
         linked = edge - white
         while stones != linked & black:
@@ -209,7 +225,7 @@ def test_hex_links_are_what_their_definition_says(size):
 
 @pytest.mark.parametrize("size", [6, 8, 10])
 def test_othello_inputs_are_legal_moves_and_frontier_discs(size):
-    for game, state, black, white, empty in black_to_move(f"othello:size={size}"):
+    for game, state, black, white, empty in first_to_move(f"othello:size={size}"):
         planes = planes_of(game, state)
         exposed = {(row + down, column + right) for row, column in empty for down in (-1, 0, 1) for right in (-1, 0, 1)}
         assert planes[2] == {divmod(move, size) for move in np.flatnonzero(game.legal(state[None])[0, :-1])}
@@ -218,7 +234,7 @@ def test_othello_inputs_are_legal_moves_and_frontier_discs(size):
 
 @pytest.mark.parametrize("size", [6, 8])
 def test_breakthrough_inputs_count_attackers(size):
-    for game, state, black, white, empty in black_to_move(f"breakthrough:size={size}"):
+    for game, state, black, white, empty in first_to_move(f"breakthrough:size={size}"):
         ours, theirs = (
             {
                 (row, column): len(side & {(row + back, column - 1), (row + back, column + 1)})
@@ -230,6 +246,25 @@ def test_breakthrough_inputs_count_attackers(size):
         assert planes[2] == {cell for cell in ours if ours[cell]}
         assert planes[4] == {cell for cell in black if theirs[cell]}
         assert planes[6] == {cell for cell in black if theirs[cell] > ours[cell]}
+
+
+def test_amazons_territory_is_where_a_side_arrives_in_fewer_moves():
+    def distances(queens, empty):
+        found, fresh = {}, queens
+        for moves in range(1, len(empty) + 1):
+            starts, fresh = fresh, set()
+            for (row, column), down, right in product(starts, (-1, 0, 1), (-1, 0, 1)):
+                line = ((row + step * down, column + step * right) for step in range(1, 10))
+                fresh |= set(takewhile(empty.__contains__, line)) - found.keys()
+            found |= dict.fromkeys(fresh, moves)
+        return found
+
+    for game, state, black, white, empty in first_to_move("amazons:size=10"):
+        if game.moves_played(state[None])[0] % 3 == 0:
+            ours, theirs, planes = distances(white, empty), distances(black, empty), planes_of(game, state)
+            assert planes[4] == {cell for cell in ours if ours[cell] == 1}
+            assert planes[6] == {cell for cell in ours if ours[cell] < theirs.get(cell, 99)}
+            assert planes[7] == {cell for cell in theirs if theirs[cell] < ours.get(cell, 99)}
 
 
 @kernel
@@ -276,7 +311,10 @@ def test_its_own_defaults_are_listed_and_leave_whole_datasets_whole():
     assert [agent.settings.train.replay for agent in agents] == [20_000, 250_000, 250_000]
 
 
-@pytest.mark.parametrize("name", [HEX, "othello:size=6", "breakthrough:size=5"])
+@pytest.mark.parametrize(
+    "name",
+    [HEX, "othello:size=6", "breakthrough:size=5", "clobber:size=4", "amazons:size=6", "surakarta", "havannah:size=3"],
+)
 def test_a_model_of_format_1_gives_its_stored_outputs(name):
     """The other tests would let a game's inputs change under their name."""
     sample = SAMPLES / "sparse-1" / name.partition(":")[0]

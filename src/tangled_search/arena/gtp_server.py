@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from tangled_search.agents.outside.gtp import COLOURS, require_plain_moves
+from tangled_search.agents.outside.gtp import require_plain_moves
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.agents.seat import Seat, consult
 from tangled_search.arena.cluster.runner import Runner
@@ -167,13 +167,15 @@ class _Server:
     def _turn_of(self, colour: str) -> tuple[list[int], Array]:
         """The line and the position in which that side moves. A forced pass may have been left out."""
         game, line, states = self.context.game, self._line, self._states
-        seats = {name.lower(): seat for names in (game.seats, COLOURS, "bw") for seat, name in enumerate(names)}
+        colours = game.dialects.gtp_colours
+        spellings = game.seats, colours, [name[0] for name in colours]
+        seats = {name.lower(): seat for names in spellings for seat, name in enumerate(names)}
         if (seat := seats.get(colour.lower())) is None:
             raise InputError("syntax error: a colour is black or white")
         if game.movers(states)[0] != seat and game.pass_move is not None and game.legal(states)[0, game.pass_move]:
             line, states = [*line, game.pass_move], game.play(states, np.array([game.pass_move]))
         if game.movers(states)[0] != seat and not game.is_over(states)[0]:
-            raise InputError(f"illegal move: it is not {COLOURS[seat]}'s turn")
+            raise InputError(f"illegal move: it is not {colours[seat]}'s turn")
         return line, states
 
     def _undo(self) -> None:
@@ -185,4 +187,5 @@ class _Server:
         if not self.context.game.is_over(self._states)[0]:
             raise InputError("cannot score")
         result, score = (float(column[0]) for column in self.context.judge.outcomes(self._states))
-        return f"{'B' if result > 0 else 'W'}+{abs(score):g}" if result else "0"
+        winner = self.context.game.dialects.gtp_colours[result < 0]
+        return f"{winner[0].upper()}+{abs(score):g}" if result else "0"

@@ -108,10 +108,11 @@ class Session:
         return self.moves[before:]
 
     def undo(self) -> None:
-        """Take back the person's last move, and the replies to it."""
+        """Take back the person's last turn, and the replies to it."""
         if not self.can_undo:
             raise InputError("You have no move to take back.")
         ply, self.agent_resigned = self._persons_plies()[-1], False
+        ply -= ply % self.game.turn_parts
         del self.moves[ply:], self._history[ply + 1 :]
 
     def opinion(self) -> Opinion:

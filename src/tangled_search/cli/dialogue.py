@@ -114,8 +114,9 @@ def _read(seat: str) -> str:
 
 
 def _advance(session: Session) -> None:
-    for move in session.reply():
-        say(f"{session.agent.label} plays {move}", "bold")
+    moves, parts = session.reply(), session.game.turn_parts
+    for first in range(0, len(moves), parts):
+        say(f"{session.agent.label} plays {''.join(moves[first : first + parts])}", "bold")
     say(f"\n{session.game.picture(session.state)}\n")
     if session.is_over:
         _show_end(session)

@@ -21,6 +21,7 @@ class Dialects:
     """None marks what a program or a format has no name for."""
 
     gtp_size: str | None = None  # The arguments of `boardsize`.
+    gtp_colours: tuple[str, str] = ("black", "white")  # Of the first seat and the second.
     gtp_set_up: Callable[[Array], str | None] = lambda state: None  # A command by which some engines take any state.
     gtp_move: Callable[[str], str] = str  # From our spelling.
     uci: UciVariant | None = None

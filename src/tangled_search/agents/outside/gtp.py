@@ -13,7 +13,6 @@ from tangled_search.games.base import Game, Referee
 from tangled_search.games.lines import line_to, positions_along
 from tangled_search.games.openings import RESIGN
 
-COLOURS = ("black", "white")  # Of the first seat and the second, whatever the game calls them.
 _LINES_KEPT = 10
 
 
@@ -71,7 +70,7 @@ class GtpAgent(EngineAgent[GtpSettings]):
             _ask(program, set_up)
         else:
             self._tell(program, line_to(game, state) if history is None else history, told)
-        answer = _ask(program, f"genmove {COLOURS[game.movers(state[None])[0]]}")
+        answer = _ask(program, f"genmove {game.dialects.gtp_colours[game.movers(state[None])[0]]}")
         if answer.lower() == "resign":
             return RESIGN, 0
         told.append(move := self.legal_move(state, answer, game.read_move(answer)))
@@ -86,7 +85,9 @@ class GtpAgent(EngineAgent[GtpSettings]):
         movers = game.movers(positions_along(game, history))
         for move, mover in zip(history[len(told) :], movers[len(told) :], strict=False):
             if move != game.pass_move or self.settings.send_passes:
-                _ask(program, f"play {COLOURS[mover]} {game.dialects.gtp_move(game.move_names[move])}")
+                _ask(
+                    program, f"play {game.dialects.gtp_colours[mover]} {game.dialects.gtp_move(game.move_names[move])}"
+                )
             told.append(move)
 
 

@@ -197,6 +197,8 @@ class Amazons(GridGame):
         self.max_positions = comb(self.area, _QUEENS) ** 2 * 2 ** (self.area - 2 * _QUEENS) * (1 + 2 * _QUEENS)
         self.score_scale = self.area / 4
         self.dialects = Dialects(
+            gtp_size=str(size),
+            gtp_colours=self.seats,
             openspiel=f"amazons(board_size={size})",
             openspiel_move=lambda position, cell: position.move_number() % _PARTS * self.area + cell,
         )

@@ -178,11 +178,17 @@ class Clobber(GridGame):
         uci = self.uci_variant(
             "clobber10" if self.area == 100 else f"clobber{rows}by{columns}", built_in=self.area == 100
         )
-        self.dialects = Dialects(uci=uci, openspiel=f"clobber(rows={rows},columns={columns})")
+        self.dialects = Dialects(
+            gtp_size=str(rows) if rows == columns else None,
+            gtp_colours=self.seats,
+            uci=uci,
+            openspiel=f"clobber(rows={rows},columns={columns})",
+        )
 
     @property
     def identity(self) -> dict[str, Any]:
-        return {"name": self.name, "rows": self.grid.rows, "columns": self.size}
+        rows = self.grid.rows
+        return super().identity if rows == self.size else {"name": self.name, "rows": rows, "columns": self.size}
 
     def start(self) -> Array:
         """White has a1."""

@@ -246,7 +246,10 @@ class Havannah(ConnectionGame):
         self.max_length = cells + swap
         self.max_positions = (1 + swap) * sum(comb(cells, held) * comb(held, held // 2) for held in range(cells + 1))
         self.dialects = Dialects(
-            openspiel=f"havannah(board_size={settings.size}{',swap=true' * swap})", openspiel_move=self._openspiel_move
+            gtp_size=str(settings.size),
+            gtp_colours=self.seats,
+            openspiel=f"havannah(board_size={settings.size}{',swap=true' * swap})",
+            openspiel_move=self._openspiel_move,
         )
 
     @property

@@ -14,6 +14,7 @@ from tangled_search.core.compiled.bits import count_bits, trailing_zeros
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Grid, SparseInputs, Symmetries
+from tangled_search.games.dialects import Dialects
 from tangled_search.games.grid.bitboards import around
 from tangled_search.games.grid.grid_game import EMPTY, STEP_PATTERN, GridGame, ImpossibleError
 from tangled_search.games.grid.grid_state import (
@@ -195,6 +196,7 @@ class Surakarta(GridGame):
     def __init__(self, settings: SurakartaSettings, label: str) -> None:
         self.rules = SurakartaRules(_SIZE, _ways(), settings.repetition)
         super().__init__(Grid(SHARED_PLANES + 1, _SIZE, _SIZE, _AREA), label)
+        self.dialects = Dialects(gtp_colours=self.seats)
         if settings.repetition:
             self.note_pattern = rf"{STEP_PATTERN}(?:,{STEP_PATTERN})*"
             self.max_positions *= (8 * _PIECES) ** _MAX_STEPS
