@@ -244,3 +244,21 @@ def test_openspiels_search_beats_its_random_bot_and_repeats(game):
 
 def test_a_dry_run_times_an_engine():
     assert "gtp" in ts.estimate(ts.duel, f"gtp:command={RHINO} -l 1", "random", game="othello:size=8").parts[0].work
+
+
+def test_the_server_takes_a_whole_turn_of_amazons_or_none_of_it():
+    answers = io.StringIO()
+    talk = ["play w b1-b4/e6", "play w b1-b4/d4", "play b a5", "play b -a4/a5"]
+    ts.serve_gtp("random", game="amazons:size=6", commands=talk, answers=answers)
+    assert answers.getvalue().split("\n\n") == ["? illegal move", "= ", "= ", "= ", ""]
+
+
+def test_the_server_swaps_in_the_words_of_hexgui():
+    answers = io.StringIO()
+    ts.serve_gtp("perfect", game="hex:size=3,swap=true", commands=["play b b2", "genmove w"], answers=answers)
+    assert "= swap-pieces" in answers.getvalue()
+
+
+def test_an_engines_seconds_must_divide_among_the_parts_of_a_turn():
+    with pytest.raises(ts.InputError, match="multiple of 3 seconds"):
+        ts.duel(fake("none", seconds=1), "random", game="amazons:size=6")

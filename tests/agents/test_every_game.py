@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tracemalloc
 from itertools import product
 
 import numpy as np
@@ -15,6 +16,8 @@ from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, make_agent
 from tangled_search.agents.seat import consult
 from tangled_search.core.errors import InputError
+from tangled_search.games.openings import random_cuts
+from tangled_search.search import driver
 
 GRID_GAMES = ["hex:size=3", "breakthrough:size=5", "othello:size=6"]
 GAMES = [*GRID_GAMES, "spcg:n=4", "k3:vertices=free"]
@@ -98,3 +101,21 @@ def test_openings_and_clocks_count_whole_turns_of_amazons(tmp_path):
     ts.duel("random", "random", game="amazons:size=6", games=4, opening_plies=1, out=tmp_path)
     assert ts.read_match(tmp_path).games.opening_plies.tolist() == [3] * 4
     assert make_agent("mcts:seconds=0.3", referee("amazons:size=6")).move_seconds == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("game", ["hex:size=19", "havannah:size=8", "amazons:size=10", "clobber:size=10", "surakarta"])
+def test_a_search_of_the_largest_boards_keeps_to_its_memory(game, monkeypatch):
+    monkeypatch.setattr(driver, "FOREST_BYTES", bound := 8_000_000)
+    agent = make_agent("mcts:budget=2000", judge := referee(game))
+    states = random_cuts(judge.game, np.linspace(0, 0.9, 200), seeds(200))
+    agent.decide(states[:1], seeds(1))  # Compiling takes memory too.
+    tracemalloc.start()
+    try:
+        decisions = agent.decide(states, seeds(200))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    answers = sum(part.nbytes for part in decisions)  # Held twice, as parts and joined.
+    assert bound / 2 < peak < 1.1 * bound + 2 * answers
+    with pytest.raises(InputError, match="Use a smaller budget"):
+        make_agent("mcts:budget=1000000000", judge).decide(states[:1], seeds(1))

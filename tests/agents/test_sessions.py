@@ -19,7 +19,7 @@ from tangled_search.core.compiled import kernels
 from tangled_search.core.processes import family_seconds
 from tangled_search.games.base import position_streams
 from tangled_search.games.lines import line_to, positions_along
-from tangled_search.games.openings import random_cuts
+from tangled_search.games.openings import random_cuts, random_openings
 from tangled_search.search.lone_tree import LoneTree
 from tangled_search.search.mcts import visit_tree
 
@@ -238,11 +238,23 @@ def test_a_player_can_have_one_instance_and_the_history_of_each_game(tmp_path, g
 
 
 @pytest.mark.parametrize(
-    ("name", "share"), [("hex:size=5", 1), ("moser", 1), ("k4:vertices=free", 1), ("spcg:n=6", 1), ("othello", 0.15)]
+    ("name", "share"),
+    [
+        *(("hex:size=5", 1), ("moser", 1), ("k4:vertices=free", 1), ("spcg:n=6", 1), ("othello", 0.15)),
+        ("openspiel:game=connect_four", 1),
+    ],
 )
 def test_a_line_is_found_to_a_position_that_came_without_one(name, share):
     game = referee(name).game
     for state in random_cuts(game, np.linspace(0, share, 10, endpoint=False), seeds(10)):
+        assert (positions_along(game, line_to(game, state))[-1] == state).all()
+
+
+@pytest.mark.parametrize("name", ["hex:size=9,swap=true", "havannah:size=5,swap=true"])
+def test_a_line_is_found_to_a_board_that_follows_a_swap(name):
+    game = referee(name).game
+    swaps = np.tile(game.read_line("c2,swap"), (4, 1))
+    for state in random_openings(game, np.array([0, 1, 20, 31]), seeds(4), swaps)[0]:
         assert (positions_along(game, line_to(game, state))[-1] == state).all()
 
 

@@ -78,12 +78,20 @@ def test_no_costly_call_is_made_before_the_first_move(empty_home, game):
 
 def test_a_turn_of_amazons_may_be_typed_whole_and_is_taken_back_whole():
     shown = play("random", "--game", "amazons:size=6", typed="b1-b4/d4\nundo\nb1\nmoves\n").stdout
-    assert " 4 . o . # . ." in shown
+    assert " 4 . o . * . ." in shown
     assert "random plays a5-d5/b3" in shown
     assert "the queen on b1 is to move" in shown
 
 
+@pytest.mark.parametrize("typo", ["b1-b4/e6", "b1-b4/d4/a5"])
+def test_no_part_of_a_turn_with_a_typo_is_played(typo):
+    shown = play("random", "--game", "amazons:size=6", typed=f"{typo}\nb1-b4/d4\n").stdout
+    assert f"{typo} is not a legal move here" in shown
+    assert "random plays a5-d5/b3" in shown
+
+
 def test_swap_is_a_move_where_the_rules_allow_it():
-    shown = play("random", "--game", "hex:size=4,swap=true", "--seat", "second", typed="swap\n").stdout
+    shown = play("random", "--game", "hex:size=4,swap=true", "--seat", "second", typed="swap\nswap\n").stdout
+    assert "swap is not a legal move here" in shown
     assert shown.count("random plays") == 2
     assert shown.count("You are") == 1

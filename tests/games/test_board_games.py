@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyspiel
 import pytest
+from scipy.ndimage import binary_propagation
 
 from tangled_search import InputError, duel, solve
 from tangled_search.core.seeds import draw_seeds, generator
@@ -200,6 +201,18 @@ def test_moves_and_results_agree_with_openspiel(spec, rival_spec, games):
     rival, names = pyspiel.load_game(rival_spec), {}
     _, played = play_side_by_side(make_game(spec), [OpenSpielPosition(rival, names) for _ in range(games)])
     assert ("swap" in played) == ("swap=true" in spec)
+
+
+def test_the_score_of_amazons_counts_the_cells_that_the_winner_can_walk_to():
+    game = make_game("amazons:size=10")
+    states = random_openings(game, np.full(30, game.max_length), seeds := np.arange(30, dtype=np.uint64))[0]
+    states = game.play(states, game.random_moves(states, seeds))
+    states = states[game.is_over(states)]
+    assert len(states) > 20
+    for state, result, score in zip(states, *Referee(game).outcomes(states), strict=True):
+        board = np.array([list(row) for row in game.format_state(state)[:-2].split("/")])
+        queens = board == ("o" if result > 0 else "x")
+        assert score == result * (1 + binary_propagation(queens, np.ones((3, 3)), queens | (board == ".")).sum() - 4)
 
 
 @pytest.mark.parametrize("repetition", [True, False])

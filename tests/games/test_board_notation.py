@@ -53,9 +53,9 @@ def test_a_forced_pass_may_be_left_out():
         (SWAPPING, "b1 swap", ".../o../...:x"),
         ("havannah:size=3,swap=true", "a1 swap", ".../..../...../..../x..:o"),
         (CLOBBER, "a1xa2", "oxo/oox/.xo:x"),
-        (AMAZONS, "b1-b4/d4", ".x..x./x....x/.o.#../....../o....o/....o.:x"),
-        (AMAZONS, "B1-B4(D4)", ".x..x./x....x/.o.#../....../o....o/....o.:x"),
-        (AMAZONS, "b1b4xd4", ".x..x./x....x/.o.#../....../o....o/....o.:x"),
+        (AMAZONS, "b1-b4/d4", ".x..x./x....x/.o.*../....../o....o/....o.:x"),
+        (AMAZONS, "B1-B4(D4)", ".x..x./x....x/.o.*../....../o....o/....o.:x"),
+        (AMAZONS, "b1b4xd4", ".x..x./x....x/.o.*../....../o....o/....o.:x"),
         (AMAZONS, "b1-b4", ".x..x./x....x/.o..../....../o....o/....o.:o:b4/"),
         ("surakarta", "a2-a3", "xxxxxx/xxxxxx/....../o...../.ooooo/oooooo:x:a2a3"),
     ],
@@ -139,3 +139,11 @@ def test_pictures_name_the_rows_and_columns_as_moves_do():
     havannah = make_game(HAVANNAH)
     drawn = havannah.picture(havannah.parse_state("a1 e5 c2")).splitlines()
     assert drawn[:6] == ["   5 . . x", "  4 . . . .", " 3 . . . . .", "  2 . . o . e", "   1 o . . d", "      a b c"]
+
+
+@pytest.mark.parametrize("spec", [SWAPPING, BREAKTHROUGH, OTHELLO, CLOBBER, AMAZONS, HAVANNAH, "surakarta"])
+def test_boards_come_back_from_a_file_with_comments(spec, tmp_path):
+    game = make_game(spec)
+    states = random_openings(game, np.arange(40), np.arange(40, dtype=np.uint64))[0]
+    (path := tmp_path / "boards.txt").write_text("".join(f"{game.format_state(each)}  # why\n" for each in states))
+    assert np.array_equal(game.read_states(path, 40), states)

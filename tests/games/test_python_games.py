@@ -19,6 +19,10 @@ class Pile(ts.PythonGame):
     def __init__(self, size: int = 9, fault: str = ""):
         self.size, self.fault, self.max_length = size, fault, 3 if fault == "length" else size
 
+    @property
+    def identity(self):
+        return {"name": "pile", "size": self.size}
+
     def first_position(self):
         return self.size, 0
 
@@ -34,7 +38,7 @@ class Pile(ts.PythonGame):
         return 2 if self.fault == "mover" else position[1]
 
     def outcome(self, position):
-        return 2.0 * position[1] - 1, 0.0
+        return (5 if self.fault == "result" else 2.0 * position[1] - 1), 0.0
 
     def features(self, position):
         return [*(position[0] == size for size in range(self.size + 1)), position[1]]
@@ -57,11 +61,22 @@ def test_threads_change_no_game():
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("move", "from 0 to 2, but has 1, from 7"), ("length", "past max_length = 3"), ("mover", "is 2, not 0 or 1")],
+    [
+        *(("move", "from 0 to 2, but has 1, from 7"), ("length", "past max_length = 3")),
+        *(("mover", "is 2, not 0 or 1"), ("result", "ends with the result 5")),
+    ],
 )
 def test_rules_that_could_crash_a_kernel_are_refused(fault, message):
     with pytest.raises(ts.InputError, match=message):
         ts.check_game(Pile(fault=fault))
+
+
+def test_a_game_with_arguments_needs_an_identity_that_tells_its_models_apart():
+    class Nameless(Pile):
+        identity = ts.PythonGame.identity
+
+    with pytest.raises(ts.InputError, match="Nameless takes arguments"):
+        ts.duel("descent", "random", game=Nameless(5))
 
 
 def test_an_exception_comes_out_through_the_search():
@@ -115,6 +130,7 @@ def test_options_reach_openspiel_and_a_run_opens_again(tmp_path):
         ("game=conect_four", "Did you mean 'connect_four'"),
         ("game=hex,options.size=3", "Unknown option 'size'"),
         ("game=hex,options.board_size=big", "cannot make hex"),
+        ("game=go,options.board_size=25", "cannot make go"),
     ],
 )
 def test_a_game_that_cannot_be_played_is_refused_by_name(keys, message):

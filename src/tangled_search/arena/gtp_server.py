@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import closing, redirect_stdout
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, TextIO
 
 import numpy as np
@@ -112,8 +113,8 @@ class _Server:
     def _go_to(self, line: list[int]) -> None:
         self._line, self._states = line, positions_along(self.context.game, line)[-1:]
 
-    def _push(self, line: list[int], states: Array, move: int) -> None:
-        self._line, self._states = [*line, move], self.context.game.play(states, np.array([move]))
+    def _push(self, line: list[int], states: Array, moves: list[int]) -> None:
+        self._line, self._states = line + moves, reduce(self.context.game.play, np.array(moves)[:, None], states)
 
     def _prepare(self) -> None:
         """Train, load and compile once the board's size is known, and before any clock runs."""
@@ -147,9 +148,9 @@ class _Server:
         game, (line, states) = self.context.game, self._turn_of(colour)
         if word.lower() == "resign" or (word.lower() == "pass" and game.is_over(states)[0]):
             return
-        if (move := game.read_move(word)) is None or not game.legal(states)[0, move]:
+        if (moves := game.legal_turn(word, states[0])) is None:
             raise InputError("illegal move")
-        self._push(line, states, move)
+        self._push(line, states, moves)
 
     def _genmove(self, colour: str) -> str:
         game, (line, states) = self.context.game, self._turn_of(colour)
@@ -161,8 +162,8 @@ class _Server:
         self.moves, self.cpu_seconds = self.moves + 1, self.cpu_seconds + self._seat.cpu_seconds - before
         if move == RESIGN:
             return "resign"
-        self._push(line, states, move)
-        return game.move_names[move]
+        self._push(line, states, [move])
+        return game.dialects.gtp_move(game.move_names[move])
 
     def _turn_of(self, colour: str) -> tuple[list[int], Array]:
         """The line and the position in which that side moves. A forced pass may have been left out."""

@@ -16,8 +16,10 @@ from tangled_search.arena.session import Session
 from tangled_search.cli.progress import show_progress
 from tangled_search.cli.terminal import say, show_table, signed
 from tangled_search.core.errors import InputError, shorten
+from tangled_search.games.base import SWAP_NAME
 
 _HELP = "Type a move, or: moves, hint, undo, new, swap (a new game in the other seat), help, quit."
+_SWAP_RULE_HELP = " Under the swap rule, swap is a move until the game is over."
 _MOVES_IN_HINT = 8
 _COLOUR_LETTERS = {"z": "grey", "g": "green", "p": "purple", "gray": "grey"}
 
@@ -28,7 +30,7 @@ def converse(session: Session) -> None:
     if sys.stdin.isatty():
         with suppress(ImportError):
             import_module("readline")  # Importing it gives `input` its line editing.
-    seats = session.game.seats
+    seats, help_text = session.game.seats, _HELP + _SWAP_RULE_HELP * (SWAP_NAME in session.game.move_numbers)
     changes: dict[str, Callable[[], None]] = {
         "undo": session.undo,
         "new": lambda: session.restart(seats[session.seat]),
@@ -37,18 +39,18 @@ def converse(session: Session) -> None:
     answers: dict[str, Callable[[], None]] = {
         "hint": lambda: _show_hint(session),
         "moves": lambda: say(", ".join(session.legal_moves) or "The game is over."),
-        "help": lambda: say(_HELP),
+        "help": lambda: say(help_text),
     }
     say(f"You against {session.agent.label}", "bold")
     say(f"game {session.game.label}, judge {session.context.judge.label}, seed {session.context.seed}", "dim")
-    say(_HELP)
+    say(help_text)
     _advance(session)
     while (line := _read(seats[session.seat])).lower() not in ("quit", "exit"):
         try:
             if (word := line.lower()) in answers:
                 answers[word]()
             elif line:
-                if word in changes and word not in session.legal_moves:  # Under the swap rule, swap is a move.
+                if word in changes and (session.is_over or word not in session.game.move_numbers):
                     changes[word]()
                 else:
                     _play(session, line)
@@ -59,9 +61,9 @@ def converse(session: Session) -> None:
 
 def _play(session: Session, text: str) -> None:
     """A turn that has parts may be typed whole."""
-    game = session.game
-    for move in game.read_turn(text, len(session.moves)):
-        session.play(find_move(text if move is None else game.move_names[move], session.legal_moves))
+    names = [session.game.move_names[move] for move in session.game.legal_turn(text, session.state) or []]
+    for name in names or [find_move(text, session.legal_moves)]:
+        session.play(name)
 
 
 def find_move(text: str, legal: Sequence[str]) -> str:

@@ -159,6 +159,20 @@ class Game(ABC):
         """The moves that `word` spells after so many have been played. It may hold several parts of a turn."""
         return [self.read_move(word)]
 
+    def legal_turn(self, word: str, state: Array) -> list[int] | None:
+        """The moves that `word` spells, if all are legal from `state` and belong to its turn."""
+        states, moves = state[None], []
+        played = int(self.moves_played(states)[0])
+        for move in self.read_turn(word, played):
+            if move is None or not self.legal(states)[0, move]:
+                return None
+            states, moves = self.play(states, np.array([move])), [*moves, move]
+        return moves if played % self.turn_parts + len(moves) <= self.turn_parts else None
+
+    def first_moves_to(self, state: Array) -> list[int]:
+        """How a line to `state` begins, where the game knows it. A search finds the rest."""
+        return []
+
     def read_line(self, text: str) -> list[int] | None:
         """The legal moves from the start that `text` lists, or None if it is not a list of moves."""
         words = re.findall(r"[^\s,;]+", text)

@@ -36,7 +36,8 @@ def line_to(game: Game, state: Array) -> list[int]:
 
 def _beam(game: Game, target: Array, width: int) -> list[int] | None:
     features, played = game.encode(target[None]), game.moves_played(target[None])[0]
-    states, lines = game.starts(1), np.empty((1, 0), np.int64)
+    first_moves = game.first_moves_to(target)
+    states, lines = positions_along(game, first_moves)[-1:], np.array([first_moves], np.int64)
     while len(states):
         if (found := (states == target).all(axis=1)).any():
             return lines[found.argmax()].tolist()

@@ -8,6 +8,7 @@ from pydantic import Field, TypeAdapter
 from tangled_search.core.errors import InputError, shorten, unknown
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Game
+from tangled_search.games.bridge import MAX_ACTIONS
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.python_game import PythonGame
 
@@ -102,6 +103,8 @@ def _load(settings: OpenSpielGameSettings) -> Any:
             key: TypeAdapter(type(defaults[key])).validate_python(value) for key, value in settings.options.items()
         }
         game = spiel.load_game(name, options)
+        if game.num_distinct_actions() <= MAX_ACTIONS:  # A larger game is refused later, before it has a state.
+            game.new_initial_state()  # Many games check their options only now.
     except (spiel.SpielError, ValueError) as error:
         raise InputError(f"OpenSpiel cannot make {name} with these options: {error!s:.300}") from None
     kind, kinds_of = game.get_type(), spiel.GameType

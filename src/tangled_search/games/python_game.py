@@ -1,5 +1,7 @@
 """Games whose rules are plain Python."""
 
+import inspect
+import math
 import random
 import re
 from abc import abstractmethod
@@ -66,6 +68,11 @@ class PythonGame(Game):
 
     @property
     def identity(self) -> dict[str, Any]:
+        if self.definition is None and inspect.signature(type(self)).parameters:
+            raise InputError(
+                f"{self.label} takes arguments, so it needs a property `identity`: a dict that holds them. "
+                "Without it, a model that was trained with other arguments would be taken for this game's."
+            )
         return self.definition or {"name": type(self).__name__}
 
     @cached_property
@@ -91,6 +98,9 @@ class PythonGame(Game):
 
     def read_line(self, text: str) -> list[int]:
         return [] if text.strip().lower() == _START_NAME else self.checked_line(re.findall(r"[^\s,;]+", text), text)
+
+    def first_moves_to(self, state: Array) -> list[int]:
+        return self._bridge.line(state)
 
     def picture(self, state: Array) -> str:
         return self.describe(self._bridge.position(state))
@@ -127,7 +137,13 @@ class PythonGame(Game):
     def facts(self, position: Any, played: int) -> Facts:
         """Kernels take these on trust, so whatever could crash one is checked."""
         if not (moves := list(self.legal_moves(position))):
-            return Facts(position, moves, played % 2, *self.outcome(position))
+            result, score = self.outcome(position)
+            if not (-1 <= result <= 1 and math.isfinite(score)):
+                raise InputError(
+                    f"{self.label} ends with the result {result} and the score {score}. A result lies from -1 to 1, "
+                    "and a score is finite."
+                )
+            return Facts(position, moves, played % 2, result, score)
         if played >= self.max_length:
             raise InputError(f"A game of {self.label} goes on past max_length = {self.max_length} moves.")
         if len(moves) > self.max_branching or min(moves) < 0 or max(moves) >= self.action_count:

@@ -46,13 +46,18 @@ class GtpAgent(EngineAgent[GtpSettings]):
     def __init__(self, settings: GtpSettings, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
         require_plain_moves(self.game)
+        if (settings.seconds or 0) % (parts := self.game.turn_parts):
+            raise InputError(
+                f"GTP has only whole seconds, and a turn of {self.game.label} is {parts} moves. "
+                f"Give a multiple of {parts} seconds."
+            )
 
     def greet(self, program: Program) -> str:
         name = " ".join(_ask(program, command, needed=False) for command in ("name", "version"))
         if (size := self.game.dialects.gtp_size) is not None:
             _ask(program, f"boardsize {size}")
         if self.settings.seconds is not None:
-            _ask(program, f"time_settings 0 {self.settings.seconds:.0f} 1")
+            _ask(program, f"time_settings 0 {self.settings.seconds / self.game.turn_parts:.0f} 1")
         for command in self.settings.setup:
             if command.partition("#")[0].strip():  # A comment alone gets no answer.
                 _ask(program, command)

@@ -218,9 +218,10 @@ class Contest:
 
 
 def opening_in_words(plies: int, from_file: int | None) -> str:
+    moves = f"{plies} random move{'s' * (plies != 1)}"
     if from_file is None:
-        return f"opening of {plies} random moves"
-    return f"opening from the file of {from_file:,}" + f", with {plies} random moves after it," * (plies > 0)
+        return f"opening of {moves}"
+    return f"opening from the file of {from_file:,}" + f", with {moves} after it," * (plies > 0)
 
 
 def instance_folder(folder: Path, number: int) -> Path:

@@ -179,7 +179,7 @@ class Amazons(GridGame):
     name = "amazons"
     settings_class = AmazonsSettings
     seats = ("white", "black")
-    symbols = "ox.#"
+    symbols = "ox.*"
     numbered_upwards = True
     stride = _STRIDE
     turn_parts = _PARTS
@@ -233,7 +233,7 @@ class Amazons(GridGame):
 
     @property
     def legend(self) -> str:
-        return f"{super().legend}, # arrow"
+        return f"{super().legend}, * arrow"
 
     def picture(self, state: Array, slant: int = 0) -> str:
         part, note = status_played(state) % _PARTS, self._note(state)

@@ -119,10 +119,10 @@ def _touching_two(cells: Bits, stride: int) -> Bits:
 class ConnectionGame(GridGame):
     has_score = False
     last_move_name = SWAP_NAME
-    opening_plies = 2
 
     def __init__(self, grid: Grid, label: str, *, swap: bool) -> None:
         self.swap = swap
+        self.opening_plies = 1 if swap else 2  # Whether to swap is for the agents to choose.
         super().__init__(grid, label, extra_move=swap)
 
     @abstractmethod
@@ -135,6 +135,15 @@ class ConnectionGame(GridGame):
 
     def start(self) -> Array:
         return self.state_of(self.empty_board(), FIRST, 0, False)
+
+    def first_moves_to(self, state: Array) -> list[int]:
+        """After a swap, a line has a stone fewer than its rivals, so a search by likeness would drop it."""
+        if status_played(state) == (self.cells(state, FIRST) | self.cells(state, SECOND)).sum():
+            return []
+        _, moves, after = self.children(self.starts(1))
+        swaps, stones = np.full(len(moves), self.move_numbers[SWAP_NAME]), self.cells(state, SECOND)
+        fits = [(self.cells(swapped, SECOND) & stones).any() for swapped in self.play(after, swaps)]
+        return [int(moves[fits][0]), int(swaps[0])]
 
     def implied_side(self, board: Array) -> int | None:
         """Equal numbers of stones do not show whether there was a swap."""

@@ -81,7 +81,8 @@ class Trees(NamedTuple):
 
 
 def tree_bytes(game: Game, capacity: int) -> int:
-    return capacity * (_NODE.itemsize + _EDGE.itemsize + game.start().nbytes) + 4 * _slot_count(capacity)
+    states = (capacity + game.max_branching) * game.start().nbytes  # Of the nodes, and of the leaves that wait.
+    return states + capacity * (_NODE.itemsize + _EDGE.itemsize) + 4 * _slot_count(capacity)
 
 
 def _slot_count(nodes: int) -> int:
