@@ -136,3 +136,8 @@ def test_options_reach_openspiel_and_a_run_opens_again(tmp_path):
 def test_a_game_that_cannot_be_played_is_refused_by_name(keys, message):
     with pytest.raises(ts.InputError, match=message):
         make_game(f"openspiel:{keys}")
+
+
+def test_descent_is_refused_on_a_game_too_long_for_one_descent_and_told_what_works(tmp_path):
+    with pytest.raises(ts.InputError, match=r"1,000 moves with 8,192 choices.*train\.search=minimax"):
+        ts.train("descent:train.games=1", game="openspiel:game=lines_of_action", out=tmp_path, measures=0, workers=1)

@@ -161,7 +161,7 @@ class Game(ABC):
 
     def legal_turn(self, word: str, state: Array) -> list[int] | None:
         """The moves that `word` spells, if all are legal from `state` and belong to its turn."""
-        states, moves = state[None], []
+        states, moves = state[None], list[int]()
         played = int(self.moves_played(states)[0])
         for move in self.read_turn(word, played):
             if move is None or not self.legal(states)[0, move]:

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import draw_seeds
+from tangled_search.core.units import format_bytes
 from tangled_search.learning.methods.descent_settings import DescentTraining
 from tangled_search.learning.self_play import SelfPlay
+from tangled_search.search.driver import MAX_TREE_BYTES
 from tangled_search.search.minimax.search import MinimaxForest, UnboundedMinimax
 
 
@@ -39,6 +42,11 @@ def game_tables(play: SelfPlay, settings: DescentTraining) -> Iterator[GameTable
     game = play.referee.game
     parameters = settings.minimax_parameters(game, descend=settings.search == "descent")
     search = UnboundedMinimax(play.referee, play.evaluator(), parameters, safe=False)
+    if parameters.descend and search.tree_bytes(search.most_leaves(0)) > MAX_TREE_BYTES:
+        raise InputError(
+            f"One descent on {game.label} could need more than {format_bytes(MAX_TREE_BYTES)}, since a game may last "
+            f"{game.max_length:,} moves with {game.max_branching:,} choices each. Set train.search=minimax."
+        )
     move_leaves = search.most_leaves(settings.budget)
     capacity = min(game.max_length * move_leaves, move_leaves + settings.long_game_leaves(game))
     step = search.trees_at_once(capacity)
