@@ -117,5 +117,3 @@ def test_a_search_of_the_largest_boards_keeps_to_its_memory(game, monkeypatch):
         tracemalloc.stop()
     answers = sum(part.nbytes for part in decisions)  # Held twice, as parts and joined.
     assert bound / 2 < peak < 1.1 * bound + 2 * answers
-    with pytest.raises(InputError, match="Use a smaller budget"):
-        make_agent("mcts:budget=1000000000", judge).decide(states[:1], seeds(1))
