@@ -1,6 +1,6 @@
 """The learners on full-size boards, against plain search and against engines, with one thread a side.
 
-Trainings and matches are kept in --out, so a run can be stopped and taken up. The whole takes under three CPU hours.
+Trainings and matches are kept in --out, so a run can be stopped and taken up. The whole takes under four CPU hours.
 Run: python benchmarks/full_size.py [PART ...] --out runs/full-size
 """
 
