@@ -127,6 +127,16 @@ def test_an_experiment_has_a_viewer_for_each_game(browser, tmp_path):
             assert (page.locator(".edge").count(), page.locator("#game option").count()) == (edges, 12)
 
 
+def test_an_experiments_report_leads_with_its_comparisons(browser, tmp_path):
+    (tmp_path / "pair.toml").write_text(
+        'game = "clobber:size=4"\nseeds = 2\n[grid]\nagent = ["mcts", "random"]\n'
+        '[match]\ngames = 6\n[[compare]]\nfirst = "mcts"\nsecond = "random"\n'
+    )
+    (comparison,) = experiment(tmp_path / "pair.toml", out=tmp_path / "run").comparisons
+    with opened(browser, tmp_path / "run") as page:
+        assert f"{comparison.mean_score:.1%}" in page.locator("table").first.inner_text()
+
+
 def test_the_command_reports_on_a_stored_training_run(browser, tmp_path):
     folder = shutil.copytree(SAMPLES / "train-1", tmp_path / "run")
     result = json.loads(CliRunner().invoke(app, ["report", str(folder), "--figures", "PNG", "--json"]).stdout)

@@ -24,7 +24,8 @@ Json = dict[str, Any]
 def experiment_page(folder: Path, run: Json, result: Json) -> Page:
     cells, comparisons = result["cells"], result["comparisons"]
     names = figures.numbered([cell["label"] for cell in cells])
-    matches = [match for cell in cells for match in cell["matches"]] + comparisons
+    against_opponents = [match for cell in cells for match in cell["matches"]]
+    matches = against_opponents + comparisons
     seeds = len(result["seeds"])
     spread = "With 95% intervals over seeds." if seeds > 1 else "With 95% intervals for this one seed only."
     lead = [f"{len(cells):,} cells, each from {seeds} seed{'s' * (seeds > 1)}.", *result["notes"]]
@@ -32,7 +33,8 @@ def experiment_page(folder: Path, run: Json, result: Json) -> Page:
     if len(cells) > _MAX_CELLS_DRAWN:
         lead.append(f"The figures show the first {_MAX_CELLS_DRAWN} cells, and the tables show all.")
     drawn = dict(zip(names[:_MAX_CELLS_DRAWN], cells, strict=False))
-    sections = [_cells_table(names, cells)]
+    sections = [_matches_table(comparisons, "head-to-head", "Head to head")] if comparisons else []
+    sections.append(_cells_table(names, cells))
     if audits := {name: cell["audit"] for name, cell in drawn.items() if cell["audit"]}:
         rates = [Estimate(name, audit["error_rate"], audit["error_interval"]) for name, audit in audits.items()]
         figure = figures.intervals(rates, "errors in critical positions", percent=True)
@@ -48,8 +50,8 @@ def experiment_page(folder: Path, run: Json, result: Json) -> Page:
     read, played = sum(len(pool.games.results) for pool in pools), sum(match["games"] for match in matches)
     if read < played:
         lead.append(f"Errors by move, scores and the viewer draw on {read:,} of the {played:,} games.")
-    if matches:
-        sections.append(_matches_table(matches))
+    if against_opponents:
+        sections.append(_matches_table(against_opponents, "matches", "Matches"))
     return Page(
         kind="experiment",
         title=result["title"] or "An experiment",
@@ -86,7 +88,7 @@ def _cells_table(names: list[str], cells: list[Json]) -> Section:
     return Section("cells", "Cells", table=list(zip(*used, strict=True)), wide=True)
 
 
-def _matches_table(matches: list[Json]) -> Section:
+def _matches_table(matches: list[Json], name: str, title: str) -> Section:
     rows = [["match", "games", "wins / draws / losses", "mean score (95%)", "Elo (95%)", "by seed", "published"]]
     for match in matches:
         rows.append(
@@ -102,7 +104,7 @@ def _matches_table(matches: list[Json]) -> Section:
         )
     caption = "For the side named first. A star marks a figure that is capped, since a clean sweep has no finite Elo."
     used = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    return Section("matches", "Matches", caption, table=list(zip(*used, strict=True)), wide=True)
+    return Section(name, title, caption, table=list(zip(*used, strict=True)), wide=True)
 
 
 def _strength(cells: dict[str, Json], spread: str) -> list[Section]:
