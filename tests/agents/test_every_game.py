@@ -104,8 +104,8 @@ def test_openings_and_clocks_count_whole_turns_of_amazons(tmp_path):
 
 
 @pytest.mark.parametrize("game", ["hex:size=19", "havannah:size=8", "amazons:size=10", "clobber:size=10", "surakarta"])
-def test_a_search_of_the_largest_boards_keeps_to_its_memory(game, monkeypatch):
-    monkeypatch.setattr(driver, "FOREST_BYTES", bound := 8_000_000)
+def test_a_search_of_the_largest_boards_keeps_to_its_memory(game):
+    bound = driver.FOREST_BYTES
     agent = make_agent("mcts:budget=2000", judge := referee(game))
     states = random_cuts(judge.game, np.linspace(0, 0.9, 200), seeds(200))
     agent.decide(states[:1], seeds(1))  # Compiling takes memory too.
