@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from adjudication.oracles import BOARDS, colourings, every_colouring, ground_correlations
 
-from tangled_search.adjudication.hardware.store import store_path
+from tangled_search.adjudication.hardware.store import Store, store_path
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import TangledSearchError
 
@@ -134,3 +134,15 @@ def test_a_store_that_cannot_be_read_is_left_alone(empty_home, damage, message):
     with pytest.raises(TangledSearchError, match=message):
         make_adjudicator(SPEC, BOARD).scores(colourings("3223232"))
     assert store_path().read_bytes() == before
+
+
+def test_a_verdict_is_noted_once_for_each_board_cheap_judge_and_epsilon(empty_home):
+    store = Store(store_path(), {"graph": "any"})
+    boards, owners = np.array([[2, 3, 1], [2, 3, 0], [3, 3, 3]], np.uint8), np.tile((0, 1), (3, 1))
+    for cheap, epsilon in (("sa", 0.5), ("sa", 0.5), ("sa", 0.25), ("pimc", 0.5)):
+        store.add_verdicts({"name": cheap}, epsilon, boards, owners, np.array([1, 1, 0]), np.array([1, 1, -1]))
+    with closing(sqlite3.connect(store_path())) as database:
+        assert database.execute("SELECT count(*), sum(cheap_winner != costly_winner) FROM verdicts").fetchone() == (
+            6,
+            3,
+        )

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from tangled_search.adjudication.base import COUPLING_OF_COLOUR
 from tangled_search.adjudication.classes.measurements import (
     Correlations,
     CountedReads,
@@ -23,6 +24,7 @@ from tangled_search.adjudication.classes.measurements import (
     Measurement,
     ReadBlocks,
 )
+from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.cache import locked
@@ -44,6 +46,14 @@ _TABLES = (
         source TEXT NOT NULL, problem BLOB NOT NULL, shared_by TEXT NOT NULL, kind TEXT NOT NULL, arrays BLOB NOT NULL,
         created TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, PRIMARY KEY (source, problem))""",
     "CREATE TABLE parts (source TEXT NOT NULL, problem BLOB NOT NULL, kind TEXT NOT NULL, arrays BLOB NOT NULL)",
+)
+# A store may lack these, and versions that do not know them pass them by. So they need no new format.
+_OPTIONAL_TABLES = (
+    "CREATE TABLE IF NOT EXISTS cheap_judges (cheap TEXT PRIMARY KEY, description TEXT NOT NULL)",
+    """CREATE TABLE IF NOT EXISTS verdicts (
+        source TEXT NOT NULL, cheap TEXT NOT NULL, epsilon REAL NOT NULL, board BLOB NOT NULL, red INTEGER NOT NULL,
+        blue INTEGER NOT NULL, cheap_winner INTEGER NOT NULL, costly_winner INTEGER NOT NULL,
+        PRIMARY KEY (source, cheap, epsilon, board, red, blue)) WITHOUT ROWID""",
 )
 
 
@@ -68,6 +78,8 @@ class Store:
                     f"The store {path} has format {version}, and this version reads format {FORMAT}. Upgrade "
                     "tangled-search."
                 )
+            for statement in _OPTIONAL_TABLES:
+                database.execute(statement)
             database.execute("INSERT OR IGNORE INTO sources VALUES (?, ?)", (self._source, json.dumps(description)))
 
     def get(self, problem: bytes) -> Measurement | None:
@@ -88,6 +100,32 @@ class Store:
     def add_part(self, problem: bytes, part: Measurement) -> None:
         with self._transaction() as database:
             database.execute("INSERT INTO parts VALUES (?, ?, ?, ?)", (self._source, problem, *_encode(part)))
+
+    def add_verdicts(
+        self,
+        cheap: Mapping[str, Any],
+        epsilon: float,
+        colourings: Array,
+        owners: Array,
+        cheap_winners: Array,
+        costly_winners: Array,
+    ) -> None:
+        """Note who won each board by the judge whose identity is `cheap`, and who by this source's results.
+
+        `colourings` is uint8 [boards, edges] and `owners` int64 [boards, 2]. A winner is 1 for red, -1 for blue or 0
+        for a draw. A board that is already noted for this judge and `epsilon` is passed over.
+        """
+        if not len(colourings):
+            return
+        judge = fingerprint(cheap)
+        numbers = np.column_stack([owners, cheap_winners, costly_winners]).astype(np.int64).tolist()
+        rows = (
+            (self._source, judge, float(epsilon), couplings.tobytes(), *rest)
+            for couplings, rest in zip(COUPLING_OF_COLOUR[colourings], numbers, strict=True)
+        )
+        with self._transaction() as database:
+            database.execute("INSERT OR IGNORE INTO cheap_judges VALUES (?, ?)", (judge, json.dumps(cheap)))
+            database.executemany("INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     @contextmanager
     def claim(self, problem: bytes) -> Iterator[None]:
