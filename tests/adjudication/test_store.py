@@ -137,7 +137,7 @@ def test_a_store_that_cannot_be_read_is_left_alone(empty_home, damage, message):
 
 
 def test_a_verdict_is_noted_once_for_each_board_cheap_judge_and_epsilon(empty_home):
-    store = Store(store_path(), {"graph": "any"})
+    store = Store(store_path(), {"graph": {}, "adjudicator": {}})
     boards, owners = np.array([[2, 3, 1], [2, 3, 0], [3, 3, 3]], np.uint8), np.tile((0, 1), (3, 1))
     for cheap, epsilon in (("sa", 0.5), ("sa", 0.5), ("sa", 0.25), ("pimc", 0.5)):
         store.add_verdicts({"name": cheap}, epsilon, boards, owners, np.array([1, 1, 0]), np.array([1, 1, -1]))

@@ -1,6 +1,7 @@
-"""D-Wave hardware, by the fast-anneal protocol. Tested against Ocean's mock solver only."""
+"""D-Wave hardware, by the fast-anneal protocol. Tested against Ocean's mock solver and a stand-in for the service."""
 
 import threading
+import uuid
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -12,11 +13,17 @@ from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Probl
 from tangled_search.adjudication.classes.measurements import CountedReads, GaugedReads, Measurement
 from tangled_search.adjudication.classical.dimod_models import ising_model, read_spins
 from tangled_search.adjudication.classical.sa import MAX_READS, require_room
+from tangled_search.adjudication.hardware.connection import connect
+from tangled_search.adjudication.hardware.courier import Courier, NewGraphError
 from tangled_search.adjudication.hardware.embedding import find_copies
+from tangled_search.adjudication.hardware.holdings import read_holdings
 from tangled_search.adjudication.hardware.paid import CapSettings, Paid
 from tangled_search.adjudication.hardware.sampler import SamplerSource
-from tangled_search.adjudication.hardware.solver import Solver
+from tangled_search.adjudication.hardware.solver import LABEL, Solver
+from tangled_search.adjudication.hardware.store import Job, store_path
 from tangled_search.core.arrays import Array
+from tangled_search.core.errors import TangledSearchError
+from tangled_search.core.progress import notice
 from tangled_search.core.seeds import MAX_SEED, generator
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.game import MAX_ANNEAL_NS
@@ -34,11 +41,11 @@ class QpuSettings(CapSettings):
     seed: int = Field(0, ge=0, le=MAX_SEED)
     """Fixes the gauges."""
     solver: str | None = None
-    """The solver's name. Default: Ocean's choice. With a name, stored results are read without connecting."""
+    """The solver's name. With a name, stored results are read without connecting. Default: an Advantage2."""
     profile: str | None = None
     """A profile in your Ocean configuration, which is also where the token comes from."""
     retries: int = Field(3, ge=0, le=20)
-    """Further attempts at a job after a time-out or while the solver is offline."""
+    """Further attempts at a request after a network fault or a rate limit, or while the solver is offline."""
     embedding_seconds: int = Field(60, ge=1, le=86_400)
     """How long to search for copies, once for each solver."""
     sampler: Any = None
@@ -53,6 +60,7 @@ class _Plan(NamedTuple):
     copies: Array  # int64 [copies, vertices]: qubits.
     jobs: int
     reads: int  # Of each job.
+    graph_id: str | None
 
 
 class Qpu(ClassAdjudicator):
@@ -95,6 +103,11 @@ class Qpu(ClassAdjudicator):
             "jobs": solver.jobs if solver else 0,
             "retries": solver.retried if solver else 0,
             "qpu_seconds": round(solver.access_seconds, 6) if solver else 0.0,
+            **(
+                {"graph_id": solver.graph_id, "jobs_recovered": solver.recovered}
+                if solver and solver.is_service
+                else {}
+            ),
         }
 
     @property
@@ -103,7 +116,7 @@ class Qpu(ClassAdjudicator):
 
     def provenance(self) -> dict[str, Any]:
         """Two chips give different results, however each came to be chosen."""
-        return {**self.identity, "solver": self.settings.solver or self._connected().name, "profile": None}
+        return self._provenance_on(self.settings.solver or self._connected().name)
 
     def prepare(self) -> None:
         self._planned()
@@ -120,59 +133,102 @@ class Qpu(ClassAdjudicator):
     def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
         return (self.measure_in_parts(problem, [], lambda part: None) for problem in problems)
 
-    def measure_in_parts(
-        self, problem: Problem, earlier: list[Measurement], keep: Callable[[Measurement], None]
-    ) -> Measurement:
-        plan = self._planned()
-        groups = [group for part in earlier if isinstance(part, GaugedReads) for group in part.by_gauge()]
-        # Earlier jobs may have followed another plan, if the board has been embedded again since.
-        reads = sum(int(group.counts.sum()) for group in groups)
-        jobs = max(
-            _divide_up(self.settings.gauges - len(groups), len(plan.copies)),
+    def measure_in_parts(self, problem: Problem, earlier: list[Any], keep: Callable[[Any], None]) -> Measurement:
+        """The parts are the reads of single jobs and, at D-Wave's service, each `Job` from before it is sent."""
+        parts = [part for part in earlier if isinstance(part, GaugedReads)]
+        for job in earlier:
+            if isinstance(job, Job) and self._connected().is_service:
+                courier = Courier(self._connected(), job, keep)
+                if (samples := courier.recover()) is not None:
+                    parts.append(self._keep_answer(courier.job, samples, keep, recovered=True))
+        while True:
+            plan = self._planned()
+            try:
+                for _ in range(self._jobs_left(plan, parts)):
+                    parts.append(self._run_job(problem, plan, len(parts), keep))
+                return GaugedReads.of([group for part in parts for group in part.by_gauge()])
+            except NewGraphError as change:
+                notice(f"{change} The board is placed on it again, and earlier results are kept.")
+
+    def _jobs_left(self, plan: _Plan, parts: list[GaugedReads]) -> int:
+        """Earlier jobs may have followed another plan, if the board has been embedded again since."""
+        gauges, reads = sum(len(part.by_gauge()) for part in parts), sum(int(part.counts.sum()) for part in parts)
+        return max(
+            _divide_up(self.settings.gauges - gauges, len(plan.copies)),
             _divide_up(self.settings.reads - reads, len(plan.copies) * plan.reads),
         )
-        for number in range(len(earlier), len(earlier) + jobs):
-            copies = self._run_job(problem, number)
-            keep(GaugedReads.of(copies))
-            groups += copies
-        return GaugedReads.of(groups)
 
-    def _run_job(self, problem: Problem, number: int) -> list[CountedReads]:
-        """Run every copy under a gauge of its own, which averages out the qubits' biases, and undo the gauges."""
-        plan, ends = self._planned(), self.classifier.adjacency.ends
+    def _run_job(self, problem: Problem, plan: _Plan, number: int, keep: Callable[[Any], None]) -> GaugedReads:
+        """Run every copy under a gauge of its own, which averages out the qubits' biases."""
+        solver, ends = self._connected(), self.classifier.adjacency.ends
         gauges = generator(problem.seed(self.settings.seed), number).choice(
             np.array([-1, 1], np.int8), plan.copies.shape
         )
         couplings = problem.couplings * gauges[:, ends].prod(axis=2)
-        qubits = plan.copies.ravel().tolist()
-        model = ising_model(qubits, plan.copies[:, ends].reshape(-1, 2), couplings.ravel())
-        spins, counts = read_spins(self._connected().run(model, plan.reads), qubits, self.label)
-        return [CountedReads.of(copy, counts) for copy in np.split(spins * gauges.ravel(), len(plan.copies), axis=1)]
+        model = ising_model(plan.copies.ravel().tolist(), plan.copies[:, ends].reshape(-1, 2), couplings.ravel())
+        if not solver.is_service:
+            samples = solver.sample(model, plan.reads)
+            solver.count(samples)
+            keep(part := self._ungauged(samples, plan.copies, gauges))
+            return part
+
+        def deliver() -> GaugedReads:
+            courier = Courier(solver, Job(f"{LABEL} {uuid.uuid4().hex}", plan.graph_id, plan.copies, gauges), keep)
+            samples = courier.deliver(model, plan.reads)
+            return self._keep_answer(courier.job, samples, keep)
+
+        return solver.attempt(deliver)  # Only a job that the service has given up is replaced by another.
+
+    def _keep_answer(
+        self, job: Job, samples: Any, keep: Callable[[Job], None], *, recovered: bool = False
+    ) -> GaugedReads:
+        job = job._replace(qpu_seconds=self._connected().count(samples, recovered=recovered))
+        try:
+            answer = self._ungauged(samples, job.qubits, job.gauges)
+        except TangledSearchError:  # Fetching it again would give the same junk.
+            keep(job._replace(state="failed"))
+            raise
+        keep(job._replace(state="answered", answer=answer))
+        return answer
+
+    def _ungauged(self, samples: Any, copies: Array, gauges: Array) -> GaugedReads:
+        spins, counts = read_spins(samples, copies.ravel().tolist(), self.label)
+        by_copy = np.split(spins * gauges.ravel(), len(copies), axis=1)
+        return GaugedReads.of([CountedReads.of(copy, counts) for copy in by_copy])
+
+    def _provenance_on(self, solver: Any) -> dict[str, Any]:
+        return {**self.identity, "solver": solver, "profile": None}
 
     def _connected(self) -> Solver:
         with self._lock:
             if self._solver is None:
-                connect = self._stand_in.make if self._stand_in else self._connect_to_service
-                self._solver = Solver(connect, self._anneal_ns, self.settings.retries)
+                make = self._stand_in.make if self._stand_in else self._connect_to_service
+                self._solver = Solver(make, self._anneal_ns, self.settings.retries)
                 if self._stand_in is None:
                     self._solver.close_at_exit()
             return self._solver
 
     def _connect_to_service(self) -> Any:
-        from dwave.system import DWaveSampler
-
-        choices = self.settings.model_dump(include={"solver", "profile"}, exclude_none=True)
-        return DWaveSampler(**choices)
+        graph = {key: self.board.identity[key] for key in ("vertices", "edges")}
+        calls = {
+            held.adjudicator["solver"]: held.calls + held.unfinished_calls
+            for held in read_holdings(store_path(), with_verdicts=False)
+            if held.graph == graph and held.adjudicator == self._provenance_on(held.adjudicator.get("solver"))
+        }
+        return connect(self.settings.model_dump(include={"solver", "profile"}, exclude_none=True), calls)
 
     def _planned(self) -> _Plan:
         with self._lock:
-            if self._plan is None:
-                solver, settings = self._connected(), self.settings
+            solver, settings = self._connected(), self.settings
+            graph_id = solver.graph_id
+            if self._plan is None or self._plan.graph_id != graph_id:
                 solver.require_support(int(np.bincount(np.ravel(self.board.edges)).max()))
                 fewest, most = solver.reads_range()
                 copies = find_copies(self.board, solver, settings.copies, settings.embedding_seconds)
+                solver.require_group_support(copies[:, np.array(self.board.edges)].reshape(-1, 2))
                 jobs = max(_divide_up(settings.gauges, len(copies)), _divide_up(settings.reads, len(copies) * most))
-                self._plan = _Plan(copies, jobs, max(fewest, _divide_up(settings.reads, len(copies) * jobs)))
+                reads = max(fewest, _divide_up(settings.reads, len(copies) * jobs))
+                self._plan = _Plan(copies, jobs, reads, graph_id)
             return self._plan
 
 

@@ -1,13 +1,16 @@
-"""A D-Wave solver through Ocean: connecting, its limits, and jobs that are retried or explained when they fail."""
+"""A D-Wave solver through Ocean: connecting, its limits, and requests that are retried or explained on failing."""
 
 import re
 import threading
 import time
 import weakref
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from tangled_search.adjudication.hardware.service import TOO_MANY_REQUESTS, OfflineError, Service
+from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.progress import notice
 from tangled_search.core.workers import stop_if_cancelled
@@ -15,6 +18,8 @@ from tangled_search.core.workers import stop_if_cancelled
 Result = TypeVar("Result")
 
 FIRST_RETRY_SECONDS = 2.0
+LABEL = "tangled-search"
+_LONGEST_RETRY_SECONDS = 300.0
 
 # Generous figures, in microseconds, for a solver that publishes no timing model.
 _READOUT_US = 300.0
@@ -27,18 +32,25 @@ class Solver:
 
     def __init__(self, connect: Callable[[], Any], anneal_ns: float, retries: int) -> None:
         self.sampler: Any = None
-        self.jobs = self.retried = 0
+        self.jobs = self.recovered = self.retried = 0
         self.access_seconds = 0.0
         self._anneal_us = anneal_ns / 1000
         self._retries = retries
         self._lock = threading.Lock()
-        self.sampler = self._attempt(connect)
+        sampler = self.attempt(connect)
+        self.sampler = Service(sampler) if Service.can_replace(sampler) else sampler
+        self.is_service = isinstance(self.sampler, Service)
         if not all(hasattr(self.sampler, name) for name in ("nodelist", "edgelist", "properties", "parameters")):
             raise InputError(
                 f"qpu needs a sampler with a graph of qubits, which {type(self.sampler).__name__} does not have. "
                 "Use the adjudicator `sampler` for it."
             )
         self.name = str(self.sampler.properties.get("chip_id"))
+
+    @property
+    def graph_id(self) -> str | None:
+        """It changes with the working graph, while the name stays."""
+        return self.sampler.solver.graph_id if self.is_service else None
 
     def close_at_exit(self) -> None:
         """For a connection that nobody else holds."""
@@ -61,6 +73,23 @@ class Solver:
             if low > -needed or high < needed:
                 raise InputError(f"The {name} of {self.name} is {low} to {high}, and this board needs ±{needed}.")
 
+    def require_group_support(self, couplers: Array) -> None:
+        """Advantage2 limits the sum over each of a qubit's two groups of couplers. `couplers` is int64 [used, 2]."""
+        from dwave.system import qpu_graph
+        from dwave.system.coupling_groups import coupling_groups
+
+        properties = self.sampler.properties
+        if "per_group_coupling_range" not in properties:
+            return
+        low, high = properties["per_group_coupling_range"]
+        topology = properties["topology"]
+        used = qpu_graph(topology["type"], topology["shape"], set(couplers.ravel().tolist()), couplers.tolist())
+        needed = max(map(len, coupling_groups(used)), default=0)
+        if low > -needed or high < needed:
+            raise InputError(
+                f"The per_group_coupling_range of {self.name} is {low} to {high}, and this board needs ±{needed}."
+            )
+
     def reads_range(self) -> tuple[int, int]:
         """The fewest and the most reads of one job, by count and by duration."""
         properties = self.sampler.properties
@@ -80,49 +109,55 @@ class Solver:
             return float(estimate(qubits, num_reads=reads, annealing_time=self._anneal_us)) / 1e6
         return (_PROGRAMMING_US + reads * self._read_us()) / 1e6
 
-    def run(self, model: Any, reads: int) -> Any:
-        """One fast anneal of `model`, whose variables are qubits, as a resolved sample set."""
+    def job_parameters(self, reads: int) -> dict[str, Any]:
+        # Scaling is on by default, and would run a board with no purple edge at a stronger coupling than others.
+        return {"num_reads": reads, "fast_anneal": True, "annealing_time": self._anneal_us, "auto_scale": False}
+
+    def sample(self, model: Any, reads: int) -> Any:
+        """One fast anneal of `model`, whose variables are qubits, on a sampler that cannot be asked for a job again."""
 
         def submit() -> Any:
-            # Scaling is on by default, and would run a board with no purple edge at a stronger coupling than others.
-            samples = self.sampler.sample(
-                model,
-                num_reads=reads,
-                fast_anneal=True,
-                annealing_time=self._anneal_us,
-                auto_scale=False,
-                label="tangled-search",
-            )
+            samples = self.sampler.sample(model, **self.job_parameters(reads), label=LABEL)
             samples.resolve()  # Failures appear only here.
             return samples
 
-        samples = self._attempt(submit)
+        return self.attempt(submit, may_charge=True)
+
+    def count(self, samples: Any, *, recovered: bool = False) -> float:
+        """Count an answer, and return its seconds of access time. A `recovered` one was an earlier run's expense."""
+        seconds = samples.info.get("timing", {}).get("qpu_access_time", 0) / 1e6
         with self._lock:
-            self.jobs += 1
-            self.access_seconds += samples.info.get("timing", {}).get("qpu_access_time", 0) / 1e6
-        return samples
+            if recovered:
+                self.recovered += 1
+            else:
+                self.jobs += 1
+                self.access_seconds += seconds
+        return seconds
 
     def _read_us(self) -> float:
         return float(self._anneal_us + self.sampler.properties.get("default_readout_thermalization", 0) + _READOUT_US)
 
-    def _attempt(self, action: Callable[[], Result]) -> Result:
+    def attempt(self, action: Callable[[], Result], *, may_charge: bool = False) -> Result:
+        """Repeat `action` after failures that may pass. Fewer kinds are repeated if that `may_charge` twice."""
         failures = 0
         while True:
             try:
                 return action()
-            except TangledSearchError:
+            except (TangledSearchError, CancelledError):
                 raise
             except Exception as error:
-                reason = self._describe(error)
-                if not _may_pass(error) or failures == self._retries:
+                reason, seconds = self._describe(error), max(retry_seconds(failures), _seconds_asked(error))
+                if not (_is_wait(error) or (_is_network(error) and not may_charge)) or failures == self._retries:
                     tries = f" That was attempt {failures + 1}." if failures else ""
+                    jobs = ", and the next run fetches any job that is under way" * isinstance(self.sampler, Service)
                     # The original is left out of the traceback, since a request's details can hold the token.
-                    raise TangledSearchError(f"{reason}{tries} Results received so far are in the store.") from None
-            notice(f"{reason} Trying again; a repeated job may be charged twice.")
+                    raise TangledSearchError(
+                        f"{reason}{tries} Results received so far are in the store{jobs}."
+                    ) from None
+            notice(f"{reason} Trying again{'; a repeated job may be charged twice' * may_charge}.")
             with self._lock:
                 self.retried += 1
-            stop_if_cancelled()
-            time.sleep(FIRST_RETRY_SECONDS * 2 ** min(failures, 4))
+            pause(seconds)
             failures += 1
 
     def _describe(self, error: Exception) -> str:
@@ -136,6 +171,8 @@ class Solver:
             return "No D-Wave solver that is online matches the request. `dwave solvers --list` shows those that are."
         if isinstance(error, exceptions.SolverOfflineError):
             return "The D-Wave solver is offline."
+        if isinstance(error, OfflineError):
+            return str(error)
         return f"The D-Wave request failed with {without_tokens(error, self.sampler)}."
 
 
@@ -149,10 +186,38 @@ def without_tokens(error: Exception, sampler: Any) -> str:
     return f"{type(error).__name__}: {detail.rstrip('.')}"
 
 
-def _may_pass(error: Exception) -> bool:
-    """Whether trying again could help."""
+def retry_seconds(failures: int) -> float:
+    return FIRST_RETRY_SECONDS * 2 ** min(failures, 4)
+
+
+def pause(seconds: float) -> None:
+    """Sleep, unless this thread's work is cancelled."""
+    end = time.monotonic() + seconds
+    stop_if_cancelled()
+    while (left := end - time.monotonic()) > 0:
+        time.sleep(min(left, 0.1))
+        stop_if_cancelled()
+
+
+def _seconds_asked(error: Exception) -> float:
+    """The wait that a rate limit asks for."""
+    asked = getattr(getattr(error, "response", None), "headers", {}).get("Retry-After", "")
+    return min(float(asked), _LONGEST_RETRY_SECONDS) if asked.isdecimal() else 0.0
+
+
+def _is_wait(error: Exception) -> bool:
+    """A time-out, a failed upload or an offline solver."""
     from dwave.cloud import exceptions
-    from dwave.cloud.api.exceptions import RequestTimeout
 
     passing = (exceptions.SolverOfflineError, exceptions.PollingTimeout, exceptions.ProblemUploadError)
-    return isinstance(error, (*passing, exceptions.Timeout, RequestTimeout))
+    return isinstance(error, (*passing, OfflineError, exceptions.Timeout, exceptions.RequestTimeout))
+
+
+def _is_network(error: Exception) -> bool:
+    """A broken connection, a garbled reply, a rate limit or a fault of the service."""
+    from dwave.cloud.api import exceptions
+
+    if isinstance(error, exceptions.RequestError):
+        code = error.error_code or 0
+        return isinstance(error, exceptions.ResourceBadResponseError) or code == TOO_MANY_REQUESTS or code >= 500
+    return isinstance(error, OSError) and not isinstance(error, ValueError)  # As are all the errors of `requests`.

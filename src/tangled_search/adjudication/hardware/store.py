@@ -2,6 +2,7 @@
 
 A *source* is a graph with every setting that affects its results. A result is one measurement of one set of couplings,
 kept whole as NumPy arrays in npz form. A result that takes several jobs has its *parts* kept until it is complete.
+A *job* at D-Wave is recorded before it is sent, so that its answer can be fetched by a later run.
 """
 
 import io
@@ -12,7 +13,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -54,11 +55,29 @@ _OPTIONAL_TABLES = (
         source TEXT NOT NULL, cheap TEXT NOT NULL, epsilon REAL NOT NULL, board BLOB NOT NULL, red INTEGER NOT NULL,
         blue INTEGER NOT NULL, cheap_winner INTEGER NOT NULL, costly_winner INTEGER NOT NULL,
         PRIMARY KEY (source, cheap, epsilon, board, red, blue)) WITHOUT ROWID""",
+    """CREATE TABLE IF NOT EXISTS jobs (
+        source TEXT NOT NULL, problem BLOB NOT NULL, label TEXT PRIMARY KEY, id TEXT, graph_id TEXT,
+        state TEXT NOT NULL, qpu_seconds REAL NOT NULL, arrays BLOB,
+        updated TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP)""",
+    "CREATE INDEX IF NOT EXISTS open_jobs ON jobs (source, problem) WHERE state = 'open'",
 )
 
 
 def store_path() -> Path:
     return data_folder() / "adjudications.sqlite"
+
+
+class Job(NamedTuple):
+    """One submission to D-Wave, with all that is needed to fetch its answer and to read it."""
+
+    label: str  # Unique. The service lists jobs by label, so it finds one whose id never came back.
+    graph_id: str | None
+    qubits: Array  # int64 [copies, vertices]
+    gauges: Array  # int8 [copies, vertices]
+    id: str | None = None
+    state: Literal["open", "answered", "failed"] = "open"
+    qpu_seconds: float = 0.0
+    answer: GaugedReads | None = None  # It becomes a part.
 
 
 class Store:
@@ -67,17 +86,11 @@ class Store:
     def __init__(self, path: Path, description: Mapping[str, Any]) -> None:
         self.path = path
         self._source = fingerprint(description)
-        with self._transaction() as database:
+        with transaction(path) as database:
             database.execute("BEGIN IMMEDIATE")
-            (version,) = database.execute("PRAGMA user_version").fetchone()
-            if version == 0:
+            if is_blank(database, path):
                 for statement in (*_TABLES, f"PRAGMA user_version = {FORMAT}"):
                     database.execute(statement)
-            elif version != FORMAT:
-                raise TangledSearchError(
-                    f"The store {path} has format {version}, and this version reads format {FORMAT}. Upgrade "
-                    "tangled-search."
-                )
             for statement in _OPTIONAL_TABLES:
                 database.execute(statement)
             database.execute("INSERT OR IGNORE INTO sources VALUES (?, ?)", (self._source, json.dumps(description)))
@@ -87,19 +100,34 @@ class Store:
 
     def put(self, problem: bytes, shared_by: str, result: Measurement) -> None:
         """`shared_by` records which equivalence of boards chose this problem. Its parts are dropped."""
-        with self._transaction() as database:
+        with transaction(self.path) as database:
             database.execute(
                 "INSERT INTO results (source, problem, shared_by, kind, arrays) VALUES (?, ?, ?, ?, ?)",
                 (self._source, problem, shared_by, *_encode(result)),
             )
             database.execute("DELETE FROM parts WHERE source = ? AND problem = ?", (self._source, problem))
 
-    def parts(self, problem: bytes) -> list[Measurement]:
-        return self._select("parts", problem)
+    def parts(self, problem: bytes) -> list[Any]:
+        """The measurements so far, and then each `Job` that is open."""
+        query = "SELECT label, graph_id, id, arrays FROM jobs WHERE source = ? AND problem = ? AND state = 'open'"
+        with transaction(self.path) as database:
+            rows = database.execute(query, (self._source, problem)).fetchall()
+        with self._decoding():
+            jobs = [Job(label, graph, id=job_id, **_unpack(arrays)) for label, graph, job_id, arrays in rows]
+        return [*self._select("parts", problem), *jobs]
 
-    def add_part(self, problem: bytes, part: Measurement) -> None:
-        with self._transaction() as database:
-            database.execute("INSERT INTO parts VALUES (?, ?, ?, ?)", (self._source, problem, *_encode(part)))
+    def add_part(self, problem: bytes, part: Measurement | Job) -> None:
+        """A job replaces its earlier record, and its answer is kept in the same step."""
+        with transaction(self.path) as database:
+            if isinstance(part, Job):
+                arrays = _pack(qubits=part.qubits, gauges=part.gauges) if part.state == "open" else None
+                database.execute(
+                    "INSERT OR REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, CURRENT_TIMESTAMP)",
+                    (self._source, problem, part.label, part.id, part.graph_id, part.state, part.qpu_seconds, arrays),
+                )
+            if (measurement := part.answer if isinstance(part, Job) else part) is not None:
+                row = (self._source, problem, *_encode(measurement))
+                database.execute("INSERT INTO parts VALUES (?, ?, ?, ?)", row)
 
     def add_verdicts(
         self,
@@ -123,7 +151,7 @@ class Store:
             (self._source, judge, float(epsilon), couplings.tobytes(), *rest)
             for couplings, rest in zip(COUPLING_OF_COLOUR[colourings], numbers, strict=True)
         )
-        with self._transaction() as database:
+        with transaction(self.path) as database:
             database.execute("INSERT OR IGNORE INTO cheap_judges VALUES (?, ?)", (judge, json.dumps(cheap)))
             database.executemany("INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
@@ -135,31 +163,56 @@ class Store:
 
     def _select(self, table: str, problem: bytes) -> list[Measurement]:
         query = f"SELECT kind, arrays FROM {table} WHERE source = ? AND problem = ? ORDER BY rowid"
-        with self._transaction() as database:
+        with transaction(self.path) as database:
             rows = database.execute(query, (self._source, problem)).fetchall()
-        try:
-            return [_KINDS[kind](**np.load(io.BytesIO(arrays), allow_pickle=False)) for kind, arrays in rows]
-        except (KeyError, TypeError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise self._unusable(f"a result in it is damaged ({error})") from None
+        with self._decoding():
+            return [_KINDS[kind](**_unpack(arrays)) for kind, arrays in rows]
 
     @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+    def _decoding(self) -> Iterator[None]:
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self.path, timeout=_BUSY_SECONDS)) as database, database:
-                database.execute("PRAGMA synchronous = FULL")
-                yield database
-        except (sqlite3.Error, OSError) as error:
-            raise self._unusable(str(error)) from None
+            yield
+        except (KeyError, TypeError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise unusable(self.path, f"a result in it is damaged ({error})") from None
 
-    def _unusable(self, reason: str) -> TangledSearchError:
-        return TangledSearchError(
-            f"Cannot use the store {self.path}: {reason}. It holds results that were paid for, so it is never rebuilt "
-            "for you. Restore it, or move it aside to start a new one."
+
+@contextmanager
+def transaction(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as database, database:
+            database.execute("PRAGMA synchronous = FULL")
+            yield database
+    except (sqlite3.Error, OSError) as error:
+        raise unusable(path, str(error)) from None
+
+
+def is_blank(database: sqlite3.Connection, path: Path) -> bool:
+    """Whether the store has no tables yet. One of an unknown format is refused."""
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    if version not in (0, FORMAT):
+        raise TangledSearchError(
+            f"The store {path} has format {version}, and this version reads format {FORMAT}. Upgrade tangled-search."
         )
+    return version == 0
+
+
+def unusable(path: Path, reason: str) -> TangledSearchError:
+    return TangledSearchError(
+        f"Cannot use the store {path}: {reason}. It holds results that were paid for, so it is never rebuilt for you. "
+        "Restore it, or move it aside to start a new one."
+    )
 
 
 def _encode(measurement: Measurement) -> tuple[str, bytes]:
+    return next(name for name, kind in _KINDS.items() if isinstance(measurement, kind)), _pack(**measurement._asdict())
+
+
+def _pack(**arrays: Any) -> bytes:
     buffer = io.BytesIO()
-    np.savez_compressed(buffer, **measurement._asdict())
-    return next(name for name, kind in _KINDS.items() if isinstance(measurement, kind)), buffer.getvalue()
+    np.savez_compressed(buffer, **arrays)
+    return buffer.getvalue()
+
+
+def _unpack(arrays: bytes) -> dict[str, Any]:
+    return dict(np.load(io.BytesIO(arrays), allow_pickle=False))
