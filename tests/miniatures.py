@@ -3,7 +3,7 @@
 import numpy as np
 
 import tangled_search as ts
-from tangled_search.learning.blocks import Rewards
+from tangled_search.learning.rewards import Rewards
 from tangled_search.learning.self_play import CURRENT, SelfPlay
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model

@@ -4,15 +4,17 @@ A *colouring* is uint8 [edges], and an uncoloured edge counts as grey. Scores ar
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from tangled_search.adjudication.account import Account
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.registry import OWN
 from tangled_search.core.specs import Settings, Spec
 from tangled_search.games.tangled.board import MAX_EDGES, MAX_VERTICES, Board
+from tangled_search.games.tangled.game import whole_millionths
 from tangled_search.games.tangled.rules import PURPLE, SCORE_UNIT
 
 COUPLING_OF_COLOUR = np.array([0, 0, -1, 1], np.int8)
@@ -63,6 +65,7 @@ class Adjudicator(ABC):
     calls_hardware = False
     sampled = False
     allows_claims = True  # Whether it can be given other `owners` than the board's own.
+    account: Account | None = None  # If it can go on with cheap scores once it has had so many costly ones.
 
     def __init__(self, board: Board, settings: Any, label: str) -> None:
         if board.vertices > MAX_VERTICES or len(board.edges) > MAX_EDGES:
@@ -122,6 +125,15 @@ class Adjudicator(ABC):
         return {}
 
     @property
+    def calls_here(self) -> int:
+        """The calls that this thread has made, or all of them if it cannot tell."""
+        return self.usage.get("calls", 0)
+
+    def apart(self) -> Self:
+        """The same adjudicator with a new, empty `account` under the same cap."""
+        return self
+
+    @property
     def limits(self) -> list[Any]:
         """Its caps on spending, as JSON values. Only adjudicators with equal caps may stand in for each other."""
         return []
@@ -129,6 +141,10 @@ class Adjudicator(ABC):
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         """A dry run: the costly `calls` that `scores`, or with `correlations` `adjudicate`, would make now."""
         return {"calls": 0}
+
+    def quote(self, calls: int) -> dict[str, Any]:
+        """What so many calls would cost, such as `jobs` and `qpu_seconds`, as JSON values."""
+        return {}
 
     def expense(self, colourings: Array) -> Expense:
         """On boards like these."""
@@ -147,3 +163,9 @@ class Adjudicator(ABC):
 def millionths(scores: Array) -> Array:
     """int64: rounded scores as the whole numbers that tables hold and that meet the draw line."""
     return np.rint(scores * SCORE_UNIT).astype(np.int64)
+
+
+def winners(scores: Array, epsilon: float) -> Array:
+    """int64: 1 for red, -1 for blue and 0 for a draw."""
+    whole = millionths(scores)
+    return np.sign(whole) * (np.abs(whole) > whole_millionths(epsilon))

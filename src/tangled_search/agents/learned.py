@@ -20,9 +20,9 @@ from tangled_search.core.storage.files import user_path
 from tangled_search.core.user_code import blaming, code_digest, full_name, is_own
 from tangled_search.core.version import FIRST_VERSION
 from tangled_search.games.base import Referee
-from tangled_search.learning.blocks import Rewards
 from tangled_search.learning.cached_model import CachedModel
 from tangled_search.learning.learner import Learner
+from tangled_search.learning.rewards import Rewards
 from tangled_search.learning.settings import UNSPREAD, TrainSettings
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model
@@ -84,13 +84,14 @@ class LearnedAgent(SearchingAgent[SettingsT]):
     evaluator: Evaluator  # Set by `prepare`, like the next.
     _network: Network
     _scale = 1.0
+    parent: "LearnedAgent[Any] | None" = None  # Whose model its training starts from.
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
-        early, late = make_referee(self.game, settings.train.adjudicator, default=self.referee), None
+        early, late = make_referee(self.game, settings.train.adjudicator, default=self.referee, for_training=True), None
         if settings.train.late_adjudicator is not None:
-            late = make_referee(self.game, settings.train.late_adjudicator, default=early)
-        self.rewards = Rewards(early, late)
+            late = make_referee(self.game, settings.train.late_adjudicator, default=early, for_training=True)
+        self.rewards = Rewards(early, late).apart()
         self._source: ModelSource | None = None
         self._model: Model | None = None
         self._ready = self.trained_now = False
@@ -139,7 +140,15 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         return learner
 
     def training(self) -> Training:
-        return Training(self.method, self.learner(), self.rewards, self.settings.device)
+        training = Training(self.method, self.learner(), self.rewards, self.settings.device)
+        if (parent := self.parent) is not None:
+            parent.train()
+            training.start_from(Model.load(parent.cached_model.path, parent.method, parent.game), parent.label)
+        return training
+
+    @property
+    def why_local(self) -> str | None:
+        return "it starts from another model" if self.parent is not None and self.needs_training else None
 
     @property
     def training_identity(self) -> dict[str, Any]:
@@ -152,6 +161,7 @@ class LearnedAgent(SearchingAgent[SettingsT]):
             "train": self.settings.train.stored(),
             **self._training_code,
             **self.game.own_code,
+            **({} if self.parent is None else {"parent": self.parent.training_identity}),
         }
 
     def adopt(self, network: Network) -> None:

@@ -9,36 +9,14 @@ from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.core.user_code import blaming, is_own, require_shape
 from tangled_search.core.workers import cpu_seconds, uncharged_seconds
-from tangled_search.games.base import Referee
 from tangled_search.games.openings import random_cuts
 from tangled_search.learning.learner import Learner
+from tangled_search.learning.rewards import Rewards
 from tangled_search.learning.self_play import CURRENT, SelfPlay
 from tangled_search.nets.network import DeviceName, Network, Weights
 from tangled_search.nets.objective import Examples
 
 _ROUNDING = 1e-5
-
-
-class Rewards(NamedTuple):
-    """The referees of self-play."""
-
-    early: Referee
-    late: Referee | None = None
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        return self.early.identity | ({} if self.late is None else {"late": self.late.identity})
-
-    @property
-    def label(self) -> str:
-        return self.early.label if self.late is None else f"{self.early.label}, then {self.late.label}"
-
-    @property
-    def costly(self) -> bool:
-        return any(referee is not None and referee.costly for referee in self)
-
-    def referee(self, late: bool) -> Referee:
-        return self.late if late and self.late is not None else self.early
 
 
 class Block(NamedTuple):
@@ -52,7 +30,6 @@ class Played(NamedTuple):
     examples: Examples
     leaves: int
     rng: np.random.Generator  # As self-play left it, for the learning that follows.
-    costly_calls: int
     cpu_seconds: float
     setup_seconds: float  # By the clock, spent on compiling and the like.
 
@@ -68,7 +45,7 @@ class BlockPlayer:
 
     def play(self, block: Block) -> Played:
         game, settings, referee = self._learner.game, self._learner.settings, self._rewards.referee(block.late)
-        calls, cpu, setup = referee.usage.get("calls", 0), cpu_seconds(), uncharged_seconds()
+        cpu, setup = cpu_seconds(), uncharged_seconds()
         # Seeded by its place in the training, so that no generator's state has to be kept.
         rng = generator(settings.seed, "round", block.first_game)
         starts = random_cuts(game, settings.random_openings * rng.random(block.games), draw_seeds(rng, block.games))
@@ -78,8 +55,7 @@ class BlockPlayer:
         play = SelfPlay(referee, starts, rng, evaluators, block.first_game, *traits)
         with networks[CURRENT].running():
             examples = self.examples(play)
-        calls = referee.usage.get("calls", 0) - calls
-        return Played(examples, play.leaves, rng, calls, cpu_seconds() - cpu, uncharged_seconds() - setup)
+        return Played(examples, play.leaves, rng, cpu_seconds() - cpu, uncharged_seconds() - setup)
 
     def examples(self, play: SelfPlay) -> Examples:
         states, values, policies = self._learner.self_play(play) if self._own is None else self._own_examples(play)

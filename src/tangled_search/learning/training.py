@@ -15,12 +15,15 @@ from typing import Any
 
 import numpy as np
 
+from tangled_search.adjudication.account import account_of
 from tangled_search.core.errors import TangledSearchError
+from tangled_search.core.seeds import generator
 from tangled_search.core.version import VERSION
 from tangled_search.core.workers import cpu_seconds, elapsed_seconds, stop_if_cancelled, thread_pool
-from tangled_search.learning.blocks import Block, BlockPlayer, Played, Rewards
+from tangled_search.learning.blocks import Block, BlockPlayer, Played
 from tangled_search.learning.cpu_pace import CpuPace
 from tangled_search.learning.learner import Learner
+from tangled_search.learning.rewards import Rewards, calls_here
 from tangled_search.learning.rounds import Round, arrays_of, rounds_in
 from tangled_search.learning.settings import TrainSettings
 from tangled_search.learning.state import TrainingState
@@ -29,18 +32,19 @@ from tangled_search.nets.network import DeviceName
 from tangled_search.nets.objective import Examples
 
 _FINAL_RATE_SHARE = 0.02
+_TIMED_PLAN_END = 0.9  # A timed training cannot tell which round is its last, so its plan ends at this share of it.
 
 
 class Training:
     def __init__(self, method: str, learner: Learner[Any], rewards: Rewards, device: DeviceName = "auto") -> None:
-        self.method, self.learner, self.rewards, self.game = method, learner, rewards, learner.game
+        self.method, self.learner, self.rewards, self.game = method, learner, rewards.apart(), learner.game
         self.settings: TrainSettings = learner.settings
         self.settings.require_room(self.game)
         self.state = TrainingState(self.game, self.settings, learner.objective, device)
         self.cost = TrainingCost()
         self.parent: dict[str, Any] = {}  # What its card says of the model that it started from.
         self.cpu_pace = None if self.settings.cpu_seconds is None else CpuPace(self.settings.cpu_seconds)
-        self.player = BlockPlayer(learner, rewards, device)
+        self.player = BlockPlayer(learner, self.rewards, device)
         self._planned: deque[Round] = deque()  # And not yet learned from.
         self._start: Callable[[Block], Future[Played]] | None = None
         self._when: Callable[[], bool] = lambda: True
@@ -80,7 +84,7 @@ class Training:
                     self._started[planned.first_game] = list(map(self._start, planned.blocks(self.settings.blocks)))
         oldest, start = self._planned[0], time.monotonic()
         if oldest.first_game not in self._started:
-            played = list(map(self.player.play, oldest.blocks(self.settings.blocks)))
+            played = self._play_here(oldest, clock_progress)
         else:
             played = [future.result() for future in self._started.pop(oldest.first_game)]
         cost = self.cost
@@ -92,10 +96,38 @@ class Training:
         cost.games, cost.positions = oldest.end, cost.positions + len(examples.states)
         cost.evaluations += sum(block.leaves for block in played)
         cost.cpu_seconds += sum(block.cpu_seconds for block in played)
-        cost.costly_calls += sum(block.costly_calls for block in played)
         if self.cpu_pace is not None:
             self.cpu_pace.note_round(oldest.games, cost.cpu_seconds - cpu_before)
         return losses
+
+    def _play_here(self, planned: Round, clock_progress: float) -> list[Played]:
+        """If a plan then buys answers, the round is played again with them, and that is what is learned from."""
+        referee, blocks, cost = self.rewards.referee(planned.late), planned.blocks(self.settings.blocks), self.cost
+        account, calls = account_of(referee), calls_here(referee)
+        if account is not None:
+            account.begin_round()
+        played, start = list(map(self.player.play, blocks)), cpu_seconds()
+        if account is not None:
+            rng = generator(self.settings.seed, "plan", planned.first_game)
+            bought = account.buy(self._share_of_stage(planned, clock_progress), rng)
+            cost.cpu_seconds += cpu_seconds() - start
+            if bought:
+                cost.evaluations += sum(block.leaves for block in played)
+                cost.cpu_seconds += sum(block.cpu_seconds for block in played)
+                played = list(map(self.player.play, blocks))
+        cost.costly_calls += calls_here(referee) - calls
+        cost.costly_answers = sum(each.answers for each in self.rewards.accounts.values())
+        cost.overturned = sum(each.overturned for each in self.rewards.accounts.values())
+        return played
+
+    def _share_of_stage(self, planned: Round, clock_progress: float) -> float:
+        """How much of the time in which its referee gives the rewards is over, once the round has been played."""
+        games, switch = self.settings.games, 1.0 if self.rewards.late is None else self.settings.late_from
+        done, whole, goal = clock_progress, 1.0, _TIMED_PLAN_END
+        if games is not None:
+            done, whole, goal, switch = planned.end, games, 1.0, _games_before(switch, games)
+        start, end = (switch, whole) if planned.late and self.rewards.late is not None else (0, switch)
+        return (done - start) / (goal * (end - start)) if end > start else 1.0
 
     def settle(self) -> None:
         """Wait for the blocks that are under way, so that none is played while the training's clock stands still."""
@@ -116,7 +148,7 @@ class Training:
         state.progress = state.rate_progress = first / settings.games if settings.games else clock_progress
         ends, late = settings.stage_ends(), state.progress >= settings.late_from
         if settings.games is not None and self.rewards.late is not None:
-            ends.append(math.floor(round(settings.late_from * settings.games, 6)))
+            ends.append(_games_before(settings.late_from, settings.games))
             late = first >= ends[-1]
         if self._planned and first in ends:
             return None
@@ -149,10 +181,11 @@ class Training:
 
     def checkpoint(self) -> Model:
         """The model, with all else that `restore` needs to go on as if it had never stopped."""
-        return Model(self.card(), self.state.arrays() | arrays_of(self._planned))
+        return Model(self.card(), self.state.arrays() | arrays_of(self._planned) | self.rewards.arrays())
 
     def restore(self, checkpoint: Model) -> None:
         self.state.restore(checkpoint.arrays)
+        self.rewards.restore(checkpoint.arrays)
         self._planned = deque(rounds_in(checkpoint.arrays))
         self.cost = checkpoint.card.cost.model_copy()
 
@@ -174,3 +207,7 @@ class Training:
             device=self.state.network.device_name,
             version=VERSION,
         )
+
+
+def _games_before(share: float, games: int) -> int:
+    return math.floor(round(share * games, 6))

@@ -3,7 +3,7 @@
 import json
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,8 @@ class TrainingCost(BaseModel):
     cpu_seconds: float = 0.0
     seconds: float = 0.0  # By the clock, which also counts waiting for a GPU or an annealer.
     costly_calls: int = 0
+    costly_answers: int = 0  # Taken from allowances, whether they were paid for or stored.
+    overturned: int = 0  # Those of them that changed a result.
 
 
 class ModelCard(BaseModel):
@@ -76,14 +78,18 @@ class Model:
         write_atomically(path, safetensors.numpy.save(arrays, {_METADATA_KEY: json.dumps(metadata)}))
 
     @staticmethod
-    def load(path: Path, method: str | None, game: Game) -> "Model":
-        """Read a model file, or the one in a folder, and refuse it unless it is for `game`, and `method`'s if named."""
+    def load(path: Path, method: str | None, game: Game, *, may_differ: Collection[str] = ()) -> "Model":
+        """Read a model file, or the one in a folder, and refuse it unless it is for `game`, and `method`'s if named.
+
+        `may_differ` is keys of the game's identity.
+        """
         model = read_model(path)
         card = model.card
         if method not in (None, card.method):
             raise InputError(f"The model {path} was trained by {card.method}, not {method}.")
-        if card.game != game.identity:
-            differences = ", ".join(key for key, value in game.identity.items() if card.game.get(key) != value)
+        wanted, found = game.identity, card.game
+        keys = [key for key in wanted | found if key not in may_differ]
+        if differences := ", ".join(key for key in keys if wanted.get(key) != found.get(key)):
             raise InputError(
                 f"The model {path} was made for another game, {card.game_label}, "
                 f"which differs from {game.label} in: {differences}."

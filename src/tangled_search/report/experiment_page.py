@@ -73,6 +73,8 @@ def _cells_table(names: list[str], cells: list[Json]) -> Section:
             "training leaves",
             "training CPU seconds",
             "costly calls in training",
+            "answers from its allowance, by seed",
+            "of which changed a result",
             "errors in critical positions (95%)",
         ]
     ]
@@ -81,6 +83,8 @@ def _cells_table(names: list[str], cells: list[Json]) -> Section:
         forms = {"games": ",.0f", "evaluations": ",.0f", "cpu_seconds": ",.1f"}
         spent = [format(training[key], form) if training else "-" for key, form in forms.items()]
         spent.append(f"{calls:,.0f}" if (calls := (training or {}).get("costly_calls")) else "-")
+        answers, overturned = ((training or {}).get(key, []) for key in ("answers_by_seed", "overturned_by_seed"))
+        spent += [" / ".join(f"{count:,}" for count in each) if any(answers) else "-" for each in (answers, overturned)]
         rows.append(
             [name, *spent, with_interval(audit["error_rate"], audit["error_interval"], ".1%") if audit else "-"]
         )

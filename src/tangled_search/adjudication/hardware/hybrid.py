@@ -1,54 +1,40 @@
 """Rose's way to spend few hardware calls: ask the costly adjudicator only near a draw line."""
 
 import threading
-from typing import Annotated, Any, Literal
+from collections import Counter
+from collections.abc import Callable
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, field_validator
 
-from tangled_search.adjudication.base import COUPLING_OF_COLOUR, Adjudication, Adjudicator, Expense, Scores, millionths
+from tangled_search.adjudication.base import (
+    COUPLING_OF_COLOUR,
+    Adjudication,
+    Adjudicator,
+    Expense,
+    Scores,
+    millionths,
+    winners,
+)
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator
 from tangled_search.adjudication.classes.classifier import COLOUR_OF_COUPLING, classifier_for
-from tangled_search.adjudication.hardware.paid import CallsExhaustedError, CapSettings, Paid
+from tangled_search.adjudication.hardware.allowance import Allowance, Boards
+from tangled_search.adjudication.hardware.hybrid_settings import MAX_BAND as MAX_BAND, HybridSettings
+from tangled_search.adjudication.hardware.paid import CallsExhaustedError, Paid
+from tangled_search.adjudication.hardware.plans import Plan
 from tangled_search.adjudication.memory import BoundedCache
 from tangled_search.adjudication.referees.score_book import ScoreBook
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
-from tangled_search.core.specs import NestedSpec
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.game import whole_millionths
 
-MAX_BAND = 4096
-
 _MAX_COVER_VERTICES = 12  # `cover=class` looks at all 2^(vertices - 1) gauges of every image of a board.
-_COVER_CACHE_BYTES = 32_000_000
-
-
-class HybridSettings(CapSettings):
-    cheap: NestedSpec = Field({"name": "sa"})
-    """The adjudicator that scores every board first."""
-    costly: NestedSpec = Field({"name": "qpu"})
-    """The adjudicator that decides the boards in the band. Its answers are stored for ever."""
-    band: Annotated[float, Field(ge=0, le=MAX_BAND)] | Literal["all"] = 0.25
-    """A board is in the band if its cheap score is nearer than this to a draw line. `all` is every board."""
-    cover: Literal["board", "class"] = "board"
-    """`class` sends a whole class to the costly adjudicator if any of its members is in the band."""
-    share: Literal["class", "automorphism"] = "class"
-    """What one call serves: a whole class, or, as Rose counts, the boards equal under maps that fix the owners."""
-    on_exhausted: Literal["error", "cheap"] = "error"
-    """At max_calls, stop, or go on with cheap scores and count those boards."""
-
-    @field_validator("band", mode="before")
-    @classmethod
-    def _check_band(cls, band: Any) -> Any:
-        try:
-            if band == "all" or 0 <= float(band) <= MAX_BAND:
-                return band
-        except (TypeError, ValueError):
-            pass
-        raise ValueError(f"it should be a number from 0 to {MAX_BAND}, or 'all'")
+_CACHE_BYTES = 32_000_000
+_MOST_VERDICTS = 1000  # Of one batch. A table's batches would fill the store with millions.
 
 
 class Hybrid(Adjudicator):
@@ -57,6 +43,7 @@ class Hybrid(Adjudicator):
     name = "hybrid"
     settings_class = HybridSettings
     costly = True
+    account: Allowance | None
 
     def __init__(self, board: Board, settings: HybridSettings, label: str) -> None:
         super().__init__(board, settings, label)
@@ -73,9 +60,19 @@ class Hybrid(Adjudicator):
         self.sampled = self._cheap.sampled or self._costly.sampled
         self.allows_claims = self._cheap.allows_claims and self._costly.allows_claims and settings.cover == "board"
         self._cheap_book = ScoreBook(self._cheap, None)
-        self._covered = BoundedCache[bool](_COVER_CACHE_BYTES)
-        self._left_cheap = 0
+        self._covered = BoundedCache[bool](_CACHE_BYTES)
+        # A plan is asked about a board each time that it is met, so it keeps each half's scores and errors.
+        self._known_cheap, self._known_costly = (BoundedCache[tuple[float, float]](_CACHE_BYTES) for _ in range(2))
+        self._counts = Counter(boards_left_cheap=0)  # Of all its accounts.
         self._lock = threading.Lock()
+        self.account = self._new_account()
+
+    def apart(self) -> Self:
+        if self.account is None:
+            return self
+        own = copy(self)
+        own.account = self._new_account(self.account.allowance)
+        return own
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -86,9 +83,11 @@ class Hybrid(Adjudicator):
             "costly": self._costly.identity,
             **self.settings.model_dump(include={"band", "cover", "share"}),
         }
-        if self.settings.band != "all":
+        if self.settings.band != "all" or self.settings.plan == "priority":
             identity["epsilon"] = self.board.epsilon
-        if self.settings.on_exhausted == "cheap":
+        if self._allowance is not None:
+            identity |= {"allowance": self._allowance.allowance, "plan": self.settings.plan}
+        elif self.settings.on_exhausted == "cheap":
             identity["cheap_after_calls"] = self._costly.limits
         return identity
 
@@ -98,7 +97,14 @@ class Hybrid(Adjudicator):
 
     @property
     def usage(self) -> dict[str, Any]:
-        return {"calls": 0, **self._costly.usage, "boards_left_cheap": self._left_cheap}
+        return {"calls": 0, **self._costly.usage, **self._counts}
+
+    @property
+    def calls_here(self) -> int:
+        return self._costly.calls_here
+
+    def quote(self, calls: int) -> dict[str, Any]:
+        return self._costly.quote(calls)
 
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         colourings = self.checked(colourings)
@@ -106,12 +112,16 @@ class Hybrid(Adjudicator):
         quote = self._costly.price(
             colourings[sent], None if owners is None else owners[sent], correlations=correlations
         )
+        if (account := self._allowance) is not None and quote["calls"] > (left := account.left):
+            quote |= {"calls": left, **self.quote(left)}
         return {"in_band": int(sent.sum()), **quote}
 
     def expense(self, colourings: Array) -> Expense:
         return Expense(self._cheap.expense(colourings).board_seconds, sum(self._costly.expense(colourings)))
 
     def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
+        if isinstance(self.account, Plan):
+            return self._by_plan(self.account, self.checked(colourings), self.owners_of(colourings, owners))
         return Scores(*self._decide(self.checked(colourings), owners, correlations=False))
 
     def adjudicate(self, colourings: Array, owners: Array | None = None) -> Adjudication:
@@ -119,31 +129,97 @@ class Hybrid(Adjudicator):
 
     def reads(self, colouring: Array) -> Array:
         sent = self._is_sent(self.checked(np.asarray(colouring)[None]), None)[0]
+        if sent and self._allowance is not None:
+            boards = self._boards(np.asarray(colouring)[None], None)
+            sent = self._allowance.answered(boards, correlations=False)[0]
         return (self._costly if sent else self._cheap).reads(colouring)
+
+    @property
+    def _allowance(self) -> Allowance | None:
+        """The account, if it is in use."""
+        return None if self.account is None or self.account.allowance is None else self.account
+
+    def _new_account(self, share: int | None = None) -> Allowance | None:
+        """`share` is the allowance that a study has set."""
+        settings, paid, given = self.settings, self._costly, self.settings.allowance
+        if given is None and settings.plan == "first-come":
+            may_go_cheap = settings.on_exhausted == "cheap" and isinstance(paid, Paid) and paid.max_calls is not None
+            return Allowance(paid, share, is_share=True) if isinstance(paid, Paid) and may_go_cheap else None
+        if not isinstance(paid, Paid):
+            raise InputError(
+                f"In {self.label!r}, there is nothing to allow or plan, because {paid.label!r} makes no calls."
+            )
+        allowance = next((each for each in (given, share, paid.max_calls) if each is not None), None)
+        if allowance is None:
+            raise InputError(f"In {self.label!r}, plan={settings.plan} needs an allowance or max_calls to spend.")
+        if paid.max_calls is not None and allowance > paid.max_calls:
+            raise InputError(f"In {self.label!r}, allowance={allowance} is more than max_calls={paid.max_calls}.")
+        if settings.plan == "first-come":
+            return Allowance(paid, allowance, is_share=False)
+        return Plan(paid, allowance, is_share=given is None, at_random=settings.plan == "random")
 
     def _decide(self, colourings: Array, owners: Array | None, *, correlations: bool) -> tuple[Array, ...]:
         def ask(adjudicator: Adjudicator, rows: Array) -> Scores | Adjudication:
             method = adjudicator.adjudicate if correlations else adjudicator.scores
             return method(colourings[rows], None if owners is None else owners[rows])
 
-        everything = np.arange(len(colourings))
-        if self.settings.band == "all" and self.settings.on_exhausted == "error":
-            return ask(self._costly, everything)
+        everything, account = np.arange(len(colourings)), self._allowance
+        if isinstance(account, Plan):
+            raise InputError(f"{self.label!r} has a plan, so it can only give the rewards of a training.")
+        if self.settings.band == "all" and self.settings.on_exhausted == "error" and account is None:
+            answers, noted = ask(self._costly, everything), _few_of(len(colourings))
+            self._note(self._boards(colourings[noted], None if owners is None else owners[noted]), answers[0][noted])
+            return answers
         results = ask(self._cheap, everything)
+        boards = Boards(colourings, self.owners_of(colourings, owners), results.scores, results.errors)
         rows = everything[self._is_sent(colourings, results.scores)]
+        if account is not None:
+            rows = self._only(rows, account.answered(boards.take(rows), correlations=correlations))
         try:
             answers = ask(self._costly, rows)
         except CallsExhaustedError:
-            if self.settings.on_exhausted == "error" or not isinstance(self._costly, Paid):
+            if self.settings.on_exhausted == "error" or account is not None or not isinstance(self._costly, Paid):
                 raise
             claims = None if owners is None else owners[rows]
-            free = self._costly.is_free(colourings[rows], claims, correlations=correlations)
-            self._count_left_cheap(int(np.count_nonzero(~free)))
-            rows = rows[free]
+            rows = self._only(rows, self._costly.is_free(colourings[rows], claims, correlations=correlations))
             answers = ask(self._costly, rows)
+        self._note(boards.take(rows), answers.scores)
         for mine, theirs in zip(results, answers, strict=True):
             mine[rows] = theirs
         return results
+
+    def _by_plan(self, plan: Plan, colourings: Array, owners: Array) -> Scores:
+        """Nothing is bought here. Every member of a class that the plan has bought gets its costly score."""
+
+        def ask_cheap(rows: Array) -> Scores:
+            return self._cheap.scores(colourings[rows], owners[rows] if self._cheap.allows_claims else None)
+
+        def ask_costly(rows: Array) -> Scores:
+            answers = self._costly.scores(held.colourings[rows], held.owners[rows])
+            self._note(held.take(rows), answers.scores)
+            return answers
+
+        results = _remembered(self._known_cheap, colourings, owners, ask_cheap)
+        boards = Boards(colourings, owners, *results)
+        rows = plan.meet(boards, self._is_sent(colourings, results.scores))
+        held = boards.take(rows)
+        answers = _remembered(self._known_costly, held.colourings, held.owners, ask_costly)
+        results.scores[rows], results.errors[rows] = answers
+        return results
+
+    def _boards(self, colourings: Array, owners: Array | None) -> Boards:
+        return Boards(colourings, self.owners_of(colourings, owners), *self._cheap.scores(colourings, owners))
+
+    def _note(self, boards: Boards, costly_scores: Array) -> None:
+        """For `store show`. A tie that both halves see, as by symmetry, says nothing of either."""
+        rows = np.flatnonzero((boards.scores != 0) | (costly_scores != 0))
+        if len(rows := rows[_few_of(len(rows))]) and isinstance(self._costly, Paid):
+            verdicts = (winners(scores[rows], self.board.epsilon) for scores in (boards.scores, costly_scores))
+            self._costly.note_verdicts(self._cheap.identity, boards.colourings[rows], boards.owners[rows], *verdicts)
+
+    def _only(self, rows: Array, answered: Array) -> Array:
+        self._count_left_cheap(int(np.count_nonzero(~answered)))
+        return rows[answered]
 
     def _is_sent(self, colourings: Array, cheap_scores: Array | None) -> Array:
         """bool [boards]. It depends on the cheap scores alone, never on what has been paid for."""
@@ -176,9 +252,31 @@ class Hybrid(Adjudicator):
 
     def _count_left_cheap(self, boards: int) -> None:
         with self._lock:
-            if boards and not self._left_cheap:
-                notice(f"{self.label!r} has used its max_calls. Boards that are not in the store keep cheap scores.")
-            self._left_cheap += boards
+            if boards and not self._counts["boards_left_cheap"]:
+                if self._allowance is None:
+                    notice(
+                        f"{self.label!r} has used its max_calls. Boards that are not in the store keep cheap scores."
+                    )
+                else:
+                    notice(f"{self.label!r} has used an allowance. Boards that it did not cover keep cheap scores.")
+            self._counts["boards_left_cheap"] += boards
+
+
+def _few_of(count: int) -> Array:
+    return np.arange(0, count, 1 + max(count - 1, 0) // _MOST_VERDICTS)
+
+
+def _remembered(
+    known: BoundedCache[tuple[float, float]], colourings: Array, owners: Array, ask: Callable[[Array], Scores]
+) -> Scores:
+    """`ask` is given the rows that are not `known`."""
+    keys = [board.tobytes() for board in np.hstack([colourings, owners.astype(np.uint16).view(np.uint8)])]
+    pairs: list[Any] = [known.get(key) for key in keys]
+    if missing := [row for row, pair in enumerate(pairs) if pair is None]:
+        for row, pair in zip(missing, np.column_stack(ask(np.array(missing))).tolist(), strict=True):
+            pairs[row] = pair
+            known.put(keys[row], pair, len(keys[row]))
+    return Scores(*np.array(pairs).reshape(-1, 2).T)
 
 
 def is_in_band(scores: Array, epsilon: float, band: float) -> Array:

@@ -47,6 +47,7 @@ class Paid(ClassAdjudicator):
         self._path = store_path()
         self._recent = BoundedCache[Measurement](_CACHE_BYTES)
         self._calls = 0
+        self._thread = threading.local()
         self._lock = threading.Lock()
 
     @property
@@ -60,6 +61,13 @@ class Paid(ClassAdjudicator):
     @property
     def usage(self) -> dict[str, Any]:
         return {"calls": self._calls, "max_calls": self.max_calls, **self.method.usage}
+
+    @property
+    def calls_here(self) -> int:
+        return getattr(self._thread, "calls", 0)
+
+    def quote(self, calls: int) -> dict[str, Any]:
+        return self.method.quote(calls)
 
     @property
     def seconds_per_class(self) -> float:
@@ -90,6 +98,17 @@ class Paid(ClassAdjudicator):
         for rows, problem in (self._coupled if correlations else self._undecided)(colourings, owners):
             free[rows] = self._look_up(problem) is not None
         return free
+
+    def needs(
+        self, colourings: Array, owners: Array | None = None, *, correlations: bool = False
+    ) -> Iterator[tuple[Array, bytes]]:
+        """Each answer that these boards need, stored or not: its rows, and its key, which starts with its couplings."""
+        for rows, problem in (self._coupled if correlations else self._undecided)(colourings, owners):
+            yield rows, _key(problem)
+
+    def note_verdicts(self, cheap: dict[str, Any], colourings: Array, owners: Array, *winners: Array) -> None:
+        """Keep who won by the adjudicator whose identity is `cheap`, and who by this one."""
+        self._store.add_verdicts(cheap, self.board.epsilon, colourings, owners, *winners)
 
     def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
         for problem in map(self._widen, problems):
@@ -156,6 +175,7 @@ class Paid(ClassAdjudicator):
                     "hybrid with on_exhausted=cheap."
                 )
             self._calls += spend
+        self._thread.calls = self.calls_here + spend
 
 
 def _key(problem: Problem) -> bytes:

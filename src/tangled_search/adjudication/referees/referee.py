@@ -2,14 +2,16 @@
 
 import threading
 from collections.abc import Mapping
-from typing import Any, cast
+from copy import copy
+from typing import Any, Self, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
 
+from tangled_search.adjudication.account import Account, MeteredReferee
 from tangled_search.adjudication.base import Adjudicator, millionths
 from tangled_search.adjudication.referees.influence_book import InfluenceBook
-from tangled_search.adjudication.referees.score_book import ScoreBook
+from tangled_search.adjudication.referees.score_book import AccountBook, ScoreBook
 from tangled_search.adjudication.referees.stand_in import StandIn
 from tangled_search.adjudication.registry import ADJUDICATORS, default_judge, make_adjudicator
 from tangled_search.adjudication.tables.table import (
@@ -38,9 +40,10 @@ _books: WeakValueDictionary[tuple[str, bool], ScoreBook] = WeakValueDictionary()
 _sharing = threading.Lock()
 
 
-class TangledReferee(Referee):
+class TangledReferee(MeteredReferee):
     game: AnyTangled
     spec: dict[str, Any]
+    _accounts: dict[tuple[object, bool], AccountBook] | None = None  # Those of one seed of a study.
 
     def __init__(self, game: AnyTangled, spec: Spec, workers: int | None) -> None:
         super().__init__(game)
@@ -50,11 +53,13 @@ class TangledReferee(Referee):
                 f"{spec.text!r} cannot judge vertices=free: a table of scores, and cover=class, assume the board's own "
                 "owners. Choose another adjudicator."
             )
-        key = fingerprint([str(cache_folder()), game.board.identity, made.identity, made.limits])
+        is_share = made.account is not None and made.account.is_share
+        key = fingerprint([str(cache_folder()), game.board.identity, made.identity, made.limits, is_share])
         with _sharing:
             self.adjudicator = shared = _adjudicators.setdefault(key, made)
             book = (ScoreBook if game.fixed_owners else InfluenceBook)(shared, workers)
             self._book = _books.setdefault((key, game.fixed_owners), book)
+        self._shared = shared  # A copy with an account of its own keeps this alive, and with it the one cap.
         self.label, self.spec, self.workers = spec.text, {"name": spec.name, **spec.options}, self._book.workers
         self.costly, self.calls_hardware = shared.costly, shared.calls_hardware
         self.table_key = table_cache_key(shared) if game.fixed_owners else None
@@ -66,6 +71,33 @@ class TangledReferee(Referee):
     @property
     def usage(self) -> dict[str, Any]:
         return self.adjudicator.usage
+
+    @property
+    def calls_here(self) -> int:
+        return self.adjudicator.calls_here
+
+    @property
+    def account(self) -> Account | None:
+        return self.adjudicator.account
+
+    def apart(self) -> Self:
+        return self if self.account is None else self._with_book(AccountBook(self.adjudicator.apart(), self._book))
+
+    def among(self, accounts: dict[Any, Any] | None) -> Self:
+        """With the account that `accounts` holds for its adjudicator. So has any referee that defaults to it."""
+        if accounts is None:
+            return self
+        book = self._book
+        if self.account is not None:
+            book = accounts.setdefault((self.account.payer, self.game.fixed_owners), self.apart()._book)
+        own = self._with_book(book)
+        own._accounts = accounts
+        return own
+
+    def _with_book(self, book: ScoreBook) -> Self:
+        own = copy(self)
+        own.adjudicator, own._book = book.adjudicator, book
+        return own
 
     @property
     def instant(self) -> bool:
@@ -112,12 +144,18 @@ class TangledReferee(Referee):
 
 
 def make_referee(
-    game: Game, spec: SpecLike | None = None, *, default: Referee | None = None, workers: int | None = None
+    game: Game,
+    spec: SpecLike | None = None,
+    *,
+    default: Referee | None = None,
+    workers: int | None = None,
+    for_training: bool = False,
 ) -> Referee:
     """A referee for `game` that asks the adjudicator `spec`.
 
     With no spec it is `default`, or `sa` if that would call hardware, or the board's default judge. A mapping with
-    no name changes some keys of that choice. `workers` build its table, when that is first needed.
+    no name changes some keys of that choice. `workers` build its table, when that is first needed. Only a
+    referee `for_training` may have a plan.
     """
     if not game.adjudicated:
         if spec is not None:
@@ -133,7 +171,18 @@ def make_referee(
         elif default is not None and not spec:
             return default
         spec = merge_options(base, spec or {})
-    return TangledReferee(tangled, ADJUDICATORS.parse(spec), workers)
+    referee = TangledReferee(tangled, ADJUDICATORS.parse(spec), workers)
+    if referee.account is not None and referee.account.planned and not for_training:
+        raise InputError(
+            f"{referee.label!r} has a plan, which is paced over a training. Give it as a learner's train.adjudicator "
+            "or train.late_adjudicator, or leave out plan= to judge or search with it."
+        )
+    return referee.among(default._accounts if isinstance(default, TangledReferee) else None)
+
+
+def among_accounts(referee: Referee, accounts: dict[Any, Any]) -> Referee:
+    """For one seed of a study, which has an `accounts` of its own."""
+    return referee.among(accounts) if isinstance(referee, TangledReferee) else referee
 
 
 def tangled_referee(referee: Referee, *, for_table: bool = False) -> TangledReferee:

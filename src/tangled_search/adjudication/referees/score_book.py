@@ -69,3 +69,23 @@ class ScoreBook:
             return whole_table(self.adjudicator, self.workers).scores
         edges = len(self.adjudicator.board.edges)
         return np.full(3**edges if edges <= _MAX_PARTIAL_TABLE_EDGES else 0, UNKNOWN_SCORE, np.int32)
+
+
+class AccountBook(ScoreBook):
+    """The scores of one account. Kernels get no table, since one would hide from it the boards that they meet."""
+
+    def __init__(self, adjudicator: Adjudicator, shared: ScoreBook) -> None:
+        super().__init__(adjudicator, shared.workers)
+        self._table = self._blank = shared.blank_table()
+
+    def blank_table(self) -> Array:
+        return self._blank
+
+    def scores(self, game: AnyTangled, states: Array) -> Array:
+        def adjudicate(rows: Array) -> Array:
+            return millionths(self.adjudicator.scores(game.colourings(states[rows]), game.claims(states[rows])).scores)
+
+        account = self.adjudicator.account
+        if account is not None and account.planned:  # Whose scores change as it buys.
+            return adjudicate(np.arange(len(states)))
+        return self._recent.look_up(states, adjudicate)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tangled_search.adjudication.account import account_of
 from tangled_search.adjudication.base import Adjudicator
 from tangled_search.adjudication.classes.by_component import ComponentAdjudicator
 from tangled_search.adjudication.referees.referee import tangled_referee
@@ -26,6 +27,7 @@ from tangled_search.learning.cpu_pace import NEAR_ENOUGH
 _PROGRAM_BYTES = 400_000_000  # Python, with its libraries and compiled kernels.
 _BYTES_PER_TABLE_ENTRY = 8
 _SAMPLE_BOARDS = 63
+_UNSEEN_CALLS = 3  # A sample may need no call where, at 95% confidence, one of its size needs this many on average.
 
 
 @dataclass(kw_only=True)
@@ -46,10 +48,13 @@ class Bill:
         self.workers, self._effort, self._dry = workers, effort, dry
         self.parts: dict[str, Part] = {}
         self.calls = 0
+        self.quotes: Counter[str] = Counter()  # Such as `jobs`, from the adjudicators that give them.
         self.record_bytes = 0
         self.unknown: set[str] = set()  # The agents whose time is left out.
         self._boards: Counter[Adjudicator] = Counter()
         self._boards_in_turn: Counter[Adjudicator] = Counter()  # The same, divided by the threads that share them.
+        self._answers_had: Counter[Adjudicator] = Counter()  # From allowances, in a run that is taken up.
+        self._most_calls: dict[object, int] = {}  # By payer.
         self._samples: dict[Adjudicator, Array] = {}
         self._seen: set[str] = set()  # Tables and trainings, which are shared.
         self._table_bytes = self._working_bytes = 0
@@ -92,8 +97,9 @@ class Bill:
     ) -> None:
         self.table(agent.referee, always=agent.needs_solution)
         if moves:
-            # An experiment has one agent for each seed, and they all cost the same.
-            if (key := (agent.spec, agent.game, agent.referee.label, opening_plies, batch)) not in self._move_costs:
+            # An experiment has one agent for each seed, and they all cost the same, though each may have an account.
+            key = agent.spec, agent.game, agent.referee.label, account_of(agent.referee), opening_plies, batch
+            if key not in self._move_costs:
                 self._move_costs[key] = self._time_move(agent, opening_plies, batch)
             cost = self._move_costs[key]
             limit = "a smaller budget" if agent.settings.seconds is None else "fewer seconds"
@@ -109,6 +115,7 @@ class Bill:
         """Those that would happen on first use."""
         for agent in agents:
             if isinstance(agent, LearnedAgent) and agent.needs_training:
+                self.trainings([] if agent.parent is None else [agent.parent])
                 self.training(agent)
 
     def training(
@@ -127,6 +134,10 @@ class Bill:
         endings = settings.endings_per_game(effort)
         judging = sum(share * endings * self._expected_seconds(referee) for referee, share in shares)
         spent = Counter(done)
+        for referee, share in shares:
+            if (account := account_of(referee)) is not None and account.planned:  # A round that buys is played twice.
+                rounds = share * (settings.games or 0) / settings.parallel_games
+                each *= 1 + share * min((account.allowance or 0) / max(rounds, 1), 1)
         cpu_seconds = min(
             NEAR_ENOUGH * (settings.cpu_seconds or np.inf) - spent["cpu_seconds"],
             (seconds - spent["seconds"]) * threads,
@@ -134,8 +145,14 @@ class Bill:
         games = np.inf if settings.games is None else settings.games - spent["games"]
         games = max(min(games, cpu_seconds / (each + judging)), 0)
         self.add(f"training {agent.label}", games * each, threads, "give it fewer games or seconds, or a trained model")
-        for referee, share in shares:
-            self.boards(referee, share * games * endings, threads)
+        # The games that are left may all be of the late stage, whose allowance is drawn on last.
+        late_games = min(games, (1 - shares[0][1]) * (settings.games or games + spent["games"]))
+        answers = int(spent["costly_answers"])
+        for (referee, _), count in zip(shares, (games - late_games, late_games), strict=False):
+            self.boards(referee, count * endings, threads)
+            if (account := account_of(referee)) is not None and account.allowance is not None:
+                self._answers_had[tangled_referee(referee).adjudicator] = had = min(answers, account.allowance)
+                answers -= had
 
     def boards(self, referee: Referee, count: float, threads: float) -> None:
         self.table(referee)
@@ -166,23 +183,27 @@ class Bill:
 
     def close(self) -> None:
         """Price the boards, now that it is known how many each adjudicator is asked about."""
+        by_label: Counter[str] = Counter()
+        spent: Counter[object] = Counter()  # By payer, since accounts share their cap and their store.
+        for adjudicator, asked in self._boards.items():
+            by_label[adjudicator.label] += _distinct(adjudicator, asked)
         for adjudicator, asked in (+self._boards).items():
-            board, sample = adjudicator.board, self._sample(adjudicator)
-            threads, classes = asked / max(self._boards_in_turn[adjudicator], 1), count_classes(board)
-            expense = adjudicator.expense(sample)
-            boards = min(asked, classes if isinstance(adjudicator, ComponentAdjudicator) else 3 ** len(board.edges))
+            sample, threads = self._sample(adjudicator), asked / max(self._boards_in_turn[adjudicator], 1)
+            expense, boards = adjudicator.expense(sample), _distinct(adjudicator, asked)
             each = expense.board_seconds
             if self._effort:
                 each = board_seconds(adjudicator, sample, self._effort, patient=self._dry)
-            calls = self._calls(adjudicator, asked, classes) if adjudicator.costly else 0
+            calls = self._calls(adjudicator, asked, spent) if adjudicator.costly else 0
             self.calls += calls
+            if self._dry and adjudicator.costly:
+                self.quotes.update(adjudicator.quote(calls))
             cheaper = "adjudicator.reads=256" if hasattr(adjudicator.settings, "reads") else "adjudicator=sa"
             advice = (
                 f"give the agents a smaller budget or a cheaper adjudicator, as with {cheaper}, or play fewer games"
             )
             if adjudicator in self._samples:
                 advice = "use a cheaper judge, or fewer reads"
-            work = f"adjudicating {_rounded(boards):,} boards with {adjudicator.label}"
+            work = f"adjudicating {_rounded(by_label[adjudicator.label]):,} boards with {adjudicator.label}"
             self.add(work, boards * each + calls * expense.call_seconds, threads, advice)
 
     def _time_move(self, agent: Agent[Any], opening_plies: int, batch: int) -> MoveCost:
@@ -206,17 +227,39 @@ class Bill:
         if referee.instant:
             return 0.0
         adjudicator = tangled_referee(referee).adjudicator
-        return sum(adjudicator.expense(self._sample(adjudicator)))
+        expense = adjudicator.expense(self._sample(adjudicator))
+        return expense.board_seconds or expense.call_seconds  # Few of a hybrid's boards may need a call.
 
-    def _calls(self, adjudicator: Adjudicator, boards: int, classes: int) -> int:
+    def _calls(self, adjudicator: Adjudicator, boards: int, spent: Counter[object]) -> int:
         """At most. A dry run leaves out what the store holds, and what `hybrid` would not send."""
-        calls, edges = min(boards, classes), len(adjudicator.board.edges)
-        if self._dry and edges <= MAX_PRICED_EDGES:
-            calls = min(boards, adjudicator.price(table_colourings(adjudicator.board, np.arange(3**edges)))["calls"])
-        elif self._dry:
+        account, edges = adjudicator.account, len(adjudicator.board.edges)
+        payer, calls = adjudicator if account is None else account.payer, boards
+        if account is not None and account.allowance is not None:
+            calls = min(calls, account.allowance - self._answers_had[adjudicator])
+        elif self._dry and edges > MAX_PRICED_EDGES:
             sample = self._sample(adjudicator)
-            calls = min(calls, round(boards * adjudicator.price(sample)["calls"] / len(sample)))
-        return min([calls, *(cap for cap in adjudicator.limits if isinstance(cap, int))])
+            needed = adjudicator.price(sample)["calls"]
+            calls = min(calls, round(boards * (needed + _UNSEEN_CALLS + 2 * needed**0.5) / len(sample)))
+        if payer not in self._most_calls:
+            is_priced = self._dry and edges <= MAX_PRICED_EDGES
+            classes = _unstored_classes(adjudicator) if is_priced else count_classes(adjudicator.board)
+            self._most_calls[payer] = min([classes, *(cap for cap in adjudicator.limits if isinstance(cap, int))])
+        calls = min(calls, self._most_calls[payer] - spent[payer])
+        spent[payer] += calls
+        return calls
+
+
+def _unstored_classes(adjudicator: Adjudicator) -> int:
+    """Of those that it would pay for on a whole table, whatever the allowance of any one account."""
+    unlimited, board = adjudicator.apart(), adjudicator.board
+    if unlimited.account is not None:
+        unlimited.account.allowance = None
+    return unlimited.price(table_colourings(board, np.arange(3 ** len(board.edges))))["calls"]
+
+
+def _distinct(adjudicator: Adjudicator, asked: int) -> int:
+    board = adjudicator.board
+    return min(asked, count_classes(board) if isinstance(adjudicator, ComponentAdjudicator) else 3 ** len(board.edges))
 
 
 def _rounded(count: int) -> int:

@@ -27,6 +27,8 @@ class EstimateResult(Result):
     workers: int
     memory_bytes: int  # At most, roughly.
     calls: int  # Costly calls, at most.
+    jobs: int | None  # What those calls come to, for the adjudicators that quote it.
+    qpu_seconds: float | None
     parts: list[Part]  # The longest first.
 
 
@@ -85,6 +87,8 @@ def estimated(
         workers=context.workers,
         memory_bytes=bill.memory_bytes,
         calls=bill.calls,
+        jobs=bill.quotes.get("jobs"),
+        qpu_seconds=bill.quotes.get("qpu_seconds"),
         parts=parts,
     )
 
@@ -95,6 +99,9 @@ def in_words(result: EstimateResult) -> str:
         f"worker{'s' * (result.workers > 1)}, or {format_seconds(result.cpu_seconds, 2)} of CPU time"
         + (f", and up to {result.calls:,} costly calls." if result.calls else ".")
     )
+    if result.jobs:
+        time = "" if result.qpu_seconds is None else f" and {format_seconds(result.qpu_seconds, 2)} of QPU time"
+        words += f" Those come to {result.jobs:,} jobs{time}."
     if result.seconds > LONG_SECONDS:
         words += f" The largest part is {result.parts[0].work}. To shorten it, {result.parts[0].advice}."
     return words

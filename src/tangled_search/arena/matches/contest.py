@@ -14,6 +14,7 @@ from tangled_search.agents.registry import AgentLike, make_agents
 from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import AgentInfo, Context, PathLike, Result, whole_number
+from tangled_search.arena.costs.allowances import Spenders
 from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import forecast
 from tangled_search.arena.exact.accuracy import errors_on_same_positions
@@ -120,6 +121,7 @@ class Contest:
         if book is not None and each < len(book):
             context.warnings.append(f"So few games reach only the first {each:,} of the {len(book):,} openings.")
         match = Match(context.judge, make_agents(specs, context.judge), plies, context.seed, book)
+        context.warnings += Spenders(match.agents, [match.judge, *(agent.referee for agent in match.agents)]).check()
         return Contest(kind, context, match, pairings, each, out, instances=instances and shares, specs=specs)
 
     def forecast(self) -> None:

@@ -17,6 +17,7 @@ from tangled_search.arena.blocks import OPENINGS_PER_BLOCK, Match
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Fragility, PathLike, Result
+from tangled_search.arena.costs.allowances import DIVIDED, divides_caps
 from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import estimable, forecast
 from tangled_search.arena.exact.audit import MAX_POSITIONS, audit_agent
@@ -28,7 +29,7 @@ from tangled_search.arena.studies.experiment_plan import Measurement, Plan, Plan
 from tangled_search.arena.study_file import StudyFile
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.progress import task
+from tangled_search.core.progress import notice, task
 from tangled_search.core.seeds import generator
 from tangled_search.core.storage.documents import read_record
 from tangled_search.core.storage.files import user_path, write_json
@@ -76,13 +77,17 @@ class AuditSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSummary:
-    """The mean of one seed's training."""
+    """The mean of one seed's training, with any pre-training."""
 
     games: float
     evaluations: float
     positions: float  # Learned from.
     cpu_seconds: float
     costly_calls: float
+    calls_by_seed: list[int]
+    # What each seed took from its allowance, paid for or stored, and how many of those answers changed a result.
+    answers_by_seed: list[int]
+    overturned_by_seed: list[int]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,6 +142,9 @@ def experiment(
     stored = None if out is None else RunFolder(user_path(out), "experiment", FORMAT)
     for agent in plan.agents:
         agent.keep_defaults_of(VERSION if stored is None else stored.made_by)
+    shares, races = plan.share_caps(divide=divides_caps(stored))
+    for line in shares:
+        notice(line)
     measurements: dict[str, Measurement] = {}
     for measurement in chain(*audits, *chain(*matches), *comparisons):
         measurements.setdefault(measurement.key, measurement)
@@ -147,7 +155,7 @@ def experiment(
         if folder is not None:
             _claim(folder, plan, measurements)
         done = _measure_all(runner, plan, measurements, None if folder is None else folder.path)
-        warnings = pooled_warnings(each.result for each in done.values())
+        warnings = races + pooled_warnings(each.result for each in done.values())
         header = context.header()
         header["seed"], header["warnings"] = plan.settings.seed, warnings
         result = ExperimentResult(
@@ -168,7 +176,7 @@ def experiment(
 
 
 def _itemise(bill: Bill, plan: Plan, measurements: dict[str, Measurement], folder: Path | None) -> None:
-    """Of a large grid, a sample of the measurements stands for all."""
+    """Of a large grid, a sample stands for all the measurements that make no costly calls."""
     bill.trainings(plan.agents)
     left = []
     for key, each in measurements.items():
@@ -179,9 +187,10 @@ def _itemise(bill: Bill, plan: Plan, measurements: dict[str, Measurement], folde
         elif folder and (folder / AUDITS_FOLDER / f"{key}.json").exists():
             done = each.size
         left += [(each, each.size - done)] * (each.size > done)
-    sample = [left[place] for place in generator("sample").permutation(len(left))[:_MEASUREMENTS_TIMED]]
-    for each, size in sample:
-        count, batch = size * len(left) / len(sample), min(size, OPENINGS_PER_BLOCK)
+    costly, free = ([row for row in left if row[0].costly == wanted] for wanted in (True, False))
+    sample = [free[place] for place in generator("sample").permutation(len(free))[:_MEASUREMENTS_TIMED]]
+    for each, size in costly + sample:
+        count, batch = size * (1 if each.costly else len(free) / len(sample)), min(size, OPENINGS_PER_BLOCK)
         threads = len(left) * size / batch
         if len(each.agents) == 2:
             bill.games(each.context.judge, each.agents, 2 * count, each.opening_plies, batch, threads)
@@ -204,7 +213,7 @@ def _claim(folder: RunFolder, plan: Plan, measurements: dict[str, Measurement]) 
                 f"{folder.path} already holds matches of {2 * openings:,} games. Nothing was changed; "
                 "match.games must be at least that."
             )
-    folder.claim({}, {})
+    folder.claim({}, DIVIDED)
     if not (folder.path / RESULT_FILE).exists():  # Until an extension ends, the earlier result keeps its own settings.
         _record_file(folder, plan)
 
@@ -218,6 +227,7 @@ def _measure_all(
 ) -> dict[str, _Measured]:
     for cell in plan.cells:
         runner.tabulate(cell.context.judge, always=plan.audited)
+    runner.prepare([agent.parent for agent in plan.fine_tuned if agent.parent and agent.needs_training])
     runner.prepare(plan.agents)
     side_by_side = min(runner.threads, len(measurements))
     inner = runner.with_threads(runner.threads // side_by_side)
@@ -294,7 +304,12 @@ def _training_summary(agents: list[Agent[Any]]) -> TrainingSummary | None:
     if not costs:
         return None
     names = ("games", "evaluations", "positions", "cpu_seconds", "costly_calls")
-    return TrainingSummary(**{name: fmean(getattr(cost, name) for cost in costs) for name in names})
+    return TrainingSummary(
+        **{name: fmean(getattr(cost, name) for cost in costs) for name in names},
+        calls_by_seed=[cost.costly_calls for cost in costs],
+        answers_by_seed=[cost.costly_answers for cost in costs],
+        overturned_by_seed=[cost.overturned for cost in costs],
+    )
 
 
 def _audit_summary(audits: list[dict[str, Any]]) -> AuditSummary:

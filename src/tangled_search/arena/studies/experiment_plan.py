@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
 
 from pydantic import Field, StrictInt
 
+from tangled_search.adjudication.referees.referee import among_accounts
 from tangled_search.adjudication.registry import ADJUDICATORS
 from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import make_agent, parse_agent
 from tangled_search.arena.context import Context
+from tangled_search.arena.costs.allowances import Spenders
 from tangled_search.arena.exact.audit import MAX_POSITIONS
 from tangled_search.arena.matches.contest import checked_openings, checked_plies, record_bytes
+from tangled_search.arena.studies.pretraining import REWARD_KEYS, Pretraining, start_from
 from tangled_search.arena.study_file import StudyFile, StudySettings
 from tangled_search.core.defaults import AUDIT_POSITIONS, MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range, unknown
@@ -29,6 +32,7 @@ MAX_MEASUREMENTS = 5000
 MAX_SEEDS = 100
 MAX_EXPERIMENT_BYTES = 20_000_000_000
 _PARTS = ("agent", "game", "judge")
+_CONTROL = "control"
 
 
 class MatchSettings(Settings):
@@ -52,6 +56,9 @@ class ExperimentSettings(StudySettings):
     seeds: StrictInt = Field(3, ge=1, le=MAX_SEEDS)
     train_scale: float = Field(1.0, gt=0, le=1e6)
     """Multiplies every learner's training games or CPU time, so that methods which took equal time still do."""
+    max_calls: StrictInt | None = Field(None, ge=0)
+    """Refuse to start unless the adjudicators' own limits keep all their calls together within this."""
+    pretrain: Pretraining | None = None
     grid: dict[str, Any] = Field(default_factory=dict)
     match: MatchSettings = MatchSettings()
     audit: AuditSettings = AuditSettings()
@@ -76,6 +83,10 @@ class Measurement:
     size: int  # Positions, or openings.
     opening_plies: int = 0
 
+    @property
+    def costly(self) -> bool:
+        return self.context.judge.costly or any(agent.referee.costly for agent in self.agents)
+
     @cached_property
     def key(self) -> str:
         """Names its records. Take it before training. A match can be extended, so its size is left out."""
@@ -97,8 +108,7 @@ class Plan:
         self._contexts: dict[str, Context] = {}
         self.settings = settings = Spec("experiment", file.table, str(file.path)).settings(ExperimentSettings)
         self.audited = "audit" in file.table
-        if not (self.audited or settings.match.opponents or settings.compare):
-            raise InputError(f"{file.path} measures nothing. Give match.opponents, [audit] or [[compare]].")
+        self._accounts: list[dict[Any, Any]] = [{} for _ in range(settings.seeds)]  # For each seed's games.
         with file.at("seed"):
             require_range("seed + seeds", settings.seed + settings.seeds, 1, MAX_SEED)
         self._axes = self._read_axes()
@@ -107,16 +117,40 @@ class Plan:
             count = per_cell * math.prod(map(len, self._axes.values())) + settings.seeds * len(settings.compare)
             require_range("The number of matches and audits", count, 1, MAX_MEASUREMENTS)
         self.cells = [self._cell(dict(zip(self._axes, row, strict=True))) for row in product(*self._axes.values())]
+        controlled = [] if settings.pretrain is None else self._add_controls(settings.pretrain)
+        if not (self.audited or settings.match.opponents or settings.compare or controlled):
+            raise InputError(f"{file.path} measures nothing. Give match.opponents, [audit] or [[compare]].")
         by_label = {cell.label: cell for cell in self.cells}
         if len(by_label) < len(self.cells):
             raise InputError(f"{file.path}, grid: Two cells have the same label. Remove the repeated value.")
         self.comparisons = [self._comparison(index, by_label) for index in range(len(settings.compare))]
+        asked = {(first.label, second.label) for first, second, _ in self.comparisons}
+        self.comparisons += [
+            (cell, control, ComparisonSettings(first=cell.label, second=control.label))
+            for cell, control in controlled
+            if (cell.label, control.label) not in asked
+        ]
         self._require_room()
         self.agents = [agent for cell in self.cells for group in (cell.agents, *cell.opponents) for agent in group]
+        self.fine_tuned = [agent for agent in self.agents if isinstance(agent, LearnedAgent) and agent.parent]
+
+    def share_caps(self, *, divide: bool) -> tuple[list[str], list[str]]:
+        """Settle every allowance, on which the keys of measurements depend. Returns notes and warnings."""
+        judges = [self._seeded(cell.context, index).judge for cell in self.cells for index in range(len(cell.agents))]
+        spenders = Spenders(self.agents, [*judges, *(agent.referee for agent in self.agents)])
+        notes = spenders.divide(with_games=True) if divide else []
+        warnings = spenders.check()
+        if self.settings.max_calls is not None:
+            with self._file.at("max_calls"):
+                spenders.require_within(self.settings.max_calls)
+        return notes, warnings
 
     def audits(self, cell: PlannedCell) -> list[Measurement]:
         positions = self.settings.audit.positions
-        return [Measurement(self._seeded(cell, index), (agent,), positions) for index, agent in enumerate(cell.agents)]
+        return [
+            Measurement(self._seeded(cell.context, index), (agent,), positions)
+            for index, agent in enumerate(cell.agents)
+        ]
 
     def matches(self, cell: PlannedCell, opponents: list[Agent[Any]]) -> list[Measurement]:
         with self._file.at("match.games"):
@@ -124,7 +158,7 @@ class Plan:
         with self._file.at("match.opening_plies"):
             plies = checked_plies(cell.context, self.settings.match.opening_plies)
         return [
-            Measurement(self._seeded(cell, index), pair, openings, plies)
+            Measurement(self._seeded(cell.context, index), pair, openings, plies)
             for index, pair in enumerate(zip(cell.agents, opponents, strict=True))
         ]
 
@@ -139,8 +173,10 @@ class Plan:
                 "games, seeds or cells."
             )
 
-    def _seeded(self, cell: PlannedCell, index: int) -> Context:
-        return cell.context.seeded(self.settings.seed + index)
+    def _seeded(self, context: Context, index: int) -> Context:
+        seeded = context.seeded(self.settings.seed + index)
+        seeded.judge = among_accounts(context.judge, self._accounts[index])
+        return seeded
 
     def _read_axes(self) -> dict[str, list[Any]]:
         axes = {}
@@ -170,17 +206,27 @@ class Plan:
         with self._file.at(blame):
             return (_overridden(spec, part, overrides) if overrides else spec), blame
 
-    def _cell(self, chosen: dict[str, Any]) -> PlannedCell:
+    def _context(self, chosen: dict[str, Any], epsilon: float | None = None) -> Context:
         (game, game_keys), (judge, judge_keys) = self._spec("game", chosen), self._spec("judge", chosen)
+        if epsilon is not None:
+            game, game_keys = _overridden(game, "game", {"epsilon": epsilon}), "pretrain.epsilon"
         if (key := repr((game, judge))) not in self._contexts:
             self._contexts[key] = self._file.context(game, judge, self._workers, (game_keys, judge_keys))
-        context = self._contexts[key]
+        return self._contexts[key]
+
+    def _cell(self, chosen: dict[str, Any]) -> PlannedCell:
+        context = self._context(chosen)
         if self.audited:
             with self._file.at("audit"):
                 solution_for(context.judge)
         spec, blame = self._spec("agent", chosen)
         with self._file.at(blame):
             agents = self._for_each_seed(spec, context, may_fix_seed=False)
+        if (pretraining := self.settings.pretrain) is not None and _learns(agents[0]):
+            first_context = self._context(chosen, pretraining.epsilon)
+            with self._file.at("pretrain"):
+                first_stage = pretraining.first_stage(spec, context.game)
+                _start_from(agents, self._for_each_seed(first_stage, first_context, may_fix_seed=False))
         opponents = []
         for index, value in enumerate(self.settings.match.opponents):
             with self._file.at(f"match.opponents[{index}]"):
@@ -199,8 +245,33 @@ class Plan:
             agent.label = cell.label
         return cell
 
+    def _add_controls(self, pretraining: Pretraining) -> list[tuple[PlannedCell, PlannedCell]]:
+        """Each cell that changes its rewards, with the cell that differs from it only in that it does not."""
+        learners = [cell for cell in self.cells if _learns(cell.agents[0])]
+        if not learners:
+            raise InputError(f"{self._file.path}, pretrain: No cell has a learner that is still to be trained.")
+        if not pretraining.control:
+            return []
+        cells, added, pairs = {_player_key(cell): cell for cell in learners}, {}, []
+        for cell in learners:
+            spec = pretraining.control_of(self._spec("agent", cell.settings)[0], cell.context.game)
+            agents = self._for_each_seed(spec, cell.context, may_fix_seed=False)
+            _start_from(agents, [agent.parent for agent in cell.agents if isinstance(agent, LearnedAgent)])
+            rewards = tuple(f"agent.train.{key}" for key in REWARD_KEYS)
+            axes = {key: _CONTROL if key.startswith(rewards) else value for key, value in cell.settings.items()}
+            control = replace(cell, label=f"{_CONTROL} for {cell.label}", settings=axes, agents=agents)
+            if (key := _player_key(control)) not in cells:
+                cells[key] = added[key] = control
+            pairs += [(cell, key)] * (cells[key] is not cell)
+        for key, control in added.items():
+            cells[key] = control = replace(control, label=_CONTROL) if len(added) == 1 else control
+            for agent in control.agents:
+                agent.label = control.label
+            self.cells.append(control)
+        return [(cell, cells[key]) for cell, key in pairs]
+
     def _for_each_seed(self, spec: Any, context: Context, *, may_fix_seed: bool) -> list[Agent[Any]]:
-        agents = [make_agent(spec, context.judge) for _ in range(self.settings.seeds)]
+        agents = [make_agent(spec, self._seeded(context, index).judge) for index in range(self.settings.seeds)]
         for seed, agent in enumerate(agents, self.settings.seed):
             if isinstance(agent, LearnedAgent) and agent.settings.model is None:
                 training = agent.settings.train
@@ -223,6 +294,20 @@ class Plan:
             if first.context is not second.context:
                 raise InputError("Cells that play each other need the same game and judge.")
         return first, second, settings
+
+
+def _learns(agent: Agent[Any]) -> bool:
+    return isinstance(agent, LearnedAgent) and agent.settings.model is None
+
+
+def _start_from(agents: list[Any], parents: list[Any]) -> None:
+    for agent, parent in zip(agents, parents, strict=True):
+        start_from(agent, parent)
+
+
+def _player_key(cell: PlannedCell) -> str:
+    """Equal for cells that train and play alike."""
+    return Measurement(cell.context, (cell.agents[0],), 0).key
 
 
 def _flatten(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -12,6 +12,7 @@ from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, AgentLike, find_agent, make_agent, parse_agent
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result, require_seconds, whole_number
+from tangled_search.arena.costs.allowances import Spenders
 from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import estimable, forecast
 from tangled_search.arena.studies.measures import OPENINGS, OPPONENT, Measures, default_measure_count
@@ -48,6 +49,8 @@ class TrainResult(Result):
     cpu_seconds: float
     evaluations: int
     costly_calls: int
+    costly_answers: int  # Taken from its allowances, whether they were paid for or stored.
+    overturned: int  # Those of them that changed a result.
     parent: str | None  # The model that it started from.
     total_cpu_seconds: float  # With the parent's. The figures above are this run's own.
     kept: list[dict[str, Any]]  # Each kept checkpoint's `model`, `games` and `cpu_seconds`.
@@ -77,7 +80,8 @@ def train(
 
     `games`, `cpu_seconds` and `seed` are short for the spec's keys under `train`. More games or CPU time than a run
     had lengthens it. With `seconds` alone, the run is paced by the clock. With either of the others, `seconds` only
-    pauses it. `keep` is how many checkpoints to keep, at even steps. `start_from` names a model to fine-tune.
+    pauses it. `keep` is how many checkpoints to keep, at even steps. `start_from` names a model to fine-tune,
+    which may have had another ε.
     `measures` is how often it is measured against `opponent`, besides once at the start. Self-play is spread over the
     `workers` or the `cluster`, which never changes the model of a count of games.
     """
@@ -86,7 +90,9 @@ def train(
     if measures is not None:
         require_range("measures", measures, 0, MAX_MEASURES)
     context = Context(game, judge, 0, workers)
-    parent = None if start_from is None else Model.load(user_path(start_from), None, context.game)
+    parent = (
+        None if start_from is None else Model.load(user_path(start_from), None, context.game, may_differ=["epsilon"])
+    )
     flags = {"games": games, "cpu_seconds": cpu_seconds, "seed": seed}
     trainee, given = make_trainee(agent, context, flags, parent)
     context.seed = trainee.settings.train.seed
@@ -107,6 +113,7 @@ def train(
     if measures is None:
         measures = default_measure_count(context, trainee)
     measured = _measured_as(context, trainee, None if rival.spec == OPPONENT else rival, found) if measures else None
+    Spenders([trainee], [context.judge, trainee.referee, rival.referee] if measures else []).check()
     forecast(context, lambda bill: _itemise(bill, context, [trainee, rival], found.path, seconds, measures))
     with open_runner(cluster, context.workers) as runner, open_run_folder(out, "train", FORMAT) as folder:
         _require_same_run(folder, identity, lengthened)
@@ -287,6 +294,8 @@ def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training,
         cpu_seconds=cost.cpu_seconds,
         evaluations=cost.evaluations,
         costly_calls=cost.costly_calls,
+        costly_answers=cost.costly_answers,
+        overturned=cost.overturned,
         parent=card.parent_label,
         total_cpu_seconds=card.total_cost.cpu_seconds,
         kept=[

@@ -50,6 +50,16 @@ def show_experiment(result: ExperimentResult) -> None:
     say(f"95% intervals {spread} {seeds} seed{'s' if seeds > 1 else ''}.")
     if any(cell.training for cell in cells):
         show_table(["training", "games", "leaves", "positions a game", "CPU s", "costly calls"], map(_training, cells))
+    if costly := [
+        (cell.label, cell.training) for cell in cells if cell.training and any(cell.training.answers_by_seed)
+    ]:
+        show_table(
+            ["allowances, by seed", "answers taken", "paid for", "changed a result"],
+            (
+                [label, *map(_listed, (each.answers_by_seed, each.calls_by_seed, each.overturned_by_seed))]
+                for label, each in costly
+            ),
+        )
     if any(cell.costly_calls for cell in cells):
         say("Costly calls of each cell's adjudicator in this command. Cells with equal ones share a count:")
         show_table(["cell", "costly calls"], ([cell.label, f"{cell.costly_calls:,}"] for cell in cells))
@@ -114,6 +124,10 @@ def _training(cell: Cell) -> list[str]:
         f"{cost.cpu_seconds:.1f}",
         f"{cost.costly_calls:,.0f}",
     ]
+
+
+def _listed(counts: list[int]) -> str:
+    return " / ".join(f"{count:,}" for count in counts)
 
 
 def _outcome(match: MatchSummary) -> list[str]:

@@ -11,6 +11,8 @@ def show_training(result: TrainResult) -> None:
         f"{result.games:,} games, {result.evaluations:,} leaves{calls}, {format_seconds(result.seconds)} "
         f"({format_seconds(result.cpu_seconds)} of CPU time)"
     )
+    if result.costly_answers:
+        say(f"Of its {result.costly_answers:,} answers, paid for or stored, {result.overturned:,} changed a result.")
     if result.parent is not None:
         say(f"With its parent, {result.parent}, that is {format_seconds(result.total_cpu_seconds)} of CPU time.")
     if result.measures:

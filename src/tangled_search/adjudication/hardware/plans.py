@@ -1,0 +1,78 @@
+"""An allowance that is spent between rounds of self-play, on the boards of the round that matter most."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from tangled_search.adjudication.hardware.allowance import Allowance, Boards
+from tangled_search.adjudication.hardware.paid import Paid
+from tangled_search.core.arrays import Array
+
+_FIRST_GAP = 1.0  # How far a cheap score is taken to be from the costly one. It weighs as much as one answer.
+
+
+class Plan(Allowance):
+    """With `at_random`, every class that a round met is as likely to be bought as any other. For one thread."""
+
+    planned = True
+
+    def __init__(self, paid: Paid, allowance: int | None, *, is_share: bool, at_random: bool) -> None:
+        super().__init__(paid, allowance, is_share=is_share)
+        self._at_random = at_random
+        self._met: list[Boards] = []
+        self._classes: set[bytes] = set()  # The couplings of those that it holds.
+
+    def meet(self, boards: Boards, candidates: Array) -> Array:
+        """bool [boards]: those that it holds answers for. The other `candidates` are noted for `buy`."""
+        held = np.zeros(len(candidates), np.bool_)
+        if self._classes:
+            classes = self._paid.classify(boards.colourings)
+            for couplings, members in zip(classes.representatives, classes.members, strict=True):
+                if couplings.tobytes() in self._held:  # An answer for the whole board, whoever owns what.
+                    held[members] = True
+                elif couplings.tobytes() in self._classes:
+                    for rows, key in self._needs(boards, members):
+                        held[rows] = key in self._held
+        self._met.append(boards.take(candidates & ~held))
+        return held
+
+    def begin_round(self) -> None:
+        self._met = []
+
+    def buy(self, share: float, rng: np.random.Generator) -> bool:
+        due = math.floor(round(min(share, 1.0) * (self.allowance or 0), 6))
+        if due <= self.answers or not self._met:
+            return False
+        boards = Boards(*map(np.concatenate, zip(*self._met, strict=True)))
+        groups = self._paid.classify(boards.colourings).members
+        if self._at_random:
+            order = rng.permutation(len(groups))
+        else:
+            gap = math.sqrt((_FIRST_GAP**2 + self._squared_gaps) / (1 + self.answers))
+            changes = expected_changes(boards.scores, np.hypot(boards.errors, gap), self._paid.board.epsilon)
+            order = np.argsort([-changes[members].sum() for members in groups], kind="stable")
+        bought = self._take(boards, (need for place in order for need in self._needs(boards, groups[place])), due)
+        self._note_classes()
+        return bought
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        super().restore(arrays)
+        self._note_classes()
+
+    def _needs(self, boards: Boards, members: Array) -> Iterator[tuple[Array, bytes]]:
+        for rows, key in self._paid.needs(boards.colourings[members], boards.owners[members]):
+            yield members[rows], key
+
+    def _note_classes(self) -> None:
+        self._classes = {key[: len(self._paid.board.edges)] for key in self._held}
+
+
+def expected_changes(scores: Array, spreads: Array, epsilon: float) -> Array:
+    """How far each reward would move on average, were the costly score normal about the cheap one.
+
+    Each draw line that the score crosses moves the reward by 1.
+    """
+    from scipy.special import ndtr
+
+    return ndtr(-np.abs(scores - epsilon) / spreads) + ndtr(-np.abs(scores + epsilon) / spreads)

@@ -1,0 +1,115 @@
+"""Share a cap on costly calls among the trainings and seeds that would otherwise race for it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tangled_search.adjudication.account import Account, account_of
+from tangled_search.adjudication.referees.referee import tangled_referee
+from tangled_search.agents.base import Agent
+from tangled_search.agents.learned import LearnedAgent
+from tangled_search.core.errors import InputError
+from tangled_search.core.seeds import fingerprint
+from tangled_search.core.storage.run_folder import RunFolder
+from tangled_search.games.base import Referee
+
+# In the `run.json` of a study. One that an earlier release began lacks it, and goes on with undivided caps.
+DIVIDED = {"caps_divided": True}
+
+
+def divides_caps(folder: RunFolder | None) -> bool:
+    return folder is None or folder.stored is None or DIVIDED.keys() <= folder.stored.keys()
+
+
+class Spenders:
+    """The trainings of `agents`, and the referees that judge or search in `games`."""
+
+    def __init__(self, agents: Sequence[Agent[Any]], games: Sequence[Referee]) -> None:
+        # By cap and then by user. A training that several agents share is one user, with a referee in each.
+        self._trainings: defaultdict[object, dict[object, list[Referee]]] = defaultdict(lambda: defaultdict(list))
+        self._games: defaultdict[object, dict[object, list[Referee]]] = defaultdict(lambda: defaultdict(list))
+        for agent in _with_parents(agents):
+            for stage, referee in enumerate(agent.rewards):
+                if referee is not None and referee.costly:
+                    self._trainings[_payer(referee)][fingerprint(agent.training_identity), stage].append(referee)
+        for referee in games:
+            if referee.costly:
+                self._games[_payer(referee)][account_of(referee)].append(referee)
+
+    def divide(self, *, with_games: bool) -> list[str]:
+        """Give equal shares to those with no allowance of their own. Returns what was done, in words."""
+        done = []
+        for payer in self._payers:
+            users = [*self._trainings[payer].values(), *(self._games[payer].values() if with_games else ())]
+            accounts = _accounts([referee for user in users for referee in user])
+            if accounts and accounts[0].is_share and (cap := accounts[0].cap) is not None:
+                for account in accounts:
+                    account.allowance = cap // len(users)
+                if len(users) > 1:
+                    done.append(
+                        f"The max_calls={cap:,} of {users[0][0].label!r} gives an allowance of {cap // len(users):,} "
+                        f"to each of {self._in_words(payer, with_games=with_games)}."
+                    )
+        return done
+
+    def check(self) -> list[str]:
+        """Refuse allowances that their cap could not meet. Returns warnings of trainings that race for a cap."""
+        warnings = []
+        for payer in self._payers:
+            users = self._users(payer)
+            if not (accounts := _accounts(users)) or (cap := accounts[0].cap) is None:
+                continue
+            if (total := sum(account.allowance or 0 for account in accounts)) > cap:
+                raise InputError(
+                    f"{users[0].label!r} has max_calls={cap:,}, but the allowances of "
+                    f"{self._in_words(payer, with_games=True)} come to {total:,}. Raise max_calls, or give "
+                    f"allowance={cap // len(users)}."
+                )
+            if accounts[0].allowance is None and len(self._trainings[payer]) > 1:
+                warnings.append(
+                    f"{self._in_words(payer, with_games=False)} draw on the one max_calls of {users[0].label!r}, first "
+                    "come, first served. For equal shares, give it an allowance."
+                )
+        return warnings
+
+    def require_within(self, most: int) -> None:
+        """Refuse unless the caps and allowances keep all the calls together to `most`."""
+        total = 0
+        for payer in self._payers:
+            users = self._users(payer)
+            bounds = [cap for cap in tangled_referee(users[0]).adjudicator.limits if isinstance(cap, int)]
+            allowances = [account.allowance for account in _accounts(users)]
+            if allowances and None not in allowances:
+                bounds.append(sum(filter(None, allowances)))
+            if not bounds:
+                raise InputError(f"{users[0].label!r} has no limit on its calls. Give it max_calls or an allowance.")
+            total += min(bounds)
+        if total > most:
+            raise InputError(f"The adjudicators' own limits allow {total:,} calls in all, which is more than {most:,}.")
+
+    @property
+    def _payers(self) -> list[object]:
+        return list(self._trainings | self._games)
+
+    def _users(self, payer: object) -> list[Referee]:
+        return [user[0] for user in (*self._trainings[payer].values(), *self._games[payer].values())]
+
+    def _in_words(self, payer: object, *, with_games: bool) -> str:
+        trainings, seeds = len(self._trainings[payer]), len(self._games[payer]) * with_games
+        words = [f"{trainings} training{'s' * (trainings > 1)}"] * (trainings > 0)
+        return " and ".join(words + ["the games" if seeds == 1 else f"{seeds} seeds' games"] * (seeds > 0))
+
+
+def _with_parents(agents: Sequence[Agent[Any]]) -> Iterator[LearnedAgent[Any]]:
+    for agent in agents:
+        if isinstance(agent, LearnedAgent) and agent.settings.model is None:
+            yield from [agent] if agent.parent is None else [agent.parent, agent]
+
+
+def _accounts(referees: Sequence[Referee]) -> list[Account]:
+    return [account for account in map(account_of, referees) if account is not None]
+
+
+def _payer(referee: Referee) -> object:
+    account = account_of(referee)
+    return tangled_referee(referee).adjudicator if account is None else account.payer

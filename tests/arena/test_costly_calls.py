@@ -1,0 +1,163 @@
+"""Allowances, plans and stages, through the commands. `sa-exact` stands in for the costly adjudicator."""
+
+import json
+
+import pytest
+
+import tangled_search as ts
+from tangled_search.core.errors import InputError
+from tangled_search.learning.driver import read_log
+from tangled_search.learning.training import Training
+from tangled_search.nets.model_file import read_model
+
+HYBRID = {"name": "hybrid", "cheap": {"name": "sa", "reads": 64}, "costly": "sa-exact", "band": "all"}
+CAPPED = '{name="hybrid", cheap.reads=64, costly="sa-exact", band="all", on_exhausted="cheap", max_calls=19}'
+OPTIONS = {"game": "prism", "judge": "sa-exact", "workers": 2}
+EXPERIMENT = """
+game = "prism"
+judge = "sa-exact"
+agent = { name = "descent", budget = 2, train = { games = 32, parallel_games = 8, budget = 2 } }
+"""
+MATCH = '[match]\nopponents = ["random"]\ngames = 4\n'
+
+pytestmark = pytest.mark.usefixtures("empty_store")
+
+
+def learner(stage="adjudicator", **keys):
+    return {"name": "descent", "train": {"parallel_games": 8, "budget": 2, stage: HYBRID | keys}}
+
+
+def trained(folder, agent, games=40, **options):
+    return ts.train(agent, games=games, measures=0, out=folder, **OPTIONS | options)
+
+
+def experiment_file(folder, text):
+    (folder / "grid.toml").write_text(text)
+    return folder / "grid.toml"
+
+
+@pytest.mark.parametrize(
+    ("stage", "answers"), [("adjudicator", [0, 2, 4, 6, 8, 10]), ("late_adjudicator", [0, 0, 0, 0, 0, 10])]
+)
+def test_a_plan_is_paced_and_priced(stage, answers, tmp_path):
+    agent = learner(stage, plan="priority", max_calls=10)
+    assert ts.estimate(ts.train, agent, games=40, measures=0, out=tmp_path / "run", **OPTIONS).calls == 10
+    assert trained(tmp_path / "run", agent).costly_calls == 10
+    assert [line["costly_answers"] for line in read_log(tmp_path / "run")] == answers
+
+
+def test_the_round_that_an_answer_was_bought_for_learns_from_it(tmp_path):
+    """One round, in which every board is bought, teaches what a round that pays as it goes does."""
+    keys = {"planned": {"plan": "priority", "allowance": 99}, "paying": {}, "cheap": {"allowance": 0}}
+    sums = {}
+    for name, each in keys.items():
+        agent = {"name": "reinforce", "train": {"parallel_games": 64, "adjudicator": HYBRID | each}}
+        sums[name] = read_model(tmp_path / trained(tmp_path / name, agent, 64).model).checksum
+    assert sums["planned"] == sums["paying"] != sums["cheap"]
+
+
+@pytest.mark.parametrize("plan", ["first-come", "priority", "random"])
+def test_a_resumed_run_that_finds_its_answers_stored_gives_the_same_model(plan, tmp_path, monkeypatch):
+    agent = learner(plan=plan, allowance=15)
+    whole = trained(tmp_path / "whole", agent)
+    monkeypatch.setattr("tangled_search.learning.driver._SECONDS_BETWEEN_CHECKPOINTS", 0)
+    next_round = Training.next_round
+
+    def interrupted(training, progress):
+        if training.cost.games == 16:
+            raise KeyboardInterrupt
+        return next_round(training, progress)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Training, "next_round", interrupted)
+        trained(tmp_path / "broken", agent)
+    broken = trained(tmp_path / "broken", agent)
+    assert read_model(tmp_path / "broken").checksum == read_model(tmp_path / "whole").checksum
+    assert (whole.costly_calls, broken.costly_calls, broken.costly_answers) == (15, 0, 15)
+    assert broken.overturned == whole.overturned
+
+
+def test_seeds_share_a_cap_equally_and_count_their_own_calls(tmp_path, empty_home):
+    file = experiment_file(tmp_path, f"{EXPERIMENT}[grid]\nagent.train.adjudicator = [{CAPPED}]\n{MATCH}")
+    assert ts.estimate(ts.experiment, file).calls == 18
+    training = ts.experiment(file, workers=3).cells[0].training
+    assert training.answers_by_seed == [6, 6, 6]
+    assert sum(training.calls_by_seed) == ts.price(game="prism", judge=HYBRID).details["stored"]
+
+
+def test_each_seeds_games_have_an_allowance_too(tmp_path):
+    file = experiment_file(tmp_path, f'game = "prism"\njudge = {CAPPED}\nagent = "mcts:budget=30"\n{MATCH}')
+    assert ts.estimate(ts.experiment, file).calls == 18
+    result = ts.experiment(file, out=tmp_path / "run")
+    assert 6 < result.judge_usage["calls"] <= 18
+    for name in result.cells[0].matches[0].folders:
+        assert json.loads((tmp_path / "run" / name / "result.json").read_text())["judge_settings"]["allowance"] == 6
+
+
+def test_a_folder_from_before_allowances_goes_on_with_its_one_cap(tmp_path):
+    file = experiment_file(tmp_path, f'game = "prism"\njudge = {CAPPED}\nagent = "random"\n{MATCH}')
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / "run.json").write_text(
+        '{"kind": "experiment", "format": 1, "version": "0.2.0", "identity": {}}'
+    )
+    name = ts.experiment(file, out=tmp_path / "run").cells[0].matches[0].folders[0]
+    assert json.loads((tmp_path / "run" / name / "result.json").read_text())["judge_settings"]["cheap_after_calls"]
+
+
+def test_a_race_shares_a_cap_among_its_trainings(tmp_path):
+    agent = learner(max_calls=7, on_exhausted="cheap")
+    options = {"against": ["random"], "cpu_seconds": 0.05, "seeds": 2, "keep": 1, "games": 2, "move_seconds": 0.001}
+    (point,) = next(iter(ts.race([agent], out=tmp_path / "race", **options, **OPTIONS).curves.values()))
+    assert [read_model(tmp_path / model).card.cost.costly_answers for model in point.models] == [3, 3]
+
+
+def test_a_match_refuses_allowances_beyond_their_cap_and_warns_of_a_race_for_one():
+    def duel(**keys):
+        first = learner(max_calls=10, **keys)
+        first["train"]["games"] = 8
+        return ts.duel(first, first | {"train": first["train"] | {"seed": 1}}, games=2, positions=0, **OPTIONS)
+
+    with pytest.raises(InputError, match=r"2 trainings come to 20.*allowance=5"):
+        duel(plan="priority")
+    assert any("first come, first served" in warning for warning in duel(on_exhausted="cheap").warnings)
+
+
+def test_an_experiment_pre_trains_under_another_epsilon_and_plays_its_control(tmp_path, empty_home):
+    grid = f"[grid]\nagent.train.adjudicator = [{CAPPED}]\n"
+    file = experiment_file(tmp_path, f"{EXPERIMENT}seeds = 1\n[pretrain]\ngames = 16\nepsilon = 0.1\n{grid}{MATCH}")
+    assert "training its pre-training" in [part.work for part in ts.estimate(ts.experiment, file).parts]
+    result = ts.experiment(file, out=tmp_path / "run")
+    tuned, control = result.cells
+    assert (tuned.training.games, control.training.games, control.training.costly_calls) == (48, 48, 0)
+    assert [(match.agent, match.opponent) for match in result.comparisons] == [(tuned.label, "control")]
+
+    agent = {"name": "descent", "train": {"parallel_games": 8, "budget": 2, "adjudicator": "sa"}}
+    trained(tmp_path / "first", agent, 16, game="prism:epsilon=0.1")
+    trained(tmp_path / "second", agent, 32, start_from=tmp_path / "first")
+    played = ts.read_match(tmp_path / "run" / control.matches[0].folders[0]).agents[0]
+    assert played.settings["weights"] == read_model(tmp_path / "second").checksum
+    with pytest.raises(InputError, match="differs from moser"):
+        trained(tmp_path / "third", agent, start_from=tmp_path / "first", game="moser")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[pretrain]\ngame = 5\n", "pretrain: .*train.game"),
+        ('[pretrain]\nnetwork = "mlp"\n', "same kind of network"),
+        (f"max_calls = 17\n[grid]\nagent.train.adjudicator = [{CAPPED}]\n", "allow 18 calls in all"),
+        ('max_calls = 17\n[grid]\nagent.adjudicator = [{name="hybrid", costly="sa"}]\n', "has no limit"),
+    ],
+)
+def test_a_mistake_in_stages_or_caps_is_named(text, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        ts.experiment(experiment_file(tmp_path, EXPERIMENT + text + MATCH))
+
+
+def test_a_dry_run_quotes_jobs_and_qpu_time(tmp_path):
+    mock = {"name": "qpu", "sampler": "adjudication.oracles.mock_solver", "reads": 100}
+    agent = learner(plan="priority", allowance=4, costly=mock)
+    found = ts.estimate(ts.train, agent, games=40, measures=0, out=tmp_path / "run", **OPTIONS)
+    one = ts.price("223223223", game="prism", judge=mock)
+    assert (found.calls, found.jobs) == (4, 4 * one.details["jobs"])
+    assert found.qpu_seconds == pytest.approx(4 * one.details["qpu_seconds"])
