@@ -177,7 +177,7 @@ class Qpu(ClassAdjudicator):
             samples = courier.deliver(model, plan.reads)
             return self._keep_answer(courier.job, samples, keep)
 
-        return solver.attempt(deliver)  # Only a job that the service has given up is replaced by another.
+        return solver.attempt(deliver, may_charge=True)  # Again only if it failed because the solver was offline.
 
     def _keep_answer(
         self, job: Job, samples: Any, keep: Callable[[Job], None], *, recovered: bool = False

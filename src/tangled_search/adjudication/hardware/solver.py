@@ -220,4 +220,4 @@ def _is_network(error: Exception) -> bool:
     if isinstance(error, exceptions.RequestError):
         code = error.error_code or 0
         return isinstance(error, exceptions.ResourceBadResponseError) or code == TOO_MANY_REQUESTS or code >= 500
-    return isinstance(error, OSError) and not isinstance(error, ValueError)  # As are all the errors of `requests`.
+    return type(error).__module__ == "requests.exceptions" and not isinstance(error, ValueError)  # Such as a bad URL.
