@@ -1,4 +1,4 @@
-"""The `table` commands, which work on every finished board at once."""
+"""The `table` commands, which work on many finished boards at once."""
 
 from pathlib import Path
 from typing import Annotated
@@ -28,12 +28,25 @@ def build(command: typer.Context, dry_run: DryRunOption = False) -> None:
 
 
 @app.command()
-@with_options("game", "seed", "workers")
+@with_options("seed", "workers")
 def compare(
     command: typer.Context,
     first: Annotated[str, typer.Argument(metavar="J1", help="An adjudicator, such as sa-exact.")],
     second: Annotated[str, typer.Argument(metavar="J2", help="Another, such as schrodinger.")],
     band: Annotated[float, typer.Option(help="Count the boards that J1 puts this near a draw line.")] = DEFAULT_BAND,
+    sample: Annotated[
+        int | None, typer.Option(metavar="N", help="Compare on N boards, drawn at random.", show_default="all")
+    ] = None,
+    boards: Annotated[
+        Path | None,
+        typer.Option(metavar="RUN", help="Take the endings of this duel or tournament.", show_default=False),
+    ] = None,
+    game: Annotated[
+        str | None,
+        typer.Option(
+            help="A game's spec, such as petersen:epsilon=0.05.", show_default=f"the run's, or {DEFAULT_GAME}"
+        ),
+    ] = None,
     picture: Annotated[
         Path | None, typer.Option(help="Save a histogram of the scores, as .png, .svg or .pdf.", show_default=False)
     ] = None,
@@ -41,16 +54,16 @@ def compare(
 ) -> None:
     """Find where two adjudicators name different winners."""
     from tangled_search.cli.show.tables import show_comparison
-    from tangled_search.core.storage.files import require_writable
-    from tangled_search.report.score_histogram import draw_comparison, picture_format
+    from tangled_search.report.score_histogram import draw_comparison, require_picture
 
     pictures = ([picture] if picture else []) + ([out / HISTOGRAM_FILE] if out else [])
 
-    def work(game: str, seed: int, workers: int | None) -> ts.CompareResult:
+    def work(seed: int, workers: int | None) -> ts.CompareResult:
         for path in pictures:
-            picture_format(path)
-            require_writable(path.parent)
-        result = ts.compare_tables(first, second, band=band, game=game, seed=seed, workers=workers)
+            require_picture(path)
+        result = ts.compare_tables(
+            first, second, band=band, sample=sample, boards=boards, game=game, seed=seed, workers=workers
+        )
         for path in pictures:
             draw_comparison(result, path)
         return result

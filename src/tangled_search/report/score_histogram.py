@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tangled_search.arena.context import PathLike
 from tangled_search.arena.tangled.comparison import CompareResult
 from tangled_search.core.errors import InputError
-from tangled_search.core.storage.files import user_path, write_atomically
+from tangled_search.core.storage.files import require_writable, user_path, write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,6 +23,15 @@ def picture_format(path: PathLike) -> str:
     return kind
 
 
+def require_picture(file: PathLike) -> None:
+    """Refuse a name that cannot take a picture, before the work that it is to show."""
+    picture_format(file)
+    path = user_path(file)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, so a picture cannot have that name.")
+    require_writable(path.parent)
+
+
 def draw_comparison(result: CompareResult, file: PathLike) -> None:
     """Save both judges' scores as a histogram, above that of the boards on which they name different winners."""
     kind = picture_format(file)
@@ -33,7 +42,7 @@ def draw_comparison(result: CompareResult, file: PathLike) -> None:
 
     histogram, first, second = result.histogram, literal(result.judge), literal(result.second_judge)
     figure = Figure(figsize=(9, 6), layout="constrained")
-    figure.suptitle(f"{first} and {second} on {literal(result.game)}: {result.unique:,} unique boards")
+    figure.suptitle(f"{first} and {second} on {literal(result.game)}: {result.boards_in_words}")
     scores, disagreements = figure.subplots(2, sharex=True, height_ratios=(3, 2))
     scores.stairs(histogram.first, histogram.bin_edges, fill=True, color=_FIRST, label=f"scored by {first}")
     scores.stairs(histogram.second, histogram.bin_edges, color=_SECOND, label=f"scored by {second}")

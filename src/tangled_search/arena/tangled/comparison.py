@@ -1,4 +1,4 @@
-"""Where two adjudicators differ, over the unique finished boards."""
+"""Where two adjudicators differ, over the unique finished boards or a sample of boards."""
 
 import math
 from collections.abc import Iterator
@@ -7,10 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.hardware.hybrid import MAX_BAND, is_in_band
-from tangled_search.adjudication.referees.referee import make_referee, tangled_referee
-from tangled_search.adjudication.tables.table import Table, is_fragile, require_table, whole_table
-from tangled_search.arena.context import Context, GameLike, Result
+from tangled_search.adjudication.hardware.hybrid import is_in_band
+from tangled_search.adjudication.hardware.hybrid_settings import MAX_BAND
+from tangled_search.adjudication.referees.referee import TangledReferee, make_referee, tangled_referee
+from tangled_search.adjudication.tables.table import is_fragile, require_table, whole_table
+from tangled_search.arena.context import Context, GameLike, PathLike, Result, whole_number
+from tangled_search.arena.costs.bill import Bill
+from tangled_search.arena.costs.forecast import forecast
+from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
+from tangled_search.arena.stats.intervals import wilson_interval
+from tangled_search.arena.tangled.board_samples import MAX_SAMPLE, played_endings, random_endings, score_endings
 from tangled_search.arena.tangled.scoring import WINNERS
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_BAND, DEFAULT_GAME
@@ -23,11 +29,12 @@ from tangled_search.games.tangled.symmetry import automorphisms, edge_images
 
 _BINS_EACH_SIDE = 80
 _EDGES_AT_ONCE = 12
+_MAX_EXAMPLES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
 class Histogram:
-    """Counts of unique boards, in equal bins."""
+    """Counts of boards, in equal bins."""
 
     bin_edges: list[float]
     first: list[int]
@@ -36,25 +43,44 @@ class Histogram:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Disagreement:
+    state: str
+    first: float  # Its score by each judge.
+    second: float
+    fragile: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class CompareResult(Result):
-    """`judge` is the first adjudicator, whose scores the band is on. Counts are of unique boards."""
+    """`judge` is the first adjudicator, whose scores the band is on. Counts are of the `compared` boards."""
 
     second_judge: str
     second_judge_settings: dict[str, Any]
     second_judge_usage: dict[str, Any]
     epsilon: float
     band: float
-    states: int
-    unique: int
+    boards: str  # "all" for every unique board, "random", or "played" for the endings of a run.
+    states: int  # In the table, or in the sample.
+    unique: int  # Of those: up to symmetry in a table, and without repeats in a sample.
+    compared: int  # `unique` for a table. In a sample, a board counts as often as it was drawn.
     disagree: int
+    disagree_rate: float
+    disagree_interval: tuple[float, float] | None  # 95%, for the rate from a sample.
     in_band: int
     disagree_in_band: int
     caught: float | None  # The share of the disagreements that lie in the band. None if there are none.
     fragile: int  # Boards whose winner either judge's error could change.
+    fragile_by_judge: tuple[int, int]
+    disagree_fragile: int
     confusion: dict[str, dict[str, int]]  # By the first judge's winner, then the second's.
     mean_difference: float  # Of the two scores, without its sign.
     max_difference: float
     histogram: Histogram
+    examples: list[Disagreement]  # Up to 100 from a sample, the largest difference first.
+
+    @property
+    def boards_in_words(self) -> str:
+        return f"{self.compared:,} {'unique' if self.boards == 'all' else self.boards} boards"
 
 
 def compare_tables(
@@ -62,55 +88,125 @@ def compare_tables(
     second: SpecLike,
     *,
     band: float = DEFAULT_BAND,
-    game: GameLike = DEFAULT_GAME,
+    sample: int | None = None,
+    boards: PathLike | None = None,
+    game: GameLike | None = None,
     seed: int = 0,
     workers: int | None = None,
 ) -> CompareResult:
-    """Compare the winners that two adjudicators name. The band is `hybrid`'s: nearer than `band` to a draw line."""
+    """Compare the winners that two adjudicators name. The band is `hybrid`'s: nearer than `band` to a draw line.
+
+    With `sample`, they are asked about so many random boards rather than all. With `boards`, the folder of a duel or a
+    tournament, they are asked about its endings, and the game is the run's. Otherwise it is the cube by default.
+    """
     if not 0 <= band <= MAX_BAND:
         raise InputError(f"band must be from 0 to {MAX_BAND:,}, not {band}.")
-    context = Context(game, first, seed, workers)
+    count = None if sample is None else whole_number("sample", sample, 1, MAX_SAMPLE)
+    run = None if boards is None else read_match(boards, game=game)
+    context = Context(run.game if run else DEFAULT_GAME if game is None else game, first, seed, workers)
     judges = context.judge, make_referee(context.game, second, workers=context.workers)
-    referees = [tangled_referee(each, for_table=True) for each in judges]
-    for referee in referees:
-        require_table(referee.adjudicator)
-    tangled = referees[0].game
-    one, other = (whole_table(referee.adjudicator, context.workers) for referee in referees)
-    tally = _Tally(tangled, one, other, float(band))
-    for indices in unique_indices(tangled.board):
-        tally.add(indices)
-    unique = int(tally.confusion.sum())
-    disagree = unique - int(tally.confusion.trace())
+    referees = [tangled_referee(each) for each in judges]
+    if run is None and count is None:
+        tally, scope = _compare_all(context, referees, float(band))
+    else:
+        tally, scope = _compare_sample(context, referees, float(band), count, run)
+    compared = int(tally.confusion.sum())
     if tally.fragile:
         context.warnings.append(
-            f"{tally.fragile:,} of {unique:,} unique boards lie within one judge's error of a draw line, so the "
-            "counts could change by that many."
+            f"{tally.fragile:,} of {compared:,} {'unique ' * (scope['boards'] == 'all')}boards lie within one judge's "
+            "error of a draw line, so the counts could change by that many."
         )
     return CompareResult(
         **context.header(),
+        **scope,
         second_judge=referees[1].label,
         second_judge_settings=referees[1].identity,
         second_judge_usage=referees[1].usage,
-        epsilon=tangled.board.epsilon,
+        epsilon=referees[0].game.board.epsilon,
         band=float(band),
-        states=len(one.scores),
-        unique=unique,
-        disagree=disagree,
+        compared=compared,
+        disagree=tally.disagree,
+        disagree_rate=tally.disagree / compared,
         in_band=tally.in_band,
         disagree_in_band=tally.disagree_in_band,
-        caught=tally.disagree_in_band / disagree if disagree else None,
+        caught=tally.disagree_in_band / tally.disagree if tally.disagree else None,
         fragile=tally.fragile,
-        confusion={
-            name: {column: int(tally.confusion[mine + 1, theirs + 1]) for theirs, column in WINNERS.items()}
-            for mine, name in WINNERS.items()
-        },
-        mean_difference=round(tally.total_difference / unique / SCORE_UNIT, 6),
+        fragile_by_judge=(int(tally.fragile_by_judge[0]), int(tally.fragile_by_judge[1])),
+        disagree_fragile=tally.disagree_fragile,
+        confusion=confusion_by_name(tally.confusion),
+        mean_difference=round(tally.total_difference / compared / SCORE_UNIT, 6),
         max_difference=tally.max_difference / SCORE_UNIT,
         histogram=Histogram(
             bin_edges=(tally.bin_edges / SCORE_UNIT).tolist(),
             **dict(zip(("first", "second", "disagree"), tally.bins.tolist(), strict=True)),
         ),
     )
+
+
+def confusion_by_name(counts: Array) -> dict[str, dict[str, int]]:
+    """From int64 [3, 3], which is indexed by each judge's result + 1."""
+    return {
+        name: {column: int(counts[mine + 1, theirs + 1]) for theirs, column in WINNERS.items()}
+        for mine, name in WINNERS.items()
+    }
+
+
+def _compare_all(context: Context, referees: list[TangledReferee], band: float) -> tuple["_Tally", dict[str, Any]]:
+    try:
+        for referee in referees:
+            require_table(tangled_referee(referee, for_table=True).adjudicator)
+    except InputError as error:
+        raise InputError(f"{error} To compare the judges on some of the boards, give --sample N.") from None
+    game, tables = referees[0].game, [whole_table(referee.adjudicator, context.workers) for referee in referees]
+    tally = _Tally(game, [table.scores for table in tables], band)
+    for indices in unique_indices(game.board):
+        tally.add(*(np.array([table.scores[indices], table.errors[indices]], np.int64) for table in tables))
+    counts = {"states": len(tables[0].scores), "unique": int(tally.confusion.sum())}
+    return tally, {"boards": "all", **counts, "disagree_interval": None, "examples": []}
+
+
+def _compare_sample(
+    context: Context, referees: list[TangledReferee], band: float, count: int | None, run: MatchRun | None
+) -> tuple["_Tally", dict[str, Any]]:
+    game, judges, wanted = referees[0].game, [referee.adjudicator for referee in referees], count or MAX_SAMPLE
+    drawn = played_endings(run, wanted, context.seed) if run else random_endings(game, wanted, context.seed)
+    if run is not None and run.result is None:
+        context.warnings.append(UNFINISHED)
+    if count is not None and len(drawn) < count:
+        context.warnings.append(f"The run has only {len(drawn):,} finished boards, so the sample is all of them.")
+    states, repeats = np.unique(drawn, axis=0, return_counts=True)
+
+    def itemise(bill: Bill) -> None:
+        for judge in judges:
+            bill.ask(judge, len(states), len(states), game.colourings(states[:1000]))
+
+    forecast(context, itemise)
+    first, second = score_endings(game, judges, states, context.workers)
+    tally = _Tally(game, [first[0], second[0]], band)
+    tally.add(first.repeat(repeats, axis=1), second.repeat(repeats, axis=1))
+    # Games that end alike are seldom independent, so as in a duel's rating, they count for less than their number.
+    samples = len(drawn) ** 2 / int(repeats @ repeats) if run else len(drawn)
+    return tally, {
+        "boards": "played" if run else "random",
+        "states": len(drawn),
+        "unique": len(states),
+        "disagree_interval": wilson_interval(tally.disagree / len(drawn), samples),
+        "examples": _examples(game, states, first, second),
+    }
+
+
+def _examples(game: AnyTangled, states: Array, first: Array, second: Array) -> list[Disagreement]:
+    rows = np.flatnonzero(game.results(first[0]) != game.results(second[0]))
+    fragile = is_fragile(game, *first) | is_fragile(game, *second)
+    return [
+        Disagreement(
+            state=game.format_state(states[row]),
+            first=int(first[0, row]) / SCORE_UNIT,
+            second=int(second[0, row]) / SCORE_UNIT,
+            fragile=bool(fragile[row]),
+        )
+        for row in rows[np.argsort(-np.abs(first[0] - second[0])[rows], kind="stable")[:_MAX_EXAMPLES]]
+    ]
 
 
 def unique_indices(board: Board) -> Iterator[Array]:
@@ -131,9 +227,9 @@ def unique_indices(board: Board) -> Iterator[Array]:
 class _Tally:
     """Scores and the widths of bins are in millionths."""
 
-    def __init__(self, game: AnyTangled, first: Table, second: Table, band: float) -> None:
-        self._game, self._tables, self._band = game, (first, second), band
-        reach = max(max(int(table.scores.max()), -int(table.scores.min()), SCORE_UNIT) for table in self._tables)
+    def __init__(self, game: AnyTangled, every_score: list[Array], band: float) -> None:
+        self._game, self._band = game, band
+        reach = max(max(int(scores.max()), -int(scores.min()), SCORE_UNIT) for scores in every_score)
         # Scores crowd at whole numbers, so those are kept at the centres of bins.
         least = reach / _BINS_EACH_SIDE
         power = 10 ** math.floor(math.log10(least))
@@ -142,18 +238,23 @@ class _Tally:
         self.bin_edges = width * (np.arange(-side, side + 2) - 0.5)
         self.bins = np.zeros((3, 2 * side + 1), np.int64)
         self.confusion = np.zeros((3, 3), np.int64)  # At each result + 1.
-        self.in_band = self.disagree_in_band = self.fragile = self.total_difference = self.max_difference = 0
+        self.fragile_by_judge = np.zeros(2, np.int64)
+        self.disagree = self.in_band = self.disagree_in_band = self.fragile = self.disagree_fragile = 0
+        self.total_difference = self.max_difference = 0
 
-    def add(self, indices: Array) -> None:
-        game = self._game
-        first, second = (table.scores[indices].astype(np.int64) for table in self._tables)
+    def add(self, one: Array, other: Array) -> None:
+        """Each is int64 [2, boards]: a judge's scores and their errors."""
+        game, first, second = self._game, one[0], other[0]
         mine, theirs = game.results(first), game.results(second)
         in_band = is_in_band(first, game.board.epsilon, self._band)
-        fragile = [is_fragile(game, table.scores[indices], table.errors[indices]) for table in self._tables]
+        fragile = np.array([is_fragile(game, *one), is_fragile(game, *other)])
         self.confusion += np.bincount(3 * (mine + 1) + theirs + 1, minlength=9).reshape(3, 3)
+        self.disagree += int((mine != theirs).sum())
         self.in_band += int(in_band.sum())
         self.disagree_in_band += int((in_band & (mine != theirs)).sum())
-        self.fragile += int((fragile[0] | fragile[1]).sum())
+        self.fragile_by_judge += fragile.sum(axis=1)
+        self.fragile += int(fragile.any(axis=0).sum())
+        self.disagree_fragile += int((fragile.any(axis=0) & (mine != theirs)).sum())
         self.total_difference += int(np.abs(first - second).sum())
         self.max_difference = int(np.abs(first - second).max(initial=self.max_difference))
         self.bins += [np.histogram(scores, self.bin_edges)[0] for scores in (first, second, first[mine != theirs])]

@@ -2,18 +2,21 @@ from pathlib import Path
 
 from tangled_search.arena.tangled.comparison import CompareResult
 from tangled_search.arena.tangled.table_exchange import TableExportResult, TableImportResult
-from tangled_search.cli.show.context import show_footnotes, show_heading, usage_in_words
+from tangled_search.cli.show.context import percent_interval, show_footnotes, show_heading, usage_in_words
 from tangled_search.cli.show.scores import show_table_counts
 from tangled_search.cli.terminal import say, show_table
 
 
 def show_comparison(result: CompareResult, pictures: list[Path]) -> None:
     show_heading(f"{result.judge} beside {result.second_judge}, with a draw within {result.epsilon:g} of 0", result)
+    rate, interval = result.disagree_rate, result.disagree_interval
+    share = f" ({rate:.2%})" if interval is None else f", or {percent_interval(rate, interval)} with 95% confidence"
     say(
-        f"They name different winners on {result.disagree:,} of {result.unique:,} unique boards "
-        f"({result.disagree / result.unique:.2%}). Scores differ by {result.mean_difference:.3f} on average, "
-        f"and by at most {result.max_difference:.3f}."
+        f"They name different winners on {result.disagree:,} of {result.boards_in_words}{share}. "
+        f"Scores differ by {result.mean_difference:.3f} on average, and by at most {result.max_difference:.3f}."
     )
+    if result.unique < result.compared:
+        say(f"The sample holds {result.unique:,} different boards.")
     show_table(
         ["", *(f"{result.second_judge}: {winner}" for winner in result.confusion)],
         ([f"{result.judge}: {winner}", *(f"{n:,}" for n in row.values())] for winner, row in result.confusion.items()),
@@ -22,6 +25,11 @@ def show_comparison(result: CompareResult, pictures: list[Path]) -> None:
     say(
         f"A band of {result.band:g} around the draw lines of {result.judge} holds {result.in_band:,} boards. "
         f"{result.disagree_in_band:,} of them differ{caught}."
+    )
+    say(
+        f"{result.fragile:,} boards are fragile: {result.fragile_by_judge[0]:,} within the error of {result.judge}, "
+        f"and {result.fragile_by_judge[1]:,} within that of {result.second_judge}. "
+        f"{result.disagree - result.disagree_fragile:,} disagreements lie beyond both errors."
     )
     for picture in pictures:
         say(f"Histogram: {picture}")
