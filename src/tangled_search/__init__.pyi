@@ -29,6 +29,7 @@ from .arena.studies.experiment import ExperimentResult as ExperimentResult, expe
 from .arena.studies.race import RaceResult as RaceResult, race as race
 from .arena.studies.train import TrainResult as TrainResult, train as train
 from .arena.tangled.comparison import CompareResult as CompareResult, compare_tables as compare_tables
+from .arena.tangled.purchases import StoreResult as StoreResult, show_store as show_store
 from .arena.tangled.scoring import (
     PriceResult as PriceResult,
     ScoreResult as ScoreResult,
@@ -57,6 +58,7 @@ from .learning.settings import TrainSettings as TrainSettings
 from .nets.objective import Examples as Examples
 from .nets.trained import TrainedModel as TrainedModel, load_model as load_model
 from .report.score_histogram import draw_comparison as draw_comparison
+from .report.score_picture import draw_score as draw_score
 from .report.write import ReportResult as ReportResult, write_report as write_report
 from .search.decisions import Decisions as Decisions
 

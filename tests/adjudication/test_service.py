@@ -1,6 +1,7 @@
 """`qpu` with Ocean's real client, against a stand-in for the service."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -183,6 +184,13 @@ def test_an_earlier_job_with_no_answer_is_replaced_and_the_user_is_told(service,
         service.charged[1].fate = {"status": "CANCELLED"}
     assert finish()["jobs"] == 1
     assert f"job-1 has no answer: it {fate}" in caplog.text
+
+
+def test_the_open_job_in_the_sample_store_is_still_read(caplog):
+    store_path().parent.mkdir(parents=True)
+    shutil.copy(Path(__file__).with_name("store-format-1-jobs.sqlite"), store_path())
+    make_adjudicator("qpu:copies=3,gauges=6,reads=24", BOARDS["k3"]).adjudicate(colourings("231"))
+    assert "job-2 has no answer" in caplog.text
 
 
 def test_no_job_is_sent_again_while_the_fate_of_the_first_is_unknown(service):

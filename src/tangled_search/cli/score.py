@@ -1,5 +1,9 @@
 """The `score` command."""
 
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
 import tangled_search as ts
@@ -8,12 +12,38 @@ from tangled_search.cli.command import DryRunOption, FileOption, StatesArgument,
 
 @with_options("game", "judge", "seed", "workers", "out")
 def score(
-    command: typer.Context, states: StatesArgument = None, file: FileOption = None, dry_run: DryRunOption = False
+    command: typer.Context,
+    states: StatesArgument = None,
+    file: FileOption = None,
+    picture: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw the boards with their influences, as .png, .svg or .pdf."),
+    ] = None,
+    dry_run: DryRunOption = False,
 ) -> None:
     """Adjudicate Tangled boards."""
     from tangled_search.cli.show.scores import show_price, show_scores
+    from tangled_search.cli.terminal import say
+
+    @wraps(ts.score)
+    def work(**arguments: Any) -> ts.ScoreResult:
+        if picture is None:
+            return ts.score(**arguments)
+        from tangled_search.games.registry import make_game
+        from tangled_search.report.score_histogram import require_picture
+
+        require_picture(picture)
+        arguments["game"] = make_game(arguments["game"])  # A graph's file is read once.
+        result = ts.score(**arguments)
+        ts.draw_score(result, picture, game=arguments["game"])
+        return result
+
+    def show(result: ts.ScoreResult) -> None:
+        show_scores(result)
+        if picture is not None:
+            say(f"Picture: {picture}")
 
     if dry_run and (states or file):
         run(command, ts.price, show_price, states=states or ())
     else:
-        run(command, ts.score, show_scores, states=states or ())
+        run(command, work, show, states=states or ())

@@ -49,7 +49,8 @@ def read_holdings(path: Path, *, with_verdicts: bool = True) -> list[Holding]:
         tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
         try:
             sources = database.execute("SELECT source, description FROM sources ORDER BY rowid")
-            holdings = {source: Holding(**json.loads(description)) for source, description in sources}
+            described = {source: json.loads(description) for source, description in sources}
+            holdings = {source: Holding(each["graph"], each["adjudicator"]) for source, each in described.items()}
             _count_calls(database, holdings, has_jobs="jobs" in tables)
             if "jobs" in tables:
                 _count_jobs(database, holdings)

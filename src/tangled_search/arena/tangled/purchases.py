@@ -1,0 +1,106 @@
+"""What the store holds, and how often it overturned a cheap judge."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tangled_search.adjudication.hardware.holdings import Holding, Verdicts, read_holdings
+from tangled_search.adjudication.hardware.store import store_path
+from tangled_search.arena.context import known
+from tangled_search.arena.tangled.comparison import confusion_by_name
+from tangled_search.core.version import VERSION
+from tangled_search.games.tangled.board import named_boards
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overturns:
+    """Of the boards that `hybrid` sent from one cheap judge, under one ε."""
+
+    cheap_settings: dict[str, Any]
+    epsilon: float
+    boards: int
+    overturned: int  # Boards on which the costly judge named another winner.
+    rate: float
+    confusion: dict[str, dict[str, int]]  # By the cheap winner, then the costly one.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """A graph and a costly adjudicator."""
+
+    board: str | None  # The name of the built-in board with this graph.
+    vertices: int
+    edges: int
+    judge_settings: dict[str, Any]
+    calls: int
+    bytes: int
+    first: str | None  # When its first and its last call were completed, in UTC.
+    last: str | None
+    unfinished_calls: int
+    jobs: int  # Those that D-Wave's service answered, with their access time and working graphs.
+    qpu_seconds: float | None
+    graph_ids: list[str]
+    open_jobs: list[str]  # Submitted and not yet fetched: the id of each, or its label if no id came back.
+    overturns: list[Overturns]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoreResult:
+    path: str
+    bytes: int
+    calls: int
+    boards: int  # These two are summed over every entry of `overturns`.
+    overturned: int
+    sources: list[Source]
+    version: str
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def show_store() -> StoreResult:
+    """Count what has been paid for. It makes no connection, and leaves the store as it is."""
+    path = store_path()
+    sources = [_source(held) for held in read_holdings(path) if held.calls or held.unfinished_calls]
+    overturns = [each for source in sources for each in source.overturns]
+    return StoreResult(
+        path=str(path),
+        bytes=path.stat().st_size if path.exists() else 0,
+        calls=sum(source.calls for source in sources),
+        boards=sum(each.boards for each in overturns),
+        overturned=sum(each.overturned for each in overturns),
+        sources=sources,
+        version=VERSION,
+    )
+
+
+def _source(held: Holding) -> Source:
+    names = (name for name, board in named_boards().items() if held.graph.items() <= board.identity.items())
+    return Source(
+        board=next(names, None),
+        vertices=held.graph["vertices"],
+        edges=len(held.graph["edges"]),
+        judge_settings=held.adjudicator,
+        calls=held.calls,
+        bytes=held.size_bytes,
+        first=held.first,
+        last=held.last,
+        unfinished_calls=held.unfinished_calls,
+        jobs=held.jobs,
+        qpu_seconds=known(held.qpu_seconds) if held.jobs else None,
+        graph_ids=held.graph_ids,
+        open_jobs=held.open_jobs,
+        overturns=[_overturns(verdicts) for verdicts in held.verdicts],
+    )
+
+
+def _overturns(verdicts: Verdicts) -> Overturns:
+    boards = int(verdicts.confusion.sum())
+    overturned = boards - int(verdicts.confusion.trace())
+    return Overturns(
+        cheap_settings=verdicts.cheap,
+        epsilon=verdicts.epsilon,
+        boards=boards,
+        overturned=overturned,
+        rate=overturned / boards,
+        confusion=confusion_by_name(verdicts.confusion),
+    )
