@@ -54,6 +54,7 @@ def test_a_plan_buys_what_is_near_a_draw_line_or_met_often():
     near, far = rows[np.argsort(np.abs(cheap[rows]))][[0, -1]]
     for met, bought in (([far, near], near), ([near, *[far] * 5000], far)):
         hybrid = make_adjudicator(f"{PAIR},plan=priority,allowance=1", BOARD)
+        hybrid.account.begin_round()
         assert (hybrid.scores(BOARDS_MET[met]).scores == cheap[met]).all()
         assert hybrid.account.buy(1.0, np.random.default_rng(0))
         pair = np.array([near, far])
@@ -70,6 +71,7 @@ def test_a_referee_gives_what_was_bought_in_place_of_what_it_gave_before(game, p
     boards = game.colourings(states), game.claims(states)
     cheap, costly = (make_adjudicator(spec, BOARD).scores(*boards).scores for spec in ("sa-exact", "schrodinger"))
     referee = make_referee(game, f"{PAIR},plan={plan},max_calls=100", for_training=True).apart()
+    referee.account.begin_round()
     assert referee.outcomes(states).scores == pytest.approx(cheap)
     referee.account.buy(0.05, rng)
     assert referee.account.answers == referee.usage["calls"] == 5
@@ -77,7 +79,11 @@ def test_a_referee_gives_what_was_bought_in_place_of_what_it_gave_before(game, p
     assert referee.outcomes(states).scores == pytest.approx(costly)
     overturned = sum((result(cheap) != result(costly))[rows].any() for rows in classes_of(boards[0]))
     assert referee.account.overturned == overturned > 0
-    assert referee.apart().outcomes(states).scores == pytest.approx(cheap)
+    other = referee.apart()
+    with pytest.raises(InputError, match="paced over a training"):
+        other.outcomes(states)
+    other.account.begin_round()
+    assert other.outcomes(states).scores == pytest.approx(cheap)
 
 
 @pytest.mark.parametrize("band", ["all", "4000"])

@@ -98,7 +98,7 @@ def test_a_folder_from_before_allowances_goes_on_with_its_one_cap(tmp_path):
     file = experiment_file(tmp_path, f'game = "prism"\njudge = {CAPPED}\nagent = "random"\n{MATCH}')
     (tmp_path / "run").mkdir()
     (tmp_path / "run" / "run.json").write_text(
-        '{"kind": "experiment", "format": 1, "version": "0.2.0", "identity": {}}'
+        '{"kind": "experiment", "format": 1, "version": "0.1.0", "identity": {}}'
     )
     name = ts.experiment(file, out=tmp_path / "run").cells[0].matches[0].folders[0]
     assert json.loads((tmp_path / "run" / name / "result.json").read_text())["judge_settings"]["cheap_after_calls"]
@@ -125,7 +125,7 @@ def test_a_match_refuses_allowances_beyond_their_cap_and_warns_of_a_race_for_one
 def test_an_experiment_pre_trains_under_another_epsilon_and_plays_its_control(tmp_path, empty_home):
     grid = f"[grid]\nagent.train.adjudicator = [{CAPPED}]\n"
     file = experiment_file(tmp_path, f"{EXPERIMENT}seeds = 1\n[pretrain]\ngames = 16\nepsilon = 0.1\n{grid}{MATCH}")
-    assert "training its pre-training" in [part.work for part in ts.estimate(ts.experiment, file).parts]
+    assert "training the first stage" in [part.work for part in ts.estimate(ts.experiment, file).parts]
     result = ts.experiment(file, out=tmp_path / "run")
     tuned, control = result.cells
     assert (tuned.training.games, control.training.games, control.training.costly_calls) == (48, 48, 0)

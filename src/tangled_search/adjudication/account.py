@@ -9,6 +9,11 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.games.base import Referee
 
+NOT_A_TRAINING = (
+    "A hybrid's plan is paced over a training. Give that hybrid itself as a learner's train.adjudicator or "
+    "train.late_adjudicator, or leave out plan= to judge or search with it."
+)
+
 
 class Account(ABC):
     """The costly answers that one user of an adjudicator has taken. It sees no others, whatever the store holds."""

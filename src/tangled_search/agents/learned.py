@@ -246,6 +246,8 @@ class LearnedAgent(SearchingAgent[SettingsT]):
     def keep_defaults_of(self, version: str) -> None:
         if version == FIRST_VERSION and self.settings.model is None:
             self._settle(self._with_defaults(as_released=True))
+        if self.parent is not None:
+            self.parent.keep_defaults_of(version)
 
     def _with_defaults(self, *, as_released: bool = False) -> TrainSettings:
         own_loss, on_gpu = self.learner_class.loss is not None, self.settings.device == "cuda"

@@ -95,7 +95,7 @@ class Training:
         self._planned.popleft()
         cost.games, cost.positions = oldest.end, cost.positions + len(examples.states)
         cost.evaluations += sum(block.leaves for block in played)
-        cost.cpu_seconds += sum(block.cpu_seconds for block in played)
+        cost.cpu_seconds += _cpu_seconds_of(played)
         if self.cpu_pace is not None:
             self.cpu_pace.note_round(oldest.games, cost.cpu_seconds - cpu_before)
         return losses
@@ -108,12 +108,13 @@ class Training:
             account.begin_round()
         played, start = list(map(self.player.play, blocks)), cpu_seconds()
         if account is not None:
-            rng = generator(self.settings.seed, "plan", planned.first_game)
+            rng, first_pass = generator(self.settings.seed, "plan", planned.first_game), _cpu_seconds_of(played)
+            clock_progress *= 1 + 2 * first_pass / max(cost.cpu_seconds, first_pass, 1e-9)  # At the round's end.
             bought = account.buy(self._share_of_stage(planned, clock_progress), rng)
             cost.cpu_seconds += cpu_seconds() - start
             if bought:
                 cost.evaluations += sum(block.leaves for block in played)
-                cost.cpu_seconds += sum(block.cpu_seconds for block in played)
+                cost.cpu_seconds += first_pass
                 played = list(map(self.player.play, blocks))
         cost.costly_calls += calls_here(referee) - calls
         cost.costly_answers = sum(each.answers for each in self.rewards.accounts.values())
@@ -207,6 +208,10 @@ class Training:
             device=self.state.network.device_name,
             version=VERSION,
         )
+
+
+def _cpu_seconds_of(played: list[Played]) -> float:
+    return sum(block.cpu_seconds for block in played)
 
 
 def _games_before(share: float, games: int) -> int:

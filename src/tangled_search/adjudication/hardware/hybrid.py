@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from tangled_search.adjudication.account import NOT_A_TRAINING
 from tangled_search.adjudication.base import (
     COUPLING_OF_COLOUR,
     Adjudication,
@@ -165,7 +166,7 @@ class Hybrid(Adjudicator):
 
         everything, account = np.arange(len(colourings)), self._allowance
         if isinstance(account, Plan):
-            raise InputError(f"{self.label!r} has a plan, so it can only give the rewards of a training.")
+            raise InputError(NOT_A_TRAINING)
         if self.settings.band == "all" and self.settings.on_exhausted == "error" and account is None:
             answers, noted = ask(self._costly, everything), _few_of(len(colourings))
             self._note(self._boards(colourings[noted], None if owners is None else owners[noted]), answers[0][noted])

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from tangled_search.adjudication.account import NOT_A_TRAINING
 from tangled_search.adjudication.hardware.allowance import Allowance, Boards
 from tangled_search.adjudication.hardware.paid import Paid
 from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
 
 _FIRST_GAP = 1.0  # How far a cheap score is taken to be from the costly one. It weighs as much as one answer.
 
@@ -20,11 +22,13 @@ class Plan(Allowance):
     def __init__(self, paid: Paid, allowance: int | None, *, is_share: bool, at_random: bool) -> None:
         super().__init__(paid, allowance, is_share=is_share)
         self._at_random = at_random
-        self._met: list[Boards] = []
+        self._met: list[Boards] | None = None  # Until a training begins a round.
         self._classes: set[bytes] = set()  # The couplings of those that it holds.
 
     def meet(self, boards: Boards, candidates: Array) -> Array:
         """bool [boards]: those that it holds answers for. The other `candidates` are noted for `buy`."""
+        if self._met is None:
+            raise InputError(NOT_A_TRAINING)
         held = np.zeros(len(candidates), np.bool_)
         if self._classes:
             classes = self._paid.classify(boards.colourings)

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from tangled_search.adjudication.account import Account, MeteredReferee
+from tangled_search.adjudication.account import NOT_A_TRAINING, Account, MeteredReferee
 from tangled_search.adjudication.base import Adjudicator, millionths
 from tangled_search.adjudication.referees.influence_book import InfluenceBook
 from tangled_search.adjudication.referees.score_book import AccountBook, ScoreBook
@@ -173,10 +173,7 @@ def make_referee(
         spec = merge_options(base, spec or {})
     referee = TangledReferee(tangled, ADJUDICATORS.parse(spec), workers)
     if referee.account is not None and referee.account.planned and not for_training:
-        raise InputError(
-            f"{referee.label!r} has a plan, which is paced over a training. Give it as a learner's train.adjudicator "
-            "or train.late_adjudicator, or leave out plan= to judge or search with it."
-        )
+        raise InputError(NOT_A_TRAINING)
     return referee.among(default._accounts if isinstance(default, TangledReferee) else None)
 
 

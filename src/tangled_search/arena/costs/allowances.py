@@ -10,15 +10,7 @@ from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import fingerprint
-from tangled_search.core.storage.run_folder import RunFolder
 from tangled_search.games.base import Referee
-
-# In the `run.json` of a study. One that an earlier release began lacks it, and goes on with undivided caps.
-DIVIDED = {"caps_divided": True}
-
-
-def divides_caps(folder: RunFolder | None) -> bool:
-    return folder is None or folder.stored is None or DIVIDED.keys() <= folder.stored.keys()
 
 
 class Spenders:

@@ -17,7 +17,6 @@ from tangled_search.arena.blocks import OPENINGS_PER_BLOCK, Match
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Fragility, PathLike, Result
-from tangled_search.arena.costs.allowances import DIVIDED, divides_caps
 from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import estimable, forecast
 from tangled_search.arena.exact.audit import MAX_POSITIONS, audit_agent
@@ -34,7 +33,7 @@ from tangled_search.core.seeds import generator
 from tangled_search.core.storage.documents import read_record
 from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, open_run_folder
-from tangled_search.core.version import VERSION
+from tangled_search.core.version import FIRST_VERSION, VERSION
 from tangled_search.core.workers import run_blocks
 from tangled_search.nets.model_file import read_model
 from tangled_search.solving.solvers import solution_for
@@ -140,9 +139,10 @@ def experiment(
     comparisons = [plan.matches(first, second.agents) for first, second, _ in plan.comparisons]
     context = plan.cells[0].context
     stored = None if out is None else RunFolder(user_path(out), "experiment", FORMAT)
+    made_by = VERSION if stored is None else stored.made_by
     for agent in plan.agents:
-        agent.keep_defaults_of(VERSION if stored is None else stored.made_by)
-    shares, races = plan.share_caps(divide=divides_caps(stored))
+        agent.keep_defaults_of(made_by)
+    shares, races = plan.share_caps(divide=made_by != FIRST_VERSION)  # Which kept each cap whole.
     for line in shares:
         notice(line)
     measurements: dict[str, Measurement] = {}
@@ -206,6 +206,7 @@ def _claim(folder: RunFolder, plan: Plan, measurements: dict[str, Measurement]) 
         raise InputError(
             f"{folder.path} already holds a different run: this file does not ask for {len(strangers):,} of its "
             f"{len(held):,} matches and audits. Nothing was changed; choose another folder."
+            + (" Each share of max_calls depends on how many share it." if plan.divides_caps else "")
         )
     for key in held:
         if (openings := logged_openings(folder.path / MATCHES_FOLDER / key).get((0, 1), 0)) > measurements[key].size:
@@ -213,7 +214,7 @@ def _claim(folder: RunFolder, plan: Plan, measurements: dict[str, Measurement]) 
                 f"{folder.path} already holds matches of {2 * openings:,} games. Nothing was changed; "
                 "match.games must be at least that."
             )
-    folder.claim({}, DIVIDED)
+    folder.claim({}, {})
     if not (folder.path / RESULT_FILE).exists():  # Until an extension ends, the earlier result keeps its own settings.
         _record_file(folder, plan)
 

@@ -105,6 +105,7 @@ class Plan:
     def __init__(self, file: StudyFile, workers: int | None) -> None:
         self._file = file
         self._workers = workers
+        self.divides_caps = False
         self._contexts: dict[str, Context] = {}
         self.settings = settings = Spec("experiment", file.table, str(file.path)).settings(ExperimentSettings)
         self.audited = "audit" in file.table
@@ -112,10 +113,7 @@ class Plan:
         with file.at("seed"):
             require_range("seed + seeds", settings.seed + settings.seeds, 1, MAX_SEED)
         self._axes = self._read_axes()
-        per_cell = settings.seeds * max(len(settings.match.opponents) + self.audited, 1)
-        with file.at("grid"):
-            count = per_cell * math.prod(map(len, self._axes.values())) + settings.seeds * len(settings.compare)
-            require_range("The number of matches and audits", count, 1, MAX_MEASUREMENTS)
+        self._require_few(math.prod(map(len, self._axes.values())), len(settings.compare))
         self.cells = [self._cell(dict(zip(self._axes, row, strict=True))) for row in product(*self._axes.values())]
         controlled = [] if settings.pretrain is None else self._add_controls(settings.pretrain)
         if not (self.audited or settings.match.opponents or settings.compare or controlled):
@@ -130,6 +128,7 @@ class Plan:
             for cell, control in controlled
             if (cell.label, control.label) not in asked
         ]
+        self._require_few(len(self.cells), len(self.comparisons))  # With the controls.
         self._require_room()
         self.agents = [agent for cell in self.cells for group in (cell.agents, *cell.opponents) for agent in group]
         self.fine_tuned = [agent for agent in self.agents if isinstance(agent, LearnedAgent) and agent.parent]
@@ -139,7 +138,7 @@ class Plan:
         judges = [self._seeded(cell.context, index).judge for cell in self.cells for index in range(len(cell.agents))]
         spenders = Spenders(self.agents, [*judges, *(agent.referee for agent in self.agents)])
         notes = spenders.divide(with_games=True) if divide else []
-        warnings = spenders.check()
+        self.divides_caps, warnings = bool(notes), spenders.check()
         if self.settings.max_calls is not None:
             with self._file.at("max_calls"):
                 spenders.require_within(self.settings.max_calls)
@@ -161,6 +160,12 @@ class Plan:
             Measurement(self._seeded(cell.context, index), pair, openings, plies)
             for index, pair in enumerate(zip(cell.agents, opponents, strict=True))
         ]
+
+    def _require_few(self, cells: int, comparisons: int) -> None:
+        per_cell = max(len(self.settings.match.opponents) + self.audited, 1)
+        with self._file.at("grid"):
+            count = self.settings.seeds * (per_cell * cells + comparisons)
+            require_range("The number of matches and audits", count, 1, MAX_MEASUREMENTS)
 
     def _require_room(self) -> None:
         """Each match has its own limit too, but the games of all of them are held until the end."""

@@ -26,7 +26,7 @@ class Pretraining(Settings):
 
     def first_stage(self, spec: Any, game: Game) -> dict[str, Any]:
         """The learner `spec`, with this stage's rewards, length and other keys."""
-        return _retrained(spec, (*REWARD_KEYS, *_LENGTH_KEYS), self._keys(game)) | {"label": "its pre-training"}
+        return _retrained(spec, (*REWARD_KEYS, *_LENGTH_KEYS), self._keys(game)) | {"label": "the first stage"}
 
     def control_of(self, spec: Any, game: Game) -> dict[str, Any]:
         """The learner `spec`, with nothing changed but that it keeps this stage's rewards."""

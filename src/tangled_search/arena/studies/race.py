@@ -17,7 +17,7 @@ from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result, require_seconds, whole_number
-from tangled_search.arena.costs.allowances import DIVIDED, Spenders, divides_caps
+from tangled_search.arena.costs.allowances import Spenders
 from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import estimable, forecast
 from tangled_search.arena.matches.contest import Contest, Played, checked_openings, checked_plies
@@ -121,7 +121,7 @@ def race(
     )
     field = _Field(context, learners, opponents, float(cpu_seconds), float(move_seconds), *counts)
     openings, plies = checked_openings(context, games, len(field.pairings)), checked_plies(context, opening_plies)
-    field.share_caps(divide=out is None or divides_caps(RunFolder(user_path(out), "race", FORMAT)))
+    field.share_caps()
     identity = field.identity | {"opening_plies": plies}
     code = [trainee.cached_model.path.parent.name for trainee in field.first]
     path = entry_folder("races", identity | {"code": code}) if out is None else user_path(out)
@@ -144,7 +144,7 @@ def race(
         open_run_folder(path, "race", FORMAT) as folder,
     ):
         field.require_same(folder, identity)
-        folder.claim(identity, {"game": context.game.label, "judge": context.judge.label, **DIVIDED})
+        folder.claim(identity, {"game": context.game.label, "judge": context.judge.label})
         folder.update({"seeds": field.seeds})
         field.train(runner, path)
         settings = TournamentSettings(agents=[], title="The checkpoints of a race")
@@ -199,11 +199,11 @@ class _Field:
         trainee.change_training(cpu_seconds=self.cpu_seconds, seed=seed)
         return trainee
 
-    def share_caps(self, *, divide: bool) -> None:
+    def share_caps(self) -> None:
         """Among the trainings. The games have whatever those leave."""
         agents = [*self.opponents, *self.trainees.values()]
         spenders = Spenders(agents, [self.context.judge, *(agent.referee for agent in agents)])
-        for line in spenders.divide(with_games=False) if divide else ():
+        for line in spenders.divide(with_games=False):
             notice(line)
         self.context.warnings += spenders.check()
 

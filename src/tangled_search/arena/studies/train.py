@@ -281,6 +281,13 @@ def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training,
     learning_curves(lines, f"{trainee.label} on {context.game.label}", opponent).savefig(
         folder.path / CURVES_FILE, dpi=120
     )
+    finished = pace.progress(cost) == 1 if pace else planned is None or cost.games >= planned
+    for account in training.rewards.accounts.values():
+        if finished and account.planned and account.left:
+            context.warnings.append(
+                f"Its plan took only {account.answers:,} of its {account.allowance:,} answers, since the training met "
+                "too few other boards or ended too soon."
+            )
     return TrainResult(
         **context.header(),
         agent=trainee.label,
@@ -288,7 +295,7 @@ def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training,
         settings=UNSPREAD | training.settings.stored(),
         model=str(folder.path),
         curves=str(folder.path / CURVES_FILE),
-        finished=pace.progress(cost) == 1 if pace else planned is None or cost.games >= planned,
+        finished=finished,
         games=cost.games,
         seconds=cost.seconds,
         cpu_seconds=cost.cpu_seconds,
