@@ -26,7 +26,7 @@ MORE_GAMES = [
     *("clobber:size=3", "amazons:size=6", "surakarta", "havannah:size=3,swap=true"),
     *("pcg:n=2", "openspiel:game=tic_tac_toe"),
 ]
-UNSOLVABLE = ["breakthrough:size=5", "othello:size=6", "amazons:size=6", "surakarta", "havannah:size=3,swap=true"]
+UNSOLVABLE = ["breakthrough:size=5", "othello:size=6", "amazons:size=6", "surakarta"]
 LEARNERS = [name for name, kind in AGENTS.items() if issubclass(kind, LearnedAgent)]
 OTHERS = sorted({name for name, kind in AGENTS.items() if not kind.is_outside} - {*LEARNERS, "python"})
 TRAINING_GAMES = 4

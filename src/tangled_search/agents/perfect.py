@@ -4,9 +4,11 @@ import numpy as np
 
 from tangled_search.agents.base import Agent, AgentSettings
 from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee, position_streams
 from tangled_search.search.decisions import Decisions
-from tangled_search.solving.solvers import solution_for
+from tangled_search.solving.solution import Solution
+from tangled_search.solving.solvers import Solvers
 
 
 class PerfectSettings(AgentSettings):
@@ -15,28 +17,35 @@ class PerfectSettings(AgentSettings):
 
 
 class PerfectAgent(Agent[PerfectSettings]):
-    """Plays from the exact solution of the game, as its own adjudicator sees it."""
+    """Plays by exact values, as its own adjudicator sees them, and refuses a position that has too much left."""
 
     name = "perfect"
     settings_class = PerfectSettings
-    needs_solution = True
 
     def __init__(self, settings: PerfectSettings, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
-        self._solution = solution_for(self.referee)
+        self._solvers = Solvers(self.referee)
+        self.needs_solution = self._solvers.whole is not None  # type: ignore[misc]
 
     def prepare(self) -> None:
-        self._solution.prepare()
+        if (whole := self._solvers.whole) is not None and whole.is_quick:
+            whole.prepare()
+
+    def solution_at(self, states: Array) -> Solution:
+        try:
+            return self._solvers.covering(states)
+        except InputError as error:
+            raise InputError(f"{self.label} cannot play here. {error}") from None
 
     def decide(self, states: Array, seeds: Array) -> Decisions:
-        game = self.game
-        regrets = self._solution.regrets(states)
+        game, solution = self.game, self.solution_at(states)
+        regrets = solution.regrets(states)
         candidates = regrets == 0
         evaluations = np.isfinite(regrets).sum(axis=1)
         if self.settings.ties == "tricky":
             rows, moves = np.nonzero(candidates)
             after = game.play(states[rows], moves)
-            replies = self._solution.regrets(after)
+            replies = solution.regrets(after)
             traps = np.full(regrets.shape, -1)
             traps[rows, moves] = (replies > 0).sum(axis=1) * (game.movers(after) != game.movers(states[rows]))
             candidates = traps == traps.max(axis=1, keepdims=True)
@@ -45,7 +54,7 @@ class PerfectAgent(Agent[PerfectSettings]):
         decisions = Decisions.of_moves(
             game, (candidates.cumsum(axis=1) > picks.astype(np.int64)[:, None]).argmax(axis=1)
         )
-        decisions.values[:] = values = self._solution.values(states)
+        decisions.values[:] = values = solution.values(states)
         decisions.move_values[:] = values[:, None] - game.signs(states)[:, None] * regrets
         decisions.evaluations[:] = evaluations
         return decisions

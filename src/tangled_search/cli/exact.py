@@ -14,6 +14,9 @@ from tangled_search.core.defaults import AUDIT_POSITIONS, EXPLOIT_POSITIONS
 def solve(
     command: typer.Context,
     state: Annotated[str | None, typer.Argument(metavar="[STATE]", show_default="the first position")] = None,
+    scores: Annotated[
+        bool | None, typer.Option(help="Also solve for points.", show_default="unless the judge is costly or slow")
+    ] = None,
 ) -> None:
     """Find the exact value of a position and of each move."""
     from tangled_search.cli.show.exact import show_solution
@@ -37,6 +40,10 @@ def audit(
     agent: AgentArgument,
     positions: Annotated[
         int | None, typer.Option(help="Critical positions to ask about.", show_default=str(AUDIT_POSITIONS))
+    ] = None,
+    last: Annotated[
+        int | None,
+        typer.Option(metavar="K", help="Ask only within the last K moves, where a game is too large to solve."),
     ] = None,
     file: Annotated[
         Path | None, typer.Option(metavar="SUITE", help="Positions with known best moves, as CSV or OBF.")

@@ -10,6 +10,8 @@ from tangled_search.games.base import Referee
 
 # Exact values that are sums of floats may differ by rounding alone.
 REGRET_TOLERANCE = 1e-9
+# Ends the refusal of what is too large.
+INSTEAD = "Start nearer the end, with a STATE, `audit --last` or longer openings, or compare other agents in a `duel`."
 
 
 class ScoreLine(NamedTuple):
@@ -43,6 +45,18 @@ class Solution(ABC):
         """Do the one-off work now rather than at the first question."""
         self.values(self.game.starts(0))
 
+    def require(self, states: Array) -> None:
+        """Refuse a position that has too much left to play."""
+        return
+
+    def within_reach(self, states: Array) -> Array:
+        """bool [positions]: where the values of all the moves can be had."""
+        return np.ones(len(states), np.bool_)
+
+    def most_judged(self, states: Array) -> Array:
+        """float64 [positions]: the most finished games that each could send to a referee, apart from a whole table."""
+        return np.zeros(len(states))
+
     def move_values(self, states: Array) -> Array:
         """float64 [positions, actions]: the value after each move, NaN where it is illegal."""
         rows, moves, children = self.game.children(states)
@@ -65,6 +79,13 @@ class Solution(ABC):
     def best_moves(self, state: Array) -> list[int]:
         return np.flatnonzero(self.regrets(state[None])[0] == 0).tolist()
 
+    def best_line(self, state: Array) -> list[int]:
+        states, line = state[None], []
+        while not self.game.is_over(states)[0]:
+            line.append(self.best_moves(states[0])[0])
+            states = self.game.play(states, np.array(line[-1:]))
+        return line
+
     def uncertain(self, states: Array) -> Array:
         """bool [positions]: where the referee's own error could change the position's value."""
         return np.zeros(len(states), np.bool_)
@@ -75,6 +96,10 @@ class Solution(ABC):
         uncertain = np.zeros((len(states), self.game.action_count), np.bool_)
         uncertain[rows, moves] = self.uncertain(children)
         return uncertain
+
+    def offers_scores(self, state: Array) -> bool:
+        """Whether a command may try for `minimax_scores` without being asked."""
+        return True
 
     def minimax_scores(self, state: Array) -> ScoreLine | None:
         """Perfect play for points rather than for the result, or None where it is not to be had."""

@@ -18,7 +18,7 @@ from tangled_search.core.workers import uncharged
 from tangled_search.games.tangled.game import Tangled
 from tangled_search.games.tangled.rules import GREY, SCORE_UNIT, UNCOLOURED
 from tangled_search.solving.retrograde import read_threshold, solve_scores, solve_threshold, threshold_words
-from tangled_search.solving.solution import ScoreLine, Solution
+from tangled_search.solving.solution import INSTEAD, ScoreLine, Solution
 
 MAX_SOLVED_EDGES = 15
 MAX_OPEN_EDGES_FOR_SCORES = 14  # Four bytes a position: 1.07 GB.
@@ -47,15 +47,16 @@ class TangledSolution(Solution):
                 f"Solving all 4^{self._edges} positions of {self.game.label} would need "
                 f"{format_bytes(positions * 5 // 8)} of memory and about "
                 f"{format_seconds(positions // _POSITIONS_PER_SECOND)}, after scoring its 3^{self._edges} finished "
-                f"boards. Boards are solved up to {MAX_SOLVED_EDGES} edges. Compare agents with `duel` instead, "
-                "or ask one about a position with `analyze`."
+                f"boards. Boards are solved up to {MAX_SOLVED_EDGES} edges, and larger ones only near the end. "
+                f"{INSTEAD}"
             )
+        if not (referee.costly or is_cached("solutions", self._key)):
+            require_table(self._adjudicator)
 
     @property
     def at_hand(self) -> bool:
-        return is_cached("solutions", self._key) or (
-            self._edges <= _AT_HAND_EDGES and is_worth_tabulating(self._adjudicator)
-        )
+        is_solved = self._planes is not None or is_cached("solutions", self._key)
+        return is_solved or (self._edges <= _AT_HAND_EDGES and is_worth_tabulating(self._adjudicator))
 
     @property
     def is_quick(self) -> bool:
@@ -111,8 +112,6 @@ class TangledSolution(Solution):
                 # What a costly judge says can depend on its cap on calls, so only its own store is trusted to last.
                 self._planes = self.compute_planes()
             elif self._planes is None:
-                if not is_cached("solutions", self._key):
-                    require_table(self._adjudicator)
                 folder = cached("solutions", self._key, self._save)
                 self._planes = np.asarray(np.load(folder / _PLANES_FILE, mmap_mode="r"))
             return self._planes

@@ -15,7 +15,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
 from tangled_search.games.openings import NO_MOVE
-from tangled_search.solving.solvers import solution_at_hand
+from tangled_search.solving.solvers import Solvers
 
 MAX_ANALYZED_MOVES = 2_000_000  # Positions times actions: each becomes an entry of the result.
 
@@ -82,11 +82,17 @@ def analyze(
 
     exact, regrets = np.full((2, len(positions)), np.nan)
     exact_moves = np.full(decisions.visits.shape, np.nan)
-    if (solution := solution_at_hand(context.judge)) is not None:
-        exact, exact_moves = solution.values(positions), solution.move_values(positions)
-        regrets = solution.regrets_of(positions, decisions.moves)
-        uncertain = solution.uncertain_moves(positions).any(axis=1)
-        context.warn_of_fragility(int(uncertain.sum()), len(positions), "positions' exact move values")
+    solution, chosen = Solvers(context.judge).unasked(positions)
+    if len(solved := positions[chosen]):
+        exact_moves[chosen], exact[chosen] = solution.move_values(solved), solution.values(solved)
+        regrets[chosen] = solution.regrets_of(solved, decisions.moves[chosen])
+        uncertain = solution.uncertain_moves(solved).any(axis=1)
+        context.warn_of_fragility(int(uncertain.sum()), len(solved), "positions' exact move values")
+    if 0 < len(solved) < len(positions):
+        context.warnings.append(
+            f"Only {len(solved):,} of {len(positions):,} positions have exact values, since the others would take "
+            "longer. Give those to `solve`."
+        )
 
     results = []
     for row, (legal, mover) in enumerate(zip(rules.legal(positions), rules.movers(positions), strict=True)):

@@ -14,6 +14,7 @@ from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result, whole_number
 from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import estimable, forecast
+from tangled_search.arena.exact.last_moves import LastMoves
 from tangled_search.arena.exact.mistakes import RESULT_NAMES, critical_positions, regrets_of_answers
 from tangled_search.arena.exact.positions import ask, bill_for_asking
 from tangled_search.arena.exact.probability import ProbabilityErrors, probability_errors
@@ -25,6 +26,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
 from tangled_search.core.storage.files import user_path
+from tangled_search.games.bridge import MAX_LENGTH
 from tangled_search.games.openings import RESIGN
 from tangled_search.games.position_files import Problem, read_suite
 from tangled_search.search.decisions import Decisions
@@ -63,6 +65,7 @@ class Mistake:
 class AuditResult(Result):
     agent: AgentInfo
     file: str | None  # The suite.
+    last: int | None = None  # The positions lie within so many turns of the end of a random game.
     positions: int
     distinct_positions: int
     errors: int
@@ -84,6 +87,7 @@ def audit(
     game: GameLike = DEFAULT_GAME,
     judge: SpecLike | None = None,
     positions: int | None = None,
+    last: int | None = None,
     file: PathLike | None = None,
     seed: int = 0,
     workers: int | None = None,
@@ -91,12 +95,17 @@ def audit(
 ) -> AuditResult:
     """Ask the agent for a move in `positions` critical positions (2,000), and count those that worsen its exact result.
 
+    With `last`, they lie within so many moves of the end, so the game need not be small enough to solve.
     With `file`, it is asked about that suite instead, and errs wherever its move is not among the best.
     """
-    if file is not None and positions is not None:
-        raise InputError("A suite gives its own positions, so leave out positions.")
+    if file is not None and (positions is not None or last is not None):
+        raise InputError(
+            f"A suite gives its own positions, so leave out {'last' if positions is None else 'positions'}."
+        )
     count = whole_number("positions", AUDIT_POSITIONS if positions is None else positions, 1, MAX_POSITIONS)
     context = Context(game, judge, seed, workers)
+    if last is not None:
+        return _audit_last(context, agent, whole_number("last", last, 1, MAX_LENGTH), count, cluster)
     solution = solution_for(context.judge) if file is None else None
     suite = [] if file is None else read_suite(context.game, user_path(file), MAX_POSITIONS)
     player = make_agent(agent, context.judge)
@@ -125,9 +134,31 @@ class _Marks(NamedTuple):
 
 
 def audit_agent(context: Context, runner: Runner, solution: Solution, agent: Agent[Any], positions: int) -> AuditResult:
-    game = context.game
     runner.tabulate(context.judge, always=True)
-    if not len(states := critical_positions(solution, positions, context.seed)):
+    states = critical_positions(solution, positions, context.seed)
+    return _audit_critical(context, runner, solution, agent, states, positions)
+
+
+def _audit_last(context: Context, agent: AgentLike, last: int, positions: int, cluster: str | None) -> AuditResult:
+    player, moves = make_agent(agent, context.judge), LastMoves(context, last, positions)
+
+    def itemise(bill: Bill) -> None:
+        moves.itemise(bill)
+        bill_for_asking(bill, player, positions)
+
+    forecast(context, itemise)
+    with open_runner(cluster, context.workers) as runner:
+        runner.tabulate(context.judge)
+        states = moves.critical_positions()
+        return replace(_audit_critical(context, runner, moves.solution, player, states, positions), last=last)
+
+
+def _audit_critical(
+    context: Context, runner: Runner, solution: Solution, agent: Agent[Any], states: Array, positions: int
+) -> AuditResult:
+    """`positions` is how many were wanted."""
+    game = context.game
+    if not len(states):
         raise InputError(f"No critical position of {game.label} was found: no move that was tried changes the result.")
     if len(states) < positions:
         context.warnings.append(f"Critical positions are rare here: only {len(states):,} were found.")

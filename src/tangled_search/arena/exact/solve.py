@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tangled_search.arena.context import Context, GameLike, Result
+from tangled_search.arena.costs.forecast import forecast
 from tangled_search.arena.exact.positions import gather_setups
 from tangled_search.arena.exact.probability import winning_probability
 from tangled_search.core.arrays import Array
@@ -12,7 +13,7 @@ from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
 from tangled_search.solving.solution import Solution
-from tangled_search.solving.solvers import solution_for
+from tangled_search.solving.solvers import Solvers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +26,7 @@ class SolveResult(Result):
     winning_probability: float | None  # (1 + value) / 2, where results are probabilities.
     moves: dict[str, float]  # The value after each legal move, the mover's best first.
     line: list[str]
-    minimax_score: float | None  # When both sides play for points. None where memory does not allow it.
+    minimax_score: float | None  # When both sides play for points. None where it is left out.
     move_scores: dict[str, float] | None
     uncertain: bool  # Whether the judge's own error could change `value`.
     uncertain_moves: list[str]
@@ -36,25 +37,41 @@ def solve(
     *,
     game: GameLike = DEFAULT_GAME,
     judge: SpecLike | None = None,
+    scores: bool | None = None,
     seed: int = 0,
     workers: int | None = None,
 ) -> SolveResult:
-    """The exact value of `state`, or of the first position, and of each move in it."""
+    """The exact value of `state`, or of the first position, and of each move in it.
+
+    `scores` adds perfect play for points. By default that is done unless it needs a costly or slow judge.
+    """
+    if scores not in (None, False, True):
+        raise InputError(f"scores must be True, False or None, not {scores!r}.")
     context = Context(game, judge, seed, workers)
     rules = context.game
     if len(states := gather_setups(rules, () if state is None else state, None)[0]) > 1:
         raise InputError(f"{state} holds {len(states):,} states, and solve takes one.")
-    solution = solution_for(context.judge)
+    solution = Solvers(context.judge).covering(states)
+    if boards := solution.most_judged(states)[0]:
+        forecast(context, lambda bill: bill.boards(context.judge, boards, 1))
     values = solution.move_values(states)[0]
-    for_points = solution.minimax_scores(states[0])
-    scores = for_points.move_scores if for_points else {}
+    wants_scores = solution.offers_scores(states[0]) if scores is None else scores
+    for_points = solution.minimax_scores(states[0]) if wants_scores else None
+    if scores and for_points is None:
+        context.warnings.append("There is no minimax score: the game has no points, or too much is left to play.")
+    move_scores = for_points.move_scores if for_points else {}
     sign = rules.signs(states)[0]
     legal = np.flatnonzero(~np.isnan(values)).tolist()
-    moves = sorted(legal, key=lambda move: (-sign * values[move], -sign * scores.get(move, 0)))
+    moves = sorted(legal, key=lambda move: (-sign * values[move], -sign * move_scores.get(move, 0)))
 
     uncertain, uncertain_moves = bool(solution.uncertain(states)[0]), solution.uncertain_moves(states)[0]
     context.warn_of_fragility(uncertain + int(uncertain_moves.sum()), 1 + len(moves), "values")
     value = float(solution.values(states)[0])
+    # Where results rise with the score, as they need not in a user's game, the best line for points serves for both.
+    if for_points and _keeps_value(solution, states, for_points.line):
+        line = for_points.line
+    else:
+        line = solution.best_line(states[0])
     return SolveResult(
         **context.header(),
         state=rules.format_state(states[0]),
@@ -62,18 +79,17 @@ def solve(
         value=value,
         winning_probability=winning_probability(value) if rules.results_are_probabilities else None,
         moves={rules.format_move(move): float(values[move]) for move in moves},
-        # Results rise with the score, so the best line for points is a best line for the result too.
-        line=[rules.format_move(move) for move in (for_points.line if for_points else _best_line(solution, states))],
+        line=[rules.format_move(move) for move in line],
         minimax_score=for_points.score if for_points else None,
-        move_scores={rules.format_move(move): scores[move] for move in moves} if for_points else None,
+        move_scores={rules.format_move(move): move_scores[move] for move in moves} if for_points else None,
         uncertain=uncertain,
         uncertain_moves=[rules.format_move(move) for move in moves if uncertain_moves[move]],
     )
 
 
-def _best_line(solution: Solution, states: Array) -> list[int]:
-    line = []
-    while not solution.game.is_over(states)[0]:
-        line.append(solution.best_moves(states[0])[0])
-        states = solution.game.play(states, np.array(line[-1:]))
-    return line
+def _keeps_value(solution: Solution, states: Array, line: list[int]) -> bool:
+    for move in line:
+        if solution.regrets_of(states, np.array([move]))[0]:
+            return False
+        states = solution.game.play(states, np.array([move]))
+    return True

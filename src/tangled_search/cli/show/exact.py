@@ -92,6 +92,8 @@ def show_audit(result: AuditResult) -> None:
     show_heading(f"Audit of {result.agent.label}", result)
     show_sources(result.agent, result.judge)
     what = "critical positions" if result.file is None else f"positions of {result.file}"
+    if result.last is not None:
+        what += f" within the last {result.last:,} move{'s' * (result.last > 1)}"
     say(
         f"{result.errors:,} errors in {result.positions:,} {what} "
         f"({result.distinct_positions:,} distinct): {percent_interval(result.error_rate, result.error_interval)}",

@@ -6,7 +6,7 @@ from toy_game import SlowReferee, ToyGame, toy_game
 from tangled_search import InputError, audit, exploit, solve
 from tangled_search.games.base import Referee
 from tangled_search.games.registry import make_game
-from tangled_search.solving import exhaustive
+from tangled_search.solving.endings import search, solution
 from tangled_search.solving.solvers import solution_at_hand, solution_for
 
 
@@ -17,11 +17,11 @@ from tangled_search.solving.solvers import solution_at_hand, solution_for
 )
 @pytest.mark.parametrize("batches", [1, 40])
 def test_every_value_equals_plain_minimax_in_whatever_order_it_is_asked(make_referee, batches, monkeypatch):
-    monkeypatch.setattr(exhaustive, "_FIRST_CAPACITY", 64)
+    monkeypatch.setattr(search, "_FIRST_ROWS", 64)
     referee = make_referee()
-    oracle, solution = BruteForce(referee), solution_for(referee)
+    oracle, solved = BruteForce(referee), solution_for(referee)
     for states in np.array_split(np.random.default_rng(0).permutation(oracle.states), batches):
-        assert solution.values(states).tolist() == oracle.values(states).tolist()
+        assert solved.values(states).tolist() == oracle.values(states).tolist()
     assert len(oracle.states) <= (referee.game.max_positions or np.inf)
 
 
@@ -40,22 +40,22 @@ def test_perfect_play_makes_no_error_and_cannot_be_beaten_but_random_play_can():
 
 @pytest.mark.parametrize("spec", ["hex:size=5", "hex:size=13", "breakthrough:size=5", "othello:size=10"])
 def test_a_large_game_is_refused_with_what_it_would_need(spec):
-    with pytest.raises(InputError, match=r"could need .*B of memory.*`duel`"):
+    with pytest.raises(InputError, match=r"could need .* positions .* the limit is .*`duel`"):
         solve(game=spec)
 
 
 def test_a_game_with_no_bound_is_refused_if_it_proves_large():
     game = make_game("hex:size=13")
     game.max_positions = None
-    with pytest.raises(InputError, match="does not set `max_positions`"):
+    with pytest.raises(InputError, match=r"could need over 10\^30 positions"):
         solve(game=game)
 
 
-def test_a_false_bound_cannot_exhaust_memory(monkeypatch):
-    monkeypatch.setattr(exhaustive, "MAX_SOLUTION_BYTES", 1_000_000)
+def test_a_false_bound_cannot_make_a_search_endless(monkeypatch):
+    monkeypatch.setattr(solution, "MAX_POSITIONS", 10_000)
     game = make_game("hex:size=6")
     game.max_positions = 10
-    with pytest.raises(InputError, match="has passed the limit of 1 MB"):
+    with pytest.raises(InputError, match="has passed the limit of 10,000 positions"):
         solve(game=game)
 
 

@@ -1,0 +1,81 @@
+"""Critical positions within the last moves of random games, where a game is too large to solve as a whole."""
+
+import numpy as np
+
+from tangled_search.arena.context import Context
+from tangled_search.arena.costs.bill import Bill
+from tangled_search.arena.exact.mistakes import is_critical
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.progress import task
+from tangled_search.core.seeds import draw_seeds, generator
+from tangled_search.games.openings import NO_MOVE, random_openings
+from tangled_search.solving.endings.solution import EndingSolution
+from tangled_search.solving.solvers import Solvers
+
+_GAMES_PER_ROUND = 256
+_SOLVED_AT_ONCE = 64
+_TRIED_FIRST, _MOST_TOO_LARGE = 20, 18  # Of the positions that are farthest from the end.
+# How many positions are drawn for each that is wanted, at most. Where each costs a judge's time, it gives up sooner.
+_PATIENCE, _JUDGED_PATIENCE = 100, 20
+
+
+class LastMoves:
+    """Making one judges no board, and refuses a `last` that reaches too far back."""
+
+    def __init__(self, context: Context, last: int, count: int) -> None:
+        self._context, self._game, self._count = context, context.game, count
+        self._plies = min(last * context.game.turn_parts, context.game.max_length)
+        self._draws = count * (_PATIENCE if context.judge.instant else _JUDGED_PATIENCE)
+        self._sample = self._round(0)
+        solvers = Solvers(context.judge)
+        self.solution = solvers.best_for(np.resize(self._sample, (count, self._sample.shape[1])))
+        self._is_whole = self.solution is solvers.whole
+        if not self._is_whole and (reason := self._why_too_far(solvers.endings)):
+            raise InputError(f"last={last} leaves too much to play. {reason} Give a smaller number.")
+
+    def itemise(self, bill: Bill) -> None:
+        judge = self._context.judge
+        bill.table(judge, always=self._is_whole)
+        if boards := self.solution.most_judged(self._sample).mean():
+            bill.boards(judge, boards * self._draws, 1)
+
+    def critical_positions(self) -> Array:
+        """Fewer than are wanted where they are rare. No position is solved once there are enough."""
+        found, waiting = [self._sample[:0]], self._sample
+        rounds, drawn, skipped, wanted = 1, 0, 0, self._count
+        with task("Finding critical positions", wanted) as advance:
+            while wanted and drawn < self._draws:
+                if not len(waiting):
+                    waiting, rounds = self._round(rounds), rounds + 1
+                states, waiting = np.split(waiting, [min(wanted, _SOLVED_AT_ONCE, self._draws - drawn)])
+                solved = states[self.solution.within_reach(states)]
+                found.append(solved[is_critical(self.solution.regrets(solved))])
+                drawn, skipped = drawn + len(states), skipped + len(states) - len(solved)
+                wanted -= len(found[-1])
+                advance(len(found[-1]))
+        if skipped:
+            self._context.warnings.append(
+                f"{skipped:,} of the {drawn:,} positions drawn had too much left to play, and were passed over. Those "
+                "that remain lean towards short wins."
+            )
+        return np.concatenate(found)
+
+    def _why_too_far(self, endings: EndingSolution) -> str | None:
+        seeds = np.arange(_TRIED_FIRST, dtype=np.uint64)
+        farthest = random_openings(self._game, np.maximum(self._lengths(seeds) - self._plies, 0), seeds)[0]
+        large = farthest[~endings.fits(farthest)]
+        if len(large) > _MOST_TOO_LARGE and len(large := large[~endings.within_reach(large)]) > _MOST_TOO_LARGE:
+            return endings.reason(large[0])
+        return None
+
+    def _round(self, number: int) -> Array:
+        rng = generator(self._context.seed, "last moves", number)
+        seeds = draw_seeds(rng, _GAMES_PER_ROUND)
+        lengths = self._lengths(seeds)
+        return random_openings(self._game, rng.integers(np.maximum(lengths - self._plies, 0), lengths), seeds)[0]
+
+    def _lengths(self, seeds: Array) -> Array:
+        """Of the random games that have these seeds."""
+        lines = random_openings(self._game, np.full(len(seeds), self._game.max_length), seeds)[1]
+        return (lines != NO_MOVE).sum(axis=1) + 1

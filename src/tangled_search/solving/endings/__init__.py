@@ -1,0 +1,1 @@
+"""Exact values of positions that have little left to play, in any game."""

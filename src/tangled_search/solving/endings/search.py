@@ -1,0 +1,116 @@
+"""Drive the search to the end: in stretches that can be interrupted, and in rounds between a referee's answers."""
+
+import math
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.progress import task
+from tangled_search.games.base import Game
+from tangled_search.games.openings import NO_MOVE
+from tangled_search.games.rules import Rules
+from tangled_search.solving.endings.kernels import FRAME, NO_TEST, ROOT, TEST, Line, Plan, Roots, advance
+from tangled_search.solving.endings.size import slowness
+from tangled_search.solving.endings.tables import Bounds, Verdicts
+
+MAX_TABLE_BYTES = 1_000_000_000
+
+_MAX_LINE_BYTES = 500_000_000
+_FIRST_ROWS = 1 << 10
+_GROWTH = 4
+_POSITIONS_PER_STRETCH = 500_000  # A kernel cannot be interrupted, so it returns to Python this often.
+_UNSHOWN_STRETCHES = 8
+_STEPS_PER_SCORE_SCALE = 8
+
+
+class Solved(NamedTuple):
+    values: Array  # float64 [positions]: NaN where the search was given up.
+    moves: Array  # int64 [positions]: one that keeps the value, or NO_MOVE if any would.
+
+
+class EndingSearch:
+    """The minimax result or score. `judge` values, in one batch, finished games for which the rules answer NaN.
+
+    Safe for several threads, which take turns and share what has been proven.
+    """
+
+    def __init__(
+        self, game: Game, rules: Rules, judge: Callable[[Array], Array], *, waits: bool, for_score: bool = False
+    ) -> None:
+        self._game, self._rules, self._judge = game, rules, judge
+        self._plan = Plan(for_score, waits, float(game.score_scale) / _STEPS_PER_SCORE_SCALE, 0)
+        words, branching = len(game.start()), game.max_branching
+        depths = min(game.max_length + 2, _MAX_LINE_BYTES // (8 * words + 12 * branching))
+        self._line = Line(
+            np.zeros(1, TEST),
+            np.empty((depths, words), np.uint64),
+            np.empty(depths, FRAME),
+            np.empty((depths, branching), np.int32),
+            np.empty((depths, branching)),
+            np.zeros((2, game.action_count)),
+        )
+        self._bounds, self._verdicts = Bounds.allocate(_FIRST_ROWS, words), Verdicts.allocate(_FIRST_ROWS, words)
+        self._answered = 0
+        self._lock = threading.Lock()
+        self.positions = 0  # Searched so far.
+
+    @property
+    def judged(self) -> Array:
+        """The finished games that `judge` has valued."""
+        return self._verdicts.states[: self._answered]
+
+    def solve(self, states: Array, allowance: int, *, all_or_none: bool = True) -> Solved:
+        """Give a state up after `allowance` positions, and with `all_or_none` the others that are left too."""
+        facts = np.zeros(len(states), ROOT)
+        facts["high"] = math.inf if self._plan.for_score else 1.0
+        facts["low"], facts["move"] = -facts["high"], NO_MOVE
+        roots = Roots(np.array(states, order="C"), facts)
+        description = f"Solving {self._game.label}"
+        with self._lock, ExitStack() as shown:
+            self._plan = self._plan._replace(allowance=allowance)
+            self._start_round()
+            report, stretches, reported = shown.enter_context(task(description, shown=False)), 0, 0
+            while self._go_on(roots):
+                if all_or_none and (facts["spent"] > allowance).any():
+                    break
+                if (stretches := stretches + 1) == _UNSHOWN_STRETCHES:
+                    report, reported = shown.enter_context(task(description, len(states))), 0
+                done = int(np.count_nonzero(facts["low"] >= facts["high"]))
+                report(done - reported)
+                reported = done
+            self.positions += int(facts["spent"].clip(max=allowance).sum())
+        return Solved(np.where(facts["low"] >= facts["high"], facts["low"] + 0.0, np.nan), facts["move"])
+
+    def _start_round(self) -> None:
+        """Whatever waited in an earlier round, or in an interrupted one, is tried again."""
+        test = self._line.test[0]
+        test["root"], test["depth"], test["stamp"] = 0, NO_TEST, test["stamp"] + 1
+
+    def _go_on(self, roots: Roots) -> bool:
+        """One stretch, and the referee's answers if it ends a round. Returns whether anything is left to do."""
+        self._make_room()
+        stretch = min(math.ceil(_POSITIONS_PER_STRETCH / slowness(self._game)), 4 * len(self._bounds.words))
+        advance(self._rules, roots, self._line, self._bounds, self._verdicts, self._plan, stretch)
+        if self._line.test[0]["root"] < len(roots.states):
+            return True
+        if (wanted := slice(self._answered, int(self._verdicts.size[0]))).start == wanted.stop:
+            return False
+        values = self._verdicts.values[wanted] = self._judge(self._verdicts.states[wanted])
+        if np.isnan(values).any():
+            state = self._game.format_state(self._verdicts.states[wanted][np.isnan(values).argmax()])
+            raise InputError(f"{self._game.label} gives no outcome for the finished game {state}.")
+        self._answered = wanted.stop
+        self._start_round()
+        return True
+
+    def _make_room(self) -> None:
+        bounds, verdicts = self._bounds, self._verdicts
+        if 2 * bounds.used[0] > len(bounds.words) and _GROWTH * bounds.words.nbytes <= MAX_TABLE_BYTES:
+            self._bounds = bounds.enlarged(_GROWTH)
+        if verdicts.size[0] == len(verdicts.states):
+            self._verdicts = verdicts.enlarged(_GROWTH)
