@@ -68,7 +68,7 @@ def is_small(game, state, most):
 
 
 def endings_of(game, count, most):
-    """From each of `count` random games that have one, the earliest position from which fewer than `most` can be reached."""
+    """From `count` random games, the earliest position from which fewer than `most` can be reached."""
     found = []
     for seed in np.arange(10 * count, dtype=np.uint64):
         seeds = np.full(game.max_length, seed)
@@ -201,7 +201,7 @@ def test_an_analysis_says_when_only_some_positions_have_exact_values():
     ("command", "message"),
     [
         (lambda: ts.solve("f5", game="othello"), r"could need up to 10\^\d\d positions .* limit is 10,000,000,000"),
-        (lambda: ts.solve("0" * 14 + TWO_OPEN[14:], game="mutant-c60"), "14 open edges .* limit is 2,000,000"),
+        (lambda: ts.solve("0" * 14 + TWO_OPEN[14:], game="mutant-c60"), "14 open edges .* limit is 3,000,000"),
         (lambda: ts.analyze("perfect", "f5", game="othello"), "perfect cannot play here. Solving othello from"),
         (lambda: ts.audit("random", game="mutant-c60", last=30), "last=30 leaves too much to play"),
         (lambda: ts.audit("random", game="othello", last=0), "last must be from 1"),

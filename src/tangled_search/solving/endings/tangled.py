@@ -17,7 +17,7 @@ from tangled_search.solving.endings.size import HOPELESS, in_powers, smallest
 from tangled_search.solving.endings.solution import EndingSolution
 
 # These limits are for the finished boards that could follow one position, where no table holds them.
-MAX_BOARDS = 2_000_000
+MAX_BOARDS = 3_000_000
 MAX_JUDGING_SECONDS = 24 * 3600
 
 _UNASKED_SECONDS = 20.0  # Of judging, for what a command adds as an extra.
