@@ -69,7 +69,7 @@ def empty_home(make_home, tmp_path, monkeypatch):
 @pytest.fixture
 def empty_store(tmp_path, monkeypatch):
     """For one test, no results that were paid for. The suite's cached tables are kept."""
-    monkeypatch.setattr("tangled_search.adjudication.hardware.paid.store_path", lambda: tmp_path / "store.sqlite")
+    monkeypatch.setattr("tangled_search.adjudication.costly.paid.store_path", lambda: tmp_path / "store.sqlite")
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from adjudication.oracles import BOARDS, colourings, every_colouring, random_col
 
 from tangled_search.adjudication.base import COUPLING_OF_COLOUR
 from tangled_search.adjudication.classes.classifier import classifier_for
-from tangled_search.adjudication.hardware.paid import CallsExhaustedError
+from tangled_search.adjudication.costly.paid import CallsExhaustedError
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.adjudication.tables.table import table_colourings, table_indices, whole_table
 from tangled_search.core.errors import InputError

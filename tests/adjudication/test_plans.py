@@ -6,7 +6,7 @@ from adjudication.oracles import BOARDS, random_colourings
 
 from tangled_search.adjudication.base import COUPLING_OF_COLOUR
 from tangled_search.adjudication.classes.classifier import classifier_for
-from tangled_search.adjudication.hardware.plans import expected_changes
+from tangled_search.adjudication.costly.plans import expected_changes
 from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import InputError

@@ -96,5 +96,5 @@ def test_twenty_coupled_vertices_match_free_fermions():
 
 
 def test_a_component_that_is_too_large_is_refused():
-    with pytest.raises(InputError, match=r"up to 22 coupled vertices .* couples 60\. Use sa or pimc"):
+    with pytest.raises(InputError, match=r"up to 22 coupled vertices .* couples 60\. Use mps if"):
         make_adjudicator("schrodinger", BOARDS["mutant-c60"]).scores(random_colourings(BOARDS["mutant-c60"], 1) | 2)

@@ -15,8 +15,8 @@ import pytest
 from adjudication.dwave_service import ACCESS_US, GARBLED, HANG_UP, SILENCE, TOKEN, Service, chip
 from adjudication.oracles import BOARDS, colourings, ground_correlations
 
-from tangled_search.adjudication.hardware.holdings import read_holdings
-from tangled_search.adjudication.hardware.store import store_path
+from tangled_search.adjudication.costly.holdings import read_holdings
+from tangled_search.adjudication.costly.store import store_path
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.workers import thread_pool

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from adjudication.oracles import BOARDS, colourings, every_colouring, ground_correlations
 
-from tangled_search.adjudication.hardware.store import Store, store_path
+from tangled_search.adjudication.costly.store import Store, store_path
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import TangledSearchError
 
@@ -23,7 +23,7 @@ SAMPLE = Path(__file__).with_name("store-format-1.sqlite")
 WORKER = f"""
 import json, pathlib, sys
 import numpy as np
-from tangled_search.adjudication.hardware import paid
+from tangled_search.adjudication.costly import paid
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.adjudication.classical.sa_exact import ExactAnnealing
 from tangled_search.adjudication.tables.table import table_colourings

@@ -7,7 +7,7 @@ from adjudication.oracles import BOARDS, every_colouring
 from typer.testing import CliRunner
 
 import tangled_search as ts
-from tangled_search.adjudication.hardware.store import store_path
+from tangled_search.adjudication.costly.store import store_path
 from tangled_search.cli.main import app
 
 pytestmark = pytest.mark.usefixtures("empty_home")

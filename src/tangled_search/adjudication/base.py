@@ -4,7 +4,8 @@ A *colouring* is uint8 [edges], and an uncoloured edge counts as grey. Scores ar
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from tangled_search.games.tangled.rules import PURPLE, SCORE_UNIT
 
 COUPLING_OF_COLOUR = np.array([0, 0, -1, 1], np.int8)
 _CORRELATIONS_AT_ONCE = 4_000_000
+
+RemoteCall: TypeAlias = Callable[..., Any]  # Runs a function, with the arguments that follow it, on another machine.
 
 
 class Scores(NamedTuple):
@@ -63,6 +66,7 @@ class Adjudicator(ABC):
     settings_class: ClassVar[type[Settings]] = Settings
     costly = False  # It is asked only about boards that are needed, and its tables are never cached.
     calls_hardware = False
+    only_judges = False  # It is far too slow for a search, so agents do not inherit it from the judge.
     sampled = False
     allows_claims = True  # Whether it can be given other `owners` than the board's own.
     account: Account | None = None  # If it can go on with cheap scores once it has had so many costly ones.
@@ -101,6 +105,13 @@ class Adjudicator(ABC):
     def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
         """The same scores as `adjudicate`, without the cost of the correlations."""
         return Scores(*self.adjudicate(colourings, owners)[:2])
+
+    def converged(self, colourings: Array, owners: Array | None, errors: Array) -> Array:
+        """bool [boards]: whether the scores with these `errors` met its tolerance. Other errors may be too small."""
+        return np.ones(len(colourings), np.bool_)
+
+    def share_out(self, threads: int, call: RemoteCall | None = None) -> None:  # noqa: B027
+        """Let it run so many slow simulations at once, here or through `call`."""
 
     def owners_of(self, colourings: Array, owners: Array | None) -> Array:
         """int64 [boards, 2]: `owners`, or else the board's own."""

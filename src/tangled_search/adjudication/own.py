@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tangled_search.adjudication.base import Adjudication, Adjudicator, Scores
+from tangled_search.adjudication.wrapper import Wrapper
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.registry import class_keys, own_class, own_settings
@@ -16,7 +17,7 @@ from tangled_search.games.tangled.board import MAX_VERTICES, Board
 _MAX_SCORE = 2 * (MAX_VERTICES - 1)
 
 
-class OwnAdjudicator(Adjudicator):
+class OwnAdjudicator(Wrapper):
     """Your own class: a subclass of `tangled_search.Adjudicator`, which has keys of its own."""
 
     settings_class = class_keys(Settings, "an Adjudicator", options=False)
@@ -24,8 +25,8 @@ class OwnAdjudicator(Adjudicator):
     def __init__(self, own: Adjudicator) -> None:
         super().__init__(own.board, own.settings, own.label)
         self._own, self._who = own, type(own).__name__
-        self.costly, self.calls_hardware = own.costly, own.calls_hardware
-        self.sampled, self.allows_claims = own.sampled, own.allows_claims
+        self._wrap(own)
+        self.costly, self.sampled, self.allows_claims = own.costly, own.sampled, own.allows_claims
         made = {"name": self.name, "class": full_name(type(own)), "source": code_digest(type(own))}
         self._identity = json.loads(json.dumps(own.identity, allow_nan=False)) | made
 
@@ -40,14 +41,6 @@ class OwnAdjudicator(Adjudicator):
     @property
     def identity(self) -> dict[str, Any]:
         return self._identity
-
-    @property
-    def usage(self) -> dict[str, Any]:
-        return self._own.usage
-
-    @property
-    def limits(self) -> list[Any]:
-        return self._own.limits
 
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         return self._own.price(colourings, owners, correlations=correlations)

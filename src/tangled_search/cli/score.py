@@ -10,7 +10,7 @@ import tangled_search as ts
 from tangled_search.cli.command import DryRunOption, FileOption, StatesArgument, run, with_options
 
 
-@with_options("game", "judge", "seed", "workers", "out")
+@with_options("game", "judge", "seed", "workers", "cluster", "out")
 def score(
     command: typer.Context,
     states: StatesArgument = None,

@@ -37,8 +37,13 @@ def worker_count(workers: int | None) -> int:
     return workers
 
 
-def run_blocks(work: Callable[[Block], Result], blocks: Iterable[Block], workers: int | None) -> Iterator[Result]:
-    """Yield `work(block)` in the order of `blocks`. An error or Ctrl-C cancels the blocks that are under way."""
+def run_blocks(
+    work: Callable[[Block], Result], blocks: Iterable[Block], workers: int | None, *, ahead: int = 0
+) -> Iterator[Result]:
+    """Yield `work(block)` in the order of `blocks`. An error or Ctrl-C cancels the blocks that are under way.
+
+    Where blocks differ widely in length, a large `ahead` lets so many be started while a slow one is awaited.
+    """
     count = worker_count(workers)
     if count == 1:
         yield from map(work, blocks)
@@ -47,7 +52,7 @@ def run_blocks(work: Callable[[Block], Result], blocks: Iterable[Block], workers
     with thread_pool(count) as submit:
         for block in blocks:
             pending.append(submit(partial(work, block)))
-            if len(pending) > 2 * count:
+            if len(pending) > max(2 * count, ahead):
                 yield _next_result(pending)
         while pending:
             yield _next_result(pending)

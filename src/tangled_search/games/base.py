@@ -323,7 +323,8 @@ class Referee:
 
     label = "the rules"
     spec: dict[str, Any] | None = None  # Its adjudicator's name and given keys, on which another spec can build.
-    costly = calls_hardware = False
+    costly = False
+    only_judges = False  # It calls hardware or is very slow, so agents do not inherit it.
     table_key: dict[str, Any] | None = None  # Of its entry among the cache's `tables`, if it can have one.
 
     def __init__(self, game: Game) -> None:

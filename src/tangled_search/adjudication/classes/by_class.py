@@ -48,6 +48,7 @@ class Problem(NamedTuple):
 class ClassAdjudicator(Adjudicator):
     # Components with no owner do not affect the score. `adjudicate` gives their correlations up to this size.
     largest_bystander = MAX_VERTICES
+    threads = 1  # The problems that are worth measuring at once, if each is a costly call.
 
     @abstractmethod
     def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
@@ -67,10 +68,6 @@ class ClassAdjudicator(Adjudicator):
 
     def prepare(self) -> None:
         """Do whatever can fail free of charge, before a call is counted."""
-
-    def quote(self, calls: int) -> dict[str, Any]:
-        """What so many measurements would cost, as JSON values."""
-        return {}
 
     def measure_in_parts(
         self, problem: Problem, earlier: list[Measurement], keep: Callable[[Measurement], None]

@@ -1,4 +1,4 @@
-"""Methods whose cost doubles with each spin work on one connected component at a time."""
+"""Methods whose cost grows fast with the spins work on one connected component at a time."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -56,6 +56,7 @@ class Component(NamedTuple):
 class ComponentAdjudicator(ClassAdjudicator):
     largest_component: ClassVar[int]
     depends_on_whole_board: ClassVar[bool]
+    for_larger = "sa or pimc"  # What to suggest for a component that is too large.
     largest_bystander = 16
 
     def __init__(self, board: Board, settings: Any, label: str) -> None:
@@ -66,14 +67,19 @@ class ComponentAdjudicator(ClassAdjudicator):
     def solve(self, components: list[Component]) -> list[Correlations]:
         """A component's result must not depend on the others."""
 
+    def component_seconds(self, spins: int) -> float:
+        """A rough CPU cost. By default it doubles with each spin."""
+        most = min(self.board.vertices, self.largest_component)
+        return self.seconds_per_class * min(spins / most * 2.0 ** min(spins - most, 0), 1)
+
     def expense(self, colourings: Array) -> Expense:
         """Less than `seconds_per_class`, since grey edges leave the owners' components smaller than the board."""
-        most, shares = min(self.board.vertices, self.largest_component), []
+        seconds = []
         for couplings in self.couplings(colourings):
             components = find_generators(self.classifier.adjacency.signed(couplings)).components
-            sizes = np.bincount(components)[np.unique(components[[self.board.red, self.board.blue]])].clip(max=most)
-            shares.append((sizes / most * 2.0 ** (sizes - most)).sum())
-        return Expense(1e-3 + self.seconds_per_class * float(np.mean(shares)))
+            sizes = np.bincount(components)[np.unique(components[[self.board.red, self.board.blue]])]
+            seconds.append(sum(map(self.component_seconds, sizes.tolist())))
+        return Expense(1e-3 + float(np.mean(seconds)))
 
     def measure(self, problems: list[Problem]) -> Iterator[Correlations]:
         parts = [list(self._split(problem)) for problem in problems]
@@ -99,7 +105,7 @@ class ComponentAdjudicator(ClassAdjudicator):
             if len(vertices) > self.largest_component:
                 raise InputError(
                     f"{self.label!r} can simulate up to {self.largest_component} coupled vertices around an owner, but "
-                    f"this colouring of {self.board.name} couples {len(vertices)}. Use sa or pimc."
+                    f"this colouring of {self.board.name} couples {len(vertices)}. Use {self.for_larger}."
                 )
             if len(vertices) > 1:
                 yield vertices, Component(len(vertices), matrix[vertices[:, None], vertices].tobytes(), coupled)

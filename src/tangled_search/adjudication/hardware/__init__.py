@@ -1,1 +1,1 @@
-"""Adjudicators whose calls are paid for, and the store that keeps their answers."""
+"""Adjudicators that ask an annealer, or any dimod sampler."""

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from tangled_search.adjudication.costly.store import Job
 from tangled_search.adjudication.hardware.service import NOT_FOUND, Service, Status
 from tangled_search.adjudication.hardware.solver import Solver, pause, retry_seconds
-from tangled_search.adjudication.hardware.store import Job
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.progress import notice
 

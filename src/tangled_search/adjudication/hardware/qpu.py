@@ -13,14 +13,14 @@ from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Probl
 from tangled_search.adjudication.classes.measurements import CountedReads, GaugedReads, Measurement
 from tangled_search.adjudication.classical.dimod_models import ising_model, read_spins
 from tangled_search.adjudication.classical.sa import MAX_READS, require_room
+from tangled_search.adjudication.costly.holdings import read_holdings
+from tangled_search.adjudication.costly.paid import CapSettings, Paid
+from tangled_search.adjudication.costly.store import Job, store_path
 from tangled_search.adjudication.hardware.connection import connect
 from tangled_search.adjudication.hardware.courier import Courier, NewGraphError
 from tangled_search.adjudication.hardware.embedding import find_copies
-from tangled_search.adjudication.hardware.holdings import read_holdings
-from tangled_search.adjudication.hardware.paid import CapSettings, Paid
 from tangled_search.adjudication.hardware.sampler import SamplerSource
 from tangled_search.adjudication.hardware.solver import LABEL, Solver
-from tangled_search.adjudication.hardware.store import Job, store_path
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.progress import notice

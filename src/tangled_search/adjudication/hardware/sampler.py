@@ -16,6 +16,7 @@ from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Probl
 from tangled_search.adjudication.classes.measurements import CountedReads, Measurement
 from tangled_search.adjudication.classical.dimod_models import OCEAN_SEEDS, ising_model, one_at_a_time, read_spins
 from tangled_search.adjudication.classical.sa import MAX_READS, require_room
+from tangled_search.adjudication.costly.paid import CapSettings, Paid
 from tangled_search.adjudication.hardware.listings import (
     classes_of,
     ground_states,
@@ -24,7 +25,6 @@ from tangled_search.adjudication.hardware.listings import (
     parts_of,
     require_listable,
 )
-from tangled_search.adjudication.hardware.paid import CapSettings, Paid
 from tangled_search.adjudication.hardware.solver import without_tokens
 from tangled_search.core.arguments import from_text
 from tangled_search.core.errors import InputError, TangledSearchError, unknown

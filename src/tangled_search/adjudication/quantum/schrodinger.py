@@ -25,9 +25,12 @@ _MAX_STEPS_PER_CALL = 1 << 14
 _SPINS_WORTH_A_BAR = 16
 
 
-class SchrodingerSettings(ScheduleSettings):
+class AnnealSettings(ScheduleSettings):
     anneal_ns: float | None = Field(None, gt=0, le=MAX_ANNEAL_NS)
     """Length of the anneal, in nanoseconds. Default: the board's."""
+
+
+class SchrodingerSettings(AnnealSettings):
     tolerance: float = Field(0.001, ge=0.0001, le=1)
     """The step is halved until doing so changes no score by this much."""
 
@@ -38,6 +41,7 @@ class Schrodinger(ComponentAdjudicator):
     name = "schrodinger"
     settings_class = SchrodingerSettings
     largest_component = 22  # Its 231 edges at most keep a state's frustration within a byte.
+    for_larger = "mps if the board is sparse, or else sa or pimc"
     depends_on_whole_board = False
 
     def __init__(self, board: Board, settings: SchrodingerSettings, label: str) -> None:
@@ -83,8 +87,8 @@ class Schrodinger(ComponentAdjudicator):
                 values = components[index].correlations(row)
                 latest[index] = Correlations(values, np.abs(values - latest[index].values) + _ROUNDING_ERROR)
                 # Rounding errors grow with the number of steps, so the finest run is not always the best.
-                results[index] = min(latest[index], results[index], key=_score_bound)
-            unsettled = [index for index in unsettled if _score_bound(results[index]) >= self.tolerance]
+                results[index] = min(latest[index], results[index], key=score_bound)
+            unsettled = [index for index in unsettled if score_bound(results[index]) >= self.tolerance]
             if not unsettled:
                 return results
         notice(f"On some boards {self.label!r} did not reach its tolerance of {self.tolerance}. Their errors show it.")
@@ -103,6 +107,6 @@ class Schrodinger(ComponentAdjudicator):
         return states.weights()
 
 
-def _score_bound(result: Correlations) -> float:
+def score_bound(result: Correlations) -> float:
     """A score is the difference of two rows' sums, in some gauge, and the other row may be another component's."""
     return float(2 * result.bounds.sum(axis=1).max())

@@ -19,7 +19,7 @@ _WIDTHS = np.array([_OUTER, _OUTER, 1 - 4 * _OUTER, _OUTER, _OUTER])
 _MIDPOINTS = np.cumsum(_WIDTHS) - _WIDTHS / 2
 STAGES_PER_STEP = len(_WIDTHS)
 
-_GRID = np.linspace(0, 1, 4097)
+GRID = np.linspace(0, 1, 4097)
 # Steps for each period of the fastest spin flip. Under 1, the steps would resonate with it however weak the field.
 _LEAST_STEPS_PER_PERIOD = 1.5
 _STEPS_PER_PERIOD = 5.0  # Where the transverse field dominates.
@@ -46,12 +46,12 @@ class Splitting:
     def __init__(self, anneal: Anneal, degree: int, halvings: int) -> None:
         self._anneal = anneal
         transverse, problem = anneal.schedule.curves
-        field = 2 * anneal.d * np.abs(transverse(_GRID))
-        frequency = np.hypot(field, degree * problem(_GRID)) + 1e-12  # GHz
+        field = 2 * anneal.d * np.abs(transverse(GRID))
+        frequency = np.hypot(field, degree * problem(GRID)) + 1e-12  # GHz
         # A step's error goes as the field times the fourth power of the frequency. This evens it out.
         density = frequency * np.maximum(_LEAST_STEPS_PER_PERIOD, _STEPS_PER_PERIOD * (field / frequency) ** 0.2)
-        self._clock = _running_integral(anneal.nanoseconds * density + _LEAST_STEPS)
-        turned = _running_integral(np.pi * anneal.nanoseconds * field)
+        self._clock = running_integral(anneal.nanoseconds * density + _LEAST_STEPS)
+        turned = running_integral(np.pi * anneal.nanoseconds * field)
         last = max(1, int(np.argmax(turned[-1] - turned <= _NEGLIGIBLE_ANGLE / 4**halvings)))
         self._end = self._clock[last]
         self.steps = math.ceil(self._end * 2**halvings)
@@ -64,7 +64,7 @@ class Splitting:
         reached = 0.0
         for first in range(0, self.steps, steps_at_once):
             ticks = np.arange(first, min(first + steps_at_once, self.steps) + 1) * (self._end / self.steps)
-            bounds = np.interp(ticks, self._clock, _GRID)
+            bounds = np.interp(ticks, self._clock, GRID)
             lengths = np.diff(bounds)[:, None]
             midpoints = (bounds[:-1, None] + lengths * _MIDPOINTS).ravel()
             phases = radians * problem_integral(midpoints)
@@ -73,5 +73,5 @@ class Splitting:
             reached = phases[-1]
 
 
-def _running_integral(values: Array) -> Array:
-    return np.r_[0.0, np.cumsum((values[1:] + values[:-1]) / 2 * np.diff(_GRID))]
+def running_integral(values: Array) -> Array:
+    return np.r_[0.0, np.cumsum((values[1:] + values[:-1]) / 2 * np.diff(GRID))]

@@ -14,18 +14,13 @@ from tangled_search.adjudication.referees.influence_book import InfluenceBook
 from tangled_search.adjudication.referees.score_book import AccountBook, ScoreBook
 from tangled_search.adjudication.referees.stand_in import StandIn
 from tangled_search.adjudication.registry import ADJUDICATORS, default_judge, make_adjudicator
-from tangled_search.adjudication.tables.table import (
-    FRAGILE_STANDARD_ERRORS,
-    is_fragile,
-    table_cache_key,
-    table_indices,
-    whole_table,
-)
+from tangled_search.adjudication.tables.table import is_fragile, margins, table_cache_key, table_indices, whole_table
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Spec, SpecLike, merge_options
 from tangled_search.core.storage.files import cache_folder
+from tangled_search.core.workers import worker_count
 from tangled_search.games.base import Game, Outcomes, Referee, Ruling
 from tangled_search.games.rules import Rules
 from tangled_search.games.tangled.game import AnyTangled
@@ -53,6 +48,7 @@ class TangledReferee(MeteredReferee):
                 f"{spec.text!r} cannot judge vertices=free: a table of scores, and cover=class, assume the board's own "
                 "owners. Choose another adjudicator."
             )
+        made.share_out(worker_count(workers))
         is_share = made.account is not None and made.account.is_share
         key = fingerprint([str(cache_folder()), game.board.identity, made.identity, made.limits, is_share])
         with _sharing:
@@ -61,7 +57,7 @@ class TangledReferee(MeteredReferee):
             self._book = _books.setdefault((key, game.fixed_owners), book)
         self._shared = shared  # A copy with an account of its own keeps this alive, and with it the one cap.
         self.label, self.spec, self.workers = spec.text, {"name": spec.name, **spec.options}, self._book.workers
-        self.costly, self.calls_hardware = shared.costly, shared.calls_hardware
+        self.costly, self.only_judges = shared.costly, shared.calls_hardware or shared.only_judges
         self.table_key = table_cache_key(shared) if game.fixed_owners else None
 
     @property
@@ -113,7 +109,7 @@ class TangledReferee(MeteredReferee):
 
     def fragile(self, states: Array) -> Array | None:
         game, adjudicator = self.game, self.adjudicator
-        if not adjudicator.sampled:
+        if not (adjudicator.sampled or adjudicator.only_judges):
             return None
         if game.fixed_owners and self.instant:
             table, rows = whole_table(adjudicator, self.workers), table_indices(game.colourings(states))
@@ -122,8 +118,8 @@ class TangledReferee(MeteredReferee):
         boards = game.colourings(states), game.claims(states)
         if adjudicator.costly and adjudicator.price(*boards)["calls"]:  # Its store has lost them, or never had them.
             return None
-        scores, errors = map(millionths, adjudicator.scores(*boards))
-        return is_fragile(game, scores, FRAGILE_STANDARD_ERRORS * errors)[rows.ravel()]
+        scores, errors = adjudicator.scores(*boards)
+        return is_fragile(game, millionths(scores), margins(adjudicator, *boards, errors))[rows.ravel()]
 
     def stand_in(self) -> Referee:
         return StandIn(self.game, self.game.rules_with(self._book.blank_table()), self.adjudicator)
@@ -153,9 +149,9 @@ def make_referee(
 ) -> Referee:
     """A referee for `game` that asks the adjudicator `spec`.
 
-    With no spec it is `default`, or `sa` if that would call hardware, or the board's default judge. A mapping with
-    no name changes some keys of that choice. `workers` build its table, when that is first needed. Only a
-    referee `for_training` may have a plan.
+    With no spec it is `default`, or `sa` if that would call hardware or `mps`, or the board's default judge. A mapping
+    with no name changes some keys of that choice. `workers` build its table, when that is first needed. Only a referee
+    `for_training` may have a plan.
     """
     if not game.adjudicated:
         if spec is not None:
@@ -166,7 +162,7 @@ def make_referee(
         raise InputError("A dimod sampler judges through a spec: {'name': 'sampler', 'class': SAMPLER, 'key': NAME}.")
     if spec is None or (isinstance(spec, Mapping) and "name" not in spec):
         base = (default and default.spec) or {"name": default_judge(tangled.board)}
-        if default is not None and default.calls_hardware:
+        if default is not None and default.only_judges:
             base = {"name": "sa"}
         elif default is not None and not spec:
             return default

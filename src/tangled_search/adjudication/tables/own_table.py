@@ -18,6 +18,7 @@ from tangled_search.adjudication.tables.table import (
     whole_table,
 )
 from tangled_search.adjudication.tables.table_files import TABLE_NAME, imported_path, open_table
+from tangled_search.adjudication.wrapper import Wrapper
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import NestedSpec, Settings
@@ -35,7 +36,7 @@ class OwnTableSettings(Settings):
     """The adjudicator for the boards that a partial table lacks."""
 
 
-class OwnTable(Tabulated):
+class OwnTable(Wrapper, Tabulated):
     """Scores from a file: one that `table export` wrote, or a CSV of your own."""
 
     name = "table"
@@ -54,21 +55,13 @@ class OwnTable(Tabulated):
                     f"{settings.path} scores only {len(self._table.scores):,} of the 3^{len(board.edges)} finished "
                     f"boards of {board.name}. Name an adjudicator for the rest, such as fallback=sa."
                 )
-            self._fallback = fallback
-            self.costly, self.calls_hardware = fallback.costly, fallback.calls_hardware
+            self._fallback, self.costly = fallback, fallback.costly
+            self._wrap(fallback)
 
     @property
     def identity(self) -> dict[str, Any]:
         fallback = {"fallback": self._fallback.identity} if self._fallback else {}
         return {"name": self.name, "version": 1, "checksum": self._table.checksum, **fallback}
-
-    @property
-    def usage(self) -> dict[str, Any]:
-        return self._fallback.usage if self._fallback else {}
-
-    @property
-    def limits(self) -> list[Any]:
-        return self._fallback.limits if self._fallback else []
 
     def expense(self, colourings: Array) -> Expense:
         return self._fallback.expense(colourings) if self._fallback else Expense(0.0)
@@ -78,6 +71,11 @@ class OwnTable(Tabulated):
             return super().price(colourings)
         colourings = self.checked(colourings)
         return self._fallback.price(colourings[self._table.find(colourings) < 0], correlations=correlations)
+
+    def converged(self, colourings: Array, owners: Array | None, errors: Array) -> Array:
+        if self._fallback is None:
+            return super().converged(colourings, owners, errors)
+        return (self._table.find(colourings) >= 0) | self._fallback.converged(colourings, owners, errors)
 
     def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
         return self._fill(colourings, Scores(*np.empty((2, len(colourings)))))

@@ -22,7 +22,7 @@ from tangled_search.core.units import format_bytes, format_seconds
 from tangled_search.core.workers import run_blocks, uncharged, worker_count
 from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.game import AnyTangled
-from tangled_search.games.tangled.rules import GREY, MAX_TABLE_EDGES
+from tangled_search.games.tangled.rules import GREY, MAX_TABLE_EDGES, SCORE_UNIT
 from tangled_search.games.tangled.symmetry import automorphisms, edge_images
 
 FRAGILE_STANDARD_ERRORS = 3
@@ -121,6 +121,14 @@ def summarise(game: AnyTangled, table: Table) -> Summary:
         fragile += int(np.count_nonzero(is_fragile(game, table.scores[rows], table.errors[rows])))
     states = len(table.scores)
     return Summary(states, count_unique(game.board), table.simulations, red, states - red - blue, blue, fragile)
+
+
+def margins(adjudicator: Adjudicator, colourings: Array, owners: Array | None, errors: Array) -> Array:
+    """int64 [boards], in millionths: how far each score could move. One that has not converged could be anything."""
+    stated = millionths(errors) * (FRAGILE_STANDARD_ERRORS if adjudicator.sampled else 1)
+    return np.where(
+        adjudicator.converged(colourings, owners, errors), stated, 4 * adjudicator.board.vertices * SCORE_UNIT
+    )
 
 
 def is_fragile(game: AnyTangled, scores: Array, errors: Array) -> Array:

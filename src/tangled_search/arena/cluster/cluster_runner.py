@@ -1,7 +1,7 @@
 """Run blocks of games, audits, table classes and trainings on a Dask cluster.
 
-Whatever could spend a costly call stays with the client, and so do the store and the cap on calls. Workers only play:
-the client judges every game.
+Whatever could spend a costly call stays with the client, and so do the store and the cap on calls. The client judges
+every game, though workers run the simulations of `mps` for it.
 """
 
 import threading
@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager
 from functools import cache, partial
 from typing import Any
 
+from tangled_search.adjudication.base import Adjudicator
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
 from tangled_search.adjudication.classes.measurements import Measurement
 from tangled_search.adjudication.classes.orbits import Estimate, Orbits
@@ -55,8 +56,20 @@ class ClusterRunner(Runner):
         self._offer = cache(connection.offer)
         self._player = cache(self._write_player)
         self._notice_once = cache(notice)
+        self._sharing: set[Adjudicator] = set()
+
+    def close(self) -> None:
+        while self._sharing:
+            self._sharing.pop().share_out(self._local_threads)
+        super().close()
+
+    def share_out(self, referee: Referee) -> None:
+        if referee.costly and (adjudicator := tangled_referee(referee).adjudicator) not in self._sharing:
+            self._sharing.add(adjudicator)
+            adjudicator.share_out(self.threads, self._connection.call)
 
     def tabulate(self, referee: Referee, *, always: bool = False) -> None:
+        self.share_out(referee)
         key = referee.table_key
         if key is not None and not is_cached("tables", key) and (always or referee.instant):
             recipe = RecipeWriter(self._offer).referee(referee)

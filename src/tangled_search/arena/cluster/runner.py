@@ -38,6 +38,9 @@ class Runner:
     def tabulate(self, referee: Referee, *, always: bool = False) -> None:
         """A chance to build the referee's table elsewhere. Here it is built when it is first needed."""
 
+    def share_out(self, referee: Referee) -> None:
+        """A chance to run the referee's slow simulations elsewhere. Here they run on its own threads."""
+
     def prepare(self, agents: Sequence[Agent[Any]]) -> None:
         """Train or load them side by side."""
         self._prepared.update(agents)

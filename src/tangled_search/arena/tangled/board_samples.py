@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tangled_search.adjudication.base import Adjudicator, millionths
-from tangled_search.adjudication.tables.table import FRAGILE_STANDARD_ERRORS
+from tangled_search.adjudication.tables.table import margins
 from tangled_search.arena.matches.match_run import MatchRun
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
@@ -60,8 +60,9 @@ def score_endings(game: AnyTangled, judges: Sequence[Adjudicator], states: Array
         def work(worker: int) -> None:
             for number, rows in waiting:
                 judge, block = judges[number], states[rows]
-                scores, errors = map(millionths, judge.scores(game.colourings(block), game.claims(block)))
-                results[number][:, rows] = scores, errors * (FRAGILE_STANDARD_ERRORS if judge.sampled else 1)
+                boards = game.colourings(block), game.claims(block)
+                scores, errors = judge.scores(*boards)
+                results[number][:, rows] = millionths(scores), margins(judge, *boards, errors)
                 advance(len(block))
 
         list(run_blocks(work, range(workers), workers))

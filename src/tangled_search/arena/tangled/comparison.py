@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.hardware.hybrid import is_in_band
-from tangled_search.adjudication.hardware.hybrid_settings import MAX_BAND
+from tangled_search.adjudication.costly.hybrid import is_in_band
+from tangled_search.adjudication.costly.hybrid_settings import MAX_BAND
 from tangled_search.adjudication.referees.referee import TangledReferee, make_referee, tangled_referee
 from tangled_search.adjudication.tables.table import is_fragile, require_table, whole_table
 from tangled_search.arena.context import Context, GameLike, PathLike, Result, whole_number

@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from tangled_search.adjudication.hardware.holdings import Holding, Verdicts, read_holdings
-from tangled_search.adjudication.hardware.store import store_path
+from tangled_search.adjudication.costly.holdings import Holding, Verdicts, read_holdings
+from tangled_search.adjudication.costly.store import store_path
 from tangled_search.arena.context import known
 from tangled_search.arena.tangled.comparison import confusion_by_name
 from tangled_search.core.version import VERSION

@@ -10,10 +10,10 @@ import numpy as np
 from tangled_search.adjudication.base import millionths
 from tangled_search.adjudication.referees.referee import require_adjudicated, tangled_referee
 from tangled_search.adjudication.tables.table import (
-    FRAGILE_STANDARD_ERRORS,
     MAX_PRICED_EDGES,
     Table,
     is_fragile,
+    margins,
     summarise,
     table_colourings,
     table_seconds,
@@ -43,6 +43,12 @@ class BoardScore:
     winner: str  # "red", "blue" or "draw".
     fragile: bool  # Whether the judge's error could change the winner.
     influence: list[float | None]  # By vertex. None where the judge does not work it out.
+    converged: bool = True  # False if the judge stopped short of its tolerance. The error may then be too small.
+
+    @property
+    def caveat(self) -> str:
+        """Words to follow the winner."""
+        return " (fragile)" * self.fragile if self.converged else " (not converged)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,10 +87,12 @@ def score(
     judge: SpecLike | None = None,
     seed: int = 0,
     workers: int | None = None,
+    cluster: str | None = None,
 ) -> ScoreResult:
     """Adjudicate `states` and those in `file`. An uncoloured edge counts as grey.
 
-    A state is text in any notation, Rose's list of numbers, or a snowdrop GameState.
+    A state is text in any notation, Rose's list of numbers, or a snowdrop GameState. A `cluster` runs the simulations
+    of `mps`.
     """
     context = Context(game, judge, seed, workers)
     referee = tangled_referee(context.judge)
@@ -96,13 +104,18 @@ def score(
     forecast(context, lambda bill: bill.ask(adjudicator, len(positions), 1, tangled.colourings(positions[:1000])))
     results = []
     step = adjudicator.boards_at_once
-    with task(f"Scoring with {referee.label}", len(positions)) as advance:
+    with (
+        open_runner(cluster, context.workers) as runner,
+        task(f"Scoring with {referee.label}", len(positions)) as advance,
+    ):
+        runner.share_out(referee)
         for start in range(0, len(positions), step):
             batch = positions[start : start + step]
-            verdicts = adjudicator.adjudicate(tangled.colourings(batch), tangled.claims(batch))
-            scores = millionths(verdicts.scores)
-            margins = millionths(verdicts.errors) * (FRAGILE_STANDARD_ERRORS if adjudicator.sampled else 1)
-            winners, fragile = tangled.results(scores), is_fragile(tangled, scores, margins)
+            boards = tangled.colourings(batch), tangled.claims(batch)
+            verdicts = adjudicator.adjudicate(*boards)
+            scores, converged = millionths(verdicts.scores), adjudicator.converged(*boards, verdicts.errors)
+            winners = tangled.results(scores)
+            fragile = is_fragile(tangled, scores, margins(adjudicator, *boards, verdicts.errors))
             results += [
                 BoardScore(
                     state=tangled.format_state(batch[row]),
@@ -110,12 +123,18 @@ def score(
                     stderr=float(verdicts.errors[row]),
                     winner=WINNERS[winners[row]],
                     fragile=bool(fragile[row]),
+                    converged=bool(converged[row]),
                     influence=[known(value) for value in influence],
                 )
                 for row, influence in enumerate(verdicts.influence.tolist())
             ]
             advance(len(batch))
     context.warn_of_fragility(sum(board.fragile for board in results), len(results), "winners")
+    if unconverged := sum(not board.converged for board in results):
+        context.warnings.append(
+            f"{unconverged:,} of {len(results):,} scores did not converge within the limits of {referee.label}, and "
+            "may be off by more than their errors."
+        )
     return ScoreResult(
         **context.header(),
         epsilon=tangled.board.epsilon,

@@ -17,7 +17,7 @@ def show_scores(result: ScoreResult) -> None:
                 board.state,
                 signed(board.score, 6),
                 f"{board.stderr:.6f}",
-                board.winner + (" (fragile)" if board.fragile else ""),
+                board.winner + board.caveat,
                 *([" ".join(signed(value, 2) for value in board.influence)] if with_influence else []),
             ]
             for board in result.results

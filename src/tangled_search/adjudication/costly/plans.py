@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from tangled_search.adjudication.account import NOT_A_TRAINING
-from tangled_search.adjudication.hardware.allowance import Allowance, Boards
-from tangled_search.adjudication.hardware.paid import Paid
+from tangled_search.adjudication.costly.allowance import Allowance, Boards
+from tangled_search.adjudication.costly.paid import Paid
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from tangled_search.adjudication.base import Expense, Scores
+from tangled_search.adjudication.base import Expense, RemoteCall, Scores
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
 from tangled_search.adjudication.classes.classifier import Classifier, classifier_for
 from tangled_search.adjudication.classes.measurements import Measurement
 from tangled_search.adjudication.classes.orbits import Estimate, Scorer, score_members
-from tangled_search.adjudication.hardware.store import Store, store_path
+from tangled_search.adjudication.costly.store import Store, store_path
 from tangled_search.adjudication.memory import BoundedCache
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.specs import Settings
+from tangled_search.core.workers import run_blocks
 
 _CACHE_BYTES = 64_000_000
 
@@ -40,7 +41,7 @@ class Paid(ClassAdjudicator):
         super().__init__(method.board, method.settings, method.label)
         self.method = method
         self.max_calls = max_calls
-        self.calls_hardware = method.calls_hardware
+        self.calls_hardware, self.only_judges = method.calls_hardware, method.only_judges
         self.sampled = method.sampled
         self.largest_bystander = method.largest_bystander
         self._use_gauge = use_gauge
@@ -68,6 +69,12 @@ class Paid(ClassAdjudicator):
 
     def quote(self, calls: int) -> dict[str, Any]:
         return self.method.quote(calls)
+
+    def share_out(self, threads: int, call: RemoteCall | None = None) -> None:
+        self.method.share_out(threads, call)
+
+    def converged(self, colourings: Array, owners: Array | None, errors: Array) -> Array:
+        return self.method.converged(colourings, owners, errors)
 
     @property
     def seconds_per_class(self) -> float:
@@ -111,8 +118,16 @@ class Paid(ClassAdjudicator):
         self._store.add_verdicts(cheap, self.board.epsilon, colourings, owners, *winners)
 
     def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
-        for problem in map(self._widen, problems):
-            yield self._look_up(problem) or self._buy(problem)
+        def answer(problem: Problem) -> tuple[Measurement, int]:
+            before = self.calls_here
+            return self._look_up(problem) or self._buy(problem), self.calls_here - before
+
+        # Near the cap they go one at a time, so that it is the first that are bought, and none is left half done.
+        is_near_cap = self.max_calls is not None and self._calls + len(problems) > self.max_calls
+        threads = 1 if is_near_cap else max(1, min(self.method.threads, len(problems)))
+        for measurement, calls in run_blocks(answer, map(self._widen, problems), threads, ahead=len(problems)):
+            self._thread.calls = self.calls_here + (calls if threads > 1 else 0)
+            yield measurement
 
     @cached_property
     def _store(self) -> Store:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tangled_search.adjudication.account import Account
 from tangled_search.adjudication.base import Scores, winners
-from tangled_search.adjudication.hardware.paid import Paid
+from tangled_search.adjudication.costly.paid import Paid
 from tangled_search.core.arrays import Array
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.hardware.store import is_blank, transaction, unusable
+from tangled_search.adjudication.costly.store import is_blank, transaction, unusable
 from tangled_search.core.arrays import Array
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from tangled_search.adjudication.hardware.paid import CapSettings
+from tangled_search.adjudication.costly.paid import CapSettings
 from tangled_search.core.specs import NestedSpec
 
 MAX_BAND = 4096

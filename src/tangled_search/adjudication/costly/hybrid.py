@@ -20,13 +20,14 @@ from tangled_search.adjudication.base import (
 )
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator
 from tangled_search.adjudication.classes.classifier import COLOUR_OF_COUPLING, classifier_for
-from tangled_search.adjudication.hardware.allowance import Allowance, Boards
-from tangled_search.adjudication.hardware.hybrid_settings import MAX_BAND as MAX_BAND, HybridSettings
-from tangled_search.adjudication.hardware.paid import CallsExhaustedError, Paid
-from tangled_search.adjudication.hardware.plans import Plan
+from tangled_search.adjudication.costly.allowance import Allowance, Boards
+from tangled_search.adjudication.costly.hybrid_settings import HybridSettings
+from tangled_search.adjudication.costly.paid import CallsExhaustedError, Paid
+from tangled_search.adjudication.costly.plans import Plan
 from tangled_search.adjudication.memory import BoundedCache
 from tangled_search.adjudication.referees.score_book import ScoreBook
 from tangled_search.adjudication.registry import make_adjudicator
+from tangled_search.adjudication.wrapper import Wrapper
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
@@ -38,7 +39,7 @@ _CACHE_BYTES = 32_000_000
 _MOST_VERDICTS = 1000  # Of one batch. A table's batches would fill the store with millions.
 
 
-class Hybrid(Adjudicator):
+class Hybrid(Wrapper):
     """A cheap adjudicator, overruled by a costly one on boards that it puts near a draw line."""
 
     name = "hybrid"
@@ -57,7 +58,7 @@ class Hybrid(Adjudicator):
                 f"In {label!r}, cover=class must score every member of a class, so it takes boards of up to "
                 f"{_MAX_COVER_VERTICES} vertices. {board.name} has {board.vertices}."
             )
-        self.calls_hardware = self._costly.calls_hardware
+        self._wrap(self._costly)
         self.sampled = self._cheap.sampled or self._costly.sampled
         self.allows_claims = self._cheap.allows_claims and self._costly.allows_claims and settings.cover == "board"
         self._cheap_book = ScoreBook(self._cheap, None)
@@ -93,19 +94,8 @@ class Hybrid(Adjudicator):
         return identity
 
     @property
-    def limits(self) -> list[Any]:
-        return self._costly.limits
-
-    @property
     def usage(self) -> dict[str, Any]:
         return {"calls": 0, **self._costly.usage, **self._counts}
-
-    @property
-    def calls_here(self) -> int:
-        return self._costly.calls_here
-
-    def quote(self, calls: int) -> dict[str, Any]:
-        return self._costly.quote(calls)
 
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         colourings = self.checked(colourings)
@@ -127,6 +117,14 @@ class Hybrid(Adjudicator):
 
     def adjudicate(self, colourings: Array, owners: Array | None = None) -> Adjudication:
         return Adjudication(*self._decide(self.checked(colourings), owners, correlations=True))
+
+    def converged(self, colourings: Array, owners: Array | None, errors: Array) -> Array:
+        converged = self._costly.converged(colourings, owners, errors)
+        if len(rows := np.flatnonzero(~converged)):  # Those that kept the cheap score also have the cheap error.
+            converged[rows] = (
+                self._boards(colourings[rows], None if owners is None else owners[rows]).errors == errors[rows]
+            )
+        return converged
 
     def reads(self, colouring: Array) -> Array:
         sent = self._is_sent(self.checked(np.asarray(colouring)[None]), None)[0]

@@ -1,0 +1,1 @@
+"""A tree tensor network, and its motion under an anneal."""

@@ -1,0 +1,32 @@
+"""An adjudicator that hands some boards to another, which does any spending."""
+
+from typing import Any
+
+from tangled_search.adjudication.base import Adjudicator, RemoteCall
+
+
+class Wrapper(Adjudicator):
+    _inner: Adjudicator | None = None
+
+    def _wrap(self, inner: Adjudicator) -> None:
+        self._inner = inner
+        self.calls_hardware, self.only_judges = inner.calls_hardware, inner.only_judges
+
+    @property
+    def usage(self) -> dict[str, Any]:
+        return self._inner.usage if self._inner else {}
+
+    @property
+    def calls_here(self) -> int:
+        return self._inner.calls_here if self._inner else 0
+
+    @property
+    def limits(self) -> list[Any]:
+        return self._inner.limits if self._inner else []
+
+    def quote(self, calls: int) -> dict[str, Any]:
+        return self._inner.quote(calls) if self._inner else {}
+
+    def share_out(self, threads: int, call: RemoteCall | None = None) -> None:
+        if self._inner:
+            self._inner.share_out(threads, call)
