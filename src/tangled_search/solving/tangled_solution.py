@@ -22,6 +22,7 @@ from tangled_search.solving.solution import INSTEAD, ScoreLine, Solution
 
 MAX_SOLVED_EDGES = 15
 MAX_OPEN_EDGES_FOR_SCORES = 14  # Four bytes a position: 1.07 GB.
+ONLY_NEAR_THE_END = f"Boards are solved up to {MAX_SOLVED_EDGES} edges, and larger ones only near the end."
 
 _FORMAT = 1
 _AT_HAND_EDGES = 12
@@ -47,8 +48,7 @@ class TangledSolution(Solution):
                 f"Solving all 4^{self._edges} positions of {self.game.label} would need "
                 f"{format_bytes(positions * 5 // 8)} of memory and about "
                 f"{format_seconds(positions // _POSITIONS_PER_SECOND)}, after scoring its 3^{self._edges} finished "
-                f"boards. Boards are solved up to {MAX_SOLVED_EDGES} edges, and larger ones only near the end. "
-                f"{INSTEAD}"
+                f"boards. {ONLY_NEAR_THE_END} {INSTEAD}"
             )
         if not (referee.costly or is_cached("solutions", self._key)):
             require_table(self._adjudicator)

@@ -15,6 +15,7 @@ from tangled_search.games.tangled.rules import GREY, PURPLE, UNCOLOURED
 from tangled_search.solving.endings.search import EndingSearch
 from tangled_search.solving.endings.size import HOPELESS, in_powers, smallest
 from tangled_search.solving.endings.solution import EndingSolution
+from tangled_search.solving.tangled_solution import MAX_SOLVED_EDGES, ONLY_NEAR_THE_END
 
 # These limits are for the finished boards that could follow one position, where no table holds them.
 MAX_BOARDS = 3_000_000
@@ -70,7 +71,8 @@ class TangledEndings(EndingSolution):
         else:
             return super().reason(state)
         edges = np.count_nonzero(self.game.colourings(state[None]) == UNCOLOURED)
-        return f"Solving {self.game.label} with {edges} open edges could need {need}."
+        reason = f"Solving {self.game.label} with {edges} open edges could need {need}."
+        return f"{reason} {ONLY_NEAR_THE_END}" if len(self.game.board.edges) > MAX_SOLVED_EDGES else reason
 
     def uncertain(self, states: Array) -> Array:
         """A value is monotone in every score, so moving them all by their errors bounds it."""
