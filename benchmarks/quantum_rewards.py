@@ -5,7 +5,9 @@ python benchmarks/quantum_rewards.py [--scale 1] [--out DIR]
 AlphaZero is pre-trained on `sa` from each of three seeds, and then goes on in four ways: with `sa` again, and with the
 same number of quantum answers placed at random, by Rose's band, and by `plan=priority`. Each of those three then plays
 the first. All search with `sa`, so they differ only in what they have learned. `schrodinger`, a simulation, gives the
-answers and judges every game. The run has its own store and cache. With `--out` it is kept, and can be taken up again.
+answers and judges every game. Last, `sa` and `pimc` are compared with `mps` on mutant-c60.
+
+The run has its own store and cache. With `--out` it is kept, and can be taken up again.
 """
 
 import argparse
@@ -29,6 +31,7 @@ from tangled_search.core.storage.files import HOME_VARIABLE, cache_folder
 # what leaves few draws: 8% of a briefly trained agent's games at 10 ns, against 40% at 20 ns.
 BOARD = {"edges": list(nx.moebius_kantor_graph().edges), "red": 0, "blue": 8, "epsilon": 0.01, "anneal_ns": 10}
 FIRST_GAMES, SECOND_GAMES, CALLS, MATCH_GAMES = 15_360, 1_280, 300, 360
+LARGE_BOARDS = 50
 BAND = 0.1  # First come, first served, it uses the allowance in about two thirds of the games. 0.05 leaves some over.
 ARMS = {"at random": 'plan = "random"', "Rose's band": f"band = {BAND}", "priority": 'plan = "priority"'}
 
@@ -109,6 +112,20 @@ def fine_tuning(folder: Path, scale: float) -> None:
     show_placements(result)
 
 
+def large_board(scale: float) -> None:
+    """The comparisons draw the same boards, so the second finds the simulations in the store."""
+    rows = []
+    for cheap in ("sa", "pimc"):
+        found = ts.compare_tables(cheap, "mps", game="mutant-c60", sample=math.ceil(scale * LARGE_BOARDS))
+        low, high = found.disagree_interval
+        same = percent_interval(1 - found.disagree_rate, (1 - high, 1 - low))
+        counts = (found.compared, found.second_judge_usage["unconverged"], found.fragile)
+        rows.append([cheap, *map(str, counts), same, f"{found.mean_difference:.2f}", f"{found.max_difference:.2f}"])
+    say("Random boards of mutant-c60, against mps", "bold")
+    headings = ["judge", "boards", "unconverged", "fragile", "same winner (95%)", "mean difference", "largest"]
+    show_table(headings, rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--scale", type=float, default=1.0, help="Multiplies the games and the calls.")
@@ -118,6 +135,7 @@ def main() -> None:
         folder = (arguments.out or Path(scratch)).resolve()
         use_home(folder / "home")
         fine_tuning(folder, arguments.scale)
+        large_board(arguments.scale)
     say(f"This took {time.process_time() / 60:.1f} minutes of CPU time.")
 
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
+import networkx as nx
 import pytest
 from distributed import Client
 from small_games import tiny_training
@@ -116,6 +117,17 @@ def test_workers_measure_the_classes_of_a_table(cluster, make_home, tmp_path, mo
     monkeypatch.setenv(HOME_VARIABLE, str(make_home(tmp_path)))
     monkeypatch.setattr("tangled_search.adjudication.classical.sa_exact.ExactAnnealing.measure", None)
     assert ts.build_table(**options, cluster=str(cluster.root / "scheduler.json")) == here
+
+
+def test_workers_run_the_simulations_of_mps_and_the_client_keeps_them(cluster, empty_store, monkeypatch):
+    options = {"game": nx.cycle_graph(16), "judge": "mps:anneal_ns=2"}
+    state = "2" * 15 + "1"
+    exact = ts.score(state, **options | {"judge": "schrodinger:anneal_ns=2"}).results[0].influence
+    monkeypatch.setattr("tangled_search.adjudication.quantum.network.refinement.plan_tree", None)
+    there = ts.score(state, **options, cluster=cluster.address)
+    assert there.results[0].influence == pytest.approx(exact, abs=0.02)
+    assert ts.score(state, **options).results == there.results
+    assert there.judge_usage["calls"] == 1
 
 
 def test_an_experiment_trains_on_workers_and_gets_the_same_networks(cluster, make_home, tmp_path, monkeypatch):

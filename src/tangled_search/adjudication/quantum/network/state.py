@@ -1,12 +1,26 @@
 """The state of a component as a tree tensor network: lay it out, move it, and read its correlations."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from tangled_search.adjudication.quantum.network.algebra import SIGNS, WIDTH
 from tangled_search.adjudication.quantum.network.sweeps import FIRST_Z, MAX_KRYLOV, SPARE_TENSORS, Network, sweep
 from tangled_search.adjudication.quantum.network.tree import Tree, other_legs
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.lanes import aligned_zeros
+
+_blas, _blas_lock = ThreadpoolController(), threading.Lock()
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """After each small product, BLAS's other threads would spin for longer than it took. Its limit is process-wide."""
+    with _blas_lock, _blas.limit(limits=1, user_api="blas"):
+        yield
 
 
 class TreeState:
@@ -32,6 +46,7 @@ class TreeState:
     def evolve(self, angles: Array, accuracy: float, *, is_cooling: bool = False) -> None:
         sweep(self._network, self._tree.tour, angles, is_cooling, accuracy)
 
+    @_one_blas_thread()
     def smallest_weights(self) -> Array:
         """float64 [legs]: each bond's two smallest Schmidt weights together, which shows how much it cuts off."""
         weights = np.zeros(len(self._sizes))
@@ -40,6 +55,7 @@ class TreeState:
             weights[[leg, self._tree.partners[leg]]] = np.linalg.eigvalsh(matrix.conj().T @ matrix)[:2].sum()
         return weights
 
+    @_one_blas_thread()
     def correlations(self) -> Array:
         """float64 [spins, spins]. Each pair is measured where the paths from its two spins to the centre meet."""
         tree, weighted = self._tree, self._weighted_tensors()
