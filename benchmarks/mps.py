@@ -26,7 +26,6 @@ GRAPHS = {
     "Pappus, 18": nx.pappus_graph(),
     "dodecahedron, 20": nx.dodecahedral_graph(),
 }
-LARGE_BOARDS = 10
 
 
 def measure(spec, board, colourings):
@@ -61,9 +60,9 @@ def against_exact(count):
         yield name, *map(str, counts), *figures, f"{exact_seconds.sum() / seconds.sum():.1f}"
 
 
-def show_large():
+def show_large(count):
     board = make_game("mutant-c60").board
-    colourings = np.random.default_rng(17).integers(1, 4, (LARGE_BOARDS, len(board.edges)), dtype=np.uint8)
+    colourings = np.random.default_rng(17).integers(1, 4, (count, len(board.edges)), dtype=np.uint8)
     scores, errors, seconds = measure("mps", board, colourings)
     rows = zip(scores, errors, seconds, strict=True)
     show_table(["score", "error", "CPU s"], ([f"{a:+.3f}", f"{b:.3f}", f"{c:.1f}"] for a, b, c in rows))
@@ -74,7 +73,7 @@ def show_large():
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=["exact", "large"])
-    parser.add_argument("--boards", type=int, default=25, help="random boards of each small graph")
+    parser.add_argument("--boards", type=int, default=25, help="random boards of each graph")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         use_home(Path(scratch, "home"))
@@ -82,7 +81,7 @@ def main():
         for spec in ("mps", "schrodinger"):  # Compiles.
             make_adjudicator(spec, ring).adjudicate(np.full((1, 15), 3))
         if "large" in arguments.parts:
-            show_large()
+            show_large(arguments.boards)
         if "exact" in arguments.parts:
             headings = ["graph", "boards", "within 0.05", "covered", "worst", "largest stated", "mps s", "exact s"]
             show_table([*headings, "ratio"], against_exact(arguments.boards))

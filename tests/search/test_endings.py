@@ -162,10 +162,18 @@ def test_a_costly_judge_is_paid_only_for_the_proofs(batches, empty_store):
     assert ts.analyze("random", "0002313", **options).results[0].exact_value is None
     assert ts.estimate(ts.audit, "random", last=1, positions=2, **options).calls <= 2 * 20 * 3
     assert not batches
-    solved = ts.solve("0002313", **options)
+    solved = ts.solve("0002313", scores=False, **options)
     assert solved.minimax_score is None
     assert 0 < solved.judge_usage["calls"] <= len(np.unique(np.concatenate(batches), axis=0)) <= 27
-    assert ts.solve("0002313", scores=True, **options).minimax_score is not None
+    assert ts.solve("0002313", **options).minimax_score is not None
+
+
+def test_a_match_refuses_perfect_before_any_work_unless_its_openings_are_near_the_end(tmp_path):
+    options = {"game": "mutant-c60", "judge": ROUGH, "games": 2}
+    with pytest.raises(ts.InputError, match="perfect cannot play here"):
+        ts.estimate(ts.duel, "perfect", "alphazero", **options)
+    (tmp_path / "late.txt").write_text(TWO_OPEN)
+    assert ts.duel("perfect", "random", openings=tmp_path / "late.txt", **options).games == 2
 
 
 def test_a_large_board_is_solved_analyzed_and_played_near_its_end():

@@ -72,7 +72,7 @@ class Agent(ABC, Generic[SettingsT]):
     """A player of one game. Making one only checks its settings; `prepare` does any heavy work."""
 
     name: ClassVar[str] = OWN
-    needs_solution: ClassVar[bool] = False
+    needs_solution = False
     is_outside: ClassVar[bool] = False  # Another program's, whose costs are not known here.
     may_resign: ClassVar[bool] = False  # By giving RESIGN as its move.
     settings_class: ClassVar[type[AgentSettings]] = AgentSettings

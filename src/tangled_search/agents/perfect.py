@@ -25,7 +25,7 @@ class PerfectAgent(Agent[PerfectSettings]):
     def __init__(self, settings: PerfectSettings, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
         self._solvers = Solvers(self.referee)
-        self.needs_solution = self._solvers.whole is not None  # type: ignore[misc]
+        self.needs_solution = self._solvers.whole is not None
 
     def prepare(self) -> None:
         if (whole := self._solvers.whole) is not None and whole.is_quick:

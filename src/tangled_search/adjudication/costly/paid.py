@@ -18,7 +18,7 @@ from tangled_search.adjudication.memory import BoundedCache
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.specs import Settings
-from tangled_search.core.workers import run_blocks
+from tangled_search.core.workers import charge, cpu_seconds, run_blocks
 
 _CACHE_BYTES = 64_000_000
 
@@ -118,15 +118,17 @@ class Paid(ClassAdjudicator):
         self._store.add_verdicts(cheap, self.board.epsilon, colourings, owners, *winners)
 
     def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
-        def answer(problem: Problem) -> tuple[Measurement, int]:
-            before = self.calls_here
-            return self._look_up(problem) or self._buy(problem), self.calls_here - before
+        def answer(problem: Problem) -> tuple[Measurement, int, float]:
+            calls, start = self.calls_here, cpu_seconds()
+            return self._look_up(problem) or self._buy(problem), self.calls_here - calls, cpu_seconds() - start
 
         # Near the cap they go one at a time, so that it is the first that are bought, and none is left half done.
         is_near_cap = self.max_calls is not None and self._calls + len(problems) > self.max_calls
         threads = 1 if is_near_cap else max(1, min(self.method.threads, len(problems)))
-        for measurement, calls in run_blocks(answer, map(self._widen, problems), threads, ahead=len(problems)):
-            self._thread.calls = self.calls_here + (calls if threads > 1 else 0)
+        for measurement, calls, seconds in run_blocks(answer, map(self._widen, problems), threads, ahead=len(problems)):
+            if threads > 1:  # What other threads spent is the asker's cost.
+                self._thread.calls = self.calls_here + calls
+                charge(seconds)
             yield measurement
 
     @cached_property

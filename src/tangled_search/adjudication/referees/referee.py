@@ -170,12 +170,12 @@ def make_referee(
     referee = TangledReferee(tangled, ADJUDICATORS.parse(spec), workers)
     if referee.account is not None and referee.account.planned and not for_training:
         raise InputError(NOT_A_TRAINING)
-    return referee.among(default._accounts if isinstance(default, TangledReferee) else None)
+    return referee.among(tangled_referee(default)._accounts if default and default.spec else None)
 
 
 def among_accounts(referee: Referee, accounts: dict[Any, Any]) -> Referee:
     """For one seed of a study, which has an `accounts` of its own."""
-    return referee.among(accounts) if isinstance(referee, TangledReferee) else referee
+    return tangled_referee(referee).among(accounts) if referee.spec else referee
 
 
 def tangled_referee(referee: Referee, *, for_table: bool = False) -> TangledReferee:

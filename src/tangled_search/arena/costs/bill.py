@@ -15,6 +15,7 @@ from tangled_search.adjudication.referees.referee import tangled_referee
 from tangled_search.adjudication.tables.table import MAX_PRICED_EDGES, count_classes, table_colourings, table_seconds
 from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.perfect import PerfectAgent
 from tangled_search.agents.searching import SearchingAgent
 from tangled_search.arena.costs.rehearsal import MoveCost, board_seconds, move_cost, own_move_cost, sample_positions
 from tangled_search.core.arrays import Array
@@ -85,10 +86,14 @@ class Bill:
         batch: int,
         threads: float,
         fewer: str = "fewer games",
+        *,
+        random_openings: bool = True,
     ) -> None:
         """So many games between two agents, in blocks of `batch` openings."""
         moves = games * self._positions(judge.game, opening_plies)[1] / 2
         for agent in agents:
+            if isinstance(agent, PerfectAgent) and random_openings:  # Refuses now, and not after the other's training.
+                agent.solution_at(self._positions(judge.game, opening_plies)[0][:1])
             self.moves(agent, moves, batch, threads, opening_plies, fewer)
         self.boards(judge, games, threads)
 

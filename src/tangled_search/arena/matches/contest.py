@@ -149,7 +149,15 @@ class Contest:
             if (left := self.openings - done.get(pairing, 0)) > 0:
                 batch = min(block_size(match, pairing, self.openings * count, self.test is not None), left)
                 agents = [match.agents[player] for player in pairing]
-                bill.games(match.judge, agents, 2 * left, match.opening_plies, batch, count * left / batch)
+                bill.games(
+                    match.judge,
+                    agents,
+                    2 * left,
+                    match.opening_plies,
+                    batch,
+                    count * left / batch,
+                    random_openings=match.book is None,
+                )
         for agent in match.agents if self.positions else ():
             bill_for_asking(bill, agent, self.positions)
 

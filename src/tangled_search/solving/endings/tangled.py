@@ -7,7 +7,7 @@ import numpy as np
 
 from tangled_search.adjudication.base import millionths
 from tangled_search.adjudication.referees.referee import TangledReferee
-from tangled_search.adjudication.tables.table import FRAGILE_STANDARD_ERRORS, count_classes, table_indices, whole_table
+from tangled_search.adjudication.tables.table import count_classes, margins, table_indices, whole_table
 from tangled_search.core.arrays import Array
 from tangled_search.core.units import format_seconds
 from tangled_search.games.tangled.game import AnyTangled
@@ -51,7 +51,9 @@ class TangledEndings(EndingSolution):
         return self.referee.costly or bool(self._boards(states).sum() <= count_classes(self.game.board))
 
     def offers_scores(self, state: Array) -> bool:
-        """They need more boards than results do."""
+        """They need more boards than results do, though never more than the table of a board that has one."""
+        if len(self.game.board.edges) <= MAX_SOLVED_EDGES:
+            return True
         return not self.referee.costly and self.most_judged(state[None])[0] * self._board_seconds <= _UNASKED_SECONDS
 
     def quickly_solved(self, states: Array) -> Array:
@@ -78,7 +80,7 @@ class TangledEndings(EndingSolution):
         """A value is monotone in every score, so moving them all by their errors bounds it."""
         if self.referee.instant and not self.game.fixed_owners:  # A table of influences keeps no errors.
             return super().uncertain(states)
-        if self.referee.costly:
+        if self.referee.costly and len(self.game.board.edges) > MAX_SOLVED_EDGES:
             self.values(states)
             low, high = (self._search(self._paid_only(sign)) for sign in (-1, 1))
         else:
@@ -134,7 +136,7 @@ class TangledEndings(EndingSolution):
         if self.referee.instant:
             return whole_table(adjudicator, self.referee.workers).errors[table_indices(game.colourings(ends))]
         if len(new := ends[[bytes(end) not in self._errors for end in ends]]):
-            errors = millionths(adjudicator.scores(game.colourings(new), game.claims(new)).errors)
-            errors *= FRAGILE_STANDARD_ERRORS if adjudicator.sampled else 1
+            boards = game.colourings(new), game.claims(new)
+            errors = margins(adjudicator, *boards, adjudicator.scores(*boards).errors)
             self._errors.update(zip(map(bytes, new), errors.tolist(), strict=True))
         return np.array([self._errors[bytes(end)] for end in ends])
