@@ -120,8 +120,29 @@ def test_a_score_that_has_not_converged_is_marked_when_new_and_when_stored(caplo
         assert not board.converged and board.fragile and board.stderr > 0.005
         assert result.judge_usage == {"calls": calls, "max_calls": None, "unconverged": 1}
         assert any("did not converge" in warning for warning in result.warnings)
-    assert "Raise max_work or max_bond" in caplog.text
+    assert "a larger max_work or max_bond" in caplog.text
     assert ts.score(COUPLED, game=KANTOR, judge="mps:anneal_ns=5,tolerance=1").results[0].converged
+
+
+def test_unconverged_scores_are_warned_of_by_rescoring_by_a_training_and_by_its_matches(tmp_path):
+    stunted = {"name": "mps", "anneal_ns": 1, "max_bond": 16, "tolerance": 0.005}
+    options = {"game": nx.circular_ladder_graph(8), "judge": "sa:reads=64"}
+    rewards = {"name": "hybrid", "cheap": {"reads": 64}, "costly": stunted, "band": "all", "allowance": 6}
+    learner = {"name": "descent", "budget": 2, "train": {"games": 8, "budget": 2, "adjudicator": rewards}}
+    trained = ts.train(learner, out=tmp_path / "model", measures=0, **options)
+    played = ts.duel(f"descent:budget=2,model={trained.model}", "random", games=8, out=tmp_path / "duel", **options)
+    for result in (trained, played):
+        assert any("had not converged" in warning for warning in result.warnings)
+    rescored = ts.rescore(tmp_path / "duel", judge=stunted)
+    assert rescored.judge_usage["unconverged"] > 0
+    assert any("results could change" in warning for warning in rescored.warnings)
+
+
+def test_boards_that_keep_cheap_scores_are_counted_once():
+    judge = "hybrid:costly=mps,costly.anneal_ns=1,band=all,allowance=0"
+    usage = ts.duel("random", "random", game=KANTOR, judge=judge, games=8).judge_usage
+    assert 0 < usage["boards_left_cheap"] <= 8
+    assert usage["calls"] == usage["unconverged"] == 0
 
 
 def test_hybrid_marks_only_the_scores_that_mps_gave():
@@ -139,7 +160,7 @@ def test_hybrid_marks_only_the_scores_that_mps_gave():
 @pytest.mark.parametrize(
     ("graph", "spec", "cause"),
     [
-        (nx.complete_graph(20), "mps", "too densely joined"),
+        (nx.complete_graph(20), "mps", "too densely joined.* The board is [23]{190}"),
         (nx.grid_2d_graph(6, 6), "mps:max_work=0.5", r"needs max_work=\d+ or more"),
         (nx.cycle_graph(300), "mps", "up to 256 coupled vertices"),
     ],

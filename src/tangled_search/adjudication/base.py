@@ -106,6 +106,10 @@ class Adjudicator(ABC):
         """The same scores as `adjudicate`, without the cost of the correlations."""
         return Scores(*self.adjudicate(colourings, owners)[:2])
 
+    def scores_again(self, colourings: Array, owners: Array | None = None) -> Scores:
+        """For boards that it has already scored, which `usage` must not count twice."""
+        return self.scores(colourings, owners)
+
     def converged(self, colourings: Array, owners: Array | None, errors: Array) -> Array:
         """bool [boards]: whether the scores with these `errors` met its tolerance. Other errors may be too small."""
         return np.ones(len(colourings), np.bool_)

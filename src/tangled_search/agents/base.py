@@ -181,15 +181,19 @@ class ModelSource:
     device: str
     parent: str | None = None  # The model that it was fine-tuned from, whose cost is part of the above.
     parent_cpu_seconds: float | None = None  # None with a parent if that cost was not recorded.
+    unconverged: bool = False  # Whether the adjudicator of its rewards gave scores that missed its tolerance.
 
     @staticmethod
     def of(model: Model, origin: Literal["trained", "cache", "file"], path: Path) -> "ModelSource":
         card, cost = model.card, model.card.total_cost
         spent = cost.games, cost.evaluations, cost.cpu_seconds, cost.costly_calls
         parent_seconds = None if card.parent_cost is None else card.parent_cost.cpu_seconds
-        return ModelSource(
-            origin, str(path), *spent, card.adjudicator_label, card.device, card.parent_label, parent_seconds
-        )
+        made_by = card.adjudicator_label, card.device, card.parent_label
+        return ModelSource(origin, str(path), *spent, *made_by, parent_seconds, cost.unconverged > 0)
+
+
+def unsure_rewards(label: str) -> str:
+    return f"{label} was trained with an adjudicator that gave some scores which had not converged."
 
 
 def prepare(agent: Agent[Any]) -> None:

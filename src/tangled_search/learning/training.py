@@ -117,6 +117,7 @@ class Training:
                 cost.cpu_seconds += first_pass
                 played = list(map(self.player.play, blocks))
         cost.costly_calls += calls_here(referee) - calls
+        cost.unconverged = max(cost.unconverged, referee.usage.get("unconverged", 0))
         cost.costly_answers = sum(each.answers for each in self.rewards.accounts.values())
         cost.overturned = sum(each.overturned for each in self.rewards.accounts.values())
         return played

@@ -35,6 +35,7 @@ class TrainingCost(BaseModel):
     costly_calls: int = 0
     costly_answers: int = 0  # Taken from allowances, whether they were paid for or stored.
     overturned: int = 0  # Those of them that changed a result.
+    unconverged: int = 0  # Scores from the rewards' adjudicator that missed its tolerance. The most of any sitting.
 
 
 class ModelCard(BaseModel):

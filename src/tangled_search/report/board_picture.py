@@ -77,7 +77,7 @@ class BoardFigure:
             axes.set_title(_caption(board, with_state=len(boards) > 1), fontsize=9, pad=3)
             self._draw_board(axes, board, shades)
         title = f"{literal(result.game, 26)} under {literal(result.judge, 26)}, ε = {result.epsilon:g}"
-        figure.suptitle(title, y=1 - 0.08 / size[1], fontsize=10)
+        figure.suptitle(title, y=1 - 0.08 / size[1], fontsize=min(10, 110 * size[0] / len(title)))
         if values:
             bar = place(0, 0.92, 2.6, 0.1)
             figure.colorbar(shades, bar, orientation="horizontal").set_label("influence", fontsize=8, labelpad=1)

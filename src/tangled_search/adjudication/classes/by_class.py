@@ -79,6 +79,9 @@ class ClassAdjudicator(Adjudicator):
         """What a result in the store means."""
         return stored
 
+    def note_scores(self, colourings: Array, errors: Array) -> None:
+        """Hears of each score that is given from its results in the store, whether they are new or not."""
+
     @cached_property
     def classifier(self) -> Classifier:
         return classifier_for(self.board)

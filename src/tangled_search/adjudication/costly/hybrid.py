@@ -118,6 +118,11 @@ class Hybrid(Wrapper):
     def adjudicate(self, colourings: Array, owners: Array | None = None) -> Adjudication:
         return Adjudication(*self._decide(self.checked(colourings), owners, correlations=True))
 
+    def scores_again(self, colourings: Array, owners: Array | None = None) -> Scores:
+        uncounted = copy(self)
+        uncounted._counts = self._counts.copy()
+        return uncounted.scores(colourings, owners)
+
     def converged(self, colourings: Array, owners: Array | None, errors: Array) -> Array:
         converged = self._costly.converged(colourings, owners, errors)
         if len(rows := np.flatnonzero(~converged)):  # Those that kept the cheap score also have the cheap error.

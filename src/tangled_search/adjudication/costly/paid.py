@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from tangled_search.adjudication.base import Expense, RemoteCall, Scores
+from tangled_search.adjudication.base import Adjudication, Expense, RemoteCall, Scores
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
 from tangled_search.adjudication.classes.classifier import Classifier, classifier_for
 from tangled_search.adjudication.classes.measurements import Measurement
@@ -92,7 +92,13 @@ class Paid(ClassAdjudicator):
         results = np.zeros((2, len(colourings)))
         rows = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in self._undecided(colourings, owners))])
         results[:, rows] = self._score(self.classify(colourings[rows]), None, None if owners is None else owners[rows])
+        self.method.note_scores(colourings, results[1])
         return Scores(*results)
+
+    def adjudicate(self, colourings: Array, owners: Array | None = None) -> Adjudication:
+        result = super().adjudicate(colourings, owners)
+        self.method.note_scores(self.checked(colourings), result.errors)
+        return result
 
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         needed = [problem for _, problem in (self._coupled if correlations else self._undecided)(colourings, owners)]

@@ -1,6 +1,7 @@
 """Closed-system quantum annealing of large, sparse boards, simulated by a tensor network."""
 
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import Field
@@ -8,16 +9,13 @@ from pydantic import Field
 from tangled_search.adjudication.base import Adjudicator, RemoteCall
 from tangled_search.adjudication.classes.by_class import Problem
 from tangled_search.adjudication.classes.by_component import Component, ComponentAdjudicator
-from tangled_search.adjudication.classes.measurements import Correlations, Measurement
+from tangled_search.adjudication.classes.classifier import COLOUR_OF_COUPLING
+from tangled_search.adjudication.classes.measurements import Correlations
 from tangled_search.adjudication.costly.paid import CapSettings, Paid
 from tangled_search.adjudication.quantum.network.refinement import Job, simulate
-from tangled_search.adjudication.quantum.schrodinger import (
-    AnnealSettings,
-    Schrodinger,
-    SchrodingerSettings,
-    score_bound,
-)
+from tangled_search.adjudication.quantum.schrodinger import AnnealSettings, Schrodinger, SchrodingerSettings
 from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.tangled.board import Board
@@ -88,16 +86,22 @@ class Mps(ComponentAdjudicator):
         solved = dict(zip(small, self._whole.solve(small), strict=True))
         return [solved.get(component) or self._simulate(component) for component in components]
 
-    def interpret(self, problem: Problem, stored: Measurement) -> Measurement:
-        """Notes a result that has not converged, whether it is new or comes from the store."""
-        if isinstance(stored, Correlations) and score_bound(stored) > self.tolerance + _ROUNDING:
-            if not self._unconverged:
-                notice(
-                    f"On some boards {self.label!r} stopped at a limit before it reached its tolerance of "
-                    f"{self.tolerance:g}, so their scores are unsure. Raise max_work or max_bond."
-                )
-            self._unconverged.add(problem.couplings.tobytes())
-        return stored
+    def measure(self, problems: list[Problem]) -> Iterator[Correlations]:
+        for problem in problems:
+            try:
+                yield from super().measure([problem])
+            except InputError as error:
+                state = "".join(map(str, COLOUR_OF_COUPLING[problem.couplings]))
+                raise InputError(f"{error} The board is {state}, or another of its class.") from None
+
+    def note_scores(self, colourings: Array, errors: Array) -> None:
+        unconverged = colourings[~self.converged(colourings, None, errors)]
+        if len(unconverged) and not self._unconverged:
+            notice(
+                f"On some boards {self.label!r} stopped at a limit before it reached its tolerance of "
+                f"{self.tolerance:g}, so their scores are unsure. Score those with a larger max_work or max_bond."
+            )
+        self._unconverged.update(map(bytes, unconverged))
 
     def _simulate(self, component: Component) -> Correlations:
         job = Job(component.matrix, self._whole.anneal, self.tolerance, self.settings.max_bond, self.settings.max_work)

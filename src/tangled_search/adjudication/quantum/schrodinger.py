@@ -87,8 +87,8 @@ class Schrodinger(ComponentAdjudicator):
                 values = components[index].correlations(row)
                 latest[index] = Correlations(values, np.abs(values - latest[index].values) + _ROUNDING_ERROR)
                 # Rounding errors grow with the number of steps, so the finest run is not always the best.
-                results[index] = min(latest[index], results[index], key=score_bound)
-            unsettled = [index for index in unsettled if score_bound(results[index]) >= self.tolerance]
+                results[index] = min(latest[index], results[index], key=_score_bound)
+            unsettled = [index for index in unsettled if _score_bound(results[index]) >= self.tolerance]
             if not unsettled:
                 return results
         notice(f"On some boards {self.label!r} did not reach its tolerance of {self.tolerance}. Their errors show it.")
@@ -107,6 +107,6 @@ class Schrodinger(ComponentAdjudicator):
         return states.weights()
 
 
-def score_bound(result: Correlations) -> float:
+def _score_bound(result: Correlations) -> float:
     """A score is the difference of two rows' sums, in some gauge, and the other row may be another component's."""
     return float(2 * result.bounds.sum(axis=1).max())

@@ -118,7 +118,7 @@ class TangledReferee(MeteredReferee):
         boards = game.colourings(states), game.claims(states)
         if adjudicator.costly and adjudicator.price(*boards)["calls"]:  # Its store has lost them, or never had them.
             return None
-        scores, errors = adjudicator.scores(*boards)
+        scores, errors = adjudicator.scores_again(*boards)
         return is_fragile(game, millionths(scores), margins(adjudicator, *boards, errors))[rows.ravel()]
 
     def stand_in(self) -> Referee:

@@ -57,6 +57,8 @@ def rescore(
                 rows = slice(start, start + _GAMES_PER_PASS)
                 scores[rows] = context.judge.outcomes(states[rows]).scores
                 advance(len(scores[rows]))
+        if (fragile := context.judge.fragile(states)) is not None:
+            context.warn_of_fragility(int(fragile.sum()), len(finished), "results")
         context.warnings += shared["warnings"]
         shared = context.header()
     games = run.games._replace(results=run.games.results.copy())

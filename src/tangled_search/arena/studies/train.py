@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tangled_search.agents.base import Agent, prepare
+from tangled_search.agents.base import Agent, prepare, unsure_rewards
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, AgentLike, find_agent, make_agent, parse_agent
 from tangled_search.arena.cluster.choice import open_runner
@@ -282,6 +282,8 @@ def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training,
         folder.path / CURVES_FILE, dpi=120
     )
     finished = pace.progress(cost) == 1 if pace else planned is None or cost.games >= planned
+    if card.total_cost.unconverged:
+        context.warnings.append(unsure_rewards(trainee.label))
     for account in training.rewards.accounts.values():
         if finished and account.planned and account.left:
             context.warnings.append(

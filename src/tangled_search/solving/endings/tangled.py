@@ -137,6 +137,6 @@ class TangledEndings(EndingSolution):
             return whole_table(adjudicator, self.referee.workers).errors[table_indices(game.colourings(ends))]
         if len(new := ends[[bytes(end) not in self._errors for end in ends]]):
             boards = game.colourings(new), game.claims(new)
-            errors = margins(adjudicator, *boards, adjudicator.scores(*boards).errors)
+            errors = margins(adjudicator, *boards, adjudicator.scores_again(*boards).errors)
             self._errors.update(zip(map(bytes, new), errors.tolist(), strict=True))
         return np.array([self._errors[bytes(end)] for end in ends])
