@@ -15,7 +15,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.registry import OWN
 from tangled_search.core.specs import Settings, Spec
 from tangled_search.games.tangled.board import MAX_EDGES, MAX_VERTICES, Board
-from tangled_search.games.tangled.game import whole_millionths
+from tangled_search.games.tangled.game import results_of, whole_millionths
 from tangled_search.games.tangled.rules import PURPLE, SCORE_UNIT
 
 COUPLING_OF_COLOUR = np.array([0, 0, -1, 1], np.int8)
@@ -181,6 +181,5 @@ def millionths(scores: Array) -> Array:
 
 
 def winners(scores: Array, epsilon: float) -> Array:
-    """int64: 1 for red, -1 for blue and 0 for a draw."""
-    whole = millionths(scores)
-    return np.sign(whole) * (np.abs(whole) > whole_millionths(epsilon))
+    """int8: 1 for red, -1 for blue and 0 for a draw."""
+    return results_of(millionths(scores), whole_millionths(epsilon))

@@ -140,8 +140,7 @@ class Paid(ClassAdjudicator):
     @cached_property
     def _store(self) -> Store:
         # Correlations do not depend on who owns what, so boards that differ only in their owners share results.
-        graph = {key: self.board.identity[key] for key in ("vertices", "edges")}
-        return Store(self._path, {"graph": graph, "adjudicator": self.method.provenance()})
+        return Store(self._path, {"graph": self.board.graph, "adjudicator": self.method.provenance()})
 
     def _undecided(self, colourings: Array, claims: Array | None = None) -> Iterator[tuple[Array, Problem]]:
         """For each class, the rows whose scores symmetry does not fix at 0, and the problem that they pose."""

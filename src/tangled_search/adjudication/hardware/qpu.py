@@ -209,11 +209,11 @@ class Qpu(ClassAdjudicator):
             return self._solver
 
     def _connect_to_service(self) -> Any:
-        graph = {key: self.board.identity[key] for key in ("vertices", "edges")}
         calls = {
             held.adjudicator["solver"]: held.calls + held.unfinished_calls
             for held in read_holdings(store_path(), with_verdicts=False)
-            if held.graph == graph and held.adjudicator == self._provenance_on(held.adjudicator.get("solver"))
+            if held.graph == self.board.graph
+            and held.adjudicator == self._provenance_on(held.adjudicator.get("solver"))
         }
         return connect(self.settings.model_dump(include={"solver", "profile"}, exclude_none=True), calls)
 

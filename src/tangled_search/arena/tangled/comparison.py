@@ -239,8 +239,12 @@ class _Tally:
         self.bins = np.zeros((3, 2 * side + 1), np.int64)
         self.confusion = np.zeros((3, 3), np.int64)  # At each result + 1.
         self.fragile_by_judge = np.zeros(2, np.int64)
-        self.disagree = self.in_band = self.disagree_in_band = self.fragile = self.disagree_fragile = 0
+        self.in_band = self.disagree_in_band = self.fragile = self.disagree_fragile = 0
         self.total_difference = self.max_difference = 0
+
+    @property
+    def disagree(self) -> int:
+        return int(self.confusion.sum() - self.confusion.trace())
 
     def add(self, one: Array, other: Array) -> None:
         """Each is int64 [2, boards]: a judge's scores and their errors."""
@@ -249,7 +253,6 @@ class _Tally:
         in_band = is_in_band(first, game.board.epsilon, self._band)
         fragile = np.array([is_fragile(game, *one), is_fragile(game, *other)])
         self.confusion += np.bincount(3 * (mine + 1) + theirs + 1, minlength=9).reshape(3, 3)
-        self.disagree += int((mine != theirs).sum())
         self.in_band += int(in_band.sum())
         self.disagree_in_band += int((in_band & (mine != theirs)).sum())
         self.fragile_by_judge += fragile.sum(axis=1)

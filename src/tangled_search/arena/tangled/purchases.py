@@ -74,7 +74,7 @@ def show_store() -> StoreResult:
 
 
 def _source(held: Holding) -> Source:
-    names = (name for name, board in named_boards().items() if held.graph.items() <= board.identity.items())
+    names = (name for name, board in named_boards().items() if held.graph == board.graph)
     return Source(
         board=next(names, None),
         vertices=held.graph["vertices"],

@@ -34,11 +34,15 @@ class Board:
     names: tuple[str, ...] | None = None  # By vertex. None if they are the indices.
 
     @property
+    def graph(self) -> dict[str, Any]:
+        """As JSON values. The store keeps results under it."""
+        return {"vertices": self.vertices, "edges": [list(edge) for edge in self.edges]}
+
+    @property
     def identity(self) -> dict[str, Any]:
         """The graph and its owners, as JSON values: with an adjudicator's settings, all that a score depends on."""
         return {
-            "vertices": self.vertices,
-            "edges": [list(edge) for edge in self.edges],
+            **self.graph,
             "red": self.red,
             "blue": self.blue,
         }

@@ -80,7 +80,7 @@ class AnyTangled(Game):
 
     def results(self, millionths: Array) -> Array:
         """int8: 1 for a red win, 0 for a draw and -1 for a blue win, from scores in whole millionths."""
-        return (millionths > self.draw_line).astype(np.int8) - (millionths < -self.draw_line)
+        return results_of(millionths, self.draw_line)
 
     def could_end_in(self, states: Array, results: Array, scores: Array) -> Array:
         return results == self.results(np.rint(np.clip(scores, -1e9, 1e9) * SCORE_UNIT))
@@ -170,6 +170,10 @@ class Tangled(AnyTangled):
             return super().symmetries()
         colours, moves = self._edge_symmetries(vertex_images)
         return Symmetries(np.hstack([colours, np.full((len(colours), 1), self.feature_count - 1)]), moves)
+
+
+def results_of(millionths: Array, draw_line: int) -> Array:
+    return (millionths > draw_line).astype(np.int8) - (millionths < -draw_line)
 
 
 def whole_millionths(value: float) -> int:

@@ -1,6 +1,6 @@
 """Simulate one component again and again, with larger bonds and shorter steps, until its scores settle."""
 
-import itertools
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -48,36 +48,35 @@ def simulate(job: Job) -> Correlations:
     """Its bounds show whether it met the tolerance. A model that cannot have two passes is refused."""
     tree = plan_tree(job.couplings)
     sizes = np.where(tree.partners == NO_PARTNER, tree.exact_sizes, WIDTH)
-    _require_feasible(job, tree, sizes)
-    timetable = plan_sweeps(job.anneal, job.couplings, 0)
-    work, latest = _seconds(tree, sizes, timetable), _run(tree, sizes, timetable)
-    for number in itertools.count(1):
-        timetable = plan_sweeps(job.anneal, job.couplings, number)
-        wanted = _grown(job, tree, sizes, latest.weights)
-        is_affordable = work + _seconds(tree, wanted, timetable) <= job.max_work
+    timetable = cache(partial(plan_sweeps, job.anneal, job.couplings))  # By the number of the pass.
+    _require_feasible(job, tree, sum(_seconds(tree, sizes, timetable(number)) for number in range(2)))
+    work, latest = _seconds(tree, sizes, timetable(0)), _run(tree, sizes, timetable(0))
+    for number in range(1, _MAX_PASSES):
+        before, wanted = sizes, _grown(job, tree, sizes, latest.weights)
+        is_affordable = work + _seconds(tree, wanted, timetable(number)) <= job.max_work
         if is_affordable and TreeState.bytes_needed(wanted) <= MAX_BYTES:
-            before, sizes = sizes, wanted
-        elif number == 1:
-            before = sizes  # A second pass is needed all the same, for any error at all.
-        else:
+            sizes = wanted
+        elif number > 1:  # A second pass is needed all the same, for any error at all.
             break
-        work, earlier, latest = work + _seconds(tree, sizes, timetable), latest, _run(tree, sizes, timetable)
-        errors = _influence_errors(latest.values, latest.values - earlier.values) + _truncation_error(latest.weights)
-        is_stuck = (before == sizes).all() and 2 * _truncation_error(latest.weights) > job.tolerance
-        if 2 * errors.max() <= job.tolerance or is_stuck or number + 1 == _MAX_PASSES:
+        work += _seconds(tree, sizes, timetable(number))
+        earlier, latest = latest, _run(tree, sizes, timetable(number))
+        truncation = _truncation_error(latest.weights)
+        errors = _influence_errors(latest.values, latest.values - earlier.values) + truncation
+        is_stuck = (before == sizes).all() and 2 * truncation > job.tolerance
+        if 2 * errors.max() <= job.tolerance or is_stuck:
             break
     # Each pair gets an equal share of its spins' errors, and a score adds up the shares of two spins.
     return Correlations(latest.values, np.maximum.outer(errors, errors) / (len(errors) - 1))
 
 
-def _require_feasible(job: Job, tree: Tree, sizes: Array) -> None:
+def _require_feasible(job: Job, tree: Tree, least: float) -> None:
+    """`least` is the work of the first two passes."""
     model = f"these {len(job.couplings)} coupled vertices"
     if (widest := int(tree.cuts[tree.bonds].sum(axis=1).max())) > MAX_CUT_EDGES:
         raise InputError(
             f"mps is for sparse boards, and {model} are too densely joined: one bond of its network would cut {widest} "
             f"edges, where the limit is {MAX_CUT_EDGES}. Use schrodinger for up to 22 vertices, or else sa or pimc."
         )
-    least = sum(_seconds(tree, sizes, plan_sweeps(job.anneal, job.couplings, number)) for number in range(2))
     if least > job.max_work:
         raise InputError(f"mps needs max_work={least + 1:.0f} or more for {model}, and it is {job.max_work:g}.")
 

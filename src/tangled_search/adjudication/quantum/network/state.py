@@ -28,9 +28,9 @@ class TreeState:
 
     def __init__(self, tree: Tree, sizes: Array) -> None:
         self._tree, self._sizes = tree, sizes
-        self._centre = int(tree.tour[0, 1]) // 3
+        start = int(tree.tour[0, 1])  # A leg of the centre, which is a tip of the tree.
         self._network = _lay_out(tree, sizes)
-        (self._bond,) = (leg for leg in range(3 * self._centre, 3 * self._centre + 3) if leg in tree.bonds)
+        (self._bond,) = (leg for leg in (start, *other_legs(start)) if leg in tree.bonds)
         # Each node's leg towards the centre, with every node after those between it and the centre.
         self._inward = [self._bond, int(tree.partners[self._bond])]
         for leg in self._inward:
