@@ -54,13 +54,13 @@ def picture_bytes(figure: Figure, kind: str) -> bytes:
 
 
 def render(page: Page) -> str:
-    script = _assets("board.js", "report.js")
+    script = _assets("board.js", "report.js", "viewer.js")
     environment = Environment(loader=PackageLoader(__package__, "assets"), autoescape=True, undefined=StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("report.html").render(
         page=page,
         pictures={part.name: _base64(picture_bytes(part.figure, "svg")) for part in page.sections if part.figure},
-        style=_assets("board.css", "report.css"),
+        style=_assets("board.css", "report.css", "viewer.css"),
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
         version=VERSION,
