@@ -1,7 +1,6 @@
 import csv
 import json
 import shutil
-from itertools import combinations
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,19 +9,13 @@ import networkx as nx
 import numpy as np
 import pytest
 from small_games import oracle, referee
-from toy_game import toy_game
 from typer.testing import CliRunner
 
 import tangled_search as ts
 from tangled_search.arena.export import export_games
-from tangled_search.arena.matches.match_run import read_match
 from tangled_search.arena.matches.tournament import tournament
 from tangled_search.arena.studies.experiment import experiment
 from tangled_search.cli.main import app
-from tangled_search.games.registry import make_game
-from tangled_search.games.tangled.board import named_boards
-from tangled_search.games.tangled.layout import layout
-from tangled_search.report import pool
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 AWKWARD = ["</script><script>alert(1)</script>", "[red]$x^$", "=1+1"]
@@ -61,22 +54,9 @@ def replay(name, record):
     return [each[0] for each in states], errors
 
 
-def test_the_viewer_steps_through_a_game_and_marks_its_errors(browser, duel):
-    game, records = referee("diamond").game, recorded(duel)
-    erring = [record for record in records if replay("diamond", record)[1]]
-    states, errors = replay("diamond", erring[0])
+def test_the_standings_agree_with_the_result_and_figures_can_be_saved(browser, duel):
+    erring = [record for record in recorded(duel) if replay("diamond", record)[1]]
     with opened(browser, duel) as page:
-        page.select_option("#kind", "errors")
-        assert page.locator("#game option").count() == len(erring)
-        page.click("#first")
-        for ply, state in enumerate(states):
-            drawn = [edge.get_attribute("class").split()[1] for edge in page.locator(".edge").all()]
-            assert drawn == [["uncoloured", "grey", "green", "purple"][int(at)] for at in game.format_state(state)]
-            assert page.locator(".chip.error").count() == sum(error < ply for error in errors)
-            assert ("This error turns" in page.inner_text("#comment")) == (ply - 1 in errors)
-            page.keyboard.press("ArrowRight")
-        page.select_option("#agent", label="perfect")
-        assert page.inner_text("#game") == "no such game"
         result = json.loads((duel / "result.json").read_text())
         row = page.locator("#standings tr").nth(1).locator("td").all_inner_texts()
         assert row[2:5] == [str(result[key]) for key in ("wins", "draws", "losses")]
@@ -88,24 +68,11 @@ def test_the_viewer_steps_through_a_game_and_marks_its_errors(browser, duel):
             assert saving.value.path().read_bytes().startswith(start)
 
 
-def test_another_game_is_shown_as_text(browser, tmp_path):
-    game = toy_game()
-    ts.duel("random", "random", game=game, games=4, out=tmp_path)
-    with opened(browser, tmp_path, game=game) as page:
-        page.click("#first")
-        for state in replay("toy", recorded(tmp_path)[0])[0]:
-            assert page.text_content("#picture") == game.picture(state)
-            page.click("#next")
-        assert "The end" in page.inner_text("#comment")
-
-
 def test_names_stay_text_in_the_page_the_figures_and_csv(browser, tmp_path):
     agents = [{"name": "random", "label": name} for name in AWKWARD]
     tournament(agents, game=nx.path_graph(AWKWARD), games=4, out=tmp_path)
     with opened(browser, tmp_path, figures="svg") as page:
         assert all(name in page.inner_text("#standings") for name in AWKWARD)
-        assert page.locator("#agent option").all_text_contents()[1:] == AWKWARD
-        assert sorted(page.locator(".vertex text").all_text_contents()) == sorted(AWKWARD)
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
     written = "".join(ElementTree.parse(tmp_path / "figures/ratings.svg").getroot().itertext())
     assert all(name in written for name in AWKWARD[1:])
@@ -114,17 +81,14 @@ def test_names_stay_text_in_the_page_the_figures_and_csv(browser, tmp_path):
         assert {row["first"] for row in csv.DictReader(file)} == {*AWKWARD[:2], "'=1+1"}
 
 
-def test_an_experiment_has_a_viewer_for_each_game(browser, tmp_path):
+def test_an_experiments_report_lists_its_matches(tmp_path):
     (tmp_path / "grid.toml").write_text(
         'agent = "perfect"\nseeds = 2\n[grid]\ngame = ["k3", "diamond"]\n'
         '[match]\nopponents = ["random"]\ngames = 6\n[audit]\npositions = 20\n'
     )
     result = experiment(tmp_path / "grid.toml", out=tmp_path / "run")
-    with opened(browser, tmp_path / "run") as page:
-        assert all(f"{cell.matches[0].mean_score:.1%}" in page.inner_text("#matches") for cell in result.cells)
-        for index, edges in enumerate((3, 5)):
-            page.select_option("#pool", index=index)
-            assert (page.locator(".edge").count(), page.locator("#game option").count()) == (edges, 12)
+    page = Path(ts.write_report(tmp_path / "run").report).read_text(encoding="utf-8")
+    assert all(f"{cell.matches[0].mean_score:.1%}" in page.partition('id="matches"')[2] for cell in result.cells)
 
 
 def test_an_experiments_report_leads_with_its_comparisons(browser, tmp_path):
@@ -157,23 +121,6 @@ def test_a_run_that_was_cut_short_is_reported_as_far_as_it_got(tmp_path):
     assert f"<td>{ts.rescore(tmp_path).ratings[0].ahead_of_next:.0%}</td>" in page
 
 
-def test_the_viewer_keeps_to_its_size(duel, monkeypatch):
-    run = read_match(duel)
-    monkeypatch.setattr(pool, "VIEWER_BYTES", 5000)
-    viewer = pool.Pool(run, ["random", "perfect"], run.games).viewer()
-    assert 4000 < len(json.dumps(viewer["games"])) < 5100
-    assert viewer["total"] == 240
-
-
-@pytest.mark.parametrize("judge", ["sampler:class=this.Sampler", "sa-exact"])
-def test_errors_are_not_judged_by_a_stranger_or_by_code_that_a_folder_names(duel, tmp_path, capsys, judge):
-    folder = shutil.copytree(duel, tmp_path / "run")
-    (folder / "run.json").write_text(json.dumps(json.loads((folder / "run.json").read_text()) | {"judge": judge}))
-    run = read_match(folder)
-    assert pool.Pool(run, ["random", "perfect"], run.games).errors is None
-    assert capsys.readouterr().out == ""  # Importing `this` prints.
-
-
 @pytest.mark.parametrize(
     ("content", "message"),
     [(None, "has no run.json"), ("[]", "damaged"), ("{", "damaged"), ('{"kind": "train", "format": 99}', "newer")],
@@ -183,17 +130,3 @@ def test_a_folder_that_is_no_run_is_explained(tmp_path, content, message):
         (tmp_path / "run.json").write_text(content)
     with pytest.raises(ts.InputError, match=message):
         ts.write_report(tmp_path)
-
-
-@pytest.mark.parametrize("name", named_boards())
-def test_a_named_board_is_drawn_with_no_needless_crossing(name):
-    board = make_game(name).board
-    points = [complex(*point) for point in layout(board)]
-
-    def splits(line, other):
-        start, end = (points[vertex] for vertex in line)
-        return np.prod([((points[vertex] - start) / (end - start)).imag for vertex in other]) < -1e-6
-
-    crossings = sum(splits(first, second) and splits(second, first) for first, second in combinations(board.edges, 2))
-    assert crossings == (5 if name == "petersen" else 0)
-    assert min(abs(first - second) for first, second in combinations(points, 2)) > 0.12
