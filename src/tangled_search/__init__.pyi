@@ -25,8 +25,10 @@ from .arena.matches.match_run import MatchRun as MatchRun, read_match as read_ma
 from .arena.matches.rescore import RescoreResult as RescoreResult, rescore as rescore
 from .arena.matches.tournament import TournamentResult as TournamentResult, tournament as tournament
 from .arena.stats.sprt import Sprt as Sprt
-from .arena.studies.experiment import ExperimentResult as ExperimentResult, experiment as experiment
-from .arena.studies.race import RaceResult as RaceResult, race as race
+from .arena.studies.experiment import experiment as experiment
+from .arena.studies.experiment_summary import ExperimentResult as ExperimentResult
+from .arena.studies.race import race as race
+from .arena.studies.race_summary import RaceResult as RaceResult
 from .arena.studies.train import TrainResult as TrainResult, train as train
 from .arena.tangled.comparison import CompareResult as CompareResult, compare_tables as compare_tables
 from .arena.tangled.purchases import StoreResult as StoreResult, show_store as show_store

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tangled_search.arena.context import AgentInfo
+from tangled_search.arena.studies.learning_figure import learning_curves
 from tangled_search.arena.studies.measures import OPPONENT
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.documents import read_record
@@ -13,7 +14,6 @@ from tangled_search.core.storage.files import user_path
 from tangled_search.core.storage.run_folder import RUN_FILE
 from tangled_search.core.units import format_seconds
 from tangled_search.learning.cpu_pace import CpuPace
-from tangled_search.learning.curves import learning_curves
 from tangled_search.learning.driver import LOG_FILE, read_log
 from tangled_search.nets.model_file import TrainingCost, read_model
 from tangled_search.report.page import Page, Section, with_interval

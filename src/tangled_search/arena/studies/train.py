@@ -273,7 +273,7 @@ def make_trainee(
 
 
 def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training, folder: RunFolder) -> TrainResult:
-    from tangled_search.learning.curves import learning_curves
+    from tangled_search.arena.studies.learning_figure import learning_curves
 
     cost, planned, pace, card = training.cost, training.settings.games, training.cpu_pace, training.card()
     lines, opponent = list(read_log(folder.path)), (folder.stored or {}).get("opponent", OPPONENT)

@@ -1,4 +1,4 @@
-from tangled_search.arena.studies.race import RaceResult, Strength
+from tangled_search.arena.studies.race_summary import RaceResult, Strength
 from tangled_search.cli.show.context import show_footnotes, show_heading
 from tangled_search.cli.terminal import say, show_table, signed
 

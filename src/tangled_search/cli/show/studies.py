@@ -6,7 +6,7 @@ from tangled_search.arena.matches.rescore import RescoreResult
 from tangled_search.arena.matches.tournament import TournamentResult
 from tangled_search.arena.stats.records import Tally
 from tangled_search.arena.stats.standings import Standings, format_confidence
-from tangled_search.arena.studies.experiment import Cell, ExperimentResult, MatchSummary
+from tangled_search.arena.studies.experiment_summary import Cell, ExperimentResult, MatchSummary
 from tangled_search.cli.show.context import percent_interval, show_footnotes, show_heading
 from tangled_search.cli.show.duel import show_game_counts, show_sides
 from tangled_search.cli.terminal import say, show_table, signed

@@ -1,0 +1,128 @@
+"""The result of a race: the rating of each checkpoint, averaged over the seeds, and the verdict."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tangled_search.arena.context import Result
+from tangled_search.arena.matches.contest import Played
+from tangled_search.arena.stats.ratings import SCALE, Fit, fit_ratings
+from tangled_search.arena.studies import train
+from tangled_search.arena.studies.race_pool import RacePool
+from tangled_search.core.units import format_seconds
+
+_TIME_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Strength:
+    elo: float
+    elo_interval: tuple[float, float]  # Of the lead over the anchor.
+    elo_capped: bool  # It rests on a perfect score, so the true gap may be larger.
+    seconds_per_move: float  # The CPU time that it really took.
+    evaluations_per_move: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point(Strength):
+    """One learner's checkpoints of one number, over all seeds."""
+
+    cpu_seconds: float
+    games: float  # Of self-play.
+    by_seed: list[float]  # Ratings.
+    models: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RaceResult(Result):
+    cpu_seconds: float  # Asked for.
+    move_seconds: float
+    seeds: list[int]
+    games: int
+    scale: str
+    anchor: str
+    curves: dict[str, list[Point]]
+    opponents: dict[str, Strength]
+    trainings: dict[str, list[float]]  # The CPU seconds that each seed really had.
+    stronger: str | None  # The learner that ends ahead of every other, if one clearly does.
+    verdict: str
+    folder: str
+    figure: str
+
+
+def summarise_race(pool: RacePool, played: Played, path: Path) -> RaceResult:
+    context, sides = pool.context, played.sides
+    fit = fit_ratings(played.games, len(sides), 0)
+
+    def strength(players: list[int]) -> dict[str, Any]:
+        elo, interval = fit.mean_lead(players, [0] * len(players))
+        moves = max(sum(sides[player].moves for player in players), 1)
+        return {
+            "elo": elo,
+            "elo_interval": interval,
+            "elo_capped": bool(fit.capped[players].any()),
+            "seconds_per_move": sum(sides[player].cpu_seconds for player in players) / moves,
+            "evaluations_per_move": sum(sides[player].evaluations for player in players) / moves,
+        }
+
+    def models(players: list[int]) -> list[Any]:
+        return [sides[player].model for player in players]
+
+    curves, trainings = {}, {}
+    for label, places in zip(pool.labels, pool.places.transpose(1, 2, 0).tolist(), strict=True):
+        curves[label] = [
+            Point(
+                **strength(players),
+                cpu_seconds=float(np.mean([model.cpu_seconds for model in models(players)])),
+                games=float(np.mean([model.games for model in models(players)])),
+                by_seed=fit.elo[players].tolist(),
+                models=[model.path for model in models(players)],
+            )
+            for players in places
+        ]
+        trainings[label] = [model.cpu_seconds for model in models(places[-1])]
+        if (most := max(trainings[label])) > (1 + _TIME_TOLERANCE) * pool.cpu_seconds:
+            context.warnings.append(
+                f"{label} trained for up to {format_seconds(most)}: its rounds are too long for so short a race."
+            )
+    if pool.seeds == 1:
+        context.warnings.append("With one seed, the intervals cannot include the luck of training.")
+    stronger, verdict = _verdict(pool, fit)
+    return RaceResult(
+        **context.header(),
+        cpu_seconds=pool.cpu_seconds,
+        move_seconds=pool.move_seconds,
+        seeds=list(range(context.seed, context.seed + pool.seeds)),
+        games=len(played.games.results),
+        scale=SCALE,
+        anchor=sides[0].label,
+        curves=curves,
+        opponents={agent.label: Strength(**strength([place])) for place, agent in enumerate(pool.opponents)},
+        trainings=trainings,
+        stronger=stronger,
+        verdict=verdict,
+        folder=str(path),
+        figure=str(path / train.CURVES_FILE),
+    )
+
+
+def _verdict(pool: RacePool, fit: Fit) -> tuple[str | None, str]:
+    last = dict(zip(pool.labels, pool.places[:, :, -1].T.tolist(), strict=True))
+    leader, *others = sorted(last, key=lambda label: -fit.elo[last[label]].mean())
+    leads = {label: fit.mean_lead(last[leader], last[label])[1] for label in others}
+    words = f"After {format_seconds(pool.cpu_seconds)} of training,"
+    if fit.misfits:
+        return None, f"{words} the ratings do not fit the pairings, so they support no verdict."
+    low, high = fit.mean_lead(last[leader], [0] * pool.seeds)[1]
+    anchor = pool.opponents[0].label
+    anchored = f"{leader} stands at {low:+.0f} to {high:+.0f} Elo against {anchor}."
+    if fit.capped[last[leader]].any():
+        anchored = f"{leader} has no finite rating against {anchor}, since it rests on a perfect score."
+    if not others:
+        return None, f"{words} {anchored}"
+    if close := [label for label, (low, _) in leads.items() if low <= 0]:
+        return None, f"{words} {leader} is ahead, but it is too close to call against {' and '.join(close)}. {anchored}"
+    least = min(low for low, _ in leads.values())
+    return leader, f"{words} {leader} is the strongest learner, by at least {least:.0f} Elo. {anchored}"
