@@ -1,4 +1,4 @@
-"""Sizes and durations in words, for limits and reports."""
+"""Sizes, durations and counts in words, for limits and reports."""
 
 import math
 
@@ -20,3 +20,8 @@ def format_bytes(count: float) -> str:
 
 def format_seconds(seconds: float, figures: int = 3) -> str:
     return _rounded(seconds, [("s", 60), ("min", 60), ("hours", 24), ("days", 365)], "years", figures)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """A count with its noun, such as "1 game" or "2,000 games"."""
+    return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
