@@ -54,7 +54,7 @@ def _convert(key: str, value: Any, annotation: Any) -> Any:
 
 
 def from_text(value: Any) -> Any:
-    """On a command line every value is text. Numbers, truth values and lists are meant as such."""
+    """Read text that spells a number, a truth value or a list as that value, since a command line gives only text."""
     if isinstance(value, Mapping):
         return {key: from_text(inner) for key, inner in value.items()}
     if not isinstance(value, str):

@@ -13,25 +13,34 @@ from tangled_search.core.workers import charge, uncharged
 
 
 class ChildrenMeter:
-    """A child belongs to the agent that starts it. Any other child is charged to whichever agent is choosing."""
+    """Adds the CPU time of child processes to one agent's clock.
+
+    A child belongs to the agent that started it. Any other child is charged to the agent that is choosing a move.
+    """
 
     def __init__(self) -> None:
-        self.owed = 0.0
+        self.pending_seconds = 0.0
         self._has_children = False
 
     @contextmanager
     def charging(self, *, alone: bool = False) -> Iterator[None]:
-        """The system cannot say which thread a child works for, so code that is seen to have any takes turns."""
-        with _ledger.turn if alone or self._has_children else nullcontext():
-            _ledger.enter(self)
+        """Charge this thread for the children's CPU time inside the block.
+
+        The system cannot say which thread a child works for, so agents that are seen to have children run one at a
+        time. With `alone`, this agent does so from the start.
+        """
+        with _child_times.turn if alone or self._has_children else nullcontext():
+            _child_times.enter(self)
             try:
                 yield
             finally:
-                charge(seconds := _ledger.leave(self))
+                charge(seconds := _child_times.leave(self))
                 self._has_children |= seconds > 0
 
 
-class _Ledger:
+class _ChildTimes:
+    """The CPU time of all this process's children, and the meter that each child is charged to."""
+
     def __init__(self) -> None:
         self.turn, self._lock = threading.RLock(), threading.Lock()
         self._active: Counter[ChildrenMeter] = Counter()
@@ -48,20 +57,20 @@ class _Ledger:
         with uncharged(), self._lock:
             self._read(meter)
             self._active -= Counter([meter])
-            seconds, meter.owed = meter.owed, 0.0
+            seconds, meter.pending_seconds = meter.pending_seconds, 0.0
         return seconds
 
     def _read(self, chooser: ChildrenMeter | None) -> None:
-        """Share out the time since the last reading."""
+        """Charge each child's time since the last reading to its owner, or else to `chooser`."""
         before, self._living, times = self._living, {}, os.times()
         for child in other_children():
             earlier, owner = before.pop(child, (0.0, chooser if len(self._active) == 1 else None))
             self._living[child] = seconds, _ = max(family_seconds(child.pid), earlier), owner
             if (payer := owner or chooser) is not None:
-                payer.owed += seconds - earlier
+                payer.pending_seconds += seconds - earlier
         ended, self._ended = self._ended, times.children_user + times.children_system
         if chooser is not None:
-            chooser.owed += max(self._ended - ended - sum(seconds for seconds, _ in before.values()), 0.0)
+            chooser.pending_seconds += max(self._ended - ended - sum(seconds for seconds, _ in before.values()), 0.0)
 
 
-_ledger = _Ledger()
+_child_times = _ChildTimes()

@@ -15,20 +15,21 @@ from tangled_search.core.user_code import look_in_current_folder
 
 
 def note_named(name: str) -> None:
-    with suppress(OSError):  # It can always be named again.
-        if not (mark := _mark(name)).exists():
-            write_atomically(mark, name.encode())
+    """Record that the user has named this class in a spec."""
+    with suppress(OSError):  # If the record cannot be written, the user only has to name the class again.
+        if not (record := _record_path(name)).exists():
+            write_atomically(record, name.encode())
 
 
 def was_named(name: str) -> bool:
-    """Or is a class that the program has loaded already. Nothing is imported."""
+    """Whether the user has named this class, or the program has loaded it already. Nothing is imported."""
     module, _, attribute = name.replace(":", ".").rpartition(".")
     loaded = getattr(sys.modules.get(module), "__dict__", {}).get(attribute)
-    return isinstance(loaded, type) or _mark(name).exists()
+    return isinstance(loaded, type) or _record_path(name).exists()
 
 
-def _mark(name: str) -> Path:
-    """It holds for the place that the module is imported from, and not for a namesake in another folder."""
+def _record_path(name: str) -> Path:
+    """The path depends on where the module lies, so consent does not cover a module of the same name elsewhere."""
     look_in_current_folder()
     name, place = name.replace(":", "."), None
     with suppress(ImportError, ValueError):

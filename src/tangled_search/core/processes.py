@@ -27,14 +27,14 @@ _starting = threading.Lock()
 
 
 class ProgramError(Exception):
-    """What a program did, in words that can follow its name."""
+    """How a program failed. The message continues a sentence that starts with the program's name."""
 
 
 class Program:
-    """Runs with no shell, in a process group of its own, so that whatever it starts is stopped with it."""
+    """A child process with no shell. It has its own process group, so whatever it starts is stopped with it."""
 
     def __init__(self, words: Sequence[str], timeout: float) -> None:
-        """`timeout` is the seconds, by the clock, that it may take over any answer."""
+        """`timeout` is the real time, in seconds, that the program may take for one answer."""
         pipe = subprocess.PIPE
         with _starting:
             try:
@@ -45,10 +45,10 @@ class Program:
             _programs.add(self)
         self._timeout, self._deadline, self._charged = timeout, time.monotonic() + timeout, 0.0
         self._lines: queue.Queue[bytes] = queue.Queue(_LINES_WAITING)
-        self._errors: deque[tuple[float, bytes]] = deque(maxlen=1)  # Its last line, and when that came.
+        self._errors: deque[tuple[float, bytes]] = deque(maxlen=1)  # When stderr's last line came, and that line.
         self.is_starting = True
         self.kill = weakref.finalize(self, _kill, self._process, killed := threading.Event())
-        threading.Thread(target=_pass_on, args=(self._process.stdout, self._lines, killed), daemon=True).start()
+        threading.Thread(target=_queue_lines, args=(self._process.stdout, self._lines, killed), daemon=True).start()
         self._listener = threading.Thread(target=_keep_last, args=(self._process.stderr, self._errors), daemon=True)
         self._listener.start()
 
@@ -62,7 +62,7 @@ class Program:
             raise self._ended() from None
 
     def read(self) -> str:
-        """Its next line, stripped."""
+        """The program's next line of output, stripped."""
         while time.monotonic() < self._deadline + self._extension():
             stop_if_cancelled()
             with suppress(queue.Empty):
@@ -72,20 +72,20 @@ class Program:
         raise ProgramError(f"gave no answer in {self._timeout:g} s, which the key timeout can raise")
 
     def take_seconds(self) -> float:
-        """The CPU time that it and its own children have spent since this was last called."""
+        """The CPU time that the program and its children have spent since the last call."""
         with uncharged():
             before, self._charged = self._charged, max(self._charged, family_seconds(self.pid))
         return self._charged - before
 
-    def close(self, farewell: str) -> None:
+    def close(self, quit_command: str) -> None:
         with suppress(ProgramError, subprocess.TimeoutExpired):
             if self.kill.alive:
-                self.send(farewell)
+                self.send(quit_command)
                 self._process.wait(_GRACE_SECONDS)
         self.kill()
 
     def _extension(self) -> float:
-        """A program that is starting may have to load or train, and gets longer while it reports its progress."""
+        """Extra seconds for a program that is starting, and may be loading or training, while it writes to stderr."""
         heard = max((when for when, _ in list(self._errors)), default=0.0)
         return (
             min(max(heard + self._timeout - self._deadline, 0), _STARTING_TIMEOUTS * self._timeout) * self.is_starting
@@ -104,7 +104,7 @@ class Program:
 
 
 def kill_programs() -> None:
-    """For a process that is about to end without tidying up."""
+    """Kill every running program, because this process is about to exit without running its finalisers."""
     for program in list(_programs):
         program.kill()
 
@@ -119,8 +119,8 @@ def _kill(process: subprocess.Popen[bytes], killed: threading.Event) -> None:
             process.stdin.close()
 
 
-def _pass_on(stream: IO[bytes], lines: queue.Queue[bytes], killed: threading.Event) -> None:
-    """Down to the empty line that marks the end."""
+def _queue_lines(stream: IO[bytes], lines: queue.Queue[bytes], killed: threading.Event) -> None:
+    """Put each line of `stream` on the queue, and then empty bytes to show that the stream has ended."""
     with stream:
         line = b"start"
         while line and not killed.is_set():
@@ -132,14 +132,14 @@ def _pass_on(stream: IO[bytes], lines: queue.Queue[bytes], killed: threading.Eve
 
 
 def _keep_last(stream: IO[bytes], last: deque[tuple[float, bytes]]) -> None:
-    """A program whose log nobody read would stop once the pipe was full."""
+    """Drain `stream` and keep its last line. A program would block if its stderr filled up unread."""
     with stream:
         while chunk := os.read(stream.fileno(), _LONGEST_LINE):
             last.extend((time.monotonic(), line) for line in chunk.strip().splitlines()[-1:])
 
 
 def family_seconds(pid: int) -> float:
-    """Of a process and all its descendants, living or waited for."""
+    """The CPU time of a process and all its descendants, whether they are running or have been waited for."""
     total = 0.0
     with suppress(psutil.Error):
         for process in [parent := psutil.Process(pid), *parent.children(recursive=True)]:
@@ -149,7 +149,7 @@ def family_seconds(pid: int) -> float:
 
 
 def other_children() -> list[psutil.Process]:
-    """The living children of this process, but for each `Program`, which is charged on its own."""
+    """The running children of this process, except each `Program`, whose time is charged separately."""
     with suppress(ChildProcessError), _starting:
         if hasattr(os, "waitid"):  # It raises at once if there is no child, which saves listing every process.
             os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)

@@ -14,10 +14,10 @@ _SECONDS_FOR_A_PACE = 5.0
 
 
 class Listener(Protocol):
-    """Called from any thread."""
+    """Receives progress events. Its methods may be called from any thread."""
 
     def start(self, description: str, total: int | None) -> int:
-        """A task began. Returns the number by which it will be named."""
+        """A task began. Returns the number that identifies the task in later calls."""
 
     def advance(self, task: int, steps: int) -> None: ...
 
@@ -39,7 +39,7 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 class _Pace:
-    """Says how long a task will go on, where no estimate has, or where one was far too short."""
+    """Measures a task's pace, and tells the user the time left if there was no estimate or a far too short one."""
 
     promised = 0.0  # The time on the monotonic clock by which the user expects the work to end.
     interrupted = 0.0  # When a task of unknown length, such as compiling, last ended. A pace is measured after that.
@@ -60,7 +60,7 @@ class _Pace:
 
 
 def expect(seconds: float, text: str) -> None:
-    """Give `text` as a notice, if work of so many `seconds` is long, and much longer than the user has been told."""
+    """Give `text` as a notice if `seconds` of work is long, and over twice what the user has been told to expect."""
     now = time.monotonic()
     if seconds > max(LONG_SECONDS, 2 * (_Pace.promised - now)):
         _Pace.promised = now + seconds
@@ -68,7 +68,7 @@ def expect(seconds: float, text: str) -> None:
 
 
 def forget_expectations() -> None:
-    """For the start of a command."""
+    """Forget the estimate that the user was last given. Each command calls this as it starts."""
     _Pace.promised = 0.0
 
 

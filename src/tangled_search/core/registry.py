@@ -44,7 +44,7 @@ class Registry(Mapping[str, type[Kind]]):
         return {at.name.lower(): f"{at.module}:{at.attr}" for at in points if at.name.lower() not in self._built_in}
 
     def parse(self, spec: SpecLike | type, others: Collection[str] = (), *, allow_files: bool = False) -> Spec:
-        """`others` are more names that it may have. A class, or a name from another package, becomes `python`."""
+        """`others` are further valid names. A class, or a name from another package, becomes a `python` spec."""
         if isinstance(spec, type):
             return Spec(OWN, {"class": spec}, spec.__name__)
         try:
@@ -74,7 +74,7 @@ def own_class(spec: Spec) -> tuple[Any, Spec]:
 
 
 def class_keys(base: type[SettingsT], what: str, *, options: bool = True, required: bool = True) -> type[SettingsT]:
-    """`base` with the keys `class`, which is a keyword of Python's, and `options`."""
+    """`base` with the keys `class` and `options`. A class body cannot declare the first, which is a Python keyword."""
     description = f"module.Name: {what}, installed or in the current folder."
     fields: dict[str, Any] = {"class": (Any, Field(... if required else None, description=description))}
     if options:

@@ -31,5 +31,5 @@ def draw_seeds(rng: np.random.Generator, count: int) -> Array:
 
 
 def numbered_seeds(numbers: Array, *parts: Any) -> Array:
-    """uint64, one for each of `numbers`, whatever others are asked for with it. Kernels hash a seed before use."""
+    """A uint64 seed for each of `numbers`, independent of the rest. They can be consecutive: kernels hash them."""
     return np.uint64(derive_seed(*parts)) + numbers.astype(np.uint64)

@@ -1,7 +1,7 @@
 """Hashes of source code as it was imported, which key whatever is cached from running it.
 
-A file may be edited between its import and the first use of its code. Read then, it would give the old code the new
-code's hash. So the sources of this package and of users' own modules are read as they are imported.
+A file may be edited between its import and the first use of its code. If the file were read at first use, the old code
+would get the new code's hash. So the sources of this package and of users' own modules are read as they are imported.
 """
 
 import ast
@@ -24,22 +24,22 @@ _sources: dict[str, bytes] = {}  # By file name.
 
 
 class _Reader:
-    """An import hook that imports nothing."""
+    """An import hook that only reads each module's source, and leaves the import to the usual finders."""
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> None:
         if path is None or not all(_is_library(name, folder) for folder in path):
             spec = PathFinder.find_spec(name, path)
-            _note(name, spec and spec.origin)
+            _keep_source(name, spec and spec.origin)
 
 
 def watch_imports() -> None:
     for name, module in list(sys.modules.items()):
-        _note(name, getattr(module, "__dict__", {}).get("__file__"))
+        _keep_source(name, getattr(module, "__dict__", {}).get("__file__"))
     sys.meta_path.insert(0, _Reader())
 
 
 def is_current(defined: Any) -> bool:
-    """Whether a class or a function is what its file defines, and not one made in a call, a notebook or an old load."""
+    """Whether a class or function comes from its module's file, and not from a call, a notebook or before a reload."""
     found: Any = sys.modules.get(defined.__module__)
     for name in defined.__qualname__.split("."):
         found = getattr(found, name, None)
@@ -75,14 +75,14 @@ def _is_library(module: str, path: str) -> bool:
     return module.partition(".")[0] != PACKAGE and path.startswith(LIBRARY_FOLDERS)
 
 
-def _note(module: str, file: Any) -> None:
+def _keep_source(module: str, file: Any) -> None:
     if isinstance(file, str) and file.endswith(".py") and not _is_library(module, file):
-        with suppress(OSError):  # The import itself will say so.
+        with suppress(OSError):  # The import itself will report an unreadable file.
             _sources[file] = Path(file).read_bytes()
 
 
 def _file_of(module: str) -> str | None:
-    """A module that a function imports may not be loaded yet, and must count all the same."""
+    """A module's source file. The module need not be loaded yet, since a function may import it later."""
     file = getattr(sys.modules[module], "__file__", None) if module in sys.modules else _find(module)
     return file if file in _sources or (file and file.endswith(".py") and Path(file).is_file()) else None
 

@@ -26,7 +26,7 @@ SpecLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
 # One key=value. A value that is wholly in quotes or brackets may hold commas.
 _PAIR = re.compile(r"""(?:[^,=]*=\s*(?:"([^"]*)"|'([^']*)'|([\[({][^=]*[\])}]))\s*|[^,]+)(?=,|$)""")
-# By pydantic's names for types, and Python's.
+# Words for each type, by pydantic's name for it and by Python's.
 _KINDS = {"int": "a whole number", "float": "a number", "bool": "true or false", "string": "text", "list": "a list"}
 _KINDS |= {"str": "text", "path": "a path", "dict": "a table"}
 
@@ -47,10 +47,10 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _no_truth_for_a_number(cls, value: Any, info: ValidationInfo) -> Any:
+    def _refuse_bool_for_number(cls, value: Any, info: ValidationInfo) -> Any:
         """Pydantic would read true as 1."""
         if isinstance(value, bool):
-            kinds = _leaves(cls.model_fields[info.field_name or ""].annotation)
+            kinds = _member_types(cls.model_fields[info.field_name or ""].annotation)
             if bool not in kinds and (int in kinds or float in kinds):
                 raise PydanticKnownError("float_type" if float in kinds else "int_type")
         return value
@@ -134,8 +134,8 @@ def nested_settings(model: type[Settings], key: str) -> type[Settings] | None:
     return annotation if isinstance(annotation, type) and issubclass(annotation, Settings) else None
 
 
-def _leaves(annotation: Any) -> list[Any]:
-    return [leaf for part in get_args(annotation) for leaf in _leaves(part)] or [annotation]
+def _member_types(annotation: Any) -> list[Any]:
+    return [member for part in get_args(annotation) for member in _member_types(part)] or [annotation]
 
 
 def _is_file(text: str) -> bool:
@@ -145,7 +145,7 @@ def _is_file(text: str) -> bool:
 
 
 def _split(text: str, names: Collection[str]) -> tuple[str, str]:
-    """A built-in name wins over a file, and an existing file's path wins over splitting it at a colon."""
+    """A spec's name and its options. A built-in name wins over a file, and an existing path may contain colons."""
     head, _, tail = text.partition(":")
     if head.strip().lower() not in names:
         ends = [len(text), *(index for index in reversed(range(len(text))) if text[index] == ":")]
@@ -190,7 +190,7 @@ def _flatten(options: Mapping[str, Any], prefix: str) -> list[str]:
 
 
 def _as_text(value: Any) -> str:
-    """A function or an object goes by its name, since its own text can hold a token or an address in memory."""
+    """A function or an object is shown by its name, since its `str` can hold a secret token or a memory address."""
     if isinstance(value, str | os.PathLike) or not (callable(value) or hasattr(value, "__dict__")):
         return str(value)
     named = value if hasattr(value, "__qualname__") else type(value)

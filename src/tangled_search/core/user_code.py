@@ -47,7 +47,8 @@ def import_class(name: str) -> Any:
 
 
 def look_in_current_folder() -> str:
-    # Last, so that no file of the user's hides a library. It stays, since the module may import its neighbours later.
+    """Add the current folder to the import path, and return it."""
+    # It goes last, so that no file of the user's hides a library. It stays, since a module may import others later.
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)
     invalidate_caches()
@@ -73,7 +74,7 @@ def is_own(kind: type) -> bool:
 
 
 def code_digest(*definitions: Any) -> str:
-    """A hash of the user's own files behind these classes. One with no file is unlike any other, in any process."""
+    """A hash of the user's source files for these classes. A class with no file gets a random hash of its own."""
     return fingerprint(
         [
             modules_digest([each.__module__], with_package=False)
@@ -85,7 +86,7 @@ def code_digest(*definitions: Any) -> str:
 
 
 def require_subclass(kind: Any, base: type, base_name: str, role: str) -> None:
-    """`role` is such as "an adjudicator"."""
+    """Refuse `kind` unless it is a concrete subclass of `base`. `role` is a phrase such as "an adjudicator"."""
     name = getattr(kind, "__name__", None) or f"{kind!r:.60}"
     if not (inspect.isclass(kind) and issubclass(kind, base)):
         raise InputError(f"{name} is not {role}: it should be a subclass of {base_name}.")
@@ -101,7 +102,7 @@ def require_shape(
     kinds: str = "biuf",
     error_class: type[Exception] = TangledSearchError,
 ) -> None:
-    """`kinds` are NumPy's letters for the types that its elements may have."""
+    """Refuse an array from a user's code unless it has this shape, and a dtype whose NumPy letter is in `kinds`."""
     if not isinstance(array, np.ndarray):
         found = f"a {type(array).__name__}"
     elif array.shape != shape:
@@ -116,7 +117,7 @@ def require_shape(
 
 @contextmanager
 def blaming(who: str, error_class: type[TangledSearchError] = TangledSearchError) -> Iterator[None]:
-    """For a call of a user's code: its exception becomes a message that names it and the line."""
+    """Wrap a call of a user's code, so that its exception becomes a message that names `who` and the line."""
     try:
         yield
     except (TangledSearchError, CancelledError, MemoryError):

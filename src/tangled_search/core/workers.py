@@ -42,7 +42,8 @@ def run_blocks(
 ) -> Iterator[Result]:
     """Yield `work(block)` in the order of `blocks`. An error or Ctrl-C cancels the blocks that are under way.
 
-    Where blocks differ widely in length, a large `ahead` lets so many be started while a slow one is awaited.
+    Up to `ahead` blocks, or two for each worker if that is more, are submitted while an earlier one is awaited. Raise
+    `ahead` where blocks differ widely in length.
     """
     count = worker_count(workers)
     if count == 1:
@@ -77,7 +78,7 @@ def thread_pool(count: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any
 
 
 def _next_result(pending: deque[Future[Result]]) -> Result:
-    """The first block's result. A later block's error does not wait for it."""
+    """Wait for the first block's result. An error in a later block is raised at once."""
     while not pending[0].done():
         for future in pending:
             if future.done():
@@ -124,8 +125,8 @@ def uncharged() -> Iterator[None]:
 
 
 def interruptibly(work: Callable[..., Result], keyword: str) -> Result:
-    """For compiled code that Ctrl-C cannot reach, but that asks the function given as `keyword` whether to stop."""
-    if threading.current_thread() is threading.main_thread():  # Only it hears Ctrl-C, so it must be free to.
+    """Run compiled code that Ctrl-C cannot reach. `work` must poll the function that it is given as `keyword`."""
+    if threading.current_thread() is threading.main_thread():  # Only it gets Ctrl-C, so it must stay in Python.
         with thread_pool(1) as submit:
             result, seconds = submit(lambda: (interruptibly(work, keyword), time.thread_time())).result()
         charge(seconds)

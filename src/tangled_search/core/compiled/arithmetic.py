@@ -7,7 +7,7 @@ from tangled_search.core.compiled.kernels import inline
 
 @inline
 def quotient(number: int, divisor: int) -> int:
-    """Of two whole numbers below 2^32. Some processors take four times as long to divide in 64 bits."""
+    """Divide two whole numbers below 2^32. Some processors take four times as long to divide in 64 bits."""
     return int(np.int64(np.uint32(number) // np.uint32(divisor)))
 
 

@@ -70,7 +70,7 @@ def same_words(first: Array, second: Array) -> bool:
 
 
 def _word_of(result: Any, build: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
-    """A function of a word, or of a bitboard's wider integer, whose result fits in one word."""
+    """Make an intrinsic that takes a word, or a bitboard's wider integer, and returns one word."""
 
     def function(typing_context: Any, bits: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 def _call_python(typing_context: Any, address: Any, numbers: Any) -> Any:
     """`call_python(id(function), integers)` is `function(*integers)`, an integer. The caller keeps `function` alive.
 
-    It takes the GIL for the call. An exception leaves the kernel at once, and reaches whoever called that.
+    It takes the GIL for the call. An exception leaves the kernel at once, and reaches the kernel's caller.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

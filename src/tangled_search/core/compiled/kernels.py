@@ -46,12 +46,12 @@ def inline_methods(protocol: Class) -> Class:
 
 
 def finder(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For Numba's `overload`: the first argument's method that is named as `function` is, or else that itself."""
+    """For Numba's `overload`: choose the first argument's method with `function`'s name, or else `function`."""
     return wraps(function)(lambda owner, *_: getattr(owner.instance_class, function.__name__, function))
 
 
 def optional_method(function: Function) -> Function:
-    """Let kernels call `function`. Where its first argument has a method of the same name, that takes its place."""
+    """Let kernels call `function`. If its first argument has a method of the same name, the method is called."""
     overload(function, jit_options=INLINE_OPTIONS, strict=False)(finder(function))
     return function
 

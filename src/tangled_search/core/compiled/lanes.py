@@ -41,7 +41,7 @@ def vector_type(name: str, vector: Any) -> Any:
 
 
 def aligned_zeros(count: int, dtype: Any = np.float32) -> Array:
-    """They start on a cache line, so that no vector straddles two."""
+    """An array of zeros that starts on a cache line, so that no vector straddles two lines."""
     padded = np.zeros(count + 64, dtype)
     start = -padded.ctypes.data % 64 // padded.itemsize
     return padded[start : start + count]

@@ -20,7 +20,7 @@ load_shorts, store_shorts = vector_access(_shorts, _SHORTS)
 
 @operation
 def add_multiple(typing_context: Any, total: Any, vector: Any, factor: Any) -> Any:
-    """It wraps round, so whatever has been added can be taken away again exactly."""
+    """`total + factor * vector`. Overflow wraps round, so whatever was added can be subtracted again exactly."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.add(values[0], builder.mul(values[1], splat(builder, _SHORTS, values[2])))
@@ -30,7 +30,7 @@ def add_multiple(typing_context: Any, total: Any, vector: Any, factor: Any) -> A
 
 @operation
 def clipped_square(typing_context: Any, vector: Any) -> Any:
-    """Each lane is held to 0 to 512, squared, and divided by 256."""
+    """Each lane is clipped to [0, 512], squared, and divided by 256."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         held = values[0]
@@ -44,7 +44,7 @@ def clipped_square(typing_context: Any, vector: Any) -> Any:
 
 @operation
 def dot(typing_context: Any, first: Any, second: Any) -> Any:
-    """The sum must fit in 32 bits."""
+    """The dot product of two vectors, which must fit in 32 bits."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         products = builder.mul(*(builder.sext(value, _WIDE) for value in values))

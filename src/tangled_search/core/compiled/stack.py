@@ -13,7 +13,7 @@ from tangled_search.core.arrays import Array
 
 
 def stack_table(rows: int, columns: int) -> Callable[[], Array]:
-    """A function for kernels that gives uint8 [rows, columns], of any content, which lasts until its caller returns."""
+    """Make a function for kernels that gives uninitialised uint8 [rows, columns], valid until its caller returns."""
     kind = types.Array(types.uint8, 2, "C")
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

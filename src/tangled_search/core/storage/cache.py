@@ -57,7 +57,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def check_or_clear(folder: Path) -> bool:
-    """Whether `folder` is as it was sealed. If not, it is left empty. Needs the lock."""
+    """Whether `folder` matches its manifest's checksums. If not, it is emptied. The caller holds the lock."""
     note_use(folder)
     manifest = folder / MANIFEST
     # The manifest is written last, so a folder without one is an interrupted build rather than damage.
@@ -76,7 +76,7 @@ def check_or_clear(folder: Path) -> bool:
 
 
 def seal(folder: Path, key: Mapping[str, Any]) -> None:
-    """Record what `folder` now holds as correct. Needs the lock."""
+    """Write the manifest, with the checksums of what `folder` now holds. The caller holds the lock."""
     write_json(folder / MANIFEST, {"format": _FORMAT, "key": key, "checksums": _checksums(folder)})
 
 
@@ -91,7 +91,7 @@ def _acquire(lock: FileLock) -> bool:
 def _checksums(folder: Path) -> dict[str, int]:
     checksums = {}
     for path in folder.rglob("*"):
-        # Hidden files are the file manager's, or drafts.
+        # Hidden files belong to a file manager, or are unfinished atomic writes.
         if path.is_file() and path.name != MANIFEST and not path.name.startswith("."):
             checksum = 0
             with path.open("rb") as file:

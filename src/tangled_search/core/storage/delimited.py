@@ -1,4 +1,7 @@
-"""Delimited text: titles, perhaps a header, and then rows that must all be data. And CSV that no spreadsheet runs."""
+"""Read delimited text, and write CSV in which a spreadsheet will run no cell as a formula.
+
+A file may start with titles and a header. Every row after those must be data.
+"""
 
 import csv
 import io
@@ -22,7 +25,8 @@ _FORMULA = re.compile(r"[' ]*[-=+@\t\r]")
 _COMMENT_LINE = re.compile(
     rf'\s*+(?!{SPREADSHEET_ERROR.pattern})(?:#|%|//|```|"# |(?=[-: ]*+[|+=]|-++ +--)[-=+|: ]++$)'
 )
-# After a word, a # that leads a number, or any text where spaces do not separate, is part of a name: Room #1.
+# Matches quoted text, which is kept, or a trailing comment. After a word, a # is part of a name if a number follows
+# it, as in Room #1, or if it is joined to more text in a file whose separator is not a space.
 _QUOTE_OR_COMMENT = r'("[^"]*")|(?<=[\d"\])]\s)#.*|(?<=\s)#(?!\s*\d){}.*'
 _KEPT_AS_TEXT = re.compile(rf"""^'(?={_FORMULA.pattern})|^="([^"]*)"$""")  # As '=1 or ="007".
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,; ]*\n', re.I)  # Excel's.
@@ -42,29 +46,33 @@ Test = Callable[[Row], bool]
 
 
 class Sheet:
+    """The rows of a user's delimited text, whose separator is detected."""
+
     def __init__(self, text: str, source: str) -> None:
         self.source = source  # What messages call it.
         declared = _SEPARATOR_LINE.match(text)
         self._lines = (text[declared.end() - 1 :] if declared else text).split("\n")
         content = (_without_comment(line, " ").strip(" ") for line in reversed(self._lines))
         sample = list(islice(filter(lambda line: line.strip(",;|\t "), content), 200))  # The end has no titles.
-        self.separator = mark = declared[1] if declared else _find_separator(sample)
-        self._margin = min((len(line) - len(line.lstrip(mark)) for line in sample), default=0)  # Empty columns.
+        self.separator = declared[1] if declared else _find_separator(sample)
+        # The number of empty columns at the left.
+        self._margin = min((len(line) - len(line.lstrip(self.separator)) for line in sample), default=0)
         self.top = list(islice(self.rows(), MAX_TITLE_ROWS + 1))
 
     @cached_property
     def comments(self) -> dict[int, str]:
-        """The lines that are wholly comments, by number and without their marks."""
-        marks = enumerate(map(_COMMENT_LINE.match, self._lines), 1)
-        return {number: mark.string[mark.end() :].strip() for number, mark in marks if mark}
+        """The lines that are wholly comments, by line number and without their leading # or other prefix."""
+        prefixes = enumerate(map(_COMMENT_LINE.match, self._lines), 1)
+        return {number: prefix.string[prefix.end() :].strip() for number, prefix in prefixes if prefix}
 
     def rows(self) -> Iterator[Row]:
         return self._parse((_without_comment(line, self.separator) for line in self._lines), 1)
 
     def split(self, is_header: Test, is_data: Test, is_title: Test) -> tuple[Row | None, Iterator[Row]]:
-        """The header and the data. The header is the last row above any that surely `is_data` to pass `is_header`.
+        """The header and the rows of data.
 
-        With no such row, leading rows that pass `is_title` are skipped, and the last of them serves as a header.
+        Among the rows above the first that passes `is_data`, the header is the last that passes `is_header`. With no
+        such row, leading rows that pass `is_title` are skipped, and the last of them serves as a header.
         """
         above = list(takewhile(lambda row: not is_data(row), self.top[:MAX_TITLE_ROWS]))
         named = [place for place, row in enumerate(above) if is_header(row)]
@@ -165,10 +173,10 @@ def _without_comment(line: str, separator: str) -> str:
 
 
 def _find_separator(lines: list[str]) -> str:
-    """The one that the most lines use, if over half do, and otherwise a space. The first of `lines` breaks a tie."""
+    """The separator that most lines use, if over half do, and otherwise a space. The first line breaks a tie."""
     bare = [re.sub(r'"[^"]*"', "x", line) for line in lines]
     # A comma between digits is a decimal mark, in a line that something else divides.
     bare = [re.sub(r"(?<=\d),(?=\d)", "", line) if re.search(r"[\s;|]", line.strip()) else line for line in bare]
-    uses = {mark: [mark in (line.strip() if mark == "\t" else line) for line in bare] for mark in "\t;|,"}
-    mark = max(uses, key=lambda mark: sum(uses[mark]))
-    return mark if 2 * sum(uses[mark]) + sum(uses[mark][:1]) > len(lines) else " "
+    uses = {each: [each in (line.strip() if each == "\t" else line) for line in bare] for each in "\t;|,"}
+    commonest = max(uses, key=lambda each: sum(uses[each]))
+    return commonest if 2 * sum(uses[commonest]) + sum(uses[commonest][:1]) > len(lines) else " "

@@ -1,4 +1,4 @@
-"""TOML and JSON, refused if they hold what no later step could compute with or print."""
+"""Read TOML and JSON, and refuse files that are too large, too deeply nested, or hold unusable numbers."""
 
 import json
 import math
@@ -38,6 +38,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def require_modest(value: Any, source: object, depth: int = 0) -> None:
+    """Refuse a value that is nested too deeply or holds a huge integer. `source` names the value in the message."""
     if depth > MAX_DEPTH:
         raise _too_deep(source)
     if isinstance(value, int) and abs(value) >= _MAX_INTEGER:
@@ -63,9 +64,9 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def logged_lines(path: Path) -> Generator[tuple[int, bytes, int], None, None]:
-    """The number, the text and the end in bytes of each line of a log, less a last one that a crash cut short.
+    """The number, text and end offset of each line of a log. A last line that a crash cut short is left out.
 
-    One that lacks only its line break is whole: editors drop those.
+    A last line that lacks only its line break counts as whole, because editors drop final line breaks.
     """
     if path.exists():
         with path.open("rb") as file:
@@ -76,7 +77,7 @@ def logged_lines(path: Path) -> Generator[tuple[int, bytes, int], None, None]:
 
 @contextmanager
 def blaming_damage(place: object) -> Iterator[None]:
-    """For code that takes stored JSON on trust."""
+    """Wrap code that reads stored JSON without checking it, so that its errors say that `place` is damaged."""
     try:
         yield
     except InputError:

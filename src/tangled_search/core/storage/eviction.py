@@ -37,8 +37,9 @@ KINDS = (
 
 _SIZE = TypeAdapter(ByteSize)
 _ENTRY_NAME = re.compile(r"[0-9a-f]{16,}")
-_READ_AGAIN = ("models", "kernels")  # The other kinds are mapped or read at once, and then need no file.
-_FRESH_SECONDS = 2.0  # In which another thread or process may be about to open it.
+# A running program may read these kinds again. The others are mapped or read at once, and then need no file.
+_READ_AGAIN = ("models", "kernels")
+_FRESH_SECONDS = 2.0  # An entry used this recently is kept, since another thread or process may be about to open it.
 _SMALL_BYTES = 20_000_000
 _RUNS_FOLDER = "runs"  # For each model's entry, the paths of the runs that refer to it.
 
@@ -49,8 +50,8 @@ _open_runs: list[Path] = []
 class Entry(NamedTuple):
     path: Path
     size: int  # In bytes.
-    used: float  # When, in seconds since 1970.
-    runs: list[str]  # That refer to it. They may have been moved since, so it is kept even if they are not there.
+    used: float  # The time of its last use, in seconds since 1970.
+    runs: list[str]  # The run folders that refer to it. They may have moved, so it is kept even if they are gone.
 
     @property
     def kind(self) -> str:
@@ -70,7 +71,7 @@ def lock_beside(folder: Path) -> FileLock:
 
 
 def note_use(folder: Path) -> None:
-    size_limit()  # A mistake in it is reported before the work, not after.
+    size_limit()  # So that an invalid limit is reported before the work, not after.
     if folder.parent.name in _READ_AGAIN:
         _in_use.add(folder)
     with suppress(OSError):
@@ -88,16 +89,16 @@ def keeping_models_for(run: Path) -> Iterator[None]:
 
 
 def note_model(path: Path) -> None:
-    """`path` is a model's file or folder, which may be anywhere."""
+    """Record that the open runs refer to the model at `path`, a file or a folder, if that model is in the cache."""
     for folder in (path.resolve(), path.resolve().parent):
         if folder.parent == (cache_folder() / "models").resolve():
             for run in map(Path.resolve, _open_runs):
-                if not (mark := cache_folder() / _RUNS_FOLDER / folder.name / fingerprint(str(run))).exists():
-                    write_atomically(mark, os.fsencode(run))
+                if not (note := cache_folder() / _RUNS_FOLDER / folder.name / fingerprint(str(run))).exists():
+                    write_atomically(note, os.fsencode(run))
 
 
 def entries() -> list[Entry]:
-    """The least recently used first."""
+    """The cache's entries, the least recently used first."""
     found = []
     for path in (path for kind in KINDS for path in (cache_folder() / kind).glob("*")):
         with suppress(OSError):  # Another process may be removing it.
@@ -108,6 +109,7 @@ def entries() -> list[Entry]:
 
 
 def trim() -> None:
+    """Remove entries until the cache is within its limit, sparing those in use and the models of runs."""
     held, limit, freed = entries(), size_limit(), 0
     excess = sum(entry.size for entry in held) - limit
     # Kernels and models free little and take long to make again, so small entries go last, unless they are the bulk.
@@ -125,7 +127,7 @@ def trim() -> None:
 
 
 def remove(entry: Entry) -> bool:
-    """False if it is being built or checked, or cannot be removed."""
+    """Remove the entry. Returns False if it is being built or checked, or cannot be removed."""
     # A training on first use runs under the lock of the model that it is for.
     owner = cache_folder() / "models" / entry.path.name if entry.kind == "trainings" else entry.path
     with suppress(OSError):  # A lock's time-out is one too.
@@ -143,7 +145,7 @@ def remove(entry: Entry) -> bool:
 def _runs_of(path: Path) -> list[str]:
     if path.parent.name != "models":
         return []
-    runs = [os.fsdecode(mark.read_bytes()) for mark in (cache_folder() / _RUNS_FOLDER / path.name).glob("[!.]*")]
+    runs = [os.fsdecode(note.read_bytes()) for note in (cache_folder() / _RUNS_FOLDER / path.name).glob("[!.]*")]
     # Version 0.1.0 kept no note of its runs, and its keys have no hash of the code.
     is_old = (path / MANIFEST).exists() and b'"code":' not in (path / MANIFEST).read_bytes()
     return sorted(runs) or ["any run of version 0.1.0"] * is_old

@@ -19,20 +19,20 @@ HOME_VARIABLE = "TANGLED_SEARCH_HOME"
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
-    """With a leading ~ expanded. One that names nobody's home, as in `~old.csv`, is part of the name."""
+    """The path with a leading ~ expanded. A ~ that names no user's home, as in `~old.csv`, is part of the name."""
     with suppress(RuntimeError):
         return Path(path).expanduser()
     return Path(path)
 
 
 def cache_folder() -> Path:
-    """Holds only what CPU time can make again."""
+    """The folder for whatever CPU time can make again."""
     home = os.environ.get(HOME_VARIABLE)
     return user_path(home) / "cache" if home else platformdirs.user_cache_path("tangled-search")
 
 
 def data_folder() -> Path:
-    """Holds what was paid for, and must outlive the cache."""
+    """The folder for results that were paid for, which must outlive the cache."""
     home = os.environ.get(HOME_VARIABLE)
     return user_path(home) / "data" if home else platformdirs.user_data_path("tangled-search")
 
@@ -54,7 +54,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        # By the file's name: the draft's means nothing to the user, and a full disk gives none.
+        # Name the final file: the draft's name means nothing to the user, and a full disk's error names no file.
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
         with suppress(OSError):
@@ -72,7 +72,7 @@ def require_writable(folder: Path) -> None:
 
 
 def require_new(path: Path) -> None:
-    """For a file that must not replace another. Ask before the work, and again after it."""
+    """Refuse a path that exists or cannot be written. Call this before the work, and again after it."""
     if path.exists():
         raise InputError(f"{path} already exists. Nothing was changed; choose another name, or delete it.")
     require_writable(path.parent)

@@ -25,7 +25,7 @@ Opened = TypeVar("Opened")
 class RunFolder:
     """`run.json` holds the run's `kind`, its `format` version, the `identity` that defines it, and a description.
 
-    Making one only reads the folder, which need not exist.
+    Constructing a RunFolder only reads the folder, which need not exist.
     """
 
     def __init__(self, path: Path, kind: str, version: int) -> None:
@@ -36,15 +36,15 @@ class RunFolder:
 
     @property
     def made_by(self) -> str:
-        """The version that began the run. The first recorded none for an experiment."""
+        """The version that began the run. Version 0.1.0 recorded no version for an experiment."""
         return VERSION if self.stored is None else self.stored.get("version", FIRST_VERSION)
 
     def require(self, identity: Mapping[str, Any]) -> None:
-        """Refuse the folder if it holds a run that differs from `identity`. Keys that `identity` lacks are let be."""
+        """Refuse the folder if it holds a run that differs from `identity`. Keys that `identity` lacks are ignored."""
         if self.stored is not None:
             difference = first_difference(self.stored.get("identity"), json.loads(json.dumps(identity)))
             if difference is not None:
-                raise self._taken(f"a different run: {difference}")
+                raise self._already_holds(f"a different run: {difference}")
 
     def claim(self, identity: Mapping[str, Any], description: Mapping[str, Any]) -> None:
         """Record the run, unless it is being resumed."""
@@ -54,55 +54,55 @@ class RunFolder:
             self.update(described | {"identity": identity})
 
     def update(self, description: Mapping[str, Any]) -> None:
-        """Change what is said of a claimed run, beside its identity."""
+        """Add `description` to the run.json of a claimed run, replacing any keys that it repeats."""
         self.stored = {**(self.stored or {}), **description}
         write_json(self.path / RUN_FILE, self.stored)
 
     def _read(self) -> dict[str, Any] | None:
         if not (self.path / RUN_FILE).exists():
             if _holds_files(self.path):
-                raise self._taken("other files")
+                raise self._already_holds("other files")
             return None
         try:
             stored = read_record(self.path / RUN_FILE)
             kind, version = stored["kind"], int(stored["format"])
         except (ValueError, KeyError, TypeError):
-            raise self._taken(f"a {RUN_FILE} that is damaged or is not tangled-search's") from None
+            raise self._already_holds(f"a {RUN_FILE} that is damaged or is not tangled-search's") from None
         if kind != self._kind:
-            raise self._taken(f"a run of `{kind}`")
+            raise self._already_holds(f"a run of `{kind}`")
         if version > self._version:
             raise InputError(f"The run in {self.path} has format {version}, which needs a newer tangled-search.")
         if not isinstance(stored.get("identity"), dict):
-            raise self._taken(f"a {RUN_FILE} that is damaged")
+            raise self._already_holds(f"a {RUN_FILE} that is damaged")
         return stored
 
-    def _taken(self, content: str) -> InputError:
+    def _already_holds(self, content: str) -> InputError:
         return InputError(f"{self.path} already holds {content}. Nothing was changed; choose another folder.")
 
 
 @contextmanager
 def open_run_folder(out: str | os.PathLike[str], kind: str, version: int) -> Iterator[RunFolder]:
     """Make or reopen the folder, and keep other processes out of it meanwhile."""
-    with _taken_over(user_path(out), lambda path: RunFolder(path, kind, version)) as folder:
+    with _locked_folder(user_path(out), lambda path: RunFolder(path, kind, version)) as folder:
         yield folder
 
 
 @contextmanager
 def open_empty_folder(out: str | os.PathLike[str]) -> Iterator[Path]:
-    """The same for a command whose only record is its result."""
+    """Make and lock an empty folder, for a command whose only record is its result."""
 
     def check(path: Path) -> Path:
         if _holds_files(path):
             raise InputError(f"{path} already holds other files. Nothing was changed; choose another folder.")
         return path
 
-    with _taken_over(user_path(out), check) as path:
+    with _locked_folder(user_path(out), check) as path:
         yield path
 
 
 @contextmanager
-def _taken_over(path: Path, check: Callable[[Path], Opened]) -> Iterator[Opened]:
-    check(path)  # Refuse a stranger's folder before leaving a lock file in it.
+def _locked_folder(path: Path, check: Callable[[Path], Opened]) -> Iterator[Opened]:
+    check(path)  # Refuse a folder that holds something else before leaving a lock file in it.
     require_writable(path)
     lock = FileLock(path / _LOCK_FILE)
     try:
