@@ -112,9 +112,9 @@ def history(made):
     """For each round: whether the expert was rebuilt for it, and how many labels were kept after it."""
     rebuilt, kept = [], []
     while made.cost.games < made.settings.games:
-        mark, apprentice = made.state.mark("teacher"), made.state.network.weights()
+        tag, apprentice = made.state.tag("teacher"), made.state.network.weights()
         step(made)
-        rebuilt.append(made.state.mark("teacher") != mark)
+        rebuilt.append(made.state.tag("teacher") != tag)
         teacher = made.state.kept["teacher"].weights
         assert all(np.array_equal(teacher[name], apprentice[name]) for name in apprentice) == rebuilt[-1]
         kept.append(len(made.state.replay))

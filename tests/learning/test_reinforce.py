@@ -115,7 +115,7 @@ def test_against_an_earlier_policy_it_learns_only_its_own_moves_in_either_seat()
 
 
 def test_the_pool_holds_policies_from_even_steps_of_the_training():
-    assert [snapshot.mark for snapshot in train(learner(games=160, opponents=4)).state.kept.values()] == [
+    assert [snapshot.tag for snapshot in train(learner(games=160, opponents=4)).state.kept.values()] == [
         0,
         40,
         80,

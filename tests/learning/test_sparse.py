@@ -132,7 +132,7 @@ def test_steps_are_those_of_torchs_adamw_on_the_same_losses(spec):
     ],
 )
 def test_a_search_finds_the_same_whether_it_calls_the_network_or_asks_python(name, spec):
-    agent = make_agent(f"{spec},network=sparse", referee(name)).understudy()
+    agent = make_agent(f"{spec},network=sparse", referee(name)).for_timing()
     states, seeds, compiled = positions(agent.game, 40), np.arange(40, dtype=np.uint64), agent.evaluator
     inside = agent.decide(states, seeds)
     agent.evaluator = lambda states: compiled(states)

@@ -79,7 +79,7 @@ SEARCHES = {
 
 @pytest.mark.parametrize("search", SEARCHES)
 def test_one_tree_fills_a_call_and_its_visits_add_up(search):
-    agent, calls = make_agent("alphazero", referee(HEX)).understudy(), []
+    agent, calls = make_agent("alphazero", referee(HEX)).for_timing(), []
 
     def evaluate(states):
         calls.append(len(states))
@@ -108,7 +108,7 @@ def test_with_several_leaves_at_once_true_values_still_give_true_moves_in_any_ba
 
 def test_a_budget_takes_one_leaf_at_a_time_unless_asked_and_a_clock_takes_several():
     def agent(keys):
-        return make_agent(f"alphazero:network=mlp,{keys}", referee("k3")).understudy()
+        return make_agent(f"alphazero:network=mlp,{keys}", referee("k3")).for_timing()
 
     assert [agent(keys).search().leaves_at_once for keys in ("budget=9", "seconds=1", "leaves_at_once=3")] == [1, 8, 3]
     assert "leaves_at_once" not in agent("budget=9").identity

@@ -1,4 +1,3 @@
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -6,10 +5,9 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from tangled_search.adjudication.referees.sampled import ordering_referee, sampling_referee, with_reads
-from tangled_search.agents.base import AgentSettings, ModelSource
-from tangled_search.agents.searching import SearchingAgent
+from tangled_search.agents.base import AgentSettings
+from tangled_search.agents.with_model import ModelAgent
 from tangled_search.core.errors import InputError
-from tangled_search.core.storage.eviction import note_model
 from tangled_search.core.storage.files import user_path
 from tangled_search.games.base import Game, Referee
 from tangled_search.nets.model_file import Model
@@ -42,12 +40,13 @@ class AlphaBetaSettings(AgentSettings):
     terminal: Literal["result", "score"] = "result"
     """Play to win, or for points."""
     solver: bool = False
-    """Search straight to the end with exact results. A budget, if given, is the point at which to give up."""
+    """Search straight to the end with exact results. It stops with an error if the budget, by default the largest, runs
+    out."""
     table_size: int = Field(2**20, ge=1, le=MAX_TABLE_SIZE)
-    """The most positions in the transposition table."""
+    """The most positions in the transposition table. Each takes 40 bytes and its state."""
     endgame: float | None = Field(None, ge=0, le=1000)
-    """Solve a position, rather than estimate it, if it has this many endings to a playout or fewer. 0 is the paper's.
-    Default: 2, or 0 with depth or playout_share."""
+    """Solve a position, rather than estimate it, if it has at most this many endings for each playout. 0 is the
+    paper's. Default: 2, or 0 with depth or playout_share."""
     score_weight: float = Field(0.001, ge=0, le=1)
     """The share of a playout's worth that comes from its score, which breaks ties. 0 is the paper's."""
 
@@ -83,7 +82,7 @@ class AlphaBetaSettings(AgentSettings):
         )
 
 
-class AlphaBetaAgent(SearchingAgent[AlphaBetaSettings]):
+class AlphaBetaAgent(ModelAgent[AlphaBetaSettings]):
     """Zhao and Müller's alpha-beta, with Monte-Carlo evaluation and move ordering, or with a learned value."""
 
     name = "alphabeta"
@@ -92,10 +91,10 @@ class AlphaBetaAgent(SearchingAgent[AlphaBetaSettings]):
     def __init__(self, settings: AlphaBetaSettings, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
         parameters, evaluator = settings.parameters(), None
-        self._loaded: tuple[Model, Network] | None = None
         if settings.model is not None:
-            model, network = self._loaded = _valuing_network(user_path(settings.model), self.game)
-            evaluator = network.evaluator(padded=self.repeatable)
+            model, network = _valuing_network(user_path(settings.model), self.game)
+            self._use_model(model, network, "file", settings.model)
+            evaluator = self.evaluator
             parameters = replace(parameters, unbounded=not model.card.heads["bounded_value"])
             if "ordering_depth" not in settings.model_fields_set:
                 self.settings = settings.model_copy(update={"ordering_depth": MAX_DEPTH})
@@ -110,32 +109,15 @@ class AlphaBetaAgent(SearchingAgent[AlphaBetaSettings]):
             self._search = AlphaBeta(sampling_referee(self.referee, settings.samples), parameters, None, evaluator)
 
     @property
-    def identity(self) -> dict[str, Any]:
-        """The weights stand for where they came from, so that a model can be moved."""
-        identity = {key: value for key, value in super().identity.items() if key != "model"}
-        return identity | ({"weights": self._loaded[0].checksum} if self._loaded else {})
-
-    @property
     def full_identity(self) -> dict[str, Any]:
         return {"weights": None} | super().full_identity
-
-    @property
-    def model_source(self) -> ModelSource | None:
-        path = self.settings.model
-        return ModelSource.of(self._loaded[0], "file", path) if self._loaded and path else None
-
-    def prepare(self) -> None:
-        if self.settings.model is not None:
-            note_model(user_path(self.settings.model))
-
-    def running(self) -> AbstractContextManager[None]:
-        return self._loaded[1].running() if self._loaded else nullcontext()
 
     def search(self) -> AlphaBeta:
         return self._search
 
 
 def _valuing_network(path: Path, game: Game) -> tuple[Model, Network]:
+    """The model at `path` and its network. A model that learned no value is refused."""
     model = Model.load(path, None, game)
     for key, needed in (("value_head", True), ("baseline", "value")):
         if (found := model.card.settings.get(key, needed)) != needed:

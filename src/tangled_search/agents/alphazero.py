@@ -13,7 +13,7 @@ from tangled_search.search.mcts.puct import Puct
 
 class AlphaZeroSettings(PolicySearchSettings, BatchingSettings):
     search: Literal["puct", "gumbel", "none"] = "puct"
-    """The search in matches. With none, it plays the policy's favourite."""
+    """The search in matches. With none, the agent plays the policy's most probable move."""
     exploration: float = Field(0.7, ge=0, le=1e6)
     """PUCT's constant in matches, for values on [0, 1]."""
     train: AlphaZeroTraining = AlphaZeroTraining()
@@ -32,7 +32,7 @@ class AlphaZeroSettings(PolicySearchSettings, BatchingSettings):
             raise ValueError(
                 f"search=gumbel plans its visits in advance, so it needs a budget of at most {MAX_GUMBEL_BUDGET:,}"
             )
-        if self.search == "gumbel" and (self.reuse_tree or self.most_waiting > 1):
+        if self.search == "gumbel" and (self.reuse_tree or self.leaves_per_call > 1):
             key = "reuse_tree" if self.reuse_tree else "leaves_at_once"
             raise ValueError(f"search=gumbel plans its visits in advance, so it cannot take {key}")
         return self
@@ -53,4 +53,4 @@ class AlphaZeroAgent(LearnedAgent[AlphaZeroSettings]):
     def search(self) -> TreeSearch:
         if self.settings.search == "gumbel":
             return Gumbel(self.referee, self.evaluator, self.settings.gumbel_parameters(noise=0.0))
-        return Puct(self.referee, self.evaluator, self.settings.puct_parameters(), None, self.settings.most_waiting)
+        return Puct(self.referee, self.evaluator, self.settings.puct_parameters(), None, self.settings.leaves_per_call)

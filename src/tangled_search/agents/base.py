@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import Field, model_validator
 
@@ -23,8 +23,10 @@ from tangled_search.search.driver import MAX_BUDGET
 
 MAX_MOVE_SECONDS = 3600
 _BLOCK_SECONDS = 0.1
-# An identity leaves these out at their defaults, so that the records of versions that lacked them still match.
+# An identity leaves these keys out at their defaults, so that the records of versions that lacked them still match.
 LATER_KEYS = ("reuse_tree", "leaves_at_once")
+
+ModelOrigin: TypeAlias = Literal["trained", "cache", "file"]
 
 
 class AgentError(TangledSearchError):
@@ -37,7 +39,7 @@ class AgentSettings(Settings):
     seconds: float | None = Field(None, gt=0, le=MAX_MOVE_SECONDS)
     """CPU time for each move, instead of a budget. A timed agent's games do not repeat."""
     adjudicator: NestedSpec | None = None
-    """What the agent believes about finished boards. Default: the judge, or sa if the judge calls hardware."""
+    """Values the finished boards in the agent's search. Default: the judge, or sa if the judge calls hardware."""
     label: str | None = None
     """The agent's name in results. Default: its spec as typed."""
 
@@ -48,7 +50,7 @@ class AgentSettings(Settings):
         return self
 
     def at_move_time(self, seconds: float) -> Self:
-        """With so much time for each move, unless it has a limit of its own."""
+        """These settings with `seconds` for each move, unless they already have a budget or a time."""
         has_limit = self.seconds is not None or "budget" in self.model_fields_set
         return self if has_limit else self.model_copy(update={"seconds": seconds})
 
@@ -61,10 +63,10 @@ class GameSession(ABC):
 
     @abstractmethod
     def decide(self, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
-        """For one position. `history` is the moves that led to it, or None if it was given without them."""
+        """Choose a move in one position. `history` is the moves that led to it, or None if they are not known."""
 
     def close(self) -> None:
-        """The game is over, or has been given up."""
+        """Called when the game is over or has been abandoned."""
         return
 
 
@@ -73,8 +75,8 @@ class Agent(ABC, Generic[SettingsT]):
 
     name: ClassVar[str] = OWN
     needs_solution = False
-    is_outside: ClassVar[bool] = False  # Another program's, whose costs are not known here.
-    may_resign: ClassVar[bool] = False  # By giving RESIGN as its move.
+    is_outside: ClassVar[bool] = False  # Whether it runs another program, whose costs are not known here.
+    may_resign: ClassVar[bool] = False  # Whether it may give RESIGN as its move.
     settings_class: ClassVar[type[AgentSettings]] = AgentSettings
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
@@ -87,29 +89,29 @@ class Agent(ABC, Generic[SettingsT]):
 
     @property
     def move_seconds(self) -> float | None:
-        """The parts of a turn share its time equally."""
+        """The CPU time for one move, or None with a budget. The parts of a turn share the turn's time equally."""
         return None if self.settings.seconds is None else self.settings.seconds / self.game.turn_parts
 
     @property
     def repeatable(self) -> bool:
-        """Whether its move is a fixed function of the position and the seed."""
+        """Whether the agent's move is a fixed function of the position and the seed."""
         return self.settings.seconds is None
 
     @property
     def identity(self) -> dict[str, Any]:
-        """Everything that its moves depend on, as JSON values. Complete once it is prepared."""
+        """Everything that the agent's moves depend on, as JSON values. It is complete only after `prepare`."""
         settings = self.settings.model_dump(mode="json", exclude={"adjudicator", "label"})
         settings = {key: value for key, value in settings.items() if key not in LATER_KEYS or value}
         return {"name": self.name, **settings, "adjudicator": self.referee.identity, **self.own_code}
 
     @property
     def full_identity(self) -> dict[str, Any]:
-        """To compare with a stored identity, which may have a key that this one leaves out at its default."""
+        """The identity with its omitted keys as None, for comparison with a stored identity that may have them."""
         return dict.fromkeys(LATER_KEYS) | self.identity
 
     @property
     def own_class(self) -> Any:
-        """What its spec's `class` names, or None if it is built in."""
+        """The user's class that the spec names, or None for a built-in agent."""
         return type(self) if is_own(type(self)) else None
 
     @property
@@ -119,43 +121,43 @@ class Agent(ABC, Generic[SettingsT]):
 
     @property
     def why_local(self) -> str | None:
-        """Why another machine could not make it again from text alone, if it could not."""
+        """The reason why a cluster's worker cannot rebuild this agent from its spec, or None if it can."""
         return None
 
     @property
     def openings_at_once(self) -> int | None:
-        """The most that a block of its games should have. With 1, the games are played one after another."""
+        """The most openings in a block of this agent's games, if there is a limit. With 1, games are played in turn."""
         if self.move_seconds is None:
             return None
-        # Its moves gain nothing from a batch, and small blocks use every worker and are soon kept.
+        # Timed moves gain nothing from a batch. Small blocks use every worker, and reach the log sooner.
         return int(min(max(_BLOCK_SECONDS / (self.move_seconds * self.game.max_length), 1), 100))
 
     @property
     def own_code(self) -> dict[str, str]:
-        """Part of an identity, so that no record mixes the games of a user's class with those of its edited self."""
+        """The name and hash of a user's class, so that no record mixes games from two versions of that class."""
         kind = self.own_class
         return {} if kind is None else {"class": full_name(kind), "source": code_digest(kind)}
 
     @property
     def model_source(self) -> "ModelSource | None":
-        """Where its network came from, once it is prepared."""
+        """Where the agent's network came from. It is known after `prepare`."""
         return None
 
     def keep_defaults_of(self, version: str) -> None:
-        """To go on with a run that `version` began, take its defaults for any that have changed since."""
+        """Use the defaults of `version` where they have changed since, to resume a run that it began."""
 
     def prepare(self) -> None:
         """Load, train or solve. Called before the first `decide`, and harmless to repeat."""
 
     def session(self) -> GameSession | None:
-        """For one game. With None, every move is asked of `decide`."""
+        """A new session for one game. With None, every move is asked of `decide`."""
         return None
 
     def close(self) -> None:
-        """Stop any processes that it has started. It may be asked for moves again later."""
+        """Stop any processes that the agent has started. It may be asked for moves again later."""
 
     def running(self) -> AbstractContextManager[None]:
-        """`decide` is called inside this."""
+        """The context in which `decide` is called."""
         return nullcontext()
 
     def blamed(self, method: str) -> AbstractContextManager[None]:
@@ -171,7 +173,7 @@ class Agent(ABC, Generic[SettingsT]):
 class ModelSource:
     """Where an agent's network came from, and what it cost."""
 
-    origin: Literal["trained", "cache", "file"]
+    origin: ModelOrigin
     path: str
     games: int
     evaluations: int
@@ -184,7 +186,7 @@ class ModelSource:
     unconverged: bool = False  # Whether the adjudicator of its rewards gave scores that missed its tolerance.
 
     @staticmethod
-    def of(model: Model, origin: Literal["trained", "cache", "file"], path: Path) -> "ModelSource":
+    def of(model: Model, origin: ModelOrigin, path: Path) -> "ModelSource":
         card, cost = model.card, model.card.total_cost
         spent = cost.games, cost.evaluations, cost.cpu_seconds, cost.costly_calls
         parent_seconds = None if card.parent_cost is None else card.parent_cost.cpu_seconds
@@ -192,7 +194,7 @@ class ModelSource:
         return ModelSource(origin, str(path), *spent, *made_by, parent_seconds, cost.unconverged > 0)
 
 
-def unsure_rewards(label: str) -> str:
+def unconverged_warning(label: str) -> str:
     return f"{label} was trained with an adjudicator that gave some scores which had not converged."
 
 

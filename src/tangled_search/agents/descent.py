@@ -10,7 +10,7 @@ class DescentSettings(LearnedSettings):
     shortcuts = dict.fromkeys(("heuristic", "completion", "learning", "network"), "train")
 
     search: Literal["minimax", "none"] = "minimax"
-    """Unbounded minimax in matches. With none, it takes the move whose position has the best value."""
+    """Unbounded minimax in matches. With none, the agent plays the move whose position has the best value."""
     move: Literal["safe", "best"] = "safe"
     """Play the move that the search selected most, or the one with the best value. Proofs come before both."""
     train: DescentTraining = DescentTraining()

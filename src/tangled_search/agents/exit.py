@@ -12,7 +12,7 @@ class ExitSettings(ExpertSettings, BatchingSettings):
     shortcuts = dict.fromkeys(("target", "dataset", "value_head", "network"), "train")
 
     search: Literal["expert", "none"] = "expert"
-    """The expert's search in matches. With none, the apprentice plays its favourite move."""
+    """The expert's search in matches. With none, the apprentice plays its most probable move."""
     train: ExitTraining = ExitTraining()
 
 
@@ -28,4 +28,4 @@ class ExitAgent(LearnedAgent[ExitSettings]):
         if self.settings.search == "none":
             return PolicyAlone(self.referee, self.evaluator, with_value=value_head)
         parameters = self.settings.expert_parameters(value_head=value_head)
-        return Expert(self.referee, self.evaluator, parameters, self.settings.most_waiting)
+        return Expert(self.referee, self.evaluator, parameters, self.settings.leaves_per_call)

@@ -1,21 +1,20 @@
-"""What agents with a network share: finding the model, or training it on first use, and running it."""
+"""What the learning agents share: loading a model, or training one on first use."""
 
-import math
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from pydantic import Field, model_validator
 
 from tangled_search.adjudication.referees.referee import make_referee
-from tangled_search.agents.base import ModelSource
-from tangled_search.agents.searching import SearchingAgent, TreeSettings
+from tangled_search.agents.base import ModelOrigin
+from tangled_search.agents.searching import TreeSettings
+from tangled_search.agents.with_model import ModelAgent
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Spec
-from tangled_search.core.storage.eviction import note_model
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.user_code import blaming, code_digest, full_name, is_own
 from tangled_search.core.version import FIRST_VERSION
@@ -23,15 +22,14 @@ from tangled_search.games.base import Referee
 from tangled_search.learning.cached_model import CachedModel
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.rewards import Rewards
-from tangled_search.learning.settings import UNSPREAD, TrainSettings
+from tangled_search.learning.settings import NO_OVERLAP, TrainSettings
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model
-from tangled_search.nets.network import DeviceName, Network
+from tangled_search.nets.network import DeviceName
 from tangled_search.search.driver import TreeSearch
-from tangled_search.search.leaves import Evaluator
 from tangled_search.search.standard import standard_search
 
-# Part of a run folder's identity. Raise it when a checkpoint can no longer be taken up.
+# Part of a run folder's identity. Raise it when old checkpoints can no longer be resumed.
 TRAINING_VERSION = 1
 _TIMED_LEAVES_AT_ONCE = 8
 
@@ -57,7 +55,7 @@ class LearnedSettings(TreeSettings):
 
 
 class BatchingSettings(LearnedSettings):
-    """For a search that would otherwise ask a network about one leaf of a tree at a time."""
+    """Settings for a search that would otherwise ask its network about one leaf of a tree at a time."""
 
     leaves_at_once: int | None = Field(None, ge=1, le=128)
     """The most leaves of one tree in a call of any network but sparse and patterns.
@@ -70,21 +68,19 @@ class BatchingSettings(LearnedSettings):
         return self
 
     @property
-    def most_waiting(self) -> int:
+    def leaves_per_call(self) -> int:
         return self.leaves_at_once or (1 if self.seconds is None else _TIMED_LEAVES_AT_ONCE)
 
 
 SettingsT = TypeVar("SettingsT", bound=LearnedSettings)
 
 
-class LearnedAgent(SearchingAgent[SettingsT]):
+class LearnedAgent(ModelAgent[SettingsT]):
     """An agent that plays with the network that its `learner_class` trains."""
 
     learner_class: ClassVar[type[Learner[Any]]]
-    evaluator: Evaluator  # Set by `prepare`, like the next.
-    _network: Network
-    _scale = 1.0
-    parent: "LearnedAgent[Any] | None" = None  # Whose model its training starts from.
+    _scale = 1.0  # Multiplies the length of the training.
+    parent: "LearnedAgent[Any] | None" = None  # The agent whose model this one's training starts from.
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
@@ -92,32 +88,30 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         if settings.train.late_adjudicator is not None:
             late = make_referee(self.game, settings.train.late_adjudicator, default=early, for_training=True)
         self.rewards = Rewards(early, late).apart()
-        self._source: ModelSource | None = None
-        self._model: Model | None = None
-        self._ready = self.trained_now = False
-        self._given, self._asked = settings, settings.train  # Before any default is filled in.
+        self.trained_now = False
+        self._given, self._given_training = settings, settings.train  # Before any default is filled in.
         self._preparing = threading.Lock()
         if settings.model is not None:
             self._model = Model.load(user_path(settings.model), self.method, self.game)
-            self._settle(self._stored_training(self._model))
+            self._use_training(self._stored_training(self._model))
         else:
-            self._settle(self._with_defaults())
+            self._use_training(self._with_defaults())
         if self.learner_class.loss is not None and not self._architecture.takes_own_loss:
             raise InputError(
                 f"{self.learner_class.__name__} has a loss of its own, which needs a network that runs on Torch, "
                 f"unlike {self.settings.train.network.name}. Leave out network=, or choose another."
             )
-        self._architecture.require_device(settings.device)  # Now, rather than after the other agents' trainings.
-        self.learner()  # For the same reason.
+        self._architecture.require_device(settings.device)  # Fail now, and not after other agents' trainings.
+        self.learner()  # Likewise, check a user's learner now.
 
     @property
     def method(self) -> str:
-        """Its name on its models."""
+        """The method's name, as its model files record it."""
         return full_name(self.learner_class) if is_own(self.learner_class) else self.name
 
     @property
     def budget(self) -> int:
-        """A search that stops at its first expansion has consulted the network alone."""
+        """With search=none the budget is 1: the search stops after one expansion, so the network alone decides."""
         return 1 if self.settings.search == "none" else self.settings.budget
 
     @property
@@ -164,20 +158,13 @@ class LearnedAgent(SearchingAgent[SettingsT]):
             **({} if self.parent is None else {"parent": self.parent.training_identity}),
         }
 
-    def adopt(self, network: Network) -> None:
-        """Play with `network` from now on, as it is at each move."""
-        # A lone tree would spend most of its time on the padding.
-        self.evaluator = network.evaluator(padded=self.repeatable)
-        self._network = network
-        self._ready = True
-
     def with_model(self, path: Path, judge: Referee) -> Self:
-        """The same agent with a model that it has trained."""
-        unasked = self._asked.model_copy()
-        unasked.model_fields_set.clear()
-        return type(self)(self.settings.model_copy(update={"model": path, "train": unasked}), judge, self.spec)
+        """The same agent, playing with the model at `path`, which it has trained."""
+        training = self._given_training.model_copy()
+        training.model_fields_set.clear()  # No key counts as given, so the model's own settings apply.
+        return type(self)(self.settings.model_copy(update={"model": path, "train": training}), judge, self.spec)
 
-    def understudy(self) -> Self:
+    def for_timing(self) -> Self:
         untrained, network = copy(self), self._architecture.build(self.settings.device, symmetric=False)
         network.initialise(0)
         untrained.adopt(network)
@@ -188,82 +175,72 @@ class LearnedAgent(SearchingAgent[SettingsT]):
         return self.settings.model is None and not self.cached_model.exists
 
     @property
-    def model_source(self) -> ModelSource | None:
-        return self._source
-
-    @property
     def identity(self) -> dict[str, Any]:
-        """The weights stand for where they came from, so that a model can be moved."""
-        identity = {key: value for key, value in super().identity.items() if key not in ("model", "device")}
-        identity["train"] = self.settings.train.stored()
-        return identity | ({"weights": self._model.checksum} if self._model else {})
+        return super().identity | {"train": self.settings.train.stored()}
 
     @property
     def cached_model(self) -> CachedModel:
         return CachedModel(self.training_identity, self.game)
 
     def train(self, spread: Callable[[Training], AbstractContextManager[None]] = lambda _: nullcontext()) -> None:
-        """Unless the cache has its model already."""
+        """Train the model, unless the cache has it already."""
         self.trained_now |= self.cached_model.train(self.training, self.label, spread)
 
     def prepare(self) -> None:
         with self._preparing:
-            if self._ready:
+            if self._network is not None:
                 return
-            origin: Literal["trained", "cache", "file"] = "file"
+            origin: ModelOrigin = "file"
             path = self.settings.model
             if self._model is None or path is None:
                 self.train()
                 origin, path = "trained" if self.trained_now else "cache", self.cached_model.path
                 self._model = Model.load(path, self.method, self.game)
-            note_model(user_path(path))
             # The weights bring the symmetries that they were learned under, so the game's need not be found.
             network = self._architecture.build(self.settings.device, symmetric=False)
             network.load_weights(self._model.arrays)
-            self.adopt(network)
-            self._source = ModelSource.of(self._model, origin, path)
+            self._use_model(self._model, network, origin, path)
+            super().prepare()
 
     def running(self) -> AbstractContextManager[None]:
-        if not self._ready:
+        if self._network is None:
             self.prepare()
-        return self._network.running()
+        return super().running()
 
     def set_training(self, training: TrainSettings) -> None:
         self.settings = self.settings.model_copy(update={"train": training})
 
-    def _settle(self, training: TrainSettings) -> None:
-        """Take a training and its network, which may have defaults for the keys of play that were not given."""
+    def _use_training(self, training: TrainSettings) -> None:
+        """Use `training` and its network, and that network's defaults for the playing keys that were not given."""
         self._architecture = training.architecture(self.game)
         defaults = self._architecture.playing_defaults.get(training.method, {})
         keys = {key: value for key, value in defaults.items() if key not in self._given.model_fields_set}
         self.settings = self._given.model_copy(update=keys | {"train": training})
 
     def change_training(self, scale: float = 1.0, **keys: Any) -> None:
-        """As if its spec had these keys, on which the defaults of others may depend, and `scale` times the length."""
-        self._scale, self._asked = scale, self._asked.model_copy(update=keys)
+        """Change the training as if the spec had given `keys`, and multiply its length by `scale`.
+
+        Defaults are filled in again, since some depend on other keys.
+        """
+        self._scale, self._given_training = scale, self._given_training.model_copy(update=keys)
         self.set_training(self._with_defaults())
 
     def keep_defaults_of(self, version: str) -> None:
         if version == FIRST_VERSION and self.settings.model is None:
-            self._settle(self._with_defaults(as_released=True))
+            self._use_training(self._with_defaults(as_released=True))
         if self.parent is not None:
             self.parent.keep_defaults_of(version)
 
     def _with_defaults(self, *, as_released: bool = False) -> TrainSettings:
         own_loss, on_gpu = self.learner_class.loss is not None, self.settings.device == "cuda"
-        training = self._asked.for_game(self.game, as_released=as_released, own_loss=own_loss, on_gpu=on_gpu)
-        if self._scale == 1:
-            return training
-        length: dict[str, float] = {"games": math.ceil((training.games or 0) * self._scale)}
-        if training.cpu_seconds is not None:
-            length = {"cpu_seconds": training.cpu_seconds * self._scale}
-        scaled = self._asked.model_copy(update=length)
-        return scaled.for_game(self.game, as_released=as_released, own_loss=own_loss, on_gpu=on_gpu)
+        return self._given_training.for_game(
+            self.game, scale=self._scale, as_released=as_released, own_loss=own_loss, on_gpu=on_gpu
+        )
 
     def _stored_training(self, model: Model) -> TrainSettings:
         """The settings that made `model`. A spec may repeat them, but cannot change them after the fact."""
         asked = self.settings.train
-        recorded = Spec(self.name, UNSPREAD | model.card.settings, f"the model {self.settings.model}")
+        recorded = Spec(self.name, NO_OVERLAP | model.card.settings, f"the model {self.settings.model}")
         stored = recorded.settings(type(asked))
         stored.network.require_consent(asked.network, f"The model {self.settings.model}")
         for key in sorted(asked.model_fields_set):

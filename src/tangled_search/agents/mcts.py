@@ -14,7 +14,7 @@ class MctsSettings(TreeSettings):
     rave: bool = False
     """Also judge a move by the playouts in which its player made it later."""
     rave_equivalence: float = Field(3000.0, gt=0, le=1e9)
-    """With rave, the visits to a position at which those statistics and UCT's count equally."""
+    """With rave, the visits to a position at which RAVE's statistics and UCT's count equally."""
     solver: bool = False
     """MCTS-Solver: prove exact values where the tree reaches the end of the game, and stop once the root is proven."""
     unvisited: Literal["first", "parent"] = "first"

@@ -58,12 +58,12 @@ def make_agent(spec: AgentLike, judge: Referee) -> Agent[Any]:
         return agent(parsed.settings(settings), judge, parsed.text)
     with blaming(agent.__name__, InputError):
         made = agent(parsed.settings(settings), judge, parsed.text)
-        fingerprint(made.identity)  # Now, rather than when the first record is written.
+        fingerprint(made.identity)  # Fail now if it is not JSON, and not when the first record is written.
     return made
 
 
 def find_agent(spec: Spec) -> tuple[type[Agent[Any]], type[AgentSettings], Spec]:
-    """The class that `spec` asks for, its settings' class, and the spec with only the keys of those."""
+    """The agent class that `spec` asks for, its settings class, and the spec with only the keys of those settings."""
     if spec.name == OWN:
         kind, rest = own_class(spec)
         if isinstance(kind, type) and issubclass(kind, Agent | Learner):

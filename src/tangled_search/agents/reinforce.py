@@ -10,7 +10,7 @@ class ReinforceSettings(LearnedSettings):
     shortcuts = dict.fromkeys(("baseline", "network"), "train")
 
     search: Literal["none"] = "none"
-    """It always plays the policy's favourite move, for one leaf, whatever the budget."""
+    """The agent always plays the policy's most probable move, at a cost of one leaf, whatever the budget."""
     train: ReinforceTraining = ReinforceTraining()
 
 

@@ -15,7 +15,7 @@ from tangled_search.search.lone_tree import LoneTree, MoveClock, takes_turns
 
 class TreeSettings(AgentSettings):
     reuse_tree: bool = False
-    """In a game, go on with the tree of the move before. The budget counts new leaves."""
+    """Keep the tree from one move of a game to the next. The budget then counts new leaves."""
 
 
 SettingsT = TypeVar("SettingsT", bound=AgentSettings)
@@ -46,11 +46,11 @@ class SearchingAgent(Agent[SettingsT]):
 
     @property
     def takes_turns(self) -> bool:
-        """With the other threads' timed searches. It must be prepared."""
+        """Whether this agent's timed searches wait for those of other threads. Call `prepare` first."""
         return self.move_seconds is not None and takes_turns(self.search(), self.move_seconds)
 
-    def understudy(self) -> Self:
-        """An agent whose search costs what this one's will, and needs no `prepare`."""
+    def for_timing(self) -> Self:
+        """An agent whose search costs what this one's will, but which needs no `prepare`, for cost estimates."""
         return self
 
     def session(self) -> GameSession | None:
@@ -66,7 +66,10 @@ class SearchingAgent(Agent[SettingsT]):
             )
 
     def clock(self) -> MoveClock | None:
-        """With no lock, since making one waits for a turn. If two threads each make one, either will do."""
+        """The clock of a timed agent.
+
+        No lock guards it, since making a clock waits for `python_turn`. If two threads each make one, either will do.
+        """
         if self._clock is None and self.move_seconds is not None:
             self._clock = MoveClock(self.search(), self.move_seconds)
         return self._clock
@@ -88,6 +91,6 @@ class _TreeSession(GameSession):
             agent._told_of_limit = True
             notice(
                 f"A tree of {agent.label} reached the limit of {format_bytes(MAX_TREE_BYTES)}, "
-                "so some of its moves take less than it was given."
+                "so some of its moves use less than their time or budget."
             )
         return decisions

@@ -1,4 +1,4 @@
-"""Ask an agent for moves: through its sessions if it has any, on the clock, and with its answers checked."""
+"""Ask an agent for moves, through its sessions if it has any. Count its CPU time and check its answers."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing, nullcontext
@@ -18,7 +18,7 @@ Histories = Sequence[Sequence[int] | None]
 
 
 class Seat:
-    """One agent's side of some numbered games. For one thread."""
+    """One agent's side of some numbered games. It is not thread-safe."""
 
     def __init__(self, agent: Agent[Any]) -> None:
         self._agent = agent
@@ -26,7 +26,7 @@ class Seat:
         self.cpu_seconds = 0.0
 
     def decide(self, games: Iterable[int], states: Array, seeds: Array, histories: Array | Histories) -> Decisions:
-        """`histories` may be int [games, plies], padded with NO_MOVE."""
+        """The agent's checked decisions in `games`. `histories` may be int [games, plies], padded with NO_MOVE."""
         agent, is_own = self._agent, self._agent.own_class is not None
         shown = states.copy() if is_own else states
         with agent.running(), agent.blamed("decide"):
@@ -44,7 +44,7 @@ class Seat:
         return decisions
 
     def close(self, games: Iterable[int] | None = None) -> None:
-        """End these games, or all."""
+        """End the sessions of `games`, or of all games."""
         if not self._sessions:  # Most agents have none, and a block may end thousands of games at once.
             return
         for game in self._sessions.keys() & (self._sessions if games is None else games):
@@ -65,7 +65,7 @@ class Seat:
 
 
 def consult(agent: Agent[Any], states: Array, seeds: Array, histories: Array | Histories | None = None) -> Decisions:
-    """The agent's decisions in positions that have nothing to do with each other."""
+    """The agent's decisions in unrelated positions, each with a session of its own."""
     seat = Seat(agent)
 
     def games() -> Iterable[int]:
@@ -78,7 +78,7 @@ def consult(agent: Agent[Any], states: Array, seeds: Array, histories: Array | H
 
 
 class SessionAgent(Agent[SettingsT]):
-    """One whose every move comes from a session, so `session` must not return None."""
+    """An agent whose every move comes from a session, so `session` must not return None."""
 
     def decide(self, states: Array, seeds: Array) -> Decisions:
         return consult(self, states, seeds) if len(states) else Decisions.blank(self.game, 0)

@@ -21,7 +21,10 @@ def train(
     cpu_seconds: Annotated[float | None, typer.Option(help="CPU time in all: short for train.cpu_seconds.")] = None,
     keep: Annotated[int | None, typer.Option(help="Checkpoints to keep, at even steps. DIR@1 is the first.")] = None,
     opponent: Annotated[
-        str | None, typer.Option(metavar="SPEC", help="To measure it against.", show_default="mcts:budget=100")
+        str | None,
+        typer.Option(
+            metavar="SPEC", help="The agent that progress is measured against.", show_default="mcts:budget=100"
+        ),
     ] = None,
     start_from: Annotated[Path | None, typer.Option("--from", metavar="DIR", help="A model to fine-tune.")] = None,
     measures: Annotated[int | None, typer.Option(help="How often to measure progress.", show_default="10")] = None,

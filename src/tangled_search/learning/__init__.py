@@ -1,1 +1,1 @@
-"""One training loop per method, over shared self-play, replay and fitting."""
+"""The learning methods, and the self-play, replay buffer and training loop that they share."""

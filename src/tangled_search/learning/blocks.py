@@ -29,13 +29,13 @@ class Block(NamedTuple):
 class Played(NamedTuple):
     examples: Examples
     leaves: int
-    rng: np.random.Generator  # As self-play left it, for the learning that follows.
+    rng: np.random.Generator  # In the state that self-play left it in, for the learning that follows.
     cpu_seconds: float
-    setup_seconds: float  # By the clock, spent on compiling and the like.
+    setup_seconds: float  # Wall-clock time that was spent on compiling and other set-up.
 
 
 class BlockPlayer:
-    """Safe to call from several threads, each of which has networks of its own."""
+    """Plays blocks of games. Safe to call from several threads, each of which has networks of its own."""
 
     def __init__(self, learner: Learner[Any], rewards: Rewards, device: DeviceName) -> None:
         self._learner, self._rewards, self._device = learner, rewards, device

@@ -17,12 +17,12 @@ from tangled_search.learning.driver import CHECKPOINT_FILE, Driver, read_log
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import MODEL_FILE, Model
 
-# All of the package that a training runs, but the adjudicators, whose identities have versions of their own.
+# All the code that a training runs, except the adjudicators, whose identities have versions of their own.
 _TRAINING_FOLDERS = ("core", "games", "search", "nets", "learning")
 
 
 class CachedModel:
-    """Its key holds the code of the training, so a model that other code trained is never taken for it."""
+    """The cache key includes a hash of the training code, so a model that other code trained is never reused."""
 
     def __init__(self, identity: dict[str, Any], game: Game) -> None:
         own_rules = code_digest(*filter(is_own, (type(game), type(game.rules))))
@@ -40,7 +40,7 @@ class CachedModel:
         label: str,
         spread: Callable[[Training], AbstractContextManager[None]],
     ) -> bool:
-        """Whether it had to be trained. A training that was cut short is taken up from its checkpoint."""
+        """Train the model unless it is cached, and return whether it was trained. An interrupted training resumes."""
         run, trained = entry_folder("trainings", self._key), []
 
         def build(folder: Path) -> None:
@@ -56,7 +56,7 @@ class CachedModel:
         return bool(trained)
 
     def keep(self, content: bytes) -> None:
-        """Take a model that was trained elsewhere."""
+        """Put a model that was trained elsewhere into the cache."""
         cached("models", self._key, lambda folder: write_atomically(folder / MODEL_FILE, content))
 
     def _clear_if_damaged(self, run: Path) -> None:

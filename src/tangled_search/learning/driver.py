@@ -23,9 +23,10 @@ _MEASURES, _ERRORS = ("evaluations", "seconds", "cpu_seconds", "elo", "elo_inter
 
 
 class Driver:
-    """`measure` is called at the start, and `measure_count` times after that. `seconds` stops or pauses the run.
+    """Runs a training to its end, or until it has taken `seconds`.
 
-    It keeps a model at each of `keep` even steps of the training.
+    `measure` is called at the start, and `measure_count` times after that. A model is kept at each of `keep` even
+    steps.
     """
 
     def __init__(
@@ -73,18 +74,19 @@ class Driver:
         return min(cost.games / games, 1.0) if games else 1.0
 
     def _steps_since(self, progress: float, steps: int) -> int:
-        # A run for CPU time ends just short of it, and once lengthened must not take that for a step still to come.
+        # A run that is limited by CPU time ends just short of its limit. The slack keeps a lengthened run from counting
+        # its old end as a step that is still to come.
         slack = 1e-9 if self._training.cpu_pace is None else 0.1
         now, then = (min(int(share * steps + slack), steps - (share < 1)) for share in (self._progress(), progress))
         return now - then if steps else 0
 
     def _note(self, losses: dict[str, float], *, measure: bool) -> None:
         if measure:
-            self._training.settle()
+            self._training.wait_for_blocks()
         self._unsaved.append(self._training.cost.model_dump() | losses | (self._measure() if measure else {}))
 
     def _save(self) -> None:
-        """The log first: lines that are ahead of the checkpoint can be dropped, but missing ones could not be made."""
+        """Save the log first: lines that are ahead of the checkpoint can be dropped, but missing lines are lost."""
         with (self._path / LOG_FILE).open("ab") as file:
             file.writelines(json.dumps(line).encode() + b"\n" for line in self._unsaved)
             file.flush()
@@ -101,12 +103,12 @@ class Driver:
             raise InputError(f"{self._path / CHECKPOINT_FILE} is not a checkpoint of this run.") from None
         kept = (line for line in read_log(self._path) if line["games"] <= training.cost.games)
         write_atomically(self._path / LOG_FILE, b"".join(json.dumps(line).encode() + b"\n" for line in kept))
-        for path in reversed(kept_models(self._path).values()):  # A crash can leave the last ahead of the checkpoint.
+        for path in reversed(kept_models(self._path).values()):  # A crash can leave a model that is too new.
             if read_model(path).card.cost.games <= training.cost.games:
                 break
             path.unlink()
         if self._progress() < 1:
-            notice(f"Taking up the run in {self._path} after {training.cost.games:,} games.")
+            notice(f"Resuming the run in {self._path} after {training.cost.games:,} games.")
 
 
 def keep_model(folder: Path, model: Model) -> None:
@@ -114,18 +116,18 @@ def keep_model(folder: Path, model: Model) -> None:
 
 
 def require_checkpoint(folder: Path) -> None:
-    """Refuse a run that has got somewhere and lost its checkpoint, since starting again would overwrite the rest."""
+    """Refuse a run that has made progress and lost its checkpoint, since starting again would overwrite its files."""
     has_model = (folder / MODEL_FILE).exists()
     if not (folder / CHECKPOINT_FILE).exists() and (has_model or any(line["games"] for line in read_log(folder))):
         advice = f"Its model still plays, and `--from {folder}` trains it further in another folder."
         raise InputError(
-            f"The run in {folder} has lost its {CHECKPOINT_FILE}, so it cannot be taken up. Nothing was changed. "
+            f"The run in {folder} has lost its {CHECKPOINT_FILE}, so it cannot be resumed. Nothing was changed. "
             + (advice if has_model else "Choose another folder.")
         )
 
 
 def last_logged(folder: Path) -> dict[str, Any]:
-    """Empty if nothing has been logged."""
+    """The last line of the log, or an empty dictionary if nothing has been logged."""
     return [{}, *read_log(folder)][-1]
 
 

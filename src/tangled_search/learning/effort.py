@@ -1,6 +1,7 @@
 """Default counts of self-play games, from a model of what a game costs.
 
-The model reads the sizes of the game and the network, and never a clock, so a default is the same on every machine.
+The model reads the sizes of the game and the network, and never a clock, so a default is the same on every machine. It
+leaves out the adjudicator's time.
 """
 
 from functools import lru_cache
@@ -53,14 +54,17 @@ class Effort(NamedTuple):
         return leaves * self.leaf_seconds + examples * self.example_seconds
 
     def games(self, leaves: float, examples: float) -> int:
-        """How many games fill the target, to two figures, if each values `leaves` and learns `examples` times."""
+        """How many games fill the target time, to two significant figures.
+
+        Each game values `leaves` leaves, and learns from `examples` examples, counting repeats.
+        """
         count = self.target_seconds / self.seconds(leaves, examples)
         return max(1, int(float(f"{count:.2g}")))
 
 
 @lru_cache(maxsize=8)
 def _random_games(game: Game) -> tuple[Array, Array]:
-    """Their lengths, [games, 1], and their numbers of legal moves, [games, max_length]."""
+    """The lengths of some random games, [games, 1], and their numbers of legal moves, [games, max_length]."""
     seeds = draw_seeds(generator("effort"), _SAMPLE_GAMES)
     lines = random_openings(game, np.full(_SAMPLE_GAMES, game.max_length), seeds)[1]
     lengths = (lines != NO_MOVE).sum(axis=1, keepdims=True) + 1

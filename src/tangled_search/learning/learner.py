@@ -1,4 +1,4 @@
-"""What a learning method states: how it plays, and what it learns. `training` does the rest."""
+"""The interface of a learning method: how it plays, and what it learns. `Training` does the rest."""
 
 import math
 from abc import ABC, abstractmethod
@@ -18,7 +18,7 @@ SettingsT = TypeVar("SettingsT", bound=TrainSettings)
 
 
 class Learner(ABC, Generic[SettingsT]):
-    """A training is a series of rounds, each of self-play and then learning. A learner itself remembers nothing."""
+    """A learning method. It keeps no state between rounds, each of which is self-play and then learning."""
 
     settings_class: ClassVar[type[TrainSettings]] = TrainSettings
     # A method `loss(batch, logits, values)` in Torch, which takes the place of the objective's losses.

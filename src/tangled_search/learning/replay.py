@@ -40,7 +40,7 @@ class Replay:
         self._added += len(rows)
 
     def arrays(self) -> dict[str, Array]:
-        """Its whole state, for a checkpoint."""
+        """The buffer's whole state, for a checkpoint."""
         return {"added": np.array([self._added]), **self._examples.take(slice(len(self)))._asdict()}
 
     def restore(self, arrays: Mapping[str, Array]) -> None:

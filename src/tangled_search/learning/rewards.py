@@ -31,12 +31,12 @@ class Rewards(NamedTuple):
         return self.late if late and self.late is not None else self.early
 
     def apart(self) -> "Rewards":
-        """With new accounts, which nothing else draws on."""
+        """A copy with new accounts of costly answers, which no other training shares."""
         return Rewards(_apart(self.early), self.late and _apart(self.late))
 
     @property
     def accounts(self) -> dict[str, Account]:
-        """Those that are in use, by the name of their stage."""
+        """The accounts that have an allowance, by the name of their stage."""
         found = {stage: account_of(referee) for stage, referee in self._asdict().items()}
         return {stage: each for stage, each in found.items() if each is not None and each.allowance is not None}
 
@@ -53,7 +53,7 @@ class Rewards(NamedTuple):
 
 
 def calls_here(referee: Referee) -> int:
-    """This thread's, so that trainings which run side by side each count their own."""
+    """The costly calls that this thread has made, so that trainings which run side by side each count their own."""
     return referee.calls_here if isinstance(referee, MeteredReferee) else 0
 
 

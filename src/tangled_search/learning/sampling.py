@@ -14,8 +14,8 @@ def draw_moves(weights: Array, rng: np.random.Generator) -> Array:
 def ordinal_weights(values: Array, completions: Array, greed: Array) -> Array:
     """Cohen-Solal's ordinal distribution, from the movers' own values (NaN where illegal) and completions.
 
-    Walking down m moves from the best, it stops at move i with probability greed + (1 - greed) / (m - i).
-    Proofs come first: it draws only among proven wins if there is one, and never a proven loss if it need not.
+    Walking down m moves from the best, it stops at move i with probability greed + (1 - greed) / (m - i). Proofs come
+    first: it draws only among proven wins if there is one, and draws a proven loss only if every move is one.
     """
     completions = np.where(np.isnan(values), -2, completions)
     allowed = completions == completions.max(axis=1, keepdims=True)

@@ -27,7 +27,7 @@ class Plies(NamedTuple):
     games: Array  # int64 [plies]: the game that each belongs to.
     positions: Array  # uint64 [plies, words]
     moves: Array  # int64 [plies]
-    notes: list[Array]  # [plies, ...] each: whatever came with the moves.
+    notes: list[Array]  # [plies, ...] each: any other arrays that `choose` returned with the moves.
     endings: Array  # uint64 [games, words]
 
 
@@ -39,18 +39,18 @@ class SelfPlay:
     starts: Array  # uint64 [games, words]
     rng: np.random.Generator
     networks: Mapping[str, Evaluator]
-    games_before: int = 0  # In the whole training.
+    games_before: int = 0  # The number of games before this block, in the whole training.
     worth_caching: bool = False
     with_policy: bool = True
     own: str | None = None  # The name of a user's learner, whose moves are checked.
     leaves: int = 0  # The cost so far, which `evaluate`, `values` and `search` add to.
 
     def evaluator(self) -> Evaluator:
-        """For a search, which counts its own leaves."""
+        """The current network, for use in a search. Calling it directly adds nothing to `leaves`."""
         return self.networks[CURRENT]
 
     def cached_evaluator(self) -> Evaluator:
-        """For a search that meets most of each tree again at its next move."""
+        """The current network behind a cache, for a search that meets most of each tree again at its next move."""
         return CachedEvaluator(self.referee.game, self.evaluator()) if self.worth_caching else self.evaluator()
 
     def evaluate(self, states: Array, network: str = CURRENT) -> Evaluation:
@@ -71,7 +71,7 @@ class SelfPlay:
         return values
 
     def search(self, states: Array, budget: int, search: TreeSearch | None = None) -> Decisions:
-        """By default PUCT, or unbounded minimax if the network has no policy."""
+        """Search each position: by default with PUCT, or with unbounded minimax if the network has no policy."""
         self._require_unfinished(states, "search")
         search = search or standard_search(self.referee, self.evaluator(), with_policy=self.with_policy)
         decisions = search.decide(states, draw_seeds(self.rng, len(states)), budget)
@@ -99,7 +99,7 @@ class SelfPlay:
         return Plies(games, positions, moves, notes, states)
 
     def results(self, plies: Plies) -> Array:
-        """float64 [games]: the first player's."""
+        """float64 [games]: the first player's result in each game."""
         return self.referee.outcomes(plies.endings).results
 
     def _require_unfinished(self, states: Array, method: str) -> None:

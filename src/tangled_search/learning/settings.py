@@ -1,5 +1,6 @@
 """The settings that every training has."""
 
+import math
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -19,8 +20,9 @@ MAX_TRAINING_SECONDS = 10**12
 MAX_STEP_BYTES = 900_000_000
 MAX_ROUND_BYTES = 900_000_000
 _ROUNDS_PER_LAG = 25
-# How version 0.1.0 trained, which had neither key. Records leave these values out, so that they still match its own.
-UNSPREAD = {"blocks": 1, "lag": 0}
+# Self-play with no overlap, as in version 0.1.0, which had neither key. Records leave these values out, so that they
+# still match that version's records.
+NO_OVERLAP = {"blocks": 1, "lag": 0}
 
 
 class TrainSettings(Settings):
@@ -44,20 +46,20 @@ class TrainSettings(Settings):
     """The share of the training after which the late adjudicator takes over."""
     network: NetworkSettings = NetworkSettings()
     parallel_games: int = Field(256, ge=1, le=8192)
-    """Games in a round, between two spells of learning."""
+    """Self-play games in a round. The network learns after each round."""
     blocks: int = Field(1, ge=1, le=1024)
-    """A round's games are played in this many blocks, each in step. Up to blocks × (lag + 1) run at once."""
+    """A round's games are cut into this many blocks, each played as one batch. Up to blocks × (lag + 1) run at once."""
     lag: int = Field(1, ge=0, le=64)
     """A round plays with weights that have not learned from this many rounds before it, so that they can overlap.
     Default: 1 for every 25 rounds of the training, from 1 to 3."""
     random_openings: float = Field(1.0, ge=0, le=1)
-    """Self-play takes over a random game at a uniform point within this share of its length."""
+    """Each game starts with random moves, up to a uniformly drawn point within this share of its length."""
     symmetries: bool = True
     """Show each position under a random symmetry of the game. With patterns, up to 48 images share weights."""
     replay: int = Field(100_000, ge=1, le=100_000_000)
-    """How many of the latest positions are kept to learn from."""
+    """How many of the latest positions are kept to learn from, in at most 400 MB."""
     reuse: float = Field(6.0, gt=0, le=1000)
-    """How often a position is learned from, on average."""
+    """How often a position is learned from, on average. For Adam, a round's learning is rounded up to whole batches."""
     batch_size: int = Field(256, ge=2, le=65_536)
     """Positions in each step of Adam. The patterns network takes a step for each of them."""
     learning_rate: float = Field(0.006, gt=0, le=1)
@@ -76,12 +78,17 @@ class TrainSettings(Settings):
         return Heads(policy=self.learns_policy, bounded_value=True)
 
     def stored(self) -> dict[str, Any]:
-        """As JSON values. The adjudicators are left out, to be recorded by their identities."""
-        unused = {key for key, value in (UNSPREAD | {"cpu_seconds": None}).items() if getattr(self, key) == value}
+        """These settings as JSON values. The adjudicators are left out, to be recorded by their identities."""
+        unused = {key for key, value in (NO_OVERLAP | {"cpu_seconds": None}).items() if getattr(self, key) == value}
         return self.model_dump(mode="json", exclude={"adjudicator", "late_adjudicator", *unused})
 
-    def for_game(self, game: Game, *, as_released: bool = False, own_loss: bool = False, on_gpu: bool = False) -> Self:
-        """With the defaults that depend on the game filled in. If `as_released`, they are those of version 0.1.0."""
+    def for_game(
+        self, game: Game, *, scale: float = 1.0, as_released: bool = False, own_loss: bool = False, on_gpu: bool = False
+    ) -> Self:
+        """These settings with the defaults that depend on the game filled in, and the length multiplied by `scale`.
+
+        If `as_released`, the defaults are those of version 0.1.0.
+        """
         network = self.network.for_game(game, self.method, own_loss=own_loss, as_released=as_released or on_gpu)
         defaults = network.on(game, self.heads).defaults_for(self.method)
         open_keys = type(self).model_fields.keys() - self.model_fields_set
@@ -93,17 +100,20 @@ class TrainSettings(Settings):
         effort = filled.effort(game)
         usual = effort.games(filled.leaves_per_game(effort), filled.examples_per_game(effort) * filled.reuse)
         if self.cpu_seconds is None:
-            filled = filled.model_copy(update={"games": (games := usual if self.games is None else self.games)})
+            games = math.ceil((usual if self.games is None else self.games) * scale)
+            filled = filled.model_copy(update={"games": games})
         else:
-            games = int(usual * self.cpu_seconds / effort.target_seconds)
+            seconds = self.cpu_seconds * scale
+            games = int(usual * seconds / effort.target_seconds)
+            filled = filled.model_copy(update={"cpu_seconds": seconds})
         if as_released:  # A cluster's workers are sent only the keys that are set.
-            return filled_with(filled, UNSPREAD | {"parallel_games": filled.parallel_games})
+            return filled_with(filled, NO_OVERLAP | {"parallel_games": filled.parallel_games})
         filled = filled_with(filled, {"parallel_games": filled.round_games(usual)})
         lag = min(max(games // filled.parallel_games // _ROUNDS_PER_LAG, 1), self.most_default_lag)
         return filled_with(filled, {"lag": lag})
 
     def round_games(self, usual_games: int) -> int:
-        """The default `parallel_games`, where the default training has so many games."""
+        """The default `parallel_games`, given the number of games in the default training."""
         return self.parallel_games
 
     def architecture(self, game: Game) -> Architecture:
@@ -113,14 +123,14 @@ class TrainSettings(Settings):
         return Effort.of(self.architecture(game), self.random_openings, self.method)
 
     def leaves_per_game(self, effort: Effort) -> float:
-        """With the next, it gives the default count of games, which takes each method about equally long."""
+        """The leaves that one game values. This and `examples_per_game` set the default count of games."""
         return effort.plies * effort.branching
 
     def examples_per_game(self, effort: Effort) -> float:
         return effort.plies
 
     def endings_per_game(self, effort: Effort) -> float:
-        """The different finished positions that one game and its searches reach, for estimates."""
+        """How many distinct finished positions one game and its searches reach, for cost estimates."""
         return 1.0
 
     def stage_ends(self) -> list[int]:

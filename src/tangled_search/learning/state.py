@@ -15,10 +15,11 @@ from tangled_search.nets.network import DeviceName, Weights
 from tangled_search.nets.objective import Objective
 
 _NEVER = -1
+_TAG_KEY = "mark"  # The name of a snapshot's tag in a checkpoint.
 
 
 class Snapshot(NamedTuple):
-    mark: int  # A number by which its learner knows when it was taken, or when to take another.
+    tag: int  # Any number that tells the learner when the snapshot was taken, or when to take another.
     weights: Weights
 
 
@@ -28,8 +29,8 @@ class TrainingState:
         self.architecture = settings.architecture(game)
         self.network = self.architecture.build(device, symmetric=settings.symmetries)
         self.kept: dict[str, Snapshot] = {}
-        # Of the round that is beginning: the games before it, and the shares that are done of the training and of
-        # the learning rate's schedule.
+        # For the round that is beginning: the number of games before it, and the shares that are done of the training
+        # and of the learning rate's schedule.
         self.games, self.progress, self.rate_progress = 0, 0.0, 0.0
         self.start_afresh()
 
@@ -40,19 +41,19 @@ class TrainingState:
         self.fitter = self.network.fitter(self._objective, settings.weight_decay)
         self.replay = Replay(self._game, settings.replay, with_policy=settings.heads.policy)
 
-    def keep(self, name: str, mark: int) -> None:
-        """Keep the network as it now is."""
-        self.kept[name] = Snapshot(mark, self.network.weights())
+    def keep(self, name: str, tag: int) -> None:
+        """Keep a snapshot of the network's present weights."""
+        self.kept[name] = Snapshot(tag, self.network.weights())
 
-    def mark(self, name: str) -> int:
-        """-1 if nothing has been kept under this name."""
-        return self.kept[name].mark if name in self.kept else _NEVER
+    def tag(self, name: str) -> int:
+        """The tag of the snapshot `name`, or -1 if there is none."""
+        return self.kept[name].tag if name in self.kept else _NEVER
 
     def arrays(self) -> dict[str, Array]:
         arrays = self.network.weights()
         arrays |= prefixed(self.fitter.arrays(), "optimiser.") | prefixed(self.replay.arrays(), "replay.")
-        for name, (mark, weights) in self.kept.items():
-            arrays |= prefixed({"mark": np.array([mark]), **weights}, f"{name}.")
+        for name, (tag, weights) in self.kept.items():
+            arrays |= prefixed({_TAG_KEY: np.array([tag]), **weights}, f"{name}.")
         return arrays
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
@@ -62,5 +63,5 @@ class TrainingState:
             self.replay.restore(section(arrays, "replay."))
         for name in {key.partition(".")[0] for key in arrays}:
             weights = section(arrays, f"{name}.")
-            if (mark := int(weights.pop("mark", [_NEVER])[0])) != _NEVER:
-                self.kept[name] = Snapshot(mark, weights)
+            if (tag := int(weights.pop(_TAG_KEY, [_NEVER])[0])) != _NEVER:
+                self.kept[name] = Snapshot(tag, weights)

@@ -32,7 +32,8 @@ from tangled_search.nets.network import DeviceName
 from tangled_search.nets.objective import Examples
 
 _FINAL_RATE_SHARE = 0.02
-_TIMED_PLAN_END = 0.9  # A timed training cannot tell which round is its last, so its plan ends at this share of it.
+# A timed training cannot tell which round is its last, so its plan of costly calls ends at this share of the time.
+_TIMED_PLAN_END = 0.9
 
 
 class Training:
@@ -42,22 +43,22 @@ class Training:
         self.settings.require_room(self.game)
         self.state = TrainingState(self.game, self.settings, learner.objective, device)
         self.cost = TrainingCost()
-        self.parent: dict[str, Any] = {}  # What its card says of the model that it started from.
+        self.parent: dict[str, Any] = {}  # What the model's card says of the model that it started from.
         self.cpu_pace = None if self.settings.cpu_seconds is None else CpuPace(self.settings.cpu_seconds)
         self.player = BlockPlayer(learner, self.rewards, device)
-        self._planned: deque[Round] = deque()  # And not yet learned from.
+        self._planned: deque[Round] = deque()  # Rounds that are planned and not yet learned from.
         self._start: Callable[[Block], Future[Played]] | None = None
         self._when: Callable[[], bool] = lambda: True
-        self._started: dict[int, list[Future[Played]]] = {}  # By their round's first game.
+        self._started: dict[int, list[Future[Played]]] = {}  # Running blocks, by their round's first game.
 
     @contextmanager
     def spread_over(
         self, threads: int, play: Callable[[Block], Played] | None = None, when: Callable[[], bool] = lambda: True
     ) -> Iterator[None]:
-        """Inside this, blocks are played by `play` on so many threads, while the caller's thread learns.
+        """In this context, `play` plays the blocks on `threads` threads, while the caller's thread learns.
 
-        For as long as `when` is false, as it is while other trainings use the cores, the caller plays them itself.
-        Which boards a cap on costly calls pays for depends on their order, so such a training keeps to one thread.
+        While `when()` is false, as it is while other trainings use the cores, the caller plays the blocks itself. Which
+        boards a cap on costly calls pays for depends on their order, so a costly training keeps to one thread.
         """
         if self.rewards.costly or (threads == 1 and play is None):
             yield
@@ -101,7 +102,7 @@ class Training:
         return losses
 
     def _play_here(self, planned: Round, clock_progress: float) -> list[Played]:
-        """If a plan then buys answers, the round is played again with them, and that is what is learned from."""
+        """Play a round on this thread. If a plan then buys costly answers, replay the round with those answers."""
         referee, blocks, cost = self.rewards.referee(planned.late), planned.blocks(self.settings.blocks), self.cost
         account, calls = account_of(referee), calls_here(referee)
         if account is not None:
@@ -123,7 +124,7 @@ class Training:
         return played
 
     def _share_of_stage(self, planned: Round, clock_progress: float) -> float:
-        """How much of the time in which its referee gives the rewards is over, once the round has been played."""
+        """The share of the round's stage, early or late, that is over once the round has been played."""
         games, switch = self.settings.games, 1.0 if self.rewards.late is None else self.settings.late_from
         done, whole, goal = clock_progress, 1.0, _TIMED_PLAN_END
         if games is not None:
@@ -131,13 +132,13 @@ class Training:
         start, end = (switch, whole) if planned.late and self.rewards.late is not None else (0, switch)
         return (done - start) / (goal * (end - start)) if end > start else 1.0
 
-    def settle(self) -> None:
-        """Wait for the blocks that are under way, so that none is played while the training's clock stands still."""
+    def wait_for_blocks(self) -> None:
+        """Wait for the running blocks, so that none is played while the training's clock is stopped."""
         with self._charged():
             wait([future for futures in self._started.values() for future in futures])
 
     def _plan(self, clock_progress: float) -> Round | None:
-        """None at the end of a stage, until every round of it has been learned from."""
+        """The next round, or None at the end of a stage until every round of that stage has been learned from."""
         state, settings = self.state, self.settings
         state.games = first = self._planned[-1].end if self._planned else self.cost.games
         most = settings.parallel_games

@@ -31,11 +31,11 @@ class TrainingCost(BaseModel):
     evaluations: int = 0  # Leaves valued in self-play.
     positions: int = 0  # Positions given to the network to learn, each counted once.
     cpu_seconds: float = 0.0
-    seconds: float = 0.0  # By the clock, which also counts waiting for a GPU or an annealer.
+    seconds: float = 0.0  # Wall-clock time, which also counts waiting for a GPU or an annealer.
     costly_calls: int = 0
-    costly_answers: int = 0  # Taken from allowances, whether they were paid for or stored.
-    overturned: int = 0  # Those of them that changed a result.
-    unconverged: int = 0  # Scores from the rewards' adjudicator that missed its tolerance. The most of any sitting.
+    costly_answers: int = 0  # Answers taken from allowances, whether they were paid for or found in the store.
+    overturned: int = 0  # The costly answers that changed a board's result.
+    unconverged: int = 0  # Rewards that missed their adjudicator's tolerance: the largest count in any one command.
 
 
 class ModelCard(BaseModel):
@@ -47,10 +47,11 @@ class ModelCard(BaseModel):
     adjudicator_label: str  # Names both, if another took over late in training.
     parent: int | None = None  # The checksum of the model that it was fine-tuned from.
     parent_name: str | None = None
-    parent_cost: TrainingCost | None = None  # With that of its own parent. Version 0.1.0 kept neither of these.
+    # Includes the parent's own parent. Version 0.1.0 stored neither this nor the name.
+    parent_cost: TrainingCost | None = None
     settings: dict[str, Any]  # The training settings, with every default resolved.
     heads: dict[str, bool]
-    cost: TrainingCost  # Of its own run.
+    cost: TrainingCost  # The cost of this model's own run, without its parent's.
     device: str
     version: str
 
@@ -80,9 +81,9 @@ class Model:
 
     @staticmethod
     def load(path: Path, method: str | None, game: Game, *, may_differ: Collection[str] = ()) -> "Model":
-        """Read a model file, or the one in a folder, and refuse it unless it is for `game`, and `method`'s if named.
+        """Read a model file or a run folder's model. Refuse it unless it is for `game`, and for `method` if given.
 
-        `may_differ` is keys of the game's identity.
+        `may_differ` lists keys of the game's identity that need not match.
         """
         model = read_model(path)
         card = model.card

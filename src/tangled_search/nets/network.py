@@ -22,7 +22,7 @@ class Fitter(Protocol):
         """Learn from one batch, and return its mean losses."""
 
     def arrays(self) -> dict[str, Array]:
-        """Its whole state, for a checkpoint."""
+        """The optimiser's whole state, for a checkpoint."""
 
     def restore(self, arrays: Mapping[str, Array]) -> None: ...
 
@@ -34,13 +34,13 @@ class Network(Protocol):
     def initialise(self, seed: int) -> None: ...
 
     def weights(self) -> Weights:
-        """Copies."""
+        """A copy of the weights."""
 
     def load_weights(self, arrays: Mapping[str, Array]) -> None:
-        """Take the arrays that `weights` made from among `arrays`."""
+        """Load the network's weights from `arrays`, which may hold other arrays too."""
 
     def evaluator(self, *, padded: bool) -> Evaluator:
-        """It follows the weights as they change. If `padded`, no estimate depends on the rest of its batch."""
+        """An evaluator that follows the weights as they change. If `padded`, no estimate depends on its batch."""
 
     def fitter(self, objective: Objective, weight_decay: float) -> Fitter: ...
 
@@ -55,23 +55,24 @@ class Architecture(ABC):
     training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     playing_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # The same for an agent's own keys.
     leaf_factors: ClassVar[Mapping[str, float]] = {}  # By method, where a leaf takes longer than `seconds` says.
-    replaces: ClassVar[str | None] = None  # What `auto` meant in version 0.1.0 where it now means this.
+    # The network that version 0.1.0's `auto` chose where it now chooses this one.
+    replaces: ClassVar[str | None] = None
     inherited_keys: ClassVar[tuple[str, ...]] = ()  # Training keys that fine-tuning cannot change.
     takes_own_loss = True  # Whether a learner may state its loss in Torch.
-    worth_caching = True  # Whether an estimate costs much more than a look-up would.
-    whole_batches = True  # Whether a step is as long for a few examples as for many, so that none should have few.
+    worth_caching = True  # Whether an estimate costs much more than a look-up in a cache would.
+    whole_batches = True  # Whether a small batch moves the weights as far as a full one, so that none should be small.
 
     def __init__(self, game: Game, width: int, depth: int, heads: Heads) -> None:
         self.game, self.width, self.depth, self.heads = game, width, depth, heads
 
     @property
     def own_classes(self) -> list[type]:
-        """The user's classes that it runs."""
+        """The user's classes that this network runs."""
         return []
 
     @classmethod
     def described_by(cls, keys: Mapping[str, Any]) -> "type[Architecture]":
-        """The kind for a spec's `class` and `options`, which only a user's own network has."""
+        """The architecture for a spec's `class` and `options`, which only a user's own network has."""
         if keys:
             raise InputError("network.class and network.options are for network=python.")
         return cls
@@ -88,17 +89,17 @@ class Architecture(ABC):
     @property
     @abstractmethod
     def parameters(self) -> int:
-        """About how many it has."""
+        """The approximate number of parameters."""
 
     @property
     @abstractmethod
     def seconds(self) -> tuple[float, float]:
-        """About the CPU time to search a leaf and value it, and to learn from one example, on an AMD EPYC."""
+        """The approximate CPU time to search and value one leaf, and to learn from one example, on an AMD EPYC."""
 
     @property
     @abstractmethod
     def training_bytes(self) -> int:
-        """About the memory that one position takes in a gradient step."""
+        """The approximate memory that one position takes in a gradient step."""
 
     def require_device(self, device: DeviceName) -> None:
         if device == "cuda":
@@ -107,4 +108,4 @@ class Architecture(ABC):
 
     @abstractmethod
     def build(self, device: DeviceName = "cpu", *, symmetric: bool) -> Network:
-        """With weights still to be drawn or loaded. If `symmetric`, it learns with the game's symmetries."""
+        """A network with no weights drawn or loaded yet. If `symmetric`, it learns with the game's symmetries."""

@@ -18,7 +18,7 @@ class Heads(NamedTuple):
     bounded_value: bool  # The value passes through tanh. Targets that can leave [-1, 1] need a linear output.
 
     def outputs(self, actions: int) -> int:
-        """The value, and then any logits."""
+        """The number of outputs: the value, and then any logits."""
         return 1 + actions * self.policy
 
 
@@ -37,21 +37,25 @@ class Examples(NamedTuple):
 
 @inline_methods
 class MoveWeights(Protocol):
-    """A NamedTuple by which a policy learns to raise each move's weight times its log-probability, and its entropy.
+    """A policy-gradient objective: maximise each move's weight times its log-probability, plus the policy's entropy.
 
-    An example's `policies` row is then 0 but at the move made, where it holds the chance that the move had.
+    An implementation is a NamedTuple, so that kernels can call it. An example's `policies` row is 0 except at the move
+    made, where it holds that move's probability when it was drawn.
     """
 
     @property
     def entropy(self) -> float: ...
 
     def weight(self, sign: Any, target: Any, value: Any, mean_target: float, chance_ratio: Any) -> Any:
-        """Kernels call it with numbers, and Torch's fitter with arrays. The ratio is the chance now over that then."""
+        """The weight of a move. Kernels call this with numbers, and Torch's fitter with arrays.
+
+        `chance_ratio` is the move's probability now over its probability when it was drawn.
+        """
 
 
 class Objective(NamedTuple):
     # Cross-entropy reads a value as a probability of winning.
     value_loss: Literal["squared", "cross-entropy", "none"] = "squared"
-    # Without them, a policy's loss is its cross-entropy over the legal moves.
+    # Without move weights, a policy's loss is its cross-entropy over the legal moves.
     move_weights: MoveWeights | None = None
-    own_loss: Callable[..., Any] | None = None  # In Torch, and in place of both.
+    own_loss: Callable[..., Any] | None = None  # A user's loss in Torch, which replaces both of the above.

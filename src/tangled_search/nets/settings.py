@@ -33,13 +33,13 @@ NETWORKS = Registry[Architecture](
 
 class _Keys(Settings):
     name: str = Field(AUTO, json_schema_extra={"enum": [AUTO, *NETWORKS]})
-    """With auto: sparse for board games, graph on Tangled boards of over 16 edges, patterns on smaller ones with fixed
-    owners, or else mlp."""
+    """auto means sparse for board games, graph for Tangled boards of over 16 edges, patterns for smaller ones with
+    fixed owners, and otherwise mlp."""
     width: int = Field(128, ge=1, le=4096)
     """Units in each hidden layer, or channels: 64 for patterns, 32 for tower and conv, and 16 for graph."""
     depth: int = Field(3, ge=1, le=64)
-    """Hidden layers: 1 for sparse and 4 for conv. Tower's blocks and graph's rounds: 5. Edges in a pattern: 4, or 5
-    for descent."""
+    """Hidden layers: 1 for sparse and 4 for conv. For tower it counts blocks, and for graph rounds: 5. For patterns it
+    counts the edges in a pattern: 4, or 5 for descent."""
     inputs: str | None = None
     """What sparse reads: board, which is the bare position, or the game's default, which adds facts from its rules."""
 
@@ -76,10 +76,10 @@ class NetworkSettings(_OwnKeys):
     def for_game(
         self, game: Game, method: str = "", *, own_loss: bool = False, as_released: bool = False
     ) -> "NetworkSettings":
-        """With `auto` resolved, and the keys that were not given set to that network's defaults.
+        """These settings with `auto` resolved, and with the network's defaults for the keys that were not given.
 
-        If `as_released`, or if a depth is asked for that its successor cannot have, `auto` means what it did in 0.1.0.
-        Asking for inputs rules that out, since only the successor has them.
+        `auto` means the network that it meant in version 0.1.0 if `as_released`, or if the given depth is more than the
+        newer network can have. Giving `inputs` rules that out, since only the newer network has them.
         """
         named = self
         if self.name == AUTO:
@@ -96,14 +96,14 @@ class NetworkSettings(_OwnKeys):
         return NETWORKS[self.name].described_by(self.model_dump(include={"class", "options"}))
 
     def require_consent(self, asked: "NetworkSettings", source: str) -> None:
-        """For settings that were read from `source`, and whose class was not `asked` for by the user."""
+        """Refuse to import a class that `source` names, unless the user has `asked` for it or trusts it already."""
         if self.class_name not in (None, asked.class_name):
             NETWORKS.require_consent(
                 str(self.class_name), source, "name it yourself in a learner's spec, with network.class="
             )
 
     def given(self) -> dict[str, Any]:
-        """The keys that were chosen, and not left to the game."""
+        """The keys that the user gave."""
         return {key: value for key, value in self.model_dump(exclude_unset=True).items() if value != AUTO}
 
     def on(self, game: Game, heads: Heads) -> Architecture:

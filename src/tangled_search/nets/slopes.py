@@ -11,7 +11,7 @@ from tangled_search.nets.objective import SUREST_VALUE, Examples, MoveWeights, O
 
 
 class Step(NamedTuple):
-    """What holds for a whole batch."""
+    """The settings of a gradient step, which are the same for a whole batch."""
 
     rate: float
     decay: float
@@ -62,7 +62,7 @@ def squash(value: np.float32) -> np.float32:
 
 @inline
 def value_slope(slopes: Slopes, value: np.float32, target: float, bounded: bool, step: Step) -> float:
-    """Write the first descent, and return the loss."""
+    """Write minus the value loss's derivative to `descents[0]`, and return the loss."""
     error = target - value if step.learns_value else 0.0
     if step.squared:
         slopes.descents[0] = error * (1 - value * value) if bounded else error
@@ -76,7 +76,7 @@ def value_slope(slopes: Slopes, value: np.float32, target: float, bounded: bool,
 def policy_slopes(
     move_weights: MoveWeights, slopes: Slopes, count: int, sign: int, target: float, value: np.float32, step: Step
 ) -> float:
-    """Write the other descents, from the logits and the targets of `count` outputs, and return the loss."""
+    """Write minus the policy loss's derivatives to `descents[1:count]`, and return the loss."""
     _softmax(slopes, count)
     if not step.weighted:
         return _imitation_slopes(slopes, count)

@@ -26,7 +26,7 @@ class Estimates(NamedTuple):
 
 
 class TrainedModel:
-    """`method`, `settings` and `cost` say how it was trained. Safe to call from several threads."""
+    """A trained network. `method`, `settings` and `cost` say how it was trained. Safe to call from several threads."""
 
     def __init__(self, model: Model, game: Game, network: Network) -> None:
         self.game = game
@@ -38,7 +38,7 @@ class TrainedModel:
         self._network, self._evaluator = network, network.evaluator(padded=True)
 
     def evaluate(self, states: str | Sequence[str] | Array) -> Estimates:
-        """For unfinished positions: in the game's notation, or as the game's own uint64 [positions, words]."""
+        """Estimate unfinished positions, given in the game's notation or as uint64 [positions, words]."""
         game, words = self.game, len(self.game.start())
         if not isinstance(states, np.ndarray):
             parsed = [game.parse_state(text) for text in ([states] if isinstance(states, str) else states)]
@@ -70,7 +70,7 @@ def load_model(
 def network_of(
     model: Model, path: Path, game: Game, named: str | type | None = None, device: DeviceName = "cpu"
 ) -> Network:
-    """With the weights of `model`, which was read from `path`. `named` is a class that the user has named for it."""
+    """The network of `model`, which was read from `path`. `named` is a class that the user has named for it."""
     source = f"The model {path}"
     stored = Spec("network", model.card.settings["network"], source).settings(NetworkSettings)
     if named is None:

@@ -1,4 +1,4 @@
-"""What a search or an agent returns: its moves, with their evidence."""
+"""What a search or an agent returns: its moves, with their values, visits and costs."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -38,9 +38,9 @@ class Decisions(NamedTuple):
 
     @staticmethod
     def of_moves(game: Game, moves: Array) -> "Decisions":
-        """Moves that come with no evidence."""
+        """Decisions that hold only the moves."""
         decisions = Decisions.blank(game, len(moves))
-        np.copyto(decisions.moves, moves)  # Which, unlike assignment, refuses fractions.
+        np.copyto(decisions.moves, moves)  # Unlike assignment, this refuses fractions.
         decisions.lines[:, 0] = moves
         return decisions
 

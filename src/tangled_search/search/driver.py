@@ -13,7 +13,7 @@ from tangled_search.search.decisions import Decisions
 from tangled_search.search.leaves import Evaluator
 
 MAX_BUDGET = 10_000_000
-MAX_VISITS = 2_000_000_000  # Of one tree, over all the moves that it lasts. They are counted in 32 bits.
+MAX_VISITS = 2_000_000_000  # For one tree, over all the moves that it lasts. Visits are counted in 32 bits.
 # Trees are allocated for their worst case, and the system backs only the pages that they come to use.
 MAX_TREE_BYTES = 4_000_000_000
 FOREST_BYTES = 256_000_000
@@ -22,7 +22,7 @@ LEAVES_PER_STRETCH = 2_000_000
 
 
 class Forest(ABC):
-    """One tree for each of a batch of positions. The members after `decisions` serve a lone tree."""
+    """One tree for each position of a batch. The members after `decisions` are used only by `LoneTree`."""
 
     @abstractmethod
     def grow(self, budget: int, deadline: float | None = None) -> None:
@@ -37,24 +37,24 @@ class Forest(ABC):
     @property
     @abstractmethod
     def spent(self) -> int:
-        """The leaves that it has valued for this move."""
+        """The number of leaves that have been valued for this move."""
 
     @property
     def room(self) -> int:
-        """How many more leaves it is sure to hold."""
+        """How many more leaves the tree is sure to hold."""
         return MAX_VISITS - self.spent
 
     @property
     def has_won(self) -> bool:
-        """Whether its choice wins at once, in a search that has no proofs to stop it."""
+        """Whether the chosen move wins at once. A search that has no proofs uses this to stop early."""
         return False
 
     def enlarge(self) -> bool:
-        """Give it more room, if the limit on memory allows."""
+        """Make room for more leaves, and return False if the limit on memory forbids it."""
         return False
 
     def follow(self, moves: Sequence[int], states: Array, streams: Array) -> bool:
-        """Make the root the position that `moves` lead to, keeping what is known of it. False if nothing is kept."""
+        """Move the root to the position that `moves` lead to, and return whether any of the tree was kept."""
         return False
 
 
@@ -74,13 +74,13 @@ class TreeSearch(ABC):
         """New trees with room for `budget` leaves, each with its own random stream."""
 
     def with_stand_ins(self) -> tuple[Self, list[Referee]]:
-        """A copy that can be timed at no cost in adjudication, and its referees."""
+        """A copy whose referees only count boards, so that timing it adjudicates nothing, and those referees."""
         search = copy(self)
         search.referee = self.referee.stand_in()
         return search, [search.referee]
 
     def first_room(self, seconds: float) -> int:
-        """The leaves that a timed tree has room for when it is planted."""
+        """How many leaves a timed tree has room for at the start."""
         room = int(seconds * self.leaves_per_second) + 1
         while room > 1 and self.tree_bytes(room) > FOREST_BYTES:
             room //= 2

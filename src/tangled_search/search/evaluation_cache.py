@@ -15,7 +15,7 @@ _MAX_SLOTS = 1 << 17
 
 
 class _Slots(NamedTuple):
-    """Each position has one slot, and a newcomer replaces whatever is there."""
+    """A direct-mapped table: each position has one slot, and replaces whatever is there."""
 
     filled: Array  # bool [slots], a power of two of them.
     states: Array  # uint64 [slots, words]
@@ -24,7 +24,7 @@ class _Slots(NamedTuple):
 
 
 class CachedEvaluator:
-    """For one thread, and an evaluator that has a policy. Make a new one whenever the evaluator changes."""
+    """A cache for an evaluator with a policy. It is not thread-safe, and must be replaced when the weights change."""
 
     def __init__(self, game: Game, evaluator: Evaluator) -> None:
         self._evaluator = evaluator

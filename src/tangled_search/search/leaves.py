@@ -1,7 +1,8 @@
-"""The hand-over between a search kernel and whatever values its leaves.
+"""The interface between a search kernel and whatever values its leaves.
 
-Many trees advance in step. Each runs until it needs a value that the kernel cannot supply, asks for it, and keeps the
-ticket. Python then answers all the requests with one evaluator call and one referee call.
+Many trees advance in step. Each runs until it needs a value that the kernel cannot supply. It then files a request and
+keeps a *ticket*, which is the row where the answer will be. Python answers all the requests of a round with one
+evaluator call and one referee call.
 """
 
 import math
@@ -38,22 +39,22 @@ class InKernel(Protocol):
     """
 
     def position_value(self, rules: Rules, state: Array) -> float:
-        """Of an unfinished position."""
+        """The value of an unfinished position."""
         return math.nan
 
     def move_logit(self, move: int) -> float:
-        """Of a legal move in the position that `position_value` was last given."""
+        """The logit of a legal move in the position that `position_value` was last given."""
         return math.nan
 
     def rounds_priors(self) -> bool:
-        """Whether priors may come from a quicker and rougher softmax, which would change a released model's play."""
+        """Whether priors may use the faster, rougher softmax. It would change how a model of version 0.1.0 plays."""
         return False
 
     def set_parent(self, rules: Rules, state: Array) -> None:
         """Prepare for `child_value`."""
 
     def child_value(self, rules: Rules, state: Array, move: int) -> float:
-        """Of the unfinished position to which `move` has led from the parent."""
+        """The value of the unfinished position to which `move` has led from the parent."""
         return self.position_value(rules, state)
 
 
@@ -65,7 +66,7 @@ class CompiledEvaluator:
     """An `Evaluator` for which a search need not return to Python."""
 
     def __init__(self, game: Game, in_kernel: Callable[[], InKernel], *, with_policy: bool) -> None:
-        """What `in_kernel` makes has its own scratch space, and serves one thread while the weights stay the same."""
+        """Each `in_kernel()` has its own scratch space, and serves one thread until the weights change."""
         self.in_kernel = in_kernel
         self._game, self._actions = game, game.action_count * with_policy
 
@@ -129,7 +130,7 @@ def ask_referee(leaves: Leaves, state: Array) -> int:
 
 
 def budgets_until(budget: int, deadline: float | None) -> Iterator[int]:
-    """The budget for each round. It falls to 0, which only takes in the answers, once a round would end too late."""
+    """The budget for each round. Once a round would overrun the deadline it is 0, which only takes in the answers."""
     now = 0.0 if deadline is None else cpu_seconds()
     while True:
         stop_if_cancelled()
@@ -154,7 +155,7 @@ def run_rounds(
 
 
 def answer(leaves: Leaves, referee: Referee, evaluator: Evaluator | None) -> bool:
-    """Whether there were any requests."""
+    """Answer the round's requests, and return whether there were any."""
     open_count, finished_count = leaves.counts.tolist()
     leaves.counts[:] = 0
     if open_count:

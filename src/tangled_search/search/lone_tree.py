@@ -1,4 +1,8 @@
-"""Search one position at a time: for a move's own CPU time, or in a tree that is kept from move to move."""
+"""Search one position at a time: under a time limit, or in a tree that is kept from move to move.
+
+A timed search grows its tree in steps, since a kernel cannot read the clock. The time of a move covers making the tree,
+reading it and freeing it.
+"""
 
 import math
 import threading
@@ -15,32 +19,33 @@ from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import LEAVES_PER_STRETCH, Forest, TreeSearch
 from tangled_search.search.leaves import CompiledEvaluator
 
-_LEAST_ROOM = 1024  # With less, the steps would be too short to be worth their calls.
-_LAST_STEP = 0.15  # Of the time so far.
-_MOST_GROWTH = 15  # A step is at most this many times the leaves before it, whose speed it is planned from.
+_LEAST_ROOM = 1024  # Free leaves. With fewer, the steps would be too short to be worth their calls.
+_LAST_STEP = 0.15  # Once the time left is below this share of the time spent, one step uses all of it.
+_MOST_GROWTH = 15  # A step is at most this many times the leaves so far, from whose speed it is planned.
 _MOST_FIRST_LEAVES = 256
-_UNUSUAL = 64  # First steps. Leaves come so cheaply only where they are finished games, so a win is looked for.
+_WIN_CHECK_FACTOR = 64  # After this many times the first step's leaves, check whether the search is revisiting a win.
 _NEWEST_WEIGHT = 0.2
 _WARM_UP_MOVES, _WARM_UP_SECONDS = 10, 0.002
 _MOSTLY_PYTHON_SECONDS = 0.001
 
-# A search that returns to Python for every leaf would spend much of its time on passing the GIL to another such
-# search. Waiting for a turn costs no CPU time, so its leaves a move do not depend on the number of workers.
+# Timed searches that return to Python for every leaf hold this lock, since they would otherwise spend much of their
+# time passing the GIL to each other. Waiting for it costs no CPU time, so the leaves of a move do not depend on the
+# number of workers.
 python_turn = threading.RLock()
 
 
 def takes_turns(search: TreeSearch, seconds: float) -> bool:
-    """Whether most of a timed move is Python. An adjudicator works without the GIL, as kernels do."""
+    """Whether a timed move is spent mostly in Python. An adjudicator works without the GIL, as kernels do."""
     in_python = not isinstance(search.evaluator, CompiledEvaluator | None)
     return (in_python or seconds < _MOSTLY_PYTHON_SECONDS) and search.referee.instant
 
 
 class MoveClock:
-    """The time for each move of one search. It learns what a move is like, but carries no time from one to the next."""
+    """The time limit of one search's moves. It learns their usual overhead and size, but banks no unused time."""
 
     def __init__(self, search: TreeSearch, seconds: float) -> None:
         self.turn = python_turn if takes_turns(search, seconds) else nullcontext()
-        self._closing = self._log_leaves = 0.0  # Running means.
+        self._closing = self._log_leaves = 0.0  # Running means: the seconds to finish a move, and log(leaves).
         self.first_room = search.first_room(seconds)
         # First moves pay for set-up, in Torch and in Numba, so a few short ones are made off the clock.
         self.seconds, states = min(seconds, _WARM_UP_SECONDS), search.game.starts(1)
@@ -51,12 +56,12 @@ class MoveClock:
 
     @property
     def searching_seconds(self) -> float:
-        """What is left once time is set aside for reading the tree and freeing it."""
+        """The time that is left for searching, once some is set aside for reading the tree and freeing it."""
         return self.seconds - self._closing
 
     @property
     def first_step(self) -> int:
-        """Leaves that are sure to fit in the time."""
+        """A number of leaves that is sure to fit in the time."""
         return int(min(max(math.exp(self._log_leaves) / 8, 1), _MOST_FIRST_LEAVES))
 
     def note_move(self, leaves: int, closing_seconds: float) -> None:
@@ -95,13 +100,13 @@ class LoneTree:
         return decisions
 
     def _grow_until(self, forest: Forest, deadline: float, leaves: int) -> None:
-        """In steps that aim at half of the time that is left, since leaves differ in cost, and at last at all of it."""
+        """Grow the tree in steps. Leaves differ in cost, so all but the last step aim at half of the time left."""
         start = now = cpu_seconds()
         shortest = math.inf  # No step is shorter than a call, or than an expansion.
-        unusual = _UNUSUAL * leaves
+        win_check_from = _WIN_CHECK_FACTOR * leaves
         while self._step(forest, leaves, deadline):
             before, now = now, cpu_seconds()
-            if forest.spent > unusual and forest.has_won:
+            if forest.spent > win_check_from and forest.has_won:
                 return
             if deadline - now < (shortest := min(shortest, now - before)) / 2:
                 return
@@ -109,7 +114,7 @@ class LoneTree:
             leaves = max(int(forest.spent * (left if left < _LAST_STEP else min(left / 2, _MOST_GROWTH))), 1)
 
     def _step(self, forest: Forest, leaves: int, deadline: float | None = None) -> bool:
-        """Value up to so many more leaves. False if it has nothing left to learn, or no room or time for it."""
+        """Value up to `leaves` more leaves. Return False if the search is finished, or out of memory or time."""
         while (room := forest.room) < min(leaves, _LEAST_ROOM) and forest.enlarge():
             pass
         if room < 1:

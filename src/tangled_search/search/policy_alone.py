@@ -17,7 +17,7 @@ def move_probabilities(logits: Array, legal: Array, temperature: float = 1.0) ->
 
 
 class PolicyAlone(TreeSearch):
-    """The policy's favourite move, for one leaf. A value head that was never trained is not reported."""
+    """Plays the policy's most probable move, at a cost of one leaf. An untrained value head is not reported."""
 
     evaluator: Evaluator
 
@@ -45,7 +45,7 @@ class _Roots(Forest):
         self._decisions = decisions
 
     def grow(self, budget: int, deadline: float | None = None) -> None:
-        """They have nothing left to learn."""
+        """There is no tree to grow."""
 
     def decisions(self) -> Decisions:
         return self._decisions

@@ -1,4 +1,4 @@
-"""The search that suits a network of which nothing else is known."""
+"""The default search for a network that a user's learner has trained."""
 
 from tangled_search.games.base import Referee
 from tangled_search.search.driver import TreeSearch

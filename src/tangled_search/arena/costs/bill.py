@@ -217,7 +217,7 @@ class Bill:
             self.unknown.add(agent.label)
         elif isinstance(agent, SearchingAgent):
             with agent.blamed("decide"):
-                return move_cost(agent.understudy(), positions, batch, self._effort or 0.005)
+                return move_cost(agent.for_timing(), positions, batch, self._effort or 0.005)
         elif agent.own_class is not None and agent.referee.costly:
             self.unknown.add(agent.label)
         elif agent.is_foreign:

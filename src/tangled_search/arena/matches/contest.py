@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from tangled_search.agents.base import AgentError, unsure_rewards
+from tangled_search.agents.base import AgentError, unconverged_warning
 from tangled_search.agents.registry import AgentLike, make_agents
 from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.runner import Runner
@@ -193,7 +193,7 @@ class Contest:
         ]
         for side, agent in zip(sides, agents, strict=True):
             if side.model is not None and side.model.unconverged:
-                context.warnings.append(unsure_rewards(side.label))
+                context.warnings.append(unconverged_warning(side.label))
             if (allowed := agent.settings.seconds) and side.cpu_seconds > _OVERRUN * allowed * side.moves:
                 taken = 1000 * side.cpu_seconds / side.moves
                 context.warnings.append(f"{side.label} took {taken:.3g} ms a move, where it had {1000 * allowed:g} ms.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tangled_search.agents.base import Agent, prepare, unsure_rewards
+from tangled_search.agents.base import Agent, prepare, unconverged_warning
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, AgentLike, find_agent, make_agent, parse_agent
 from tangled_search.arena.cluster.choice import open_runner
@@ -24,7 +24,7 @@ from tangled_search.core.storage.documents import blaming_damage
 from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE, RunFolder, first_difference, open_run_folder
 from tangled_search.learning.driver import Driver, keep_model, last_logged, read_log, require_checkpoint
-from tangled_search.learning.settings import MAX_TRAINING_SECONDS, UNSPREAD
+from tangled_search.learning.settings import MAX_TRAINING_SECONDS, NO_OVERLAP
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model, kept_models, read_model
 from tangled_search.nets.settings import NetworkSettings
@@ -39,22 +39,22 @@ _LENGTHS = ("games", "cpu_seconds")
 @dataclass(frozen=True, kw_only=True)
 class TrainResult(Result):
     agent: str
-    adjudicator: str  # The source of the rewards.
+    adjudicator: str  # The adjudicator that gave the rewards.
     settings: dict[str, Any]
     model: str  # What to give as `model=`.
-    curves: str  # A picture of the losses and the measures.
+    curves: str  # The path of a picture of the losses and the measures.
     finished: bool  # False if `seconds` paused it.
     games: int
-    seconds: float  # By the clock, in all its sittings, leaving out set-up and measuring.
+    seconds: float  # Wall-clock time over all resumptions, without set-up and measuring.
     cpu_seconds: float
     evaluations: int
     costly_calls: int
-    costly_answers: int  # Taken from its allowances, whether they were paid for or stored.
-    overturned: int  # Those of them that changed a result.
-    parent: str | None  # The model that it started from.
-    total_cpu_seconds: float  # With the parent's. The figures above are this run's own.
+    costly_answers: int  # Answers taken from the training's allowances, whether paid for or found in the store.
+    overturned: int  # How many of `costly_answers` changed a board's result.
+    parent: str | None  # The model that was fine-tuned, if any.
+    total_cpu_seconds: float  # Includes the parent's training. The figures above are this run's own.
     kept: list[dict[str, Any]]  # Each kept checkpoint's `model`, `games` and `cpu_seconds`.
-    opponent: str  # In its measures.
+    opponent: str  # The agent that the measures were played against.
     measures: list[dict[str, Any]]  # The lines of the log that hold a measure.
 
 
@@ -76,7 +76,7 @@ def train(
     workers: int | None = None,
     cluster: str | None = None,
 ) -> TrainResult:
-    """Train `agent` in the folder `out`, or take up the run that is there.
+    """Train `agent` in the folder `out`, or resume the run that is there.
 
     `games`, `cpu_seconds` and `seed` are short for the spec's keys under `train`. More games or CPU time than a run
     had lengthens it. With `seconds` alone, the run is paced by the clock. With either of the others, `seconds` only
@@ -100,7 +100,7 @@ def train(
     stored = found.stored or {}
     with blaming_damage(found.path / RUN_FILE):
         keep = whole_number("keep", stored.get("keep", 0) if keep is None else keep, 0, MAX_KEPT)
-        seconds, lengthened = _settle_length(found, trainee, given, seconds)
+        seconds, lengthened = _resolve_length(found, trainee, given, seconds)
     identity = run_identity(trainee, parent)
     _require_same_run(found, identity, lengthened)
     require_checkpoint(found.path)
@@ -143,19 +143,20 @@ def train(
 
 def run_identity(trainee: LearnedAgent[Any], parent: Model | None) -> dict[str, Any]:
     identity: dict[str, Any] = trainee.training_identity | {"from": parent.checksum if parent else None}
-    return identity | {"train": UNSPREAD | identity["train"]}
+    return identity | {"train": NO_OVERLAP | identity["train"]}
 
 
 def run_description(context: Context, trainee: LearnedAgent[Any]) -> dict[str, Any]:
     return {"agent": trainee.label, "game": context.game.label, "judge": context.judge.label}
 
 
-def _settle_length(
+def _resolve_length(
     folder: RunFolder, trainee: LearnedAgent[Any], given: set[str], seconds: float | None
 ) -> tuple[float | None, dict[str, Any] | None]:
-    """Give the trainee the length that is asked for, or else the folder's. `given` is the training keys that were.
+    """Set the training's length: the one that the user asked for, or else the folder's.
 
-    Returns the seconds at which to stop or pause, and the folder's present length if the run is being lengthened.
+    `given` is the training keys that the user gave. Returns the seconds at which to stop or pause, and the folder's
+    present length if the run is being lengthened.
     """
     stored = folder.stored or {}
     earlier = stored["identity"]["train"] if stored else {}
@@ -164,11 +165,11 @@ def _settle_length(
     if not asked and ("cpu_seconds" in old or "earlier_lengths" in stored):
         trainee.change_training(**old)
     for key, length in asked.items() if stored else ():
-        # A length of the other kind has only to reach past what is done.
+        # A limit in another unit than the folder's lengthens the run if it is beyond the work done so far.
         if length > old.get(key, (last_logged(folder.path) or {key: 0})[key]):
             lengthened = old or {"seconds": stored["seconds"]}
-    if (lengthened or "earlier_lengths" in stored) and "lag" not in given:  # Whose default depends on the length.
-        trainee.change_training(lag=earlier.get("lag", UNSPREAD["lag"]))
+    if (lengthened or "earlier_lengths" in stored) and "lag" not in given:  # Its default depends on the length.
+        trainee.change_training(lag=earlier.get("lag", NO_OVERLAP["lag"]))
     trainee.keep_defaults_of(folder.made_by)
     if not asked and (not old if stored else seconds is not None):
         seconds = stored["seconds"] + 0.0 if seconds is None else seconds
@@ -179,7 +180,7 @@ def _settle_length(
 
 
 def _keep_present_model(folder: Path) -> None:
-    """Results may rest on it, and lengthening the run would replace it."""
+    """Keep the finished run's model as a checkpoint. Results may rest on it, and lengthening would replace it."""
     if (folder / RESULT_FILE).exists():
         model, kept = read_model(folder), list(kept_models(folder).values())
         if not kept or read_model(kept[-1]).checksum != model.checksum:
@@ -187,10 +188,10 @@ def _keep_present_model(folder: Path) -> None:
 
 
 def _require_same_run(folder: RunFolder, identity: dict[str, Any], lengthened: object) -> None:
-    """A training's folder spells out the keys that other records, and the folders of version 0.1.0, omit."""
+    """Refuse a folder that holds another run. Folders of version 0.1.0 lack `blocks` and `lag`, so fill those in."""
     if folder.stored is not None:
         with blaming_damage(folder.path / RUN_FILE):
-            folder.stored["identity"]["train"] = UNSPREAD | folder.stored["identity"]["train"]
+            folder.stored["identity"]["train"] = NO_OVERLAP | folder.stored["identity"]["train"]
     settings = {key: value for key, value in identity["train"].items() if not (lengthened and key in _LENGTHS)}
     folder.require(identity | {"train": settings})
 
@@ -198,7 +199,7 @@ def _require_same_run(folder: RunFolder, identity: dict[str, Any], lengthened: o
 def _itemise(
     bill: Bill, context: Context, agents: list[Any], folder: Path, seconds: float | None, measures: int
 ) -> None:
-    """`agents` are the trainee and its opponent."""
+    """List the run's work for its cost estimate. `agents` are the trainee and its opponent."""
     bill.training(agents[0], last_logged(folder), seconds or math.inf)
     if measures and any(part.seconds for part in bill.parts.values()):
         bill.trainings(agents[1:])
@@ -209,7 +210,7 @@ def _itemise(
 def _measured_as(
     context: Context, trainee: LearnedAgent[Any], opponent: Agent[Any] | None, folder: RunFolder
 ) -> dict[str, Any]:
-    """What the measures depend on besides the network. If it changed, one curve would join unlike points."""
+    """What the measures depend on besides the network. A change is refused, since it would break the curves."""
     agent = {key: value for key, value in trainee.full_identity.items() if key != "train"}
     measured: dict[str, Any] = json.loads(
         json.dumps({"agent": agent, "judge": context.judge.identity, "opponent": opponent and opponent.full_identity})
@@ -228,7 +229,7 @@ def _measured_as(
 def make_trainee(
     spec: AgentLike, context: Context, flags: Mapping[str, float | None], parent: Model | None
 ) -> tuple[LearnedAgent[Any], set[str]]:
-    """The agent, and the keys of its training that were given."""
+    """The agent to train, and the training keys that the user gave."""
     kind, settings_class, parsed = find_agent(parse_agent(spec))
     if not issubclass(kind, LearnedAgent):
         learners = ", ".join(name for name, other in AGENTS.items() if issubclass(other, LearnedAgent))
@@ -283,7 +284,7 @@ def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training,
     )
     finished = pace.progress(cost) == 1 if pace else planned is None or cost.games >= planned
     if card.total_cost.unconverged:
-        context.warnings.append(unsure_rewards(trainee.label))
+        context.warnings.append(unconverged_warning(trainee.label))
     for account in training.rewards.accounts.values():
         if finished and account.planned and account.left:
             context.warnings.append(
@@ -294,7 +295,7 @@ def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training,
         **context.header(),
         agent=trainee.label,
         adjudicator=training.rewards.label,
-        settings=UNSPREAD | training.settings.stored(),
+        settings=NO_OVERLAP | training.settings.stored(),
         model=str(folder.path),
         curves=str(folder.path / CURVES_FILE),
         finished=finished,

@@ -12,7 +12,7 @@ from tangled_search.search.mcts.puct import PuctParameters
 
 
 class PolicySearchSettings(Settings):
-    """AlphaZero has one set of these for matches, and one for self-play."""
+    """The keys of AlphaZero's search. Matches and self-play each have their own values."""
 
     exploration: float = Field(1.25, ge=0, le=1e6)
     """PUCT's constant, for values on [0, 1]."""
@@ -44,12 +44,12 @@ class AlphaZeroTraining(PolicySearchSettings, TrainSettings):
     noise_concentration: float = Field(10.83, gt=0, le=1e6)
     """Dirichlet's α times the number of legal moves."""
     sampled_plies: int = Field(30, ge=0)
-    """Until this many moves have been played, a move is drawn in proportion to its visits."""
+    """Until this many moves have been played, a move is drawn in proportion to its visits. Published: 30."""
     search_value_weight: float = Field(0.75, ge=0, le=1)
     """The share of the value target that is the best move's search value. The rest is the game's result."""
 
     def endings_per_game(self, effort: Effort) -> float:
-        """Only the searches of the last three moves reach any."""
+        """Only the searches of the last three moves reach finished positions."""
         return min(1 + self.budget / 3, 27)
 
     def leaves_per_game(self, effort: Effort) -> float:

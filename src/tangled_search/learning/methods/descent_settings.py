@@ -21,8 +21,9 @@ class DescentTraining(TrainSettings):
     budget: int = Field(30, ge=1, le=MAX_TRAINING_BUDGET)
     """Leaves valued for each move of self-play. The iteration under way is always finished."""
     heuristic: Literal["classic", "score", "mixed", "depth"] = "mixed"
-    """A finished game's worth: its result, its score, the result plus half the score, or the result by its speed.
-    Default where the game has no score, or its results are probabilities: classic."""
+    """The value of a finished game. classic is its result, score is its score over the game's scale, mixed is classic
+    plus half of score, and depth makes a quicker result count for more. Default where the game has no score, or its
+    results are probabilities: classic."""
     completion: bool = True
     """Keep track of proven results, and never search a resolved position again."""
     learning: Literal["tree", "root", "terminal"] = "tree"
@@ -55,14 +56,14 @@ class DescentTraining(TrainSettings):
         return 2.7 * self.leaves_per_game(effort) / effort.branching if self.learning == "tree" else effort.plies
 
     def round_games(self, usual_games: int) -> int:
-        """On a large board, the usual rounds would be too few to overlap, and fewer games still fill a batch."""
+        """Halve the round until the training has enough rounds to overlap. On a large board, few games fill a batch."""
         games = self.parallel_games
         while games > _LEAST_ROUND_GAMES and usual_games < _LEAST_ROUNDS * games:
             games //= 2
         return games
 
     def long_game_leaves(self, game: Game) -> int:
-        """Twice the usual for a game with no opening."""
+        """The leaves of a long game: twice the usual number for a game with no random opening."""
         return int(2 * self.leaves_per_game(self.model_copy(update={"random_openings": 0.0}).effort(game)))
 
     def endings_per_game(self, effort: Effort) -> float:
@@ -70,6 +71,6 @@ class DescentTraining(TrainSettings):
         return 9 + 3 * effort.plies * (self.search == "descent")
 
     def leaves_per_game(self, effort: Effort) -> float:
-        """Proofs and the lasting table save about half of them, and more where a win can end the game early."""
+        """Proofs and the kept table save about half of the leaves, and more where a win can end the game early."""
         share = 0.55 if effort.fixed_length else 0.33
         return share * ((self.search == "descent") * effort.descent_leaves + 0.75 * effort.plies * self.budget)

@@ -38,7 +38,7 @@ class GameTables:
 
 
 def game_tables(play: SelfPlay, settings: DescentTraining) -> Iterator[GameTables]:
-    """The games of `play`, in groups that fit in memory. A table has room for a long game, and grows for a longer."""
+    """Tables for the games of `play`, in groups that fit in memory. Each has room for a long game, and can grow."""
     game = play.referee.game
     parameters = settings.minimax_parameters(game, descend=settings.search == "descent")
     search = UnboundedMinimax(play.referee, play.evaluator(), parameters, safe=False)

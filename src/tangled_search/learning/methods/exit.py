@@ -34,16 +34,16 @@ class ExitLearner(Learner[ExitTraining]):
     def begin_round(self, state: TrainingState) -> dict[str, Weights]:
         settings = self.settings
         if settings.dataset == "batch":
-            # Each iteration trains a new apprentice on its own labels. The teacher is marked with its number.
+            # Each iteration trains a new apprentice on its own labels. The teacher's tag is the iteration's number.
             done = state.progress * settings.iterations
             iteration = min(int(round(done, 12)), settings.iterations - 1)
-            if iteration > state.mark("teacher"):
+            if iteration > state.tag("teacher"):
                 state.keep("teacher", iteration)
                 if state.games:
                     state.start_afresh(iteration)
-            state.rate_progress = max(done - state.mark("teacher"), 0.0)
-        elif state.games >= state.mark("teacher"):
-            # The dataset grows online. The teacher is marked with the count of games at which it is replaced.
+            state.rate_progress = max(done - state.tag("teacher"), 0.0)
+        elif state.games >= state.tag("teacher"):
+            # The dataset grows online. The teacher's tag is the count of games at which it is replaced.
             state.keep("teacher", state.games + math.ceil(settings.growth * len(state.replay)))
         return {CURRENT: state.kept["teacher"].weights}
 
@@ -69,6 +69,6 @@ class ExitLearner(Learner[ExitTraining]):
 
 
 def _one_position_per_game(plies: Plies, rng: np.random.Generator) -> Array:
-    """A uniform choice from each game, in the games' order. Positions of one game would be too alike."""
+    """One uniformly drawn position from each game, in the games' order. More would be too strongly correlated."""
     lengths = np.bincount(plies.games)
     return plies.positions[np.argsort(plies.games, kind="stable")[lengths.cumsum() - lengths + rng.integers(lengths)]]

@@ -15,26 +15,26 @@ _WHOLE_DATASET = 250_000
 
 
 class ExpertSettings(Settings):
-    """The expert has one set of these for matches, and one for labelling. Constants are for results on [0, 1]."""
+    """The expert's keys. Matches and labelling each have their own values. Constants are for results on [0, 1]."""
 
     exploration: float = Field(0.25, ge=0, le=1e6)
-    """UCT's c_b."""
+    """c_b: UCT's exploration constant."""
     rave: bool = True
     """Also judge a move by the playouts in which its player made it later."""
     rave_equivalence: float = Field(3000.0, gt=0, le=1e9)
-    """c_RAVE: the visits to a position at which those statistics and UCT's count equally."""
+    """c_RAVE: the visits to a position at which RAVE's statistics and UCT's count equally."""
     policy_weight: float = Field(3.0, ge=0, le=1e6)
     """w_a: a move's bonus is this times its prior, over one more than its visits."""
     temperature: float = Field(1.0, ge=1e-6, le=1e6)
     """τ, which divides the apprentice's logits to give the priors."""
     value_weight: float = Field(1.5, ge=0, le=1e6)
-    """w_v: the weight of the value head's mean, where the playouts' has 1. Unused with no value head."""
+    """w_v: the weight of the value head's mean, where the playouts' mean has weight 1. Unused with no value head."""
     unvisited: Literal["first", "parent"] = "parent"
     """Try every move before repeating one, as UCT does, or count an untried one as one visit at its parent's means."""
     expansion_threshold: int = Field(0, ge=0, le=1_000_000)
     """The visits that a leaf has from playouts alone before the network is asked about it."""
     solver: bool = False
-    """MCTS-Solver, which the published expert lacks."""
+    """MCTS-Solver, which the published expert lacks. Moves that it rules out are also left out of the target."""
 
     def expert_parameters(self, *, value_head: bool) -> ExpertParameters:
         return ExpertParameters(
@@ -57,15 +57,16 @@ class ExitTraining(ExpertSettings, TrainSettings):
     target: Literal["cat", "tpt"] = "tpt"
     """Imitate the expert's chosen action, or its tree policy: the shares of its visits."""
     dataset: Literal["batch", "buffer", "exponential"] = "buffer"
-    """Learn each iteration's labels from scratch, or go on learning from the latest labels, or from all of them."""
+    """batch trains a new network on each iteration's labels. buffer goes on learning from the latest labels, and
+    exponential from all of them, up to the limit that replay sets."""
     iterations: int = Field(3, ge=1, le=1000)
     """With dataset=batch, the equal parts into which the training is cut."""
     growth: float = Field(0.1, ge=0, le=1)
-    """With the other datasets, the expert is rebuilt once it has added this share to the labels that are kept."""
+    """Unless dataset=batch, an iteration ends once it has added this share to the labels that are kept."""
     replay: int = Field(50_000, ge=1, le=100_000_000)
     """How many of the latest labels are kept to learn from. Default: 250,000 unless dataset=buffer."""
     parallel_games: int = Field(512, ge=1, le=8192)
-    """Games in a round, between two spells of learning."""
+    """Self-play games in a round. The network learns after each round."""
     value_head: bool = True
     """Also learn the result of apprentice play, and let the expert use it."""
     play_temperature: float = Field(1.0, ge=1e-6, le=1e6)

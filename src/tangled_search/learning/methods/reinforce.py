@@ -28,8 +28,8 @@ class PolicyGradient(NamedTuple):
     def weight(self, sign: Any, result: Any, value: Any, mean_result: float, chance_ratio: Any) -> Any:
         baseline = value if self.value_baseline else mean_result if self.mean_baseline else 0.0
         advantage = sign * (result - baseline)
-        # After a step, or under a symmetry, the policy is not quite the one that drew the move. Unweighted, a bad move
-        # that it has already given up would be pushed down without end.
+        # After a step, or under a symmetry, the policy is not quite the one that drew the move. Without the ratio, a
+        # bad move that the policy has already given up would be pushed down without end.
         return advantage * np.minimum(chance_ratio, 1.0) if self.truncated else advantage
 
 
@@ -43,7 +43,7 @@ class ReinforceLearner(Learner[ReinforceTraining]):
         return Objective("squared" if learned else "none", gradient)
 
     def begin_round(self, state: TrainingState) -> dict[str, Weights]:
-        """Its opponents are its own earlier policies, kept at even steps of the training."""
+        """The current network and its opponents, which are its earlier policies, kept at even steps of the training."""
         count = self.settings.opponents
         due = [f"opponent{place}" for place in range(count) if state.progress * count >= place]
         for name in due:
@@ -55,7 +55,7 @@ class ReinforceLearner(Learner[ReinforceTraining]):
         game, rng = self.game, play.rng
         pool = [name for name in play.networks if name != CURRENT]
         opponent = pool[rng.integers(len(pool))] if pool else CURRENT
-        # Its seat is drawn at random, but it moves at once in the first game, so that no round is left with no move.
+        # The learner's seat is random, except that it is to move in the first game, so that every round has an example.
         seats = game.movers(play.starts)
         seats[1:] = rng.integers(2, size=len(seats) - 1)
 

@@ -13,21 +13,24 @@ class ReinforceTraining(TrainSettings):
     most_default_lag = 1
 
     baseline: Literal["value", "mean", "none"] = "value"
-    """What is taken from a result to lower the gradient's variance: a value head's estimate, or the batch's mean."""
+    """What is subtracted from a result to lower the gradient's variance: a value head's estimate, or the batch's
+    mean."""
     entropy: float = Field(0.1, ge=0, le=100)
     """The weight of a reward for the policy's entropy, which keeps it exploring."""
     truncated_weights: bool = True
-    """Weight a move by its chance now over its chance when drawn, up to 1. Without it, training can collapse."""
+    """Weight a move by its probability now over its probability when drawn, up to 1. Without this, training can
+    collapse."""
     opponents: int = Field(0, ge=0, le=32)
     """Play against this many earlier policies, kept at even steps of the training. With 0 it plays itself."""
     replay: int = Field(1, ge=1, le=1)
     """Not used: a policy gradient holds only for the policy that played, so no position outlasts its round."""
     reuse: float = Field(1.0, ge=1, le=1)
-    """Always 1, for the same reason."""
+    """Always 1: each position is learned from once."""
     parallel_games: int = Field(1024, ge=1, le=8192)
-    """Games in a round, between two spells of learning."""
+    """Self-play games in a round. The network learns after each round."""
     lag: int = Field(1, ge=0, le=64)
-    """Rounds by which the weights that play are behind. 0 is on-policy, as published, and overlaps nothing."""
+    """How many rounds the playing weights may lag behind learning. 0 is on-policy, as published, and overlaps
+    nothing."""
     batch_size: int = Field(512, ge=2, le=65_536)
     """The most positions in each step of Adam."""
     learning_rate: float = Field(0.003, gt=0, le=1)

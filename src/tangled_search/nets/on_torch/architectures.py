@@ -1,4 +1,4 @@
-"""The sizes and costs of the networks that run on Torch. It takes seconds to import, so only `build` does that."""
+"""The sizes and costs of the networks that run on Torch. Torch takes seconds to import, so only `build` imports it."""
 
 import pkgutil
 from abc import abstractmethod
@@ -26,7 +26,7 @@ class TorchArchitecture(Architecture):
     @property
     @abstractmethod
     def counts(self) -> tuple[int, int, int]:
-        """About its parameters, its multiplications for one position, and the numbers that its layers put out."""
+        """Approximate counts: parameters, multiplications for one position, and activations for one position."""
 
     @property
     def parameters(self) -> int:

@@ -21,14 +21,17 @@ class Perceptron(nn.Module):
         self.output = nn.Linear(width, outputs)
 
     def forward(self, features: Tensor) -> Tensor:
-        # Straight to `forward`: on a small batch, a module's hooks cost a good part of what its arithmetic does.
+        # Call `forward` directly: on a small batch, a module's hooks cost a good part of what its arithmetic does.
         for layer in self.hidden:
             features = layer.forward(features).relu_()
         return self.output.forward(features)
 
 
 class Tower(nn.Module):
-    """Rose's design: a residual tower along the one-hot board as one line of numbers, with batch normalisation."""
+    """Rose's design: a one-dimensional residual tower over the one-hot board, with batch normalisation.
+
+    It has heads of 64 and 128 units, and no dropout. On his encoding of the cube it has his 223,437 parameters.
+    """
 
     def __init__(self, game: Game, outputs: int, width: int, depth: int) -> None:
         super().__init__()

@@ -14,10 +14,11 @@ _ROWS_PER_CALL = {"cpu": 128, "cuda": 2048}
 
 
 class NetworkEvaluator:
-    """Call it inside `one_thread`.
+    """Evaluates positions in batches. Call it inside `one_thread`.
 
-    Matrix products round differently at different sizes. With `padded`, every call has the same number of rows, so
-    that a position's estimate does not depend on its company. Self-play needs none: its seed fixes its batches.
+    Matrix products round differently at different sizes. With `padded`, every call has the same number of rows, so that
+    a position's estimate does not depend on the rest of its batch. Self-play needs no padding, since its seed fixes its
+    batches.
     """
 
     def __init__(

@@ -40,7 +40,7 @@ class TorchFitter:
         symmetric: bool,
         own: str | None = None,
     ) -> None:
-        """`own` names any code of a user's in a step. That may draw numbers, as dropout does, so the step is seeded."""
+        """`own` names any user's code in a step. Such code may draw random numbers, so the step is then seeded."""
         self._own = own
         self._game, self._network, self._objective = game, network, objective
         self._device = next(network.parameters()).device
@@ -109,7 +109,7 @@ class TorchFitter:
 
 
 def _own_losses(loss: Callable[..., Any], batch: Batch, logits: Tensor, values: Tensor) -> dict[str, Tensor]:
-    """Under names that end as the log's losses do."""
+    """The losses that a user's `loss` returns, under names that end in `_loss`, as the log's do."""
     with blaming(who := loss.__qualname__):
         found = loss(batch, logits, values)
     parts = found if isinstance(found, Mapping) else {"own": found}

@@ -21,7 +21,7 @@ from tangled_search.nets.on_torch.runtime import choose_device, one_thread, seed
 
 
 class TorchNetwork(nn.Module):
-    """It is in evaluation mode except while `TorchFitter` takes a step."""
+    """The module is in evaluation mode, except while `TorchFitter` takes a step."""
 
     def __init__(
         self,

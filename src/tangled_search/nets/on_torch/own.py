@@ -72,7 +72,7 @@ def _kind_for(module: Any, options: str) -> type[OwnNetwork]:
 
 @lru_cache(64)
 def _measure(kind: type[OwnNetwork], game: Game, width: int, depth: int, heads: Heads) -> tuple[int, int, int]:
-    """Run it on a few positions, to check its shape and to count its work."""
+    """Run the module on a few positions, to check its output and to measure its `counts`."""
     import torch
     from torch.utils.flop_counter import FlopCounterMode
 

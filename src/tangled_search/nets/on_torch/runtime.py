@@ -29,7 +29,7 @@ def choose_device(name: str) -> torch.device:
 
 @contextmanager
 def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """Lend Torch's global generators, which layers draw on, to this thread alone, and then put them back."""
+    """Seed Torch's global generators, which layers draw on, for this thread alone, and restore them afterwards."""
     gpus = [device] if device is not None and device.type == "cuda" else []
     with _drawing, torch.random.fork_rng(devices=gpus):
         torch.default_generator.manual_seed(seed)
@@ -56,10 +56,10 @@ def traced(module: torch.nn.Module, features: int) -> Callable[[torch.Tensor], A
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Hold Torch to the calling thread, and give the program its own setting back when the last user leaves.
+    """Limit Torch to the calling thread, and restore the program's own setting when the last caller leaves.
 
-    A sum that is split among threads rounds differently for each number of them. It would also escape the clock that
-    charges an agent for its CPU time.
+    A sum that is split among threads rounds differently for each number of them. The other threads' CPU time would also
+    not be charged to the agent.
     """
     global _users, _callers_threads
     with _lock:

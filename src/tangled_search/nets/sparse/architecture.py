@@ -40,7 +40,7 @@ class Sparse(Architecture):
         "alphazero": {"exploration": 0.35},
         "exit": {"policy_weight": 10.0, "value_weight": 4.0},
     }
-    # Beside so quick a network, playouts and moves that are drawn in Python are most of the cost.
+    # This network is so fast that playouts, and moves that are drawn in Python, are most of the cost.
     leaf_factors: ClassVar[Mapping[str, float]] = {"exit": 3.0, "reinforce": 2.5}
     worth_caching = takes_own_loss = False
     replaces = "mlp"

@@ -1,7 +1,7 @@
-"""A sparse network in search: 16-bit weights, and sums that are carried from one position to the next.
+"""A sparse network in search: 16-bit weights, and a hidden layer that is updated incrementally.
 
-Only the rows of the bits that differ are added or taken away. Integers make that exact, so a value depends on its
-position alone.
+Only the rows of the input bits that differ from the previous position's are added or subtracted. Integer arithmetic
+makes that exact, so a value depends on its position alone.
 """
 
 from typing import NamedTuple
@@ -35,7 +35,7 @@ _ONE = np.uint64(1)
 
 
 def rounded(layout: Layout, weights: Weights) -> Weights:
-    """Each stage's value output takes in the shared one."""
+    """The weights as 16-bit integers, with the shared value output added into each stage's own."""
     outputs, biases = weights.outputs.reshape(-1, layout.width).copy(), weights.biases.copy()
     for each in (outputs, biases):
         each[FIRST_STAGE_VALUE:FIRST_MOVE] += each[SHARED_VALUE]
@@ -51,9 +51,9 @@ class Sums(NamedTuple):
     layout: Layout
     weights: Weights
     sums: Array  # int16 [movers · width]
-    summed: Array  # uint64 [movers, words]: the bits whose rows those hold.
+    summed: Array  # uint64 [movers, words]: the input bits whose rows are in `sums`.
     parent: Array  # uint64 [words]: the parent's inputs.
-    inputs: Array  # uint64 [words]: those of the position that is being valued.
+    inputs: Array  # uint64 [words]: the inputs of the position that is being valued.
     differences: Array  # uint64 [words]
     changes: Array  # int32 [bits, 2]: where a row starts, and 1 to add it or -1 to take it away.
     hidden: Array  # int16 [width]
@@ -61,7 +61,7 @@ class Sums(NamedTuple):
 
     @staticmethod
     def allocate(layout: Layout, weights: Weights) -> "Sums":
-        """For weights that are `rounded`."""
+        """`weights` must come from `rounded`."""
         width, bits = layout.width, layout.starts.shape[2]
         words = np.zeros((5, bits // 64), np.uint64)
         sums, hidden = aligned_zeros(2 * width, np.int16), aligned_zeros(width, np.int16)
@@ -104,7 +104,10 @@ class Sums(NamedTuple):
 
 @inline
 def _list_changes(network: Sums, mover: int, inputs: Array) -> int:
-    """One loop takes the bits of up to 64 words, since the processor cannot foresee where a word's loop would end."""
+    """List the rows that differ between `inputs` and the mover's sum, and return their count.
+
+    One loop takes the bits of up to 64 words, since the end of a loop for each word would be a mispredicted branch.
+    """
     count, starts, differences = np.uint64(0), network.layout.starts[0, mover], network.differences
     for first in range(0, len(inputs), 64):
         words = np.uint64(0)
@@ -141,7 +144,7 @@ def _bring_up_to(network: Sums, mover: int, inputs: Array) -> None:
 
 @inline
 def _value(network: Sums, mover: int, stage: int, changes: int) -> float:
-    """The first player's, for the mover's sum with so many changes."""
+    """The first player's value, from the mover's sum with the first `changes` listed changes applied."""
     weights, width, output, total = network.weights, network.layout.width, FIRST_STAGE_VALUE + stage, 0
     for lane in range(0, width, SHORTS):
         stage_row = load_shorts(weights.rows, stage * width + lane)

@@ -18,12 +18,12 @@ from tangled_search.nets.sparse.layout import FIRST_STAGE_VALUE, SHARED_VALUE, L
 
 _MEAN_KEPT, _SQUARE_KEPT, _EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
 _NEGLIGIBLE = np.float32(1e-25)  # The moments of an unused row would decay into subnormal numbers, which are slow.
-_BLOCK = 4 * LANES  # Summed at once, in registers.
+_BLOCK = 4 * LANES  # Units that are summed at once, in registers.
 
 
 class _Scratch(NamedTuple):
     inputs: Array  # uint64 [words]
-    starts: Array  # int64 [1 + bits]: of the rows that one example uses.
+    starts: Array  # int64 [1 + bits]: where each row that one example uses starts.
     moves: Array  # int32 [max_branching]
     clipped: Array  # float32 [width], as are the next two.
     hidden: Array
@@ -121,7 +121,7 @@ def _add_descents(
 
 @inline
 def _fill_hidden(layout: Layout, weights: Weights, scratch: _Scratch, starts: Array, stage: int) -> int:
-    """Return how many rows it used."""
+    """Compute the hidden layer, and return how many rows it used."""
     scratch.starts[0], used = stage * layout.width, 1
     for word in range(len(scratch.inputs)):
         left = scratch.inputs[word]
@@ -176,7 +176,7 @@ def _descend_rows(descents: Weights, scratch: _Scratch, used: int) -> None:
 
 @kernel
 def _adam(weights: Array, descents: Array, moments: Array, steps: int, count: int, rate: float, decay: float) -> None:
-    """`descents` holds sums over `count` examples, and is cleared."""
+    """One step of AdamW. `descents` holds minus the gradient, summed over `count` examples, and is cleared."""
     one, share, kept = np.float32(1), np.float32(1 / count), np.float32(1 - rate * decay)
     correction = math.sqrt(1 - float(_SQUARE_KEPT) ** steps)
     stride, epsilon = (

@@ -13,7 +13,8 @@ from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.rules import Rules, fill_inputs
 
 STAGES = 16
-SHARED_VALUE, FIRST_STAGE_VALUE, FIRST_MOVE = 0, 1, 1 + STAGES  # The outputs. The stages also have the first rows.
+# Indices of outputs. The first STAGES rows of weights are the stages'.
+SHARED_VALUE, FIRST_STAGE_VALUE, FIRST_MOVE = 0, 1, 1 + STAGES
 
 
 class Layout(NamedTuple):

@@ -1,4 +1,4 @@
-"""A sparse network's weights, in float32 as it learns them and as its model keeps them."""
+"""A sparse network's weights in float32, as they are trained and stored."""
 
 import math
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ _ROW_SPREAD, _STAGE_BIAS = 0.03, 0.25  # Most units start between their limits, 
 
 
 def count_rows(inputs: SparseInputs, heads: Heads) -> tuple[int, int]:
-    """Of the hidden layer's weights, and of the outputs'."""
+    """The number of rows in the hidden layer's weights, and in the outputs' weights."""
     return STAGES + int(inputs.rows.max()) + 1, FIRST_MOVE + heads.policy * (int(inputs.move_rows.max()) + 1)
 
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.nets.on_torch.architectures import TorchArchitecture
 
-# Its small layers are bound by memory. Each number in one takes as long as this many multiplications.
+# The small layers are limited by memory traffic. Each activation takes as long as this many multiplications.
 _NUMBER_COST = 80
 
 

@@ -1,7 +1,7 @@
-"""The graph network's forward pass as one kernel, for search. Torch spends most of its time on layers this small.
+"""The graph network's forward pass as one kernel, for search. On layers this small, Torch's time is mostly overhead.
 
-Each lane holds one position, so no estimate depends on its company. A *row* is one number for every lane, and arrays
-of rows are flat.
+Each vector lane holds one position, so no estimate depends on the rest of its batch. A *row* is one number for every
+lane, and arrays of rows are flat.
 """
 
 from itertools import accumulate, pairwise
@@ -15,9 +15,9 @@ from tangled_search.core.compiled.lanes import LANES, add_product, aligned_zeros
 from tangled_search.games.tangled.game import EDGE_MOVES
 
 EDGE_STATES = 4
-# What a message is multiplied by on an open, a cut, an aligning and an opposing edge: in most rounds, and in the rest.
+# The factor of a message on an uncoloured, grey, green and purple edge: in signed rounds, and in unsigned rounds.
 FACTORS = ((0.0, 0.0, 0.7, -0.7), (0.5, 0.0, 0.25, 0.25))
-UNSIGNED_EVERY = 3  # Such a round tells a vertex what may yet be joined to it.
+UNSIGNED_EVERY = 3  # Every third round is unsigned, and tells a vertex what may yet be coupled to it.
 STEP = 0.5  # The share of each round's output that is added, which keeps an untrained network's outputs small.
 DECAYS = (0.0, 0.5, 0.8)  # A vertex's nearness to an owner is each of these to the power of their distance.
 NEARNESSES = 2 * len(DECAYS)
@@ -99,7 +99,7 @@ def _read_position(layout: Layout, rows: _Rows, features: Array, lane: int) -> N
 
 @inline
 def _stem(layout: Layout, rows: _Rows, weights: Array) -> int:
-    """Each stage returns how many weights it used."""
+    """The input layer. Like each later stage, it returns how many weights it used."""
     width = layout.width
     overall = rows.summary[NEARNESSES * width * LANES :]
     used = _linear(weights[NEARNESSES * width :], overall, OVERALL_INPUTS, rows.layer, width)
@@ -175,7 +175,7 @@ def _logits(layout: Layout, rows: _Rows, weights: Array, results: Array) -> None
 
 @inline
 def _relu(number: np.float32) -> np.float32:
-    """It keeps a NaN, by which a training is seen to diverge."""
+    """A ReLU that passes NaN on, so that a diverging training is noticed."""
     return np.float32(0) if number < 0 else number
 
 

@@ -1,7 +1,11 @@
 """A network that passes messages along a board's edges, with the same weights at every vertex.
 
-A correlation spreads along coupled edges and changes sign at each opposing one, so most messages do the same. A batch
-is one graph of [positions · vertices] rows, and a round of messages is one sparse product with its adjacency matrix.
+A vertex's inputs are its nearness to each player's vertex, the share of edges still uncoloured, and whose turn it is. A
+correlation spreads along coupled edges and changes sign at each purple one, so most messages do the same. The value
+comes from the vertices' channels, weighted by their nearness to each player's vertex.
+
+A batch is one graph of [positions · vertices] rows, and a round of messages is one sparse product with its adjacency
+matrix.
 """
 
 from collections.abc import Callable
@@ -45,7 +49,7 @@ class _Sparse(NamedTuple):
 
 
 class _Product(torch.autograd.Function):
-    """A sparse product whose transpose is at hand, which spares the gradient a sort and a scatter."""
+    """A sparse product that is given its transpose, which spares the gradient a sort and a scatter."""
 
     @staticmethod
     def forward(context: Any, dense: Tensor, matrix: _Sparse, transpose: _Sparse) -> Tensor:
@@ -83,7 +87,7 @@ class _Pattern(nn.Module):
 
 
 class MessagePassing(nn.Module):
-    """It sees the board as the mover does, so what it learns in one seat serves in the other."""
+    """The network sees the board as the mover does, so what it learns in one seat serves in the other."""
 
     factors: Tensor  # [2, edge states]
     entry_edges: Tensor  # [2 · edges]: the edge behind each entry of the adjacency matrix.
@@ -161,7 +165,11 @@ class MessagePassing(nn.Module):
         return torch.cat([self.nearness.index_select(0, seat) for seat in owners.T], 2)
 
     def _logits(self, hidden: Tensor, count: int) -> list[Tensor]:
-        """What a coupling adds to a score is about a product: one end's tie to an owner times the other's following."""
+        """An edge's logits come from the product of its two ends' channels.
+
+        The reason is that a coupling changes the score by about a product: one end's correlation with a player's
+        vertex, times the other end's influence.
+        """
         if self.end_output is None or self.edge_output is None:
             return []
         ends = _product(self.end_output.forward(hidden), self.ends.tiled(count), self.ends_transposed.tiled(count))
@@ -172,7 +180,7 @@ class MessagePassing(nn.Module):
 
 
 def _keep(module: nn.Module, **arrays: Array) -> None:
-    """Tensors that follow `module` to its device. They come from the game, so a model file leaves them out."""
+    """Register tensors that follow `module` to its device. They come from the game, so a model file leaves them out."""
     for name, array in arrays.items():
         module.register_buffer(name, torch.from_numpy(array), persistent=False)
 

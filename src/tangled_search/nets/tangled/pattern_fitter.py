@@ -37,12 +37,12 @@ from tangled_search.nets.tangled.pattern_kernels import (
 # Every example of a stage moves that stage's weights, so they take smaller steps than the rows do.
 _STAGE_RATE = np.float32(0.015)
 _POLICY_RATE = 0.2  # At the value's rate, the policy's many outputs would take over the hidden layer.
-_LOOK_AHEAD = 4  # Examples.
+_LOOK_AHEAD = 4  # How many examples ahead the rows are prefetched.
 
 
 class PatternFitter:
     def __init__(self, layout: Callable[[], Layout], weights: Weights, objective: Objective, decay: float) -> None:
-        """`layout` gives the network's latest, which changes when it loads weights."""
+        """`layout` returns the network's current layout, which changes when it loads weights."""
         self._layout, self._weights, self._objective, self._decay = layout, weights, objective, decay
         self._slopes = Slopes.allocate(layout().outputs)
 
@@ -56,7 +56,7 @@ class PatternFitter:
         return step.mean_losses(totals, examples)
 
     def arrays(self) -> dict[str, Array]:
-        """Plain gradient descent remembers nothing."""
+        """Plain gradient descent has no state."""
         return {}
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
@@ -112,7 +112,7 @@ def _legal_outputs(
 
 @inline
 def _value_rate(layout: Layout, weights: Weights, scratch: Scratch, stage: int, rate: float) -> float:
-    """An implicit step (Toulis and Airoldi, 2017), which cannot overshoot however large the weights grow.
+    """The rate of an implicit step (Toulis and Airoldi, 2017), which cannot overshoot however large the weights grow.
 
     A plain step would move the value by its error times the rate times the squared length of its gradient.
     """

@@ -40,7 +40,7 @@ class Layout(NamedTuple):
     bounded: bool
     images: Array  # uint32 [bytes, 256, maps]: what each byte of a position adds to its image under a symmetry.
     sources: Array  # int32 [maps, edges]: the position's edge that each of the image's edges shows.
-    targets: Array  # int32 [maps, edges]: the other way round.
+    targets: Array  # int32 [maps, edges]: the inverse of `sources`.
     offsets: Array  # int32 [bytes, 256, patterns]: what each byte of an image adds to where each pattern's row starts.
 
 
@@ -86,11 +86,11 @@ class Lookup(NamedTuple):
 
 @inline
 def locate(layout: Layout, scratch: Scratch, position: int, state: Array) -> None:
-    """Find the rows of the state's least image, which all of its images share."""
+    """Find the rows of the state's canonical form: its smallest image under the symmetries."""
     images, offsets, place = layout.images, layout.offsets, scratch.places[position]
     word = np.int64(state[0])
     a, b, c, d = word & 255, word >> 8 & 255, word >> 16 & 255, word >> 24 & 255
-    # The map's number rides below its image, so that one search for the least finds both, in vector instructions.
+    # The symmetry's number is packed below its image, so that one vectorised minimum finds both.
     ranked = np.int64(word << _MAP_BITS)
     for number in range(images.shape[2]):
         image = np.uint32(images[0, a, number] | images[1, b, number] | images[2, c, number] | images[3, d, number])
@@ -107,7 +107,7 @@ def locate(layout: Layout, scratch: Scratch, position: int, state: Array) -> Non
 
 @inline
 def fetch_rows(layout: Layout, weights: Weights, scratch: Scratch, position: int) -> None:
-    """Ask for rows that may have to come from main memory, before they are needed."""
+    """Prefetch rows that may have to come from main memory."""
     for pattern in range(PATTERNS):
         for lane in range(0, layout.width, LANES):
             prefetch(weights.rows, scratch.starts[position, pattern] + lane)

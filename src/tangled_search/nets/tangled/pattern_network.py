@@ -22,7 +22,7 @@ from tangled_search.nets.tangled.pattern_fitter import PatternFitter
 from tangled_search.nets.tangled.pattern_kernels import PATTERNS, WORD_BYTES, Layout, Lookup, Scratch, Weights
 from tangled_search.search.leaves import CompiledEvaluator, InKernel
 
-_MAX_MAPS = 48  # Each costs time at every position, and any part of a group is sound to use.
+_MAX_MAPS = 48  # Symmetries. Each costs time at every position, and any subset of the group is sound to use.
 _ROW_SPREAD, _STAGE_BIAS = 0.02, 0.1  # Most units start switched on.
 
 
@@ -53,7 +53,7 @@ class PatternNetwork:
         weights.output_biases[:] = 0
 
     def weights(self) -> dict[str, Array]:
-        """With the patterns and the symmetries, without which the rows would mean nothing."""
+        """A copy of the weights, with the patterns and the symmetries, without which the rows would mean nothing."""
         arrays = {name: array.reshape(self._shapes[name]) for name, array in self.parameters._asdict().items()}
         arrays |= {"patterns": self._patterns, "maps": self.layout.sources}
         return {NETWORK_SECTION + name: array.copy() for name, array in arrays.items()}

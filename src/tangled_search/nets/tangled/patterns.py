@@ -13,7 +13,7 @@ from tangled_search.nets.tangled.pattern_kernels import PATTERNS
 from tangled_search.nets.tangled.pattern_network import PatternNetwork
 
 _WIDTH, _EDGES = 64, 4
-_EDGES_BY_METHOD = {"descent": 5}  # Its trees give it examples enough to fill larger tables.
+_EDGES_BY_METHOD = {"descent": 5}  # Descent's trees give it enough examples to fill larger tables.
 
 
 class Patterns(Architecture):
@@ -26,7 +26,7 @@ class Patterns(Architecture):
         "exit": {"budget": 40, "reuse": 8.0, "search_value_weight": 0.9},
         "reinforce": {"parallel_games": 2048, "learning_rate": 0.8},
     }
-    inherited_keys = ("symmetries",)  # Its rows are learned for one image of each position.
+    inherited_keys = ("symmetries",)  # The rows are learned for one symmetric image of each position.
     worth_caching = whole_batches = takes_own_loss = False
 
     def __init__(self, game: Game, width: int, depth: int, heads: Heads) -> None:

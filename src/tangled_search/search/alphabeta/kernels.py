@@ -1,7 +1,7 @@
-"""Alpha-beta with Monte-Carlo move ordering and evaluation (Zhao and Müller, 2005), as a machine of small steps.
+"""Alpha-beta with Monte-Carlo move ordering and evaluation (Zhao and Müller, 2005), as a state machine.
 
-Each step returns the next. Nothing is kept outside `Stacks`, so a tree can pause before any leaf without changing
-what it goes on to do.
+Each step returns the next step. All state is in `Stacks`, so a tree can pause before any leaf without changing what it
+goes on to do.
 """
 
 import math
@@ -29,20 +29,20 @@ from tangled_search.search.leaves import InKernel, Leaves, ask_evaluator, ask_re
 # A tree can pause before _ENTER or _SAMPLE, which spend leaves, and before the next three, which read answers.
 _DEEPEN, _ENTER, _SAMPLE, _ENDED, _ADD_UP, _VALUED, _EXPAND, _DESCEND, _RETURN, _CLOSE, DONE = range(11)
 _NO_TICKET = -1
-_SUREST_ESTIMATE = 1 - 1e-7  # It never ties with a proven result, or ends a search.
-_ENDING_WORK = 8  # Finished positions are few and dear, so they outrank small subtrees in the table.
+_SUREST_ESTIMATE = 1 - 1e-7  # Scales estimates, so that none ties with a proven result or ends a search.
+_ENDING_WORK = 8  # Finished positions are few and costly to value, so the table prefers them to small subtrees.
 
 
 class Plan(NamedTuple):
-    depth: int  # Of the last iteration.
+    depth: int  # The depth of the last iteration.
     solver: bool  # Go straight to that depth.
     ordering_depth: int
     for_score: bool
     score_weight: float
     score_scale: float
     learned: bool  # A network estimates a position, in place of playouts.
-    unbounded: bool  # Its values can leave [-1, 1].
-    # The next two are by moves played, [max_length + 1].
+    unbounded: bool  # The network's values can leave [-1, 1].
+    # The next two are indexed by the number of moves played, [max_length + 1].
     playouts: Array  # int64: for one estimate.
     endgame: Array  # float64: a frontier position that would get this many playouts is searched to the end instead.
 
@@ -126,7 +126,7 @@ def _wanted_playouts(rules: Rules, stacks: Stacks, tree: int, plan: Plan) -> int
 
 @inline
 def _enter(rules: Rules, stacks: Stacks, tree: int, memory: Memory, row: int, endings: Leaves, plan: Plan) -> int:
-    """Find out what kind of position this is. One that the table settles counts as a leaf."""
+    """Choose the next step for a position. A position that the transposition table settles counts as a leaf."""
     header = stacks.headers[tree]
     frame, state = stacks.frames[tree, header.ply], stacks.states[tree, header.ply]
     frame.hint, header.total, header.sampled = NO_MOVE, 0.0, 0
@@ -195,7 +195,8 @@ def _sample(rules: Rules, stacks: Stacks, tree: int, leaves: Leaves, plan: Plan,
     header.spent += header.pending
     waiting = False
     for index in range(header.pending):
-        # Every position's k-th playout draws the same numbers, so that luck largely cancels between rival moves.
+        # Common random numbers: every position's k-th playout draws the same numbers, so that luck largely cancels
+        # between rival moves. Each estimate is still unbiased.
         stacks.stream[0] = mix(stacks.streams[tree, 0] + np.uint64(header.sampled + index + 1))
         copy_words(stacks.states[tree, header.ply], stacks.state)
         playout(rules, stacks.state, stacks.stream, stacks.playout_moves)

@@ -16,7 +16,7 @@ from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_BUDGET, Forest, TreeSearch
 from tangled_search.search.leaves import Evaluator, Leaves, answer, budgets_until, in_kernel
 
-# A table larger than these allow would stay all but empty, and cost more to clear than the search does.
+# A larger table than these allow would stay almost empty, and cost more to clear than the search does.
 _SLOTS_PER_ENDING = 16
 _SPARE_SLOTS = 256  # Beyond one for each leaf.
 _SMALL_TABLE = 2**13
@@ -25,11 +25,11 @@ _SMALL_TABLE = 2**13
 @dataclass(frozen=True, kw_only=True)
 class AlphaBetaParameters:
     solver: bool = False  # One search to the end of the game, in which playouts only order moves.
-    may_give_up: bool = False  # A solver that runs out of leaves moves all the same, as one that is being timed must.
+    may_give_up: bool = False  # A solver that runs out of leaves still moves. Cost estimates use this.
     depth: int | None = None
     ordering_depth: int = 0
     playouts: int = 1
-    playout_share: float | None = None  # Of a position's endings, instead of `playouts`.
+    playout_share: float | None = None  # Playouts as a share of a position's endings, instead of `playouts`.
     endgame: float = 0.0  # A frontier position with at most this many endings to a playout is solved instead.
     for_score: bool = False
     score_weight: float = 0.0
@@ -64,7 +64,7 @@ class AlphaBeta(TreeSearch):
         playout_referee: Referee | None = None,
         evaluator: Evaluator | None = None,
     ) -> None:
-        """`playout_referee` values the ends of playouts, if they are to be valued less dearly than by `referee`.
+        """`playout_referee` values the ends of playouts, if they should cost less than `referee` would charge.
 
         An `evaluator` takes the place of playouts.
         """
@@ -162,14 +162,15 @@ class AlphaBetaForest(Forest):
         return decisions
 
     def _choose(self) -> Array:
-        """The best move of the iteration under way, which began with the best of the one before."""
+        """The best move of the current iteration, which searched the previous iteration's best move first."""
         stacks = self._stacks
         root, trees = stacks.frames[:, 0], np.arange(len(stacks.headers))
         # Until its first move is settled, an iteration has that move at the front of its list.
         best = np.where(root["best_move"] == NO_MOVE, stacks.moves[:, 0, 0], root["best_move"])
         own = np.nan_to_num(root["sign"][:, None] * stacks.root_moves["value"], nan=-np.inf, neginf=-np.inf)
-        # Estimates at depth 1 differ only in their playouts, so those of the iteration before can rival them. They
-        # cannot rival a deeper value or a proof, except that any move is better than one that is proven to lose.
+        # Estimates at depth 1 differ only in their number of playouts, so the previous iteration's estimates can
+        # compete with them. They cannot compete with a deeper value or a proof, except that any move is better than a
+        # proven loss.
         proven = stacks.root_moves["proven"][trees, best]
         lost = (own[trees, best] <= -1) & (not self._search.plan.for_score)
         switch = ~self.finished & np.where(proven, lost, root["depth"] == 1) & (own.max(axis=1) > own[trees, best])

@@ -25,12 +25,12 @@ _HEADER = np.dtype(
         ("step", np.int32),
         ("ply", np.int32),
         ("iteration", np.int32),
-        ("playouts", np.int32),  # The most that one position gets in this iteration.
+        ("playouts", np.int32),  # The most playouts that one position gets in this iteration.
         ("ticket", np.int32),
         ("pending", np.int32),  # Playouts that have been played but not yet added up.
-        ("sampled", np.int32),  # Those that have, for the position being estimated.
+        ("sampled", np.int32),  # Playouts that have been added up, for the position being estimated.
         ("total", np.float64),
-        ("value", np.float64),  # What the position at `ply` hands back.
+        ("value", np.float64),  # The value that the position at `ply` returns to its parent.
         ("proven", np.bool_),
         ("move_start", np.int64),  # `spent` when the root's current move began.
     ],
@@ -59,9 +59,9 @@ _ENTRY = np.dtype(
     [
         ("lower", np.float64),
         ("upper", np.float64),
-        ("total", np.float64),  # Of the playouts so far, which later iterations add to.
+        ("total", np.float64),  # The sum of the playouts so far, which later iterations add to.
         ("playouts", np.int32),
-        ("work", np.int32),  # The leaves that it saves; 0 in a free slot.
+        ("work", np.int32),  # The leaves that this entry saves; 0 in a free slot.
         ("move", np.int32),
         ("iteration", np.int16),
         ("depth", np.int16),
@@ -73,7 +73,7 @@ _ROOT_MOVE = np.dtype([("value", np.float64), ("leaves", np.int64), ("proven", n
 
 
 class Memory(NamedTuple):
-    """What a search learns. There is one row for each tree, or a single row that exact searches share."""
+    """The transposition table and the history heuristic. Each tree has a row, or exact searches share one row."""
 
     entries: Array  # _ENTRY [rows, slots]
     keys: Array  # uint64 [rows, slots, words]: whole positions, so that no two are ever confused.
@@ -93,9 +93,9 @@ class Stacks(NamedTuple):
     states: Array  # uint64 [trees, plies, words]
     moves: Array  # int32 [trees, plies, branching]
     ranks: Array  # float64 [trees, plies, branching]: the highest is searched first.
-    root_moves: Array  # _ROOT_MOVE [trees, actions]: the latest that is known of each.
+    root_moves: Array  # _ROOT_MOVE [trees, actions]: the latest result for each move of the root.
     playouts: Array  # _PLAYOUT [trees, PLAYOUTS_AT_ONCE]
-    streams: Array  # uint64 [trees, 1]. They never advance: each use hashes one with what it is for.
+    streams: Array  # uint64 [trees, 1]: seeds, which never advance. Each use derives its own stream from one.
     state: Array  # Scratch, as are the next two.
     stream: Array
     playout_moves: Array
@@ -157,7 +157,7 @@ def find_slot(memory: Memory, row: int, state: Array) -> int:
 
 @inline
 def claim_entry(memory: Memory, row: int, state: Array, work: int) -> Record:
-    """The position's entry. If it has none, it takes the slot of the two that saves less work."""
+    """The position's entry. A new entry replaces whichever of the bucket's two entries saves less work."""
     slot = find_slot(memory, row, state)
     if slot == NO_SLOT:
         first, second = _bucket(state, memory.entries.shape[1])

@@ -1,6 +1,7 @@
 """UCT with its extensions: RAVE, proofs, and the guidance of Expert Iteration (Anthony, Tian and Barber, 2017).
 
-With no evaluator it is `mcts` with options. Plain UCT has a kernel of its own, so that it pays for none of this.
+With no evaluator, this is the search of `mcts` with options. Plain UCT has a faster kernel of its own. Reported values
+blend the playouts' mean and the network's mean in the ratio 1 : w_v.
 """
 
 import math
@@ -29,7 +30,7 @@ _NODE = np.dtype(
         ("playout_mean", np.float64),
         ("network_mean", np.float32),
         ("network_visits", np.int32),
-        ("tried", np.int32),  # As in plain UCT, where nothing tells untried moves apart.
+        ("tried", np.int32),  # As in plain UCT. Used only where untried moves have no priors or RAVE values.
         *rave.NODE_FIELDS,
         *proofs.NODE_FIELDS,
     ],
@@ -192,13 +193,16 @@ def _shuffle_children(nodes: Array, node: Record, stream: Array) -> None:
 
 @inline
 def policy_bonus(weight: float, prior: float, visits: int) -> float:
-    """Added to UCT's bound, on [0, 1]. Unlike PUCT's term, it does not grow with the parent's visits."""
+    """The term that is added to UCT's bound, on [0, 1]. Unlike PUCT's, it does not grow with the parent's visits."""
     return weight * prior / (visits + 1)
 
 
 @inline
 def _select(nodes: Array, node: Record, parameters: ExpertParameters) -> int:
-    """The child with the largest β U_RAVE + (1 - β) UCT + w_a π / (n + 1) + w_v Q, for the mover."""
+    """The child with the largest β U_RAVE + (1 - β) UCT + w_a π / (n + 1) + w_v Q, for the mover.
+
+    A proven child is worth its exact value, with no bonus.
+    """
     children = range(node.first_child, node.first_child + node.child_count)
     beta = rave_reach = 0.0
     # Means are on [-1, 1], twice the range for which the constants are given.
@@ -264,7 +268,7 @@ def _take_priors(trees: Trees, tree: int, ticket: int, leaves: Leaves, parameter
 
 @inline
 def _credit(trees: Trees, tree: int, result: float, estimate: float, parameters: ExpertParameters) -> None:
-    """Either may be NaN. A late estimate must not change a value that has been proven since."""
+    """Back up a playout's `result` and a network's `estimate`, skipping a NaN. Proven values are never changed."""
     for depth in range(trees.headers[tree].depth + 1):
         node = trees.nodes[tree, trees.paths[tree, depth]]
         if not math.isnan(result):

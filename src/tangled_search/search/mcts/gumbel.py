@@ -23,14 +23,14 @@ _SMALLEST_PRIOR = 1e-30
 
 class GumbelParameters(NamedTuple):
     candidates: int = 16  # The paper's m.
-    value_scale: float = 0.1  # Its c_scale.
+    value_scale: float = 0.1  # The paper's c_scale.
     rescale: bool = True  # Stretch each node's values to fill [0, 1], rather than map [-1, 1] onto it.
     noise: float = 0.0  # The scale of the Gumbel variables: 1 in self-play.
 
 
 @lru_cache(maxsize=8)
 def halving_schedules(candidates: int, simulations: int) -> Array:
-    """int32 [candidates + 1, simulations]: with m candidates, simulation i goes to one with this many visits."""
+    """int32 [candidates + 1, simulations]: with m candidates, simulation i takes a move with [m, i] visits so far."""
     schedules = np.zeros((candidates + 1, simulations), np.int32)
     schedules[1] = np.arange(simulations)
     for considered in range(2, candidates + 1):
@@ -47,7 +47,7 @@ def halving_schedules(candidates: int, simulations: int) -> Array:
 
 
 class Gumbel(VisitSearch[GumbelParameters]):
-    """Sequential halving plans for its whole budget, so it cannot be timed."""
+    """Sequential halving divides the whole budget in advance, so this search cannot be timed."""
 
     node = np.dtype([*visit_tree.NODE_FIELDS, ("gumbel", np.float32), ("log_prior", np.float64)], align=True)
 
@@ -96,7 +96,7 @@ def _advance(
                     index = node.first_child + likeliest(nodes[node.first_child : node.first_child + node.child_count])
                 else:
                     _improved_logits(nodes, node, parameters, logits)
-                    index = _most_owed(nodes, node, logits)
+                    index = _most_undervisited(nodes, node, logits)
                 node = nodes[index]
                 rules.play(state, node.move)
                 header.depth += 1
@@ -152,7 +152,7 @@ def _improved_logits(nodes: Array, node: Record, parameters: GumbelParameters, l
     scale = (_VISIT_OFFSET + most_visits) * parameters.value_scale / max(high - low, 1e-8)
     for offset in range(node.child_count):
         child = nodes[node.first_child + offset]
-        if node.visits <= 2:  # Every node is here once with so few visits before it is here with more.
+        if node.visits <= 2:  # Every node comes here at its first or second visit, so the logarithm is taken early.
             child.log_prior = math.log(max(child.prior, _SMALLEST_PRIOR))
         logits[offset] = child.log_prior + scale * (logits[offset] - low)
     return most_visits
@@ -172,7 +172,7 @@ def _softmax(logits: Array, count: int) -> None:
 
 @inline
 def _best_candidate(nodes: Array, logits: Array, visits: int) -> int:
-    """Among the root's children that have exactly `visits`."""
+    """The root's child with the largest Gumbel variable plus logit, among those that have exactly `visits`."""
     root = nodes[ROOT]
     best, best_score = root.first_child, -math.inf
     for offset in range(root.child_count):
@@ -183,7 +183,7 @@ def _best_candidate(nodes: Array, logits: Array, visits: int) -> int:
 
 
 @inline
-def _most_owed(nodes: Array, node: Record, logits: Array) -> int:
+def _most_undervisited(nodes: Array, node: Record, logits: Array) -> int:
     """The child whose share of the visits falls furthest short of the improved policy."""
     _softmax(logits, node.child_count)
     best, best_gap = node.first_child, -math.inf

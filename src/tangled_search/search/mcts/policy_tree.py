@@ -34,8 +34,8 @@ def value_leaf(rules: Rules, network: InKernel, trees: Trees, tree: int, leaves:
 def has_children(rules: Rules, network: InKernel, trees: Trees, tree: int, node: Record) -> bool:
     """Whether the simulation can go on below `node`, which it has reached.
 
-    Most leaves are never visited again, so one that a kernel has valued gets its children only when it is. The root
-    gets them at once, for its noise, and is then still to be valued.
+    Most leaves are never visited again, so a leaf that a compiled network has valued is expanded only on its second
+    visit. The root is expanded at once, so that noise can be added to its priors, and is valued afterwards.
     """
     if node.child_count:
         return True
@@ -50,7 +50,7 @@ def has_children(rules: Rules, network: InKernel, trees: Trees, tree: int, node:
 
 @inline
 def likeliest(children: Array) -> int:
-    """The place of the first with the largest prior."""
+    """The index of the first child with the largest prior."""
     best, prior = 0, np.float32(-1)
     for index in range(len(children)):
         if children[index].prior > prior:
@@ -106,12 +106,12 @@ def _softmax(children: Array, logits: Array, temperature: float) -> None:
 
 @inline
 def _quick_softmax(children: Array, logits: Array, temperature: float) -> None:
-    """In float32, and side by side for vector instructions. It overwrites `logits`."""
-    largest, total, coolness = np.float32(-np.inf), np.float32(0), np.float32(1 / temperature)
+    """The softmax in float32, in separate loops that compile to vector instructions. It overwrites `logits`."""
+    largest, total, scale = np.float32(-np.inf), np.float32(0), np.float32(1 / temperature)
     for index in range(len(children)):
         largest = max(largest, logits[index])
     for index in range(len(children)):
-        logits[index] = decay((largest - logits[index]) * coolness)
+        logits[index] = decay((largest - logits[index]) * scale)
     for index in range(len(children)):
         total += logits[index]
     for index in range(len(children)):

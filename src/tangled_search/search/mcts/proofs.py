@@ -1,6 +1,7 @@
 """MCTS-Solver (Winands, Björnsson and Saito, 2008), for results anywhere in [-1, 1].
 
-A proven node's `mean` is its exact value.
+A node is proven once one move is a proven full win for its mover, or once all its moves are proven. A proven node's
+`mean` is its exact value.
 """
 
 import math
@@ -18,7 +19,7 @@ NODE_FIELDS = [("proven", np.int32)]
 
 @inline
 def prove_path(trees: Trees, tree: int, result: float) -> None:
-    """The simulation's last node is worth exactly `result`. Carry that as far towards the root as it settles."""
+    """Mark the simulation's last node as worth exactly `result`, and prove its ancestors as far as that allows."""
     nodes = trees.nodes[tree]
     for depth in range(trees.headers[tree].depth, -1, -1):
         node = nodes[trees.paths[tree, depth]]
@@ -32,7 +33,7 @@ def prove_path(trees: Trees, tree: int, result: float) -> None:
 
 @inline
 def _best_proof(nodes: Array, node: Record) -> tuple[float, bool]:
-    """The most that the mover is proven to get, and whether any move is still open."""
+    """The best value that the mover is proven to get, and whether any move is still unproven."""
     best, any_open = -math.inf, False
     for index in range(node.first_child, node.first_child + node.child_count):
         if nodes[index].proven:
@@ -44,7 +45,11 @@ def _best_proof(nodes: Array, node: Record) -> tuple[float, bool]:
 
 @inline
 def _is_playable(node: Record, child: Record, best_proof: float) -> bool:
-    """Proofs rule out all but a proven node's best moves, any move with a better proven one, and a needless loss."""
+    """Whether the proofs allow `child` to be played.
+
+    A proven node plays only its best proven moves. An unproven node plays any unproven move, or its best proven move
+    unless that loses.
+    """
     if not child.proven:
         return not node.proven
     return node.sign * child.mean == best_proof and (node.proven != 0 or best_proof > -1.0)

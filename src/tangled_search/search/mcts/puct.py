@@ -28,7 +28,7 @@ class RootNoise(NamedTuple):
     """Dirichlet noise for the root's priors, in self-play."""
 
     rng: np.random.Generator
-    concentration: float  # Shared among the legal moves.
+    concentration: float  # Dirichlet's α is this over the number of legal moves.
     weight: float
 
 
@@ -67,7 +67,7 @@ class Puct(VisitSearch[PuctParameters]):
 class _PuctForest(VisitForest):
     @property
     def has_won(self) -> bool:
-        """Such a move would be visited thousands of times for the price of one call of a network."""
+        """A winning move would otherwise get thousands of visits in the time of one call of a network."""
         nodes = self.trees.nodes[0]
         root = nodes[ROOT]
         children = nodes[root["first_child"] : root["first_child"] + root["child_count"]]
@@ -113,7 +113,7 @@ def _advance(
 
 @inline
 def _add_virtual_losses(trees: Trees, tree: int, count: int) -> None:
-    """Count each move of the simulation as lost for its mover (Chaslot et al., 2008), or with -1 take that back."""
+    """Count each move of the simulation as lost for its mover (Chaslot et al., 2008). A `count` of -1 undoes that."""
     nodes, path = trees.nodes[tree], trees.paths[tree]
     for depth in range(trees.headers[tree].depth):
         node = nodes[path[depth + 1]]
@@ -124,9 +124,13 @@ def _add_virtual_losses(trees: Trees, tree: int, count: int) -> None:
 
 @inline
 def _select(nodes: Array, node: Record, parameters: PuctParameters) -> int:
-    """The visited children come first, and then the likeliest of the rest, which is the only one that could lead."""
+    """The child with the largest Q + C · P · √N / (1 + n).
+
+    Visited children are kept at the front, followed by the unvisited child with the largest prior. No other unvisited
+    child could be chosen, so the scan stops there.
+    """
     rate = parameters.exploration + math.log((node.visits + _EXPLORATION_BASE + 1) / _EXPLORATION_BASE)
-    # The visits include the node's own first one. Means are on [-1, 1], twice the range that the rate is given for.
+    # N includes the node's own first visit. Means are on [-1, 1], twice the range that the rate is given for.
     reach = 2.0 * rate * math.sqrt(node.visits)
     unvisited = node.sign * node.mean if parameters.unvisited_as_parent else -1.0
     children = nodes[node.first_child : node.first_child + node.child_count]
@@ -148,7 +152,7 @@ def _select(nodes: Array, node: Record, parameters: PuctParameters) -> int:
 
 @inline
 def _put_likeliest_first(unvisited: Array) -> None:
-    """The others keep their order, which breaks ties."""
+    """Move the child with the largest prior to the front. The others keep their order, which breaks ties."""
     best = likeliest(unvisited)
     if best:
         move, prior = unvisited[best].move, unvisited[best].prior

@@ -14,7 +14,7 @@ NODE_FIELDS = [("rave_mean", np.float32), ("rave_visits", np.int32)]
 
 
 class Histories(NamedTuple):
-    """The moves of each tree's simulation, from the root on. They must outlast a wait for the referee."""
+    """The moves of each tree's simulation, from the root on. They are kept while the tree waits for the referee."""
 
     lengths: Array  # int64 [trees]
     moves: Array  # int32 [trees, max_length]
@@ -42,7 +42,7 @@ def play_and_record(rules: Rules, state: Array, move: int, histories: Histories,
 
 @inline
 def recorded_playout(rules: Rules, trees: Trees, tree: int, histories: Histories) -> None:
-    """A game's own fast playout cannot serve, because it does not say who moved where."""
+    """Play out move by move. A game's own fast playout does not record who made each move, which RAVE needs."""
     state = trees.states[tree]
     while not rules.is_over(state):
         move = random_move(rules, state, trees.streams[tree], trees.moves)
@@ -51,7 +51,7 @@ def recorded_playout(rules: Rules, trees: Trees, tree: int, histories: Histories
 
 @inline
 def credit_moves(trees: Trees, tree: int, histories: Histories, result: float) -> None:
-    """At each node of the simulation, credit `result` to the moves that its mover went on to be the first to make."""
+    """At each node of the simulation, credit `result` to each later move that the node's mover made first."""
     nodes, first_signs = trees.nodes[tree], histories.first_signs
     for ply in range(histories.lengths[tree] - 1, -1, -1):
         first_signs[histories.moves[tree, ply]] = histories.signs[tree, ply]

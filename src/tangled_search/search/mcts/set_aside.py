@@ -13,7 +13,7 @@ _SIMULATION = np.dtype([(name, np.int64) for name in ("depth", "waiting", "ticke
 
 
 class SetAside(NamedTuple):
-    """A tree itself holds one more, the last of its round."""
+    """The waiting simulations of each tree. The last simulation of a round stays in `Trees` itself."""
 
     counts: Array  # int64 [trees]
     simulations: Array  # _SIMULATION [trees, room]
@@ -29,7 +29,7 @@ class SetAside(NamedTuple):
 
 @inline
 def may_set_aside(trees: Trees, tree: int, aside: SetAside) -> bool:
-    """Nothing can be chosen until the root has its priors."""
+    """Whether there is room for this simulation. The root's cannot be set aside, since the others need its priors."""
     return bool(trees.headers[tree].depth > 0 and aside.counts[tree] < aside.paths.shape[1])
 
 
@@ -45,7 +45,7 @@ def set_aside(trees: Trees, tree: int, aside: SetAside) -> None:
 
 @inline
 def take_up(trees: Trees, tree: int, aside: SetAside) -> None:
-    """Make the latest that was set aside the tree's simulation again."""
+    """Make the simulation that was set aside last the tree's current simulation again."""
     aside.counts[tree] = place = aside.counts[tree] - 1
     header, kept = trees.headers[tree], aside.simulations[tree, place]
     header.depth, header.waiting, header.ticket = kept.depth, kept.waiting, kept.ticket

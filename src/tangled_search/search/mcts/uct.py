@@ -1,4 +1,7 @@
-"""UCT (Kocsis and Szepesvári, 2006) with uniformly random playouts."""
+"""UCT (Kocsis and Szepesvári, 2006) with uniformly random playouts.
+
+Each simulation adds one position to the tree and values it with one playout. Untried moves are taken in random order.
+"""
 
 import math
 from typing import NamedTuple
@@ -28,7 +31,7 @@ _NODE = np.dtype(
     [
         *visit_tree.NODE_FIELDS,
         ("tried", np.int32),  # The children that have been visited, which are kept at the front.
-        ("spread", np.float32),  # 1 / √visits, kept so that selection takes no roots of its own.
+        ("spread", np.float32),  # 1 / √visits, stored so that selection computes no square root for each child.
     ],
     align=True,
 )
@@ -98,7 +101,7 @@ def _descend(rules: Rules, trees: Trees, tree: int, parameters: UctParameters) -
 
 @inline
 def untried_child(nodes: Array, node: Record, stream: Array) -> int:
-    """One step of a shuffle, so that the order of the legal moves carries no bias."""
+    """A random untried child, by one step of a shuffle, so that the order of the legal moves carries no bias."""
     index = node.first_child + node.tried
     child, other = nodes[index], nodes[index + random_below(stream, node.child_count - node.tried)]
     child.move, other.move = other.move, child.move

@@ -1,6 +1,7 @@
 """The tree that Monte-Carlo searches share: visit counts and mean values, with each node's children side by side.
 
-Positions are not stored. A simulation replays the moves from the root, which is cheaper than the memory would be.
+Positions are not stored, so transpositions are not merged. A simulation replays the moves from the root, which is
+cheaper than the memory would be.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,7 +26,7 @@ NOT_WAITING, WAITING_FOR_EVALUATOR, WAITING_FOR_REFEREE = range(3)
 
 # A search adds its own fields to these.
 NODE_FIELDS = [
-    ("mean", np.float64),  # Of the values backed up through this node, for the first player.
+    ("mean", np.float64),  # The mean of the values backed up through this node, for the first player.
     ("move", np.int32),  # The move that leads here.
     ("visits", np.int32),
     ("first_child", np.int32),
@@ -141,7 +142,7 @@ class VisitForest(Forest):
 
 @kernel
 def _copy_subtree(nodes: Array, moves: Array, kept: Array) -> int:
-    """Copy what lies under `moves`, breadth first, and return its size. That is 0 if no node there was expanded."""
+    """Copy the subtree that `moves` lead to, breadth first, and return its size: 0 if its root was never expanded."""
     top = ROOT
     for move in moves:
         parent = nodes[top]
@@ -194,7 +195,7 @@ def back_up(trees: Trees, tree: int, value: float) -> None:
 
 @inline
 def _most_visited(nodes: Array, node: Record) -> int:
-    """Ties go to the better mean, and then to the larger prior."""
+    """The most visited child. Ties go to the better mean, and then to the larger prior."""
     best = node.first_child
     for index in range(best + 1, best + node.child_count):
         child, leader = nodes[index], nodes[best]
@@ -211,7 +212,7 @@ def _most_visited(nodes: Array, node: Record) -> int:
 
 @inline
 def write_line(nodes: Array, first: int, decisions: Decisions, row: int) -> None:
-    """Decide on the root's child `first`, and expect the most visited replies after it."""
+    """Choose the root's child `first`, and write the principal variation: the most visited replies after it."""
     node = nodes[first]
     decisions.moves[row] = node.move
     ended = False

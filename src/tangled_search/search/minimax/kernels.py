@@ -61,7 +61,7 @@ def advance(
 
             finished = rules.is_over(state)
             if finished and not parameters.completion:
-                header.spent += 1  # Nothing marks it as known, so it is valued again. The budget ends such a stall.
+                header.spent += 1  # Without completion it is valued again. Charging for that ends the loop.
             expanding = header.waiting or not (node.edge_count or finished)
             if header.waiting:
                 _take_answers(rules, trees, tree, node, leaves, parameters)

@@ -20,14 +20,18 @@ class UnboundedMinimax(TreeSearch):
     evaluator: Evaluator
 
     def __init__(self, referee: Referee, evaluator: Evaluator, parameters: MinimaxParameters, *, safe: bool) -> None:
-        """A `safe` search plays the move that it selected most, and otherwise the one with the best value."""
+        """With `safe`, play the move that was selected most. Otherwise play the move with the best value."""
         super().__init__(referee)
         self.evaluator = evaluator
         self.parameters = parameters
         self.safe = safe
 
     def most_leaves(self, budget: int) -> int:
-        """The budget is checked between iterations, and one of Descent's can expand a position at every depth."""
+        """The most leaves that `budget` can cost.
+
+        The budget is checked only between iterations, and one iteration of Descent can expand a position at every
+        depth.
+        """
         return budget + self.game.max_branching * (self.game.max_length if self.parameters.descend else 1)
 
     def tree_bytes(self, budget: int) -> int:

@@ -29,7 +29,7 @@ _NODE = np.dtype(
         ("sign", np.int8),
         ("first_edge", np.int32),
         ("edge_count", np.int32),
-        ("next_edge", np.int32),  # The one to search next, unless the node is resolved.
+        ("next_edge", np.int32),  # The edge to search next, unless the node is resolved.
     ],
     align=True,
 )

@@ -1,0 +1,49 @@
+"""What every agent that can search with a trained network shares."""
+
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from tangled_search.agents.base import ModelOrigin, ModelSource, SettingsT
+from tangled_search.agents.searching import SearchingAgent
+from tangled_search.core.storage.eviction import note_model
+from tangled_search.core.storage.files import user_path
+from tangled_search.nets.model_file import Model
+from tangled_search.nets.network import Network
+from tangled_search.search.leaves import Evaluator
+
+
+class ModelAgent(SearchingAgent[SettingsT]):
+    evaluator: Evaluator  # Set by `adopt`.
+    _network: Network | None = None
+    _model: Model | None = None
+    _source: ModelSource | None = None
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The weights' checksum stands for the model's path and device, so that a model can be moved."""
+        identity = {key: value for key, value in super().identity.items() if key not in ("model", "device")}
+        return identity | ({"weights": self._model.checksum} if self._model else {})
+
+    @property
+    def model_source(self) -> ModelSource | None:
+        return self._source
+
+    def adopt(self, network: Network) -> None:
+        """Play with `network` from now on, with whatever weights it has at each move."""
+        # Only a repeatable agent pads its batches. A search of one tree would spend most of its time on the padding.
+        self.evaluator = network.evaluator(padded=self.repeatable)
+        self._network = network
+
+    def prepare(self) -> None:
+        """Record that the open run folders use the model, so that the cache keeps it."""
+        if self._source is not None:
+            note_model(user_path(self._source.path))
+
+    def running(self) -> AbstractContextManager[None]:
+        return nullcontext() if self._network is None else self._network.running()
+
+    def _use_model(self, model: Model, network: Network, origin: ModelOrigin, path: Path) -> None:
+        """Play with `network`, which holds the weights of `model`."""
+        self._model, self._source = model, ModelSource.of(model, origin, path)
+        self.adopt(network)
