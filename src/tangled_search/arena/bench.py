@@ -1,4 +1,15 @@
-"""How fast the product's own kernels are on one core of this machine."""
+"""How fast the product's own kernels are on one core of this machine.
+
+Each kind of work is timed in rounds, on the cube. One round is:
+
+- for a search, 256 random positions at a budget of 200, with an untrained default network if it needs one
+- for self-play, one round of default training, without the fitting
+- for an adjudicator, one random finished board
+- for the table, every finished board with `schrodinger`
+- for the solve, all 4^12 positions, from that table
+
+No round reuses another's results, or a cached table or solution in place of the one that it times.
+"""
 
 import math
 import platform
@@ -50,13 +61,13 @@ class Rate:
     rate: float  # Units for each CPU second.
     unit: str
     cpu_seconds: float
-    signature: str | None  # Of a search's moves in its first round, however long the run.
+    signature: str | None  # A hash of a search's moves in its first round, so it does not depend on the run's length.
 
 
 @dataclass(frozen=True, kw_only=True)
 class BenchResult(Result):
-    machine: dict[str, str]
-    libraries: dict[str, str]  # Their versions, and Python's.
+    machine: dict[str, str]  # The processor and the operating system.
+    libraries: dict[str, str]  # The versions of Python and the main libraries.
     rates: list[Rate]
 
 
@@ -138,7 +149,7 @@ def _self_play(judge: TangledReferee, method: str) -> _Work:
 
 
 def _scoring(judge: TangledReferee, name: str) -> _Work:
-    """One board at a time, so that none shares its class's simulation with another."""
+    """Score one board at a time, so that no two boards of one class share a simulation."""
 
     def play_round(rng: np.random.Generator) -> _Round:
         board = judge.game.board
@@ -170,7 +181,7 @@ def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
 
 
 def _cpu_name() -> str:
-    """Linux gives Python no more than the architecture."""
+    """On Linux, `platform.processor` gives only the architecture, so the name is read from /proc."""
     info = Path("/proc/cpuinfo")
     for line in info.read_text().splitlines() if info.exists() else ():
         if line.startswith("model name"):

@@ -27,6 +27,8 @@ def blocks_of(pairing: tuple[int, int], start: int, stop: int, size: int = OPENI
 
 @dataclass(frozen=True)
 class Match:
+    """The judge, agents and openings from which any block of any pairing can be played."""
+
     judge: Referee
     agents: Sequence[Agent[Any]]
     opening_plies: int
@@ -34,28 +36,29 @@ class Match:
     book: Array | None = None  # int32 [openings, plies]: a user's openings, taken in turn before the random moves.
 
     def openings_at_once(self, pairing: tuple[int, int]) -> int | None:
-        """The most that its agents want in a block."""
+        """The most openings that the pairing's agents allow in one block, or None for no limit."""
         return min(filter(None, (self.agents[player].openings_at_once for player in pairing)), default=None)
 
     def play(self, block: Block, moved: Callable[[int], None] | None = None) -> PlayedBlock:
-        """`moved` is told each time that an agent has chosen so many moves."""
+        """Play and judge a block. After each batch of moves, `moved` is called with their number."""
         return self.judged(*self.play_out(block, moved))
 
     def judged(self, played: PlayedBlock, states: Array) -> PlayedBlock:
+        """Fill in the results and scores of games that ended in `states`."""
         games = played.games
-        games.results[:] = games.scores[:] = -self.judge.game.signs(states)  # Who resigns loses.
+        games.results[:] = games.scores[:] = -self.judge.game.signs(states)  # A player who resigns loses.
         if (finished := ~games.resigned).any():
             games.results[finished], games.scores[finished] = self.judge.outcomes(states[finished])
         return played
 
     def play_out(self, block: Block, moved: Callable[[int], None] | None = None) -> tuple[PlayedBlock, Array]:
         """The games, whose results are still NaN, and their last positions. The judge is not asked."""
-        game, (games, states) = self.judge.game, self._opened(block)
+        game, (games, states) = self.judge.game, self._after_openings(block)
         seats = [Seat(self.agents[player]) for player in block.pairing]
         seeds = [numbered_seeds(games.openings, self.seed, block.pairing, side) for side in range(2)]
         lengths, over = games.opening_plies.copy(), np.zeros(len(states), np.bool_)
         at_once = 1 if self.openings_at_once(block.pairing) == 1 else len(states)
-        with self._turn(block.pairing), closing(seats[0]), closing(seats[1]):
+        with self._lock_for(block.pairing), closing(seats[0]), closing(seats[1]):
             while len(going := np.flatnonzero(~over)[:at_once]):
                 movers = game.movers(states.take(going, axis=0))
                 for side, player in enumerate(block.pairing):
@@ -77,14 +80,19 @@ class Match:
                     seat.close(going[over[going]])
         return PlayedBlock(block, games, (seats[0].cpu_seconds, seats[1].cpu_seconds)), states
 
-    def _turn(self, pairing: tuple[int, int]) -> AbstractContextManager[Any]:
-        """Where all the thinking takes turns, a whole block does, so that not even its bookkeeping disturbs another."""
+    def _lock_for(self, pairing: tuple[int, int]) -> AbstractContextManager[Any]:
+        """The lock to hold while a block of this pairing is played.
+
+        Timed searches that run mostly in Python take turns, because they would compete for the GIL. If every search
+        of the pairing does, the whole block holds their lock, so that its bookkeeping slows no other block's search.
+        """
         agents = [self.agents[player] for player in pairing]
-        thinkers = [each for each in agents if isinstance(each, SearchingAgent) or each.is_foreign]
-        in_turn = [isinstance(each, SearchingAgent) and not each.own_class and each.takes_turns for each in thinkers]
+        searchers = [each for each in agents if isinstance(each, SearchingAgent) or each.is_foreign]
+        in_turn = [isinstance(each, SearchingAgent) and not each.own_class and each.takes_turns for each in searchers]
         return python_turn if in_turn and all(in_turn) else nullcontext()
 
-    def _opened(self, block: Block) -> tuple[Games, Array]:
+    def _after_openings(self, block: Block) -> tuple[Games, Array]:
+        """The block's games with only their openings played, and the positions that those reach."""
         openings = np.arange(block.start, block.stop).repeat(2)
         count, given = len(openings), None if self.book is None else self.book[openings % len(self.book)]
         seeds = numbered_seeds(openings, self.seed, block.pairing, "opening")

@@ -11,7 +11,9 @@ from tangled_search.core.version import VERSION
 
 
 @dataclass(frozen=True)
-class Holding:
+class KindSize:
+    """How much of the cache one kind of entry takes."""
+
     entries: int
     bytes: int
 
@@ -21,8 +23,8 @@ class CacheResult:
     path: str
     bytes: int
     limit_bytes: int
-    kinds: dict[str, Holding]
-    kept_models: dict[str, list[str]]  # The runs that refer to each.
+    kinds: dict[str, KindSize]
+    kept_models: dict[str, list[str]]  # For each model that is never evicted, the runs that refer to it.
     freed_bytes: int
     version: str
 
@@ -50,7 +52,7 @@ def _summary(freed: int) -> CacheResult:
         path=str(cache_folder()),
         bytes=sum(entry.size for entry in held),
         limit_bytes=size_limit(),
-        kinds={kind: Holding(len(each), sum(each)) for kind, each in sizes.items() if each},
+        kinds={kind: KindSize(len(each), sum(each)) for kind, each in sizes.items() if each},
         kept_models={str(entry.path): entry.runs for entry in held if entry.runs},
         freed_bytes=freed,
         version=VERSION,

@@ -65,7 +65,7 @@ def _listing() -> dict[str, Any]:
 
 
 def _entries(registry: Registry[Any], settings: type[Settings] | None = None) -> dict[str, Any]:
-    """Another package's classes are imported only when one is asked for, so here they show the keys that all have."""
+    """A summary and keys for each name. Another package's class is not imported, so it shows only the shared keys."""
     entries = {
         name: {
             "summary": (inspect.getdoc(kind) or "").partition("\n")[0],

@@ -1,4 +1,4 @@
-"""One of our agents behind the Go Text Protocol, for other programs to play."""
+"""Serve an agent by the Go Text Protocol, so that other programs can play it."""
 
 import inspect
 import re
@@ -69,7 +69,7 @@ class _Server:
     def __init__(self, spec: AgentLike, context: Context) -> None:
         self._spec, self._runner = spec, Runner(context.workers)
         self.moves, self.cpu_seconds = 0, 0.0
-        self._take_up(context)
+        self._set_game(context)
         self._commands: dict[str, Callable[..., str | None]] = {
             "protocol_version": lambda: "2",
             "name": lambda: f"tangled-search {self.agent.label}",
@@ -103,7 +103,7 @@ class _Server:
         self._seat.close()
         self._runner.close()
 
-    def _take_up(self, context: Context) -> None:
+    def _set_game(self, context: Context) -> None:
         require_plain_moves(context.game)
         self.agent, self.context = make_agent(self._spec, context.judge), context
         self._seat, self._is_ready = Seat(self.agent), False
@@ -134,7 +134,7 @@ class _Server:
             try:
                 resized = Context(definition | {"size": size}, None, context.seed, context.workers)
                 self.close()
-                self._take_up(resized)
+                self._set_game(resized)
             except InputError as error:
                 raise InputError(f"unacceptable size: {error}") from None
         self._clear_board()

@@ -34,7 +34,7 @@ class StudyFile:
 
     @contextmanager
     def at(self, key: str) -> Iterator[None]:
-        """Blame `key` for any bad input found inside."""
+        """Put the file's name and `key` in front of any InputError raised inside the block."""
         try:
             yield
         except InputError as error:
@@ -51,7 +51,7 @@ class StudyFile:
         return str(self.path.parent / str(value)) if beside else str(value)
 
     def agent(self, value: Any) -> SpecLike:
-        """One from a file beside this one keeps its name as typed, whichever folder the command is run in."""
+        """An agent's spec. An agent in a file beside this one is labelled as typed, whatever the working folder."""
         spec = self.spec(value)
         if not isinstance(value, str) or spec == value:
             return spec

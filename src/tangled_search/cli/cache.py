@@ -7,7 +7,11 @@ import typer
 import tangled_search as ts
 from tangled_search.cli.command import run, with_options
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="See or clear what is kept only to save time.")
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="Show or clear the cache of compiled code, tables, solutions and models.",
+)
 
 
 @app.command()
@@ -24,13 +28,18 @@ def show(command: typer.Context) -> None:
 def clear(
     command: typer.Context,
     kinds: Annotated[
-        list[str] | None, typer.Argument(metavar="[KIND]...", help="Such as solutions.", show_default="all")
+        list[str] | None,
+        typer.Argument(
+            metavar="[KIND]...",
+            help="The kinds of entry to remove, such as solutions, tables, models or kernels.",
+            show_default="all",
+        ),
     ] = None,
     models_of_runs: Annotated[
-        bool, typer.Option("--models-of-runs", help="Also remove the models that run folders refer to.")
+        bool, typer.Option("--models-of-runs", help="Also remove the models that --out folders refer to.")
     ] = False,
 ) -> None:
-    """Empty the cache. The store, imported tables and run folders are not in it."""
+    """Empty the cache. This never touches the store of costly results, imported tables or --out folders."""
     from tangled_search.cli.show.catalogue import show_cache
 
     run(command, ts.clear_cache, show_cache, kinds=kinds or ())

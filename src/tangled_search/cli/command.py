@@ -19,37 +19,62 @@ from tangled_search.core.errors import InputError, TangledSearchError
 BAD_INPUT, FAILED = 2, 1
 
 AgentArgument = Annotated[
-    str, typer.Argument(metavar="AGENT", help="A spec such as mcts:budget=100, or a TOML file.", show_default=False)
+    str, typer.Argument(metavar="AGENT", help="An agent, such as mcts:budget=100, or a TOML file.", show_default=False)
 ]
 StatesArgument = Annotated[
-    list[str] | None, typer.Argument(metavar="[STATE]...", help="Such as 3223232.", show_default=False)
+    list[str] | None,
+    typer.Argument(metavar="[STATE]...", help="A state in the game's notation, such as 3223232.", show_default=False),
 ]
-FileOption = Annotated[Path | None, typer.Option("--file", help="A file of states.", show_default=False)]
-GameOption = Annotated[str, typer.Option("--game", help="A game's spec, such as petersen:epsilon=0.05.")]
+FileOption = Annotated[Path | None, typer.Option("--file", help="Read the states from this file.", show_default=False)]
+GAME_HELP = "The game, such as petersen, hex:size=7 or a graph's file. `tangled-search list` names them all."
+SEED_HELP = "Seeds the random choices. The same seed gives the same result, unless something is timed."
+GameOption = Annotated[str, typer.Option("--game", metavar="SPEC", help=GAME_HELP)]
 OwnGameOption = Annotated[
-    str | None, typer.Option("--game", help="The run's game, if it is a class that you have not named here before.")
+    str | None,
+    typer.Option(
+        "--game",
+        metavar="SPEC",
+        help="The run's game. Needed only for a class of your own that you have never named on this machine.",
+    ),
 ]
 JudgeOption = Annotated[
     str | None,
-    typer.Option("--judge", help="The adjudicator that decides games.", show_default="schrodinger; sa on large boards"),
+    typer.Option(
+        "--judge",
+        metavar="SPEC",
+        help="The adjudicator that decides who wins a game of Tangled.",
+        show_default="schrodinger; sa on large boards",
+    ),
 ]
-SeedOption = Annotated[int, typer.Option("--seed", help="The same seed gives the same result.")]
+SeedOption = Annotated[int, typer.Option("--seed", help=SEED_HELP)]
 WorkersOption = Annotated[
-    int | None, typer.Option("--workers", help="Threads.", show_default="one for each core, up to 8")
+    int | None,
+    typer.Option("--workers", help="How many threads to work on.", show_default="one for each core, up to 8"),
 ]
 ClusterOption = Annotated[
-    str | None, typer.Option("--cluster", metavar="ADDRESS", help="A Dask scheduler to work on.", show_default=False)
+    str | None,
+    typer.Option(
+        "--cluster",
+        metavar="ADDRESS",
+        help="Run the work on the Dask cluster whose scheduler has this address or scheduler file.",
+        show_default=False,
+    ),
 ]
 OutOption = Annotated[
-    Path | None, typer.Option("--out", metavar="DIR", help="A folder that keeps the result.", show_default=False)
+    Path | None,
+    typer.Option(
+        "--out", metavar="DIR", help="Keep the result, and any games or models, in this folder.", show_default=False
+    ),
 ]
 DryRunOption = Annotated[
-    bool, typer.Option("--dry-run", help="Say how many costly calls it would make, and make none.")
+    bool, typer.Option("--dry-run", help="Count the costly calls, such as calls to a QPU, and make none.")
 ]
 EstimateOption = Annotated[
-    bool, typer.Option("--dry-run", help="Estimate its time, memory and costly calls, and do none of the work.")
+    bool, typer.Option("--dry-run", help="Estimate the time, memory and costly calls, and do none of the work.")
 ]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object. Progress goes to standard error.")]
+JsonOption = Annotated[
+    bool, typer.Option("--json", help="Print the result as one JSON object. Progress goes to standard error.")
+]
 
 _SHARED_OPTIONS: dict[str, tuple[Any, Any]] = {
     "game": (GameOption, DEFAULT_GAME),
@@ -64,7 +89,7 @@ _SHARED_OPTIONS: dict[str, tuple[Any, Any]] = {
 
 
 def with_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command --json and these shared options, which reach its work through `run` alone."""
+    """Give a command --json and these shared options. Its function does not get them: `run` passes them on."""
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
         own = inspect.signature(function).parameters
@@ -82,7 +107,7 @@ def with_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., N
 
 @contextmanager
 def reporting_errors(*, resumable: bool = False) -> Iterator[None]:
-    """End with a message and an exit status, not a traceback, for whatever the user can mend."""
+    """End with a message and an exit status, not a traceback, for any error that the user can act on."""
     resume = (
         f" Finished work is kept. To go on, run:\n{shlex.join(['tangled-search', *sys.argv[1:]])}" if resumable else ""
     )
@@ -107,8 +132,8 @@ def reporting_errors(*, resumable: bool = False) -> Iterator[None]:
 def run(command: typer.Context, work: Callable[..., Any], show: Callable[[Any], None], **others: Any) -> None:
     """Do `work` under progress bars and print its result.
 
-    It gets the command's options of the same names as its arguments, and then `others`. If it takes `out`, it writes
-    that folder itself and can be resumed. Otherwise its result is kept there.
+    `work` is given each option that has the name of one of its arguments, and then `others`. If it takes `out`, it
+    writes that folder itself and can be resumed. Otherwise `run` writes the result to that folder.
     """
     from tangled_search.cli.progress import show_progress
     from tangled_search.core.storage.files import write_json

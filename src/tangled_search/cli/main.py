@@ -55,7 +55,9 @@ for each in (train, score, exact.solve, exact.analyze, exact.audit, exact.exploi
 @with_options("seed", "out")
 def bench(
     command: typer.Context,
-    seconds: Annotated[float, typer.Option(help="CPU time to run for, after compiling.")] = BENCH_SECONDS,
+    seconds: Annotated[
+        float, typer.Option(help="CPU seconds to spend on all the timings together, after compiling.")
+    ] = BENCH_SECONDS,
 ) -> None:
     """Time the searches, adjudicators and solver on one core."""
     from tangled_search.cli.show.bench import show_bench

@@ -37,7 +37,7 @@ class _Bars:
     def __init__(self) -> None:
         self._console = Console(stderr=True, highlight=False)
         self._tasks: dict[int, _Task] = {}
-        self._told: set[str] = set()
+        self._shown_notices: set[str] = set()
         self._lock = threading.Lock()
         self.progress = Progress(
             TextColumn("{task.description}", markup=False),
@@ -74,11 +74,11 @@ class _Bars:
             del self._tasks[task]
 
     def notice(self, text: str) -> None:
-        """Each is shown once, though a file may be read for every agent."""
+        """Show each notice once, though the library may repeat it, as when every agent reads the same file."""
         with self._lock:
-            if text in self._told:
+            if text in self._shown_notices:
                 return
-            self._told.add(text)
+            self._shown_notices.add(text)
         self._console.print(plain(f"Notice: {text}", "yellow"), soft_wrap=True)
 
 

@@ -19,7 +19,7 @@ _SHOW_CURSOR = "\x1b[?25h\n"
 def stoppable(message: str) -> Iterator[None]:
     """Each signal raises KeyboardInterrupt. If that does not end the work soon, the process ends with `message`.
 
-    Every file is written so as to survive that.
+    Every file is written atomically or appended to, so an abrupt end damages none.
     """
     if threading.current_thread() is not threading.main_thread():
         yield

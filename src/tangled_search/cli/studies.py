@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperCommand
 
 import tangled_search as ts
-from tangled_search.cli.command import OwnGameOption, reporting_errors, run, with_options
+from tangled_search.cli.command import GAME_HELP, SEED_HELP, OwnGameOption, reporting_errors, run, with_options
 from tangled_search.core.defaults import (
     DEFAULT_GAME,
     MATCH_GAMES,
@@ -26,17 +26,20 @@ from tangled_search.core.errors import InputError
 OpeningPliesOption = Annotated[
     int | None,
     typer.Option(
-        help="Random moves that start each game.", show_default="the game's; in Tangled, a third of the edges"
+        help="How many random moves start each game.", show_default="the game's; in Tangled, a third of the edges"
     ),
 ]
 OpeningsOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Your own openings, to play in turn.", show_default=False)
+    Path | None,
+    typer.Option(metavar="FILE", help="Start the games from the openings in this file, in order.", show_default=False),
 ]
 InstancesOption = Annotated[
     int | None,
     typer.Option(help="Share the games among this many random instances of spcg or pcg.", show_default=False),
 ]
-AnchorOption = Annotated[str | None, typer.Option(help="The agent that is rated 0.", show_default="the first")]
+AnchorOption = Annotated[
+    str | None, typer.Option(metavar="LABEL", help="The agent that is rated 0.", show_default="the first")
+]
 FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A duel's or a tournament's --out folder.")]
 
 
@@ -47,22 +50,49 @@ def duel(
     second: Annotated[str, typer.Argument(metavar="B", help="Its opponent.")],
     games: Annotated[
         int | None,
-        typer.Option(help="Rounded up to whole pairs.", show_default=f"{MATCH_GAMES}; with --sprt, up to {SPRT_GAMES}"),
+        typer.Option(
+            help="How many games to play. An odd number is rounded up, since each opening is played from both seats.",
+            show_default=f"{MATCH_GAMES}; with --sprt, up to {SPRT_GAMES}",
+        ),
     ] = None,
     opening_plies: OpeningPliesOption = None,
     openings: OpeningsOption = None,
     instances: InstancesOption = None,
     positions: Annotated[
         int | None,
-        typer.Option(help="Critical positions to put to both, on a solved game.", show_default="2 to 30 for each game"),
+        typer.Option(
+            help="On a solved game, ask both agents about this many critical positions, in which some move "
+            "worsens the result of perfect play. 0 turns this off.",
+            show_default="2 to 30 for each game",
+        ),
     ] = None,
-    sprt: Annotated[bool, typer.Option("--sprt", help="Stop once a sequential test has its verdict.")] = False,
-    elo0: Annotated[float | None, typer.Option(help="A's lead under H0.", show_default=f"{SPRT_ELO0:g}")] = None,
-    elo1: Annotated[float | None, typer.Option(help="A's lead under H1.", show_default=f"{SPRT_ELO1:g}")] = None,
-    alpha: Annotated[float | None, typer.Option(help="Risk of a wrong H1.", show_default=f"{SPRT_ERROR_RATE}")] = None,
-    beta: Annotated[float | None, typer.Option(help="Risk of a wrong H0.", show_default=f"{SPRT_ERROR_RATE}")] = None,
+    sprt: Annotated[
+        bool,
+        typer.Option(
+            "--sprt",
+            help="Run a sequential probability ratio test (SPRT), and stop as soon as it accepts H0 "
+            "(A leads by --elo0) or H1 (A leads by --elo1).",
+        ),
+    ] = False,
+    elo0: Annotated[
+        float | None, typer.Option(help="With --sprt: A's lead in Elo under H0.", show_default=f"{SPRT_ELO0:g}")
+    ] = None,
+    elo1: Annotated[
+        float | None, typer.Option(help="With --sprt: A's lead in Elo under H1.", show_default=f"{SPRT_ELO1:g}")
+    ] = None,
+    alpha: Annotated[
+        float | None,
+        typer.Option(help="With --sprt: the risk of accepting H1 when H0 is true.", show_default=f"{SPRT_ERROR_RATE}"),
+    ] = None,
+    beta: Annotated[
+        float | None,
+        typer.Option(help="With --sprt: the risk of accepting H0 when H1 is true.", show_default=f"{SPRT_ERROR_RATE}"),
+    ] = None,
 ) -> None:
-    """Play a match, each random opening from both seats. Results are A's."""
+    """Play a match between two agents.
+
+    Each opening is played twice, with the seats exchanged. Results are from A's point of view.
+    """
     from tangled_search.cli.show.duel import show_duel
 
     given = {key: command.params[key] for key in ("elo0", "elo1", "alpha", "beta") if command.params[key] is not None}
@@ -77,16 +107,22 @@ def duel(
 def tournament(
     command: typer.Context,
     agents: Annotated[
-        list[str], typer.Argument(metavar="A B C... | FILE.toml", help="Agents, or one file that options override.")
+        list[str],
+        typer.Argument(
+            metavar="A B C... | FILE.toml",
+            help="Two or more agents, or one TOML file of the tournament's settings, which options override.",
+        ),
     ],
-    games: Annotated[int | None, typer.Option(help="For each pairing.", show_default=str(MATCH_GAMES))] = None,
+    games: Annotated[
+        int | None, typer.Option(help="How many games each pair of agents plays.", show_default=str(MATCH_GAMES))
+    ] = None,
     opening_plies: OpeningPliesOption = None,
     openings: OpeningsOption = None,
     instances: InstancesOption = None,
     gauntlet: Annotated[bool, typer.Option("--gauntlet", help="Only the first agent plays the others.")] = False,
     anchor: AnchorOption = None,
-    game: Annotated[str | None, typer.Option(help="A game's spec.", show_default=DEFAULT_GAME)] = None,
-    seed: Annotated[int | None, typer.Option(help="The same seed gives the same result.", show_default="0")] = None,
+    game: Annotated[str | None, typer.Option(metavar="SPEC", help=GAME_HELP, show_default=DEFAULT_GAME)] = None,
+    seed: Annotated[int | None, typer.Option(help=SEED_HELP, show_default="0")] = None,
 ) -> None:
     """Play a round robin or a gauntlet, and rate the agents."""
     from tangled_search.cli.show.studies import show_tournament
@@ -98,7 +134,13 @@ def tournament(
 @with_options("workers", "cluster", "out", "estimate_only")
 def experiment(
     command: typer.Context,
-    file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="The grid, and how to measure its cells.")],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE.toml",
+            help="The settings to vary, the seeds, and the matches or audits that measure each combination.",
+        ),
+    ],
 ) -> None:
     """Train and measure a grid of settings over several seeds."""
     from tangled_search.cli.show.studies import show_experiment
@@ -120,22 +162,34 @@ class RaceCommand(TyperCommand):
 def race(
     command: typer.Context,
     agents: Annotated[list[str], typer.Argument(metavar="A B C...", help="Learners, such as alphazero exit descent.")],
-    cpu_seconds: Annotated[float, typer.Option(help="CPU time for each training.", show_default=False)],
-    seeds: Annotated[int, typer.Option(help="Trainings of each learner.")] = RACE_SEEDS,
+    cpu_seconds: Annotated[
+        float, typer.Option(help="CPU seconds for each training, summed over its threads.", show_default=False)
+    ],
+    seeds: Annotated[
+        int, typer.Option(help="How many times to train each learner, with the seeds from --seed on.")
+    ] = RACE_SEEDS,
     against: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="SPEC...", help="Fixed opponents. The first is rated 0.", show_default=" ".join(RACE_OPPONENTS)
+            metavar="SPEC...",
+            help="Fixed opponents, of which the first is rated 0. Name the learners before this option.",
+            show_default=" ".join(RACE_OPPONENTS),
         ),
     ] = None,
-    keep: Annotated[int, typer.Option(help="Checkpoints of each training.")] = RACE_CHECKPOINTS,
-    games: Annotated[int, typer.Option(help="For each pairing.")] = RACE_GAMES,
+    keep: Annotated[
+        int, typer.Option(help="How many checkpoints of each training to rate, at even steps up to its end.")
+    ] = RACE_CHECKPOINTS,
+    games: Annotated[int, typer.Option(help="How many games to play in each pairing.")] = RACE_GAMES,
     move_seconds: Annotated[
-        float, typer.Option(help="CPU time a move, for every agent with no limit of its own.")
+        float,
+        typer.Option(
+            help="CPU seconds for each move. Agents with their own budget or seconds, search=none and GTP engines "
+            "are left as they are."
+        ),
     ] = RACE_MOVE_SECONDS,
     opening_plies: OpeningPliesOption = None,
 ) -> None:
-    """Train learners for the same CPU time, and draw their strength against it."""
+    """Train learners for the same CPU time, and plot their ratings against that time."""
     from tangled_search.cli.show.race import show_race
 
     run(command, ts.race, show_race)
@@ -145,8 +199,18 @@ def race(
 def rescore(
     command: typer.Context,
     folder: FolderArgument,
-    judge: Annotated[str | None, typer.Option(help="An adjudicator.", show_default="the recorded scores")] = None,
-    epsilon: Annotated[float | None, typer.Option(help="The draw margin.", show_default="the recorded one")] = None,
+    judge: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SPEC",
+            help="The adjudicator that scores the finished boards again.",
+            show_default="the recorded scores",
+        ),
+    ] = None,
+    epsilon: Annotated[
+        float | None,
+        typer.Option(help="The new draw margin: a score this close to 0 is a draw.", show_default="the recorded one"),
+    ] = None,
     anchor: AnchorOption = None,
 ) -> None:
     """Rate recorded games under another judge or draw margin."""

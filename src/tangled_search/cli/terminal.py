@@ -38,7 +38,7 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, left
 
 
 def signed(value: float | None, decimals: int = 3) -> str:
-    """With its sign, unless it rounds to 0. A dash stands for nothing known."""
+    """The number with its sign, unless it rounds to 0. None is shown as a dash."""
     if value is None:
         return "-"
     return f"{value:+.{decimals}f}" if round(value, decimals) else f"{0:.{decimals}f}"

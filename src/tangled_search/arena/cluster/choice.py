@@ -8,7 +8,7 @@ from tangled_search.arena.cluster.runner import Runner
 
 @contextmanager
 def open_runner(cluster: str | None, workers: int) -> Iterator[Runner]:
-    """`cluster` is the address of a Dask scheduler."""
+    """A runner on the Dask scheduler at the address `cluster`, or with None on this machine's threads."""
     if cluster is None:
         with closing(Runner(workers)) as runner:
             yield runner

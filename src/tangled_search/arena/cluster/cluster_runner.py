@@ -2,6 +2,9 @@
 
 Whatever could spend a costly call stays with the client, and so do the store and the cap on calls. The client judges
 every game, though workers run the simulations of `mps` for it.
+
+A worker is sent the game's definition, and the models, tables and schedules that its agents use, which it keeps in its
+cache under `shipped/`. It checks that the agent that it makes has the client's settings and weights.
 """
 
 import threading
@@ -82,7 +85,7 @@ class ClusterRunner(Runner):
         super().prepare(agents)
 
     def train(self, agent: LearnedAgent[Any], threads: int, when: Callable[[], bool]) -> None:
-        """One worker runs the whole training. It may share this cache, so no lock is held while it does."""
+        """One worker runs the whole training. That worker may share this cache, so the client holds no lock."""
         if (recipe := self._trainee(agent)) is None:
             with self._local:
                 agent.train()
@@ -129,7 +132,7 @@ class ClusterRunner(Runner):
     def _recipe(
         self, agent: Agent[Any], referees: list[Referee], verb: str, write: Callable[[Any], Recipe]
     ) -> Recipe | None:
-        """None, with a notice, if the work must stay with the client."""
+        """The agent's recipe for a worker. Returns None, with a notice, if the work must stay with the client."""
         reason: str | None
         if any(each.costly for each in referees):
             reason = "its adjudicator makes costly calls"
@@ -145,7 +148,7 @@ class ClusterRunner(Runner):
 
 
 class _RemoteClasses(ClassAdjudicator):
-    """The same method, with the classes of a table measured by workers."""
+    """Stands in for the adjudicator `local` while a table is built, and has workers score the classes of boards."""
 
     def __init__(self, local: ClassAdjudicator, connection: Connection, recipe: Recipe) -> None:
         super().__init__(local.board, local.settings, local.label)

@@ -43,7 +43,7 @@ class Connection:
         self._sending = threading.Lock()
 
     def thread_count(self) -> int:
-        """Over all workers, once there is one."""
+        """The threads of all workers together. Waits until there is a worker."""
         if not self._threads():
             notice(f"The cluster at {self._address} has no workers yet. Waiting for one.")
         start = time.monotonic()
@@ -60,7 +60,10 @@ class Connection:
         return name
 
     def call(self, function: Callable[..., Result], *arguments: Any, files: Sequence[str] = ()) -> Result:
-        """If its worker dies, Dask runs it again on another. A worker is sent each file when it first needs it."""
+        """Call `function` on a worker, which is first sent any of `files` that it lacks.
+
+        If the worker dies, Dask runs the call again on another.
+        """
         # Arrays that Dask serialises itself can arrive read-only, for which Numba would compile everything again.
         job = pickle.dumps((function, arguments), protocol=4)
         deliveries: dict[str, int] = {}
@@ -79,7 +82,7 @@ class Connection:
         return pickle.loads(answer)
 
     def ask_all(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
-        """The answer of every worker that is there now, and lives to give one."""
+        """Call `function` on every worker, and return the answers. A worker that dies meanwhile is left out."""
         return list(self._client.run(function, *arguments, on_error="ignore").values())
 
     def _run(self, job: bytes, files: list[str]) -> Any:
@@ -87,12 +90,12 @@ class Connection:
         # Dask fetches several threads' results together, so a timeout on one `result` would cancel the others' too.
         done = threading.Event()
         future.add_done_callback(lambda _: done.set())
-        staffed_at = time.monotonic()
+        had_workers_at = time.monotonic()
         while not done.wait(_POLL_SECONDS):
             stop_if_cancelled()
             if self._threads():
-                staffed_at = time.monotonic()
-            self._give_up_if_overdue(staffed_at)
+                had_workers_at = time.monotonic()
+            self._give_up_if_overdue(had_workers_at)
         return future.result()
 
     def _threads(self) -> int:
@@ -103,7 +106,7 @@ class Connection:
             raise TangledSearchError(f"The cluster at {self._address} has had no workers for {WORKERLESS_SECONDS:g} s.")
 
     def _deliver(self, missing: _Missing) -> None:
-        """A worker that dies meanwhile is no error: the call goes to another, which asks for itself."""
+        """Send a worker the files that it lacks. If it dies meanwhile, the call goes to another, which asks again."""
         with self._sending:
             to = {"workers": [missing.worker], "on_error": "ignore"}
             for name in self._client.run(_lacking, missing.names, **to).get(missing.worker, ()):
@@ -112,7 +115,7 @@ class Connection:
 
 @contextmanager
 def connect(address: str) -> Iterator[Connection]:
-    """`address` is such as `tcp://host:8786`, or the path of a scheduler file."""
+    """Connect to the scheduler at an address such as `tcp://host:8786`, or at the one in a scheduler file."""
     try:
         from distributed import Client
     except ImportError:

@@ -25,16 +25,18 @@ from tangled_search.games.registry import rebuild_game
 from tangled_search.learning.blocks import BlockPlayer
 from tangled_search.nets.model_file import model_path
 
-_FILE_KEYS = ("path", "schedule")  # Of the built-in adjudicators' specs.
+_FILE_KEYS = ("path", "schedule")  # The keys that name a file in the built-in adjudicators' specs.
 _FILE = "shipped file"
 _TABLE_FILES = ("scores.npy", "errors.npy", "table.json")
-_KEPT = 32
+_MEMO_SIZE = 32
 
 
 class Recipe(NamedTuple):
-    text: str
-    files: tuple[str, ...]
-    classes: dict[str, str]  # The user's own that it names, with the hashes of their code.
+    """All that a worker needs to make a copy of one referee or agent."""
+
+    text: str  # JSON.
+    files: tuple[str, ...]  # The names under which the files that it refers to were offered.
+    classes: dict[str, str]  # The user's classes that it names, with the hashes of their code.
 
 
 class RecipeWriter:
@@ -49,7 +51,7 @@ class RecipeWriter:
         return self._finish(referee, {})
 
     def player(self, agent: Agent[Any]) -> Recipe:
-        """A prepared agent, whose network travels with it."""
+        """The recipe of a prepared agent, which includes its model's file."""
         spec = _own_keys(agent)
         if agent.model_source is not None:
             spec["model"] = self._file(model_path(user_path(agent.model_source.path)))
@@ -126,7 +128,7 @@ def missing_class(classes: Mapping[str, str]) -> str | None:
     return None
 
 
-@lru_cache(_KEPT)
+@lru_cache(_MEMO_SIZE)
 def referee_from(text: str) -> Referee:
     recipe = _read(text)
     if reason := missing_class(recipe["classes"]):
@@ -136,7 +138,7 @@ def referee_from(text: str) -> Referee:
     return make_referee(_game_from(json.dumps(recipe["game"])), recipe["adjudicator"], workers=1)
 
 
-@lru_cache(_KEPT)
+@lru_cache(_MEMO_SIZE)
 def player_from(text: str) -> Agent[Any]:
     agent = _agent_from(text)
     _require_same(text, agent.identity)
@@ -147,19 +149,19 @@ def player_from(text: str) -> Agent[Any]:
 def trainee_from(text: str) -> LearnedAgent[Any]:
     agent = _agent_from(text)
     assert isinstance(agent, LearnedAgent)
-    # A training that is paced by the clock has no count of games, which no spec can say.
+    # A training that is limited by time has games=None. A spec cannot express that, so it is copied from the identity.
     agent.set_training(agent.settings.train.model_copy(update={"games": _read(text)["identity"]["train"]["games"]}))
     _require_same(text, agent.training_identity)
     return agent
 
 
-@lru_cache(_KEPT)
+@lru_cache(_MEMO_SIZE)
 def block_player_from(text: str) -> BlockPlayer:
     agent = trainee_from(text)
     return BlockPlayer(agent.learner(), agent.rewards, agent.settings.device)
 
 
-@lru_cache(_KEPT)
+@lru_cache(_MEMO_SIZE)
 def _game_from(text: str) -> Game:
     return rebuild_game(*json.loads(text))
 

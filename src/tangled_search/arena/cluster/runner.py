@@ -1,4 +1,4 @@
-"""Where a command's work runs: on this machine's threads, or on a cluster."""
+"""Run a command's work on this machine's threads. `ClusterRunner` overrides the methods to use a cluster."""
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -26,7 +26,7 @@ class Runner:
         self._prepared: set[Agent[Any]] = set()
 
     def close(self) -> None:
-        """Stop the processes of the agents that it has prepared."""
+        """Stop the processes of the agents that this runner has prepared."""
         while self._prepared:
             self._prepared.pop().close()
 
@@ -36,13 +36,13 @@ class Runner:
         return runner
 
     def tabulate(self, referee: Referee, *, always: bool = False) -> None:
-        """A chance to build the referee's table elsewhere. Here it is built when it is first needed."""
+        """Build the referee's table on a cluster. On one machine, the table is built when it is first needed."""
 
     def share_out(self, referee: Referee) -> None:
-        """A chance to run the referee's slow simulations elsewhere. Here they run on its own threads."""
+        """Send the referee's slow simulations to a cluster. On one machine, they run on the referee's own threads."""
 
     def prepare(self, agents: Sequence[Agent[Any]]) -> None:
-        """Train or load them side by side."""
+        """Train or load the agents in parallel."""
         self._prepared.update(agents)
         learners: dict[str, LearnedAgent[Any]] = {}  # One for each distinct training, so that no thread waits idle.
         for agent in agents:
@@ -59,11 +59,11 @@ class Runner:
         list(run_blocks(prepare, agents, self.threads))
 
     def train(self, agent: LearnedAgent[Any], threads: int, when: Callable[[], bool]) -> None:
-        """Put its model in the cache, with so many threads `when` they are free."""
+        """Train the agent into the cache. Self-play uses `threads` threads once `when()` says that they are free."""
         agent.train(lambda training: training.spread_over(threads, when=when))
 
     def spread(self, agent: LearnedAgent[Any], training: Training) -> AbstractContextManager[None]:
-        """Inside this, the training's self-play is shared out."""
+        """A context in which the training's self-play is spread over this runner's threads."""
         return training.spread_over(self.threads)
 
     def play(self, match: Match, block: Block, moved: Callable[[int], None]) -> PlayedBlock:

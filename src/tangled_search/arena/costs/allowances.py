@@ -1,4 +1,4 @@
-"""Share a cap on costly calls among the trainings and seeds that would otherwise race for it."""
+"""Share a cap on costly calls among the trainings and seeds that would otherwise compete for it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,10 @@ from tangled_search.games.base import Referee
 
 
 class Spenders:
-    """The trainings of `agents`, and the referees that judge or search in `games`."""
+    """Everything that makes costly calls in one command, grouped by the cap that it draws on.
+
+    That is the trainings of `agents`, and the referees in `games`, which judge or search while games are played.
+    """
 
     def __init__(self, agents: Sequence[Agent[Any]], games: Sequence[Referee]) -> None:
         # By cap and then by user. A training that several agents share is one user, with a referee in each.
@@ -29,7 +32,7 @@ class Spenders:
                 self._games[_payer(referee)][account_of(referee)].append(referee)
 
     def divide(self, *, with_games: bool) -> list[str]:
-        """Give equal shares to those with no allowance of their own. Returns what was done, in words."""
+        """Give each user with no allowance of its own an equal share of its cap. Returns a note on each division."""
         done = []
         for payer in self._payers:
             users = [*self._trainings[payer].values(), *(self._games[payer].values() if with_games else ())]
@@ -45,7 +48,7 @@ class Spenders:
         return done
 
     def check(self) -> list[str]:
-        """Refuse allowances that their cap could not meet. Returns warnings of trainings that race for a cap."""
+        """Refuse allowances that their cap could not meet. Returns warnings of trainings that compete for a cap."""
         warnings = []
         for payer in self._payers:
             users = self._users(payer)

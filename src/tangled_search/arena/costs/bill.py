@@ -1,4 +1,12 @@
-"""Add up the parts of a command's work: searches, trainings, adjudication and tables."""
+"""Add up the parts of a command's work: searches, trainings, adjudication and tables.
+
+- A search is timed on positions from random games, with a small budget and an untrained network. A stand-in for its
+  adjudicator counts the boards that it asks about. A timed search is assumed to use all its time on every move.
+- Adjudication costs those counts times the measured time of a few random boards.
+- A training or a table follows a fixed model of its cost, which knows nothing of this machine's speed.
+- Costly calls are bounded by the classes of boards that could be met, within `max_calls` and each allowance.
+- A user's agent or an engine is asked for a few real moves, in a dry run only. Otherwise its time is left out.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -17,9 +25,16 @@ from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.perfect import PerfectAgent
 from tangled_search.agents.searching import SearchingAgent
-from tangled_search.arena.costs.rehearsal import MoveCost, board_seconds, move_cost, own_move_cost, sample_positions
+from tangled_search.arena.costs.timing import (
+    MoveCost,
+    board_seconds,
+    move_cost,
+    own_move_cost,
+    sample_generator,
+    sample_positions,
+)
 from tangled_search.core.arrays import Array
-from tangled_search.core.seeds import fingerprint, generator
+from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.cache import is_cached
 from tangled_search.games.base import Referee
 from tangled_search.games.tangled.rules import GREY, PURPLE
@@ -28,19 +43,21 @@ from tangled_search.learning.cpu_pace import NEAR_ENOUGH
 _PROGRAM_BYTES = 400_000_000  # Python, with its libraries and compiled kernels.
 _BYTES_PER_TABLE_ENTRY = 8
 _SAMPLE_BOARDS = 63
-_UNSEEN_CALLS = 3  # A sample may need no call where, at 95% confidence, one of its size needs this many on average.
+_UNSEEN_CALLS = 3  # The rule of three: if a sample needs no call, the 95% upper bound on its mean is 3 calls.
 
 
 @dataclass(kw_only=True)
 class Part:
     work: str
     cpu_seconds: float
-    seconds: float  # By the clock.
+    seconds: float  # Real time.
     advice: str  # What would shorten it.
 
 
 class Bill:
-    """`effort` is about the CPU seconds of each timing. With 0, the timings are as short as can be.
+    """The work that a command is about to do. The command adds each piece, and `price_boards` completes the sum.
+
+    `effort` is roughly the CPU seconds to spend on each timing. With 0, the timings are as short as possible.
 
     Only a `dry` run asks a user's agents for moves, or a costly adjudicator for its price.
     """
@@ -53,11 +70,11 @@ class Bill:
         self.record_bytes = 0
         self.unknown: set[str] = set()  # The agents whose time is left out.
         self._boards: Counter[Adjudicator] = Counter()
-        self._boards_in_turn: Counter[Adjudicator] = Counter()  # The same, divided by the threads that share them.
-        self._answers_had: Counter[Adjudicator] = Counter()  # From allowances, in a run that is taken up.
+        self._boards_per_thread: Counter[Adjudicator] = Counter()  # `_boards` over the threads that share them.
+        self._allowance_used: Counter[Adjudicator] = Counter()  # Before this command, in a resumed run.
         self._most_calls: dict[object, int] = {}  # By payer.
         self._samples: dict[Adjudicator, Array] = {}
-        self._seen: set[str] = set()  # Tables and trainings, which are shared.
+        self._counted: set[str] = set()  # Tables and trainings are shared, so each is counted once.
         self._table_bytes = self._working_bytes = 0
         self._positions = cache(sample_positions)
         self._move_costs: dict[tuple[Any, ...], MoveCost] = {}
@@ -72,7 +89,7 @@ class Bill:
         part.seconds += float(cpu_seconds) / max(min(threads, self.workers), 1)
 
     def repeat(self, times: int) -> None:
-        """The work so far is done so many times, one after another."""
+        """Multiply the work so far, for a command that does it `times` times in a row."""
         self.record_bytes *= max(times, 1)
         for part in self.parts.values():
             part.cpu_seconds, part.seconds = times * part.cpu_seconds, times * part.seconds
@@ -89,10 +106,10 @@ class Bill:
         *,
         random_openings: bool = True,
     ) -> None:
-        """So many games between two agents, in blocks of `batch` openings."""
+        """Add `games` games between two agents, in blocks of `batch` openings. `fewer` goes into the advice."""
         moves = games * self._positions(judge.game, opening_plies)[1] / 2
         for agent in agents:
-            if isinstance(agent, PerfectAgent) and random_openings:  # Refuses now, and not after the other's training.
+            if isinstance(agent, PerfectAgent) and random_openings:  # Fail now, not after the opponent's training.
                 agent.solution_at(self._positions(judge.game, opening_plies)[0][:1])
             self.moves(agent, moves, batch, threads, opening_plies, fewer)
         self.boards(judge, games, threads)
@@ -100,6 +117,7 @@ class Bill:
     def moves(
         self, agent: Agent[Any], moves: float, batch: int, threads: float, opening_plies: int, fewer: str
     ) -> None:
+        """Add the search for `moves` of the agent's moves, and the boards that it would ask its adjudicator about."""
         self.table(agent.referee, always=agent.needs_solution)
         if moves:
             # An experiment has one agent for each seed, and they all cost the same, though each may have an account.
@@ -117,7 +135,7 @@ class Bill:
             self._working_bytes = max(self._working_bytes, int(cost.tree_bytes * min(threads, self.workers)))
 
     def trainings(self, agents: Sequence[Agent[Any]]) -> None:
-        """Those that would happen on first use."""
+        """Add the trainings that these agents would need on first use."""
         for agent in agents:
             if isinstance(agent, LearnedAgent) and agent.needs_training:
                 self.trainings([] if agent.parent is None else [agent.parent])
@@ -126,10 +144,10 @@ class Bill:
     def training(
         self, agent: LearnedAgent[Any], done: Mapping[str, float] | None = None, seconds: float = np.inf
     ) -> None:
-        """What is left of it after `done`, a line of its log, and within `seconds` in all."""
-        if (key := fingerprint(agent.training_identity)) in self._seen:
+        """Add the rest of a training. `done` is the last line of its log, and `seconds` limits its whole real time."""
+        if (key := fingerprint(agent.training_identity)) in self._counted:
             return
-        self._seen.add(key)
+        self._counted.add(key)
         settings, effort = agent.settings.train, agent.settings.train.effort(agent.game)
         each = effort.seconds(settings.leaves_per_game(effort), settings.examples_per_game(effort) * settings.reuse)
         threads = 1 if agent.rewards.costly else min(settings.blocks * (settings.lag + 1), self.workers)
@@ -156,29 +174,30 @@ class Bill:
         for (referee, _), count in zip(shares, (games - late_games, late_games), strict=False):
             self.boards(referee, count * endings, threads)
             if (account := account_of(referee)) is not None and account.allowance is not None:
-                self._answers_had[tangled_referee(referee).adjudicator] = had = min(answers, account.allowance)
+                self._allowance_used[tangled_referee(referee).adjudicator] = had = min(answers, account.allowance)
                 answers -= had
 
     def boards(self, referee: Referee, count: float, threads: float) -> None:
+        """Add the judging of `count` finished games."""
         self.table(referee)
         if not referee.instant:
             self.ask(tangled_referee(referee).adjudicator, count, threads)
 
     def ask(self, adjudicator: Adjudicator, count: float, threads: float, colourings: Array | None = None) -> None:
-        """`colourings` are the boards, if they are known."""
+        """Add `count` boards for the adjudicator to score. `colourings` are those boards, if they are known."""
         self._boards[adjudicator] += round(count)
-        self._boards_in_turn[adjudicator] += round(count / max(min(threads, self.workers), 1))
+        self._boards_per_thread[adjudicator] += round(count / max(min(threads, self.workers), 1))
         if colourings is not None:
-            self._samples[adjudicator] = generator("rehearsal").permutation(colourings)[:_SAMPLE_BOARDS]
+            self._samples[adjudicator] = sample_generator().permutation(colourings)[:_SAMPLE_BOARDS]
 
     def table(self, referee: Referee, *, always: bool = False) -> None:
-        """The table of all finished boards, if it is worth building or is `always` needed."""
+        """Add the table of all finished boards, if it is worth building or is `always` needed."""
         if not referee.game.adjudicated or not (always or referee.instant):
             return
         adjudicator = tangled_referee(referee).adjudicator
-        if (key := fingerprint([adjudicator.board.identity, adjudicator.identity])) in self._seen:
+        if (key := fingerprint([adjudicator.board.identity, adjudicator.identity])) in self._counted:
             return
-        self._seen.add(key)
+        self._counted.add(key)
         self._table_bytes += _BYTES_PER_TABLE_ENTRY * (boards := 3 ** len(adjudicator.board.edges))
         if referee.table_key is not None and not is_cached("tables", referee.table_key):
             work = f"scoring every board with {adjudicator.label}"
@@ -186,14 +205,14 @@ class Bill:
         elif not referee.instant:
             self.ask(adjudicator, boards, self.workers)
 
-    def close(self) -> None:
-        """Price the boards, now that it is known how many each adjudicator is asked about."""
+    def price_boards(self) -> None:
+        """Add the time and the costly calls of adjudication. Call this last, when all the boards are counted."""
         by_label: Counter[str] = Counter()
         spent: Counter[object] = Counter()  # By payer, since accounts share their cap and their store.
         for adjudicator, asked in self._boards.items():
             by_label[adjudicator.label] += _distinct(adjudicator, asked)
         for adjudicator, asked in (+self._boards).items():
-            sample, threads = self._sample(adjudicator), asked / max(self._boards_in_turn[adjudicator], 1)
+            sample, threads = self._sample(adjudicator), asked / max(self._boards_per_thread[adjudicator], 1)
             expense, boards = adjudicator.expense(sample), _distinct(adjudicator, asked)
             each = expense.board_seconds
             if self._effort:
@@ -208,7 +227,7 @@ class Bill:
             )
             if adjudicator in self._samples:
                 advice = "use a cheaper judge, or fewer reads"
-            work = f"adjudicating {_rounded(by_label[adjudicator.label]):,} boards with {adjudicator.label}"
+            work = f"adjudicating {_to_two_figures(by_label[adjudicator.label]):,} boards with {adjudicator.label}"
             self.add(work, boards * each + calls * expense.call_seconds, threads, advice)
 
     def _time_move(self, agent: Agent[Any], opening_plies: int, batch: int) -> MoveCost:
@@ -226,7 +245,7 @@ class Bill:
 
     def _sample(self, adjudicator: Adjudicator) -> Array:
         shape = _SAMPLE_BOARDS, len(adjudicator.board.edges)
-        return self._samples.get(adjudicator, generator("rehearsal").integers(GREY, PURPLE + 1, shape, np.uint8))
+        return self._samples.get(adjudicator, sample_generator().integers(GREY, PURPLE + 1, shape, np.uint8))
 
     def _expected_seconds(self, referee: Referee) -> float:
         if referee.instant:
@@ -236,11 +255,11 @@ class Bill:
         return expense.board_seconds or expense.call_seconds  # Few of a hybrid's boards may need a call.
 
     def _calls(self, adjudicator: Adjudicator, boards: int, spent: Counter[object]) -> int:
-        """At most. A dry run leaves out what the store holds, and what `hybrid` would not send."""
+        """An upper bound on the calls. A dry run leaves out what the store holds and what `hybrid` would not send."""
         account, edges = adjudicator.account, len(adjudicator.board.edges)
         payer, calls = adjudicator if account is None else account.payer, boards
         if account is not None and account.allowance is not None:
-            calls = min(calls, account.allowance - self._answers_had[adjudicator])
+            calls = min(calls, account.allowance - self._allowance_used[adjudicator])
         elif self._dry and edges > MAX_PRICED_EDGES:
             sample = self._sample(adjudicator)
             needed = adjudicator.price(sample)["calls"]
@@ -255,7 +274,7 @@ class Bill:
 
 
 def _unstored_classes(adjudicator: Adjudicator) -> int:
-    """Of those that it would pay for on a whole table, whatever the allowance of any one account."""
+    """The calls that a whole table would need beyond what the store holds, ignoring any one account's allowance."""
     unlimited, board = adjudicator.apart(), adjudicator.board
     if unlimited.account is not None:
         unlimited.account.allowance = None
@@ -267,5 +286,5 @@ def _distinct(adjudicator: Adjudicator, asked: int) -> int:
     return min(asked, count_classes(board) if isinstance(adjudicator, ComponentAdjudicator) else 3 ** len(board.edges))
 
 
-def _rounded(count: int) -> int:
+def _to_two_figures(count: int) -> int:
     return int(float(f"{count:.2g}"))

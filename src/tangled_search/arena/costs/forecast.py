@@ -1,4 +1,4 @@
-"""Nothing long starts blind. A command says what work it has, and that is announced or, in a dry run, returned."""
+"""Estimate a command's work before it starts. Long work is announced, and a dry run returns the estimate."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -23,11 +23,11 @@ _is_dry: ContextVar[bool] = ContextVar("is_dry", default=False)
 @dataclass(frozen=True, kw_only=True)
 class EstimateResult(Result):
     cpu_seconds: float
-    seconds: float  # By the clock, with so many `workers`.
+    seconds: float  # Real time, on `workers` threads.
     workers: int
     memory_bytes: int  # At most, roughly.
     calls: int  # Costly calls, at most.
-    jobs: int | None  # What those calls come to, for the adjudicators that quote it.
+    jobs: int | None  # The jobs and the QPU time of those calls, for the adjudicators that can quote them.
     qpu_seconds: float | None
     parts: list[Part]  # The longest first.
 
@@ -62,7 +62,10 @@ def estimable(command: Command) -> Command:
 
 
 def forecast(context: Context, itemise: Callable[[Bill], None]) -> None:
-    """A glance first, so that short work pays next to nothing for it."""
+    """Announce the work that `itemise` lists, if it is long. In a dry run, end the command with the estimate.
+
+    A quick, rough estimate comes first, so that short work loses almost no time to a careful one.
+    """
     if _is_dry.get():
         raise _Estimated(estimated(context, itemise, dry=True))
     if estimated(context, itemise, effort=0.0).seconds > LONG_SECONDS / 5:
@@ -75,7 +78,7 @@ def estimated(
 ) -> EstimateResult:
     with task("Estimating the cost"):
         itemise(bill := Bill(context.workers, effort, dry=dry))
-        bill.close()
+        bill.price_boards()
     parts = sorted((part for part in bill.parts.values() if part.seconds), key=lambda part: -part.seconds)
     warnings = [f"The time that {label} takes is not included." for label in sorted(bill.unknown)]
     if bill.calls:

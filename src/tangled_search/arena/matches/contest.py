@@ -21,7 +21,7 @@ from tangled_search.arena.exact.accuracy import errors_on_same_positions
 from tangled_search.arena.exact.mistakes import MatchErrors, match_errors
 from tangled_search.arena.exact.positions import bill_for_asking
 from tangled_search.arena.matches import run_log
-from tangled_search.arena.matches.playing import block_size, play_pairings, take_up
+from tangled_search.arena.matches.playing import block_size, check_resumable, play_pairings
 from tangled_search.arena.stats.records import Games, PlayedBlock
 from tangled_search.arena.stats.sprt import SequentialTest
 from tangled_search.core.arrays import Array
@@ -51,7 +51,7 @@ class Side(AgentInfo):
     moves: int
     evaluations: int
     cpu_seconds: float
-    errors: MatchErrors | None  # Where the game's solution is at hand.
+    errors: MatchErrors | None  # None unless the game is solved, or is quick to solve.
 
 
 def checked_plies(context: Context, opening_plies: int | None) -> int:
@@ -60,12 +60,12 @@ def checked_plies(context: Context, opening_plies: int | None) -> int:
 
 
 def record_bytes(game: Game) -> int:
-    """Of one game, in memory. Its line in a log is longer."""
+    """The memory that the record of one game takes. Its line in a log is longer."""
     return 4 * game.max_length + 64
 
 
 def checked_openings(context: Context, games: int, pairings: int = 1) -> int:
-    """The openings that give each of so many pairings `games` games."""
+    """The number of openings that gives each pairing `games` games. Refuses more games than fit in memory."""
     bytes_per_game = record_bytes(context.game) * pairings
     if isinstance(games, int) and games * bytes_per_game > MAX_RECORD_BYTES:
         count = shorten(f"{Decimal(games * pairings):,}")
@@ -85,16 +85,18 @@ class Played(NamedTuple):
 
 @dataclass(frozen=True)
 class Contest:
+    """The checked plan of a duel or a tournament, which can be estimated and run."""
+
     kind: str
     context: Context
-    match: Match  # Of the first instance, if there are several.
+    match: Match  # With several instances, this is the first one's match.
     pairings: Sequence[tuple[int, int]]
     openings: int  # For each pairing, on each instance.
     out: PathLike | None
     test: SequentialTest | None = None
-    positions: int = 0  # Critical ones for each agent, on each instance.
+    positions: int = 0  # Critical positions to put to each agent, on each instance.
     instances: int | None = None
-    specs: Sequence[AgentLike] = ()  # From which each instance gets agents of its own.
+    specs: Sequence[AgentLike] = ()  # Each instance makes agents of its own from these.
 
     @staticmethod
     def of(
@@ -109,7 +111,7 @@ class Contest:
         instances: int | None,
         out: PathLike | None,
     ) -> "Contest":
-        """From a command's arguments. By default a file's openings are played once each, with no random moves."""
+        """Check a command's arguments. By default a file's openings are played once each, with no random moves."""
         book = None if openings is None else read_openings(context.game, user_path(openings))
         plies = checked_plies(context, 0 if opening_plies is None and book is not None else opening_plies)
         shares = 1 if instances is None else whole_number("instances", instances, 1, MAX_INSTANCES)
@@ -125,10 +127,10 @@ class Contest:
         return Contest(kind, context, match, pairings, each, out, instances=instances and shares, specs=specs)
 
     def forecast(self) -> None:
-        """Of what the folder does not hold already."""
+        """Estimate the work that the `out` folder does not hold already."""
         done, instances = {}, self.instances or 1
         if self.out is not None and self.instances is None:
-            take_up(RunFolder(user_path(self.out), self.kind, run_log.FORMAT), self.match)
+            check_resumable(RunFolder(user_path(self.out), self.kind, run_log.FORMAT), self.match)
             done = run_log.logged_openings(user_path(self.out))
         elif self.out is not None:
             folder = RunFolder(user_path(self.out), POOLED.format(self.kind), run_log.FORMAT)
@@ -164,7 +166,11 @@ class Contest:
     def run(self, runner: Runner, summarise: Callable[["Contest", Played], ResultT]) -> tuple[ResultT, Played]:
         kind = self.kind if self.instances is None else POOLED.format(self.kind)
         with nullcontext() if self.out is None else open_run_folder(self.out, kind, run_log.FORMAT) as folder:
-            played = self._play(runner, folder) if self.instances is None else self._pool(runner, folder, summarise)
+            played = (
+                self._play(runner, folder)
+                if self.instances is None
+                else self._play_instances(runner, folder, summarise)
+            )
             result = summarise(self, played)
             if folder is not None:
                 write_json(folder.path / RESULT_FILE, result.as_dict())
@@ -202,8 +208,10 @@ class Contest:
             context.warnings.append(f"{agents[loser].label} resigned {count:,} of its games, which count as losses.")
         return Played(games, sides, fragile, erred[None])
 
-    def _pool(self, runner: Runner, folder: RunFolder | None, summarise: Callable[["Contest", Played], Any]) -> Played:
-        """Each instance is a run of its own, made only when its turn comes."""
+    def _play_instances(
+        self, runner: Runner, folder: RunFolder | None, summarise: Callable[["Contest", Played], Any]
+    ) -> Played:
+        """Play each instance as a run of its own, and pool the games. Each one's agents are made in their turn."""
         count, parts = self.instances or 1, []
         if folder is not None:
             if instance_folder(folder.path, count).exists():
@@ -250,7 +258,7 @@ def _count_fragile(context: Context, games: Games) -> int | None:
 
 
 def _summed(sides: Sequence[Side]) -> Side:
-    """One agent's, over all instances. Its description is that of the first."""
+    """What one agent spent over all instances, with its description from the first instance."""
     spent: dict[str, Any] = {
         key: sum(getattr(side, key) for side in sides) for key in ("moves", "evaluations", "cpu_seconds")
     }

@@ -26,7 +26,7 @@ UNFINISHED = "This run is not finished. These are the games that it has kept so 
 class MatchRun:
     kind: str  # "duel" or "tournament".
     game: Game
-    judge: str  # Its spec as typed.
+    judge: str  # The judge's spec as typed.
     judge_settings: dict[str, Any]
     seed: int
     opening_plies: int
@@ -72,7 +72,7 @@ def _read(path: Path, game: Game | None) -> MatchRun:
     if not played:
         raise InputError(f"{path} holds no finished games yet.")
     games = Games.join([block.games for block in played])
-    labels = distinct_labels([agent["label"] for agent in run["agents"]])  # An experiment's cell can meet its namesake.
+    labels = distinct_labels([agent["label"] for agent in run["agents"]])  # In an experiment, two labels can be equal.
     agents = [
         AgentInfo(**agent | {"label": label, "model": agent["model"] and ModelSource(**agent["model"])})
         for agent, label in zip(run["agents"], labels, strict=True)

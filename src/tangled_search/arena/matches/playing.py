@@ -1,4 +1,4 @@
-"""Play a list of pairings into a log, from wherever that log has got to."""
+"""Play a list of pairings, and append the games to a log. A log that holds some already is resumed."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -20,7 +20,7 @@ from tangled_search.core.storage.run_folder import RUN_FILE, RunFolder
 from tangled_search.core.version import FIRST_VERSION
 from tangled_search.core.workers import run_blocks
 
-# A long run has larger blocks, over which the Python that holds the GIL is spread. No game depends on their size.
+# A long run has larger blocks, so that less of its time is Python holding the GIL. No game depends on their size.
 _BLOCKS_IN_A_LONG_RUN, _MAX_OPENINGS_PER_BLOCK = 100, 1000
 _OPENINGS_PER_TESTED_BLOCK = 25  # Whatever is played past a sequential test's verdict is wasted.
 
@@ -33,10 +33,10 @@ def play_pairings(
     folder: RunFolder | None,
     test: SequentialTest | None = None,
 ) -> list[PlayedBlock]:
-    """Every block, those that `folder` already holds among them. `test` may end a lone pairing early."""
+    """All the blocks of the run, including those that `folder` already holds. `test` may end a duel early."""
     log = None if folder is None else run_log.RunLog(folder.path, match.judge.game)
     if folder is not None:
-        take_up(folder, match)
+        check_resumable(folder, match)
     played = [] if log is None else log.read()
     done = _openings_done(match, played, pairings, openings)
     if log is not None and log.games_held > 2 * openings * len(pairings):
@@ -59,7 +59,7 @@ def play_pairings(
     with task("Playing", _most_moves(match, openings * len(pairings))) as advance:
         advance(_most_moves(match, sum(done.values())))
         results: Any = run_blocks(lambda block: _play_block(runner, match, block, advance), blocks, runner.threads)
-        with closing(results), _telling_of_loss(played if log is None else []):
+        with closing(results), _reporting_lost_games(played if log is None else []):
             for whole in results:
                 block = whole if test is None else whole.first(test.add(whole.games))
                 if log is not None:
@@ -71,7 +71,7 @@ def play_pairings(
 
 
 @contextmanager
-def _telling_of_loss(unlogged: Sequence[PlayedBlock]) -> Iterator[None]:
+def _reporting_lost_games(unlogged: Sequence[PlayedBlock]) -> Iterator[None]:
     try:
         yield
     except AgentError:
@@ -87,7 +87,7 @@ def block_size(match: Match, pairing: tuple[int, int], openings_in_all: int, is_
 
 
 def _most_moves(match: Match, openings: int) -> int:
-    """Progress is counted in moves, because a block's games all end together."""
+    """The most moves that these openings' games can have. Progress counts moves, as a block's games end together."""
     game = match.judge.game
     return 2 * openings * (game.max_length - match.opening_plies * game.turn_parts)
 
@@ -119,7 +119,7 @@ def _identity(match: Match, agent_count: int) -> dict[str, Any]:
 
 
 def _require_same_run(folder: RunFolder, match: Match) -> None:
-    """New agents may follow the folder's own."""
+    """Refuse a folder that holds another run. The match may add agents after those that the folder has."""
     if folder.stored is not None:
         with blaming_damage(folder.path / RUN_FILE):
             count = len([agent["label"] for agent in folder.stored["agents"]])
@@ -131,7 +131,8 @@ def _require_same_run(folder: RunFolder, match: Match) -> None:
         folder.require(_identity(match, count))
 
 
-def take_up(folder: RunFolder, match: Match) -> None:
+def check_resumable(folder: RunFolder, match: Match) -> None:
+    """Give the agents the defaults of the version that began the run, and refuse a folder that holds another run."""
     for agent in match.agents:
         agent.keep_defaults_of(folder.made_by)
         if folder.made_by == FIRST_VERSION and agent.settings.seconds is not None:

@@ -11,7 +11,10 @@ from tangled_search.games.openings import NO_MOVE
 
 
 def faults_of(game: Game, block: Block, games: Games) -> Iterator[tuple[str, Array]]:
-    """Each kind of fault, with bool [games] that marks those that have it. Stop at the first that marks any."""
+    """Yield each kind of fault in words, with bool [games] that is true for the games that have it.
+
+    The caller must stop at the first fault that any game has, since later checks assume that earlier ones passed.
+    """
     seats = np.tile([block.pairing, block.pairing[::-1]], (block.stop - block.start, 1))
     in_order = (games.openings == np.arange(block.start, block.stop).repeat(2)) & (games.players == seats).all(axis=1)
     yield "its opening or its players are not those that come next", ~in_order

@@ -2,7 +2,7 @@
 
 `run.json` describes the run. `games.jsonl` has one game to a line, and no timings, so the same seed gives the same
 bytes. `blocks.jsonl` has one line for each finished block, written after its games: a game counts only once its
-block is there, so a run that is killed at any moment can be taken up again.
+block is there, so a run that is killed at any moment can be resumed.
 """
 
 import json
@@ -44,8 +44,8 @@ class RunLog:
     def __init__(self, folder: Path, game: Game) -> None:
         self._folder = folder
         self._game = game
-        self.games_held = 0  # After `read`, with those of unfinished blocks.
-        self._ends = {BLOCKS_FILE: 0, GAMES_FILE: 0}  # Of the finished blocks, in bytes.
+        self.games_held = 0  # Set by `read`. It includes the games of unfinished blocks.
+        self._ends = {BLOCKS_FILE: 0, GAMES_FILE: 0}  # Where the finished blocks end in each file, in bytes.
         # The padding, NO_MOVE, indexes the empty name at the end.
         self._first_names = np.array([*map(json.dumps, game.move_names), ""], object)
         self._later_names = np.array([*(f", {name}" for name in self._first_names[:-1]), ""], object)
@@ -80,7 +80,7 @@ class RunLog:
                     file.write(b"\n")
 
     def append(self, played: PlayedBlock, judge: str) -> None:
-        """`judge` is the name of what decided the games, so that a line copied out of its folder still says so."""
+        """Log a block. Each game names its `judge`, so that a line copied out of the folder still says who judged."""
         # This holds the GIL, and filling in a template takes a quarter as long as encoding a dict for each game.
         games = played.games
         names = self._later_names[games.moves]

@@ -67,6 +67,8 @@ class ExperimentSettings(StudySettings):
 
 @dataclass(frozen=True)
 class PlannedCell:
+    """One combination of the grid's values."""
+
     label: str
     settings: dict[str, Any]  # Its value on each axis of the grid.
     context: Context
@@ -89,7 +91,10 @@ class Measurement:
 
     @cached_property
     def key(self) -> str:
-        """Names its records. Take it before training. A match can be extended, so its size is left out."""
+        """A hash that names the measurement's files. It must first be read before the agents are trained.
+
+        A match can be extended, so its number of games is left out.
+        """
         agents = [
             [agent.identity, agent.training_identity if isinstance(agent, LearnedAgent) else None]
             for agent in self.agents
@@ -102,6 +107,8 @@ class Measurement:
 
 
 class Plan:
+    """An experiment's cells and comparisons, with an agent for each seed. Making a Plan trains and plays nothing."""
+
     def __init__(self, file: StudyFile, workers: int | None) -> None:
         self._file = file
         self._workers = workers
@@ -113,7 +120,7 @@ class Plan:
         with file.at("seed"):
             require_range("seed + seeds", settings.seed + settings.seeds, 1, MAX_SEED)
         self._axes = self._read_axes()
-        self._require_few(math.prod(map(len, self._axes.values())), len(settings.compare))
+        self._limit_measurements(math.prod(map(len, self._axes.values())), len(settings.compare))
         self.cells = [self._cell(dict(zip(self._axes, row, strict=True))) for row in product(*self._axes.values())]
         controlled = [] if settings.pretrain is None else self._add_controls(settings.pretrain)
         if not (self.audited or settings.match.opponents or settings.compare or controlled):
@@ -128,13 +135,13 @@ class Plan:
             for cell, control in controlled
             if (cell.label, control.label) not in asked
         ]
-        self._require_few(len(self.cells), len(self.comparisons))  # With the controls.
-        self._require_room()
+        self._limit_measurements(len(self.cells), len(self.comparisons))  # With the controls.
+        self._limit_memory()
         self.agents = [agent for cell in self.cells for group in (cell.agents, *cell.opponents) for agent in group]
         self.fine_tuned = [agent for agent in self.agents if isinstance(agent, LearnedAgent) and agent.parent]
 
     def share_caps(self, *, divide: bool) -> tuple[list[str], list[str]]:
-        """Settle every allowance, on which the keys of measurements depend. Returns notes and warnings."""
+        """Fix every allowance of costly calls, on which the keys of measurements depend. Returns notes and warnings."""
         judges = [self._seeded(cell.context, index).judge for cell in self.cells for index in range(len(cell.agents))]
         spenders = Spenders(self.agents, [*judges, *(agent.referee for agent in self.agents)])
         notes = spenders.divide(with_games=True) if divide else []
@@ -161,14 +168,14 @@ class Plan:
             for index, pair in enumerate(zip(cell.agents, opponents, strict=True))
         ]
 
-    def _require_few(self, cells: int, comparisons: int) -> None:
+    def _limit_measurements(self, cells: int, comparisons: int) -> None:
         per_cell = max(len(self.settings.match.opponents) + self.audited, 1)
         with self._file.at("grid"):
             count = self.settings.seeds * (per_cell * cells + comparisons)
             require_range("The number of matches and audits", count, 1, MAX_MEASUREMENTS)
 
-    def _require_room(self) -> None:
-        """Each match has its own limit too, but the games of all of them are held until the end."""
+    def _limit_memory(self) -> None:
+        """Refuse too many games in all. Each match has a limit too, but all their games stay in memory to the end."""
         players = [cell for cell in self.cells for _ in cell.opponents] + [first for first, _, _ in self.comparisons]
         games = self.settings.seeds * self.settings.match.games
         if (needed := games * sum(record_bytes(cell.context.game) for cell in players)) > MAX_EXPERIMENT_BYTES:
@@ -251,7 +258,7 @@ class Plan:
         return cell
 
     def _add_controls(self, pretraining: Pretraining) -> list[tuple[PlannedCell, PlannedCell]]:
-        """Each cell that changes its rewards, with the cell that differs from it only in that it does not."""
+        """Add controls, which keep the first stage's rewards. Returns each other learner's cell with its control."""
         learners = [cell for cell in self.cells if _learns(cell.agents[0])]
         if not learners:
             raise InputError(f"{self._file.path}, pretrain: No cell has a learner that is still to be trained.")
@@ -311,12 +318,12 @@ def _start_from(agents: list[Any], parents: list[Any]) -> None:
 
 
 def _player_key(cell: PlannedCell) -> str:
-    """Equal for cells that train and play alike."""
+    """A hash that is equal for cells that train and play alike."""
     return Measurement(cell.context, (cell.agents[0],), 0).key
 
 
 def _flatten(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    """TOML reads an unquoted dotted key as nested tables."""
+    """The table's values by their dotted keys, since TOML reads an unquoted dotted key as nested tables."""
     for key, value in table.items():
         if isinstance(value, Mapping):
             yield from _flatten(value, f"{prefix}{key}.")

@@ -1,4 +1,4 @@
-"""An experiment's first stage: the training that its learners start from, and the control that goes on with it."""
+"""An experiment's first stage: the training that its learners start from, and a control that keeps its rewards."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,19 +17,21 @@ _LENGTH_KEYS = ("games", "cpu_seconds")
 
 
 class Pretraining(Settings):
-    """Any other key is one of a learner's `train`."""
+    """The table [pretrain]. Besides these two keys, it takes any key of a learner's `train`."""
 
     model_config = ConfigDict(extra="allow")
 
     epsilon: float | None = Field(None, ge=0)
+    """The draw margin of the first stage. By default the game's."""
     control: bool = True
+    """Whether each cell that changes the rewards also plays a control that keeps the first stage's."""
 
     def first_stage(self, spec: Any, game: Game) -> dict[str, Any]:
         """The learner `spec`, with this stage's rewards, length and other keys."""
         return _retrained(spec, (*REWARD_KEYS, *_LENGTH_KEYS), self._keys(game)) | {"label": "the first stage"}
 
     def control_of(self, spec: Any, game: Game) -> dict[str, Any]:
-        """The learner `spec`, with nothing changed but that it keeps this stage's rewards."""
+        """The learner `spec`, with the first stage's rewards in place of its own."""
         return _retrained(
             spec, REWARD_KEYS, {key: each for key, each in self._keys(game).items() if key in REWARD_KEYS}
         )
@@ -45,6 +47,8 @@ def _retrained(spec: Any, dropped: tuple[str, ...], keys: Mapping[str, Any]) -> 
 
 
 def start_from(agent: LearnedAgent[Any], parent: LearnedAgent[Any]) -> None:
+    """Make `agent` fine-tune the model of `parent`, which must have the same kind of network."""
+
     def shape(each: LearnedAgent[Any]) -> dict[str, Any]:
         settings = each.settings.train
         inherited = {key: getattr(settings, key) for key in settings.network.kind().inherited_keys}

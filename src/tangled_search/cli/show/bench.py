@@ -1,3 +1,5 @@
+"""Print the result of `bench`."""
+
 from tangled_search.arena.bench import BenchResult
 from tangled_search.cli.show.context import show_heading
 from tangled_search.cli.terminal import say, show_table
@@ -10,5 +12,6 @@ def show_bench(result: BenchResult) -> None:
         ([rate.work, f"{float(f'{rate.rate:.3g}'):,.10g}", rate.unit, rate.signature or ""] for rate in result.rates),
         left=(0, 2, 3),
     )
+    say("A signature is a hash of a search's moves: two versions with the same signature chose the same moves.", "dim")
     say(", ".join(result.machine.values()), "dim")
     say(", ".join(f"{name} {version}" for name, version in result.libraries.items()), "dim")

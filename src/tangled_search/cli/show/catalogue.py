@@ -1,3 +1,5 @@
+"""Print the results of `list` and `cache`."""
+
 from typing import Any
 
 from tangled_search.arena.cache import CacheResult
@@ -28,6 +30,7 @@ def show_catalogue(listing: dict[str, Any]) -> None:
         ),
         left=(0, 8),
     )
+    say("Red and blue are the players' vertices, ε is the draw margin, and ns is the anneal's time.", "dim")
     if others := [[name, entry["summary"]] for name, entry in listing["games"].items() if name not in boards]:
         show_table(["other game", ""], others, left=(0, 1))
     say("For the keys of one, run: tangled-search list NAME")

@@ -45,7 +45,7 @@ def show_footnotes(result: Result) -> None:
 
 
 def usage_in_words(usage: dict[str, Any]) -> str:
-    """The calls, and whatever else is not nothing."""
+    """An adjudicator's usage as a list in words. Counts of zero are left out, except the count of calls."""
     words = []
     for key, value in usage.items():
         name = key.replace("_", " ")

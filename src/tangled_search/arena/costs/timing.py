@@ -20,19 +20,24 @@ from tangled_search.games.openings import random_openings
 
 _SAMPLE_GAMES = 16
 _LEAST_POSITIONS = 16
-_LONGEST_SECONDS = 1.0  # Of one timing that is worth waiting for.
+_LONGEST_SECONDS = 1.0  # The longest timing that is worth waiting for.
 
 
 class MoveCost(NamedTuple):
-    seconds: float = 0.0  # Of CPU time, without adjudication.
+    seconds: float = 0.0  # CPU time, without adjudication.
     boards: tuple[tuple[Adjudicator, float], ...] = ()  # How many each adjudicator is asked about.
     tree_bytes: int = 0  # For one batch of positions.
-    takes_turns: bool = False  # With the other threads' searches.
+    takes_turns: bool = False  # Whether only one thread at a time can run this search.
+
+
+def sample_generator() -> np.random.Generator:
+    """Always the same random stream, so that every estimate times the same positions and boards."""
+    return generator("rehearsal")
 
 
 def sample_positions(game: Game, opening_plies: int) -> tuple[Array, float]:
-    """Where the players of a few random games had to move, in order of ply, and how many moves that is a game."""
-    seeds = draw_seeds(generator("rehearsal"), _SAMPLE_GAMES)
+    """The positions after the opening in a few random games, in order of ply, and their mean number in one game."""
+    seeds = draw_seeds(sample_generator(), _SAMPLE_GAMES)
     states, positions = random_openings(game, np.full(_SAMPLE_GAMES, opening_plies * game.turn_parts), seeds)[0], []
     while len(states):
         positions.append(states)
@@ -42,7 +47,7 @@ def sample_positions(game: Game, opening_plies: int) -> tuple[Array, float]:
 
 
 def move_cost(agent: SearchingAgent[Any], positions: Array, batch: int, effort: float) -> MoveCost:
-    """Of a mean move, asked for `batch` at a time. The budget grows until a round of moves takes `effort` seconds."""
+    """The mean cost of a move in batches of `batch`, scaled up from a budget whose timing takes `effort` seconds."""
     search, referees = agent.search().with_stand_ins()
     stand_ins = [referee for referee in referees if isinstance(referee, StandIn)]
     allowed = agent.move_seconds
@@ -52,12 +57,12 @@ def move_cost(agent: SearchingAgent[Any], positions: Array, batch: int, effort: 
     tree_bytes = min(batch, search.trees_at_once(room)) * search.tree_bytes(room)
 
     def timed(count: int, budget: int) -> tuple[float, Array]:
-        """The better of two, unless one is plainly long enough: a tree's first touch of fresh memory can be slow."""
+        """The quicker of two timings, since a tree's first use of fresh memory is slow. A long one is not repeated."""
         first = once(count, budget)
         return first if first[0] > _LONGEST_SECONDS else min(first, once(count, budget), key=lambda each: each[0])
 
     def once(count: int, budget: int) -> tuple[float, Array]:
-        states = _spread(positions, count)
+        states = _evenly_spaced(positions, count)
         for stand_in in stand_ins:
             stand_in.boards.clear()
         start = cpu_seconds()
@@ -73,7 +78,7 @@ def move_cost(agent: SearchingAgent[Any], positions: Array, batch: int, effort: 
     while budget < room and seconds < effort and (allowed is None or seconds < allowed * count):
         seconds, leaves = timed(count, budget := min(3 * budget, room))
     if allowed is not None:
-        # It takes its time, unless it has solved the position, but always values a first leaf.
+        # A timed search uses all its time unless it solves the position, and always values at least one leaf.
         scale = max(allowed * count / seconds, 1 / budget)
     else:
         # A search that stopped short of this budget would stop short of a larger one too.
@@ -84,7 +89,7 @@ def move_cost(agent: SearchingAgent[Any], positions: Array, batch: int, effort: 
 
 def own_move_cost(agent: Agent[Any], positions: Array, effort: float) -> MoveCost:
     """A user's agent or an engine can be timed only by asking it for real moves."""
-    states, times = generator("rehearsal").permutation(_spread(positions, _LEAST_POSITIONS)), []
+    states, times = sample_generator().permutation(_evenly_spaced(positions, _LEAST_POSITIONS)), []
     with closing(agent):
         prepare(agent)
         for state in states:
@@ -98,13 +103,13 @@ def own_move_cost(agent: Agent[Any], positions: Array, effort: float) -> MoveCos
 
 
 def board_seconds(adjudicator: Adjudicator, colourings: Array, effort: float, *, patient: bool) -> float:
-    """The adjudicator's own figure for such boards, corrected by the time that some of them take."""
+    """The CPU seconds for one board: the adjudicator's own prediction, corrected by timing some of `colourings`."""
     expected = adjudicator.expense(colourings).board_seconds
     each = np.array([adjudicator.expense(colouring[None]).board_seconds for colouring in colourings])
     rows = np.flatnonzero(each <= (_LONGEST_SECONDS if patient else np.clip(each.min(), effort, _LONGEST_SECONDS)))
     if adjudicator.costly or not expected or len(rows) < 2:
         return expected
-    rows = rows[np.argsort(-each[rows], kind="stable")]  # The dearest that can be waited for are the most telling.
+    rows = rows[np.argsort(-each[rows], kind="stable")]  # Slowest first, since those say the most about the total.
     rows, cheapest = rows[:-1], rows[-1:]
     adjudicator.scores(colourings[cheapest])  # Compiles.
     start, done = cpu_seconds(), 0
@@ -113,5 +118,5 @@ def board_seconds(adjudicator: Adjudicator, colourings: Array, effort: float, *,
     return expected * (cpu_seconds() - start) / each[rows[:done]].sum()
 
 
-def _spread(positions: Array, count: int) -> Array:
+def _evenly_spaced(positions: Array, count: int) -> Array:
     return positions[((np.arange(count) + 0.5) * len(positions) / count).astype(np.int64)]
