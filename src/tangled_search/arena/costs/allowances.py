@@ -10,6 +10,7 @@ from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import fingerprint
+from tangled_search.core.units import counted
 from tangled_search.games.base import Referee
 
 
@@ -91,7 +92,7 @@ class Spenders:
 
     def _in_words(self, payer: object, *, with_games: bool) -> str:
         trainings, seeds = len(self._trainings[payer]), len(self._games[payer]) * with_games
-        words = [f"{trainings} training{'s' * (trainings > 1)}"] * (trainings > 0)
+        words = [counted(trainings, "training")] * (trainings > 0)
         return " and ".join(words + ["the games" if seeds == 1 else f"{seeds} seeds' games"] * (seeds > 0))
 
 

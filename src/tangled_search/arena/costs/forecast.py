@@ -9,7 +9,7 @@ from tangled_search.arena.context import Context, Result, header
 from tangled_search.arena.costs.bill import Bill, Part
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import LONG_SECONDS, expect, task
-from tangled_search.core.units import format_seconds
+from tangled_search.core.units import counted, format_seconds
 
 Arguments = ParamSpec("Arguments")
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -98,13 +98,13 @@ def estimated(
 
 def in_words(result: EstimateResult) -> str:
     words = (
-        f"This should take about {format_seconds(result.seconds, 2)} on {result.workers} "
-        f"worker{'s' * (result.workers > 1)}, or {format_seconds(result.cpu_seconds, 2)} of CPU time"
-        + (f", and up to {result.calls:,} costly calls." if result.calls else ".")
+        f"This should take about {format_seconds(result.seconds, 2)} on {counted(result.workers, 'worker')}, "
+        f"or {format_seconds(result.cpu_seconds, 2)} of CPU time"
+        + (f", and up to {counted(result.calls, 'costly call')}." if result.calls else ".")
     )
     if result.jobs:
         time = "" if result.qpu_seconds is None else f" and {format_seconds(result.qpu_seconds, 2)} of QPU time"
-        words += f" Those come to {result.jobs:,} jobs{time}."
+        words += f" Those come to {counted(result.jobs, 'job')}{time}."
     if result.seconds > LONG_SECONDS:
         words += f" The largest part is {result.parts[0].work}. To shorten it, {result.parts[0].advice}."
     return words

@@ -31,7 +31,7 @@ from tangled_search.core.progress import task
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, open_run_folder
-from tangled_search.core.units import format_bytes
+from tangled_search.core.units import counted, format_bytes
 from tangled_search.games.base import Game
 from tangled_search.games.position_files import read_openings
 
@@ -238,7 +238,7 @@ class Contest:
 
 
 def opening_in_words(plies: int, from_file: int | None) -> str:
-    moves = f"{plies} random move{'s' * (plies != 1)}"
+    moves = counted(plies, "random move")
     if from_file is None:
         return f"opening of {moves}"
     return f"opening from the file of {from_file:,}" + f", with {moves} after it," * (plies > 0)

@@ -5,7 +5,7 @@ from typing import Any
 from tangled_search.arena.context import AgentInfo, Result
 from tangled_search.arena.costs.forecast import EstimateResult, in_words
 from tangled_search.cli.terminal import say, show_table
-from tangled_search.core.units import format_bytes, format_seconds
+from tangled_search.core.units import counted, format_bytes, format_seconds
 
 _MAX_PARTS_SHOWN = 12
 _ORIGINS = {"trained": "trained now", "cache": "from the cache", "file": "from a file"}
@@ -23,10 +23,10 @@ def show_sources(agent: AgentInfo, judge: str) -> None:
         say(f"{agent.label} searches with the adjudicator {agent.adjudicator}{spent}.")
     if (model := agent.model) is not None:
         say(
-            f"Model of {agent.label}: {_ORIGINS[model.origin]}. It cost {model.games:,} games, "
-            f"{model.evaluations:,} leaves and {format_seconds(model.cpu_seconds)} of CPU time"
+            f"Model of {agent.label}: {_ORIGINS[model.origin]}. It cost {counted(model.games, 'game')}, "
+            f"{counted(model.evaluations, 'leaf', 'leaves')} and {format_seconds(model.cpu_seconds)} of CPU time"
             f"{' beside a GPU' if model.device == 'cuda' else ''}, with rewards from {model.adjudicator}"
-            + (f" and {model.costly_calls:,} costly calls." if model.costly_calls else ".")
+            + (f" and {counted(model.costly_calls, 'costly call')}." if model.costly_calls else ".")
         )
         if model.parent_cpu_seconds is not None:
             say(
