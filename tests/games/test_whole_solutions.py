@@ -3,11 +3,11 @@ import pytest
 from brute_force import BruteForce
 from toy_game import SlowReferee, ToyGame, toy_game
 
-from tangled_search import InputError, audit, exploit, solve
+from tangled_search import InputError, audit, duel, exploit, solve
 from tangled_search.games.base import Referee
 from tangled_search.games.registry import make_game
 from tangled_search.solving.endings import search, solution
-from tangled_search.solving.solvers import solution_at_hand, solution_for
+from tangled_search.solving.solvers import available_solution, solution_for
 
 
 @pytest.mark.parametrize(
@@ -26,7 +26,7 @@ def test_every_value_equals_plain_minimax_in_whatever_order_it_is_asked(make_ref
 
 
 @pytest.mark.parametrize(("size", "winning"), [(3, {"c1", "a2", "b2", "c2", "a3"}), (4, {"d1", "c2", "b3", "a4"})])
-def test_the_winning_first_moves_of_hex_are_the_known_ones(size, winning):
+def test_the_winning_first_moves_of_hex_are_the_known_ones(size, winning, empty_home):
     assert {move for move, value in solve(game=f"hex:size={size}").moves.items() if value == 1} == winning
 
 
@@ -59,8 +59,23 @@ def test_a_false_bound_cannot_make_a_search_endless(monkeypatch):
         solve(game=game)
 
 
-def test_only_tiny_games_that_their_rules_decide_are_at_hand():
-    assert solution_at_hand(Referee(make_game("hex:size=3"))) is not None
-    assert solution_at_hand(Referee(make_game("hex:size=4"))) is None
-    assert solution_at_hand(Referee(make_game("othello"))) is None
-    assert solution_at_hand(SlowReferee(ToyGame())) is None
+def test_only_tiny_games_that_their_rules_decide_have_exact_values_before_solve(empty_home):
+    assert available_solution(Referee(make_game("hex:size=3"))) is not None
+    assert available_solution(Referee(make_game("hex:size=4"))) is None
+    assert available_solution(Referee(make_game("othello"))) is None
+    assert available_solution(SlowReferee(ToyGame())) is None
+
+
+@pytest.mark.parametrize("spec", ["hex:size=4", "spcg:n=15"])
+def test_a_game_that_solve_found_quick_has_exact_values_afterwards(spec, empty_home):
+    options = {"game": spec, "games": 4, "positions": 0, "workers": 1}
+    assert available_solution(Referee(make_game(spec))) is None
+    assert solve(game=spec).warnings == []
+    perfect, blind = duel("perfect", "random", **options).agents
+    assert perfect.errors.errors == 0 < blind.errors.errors
+
+
+def test_solve_says_when_its_search_is_too_slow_for_other_commands_to_repeat(empty_home, monkeypatch):
+    monkeypatch.setattr(solution, "_REPEATABLE_POSITIONS", 100)
+    assert "will show no exact values of hex:size=4" in solve(game="hex:size=4").warnings[0]
+    assert available_solution(Referee(make_game("hex:size=4"))) is None

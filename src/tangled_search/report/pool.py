@@ -18,7 +18,7 @@ from tangled_search.games.openings import NO_MOVE
 from tangled_search.report import figures
 from tangled_search.report.page import Section
 from tangled_search.solving.solution import Solution
-from tangled_search.solving.solvers import solution_at_hand
+from tangled_search.solving.solvers import available_solution
 
 MAX_VIEWED_GAMES = 2000
 VIEWER_BYTES = 2_000_000
@@ -43,7 +43,7 @@ class Pool:
             if spec is None or _is_safe(spec):
                 judge = make_referee(game, spec)
                 if json.loads(json.dumps(judge.identity)) == self.run.judge_settings:
-                    return solution_at_hand(judge)
+                    return available_solution(judge)
         return None
 
     @cached_property

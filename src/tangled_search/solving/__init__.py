@@ -1,1 +1,1 @@
-"""Exact solvers, the yardstick for every agent."""
+"""Exact solvers, against which agents' errors are measured."""

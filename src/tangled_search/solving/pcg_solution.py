@@ -13,11 +13,13 @@ from tangled_search.games.base import Referee, position_streams
 from tangled_search.search.alphabeta.search import AlphaBeta, AlphaBetaForest, AlphaBetaParameters
 from tangled_search.search.alphabeta.tree import Memory
 from tangled_search.solving.solution import Solution
+from tangled_search.solving.solved_games import is_recorded_as_solved, record_as_solved
 
 _MAX_TABLE_BYTES = 48 * 2**23  # 400 MB
-_ENTRY_BYTES = 40  # Beside the state that is its key.
+_ENTRY_BYTES = 40  # For a table entry, not counting the state that is its key.
 _MAX_POSITIONS = 10**11
-_MAX_POSITIONS_AT_HAND = 3**14  # Those of 14 simple subgames.
+_AVAILABLE_POSITIONS = 3**14  # The positions of 14 simple subgames.
+_REPEATABLE_STRETCHES = 10  # Other commands may repeat a search from the start that took no more than this.
 _TREES_AT_ONCE = 1024
 _LEAVES_PER_STRETCH = 2_000_000  # A kernel cannot be interrupted, so it returns to Python this often.
 
@@ -35,11 +37,16 @@ class PcgSolution(Solution):
             )
         self._search = AlphaBeta(referee, AlphaBetaParameters(solver=True, ordering_depth=1, playout_share=0.005))
         self._memory: Memory | None = None
+        self._stretches = 0  # Searched so far.
         self._lock = threading.Lock()
 
     @property
-    def at_hand(self) -> bool:
-        return self._positions <= _MAX_POSITIONS_AT_HAND
+    def is_available(self) -> bool:
+        return self._positions <= _AVAILABLE_POSITIONS or is_recorded_as_solved(self.referee)
+
+    def keep(self) -> None:
+        if not self.is_available and self._stretches <= _REPEATABLE_STRETCHES:
+            record_as_solved(self.referee)
 
     def values(self, states: Array) -> Array:
         distinct, places = _distinct(states)
@@ -65,6 +72,7 @@ class PcgSolution(Solution):
         while solved < len(states):
             budget += _LEAVES_PER_STRETCH // (len(states) - solved)
             forest.grow(budget)
+            self._stretches += 1
             before, solved = solved, int(forest.finished.sum())
             advance(solved - before)
         return forest.values

@@ -22,8 +22,29 @@ def threshold_words(slots: int) -> int:
 def solve_threshold(table: Array, slots: int, threshold: int, plane: Array) -> None:
     """Solve the game in which the first player wants a score above `threshold`, and the second wants to prevent it.
 
-    Overwrites `plane`, uint64 [threshold_words], with one bit for each position: set if its mover gets their way.
+    Overwrites `plane`, uint64 [threshold_words], with one bit for each position: set if the mover wins that game.
     """
+    _solve_plane(table, slots, threshold, plane)
+
+
+def spread_wins(slots: int, plane: Array) -> None:
+    """Solve a game that has other moves too. `plane` starts with a bit set wherever the mover wins without filling a
+    slot, and ends with one set wherever the mover wins at all."""
+    _solve_plane(np.empty(0, np.int32), slots, 0, plane)
+
+
+def filled_masks(slots: int) -> tuple[Array, Array]:
+    """Two planes: the positions with an even number of slots filled, and the positions with every slot filled."""
+    filled = np.zeros(1, np.uint8)
+    for _ in range(slots):
+        filled = np.concatenate([filled, np.tile(filled + 1, 3)])
+    filled = np.resize(filled, 64 * threshold_words(slots))
+    even, full = (np.packbits(bits, bitorder="little").view("<u8") for bits in (filled % 2 == 0, filled == slots))
+    return even, full
+
+
+def _solve_plane(table: Array, slots: int, threshold: int, plane: Array) -> None:
+    """With an empty `table`, the bits that `plane` already holds are kept."""
     inner = min(slots, _SLOTS_PER_WORD)
     empty = (np.arange(4**inner)[:, None] >> 2 * np.arange(inner)) & 3 == 0  # [bits, inner slots]
     bit_values = _ONE << np.arange(4**inner, dtype=np.uint64)
@@ -68,10 +89,10 @@ def _table_index(position: int, slots: int) -> int:
 def _solve_threshold(table: Array, slots: int, threshold: int, masks: Array, full_bits: Array, plane: Array) -> None:
     outer = slots - len(masks)
     for index in range(len(plane) - 1, -1, -1):
-        # A mover gets their way if, in some child, the opponent does not.
-        word = np.uint64(0)
+        # The mover wins if, in some child, the opponent does not.
+        word = np.uint64(0) if len(table) else plane[index]
         empty = _empty_slots(index, outer)
-        if not empty:
+        if not empty and len(table):
             first = _table_index(index, outer) * len(full_bits)
             for offset in range(len(full_bits)):
                 if (table[first + offset] > threshold) == (slots % 2 == 0):

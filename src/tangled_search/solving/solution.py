@@ -1,4 +1,4 @@
-"""Exact values: the yardstick for every agent."""
+"""The interface of the exact solvers."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
@@ -10,18 +10,19 @@ from tangled_search.games.base import Referee
 
 # Exact values that are sums of floats may differ by rounding alone.
 REGRET_TOLERANCE = 1e-9
-# Ends the refusal of what is too large.
-INSTEAD = "Start nearer the end, with a STATE, `audit --last` or longer openings, or compare other agents in a `duel`."
+TOO_LARGE_ADVICE = (
+    "Start nearer the end, with a STATE, `audit --last` or longer openings, or compare other agents in a `duel`."
+)
 
 
 class ScoreLine(NamedTuple):
-    score: float  # The first player's, when both sides play for points.
+    score: float  # The first player's score when both sides play for points.
     move_scores: dict[int, float]
     line: list[int]
 
 
 class Solution(ABC):
-    """The first player's result under perfect play, as `referee` judges. Making one is cheap; the work is lazy."""
+    """The first player's result under perfect play, as `referee` judges. Nothing is solved until it is needed."""
 
     def __init__(self, referee: Referee) -> None:
         self.referee = referee
@@ -29,28 +30,32 @@ class Solution(ABC):
 
     @abstractmethod
     def values(self, states: Array) -> Array:
-        """float64 [positions], finished or not."""
+        """float64 [positions]: the exact values. The games may be finished or not."""
 
     @property
-    def at_hand(self) -> bool:
-        """Whether values come so cheaply that a command may add them without being asked."""
+    def is_available(self) -> bool:
+        """Whether values are cached, or so cheap that a command such as `duel` may add them to its result."""
         return False
 
     @property
     def is_quick(self) -> bool:
-        """Whether it takes no more than seconds of CPU time, and nothing else."""
-        return self.at_hand
+        """Whether solving takes at most seconds of CPU time and no costly call, so that a person can wait for it."""
+        return self.is_available
 
     def prepare(self) -> None:
         """Do the one-off work now rather than at the first question."""
         self.values(self.game.starts(0))
+
+    def keep(self) -> None:
+        """Called once every first move is solved, to make the solution available to later commands if it can be."""
+        return
 
     def require(self, states: Array) -> None:
         """Refuse a position that has too much left to play."""
         return
 
     def within_reach(self, states: Array) -> Array:
-        """bool [positions]: where the values of all the moves can be had."""
+        """bool [positions]: where every move can be solved within the limits."""
         return np.ones(len(states), np.bool_)
 
     def most_judged(self, states: Array) -> Array:
@@ -98,9 +103,9 @@ class Solution(ABC):
         return uncertain
 
     def offers_scores(self, state: Array) -> bool:
-        """Whether a command may try for `minimax_scores` without being asked."""
+        """Whether `minimax_scores` is cheap enough for `solve` to try it by default."""
         return True
 
     def minimax_scores(self, state: Array) -> ScoreLine | None:
-        """Perfect play for points rather than for the result, or None where it is not to be had."""
+        """Perfect play for points rather than for the result, or None if there are none or too much is left."""
         return None

@@ -16,8 +16,9 @@ from tangled_search.arena.exact.positions import ask
 from tangled_search.arena.stats.intervals import across_seeds, paired_interval, wilson_interval
 from tangled_search.core.arrays import Array
 from tangled_search.core.progress import task
-from tangled_search.solving.solvers import solution_at_hand, solution_for
+from tangled_search.solving.solvers import available_solution, solution_for
 
+# The default number of positions: the fewest and the most for each game of the match, and the most in all.
 _FEWEST_A_GAME, _MOST_A_GAME, _MOST_BY_DEFAULT = 2, 30, 12_000
 _QUICK_BUDGET = 200
 _DRAWS_PER_CRITICAL = 20
@@ -25,7 +26,7 @@ _DRAWS_PER_CRITICAL = 20
 
 @dataclass(frozen=True, kw_only=True)
 class Accuracy:
-    """Pairs are in the order of the agents, and the difference is the first's error rate less the second's."""
+    """Pairs are in the agents' order. The difference is the first agent's error rate minus the second's."""
 
     positions: int
     errors: tuple[int, int]
@@ -38,26 +39,27 @@ class Accuracy:
 
 
 def position_count(context: Context, agents: Sequence[Agent[Any]], games: int, asked: int | None) -> int:
-    """By default, many where the agents are known to be quick, and otherwise fewer than their moves in the match."""
+    """How many positions to ask about. The default is many for quick agents, and few enough for slow ones that asking
+    takes less time than the match."""
     if asked is not None:
         if count := whole_number("positions", asked, 0, MAX_POSITIONS):
             solution_for(context.judge)
         return count
-    if solution_at_hand(context.judge) is None or not all(agent.referee.instant for agent in agents):
+    if available_solution(context.judge) is None or not all(agent.referee.instant for agent in agents):
         return 0
     each = min(max(_MOST_A_GAME * min(map(_quickness, agents)), _FEWEST_A_GAME), _MOST_A_GAME)
     return min(round(each * games), _MOST_BY_DEFAULT)
 
 
 def _quickness(agent: Agent[Any]) -> float:
-    """1 at the default budget, and 0 where a move could take any time."""
+    """The agent's speed relative to the default budget, or 0 if a move could take any length of time."""
     if agent.is_foreign or agent.settings.seconds is not None:
         return 0.0
     return _QUICK_BUDGET / (agent.budget if isinstance(agent, SearchingAgent) else agent.settings.budget)
 
 
 def errors_on_same_positions(context: Context, runner: Runner, agents: Sequence[Agent[Any]], count: int) -> Array:
-    """bool [positions, agents]. There are fewer than `count` where critical positions are rare."""
+    """bool [positions, agents]: who erred where. There are fewer than `count` if critical positions are rare."""
     if not count:
         return np.zeros((0, len(agents)), np.bool_)
     runner.tabulate(context.judge, always=True)
@@ -75,7 +77,7 @@ def errors_on_same_positions(context: Context, runner: Runner, agents: Sequence[
 
 
 def accuracy_of(erred: Array, labels: Sequence[str]) -> Accuracy | None:
-    """From bool [instances, positions, 2]. The intervals include the spread between instances."""
+    """`erred` is bool [instances, positions, 2]. The intervals include the spread between instances."""
     if not (count := erred[..., 0].size):
         return None
     first, second = erred.sum(axis=(0, 1)).tolist()

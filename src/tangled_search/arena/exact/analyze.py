@@ -22,7 +22,7 @@ MAX_ANALYZED_MOVES = 2_000_000  # Positions times actions: each becomes an entry
 
 @dataclass(frozen=True, kw_only=True)
 class MoveEvidence:
-    """None marks what the agent does not estimate, or what is not known exactly."""
+    """A field is None if the agent does not estimate it, or if the exact value is not known."""
 
     visits: int
     value: float | None
@@ -37,7 +37,7 @@ class Analysis:
     move: str
     value: float | None
     exact_value: float | None
-    regret: float | None  # What the move gives away, for the mover.
+    regret: float | None  # The exact value that the move gives up, for the mover.
     evaluations: int
     line: list[str]
     moves: dict[str, MoveEvidence]  # Every legal move, the agent's favourites first.
@@ -82,7 +82,7 @@ def analyze(
 
     exact, regrets = np.full((2, len(positions)), np.nan)
     exact_moves = np.full(decisions.visits.shape, np.nan)
-    solution, chosen = Solvers(context.judge).unasked(positions)
+    solution, chosen = Solvers(context.judge).quick_for(positions)
     if len(solved := positions[chosen]):
         exact_moves[chosen], exact[chosen] = solution.move_values(solved), solution.values(solved)
         regrets[chosen] = solution.regrets_of(solved, decisions.moves[chosen])
@@ -91,7 +91,7 @@ def analyze(
     if 0 < len(solved) < len(positions):
         context.warnings.append(
             f"Only {len(solved):,} of {len(positions):,} positions have exact values, since the others would take "
-            "longer. Give those to `solve`."
+            "longer. Use `solve` on each of the others."
         )
 
     results = []

@@ -64,15 +64,15 @@ class Mistake:
 @dataclass(frozen=True, kw_only=True)
 class AuditResult(Result):
     agent: AgentInfo
-    file: str | None  # The suite.
-    last: int | None = None  # The positions lie within so many turns of the end of a random game.
+    file: str | None  # The suite's file, if one was given.
+    last: int | None = None  # The positions lie within this many turns of the end of a random game.
     positions: int
     distinct_positions: int
     errors: int
     error_rate: float
     error_interval: tuple[float, float]
-    mean_regret: float | None  # In results, where a win is 1 and a loss is -1. None for a suite with no scores.
-    in_probability: ProbabilityErrors | None  # Where results are winning probabilities.
+    mean_regret: float | None  # On the scale where a win is 1 and a loss is -1. None for a suite with no scores.
+    in_probability: ProbabilityErrors | None  # Only in games whose results are winning probabilities.
     evaluations: int
     by_move: dict[int, ErrorRate]  # The first move of a game is 1.
     by_seat: dict[str, ErrorRate]
@@ -95,7 +95,7 @@ def audit(
 ) -> AuditResult:
     """Ask the agent for a move in `positions` critical positions (2,000), and count those that worsen its exact result.
 
-    With `last`, they lie within so many moves of the end, so the game need not be small enough to solve.
+    With `last`, they lie within that many moves of the end, so the game need not be small enough to solve.
     With `file`, it is asked about that suite instead, and errs wherever its move is not among the best.
     """
     if file is not None and (positions is not None or last is not None):
@@ -122,15 +122,15 @@ def audit(
         return audit_agent(context, runner, solution, player, count)
 
 
-class _Marks(NamedTuple):
-    """An agent's answers, marked. Values are the first player's, and NaN where they are not known."""
+class _Grades(NamedTuple):
+    """An agent's moves compared with the best ones. Values are the first player's, and NaN where they are not known."""
 
     erred: Array
     before: Array
     after: Array
     regrets: Array
     uncertain: Array
-    best_moves: Callable[[int], Sequence[int]]  # By row.
+    best_moves: Callable[[int], Sequence[int]]  # Takes a position's row.
 
 
 def audit_agent(context: Context, runner: Runner, solution: Solution, agent: Agent[Any], positions: int) -> AuditResult:
@@ -156,7 +156,7 @@ def _audit_last(context: Context, agent: AgentLike, last: int, positions: int, c
 def _audit_critical(
     context: Context, runner: Runner, solution: Solution, agent: Agent[Any], states: Array, positions: int
 ) -> AuditResult:
-    """`positions` is how many were wanted."""
+    """`positions` is the number of states that the user asked for."""
     game = context.game
     if not len(states):
         raise InputError(f"No critical position of {game.label} was found: no move that was tried changes the result.")
@@ -168,8 +168,8 @@ def _audit_critical(
     uncertain = solution.uncertain(states) | solution.uncertain(after)
     context.warn_of_fragility(int(uncertain.sum()), len(states), "moves' exact values")
     values = solution.values(states), solution.values(after)
-    marks = _Marks(regrets > 0, *values, regrets, uncertain, lambda row: solution.best_moves(states[row]))
-    result = _summarise(context, agent, states, decisions, marks)
+    grades = _Grades(regrets > 0, *values, regrets, uncertain, lambda row: solution.best_moves(states[row]))
+    result = _summarise(context, agent, states, decisions, grades)
     if game.results_are_probabilities:
         errors = probability_errors(solution.regrets(states), game.signs(states), decisions._replace(moves=moves))
         return replace(result, in_probability=errors)
@@ -184,10 +184,10 @@ def _audit_suite(context: Context, runner: Runner, suite: list[Problem], agent: 
         [[(each.scores | {RESIGN: -1}).get(key, np.nan) for key in (each.best[0], move)] for each, move in answers]
     ).T
     erred, signs = np.array([move not in each.best for each, move in answers]), context.game.signs(states)
-    marks = _Marks(
+    grades = _Grades(
         erred, signs * before + 0, signs * after + 0, before - after, erred & False, lambda row: suite[row].best
     )
-    return replace(_summarise(context, agent, states, decisions, marks), file=file)
+    return replace(_summarise(context, agent, states, decisions, grades), file=file)
 
 
 def _answers(context: Context, runner: Runner, agent: Agent[Any], states: Array, lines: Histories | None) -> Decisions:
@@ -196,8 +196,10 @@ def _answers(context: Context, runner: Runner, agent: Agent[Any], states: Array,
         return ask(context, agent, states, advance, runner, lines, may_resign=True)
 
 
-def _summarise(context: Context, agent: Agent[Any], states: Array, decisions: Decisions, marks: _Marks) -> AuditResult:
-    game, (erred, before, after, regrets, uncertain, best_moves) = context.game, marks
+def _summarise(
+    context: Context, agent: Agent[Any], states: Array, decisions: Decisions, grades: _Grades
+) -> AuditResult:
+    game, (erred, before, after, regrets, uncertain, best_moves) = context.game, grades
     own_before, own_after = (np.sign(game.signs(states) * values)[erred] for values in (before, after))
     kinds = {
         f"{RESULT_NAMES[old]} to {RESULT_NAMES[new]}": int(((own_before == old) & (own_after == new)).sum())

@@ -15,18 +15,19 @@ from tangled_search.solving.solvers import Solvers
 
 _GAMES_PER_ROUND = 256
 _SOLVED_AT_ONCE = 64
-_TRIED_FIRST, _MOST_TOO_LARGE = 20, 18  # Of the positions that are farthest from the end.
-# How many positions are drawn for each that is wanted, at most. Where each costs a judge's time, it gives up sooner.
-_PATIENCE, _JUDGED_PATIENCE = 100, 20
+# This many positions are tried at the full distance from the end, and at most this many of them may be too large.
+_TRIED_FIRST, _MOST_TOO_LARGE = 20, 18
+# The most positions that are drawn for each critical one that is wanted. It is lower where the judge has no table.
+_DRAWS_PER_CRITICAL, _DRAWS_PER_CRITICAL_WITHOUT_TABLE = 100, 20
 
 
 class LastMoves:
-    """Making one judges no board, and refuses a `last` that reaches too far back."""
+    """The constructor refuses a `last` that reaches too far back, and does so before any board is judged."""
 
     def __init__(self, context: Context, last: int, count: int) -> None:
         self._context, self._game, self._count = context, context.game, count
         self._plies = min(last * context.game.turn_parts, context.game.max_length)
-        self._draws = count * (_PATIENCE if context.judge.instant else _JUDGED_PATIENCE)
+        self._draws = count * (_DRAWS_PER_CRITICAL if context.judge.instant else _DRAWS_PER_CRITICAL_WITHOUT_TABLE)
         self._sample = self._round(0)
         solvers = Solvers(context.judge)
         self.solution = solvers.best_for(np.resize(self._sample, (count, self._sample.shape[1])))
@@ -41,7 +42,7 @@ class LastMoves:
             bill.boards(judge, boards * self._draws, 1)
 
     def critical_positions(self) -> Array:
-        """Fewer than are wanted where they are rare. No position is solved once there are enough."""
+        """The wanted number of critical positions, or fewer if they are rare. It stops solving once it has enough."""
         found, waiting = [self._sample[:0]], self._sample
         rounds, drawn, skipped, wanted = 1, 0, 0, self._count
         with task("Finding critical positions", wanted) as advance:
@@ -66,7 +67,7 @@ class LastMoves:
         farthest = random_openings(self._game, np.maximum(self._lengths(seeds) - self._plies, 0), seeds)[0]
         large = farthest[~endings.fits(farthest)]
         if len(large) > _MOST_TOO_LARGE and len(large := large[~endings.within_reach(large)]) > _MOST_TOO_LARGE:
-            return endings.reason(large[0])
+            return endings.refusal(large[0])
         return None
 
     def _round(self, number: int) -> Array:
@@ -76,6 +77,6 @@ class LastMoves:
         return random_openings(self._game, rng.integers(np.maximum(lengths - self._plies, 0), lengths), seeds)[0]
 
     def _lengths(self, seeds: Array) -> Array:
-        """Of the random games that have these seeds."""
+        """The number of moves in the random game of each seed."""
         lines = random_openings(self._game, np.full(len(seeds), self._game.max_length), seeds)[1]
         return (lines != NO_MOVE).sum(axis=1) + 1

@@ -12,7 +12,7 @@ from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.core.workers import run_blocks
 from tangled_search.games.openings import RESIGN, random_openings
 from tangled_search.solving.solution import Solution
-from tangled_search.solving.solvers import solution_at_hand
+from tangled_search.solving.solvers import available_solution
 
 RESULT_NAMES: dict[float, str] = {1: "win", 0: "draw", -1: "loss"}
 
@@ -32,18 +32,18 @@ def is_critical(regrets: Array) -> Array:
     return np.count_nonzero(regrets > 0, axis=1) > 0
 
 
-def critical_positions(solution: Solution, count: int, seed: int, patience: int = _DRAWS_PER_CRITICAL) -> Array:
-    """Up to `count` independent draws: the critical ones among positions after a uniform number of random moves.
+def critical_positions(solution: Solution, count: int, seed: int, draws_each: int = _DRAWS_PER_CRITICAL) -> Array:
+    """Up to `count` critical positions, each drawn independently by playing a uniform number of random moves.
 
-    It gives up after about `patience` draws for each.
+    It gives up after about `draws_each` draws for each position that is wanted.
     """
     game = solution.game
     found, total = [], 0
-    for round_number in range(max(count, AUDIT_POSITIONS) * patience // _DRAWS_PER_ROUND):
+    for round_number in range(max(count, AUDIT_POSITIONS) * draws_each // _DRAWS_PER_ROUND):
         rng = generator(seed, "critical positions", round_number)
         plies = rng.integers(game.max_length, size=_DRAWS_PER_ROUND)
         states, lines = random_openings(game, plies, draw_seeds(rng, _DRAWS_PER_ROUND))
-        states = states[(lines >= 0).sum(axis=1) == plies]  # The others' games ended sooner.
+        states = states[(lines >= 0).sum(axis=1) == plies]  # Drop the games that ended too soon.
         found.append(states[is_critical(solution.regrets(states))])
         total += len(found[-1])
         if total >= count:
@@ -52,7 +52,7 @@ def critical_positions(solution: Solution, count: int, seed: int, patience: int 
 
 
 def regrets_of_answers(solution: Solution, states: Array, moves: Array) -> tuple[Array, Array]:
-    """The moves, with the worst one in place of any resignation, and what each gives away."""
+    """The moves, with the worst one in place of any resignation, and the regret of each."""
     if (resigned := moves == RESIGN).any():
         moves = moves.copy()
         moves[resigned] = np.nanargmax(solution.regrets(states[resigned]), axis=1)
@@ -60,8 +60,8 @@ def regrets_of_answers(solution: Solution, states: Array, moves: Array) -> tuple
 
 
 def match_errors(context: Context, games: Games, agent_count: int) -> list[MatchErrors | None]:
-    """Each agent's errors in the games that it played, or None for each where no solution is at hand."""
-    solution = solution_at_hand(context.judge)
+    """Each agent's errors in the games that it played, or None for each if no solution is available."""
+    solution = available_solution(context.judge)
     if solution is None:
         return [None] * agent_count
     passes = [
@@ -75,13 +75,13 @@ def match_errors(context: Context, games: Games, agent_count: int) -> list[Match
 
 
 def _count(solution: Solution, games: Games, agent_count: int) -> Array:
-    """[3, agents]: critical positions, errors, and moves whose standing the judge's own error could change."""
+    """[3, agents]: critical positions, errors, and moves whose exact values are uncertain."""
     game = solution.game
     counts = np.zeros((3, agent_count), np.int64)
     for rows, states, moves in games.chosen_moves(game):
         players = games.players[rows, game.movers(states)]
         regrets = solution.regrets(states)
         uncertain = solution.uncertain(states) | solution.uncertain(game.play(states, moves))
-        for kind, marked in enumerate((is_critical(regrets), regrets[np.arange(len(rows)), moves] > 0, uncertain)):
-            counts[kind] += np.bincount(players[marked], minlength=agent_count)
+        for kind, counted in enumerate((is_critical(regrets), regrets[np.arange(len(rows)), moves] > 0, uncertain)):
+            counts[kind] += np.bincount(players[counted], minlength=agent_count)
     return counts

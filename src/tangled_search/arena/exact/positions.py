@@ -25,7 +25,7 @@ _POSITIONS_PER_BLOCK = 256
 
 
 def gather_setups(game: Game, states: str | Sequence[str], file: PathLike | None) -> tuple[Array, Histories]:
-    """The given states, then those in `file`, with their moves where those are given. With neither, the start."""
+    """`states` and then the states in `file`, or else the first position, each with its move history if known."""
     setups: list[Setup] = []
     for text in [states] if isinstance(states, str) else states:
         is_file = isinstance(text, str) and text.lower().endswith((".sgf", ".obf"))
@@ -58,7 +58,7 @@ def ask(
     *,
     may_resign: bool = False,
 ) -> Decisions:
-    """One seed serves every position and every command, so what `audit` finds, `analyze` shows again."""
+    """The agent's decisions. Every command uses the same seed, so `analyze` repeats an error that `audit` found."""
     where, size = runner or Runner(context.workers), _block_size(agent)
 
     def decide(start: int) -> Decisions:

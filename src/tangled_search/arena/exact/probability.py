@@ -24,7 +24,7 @@ def winning_probability(result: float) -> float:
 
 
 def probability_errors(regrets: Array, signs: Array, decisions: Decisions) -> ProbabilityErrors:
-    """From each move's exact regret, [positions, actions]. Moves are ranked by their values, or else their priors."""
+    """`regrets` is [positions, actions]. Moves are ranked by the agent's values for them, or else by its priors."""
     losses = regrets / 2
     played = float(losses[np.arange(len(losses)), decisions.moves].mean())
     ranks = decisions.priors if np.isnan(decisions.move_values).all() else signs[:, None] * decisions.move_values
@@ -32,7 +32,7 @@ def probability_errors(regrets: Array, signs: Array, decisions: Decisions) -> Pr
         return ProbabilityErrors(played, None, None)
     chosen = np.arange(len(ranks)), decisions.moves
     ranks = ranks.astype(np.float64)
-    ranks[chosen] = np.nextafter(ranks[chosen], np.inf)  # The agent has shown how it breaks that move's ties.
+    ranks[chosen] = np.nextafter(ranks[chosen], np.inf)  # The move that was played wins its ties.
     passes = (slice(start, start + _POSITIONS_PER_PASS) for start in range(0, len(losses), _POSITIONS_PER_PASS))
     average, worst = np.hstack([ordering_errors(losses[rows], ranks[rows]) for rows in passes]).mean(axis=1).tolist()
     return ProbabilityErrors(played, average, worst)

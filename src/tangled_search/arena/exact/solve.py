@@ -51,10 +51,18 @@ def solve(
     rules = context.game
     if len(states := gather_setups(rules, () if state is None else state, None)[0]) > 1:
         raise InputError(f"{state} holds {len(states):,} states, and solve takes one.")
-    solution = Solvers(context.judge).covering(states)
+    solvers = Solvers(context.judge)
+    solution = solvers.covering(states)
     if boards := solution.most_judged(states)[0]:
         forecast(context, lambda bill: bill.boards(context.judge, boards, 1))
     values = solution.move_values(states)[0]
+    if solvers.has_start(states):
+        solution.keep()
+        if not solution.is_available:
+            context.warnings.append(
+                f"Duels, reports and the play page will show no exact values of {rules.label}, since each would have "
+                "to repeat a slow or costly search."
+            )
     wants_scores = solution.offers_scores(states[0]) if scores is None else scores
     for_points = solution.minimax_scores(states[0]) if wants_scores else None
     if scores and for_points is None:

@@ -16,7 +16,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.progress import notice
 from tangled_search.core.workers import run_blocks
 from tangled_search.solving.solution import Solution
-from tangled_search.solving.solvers import solution_at_hand
+from tangled_search.solving.solvers import available_solution
 
 OPPONENT = "mcts:budget=100"
 OPENINGS = 100
@@ -56,7 +56,7 @@ class Measures:
 
     @cached_property
     def _yardstick(self) -> tuple[Solution, Array] | None:
-        solution = solution_at_hand(self._context.judge)
+        solution = available_solution(self._context.judge)
         if solution is None or not len(states := critical_positions(solution, POSITIONS, 0)):
             return None
         return solution, states

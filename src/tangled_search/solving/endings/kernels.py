@@ -1,8 +1,8 @@
 """Alpha-beta to the end of the game, with a null window: each test asks whether a value reaches a threshold.
 
-A test returns a bound, which is a lower one if it reaches the threshold and otherwise an upper one. Or it returns NaN,
-if it must wait for a referee or has met its horizon. Nothing is kept outside `Line` and `Roots`, so the search can
-pause before any position.
+A test returns a lower bound if the value reaches the threshold, and otherwise an upper bound. It returns NaN if it must
+wait for a referee, or if it is a *probe*, a test with a depth limit, and has met that limit. All of the search's state
+is in `Line` and `Roots`, so it can pause before any position.
 """
 
 import math
@@ -30,16 +30,18 @@ from tangled_search.solving.endings.tables import (
 )
 
 # A root is done when its bounds meet. Its `move` reaches the mover's bound, or is NO_MOVE if any move does.
-ROOT = np.dtype([("low", "f8"), ("high", "f8"), ("move", "i8"), ("spent", "i8"), ("glanced", "i8"), ("glances", "i8")])
+ROOT = np.dtype(
+    [("low", "f8"), ("high", "f8"), ("move", "i8"), ("spent", "i8"), ("spent_on_probes", "i8"), ("probes", "i8")]
+)
 TEST = np.dtype(
     [
         ("root", "i8"),
-        ("depth", "i8"),  # Where it goes on, or NO_TEST.
+        ("depth", "i8"),  # The depth at which the test resumes, or NO_TEST.
         ("threshold", "f8"),
-        ("horizon", "i8"),  # The depth at which a glance stops, or 0.
-        ("prover", "i8"),  # The side for which a glance seeks a proof.
-        ("until", "i8"),  # It is dropped once its root has spent this much.
-        ("stamp", "i8"),  # Marks the positions that gave NaN. They are tried again when it changes.
+        ("horizon", "i8"),  # A probe's depth limit, or 0 in a full test.
+        ("prover", "i8"),  # The side for which a probe seeks a proof.
+        ("until", "i8"),  # The test is dropped once its root has spent this many positions.
+        ("stamp", "i8"),  # Stored with each position that gave NaN, which is retried only under a new stamp.
     ]
 )
 FRAME = np.dtype(
@@ -56,8 +58,8 @@ FRAME = np.dtype(
 NO_TEST = -1
 
 _NEVER = 2**62
-_FIRST_TURN = 200  # Positions, before the first glance.
-_GLANCE_SHARE = 4  # Glances go on while they have had less than one part in so many of the work.
+_BEFORE_FIRST_PROBE = 200  # Positions.
+_PROBE_SHARE = 4  # Probes get at most about a quarter of the work.
 
 
 class Roots(NamedTuple):
@@ -99,7 +101,7 @@ def advance(rules: Rules, roots: Roots, line: Line, bounds: Bounds, verdicts: Ve
         stop = min(before + most, test.until, plan.allowance + 1)
         value, root.spent = _search(rules, line, bounds, verdicts, plan, before, stop)
         most -= root.spent - before
-        root.glanced += root.spent - before if test.horizon else 0
+        root.spent_on_probes += root.spent - before if test.horizon else 0
         if test.depth != NO_TEST:
             continue
         if math.isnan(value):
@@ -115,26 +117,26 @@ def advance(rules: Rules, roots: Roots, line: Line, bounds: Bounds, verdicts: Ve
 
 @inline
 def _begin(test: Any, root: Any, plan: Plan) -> None:
-    """Depth-first search can lose itself in long lines where a short one wins, as in a race.
+    """Start the root's next test. Depth-first search can get lost in long lines where a short one wins, as in a race.
 
-    So a search for the result stops each time that its work has doubled, for *glances*: tests with a horizon, which
-    seek a proof for each side in turn, and reach further each time. The table keeps what it had proven.
+    So each time that its work has doubled, a search for the result pauses for probes. These seek a proof for each side
+    in turn, with a depth limit that grows. The transposition table keeps what the paused search had proven.
     """
     test.depth, test.threshold = 0, _threshold(root.low, root.high, plan.step)
     test.horizon, test.until = 0, _NEVER
     if plan.waits or plan.for_score:
         return
     test.stamp += 1
-    if _GLANCE_SHARE * root.glanced < root.spent - _FIRST_TURN:
-        test.horizon, test.prover = 2 + root.glances // 2, root.glances % 2
-        root.glances += 1
+    if _PROBE_SHARE * root.spent_on_probes < root.spent - _BEFORE_FIRST_PROBE:
+        test.horizon, test.prover = 2 + root.probes // 2, root.probes % 2
+        root.probes += 1
     else:
-        test.until = 2 * root.spent + _FIRST_TURN
+        test.until = 2 * root.spent + _BEFORE_FIRST_PROBE
 
 
 @inline
 def _threshold(low: float, high: float, step: float) -> float:
-    """Above `low`, and at most `high`. It moves away from 0 until both bounds are finite, and then halves the gap."""
+    """The next threshold, in (low, high]. It moves away from 0 until both bounds are finite, and then bisects."""
     if math.isinf(high):
         return 0.0 if math.isinf(low) else low + max(step, abs(low) / 2)
     if math.isinf(low):
@@ -180,7 +182,7 @@ def _search(
             spent += _expand(rules, line, bounds, verdicts, plan, depth)
         else:
             _take(frame, value)
-        entering = frame.untried > 0 and not _cuts(frame.mover, frame.best, test.threshold) and _persists(test, frame)
+        entering = frame.untried > 0 and not _cuts(frame.mover, frame.best, test.threshold) and _tries_more(test, frame)
         if entering:
             _descend(rules, line, depth)
             depth += 1
@@ -192,11 +194,12 @@ def _search(
 
 
 @inline
-def _persists(test: Any, frame: Any) -> bool:
+def _tries_more(test: Any, frame: Any) -> bool:
     """Whether to try another move, though some have given NaN.
 
-    In a glance, one such move is an answer to the prover. Where a referee is awaited, each move that fails lets one
-    more wait: a position asks for little while one move may settle it, and for more as it turns out to need them all.
+    In a probe, one such move by the prover's opponent means that there is no proof here. Otherwise NaN means waiting
+    for the referee, and each move that fails to settle the test lets one more move wait. So few boards are asked for
+    while a single move may settle the position, and more as it turns out that every move must be searched.
     """
     if test.horizon:
         return bool(frame.mover == test.prover or not frame.unknown)
@@ -229,7 +232,7 @@ def _take(frame: Any, value: float) -> None:
 
 @inline
 def _expand(rules: Rules, line: Line, bounds: Bounds, verdicts: Verdicts, plan: Plan, depth: int) -> int:
-    """Look at every move, take those whose answers are known, and rank the rest. Returns how many were played.
+    """Play each move, use the children whose bounds are known, and rank the rest. Returns how many were played.
 
     The move that settled an earlier test comes first, then those that leave the fewest replies, and then by history.
     """
@@ -288,7 +291,7 @@ def _close(line: Line, bounds: Bounds, plan: Plan, depth: int, work: int) -> flo
         bounds.values[row, LOWER if value >= test.threshold else UPPER] = value
     if cut:
         bounds.notes[row, MOVE] = frame.move
-    # With an order that changed between rounds, each round would ask about other games.
+    # If the move order changed between rounds, each round would ask the referee about different finished games.
     if not plan.waits and (cut or (frame.unknown and frame.untried)):
         line.history[frame.mover, frame.move] += work
     return float(value)

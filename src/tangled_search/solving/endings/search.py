@@ -1,4 +1,8 @@
-"""Drive the search to the end: in stretches that can be interrupted, and in rounds between a referee's answers."""
+"""The Python side of the search to the end of a game.
+
+The kernel runs in short *stretches*, so that Ctrl-C works. A *round* ends when every position is solved or needs a
+finished game that only the referee can value. The referee then values those games in one batch.
+"""
 
 import math
 import threading
@@ -24,13 +28,13 @@ _MAX_LINE_BYTES = 500_000_000
 _FIRST_ROWS = 1 << 10
 _GROWTH = 4
 _POSITIONS_PER_STRETCH = 500_000  # A kernel cannot be interrupted, so it returns to Python this often.
-_UNSHOWN_STRETCHES = 8
+_STRETCHES_BEFORE_PROGRESS = 8
 _STEPS_PER_SCORE_SCALE = 8
 
 
 class Solved(NamedTuple):
     values: Array  # float64 [positions]: NaN where the search was given up.
-    moves: Array  # int64 [positions]: one that keeps the value, or NO_MOVE if any would.
+    moves: Array  # int64 [positions]: a move that keeps the value, or NO_MOVE if every move does.
 
 
 class EndingSearch:
@@ -65,7 +69,7 @@ class EndingSearch:
         return self._verdicts.states[: self._answered]
 
     def solve(self, states: Array, allowance: int, *, all_or_none: bool = True) -> Solved:
-        """Give a state up after `allowance` positions, and with `all_or_none` the others that are left too."""
+        """Give up on a state after searching `allowance` positions. With `all_or_none`, that ends the whole call."""
         facts = np.zeros(len(states), ROOT)
         facts["high"] = math.inf if self._plan.for_score else 1.0
         facts["low"], facts["move"] = -facts["high"], NO_MOVE
@@ -78,7 +82,7 @@ class EndingSearch:
             while self._go_on(roots):
                 if all_or_none and (facts["spent"] > allowance).any():
                     break
-                if (stretches := stretches + 1) == _UNSHOWN_STRETCHES:
+                if (stretches := stretches + 1) == _STRETCHES_BEFORE_PROGRESS:
                     report, reported = shown.enter_context(task(description, len(states))), 0
                 done = int(np.count_nonzero(facts["low"] >= facts["high"]))
                 report(done - reported)
@@ -87,12 +91,12 @@ class EndingSearch:
         return Solved(np.where(facts["low"] >= facts["high"], facts["low"] + 0.0, np.nan), facts["move"])
 
     def _start_round(self) -> None:
-        """Whatever waited in an earlier round, or in an interrupted one, is tried again."""
+        """A new stamp makes the kernel retry the positions that waited in an earlier or interrupted round."""
         test = self._line.test[0]
         test["root"], test["depth"], test["stamp"] = 0, NO_TEST, test["stamp"] + 1
 
     def _go_on(self, roots: Roots) -> bool:
-        """One stretch, and the referee's answers if it ends a round. Returns whether anything is left to do."""
+        """Run one stretch, and ask the referee if it ends a round. Returns whether anything is left to do."""
         self._make_room()
         stretch = min(math.ceil(_POSITIONS_PER_STRETCH / slowness(self._game)), 4 * len(self._bounds.words))
         advance(self._rules, roots, self._line, self._bounds, self._verdicts, self._plan, stretch)

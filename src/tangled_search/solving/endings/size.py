@@ -7,7 +7,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.games.base import Game
 
-HOPELESS = 1e30  # An estimate stops growing here.
+MAX_ESTIMATE = 1e30  # An estimate stops growing here.
 
 _GAMES = 32
 _MOVES_AT_ONCE = 4_000_000
@@ -21,35 +21,36 @@ def slowness(game: Game) -> float:
 
 
 def estimated_positions(game: Game, states: Array) -> Array:
-    """float64 [positions], each fixed by its own state."""
+    """float64 [positions]. An estimate depends on its own state alone, and not on the rest of the batch."""
     each = max(_MOVES_AT_ONCE // (_GAMES * (game.action_count + states.shape[1])), 1)
     parts = (_estimates(game, states[start : start + each]) for start in range(0, len(states), each))
     return np.concatenate([np.empty(0), *parts])
 
 
 def _estimates(game: Game, states: Array) -> Array:
-    """Knuth's (1975) estimate from random games, of two proofs: in each, one side tries every move and the other one.
+    """Knuth's (1975) estimate, from random games, of the size of two proof trees, one for each player.
 
-    A search that tried the best move first and met no position twice would need no more.
+    In such a tree the player tries one move and the opponent every move. A search that always tried the best move
+    first would need no more positions, even with no transposition table.
     """
     count, states = len(states), np.repeat(states, _GAMES, axis=0)
     seeds = np.tile(np.arange(_GAMES, dtype=np.uint64), count)
     widths, totals = np.ones((len(states), 2)), np.ones(len(states))
     rows, first = np.arange(len(states)), True
-    while len(rows := rows[~game.is_over(states[rows]) & (totals[rows] < _GAMES * HOPELESS)]):
+    while len(rows := rows[~game.is_over(states[rows]) & (totals[rows] < _GAMES * MAX_ESTIMATE)]):
         going = states[rows]
         branching = game.legal(going).sum(axis=1)
         totals[rows] += widths[rows].sum(axis=1) * branching
         # Every move of the first position is solved, and not only the best.
         widths[(rows,) if first else (rows, game.movers(going))] *= branching[:, None] if first else branching
         states[rows], first = game.play(going, game.random_moves(going, seeds[rows])), False
-    return np.minimum(totals.reshape(count, _GAMES).mean(axis=1), HOPELESS)
+    return np.minimum(totals.reshape(count, _GAMES).mean(axis=1), MAX_ESTIMATE)
 
 
 def position_bound(game: Game) -> float:
-    """For the whole game: what it says itself, or else a count of its positions if they are few, or else infinity."""
+    """A bound on the whole game's positions: the game's own figure, or a count if they are few, or else infinity."""
     if (given := game.positions_to_solve()) is not None:
-        return float(min(given, HOPELESS))
+        return float(min(given, MAX_ESTIMATE))
     states, positions, moves = game.starts(1), 0, 0
     while len(states):
         positions += len(states)
@@ -61,11 +62,11 @@ def position_bound(game: Game) -> float:
 
 
 def smallest(sizes: Array, total: float) -> Array:
-    """bool [sizes]: as many as add up to no more than `total`."""
+    """bool [sizes]: picks the smallest sizes, as many as add up to no more than `total`."""
     order, chosen = np.argsort(sizes, kind="stable"), np.empty(len(sizes), np.bool_)
     chosen[order] = sizes[order].cumsum() <= total
     return chosen
 
 
 def in_powers(count: float) -> str:
-    return f"{'over' if count >= HOPELESS else 'up to'} 10^{math.ceil(math.log10(min(count, HOPELESS)))}"
+    return f"{'over' if count >= MAX_ESTIMATE else 'up to'} 10^{math.ceil(math.log10(min(count, MAX_ESTIMATE)))}"

@@ -1,4 +1,4 @@
-"""What a search to the end remembers. Both tables compare whole states, so a clash of hashes changes no value."""
+"""The hash tables of a search to the end. Both compare whole states, so a hash collision changes no value."""
 
 import math
 from typing import NamedTuple
@@ -19,12 +19,12 @@ _MOST_WORK = 2**31 - 1
 
 
 class Bounds(NamedTuple):
-    """Proven bounds on unfinished positions, which may be forgotten. The arrays are three views of the same rows.
+    """The transposition table: proven bounds on unfinished positions. The arrays are three views of the same rows.
 
-    A position belongs in one pair of rows. The first keeps whichever took more work, and the second the latest.
+    A position hashes to a pair of rows. The first keeps the position that took more work, and the second the latest.
     """
 
-    used: Array  # int64 [1]: rows.
+    used: Array  # int64 [1]: the number of rows in use.
     words: Array  # uint64 [rows, header + words]: the state follows the header. The rows number a power of two.
     values: Array  # float64: LOWER and UPPER.
     notes: Array  # int32: MOVE, WORK and STAMP. A row with no WORK is free.
@@ -119,7 +119,7 @@ def verdict_on(verdicts: Verdicts, state: Array) -> float:
 
 @inline
 def want_verdict(verdicts: Verdicts, state: Array) -> None:
-    """There must be room for one more."""
+    """Add a finished game for the referee to value, unless it is listed. There must be room for one more."""
     slot = _slot(verdicts, state)
     if verdicts.slots[slot] == NO_ROW:
         verdicts.slots[slot] = verdicts.size[0]

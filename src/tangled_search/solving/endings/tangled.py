@@ -1,4 +1,4 @@
-"""What an adjudicator adds to an ending: each finished board has a price, and its score has an error."""
+"""Endings of Tangled, where judging a finished board takes time or calls, and its score has an error."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -13,7 +13,7 @@ from tangled_search.core.units import format_seconds
 from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.games.tangled.rules import GREY, PURPLE, UNCOLOURED
 from tangled_search.solving.endings.search import EndingSearch
-from tangled_search.solving.endings.size import HOPELESS, in_powers, smallest
+from tangled_search.solving.endings.size import MAX_ESTIMATE, in_powers, smallest
 from tangled_search.solving.endings.solution import EndingSolution
 from tangled_search.solving.tangled_solution import MAX_SOLVED_EDGES, ONLY_NEAR_THE_END
 
@@ -21,7 +21,10 @@ from tangled_search.solving.tangled_solution import MAX_SOLVED_EDGES, ONLY_NEAR_
 MAX_BOARDS = 3_000_000
 MAX_JUDGING_SECONDS = 24 * 3600
 
-_UNASKED_SECONDS = 20.0  # Of judging, for what a command adds as an extra.
+_EXTRA_SECONDS = 20.0  # The judge's time for values that a command adds as an extra.
+# A table of influences holds no errors, so with free vertices the judge is asked for them. That is done only for
+# positions from which at most this many finished boards can follow.
+_MAX_BOARDS_FOR_ERRORS = 100_000
 _MOST_POWER = 100  # Counts stop growing here, far past every limit.
 
 
@@ -36,7 +39,7 @@ class TangledEndings(EndingSolution):
     def sizes(self, states: Array) -> Array:
         """Every order of the same moves gives the same position, and each position has a few moves for each edge."""
         edges, claims = self._left(states)
-        return np.minimum(4.0**edges * (self.game.board.vertices + 1.0) ** claims * np.maximum(edges, 1), HOPELESS)
+        return np.minimum(4.0**edges * (self.game.board.vertices + 1.0) ** claims * np.maximum(edges, 1), MAX_ESTIMATE)
 
     def most_judged(self, states: Array) -> Array:
         return np.zeros(len(states)) if self.referee.instant else self._boards(states)
@@ -51,19 +54,19 @@ class TangledEndings(EndingSolution):
         return self.referee.costly or bool(self._boards(states).sum() <= count_classes(self.game.board))
 
     def offers_scores(self, state: Array) -> bool:
-        """They need more boards than results do, though never more than the table of a board that has one."""
+        """Scores need more boards judged than results do, but on a small board never more than its table."""
         if len(self.game.board.edges) <= MAX_SOLVED_EDGES:
             return True
-        return not self.referee.costly and self.most_judged(state[None])[0] * self._board_seconds <= _UNASKED_SECONDS
+        return not self.referee.costly and self.most_judged(state[None])[0] * self._board_seconds <= _EXTRA_SECONDS
 
     def quickly_solved(self, states: Array) -> Array:
         if self.referee.costly:
             return np.zeros(len(states), np.bool_)
-        chosen = smallest(self.most_judged(states) * self._board_seconds, _UNASKED_SECONDS)
+        chosen = smallest(self.most_judged(states) * self._board_seconds, _EXTRA_SECONDS)
         chosen[chosen] = super().quickly_solved(states[chosen])
         return chosen
 
-    def reason(self, state: Array) -> str:
+    def refusal(self, state: Array) -> str:
         boards = self.most_judged(state[None])[0]
         if boards > MAX_BOARDS:
             need = f"{in_powers(boards)} boards to be judged, and the limit is {MAX_BOARDS:,}"
@@ -71,25 +74,28 @@ class TangledEndings(EndingSolution):
             work = f"{self.referee.label} to judge {boards:,.0f} boards"
             need = f"about {format_seconds(seconds)} for {work}, and the limit is a day"
         else:
-            return super().reason(state)
+            return super().refusal(state)
         edges = np.count_nonzero(self.game.colourings(state[None]) == UNCOLOURED)
         reason = f"Solving {self.game.label} with {edges} open edges could need {need}."
         return f"{reason} {ONLY_NEAR_THE_END}" if len(self.game.board.edges) > MAX_SOLVED_EDGES else reason
 
     def uncertain(self, states: Array) -> Array:
         """A value is monotone in every score, so moving them all by their errors bounds it."""
-        if self.referee.instant and not self.game.fixed_owners:  # A table of influences keeps no errors.
-            return super().uncertain(states)
+        checked = np.ones(len(states), np.bool_)
+        if self.referee.instant and not self.game.fixed_owners:
+            checked = self._boards(states) <= _MAX_BOARDS_FOR_ERRORS
         if self.referee.costly and len(self.game.board.edges) > MAX_SOLVED_EDGES:
             self.values(states)
             low, high = (self._search(self._paid_only(sign)) for sign in (-1, 1))
         else:
             low, high = self._shifted_searches
-        return np.asarray(self._solved(low, states).values != self._solved(high, states).values)
+        uncertain = np.zeros(len(states), np.bool_)
+        uncertain[checked] = self._solved(low, states[checked]).values != self._solved(high, states[checked]).values
+        return uncertain
 
     @cached_property
     def _board_seconds(self) -> float:
-        """Costly calls count unless they are capped."""
+        """The time to judge one board. Costly calls count towards it unless their number is capped."""
         if self.referee.instant:
             return 0.0
         adjudicator, edges = self.referee.adjudicator, len(self.game.board.edges)
@@ -119,7 +125,7 @@ class TangledEndings(EndingSolution):
         return self.game.results(scores + sign * self._errors_of(ends)).astype(np.float64)
 
     def _paid_only(self, sign: int) -> Callable[[Array], Array]:
-        """Like `_shifted`, but no board is bought for it: one that the proofs did not need could end either way."""
+        """Like `_shifted`, but with no new costly call. A board that the proofs did not need could end either way."""
         paid = set(map(bytes, self._results.judged))
 
         def judge(ends: Array) -> Array:
@@ -131,9 +137,9 @@ class TangledEndings(EndingSolution):
         return judge
 
     def _errors_of(self, ends: Array) -> Array:
-        """In millionths, as a table has them."""
+        """How far each finished game's score could move, in millionths."""
         game, adjudicator = self.game, self.referee.adjudicator
-        if self.referee.instant:
+        if self.referee.instant and game.fixed_owners:
             return whole_table(adjudicator, self.referee.workers).errors[table_indices(game.colourings(ends))]
         if len(new := ends[[bytes(end) not in self._errors for end in ends]]):
             boards = game.colourings(new), game.claims(new)
