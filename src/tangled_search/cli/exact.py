@@ -39,7 +39,11 @@ def audit(
     command: typer.Context,
     agent: AgentArgument,
     positions: Annotated[
-        int | None, typer.Option(help="Critical positions to ask about.", show_default=str(AUDIT_POSITIONS))
+        int | None,
+        typer.Option(
+            help="How many critical positions to ask about: those in which some move worsens the exact result.",
+            show_default=str(AUDIT_POSITIONS),
+        ),
     ] = None,
     last: Annotated[
         int | None,

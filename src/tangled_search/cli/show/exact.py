@@ -8,6 +8,7 @@ from tangled_search.arena.exact.exploit import ExploitResult
 from tangled_search.arena.exact.probability import ProbabilityErrors, winning_probability
 from tangled_search.arena.exact.solve import SolveResult
 from tangled_search.cli.show.context import percent_interval, show_footnotes, show_heading, show_sources
+from tangled_search.cli.show.terms import CRITICAL_NOTE, REGRET_NOTE
 from tangled_search.cli.terminal import say, show_table, signed
 
 _MOVES_SHOWN = 12
@@ -99,11 +100,14 @@ def show_audit(result: AuditResult) -> None:
         f"({result.distinct_positions:,} distinct): {percent_interval(result.error_rate, result.error_interval)}",
         "bold",
     )
+    if result.file is None:
+        say(CRITICAL_NOTE, "dim")
     if result.in_probability is not None:
         _show_probability_errors(result.in_probability)
     elif result.errors and result.by_kind:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in result.by_kind.items())
         say(f"By kind: {kinds}. Mean regret {result.mean_regret:.4f}.")
+        say(REGRET_NOTE, "dim")
     groups = {f"as {seat}": rate for seat, rate in result.by_seat.items()}
     groups |= {f"move {number}": rate for number, rate in result.by_move.items()}
     show_table(
@@ -138,6 +142,7 @@ def show_audit(result: AuditResult) -> None:
 
 def _show_probability_errors(errors: ProbabilityErrors) -> None:
     say(f"Mean regret, in winning probability: {errors.mean_regret:.6f}.")
+    say("A move's regret is the winning probability that it gives up, compared with the best move.", "dim")
     if errors.average_ordering_error is not None:
         say(
             f"Move-ordering error, in winning probability: {errors.average_ordering_error:.6f} on average over pairs "
