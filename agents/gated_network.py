@@ -1,4 +1,4 @@
-"""A network of one's own: residual blocks of gated linear units. Any learner trains it, on any game.
+"""An example of your own network: residual blocks of gated linear units. Any learner trains it, on any game.
 
 From the project's folder:
 

@@ -1,4 +1,4 @@
-"""A learner of one's own: TD(λ) (Sutton, 1988) on the values of positions, as TD-Gammon learns them.
+"""An example of your own learner: TD(λ) (Sutton, 1988) on the values of positions, as TD-Gammon learns them.
 
 It uses the forward view, and cuts the trace at an exploratory move, as Watkins's Q(λ) does. From the project's folder:
 
@@ -52,5 +52,5 @@ class TdLambda(Learner):
         return returns
 
     def loss(self, batch, logits, values):
-        """Huber's, so that a few surprising results do not rule a step."""
+        """Huber's loss, so that a few surprising results do not dominate a step."""
         return {"value": functional.huber_loss(values, batch.values, delta=0.5)}

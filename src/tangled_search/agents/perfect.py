@@ -17,7 +17,7 @@ class PerfectSettings(AgentSettings):
 
 
 class PerfectAgent(Agent[PerfectSettings]):
-    """Plays by exact values, as its own adjudicator sees them, and refuses a position that has too much left."""
+    """Plays by the exact values under its own adjudicator, and refuses a position with too much left to play."""
 
     name = "perfect"
     settings_class = PerfectSettings

@@ -1,4 +1,4 @@
-"""What GTP and UCI engines share: a pool of processes, of which each game borrows one, and the blame for a failure."""
+"""What GTP and UCI engines share: a pool of processes, of which each game borrows one, and messages for failures."""
 
 import shlex
 import shutil
@@ -37,9 +37,11 @@ Line = Annotated[str, AfterValidator(_one_line)]
 
 class EngineSettings(AgentSettings):
     command: list[Line] = Field(min_length=1)
-    """The program and its arguments, as one text or a list. No shell reads it."""
+    """The program and its arguments, as a list or as one text, with quotes as in a shell. No shell runs it. In a spec,
+    put all of it in quotes if it holds a comma."""
     timeout: float | None = Field(None, gt=0, le=1e6)
-    """Seconds by the clock after which it counts as hung. Default: 60, plus ten times any seconds a move."""
+    """Wall-clock seconds to wait for an answer. Default: 60, plus ten times `seconds`. An engine that is starting gets
+    up to ten times as long while it writes to standard error."""
 
     @field_validator("command", mode="before")
     @classmethod
@@ -62,7 +64,7 @@ class _Pool:
 
     idle: list[Program] = field(default_factory=list)
     lock: threading.Lock = field(default_factory=threading.Lock)
-    engine: str | None = None  # Its name for itself.
+    engine: str | None = None  # The name and version that the engine reports.
 
 
 _pools: WeakValueDictionary[str, _Pool] = WeakValueDictionary()
@@ -93,7 +95,7 @@ class EngineAgent(SessionAgent[SettingsT]):
 
     @abstractmethod
     def think(self, program: Program, state: Array, history: Sequence[int] | None, told: list[int]) -> tuple[int, int]:
-        """A legal move or RESIGN, and the leaves that it took. `told` is for the moves that the process knows of."""
+        """A legal move or RESIGN, and the leaves searched. `told` lists the moves on the engine's board so far."""
 
     @property
     def repeatable(self) -> bool:
@@ -146,7 +148,7 @@ class EngineAgent(SessionAgent[SettingsT]):
 
     @contextmanager
     def answering(self, program: Program | None, when: str) -> Iterator[None]:
-        """A process that fails, or is left in the middle of an answer, is of no more use."""
+        """Kill a process that fails or is interrupted in the middle of an answer, and name the engine in the error."""
         try:
             yield
         except BaseException as error:
@@ -168,7 +170,7 @@ class _EngineSession(GameSession):
         self._told: list[int] = []
 
     def decide(self, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
-        """The engine is charged for its own process, with whatever it has thought on the other side's time."""
+        """The engine is charged the CPU time of its process, including any pondering on the opponent's time."""
         agent, game = self._agent, self._agent.game
         with uncharged(), agent.answering(self._program, f"in {game.format_state(states[0])}"):
             move, leaves = agent.think(self._program, states[0], history, self._told)

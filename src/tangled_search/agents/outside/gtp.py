@@ -18,9 +18,9 @@ _LINES_KEPT = 10
 
 class GtpSettings(EngineSettings):
     setup: list[Line] = Field(default_factory=list)
-    """Commands to send once, as a list or divided by semicolons, such as param_mohex max_games 1000."""
+    """Commands to send once, as a list or separated by semicolons, such as param_mohex max_games 1000."""
     send_passes: bool = False
-    """Tell it of a forced pass. GRhino refuses one, and passes by itself."""
+    """Send forced passes to the engine too. GRhino refuses them, and passes by itself."""
 
     @field_validator("setup", mode="before")
     @classmethod
@@ -53,7 +53,7 @@ class GtpAgent(EngineAgent[GtpSettings]):
             )
 
     def greet(self, program: Program) -> str:
-        name = " ".join(_ask(program, command, needed=False) for command in ("name", "version"))
+        name = " ".join(_ask(program, command, must_succeed=False) for command in ("name", "version"))
         if (size := self.game.dialects.gtp_size) is not None:
             _ask(program, f"boardsize {size}")
         if self.settings.seconds is not None:
@@ -71,7 +71,7 @@ class GtpAgent(EngineAgent[GtpSettings]):
         if game.pass_move is not None and game.legal(state[None])[0, game.pass_move]:
             return game.pass_move, 0
         set_up = game.dialects.gtp_set_up(state) if history is None else None
-        if set_up is not None and _ask(program, f"known_command {set_up.split()[0]}", needed=False) == "true":
+        if set_up is not None and _ask(program, f"known_command {set_up.split()[0]}", must_succeed=False) == "true":
             _ask(program, set_up)
         else:
             self._tell(program, line_to(game, state) if history is None else history, told)
@@ -82,7 +82,7 @@ class GtpAgent(EngineAgent[GtpSettings]):
         return move, 0
 
     def _tell(self, program: Program, history: Sequence[int], told: list[int]) -> None:
-        """Bring its board up to date."""
+        """Bring the engine's board up to date."""
         game = self.game
         if list(history[: len(told)]) != told:
             self.begin_game(program)
@@ -102,8 +102,8 @@ def require_plain_moves(game: Game) -> None:
             raise InputError(f"GTP cannot carry the move {shorten(name)!r} of {game.label}: it must be a plain word.")
 
 
-def _ask(program: Program, command: str, *, needed: bool = True) -> str:
-    """The answer, on one line. Whatever it prints before its = or ? is passed over."""
+def _ask(program: Program, command: str, *, must_succeed: bool = True) -> str:
+    """The engine's answer, on one line. Anything that it prints before the = or ? is skipped."""
     program.send(command)
     while not (first := program.read()).startswith(("=", "?")):
         pass
@@ -111,6 +111,6 @@ def _ask(program: Program, command: str, *, needed: bool = True) -> str:
     while line := program.read():
         lines = [*lines, line][:_LINES_KEPT]
     answer = " ".join(lines).strip()
-    if first[0] == "?" and needed:
+    if first[0] == "?" and must_succeed:
         raise ProgramError(f"refused {command[:200]!r}, with {answer[:200]!r}")
     return answer if first[0] == "=" else ""

@@ -21,11 +21,11 @@ _MAX_SIMULATIONS, _MAX_MEGABYTES = 2**31 - 1, 4000
 
 class OpenSpielSettings(AgentSettings):
     bot: Literal["mcts", "random"] = "mcts"
-    """Its C++ MCTS with one random playout for each leaf, or its uniformly random bot."""
+    """OpenSpiel's C++ MCTS with one random playout for each leaf, or its uniformly random bot."""
     exploration: float = Field(2.0, ge=0, le=1e6)
-    """Its uct_c, for results on [-1, 1]."""
+    """The exploration constant uct_c, for results on [-1, 1]."""
     solver: bool = True
-    """Its MCTS-Solver."""
+    """Back up proven results, as MCTS-Solver does."""
 
 
 class OpenSpielAgent(SessionAgent[OpenSpielSettings]):
@@ -71,7 +71,7 @@ class _BotSession(GameSession):
                 agent.rules,
                 agent.spiel.RandomRolloutEvaluator(1, seed),
                 settings.exploration,
-                _MAX_SIMULATIONS if settings.seconds else max(settings.budget, 2),  # The first only values the root.
+                _MAX_SIMULATIONS if settings.seconds else max(settings.budget, 2),  # The first only evaluates the root.
                 _MAX_MEGABYTES,
                 settings.solver,
                 seed,

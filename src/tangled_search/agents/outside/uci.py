@@ -27,7 +27,7 @@ class UciSettings(EngineSettings):
     depth: int | None = Field(None, ge=1, le=1000)
     """Plies for each move."""
     options: dict[Line, Line] = Field(default_factory=dict)
-    """The engine's own options, such as options.hash=64."""
+    """The engine's own options, such as options.hash=64. An option that it does not offer is refused."""
 
     @field_validator("options", mode="before")
     @classmethod
@@ -71,7 +71,7 @@ class UciAgent(EngineAgent[UciSettings]):
 
     @property
     def identity(self) -> dict[str, Any]:
-        """The options are one text, because a run folder compares only the keys that are asked for."""
+        """The options are one text, since a run folder compares only the keys given, and would miss a dropped one."""
         return super().identity | {"options": json.dumps(self.settings.options, sort_keys=True)}
 
     def greet(self, program: Program) -> str:

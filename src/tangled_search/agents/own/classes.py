@@ -15,7 +15,7 @@ from tangled_search.learning.settings import TrainSettings
 
 class _StandardSettings(LearnedSettings):
     search: Literal["standard", "none"] = "standard"
-    """PUCT, or unbounded minimax if the network has no policy. With none, it plays the network's favourite."""
+    """PUCT, or unbounded minimax if the network has no policy. With none, the network alone picks the move."""
 
 
 @lru_cache(64)

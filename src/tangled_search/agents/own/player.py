@@ -14,7 +14,7 @@ from tangled_search.games.lines import line_to
 
 
 class Turn:
-    """What all the positions that a player looks at for one move have in common."""
+    """What is shared by all the positions that a player looks at while it chooses one move."""
 
     def __init__(self, referee: Referee, stream: int, budget: int, seconds: float | None) -> None:
         self.referee, self.budget, self.seconds = referee, budget, seconds
@@ -48,11 +48,16 @@ class Position:
 
     @property
     def history(self) -> list[str]:
-        """The moves from the start. For a position that was given without any, it is one line that reaches it."""
+        """The moves from the start.
+
+        For a position that was given without them, as in `audit`, it is one line that reaches the position. It raises
+        an error if no line is found.
+        """
         return [self._game.move_names[move] for move in self._line]
 
     @property
     def mover(self) -> int:
+        """The player to move. Turns need not alternate in every game."""
         return int(self._game.movers(self._states)[0])
 
     @cached_property
@@ -76,17 +81,17 @@ class Position:
 
     @property
     def rng(self) -> np.random.Generator:
-        """Seeded from the run and from the position in which the player was asked to move."""
+        """A random generator, seeded from the run and from the position in which the player was asked to move."""
         return self._turn.rng
 
     @property
     def budget(self) -> int:
-        """The spec's `budget`: how many calls of `result` and `score` a fair player makes for one move."""
+        """The spec's `budget`: how many calls of `result` and `score` a player should make for one move, at most."""
         return self._turn.budget
 
     @property
     def seconds(self) -> float | None:
-        """The spec's `seconds`, if it limits each move by CPU time instead."""
+        """The spec's `seconds`, if each move is limited by CPU time instead. Neither limit is enforced."""
         return self._turn.seconds
 
     def play(self, move: str) -> "Position":
@@ -104,7 +109,7 @@ class Position:
         return self._outcome(player)[0]
 
     def score(self, player: int) -> float:
-        """`player`'s lead in the game's own points, wherever there is a `result`."""
+        """`player`'s lead in the game's own points. It is defined wherever `result` is."""
         return self._outcome(player)[1]
 
     def __eq__(self, other: object) -> bool:
@@ -157,9 +162,10 @@ class Player(ABC):
     repeatable: bool = False
     """Set it if the move depends on the position and its `rng` alone. Only then can `exploit` prove it unbeatable."""
     thread_safe: bool = False
-    """Set it if `choose` may run on several threads at once."""
+    """Set it if `choose` may run on several threads at once. Otherwise one thread at a time runs your class."""
     per_game: bool = False
-    """Set it to get an instance for each game, which may remember what it likes. Any `close` is called at the end."""
+    """Set it to get a new instance, or a deep copy of your object, for each game. Games are then played one after
+    another, and the instance's `close()`, if it has one, is called at the end."""
 
     @abstractmethod
     def choose(self, position: Position) -> str:

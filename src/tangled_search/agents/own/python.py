@@ -1,4 +1,4 @@
-"""Users' own agents, behind the batch interface."""
+"""The `python` agent, which asks a user's `Player`, or one of snowdrop's agents, about one position at a time."""
 
 import inspect
 import json
@@ -27,7 +27,7 @@ from tangled_search.search.decisions import Decisions
 PythonSettings = class_keys(AgentSettings, "a Player, an Agent, a Learner or a GameAgentBase")
 
 _OPENINGS_AT_ONCE = 10  # A user's own agent is slow and may fail, and an unfinished block is lost.
-# One for each class, since two of its instances may share state, and one object may sit in both seats.
+# One lock for each class, since two of its instances may share state, and one object may sit in both seats.
 _locks: WeakKeyDictionary[type, threading.RLock] = WeakKeyDictionary()
 
 
@@ -84,7 +84,7 @@ class PythonAgent(SessionAgent[Any]):
 
     @property
     def identity(self) -> dict[str, Any]:
-        # As one text, because a run folder compares only the keys that are asked for, and an option may be left out.
+        # The options are one text, since a run folder compares only the keys given, and would miss a dropped one.
         options = json.dumps(self._arguments, sort_keys=True, default=str)
         limit = {"budget": self.settings.budget, "seconds": self.settings.seconds}
         made = {"class": full_name(self._class), "options": options, "source": self._source}
@@ -106,7 +106,7 @@ class PythonAgent(SessionAgent[Any]):
         stream = int(position_streams(states, seeds)[0, 0])
         turn = Turn(self.referee, stream, self.settings.budget, self.move_seconds)
         position = Position(turn, states[0].copy(), history)
-        with nullcontext() if player.thread_safe is True else self._lock, self._blamed(position):
+        with nullcontext() if player.thread_safe is True else self._lock, self._reporting_failure(position):
             move = player.choose(position)
         if not isinstance(move, str) or move not in position.moves:
             shown = shorten(move if isinstance(move, str) else repr(move))
@@ -123,7 +123,7 @@ class PythonAgent(SessionAgent[Any]):
             return self._player
 
     def _new_player(self) -> Player:
-        with self._blamed(None):
+        with self._reporting_failure(None):
             if self._given is self._class:
                 made = self._class(**self._arguments)
             else:
@@ -131,7 +131,7 @@ class PythonAgent(SessionAgent[Any]):
         return made if isinstance(made, Player) else SnowdropPlayer(made, self.game)
 
     @contextmanager
-    def _blamed(self, position: Position | None) -> Iterator[None]:
+    def _reporting_failure(self, position: Position | None) -> Iterator[None]:
         try:
             yield
         except CancelledError:
@@ -154,7 +154,7 @@ class _PlayerSession(GameSession):
 
 
 def _source_fingerprint(kind: type) -> str | None:
-    """So that a run folder does not mix the games of a class with those of its edited self.
+    """A hash of the class's source, so that a run folder does not mix games from before and after an edit.
 
     It covers the class alone, unlike `code_digest`, because stored folders hold this value.
     """

@@ -16,7 +16,7 @@ class SnowdropAgentLike(Protocol):
 
 
 class SnowdropPlayer(Player):
-    """Shows each position to a `GameAgentBase` as a new `Game`, so that whatever it does to that is harmless."""
+    """Shows each position to a `GameAgentBase` as a new `Game`, which the agent may therefore change freely."""
 
     def __init__(self, agent: Any, game: Game) -> None:
         self._agent = agent
@@ -58,6 +58,6 @@ def require_fixed_owners(game: Game) -> Tangled:
 
 
 def _graph_id(board: Board) -> int:
-    """Snowdrop's agents look a board's owners up by its number, so a changed board gets 0, which is no number."""
+    """Snowdrop's number for the board. Its agents look the owners up by that number, so a changed board gets 0."""
     same = (named.snowdrop_id for named in named_boards().values() if named.identity == board.identity)
     return next(same, None) or 0
