@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -22,7 +21,7 @@ from tangled_search.nets.model_file import read_model
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = ROOT / "tests" / "samples"
-GUIDE = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "extending.md").read_text(), re.DOTALL)[:-1])
+GUIDE = (ROOT / "agents" / "minimal.py").read_text()
 FAULTY = """
 import numpy as np
 import torch
