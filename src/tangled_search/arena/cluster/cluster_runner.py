@@ -109,7 +109,7 @@ class ClusterRunner(Runner):
                 return match.play(block, moved)
         files = [name for recipe in recipes.values() if recipe is not None for name in recipe.files]
         played = self._connection.call(
-            _play_out, texts, match.opening_plies, match.seed, match.book, block, files=files
+            _play_out, texts, match.opening_plies, match.seed, match.given_openings, block, files=files
         )
         with self._local:
             return match.judged(*played)
@@ -174,10 +174,10 @@ class _RemoteClasses(ClassAdjudicator):
 
 
 def _play_out(
-    recipes: dict[int, str], opening_plies: int, seed: int, book: Array | None, block: Block
+    recipes: dict[int, str], opening_plies: int, seed: int, given_openings: Array | None, block: Block
 ) -> tuple[PlayedBlock, Array]:
     agents: Any = {player: player_from(text) for player, text in recipes.items()}
-    return Match(Referee(agents[block.pairing[0]].game), agents, opening_plies, seed, book).play_out(block)
+    return Match(Referee(agents[block.pairing[0]].game), agents, opening_plies, seed, given_openings).play_out(block)
 
 
 def _consult(recipe: str, states: Array, seeds: Array, histories: Histories | None) -> Decisions:

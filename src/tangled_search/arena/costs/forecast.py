@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
 from tangled_search.arena.context import Context, Result, header
-from tangled_search.arena.costs.bill import Bill, Part
+from tangled_search.arena.costs.workload import Part, Workload
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import LONG_SECONDS, expect, task
 from tangled_search.core.units import counted, format_seconds
@@ -61,7 +61,7 @@ def estimable(command: Command) -> Command:
     return command
 
 
-def forecast(context: Context, itemise: Callable[[Bill], None]) -> None:
+def forecast(context: Context, itemise: Callable[[Workload], None]) -> None:
     """Announce the work that `itemise` lists, if it is long. In a dry run, end the command with the estimate.
 
     A quick, rough estimate comes first, so that short work loses almost no time to a careful one.
@@ -74,24 +74,24 @@ def forecast(context: Context, itemise: Callable[[Bill], None]) -> None:
 
 
 def estimated(
-    context: Context, itemise: Callable[[Bill], None], effort: float = _EFFORT_SECONDS, *, dry: bool = False
+    context: Context, itemise: Callable[[Workload], None], effort: float = _EFFORT_SECONDS, *, dry: bool = False
 ) -> EstimateResult:
     with task("Estimating the cost"):
-        itemise(bill := Bill(context.workers, effort, dry=dry))
-        bill.price_boards()
-    parts = sorted((part for part in bill.parts.values() if part.seconds), key=lambda part: -part.seconds)
-    warnings = [f"The time that {label} takes is not included." for label in sorted(bill.unknown)]
-    if bill.calls:
+        itemise(workload := Workload(context.workers, effort, dry=dry))
+        workload.price_boards()
+    parts = sorted((part for part in workload.parts.values() if part.seconds), key=lambda part: -part.seconds)
+    warnings = [f"The time that {label} takes is not included." for label in sorted(workload.unknown)]
+    if workload.calls:
         warnings.append("The time of a costly call is a guess, since none is made for an estimate.")
     return EstimateResult(
         **header(context.game, context.judge.label, context.judge.identity, context.seed, warnings),
         cpu_seconds=sum(part.cpu_seconds for part in parts),
         seconds=sum(part.seconds for part in parts),
         workers=context.workers,
-        memory_bytes=bill.memory_bytes,
-        calls=bill.calls,
-        jobs=bill.quotes.get("jobs"),
-        qpu_seconds=bill.quotes.get("qpu_seconds"),
+        memory_bytes=workload.memory_bytes,
+        calls=workload.calls,
+        jobs=workload.quotes.get("jobs"),
+        qpu_seconds=workload.quotes.get("qpu_seconds"),
         parts=parts,
     )
 

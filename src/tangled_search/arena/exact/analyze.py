@@ -9,7 +9,7 @@ from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result, known
 from tangled_search.arena.costs.forecast import estimable, forecast
-from tangled_search.arena.exact.positions import ask, bill_for_asking, gather_setups
+from tangled_search.arena.exact.positions import add_asking_cost, ask, gather_setups
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
@@ -74,7 +74,7 @@ def analyze(
             f"The game is over in {rules.format_state(positions[over.argmax()])}, so there is no move to make."
         )
     player = make_agent(agent, context.judge)
-    forecast(context, lambda bill: bill_for_asking(bill, player, len(positions)))
+    forecast(context, lambda workload: add_asking_cost(workload, player, len(positions)))
     with open_runner(None, context.workers) as runner:
         runner.prepare([player])
         with task(f"Analyzing with {player.label}", len(positions)) as advance:

@@ -12,11 +12,11 @@ from tangled_search.agents.seat import Histories
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result, whole_number
-from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import estimable, forecast
+from tangled_search.arena.costs.workload import Workload
 from tangled_search.arena.exact.last_moves import LastMoves
 from tangled_search.arena.exact.mistakes import RESULT_NAMES, critical_positions, regrets_of_answers
-from tangled_search.arena.exact.positions import ask, bill_for_asking
+from tangled_search.arena.exact.positions import add_asking_cost, ask
 from tangled_search.arena.exact.probability import ProbabilityErrors, probability_errors
 from tangled_search.arena.stats.intervals import wilson_interval
 from tangled_search.arena.stats.records import distinct_rows
@@ -110,10 +110,10 @@ def audit(
     suite = [] if file is None else read_suite(context.game, user_path(file), MAX_POSITIONS)
     player = make_agent(agent, context.judge)
 
-    def itemise(bill: Bill) -> None:
+    def itemise(workload: Workload) -> None:
         if solution is not None:
-            bill.table(context.judge, always=True)
-        bill_for_asking(bill, player, len(suite) or count)
+            workload.table(context.judge, always=True)
+        add_asking_cost(workload, player, len(suite) or count)
 
     forecast(context, itemise)
     with open_runner(cluster, context.workers) as runner:
@@ -142,9 +142,9 @@ def audit_agent(context: Context, runner: Runner, solution: Solution, agent: Age
 def _audit_last(context: Context, agent: AgentLike, last: int, positions: int, cluster: str | None) -> AuditResult:
     player, moves = make_agent(agent, context.judge), LastMoves(context, last, positions)
 
-    def itemise(bill: Bill) -> None:
-        moves.itemise(bill)
-        bill_for_asking(bill, player, positions)
+    def itemise(workload: Workload) -> None:
+        moves.itemise(workload)
+        add_asking_cost(workload, player, positions)
 
     forecast(context, itemise)
     with open_runner(cluster, context.workers) as runner:

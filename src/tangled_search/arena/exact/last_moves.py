@@ -3,7 +3,7 @@
 import numpy as np
 
 from tangled_search.arena.context import Context
-from tangled_search.arena.costs.bill import Bill
+from tangled_search.arena.costs.workload import Workload
 from tangled_search.arena.exact.mistakes import is_critical
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
@@ -35,11 +35,11 @@ class LastMoves:
         if not self._is_whole and (reason := self._why_too_far(solvers.endings)):
             raise InputError(f"last={last} leaves too much to play. {reason} Give a smaller number.")
 
-    def itemise(self, bill: Bill) -> None:
+    def itemise(self, workload: Workload) -> None:
         judge = self._context.judge
-        bill.table(judge, always=self._is_whole)
+        workload.table(judge, always=self._is_whole)
         if boards := self.solution.most_judged(self._sample).mean():
-            bill.boards(judge, boards * self._draws, 1)
+            workload.boards(judge, boards * self._draws, 1)
 
     def critical_positions(self) -> Array:
         """The wanted number of critical positions, or fewer if they are rare. It stops solving once it has enough."""

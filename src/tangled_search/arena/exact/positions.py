@@ -9,7 +9,7 @@ from tangled_search.agents.base import Agent, AgentError
 from tangled_search.agents.seat import Histories
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Context, PathLike
-from tangled_search.arena.costs.bill import Bill
+from tangled_search.arena.costs.workload import Workload
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import derive_seed
@@ -38,10 +38,10 @@ def gather_setups(game: Game, states: str | Sequence[str], file: PathLike | None
     return np.array([setup.state for setup in setups]), [setup.line for setup in setups]
 
 
-def bill_for_asking(bill: Bill, agent: Agent[Any], positions: int) -> None:
-    bill.trainings([agent])
+def add_asking_cost(workload: Workload, agent: Agent[Any], positions: int) -> None:
+    workload.trainings([agent])
     batch = min(positions, _block_size(agent))
-    bill.moves(agent, positions, batch, positions / batch, 0, "fewer positions")
+    workload.moves(agent, positions, batch, positions / batch, 0, "fewer positions")
 
 
 def _block_size(agent: Agent[Any]) -> int:

@@ -54,7 +54,7 @@ def solve(
     solvers = Solvers(context.judge)
     solution = solvers.covering(states)
     if boards := solution.most_judged(states)[0]:
-        forecast(context, lambda bill: bill.boards(context.judge, boards, 1))
+        forecast(context, lambda workload: workload.boards(context.judge, boards, 1))
     values = solution.move_values(states)[0]
     if solvers.has_start(states):
         solution.keep()

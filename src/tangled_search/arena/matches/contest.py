@@ -15,11 +15,11 @@ from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import AgentInfo, Context, PathLike, Result, whole_number
 from tangled_search.arena.costs.allowances import Spenders
-from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import forecast
+from tangled_search.arena.costs.workload import Workload
 from tangled_search.arena.exact.accuracy import errors_on_same_positions
 from tangled_search.arena.exact.mistakes import MatchErrors, match_errors
-from tangled_search.arena.exact.positions import bill_for_asking
+from tangled_search.arena.exact.positions import add_asking_cost
 from tangled_search.arena.matches import run_log
 from tangled_search.arena.matches.playing import block_size, check_resumable, play_pairings
 from tangled_search.arena.stats.records import Games, PlayedBlock
@@ -112,17 +112,17 @@ class Contest:
         out: PathLike | None,
     ) -> "Contest":
         """Check a command's arguments. By default a file's openings are played once each, with no random moves."""
-        book = None if openings is None else read_openings(context.game, user_path(openings))
-        plies = checked_plies(context, 0 if opening_plies is None and book is not None else opening_plies)
+        given = None if openings is None else read_openings(context.game, user_path(openings))
+        plies = checked_plies(context, 0 if opening_plies is None and given is not None else opening_plies)
         shares = 1 if instances is None else whole_number("instances", instances, 1, MAX_INSTANCES)
         if instances is not None:
             context.game.instance_number(0)
         if games is None:
-            games = MATCH_GAMES if book is None else 2 * len(book) * shares
+            games = MATCH_GAMES if given is None else 2 * len(given) * shares
         each = -(-checked_openings(context, games, len(pairings)) // shares)
-        if book is not None and each < len(book):
-            context.warnings.append(f"So few games reach only the first {each:,} of the {len(book):,} openings.")
-        match = Match(context.judge, make_agents(specs, context.judge), plies, context.seed, book)
+        if given is not None and each < len(given):
+            context.warnings.append(f"So few games reach only the first {each:,} of the {len(given):,} openings.")
+        match = Match(context.judge, make_agents(specs, context.judge), plies, context.seed, given)
         context.warnings += Spenders(match.agents, [match.judge, *(agent.referee for agent in match.agents)]).check()
         return Contest(kind, context, match, pairings, each, out, instances=instances and shares, specs=specs)
 
@@ -137,31 +137,31 @@ class Contest:
             logs = (run_log.logged_openings(instance_folder(folder.path, number)) for number in range(instances))
             instances -= sum(log.get(self.pairings[-1], 0) >= self.openings for log in logs)
 
-        def itemise(bill: Bill) -> None:
-            self.itemise(bill, done)
-            bill.repeat(instances)
+        def itemise(workload: Workload) -> None:
+            self.itemise(workload, done)
+            workload.repeat(instances)
 
         forecast(self.context, itemise)
 
-    def itemise(self, bill: Bill, done: Mapping[tuple[int, int], int]) -> None:
+    def itemise(self, workload: Workload, done: Mapping[tuple[int, int], int]) -> None:
         match, count = self.match, len(self.pairings)
-        bill.trainings(match.agents)
-        bill.record_bytes = 2 * self.openings * count * record_bytes(self.context.game)
+        workload.trainings(match.agents)
+        workload.record_bytes = 2 * self.openings * count * record_bytes(self.context.game)
         for pairing in self.pairings:
             if (left := self.openings - done.get(pairing, 0)) > 0:
                 batch = min(block_size(match, pairing, self.openings * count, self.test is not None), left)
                 agents = [match.agents[player] for player in pairing]
-                bill.games(
+                workload.games(
                     match.judge,
                     agents,
                     2 * left,
                     match.opening_plies,
                     batch,
                     count * left / batch,
-                    random_openings=match.book is None,
+                    random_openings=match.given_openings is None,
                 )
         for agent in match.agents if self.positions else ():
-            bill_for_asking(bill, agent, self.positions)
+            add_asking_cost(workload, agent, self.positions)
 
     def run(self, runner: Runner, summarise: Callable[["Contest", Played], ResultT]) -> tuple[ResultT, Played]:
         kind = self.kind if self.instances is None else POOLED.format(self.kind)

@@ -100,7 +100,7 @@ def summarise_duel(contest: Contest, played: Played) -> DuelResult:
         **context.header(),
         agents=played.sides,
         opening_plies=match.opening_plies,
-        openings=None if match.book is None else len(match.book),
+        openings=None if match.given_openings is None else len(match.given_openings),
         instances=contest.instances,
         games=len(results),
         distinct_games=len(distinct_rows(games.lines)[0]),

@@ -113,7 +113,7 @@ def _identity(match: Match, agent_count: int) -> dict[str, Any]:
         "judge": match.judge.identity,
         "seed": match.seed,
         "opening_plies": match.opening_plies,
-        "openings": None if match.book is None else fingerprint(match.book.tolist()),
+        "openings": None if match.given_openings is None else fingerprint(match.given_openings.tolist()),
         "agents": [agent.full_identity for agent in match.agents[:agent_count]],
     }
 

@@ -51,7 +51,7 @@ def rescore(
     shared, scores = recorded_header(run), run.games.scores[finished]
     if judge is not None:
         context, states = Context(game, judge, run.seed, workers), run.games.final_states(game)[finished]
-        forecast(context, lambda bill: bill.boards(context.judge, len(states), 1))
+        forecast(context, lambda workload: workload.boards(context.judge, len(states), 1))
         with task(f"Scoring with {context.judge.label}", len(states)) as advance:
             for start in range(0, len(states), _GAMES_PER_PASS):
                 rows = slice(start, start + _GAMES_PER_PASS)

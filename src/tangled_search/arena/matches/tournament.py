@@ -97,7 +97,7 @@ def summarise_tournament(settings: TournamentSettings, contest: Contest, played:
         agents=played.sides,
         gauntlet=settings.gauntlet,
         opening_plies=match.opening_plies,
-        openings=None if match.book is None else len(match.book),
+        openings=None if match.given_openings is None else len(match.given_openings),
         instances=contest.instances,
         fragile_results=played.fragile,
     )

@@ -11,8 +11,8 @@ from tangled_search.arena.blocks import OPENINGS_PER_BLOCK, Match
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import PathLike
-from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import estimable, forecast
+from tangled_search.arena.costs.workload import Workload
 from tangled_search.arena.exact.audit import MAX_POSITIONS, audit_agent
 from tangled_search.arena.matches.contest import Contest, record_bytes
 from tangled_search.arena.matches.duel import PAIRING, summarise_duel
@@ -72,7 +72,7 @@ def experiment(
     measurements: dict[str, Measurement] = {}
     for measurement in chain(*audits, *chain(*matches), *comparisons):
         measurements.setdefault(measurement.key, measurement)
-    forecast(context, lambda bill: _itemise(bill, plan, measurements, stored.path if stored else None))
+    forecast(context, lambda workload: _itemise(workload, plan, measurements, stored.path if stored else None))
     with ExitStack() as stack:
         runner = stack.enter_context(open_runner(cluster, context.workers))
         folder = None if out is None else stack.enter_context(open_run_folder(out, "experiment", FORMAT))
@@ -99,14 +99,14 @@ def experiment(
     return result
 
 
-def _itemise(bill: Bill, plan: Plan, measurements: dict[str, Measurement], folder: Path | None) -> None:
+def _itemise(workload: Workload, plan: Plan, measurements: dict[str, Measurement], folder: Path | None) -> None:
     """Of a large grid, a sample stands for all the measurements that make no costly calls."""
-    bill.trainings(plan.agents)
+    workload.trainings(plan.agents)
     left = []
     for key, each in measurements.items():
         done = 0
         if len(each.agents) == 2:
-            bill.record_bytes += 2 * each.size * record_bytes(each.context.game)
+            workload.record_bytes += 2 * each.size * record_bytes(each.context.game)
             done = logged_openings(folder / MATCHES_FOLDER / key).get((0, 1), 0) if folder else 0
         elif folder and (folder / AUDITS_FOLDER / f"{key}.json").exists():
             done = each.size
@@ -117,10 +117,10 @@ def _itemise(bill: Bill, plan: Plan, measurements: dict[str, Measurement], folde
         count, batch = size * (1 if each.costly else len(free) / len(sample)), min(size, OPENINGS_PER_BLOCK)
         threads = len(left) * size / batch
         if len(each.agents) == 2:
-            bill.games(each.context.judge, each.agents, 2 * count, each.opening_plies, batch, threads)
+            workload.games(each.context.judge, each.agents, 2 * count, each.opening_plies, batch, threads)
         else:
-            bill.table(each.context.judge, always=True)
-            bill.moves(each.agents[0], count, batch, threads, 0, "fewer positions")
+            workload.table(each.context.judge, always=True)
+            workload.moves(each.agents[0], count, batch, threads, 0, "fewer positions")
 
 
 def _claim(folder: RunFolder, plan: Plan, measurements: dict[str, Measurement]) -> None:

@@ -10,8 +10,8 @@ from tangled_search.agents.registry import AgentLike
 from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, require_seconds, whole_number
-from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import estimable, forecast
+from tangled_search.arena.costs.workload import Workload
 from tangled_search.arena.matches.contest import Contest, checked_openings, checked_plies
 from tangled_search.arena.matches.run_log import logged_openings
 from tangled_search.arena.matches.tournament import TournamentSettings, summarise_tournament
@@ -80,11 +80,11 @@ def race(
         match = Match(context.judge, [*pool.opponents, *players], plies, context.seed)
         return Contest("tournament", context, match, pool.pairings, openings, path / MATCHES_FOLDER)
 
-    def itemise(bill: Bill) -> None:
+    def itemise(workload: Workload) -> None:
         for key, trainee in pool.trainees.items():
-            bill.training(trainee, last_logged(training_folder(path, *key)))
+            workload.training(trainee, last_logged(training_folder(path, *key)))
         stand_ins: list[Agent[Any]] = [trainee for trainee in pool.trainees.values() for _ in range(pool.keep)]
-        contest(stand_ins).itemise(bill, logged_openings(path / MATCHES_FOLDER))
+        contest(stand_ins).itemise(workload, logged_openings(path / MATCHES_FOLDER))
 
     forecast(context, itemise)
     with (

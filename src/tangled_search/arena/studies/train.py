@@ -13,8 +13,8 @@ from tangled_search.agents.registry import AGENTS, AgentLike, find_agent, make_a
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result, require_seconds, whole_number
 from tangled_search.arena.costs.allowances import Spenders
-from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import estimable, forecast
+from tangled_search.arena.costs.workload import Workload
 from tangled_search.arena.studies.measures import OPENINGS, OPPONENT, Measures, default_measure_count
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError, require_range
@@ -114,7 +114,7 @@ def train(
         measures = default_measure_count(context, trainee)
     measured = _measured_as(context, trainee, None if rival.spec == OPPONENT else rival, found) if measures else None
     Spenders([trainee], [context.judge, trainee.referee, rival.referee] if measures else []).check()
-    forecast(context, lambda bill: _itemise(bill, context, [trainee, rival], found.path, seconds, measures))
+    forecast(context, lambda workload: _itemise(workload, context, [trainee, rival], found.path, seconds, measures))
     with open_runner(cluster, context.workers) as runner, open_run_folder(out, "train", FORMAT) as folder:
         _require_same_run(folder, identity, lengthened)
         training = trainee.training()
@@ -197,14 +197,14 @@ def _require_same_run(folder: RunFolder, identity: dict[str, Any], lengthened: o
 
 
 def _itemise(
-    bill: Bill, context: Context, agents: list[Any], folder: Path, seconds: float | None, measures: int
+    workload: Workload, context: Context, agents: list[Any], folder: Path, seconds: float | None, measures: int
 ) -> None:
     """List the run's work for its cost estimate. `agents` are the trainee and its opponent."""
-    bill.training(agents[0], last_logged(folder), seconds or math.inf)
-    if measures and any(part.seconds for part in bill.parts.values()):
-        bill.trainings(agents[1:])
+    workload.training(agents[0], last_logged(folder), seconds or math.inf)
+    if measures and any(part.seconds for part in workload.parts.values()):
+        workload.trainings(agents[1:])
         plies = context.game.opening_plies
-        bill.games(context.judge, agents, 2 * OPENINGS * (measures + 1), plies, OPENINGS, 1, "fewer measures")
+        workload.games(context.judge, agents, 2 * OPENINGS * (measures + 1), plies, OPENINGS, 1, "fewer measures")
 
 
 def _measured_as(

@@ -12,8 +12,8 @@ from tangled_search.adjudication.costly.hybrid_settings import MAX_BAND
 from tangled_search.adjudication.referees.referee import TangledReferee, make_referee, tangled_referee
 from tangled_search.adjudication.tables.table import is_fragile, require_table, whole_table
 from tangled_search.arena.context import Context, GameLike, PathLike, Result, whole_number
-from tangled_search.arena.costs.bill import Bill
 from tangled_search.arena.costs.forecast import forecast
+from tangled_search.arena.costs.workload import Workload
 from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.arena.stats.intervals import wilson_interval
 from tangled_search.arena.tangled.board_samples import MAX_SAMPLE, played_endings, random_endings, score_endings
@@ -176,9 +176,9 @@ def _compare_sample(
         context.warnings.append(f"The run has only {len(drawn):,} finished boards, so the sample is all of them.")
     states, repeats = np.unique(drawn, axis=0, return_counts=True)
 
-    def itemise(bill: Bill) -> None:
+    def itemise(workload: Workload) -> None:
         for judge in judges:
-            bill.ask(judge, len(states), len(states), game.colourings(states[:1000]))
+            workload.ask(judge, len(states), len(states), game.colourings(states[:1000]))
 
     forecast(context, itemise)
     first, second = score_endings(game, judges, states, context.workers)

@@ -101,7 +101,9 @@ def score(
     if not states and file is None:
         raise InputError(f"Give a state to score, such as {'2' * len(tangled.board.edges)}, or a file of them.")
     positions = _read_positions(tangled, states, file)
-    forecast(context, lambda bill: bill.ask(adjudicator, len(positions), 1, tangled.colourings(positions[:1000])))
+    forecast(
+        context, lambda workload: workload.ask(adjudicator, len(positions), 1, tangled.colourings(positions[:1000]))
+    )
     results = []
     step = adjudicator.boards_at_once
     with (

@@ -54,7 +54,7 @@ class Part:
     advice: str  # What would shorten it.
 
 
-class Bill:
+class Workload:
     """The work that a command is about to do. The command adds each piece, and `price_boards` completes the sum.
 
     `effort` is roughly the CPU seconds to spend on each timing. With 0, the timings are as short as possible.
