@@ -31,7 +31,6 @@ from .arena.studies.race import race as race
 from .arena.studies.race_summary import RaceResult as RaceResult
 from .arena.studies.train import TrainResult as TrainResult, train as train
 from .arena.tangled.comparison import CompareResult as CompareResult, compare_tables as compare_tables
-from .arena.tangled.purchases import StoreResult as StoreResult, show_store as show_store
 from .arena.tangled.scoring import (
     PriceResult as PriceResult,
     ScoreResult as ScoreResult,
@@ -41,6 +40,7 @@ from .arena.tangled.scoring import (
     score as score,
 )
 from .arena.tangled.snowdrop import snowdrop_adjudicator as snowdrop_adjudicator, snowdrop_agent as snowdrop_agent
+from .arena.tangled.store_summary import StoreResult as StoreResult, show_store as show_store
 from .arena.tangled.table_exchange import (
     TableExportResult as TableExportResult,
     TableImportResult as TableImportResult,

@@ -15,8 +15,8 @@ import pytest
 from adjudication.dwave_service import ACCESS_US, GARBLED, HANG_UP, SILENCE, TOKEN, Service, chip
 from adjudication.oracles import BOARDS, colourings, ground_correlations
 
-from tangled_search.adjudication.costly.holdings import read_holdings
 from tangled_search.adjudication.costly.store import store_path
+from tangled_search.adjudication.costly.store_contents import read_contents
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.workers import thread_pool
@@ -72,7 +72,7 @@ def fail(message, keys=",retries=0"):
 
 
 def assert_each_job_charged_once_and_kept(service):
-    (held,) = read_holdings(store_path())
+    (held,) = read_contents(store_path())
     assert (len(service.charged), held.jobs, held.calls, held.open_jobs) == (2, 2, 1, [])
     assert held.qpu_seconds == pytest.approx(2 * ACCESS_US / 1e6)
     assert len(make_adjudicator(f"{SPEC},solver=Advantage2_a,max_calls=0", BOARD).reads(STATE[0])) == 720
@@ -147,7 +147,7 @@ def leave_a_job_queued(service):
     service.queue_from = 1
     configure(polling_timeout=0)
     fail("job-1 is still queued .* attempt 4", keys="")
-    assert (len(service.charged), read_holdings(store_path())[0].open_jobs) == (2, ["job-1"])
+    assert (len(service.charged), read_contents(store_path())[0].open_jobs) == (2, ["job-1"])
     service.queue_from = None
     configure()
 
@@ -170,7 +170,7 @@ def test_a_working_graph_that_changes_during_a_run_is_taken_up(service, caplog):
     adjudicator.scores(colourings("22223"))
     service.chips = [chip("Advantage2_a", graph_id="second", broken_nodes=range(0, 160, 3))]
     assert adjudicator.adjudicate(STATE).correlations[0] == pytest.approx(ground_correlations(BOARD, STATE[0]))
-    (held,) = read_holdings(store_path())
+    (held,) = read_contents(store_path())
     assert (len(service.charged), held.calls, held.graph_ids, held.open_jobs) == (4, 2, ["first", "second"], [])
     assert "working graph of Advantage2_a has changed" in caplog.text
 
@@ -206,14 +206,14 @@ def test_no_job_is_sent_again_while_the_fate_of_the_first_is_unknown(service):
 def test_a_failed_job_is_replaced_only_if_the_solver_was_offline(service):
     service.fates += [{"status": "FAILED", "error_message": reason} for reason in ("Solver is offline", "Bad J")]
     fail("Bad J. That was attempt 2", keys="")
-    assert (len(service.charged), read_holdings(store_path())[0].open_jobs) == (2, [])
+    assert (len(service.charged), read_contents(store_path())[0].open_jobs) == (2, [])
 
 
 @pytest.mark.parametrize(("code", "message"), [(401, "refused the API token"), (403, r"No, \[token\]")])
 def test_a_refusal_is_not_retried(service, code, message):
     service.faults["submit"].append(code)
     fail(message, keys="")
-    assert (service.charged, read_holdings(store_path())[0].open_jobs) == ([], [])
+    assert (service.charged, read_contents(store_path())[0].open_jobs) == ([], [])
 
 
 def test_a_worker_that_is_cancelled_leaves_a_request_that_hangs(service):

@@ -11,7 +11,7 @@ from scipy.stats import norm
 from toy_game import SlowReferee, toy_game
 
 from tangled_search.adjudication.referees.referee import make_referee
-from tangled_search.adjudication.referees.sampled import DoubtingReferee, sampling_referee
+from tangled_search.adjudication.referees.sampled import ExpectedResultReferee, sampling_referee
 from tangled_search.agents.registry import make_agent
 from tangled_search.agents.seat import consult
 from tangled_search.core.errors import InputError
@@ -205,7 +205,7 @@ def test_a_solvers_samples_only_order_its_moves():
     sampled = make_referee(referee_of("diamond").game, "sa")
     exact = BruteForce(sampled)
     agent = make_agent("alphabeta:solver=true,ordering_depth=2,playouts=3,samples=20", sampled)
-    assert isinstance(agent.search().playout_referee, DoubtingReferee)
+    assert isinstance(agent.search().playout_referee, ExpectedResultReferee)
     states = exact.open_states
     np.testing.assert_array_equal(agent.decide(states, seeds(len(states))).values, exact.values(states))
 

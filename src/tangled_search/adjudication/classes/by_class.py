@@ -47,7 +47,7 @@ class Problem(NamedTuple):
 
 class ClassAdjudicator(Adjudicator):
     # Components with no owner do not affect the score. `adjudicate` gives their correlations up to this size.
-    largest_bystander = MAX_VERTICES
+    largest_unowned_component = MAX_VERTICES
     threads = 1  # The problems that are worth measuring at once, if each is a costly call.
 
     @abstractmethod
@@ -110,33 +110,33 @@ class ClassAdjudicator(Adjudicator):
         """int64 [boards, 2]: where each board's red and blue vertices lie on its representative."""
         return self.classifier.group[classes.maps[:, None], self.owners_of(classes.maps, claims)]
 
-    def pose(self, couplings: Array, owners: Array, *, bystanders: bool = False) -> tuple[Problem, Orbits]:
-        """The problem that gives the influence of the vertices `owners`, and of the `bystanders` if asked."""
+    def pose(self, couplings: Array, owners: Array, *, all_pairs: bool = False) -> tuple[Problem, Orbits]:
+        """The problem that gives the influence of the vertices `owners`, and of the `all_pairs` if asked."""
         graph = self.classifier.adjacency.signed(couplings)
         generators = find_generators(graph)
         rows = np.zeros(self.board.vertices, np.bool_)
         rows[owners] = True
-        if bystanders:
-            rows = self.with_bystanders(generators.components, rows)
+        if all_pairs:
+            rows = self.with_small_components(generators.components, rows)
         orbits = find_orbits(generators, rows)
         wanted = np.zeros_like(rows)
         wanted[orbits.pairs[:, :2]] = True
         return Problem(couplings, graph, generators.components, wanted), orbits
 
-    def with_bystanders(self, components: Array, vertices: Array) -> Array:
+    def with_small_components(self, components: Array, vertices: Array) -> Array:
         """bool [vertices]: the whole components of the marked `vertices`, and every component that is small enough."""
-        chosen = np.bincount(components) <= self.largest_bystander
+        chosen = np.bincount(components) <= self.largest_unowned_component
         chosen[components[vertices]] = True
         return chosen[components]
 
     def estimates(
-        self, representatives: Array, owners: list[Array], *, bystanders: bool = False
+        self, representatives: Array, owners: list[Array], *, all_pairs: bool = False
     ) -> Iterator[tuple[Orbits, Estimate]]:
         """Measure each representative, for the owners' vertices that its members need."""
         step = max(1, min(MAX_CLASSES_AT_ONCE, _MAX_PAIRS_AT_ONCE // self.board.vertices**2))
         for start in range(0, len(owners), step):
             chunk = zip(representatives[start : start + step], owners[start : start + step], strict=True)
-            posed = [self.pose(couplings, vertices, bystanders=bystanders) for couplings, vertices in chunk]
+            posed = [self.pose(couplings, vertices, all_pairs=all_pairs) for couplings, vertices in chunk]
             # A class with no pair to measure scores exactly 0, which is worth knowing before paying for it.
             measurements = self.measure([problem for problem, orbits in posed if len(orbits.pairs)])
             for _, orbits in posed:
@@ -148,7 +148,7 @@ class ClassAdjudicator(Adjudicator):
         owners = self.owners(classes, claims)
         results = np.empty((2, len(owners)), np.int64)
         needed = [owners[members] for members in classes.members]
-        estimates = self.estimates(classes.representatives, needed, bystanders=correlations is not None)
+        estimates = self.estimates(classes.representatives, needed, all_pairs=correlations is not None)
         # No estimate can time a costly call, so a long batch of them shows its pace.
         is_long = self.costly and len(needed) >= _CALLS_WORTH_A_BAR
         with task(f"Asking {self.label}", len(needed), shown=is_long) as advance:

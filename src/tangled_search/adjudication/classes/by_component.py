@@ -57,7 +57,7 @@ class ComponentAdjudicator(ClassAdjudicator):
     largest_component: ClassVar[int]
     depends_on_whole_board: ClassVar[bool]
     for_larger = "sa or pimc"  # What to suggest for a component that is too large.
-    largest_bystander = 16
+    largest_unowned_component = 16
 
     def __init__(self, board: Board, settings: Any, label: str) -> None:
         super().__init__(board, settings, label)

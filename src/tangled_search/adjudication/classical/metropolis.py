@@ -80,7 +80,7 @@ def anneal(graph: SignedGraph, betas: Array, sizes: Array, seed: int) -> Array:
 def _anneal_blocks(
     graph: SignedGraph, workspace: Workspace, seed: np.uint64, sizes: Array, first: int, last: int, words: Array
 ) -> None:
-    take_up(graph, workspace)
+    load_graph(graph, workspace)
     for block in range(first, last):
         anneal_word(graph, workspace, seed + np.uint64(block))
         for site in range(len(words)):
@@ -88,7 +88,7 @@ def _anneal_blocks(
 
 
 @inline
-def take_up(graph: SignedGraph, workspace: Workspace) -> None:
+def load_graph(graph: SignedGraph, workspace: Workspace) -> None:
     """Make `workspace` ready for `graph`, apart from its chances."""
     near = workspace.near
     for site in range(len(near)):
@@ -127,8 +127,8 @@ def _attempt(graph: SignedGraph, workspace: Workspace, chances: Array, random: n
         three, four = spin ^ spins[near[site, 2]] ^ near[site, 6], spin ^ spins[near[site, 3]] ^ near[site, 7]
         some = one | two | three | four
         several = (one & two) | (three & four) | ((one | two) & (three | four))
-        flips = several | (some & _lucky(workspace, chances, degree - 2, random))
-        spins[site] = spin ^ (flips | _lucky(workspace, chances, degree, random))
+        flips = several | (some & _accepting(workspace, chances, degree - 2, random))
+        spins[site] = spin ^ (flips | _accepting(workspace, chances, degree, random))
         return
     # A read flips if its unsatisfied edges, plus the uphill levels that its luck covers, reach half of its edges.
     # The counters start that far below a power of two, so that reaching it is a carry out of the top.
@@ -142,15 +142,15 @@ def _attempt(graph: SignedGraph, workspace: Workspace, chances: Array, random: n
         purple = _ALL if graph.couplings[place] > 0 else np.uint64(0)
         flips |= _add(workspace.counter, width, spin ^ spins[np.uint64(graph.neighbours[place])] ^ purple)
     for rise in range(2 - (degree & 1), degree + 1, 2):
-        lucky = _lucky(workspace, chances, rise, random)
-        if lucky == 0:
+        accepting = _accepting(workspace, chances, rise, random)
+        if accepting == 0:
             break
-        flips |= _add(workspace.counter, width, lucky)
+        flips |= _add(workspace.counter, width, accepting)
     spins[site] = spin ^ flips
 
 
 @inline
-def _lucky(workspace: Workspace, chances: Array, rise: int, random: np.uint64) -> np.uint64:
+def _accepting(workspace: Workspace, chances: Array, rise: int, random: np.uint64) -> np.uint64:
     """The reads that would accept raising the energy by 2 · `rise`. They include those for any greater rise."""
     fraction = random & np.uint64((1 << _FRACTION_BITS) - 1)
     rotation = (random >> np.uint64(_FRACTION_BITS)) & np.uint64(63)

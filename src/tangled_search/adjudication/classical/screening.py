@@ -17,7 +17,7 @@ from tangled_search.adjudication.classes.measurements import READS_PER_WORD, Rea
 from tangled_search.adjudication.classical.metropolis import (
     Workspace,
     anneal_word,
-    take_up,
+    load_graph,
     uphill_chances,
     words_per_call,
 )
@@ -91,10 +91,10 @@ class Screened(Adjudicator):
         owners = self.owners_of(colourings, owners)
         findings = self._screen(colourings, owners)[0]
         scores, errors = findings.scores / SCORE_UNIT, findings.errors / SCORE_UNIT
-        doubted = np.flatnonzero(~findings.clear)
-        if len(doubted):
-            scores[doubted], errors[doubted] = self._full.scores(colourings[doubted], owners[doubted])
-        reads = READS_PER_WORD * int(findings.words.sum()) + len(doubted) * self.settings.reads
+        unclear = np.flatnonzero(~findings.clear)
+        if len(unclear):
+            scores[unclear], errors[unclear] = self._full.scores(colourings[unclear], owners[unclear])
+        reads = READS_PER_WORD * int(findings.words.sum()) + len(unclear) * self.settings.reads
         with self._lock:
             self.spent = Spent(self.spent.boards + len(colourings), self.spent.reads + reads)
         return Scores(scores, errors)
@@ -104,18 +104,18 @@ class Screened(Adjudicator):
         owners = self.owners_of(colourings, owners)
         count, vertices = len(colourings), self.board.vertices
         result = Adjudication(np.empty(count), np.empty(count), np.empty((count, vertices, vertices)))
-        doubted = np.ones(count, np.bool_)
+        unclear = np.ones(count, np.bool_)
         for row, colouring in enumerate(colourings):
             findings, words = self._screen(colouring[None], owners[row, None])
             if findings.clear[0]:
-                doubted[row] = False
+                unclear[row] = False
                 result.scores[row], result.errors[row] = (
                     findings.scores[0] / SCORE_UNIT,
                     findings.errors[0] / SCORE_UNIT,
                 )
                 result.correlations[row] = self._correlations(colouring, words)
-        for whole, part in zip(result, self._full.adjudicate(colourings[doubted], owners[doubted]), strict=True):
-            whole[doubted] = part
+        for whole, part in zip(result, self._full.adjudicate(colourings[unclear], owners[unclear]), strict=True):
+            whole[unclear] = part
         return result
 
     def reads(self, colouring: Array) -> Array:
@@ -176,7 +176,7 @@ def _screen_rows(
     """Anneal each board until it is not fragile, looking after `least_words` and at each doubling."""
     for row in rows:
         seed = _lay_out(plan, couplings[row], scratch.graph)
-        take_up(scratch.graph, scratch.workspace)
+        load_graph(scratch.graph, scratch.workspace)
         red_size, blue_size = _gather(scratch, 0, owners[row, 0]), _gather(scratch, 1, owners[row, 1])
         words, next_look, total, read_squares, word_squares = 0, plan.least_words, 0, 0.0, 0.0
         while next_look <= plan.most_words and not findings.clear[row]:

@@ -25,7 +25,7 @@ from tangled_search.adjudication.costly.hybrid_settings import HybridSettings
 from tangled_search.adjudication.costly.paid import CallsExhaustedError, Paid
 from tangled_search.adjudication.costly.plans import Plan
 from tangled_search.adjudication.memory import BoundedCache
-from tangled_search.adjudication.referees.score_book import ScoreBook
+from tangled_search.adjudication.referees.score_cache import ScoreCache
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.adjudication.wrapper import Wrapper
 from tangled_search.core.arrays import Array
@@ -61,7 +61,7 @@ class Hybrid(Wrapper):
         self._wrap(self._costly)
         self.sampled = self._cheap.sampled or self._costly.sampled
         self.allows_claims = self._cheap.allows_claims and self._costly.allows_claims and settings.cover == "board"
-        self._cheap_book = ScoreBook(self._cheap, None)
+        self._cheap_scores = ScoreCache(self._cheap, None)
         self._covered = BoundedCache[bool](_CACHE_BYTES)
         # A plan is asked about a board each time that it is met, so it keeps each half's scores and errors.
         self._known_cheap, self._known_costly = (BoundedCache[tuple[float, float]](_CACHE_BYTES) for _ in range(2))
@@ -247,7 +247,7 @@ class Hybrid(Wrapper):
         gauges = 1 - 2 * ((np.arange(2 ** (vertices - 1))[:, None] >> np.arange(vertices)) & 1)
         signs = gauges[:, classifier.adjacency.ends].prod(axis=2)
         return any(
-            self._in_band(self._cheap_book.look_up(COLOUR_OF_COUPLING[image * signs])).any()
+            self._in_band(self._cheap_scores.look_up(COLOUR_OF_COUPLING[image * signs])).any()
             for image in np.unique(couplings[classifier.sources], axis=0)
         )
 

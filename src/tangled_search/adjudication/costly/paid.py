@@ -43,7 +43,7 @@ class Paid(ClassAdjudicator):
         self.max_calls = max_calls
         self.calls_hardware, self.only_judges = method.calls_hardware, method.only_judges
         self.sampled = method.sampled
-        self.largest_bystander = method.largest_bystander
+        self.largest_unowned_component = method.largest_unowned_component
         self._use_gauge = use_gauge
         self._path = store_path()
         self._recent = BoundedCache[Measurement](_CACHE_BYTES)
@@ -161,13 +161,13 @@ class Paid(ClassAdjudicator):
         classes = self.classify(colourings)
         owners = self.owners(classes, claims)
         for couplings, members in zip(classes.representatives, classes.members, strict=True):
-            problem, orbits = self.pose(couplings, owners[members], bystanders=True)
+            problem, orbits = self.pose(couplings, owners[members], all_pairs=True)
             if len(orbits.pairs):
                 yield members, self._widen(problem)
 
     def _widen(self, problem: Problem) -> Problem:
         """Ask for all that any member of the class could want, short of large components that hold no owner."""
-        return problem._replace(wanted=self.with_bystanders(problem.components, problem.wanted))
+        return problem._replace(wanted=self.with_small_components(problem.components, problem.wanted))
 
     def _look_up(self, problem: Problem) -> Measurement | None:
         key = _key(problem)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tangled_search.adjudication.hardware.service import OfflineError, Service, heeding
+from tangled_search.adjudication.hardware.service import OfflineError, Service, cancellable
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
 
@@ -28,14 +28,14 @@ def _connect(choices: Mapping[str, str], calls: Mapping[str, int]) -> Any:
     from dwave.system import DWaveSampler
 
     try:
-        sampler = heeding(lambda: DWaveSampler(**choices))
+        sampler = cancellable(lambda: DWaveSampler(**choices))
     except SolverNotFoundError:
-        raise heeding(lambda: _why_not_found(choices)) from None
+        raise cancellable(lambda: _why_not_found(choices)) from None
     if not Service.can_replace(sampler):
         return sampler
     service = Service(sampler)
     try:
-        service.solver = _choose(heeding(lambda: _matching(service.client)), calls)
+        service.solver = _choose(cancellable(lambda: _matching(service.client)), calls)
     except BaseException:
         service.close()
         raise

@@ -13,12 +13,12 @@ from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Probl
 from tangled_search.adjudication.classes.measurements import CountedReads, GaugedReads, Measurement
 from tangled_search.adjudication.classical.dimod_models import ising_model, read_spins
 from tangled_search.adjudication.classical.sa import MAX_READS, require_room
-from tangled_search.adjudication.costly.holdings import read_holdings
 from tangled_search.adjudication.costly.paid import CapSettings, Paid
 from tangled_search.adjudication.costly.store import Job, store_path
+from tangled_search.adjudication.costly.store_contents import read_contents
 from tangled_search.adjudication.hardware.connection import connect
-from tangled_search.adjudication.hardware.courier import Courier, NewGraphError
 from tangled_search.adjudication.hardware.embedding import find_copies
+from tangled_search.adjudication.hardware.job_tracker import JobTracker, NewGraphError
 from tangled_search.adjudication.hardware.sampler import SamplerSource
 from tangled_search.adjudication.hardware.solver import LABEL, Solver
 from tangled_search.core.arrays import Array
@@ -138,9 +138,9 @@ class Qpu(ClassAdjudicator):
         parts = [part for part in earlier if isinstance(part, GaugedReads)]
         for job in earlier:
             if isinstance(job, Job) and self._connected().is_service:
-                courier = Courier(self._connected(), job, keep)
-                if (samples := courier.recover()) is not None:
-                    parts.append(self._keep_answer(courier.job, samples, keep, recovered=True))
+                tracker = JobTracker(self._connected(), job, keep)
+                if (samples := tracker.recover()) is not None:
+                    parts.append(self._keep_answer(tracker.job, samples, keep, recovered=True))
         while True:
             plan = self._planned()
             try:
@@ -172,12 +172,12 @@ class Qpu(ClassAdjudicator):
             keep(part := self._ungauged(samples, plan.copies, gauges))
             return part
 
-        def deliver() -> GaugedReads:
-            courier = Courier(solver, Job(f"{LABEL} {uuid.uuid4().hex}", plan.graph_id, plan.copies, gauges), keep)
-            samples = courier.deliver(model, plan.reads)
-            return self._keep_answer(courier.job, samples, keep)
+        def run() -> GaugedReads:
+            tracker = JobTracker(solver, Job(f"{LABEL} {uuid.uuid4().hex}", plan.graph_id, plan.copies, gauges), keep)
+            samples = tracker.run(model, plan.reads)
+            return self._keep_answer(tracker.job, samples, keep)
 
-        return solver.attempt(deliver, may_charge=True)  # Again only if it failed because the solver was offline.
+        return solver.attempt(run, may_charge=True)  # Again only if it failed because the solver was offline.
 
     def _keep_answer(
         self, job: Job, samples: Any, keep: Callable[[Job], None], *, recovered: bool = False
@@ -211,7 +211,7 @@ class Qpu(ClassAdjudicator):
     def _connect_to_service(self) -> Any:
         calls = {
             held.adjudicator["solver"]: held.calls + held.unfinished_calls
-            for held in read_holdings(store_path(), with_verdicts=False)
+            for held in read_contents(store_path(), with_verdicts=False)
             if held.graph == self.board.graph
             and held.adjudicator == self._provenance_on(held.adjudicator.get("solver"))
         }

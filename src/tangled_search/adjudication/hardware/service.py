@@ -20,7 +20,7 @@ TOO_MANY_REQUESTS = 429
 NOT_FOUND = 404
 _UNAUTHORISED = 401
 _LONGEST_POLL_SECONDS = 30
-_HEED_SECONDS = 0.1
+_CANCEL_CHECK_SECONDS = 0.1
 
 
 class OfflineError(Exception):
@@ -61,7 +61,7 @@ class Service:
 
     def refresh(self) -> None:
         """Take up the solver's present working graph. Ocean's own copy may be an hour old."""
-        current = heeding(lambda: self.client.get_solvers(refresh=True, name=self.solver.name))
+        current = cancellable(lambda: self.client.get_solvers(refresh=True, name=self.solver.name))
         self.solver = next(iter(current), self.solver)
 
     def submit(self, model: Any, graph_id: str | None, label: str, parameters: Mapping[str, Any]) -> Status:
@@ -125,7 +125,7 @@ class Service:
                 session.set_accept(f"application/vnd.dwave.sapi.{media}+json", "3.0.0", "~=3.0")
                 return session.request(method, path, **keywords)
 
-        response = heeding(send)
+        response = cancellable(send)
         if not response.ok:
             text = response.text.replace(self.client.config.token, "[token]")[:500] or response.reason
             return _only({"error_code": response.status_code, "error_msg": text}, response)
@@ -135,7 +135,7 @@ class Service:
             raise InvalidAPIResponseError("a reply that is not JSON") from None
 
 
-def heeding(request: Callable[[], Result]) -> Result:
+def cancellable(request: Callable[[], Result]) -> Result:
     """Wait for `request`, but leave it behind at Ctrl-C or when this thread's work is cancelled."""
     future: Future[Result] = Future()
 
@@ -146,7 +146,7 @@ def heeding(request: Callable[[], Result]) -> Result:
             future.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
-    while not wait([future], _HEED_SECONDS).done:
+    while not wait([future], _CANCEL_CHECK_SECONDS).done:
         stop_if_cancelled()
     return future.result()
 

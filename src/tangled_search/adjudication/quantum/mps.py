@@ -40,7 +40,7 @@ class Mps(ComponentAdjudicator):
     name = "mps"
     settings_class = MpsSettings
     largest_component = 256
-    largest_bystander = MAX_WHOLE_SPINS
+    largest_unowned_component = MAX_WHOLE_SPINS
     depends_on_whole_board = False
     only_judges = True
 

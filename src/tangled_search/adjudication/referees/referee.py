@@ -10,8 +10,8 @@ import numpy as np
 
 from tangled_search.adjudication.account import NOT_A_TRAINING, Account, MeteredReferee
 from tangled_search.adjudication.base import Adjudicator, millionths
-from tangled_search.adjudication.referees.influence_book import InfluenceBook
-from tangled_search.adjudication.referees.score_book import AccountBook, ScoreBook
+from tangled_search.adjudication.referees.influence_cache import InfluenceCache
+from tangled_search.adjudication.referees.score_cache import AccountCache, ScoreCache
 from tangled_search.adjudication.referees.stand_in import StandIn
 from tangled_search.adjudication.registry import ADJUDICATORS, default_judge, make_adjudicator
 from tangled_search.adjudication.tables.table import is_fragile, margins, table_cache_key, table_indices, whole_table
@@ -31,14 +31,14 @@ _MAX_SIMULATED_VERTICES = 12  # Beyond this a player would be kept waiting for a
 
 # Referees with equal adjudicators share one, and so its cap on calls, and share the scores that it has given.
 _adjudicators: WeakValueDictionary[str, Adjudicator] = WeakValueDictionary()
-_books: WeakValueDictionary[tuple[str, bool], ScoreBook] = WeakValueDictionary()
+_caches: WeakValueDictionary[tuple[str, bool], ScoreCache] = WeakValueDictionary()
 _sharing = threading.Lock()
 
 
 class TangledReferee(MeteredReferee):
     game: AnyTangled
     spec: dict[str, Any]
-    _accounts: dict[tuple[object, bool], AccountBook] | None = None  # Those of one seed of a study.
+    _accounts: dict[tuple[object, bool], AccountCache] | None = None  # Those of one seed of a study.
 
     def __init__(self, game: AnyTangled, spec: Spec, workers: int | None) -> None:
         super().__init__(game)
@@ -53,10 +53,10 @@ class TangledReferee(MeteredReferee):
         key = fingerprint([str(cache_folder()), game.board.identity, made.identity, made.limits, is_share])
         with _sharing:
             self.adjudicator = shared = _adjudicators.setdefault(key, made)
-            book = (ScoreBook if game.fixed_owners else InfluenceBook)(shared, workers)
-            self._book = _books.setdefault((key, game.fixed_owners), book)
+            cache = (ScoreCache if game.fixed_owners else InfluenceCache)(shared, workers)
+            self._cache = _caches.setdefault((key, game.fixed_owners), cache)
         self._shared = shared  # A copy with an account of its own keeps this alive, and with it the one cap.
-        self.label, self.spec, self.workers = spec.text, {"name": spec.name, **spec.options}, self._book.workers
+        self.label, self.spec, self.workers = spec.text, {"name": spec.name, **spec.options}, self._cache.workers
         self.costly, self.only_judges = shared.costly, shared.calls_hardware or shared.only_judges
         self.table_key = table_cache_key(shared) if game.fixed_owners else None
 
@@ -77,34 +77,34 @@ class TangledReferee(MeteredReferee):
         return self.adjudicator.account
 
     def apart(self) -> Self:
-        return self if self.account is None else self._with_book(AccountBook(self.adjudicator.apart(), self._book))
+        return self if self.account is None else self._with_cache(AccountCache(self.adjudicator.apart(), self._cache))
 
     def among(self, accounts: dict[Any, Any] | None) -> Self:
         """With the account that `accounts` holds for its adjudicator. So has any referee that defaults to it."""
         if accounts is None:
             return self
-        book = self._book
+        cache = self._cache
         if self.account is not None:
-            book = accounts.setdefault((self.account.payer, self.game.fixed_owners), self.apart()._book)
-        own = self._with_book(book)
+            cache = accounts.setdefault((self.account.payer, self.game.fixed_owners), self.apart()._cache)
+        own = self._with_cache(cache)
         own._accounts = accounts
         return own
 
-    def _with_book(self, book: ScoreBook) -> Self:
+    def _with_cache(self, cache: ScoreCache) -> Self:
         own = copy(self)
-        own.adjudicator, own._book = book.adjudicator, book
+        own.adjudicator, own._cache = cache.adjudicator, cache
         return own
 
     @property
     def instant(self) -> bool:
-        return self._book.is_whole
+        return self._cache.is_whole
 
     @property
     def rules(self) -> Rules:
-        return self.game.rules_with(self._book.table)
+        return self.game.rules_with(self._cache.table)
 
     def outcomes(self, states: Array) -> Outcomes:
-        scores = self._book.scores(self.game, states)
+        scores = self._cache.scores(self.game, states)
         return Outcomes(self.game.results(scores).astype(np.float64), scores / SCORE_UNIT)
 
     def fragile(self, states: Array) -> Array | None:
@@ -122,7 +122,7 @@ class TangledReferee(MeteredReferee):
         return is_fragile(game, millionths(scores), margins(adjudicator, *boards, errors))[rows.ravel()]
 
     def stand_in(self) -> Referee:
-        return StandIn(self.game, self.game.rules_with(self._book.blank_table()), self.adjudicator)
+        return StandIn(self.game, self.game.rules_with(self._cache.blank_table()), self.adjudicator)
 
     def rulings(self, state: Array) -> list[Ruling]:
         """Its own, and then that of SA, or of a quantum judge where one is quick."""

@@ -39,10 +39,10 @@ def sampling_referee(referee: Referee, samples: int | None) -> Referee:
     """What a Monte-Carlo player believes of finished games, or `referee` itself where there is nothing to sample."""
     if referee.game.adjudicated:
         own = tangled_referee(with_reads(referee, samples))
-        return DoubtingReferee(own) if _takes_reads(own) else own
+        return ExpectedResultReferee(own) if _takes_reads(own) else own
     if samples is None or (rules := referee.game.sampling_rules(samples)) is None:
         return referee
-    return DrawingReferee(referee, rules, samples)
+    return SampleMeanReferee(referee, rules, samples)
 
 
 def ordering_referee(referee: Referee, samples: int | None) -> Referee:
@@ -58,7 +58,7 @@ def _takes_reads(referee: TangledReferee) -> bool:
     return referee.adjudicator.sampled and hasattr(referee.adjudicator.settings, "reads")
 
 
-class DrawingReferee(Referee):
+class SampleMeanReferee(Referee):
     """Values a game that ends in chance by the mean result of `samples` draws."""
 
     def __init__(self, exact: Referee, rules: Rules, samples: int) -> None:
@@ -75,7 +75,7 @@ class DrawingReferee(Referee):
         return self._rules
 
 
-class DoubtingReferee(Referee):
+class ExpectedResultReferee(Referee):
     """Values a board at P(true score > ε) - P(true score < -ε), taking the true score to be normal about the mean."""
 
     game: AnyTangled
@@ -99,12 +99,12 @@ class DoubtingReferee(Referee):
         if (table := self._table) is None:
             return self.game.rules
         with uncharged():
-            results = self._doubted(table.scores, table.errors // FRAGILE_STANDARD_ERRORS)
+            results = self._expected_results(table.scores, table.errors // FRAGILE_STANDARD_ERRORS)
         return cast(Rules, GradedRules(len(self.game.board.edges), table.scores, results))
 
     def outcomes(self, states: Array) -> Outcomes:
         scores, errors = self._measure(states)
-        return Outcomes(self._doubted(scores, errors), scores / SCORE_UNIT)
+        return Outcomes(self._expected_results(scores, errors), scores / SCORE_UNIT)
 
     def stand_in(self) -> Referee:
         rules: Any = self.game.rules
@@ -113,13 +113,13 @@ class DoubtingReferee(Referee):
             rules = GradedRules(edges, read_only(np.zeros(3**edges, np.int32)), np.zeros(3**edges))
         return StandIn(self.game, rules, self._sampled.adjudicator)
 
-    def _doubted(self, scores: Array, errors: Array) -> Array:
+    def _expected_results(self, scores: Array, errors: Array) -> Array:
         from scipy.special import ndtr
 
         spread, line = np.maximum(errors, 1), self.game.draw_line
-        doubted = ndtr((scores - line) / spread) - ndtr((-line - scores) / spread)
+        expected = ndtr((scores - line) / spread) - ndtr((-line - scores) / spread)
         # A score with no error, such as a tie by symmetry, is exact.
-        return np.where(errors > 0, doubted, self.game.results(scores))
+        return np.where(errors > 0, expected, self.game.results(scores))
 
     @cached_property
     def _table(self) -> Table | None:

@@ -33,7 +33,7 @@ _BYTES_PER_BOARD = 8
 _BOARDS_PER_SECOND = 10_000_000
 _BOARDS_AT_ONCE = 3**11
 _MAX_SECONDS = 24 * 3600  # Of CPU time, for a table that the user asks for.
-_MAX_UNASKED_SECONDS = 120  # For one that would only make a search faster.
+_MAX_AUTOMATIC_SECONDS = 120  # For one that would only make a search faster.
 
 
 class Table(NamedTuple):
@@ -109,7 +109,7 @@ def is_worth_tabulating(adjudicator: Adjudicator) -> bool:
         return adjudicator.is_quick
     if len(adjudicator.board.edges) > MAX_TABLE_EDGES or (key := table_cache_key(adjudicator)) is None:
         return False
-    return is_cached("tables", key) or table_seconds(adjudicator) <= _MAX_UNASKED_SECONDS
+    return is_cached("tables", key) or table_seconds(adjudicator) <= _MAX_AUTOMATIC_SECONDS
 
 
 def summarise(game: AnyTangled, table: Table) -> Summary:

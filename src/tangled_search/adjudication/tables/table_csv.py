@@ -22,7 +22,7 @@ from tangled_search.games.tangled.rules import GREY, SCORE_UNIT
 MAX_CSV_ROWS = 2_000_000
 MAX_CSV_BYTES = 100_000_000
 
-_MARK = "tangled-search table"
+_TITLE = "tangled-search table"
 _JSON_FIELDS = ("judge_settings", "judge_usage")
 _FIELD = re.compile(r"(\w+): (.*)")
 
@@ -32,7 +32,7 @@ def format_table(table: PortableTable) -> bytes:
     fields["edges"] = " ".join(f"{first}-{second}" for first, second in table.board.edges)
     fields |= {key: json.dumps(fields[key]) for key in _JSON_FIELDS if key in fields}
     # Each comment is written as one cell, so that a spreadsheet neither splits it nor runs a part of it.
-    comments = [[f"# {_MARK}"], *([f"# {key}: {' '.join(str(value).split())}"] for key, value in fields.items())]
+    comments = [[f"# {_TITLE}"], *([f"# {key}: {' '.join(str(value).split())}"] for key, value in fields.items())]
     states = row_keys(table.rows() + ord("0")).astype(str).tolist()
     rows = zip(states, (table.scores / SCORE_UNIT).tolist(), (table.errors / SCORE_UNIT).tolist(), strict=True)
     return format_csv(chain(comments, [["state", "score", "error"]], rows)).encode()
@@ -41,7 +41,7 @@ def format_table(table: PortableTable) -> bytes:
 def read_provenance(sheet: Sheet) -> Provenance:
     """Comments count only under the mark that `format_table` writes: a user's own may say anything."""
     comments = [comment.rstrip(",;\t ") for comment in sheet.comments.values()]
-    if _MARK not in (comment.rstrip('"') for comment in comments):
+    if _TITLE not in (comment.rstrip('"') for comment in comments):
         return Provenance()
     unquoted = (comment[:-1].replace('""', '"') if comment.endswith('"') else comment for comment in comments)
     fields: dict[str, Any] = {match[1]: match[2] for match in map(_FIELD.fullmatch, unquoted) if match}

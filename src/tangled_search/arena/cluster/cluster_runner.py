@@ -167,10 +167,10 @@ class _RemoteClasses(ClassAdjudicator):
         return self._local.measure(problems)
 
     def estimates(
-        self, representatives: Array, owners: list[Array], *, bystanders: bool = False
+        self, representatives: Array, owners: list[Array], *, all_pairs: bool = False
     ) -> Iterator[tuple[Orbits, Estimate]]:
         text, files, _ = self._recipe
-        return iter(self._connection.call(_estimates, text, representatives, owners, bystanders, files=files))
+        return iter(self._connection.call(_estimates, text, representatives, owners, all_pairs, files=files))
 
 
 def _play_out(
@@ -195,7 +195,7 @@ def _self_play(recipe: str, block: blocks.Block) -> blocks.Played:
 
 
 def _estimates(
-    recipe: str, representatives: Array, owners: list[Array], bystanders: bool
+    recipe: str, representatives: Array, owners: list[Array], all_pairs: bool
 ) -> list[tuple[Orbits, Estimate]]:
     referee: Any = referee_from(recipe)
-    return list(referee.adjudicator.estimates(representatives, owners, bystanders=bystanders))
+    return list(referee.adjudicator.estimates(representatives, owners, all_pairs=all_pairs))

@@ -1,7 +1,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tangled_search.arena.tangled.purchases import Source, StoreResult
+from tangled_search.arena.tangled.store_summary import Source, StoreResult
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.errors import shorten
 from tangled_search.core.units import format_bytes

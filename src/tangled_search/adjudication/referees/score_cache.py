@@ -16,7 +16,7 @@ _CACHE_BYTES = 128_000_000
 _MAX_PARTIAL_TABLE_EDGES = 15  # 57 MB
 
 
-class ScoreBook:
+class ScoreCache:
     """The scores that an adjudicator has given, in millionths. Referees with equal adjudicators share one."""
 
     def __init__(self, adjudicator: Adjudicator, workers: int | None) -> None:
@@ -71,10 +71,10 @@ class ScoreBook:
         return np.full(3**edges if edges <= _MAX_PARTIAL_TABLE_EDGES else 0, UNKNOWN_SCORE, np.int32)
 
 
-class AccountBook(ScoreBook):
+class AccountCache(ScoreCache):
     """The scores of one account. Kernels get no table, since one would hide from it the boards that they meet."""
 
-    def __init__(self, adjudicator: Adjudicator, shared: ScoreBook) -> None:
+    def __init__(self, adjudicator: Adjudicator, shared: ScoreCache) -> None:
         super().__init__(adjudicator, shared.workers)
         self._table = self._blank = shared.blank_table()
 

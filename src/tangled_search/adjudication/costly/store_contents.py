@@ -23,7 +23,7 @@ class Verdicts:
 
 
 @dataclass
-class Holding:
+class SourceContents:
     graph: dict[str, Any]
     adjudicator: dict[str, Any]
     calls: int = 0
@@ -38,7 +38,7 @@ class Holding:
     verdicts: list[Verdicts] = field(default_factory=list)
 
 
-def read_holdings(path: Path, *, with_verdicts: bool = True) -> list[Holding]:
+def read_contents(path: Path, *, with_verdicts: bool = True) -> list[SourceContents]:
     """One for each source, oldest first."""
     if not path.exists():
         return []
@@ -50,42 +50,44 @@ def read_holdings(path: Path, *, with_verdicts: bool = True) -> list[Holding]:
         try:
             sources = database.execute("SELECT source, description FROM sources ORDER BY rowid")
             described = {source: json.loads(description) for source, description in sources}
-            holdings = {source: Holding(each["graph"], each["adjudicator"]) for source, each in described.items()}
-            _count_calls(database, holdings, has_jobs="jobs" in tables)
+            contents = {
+                source: SourceContents(each["graph"], each["adjudicator"]) for source, each in described.items()
+            }
+            _count_calls(database, contents, has_jobs="jobs" in tables)
             if "jobs" in tables:
-                _count_jobs(database, holdings)
+                _count_jobs(database, contents)
             if with_verdicts and "verdicts" in tables:
-                _count_verdicts(database, holdings)
+                _count_verdicts(database, contents)
         except (LookupError, TypeError, ValueError) as error:
             raise unusable(path, f"a record in it is damaged ({error!r})") from None
-    return list(holdings.values())
+    return list(contents.values())
 
 
-def _count_calls(database: sqlite3.Connection, holdings: dict[str, Holding], *, has_jobs: bool) -> None:
+def _count_calls(database: sqlite3.Connection, contents: dict[str, SourceContents], *, has_jobs: bool) -> None:
     query = "SELECT source, count(*), sum(length(arrays)), min(created), max(created) FROM results GROUP BY source"
     for source, *counts in database.execute(query):
-        held = holdings[source]
+        held = contents[source]
         held.calls, held.size_bytes, held.first, held.last = counts
     begun = "SELECT source, problem FROM parts"
     if has_jobs:
         begun += " UNION SELECT source, problem FROM jobs WHERE state = 'open'"
     for source, count in database.execute(f"SELECT source, count(DISTINCT problem) FROM ({begun}) GROUP BY source"):
-        holdings[source].unfinished_calls = count
+        contents[source].unfinished_calls = count
 
 
-def _count_jobs(database: sqlite3.Connection, holdings: dict[str, Holding]) -> None:
+def _count_jobs(database: sqlite3.Connection, contents: dict[str, SourceContents]) -> None:
     query = """SELECT source, graph_id, count(*), sum(qpu_seconds) FROM jobs WHERE state = 'answered'
         GROUP BY source, graph_id ORDER BY min(rowid)"""
     for source, graph_id, jobs, seconds in database.execute(query):
-        held = holdings[source]
+        held = contents[source]
         held.jobs += jobs
         held.qpu_seconds += seconds
         held.graph_ids += [graph_id] if graph_id else []
     for source, name in database.execute("SELECT source, coalesce(id, label) FROM jobs WHERE state = 'open'"):
-        holdings[source].open_jobs.append(name)
+        contents[source].open_jobs.append(name)
 
 
-def _count_verdicts(database: sqlite3.Connection, holdings: dict[str, Holding]) -> None:
+def _count_verdicts(database: sqlite3.Connection, contents: dict[str, SourceContents]) -> None:
     judges = dict(database.execute("SELECT cheap, description FROM cheap_judges"))
     confusions: dict[tuple[str, str, float], Array] = defaultdict(lambda: np.zeros((3, 3), np.int64))
     columns = "source, cheap, epsilon, cheap_winner, costly_winner"
@@ -94,4 +96,4 @@ def _count_verdicts(database: sqlite3.Connection, holdings: dict[str, Holding]) 
     ):
         confusions[source, cheap, epsilon][first + 1, second + 1] = boards
     for (source, cheap, epsilon), confusion in confusions.items():
-        holdings[source].verdicts.append(Verdicts(json.loads(judges[cheap]), epsilon, confusion))
+        contents[source].verdicts.append(Verdicts(json.loads(judges[cheap]), epsilon, confusion))

@@ -9,7 +9,7 @@ from tangled_search.adjudication.base import Adjudicator, millionths
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator
 from tangled_search.adjudication.classes.classifier import COLOUR_OF_COUPLING, gauge_classes
 from tangled_search.adjudication.memory import BoundedCache
-from tangled_search.adjudication.referees.score_book import ScoreBook
+from tangled_search.adjudication.referees.score_cache import ScoreCache
 from tangled_search.adjudication.tables.table import table_indices
 from tangled_search.core.arrays import Array
 from tangled_search.core.progress import task
@@ -28,7 +28,7 @@ _CACHE_BYTES = 128_000_000
 _MAX_MATRIX_VERTICES = 16  # Up to here every adjudicator gives all the correlations, whoever owns what.
 
 
-class InfluenceBook(ScoreBook):
+class InfluenceCache(ScoreCache):
     """Its table is laid out as `FreeRules` says, and is empty where it would be too large or too slow."""
 
     def __init__(self, adjudicator: Adjudicator, workers: int | None) -> None:

@@ -23,7 +23,7 @@ class NewGraphError(TangledSearchError):
     """A job failed, and the solver's working graph is no longer the one that it was made for."""
 
 
-class Courier:
+class JobTracker:
     """For one job. `keep` records it whenever it changes."""
 
     def __init__(self, solver: Solver, job: Job, keep: Callable[[Job], None]) -> None:
@@ -33,7 +33,7 @@ class Courier:
         self._keep = keep
         self._may_have_arrived = self._has_met_outage = False
 
-    def deliver(self, model: Any, reads: int) -> Any:
+    def run(self, model: Any, reads: int) -> Any:
         """Submit the job, and return its sample set."""
         from dwave.cloud.exceptions import SolverFailureError, SolverOfflineError
 

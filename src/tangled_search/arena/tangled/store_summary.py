@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from tangled_search.adjudication.costly.holdings import Holding, Verdicts, read_holdings
 from tangled_search.adjudication.costly.store import store_path
+from tangled_search.adjudication.costly.store_contents import SourceContents, Verdicts, read_contents
 from tangled_search.arena.context import known
 from tangled_search.arena.tangled.comparison import confusion_by_name
 from tangled_search.core.version import VERSION
@@ -60,7 +60,7 @@ class StoreResult:
 def show_store() -> StoreResult:
     """Count what has been paid for. It makes no connection, and leaves the store as it is."""
     path = store_path()
-    sources = [_source(held) for held in read_holdings(path) if held.calls or held.unfinished_calls]
+    sources = [_source(held) for held in read_contents(path) if held.calls or held.unfinished_calls]
     overturns = [each for source in sources for each in source.overturns]
     return StoreResult(
         path=str(path),
@@ -73,7 +73,7 @@ def show_store() -> StoreResult:
     )
 
 
-def _source(held: Holding) -> Source:
+def _source(held: SourceContents) -> Source:
     names = (name for name, board in named_boards().items() if held.graph == board.graph)
     return Source(
         board=next(names, None),
