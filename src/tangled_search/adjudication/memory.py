@@ -2,12 +2,13 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import repeat
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from tangled_search.adjudication.base import Scores
 from tangled_search.core.arrays import Array
 from tangled_search.games.tangled.rules import UNKNOWN_SCORE
 
@@ -41,6 +42,29 @@ class BoundedCache(Generic[Value]):
                 self.bytes += size + _ENTRY_BYTES
             while self.bytes > self.max_bytes:
                 self.bytes -= self._entries.popitem(last=False)[1][1]
+
+    def look_up(self, keys: Sequence[Hashable], compute: Callable[[Array], Iterable[Value]], size: int) -> list[Value]:
+        """The value of each key. `compute` is given the indices of the missing keys, and its values are cached."""
+        values: list[Any] = [self.get(key) for key in keys]
+        if missing := [index for index, value in enumerate(values) if value is None]:
+            for index, value in zip(missing, compute(np.array(missing)), strict=True):
+                values[index] = value
+                self.put(keys[index], value, size)
+        return values
+
+
+class ScoreMemo:
+    """A cache of scores with their errors, by colouring and owners. Safe for several threads."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._pairs = BoundedCache[list[float]](max_bytes)
+
+    def look_up(self, colourings: Array, owners: Array, score: Callable[[Array], Scores]) -> Scores:
+        """`score` is given the indices of the boards that are not cached."""
+        boards = np.hstack([colourings, owners.astype(np.uint16, order="C").view(np.uint8)])
+        keys = [board.tobytes() for board in boards]
+        pairs = self._pairs.look_up(keys, lambda rows: np.column_stack(score(rows)).tolist(), boards.shape[1])
+        return Scores(*np.array(pairs).reshape(-1, 2).T)
 
 
 class RecentScores:

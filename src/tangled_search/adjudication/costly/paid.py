@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from tangled_search.adjudication.base import Adjudication, Expense, RemoteCall, Scores
+from tangled_search.adjudication.base import Adjudication, Expense, Scores
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
 from tangled_search.adjudication.classes.classifier import Classifier, classifier_for
 from tangled_search.adjudication.classes.measurements import Measurement
 from tangled_search.adjudication.classes.orbits import Estimate, Scorer, score_members
 from tangled_search.adjudication.costly.store import Store, store_path
 from tangled_search.adjudication.memory import BoundedCache
+from tangled_search.adjudication.wrapper import Wrapper
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.specs import Settings
@@ -32,7 +33,7 @@ class CapSettings(Settings):
     """The most classes of boards that one command may pay for. Results already in the store are free."""
 
 
-class Paid(ClassAdjudicator):
+class Paid(Wrapper, ClassAdjudicator):
     """`method`, behind the store. With `use_gauge` false, only automorphisms that fix the owners share a call."""
 
     costly = True
@@ -41,7 +42,7 @@ class Paid(ClassAdjudicator):
         super().__init__(method.board, method.settings, method.label)
         self.method = method
         self.max_calls = max_calls
-        self.calls_hardware, self.only_judges = method.calls_hardware, method.only_judges
+        self._wrap(method)
         self.sampled = method.sampled
         self.largest_unowned_component = method.largest_unowned_component
         self._use_gauge = use_gauge
@@ -67,12 +68,6 @@ class Paid(ClassAdjudicator):
     def calls_here(self) -> int:
         return getattr(self._thread, "calls", 0)
 
-    def quote(self, calls: int) -> dict[str, Any]:
-        return self.method.quote(calls)
-
-    def share_out(self, threads: int, call: RemoteCall | None = None) -> None:
-        self.method.share_out(threads, call)
-
     def converged(self, colourings: Array, owners: Array | None, errors: Array) -> Array:
         return self.method.converged(colourings, owners, errors)
 
@@ -90,7 +85,7 @@ class Paid(ClassAdjudicator):
     def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
         colourings = self.checked(colourings)
         results = np.zeros((2, len(colourings)))
-        rows = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in self._undecided(colourings, owners))])
+        rows = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in self._for_scores(colourings, owners))])
         results[:, rows] = self._score(self.classify(colourings[rows]), None, None if owners is None else owners[rows])
         self.method.note_scores(colourings, results[1])
         return Scores(*results)
@@ -101,14 +96,14 @@ class Paid(ClassAdjudicator):
         return result
 
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
-        needed = [problem for _, problem in (self._coupled if correlations else self._undecided)(colourings, owners)]
+        needed = [problem for _, problem in self._problems(colourings, owners, correlations)]
         calls = sum(self._look_up(problem) is None for problem in needed)
         return {"calls": calls, "stored": len(needed) - calls, **self.method.quote(calls)}
 
     def is_free(self, colourings: Array, owners: Array | None = None, *, correlations: bool) -> Array:
         """bool [boards]: whether each one's score, or all its `correlations`, can be had without another call."""
         free = np.ones(len(colourings), np.bool_)
-        for rows, problem in (self._coupled if correlations else self._undecided)(colourings, owners):
+        for rows, problem in self._problems(colourings, owners, correlations):
             free[rows] = self._look_up(problem) is not None
         return free
 
@@ -116,7 +111,7 @@ class Paid(ClassAdjudicator):
         self, colourings: Array, owners: Array | None = None, *, correlations: bool = False
     ) -> Iterator[tuple[Array, bytes]]:
         """Each answer that these boards need, stored or not: its rows, and its key, which starts with its couplings."""
-        for rows, problem in (self._coupled if correlations else self._undecided)(colourings, owners):
+        for rows, problem in self._problems(colourings, owners, correlations):
             yield rows, _key(problem)
 
     def note_verdicts(self, cheap: dict[str, Any], colourings: Array, owners: Array, *winners: Array) -> None:
@@ -142,7 +137,10 @@ class Paid(ClassAdjudicator):
         # Correlations do not depend on who owns what, so boards that differ only in their owners share results.
         return Store(self._path, {"graph": self.board.graph, "adjudicator": self.method.provenance()})
 
-    def _undecided(self, colourings: Array, claims: Array | None = None) -> Iterator[tuple[Array, Problem]]:
+    def _problems(self, colourings: Array, owners: Array | None, correlations: bool) -> Iterator[tuple[Array, Problem]]:
+        return (self._for_correlations if correlations else self._for_scores)(colourings, owners)
+
+    def _for_scores(self, colourings: Array, claims: Array | None = None) -> Iterator[tuple[Array, Problem]]:
         """For each class, the rows whose scores symmetry does not fix at 0, and the problem that they pose."""
         classes = self.classify(colourings)
         owners = self.owners(classes, claims)
@@ -150,13 +148,13 @@ class Paid(ClassAdjudicator):
         for couplings, members in zip(classes.representatives, classes.members, strict=True):
             _, orbits = self.pose(couplings, owners[members])
             count = len(orbits.starts) - 1
-            ignorance = Estimate(np.zeros(count, np.int64), np.ones(count), np.empty((count, 0)), 0.0)
-            score_members(Scorer.of(orbits, ignorance), members, classes.gauges, owners, results)
+            unknown = Estimate(np.zeros(count, np.int64), np.ones(count), np.empty((count, 0)), 0.0)
+            score_members(Scorer.of(orbits, unknown), members, classes.gauges, owners, results)
             rows = members[results[1, members] > 0]
             if len(rows):
                 yield rows, self._widen(self.pose(couplings, owners[rows])[0])
 
-    def _coupled(self, colourings: Array, claims: Array | None = None) -> Iterator[tuple[Array, Problem]]:
+    def _for_correlations(self, colourings: Array, claims: Array | None = None) -> Iterator[tuple[Array, Problem]]:
         """For each class with any correlation to measure, its rows and the problem that they pose."""
         classes = self.classify(colourings)
         owners = self.owners(classes, claims)

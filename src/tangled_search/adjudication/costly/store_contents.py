@@ -66,8 +66,8 @@ def read_contents(path: Path, *, with_verdicts: bool = True) -> list[SourceConte
 def _count_calls(database: sqlite3.Connection, contents: dict[str, SourceContents], *, has_jobs: bool) -> None:
     query = "SELECT source, count(*), sum(length(arrays)), min(created), max(created) FROM results GROUP BY source"
     for source, *counts in database.execute(query):
-        held = contents[source]
-        held.calls, held.size_bytes, held.first, held.last = counts
+        stored = contents[source]
+        stored.calls, stored.size_bytes, stored.first, stored.last = counts
     begun = "SELECT source, problem FROM parts"
     if has_jobs:
         begun += " UNION SELECT source, problem FROM jobs WHERE state = 'open'"
@@ -79,10 +79,10 @@ def _count_jobs(database: sqlite3.Connection, contents: dict[str, SourceContents
     query = """SELECT source, graph_id, count(*), sum(qpu_seconds) FROM jobs WHERE state = 'answered'
         GROUP BY source, graph_id ORDER BY min(rowid)"""
     for source, graph_id, jobs, seconds in database.execute(query):
-        held = contents[source]
-        held.jobs += jobs
-        held.qpu_seconds += seconds
-        held.graph_ids += [graph_id] if graph_id else []
+        stored = contents[source]
+        stored.jobs += jobs
+        stored.qpu_seconds += seconds
+        stored.graph_ids += [graph_id] if graph_id else []
     for source, name in database.execute("SELECT source, coalesce(id, label) FROM jobs WHERE state = 'open'"):
         contents[source].open_jobs.append(name)
 

@@ -210,10 +210,10 @@ class Qpu(ClassAdjudicator):
 
     def _connect_to_service(self) -> Any:
         calls = {
-            held.adjudicator["solver"]: held.calls + held.unfinished_calls
-            for held in read_contents(store_path(), with_verdicts=False)
-            if held.graph == self.board.graph
-            and held.adjudicator == self._provenance_on(held.adjudicator.get("solver"))
+            stored.adjudicator["solver"]: stored.calls + stored.unfinished_calls
+            for stored in read_contents(store_path(), with_verdicts=False)
+            if stored.graph == self.board.graph
+            and stored.adjudicator == self._provenance_on(stored.adjudicator.get("solver"))
         }
         return connect(self.settings.model_dump(include={"solver", "profile"}, exclude_none=True), calls)
 

@@ -1,7 +1,6 @@
 """The scores of free-vertex Tangled. Correlations do not depend on the owners, so one class serves every pair."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -65,11 +64,12 @@ class InfluenceCache(ScoreCache):
         """Millionths. Positions seldom recur on a board too large for a table, but its few classes do."""
         classes = adjudicator.classify(colourings)
         keys = [couplings.tobytes() for couplings in classes.representatives]
-        matrices: list[Any] = [self._matrices.get(key) for key in keys]
-        if missing := [index for index, matrix in enumerate(matrices) if matrix is None]:
-            for index, matrix in zip(missing, _matrices(adjudicator, classes.representatives[missing]), strict=True):
-                matrices[index] = matrix
-                self._matrices.put(keys[index], matrix.copy(), len(keys[index]) + matrix.nbytes)
+        matrices = self._matrices.look_up(
+            keys,
+            # Each matrix is copied, so that the cache does not keep its whole batch alive.
+            lambda missing: map(np.copy, _matrices(adjudicator, classes.representatives[missing])),
+            len(adjudicator.board.edges) + 8 * adjudicator.board.vertices**2,
+        )
         owners = adjudicator.owners(classes, claims)
         rows = np.empty((len(claims), 2, adjudicator.board.vertices), np.int64)
         for members, matrix in zip(classes.members, matrices, strict=True):

@@ -5,8 +5,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from tangled_search.adjudication.base import millionths
-from tangled_search.adjudication.memory import BoundedCache
+from tangled_search.adjudication.base import Scores, millionths
+from tangled_search.adjudication.memory import ScoreMemo
 from tangled_search.adjudication.referees.referee import TangledReferee, make_referee, tangled_referee
 from tangled_search.adjudication.referees.stand_in import StandIn
 from tangled_search.adjudication.tables.table import FRAGILE_STANDARD_ERRORS, Table, table_indices, whole_table
@@ -84,7 +84,7 @@ class ExpectedResultReferee(Referee):
         super().__init__(sampled.game)
         self.label = sampled.label
         self._sampled = sampled
-        self._recent = BoundedCache[tuple[int, int]](_CACHE_BYTES)
+        self._recent = ScoreMemo(_CACHE_BYTES)
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -133,12 +133,10 @@ class ExpectedResultReferee(Referee):
         if (table := self._table) is not None:
             indices = table_indices(self.game.colourings(states))
             return table.scores[indices].astype(np.int64), table.errors[indices] // FRAGILE_STANDARD_ERRORS
-        keys = [state.tobytes() for state in states]
-        known = [self._recent.get(key) for key in keys]
-        measured = np.array([pair or (0, 0) for pair in known], np.int64).reshape(-1, 2)
-        if missing := [row for row, pair in enumerate(known) if pair is None]:
-            boards = self.game.colourings(states[missing]), self.game.claims(states[missing])
-            measured[missing] = millionths(np.column_stack(self._sampled.adjudicator.scores(*boards)))
-            for row in missing:
-                self._recent.put(keys[row], (int(measured[row, 0]), int(measured[row, 1])), len(keys[row]))
-        return measured[:, 0], measured[:, 1]
+        colourings, claims = self.game.colourings(states), self.game.claims(states)
+
+        def score(rows: Array) -> Scores:
+            return self._sampled.adjudicator.scores(colourings[rows], None if claims is None else claims[rows])
+
+        scores, errors = self._recent.look_up(colourings, self.game.owners(states), score)
+        return millionths(scores), millionths(errors)

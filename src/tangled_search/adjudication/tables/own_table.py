@@ -106,8 +106,8 @@ class OwnTable(Wrapper, Tabulated):
         results.errors[:] = self._table.errors[places] / SCORE_UNIT
         if self._fallback is not None and len(missing := np.flatnonzero(places < 0)):
             ask: Any = self._fallback.adjudicate if isinstance(results, Adjudication) else self._fallback.scores
-            for mine, theirs in zip(results, ask(colourings[missing]), strict=True):
-                mine[missing] = theirs
+            for column, fallback_column in zip(results, ask(colourings[missing]), strict=True):
+                column[missing] = fallback_column
             if self._fallback.sampled:  # A table's errors are bounds.
                 results.errors[missing] *= FRAGILE_STANDARD_ERRORS
         return results

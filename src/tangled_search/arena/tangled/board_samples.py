@@ -20,6 +20,7 @@ MAX_SAMPLE = 100_000
 _BOARDS_AT_ONCE = 1000
 _BLOCK_SECONDS = 1.0
 _BLOCKS_PER_WORKER = 4
+_BLOCKS_AHEAD = 1000  # Per worker. One board can take hundreds of times as long as another, and no worker should wait.
 
 
 def random_endings(game: AnyTangled, count: int, seed: int) -> Array:
@@ -54,16 +55,14 @@ def score_endings(game: AnyTangled, judges: Sequence[Adjudicator], states: Array
         size = max(1, int(min(_BLOCK_SECONDS / seconds, fair_share, judge.boards_at_once)))
         blocks += [(number, slice(start, start + size)) for start in range(0, len(states), size)]
     results = [np.empty((2, len(states)), np.int64) for _ in judges]
-    waiting = iter(blocks)  # Shared, so that no worker idles behind another's slow board.
     with task(f"Scoring with {' and '.join(judge.label for judge in judges)}", len(judges) * len(states)) as advance:
 
-        def work(worker: int) -> None:
-            for number, rows in waiting:
-                judge, block = judges[number], states[rows]
-                boards = game.colourings(block), game.claims(block)
-                scores, errors = judge.scores(*boards)
-                results[number][:, rows] = millionths(scores), margins(judge, *boards, errors)
-                advance(len(block))
+        def score_block(block: tuple[int, slice]) -> None:
+            number, rows = block
+            judge, boards = judges[number], (game.colourings(states[rows]), game.claims(states[rows]))
+            scores, errors = judge.scores(*boards)
+            results[number][:, rows] = millionths(scores), margins(judge, *boards, errors)
+            advance(len(scores))
 
-        list(run_blocks(work, range(workers), workers))
+        list(run_blocks(score_block, blocks, workers, ahead=_BLOCKS_AHEAD * workers))
     return results

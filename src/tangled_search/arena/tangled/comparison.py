@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.costly.hybrid import is_in_band
+from tangled_search.adjudication.costly.band import is_in_band
 from tangled_search.adjudication.costly.hybrid_settings import MAX_BAND
 from tangled_search.adjudication.referees.referee import TangledReferee, make_referee, tangled_referee
 from tangled_search.adjudication.tables.table import is_fragile, require_table, whole_table
@@ -146,8 +146,8 @@ def compare_tables(
 def confusion_by_name(counts: Array) -> dict[str, dict[str, int]]:
     """From int64 [3, 3], which is indexed by each judge's result + 1."""
     return {
-        name: {column: int(counts[mine + 1, theirs + 1]) for theirs, column in WINNERS.items()}
-        for mine, name in WINNERS.items()
+        name: {column: int(counts[first + 1, second + 1]) for second, column in WINNERS.items()}
+        for first, name in WINNERS.items()
     }
 
 
@@ -249,15 +249,16 @@ class _Tally:
     def add(self, one: Array, other: Array) -> None:
         """Each is int64 [2, boards]: a judge's scores and their errors."""
         game, first, second = self._game, one[0], other[0]
-        mine, theirs = game.results(first), game.results(second)
+        first_results, second_results = game.results(first), game.results(second)
+        differ = first_results != second_results
         in_band = is_in_band(first, game.board.epsilon, self._band)
         fragile = np.array([is_fragile(game, *one), is_fragile(game, *other)])
-        self.confusion += np.bincount(3 * (mine + 1) + theirs + 1, minlength=9).reshape(3, 3)
+        self.confusion += np.bincount(3 * (first_results + 1) + second_results + 1, minlength=9).reshape(3, 3)
         self.in_band += int(in_band.sum())
-        self.disagree_in_band += int((in_band & (mine != theirs)).sum())
+        self.disagree_in_band += int((in_band & differ).sum())
         self.fragile_by_judge += fragile.sum(axis=1)
         self.fragile += int(fragile.any(axis=0).sum())
-        self.disagree_fragile += int((fragile.any(axis=0) & (mine != theirs)).sum())
+        self.disagree_fragile += int((fragile.any(axis=0) & differ).sum())
         self.total_difference += int(np.abs(first - second).sum())
         self.max_difference = int(np.abs(first - second).max(initial=self.max_difference))
-        self.bins += [np.histogram(scores, self.bin_edges)[0] for scores in (first, second, first[mine != theirs])]
+        self.bins += [np.histogram(scores, self.bin_edges)[0] for scores in (first, second, first[differ])]

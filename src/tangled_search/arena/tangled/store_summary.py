@@ -60,7 +60,7 @@ class StoreResult:
 def show_store() -> StoreResult:
     """Count what has been paid for. It makes no connection, and leaves the store as it is."""
     path = store_path()
-    sources = [_source(held) for held in read_contents(path) if held.calls or held.unfinished_calls]
+    sources = [_source(stored) for stored in read_contents(path) if stored.calls or stored.unfinished_calls]
     overturns = [each for source in sources for each in source.overturns]
     return StoreResult(
         path=str(path),
@@ -73,23 +73,23 @@ def show_store() -> StoreResult:
     )
 
 
-def _source(held: SourceContents) -> Source:
-    names = (name for name, board in named_boards().items() if held.graph == board.graph)
+def _source(stored: SourceContents) -> Source:
+    names = (name for name, board in named_boards().items() if stored.graph == board.graph)
     return Source(
         board=next(names, None),
-        vertices=held.graph["vertices"],
-        edges=len(held.graph["edges"]),
-        judge_settings=held.adjudicator,
-        calls=held.calls,
-        bytes=held.size_bytes,
-        first=held.first,
-        last=held.last,
-        unfinished_calls=held.unfinished_calls,
-        jobs=held.jobs,
-        qpu_seconds=known(held.qpu_seconds) if held.jobs else None,
-        graph_ids=held.graph_ids,
-        open_jobs=held.open_jobs,
-        overturns=[_overturns(verdicts) for verdicts in held.verdicts],
+        vertices=stored.graph["vertices"],
+        edges=len(stored.graph["edges"]),
+        judge_settings=stored.adjudicator,
+        calls=stored.calls,
+        bytes=stored.size_bytes,
+        first=stored.first,
+        last=stored.last,
+        unfinished_calls=stored.unfinished_calls,
+        jobs=stored.jobs,
+        qpu_seconds=known(stored.qpu_seconds) if stored.jobs else None,
+        graph_ids=stored.graph_ids,
+        open_jobs=stored.open_jobs,
+        overturns=[_overturns(verdicts) for verdicts in stored.verdicts],
     )
 
 
