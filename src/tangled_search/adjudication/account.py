@@ -1,4 +1,4 @@
-"""What a training knows of costly calls. Nothing here knows of Tangled, so `learning` can import it."""
+"""The interface through which a training spends costly calls. It knows nothing of Tangled, so `learning` can use it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -16,13 +16,17 @@ NOT_A_TRAINING = (
 
 
 class Account(ABC):
-    """The costly answers that one user of an adjudicator has taken. It sees no others, whatever the store holds."""
+    """The costly answers that one training, or the games of one command, have taken.
 
-    allowance: int | None  # The most answers that it may take. With None it is not in use, and the cap alone applies.
-    is_share: bool  # No spec gave the allowance, so a study may set it to a share of the cap.
-    cap: int | None  # On the calls of all accounts with this `payer`.
-    payer: object
-    planned: bool  # It buys only in `buy`, and not as boards are met.
+    The account's owner sees only these answers, whatever else the store holds. So a model depends on neither the store
+    nor other trainings.
+    """
+
+    allowance: int | None  # The most answers that it may take. None leaves the account unused, so only the cap applies.
+    is_share: bool  # True if no spec gave the allowance, so that a study may set it to a share of the cap.
+    cap: int | None  # The `max_calls` that all accounts with the same `payer` share.
+    payer: object  # The adjudicator that makes the calls.
+    planned: bool  # True if answers are taken only in `buy`, between rounds, and not as boards are met.
     overturned: int  # Answers that changed the result of a board for which they were taken.
 
     @property
@@ -34,16 +38,16 @@ class Account(ABC):
         return (self.allowance or 0) - self.answers
 
     def begin_round(self) -> None:
-        """Forget the boards that have been met."""
+        """Forget the boards that the last round of self-play met."""
         return
 
     def buy(self, share: float, rng: np.random.Generator) -> bool:
-        """Take answers for the round's boards, until `share` of the allowance is used. Whether it took any."""
+        """Take answers for the round's boards until `share` of the allowance is used. True if any were taken."""
         return False
 
     @abstractmethod
     def arrays(self) -> dict[str, Array]:
-        """Its state between rounds, for a checkpoint."""
+        """The account's state between rounds, for a checkpoint."""
 
     @abstractmethod
     def restore(self, arrays: Mapping[str, Array]) -> None: ...
@@ -63,7 +67,7 @@ class MeteredReferee(Referee, ABC):
 
     @abstractmethod
     def apart(self) -> Self:
-        """The same referee with a new, empty account under the same cap. Itself, if it keeps no account."""
+        """A copy with a new, empty account under the same cap. A referee with no account returns itself."""
 
 
 def account_of(referee: Referee | None) -> Account | None:

@@ -33,7 +33,7 @@ class Expense(NamedTuple):
     """Rough CPU times, for estimates. They never affect a result."""
 
     board_seconds: float  # For each board that is asked about.
-    call_seconds: float = 0.0  # For each costly call, besides.
+    call_seconds: float = 0.0  # In addition, for each costly call.
 
 
 class Adjudication(NamedTuple):
@@ -59,17 +59,17 @@ class Adjudication(NamedTuple):
 class Adjudicator(ABC):
     """Scores the colourings of one board. A score depends on `identity` and the colouring, and on nothing else.
 
-    Making one only checks its settings. Every method is safe to call from several threads.
+    The constructor only checks the settings. Every method is safe to call from several threads.
     """
 
     name: ClassVar[str] = OWN
     settings_class: ClassVar[type[Settings]] = Settings
-    costly = False  # It is asked only about boards that are needed, and its tables are never cached.
+    costly = False  # If true, it is asked only about boards that are needed, and its tables are never cached.
     calls_hardware = False
-    only_judges = False  # It is far too slow for a search, so agents do not inherit it from the judge.
-    sampled = False
+    only_judges = False  # If true, it is too slow for a search, so agents do not inherit it from the judge.
+    sampled = False  # If true, its errors are standard errors. Otherwise they are bounds.
     allows_claims = True  # Whether it can be given other `owners` than the board's own.
-    account: Account | None = None  # If it can go on with cheap scores once it has had so many costly ones.
+    account: Account | None = None  # Set if it can go on with cheap scores once an allowance is used up.
 
     def __init__(self, board: Board, settings: Any, label: str) -> None:
         if board.vertices > MAX_VERTICES or len(board.edges) > MAX_EDGES:
@@ -87,7 +87,7 @@ class Adjudicator(ABC):
 
     @classmethod
     def create(cls, board: Board, settings: Any, label: str) -> "Adjudicator":
-        """A class whose instances go behind a wrapper returns that."""
+        """Make an instance. A subclass overrides this to put its instances behind a wrapper, such as the store."""
         return cls(board, settings, label)
 
     @property
@@ -107,15 +107,15 @@ class Adjudicator(ABC):
         return Scores(*self.adjudicate(colourings, owners)[:2])
 
     def scores_again(self, colourings: Array, owners: Array | None = None) -> Scores:
-        """For boards that it has already scored, which `usage` must not count twice."""
+        """The scores of boards that have already been scored, without counting them again in `usage`."""
         return self.scores(colourings, owners)
 
     def converged(self, colourings: Array, owners: Array | None, errors: Array) -> Array:
-        """bool [boards]: whether the scores with these `errors` met its tolerance. Other errors may be too small."""
+        """bool [boards]: whether each score met the tolerance. If one did not, its error may be understated."""
         return np.ones(len(colourings), np.bool_)
 
     def share_out(self, threads: int, call: RemoteCall | None = None) -> None:  # noqa: B027
-        """Let it run so many slow simulations at once, here or through `call`."""
+        """Allow up to `threads` slow simulations at once, on this machine or through `call`."""
 
     def owners_of(self, colourings: Array, owners: Array | None) -> Array:
         """int64 [boards, 2]: `owners`, or else the board's own."""
@@ -123,7 +123,7 @@ class Adjudicator(ABC):
 
     @property
     def boards_at_once(self) -> int:
-        """How many to `adjudicate` together, so that their correlations fit in memory."""
+        """How many boards to `adjudicate` together, so that their correlations fit in memory."""
         return max(1, _CORRELATIONS_AT_ONCE // self.board.vertices**2)
 
     def couplings(self, colourings: Array) -> Array:
@@ -136,12 +136,12 @@ class Adjudicator(ABC):
 
     @property
     def usage(self) -> dict[str, Any]:
-        """What a costly adjudicator has spent in this process, as JSON values. Empty for the others."""
+        """What a costly adjudicator has spent in this process, as JSON values. Empty if it is not costly."""
         return {}
 
     @property
     def calls_here(self) -> int:
-        """The calls that this thread has made, or all of them if it cannot tell."""
+        """The calls made by this thread. An adjudicator that does not count by thread gives all its calls."""
         return self.usage.get("calls", 0)
 
     def apart(self) -> Self:
@@ -150,19 +150,19 @@ class Adjudicator(ABC):
 
     @property
     def limits(self) -> list[Any]:
-        """Its caps on spending, as JSON values. Only adjudicators with equal caps may stand in for each other."""
+        """The caps on spending, as JSON values. Referees share an adjudicator only if these are equal."""
         return []
 
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
-        """A dry run: the costly `calls` that `scores`, or with `correlations` `adjudicate`, would make now."""
+        """A dry run: count the costly `calls` that `scores` would make now, or `adjudicate` if `correlations`."""
         return {"calls": 0}
 
     def quote(self, calls: int) -> dict[str, Any]:
-        """What so many calls would cost, such as `jobs` and `qpu_seconds`, as JSON values."""
+        """The cost of this number of calls, such as `jobs` and `qpu_seconds`, as JSON values."""
         return {}
 
     def expense(self, colourings: Array) -> Expense:
-        """On boards like these."""
+        """Estimate the CPU time for each board, given `colourings` as typical boards."""
         return Expense(1e-3)
 
     def checked(self, colourings: Array) -> Array:
@@ -176,7 +176,7 @@ class Adjudicator(ABC):
 
 
 def millionths(scores: Array) -> Array:
-    """int64: rounded scores as the whole numbers that tables hold and that meet the draw line."""
+    """int64: scores in whole millionths, the unit in which tables hold them and winners are decided."""
     return np.rint(scores * SCORE_UNIT).astype(np.int64)
 
 

@@ -1,4 +1,4 @@
-"""Caches in memory that keep to a size."""
+"""In-memory caches with a limit on their size."""
 
 import threading
 from collections import OrderedDict
@@ -15,7 +15,7 @@ from tangled_search.games.tangled.rules import UNKNOWN_SCORE
 Value = TypeVar("Value")
 
 _ENTRY_BYTES = 250  # What Python itself spends on an entry: its slot, links, and the headers of its key and value.
-_SCORE_BYTES = 130  # The same for a score in a plain dictionary.
+_SCORE_BYTES = 130  # What Python spends on a score in a plain dictionary.
 
 
 class BoundedCache(Generic[Value]):
@@ -68,10 +68,10 @@ class ScoreMemo:
 
 
 class RecentScores:
-    """The scores of boards, a batch at a time with no loop in Python. Safe for several threads.
+    """A cache of scores that looks up a whole batch with no loop in Python. Safe for several threads.
 
-    Scores go into a young dictionary. When that holds half of `max_bytes` it becomes the old one, so a score is
-    forgotten only if it goes unused for a whole generation.
+    Scores go into a young dictionary. When the young dictionary holds half of `max_bytes` it replaces the old one, so a
+    score is forgotten only if it goes unused for a whole generation.
     """
 
     def __init__(self, max_bytes: int) -> None:

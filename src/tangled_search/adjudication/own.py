@@ -46,10 +46,10 @@ class OwnAdjudicator(Wrapper):
         return self._own.price(colourings, owners, correlations=correlations)
 
     def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
-        """A few boards at a time, since a class that defines only `adjudicate` holds all their correlations."""
+        """Ask for a few boards at a time, since a class that defines only `adjudicate` holds all correlations."""
         colourings, step = self.checked(colourings), self.boards_at_once
         owners, found = self.owners_of(colourings, owners), np.empty((2, len(colourings)))
-        # The inherited `scores` would take whatever `adjudicate` returns on trust.
+        # The inherited `scores` would not check what `adjudicate` returns, so call that directly.
         method, kind = (
             ("adjudicate", Adjudication) if type(self._own).scores is Adjudicator.scores else ("scores", Scores)
         )

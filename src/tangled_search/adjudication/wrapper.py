@@ -1,4 +1,4 @@
-"""An adjudicator that hands some boards to another, which does any spending."""
+"""The base of adjudicators that pass boards on to an inner adjudicator, and report its spending as their own."""
 
 from typing import Any
 

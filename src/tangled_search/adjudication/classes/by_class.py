@@ -37,7 +37,7 @@ class Problem(NamedTuple):
     couplings: Array  # int8 [edges]
     graph: SignedGraph
     components: Array  # int64 [vertices]: the lowest vertex that each is coupled to, directly or not.
-    wanted: Array  # bool [vertices]: the correlations within other components may be left out.
+    wanted: Array  # bool [vertices]: the vertices to measure. Components with none of them may be left out.
 
     def seed(self, seed: int) -> int:
         """64 bits that depend on the user's `seed` and on the couplings."""
@@ -48,11 +48,11 @@ class Problem(NamedTuple):
 class ClassAdjudicator(Adjudicator):
     # Components with no owner do not affect the score. `adjudicate` gives their correlations up to this size.
     largest_unowned_component = MAX_VERTICES
-    threads = 1  # The problems that are worth measuring at once, if each is a costly call.
+    threads = 1  # How many problems to measure at once, if each is a costly call.
 
     @abstractmethod
     def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
-        """One measurement for each problem, in order. It must not depend on the other problems."""
+        """One measurement for each problem, in order. No measurement may depend on the other problems."""
 
     @property
     @abstractmethod
@@ -63,24 +63,24 @@ class ClassAdjudicator(Adjudicator):
         return Expense(self.seconds_per_class)
 
     def provenance(self) -> dict[str, Any]:
-        """What stored results are kept under: `identity`, and whatever is learnt only by connecting."""
+        """The store's key for this method: `identity`, plus whatever is known only after connecting."""
         return self.identity
 
     def prepare(self) -> None:
-        """Do whatever can fail free of charge, before a call is counted."""
+        """Do the free steps that can fail, such as connecting, before a call is counted."""
 
     def measure_in_parts(
         self, problem: Problem, earlier: list[Measurement], keep: Callable[[Measurement], None]
     ) -> Measurement:
-        """A method that pays in instalments hands each to `keep`, and after a failure gets them back as `earlier`."""
+        """Measure one problem, passing each paid part to `keep`. After a failure, those come back as `earlier`."""
         return next(self.measure([problem]))
 
     def interpret(self, problem: Problem, stored: Measurement) -> Measurement:
-        """What a result in the store means."""
+        """Turn a stored result into the measurement to use. By default they are the same."""
         return stored
 
     def note_scores(self, colourings: Array, errors: Array) -> None:
-        """Hears of each score that is given from its results in the store, whether they are new or not."""
+        """A hook that `Paid` calls with every batch that it scores, whether the results are new or stored."""
 
     @cached_property
     def classifier(self) -> Classifier:
@@ -111,7 +111,7 @@ class ClassAdjudicator(Adjudicator):
         return self.classifier.group[classes.maps[:, None], self.owners_of(classes.maps, claims)]
 
     def pose(self, couplings: Array, owners: Array, *, all_pairs: bool = False) -> tuple[Problem, Orbits]:
-        """The problem that gives the influence of the vertices `owners`, and of the `all_pairs` if asked."""
+        """The problem that gives the influences of `owners`, and with `all_pairs` those in small components too."""
         graph = self.classifier.adjacency.signed(couplings)
         generators = find_generators(graph)
         rows = np.zeros(self.board.vertices, np.bool_)
@@ -124,7 +124,7 @@ class ClassAdjudicator(Adjudicator):
         return Problem(couplings, graph, generators.components, wanted), orbits
 
     def with_small_components(self, components: Array, vertices: Array) -> Array:
-        """bool [vertices]: the whole components of the marked `vertices`, and every component that is small enough."""
+        """bool [vertices]: the whole components of `vertices`, and all up to `largest_unowned_component` in size."""
         chosen = np.bincount(components) <= self.largest_unowned_component
         chosen[components[vertices]] = True
         return chosen[components]
@@ -144,12 +144,12 @@ class ClassAdjudicator(Adjudicator):
                 yield orbits, next(measurements).estimate(orbits) if len(orbits.pairs) else _nothing()
 
     def _score(self, classes: Classes, correlations: Array | None, claims: Array | None = None) -> Scores:
-        """Also fills `correlations`, if given."""
+        """Score the boards of `classes`, and fill in `correlations` if it is given."""
         owners = self.owners(classes, claims)
         results = np.empty((2, len(owners)), np.int64)
         needed = [owners[members] for members in classes.members]
         estimates = self.estimates(classes.representatives, needed, all_pairs=correlations is not None)
-        # No estimate can time a costly call, so a long batch of them shows its pace.
+        # The time of a costly call cannot be estimated, so a long batch of calls gets a progress bar.
         is_long = self.costly and len(needed) >= _CALLS_WORTH_A_BAR
         with task(f"Asking {self.label}", len(needed), shown=is_long) as advance:
             for members, (orbits, estimate) in zip(classes.members, estimates, strict=True):

@@ -1,4 +1,4 @@
-"""Methods whose cost grows fast with the spins work on one connected component at a time."""
+"""The base of methods whose cost grows fast with the spins, and so simulate one connected component at a time."""
 
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -65,7 +65,7 @@ class ComponentAdjudicator(ClassAdjudicator):
 
     @abstractmethod
     def solve(self, components: list[Component]) -> list[Correlations]:
-        """A component's result must not depend on the others."""
+        """The correlations of each component. No result may depend on the other components."""
 
     def component_seconds(self, spins: int) -> float:
         """A rough CPU cost. By default it doubles with each spin."""
@@ -73,7 +73,7 @@ class ComponentAdjudicator(ClassAdjudicator):
         return self.seconds_per_class * min(spins / most * 2.0 ** min(spins - most, 0), 1)
 
     def expense(self, colourings: Array) -> Expense:
-        """Less than `seconds_per_class`, since grey edges leave the owners' components smaller than the board."""
+        """Estimate from the sizes of the owners' components, which grey edges make smaller than the board."""
         seconds = []
         for couplings in self.couplings(colourings):
             components = find_generators(self.classifier.adjacency.signed(couplings)).components

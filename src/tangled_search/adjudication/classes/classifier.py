@@ -95,7 +95,10 @@ def _find_least(
     maps: Array,
     gauges: Array,
 ) -> None:
-    """Forms are ordered by which edges are coupled and then by their signs, so most maps are dismissed early."""
+    """Find each board's representative, with the automorphism and the gauge that lead to it.
+
+    Forms are ordered by which edges are coupled and then by their signs, so most automorphisms are dismissed early.
+    """
     edges = len(form)
     for board in range(len(couplings)):
         for candidate in range(len(sources)):

@@ -20,7 +20,7 @@ _LANES = np.arange(READS_PER_WORD, dtype=np.uint64)
 
 
 class Correlations(NamedTuple):
-    """Computed, not sampled."""
+    """Correlations that were computed, and not sampled."""
 
     values: Array  # float64 [vertices, vertices]
     bounds: Array  # float64 [vertices, vertices]: the error of each.
@@ -54,7 +54,7 @@ class ReadBlocks(NamedTuple):
                 f"The errors of {count:,} correlations over {reads:,} reads would need {format_bytes(needed)}. "
                 f"Use at most {reads * _MAX_DEVIATION_BYTES // needed:,} reads."
             )
-        # Reads that all agree do not show that none could differ. One read moves a correlation by 2 / reads.
+        # Even if all reads agree, another could differ. One read moves a correlation by 2 / reads.
         estimate = Estimate(np.empty(count, np.int64), np.zeros(count), np.empty((count, len(self.sizes))), 2 / reads)
         _average_blocks(self, reads, orbits, estimate)
         return estimate
@@ -93,7 +93,7 @@ class CountedReads(NamedTuple):
 
 
 class GaugedReads(NamedTuple):
-    """An annealer's reads, with their gauges undone. Those of one gauge share the biases of its qubits."""
+    """An annealer's reads, with their gauges undone. Reads under one gauge share the biases of their qubits."""
 
     rows: Array  # As in `CountedReads`, gauge after gauge.
     counts: Array
@@ -119,7 +119,7 @@ class GaugedReads(NamedTuple):
         return self.pooled().spins()
 
     def estimate(self, orbits: Orbits) -> Estimate:
-        """Errors are taken across gauges, since no number of reads averages out the bias of one."""
+        """Errors are taken across gauges, since more reads under one gauge do not average out its bias."""
         totals = np.bincount(self.gauges, self.counts).astype(np.int64)
         if len(totals) < LEAST_GAUGES:
             return self.pooled().estimate(orbits)
@@ -129,7 +129,7 @@ class GaugedReads(NamedTuple):
         sizes[firsts] -= words * READS_PER_WORD - totals
         spins = np.repeat(self.pooled().distinct_spins(), self.counts, axis=0)
         estimate = ReadBlocks.of(spins, sizes).estimate(orbits)
-        # A gauge's deviation is the sum of its words', with Bessel's correction for gauges in place of that for words.
+        # A gauge's deviation is the sum over its words. Bessel's correction is changed from words to gauges.
         correction = np.sqrt((1 - 1 / len(sizes)) / (1 - 1 / len(totals)))
         deviations = np.add.reduceat(estimate.deviations, firsts, axis=1) * correction
         return estimate._replace(deviations=np.ascontiguousarray(deviations))

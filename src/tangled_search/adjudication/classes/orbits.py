@@ -109,9 +109,10 @@ def score_members(scorer: Scorer, members: Array, gauges: Array, owners: Array, 
 
 @kernel
 def _label_pairs(images: Array, signs: Array, components: Array, wanted: Array, orbits: Orbits) -> int:
-    """Flood each orbit from its first pair. One that holds a pair with both signs vanishes. Returns their number.
+    """Find each orbit by a breadth-first search from its first pair, and return the number of orbits.
 
-    `images` and `signs` are [vertices, generators], so that the inner loop reads memory in order.
+    An orbit that holds a pair with both signs has the correlation 0, and is not counted. `images` and `signs` are
+    [vertices, generators], so that the inner loop reads memory in order.
     """
     labels, pairs, starts = orbits
     for first in range(len(wanted)):

@@ -1,4 +1,4 @@
-"""Between boards and dimod's models and sample sets."""
+"""Convert boards to dimod's models, and dimod's sample sets to spins."""
 
 import threading
 from collections.abc import Sequence

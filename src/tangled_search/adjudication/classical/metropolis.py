@@ -22,7 +22,7 @@ _RANKINGS = 32
 _FRACTION_BITS = 21
 _CERTAIN = READS_PER_WORD << _FRACTION_BITS
 
-_FEW = 4  # A vertex with no more neighbours than this takes a path with no loops.
+_FEW = 4  # A vertex with at most this many neighbours is updated by a quicker branch with no loops.
 _COUNTER_BITS = 10  # Enough for half of 1,023 neighbours.
 _ATTEMPTS_PER_CALL = 1 << 22  # Between checks for Ctrl-C.
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
@@ -89,7 +89,7 @@ def _anneal_blocks(
 
 @inline
 def load_graph(graph: SignedGraph, workspace: Workspace) -> None:
-    """Make `workspace` ready for `graph`, apart from its chances."""
+    """Write the neighbours of `graph` into `workspace`. Its `chances` are left unchanged."""
     near = workspace.near
     for site in range(len(near)):
         for slot in range(_FEW):
@@ -130,7 +130,7 @@ def _attempt(graph: SignedGraph, workspace: Workspace, chances: Array, random: n
         flips = several | (some & _accepting(workspace, chances, degree - 2, random))
         spins[site] = spin ^ (flips | _accepting(workspace, chances, degree, random))
         return
-    # A read flips if its unsatisfied edges, plus the uphill levels that its luck covers, reach half of its edges.
+    # A read flips if its unsatisfied edges, plus the uphill levels that it accepts, reach half of its edges.
     # The counters start that far below a power of two, so that reaching it is a carry out of the top.
     needed, width = (degree + 1) >> 1, 2
     while (1 << width) < needed:
@@ -151,7 +151,7 @@ def _attempt(graph: SignedGraph, workspace: Workspace, chances: Array, random: n
 
 @inline
 def _accepting(workspace: Workspace, chances: Array, rise: int, random: np.uint64) -> np.uint64:
-    """The reads that would accept raising the energy by 2 · `rise`. They include those for any greater rise."""
+    """A mask of the reads that accept raising the energy by 2 · `rise`. It includes the mask for any greater rise."""
     fraction = random & np.uint64((1 << _FRACTION_BITS) - 1)
     rotation = (random >> np.uint64(_FRACTION_BITS)) & np.uint64(63)
     ranking = (random >> np.uint64(_FRACTION_BITS + 6)) & np.uint64(_RANKINGS - 1)
@@ -161,7 +161,7 @@ def _accepting(workspace: Workspace, chances: Array, rise: int, random: np.uint6
 
 @inline
 def _add(counter: Array, width: int, carry: np.uint64) -> np.uint64:
-    """Add 1 to the counters that `carry` marks, and return those that overflow."""
+    """Add 1 to the counters whose bits are set in `carry`, and return a mask of the counters that overflow."""
     for bit in range(width):
         counter[bit], carry = counter[bit] ^ carry, counter[bit] & carry
     return carry

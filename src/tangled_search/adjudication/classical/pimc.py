@@ -25,7 +25,8 @@ class PimcSettings(ScheduleSettings):
     reads: int = Field(500, ge=2, le=MAX_READS)
     """Anneals for each class of boards."""
     sweeps: int = Field(100, ge=1, le=1_000_000)
-    """Sweeps in a read, evenly spaced in s from where the couplings match the field to where it has faded."""
+    """Sweeps in a read. They are evenly spaced in s, from where a spin's couplings match the transverse field to where
+    that field falls to 0.1 kT."""
     temperature_mk: float = Field(12.0, ge=1, le=1000)
     """Temperature of the simulated bath, in millikelvin."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
@@ -79,7 +80,7 @@ class PathIntegral(ClassAdjudicator):
         grid = np.linspace(0, 1, 1001)
         fields = self.settings.d * transverse(grid)
         degree = np.bincount(np.ravel(self.board.edges)).max()
-        # Before `start` the field outweighs all of a spin's couplings: sweeps are at their dearest, and leave no trace.
+        # Before `start` the field outweighs all of a spin's couplings. Sweeps there are slow and have no effect.
         start = grid[fields >= degree * problem(grid) / 2].max(initial=0.0)
         end = grid[beta * fields >= _FROZEN_FIELD].max(initial=0.0)
         if start >= end:

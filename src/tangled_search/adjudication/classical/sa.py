@@ -40,7 +40,8 @@ class SaSettings(CoolingSettings):
     seed: int = Field(0, ge=0, le=MAX_SEED)
     """Together with a board's class, this fixes its reads."""
     least_reads: int | None = Field(None, ge=READS_PER_WORD, le=MAX_READS, multiple_of=READS_PER_WORD)
-    """Start a board with this many reads, and double them only while its result is in doubt. Default: take all."""
+    """Start a board with this many reads, a multiple of 64, and double them only while its score is within three
+    standard errors of a draw line. Default: take all the reads."""
 
     @model_validator(mode="after")
     def _screening_must_save(self) -> Self:

@@ -1,7 +1,10 @@
 """`sa` with `least_reads`: few reads for a board whose result is clear, and all of them near a draw line.
 
+A board is *clear* if its score is more than three standard errors from both draw lines. Until it is, its reads are
+doubled, up to half of `reads`. A board that is still unclear gets exactly the score that the full adjudicator gives it.
+
 One kernel call screens a whole batch. It takes each board as it is, with no classes or orbits, since finding those
-costs more than a clear board's reads do. The boards that stay in doubt go on to the full adjudicator.
+costs more than a clear board's reads do.
 """
 
 import math
@@ -39,7 +42,7 @@ _TALLY_MASK = np.uint64(0xFFFF)
 
 class Spent(NamedTuple):
     boards: int
-    reads: int  # Those of the screening, and the full count for each board that it left in doubt.
+    reads: int  # The screening's reads, plus the full number for each board that stayed unclear.
 
 
 class _Plan(NamedTuple):
@@ -60,7 +63,7 @@ class _Scratch(NamedTuple):
 
 
 class _Findings(NamedTuple):
-    """[boards] each."""
+    """What the screening found. Each array has one entry for each board."""
 
     scores: Array  # int64, in millionths.
     errors: Array  # int64, in millionths.
@@ -74,7 +77,7 @@ class Screened(Adjudicator):
 
     def __init__(self, full: Adjudicator, least_reads: int) -> None:
         super().__init__(full.board, full.settings, full.label)
-        self.spent = Spent(0, 0)  # On scores, in this process.
+        self.spent = Spent(0, 0)  # By calls to `scores` in this process.
         self._full = full
         self._least_reads = least_reads
         self._adjacency = Adjacency(full.board)
@@ -139,7 +142,7 @@ class Screened(Adjudicator):
         return _Plan(edges, least, least << doublings, whole_millionths(self.board.epsilon), np.uint64(settings.seed))
 
     def _screen(self, colourings: Array, owners: Array) -> tuple[_Findings, Array]:
-        """Also returns the reads of one of the boards, uint64 [words, vertices]."""
+        """Screen the boards. Also returns their reads, uint64 [words, vertices], which are valid for a single board."""
         plan, settings, count, vertices = self._plan, self.settings, len(colourings), self.board.vertices
         couplings = np.ascontiguousarray(COUPLING_OF_COLOUR[colourings])
         owners = np.array(owners, np.int64, order="C")
@@ -173,7 +176,7 @@ def _spins(words: Array) -> Array:
 def _screen_rows(
     plan: _Plan, scratch: _Scratch, couplings: Array, owners: Array, rows: Array, findings: _Findings
 ) -> None:
-    """Anneal each board until it is not fragile, looking after `least_words` and at each doubling."""
+    """Anneal each board until it is not fragile, checking after `least_words` and after each doubling."""
     for row in rows:
         seed = _lay_out(plan, couplings[row], scratch.graph)
         load_graph(scratch.graph, scratch.workspace)
@@ -191,7 +194,7 @@ def _screen_rows(
                 words += 1
             next_look *= 2
             reads, summands = READS_PER_WORD * words, red_size + blue_size - 2
-            # The scatter of reads misses what those of a word share, and that of a few words is itself uncertain.
+            # Take the larger variance: reads in a word are correlated, and a few words give a noisy estimate.
             by_read = (read_squares - float(total) ** 2 / reads) * reads / (reads - 1)
             by_word = (word_squares - float(total) ** 2 / words) * words / max(words - 1, 1)
             error = math.ceil(SCORE_UNIT * math.sqrt(max(by_read, by_word, 4.0 * summands)) / reads)

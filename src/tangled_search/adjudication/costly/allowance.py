@@ -1,4 +1,4 @@
-"""An allowance of costly answers, spent on boards as they come."""
+"""An allowance of costly answers, spent on boards in the order in which they are met."""
 
 import threading
 from collections.abc import Iterable, Mapping
@@ -13,7 +13,7 @@ from tangled_search.core.arrays import Array
 
 
 class Boards(NamedTuple):
-    """Finished boards, with what the cheap adjudicator made of them."""
+    """Finished boards, with their cheap scores and errors."""
 
     colourings: Array  # uint8 [boards, edges]
     owners: Array  # int64 [boards, 2]
@@ -25,7 +25,7 @@ class Boards(NamedTuple):
 
 
 class Allowance(Account):
-    """An answer counts against it even if the store had it, so what it takes never depends on the store."""
+    """A stored answer counts against the allowance too, so the answers that are taken never depend on the store."""
 
     planned = False
 
@@ -33,8 +33,8 @@ class Allowance(Account):
         self.payer = self._paid = paid
         self.allowance, self.is_share, self.cap = allowance, is_share, paid.max_calls
         self.overturned = 0
-        self._squared_gaps = 0.0  # Between costly and cheap scores, summed over the answers.
-        self._held: set[bytes] = set()  # As the store's keys.
+        self._squared_gaps = 0.0  # The squared difference of costly and cheap scores, summed over the answers.
+        self._held: set[bytes] = set()  # The store's keys of the answers that have been taken.
         self._lock = threading.Lock()
 
     @property
@@ -42,7 +42,7 @@ class Allowance(Account):
         return len(self._held)
 
     def answered(self, boards: Boards, *, correlations: bool) -> Array:
-        """bool [boards]: those that get costly scores, once it has taken as many of the answers as it may."""
+        """Take as many answers as the allowance permits. Returns bool [boards]: which boards get costly scores."""
         needs = list(self._paid.needs(boards.colourings, boards.owners, correlations=correlations))
         self._take(boards, needs, self.allowance or 0)
         answered = np.ones(len(boards.scores), np.bool_)
@@ -63,7 +63,7 @@ class Allowance(Account):
         self.overturned, self._squared_gaps = int(arrays["numbers"][0]), float(arrays["numbers"][1])
 
     def _take(self, boards: Boards, needs: Iterable[tuple[Array, bytes]], most: int) -> bool:
-        """Take the answers that `needs` names for rows of `boards`, in order, until it holds `most`. Whether any."""
+        """Take the answers in `needs`, in order, until the account holds `most`. True if any were taken."""
         groups = []
         with self._lock:
             for rows, key in needs:
@@ -78,7 +78,7 @@ class Allowance(Account):
         return bool(groups)
 
     def _compare(self, boards: Boards, costly: Scores, sizes: list[int]) -> None:
-        """`sizes` is how many of the boards, in turn, each answer is for."""
+        """Count overturned results and score differences. Answer i serves the next `sizes[i]` boards."""
         starts, epsilon = np.cumsum([0, *sizes[:-1]]), self._paid.board.epsilon
         changed = winners(costly.scores, epsilon) != winners(boards.scores, epsilon)
         with self._lock:

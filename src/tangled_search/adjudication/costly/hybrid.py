@@ -24,7 +24,7 @@ from tangled_search.core.progress import notice
 from tangled_search.games.tangled.board import Board
 
 _CACHE_BYTES = 32_000_000
-_MOST_VERDICTS = 1000  # Of one batch. A table's batches would fill the store with millions.
+_MOST_VERDICTS = 1000  # Recorded for one batch. Without a limit, building a table would put millions in the store.
 
 
 class Hybrid(Wrapper):
@@ -45,9 +45,9 @@ class Hybrid(Wrapper):
         self._wrap(self._costly)
         self.sampled = self._cheap.sampled or self._costly.sampled
         self.allows_claims = self._cheap.allows_claims and self._costly.allows_claims and settings.cover == "board"
-        # A plan is asked about a board each time that it is met, so it keeps each half's scores and errors.
+        # A plan must see a board every time that it is met, so no cache sits above it. These two sit below.
         self._known_cheap, self._known_costly = ScoreMemo(_CACHE_BYTES), ScoreMemo(_CACHE_BYTES)
-        self._counts = Counter(boards_left_cheap=0)  # Of all its accounts.
+        self._counts = Counter(boards_left_cheap=0)  # Summed over all its accounts.
         self._lock = threading.Lock()
         self.account = new_account(self._costly, settings, label)
 
@@ -107,7 +107,7 @@ class Hybrid(Wrapper):
 
     def converged(self, colourings: Array, owners: Array | None, errors: Array) -> Array:
         converged = self._costly.converged(colourings, owners, errors)
-        if len(rows := np.flatnonzero(~converged)):  # Those that kept the cheap score also have the cheap error.
+        if len(rows := np.flatnonzero(~converged)):  # A board that kept its cheap score has the cheap error too.
             cheap = self._cheaply_scored(colourings[rows], _rows_of(owners, rows))
             converged[rows] = cheap.errors == errors[rows]
         return converged
@@ -125,6 +125,8 @@ class Hybrid(Wrapper):
         return None if self.account is None or self.account.allowance is None else self.account
 
     def _decide(self, colourings: Array, owners: Array | None, *, correlations: bool) -> tuple[Array, ...]:
+        """Score every board cheaply, and then overwrite the scores of the boards that get costly answers."""
+
         def ask(adjudicator: Adjudicator, rows: Array) -> Scores | Adjudication:
             method = adjudicator.adjudicate if correlations else adjudicator.scores
             return method(colourings[rows], _rows_of(owners, rows))
@@ -155,7 +157,7 @@ class Hybrid(Wrapper):
         return results
 
     def _by_plan(self, plan: Plan, colourings: Array, owners: Array) -> Scores:
-        """Nothing is bought here. Every member of a class that the plan has bought gets its costly score."""
+        """Score boards without buying anything. Every member of a class that was bought gets its costly score."""
 
         def ask_cheap(rows: Array) -> Scores:
             return self._cheap.scores(colourings[rows], owners[rows] if self._cheap.allows_claims else None)
@@ -177,13 +179,14 @@ class Hybrid(Wrapper):
         return Boards(colourings, self.owners_of(colourings, owners), *self._cheap.scores(colourings, owners))
 
     def _record_verdicts(self, boards: Boards, costly_scores: Array) -> None:
-        """For `store show`. A tie that both halves see, as by symmetry, says nothing of either."""
+        """Record both winners for `store show`. Boards that both score as 0, as by symmetry, are left out."""
         rows = np.flatnonzero((boards.scores != 0) | (costly_scores != 0))
         if len(rows := rows[_even_sample(len(rows))]) and isinstance(self._costly, Paid):
             verdicts = (winners(scores[rows], self.board.epsilon) for scores in (boards.scores, costly_scores))
             self._costly.note_verdicts(self._cheap.identity, boards.colourings[rows], boards.owners[rows], *verdicts)
 
     def _keep_answered(self, rows: Array, answered: Array) -> Array:
+        """The `rows` that are `answered`. The others are counted, with a notice the first time."""
         boards = int(np.count_nonzero(~answered))
         with self._lock:
             if boards and not self._counts["boards_left_cheap"]:
@@ -202,4 +205,5 @@ def _rows_of(owners: Array | None, rows: Array) -> Array | None:
 
 
 def _even_sample(count: int) -> Array:
+    """Up to `_MOST_VERDICTS` evenly spaced indices below `count`."""
     return np.arange(0, count, 1 + max(count - 1, 0) // _MOST_VERDICTS)

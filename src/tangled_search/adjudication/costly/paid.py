@@ -34,7 +34,10 @@ class CapSettings(Settings):
 
 
 class Paid(Wrapper, ClassAdjudicator):
-    """`method`, behind the store. With `use_gauge` false, only automorphisms that fix the owners share a call."""
+    """A costly `method` behind the store and the cap.
+
+    With `use_gauge` false, boards share a call only if an automorphism that fixes the owners relates them.
+    """
 
     costly = True
 
@@ -110,12 +113,12 @@ class Paid(Wrapper, ClassAdjudicator):
     def needs(
         self, colourings: Array, owners: Array | None = None, *, correlations: bool = False
     ) -> Iterator[tuple[Array, bytes]]:
-        """Each answer that these boards need, stored or not: its rows, and its key, which starts with its couplings."""
+        """For each answer that these boards need, stored or not: their rows, and its key (couplings first)."""
         for rows, problem in self._problems(colourings, owners, correlations):
             yield rows, _key(problem)
 
     def note_verdicts(self, cheap: dict[str, Any], colourings: Array, owners: Array, *winners: Array) -> None:
-        """Keep who won by the adjudicator whose identity is `cheap`, and who by this one."""
+        """Record each board's two winners: by the adjudicator whose identity is `cheap`, and by this one."""
         self._store.add_verdicts(cheap, self.board.epsilon, colourings, owners, *winners)
 
     def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
@@ -123,11 +126,11 @@ class Paid(Wrapper, ClassAdjudicator):
             calls, start = self.calls_here, cpu_seconds()
             return self._look_up(problem) or self._buy(problem), self.calls_here - calls, cpu_seconds() - start
 
-        # Near the cap they go one at a time, so that it is the first that are bought, and none is left half done.
+        # Near the cap, problems go one at a time, so that the earliest are bought and none is left half done.
         is_near_cap = self.max_calls is not None and self._calls + len(problems) > self.max_calls
         threads = 1 if is_near_cap else max(1, min(self.method.threads, len(problems)))
         for measurement, calls, seconds in run_blocks(answer, map(self._widen, problems), threads, ahead=len(problems)):
-            if threads > 1:  # What other threads spent is the asker's cost.
+            if threads > 1:  # Charge the calling thread for what the worker threads spent.
                 self._thread.calls = self.calls_here + calls
                 charge(seconds)
             yield measurement
@@ -141,7 +144,7 @@ class Paid(Wrapper, ClassAdjudicator):
         return (self._for_correlations if correlations else self._for_scores)(colourings, owners)
 
     def _for_scores(self, colourings: Array, claims: Array | None = None) -> Iterator[tuple[Array, Problem]]:
-        """For each class, the rows whose scores symmetry does not fix at 0, and the problem that they pose."""
+        """For each class, the rows whose scores symmetry does not fix at 0, and the problem to measure for them."""
         classes = self.classify(colourings)
         owners = self.owners(classes, claims)
         results = np.empty((2, len(owners)), np.int64)
@@ -155,7 +158,7 @@ class Paid(Wrapper, ClassAdjudicator):
                 yield rows, self._widen(self.pose(couplings, owners[rows])[0])
 
     def _for_correlations(self, colourings: Array, claims: Array | None = None) -> Iterator[tuple[Array, Problem]]:
-        """For each class with any correlation to measure, its rows and the problem that they pose."""
+        """For each class with any correlation to measure, its rows and the problem to measure for them."""
         classes = self.classify(colourings)
         owners = self.owners(classes, claims)
         for couplings, members in zip(classes.representatives, classes.members, strict=True):
@@ -164,7 +167,7 @@ class Paid(Wrapper, ClassAdjudicator):
                 yield members, self._widen(problem)
 
     def _widen(self, problem: Problem) -> Problem:
-        """Ask for all that any member of the class could want, short of large components that hold no owner."""
+        """Add the small components that hold no owner, so that one answer serves other members of the class."""
         return problem._replace(wanted=self.with_small_components(problem.components, problem.wanted))
 
     def _look_up(self, problem: Problem) -> Measurement | None:

@@ -1,4 +1,9 @@
-"""An allowance that is spent between rounds of self-play, on the boards of the round that matter most."""
+"""An allowance that is spent between rounds of self-play, on the boards of the round that matter most.
+
+For `priority`, each time that a game or a search meets a board, its class gains the chance that the costly score lies
+across each draw line. The costly score is taken to be normal about the cheap one. Its variance is the cheap score's
+own, plus the mean squared difference between the two adjudicators in the answers so far.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -11,29 +16,29 @@ from tangled_search.adjudication.costly.paid import Paid
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 
-_FIRST_GAP = 1.0  # How far a cheap score is taken to be from the costly one. It weighs as much as one answer.
+_FIRST_GAP = 1.0  # The assumed difference of cheap and costly scores at first. It weighs as much as one answer.
 
 
 class Plan(Allowance):
-    """With `at_random`, every class that a round met is as likely to be bought as any other. For one thread."""
+    """With `at_random`, every class that a round met is equally likely to be bought. Only one thread may use a plan."""
 
     planned = True
 
     def __init__(self, paid: Paid, allowance: int | None, *, is_share: bool, at_random: bool) -> None:
         super().__init__(paid, allowance, is_share=is_share)
         self._at_random = at_random
-        self._met: list[Boards] | None = None  # Until a training begins a round.
-        self._classes: set[bytes] = set()  # The couplings of those that it holds.
+        self._met: list[Boards] | None = None  # The boards of this round. None until a training begins one.
+        self._classes: set[bytes] = set()  # The couplings of the classes that have answers.
 
     def meet(self, boards: Boards, candidates: Array) -> Array:
-        """bool [boards]: those that it holds answers for. The other `candidates` are noted for `buy`."""
+        """bool [boards]: which boards have answers. The `candidates` that have none are recorded for `buy`."""
         if self._met is None:
             raise InputError(NOT_A_TRAINING)
         held = np.zeros(len(candidates), np.bool_)
         if self._classes:
             classes = self._paid.classify(boards.colourings)
             for couplings, members in zip(classes.representatives, classes.members, strict=True):
-                if couplings.tobytes() in self._held:  # An answer for the whole board, whoever owns what.
+                if couplings.tobytes() in self._held:  # This answer covers every vertex, so any owners.
                     held[members] = True
                 elif couplings.tobytes() in self._classes:
                     for rows, key in self._needs(boards, members):
@@ -73,7 +78,7 @@ class Plan(Allowance):
 
 
 def expected_changes(scores: Array, spreads: Array, epsilon: float) -> Array:
-    """How far each reward would move on average, were the costly score normal about the cheap one.
+    """How far each reward would move on average, if the costly score were normal about the cheap one.
 
     Each draw line that the score crosses moves the reward by 1.
     """

@@ -1,8 +1,8 @@
-"""The durable home of results that were paid for: one SQLite file in the user's data folder.
+"""The store of results that were paid for: one SQLite file in the user's data folder.
 
 A *source* is a graph with every setting that affects its results. A result is one measurement of one set of couplings,
-kept whole as NumPy arrays in npz form. A result that takes several jobs has its *parts* kept until it is complete.
-A *job* at D-Wave is recorded before it is sent, so that its answer can be fetched by a later run.
+kept whole as NumPy arrays in npz form. A result that takes several jobs has its *parts* kept until it is complete. A
+*job* at D-Wave is recorded before it is sent, so that its answer can be fetched by a later run.
 """
 
 import io
@@ -48,7 +48,7 @@ _TABLES = (
         created TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, PRIMARY KEY (source, problem))""",
     "CREATE TABLE parts (source TEXT NOT NULL, problem BLOB NOT NULL, kind TEXT NOT NULL, arrays BLOB NOT NULL)",
 )
-# A store may lack these, and versions that do not know them pass them by. So they need no new format.
+# A store may lack these tables, and older versions ignore them, so they need no new format number.
 _OPTIONAL_TABLES = (
     "CREATE TABLE IF NOT EXISTS cheap_judges (cheap TEXT PRIMARY KEY, description TEXT NOT NULL)",
     """CREATE TABLE IF NOT EXISTS verdicts (
@@ -77,7 +77,7 @@ class Job(NamedTuple):
     id: str | None = None
     state: Literal["open", "answered", "failed"] = "open"
     qpu_seconds: float = 0.0
-    answer: GaugedReads | None = None  # It becomes a part.
+    answer: GaugedReads | None = None  # Stored as one of the call's parts.
 
 
 class Store:
@@ -99,7 +99,7 @@ class Store:
         return next(iter(self._select("results", problem)), None)
 
     def put(self, problem: bytes, shared_by: str, result: Measurement) -> None:
-        """`shared_by` records which equivalence of boards chose this problem. Its parts are dropped."""
+        """Store a result and delete its parts. `shared_by` names the equivalence by which boards share it."""
         with transaction(self.path) as database:
             database.execute(
                 "INSERT INTO results (source, problem, shared_by, kind, arrays) VALUES (?, ?, ?, ?, ?)",
@@ -108,7 +108,7 @@ class Store:
             database.execute("DELETE FROM parts WHERE source = ? AND problem = ?", (self._source, problem))
 
     def parts(self, problem: bytes) -> list[Any]:
-        """The measurements so far, and then each `Job` that is open."""
+        """The parts that have been measured for an unfinished call, followed by each of its open jobs."""
         query = "SELECT label, graph_id, id, arrays FROM jobs WHERE source = ? AND problem = ? AND state = 'open'"
         with transaction(self.path) as database:
             rows = database.execute(query, (self._source, problem)).fetchall()
@@ -117,7 +117,7 @@ class Store:
         return [*self._select("parts", problem), *jobs]
 
     def add_part(self, problem: bytes, part: Measurement | Job) -> None:
-        """A job replaces its earlier record, and its answer is kept in the same step."""
+        """Store a part or a job. A job replaces its earlier record, and its answer is stored in the same step."""
         with transaction(self.path) as database:
             if isinstance(part, Job):
                 arrays = _pack(qubits=part.qubits, gauges=part.gauges) if part.state == "open" else None
@@ -138,10 +138,10 @@ class Store:
         cheap_winners: Array,
         costly_winners: Array,
     ) -> None:
-        """Note who won each board by the judge whose identity is `cheap`, and who by this source's results.
+        """Record each board's two winners: by the judge whose identity is `cheap`, and by this source's results.
 
         `colourings` is uint8 [boards, edges] and `owners` int64 [boards, 2]. A winner is 1 for red, -1 for blue or 0
-        for a draw. A board that is already noted for this judge and `epsilon` is passed over.
+        for a draw. A board that is already recorded for this judge and `epsilon` is skipped.
         """
         if not len(colourings):
             return
@@ -157,7 +157,7 @@ class Store:
 
     @contextmanager
     def claim(self, problem: bytes) -> Iterator[None]:
-        """Keep every other thread and process from paying for `problem`. A process that dies lets go."""
+        """Lock `problem`, so that no other thread or process pays for it. The lock is freed if this process dies."""
         with locked(self.path.with_suffix(".claims") / str(zlib.crc32(self._source.encode() + problem) % _LOCKS)):
             yield
 
@@ -188,7 +188,7 @@ def transaction(path: Path) -> Iterator[sqlite3.Connection]:
 
 
 def is_blank(database: sqlite3.Connection, path: Path) -> bool:
-    """Whether the store has no tables yet. One of an unknown format is refused."""
+    """Whether the store has no tables yet. A store in an unknown format is refused."""
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if version not in (0, FORMAT):
         raise TangledSearchError(

@@ -1,4 +1,4 @@
-"""What the store holds, counted for each source. Reading it changes nothing."""
+"""Count what the store holds for each source, without changing the store."""
 
 import json
 import sqlite3
@@ -19,7 +19,7 @@ class Verdicts:
 
     cheap: dict[str, Any]
     epsilon: float
-    confusion: Array  # int64 [3, 3]: at the cheap winner + 1, and the costly winner + 1.
+    confusion: Array  # int64 [3, 3]: boards, indexed by the cheap winner + 1 and the costly winner + 1.
 
 
 @dataclass
@@ -31,7 +31,7 @@ class SourceContents:
     first: str | None = None  # When a call was first and last completed, in UTC.
     last: str | None = None
     unfinished_calls: int = 0
-    jobs: int = 0  # Answered by D-Wave's service.
+    jobs: int = 0  # The jobs that D-Wave's service answered.
     qpu_seconds: float = 0.0
     graph_ids: list[str] = field(default_factory=list)
     open_jobs: list[str] = field(default_factory=list)  # The id of each, or its label if no id came back.
@@ -39,11 +39,11 @@ class SourceContents:
 
 
 def read_contents(path: Path, *, with_verdicts: bool = True) -> list[SourceContents]:
-    """One for each source, oldest first."""
+    """The contents of each source, oldest first."""
     if not path.exists():
         return []
     with transaction(path) as database:
-        database.execute("BEGIN")  # Every count is of one moment.
+        database.execute("BEGIN")  # One transaction, so that all the counts describe the same moment.
         if is_blank(database, path):
             return []
         tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}

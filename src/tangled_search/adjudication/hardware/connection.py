@@ -11,14 +11,14 @@ _SCHEDULE_TOPOLOGY = "zephyr"  # Of Advantage2, whose schedule the simulations f
 
 
 def connect(choices: Mapping[str, str], calls: Mapping[str, int]) -> Any:
-    """`choices` are keywords for Ocean. `calls` counts, by solver, what the store holds for the same settings."""
+    """`choices` are keywords for Ocean. `calls` is the number of stored calls with these settings, by solver."""
     from dwave.cloud.config import load_config
 
     token = load_config(profile=choices.get("profile")).get("token")
     try:
         return _connect(choices, calls)
     except Exception as error:
-        if token:  # Whoever reports the error has no client yet from which to learn it.
+        if token:  # Hide the token here, since the caller has no client from which to learn it.
             error.args = tuple(str(each).replace(token, "[token]") for each in error.args)
         raise
 
@@ -50,7 +50,7 @@ def _matching(client: Any) -> list[Any]:
 
 
 def _choose(solvers: list[Any], calls: Mapping[str, int]) -> Any:
-    """The solver that has been paid most, so that its results are found. Failing that, an Advantage2."""
+    """The solver with the most stored calls, so that its results are reused. If there are none, an Advantage2."""
     from dwave.cloud.exceptions import SolverNotFoundError
 
     def merit(solver: Any) -> tuple[int, bool, bool, bool]:
@@ -76,7 +76,10 @@ def _follows_schedule(solver: Any) -> bool:
 
 
 def _why_not_found(choices: Mapping[str, str]) -> Exception:
-    """Ocean reports an offline solver as not found, and for 15 minutes after it is back, unless asked afresh."""
+    """Tell an offline solver from an unknown one.
+
+    Ocean reports both as not found, and goes on doing so for 15 minutes after a solver is back, unless it is refreshed.
+    """
     from dwave.cloud import Client
     from dwave.cloud.exceptions import SolverNotFoundError
 

@@ -58,9 +58,9 @@ def find_copies(board: Board, solver: Solver, most: int | None, seconds: int) ->
 
 
 def _copies(source: Any, free: Any, seconds: int) -> Iterator[list[int]]:
-    """Take copies out of `free`: patch by patch for up to half the time, and then from all that is left.
+    """Find copies and remove them from `free`: in small patches for up to half the time, then in all that is left.
 
-    Merely setting up a search of a whole chip takes a second, and that of a patch takes a millisecond.
+    Setting up a search of a whole chip takes a second, whereas a patch takes a millisecond.
     """
     began, found = time.monotonic(), False
     for qubit in list(free):

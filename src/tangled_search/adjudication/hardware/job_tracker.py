@@ -1,6 +1,8 @@
-"""See a job through D-Wave's service so that, whatever fails, it is charged once and its answer can be fetched.
+"""Submit a job to D-Wave's service and fetch its answer, so that no failure gets it charged twice or loses it.
 
-A job is recorded under a label of its own before it is sent, and with its id as soon as that is known.
+A job is recorded under a label of its own before it is sent, and with its id as soon as that is known. If a submission
+gets no reply, the service is asked for the label, and the job is sent again only if it is not listed. A 5xx reply while
+the job is queued is waited out. Ocean's `polling_timeout` counts as one of the `retries`, and the same job is awaited.
 """
 
 import time
@@ -24,7 +26,7 @@ class NewGraphError(TangledSearchError):
 
 
 class JobTracker:
-    """For one job. `keep` records it whenever it changes."""
+    """Follows one job, and passes it to `keep` whenever its state changes."""
 
     def __init__(self, solver: Solver, job: Job, keep: Callable[[Job], None]) -> None:
         self.job = job
@@ -77,7 +79,7 @@ class JobTracker:
         return samples
 
     def _submit(self, model: Any, reads: int) -> Status:
-        """After a request whose fate is unknown, send another only if the service does not list the first."""
+        """Send the job. If an earlier request may have arrived, first check that the service does not list it."""
         if self._may_have_arrived and (found := self._service.find(self.job.label)):
             return found
         self._may_have_arrived = True
@@ -91,7 +93,7 @@ class JobTracker:
         return self._solver.attempt(self._poll) if status.get("status") in _UNDER_WAY else status
 
     def _poll(self) -> Status:
-        """Until the job ends, or Ocean's `polling_timeout` passes."""
+        """Poll until the job ends, or Ocean's `polling_timeout` passes."""
         from dwave.cloud.exceptions import PollingTimeout
 
         limit, began = self._service.client.config.polling_timeout, time.monotonic()
@@ -109,7 +111,7 @@ class JobTracker:
         return status
 
     def _status(self) -> Status:
-        """An outage of the service is waited out, since the job keeps its place in the queue."""
+        """The job's status. An outage of the service counts as pending, since the job keeps its place in the queue."""
         try:
             return self._service.status(str(self.job.id))
         except Exception as error:

@@ -1,4 +1,4 @@
-"""Exact solvers list states by energy instead of sampling them. What they say of a board is its ground states."""
+"""Exact solvers list states by energy instead of sampling them, so a board is scored by its ground states."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -40,7 +40,7 @@ def require_listable(target: Any, vertices: int, label: str) -> None:
 
 
 def is_whole_listing(reads: CountedReads, asked: int) -> bool:
-    """Whether it holds every state equally often, and more evenly than chance would give to a true sampler."""
+    """Whether `reads` holds every state equally often, more evenly than a true sampler would by chance."""
     total, states = int(reads.counts.sum()), 2 ** int(reads.vertices)
     return len(reads.counts) == states and np.ptp(reads.counts) <= 1 and (total != asked or total >= 250 * states)
 

@@ -45,7 +45,8 @@ class QpuSettings(CapSettings):
     profile: str | None = None
     """A profile in your Ocean configuration, which is also where the token comes from."""
     retries: int = Field(3, ge=0, le=20)
-    """Further attempts at a request after a network fault or a rate limit, or while the solver is offline."""
+    """Further attempts at a request after a network fault or a rate limit, or while the solver is offline. They wait
+    for 2, 4, 8... seconds, or for as long as the service asks, up to five minutes."""
     embedding_seconds: int = Field(60, ge=1, le=86_400)
     """How long to search for copies, once for each solver."""
     sampler: Any = None
@@ -59,7 +60,7 @@ class _Plan(NamedTuple):
 
     copies: Array  # int64 [copies, vertices]: qubits.
     jobs: int
-    reads: int  # Of each job.
+    reads: int  # In each job.
     graph_id: str | None
 
 
@@ -115,7 +116,7 @@ class Qpu(ClassAdjudicator):
         return 0.5
 
     def provenance(self) -> dict[str, Any]:
-        """Two chips give different results, however each came to be chosen."""
+        """The key names the solver that is really used, however it was chosen, since chips give different results."""
         return self._provenance_on(self.settings.solver or self._connected().name)
 
     def prepare(self) -> None:
@@ -134,7 +135,7 @@ class Qpu(ClassAdjudicator):
         return (self.measure_in_parts(problem, [], lambda part: None) for problem in problems)
 
     def measure_in_parts(self, problem: Problem, earlier: list[Any], keep: Callable[[Any], None]) -> Measurement:
-        """The parts are the reads of single jobs and, at D-Wave's service, each `Job` from before it is sent."""
+        """Each job's reads are one part. With D-Wave's service, `keep` also gets each `Job` before it is sent."""
         parts = [part for part in earlier if isinstance(part, GaugedReads)]
         for job in earlier:
             if isinstance(job, Job) and self._connected().is_service:
@@ -151,7 +152,7 @@ class Qpu(ClassAdjudicator):
                 notice(f"{change} The board is placed on it again, and earlier results are kept.")
 
     def _jobs_left(self, plan: _Plan, parts: list[GaugedReads]) -> int:
-        """Earlier jobs may have followed another plan, if the board has been embedded again since."""
+        """The jobs still needed. Earlier jobs may have followed another plan, if the board was embedded again."""
         gauges, reads = sum(len(part.by_gauge()) for part in parts), sum(int(part.counts.sum()) for part in parts)
         return max(
             _divide_up(self.settings.gauges - gauges, len(plan.copies)),
@@ -177,7 +178,7 @@ class Qpu(ClassAdjudicator):
             samples = tracker.run(model, plan.reads)
             return self._keep_answer(tracker.job, samples, keep)
 
-        return solver.attempt(run, may_charge=True)  # Again only if it failed because the solver was offline.
+        return solver.attempt(run, may_charge=True)  # Repeated only if the solver was offline.
 
     def _keep_answer(
         self, job: Job, samples: Any, keep: Callable[[Job], None], *, recovered: bool = False

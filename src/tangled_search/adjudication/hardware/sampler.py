@@ -40,7 +40,8 @@ class _Keys(CapSettings):
     seed: int = Field(0, ge=0, le=MAX_SEED)
     """Mixed with a board's class and passed as seed, if the sampler takes that."""
     options: dict[str, Any] = Field({})
-    """More keywords for its `sample` method, as options.KEY=VALUE. They are recorded, so put no secret here."""
+    """More keywords for its `sample` method, as options.KEY=VALUE. They may be lists, or the keywords of a composite.
+    They are recorded, so put no secret here."""
     key: str | None = None
     """A name for the sampler's own configuration in the store. An object without one shares no results."""
     hardware: bool = False
@@ -71,7 +72,7 @@ class SamplerSource:
             self.identity["states"] = "lowest"
 
     def warn_if_nameless(self) -> None:
-        """Once, before hardware is paid for results that the next run would not find."""
+        """Warn once, before paying for hardware results that the next run would not find in the store."""
         if self._is_nameless:
             self._is_nameless = False
             notice(f"{self._label!r} has no key. Give it key={self.identity['key']} next time, or it will pay again.")
@@ -150,7 +151,10 @@ class DimodSampler(ClassAdjudicator):
             yield self._ground_states(problem, reads, vertices) if is_listing else reads
 
     def interpret(self, problem: Problem, stored: Measurement) -> Measurement:
-        """A class of the user's own may hide an exact solver, and version 0.1.0 stored such listings as reads."""
+        """Score a complete list of states by its ground states.
+
+        A user's class may hide an exact solver, and version 0.1.0 stored such lists as reads.
+        """
         asked = self._options.get("num_reads", self.settings.reads)
         if isinstance(stored, CountedReads) and is_whole_listing(stored, asked):
             return self._ground_states(problem, stored, list(range(self.board.vertices)))
@@ -175,7 +179,10 @@ class DimodSampler(ClassAdjudicator):
 
 
 def _keywords(sampler: Any) -> dict[str, str]:
-    """By their lower case, as specs give them. Some of Ocean's composites leave their own out of `parameters`."""
+    """The sampler's keywords, by their lower-case form, which is how specs give them.
+
+    Signatures are read too, since some of Ocean's composites leave their own keywords out of `parameters`.
+    """
     names = [*getattr(sampler, "parameters", ())]
     for part in parts_of(sampler):
         with suppress(TypeError, ValueError):  # A compiled method may have no signature.

@@ -1,7 +1,7 @@
 """D-Wave's service, one request at a time, through the session, solver and coders of an Ocean client.
 
-`DWaveSampler.sample` sends the same requests, but as one step that cannot be stopped or taken up again. And
-`Client.retrieve_answer` fails once the solver's working graph has changed.
+`DWaveSampler.sample` sends the same requests, but as one step that cannot be stopped or resumed.
+`Client.retrieve_answer` is no help either, because it fails once the solver's working graph has changed.
 """
 
 import json
@@ -24,11 +24,11 @@ _CANCEL_CHECK_SECONDS = 0.1
 
 
 class OfflineError(Exception):
-    """Its text is fit for the user, and names the solver."""
+    """A solver is offline. The message names it, and can be shown to the user."""
 
 
 class Service:
-    """It has the attributes of a structured sampler, which follow `solver` when that is replaced."""
+    """Has the attributes of a structured sampler. They are read from `solver`, which may be replaced."""
 
     def __init__(self, sampler: Any) -> None:
         self.client, self.solver = sampler.client, sampler.solver
@@ -60,12 +60,12 @@ class Service:
         self.client.close()
 
     def refresh(self) -> None:
-        """Take up the solver's present working graph. Ocean's own copy may be an hour old."""
+        """Fetch the solver's present working graph. Ocean's cached copy may be an hour old."""
         current = cancellable(lambda: self.client.get_solvers(refresh=True, name=self.solver.name))
         self.solver = next(iter(current), self.solver)
 
     def submit(self, model: Any, graph_id: str | None, label: str, parameters: Mapping[str, Any]) -> Status:
-        """The one request that is charged. `model` is on the qubits of the working graph `graph_id`."""
+        """Submit a job, which is the only request that is charged. `model` is on the working graph `graph_id`."""
         from dwave.cloud.coders import encode_problem_as_qp
 
         solver = self.solver
@@ -86,7 +86,7 @@ class Service:
         return next((status for status in listing if status.get("label") == label), None)
 
     def status(self, job_id: str) -> Status:
-        """The service may hold its reply back until the job ends, but for less than the client's time limit."""
+        """The job's status, by a long poll that is shorter than the client's time limit."""
         limit = self.client.config.request_timeout
         patience = _LONGEST_POLL_SECONDS if limit is None else min(_LONGEST_POLL_SECONDS, int(limit / 2))
         statuses = self._request("GET", "problems/", "problems", params={"id": job_id, "timeout": patience})
@@ -136,7 +136,7 @@ class Service:
 
 
 def cancellable(request: Callable[[], Result]) -> Result:
-    """Wait for `request`, but leave it behind at Ctrl-C or when this thread's work is cancelled."""
+    """Run `request` on another thread and wait for it. At Ctrl-C or a cancellation, stop waiting."""
     future: Future[Result] = Future()
 
     def run() -> None:
@@ -152,7 +152,7 @@ def cancellable(request: Callable[[], Result]) -> Result:
 
 
 def _only(reply: Any, response: Any = None) -> Status:
-    """The one status in `reply`. It is raised if it says nothing of the job, only of the service or the token."""
+    """The single status in `reply`. A status about the service or the token, and not the job, is raised as an error."""
     from dwave.cloud.exceptions import InvalidAPIResponseError
 
     status = reply[0] if isinstance(reply, list) and len(reply) == 1 else reply

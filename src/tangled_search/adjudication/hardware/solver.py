@@ -49,11 +49,11 @@ class Solver:
 
     @property
     def graph_id(self) -> str | None:
-        """It changes with the working graph, while the name stays."""
+        """The id of the working graph, which changes when qubits or couplers fail although the solver's name stays."""
         return self.sampler.solver.graph_id if self.is_service else None
 
     def close_at_exit(self) -> None:
-        """For a connection that nobody else holds."""
+        """Close the connection when this object is discarded. Use it only for a connection that we opened."""
         weakref.finalize(self, self.sampler.close)
 
     def require_support(self, degree: int) -> None:
@@ -114,7 +114,7 @@ class Solver:
         return {"num_reads": reads, "fast_anneal": True, "annealing_time": self._anneal_us, "auto_scale": False}
 
     def sample(self, model: Any, reads: int) -> Any:
-        """One fast anneal of `model`, whose variables are qubits, on a sampler that cannot be asked for a job again."""
+        """One fast anneal of `model`, whose variables are qubits, on a sampler whose jobs cannot be fetched later."""
 
         def submit() -> Any:
             samples = self.sampler.sample(model, **self.job_parameters(reads), label=LABEL)
@@ -138,7 +138,7 @@ class Solver:
         return float(self._anneal_us + self.sampler.properties.get("default_readout_thermalization", 0) + _READOUT_US)
 
     def attempt(self, action: Callable[[], Result], *, may_charge: bool = False) -> Result:
-        """Repeat `action` after failures that may pass. Fewer kinds are repeated if that `may_charge` twice."""
+        """Run `action`, retrying after temporary failures. If it `may_charge`, network faults are not retried."""
         failures = 0
         while True:
             try:
@@ -206,7 +206,7 @@ def _seconds_asked(error: Exception) -> float:
 
 
 def _is_wait(error: Exception) -> bool:
-    """A time-out, a failed upload or an offline solver."""
+    """Whether the error is a time-out, a failed upload or an offline solver."""
     from dwave.cloud import exceptions
 
     passing = (exceptions.SolverOfflineError, exceptions.PollingTimeout, exceptions.ProblemUploadError)
@@ -214,7 +214,7 @@ def _is_wait(error: Exception) -> bool:
 
 
 def _is_network(error: Exception) -> bool:
-    """A broken connection, a garbled reply, a rate limit or a fault of the service."""
+    """Whether the error is a broken connection, a garbled reply, a rate limit or a fault of the service."""
     from dwave.cloud.api import exceptions
 
     if isinstance(error, exceptions.RequestError):

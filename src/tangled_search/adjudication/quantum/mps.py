@@ -1,4 +1,9 @@
-"""Closed-system quantum annealing of large, sparse boards, simulated by a tensor network."""
+"""Closed-system quantum annealing of large, sparse boards, simulated by a tensor network.
+
+The network is a matrix-product state generalised to a tree (`network/tree.py`), which is evolved by TDVP
+(`network/sweeps.py`) over the part of the anneal that matters (`network/timetable.py`). Passes are repeated until the
+scores settle (`network/refinement.py`). Small components use the whole wavefunction, as in `schrodinger`.
+"""
 
 import threading
 from collections.abc import Iterator
@@ -27,11 +32,12 @@ _ROUNDING = 2e-6  # Errors are rounded up to millionths.
 
 class MpsSettings(CapSettings, AnnealSettings):
     tolerance: float = Field(0.1, ge=0.005, le=10)
-    """Bonds grow and steps shrink until no score has a larger error than this."""
+    """Bonds grow and steps shrink until no score has a larger error than this, whoever owns which vertex."""
     max_bond: int = Field(96, ge=16, le=256, multiple_of=16)
-    """The largest bond dimension."""
+    """The largest bond dimension, a multiple of 16."""
     max_work: float = Field(600, gt=0, le=1e7)
-    """The most work on one component, in seconds of a nominal core. It is counted, so any machine stops alike."""
+    """The most work on one component, in seconds of a nominal core. Operations are counted, not timed, so every machine
+    stops at the same pass."""
 
 
 class Mps(ComponentAdjudicator):
@@ -106,7 +112,7 @@ class Mps(ComponentAdjudicator):
     def _simulate(self, component: Component) -> Correlations:
         job = Job(component.matrix, self._whole.anneal, self.tolerance, self.settings.max_bond, self.settings.max_work)
         call, turns = self._call, self._turns
-        while not turns.acquire(timeout=_WAIT_SECONDS):  # Each block of a match brings threads of its own.
+        while not turns.acquire(timeout=_WAIT_SECONDS):  # Limits simulations across all the threads of a match.
             stop_if_cancelled()
         try:
             return simulate(job) if call is None else call(simulate, job)

@@ -19,8 +19,8 @@ from tangled_search.games.tangled.game import MAX_ANNEAL_NS
 _MAX_HALVINGS = 4
 _ROUNDING_ERROR = 2e-6  # Added to each correlation's bound, since two float32 runs can agree by chance.
 _LEAST_DEGREE = 3  # Sparser models take the same steps, so that they can share a batch.
-_AMPLITUDES_AT_ONCE = 2048  # With their digits, they fit a first-level cache.
-_UPDATES_PER_CALL = 1 << 27  # Of one amplitude by one stage, between checks for Ctrl-C.
+_AMPLITUDES_AT_ONCE = 2048  # This many, with their states' frustration, fit a first-level cache.
+_UPDATES_PER_CALL = 1 << 27  # Updates of one amplitude by one stage, between checks for Ctrl-C.
 _MAX_STEPS_PER_CALL = 1 << 14
 _SPINS_WORTH_A_BAR = 16
 
@@ -32,7 +32,7 @@ class AnnealSettings(ScheduleSettings):
 
 class SchrodingerSettings(AnnealSettings):
     tolerance: float = Field(0.001, ge=0.0001, le=1)
-    """The step is halved until doing so changes no score by this much."""
+    """The step is halved, up to four times, until doing so changes no score by this much."""
 
 
 class Schrodinger(ComponentAdjudicator):
@@ -108,5 +108,5 @@ class Schrodinger(ComponentAdjudicator):
 
 
 def _score_bound(result: Correlations) -> float:
-    """A score is the difference of two rows' sums, in some gauge, and the other row may be another component's."""
+    """A bound on the error of any score: twice the worst row's, since a score is the difference of two rows' sums."""
     return float(2 * result.bounds.sum(axis=1).max())

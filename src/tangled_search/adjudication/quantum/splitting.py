@@ -1,7 +1,7 @@
-"""Cut an anneal into stages, each a turn of the problem's phases followed by a turn of every spin about X.
+"""Cut an anneal into stages. Each applies the phases of the problem, and then rotates every spin about X.
 
-A step is Suzuki's fourth-order composition of five midpoint steps. The problem's phases are integrated exactly
-between the midpoints, where the transverse field acts.
+A step is Suzuki's fourth-order composition of five midpoint steps. The problem's phases are integrated exactly between
+the midpoints, where the transverse field acts.
 """
 
 import math
@@ -41,7 +41,7 @@ class Anneal:
 
 
 class Splitting:
-    """The stages for models with up to `degree` edges at a spin. Each halving also runs nearer to the end."""
+    """The stages for models with up to `degree` edges at a spin. Each halving of the step also stops later."""
 
     def __init__(self, anneal: Anneal, degree: int, halvings: int) -> None:
         self._anneal = anneal

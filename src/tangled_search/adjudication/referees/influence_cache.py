@@ -24,11 +24,11 @@ MAX_INFLUENCE_BYTES = 400_000_000
 _FORMAT = 1
 _FILE = "influences.npy"
 _CACHE_BYTES = 128_000_000
-_MAX_MATRIX_VERTICES = 16  # Up to here every adjudicator gives all the correlations, whoever owns what.
+_MAX_MATRIX_VERTICES = 16  # Up to this size, every adjudicator gives all the correlations, whoever the owners are.
 
 
 class InfluenceCache(ScoreCache):
-    """Its table is laid out as `FreeRules` says, and is empty where it would be too large or too slow."""
+    """Its table of influences is laid out as `FreeRules` says, and is empty if it would be too large or slow."""
 
     def __init__(self, adjudicator: Adjudicator, workers: int | None) -> None:
         super().__init__(adjudicator, workers)
@@ -61,7 +61,7 @@ class InfluenceCache(ScoreCache):
         )
 
     def _from_class_matrices(self, adjudicator: ClassAdjudicator, colourings: Array, claims: Array) -> Array:
-        """Millionths. Positions seldom recur on a board too large for a table, but its few classes do."""
+        """Scores in millionths. The cache is by class, since classes recur far more often than positions do."""
         classes = adjudicator.classify(colourings)
         keys = [couplings.tobytes() for couplings in classes.representatives]
         matrices = self._matrices.look_up(
@@ -91,7 +91,7 @@ class InfluenceCache(ScoreCache):
 
 
 def _matrices(adjudicator: ClassAdjudicator, couplings: Array) -> Array:
-    """int64 [boards, vertices, vertices]: correlations in steps, the whole numbers that they were measured in."""
+    """int64 [boards, vertices, vertices]: correlations in the fixed-point unit in which they were measured."""
     correlations = adjudicator.adjudicate(COLOUR_OF_COUPLING[couplings]).correlations
     return np.rint(correlations * (SCORE_UNIT * STEPS_PER_MILLIONTH)).astype(np.int64)
 

@@ -27,9 +27,9 @@ from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.games.tangled.rules import SCORE_UNIT
 
 _CLASSICAL = ("sa", "sa-exact")
-_MAX_SIMULATED_VERTICES = 12  # Beyond this a player would be kept waiting for an opinion that was not asked for.
+_MAX_SIMULATED_VERTICES = 12  # On larger boards, a second opinion from `schrodinger` would keep a player waiting.
 
-# Referees with equal adjudicators share one, and so its cap on calls, and share the scores that it has given.
+# Referees with equal specs share one adjudicator, with its cap on calls, and one cache of its scores.
 _adjudicators: WeakValueDictionary[str, Adjudicator] = WeakValueDictionary()
 _caches: WeakValueDictionary[tuple[str, bool], ScoreCache] = WeakValueDictionary()
 _sharing = threading.Lock()
@@ -38,7 +38,7 @@ _sharing = threading.Lock()
 class TangledReferee(MeteredReferee):
     game: AnyTangled
     spec: dict[str, Any]
-    _accounts: dict[tuple[object, bool], AccountCache] | None = None  # Those of one seed of a study.
+    _accounts: dict[tuple[object, bool], AccountCache] | None = None  # The accounts of one seed of a study.
 
     def __init__(self, game: AnyTangled, spec: Spec, workers: int | None) -> None:
         super().__init__(game)
@@ -55,7 +55,8 @@ class TangledReferee(MeteredReferee):
             self.adjudicator = shared = _adjudicators.setdefault(key, made)
             cache = (ScoreCache if game.fixed_owners else InfluenceCache)(shared, workers)
             self._cache = _caches.setdefault((key, game.fixed_owners), cache)
-        self._shared = shared  # A copy with an account of its own keeps this alive, and with it the one cap.
+        # Keeps the shared adjudicator, and so its cap, alive in copies that have their own account.
+        self._shared = shared
         self.label, self.spec, self.workers = spec.text, {"name": spec.name, **spec.options}, self._cache.workers
         self.costly, self.only_judges = shared.costly, shared.calls_hardware or shared.only_judges
         self.table_key = table_cache_key(shared) if game.fixed_owners else None
@@ -80,7 +81,7 @@ class TangledReferee(MeteredReferee):
         return self if self.account is None else self._with_cache(AccountCache(self.adjudicator.apart(), self._cache))
 
     def among(self, accounts: dict[Any, Any] | None) -> Self:
-        """With the account that `accounts` holds for its adjudicator. So has any referee that defaults to it."""
+        """A copy that uses its adjudicator's account in `accounts`, as will any referee that defaults to the copy."""
         if accounts is None:
             return self
         cache = self._cache
@@ -116,7 +117,8 @@ class TangledReferee(MeteredReferee):
             return is_fragile(game, table.scores[rows], table.errors[rows])
         states, rows = np.unique(states, axis=0, return_inverse=True)
         boards = game.colourings(states), game.claims(states)
-        if adjudicator.costly and adjudicator.price(*boards)["calls"]:  # Its store has lost them, or never had them.
+        # The boards are not in the store, and checking must not cost calls.
+        if adjudicator.costly and adjudicator.price(*boards)["calls"]:
             return None
         scores, errors = adjudicator.scores_again(*boards)
         return is_fragile(game, millionths(scores), margins(adjudicator, *boards, errors))[rows.ravel()]
@@ -125,7 +127,7 @@ class TangledReferee(MeteredReferee):
         return StandIn(self.game, self.game.rules_with(self._cache.blank_table()), self.adjudicator)
 
     def rulings(self, state: Array) -> list[Ruling]:
-        """Its own, and then that of SA, or of a quantum judge where one is quick."""
+        """This referee's ruling, then a second opinion: from `sa`, or from `schrodinger` if this one is SA."""
         game, judges = self.game, {self.label: self.adjudicator}
         if self.adjudicator.name not in _CLASSICAL:
             judges["sa"] = make_adjudicator("sa", game.board)
@@ -149,9 +151,9 @@ def make_referee(
 ) -> Referee:
     """A referee for `game` that asks the adjudicator `spec`.
 
-    With no spec it is `default`, or `sa` if that would call hardware or `mps`, or the board's default judge. A mapping
-    with no name changes some keys of that choice. `workers` build its table, when that is first needed. Only a referee
-    `for_training` may have a plan.
+    With no spec the result is `default`, or `sa` if `default` would call hardware or `mps`. With no `default` either,
+    it is the board's default judge. A mapping with no name changes some keys of that choice. `workers` build the
+    referee's table when it is first needed. Only a referee `for_training` may have a plan.
     """
     if not game.adjudicated:
         if spec is not None:
@@ -174,12 +176,12 @@ def make_referee(
 
 
 def among_accounts(referee: Referee, accounts: dict[Any, Any]) -> Referee:
-    """For one seed of a study, which has an `accounts` of its own."""
+    """`referee` as one seed of a study uses it. Each seed has its own `accounts`."""
     return tangled_referee(referee).among(accounts) if referee.spec else referee
 
 
 def tangled_referee(referee: Referee, *, for_table: bool = False) -> TangledReferee:
-    """For the commands that only Tangled has."""
+    """`referee` as a `TangledReferee`, or an error if its game is not Tangled."""
     require_adjudicated(referee.game, for_table=for_table)
     return cast(TangledReferee, referee)
 

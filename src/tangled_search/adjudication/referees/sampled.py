@@ -23,7 +23,7 @@ _CACHE_BYTES = 128_000_000
 
 
 def with_reads(referee: Referee, samples: int | None) -> Referee:
-    """`referee`, with its adjudicator taking `samples` reads of each board. An exact one has no use for them."""
+    """`referee`, with its adjudicator taking `samples` reads of each board. An exact referee is left unchanged."""
     if samples is None or not referee.game.adjudicated or not (own := tangled_referee(referee)).adjudicator.sampled:
         return referee
     if not _takes_reads(own):
@@ -36,7 +36,7 @@ def with_reads(referee: Referee, samples: int | None) -> Referee:
 
 
 def sampling_referee(referee: Referee, samples: int | None) -> Referee:
-    """What a Monte-Carlo player believes of finished games, or `referee` itself where there is nothing to sample."""
+    """The referee that values finished games from `samples`, or `referee` itself if there is nothing to sample."""
     if referee.game.adjudicated:
         own = tangled_referee(with_reads(referee, samples))
         return ExpectedResultReferee(own) if _takes_reads(own) else own
@@ -46,7 +46,7 @@ def sampling_referee(referee: Referee, samples: int | None) -> Referee:
 
 
 def ordering_referee(referee: Referee, samples: int | None) -> Referee:
-    """What values a solver's playouts, which only order its moves. With no `samples` it is `referee` itself."""
+    """The referee for a solver's playouts, which only order its moves. With no `samples` it is `referee` itself."""
     if samples is None:
         return referee
     if referee.costly:
@@ -88,6 +88,7 @@ class ExpectedResultReferee(Referee):
 
     @property
     def identity(self) -> dict[str, Any]:
+        # This name is part of the keys of cached and recorded results, so it must not change.
         return {"name": "doubting", "adjudicator": self._sampled.identity}
 
     @property

@@ -1,4 +1,4 @@
-"""An adjudicator behind a whole table, or behind a cache where a table is out of reach."""
+"""Cache an adjudicator's scores: in a table of all boards, or by recent use where a table would be too large."""
 
 import threading
 
@@ -28,7 +28,7 @@ class ScoreCache:
 
     @property
     def table(self) -> Array:
-        """For the game's rules: whole, or filled in as boards are asked for, or empty if the board is large."""
+        """The table that kernels read: complete, or filled in as boards are asked for, or empty on a large board."""
         if self._table is None:
             with uncharged(), self._lock:
                 if self._table is None:
@@ -41,7 +41,7 @@ class ScoreCache:
         return is_worth_tabulating(self.adjudicator)
 
     def blank_table(self) -> Array:
-        """Laid out as `table` is, with a draw for every board if that is whole, and otherwise empty."""
+        """A table of draws to stand in for a complete `table`. It is empty if `table` is not complete."""
         return np.zeros(3 ** len(self.adjudicator.board.edges) if self.is_whole else 0, np.int32)
 
     def scores(self, game: AnyTangled, states: Array) -> Array:
@@ -49,7 +49,7 @@ class ScoreCache:
         return self.look_up(game.colourings(states))
 
     def look_up(self, colourings: Array) -> Array:
-        """int64 [boards]. Those not known yet are adjudicated in one batch."""
+        """int64 [boards]: the scores. Boards that are not cached are adjudicated in one batch."""
 
         def adjudicate(rows: Array) -> Array:
             return millionths(self.adjudicator.scores(colourings[rows]).scores)
@@ -72,7 +72,7 @@ class ScoreCache:
 
 
 class AccountCache(ScoreCache):
-    """The scores of one account. Kernels get no table, since one would hide from it the boards that they meet."""
+    """The scores of one account. Kernels get no table, because the account must see every board that they meet."""
 
     def __init__(self, adjudicator: Adjudicator, shared: ScoreCache) -> None:
         super().__init__(adjudicator, shared.workers)
@@ -86,6 +86,6 @@ class AccountCache(ScoreCache):
             return millionths(self.adjudicator.scores(game.colourings(states[rows]), game.claims(states[rows])).scores)
 
         account = self.adjudicator.account
-        if account is not None and account.planned:  # Whose scores change as it buys.
+        if account is not None and account.planned:  # A plan's scores change as it buys, so they are not cached.
             return adjudicate(np.arange(len(states)))
         return self._recent.look_up(states, adjudicate)

@@ -9,7 +9,7 @@ from tangled_search.games.rules import Rules
 
 
 class StandIn(Referee):
-    """Its results are made up, so nothing but a timing may come of it."""
+    """Its results are random, so it may be used only for timing."""
 
     def __init__(self, game: Game, rules: Rules, adjudicator: Adjudicator) -> None:
         super().__init__(game)

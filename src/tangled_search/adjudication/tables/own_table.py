@@ -81,7 +81,7 @@ class OwnTable(Wrapper, Tabulated):
         return self._fill(colourings, Scores(*np.empty((2, len(colourings)))))
 
     def adjudicate(self, colourings: Array, owners: Array | None = None) -> Adjudication:
-        """A table holds no correlations, so those of its own boards are NaN."""
+        """A table holds no correlations, so they are NaN except for boards that the fallback scores."""
         boards, vertices = len(colourings), self.board.vertices
         unknown = np.tile(np.where(np.eye(vertices), 0.0, np.nan), (boards, 1, 1))
         return self._fill(colourings, Adjudication(np.empty(boards), np.empty(boards), unknown))
@@ -114,7 +114,7 @@ class OwnTable(Wrapper, Tabulated):
 
 
 def _locate(text: str) -> Path:
-    """A file wins over an imported table of the same name."""
+    """The file that `text` names or, if there is none, the imported table of that name."""
     paths = [user_path(text), *([imported_path(text)] if TABLE_NAME.fullmatch(text) else [])]
     for path in paths:
         if path.is_file():
@@ -128,5 +128,5 @@ def _locate(text: str) -> Path:
 
 @lru_cache(maxsize=2)
 def _read(path: Path, modified_ns: int, size: int, board: Board) -> PortableTable:
-    """The judge and each agent may name one file. Its time and size are part of the key, so that an edit is seen."""
+    """Cached, since the judge and each agent may name one file. An edit changes the time or the size in the key."""
     return open_table(path).read(board)

@@ -19,7 +19,7 @@ _MAX_BOARDS_COUNTED = 3**20  # More than any table can hold.
 
 
 class Provenance(BaseModel):
-    """What a table's file says of itself. A hand-made one may say nothing."""
+    """What a table's file records about its origin. A user's own file may record nothing."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
@@ -32,7 +32,7 @@ class Provenance(BaseModel):
     epsilon: float | None = Field(None, ge=0, le=2048)
     judge: str | None = None
     judge_settings: JsonValue = None
-    judge_usage: JsonValue = None  # Of a costly judge: it names the solver, and counts the boards left cheap.
+    judge_usage: JsonValue = None  # For a costly judge: its solver, and how many boards kept cheap scores.
     simulations: int | None = Field(None, ge=0)
     version: str | None = None
     checksum: str | None = None

@@ -32,8 +32,8 @@ _FORMAT = 1
 _BYTES_PER_BOARD = 8
 _BOARDS_PER_SECOND = 10_000_000
 _BOARDS_AT_ONCE = 3**11
-_MAX_SECONDS = 24 * 3600  # Of CPU time, for a table that the user asks for.
-_MAX_AUTOMATIC_SECONDS = 120  # For one that would only make a search faster.
+_MAX_SECONDS = 24 * 3600  # The most CPU time for a table that the user asks for.
+_MAX_AUTOMATIC_SECONDS = 120  # The most for a table that is built only to speed up a search.
 
 
 class Table(NamedTuple):
@@ -54,7 +54,7 @@ class Tabulated(Adjudicator):
 
     @abstractmethod
     def whole(self, workers: int | None) -> Table:
-        """Never asked of one that is costly."""
+        """The table of all boards. This is never called on a costly adjudicator."""
 
 
 class Summary(NamedTuple):
@@ -67,11 +67,11 @@ class Summary(NamedTuple):
     fragile: int
 
 
-_opened = BoundedCache[Table](2_000_000_000)  # Of mapped files, whose pages the system can take back.
+_opened = BoundedCache[Table](2_000_000_000)  # Memory-mapped files, whose pages the system can reclaim.
 
 
 def whole_table(adjudicator: Adjudicator, workers: int | None = None) -> Table:
-    """Built once and then mapped from the disk cache, unless the adjudicator is costly or a wrapper."""
+    """The table of all boards. It is cached on disk, unless the adjudicator is costly or a wrapper."""
     if isinstance(adjudicator, Tabulated) and not adjudicator.costly:
         return adjudicator.whole(workers)
     if (key := table_cache_key(adjudicator)) is None:
@@ -124,7 +124,7 @@ def summarise(game: AnyTangled, table: Table) -> Summary:
 
 
 def margins(adjudicator: Adjudicator, colourings: Array, owners: Array | None, errors: Array) -> Array:
-    """int64 [boards], in millionths: how far each score could move. One that has not converged could be anything."""
+    """int64 [boards], in millionths: how far each score could move. An unconverged score could move any distance."""
     stated = millionths(errors) * (FRAGILE_STANDARD_ERRORS if adjudicator.sampled else 1)
     return np.where(
         adjudicator.converged(colourings, owners, errors), stated, 4 * adjudicator.board.vertices * SCORE_UNIT
@@ -137,7 +137,7 @@ def is_fragile(game: AnyTangled, scores: Array, errors: Array) -> Array:
 
 
 def count_unique(board: Board) -> int:
-    """By Burnside's lemma. If the group is too large to use, every board counts as unique."""
+    """The number of unique boards, by Burnside's lemma. If the group is too large, every board counts as unique."""
     group = automorphisms(board, fix_owners=True)
     if group is None:
         return int(3 ** len(board.edges))
@@ -182,14 +182,14 @@ def table_seconds(adjudicator: Adjudicator) -> int:
 
 
 def count_classes(board: Board) -> int:
-    """Roughly."""
+    """A rough number of classes of boards."""
     if (edges := len(board.edges)) <= MAX_TABLE_EDGES:
         return len(gauge_classes(board)[0]) // len(classifier_for(board).group) + 1
     return max(2**edges, 3**edges >> (board.vertices - 1))  # Finding the group could itself take a while.
 
 
 def compute_table(adjudicator: Adjudicator, workers: int | None) -> Table:
-    """Afresh, with no cache and no check of its size."""
+    """Build the table, without using the cache or checking its size."""
     board = adjudicator.board
     scores, errors = np.empty((2, 3 ** len(board.edges)), np.int32)
     description = f"Scoring every board of {board.name} with {adjudicator.label}"

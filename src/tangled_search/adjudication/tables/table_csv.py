@@ -39,7 +39,7 @@ def format_table(table: PortableTable) -> bytes:
 
 
 def read_provenance(sheet: Sheet) -> Provenance:
-    """Comments count only under the mark that `format_table` writes: a user's own may say anything."""
+    """Read the comments only if they include the title that `format_table` writes. Others may say anything."""
     comments = [comment.rstrip(",;\t ") for comment in sheet.comments.values()]
     if _TITLE not in (comment.rstrip('"') for comment in comments):
         return Provenance()

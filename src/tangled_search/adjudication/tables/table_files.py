@@ -65,7 +65,7 @@ def open_table(path: Path) -> TableFile:
 
 
 def imported_path(name: str) -> Path:
-    """Imported tables are in the data folder, since they cannot be made again."""
+    """Imported tables are in the data folder and not the cache, since they cannot be rebuilt."""
     return data_folder() / "tables" / f"{name}.npz"
 
 

@@ -24,7 +24,7 @@ _BLOCKS_AHEAD = 1000  # Per worker. One board can take hundreds of times as long
 
 
 def random_endings(game: AnyTangled, count: int, seed: int) -> Array:
-    """States with every colouring, and every claim, equally likely. The first do not depend on `count`."""
+    """Uniformly random finished states. With the same seed, a larger sample begins with the smaller one."""
     blocks = []
     for start in range(0, count, _BOARDS_AT_ONCE):
         rng, board = generator(seed, "endings", start), game.board

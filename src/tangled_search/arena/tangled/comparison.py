@@ -52,7 +52,7 @@ class Disagreement:
 
 @dataclass(frozen=True, kw_only=True)
 class CompareResult(Result):
-    """`judge` is the first adjudicator, whose scores the band is on. Counts are of the `compared` boards."""
+    """`judge` is the first adjudicator, whose scores define the band. Counts are of the `compared` boards."""
 
     second_judge: str
     second_judge_settings: dict[str, Any]
@@ -60,23 +60,23 @@ class CompareResult(Result):
     epsilon: float
     band: float
     boards: str  # "all" for every unique board, "random", or "played" for the endings of a run.
-    states: int  # In the table, or in the sample.
-    unique: int  # Of those: up to symmetry in a table, and without repeats in a sample.
+    states: int  # The boards in the table, or in the sample.
+    unique: int  # How many of them differ: up to symmetry in a table, and without repeats in a sample.
     compared: int  # `unique` for a table. In a sample, a board counts as often as it was drawn.
-    disagree: int
+    disagree: int  # Boards on which the judges name different winners.
     disagree_rate: float
-    disagree_interval: tuple[float, float] | None  # 95%, for the rate from a sample.
+    disagree_interval: tuple[float, float] | None  # Wilson's 95% interval for the rate, if it is from a sample.
     in_band: int
     disagree_in_band: int
     caught: float | None  # The share of the disagreements that lie in the band. None if there are none.
     fragile: int  # Boards whose winner either judge's error could change.
     fragile_by_judge: tuple[int, int]
-    disagree_fragile: int
+    disagree_fragile: int  # The disagreements that are fragile.
     confusion: dict[str, dict[str, int]]  # By the first judge's winner, then the second's.
-    mean_difference: float  # Of the two scores, without its sign.
+    mean_difference: float  # The mean absolute difference between the two scores.
     max_difference: float
     histogram: Histogram
-    examples: list[Disagreement]  # Up to 100 from a sample, the largest difference first.
+    examples: list[Disagreement]  # Up to 100 disagreements from a sample, the largest difference first.
 
     @property
     def boards_in_words(self) -> str:
@@ -96,8 +96,8 @@ def compare_tables(
 ) -> CompareResult:
     """Compare the winners that two adjudicators name. The band is `hybrid`'s: nearer than `band` to a draw line.
 
-    With `sample`, they are asked about so many random boards rather than all. With `boards`, the folder of a duel or a
-    tournament, they are asked about its endings, and the game is the run's. Otherwise it is the cube by default.
+    `sample` is a number of random boards to compare instead of all boards. `boards` is the folder of a duel or a
+    tournament, whose endings are compared on its own game. Otherwise the default game is the cube.
     """
     if not 0 <= band <= MAX_BAND:
         raise InputError(f"band must be from 0 to {MAX_BAND:,}, not {band}.")
@@ -184,7 +184,7 @@ def _compare_sample(
     first, second = score_endings(game, judges, states, context.workers)
     tally = _Tally(game, [first[0], second[0]], band)
     tally.add(first.repeat(repeats, axis=1), second.repeat(repeats, axis=1))
-    # Games that end alike are seldom independent, so as in a duel's rating, they count for less than their number.
+    # Games with the same ending are seldom independent, so they count as fewer samples, as in a duel's rating.
     samples = len(drawn) ** 2 / int(repeats @ repeats) if run else len(drawn)
     return tally, {
         "boards": "played" if run else "random",
@@ -225,7 +225,7 @@ def unique_indices(board: Board) -> Iterator[Array]:
 
 
 class _Tally:
-    """Scores and the widths of bins are in millionths."""
+    """Running counts over the compared boards. Scores and the widths of bins are in millionths."""
 
     def __init__(self, game: AnyTangled, every_score: list[Array], band: float) -> None:
         self._game, self._band = game, band
@@ -237,7 +237,7 @@ class _Tally:
         side = -(-reach // width)
         self.bin_edges = width * (np.arange(-side, side + 2) - 0.5)
         self.bins = np.zeros((3, 2 * side + 1), np.int64)
-        self.confusion = np.zeros((3, 3), np.int64)  # At each result + 1.
+        self.confusion = np.zeros((3, 3), np.int64)  # Indexed by each judge's result + 1.
         self.fragile_by_judge = np.zeros(2, np.int64)
         self.in_band = self.disagree_in_band = self.fragile = self.disagree_fragile = 0
         self.total_difference = self.max_difference = 0
@@ -247,7 +247,7 @@ class _Tally:
         return int(self.confusion.sum() - self.confusion.trace())
 
     def add(self, one: Array, other: Array) -> None:
-        """Each is int64 [2, boards]: a judge's scores and their errors."""
+        """Count a batch. Each argument is int64 [2, boards]: one judge's scores and their errors."""
         game, first, second = self._game, one[0], other[0]
         first_results, second_results = game.results(first), game.results(second)
         differ = first_results != second_results

@@ -1,4 +1,4 @@
-"""What the judge says of given Tangled boards, or of all of them."""
+"""Score given Tangled boards, or all of them, and price that work in a dry run."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -54,7 +54,7 @@ class BoardScore:
 @dataclass(frozen=True, kw_only=True)
 class ScoreResult(Result):
     epsilon: float
-    vertices: list[str]  # Their names, in the order of `influence`.
+    vertices: list[str]  # The vertices' names, in the order of `influence`.
     edges: list[str]  # In the order of a state's digits.
     results: list[BoardScore]
 
@@ -62,10 +62,10 @@ class ScoreResult(Result):
 @dataclass(frozen=True, kw_only=True)
 class TableResult(Result):
     epsilon: float
-    states: int
-    unique: int
-    simulations: int
-    red: int
+    states: int  # Finished boards.
+    unique: int  # Those that differ under the automorphisms that fix both owners.
+    simulations: int  # Classes of boards. For a costly judge, the calls that this command made.
+    red: int  # Boards that red wins.
     draw: int
     blue: int
     fragile: int
@@ -74,8 +74,8 @@ class TableResult(Result):
 @dataclass(frozen=True, kw_only=True)
 class PriceResult(Result):
     boards: int
-    calls: int  # The costly calls that it would make now.
-    cpu_seconds: float  # Roughly.
+    calls: int  # The costly calls that the real command would make now.
+    cpu_seconds: float  # A rough estimate.
     details: dict[str, Any]  # Whichever apply of `in_band`, `stored`, `jobs` and `qpu_seconds`.
 
 

@@ -24,7 +24,7 @@ class TangledSearchAdjudicator(SnowdropAdjudicator):  # type: ignore[misc]
         self.setup()
 
     def setup(self, **kwargs: Any) -> None:
-        """Snowdrop's keywords. `graph_number` is not needed, since each state says which board it is on."""
+        """Take snowdrop's keywords. `graph_number` is ignored, since each state says which board it is on."""
         for key in kwargs.keys() - set(_SETUP_KEYS):
             raise unknown("keyword", key, _SETUP_KEYS, "in setup")
         board = {"epsilon": kwargs.get("epsilon"), "anneal_ns": kwargs.get("anneal_time")}

@@ -18,7 +18,7 @@ def board_key(state: Mapping[str, Any]) -> BoardKey:
 
 
 def game_for(key: BoardKey, given: GameLike | None) -> Tangled:
-    """`given`, or a named board with its draw margin and anneal time, or any other graph with a file's defaults."""
+    """The game `given`, or else the built-in board with this graph, or else the graph with default settings."""
     if given is not None:
         return require_fixed_owners(make_game(given))
     vertices, edges, red, blue = key

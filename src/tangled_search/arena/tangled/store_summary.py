@@ -13,7 +13,7 @@ from tangled_search.games.tangled.board import named_boards
 
 @dataclass(frozen=True, kw_only=True)
 class Overturns:
-    """Of the boards that `hybrid` sent from one cheap judge, under one ε."""
+    """How often the costly judge overturned one cheap judge, among the boards that `hybrid` sent under one ε."""
 
     cheap_settings: dict[str, Any]
     epsilon: float
@@ -25,7 +25,7 @@ class Overturns:
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
-    """A graph and a costly adjudicator."""
+    """What the store holds for one graph and one costly adjudicator."""
 
     board: str | None  # The name of the built-in board with this graph.
     vertices: int
@@ -36,7 +36,7 @@ class Source:
     first: str | None  # When its first and its last call were completed, in UTC.
     last: str | None
     unfinished_calls: int
-    jobs: int  # Those that D-Wave's service answered, with their access time and working graphs.
+    jobs: int  # The jobs that D-Wave's service answered. The next two fields are their access time and graphs.
     qpu_seconds: float | None
     graph_ids: list[str]
     open_jobs: list[str]  # Submitted and not yet fetched: the id of each, or its label if no id came back.
@@ -48,7 +48,7 @@ class StoreResult:
     path: str
     bytes: int
     calls: int
-    boards: int  # These two are summed over every entry of `overturns`.
+    boards: int  # This and `overturned` are summed over the `overturns` of every source.
     overturned: int
     sources: list[Source]
     version: str

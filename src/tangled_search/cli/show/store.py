@@ -36,7 +36,7 @@ def show_store(result: StoreResult) -> None:
             say(f"{number}: {remark}", "yellow")
     say()
     if not result.boards:
-        say("No board has been noted under both a cheap and a costly judge. `hybrid` notes those that it sends.")
+        say("No board has both a cheap and a costly verdict. `hybrid` records both for the boards that it sends.")
         return
     say(f"The costly judges overturned {result.overturned:,} of {result.boards:,} cheap verdicts.", "bold")
     show_table(

@@ -1,4 +1,8 @@
-"""Simulate one component again and again, with larger bonds and shorter steps, until its scores settle."""
+"""Simulate one component in passes, with larger bonds and shorter steps each time, until its scores settle.
+
+An influence's error is its change between the last two passes, plus a term for the truncation of the bonds. Each pass
+also starts earlier and stops later, so the change covers those approximations too.
+"""
 
 from functools import cache, partial
 from typing import NamedTuple
@@ -19,14 +23,14 @@ MAX_CUT_EDGES = 16
 MAX_BYTES = 1_500_000_000
 _MAX_PASSES = 6
 _COOLING_SWEEPS = 10
-_PARTS = 8  # Of a pass. The Schmidt weights are read after each.
+_PARTS = 8  # A pass has this many parts, and the Schmidt weights are read after each.
 _SECONDS_PER_PRODUCT = 2e-9  # For each complex multiplication in one product with H, which a sweep does ten times.
-_SECONDS_PER_CALL = 0.25  # Of a kernel, between checks for Ctrl-C.
+_SECONDS_PER_CALL = 0.25  # The length of one kernel call, between checks for Ctrl-C.
 _SECONDS_WORTH_A_BAR = 2.0
-# The error of an influence for each unit of the bonds' smallest weights. It is typical of sparse boards.
+# The error of an influence per unit of the bonds' smallest weights, fitted on dodecahedra and mutant-c60.
 _ERROR_PER_WEIGHT = 4000.0
-_UNGROWN_SHARE = 0.12  # Of the tolerance, for each influence: what the bonds that stay as they are may account for.
-_ROUNDING_ERROR = 1e-3  # Of an influence, since two passes can agree by chance.
+_UNGROWN_SHARE = 0.12  # The share of the tolerance that bonds which do not grow may add to an influence's error.
+_ROUNDING_ERROR = 1e-3  # Added to each influence's error, since two passes can agree by chance.
 
 
 class Job(NamedTuple):
@@ -34,7 +38,7 @@ class Job(NamedTuple):
 
     couplings: Array  # int8 [spins, spins], connected.
     anneal: Anneal
-    tolerance: float  # Of any score.
+    tolerance: float  # The largest error that any score may have.
     max_bond: int
     max_work: float  # In seconds, as `_sweep_seconds` counts them.
 
@@ -45,7 +49,7 @@ class Pass(NamedTuple):
 
 
 def simulate(job: Job) -> Correlations:
-    """Its bounds show whether it met the tolerance. A model that cannot have two passes is refused."""
+    """The correlations, whose bounds show whether the tolerance was met. Refuses if two passes are not affordable."""
     tree = plan_tree(job.couplings)
     sizes = np.where(tree.partners == NO_PARTNER, tree.exact_sizes, WIDTH)
     timetable = cache(partial(plan_sweeps, job.anneal, job.couplings))  # By the number of the pass.
@@ -56,7 +60,7 @@ def simulate(job: Job) -> Correlations:
         is_affordable = work + _seconds(tree, wanted, timetable(number)) <= job.max_work
         if is_affordable and TreeState.bytes_needed(wanted) <= MAX_BYTES:
             sizes = wanted
-        elif number > 1:  # A second pass is needed all the same, for any error at all.
+        elif number > 1:  # The second pass always runs, since an error needs two passes.
             break
         work += _seconds(tree, sizes, timetable(number))
         earlier, latest = latest, _run(tree, sizes, timetable(number))
@@ -112,12 +116,15 @@ def _influence_errors(values: Array, change: Array) -> Array:
 
 
 def _truncation_error(weights: Array) -> float:
-    """Of an influence. Passes cannot show it where their bonds are the same, or where both are far too small."""
+    """The error that truncation adds to an influence.
+
+    Comparing two passes cannot show this error if their bonds are equal, or if both are far too small.
+    """
     return _ERROR_PER_WEIGHT * float(weights.sum()) / 2  # A bond has two legs.
 
 
 def _grown(job: Job, tree: Tree, sizes: Array, weights: Array) -> Array:
-    """The next pass's sizes. The bonds that cut off least stay as they are."""
+    """The next pass's bond sizes. The bonds that truncate least do not grow."""
     ordered = np.sort(weights)
     spared = np.count_nonzero(_ERROR_PER_WEIGHT * np.cumsum(ordered) / 2 <= _UNGROWN_SHARE * job.tolerance)
     grows = weights > (ordered[spared - 1] if spared else 0)
@@ -130,7 +137,7 @@ def _grown(job: Job, tree: Tree, sizes: Array, weights: Array) -> Array:
 
 
 def _sweep_seconds(tree: Tree, sizes: Array) -> float:
-    """On a nominal core. Work is counted and not clocked, so that a limit gives the same result on any machine."""
+    """One sweep's time on a nominal core. It is counted, not measured, so that limits act alike on any machine."""
     by_node, terms = sizes.reshape(-1, 3), 1 + tree.cuts.sum(axis=1).reshape(-1, 3)
     return _SECONDS_PER_PRODUCT * float((4 * by_node.prod(axis=1) * ((by_node + 2) * terms).sum(axis=1)).sum())
 

@@ -1,4 +1,4 @@
-"""The state of a component as a tree tensor network: lay it out, move it, and read its correlations."""
+"""The state of a component as a tree tensor network: allocate it, evolve it and measure its correlations."""
 
 import threading
 from collections.abc import Iterator
@@ -18,13 +18,13 @@ _blas, _blas_lock = ThreadpoolController(), threading.Lock()
 
 @contextmanager
 def _one_blas_thread() -> Iterator[None]:
-    """After each small product, BLAS's other threads would spin for longer than it took. Its limit is process-wide."""
+    """Use one BLAS thread, since others would spin for longer than a small product takes. The limit is process-wide."""
     with _blas_lock, _blas.limit(limits=1, user_api="blas"):
         yield
 
 
 class TreeState:
-    """A random state at first. `sizes` is int64 [legs]: of one sector, and on a bond a multiple of WIDTH."""
+    """Starts as a random state. `sizes` is int64 [legs]: the size of one sector, a multiple of WIDTH on a bond."""
 
     def __init__(self, tree: Tree, sizes: Array) -> None:
         self._tree, self._sizes = tree, sizes
@@ -39,7 +39,7 @@ class TreeState:
 
     @staticmethod
     def bytes_needed(sizes: Array) -> int:
-        """Roughly: the spare tensors, and every tensor again in full and in double precision, while it is measured."""
+        """A rough size: the spare tensors, plus a full double-precision copy of every tensor for measuring."""
         volumes = 32 * sizes.reshape(-1, 3).prod(axis=1)
         return int(5 * volumes.sum() + (SPARE_TENSORS + 20) * volumes.max())
 
@@ -48,7 +48,7 @@ class TreeState:
 
     @_one_blas_thread()
     def smallest_weights(self) -> Array:
-        """float64 [legs]: each bond's two smallest Schmidt weights together, which shows how much it cuts off."""
+        """float64 [legs]: the sum of each bond's two smallest Schmidt weights, which shows how much it truncates."""
         weights = np.zeros(len(self._sizes))
         for leg, tensor in self._weighted_tensors().items():
             matrix = tensor.reshape(-1, tensor.shape[-1])

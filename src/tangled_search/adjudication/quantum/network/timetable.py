@@ -1,4 +1,9 @@
-"""The part of an anneal that a tensor network follows, cut into sweeps."""
+"""The part of an anneal that a tensor network follows, cut into sweeps.
+
+The sweeps start from the ground state, at the latest moment up to which perturbation theory says that the anneal is
+adiabatic. Once the couplings are 45 times the field they are *eased*, or scaled down with it, which allows longer
+steps. The sweeps stop when the field can no longer turn a spin.
+"""
 
 import math
 from typing import NamedTuple
@@ -8,14 +13,14 @@ import numpy as np
 from tangled_search.adjudication.quantum.splitting import GRID, Anneal, running_integral
 from tangled_search.core.arrays import Array
 
-# Those of the first pass. Each later pass takes them all further towards the exact anneal.
+# These values are for the first pass. Each later pass moves them all towards the exact anneal.
 _STEP = 0.3  # J times the step, in radians, where spins have up to three edges.
-_START_AMPLITUDE = 3e-3  # By which the state may have left the ground state when the sweeps start.
-_END_ANGLE = 4e-3  # In radians. By which the field could still turn a spin when they end.
-_EASING_RATIO = 45.0  # J / Γ, at least, and
-_EASING_PHASE = 7e-3  # the integral of Γ² / J that is still to come, at most, where J starts to be eased.
-_ACCURACY = 1e-6  # Of each exponential. At 1e-4, errors in the phases of rare states add up to tenths of a point.
-_REFINEMENT = 0.75  # Of the step. The other errors shrink by its square or more.
+_START_AMPLITUDE = 3e-3  # How far the state may have left the ground state when the sweeps start.
+_END_ANGLE = 4e-3  # How far the field could still turn a spin when the sweeps end, in radians.
+_EASING_RATIO = 45.0  # Easing starts once J / Γ is at least this,
+_EASING_PHASE = 7e-3  # and the remaining integral of Γ² / J is at most this.
+_ACCURACY = 1e-6  # The error of each exponential. At 1e-4, phase errors of rare states move scores by tenths.
+_REFINEMENT = 0.75  # Each pass multiplies the step by this. The other errors shrink by its square or more.
 _LEAST_SWEEPS = 60  # A very short anneal must still follow the schedule's shape.
 _TINY = 1e-12
 
@@ -27,7 +32,7 @@ class Timetable(NamedTuple):
 
 
 def plan_sweeps(anneal: Anneal, couplings: Array, refinements: int) -> Timetable:
-    """For H = -Γ ΣX + J Σ ±ZZ."""
+    """The timetable of the pass numbered `refinements`, for H = -Γ ΣX + J Σ ±ZZ."""
     transverse, problem = anneal.schedule.curves
     radians, finer = 2 * np.pi * anneal.nanoseconds, _REFINEMENT**refinements
     field, coupling = radians * anneal.d * transverse(GRID) + _TINY, radians * problem(GRID) / 2 + _TINY
@@ -47,7 +52,8 @@ def plan_sweeps(anneal: Anneal, couplings: Array, refinements: int) -> Timetable
 def _last_adiabatic(field: Array, coupling: Array, couplings: Array, amplitude: float) -> int:
     """The place in GRID up to which the state is the ground state, by perturbation theory about the paramagnet."""
     ratio = coupling / field
-    softening = 1 - np.abs(np.linalg.eigvalsh(couplings.astype(np.float64))).max() * ratio  # Of the gap's square.
+    # A factor of the squared gap.
+    softening = 1 - np.abs(np.linalg.eigvalsh(couplings.astype(np.float64))).max() * ratio
     has_left = np.abs(np.gradient(ratio, GRID)) > 16 * field * amplitude * softening**2
     return max(0, int(np.argmax(np.r_[(has_left | (softening <= 0))[:-1], True])) - 1)
 

@@ -11,7 +11,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import count_bits, random_below
 from tangled_search.core.compiled.kernels import inline, kernel
 
-GROUP_SPINS = 4  # So many spins are kept exactly, on one leg.
+GROUP_SPINS = 4  # Up to this many spins are kept exactly, on one leg.
 NO_PARTNER = -1
 _MOVES_PER_SPIN_SQUARED = 300
 _HOTTEST, _COLDEST = 16.0, 1.0
@@ -32,7 +32,7 @@ class Tree:
 
     @cached_property
     def groups(self) -> list[int]:
-        """The other legs."""
+        """The legs that are groups of spins."""
         return np.flatnonzero(self.partners == NO_PARTNER).tolist()
 
     @cached_property
@@ -68,7 +68,7 @@ class Tree:
 
 
 def other_legs(leg: int) -> list[int]:
-    """The two that follow `leg` around its node."""
+    """The two legs that follow `leg` around its node."""
     return [leg - leg % 3 + (leg + turn) % 3 for turn in (1, 2)]
 
 
@@ -122,7 +122,7 @@ def _annealed_hierarchy(couplings: Array) -> Array:
 
 @inline
 def _node_cost(children: Array, counts: Array, cuts: Array, cluster: int) -> float:
-    """A root of the node's likely work, so that light nodes are arranged well too."""
+    """The fourth root of the node's likely work. The root lets small nodes count in the search too."""
     volume, products = 1.0, 0.0
     for leg in (children[cluster, 0], children[cluster, 1], cluster):
         cut = 0
