@@ -63,8 +63,11 @@ def classifier_for(board: Board, use_gauge: bool = True) -> Classifier:
 
 
 def gauge_classes(board: Board) -> tuple[Array, Array]:
-    """Every normal form, int8 [forms, edges], with bool [forms, vertices] that marks all but one vertex of each
-    component. Flipping each subset of the marked spins gives each board of the gauge class once."""
+    """Every normal form, int8 [forms, edges], and the spins that may be flipped in each, bool [forms, vertices].
+
+    Those are all but one vertex of each component. Flipping each subset of them gives each board of the gauge class
+    once.
+    """
     forms = np.zeros((1, len(board.edges)), np.int8)
     roots = np.arange(board.vertices, dtype=np.int16)[None]
     for edge, (first, second) in enumerate(board.edges):

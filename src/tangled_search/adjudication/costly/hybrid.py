@@ -45,7 +45,7 @@ class Hybrid(Wrapper):
         self._wrap(self._costly)
         self.sampled = self._cheap.sampled or self._costly.sampled
         self.allows_claims = self._cheap.allows_claims and self._costly.allows_claims and settings.cover == "board"
-        # A plan must see a board every time that it is met, so no cache sits above it. These two sit below.
+        # A plan must see every board each time that it is met, so the referee caches nothing and these do instead.
         self._known_cheap, self._known_costly = ScoreMemo(_CACHE_BYTES), ScoreMemo(_CACHE_BYTES)
         self._counts = Counter(boards_left_cheap=0)  # Summed over all its accounts.
         self._lock = threading.Lock()

@@ -29,7 +29,7 @@ from tangled_search.games.tangled.rules import SCORE_UNIT
 _CLASSICAL = ("sa", "sa-exact")
 _MAX_SIMULATED_VERTICES = 12  # On larger boards, a second opinion from `schrodinger` would keep a player waiting.
 
-# Referees with equal specs share one adjudicator, with its cap on calls, and one cache of its scores.
+# Referees with equal settings share one adjudicator, with its cap on calls, and one cache of its scores.
 _adjudicators: WeakValueDictionary[str, Adjudicator] = WeakValueDictionary()
 _caches: WeakValueDictionary[tuple[str, bool], ScoreCache] = WeakValueDictionary()
 _sharing = threading.Lock()

@@ -88,7 +88,6 @@ class ExpectedResultReferee(Referee):
 
     @property
     def identity(self) -> dict[str, Any]:
-        # This name is part of the keys of cached and recorded results, so it must not change.
         return {"name": "doubting", "adjudicator": self._sampled.identity}
 
     @property

@@ -52,7 +52,7 @@ def plan_sweeps(anneal: Anneal, couplings: Array, refinements: int) -> Timetable
 def _last_adiabatic(field: Array, coupling: Array, couplings: Array, amplitude: float) -> int:
     """The place in GRID up to which the state is the ground state, by perturbation theory about the paramagnet."""
     ratio = coupling / field
-    # A factor of the squared gap.
+    # The factor by which the couplings shrink the square of the gap.
     softening = 1 - np.abs(np.linalg.eigvalsh(couplings.astype(np.float64))).max() * ratio
     has_left = np.abs(np.gradient(ratio, GRID)) > 16 * field * amplitude * softening**2
     return max(0, int(np.argmax(np.r_[(has_left | (softening <= 0))[:-1], True])) - 1)
