@@ -1,6 +1,7 @@
 """Headless Chromium for the tests of pages. It is found on PATH, and is kept off the network."""
 
 import os
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -32,9 +33,12 @@ def launch():
 
 
 @contextmanager
-def visit(browser, address):
-    """The page at `address`, which must log no error, open no dialog, and ask for nothing outside that address."""
-    page, faults = browser.new_page(viewport={"width": 1240, "height": 820}), []
+def visit(browser, address, *, width=1240, refusals=()):
+    """The page at `address`, which must log no error, open no dialog, and ask for nothing outside that address.
+
+    `refusals` are the HTTP statuses with which the server is expected to refuse the page's requests, in order.
+    """
+    page, faults = browser.new_page(viewport={"width": width, "height": 820}), []
     page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
@@ -46,4 +50,6 @@ def visit(browser, address):
         yield page
     finally:
         page.close()
-    assert faults == []
+    assert [re.sub(r"Failed to load resource: .* status of (\d+).*", r"\1", fault) for fault in faults] == [
+        str(status) for status in refusals
+    ]

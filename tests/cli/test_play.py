@@ -35,7 +35,7 @@ def test_the_agent_opens_when_the_person_is_second():
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [("--seat green", "Unknown seat 'green'"), ("--game hex --web", "Tangled only"), ("--port 80", "is for --web")],
+    [("--seat green", "Unknown seat 'green'"), ("--port 80", "is for --web")],
 )
 def test_bad_options_are_explained(words, message):
     shown = play("random", *words.split())

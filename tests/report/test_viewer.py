@@ -1,23 +1,37 @@
 import json
 import shutil
-from itertools import combinations
+from dataclasses import replace
 from pathlib import Path
 
 import chromium
 import networkx as nx
 import numpy as np
 import pytest
+from drawn_boards import (
+    BOARD_GAMES,
+    PHONE_WIDTH,
+    assert_draws,
+    assert_fits_the_screen,
+    assert_zooms_and_pans,
+    cells_in,
+    cells_with,
+    drawn_colouring,
+)
 from small_games import oracle, referee
 from toy_game import toy_game
 
 import tangled_search as ts
+from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.arena.matches.match_run import read_match
 from tangled_search.arena.matches.tournament import tournament
 from tangled_search.arena.studies.experiment import experiment
+from tangled_search.games.base import Referee
+from tangled_search.games.lines import positions_along
 from tangled_search.games.registry import make_game
-from tangled_search.games.tangled.board import named_boards
-from tangled_search.games.tangled.layout import layout
 from tangled_search.report import pool
+from tangled_search.report.match_page import match_page
+from tangled_search.report.page import render
+from tangled_search.solving.solvers import solution_for
 
 AWKWARD = ["</script><script>alert(1)</script>", "[red]$x^$", "=1+1"]
 
@@ -35,8 +49,15 @@ def duel(tmp_path_factory):
     return folder
 
 
-def opened(browser, folder, **arguments):
-    return chromium.visit(browser, Path(ts.write_report(folder, **arguments).report).as_uri())
+def opened(browser, folder, width=1240, **arguments):
+    return chromium.visit(browser, Path(ts.write_report(folder, **arguments).report).as_uri(), width=width)
+
+
+def viewer_alone(browser, folder, width=1240):
+    """The report without its figures, which take most of the time to make."""
+    path = folder / "viewer.html"
+    path.write_text(render(replace(match_page(folder, None), sections=[])), encoding="utf-8")
+    return chromium.visit(browser, path.as_uri(), width=width)
 
 
 def recorded(folder):
@@ -55,22 +76,109 @@ def replay(name, record):
     return [each[0] for each in states], errors
 
 
-def test_the_viewer_steps_through_a_game_and_marks_its_errors(browser, duel):
-    game, records = referee("diamond").game, recorded(duel)
-    erring = [record for record in records if replay("diamond", record)[1]]
-    states, errors = replay("diamond", erring[0])
-    with opened(browser, duel) as page:
+def best_moves(name, state):
+    values = referee(name).game.signs(state[None]) * oracle(name).move_values(state[None])[0]
+    return np.flatnonzero(values == np.nanmax(values))
+
+
+def listed(page):
+    """The numbers of the games that the viewer offers."""
+    return page.eval_on_selector_all("#game option", "all => all.filter(each => each.value).map(each => +each.value)")
+
+
+@pytest.mark.parametrize("name", ["diamond", "k3:vertices=free", "hex:size=3"])
+def test_the_viewer_steps_through_a_game_and_marks_its_errors(browser, tmp_path, name):
+    ts.solve(game=name)
+    ts.duel("random", "perfect", game=name, games=20, opening_plies=1, out=tmp_path)
+    game, erring = referee(name).game, [record for record in recorded(tmp_path) if replay(name, record)[1]]
+    states, errors = replay(name, erring[0])
+    with viewer_alone(browser, tmp_path) as page:
         page.select_option("#kind", "errors")
-        assert page.locator("#game option").count() == len(erring)
+        assert len(listed(page)) == len(erring)
         page.click("#first")
         for ply, state in enumerate(states):
-            drawn = [edge.get_attribute("class").split()[1] for edge in page.locator(".edge").all()]
-            assert drawn == [["uncoloured", "grey", "green", "purple"][int(at)] for at in game.format_state(state)]
-            assert page.locator(".chip.error").count() == sum(error < ply for error in errors)
+            assert_draws(page, game, state)
+            assert page.locator("#board .chip.error").count() == sum(error < ply for error in errors)
             assert ("This error turns" in page.inner_text("#comment")) == (ply - 1 in errors)
+            better = best_moves(name, states[ply - 1])[:4] if ply - 1 in errors else []
+            assert cells_with(page, "hint") == {game.move_names[move].split(":")[0] for move in better}
+            assert page.locator("#board .chip.better").count() == len(better)
             page.keyboard.press("ArrowRight")
         page.select_option("#agent", label="perfect")
         assert page.inner_text("#game") == "no such game"
+
+
+@pytest.mark.parametrize("name", BOARD_GAMES)
+def test_every_board_game_is_drawn(browser, tmp_path, name):
+    ts.duel("random", "random", game=name, games=2, out=tmp_path)
+    game, record = make_game(name), recorded(tmp_path)[0]
+    states = positions_along(game, [game.move_numbers[move] for move in record["moves"]])
+    with viewer_alone(browser, tmp_path, width=PHONE_WIDTH) as page:
+        page.click("#first")
+        for state in states[:12]:
+            assert_draws(page, game, state)
+            page.keyboard.press("ArrowRight")
+        page.keyboard.press("End")
+        assert_draws(page, game, states[-1])
+        assert cells_with(page, "last") == set(cells_in("".join(record["moves"][-game.turn_parts :])))
+        explanation = game.explain_result(states[-1], Referee(game).rulings(states[-1])[0])
+        assert page.inner_text("#comment").endswith(explanation.text)
+        assert cells_with(page, "chain") == {game.drawing().cells[cell].name for cell in explanation.chain}
+        assert_fits_the_screen(page)
+
+
+def test_the_arrow_keys_work_before_any_click(browser, duel):
+    with opened(browser, duel) as page:
+        coloured = []
+        for key in ("ArrowRight", "ArrowRight", "ArrowLeft"):
+            page.keyboard.press(key)
+            coloured.append(5 - drawn_colouring(page).count("0") - recorded(duel)[0]["opening_plies"])
+        assert coloured == [1, 2, 1]
+
+
+def test_won_and_lost_are_different_lists(browser, duel):
+    records = recorded(duel)
+    with viewer_alone(browser, duel) as page:
+        for label, result in (("won by red", 1), ("won by blue", -1), ("drawn", 0)):
+            page.select_option("#kind", label=label)
+            assert listed(page) == [index for index, record in enumerate(records) if record["result"] == result]
+        page.select_option("#agent", label="perfect")
+        totals = json.loads((duel / "result.json").read_text())  # From random's side.
+        for label, key in (("won", "losses"), ("lost", "wins")):
+            page.select_option("#kind", label=label)
+            assert len(listed(page)) == totals[key]
+
+
+def test_an_error_that_rests_on_a_fragile_board_is_marked_as_uncertain(browser, tmp_path):
+    name, judge = "k3:epsilon=0.667", "sa"
+    ts.duel("random", "random", game=name, judge=judge, games=40, out=tmp_path)
+    solution, game = solution_for(make_referee(make_game(name), judge)), make_game(name)
+    errors = {False: [], True: []}
+    for index, record in enumerate(recorded(tmp_path)):
+        moves = np.array([game.move_numbers[move] for move in record["moves"]])
+        states = positions_along(game, moves)
+        for ply in np.flatnonzero(solution.regrets_of(states[:-1], moves) > 0).tolist():
+            if ply >= record["opening_plies"]:
+                errors[bool(solution.uncertain(states[ply : ply + 2]).any())].append((index, ply))
+    with opened(browser, tmp_path) as page:
+        assert f"Uncertain errors: {len(errors[True])} of {len(errors[True] + errors[False])}." in page.inner_text(
+            "#errors"
+        )
+        for is_uncertain, ((index, ply), *_) in errors.items():
+            page.select_option("#game", index=index)
+            button = page.locator("#moves button").nth(ply)
+            button.click()
+            assert button.inner_text().endswith("?!" if is_uncertain else "?")
+            assert ("may be an error" in page.inner_text("#comment")) == is_uncertain
+            assert ("This error turns" in page.inner_text("#comment")) != is_uncertain
+
+
+def test_on_a_phone_a_large_board_is_zoomed_and_long_names_fit(browser, tmp_path):
+    ts.duel("random:label=" + "long" * 20, "random", game="hex:size=19", games=2, out=tmp_path)
+    with opened(browser, tmp_path, width=PHONE_WIDTH) as page:
+        for select in page.locator("select:visible").all():
+            assert select.bounding_box()["x"] + select.bounding_box()["width"] <= PHONE_WIDTH
+        assert_zooms_and_pans(page, "s19")
 
 
 def test_another_game_is_shown_as_text(browser, tmp_path):
@@ -92,7 +200,7 @@ def test_an_experiment_has_a_viewer_for_each_game(browser, tmp_path):
     with opened(browser, tmp_path / "run") as page:
         for index, edges in enumerate((3, 5)):
             page.select_option("#pool", index=index)
-            assert (page.locator(".edge").count(), page.locator("#game option").count()) == (edges, 12)
+            assert (page.locator(".cell.edge").count(), page.locator("#game option").count()) == (edges, 12)
 
 
 def test_the_viewer_keeps_to_its_size(duel, monkeypatch):
@@ -112,23 +220,9 @@ def test_errors_are_not_judged_by_a_stranger_or_by_code_that_a_folder_names(duel
     assert capsys.readouterr().out == ""  # Importing `this` prints.
 
 
-@pytest.mark.parametrize("name", named_boards())
-def test_a_named_board_is_drawn_with_no_needless_crossing(name):
-    board = make_game(name).board
-    points = [complex(*point) for point in layout(board)]
-
-    def splits(line, other):
-        start, end = (points[vertex] for vertex in line)
-        return np.prod([((points[vertex] - start) / (end - start)).imag for vertex in other]) < -1e-6
-
-    crossings = sum(splits(first, second) and splits(second, first) for first, second in combinations(board.edges, 2))
-    assert crossings == (5 if name == "petersen" else 0)
-    assert min(abs(first - second) for first, second in combinations(points, 2)) > 0.12
-
-
 def test_names_stay_text(browser, tmp_path):
     agents = [{"name": "random", "label": name} for name in AWKWARD]
     tournament(agents, game=nx.path_graph(AWKWARD), games=4, out=tmp_path)
-    with opened(browser, tmp_path) as page:
+    with viewer_alone(browser, tmp_path) as page:
         assert page.locator("#agent option").all_text_contents()[1:] == AWKWARD
-        assert sorted(page.locator(".vertex text").all_text_contents()) == sorted(AWKWARD)
+        assert sorted(page.locator("#board .piece text").all_text_contents()) == sorted(AWKWARD)

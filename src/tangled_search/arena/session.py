@@ -1,4 +1,4 @@
-"""A person's games against an agent: what the terminal and the web page both stand on."""
+"""A person's games against an agent. The terminal and the play page both use this."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ from tangled_search.arena.context import Context, known
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, shorten, unknown
 from tangled_search.core.seeds import derive_seed
+from tangled_search.games.base import Ruling
+from tangled_search.games.drawing import Explanation
 from tangled_search.games.openings import RESIGN
 from tangled_search.search.decisions import Decisions
 from tangled_search.solving.solution import Solution
@@ -21,7 +23,7 @@ from tangled_search.solving.solvers import solution_for
 
 @dataclass(frozen=True)
 class Opinion:
-    """The agent's view of a position. Values are the person's, and None marks what the agent does not estimate."""
+    """The agent's view of a position. Values are from the person's side, and None if the agent has none."""
 
     move: str
     value: float | None
@@ -32,18 +34,19 @@ class Opinion:
 class Verdict:
     judge: str
     winner: str  # A seat, or "draw".
-    score: float  # The first player's.
+    score: float  # The first player's score.
     influence: list[float | None] | None = None  # By vertex, in Tangled.
 
 
 class Session:
-    """Not safe to call from several threads at once."""
+    """One game at a time against one agent. It is not safe to call from several threads at once."""
 
     def __init__(self, context: Context, agent: AgentLike, seat: str | None = None) -> None:
         self.context, self.game = context, context.game
         self.agent = make_agent(agent, context.judge)
         self._games_started = 0
         self._seat = Seat(self.agent)
+        self._known_rulings: dict[bytes, list[Ruling]] = {}  # By finished state.
         self.restart(seat or self.game.seats[0])
 
     def restart(self, seat: str) -> None:
@@ -74,6 +77,11 @@ class Session:
         return self._history[-1][0]
 
     @property
+    def states(self) -> Array:
+        """uint64 [moves + 1, words]: the first position, and the position after each move."""
+        return np.concatenate(self._history)
+
+    @property
     def is_over(self) -> bool:
         return self.agent_resigned or bool(self.game.is_over(self._history[-1])[0])
 
@@ -83,7 +91,7 @@ class Session:
 
     @property
     def legal_moves(self) -> list[str]:
-        """The person's."""
+        """The names of the person's legal moves, which are none unless it is the person's turn."""
         moves = np.flatnonzero(self.game.legal(self._history[-1])[0]).tolist() if self.persons_turn else []
         return [self.game.move_names[move] for move in moves]
 
@@ -138,13 +146,31 @@ class Session:
         return {} if self.solution is None else self._for_person(self.solution.move_values(self._history[-1])[0])
 
     def verdicts(self) -> list[Verdict]:
-        """The judge's on a finished game. In Tangled, then those of SA and of a quantum judge where one is at hand."""
+        """The judge's verdict on a finished game. In Tangled, a classical or quantum judge's may follow it."""
         if self.agent_resigned:
             return [Verdict("resignation", self.game.seats[self.seat], 1.0 - 2 * self.seat)]
         return [
             Verdict(judge, self._winner(result), score, None if influence is None else list(map(known, influence)))
-            for judge, result, score, influence in self.context.judge.rulings(self.state)
+            for judge, result, score, influence in self._rulings()
         ]
+
+    def result_in_words(self) -> str:
+        """Who won the finished game, as the person is told it."""
+        if self.game.results_are_probabilities and not self.agent_resigned:
+            return f"You win with probability {(1 + (1 - 2 * self.seat) * self._rulings()[0].result) / 2:.1%}"
+        results = {"draw": "It is a draw", self.game.seats[self.seat]: "You win"}
+        return results.get(self.verdicts()[0].winner, f"{self.agent.label} wins")
+
+    def explain_result(self) -> Explanation:
+        """Why the finished game was won or drawn."""
+        if self.agent_resigned:
+            return Explanation(f"{self.agent.label} has resigned.")
+        return self.game.explain_result(self.state, self._rulings()[0])
+
+    def _rulings(self) -> list[Ruling]:
+        if (key := self.state.tobytes()) not in self._known_rulings:
+            self._known_rulings[key] = self.context.judge.rulings(self.state)
+        return self._known_rulings[key]
 
     def _winner(self, result: float) -> str:
         return "draw" if result == 0 else self.game.seats[int(result < 0)]
@@ -154,7 +180,7 @@ class Session:
         return {move: value for move, value in own.items() if value is not None}
 
     def _decide(self, *, own: bool = False) -> Decisions:
-        """Only the agent's `own` moves go through its session for the game."""
+        """With `own`, the agent makes its own move, through its `GameSession`. Otherwise it only gives advice."""
         seeds = np.array([derive_seed(self.context.seed, "play", self._games_started)], np.uint64)
         asked = self._history[-1], seeds, [[self.game.move_numbers[move] for move in self.moves]]
         return self._seat.decide([0], *asked) if own else consult(self.agent, *asked)

@@ -18,14 +18,14 @@ from tangled_search.cli.terminal import say, show_table, signed
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.games.base import SWAP_NAME
 
-_HELP = "Type a move, or: moves, hint, undo, new, swap (a new game in the other seat), help, quit."
+_HELP = "Type a move, or: rules, moves, hint, undo, new, swap (a new game in the other seat), help, quit."
 _SWAP_RULE_HELP = " Under the swap rule, swap is a move until the game is over."
 _MOVES_IN_HINT = 8
 _COLOUR_LETTERS = {"z": "grey", "g": "green", "p": "purple", "gray": "grey"}
 
 
 def converse(session: Session) -> None:
-    """Until `quit` or the end of the input."""
+    """Play in the terminal until `quit` or the end of the input."""
     _prepare(session)
     if sys.stdin.isatty():
         with suppress(ImportError):
@@ -39,6 +39,7 @@ def converse(session: Session) -> None:
     answers: dict[str, Callable[[], None]] = {
         "hint": lambda: _show_hint(session),
         "moves": lambda: say(", ".join(session.legal_moves) or "The game is over."),
+        "rules": lambda: say("\n\n".join(session.game.how_to_play()) or "This game does not describe its rules."),
         "help": lambda: say(help_text),
     }
     say(f"You against {session.agent.label}", "bold")
@@ -128,13 +129,9 @@ def _advance(session: Session) -> None:
 
 def _show_end(session: Session) -> None:
     game, verdicts = session.game, session.verdicts()
-    winner = verdicts[0].winner
-    if game.results_are_probabilities:
-        result = (1 - 2 * session.seat) * session.context.judge.outcomes(session.state[None]).results[0]
-        say(f"You win with probability {(1 + result) / 2:.1%}.", "bold")
-    else:
-        endings = {"draw": "It is a draw.", game.seats[session.seat]: "You win."}
-        say(endings.get(winner, f"{session.agent.label} wins."), "bold")
+    say(f"{session.result_in_words()}.", "bold")
+    if not game.results_are_probabilities:
+        say(session.explain_result().text)
         rows = [(verdict.judge, verdict.winner, signed(verdict.score)) for verdict in verdicts]
         show_table(("judge", "winner", f"{game.seats[0]}'s score"), rows, left=(0, 1))
     say(f"The game: {' '.join(session.moves)}")
@@ -155,9 +152,9 @@ def _show_hint(session: Session) -> None:
         for move in moves[:_MOVES_IN_HINT]
     ]
     if rows:
-        show_table(("move", "its value, for you", "with perfect play"), rows)
+        show_table(("move", "the agent's value, for you", "with perfect play"), rows)
     if exact:
         best = sum(value >= max(exact.values()) for value in exact.values())
         say(f"{best} of your {len(exact)} moves keep the best result that you can force.")
     else:
-        say("No exact solution of this game is at hand.", "dim")
+        say("Exact values need a solved game. If this one is small enough, run solve first.", "dim")

@@ -13,9 +13,15 @@ def play(
     agent: Annotated[
         str, typer.Argument(metavar="[AGENT]", help="Your opponent, such as mcts:budget=100.")
     ] = "alphazero",
-    seat: Annotated[str, typer.Option(help="Yours: first or second, or the game's own name, such as blue.")] = "first",
-    web: Annotated[bool, typer.Option("--web", help="Play Tangled on a page served to this computer alone.")] = False,
-    port: Annotated[int | None, typer.Option(min=0, max=65535, help="With --web.", show_default="any free one")] = None,
+    seat: Annotated[
+        str, typer.Option(help="Your seat: first or second, or the game's own name, such as blue.")
+    ] = "first",
+    web: Annotated[
+        bool, typer.Option("--web", help="Play in a browser, on a page that only this computer can reach.")
+    ] = False,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="The port for --web.", show_default="any free one")
+    ] = None,
     browser: Annotated[bool, typer.Option(help="With --web, open the page.")] = True,
     game: GameOption = DEFAULT_GAME,
     judge: JudgeOption = None,

@@ -1,5 +1,6 @@
 """The game interface as Python sees it. Every method takes a batch: `states` is uint64 [positions, words]."""
 
+import inspect
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
@@ -16,6 +17,7 @@ from tangled_search.core.specs import Settings, Spec
 from tangled_search.core.storage.files import read_text
 from tangled_search.games import batch
 from tangled_search.games.dialects import Dialects
+from tangled_search.games.drawing import Drawing, Explanation
 from tangled_search.games.rules import Rules
 from tangled_search.games.state_lists import parse_each, placed_lines
 
@@ -24,7 +26,7 @@ PASS_NAME, SWAP_NAME = "pass", "swap"
 
 
 class Symmetries(NamedTuple):
-    """Maps that keep the result and the score, the identity first. Need not be the whole group."""
+    """Symmetries that keep the result and the score, with the identity first. They need not form the whole group."""
 
     features: Array  # int [maps, features]: the image's feature i is the original's feature `features[map, i]`.
     moves: Array  # int [maps, actions]: the image's move i is the original's move `moves[map, i]`.
@@ -46,12 +48,13 @@ class Grid(NamedTuple):
 class SparseInputs(NamedTuple):
     """Bits that describe a position, and the row of a sparse network's weights that each stands for.
 
-    Positions that are the same to their movers may share rows. Each map is a symmetry, the identity first.
+    Two positions that look the same to the players who are to move may share rows. Each map is a symmetry of the game,
+    and the identity comes first.
     """
 
     rows: Array  # int [maps, movers, bits], for a whole number of words.
     move_rows: Array  # int [maps, movers, actions]: the same for the policy's outputs.
-    filled_words: int = 0  # How many the rules' `fill_inputs` writes. With 0, the bits are the state's own.
+    filled_words: int = 0  # The words that the rules' `fill_inputs` writes. With 0, the state itself is the input.
 
 
 class Outcomes(NamedTuple):
@@ -60,12 +63,17 @@ class Outcomes(NamedTuple):
 
 
 class Ruling(NamedTuple):
-    """One judge's word on one finished game."""
+    """One judge's verdict on one finished game. The result and the score are the first player's."""
 
     judge: str
     result: float
     score: float
     influence: Array | None = None  # float64 [vertices], in Tangled.
+
+    @property
+    def winner(self) -> int:
+        """The winning seat, unless the game is a draw."""
+        return int(self.result < 0)
 
 
 class Game(ABC):
@@ -79,13 +87,14 @@ class Game(ABC):
     action_count: int  # Moves are 0 to `action_count` - 1.
     max_branching: int  # The most legal moves in any position.
     max_length: int  # The most moves in any game.
-    max_positions: int | None = None  # At least the number of different states, which lets a solver size its work.
+    max_positions: int | None = None  # An upper bound on the number of states, by which a solver sizes its work.
     feature_count: int
     grid: Grid | None = None
     opening_plies: int  # Random turns that start a match game, by default.
     turn_parts = 1  # The moves that make up every turn. Openings, clocks and costs count whole turns.
-    leaf_seconds = 0.0  # What slow rules add to the cost of a leaf, by which default trainings are sized.
-    # By method: what self-play costs, over what random games suggest. It keeps default trainings about equally long.
+    leaf_seconds = 0.0  # The time that slow rules add to each leaf. Default trainings are shortened to allow for it.
+    # For each learning method, the real cost of self-play divided by the cost that random games suggest.
+    # These factors keep default trainings about equally long.
     self_play_factors: Mapping[str, float] = MappingProxyType({})
     score_scale: float = 1.0  # The size of a decisive score, by which learners divide scores.
     has_score = True  # Whether a score says more than the result does.
@@ -93,11 +102,11 @@ class Game(ABC):
     adjudicated = False  # Whether an adjudicator says who won, rather than the rules.
     scored_early = False  # Whether an unfinished position has an outcome too.
     draw_margin: float | None = None  # A score no further than this from 0 is a draw.
-    solver = "exhaustive"  # Its name among the exact solvers.
+    solver = "exhaustive"  # The name of the exact solver that suits this game.
     default_network = "mlp"
     pass_move: int | None = None  # A move that is legal only when no other is.
     dialects = Dialects()
-    definition: dict[str, Any] | None = None  # JSON values that make it again, with no file that it came from.
+    definition: dict[str, Any] | None = None  # JSON values from which the game can be rebuilt without its files.
     own_code: Mapping[str, str] = MappingProxyType({})  # A hash of a user's class and options, for a run's identity.
 
     @classmethod
@@ -134,21 +143,33 @@ class Game(ABC):
         """The position drawn in plain text, for a person to read."""
         return self.format_state(state)
 
-    def drawing(self) -> dict[str, Any] | None:
-        """The board as JSON values for the pages' script to draw. With None, they show `picture`."""
+    def drawing(self) -> Drawing | None:
+        """The board as the play page and a report's viewer draw it. With None, they show `picture`."""
         return None
+
+    def how_to_play(self) -> list[str]:
+        """A few short paragraphs for the play page. The default is the first paragraph of the class's docstring."""
+        first_paragraph = inspect.cleandoc(type(self).__doc__ or "").partition("\n\n")[0]
+        return [" ".join(first_paragraph.split())] if first_paragraph else []
+
+    def explain_result(self, state: Array, ruling: Ruling) -> Explanation:
+        """Why the finished game was won or drawn."""
+        if self.results_are_probabilities:
+            return Explanation(f"Chance decides: {self.seats[0]} wins with probability {(1 + ruling.result) / 2:.1%}.")
+        verdict = "Neither side wins" if ruling.result == 0 else f"The winner is {self.seats[ruling.winner]}"
+        return Explanation(f"{verdict}, with a score of {ruling.score:zg} for {self.seats[0]}.")
 
     def details(self, state: Array) -> dict[str, Any]:
         """What a `Position` tells a player beyond what every game has, by the name of its attribute."""
         return {}
 
     def read_states(self, path: Path, limit: int) -> list[Array]:
-        """The states in a file, in the game's own notation. There may be `limit`."""
+        """The states in a file, in the game's own notation. A file with more than `limit` states is refused."""
         texts = self.state_texts(path) or placed_lines(read_text(path, MAX_STATE_FILE_BYTES))
         return parse_each(path, texts, self.parse_state, limit)
 
     def state_texts(self, path: Path) -> Iterable[tuple[str, Any]] | None:
-        """Where each state of a file is, and its text, if the game reads such files in a way of its own."""
+        """The place and the text of each state in a file, if the game has its own format for such files."""
         return None
 
     def read_move(self, word: str) -> int | None:
@@ -156,7 +177,7 @@ class Game(ABC):
         return self.move_numbers.get(word, self._folded_moves.get(word.lower()))
 
     def read_turn(self, word: str, played: int) -> list[int | None]:
-        """The moves that `word` spells after so many have been played. It may hold several parts of a turn."""
+        """The moves that `word` spells after `played` moves. One word may hold several parts of a turn."""
         return [self.read_move(word)]
 
     def legal_turn(self, word: str, state: Array) -> list[int] | None:
@@ -170,7 +191,7 @@ class Game(ABC):
         return moves if played % self.turn_parts + len(moves) <= self.turn_parts else None
 
     def first_moves_to(self, state: Array) -> list[int]:
-        """How a line to `state` begins, where the game knows it. A search finds the rest."""
+        """The first moves of a line of play that reaches `state`, if the game knows any. A search finds the rest."""
         return []
 
     def read_line(self, text: str) -> list[int] | None:
@@ -179,7 +200,7 @@ class Game(ABC):
         return self.checked_line(words, text) if words and self.read_move(words[0]) is not None else None
 
     def checked_line(self, words: Iterable[str], text: str) -> list[int]:
-        """A forced pass may be left out. `text` is for messages."""
+        """The moves that `words` spell, which must be legal. Forced passes may be left out. Errors quote `text`."""
         states = self.starts(1)
         line: list[int] = []
         for number, word in enumerate(words, 1):
@@ -204,7 +225,7 @@ class Game(ABC):
         return line
 
     def instance_number(self, number: int) -> "Game":
-        """Where a spec draws a game at random: the one that comes so many after this."""
+        """For a game that is drawn at random: the instance that comes `number` places after this one."""
         raise InputError(f"Only a game that is drawn at random, as spcg:n=10 is, has instances. {self.label} is not.")
 
     @cached_property
@@ -223,21 +244,21 @@ class Game(ABC):
         return Symmetries(np.arange(self.feature_count)[None], np.arange(self.action_count)[None])
 
     def sparse_inputs(self) -> dict[str, SparseInputs]:
-        """By name, the default last. Models refer to these names, so new inputs need a new one."""
+        """The sets of inputs by name, with the default last. Models store the name, so new inputs need a new name."""
         bits, actions = 8 * self.start().nbytes, self.action_count
         return {"board": SparseInputs(np.arange(2 * bits).reshape(1, 2, -1), np.arange(2 * actions).reshape(1, 2, -1))}
 
     def positions_to_solve(self) -> int | None:
-        """About the most that a solver would meet, where a game knows better than `max_positions` does."""
+        """An estimate of the positions that a solver would visit. A game may know a lower one than `max_positions`."""
         return self.max_positions
 
     def ending_counts(self) -> Array:
-        """float64 [max_length + 1]: the most finished positions that can follow one after so many moves."""
+        """float64 [max_length + 1]: by moves played, an upper bound on the finished games below one position."""
         with np.errstate(over="ignore"):
             return float(self.max_branching) ** np.arange(self.max_length, -1, -1)
 
     def sampling_rules(self, samples: int) -> Rules | None:
-        """Where chance settles a finished game: rules of the same class that estimate it from so many draws."""
+        """If chance settles a finished game: rules of the same class that estimate its outcome by sampling."""
         return None
 
     def could_end_in(self, states: Array, results: Array, scores: Array) -> Array:
@@ -255,7 +276,7 @@ class Game(ABC):
         return legal
 
     def first_illegal(self, states: Array, moves: Array) -> str | None:
-        """Words for the first of `moves` that is illegal in its position, if there is one."""
+        """A description of the first of `moves` that is illegal in its position, if there is one."""
         in_range = (moves >= 0) & (moves < self.action_count)
         legal = in_range & self.legal(states)[np.arange(len(states)), np.where(in_range, moves, 0)]
         if legal.all():
@@ -302,7 +323,7 @@ class Game(ABC):
         return moves
 
     def ends_turn(self, played: Any) -> Any:
-        """Whether the move that follows so many is the last part of a turn."""
+        """Whether the move that follows `played` moves is the last part of a turn."""
         return (played + 1) % self.turn_parts == 0
 
     def move_buffer(self) -> Array:
@@ -322,10 +343,10 @@ class Referee:
     """
 
     label = "the rules"
-    spec: dict[str, Any] | None = None  # Its adjudicator's name and given keys, on which another spec can build.
+    spec: dict[str, Any] | None = None  # The adjudicator's name and given keys, which another spec can extend.
     costly = False
     only_judges = False  # It calls hardware or is very slow, so agents do not inherit it.
-    table_key: dict[str, Any] | None = None  # Of its entry among the cache's `tables`, if it can have one.
+    table_key: dict[str, Any] | None = None  # The key of its table in the cache, if it can have a table.
 
     def __init__(self, game: Game) -> None:
         self.game = game
@@ -342,7 +363,7 @@ class Referee:
 
     @property
     def usage(self) -> dict[str, Any]:
-        """What it has spent other than CPU time, such as `calls` to an annealer, as JSON values."""
+        """What the referee has spent other than CPU time, such as `calls` to an annealer, as JSON values."""
         return {}
 
     @property
@@ -355,15 +376,15 @@ class Referee:
         return outcomes_by(self.rules, states)
 
     def fragile(self, states: Array) -> Array | None:
-        """bool [positions]: where the noise of its sampling could change a result. None if that is not known."""
+        """bool [positions]: where sampling noise could change a result. None if that is not known."""
         return None
 
     def stand_in(self) -> "Referee":
-        """One that a search can be timed with, at no cost in adjudication."""
+        """A referee that adjudicates nothing, with which a search can be timed at no cost."""
         return self
 
     def rulings(self, state: Array) -> list[Ruling]:
-        """What a person is told at the end of a game."""
+        """The verdicts that a person is shown at the end of a game. The first decides the game."""
         results, scores = self.outcomes(state[None])
         return [Ruling(self.label, results[0], float(scores[0]))]
 

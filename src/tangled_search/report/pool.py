@@ -1,10 +1,11 @@
 """Recorded games under one judge: their errors, their scores, and the sample that the viewer steps through."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,11 @@ from tangled_search.arena.matches.match_run import MatchRun
 from tangled_search.arena.stats.records import Games
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
+from tangled_search.games.base import Ruling
+from tangled_search.games.drawing import Explanation
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.report import figures
+from tangled_search.report.boards import BoardData
 from tangled_search.report.page import Section
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import available_solution
@@ -24,8 +28,15 @@ MAX_VIEWED_GAMES = 2000
 VIEWER_BYTES = 2_000_000
 _PAIRS_PER_PASS = 10
 _BETTER_MOVES_SHOWN = 4
-# A folder may come from anyone, so its judge is made again only if that can neither run a named class nor spend calls.
+# A run folder may come from anyone, so its judge is rebuilt only if that imports no class and makes no costly call.
 _SAFE_JUDGES = ("schrodinger", "sa", "sa-exact", "pimc")
+
+
+class _Error(NamedTuple):
+    before: float  # The mover's exact result before the move.
+    after: float
+    better: list[int]  # Some of the moves that would have kept the result.
+    uncertain: bool  # Whether a fragile board could change `before` or `after`.
 
 
 @dataclass
@@ -36,7 +47,7 @@ class Pool:
 
     @cached_property
     def solution(self) -> Solution | None:
-        """Under the very judge that decided the games, where that is at hand."""
+        """The exact solution under the judge that decided the games, if it is cached or takes only moments."""
         game = self.run.game
         with suppress(InputError):
             spec = self.run.judge if game.adjudicated else None
@@ -46,27 +57,44 @@ class Pool:
                     return available_solution(judge)
         return None
 
-    @cached_property
+    @property
     def errors(self) -> Array | None:
         """int64 [2, agents, plies]: the errors that were made, and the moves that were chosen."""
+        return None if self._counts is None else self._counts[:2]
+
+    @property
+    def uncertain_errors(self) -> int:
+        """How many of the errors rest on a fragile board, so that they may not be errors at all."""
+        return 0 if self._counts is None else int(self._counts[2].sum())
+
+    @cached_property
+    def _counts(self) -> Array | None:
+        """int64 [3, agents, plies]: errors, chosen moves, and uncertain errors."""
         if self.solution is None:
             return None
         game = self.run.game
-        counts = np.zeros((2, len(self.labels), game.max_length), np.int64)
+        counts = np.zeros((3, len(self.labels), game.max_length), np.int64)
         for rows, states, moves in self.games.chosen_moves(game):
             places = self.games.players[rows, game.movers(states)], game.moves_played(states)
-            np.add.at(counts[0], places, self.solution.regrets_of(states, moves) > 0)
+            is_error = self.solution.regrets_of(states, moves) > 0
+            np.add.at(counts[0], places, is_error)
             np.add.at(counts[1], places, 1)
+            np.add.at(counts[2], places, _uncertain_errors(self.solution, states, moves, is_error))
         return counts
 
     def sections(self, order: list[int], names: list[str], suffix: str = "", where: str = "") -> list[Section]:
         """`names` are what figures call the agents in `order`."""
         game, figure = self.run.game, None
-        caption = "No exact solution of this game under its judge is at hand. If it can be solved, run solve first."
+        caption = "Errors are counted only once the game is solved under its judge. If it is small enough, run solve."
         if self.errors is not None and self.errors[1].any():
             made, chosen = self.errors[:, order]
             figure = figures.errors_by_move(np.where(chosen, made / np.maximum(chosen, 1), np.nan), names)
             caption = "An error worsens the mover's result under perfect play. Opening moves are left out."
+            if self.uncertain_errors:
+                caption += (
+                    f" Uncertain errors: {self.uncertain_errors:,} of {made.sum():,}. They rest on a fragile board, "
+                    "one whose winner the judge's own error could change."
+                )
         spread = figures.score_distribution(self.games.scores, self.games.results, game.seats, game.draw_margin)
         note = "Every game, by its final score."
         if self.games.resigned.any():
@@ -79,7 +107,7 @@ class Pool:
         ]
 
     def viewer(self, shares: int = 1) -> dict[str, Any]:
-        """What report.js reads: the first openings of every pairing, as many as one of so many `shares` can hold."""
+        """What viewer.js reads: the first openings of every pairing. `shares` pools divide the size limits."""
         game, games = self.run.game, self.games
         pairs = 2 * np.argsort(games.openings[::2], kind="stable")[: MAX_VIEWED_GAMES // 2 // shares]
         shown: list[dict[str, Any]] = []
@@ -93,9 +121,7 @@ class Pool:
                 break
         return {
             "title": f"{game.label}, judged by {self.run.judge}",
-            "board": self._drawing,
-            "moveNames": game.move_names,
-            "seats": game.seats,
+            "board": self._board_data.board(),
             "agents": self.labels,
             "solved": self.solution is not None,
             "total": len(games.results),
@@ -103,51 +129,65 @@ class Pool:
         }
 
     @cached_property
-    def _drawing(self) -> dict[str, Any] | None:
-        return self.run.game.drawing()
+    def _board_data(self) -> BoardData:
+        return BoardData(self.run.game)
 
-    def _entries(self, rows: Array) -> list[dict[str, Any]]:
+    def _entries(self, rows: Array) -> Iterator[dict[str, Any]]:
+        """The viewer's record of each game in `rows`."""
         game, games = self.run.game, self.games.take(rows)
-        entries: list[dict[str, Any]] = [
-            {
+        history, errors = [game.starts(len(rows))], [dict[int, _Error]() for _ in rows]
+        for ply, moves in enumerate(games.moves.T):
+            states, going = history[-1].copy(), np.flatnonzero(moves != NO_MOVE)
+            if not len(going):
+                break
+            for row, error in self._errors(states, moves, going[games.opening_plies[going] <= ply]).items():
+                errors[row][ply] = error
+            states[going] = game.play(states[going], moves[going])
+            history.append(states)
+        for row, states in enumerate(np.stack(history, axis=1)):
+            played = [move for move in games.moves[row].tolist() if move != NO_MOVE]
+            states, ruling = states[: len(played) + 1], Ruling(self.run.judge, games.results[row], games.scores[row])
+            if games.resigned[row]:
+                explanation = Explanation(f"{game.seats[1 - ruling.winner].title()} has resigned.")
+            else:
+                explanation = game.explain_result(states[-1], ruling)
+            better = {ply: error.better for ply, error in errors[row].items()}
+            yield self._board_data.line(states, played, explanation, better) | {
                 "opening": int(games.openings[row]),
                 "players": games.players[row].tolist(),
                 "random": int(games.opening_plies[row]),
-                "moves": [move for move in games.moves[row].tolist() if move != NO_MOVE],
-                "result": round(float(games.results[row]), 6),
-                "score": round(float(games.scores[row]), 6),
-                "resigned": bool(games.resigned[row]),
-                "movers": "",
-                "errors": {},
+                "result": round(float(ruling.result), 6),
+                "movers": "".join(map(str, game.movers(states[:-1]).tolist())),
+                "errors": {ply: error._asdict() for ply, error in errors[row].items()},
             }
-            for row in range(len(rows))
-        ]
-        states, drawn = game.starts(len(rows)), self._drawing is not None
-        for entry in () if drawn else entries:
-            entry["pictures"] = [game.picture(game.start())]
-        for ply, moves in enumerate(games.moves.T):
-            going = np.flatnonzero(moves != NO_MOVE)
-            for row, error in self._errors(states, moves, going[games.opening_plies[going] <= ply]).items():
-                entries[row]["errors"][ply] = error
-            movers = game.movers(states[going])
-            states[going] = game.play(states[going], moves[going])
-            for row, mover in zip(going.tolist(), movers.tolist(), strict=True):
-                entries[row]["movers"] += str(mover)
-                if not drawn:
-                    entries[row]["pictures"].append(game.picture(states[row]))
-        return entries
 
-    def _errors(self, states: Array, moves: Array, rows: Array) -> dict[int, list[Any]]:
-        """For each of `rows` whose move errs: the mover's exact result before and after it, and better moves."""
+    def _errors(self, states: Array, moves: Array, rows: Array) -> dict[int, _Error]:
+        """The errors among the moves in `rows`, by row."""
         if self.solution is None or not len(rows):
             return {}
-        own = self.run.game.signs(states[rows]) * self.solution.values(states[rows])
-        found = {}
-        for row, before, regrets in zip(rows.tolist(), own.tolist(), self.solution.regrets(states[rows]), strict=True):
-            if (regret := float(regrets[moves[row]])) > 0:
-                better = np.flatnonzero(regrets == 0)[:_BETTER_MOVES_SHOWN].tolist()
-                found[row] = [round(before, 4), round(before - regret, 4), better]
-        return found
+        states, moves = states[rows], moves[rows]
+        regrets = self.solution.regrets(states)
+        lost = regrets[np.arange(len(rows)), moves]
+        before = self.run.game.signs(states) * self.solution.values(states)
+        uncertain = _uncertain_errors(self.solution, states, moves, lost > 0)
+        return {
+            int(rows[index]): _Error(
+                round(float(before[index]), 4),
+                round(float(before[index] - lost[index]), 4),
+                np.flatnonzero(regrets[index] == 0)[:_BETTER_MOVES_SHOWN].tolist(),
+                bool(uncertain[index]),
+            )
+            for index in np.flatnonzero(lost > 0)
+        }
+
+
+def _uncertain_errors(solution: Solution, states: Array, moves: Array, is_error: Array) -> Array:
+    """bool [positions]: the errors for which a fragile board could change the value before or after the move."""
+    uncertain = is_error.copy()
+    if is_error.any():
+        states, moves = states[is_error], moves[is_error]
+        uncertain[is_error] = solution.uncertain(states) | solution.uncertain(solution.game.play(states, moves))
+    return uncertain
 
 
 def _is_safe(judge: str) -> bool:

@@ -1,1 +1,1 @@
-"""Tangled in a browser, served to this computer alone."""
+"""The play page: any game in a browser, served to this computer only."""

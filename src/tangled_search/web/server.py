@@ -1,5 +1,7 @@
-"""The server behind the page. The page can name a move or a seat, and nothing else."""
+"""The server behind the play page. A request can name a move or a seat, but never a spec or a path."""
 
+import hashlib
+import json
 import os
 import socket
 import threading
@@ -15,11 +17,13 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from tangled_search import report
-from tangled_search.arena.session import Session
+from tangled_search.arena.session import Session, Verdict
 from tangled_search.core.errors import InputError, TangledSearchError
+from tangled_search.report.boards import BoardData
 
 HOST = "127.0.0.1"
 MAX_BODY_BYTES = 1024
+_MOVED_ON = "The game has moved on in another tab. This is how it stands now."
 _SHARED = Path(report.__path__[0], "assets")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; base-uri 'none'",
@@ -28,20 +32,25 @@ _HEADERS = {
 }
 
 
-class _Nothing(BaseModel):
+class _Body(BaseModel):
+    """Any request may say what its page shows. It is then refused if the server has moved on."""
+
     model_config = ConfigDict(extra="forbid", strict=True)
 
+    page: str | None = None  # A hash of the game, the judge and the agent, which change if the server is restarted.
+    revision: str | None = None  # A hash of the seat and the moves so far, which another tab may have changed.
 
-class _Move(_Nothing):
+
+class _Move(_Body):
     move: int
-    state: str  # What the page showed, which another tab may have changed since.
+    state: str | None = None  # It serves instead of `revision`. A move needs one of the two.
 
 
-class _Seat(_Nothing):
+class _Seat(_Body):
     seat: str
 
 
-class _Insight(_Nothing):
+class _Insight(_Body):
     agent: bool
     exact: bool
 
@@ -64,9 +73,7 @@ def bind(session: Session, port: int) -> BaseWSGIServer:
 
 
 def make_app(session: Session) -> Flask:
-    game = session.game
-    if (board := game.drawing()) is None:
-        raise InputError(f"--web draws Tangled only. Leave it out to play {game.label} in the terminal.")
+    game, board_data = session.game, BoardData(session.game)
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_BODY_BYTES
     app.jinja_loader = FileSystemLoader([Path(app.root_path, "templates"), _SHARED])
@@ -76,26 +83,37 @@ def make_app(session: Session) -> Flask:
     app.register_error_handler(InputError, lambda error: (jsonify(error=str(error)), 400))
     app.register_error_handler(TangledSearchError, lambda error: (jsonify(error=str(error)), 500))
     lock = threading.Lock()
-    setup = {"board": board, "agent": session.agent.label}
+    setup: dict[str, Any] = {"board": board_data.board(), "agent": session.agent.label}
+    is_drawn = setup["board"]["drawing"] is not None
+    setup["page"] = _digest([setup, game.identity, session.context.judge.label])
+
+    def refuse_stale(body: _Body) -> None:
+        if body.page not in (None, setup["page"]):
+            abort(410, "The server was restarted with another game or agent.")
+        if body.revision not in (None, _revision(session)):
+            abort(409, _MOVED_ON)
 
     def move(body: _Move) -> None:
-        if body.state != game.format_state(session.state):
-            abort(409, "The game has moved on in another tab.")
+        if body.state is None and body.revision is None:
+            abort(400, "A move should come with the state in which it is played.")
+        if body.state not in (None, game.format_state(session.state)):
+            abort(409, _MOVED_ON)
         session.play(game.move_names[body.move] if body.move in range(game.action_count) else f"Move {body.move}")
 
-    actions: dict[str, tuple[type[_Nothing], Callable[[Any], object]]] = {
-        "state": (_Nothing, lambda body: None),
+    actions: dict[str, tuple[type[_Body], Callable[[Any], object]]] = {
+        "state": (_Body, lambda body: None),
         "move": (_Move, move),
-        "reply": (_Nothing, lambda body: session.reply()),
-        "undo": (_Nothing, lambda body: session.undo()),
+        "reply": (_Body, lambda body: session.reply()),
+        "undo": (_Body, lambda body: session.undo()),
         "new": (_Seat, lambda body: session.restart(body.seat)),
     }
 
     @app.get("/")
     def page() -> str:
-        return render_template("play.html", session=session, setup=setup)
+        title = str(game.identity.get("name", game.label)).capitalize() if is_drawn else game.label
+        return render_template("play.html", session=session, setup=setup, title=title)
 
-    @app.get("/<any('board.js', 'board.css'):name>")
+    @app.get("/<any('board.js', 'board.css', 'zoom.js'):name>")
     def shared(name: str) -> Response:
         return send_from_directory(_SHARED, name)
 
@@ -104,32 +122,59 @@ def make_app(session: Session) -> Flask:
         model, action = actions[name]
         body = _read(model)
         with lock:
+            refuse_stale(body)
             action(body)
-            return jsonify(_view(session))
+            return jsonify(_view(session, board_data))
 
     @app.post("/api/insight")
     def insight() -> Response:
         body = _read(_Insight)
         with lock:
+            refuse_stale(body)
             opinion = asdict(session.opinion()) if body.agent else None
             return jsonify(opinion=opinion, exact=session.exact_values() if body.exact else None)
 
     return app
 
 
-def _view(session: Session) -> dict[str, Any]:
-    numbers = session.game.move_numbers
+def _view(session: Session, board_data: BoardData) -> dict[str, Any]:
+    numbers, is_over = session.game.move_numbers, session.is_over
+    moves, legal = ([numbers[move] for move in names] for names in (session.moves, session.legal_moves))
+    verdicts = session.verdicts() if is_over else []
     return {
         "state": session.game.format_state(session.state),
+        "revision": _revision(session),
         "seat": session.seat,
-        "moves": [numbers[move] for move in session.moves],
-        "legal": [numbers[move] for move in session.legal_moves],
+        **board_data.line(session.states, moves, session.explain_result() if is_over else None, {len(moves): legal}),
+        "movers": session.game.movers(session.states).tolist(),  # Before each move, and then now.
+        "legal": legal,
+        "prompt": board_data.prompt(legal) if legal else None,
         "canUndo": session.can_undo,
-        "verdicts": [asdict(verdict) for verdict in session.verdicts()] if session.is_over else None,
+        "result": session.result_in_words() if is_over else None,
+        "verdicts": [asdict(verdict) for verdict in verdicts] if is_over else None,
+        "aboutJudges": _about_judges(verdicts) if verdicts and verdicts[0].influence is not None else None,
     }
 
 
-def _read(model: type[_Nothing]) -> Any:
+def _about_judges(verdicts: list[Verdict]) -> str:
+    notes = [f"{verdicts[0].judge} decides the game."]
+    if any(verdict.judge.startswith("schrodinger") for verdict in verdicts):
+        notes.append("schrodinger simulates a quantum anneal.")
+    notes.append("sa is classical simulated annealing.")
+    if len(verdicts) == 1:
+        notes.append("This board is too large to simulate the quantum anneal here.")
+    return " ".join(notes)
+
+
+def _revision(session: Session) -> str:
+    return _digest([session.seat, session.moves])
+
+
+def _digest(values: object) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
+
+
+def _read(model: type[_Body]) -> Any:
     # Another site's form cannot send this type without the browser asking first, which is never granted.
     if not request.is_json:
         abort(415)
@@ -138,7 +183,7 @@ def _read(model: type[_Nothing]) -> Any:
     try:
         return model.model_validate_json(body)
     except ValidationError:
-        abort(400, f"The body should be a JSON object with exactly these keys: {list(model.model_fields)}.")
+        abort(400, f"The body should be a JSON object with no keys but these: {list(model.model_fields)}.")
 
 
 def _refuse_strangers() -> None:

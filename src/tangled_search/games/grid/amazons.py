@@ -5,6 +5,7 @@ p · cells + c is part p of a turn, in cell c. After the queens, a state holds t
 """
 
 import re
+from dataclasses import replace
 from math import comb
 from types import MappingProxyType
 
@@ -14,9 +15,12 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import count_bits, highest_bit, random_below, trailing_zeros
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Grid, SparseInputs, Symmetries
+from tangled_search.core.units import counted
+from tangled_search.games.base import Grid, Ruling, SparseInputs, Symmetries
 from tangled_search.games.dialects import Dialects
+from tangled_search.games.drawing import Drawing, Explanation, Piece
 from tangled_search.games.grid.bitboards import Bits, around, load, nth_bit, store, zero_128
+from tangled_search.games.grid.drawings import chequered, grid_drawing
 from tangled_search.games.grid.grid_game import EMPTY, EvenSize, GridGame, ImpossibleError
 from tangled_search.games.grid.grid_state import (
     FIRST,
@@ -36,16 +40,17 @@ from tangled_search.games.grid.planes import Mirror, plane_inputs, rectangle_tur
 _STRIDE, _WORDS = 11, 2
 _QUEENS = 4
 _LIFT, _SET_DOWN, _SHOOT, _PARTS = range(4)
-_PREFIXES = ("", "-", "/")  # Of each part's name, so that a turn reads d1-d7/g7.
+_PREFIXES = ("", "-", "/")  # They begin the name of each part, so that a turn reads d1-d7/g7.
+_PROMPTS = ("Click one of your queens.", "Click where the queen goes.", "Click where the arrow lands.")
 _ARROWS, _IN_PLAY = 2, 3  # Bitboards of the state.
-_ARROW = 3  # On a board.
+_ARROW = 3  # The content of a cell that an arrow has blocked.
 _REACH, _TERRITORY, _INPUT_PLANES = 2, 3, 4
 _LINES = 4
 _CELL = r"[a-z]\d{1,2}"
 
 
 class AmazonsRules(GridRules):
-    """Its masks are the whole board, and then the four lines through each bit."""
+    """The masks are the whole board, and then the four lines through each bit."""
 
     def legal_moves(self, state: Array, moves: Array) -> int:
         part, free = status_played(state) % _PARTS, _free_cells(self, state)
@@ -85,7 +90,7 @@ class AmazonsRules(GridRules):
             encode_plane(_cells(state, _ARROWS + plane), self.size, _STRIDE, features[(SHARED_PLANES + plane) * area :])
 
     def fill_inputs(self, state: Array, inputs: Array) -> None:
-        """After the state's own: the cells that each side reaches in one move, and those that it reaches first."""
+        """The state's bitboards, the cells that each side reaches in one move, and the cells that it reaches first."""
         for word in range(4 * _WORDS):
             inputs[word] = state[word]
         side, in_play = status_mover(state), _cells(state, _IN_PLAY)
@@ -220,7 +225,7 @@ class Amazons(GridGame):
         return _PREFIXES[move // self.area] + self.cell_name(move % self.area)
 
     def read_turn(self, word: str, played: int) -> list[int | None]:
-        """Its place in the turn says which part a cell is, so any of the usual marks may come between cells."""
+        """A cell's place in the turn says which part it is, so any of the usual separators may come between cells."""
         if not re.fullmatch(self.move_pattern, word := "".join(word.lower().split())):
             return [None]
         cells = enumerate(re.findall(_CELL, word), played)
@@ -228,8 +233,9 @@ class Amazons(GridGame):
 
     def board_of(self, state: Array) -> Array:
         """A queen that has been lifted is still shown."""
-        marks = [self.cells(state, _ARROWS), self.cells(state, _IN_PLAY)]
-        return np.select(marks, [_ARROW, status_mover(state)], super().board_of(state))
+        movers = np.apply_along_axis(status_mover, -1, state)[..., None, None]
+        arrows, in_play = self.cells(state, _ARROWS), self.cells(state, _IN_PLAY)
+        return np.select([arrows, in_play], [_ARROW, movers], super().board_of(state))
 
     @property
     def legend(self) -> str:
@@ -237,9 +243,32 @@ class Amazons(GridGame):
 
     def picture(self, state: Array, slant: int = 0) -> str:
         part, note = status_played(state) % _PARTS, self._note(state)
-        return super().picture(
-            state
-        ) + f"; the queen on {note[1:-1]} is to {'move' if part == _SET_DOWN else 'shoot'}" * (part > 0)
+        next_part = f"; the queen on {note[1:-1]} is to {'move' if part == _SET_DOWN else 'shoot'}"
+        return super().picture(state) + next_part * (part > 0)
+
+    def move_cells(self, move: int) -> tuple[int, ...]:
+        return (move % self.area,)
+
+    def drawing(self) -> Drawing:
+        plain = grid_drawing(self, "square", chequered(self), lambda legal: _PROMPTS[legal[0] // self.area], "queen")
+        queens = [replace(piece, figure="queen") for piece in plain.pieces[:EMPTY]]
+        arrow = Piece("arrow", "cross", "grey", "a cell that an arrow has blocked")
+        return replace(plain, pieces=[*queens, plain.pieces[EMPTY], arrow])
+
+    def how_to_play(self) -> list[str]:
+        return [
+            "On your turn, move one queen as in chess: any distance along a row, a column or a diagonal. From there it "
+            "shoots an arrow in the same way, and the cell where the arrow lands is blocked for good.",
+            "Queens and arrows cannot land on or pass over a queen or a blocked cell. The first player who cannot move "
+            "loses, so wall off more room than your opponent has.",
+        ]
+
+    def explain_result(self, state: Array, ruling: Ruling) -> Explanation:
+        winner, loser, room = self.seats[ruling.winner], self.seats[1 - ruling.winner], int(abs(ruling.score)) - 1
+        return Explanation(
+            f"{winner.title()} wins: none of {loser}'s queens can move, and {winner}'s can still reach "
+            f"{counted(room, 'empty cell')}."
+        )
 
     def format_state(self, state: Array) -> str:
         return super().format_state(state) + self._note(state)
@@ -277,6 +306,6 @@ class Amazons(GridGame):
         return [Mirror(cells, (), range(_PARTS)) for cells in rectangle_turns(self.cell_numbers)]
 
     def _note(self, state: Array) -> str:
-        """Within a turn: the cell of the queen in play, and the mark of the part that comes next."""
+        """Within a turn: the cell of the queen in play, and the prefix of the part that comes next."""
         cells = self.cell_numbers[self.cells(state, _IN_PLAY)].tolist()
         return "".join(f":{self.cell_name(cell)}{_PREFIXES[status_played(state) % _PARTS]}" for cell in cells)

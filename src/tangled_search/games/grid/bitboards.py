@@ -73,7 +73,7 @@ zero_128, zero_192, zero_256, zero_384 = map(_zero_of_width, (128, 192, 256, 384
 
 @inline
 def load(words: Array, zero: Bits, first: int, count: int) -> Bits:
-    """The integer, as wide as `zero`, that `count` of the words hold from `first` on, the lowest first."""
+    """Read `count` words from index `first`, the lowest first, into an integer as wide as `zero`."""
     bits = zero
     for index in range(count - 1, -1, -1):
         bits = (bits << WORD_BITS) | words[np.uint64(first + index)]

@@ -13,9 +13,11 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import count_bits, random_below
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Grid, SparseInputs, Symmetries
+from tangled_search.games.base import Grid, Ruling, SparseInputs, Symmetries
 from tangled_search.games.dialects import Dialects
+from tangled_search.games.drawing import Drawing, Explanation
 from tangled_search.games.grid.bitboards import nth_bit_of_word
+from tangled_search.games.grid.drawings import chequered, grid_drawing
 from tangled_search.games.grid.grid_game import STEP_PATTERN, GridGame, ImpossibleError
 from tangled_search.games.grid.grid_state import (
     BLACK,
@@ -61,7 +63,7 @@ class BreakthroughRules(GridRules):
         encode_shared_planes(state, 1, self.size * self.size, self.size, _STRIDE, features)
 
     def fill_inputs(self, state: Array, inputs: Array) -> None:
-        """For each side: its pieces, the cells that it attacks, and its pieces under attack, then those outnumbered."""
+        """For each side: its pieces, the cells that it attacks, its attacked pieces, and its outnumbered pieces."""
         board = self.masks[0, 0]
         attacks = _attacks(state[BLACK] << _ROW, board), _attacks(state[WHITE] >> _ROW, board)
         for side in (BLACK, WHITE):
@@ -138,7 +140,7 @@ class Breakthrough(GridGame):
         super().__init__(Grid(SHARED_PLANES, size, size, 2 * _STEPS), label)
         self._home_rows = 2 if size > 5 else 1
         self._pieces = pieces = self._home_rows * size
-        self._head_start = pieces - size  # The rows that a side's pieces have behind them at the start, in all.
+        self._head_start = pieces - size  # The sum of the distances of a side's pieces from its back row, at the start.
         self.max_branching = _STEPS * pieces
         # Every piece reaches the last row but one, and then somebody wins.
         self.max_length = 2 * (pieces * (size - 2) - self._head_start) + 1
@@ -159,12 +161,15 @@ class Breakthrough(GridGame):
         return self.state_of(board, BLACK, 0, False)
 
     def format_move(self, move: int) -> str:
-        plane, cell = divmod(move, self.size**2)
+        return self.format_step(move)
+
+    def move_cells(self, move: int) -> tuple[int, ...]:
+        plane, cell = divmod(move, self.area)
         side, step = divmod(plane, _STEPS)
-        return self.format_step(cell, 1 - 2 * side, step - 1, plane)
+        return self.step_cells(cell, 1 - 2 * side, step - 1)
 
     def format_state(self, state: Array) -> str:
-        """Captured pieces take their history with them, so the number of moves played is written too."""
+        """After a capture the board does not show how many moves were played, so that number is written too."""
         return f"{super().format_state(state)}:{status_played(state)}"
 
     def checked_state(self, board: Array, side: int, note: str | None) -> Array:
@@ -185,6 +190,22 @@ class Breakthrough(GridGame):
         if (played := lengths[0] if note is None else int(note)) not in lengths:
             raise ImpossibleError(f"it cannot follow {played} moves, though it could follow {lengths[0]}")
         return self.state_of(board, side, played, won[1 - side])
+
+    def drawing(self) -> Drawing:
+        return grid_drawing(self, "square", chequered(self), lambda legal: "Click one of your pieces.")
+
+    def how_to_play(self) -> list[str]:
+        return [
+            "Black moves down the board, and white moves up. On your turn, move one piece one row forwards, straight "
+            "or diagonally, to an empty cell. A diagonal step may instead capture an enemy piece.",
+            "You win by reaching the far row, or by capturing every enemy piece.",
+        ]
+
+    def explain_result(self, state: Array, ruling: Ruling) -> Explanation:
+        winner, far_row = self.seats[ruling.winner].title(), -1 if ruling.winner == BLACK else 0
+        if arrived := self.cell_numbers[far_row][self.cells(state, ruling.winner)[far_row]].tolist():
+            return Explanation(f"{winner} wins: a piece has reached the far row, at {self.cell_name(arrived[0])}.")
+        return Explanation(f"{winner} wins: {self.seats[1 - ruling.winner]} has no pieces left.")
 
     def symmetries(self) -> Symmetries:
         return self.grid_symmetries(self._mirrors)

@@ -14,9 +14,11 @@ from tangled_search.core.compiled.arithmetic import quotient
 from tangled_search.core.compiled.bits import count_bits, random_below
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Grid, SparseInputs, Symmetries
+from tangled_search.games.base import Grid, Ruling, SparseInputs, Symmetries
 from tangled_search.games.dialects import Dialects
+from tangled_search.games.drawing import Drawing, Explanation
 from tangled_search.games.grid.bitboards import Bits, nth_bit, zero_128
+from tangled_search.games.grid.drawings import chequered, grid_drawing
 from tangled_search.games.grid.grid_game import EMPTY, STEP_PATTERN, GridGame, ImpossibleError, require_match
 from tangled_search.games.grid.grid_state import (
     FIRST,
@@ -41,7 +43,7 @@ _SOLVING_GROWTH = 2.3  # Each further cell multiplied the solver's positions by 
 
 
 class ClobberRules(GridRules):
-    """Its one mask is the whole board."""
+    """The only mask is the whole board."""
 
     def legal_moves(self, state: Array, moves: Array) -> int:
         side, count, area = status_mover(state), 0, _area(self)
@@ -195,12 +197,15 @@ class Clobber(GridGame):
         return self.state_of(np.indices(self.on_board.shape).sum(axis=0)[::-1] % 2, FIRST, 0, False)
 
     def positions_to_solve(self) -> int:
-        """One winning move settles a position, so the solver meets only a few of them."""
+        """One winning move settles a position, so the solver visits only a small share of the positions."""
         return int(_SOLVING_GROWTH**self.area)
 
     def format_move(self, move: int) -> str:
+        return self.format_step(move)
+
+    def move_cells(self, move: int) -> tuple[int, ...]:
         plane, cell = divmod(move, self.area)
-        return self.format_step(cell, *_DIRECTIONS[plane], plane)
+        return self.step_cells(cell, *_DIRECTIONS[plane])
 
     def implied_side(self, board: Array) -> int:
         return int((board == EMPTY).sum()) % 2
@@ -211,6 +216,20 @@ class Clobber(GridGame):
         if played == self.area:
             raise ImpossibleError("it has no stones")
         return self.state_of(board, side, played, not self.bits(board == FIRST) & _touching(self.bits(board == SECOND)))
+
+    def drawing(self) -> Drawing:
+        return grid_drawing(self, "square", chequered(self), lambda legal: "Click one of your stones.", "stone")
+
+    def how_to_play(self) -> list[str]:
+        return [
+            "On your turn, move one of your stones up, down, left or right onto an enemy stone beside it. The enemy "
+            "stone is removed.",
+            "The first player who cannot move loses, however many stones are left.",
+        ]
+
+    def explain_result(self, state: Array, ruling: Ruling) -> Explanation:
+        winner, loser = self.seats[ruling.winner], self.seats[1 - ruling.winner]
+        return Explanation(f"{winner.title()} wins: {loser} is to move, and has no stone beside a {winner} one.")
 
     def symmetries(self) -> Symmetries:
         return self.grid_symmetries(self._mirrors())

@@ -6,7 +6,8 @@ lead to it, as in `a1,b2`. A *board* is int8 [rows, columns], of FIRST, SECOND, 
 
 import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -49,14 +50,14 @@ class GridGame(Game):
 
     name: ClassVar[str]
     stride: int
-    symbols = "xo."  # By content. Black is always x.
+    symbols = "xo."  # For FIRST, SECOND, EMPTY and the game's own contents. Black is always x.
     numbered_upwards = False  # Whether row 1 is at the bottom.
-    last_move_name = PASS_NAME  # Of the action that follows the planes of moves, if there is one.
+    last_move_name = PASS_NAME  # The name of the action that follows the planes of moves, if there is one.
     move_pattern = r"[a-z]\d+"  # What one move in a list looks like, legal or not.
     note_pattern = r"[0-9]{1,6}"  # What may follow the side to move, after another colon.
 
     def __init__(self, grid: Grid, label: str, *, extra_move: bool = False, words: int | None = None) -> None:
-        """A bitboard has as few `words` as will do, unless they are given."""
+        """`words` is the length of one bitboard. The default is the shortest that holds the board."""
         self.grid, self.label, self.size, self.area = grid, label, grid.columns, grid.rows * grid.columns
         self.definition = self.identity
         self.feature_count = grid.planes * self.area
@@ -72,7 +73,7 @@ class GridGame(Game):
 
     @abstractmethod
     def checked_state(self, board: Array, side: int, note: str | None) -> Array:
-        """The state of a board, with what followed the side to move, if anything did. Raises ImpossibleError."""
+        """The state of a board. `note` is the text after the side to move, if any. Raises ImpossibleError."""
 
     def implied_side(self, board: Array) -> int | None:
         """The side to move, in a game whose board shows it."""
@@ -88,11 +89,27 @@ class GridGame(Game):
     def format_move(self, move: int) -> str:
         return self.cell_name(move) if move < self.area else self.last_move_name
 
-    def format_step(self, cell: int, down: int, right: int, plane: int) -> str:
-        """A step off the board is never legal, but needs a name of its own."""
+    def move_cells(self, move: int) -> tuple[int, ...]:
+        """The cells that a move names, in order. A pass, a swap and a step off the board name none."""
+        return (move,) if move < self.area else ()
+
+    def step_cells(self, cell: int, down: int, right: int) -> tuple[int, ...]:
+        """`move_cells` for a step from `cell`."""
         row, column = cell // self.size + down, cell % self.size + right
-        on_board = 0 <= row < self.grid.rows and 0 <= column < self.size
-        return self.cell_name(cell) + (self.cell_name(row * self.size + column) if on_board else f"-off{plane}")
+        return (cell, row * self.size + column) if 0 <= row < self.grid.rows and 0 <= column < self.size else ()
+
+    def format_step(self, move: int) -> str:
+        """A step off the board is never legal, but needs a name of its own."""
+        plane, cell = divmod(move, self.area)
+        return "".join(map(self.cell_name, self.move_cells(move))) or f"{self.cell_name(cell)}-off{plane}"
+
+    def drawn_cells(self, cells: Iterable[int]) -> tuple[int, ...]:
+        """The indices of `cells` in the game's `Drawing`, which leaves out those that are not on the board."""
+        return tuple(self._drawn_indices[cell] for cell in cells if cell in self._drawn_indices)
+
+    @cached_property
+    def _drawn_indices(self) -> dict[int, int]:
+        return {cell: index for index, cell in enumerate(np.flatnonzero(self.on_board).tolist())}
 
     def read_move(self, word: str) -> int | None:
         """Two cells may have a - or an x between them, and OpenSpiel's * after them."""
@@ -109,17 +126,18 @@ class GridGame(Game):
         return np.frombuffer(self.bits(cells).to_bytes(8 * self._words, "little"), "<u8").astype(np.uint64)
 
     def cells(self, state: Array, bitboard: int) -> Array:
-        """bool [rows, columns]: the members of the state's bitboard of that number."""
-        bits = np.unpackbits(state[bitboard * self._words :].astype("<u8").view(np.uint8), bitorder="little")
-        return np.asarray(bits[self._cell_bits] == 1)
+        """bool [..., rows, columns]: the cells in one of the bitboards of a state, or of each of a batch."""
+        words = np.ascontiguousarray(state[..., bitboard * self._words :], "<u8")
+        return np.asarray(np.unpackbits(words.view(np.uint8), axis=-1, bitorder="little")[..., self._cell_bits] == 1)
 
     def state_of(self, board: Array, side: int, played: int, over: bool, *rest: Array) -> Array:
-        """`rest` is the game's own words."""
+        """`rest` holds any further words that the game keeps in a state."""
         state = np.concatenate([self.words(board == FIRST), self.words(board == SECOND), *rest, np.zeros(1, np.uint64)])
         set_status(state, side, played, over)
         return state
 
     def board_of(self, state: Array) -> Array:
+        """The board of a state, or of each of a batch."""
         return np.select([self.cells(state, FIRST), self.cells(state, SECOND)], [FIRST, SECOND], EMPTY)
 
     def format_state(self, state: Array) -> str:
@@ -135,7 +153,7 @@ class GridGame(Game):
             raise InputError(f"The state {text!r} cannot arise in {self.label}: {error}.") from None
 
     def read_line(self, text: str) -> list[int] | None:
-        """Separators may be left out."""
+        """The moves need no separators between them."""
         text = text.strip()
         if sgf.is_sgf(text):
             return sgf.read_line(self, text)
@@ -164,7 +182,7 @@ class GridGame(Game):
         return ", ".join(f"{symbol} {seat}" for symbol, seat in zip(self.symbols, self.seats, strict=False))
 
     def grid_symmetries(self, mirrors: Sequence[Mirror]) -> Symmetries:
-        """Those of `mirrors` that keep the first position."""
+        """The symmetries among `mirrors` that leave the first position unchanged."""
         board, features, moves = self.board_of(self.start()).ravel(), [], []
         for mirror in mirrors:
             if (board[cells := mirror.cells.ravel()] == board).all():
@@ -174,7 +192,10 @@ class GridGame(Game):
         return Symmetries(np.array(features), np.array(moves))
 
     def uci_variant(self, name: str, *, built_in: bool, keys: dict[str, str] | None = None) -> UciVariant:
-        """For a game of pawns. An engine's first player starts at the bottom, so `keys` are for rows turned over."""
+        """The game as a UCI variant whose pieces are pawns.
+
+        An engine's first player starts at the bottom, so the rows are reversed, and `keys` must allow for that.
+        """
 
         def fen(state: Array) -> str:
             rows = "/".join(reversed(self._rows(state))).translate(str.maketrans(self.symbols[:2], "Pp"))

@@ -15,7 +15,7 @@ from tangled_search.core.compiled.bits import trailing_zeros
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.grid.bitboards import Bits, load, store
 
-FIRST, SECOND = BLACK, WHITE = range(2)  # The colours are for the games that black begins.
+FIRST, SECOND = BLACK, WHITE = range(2)  # BLACK and WHITE are for the games in which black moves first.
 SHARED_PLANES = 4  # Each player's cells, the empty ones, and a plane of ones if the second player is to move.
 
 # The status word, from its lowest bit: the mover, whether the game is over, and then the moves played.
@@ -40,7 +40,7 @@ class GridRules(NamedTuple):
         return status_over(state)
 
     def outcome(self, state: Array) -> tuple[float, float]:
-        """That of a game which only its winner can end, and whose score is its result."""
+        """The default outcome: whoever made the last move wins, and the score is the result."""
         result = 2.0 * status_mover(state) - 1.0
         return result, result
 

@@ -3,6 +3,7 @@
 The hexagon lies in a slanted square of 2 · size - 1 cells a side, as in OpenSpiel. The rules' `size` is the square's.
 """
 
+from dataclasses import replace
 from itertools import permutations
 from math import comb
 from typing import Any
@@ -15,9 +16,11 @@ from tangled_search.core.compiled.bits import count_bits, random_below, trailing
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.compiled.stack import stack_table
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Grid, SparseInputs, Symmetries
+from tangled_search.games.base import Grid, Ruling, SparseInputs, Symmetries
 from tangled_search.games.dialects import Dialects
+from tangled_search.games.drawing import Drawing, Explanation
 from tangled_search.games.grid.bitboards import Bits, zero_128, zero_256
+from tangled_search.games.grid.drawings import grid_drawing
 from tangled_search.games.grid.grid_game import COLUMN_NAMES, EMPTY
 from tangled_search.games.grid.grid_state import (
     FIRST,
@@ -93,13 +96,13 @@ class HavannahRules(ConnectionRules):
                 cell = corners & ~(corners - 1)
                 linked = linked_to(cell, cell, own, empty, stride) if cell & own else cell
                 corner, two_corners, corners = corner | linked, two_corners | (corner & linked), corners ^ cell
-            if may_swap(self, state) and player == SECOND:  # No two corners are linked so soon, so this shows it.
+            if may_swap(self, state) and player == SECOND:  # No two corners are linked so soon, so this flags the swap.
                 two_corners = mask(self, _CORNERS)
             for plane, cells in enumerate((own, one, two, three, corner, two_corners)):
                 store_plane(inputs, plane, player, words, cells & (own | empty))
 
     def playout(self, state: Array, rng: Array, moves: Array) -> None:
-        """Keeps each group's sides and corners in a union-find table, where `play` would flood it for every stone."""
+        """Keeps each group's sides and corners in a union-find table, where `play` flood-fills for every stone."""
         while self.variant and status_played(state) < 2:
             _play(self, state, random_placing(self, state, rng))
         if status_over(state):
@@ -168,9 +171,9 @@ def _start_table(rules: HavannahRules, state: Array, table: Array) -> None:
             table[row, column] = 0
     for number in range(_CORNERS + 1):
         cells = mask(rules, number)
-        row, mark = (_SIDES, 1 << number) if number < _CORNERS else (_CORNER_COUNT, 1)
+        row, value = (_SIDES, 1 << number) if number < _CORNERS else (_CORNER_COUNT, 1)
         while cells:
-            table[row, _MARGIN + trailing_zeros(cells)], cells = mark, cells & (cells - 1)
+            table[row, _MARGIN + trailing_zeros(cells)], cells = value, cells & (cells - 1)
     for player in (FIRST, SECOND):
         stones = stones_of(rules, state, player)
         while stones:
@@ -180,7 +183,7 @@ def _start_table(rules: HavannahRules, state: Array, table: Array) -> None:
 
 @inline
 def _add_stone(table: Array, player: int, bit: int, stride: int) -> bool:
-    """Whether it wins. It makes a ring if it surrounds a cell, or if it touches one group in two separate places."""
+    """Whether the stone wins. It makes a ring if it surrounds a cell, or touches one group in two separate places."""
     steps, column = (1, stride, stride - 1, -1, -stride, 1 - stride), np.uint64(_MARGIN + bit)
     neighbours, ring = table[np.uint64(_NEIGHBOURS + player)], False
     for direction in range(6):
@@ -240,7 +243,8 @@ class Havannah(ConnectionGame):
         self._axes = axes = np.array([down, right, -down - right])  # From the centre. They sum to 0.
         self.on_board = abs(axes).max(axis=0) <= radius
         lines = np.concatenate([axes == radius, axes == -radius]) & self.on_board
-        masks = [*(lines & (lines.sum(axis=0) == 1)), lines.sum(axis=0) == 2, lines.any(axis=0), self.on_board]
+        self._sides, self._corners = lines & (lines.sum(axis=0) == 1), lines.sum(axis=0) == 2
+        masks = [*self._sides, self._corners, lines.any(axis=0), self.on_board]
         self.rules = rules(width, np.array([self.words(cells) for cells in masks]), swap)
         self.max_branching = cells = int(self.on_board.sum())
         self.max_length = cells + swap
@@ -267,6 +271,37 @@ class Havannah(ConnectionGame):
             lines.append(f"{' ' * abs(row - radius)}{self.row_number(row):2} {' '.join(symbols)} {letter}".rstrip())
         return "\n".join([*lines, " " * (radius + 4) + " ".join(COLUMN_NAMES[: radius + 1]), self.legend])
 
+    def drawing(self) -> Drawing:
+        colours = np.select([self._corners, self._sides.any(axis=0)], ["darker", "dark"], "light")
+        return replace(
+            grid_drawing(self, "hexagon", colours, self.prompt, "stone"),
+            colour_meanings={"darker": "a corner", "dark": "a side"},
+            chain_meaning="the winning ring, bridge or fork",
+        )
+
+    def how_to_play(self) -> list[str]:
+        swap = "Black may answer the first move with swap, which makes that stone black."
+        return [
+            "White and black take turns to place a stone on an empty cell. Stones never move.",
+            "You win with a chain of touching stones that makes a ring round at least one cell, a bridge between two "
+            "corners, or a fork that joins three sides. Corners do not count as sides. A full board with none of "
+            "these is a draw.",
+            *[swap] * self.swap,
+        ]
+
+    def explain_result(self, state: Array, ruling: Ruling) -> Explanation:
+        if ruling.result == 0:
+            return Explanation("Neither side wins: the board is full, and neither side has a ring, a bridge or a fork.")
+        stones = self.winning_stones(state, ruling.winner)
+        if (stones & self._corners).sum() >= 2:
+            shape = "a bridge between two corners"
+        elif (stones & self._sides).any(axis=(1, 2)).sum() >= 3:
+            shape = "a fork that joins three sides"
+        else:
+            shape = "a ring"
+        chain = self.drawn_cells(self.cell_numbers[stones].tolist())
+        return Explanation(f"{self.seats[ruling.winner].title()} wins: {len(chain)} stones make {shape}.", chain)
+
     def symmetries(self) -> Symmetries:
         return self.grid_symmetries(self._mirrors())
 
@@ -285,5 +320,5 @@ class Havannah(ConnectionGame):
         return [Mirror(np.where(self.on_board, row * self.size + column, self.cell_numbers)) for row, column in images]
 
     def _openspiel_move(self, position: Any, action: int) -> int:
-        """It swaps by playing the cell that is taken."""
+        """OpenSpiel writes the swap as a move to the cell that is already taken."""
         return self.area if position.history() == [action] else self.move_numbers[position.action_to_string(action)]

@@ -1,6 +1,7 @@
 """Hex. Black joins the top and bottom rows, and white the left and right columns. A move is a cell, or the swap."""
 
 import re
+from dataclasses import replace
 from math import comb
 
 import numpy as np
@@ -11,9 +12,11 @@ from tangled_search.core.compiled.bits import count_bits, random_below, random_w
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import SWAP_NAME, Grid, SparseInputs, Symmetries
+from tangled_search.games.base import SWAP_NAME, Grid, Ruling, SparseInputs, Symmetries
 from tangled_search.games.dialects import Dialects
+from tangled_search.games.drawing import Decoration, Drawing, Explanation, box_around, path_through
 from tangled_search.games.grid.bitboards import WORD_BITS, Bits, load, nth_bit, zero_128, zero_192, zero_384
+from tangled_search.games.grid.drawings import grid_drawing, hexagon_point
 from tangled_search.games.grid.grid_state import (
     BLACK,
     SHARED_PLANES,
@@ -43,9 +46,11 @@ from tangled_search.games.grid.planes import Mirror, load_plane, plane_inputs, s
 _STRIDE, _WIDE_STRIDE = 14, 20
 _TOP, _BOTTOM, _LEFT, _RIGHT, _BOARD = range(5)  # The masks. Side s joins the edges 2s and 2s + 1.
 _STONES, _LINKS = 0, 1  # The planes of inputs. The links have one for each edge.
-_HALF_TURN = (0, 2, 1)  # Where each goes when the board is turned round.
+_HALF_TURN = (0, 2, 1)  # Where each plane goes when the board is turned round.
 _TRMPH_LINK = re.compile(r"(?:[^\s#]*#)?([0-9]{1,2}),([a-z0-9]*)", re.I)
 _SWAP_PIECES = "swap-pieces"  # As HexGui and engines call it.
+_GOALS = ("the top to the bottom", "the left side to the right side")  # What each seat must join.
+_BORDER, _BORDER_CUT = 1.2, 1.0  # In cells: the width of the drawn sides, and what is cut from their sharp corners.
 
 
 class HexRules(ConnectionRules):
@@ -137,7 +142,8 @@ def _random_subset(rules: HexRules, cells: Bits, count: int, rng: Array) -> Bits
 def _fill_inputs(rules: HexRules, state: Array, inputs: Array) -> None:
     """For each side and each of its edges, the cells that are linked to that edge.
 
-    The edge's own cells are left out, because the stones show them. That leaves them free to show that white may swap.
+    The cells on the edge itself are left out, because the stones imply their links. Their bits show instead that white
+    may swap.
     """
     (zero, stride), words = geometry(rules), rules.masks.shape[1]
     if words == 2:
@@ -210,9 +216,10 @@ class Hex(ConnectionGame):
             sgf=11,
         )
         rows, columns = np.indices((size, size))
-        self._masks = [rows == 0, rows == size - 1, columns == 0, columns == size - 1, self.on_board]
+        edges = [rows == 0, rows == size - 1, columns == 0, columns == size - 1]
+        self._edge_bits = [self.bits(cells) for cells in edges]
         self._mirrors = [Mirror(self.cell_numbers), Mirror(self.cell_numbers[::-1, ::-1], _HALF_TURN)]
-        self.rules = rules(size, np.array([self.words(cells) for cells in self._masks]), swap)
+        self.rules = rules(size, np.array([self.words(cells) for cells in (*edges, self.on_board)]), swap)
 
     def read_move(self, word: str) -> int | None:
         return super().read_move(SWAP_NAME if word.lower() == _SWAP_PIECES else word)
@@ -225,11 +232,48 @@ class Hex(ConnectionGame):
         return super().read_line(link[2]) if link[2] else []
 
     def has_won(self, stones: Array, side: int) -> bool:
-        bits, near, far = map(self.bits, (stones, *self._masks[2 * side : 2 * side + 2]))
+        bits, (near, far) = self.bits(stones), self._edge_bits[2 * side : 2 * side + 2]
         return bool(chain_of(bits & near, bits, self.stride) & far)
 
     def picture(self, state: Array, slant: int = 1) -> str:
         return f"{super().picture(state, slant)}; black joins top and bottom, white left and right"
+
+    def drawing(self) -> Drawing:
+        """Each coloured side is a triangle from the centre, most of which the cells cover."""
+        near, last = -_BORDER, self.size - 1
+        top = [(last / 2, last / 2), (near + _BORDER_CUT / 2,) * 2, (near, near + _BORDER_CUT), (near, last - near)]
+        halves = [top, [(last - row, last - column) for row, column in top]]
+        sides = [
+            (seat, [hexagon_point(*corner[::order]) for corner in half])
+            for seat, order in zip(self.seats, (1, -1), strict=True)
+            for half in halves
+        ]
+        plain = grid_drawing(self, "hexagon", "light", self.prompt, "stone")
+        return replace(
+            plain,
+            decorations=[Decoration(path_through(points) + "Z", "area", seat) for seat, points in sides],
+            labels=[replace(label, colour="white") if label.text.isalpha() else label for label in plain.labels],
+            box=box_around([point for _, points in sides for point in points], 4),
+            colour_meanings={seat: f"{seat}'s sides" for seat in self.seats},
+            chain_meaning="the winning chain",
+        )
+
+    def how_to_play(self) -> list[str]:
+        swap = (
+            "White may answer the first move with swap. That mirrors black's stone in the long diagonal and makes it "
+            "white, so a very strong first move does not pay."
+        )
+        return [
+            "Black and white take turns to place a stone on an empty cell. Stones never move.",
+            f"Black wins by joining {_GOALS[BLACK]} with a chain of touching stones, and white by joining "
+            f"{_GOALS[WHITE]}. A corner cell touches both of its sides. The game cannot be drawn.",
+            *[swap] * self.swap,
+        ]
+
+    def explain_result(self, state: Array, ruling: Ruling) -> Explanation:
+        chain = self.drawn_cells(self.cell_numbers[self.winning_stones(state, ruling.winner)].tolist())
+        winner = self.seats[ruling.winner].title()
+        return Explanation(f"{winner} wins: a chain of {len(chain)} stones joins {_GOALS[ruling.winner]}.", chain)
 
     def symmetries(self) -> Symmetries:
         return self.grid_symmetries(self._mirrors)

@@ -4,6 +4,7 @@ Each row lies half a cell to the right of the one above. A column that is always
 """
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from tangled_search.games.grid.grid_state import (
 
 
 class ConnectionRules(GridRules):
-    """Its last mask is the whole board, and its variant is the swap rule. The swap is the move after the last cell."""
+    """The last mask is the whole board, and `variant` is the swap rule. The swap is numbered after the last cell."""
 
     def legal_moves(self, state: Array, moves: Array) -> int:
         if status_over(state):
@@ -85,7 +86,7 @@ def around(cells: Bits, stride: int) -> Bits:
 
 @inline
 def chain_of(seeds: Bits, stones: Bits, stride: int) -> Bits:
-    """Those of `stones` that are joined to `seeds`."""
+    """The `stones` that are connected to `seeds`."""
     chain = fresh = seeds
     while fresh:
         fresh = around(chain, stride) & (stones ^ chain)
@@ -95,10 +96,12 @@ def chain_of(seeds: Bits, stones: Bits, stride: int) -> Bits:
 
 @inline
 def linked_to(edge: Bits, stones: Bits, own: Bits, empty: Bits, stride: int) -> Bits:
-    """The cells that are linked to `edge`, given some `stones` that are. They may lie off the board or be taken.
+    """The cells that are linked to `edge`, starting from `stones` that are known to be linked to it.
+
+    The result may include cells that are taken or lie off the board.
 
     A cell is *near* if it lies on the edge or touches a linked stone. It is *linked* if it is near, or touches two
-    empty near cells that touch each other. That takes in bridges, since the other side can fill only one of the two.
+    empty near cells that touch each other. That covers bridges, since the other side can fill only one of the two.
     """
     while True:
         near = around(stones, stride) | edge
@@ -129,6 +132,17 @@ class ConnectionGame(GridGame):
     def has_won(self, stones: Array, side: int) -> bool:
         """`stones` is bool [rows, columns]."""
 
+    def winning_stones(self, state: Array, side: int) -> Array:
+        """bool [rows, columns]: stones of the winning `side` that win by themselves, with none to spare."""
+        stones = self.cells(state, side).copy()
+        for row, column in np.argwhere(stones).tolist():
+            stones[row, column] = False
+            stones[row, column] = not self.has_won(stones, side)
+        return stones
+
+    def prompt(self, legal: Sequence[int]) -> str:
+        return f"Click an empty cell{', or choose swap' * (self.area in legal)}."
+
     @property
     def identity(self) -> dict[str, Any]:
         return super().identity | ({"swap": True} if self.swap else {})
@@ -137,7 +151,7 @@ class ConnectionGame(GridGame):
         return self.state_of(self.empty_board(), FIRST, 0, False)
 
     def first_moves_to(self, state: Array) -> list[int]:
-        """After a swap, a line has a stone fewer than its rivals, so a search by likeness would drop it."""
+        """A line with a swap has one stone fewer than the others, so the beam search for a line would drop it."""
         if status_played(state) == (self.cells(state, FIRST) | self.cells(state, SECOND)).sum():
             return []
         _, moves, after = self.children(self.starts(1))

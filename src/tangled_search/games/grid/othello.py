@@ -6,6 +6,7 @@ worked on, which is three times as fast. The helpers take either kind, with its 
 
 import re
 import textwrap
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -15,9 +16,11 @@ from tangled_search.core.compiled.bits import count_bits, low_word, random_below
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Grid, SparseInputs, Symmetries
+from tangled_search.games.base import Grid, Ruling, SparseInputs, Symmetries
 from tangled_search.games.dialects import Dialects
+from tangled_search.games.drawing import Drawing, Explanation
 from tangled_search.games.grid.bitboards import Bits, around, load, nth_bit, nth_bit_of_word, zero_128
+from tangled_search.games.grid.drawings import grid_drawing
 from tangled_search.games.grid.grid_game import EMPTY, EvenSize, GridGame, ImpossibleError, require_match
 from tangled_search.games.grid.grid_state import (
     BLACK,
@@ -42,7 +45,7 @@ _ONE = np.uint64(1)
 
 
 class OthelloRules(GridRules):
-    """Its one mask is the whole board, and its variant gives the empty cells to the winner.
+    """The only mask is the whole board, and `variant` gives the empty cells to the winner.
 
     Passes leave no trace on the board, and are not counted among the moves played.
     """
@@ -97,7 +100,7 @@ class OthelloRules(GridRules):
 
 
 class PackedOthelloRules(OthelloRules):
-    """The same rules, for boards up to 8×8. Its one mask is the whole board, packed."""
+    """The same rules, for boards up to 8×8. The only mask is the whole board, packed into one word."""
 
     def legal_moves(self, state: Array, moves: Array) -> int:
         if status_over(state):
@@ -316,8 +319,29 @@ class Othello(GridGame):
         either_to_move = np.array([self.state_of(board, mover, placed, False) for mover in (BLACK, WHITE)])
         return self.state_of(board, side, placed, bool(self.legal(either_to_move)[:, self.pass_move].all()))
 
+    def drawing(self) -> Drawing:
+        def prompt(legal: Sequence[int]) -> str:
+            return "You cannot turn any disc, so you must pass." if self.area in legal else "Click a cell with a dot."
+
+        return grid_drawing(self, "square", "felt", prompt, "disc")
+
+    def how_to_play(self) -> list[str]:
+        return [
+            "Black and white take turns to place a disc. It must enclose a straight line of the other side's discs "
+            "between itself and another disc of its own colour. All the discs that it encloses are turned over.",
+            "A player who has no such move passes. When neither can move, the side with more discs wins.",
+        ]
+
+    def explain_result(self, state: Array, ruling: Ruling) -> Explanation:
+        fewer, more = sorted(int(self.cells(state, side).sum()) for side in (BLACK, WHITE))
+        if ruling.result == 0:
+            return Explanation(f"Neither side wins: neither side can move, and each has {more} discs.")
+        return Explanation(
+            f"{self.seats[ruling.winner].title()} wins by {more} discs to {fewer}, as neither side can move."
+        )
+
     def symmetries(self) -> Symmetries:
-        """The four that keep the first position. The board's other four lead to positions of a mirrored game."""
+        """The four symmetries that keep the first position. The square's other four give a mirrored game."""
         cells = self.cell_numbers
         return self.grid_symmetries(list(map(Mirror, (cells, cells.T, cells[::-1, ::-1], cells[::-1, ::-1].T))))
 

@@ -15,7 +15,7 @@ from tangled_search.games.grid.bitboards import WORD_BITS, Bits, load, store
 
 
 class Mirror(NamedTuple):
-    """A way to turn the board over or round. Each member says where a cell, a plane or a plane of moves goes."""
+    """A rotation or a reflection of the board. Each field says where a cell, a plane or a plane of moves goes."""
 
     cells: Array  # int [size, size]
     planes: Sequence[int] = ()  # Empty if each stays as it is.
@@ -39,7 +39,7 @@ def plane_inputs(
 ) -> SparseInputs:
     """`cell_bits` is each cell's bit in a bitboard of `words`. `for_second` shows that player's view as the first's.
 
-    The state itself holds `state_planes`. Of those, only the stones belong to the sides.
+    The first `state_planes` planes are the state's own. Among them, only the plane of stones has one bitboard a side.
     """
     area = cell_bits.size
     rows = np.zeros((len(symmetries), 2, planes, 2, words * WORD_BITS), np.int32)

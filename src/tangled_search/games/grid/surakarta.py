@@ -4,6 +4,8 @@ The game ends after 50 moves with no capture, so each capture counts as 50 moves
 Under the rule on repetition, a state also holds those steps, after the pieces.
 """
 
+from dataclasses import replace
+from itertools import product
 from types import MappingProxyType
 from typing import Any
 
@@ -13,9 +15,12 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import count_bits, trailing_zeros
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Grid, SparseInputs, Symmetries
+from tangled_search.core.units import counted
+from tangled_search.games.base import Grid, Ruling, SparseInputs, Symmetries
 from tangled_search.games.dialects import Dialects
+from tangled_search.games.drawing import CELL_WIDTH, Decoration, Drawing, Explanation, box_around, path_through
 from tangled_search.games.grid.bitboards import around
+from tangled_search.games.grid.drawings import grid_drawing, square_point
 from tangled_search.games.grid.grid_game import EMPTY, STEP_PATTERN, GridGame, ImpossibleError
 from tangled_search.games.grid.grid_state import (
     FIRST,
@@ -34,17 +39,18 @@ from tangled_search.games.grid.planes import Mirror, plane_inputs, rectangle_tur
 
 _SIZE, _AREA, _STRIDE, _PIECES = 6, 36, 8, 12
 _MAX_STEPS = 50
-_CIRCUIT = 4 * _SIZE  # The points along one, of which four come twice.
-_WAYS = 4  # Out of a point, along its row and its column.
+_CIRCUIT = 4 * _SIZE  # The points along a circuit, of which four come twice.
+_WAYS = 4  # The ways out of a point, along its row and its column.
+_CIRCUIT_COLOURS = {1: "teal", 2: "rose"}  # By the radius of the circuit's loops, in cells.
 _FIRST_STEP_WORD, _STEPS_PER_WORD, _STEP_BITS = 2, 5, 12
 _BOARD = np.uint64(0x3F3F3F3F3F3F)
 _NONE, _ONE = np.uint64(0), np.uint64(1)
 
 
 class SurakartaRules(GridRules):
-    """Its variant is the rule on repetition. Row 4b + w of its masks is the way w out of bit b.
+    """`variant` is the rule on repetition. Row 4b + w of the masks is the way w out of bit b.
 
-    That is the set of points before the first arc, and then each later point, up to a 0.
+    A row holds the set of points before the first loop, and then each later point, up to a 0.
     """
 
     def legal_moves(self, state: Array, moves: Array) -> int:
@@ -88,7 +94,7 @@ class SurakartaRules(GridRules):
             features[SHARED_PLANES * _AREA + cell] = _steps_made(state) / _MAX_STEPS
 
     def fill_inputs(self, state: Array, inputs: Array) -> None:
-        """For each side: its pieces, and those that could be captured."""
+        """For each side: its pieces, and its pieces that could be captured."""
         for side in (FIRST, SECOND):
             inputs[side], inputs[2 + side] = state[side], _attacked(self, state[1 - side], state[side])
 
@@ -141,7 +147,7 @@ def _victims(rules: SurakartaRules, bit: int, own: np.uint64, other: np.uint64) 
 
 @inline
 def _attacked(rules: SurakartaRules, own: np.uint64, other: np.uint64) -> np.uint64:
-    """Those of `other` that `own` could capture."""
+    """The pieces of `other` that `own` could capture."""
     victims, pieces = _NONE, own
     while pieces:
         victims, pieces = victims | _victims(rules, trailing_zeros(pieces), own, other), pieces & (pieces - _ONE)
@@ -153,20 +159,51 @@ def _is_stuck(rules: SurakartaRules, own: np.uint64, other: np.uint64) -> bool:
     return not (around(own, _STRIDE) & (_BOARD ^ own ^ other) or _attacked(rules, own, other))
 
 
+def _circuit(radius: int) -> list[int]:
+    """The cells of a circuit in order: along a row, round a loop into a column, and so on through its four lines."""
+    cells, near, far = np.arange(_AREA).reshape(_SIZE, _SIZE), radius, _SIZE - 1 - radius
+    return np.concatenate([cells[near], cells[:, far], cells[far, ::-1], cells[::-1, near]]).tolist()
+
+
 def _ways() -> Array:
-    """Each circuit runs along a row, round an arc into a column, and so on through its four lines."""
+    """The masks of `SurakartaRules`."""
     ways, found = np.zeros((_WAYS * _SIZE * _STRIDE, _CIRCUIT + 1), np.uint64), [0] * (_SIZE * _STRIDE)
-    bits = _STRIDE * np.arange(_SIZE)[:, None] + np.arange(_SIZE)
-    for near, far in ((1, 4), (2, 3)):
-        circuit = np.concatenate([bits[near], bits[:, far], bits[far, ::-1], bits[::-1, near]]).tolist()
+    for radius in _CIRCUIT_COLOURS:
+        circuit = [_STRIDE * (cell // _SIZE) + cell % _SIZE for cell in _circuit(radius)]
         for points in (circuit, circuit[::-1]):
             for place, bit in enumerate(points):
                 ahead = [0 if point == bit else 1 << point for point in points[place + 1 :] + points[:place]]
-                before_arc = _SIZE - 1 - place % _SIZE
-                way = [sum(ahead[:before_arc]), *filter(None, ahead[before_arc:])]
+                before_loop = _SIZE - 1 - place % _SIZE
+                way = [sum(ahead[:before_loop]), *filter(None, ahead[before_loop:])]
                 ways[_WAYS * bit + found[bit], : len(way)] = way
                 found[bit] += 1
     return ways
+
+
+def _slide_path(radius: int, start: int, length: int, direction: int) -> str:
+    """The SVG path of `length` steps along a circuit from its place `start`, in the `direction` 1 or -1."""
+    circuit, places = _circuit(radius), [start + direction * step for step in range(length + 1)]
+    points = [square_point(*divmod(circuit[place % _CIRCUIT], _SIZE)) for place in places]
+    path, loop = path_through(points[:1]), f"A{CELL_WIDTH * radius} {CELL_WIDTH * radius} 0 1 {int(direction < 0)} "
+    for (x, y), place in zip(points[1:], places[1:], strict=True):
+        path += f"{'L' if place // _SIZE == (place - direction) // _SIZE else loop}{x:g} {y:g}"
+    return path
+
+
+def _capture_path(board: Array, origin: int, target: int) -> str:
+    """The shortest slide by which the piece on `origin` captures the one on `target`. `board` is flat."""
+    slides = []
+    for radius, direction in product(_CIRCUIT_COLOURS, (1, -1)):
+        circuit = _circuit(radius)
+        for start in (place for place, cell in enumerate(circuit) if cell == origin):
+            for length in range(1, _CIRCUIT):
+                place = start + direction * length
+                if (cell := circuit[place % _CIRCUIT]) != origin and board[cell] != EMPTY:
+                    if cell == target and place // _SIZE != start // _SIZE:
+                        slides.append((length, radius, start, direction))
+                    break
+    length, radius, start, direction = min(slides)
+    return _slide_path(radius, start, length, direction)
 
 
 class SurakartaSettings(Settings):
@@ -211,11 +248,14 @@ class Surakarta(GridGame):
         return self._after_steps(board, FIRST, 0)
 
     def format_move(self, move: int) -> str:
-        return self.cell_name(move % _AREA) + self.cell_name(move // _AREA)
+        return self.format_step(move)
+
+    def move_cells(self, move: int) -> tuple[int, ...]:
+        return move % _AREA, move // _AREA
 
     def format_state(self, state: Array) -> str:
         """The steps since the last capture follow, or without the rule on repetition only their number."""
-        steps = status_played(state) - self._captures(self.board_of(state)) * _MAX_STEPS
+        steps = self._steps_since_capture(state)
         note = ",".join(self.move_names[_step(state, each)] for each in range(steps)) if self.rules.variant else steps
         return super().format_state(state) + f":{note}" * (steps > 0)
 
@@ -239,6 +279,46 @@ class Surakarta(GridGame):
             states = self.play(states, moves)
         return np.asarray(states[0])
 
+    def drawing(self) -> Drawing:
+        last, reach, (small, large) = _SIZE - 1, max(_CIRCUIT_COLOURS), _CIRCUIT_COLOURS.values()
+        corners = [square_point(*corner) for corner in ((0, 0), (0, last), (last, last), (last, 0))]
+        circuits = [
+            Decoration(_slide_path(radius, 0, _CIRCUIT, 1), "track", colour)
+            for radius, colour in _CIRCUIT_COLOURS.items()
+        ]
+        return replace(
+            grid_drawing(self, "point", "none", lambda legal: "Click one of your pieces."),
+            decorations=[Decoration(path_through(corners) + "Z", "rule", "faint"), *circuits],
+            box=box_around(corners, CELL_WIDTH * reach + 10),
+            colour_meanings={small: "the circuit with small loops", large: "the circuit with large loops"},
+            route=self._route,
+        )
+
+    def how_to_play(self) -> list[str]:
+        repetition = ", when a position is repeated" * self.rules.variant
+        return [
+            "On your turn, either step one piece to an empty point beside it, in any of the eight directions, or "
+            "capture. A step never captures.",
+            "To capture, slide a piece along one of the two coloured circuits, over empty points and round at least "
+            "one loop, onto the first piece in its way, which must be an enemy.",
+            f"The game ends when the player to move has no move{repetition}, or after {_MAX_STEPS} moves with no "
+            "capture. The side with more pieces wins.",
+        ]
+
+    def explain_result(self, state: Array, ruling: Ruling) -> Explanation:
+        mover = status_mover(state)
+        fewer, more = sorted(int(self.cells(state, side).sum()) for side in (FIRST, SECOND))
+        if self._steps_since_capture(state) == _MAX_STEPS:
+            reason = f"{_MAX_STEPS} moves have passed with no capture"
+        elif self.legal(self._after_steps(self.board_of(state), mover, 0)[None]).any():
+            reason = "a position has been repeated"
+        else:
+            reason = f"{self.seats[mover]} cannot move"
+        if ruling.result == 0:
+            return Explanation(f"Neither side wins: {reason}, and each side has {counted(more, 'piece')}.")
+        winner = self.seats[ruling.winner].title()
+        return Explanation(f"{winner} wins by {counted(more, 'piece')} to {fewer}, as {reason}.")
+
     def symmetries(self) -> Symmetries:
         return self.grid_symmetries(self._mirrors())
 
@@ -252,11 +332,20 @@ class Surakarta(GridGame):
     def _mirrors(self) -> list[Mirror]:
         return [Mirror(cells, (), cells.ravel().tolist()) for cells in rectangle_turns(self.cell_numbers)]
 
+    def _steps_since_capture(self, state: Array) -> int:
+        return status_played(state) - self._captures(self.board_of(state)) * _MAX_STEPS
+
+    def _route(self, state: Array, move: int) -> str | None:
+        origin, target = self.move_cells(move)
+        row, column = divmod(target, _SIZE)
+        is_capture = int(state[FIRST] | state[SECOND]) >> (_STRIDE * row + column) & 1
+        return _capture_path(self.board_of(state).ravel(), origin, target) if is_capture else None
+
     def _captures(self, board: Array) -> int:
         return 2 * _PIECES - int((board != EMPTY).sum())
 
     def _after_steps(self, board: Array, side: int, steps: int) -> Array:
-        """The state that has so many steps since the last capture, and no record of them."""
+        """The state in which `steps` steps have been made since the last capture, with no record of which they were."""
         if steps > _MAX_STEPS * (board == side).any():
             raise ImpossibleError(f"the game would have ended before {steps} steps with no capture")
         played = self._captures(board) * _MAX_STEPS + steps

@@ -11,25 +11,26 @@ import numpy as np
 
 from tangled_search.core.arrays import Array, read_only
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Game, Symmetries
+from tangled_search.games.base import Game, Ruling, Symmetries
+from tangled_search.games.drawing import Drawing, Explanation
 from tangled_search.games.rules import Rules
 from tangled_search.games.tangled import notation
 from tangled_search.games.tangled.board import Board
+from tangled_search.games.tangled.drawing import board_drawing, explain, how_to_play
 from tangled_search.games.tangled.files.state_files import states_in_file
-from tangled_search.games.tangled.layout import layout
 from tangled_search.games.tangled.picture import draw
 from tangled_search.games.tangled.rules import EDGES_PER_WORD, SCORE_UNIT, TangledRules
 from tangled_search.games.tangled.symmetry import automorphisms, edge_images
 
 MAX_ANNEAL_NS = 10_000
 EDGE_MOVES = 3  # Move 3e + c gives edge e its colour c.
-MAX_SMALL_EDGES = 16  # So many edges' colours fit in 32 bits.
+MAX_SMALL_EDGES = 16  # The colours of this many edges fit in 32 bits.
 
 
 class AnyTangled(Game):
     """What the game with fixed owners shares with the one in which vertices are claimed.
 
-    Features are [edges, 4], one-hot for an open, a cut, an aligning and an opposing edge, and last whether the second
+    Features are [edges, 4], one-hot for an uncoloured, a grey, a green and a purple edge, and last whether the second
     player is to move. Actions are [edges, 3]. Where vertices are claimed, the edges' features are followed by
     [2, vertices] that mark each player's vertex, and their actions by one for each vertex.
     """
@@ -52,14 +53,14 @@ class AnyTangled(Game):
 
     @classmethod
     def of(cls, game: Game, refusal: str) -> Self:
-        """`game`, for what needs this kind of Tangled."""
+        """`game` if it is this kind of Tangled. Any other game is refused with the message `refusal`."""
         if not isinstance(game, cls):
             raise InputError(refusal)
         return game
 
     @property
     def identity(self) -> dict[str, Any]:
-        """The anneal time is left to the identity of those adjudicators that use it."""
+        """The anneal time is not included. Each adjudicator that uses it has it in its own identity."""
         names = {"vertex_names": list(self.board.names)} if self.board.names else {}
         return {"name": "tangled", **self.board.identity, "epsilon": self.board.epsilon, **names}
 
@@ -69,7 +70,7 @@ class AnyTangled(Game):
 
     @abstractmethod
     def rules_with(self, table: Array) -> Rules:
-        """Rules that read the scores of finished boards from `table`. They share its memory."""
+        """Rules that read the scores of finished boards from `table`, without copying it."""
 
     def changed(self, **settings: Any) -> Self:
         return type(self)(replace(self.board, **settings), self.label)
@@ -104,16 +105,14 @@ class AnyTangled(Game):
         mover = None if self.is_over(states)[0] else int(self.movers(states)[0])
         return draw(self.board, notation.Position(self.colourings(states)[0], self.details(state)["owners"]), mover)
 
-    def drawing(self) -> dict[str, Any]:
-        """What `drawBoard` in board.js takes."""
-        return {
-            "points": layout(self.board),
-            "edges": self.board.edges,
-            "vertexNames": self.board.vertex_names,
-            "edgeNames": self.board.edge_labels,
-            "moveNames": self.move_names,
-            "owners": self.owners(self.starts(1))[0].tolist(),
-        }
+    def drawing(self) -> Drawing:
+        return board_drawing(self.board, self.colourings, self.owners)
+
+    def how_to_play(self) -> list[str]:
+        return how_to_play(self.board, fixed_owners=self.fixed_owners)
+
+    def explain_result(self, state: Array, ruling: Ruling) -> Explanation:
+        return explain(self.board, self.owners(state[None])[0].tolist(), ruling)
 
     def details(self, state: Array) -> dict[str, Any]:
         return {
@@ -133,7 +132,7 @@ class AnyTangled(Game):
         return np.column_stack([words, np.count_nonzero(colourings, axis=1).astype(np.uint64)])
 
     def _edge_symmetries(self, vertex_images: Array) -> Symmetries:
-        """The part of each map that acts on the edges' features and moves."""
+        """The part of each symmetry that acts on the edges' features and moves."""
         sources = np.argsort(edge_images(self.board, vertex_images), axis=1)[:, :, None]  # [maps, edges, 1]
         return Symmetries(*((width * sources + np.arange(width)).reshape(len(sources), -1) for width in (4, 3)))
 

@@ -1,5 +1,4 @@
 // A report's settings, and its buttons that save a figure. It follows board.js.
-const byId = (id) => document.getElementById(id);
 const { settings } = JSON.parse(byId("data").textContent);
 const PNG_SCALE = 3;
 

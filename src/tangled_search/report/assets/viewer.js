@@ -1,45 +1,61 @@
-// A report's game viewer. It follows board.js and report.js.
+// A report's game viewer. It follows board.js, and reads what report/pool.py writes.
 const RESULT_NAMES = { 1: "a win", 0: "a draw", "-1": "a loss" };
+const ERROR_CHIP = ["?", "error"];
+const UNCERTAIN_CHIP = ["?!", "error uncertain"];
 
 function startViewer(pools) {
-  let pool, drawing, game, ply;
+  let pool, board, seats, moveNames, game, ply;
   const nameOf = (value) => RESULT_NAMES[value] ?? `${(50 + 50 * value).toFixed(1)}% to win`;
-  const playerAt = (played, index) => played.players[played.movers[index]];
+  const chipOf = (error) => (error.uncertain ? UNCERTAIN_CHIP : ERROR_CHIP);
+  const chosenAgent = () => (byId("agent").value === "" ? null : Number(byId("agent").value));
 
   function outcome({ result }) {
-    if (!Number.isInteger(result)) return `${pool.seats[0]} has ${nameOf(result)}`;
-    return result === 0 ? "a draw" : `${pool.seats[result > 0 ? 0 : 1]} won`;
+    if (!Number.isInteger(result)) return `${seats[0]} has ${nameOf(result)}`;
+    return result === 0 ? "a draw" : `${seats[result > 0 ? 0 : 1]} won`;
+  }
+
+  function legend() {
+    const errors = pool.games.flatMap((played) => Object.values(played.errors));
+    return [
+      [{ chip: ERROR_CHIP }, errors.length && "an error"],
+      [{ chip: UNCERTAIN_CHIP }, errors.some(({ uncertain }) => uncertain) && "an uncertain error"],
+      [[{ ground: "hint" }, { chip: ["!", "accent better"] }], errors.length && "a better move"],
+    ];
   }
 
   function choosePool() {
     pool = pools[byId("pool").value];
-    byId("board").replaceChildren();
-    drawing = pool.board && drawBoard(byId("board"), pool.board);
-    [byId("drawn").hidden, byId("picture").hidden] = [!drawing, Boolean(drawing)];
+    ({ seats, moveNames } = pool.board);
+    byId("replay").hidden = false; // The board can be fitted only while it is shown.
+    board = new BoardView(pool.board, legend());
     const agents = pool.agents.map((name, index) => new Option(name, index));
     byId("agent").replaceChildren(new Option("any agent", ""), ...agents);
     const [shown, total] = [pool.games.length, pool.total].map((count) => count.toLocaleString("en"));
     byId("sample").textContent =
       (shown === total ? `All ${total} games.` : `${shown} of ${total} games: the first openings of each pairing.`) +
-      (pool.solved ? " A question mark is an error." : " Errors are not marked, since no exact solution is at hand.") +
-      " Random opening moves are in italics. The arrow keys step through a game.";
+      (pool.solved ? " A question mark is an error." : " Errors are not marked, since the game has not been solved.") +
+      " Random opening moves are in italics. The left and right arrow keys step through a game.";
     listGames();
   }
 
+  // With no agent chosen, "won" and "lost" are from the first player's side.
   function isWanted(played) {
-    const agent = byId("agent").value === "" ? null : Number(byId("agent").value);
-    const seats = [0, 1].filter((seat) => agent === null || played.players[seat] === agent);
+    const [agent, kind] = [chosenAgent(), byId("kind").value];
     const wanted = {
       all: () => true,
       errors: (seat) => Object.keys(played.errors).some((index) => Number(played.movers[index]) === seat),
       won: (seat) => (1 - 2 * seat) * played.result > 0,
       lost: (seat) => (1 - 2 * seat) * played.result < 0,
       drawn: () => played.result === 0,
-    };
-    return seats.some(wanted[byId("kind").value]);
+    }[kind];
+    if (agent === null) return wanted(0) || (kind === "errors" && wanted(1));
+    return [0, 1].some((seat) => played.players[seat] === agent && wanted(seat));
   }
 
   function listGames() {
+    ["won", "lost"].forEach((kind, seat) => {
+      byId("kind").querySelector(`[value=${kind}]`).text = chosenAgent() === null ? `won by ${seats[seat]}` : kind;
+    });
     const options = pool.games.flatMap((played, index) => {
       const sides = played.players.map((player) => pool.agents[player]).join(" against ");
       return isWanted(played) ? [new Option(`Opening ${played.opening}: ${sides}, ${outcome(played)}`, index)] : [];
@@ -51,49 +67,86 @@ function startViewer(pools) {
 
   function chooseGame() {
     game = pool.games[byId("game").value];
-    byId("players").textContent = pool.seats.map((seat, index) => `${seat}: ${pool.agents[game.players[index]]}`).join("\n");
-    byId("moves").replaceChildren();
+    for (const id of ["players", "moves"]) byId(id).replaceChildren();
+    seats.forEach((seat, index) => {
+      const item = htmlElement(byId("players"), "li");
+      board.drawSeat(item, index);
+      item.append(`${seat}: ${pool.agents[game.players[index]]}`);
+    });
     game.moves.forEach((move, index) => {
-      const kind = index in game.errors ? "error" : index < game.random ? "random" : "";
-      const text = `${index + 1}. ${pool.moveNames[move]}${kind === "error" ? " ?" : ""}`;
-      htmlElement(htmlElement(byId("moves"), "li"), "button", text, kind).onclick = () => goTo(index + 1);
+      const [error, startsTurn] = [game.errors[index], index % board.turnParts === 0];
+      const number = startsTurn ? `${index / board.turnParts + 1}. ` : "";
+      const text = `${number}${moveNames[move]}${error ? ` ${chipOf(error)[0]}` : ""}`;
+      const item = startsTurn ? htmlElement(byId("moves"), "li") : byId("moves").lastChild;
+      htmlElement(item, "button", text, error ? "error" : index < game.random ? "random" : "").onclick = () => goTo(index + 1);
     });
     goTo(game.random);
   }
 
+  function describeError({ before, after, better, uncertain }) {
+    const change = `turns ${nameOf(before)} into ${nameOf(after)}`;
+    const verdict = uncertain
+      ? `This may be an error: by the judge's scores it ${change}. That is uncertain, because it rests on a fragile ` +
+        "board, one whose winner the judge's own error could change."
+      : `This error ${change}.`;
+    return `${verdict} Better: ${better.map((move) => moveNames[move]).join(", ")}.`;
+  }
+
   function comment() {
-    if (ply === 0) return "The first position.";
-    const index = ply - 1;
-    const mover = index < game.random ? "The opening" : pool.agents[playerAt(game, index)];
-    let text = `${mover} played ${pool.moveNames[game.moves[index]]} for ${pool.seats[game.movers[index]]}.`;
-    if (index in game.errors) {
-      const [before, after, better] = game.errors[index];
-      text += ` This error turns ${nameOf(before)} into ${nameOf(after)}.`;
-      text += ` Better: ${better.map((move) => pool.moveNames[move]).join(", ")}.`;
+    const [index, sentences] = [ply - 1, []];
+    if (ply === 0) sentences.push("The first position.");
+    else {
+      const mover = index < game.random ? "The opening" : pool.agents[game.players[game.movers[index]]];
+      const turn = game.moves.slice(index - (index % board.turnParts), ply).map((move) => moveNames[move]).join("");
+      sentences.push(`${mover} played ${turn} for ${seats[game.movers[index]]}.`);
     }
-    if (ply === game.moves.length && game.resigned) return `${text} The end: ${outcome(game)}, by resignation.`;
-    return ply < game.moves.length ? text : `${text} The end: ${outcome(game)}, score ${signed(game.score, 4)}.`;
+    if (index in game.errors) sentences.push(describeError(game.errors[index]));
+    if (ply === game.moves.length) sentences.push("The end.", game.explanation.text);
+    return sentences.join(" ");
+  }
+
+  // An earlier error keeps its chip for as long as no later move changes its cell.
+  function markErrors() {
+    const changedLater = new Set();
+    for (let index = ply - 1; index >= 0; index--) {
+      const [move, error] = [game.moves[index], game.errors[index]];
+      const cell = board.cellsOf(move).at(-1);
+      if (error && cell !== undefined && !changedLater.has(cell)) board.drawChip(move, cell, ...chipOf(error));
+      game.changes[index].forEach((changed, at) => at % 2 || changedLater.add(changed));
+    }
+    const played = game.moves[ply - 1];
+    for (const move of game.errors[ply - 1]?.better ?? []) {
+      const cell = board.cellsOf(move).at(-1);
+      board.markMove(move, ply - 1, "hint");
+      const isUnderError = !board.optionOf(move) && cell === board.cellsOf(played).at(-1);
+      if (cell !== undefined && !isUnderError) board.drawChip(move, cell, "!", "better");
+    }
   }
 
   function goTo(wanted) {
     ply = Math.max(0, Math.min(wanted, game.moves.length));
-    const moves = game.moves.slice(0, ply);
-    if (drawing) drawing.show({ ...positionAfter(pool.board, moves), errors: moves.filter((_, at) => at in game.errors) });
-    else byId("picture").textContent = game.pictures[ply];
+    board.show(game, ply);
+    if (board.drawing) markErrors();
     const buttons = byId("moves").querySelectorAll("button");
     buttons.forEach((button, index) => button.setAttribute("aria-current", index === ply - 1));
     byId("moves").scrollTop = (buttons[ply - 1]?.offsetTop ?? 0) - byId("moves").clientHeight / 2;
     byId("comment").textContent = comment();
   }
 
-  const steps = { first: -Infinity, back: -1, next: 1, last: Infinity };
-  for (const [id, step] of Object.entries(steps)) byId(id).onclick = () => goTo(ply + step);
-  byId("viewer").onkeydown = (event) => {
+  // The arrows work wherever the focus is, except in something that they would scroll. Home and End scroll the page
+  // unless the focus is in the viewer.
+  function stepByKey(event) {
     const id = { Home: "first", ArrowLeft: "back", ArrowRight: "next", End: "last" }[event.key];
-    if (!id || event.altKey || event.metaKey) return;
+    if (!id || event.altKey || event.metaKey || byId("replay").hidden) return;
+    const scrolls = event.target !== document.body && event.target.scrollWidth > event.target.clientWidth;
+    if (!byId("viewer").contains(event.target) && (scrolls || !event.key.startsWith("Arrow"))) return;
     event.preventDefault();
     goTo(ply + steps[id]);
-  };
+  }
+
+  const steps = { first: -Infinity, back: -1, next: 1, last: Infinity };
+  for (const [id, step] of Object.entries(steps)) byId(id).onclick = () => goTo(ply + step);
+  document.addEventListener("keydown", stepByKey);
   byId("pool").replaceChildren(...pools.map(({ title }, index) => new Option(title, index)));
   byId("pool").onchange = choosePool;
   byId("agent").onchange = byId("kind").onchange = listGames;
