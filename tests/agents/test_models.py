@@ -101,3 +101,10 @@ def test_training_and_play_use_a_gpu_where_there_is_one(empty_home):
     agent = prepared(tiny_training("alphazero", network="mlp"))
     assert agent.model_source.device == "cuda"
     assert agent.decide(agent.game.starts(3), np.zeros(3, np.uint64)).evaluations.tolist() == [200] * 3
+
+
+@pytest.mark.parametrize(("key", "length", "scaled"), [("games", 30_001, 7501), ("cpu_seconds", 80, 20)])
+def test_a_scaled_training_is_the_one_that_a_spec_of_that_length_gives(key, length, scaled):
+    long, short = (make_agent(f"descent:train.{key}={each}", referee("diamond")) for each in (length, scaled))
+    long.change_training(0.25)
+    assert long.training_identity == short.training_identity
