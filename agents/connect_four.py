@@ -1,4 +1,4 @@
-"""A game of one's own. From the project's folder, give --game python:class=agents.connect_four.ConnectFour"""
+"""A game with compiled rules. From the project's folder, give --game python:class=agents.connect_four.ConnectFour"""
 
 from typing import NamedTuple
 
@@ -9,15 +9,16 @@ from tangled_search import Game, Grid, InputError, inline
 
 @inline
 def has_four(discs, stride):
+    """Whether a bitboard has four in a line. `stride` is the number of bits in a column."""
     found = False
-    for step in (1, stride - 1, stride, stride + 1):
+    for step in (1, stride - 1, stride, stride + 1):  # Vertical, diagonal, horizontal and the other diagonal.
         pairs = np.int64(discs) & np.int64(discs) >> step
         found |= pairs & pairs >> 2 * step != 0
     return found
 
 
 class Rules(NamedTuple):
-    """A state is each player's discs, then the count of moves. A column has rows + 1 bits, the bottom row lowest."""
+    """A state is a bitboard for each player, then the move count. A column has rows + 1 bits, from the bottom up."""
 
     rows: int
     columns: int
@@ -31,7 +32,7 @@ class Rules(NamedTuple):
         return count
 
     def play(self, state, move):
-        taken = np.int64(state[0] | state[1])
+        taken = np.int64(state[0] | state[1])  # Adding a column's bottom bit carries up to its lowest empty cell.
         state[self.mover(state)] |= np.uint64((taken + (1 << move * (self.rows + 1))) & ~taken)
         state[2] += np.uint64(1)
 
@@ -49,6 +50,7 @@ class Rules(NamedTuple):
         return result, result
 
     def encode(self, state, features):
+        """Three planes: the first player's discs, the second player's, and the side to move."""
         cells = self.rows * self.columns
         for cell in range(cells):
             bit = cell % self.columns * (self.rows + 1) + cell // self.columns
@@ -77,13 +79,13 @@ class ConnectFour(Game):
     def format_state(self, state):
         """The rows from the top, as in ..../..../.o../.xx."""
         (rows, columns), (first, second, _) = self.rules, state.tolist()
-        marks = [".xo"[(first >> bit & 1) + 2 * (second >> bit & 1)] for bit in range((rows + 1) * columns)]
-        return "/".join("".join(marks[row :: rows + 1]) for row in reversed(range(rows)))
+        symbols = [".xo"[(first >> bit & 1) + 2 * (second >> bit & 1)] for bit in range((rows + 1) * columns)]
+        return "/".join("".join(symbols[row :: rows + 1]) for row in reversed(range(rows)))
 
     def parse_state(self, text):
         stacks = ["".join(column).rstrip(".") for column in zip(*reversed(text.split("/")), strict=False)]
         bits = "".join(stack.ljust(self.rules.rows + 1, ".") for stack in stacks)[:62]
-        first, second = (sum(1 << bit for bit, mark in enumerate(bits) if mark == own) for own in "xo")
+        first, second = (sum(1 << bit for bit, symbol in enumerate(bits) if symbol == own) for own in "xo")
         state = np.array([first, second, (first | second).bit_count()], np.uint64)
         in_turn = first.bit_count() - second.bit_count() in (0, 1)
         if self.format_state(state) != text or "." in "".join(stacks) or not in_turn:

@@ -1,1 +1,1 @@
-"""Rules only: the game interface and the games."""
+"""The game interface, and the rules and notation of each game."""

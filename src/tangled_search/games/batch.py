@@ -1,4 +1,4 @@
-"""Kernels that apply the rules to each row of `states`, uint64 [positions, words]. `Game` is their front."""
+"""Kernels that apply the rules to each row of `states`, uint64 [positions, words]. `Game` calls them."""
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import hash_words, random_below

@@ -1,6 +1,7 @@
-"""Compiled rules that ask Python, so that every search can play a game that is not compiled.
+"""Compiled rules that call back into Python, so that every search can play a game that is not compiled.
 
-A state is the moves that have been played, as 16-bit numbers, after four words that kernels read for themselves.
+A state starts with four words that kernels can read without calling Python: the number of moves played, the mover, the
+result and the score. The moves that have been played follow, as 16-bit numbers.
 """
 
 import ctypes
@@ -21,13 +22,13 @@ MAX_ACTIONS, MAX_LENGTH = 2**16, 100_000
 
 _HEADER = struct.Struct("qqdd")
 _PLAYED, _MOVER, _RESULT, _SCORE = range(4)
-_OVER = 2  # Added to the mover.
+_OVER = 2  # This bit is set in the mover's word once the game is over.
 _LIST, _PLAY, _PLAY_OUT, _ENCODE, _FILL = range(5)
 _POSITIONS_KEPT = 10_000
 
 
 class Facts(NamedTuple):
-    """What is known of a position as soon as it is reached."""
+    """A position with its legal moves, its mover and, if the game is over, its outcome."""
 
     position: Any
     moves: Sequence[int]
@@ -37,6 +38,8 @@ class Facts(NamedTuple):
 
 
 class Positions(Protocol):
+    """What a `Bridge` needs from a `PythonGame`."""
+
     max_length: int
 
     def follow(self, position: Any, moves: Sequence[int]) -> Any: ...
@@ -89,7 +92,7 @@ def _ask(rules: BridgeRules, question: int, state: Array, argument: int) -> int:
 
 
 class Bridge:
-    """Answers kernels, from any thread. It keeps the latest positions, and replays the moves of any other."""
+    """Answers kernels' calls, from any thread. It caches recent positions, and rebuilds others from their moves."""
 
     def __init__(self, game: Positions) -> None:
         self._game = game

@@ -1,4 +1,14 @@
-"""Play random games, and check every promise of the game interface on the way. Kernels take them all on trust."""
+"""Check, by playing random games, that a game keeps to the interface. Search kernels check none of this themselves.
+
+The checks are:
+- the declared sizes, and that no method indexes past them;
+- that moves are distinct and in range, and that games end within `max_length` with no position repeated;
+- that equal states get equal answers, and that only `play` and `playout` change a state;
+- that results lie from -1 to 1, and that notation reads back to the same words;
+- each symmetry, by playing the image of a whole game;
+- the shapes of the sparse inputs, and that `update_inputs` agrees with `fill_inputs`, but not their symmetry maps;
+- that `playout` gives the mean result and score of move-by-move random play.
+"""
 
 import json
 import math
@@ -16,7 +26,7 @@ _METHODS = ("legal_moves", "play", "mover", "moves_played", "is_over", "outcome"
 _SIZES = ("action_count", "max_branching", "max_length", "feature_count")
 _GAMES_WITH_PLAYOUTS = 4
 _PLAYOUTS = 500
-_STANDARD_ERRORS = 6  # A correct playout is accused less than once in ten million comparisons.
+_STANDARD_ERRORS = 6  # A correct playout fails the check less than once in ten million comparisons.
 
 
 class _Position(NamedTuple):
@@ -153,7 +163,7 @@ class _Checker:
         played = self._rules.ask("moves_played", state)
         _require(isinstance(played, int), f"moves_played is {played}, not an integer")
         _require(0 <= played <= game.max_length, f"moves_played is {played}, but max_length is {game.max_length}")
-        # Searches index their plans by the number of the next move.
+        # Searches use the number of moves played as an index into arrays of length max_length.
         _require(played < game.max_length or not moves, f"a game goes on past max_length = {game.max_length} moves")
         _require(np.isfinite(position.features).all(), "encode writes a feature that is not finite")
         if moves and hasattr(self._referee.rules, "random_move"):
@@ -207,7 +217,7 @@ class _Checker:
         _require(np.allclose(self._outcomes([state])[0], outcome), f"symmetry {index} does not keep the outcome")
 
     def _check_playouts(self, state: Array) -> None:
-        """A fast playout may take any way to the end, so only its outcomes are compared with move-by-move play."""
+        """A fast playout need not make legal moves one by one, so only its mean outcome is compared with such play."""
         samples = []
         for fast in (True, False):
             stream = draw_seeds(self._rng, 1)

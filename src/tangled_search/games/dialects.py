@@ -9,22 +9,23 @@ from tangled_search.core.arrays import Array
 
 @dataclass(frozen=True, kw_only=True)
 class UciVariant:
-    family: str  # A variant that the engine must have.
+    family: str  # A variant that the engine must support.
     name: str
-    definition: str | None  # For Fairy-Stockfish's file of variants, where `name` is not built in.
+    definition: str | None  # The entry for Fairy-Stockfish's file of variants, if `name` is not built in.
     fen: Callable[[Array], str]
-    own_move: Callable[[str], str]  # From the engine's spelling.
+    own_move: Callable[[str], str]  # Translates a move from the engine's notation into this package's.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dialects:
-    """None marks what a program or a format has no name for."""
+    """A field is None if that protocol, program or format does not support the game."""
 
     gtp_size: str | None = None  # The arguments of `boardsize`.
-    gtp_colours: tuple[str, str] = ("black", "white")  # Of the first seat and the second.
-    gtp_set_up: Callable[[Array], str | None] = lambda state: None  # A command by which some engines take any state.
-    gtp_move: Callable[[str], str] = str  # From our spelling.
+    gtp_colours: tuple[str, str] = ("black", "white")  # GTP's names for the first and the second player.
+    gtp_set_up: Callable[[Array], str | None] = lambda state: None  # A command that sets up a state, in some engines.
+    gtp_move: Callable[[str], str] = str  # Translates a move from this package's notation into GTP's.
     uci: UciVariant | None = None
-    openspiel: str | None = None
-    openspiel_move: Callable[[Any, int], int] | None = None  # Ours for a state's action, where the names differ.
-    sgf: int | None = None  # Its number in the property GM.
+    openspiel: str | None = None  # The game as `pyspiel.load_game` takes it.
+    # Translates an action in an OpenSpiel state into a move. It is needed only if the two have different names.
+    openspiel_move: Callable[[Any, int], int] | None = None
+    sgf: int | None = None  # The game's number in SGF's property GM.

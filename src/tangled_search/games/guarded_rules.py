@@ -1,7 +1,7 @@
 """Call a game's rules on one position at a time, in such a way that a fault in them is reported and does no harm.
 
-Each method is compiled with bounds checks. Those do not reach the helpers that it calls, so every array that it
-writes also lies between two margins, which are inspected after the call.
+Each method is compiled with bounds checks. The checks do not cover the helpers that a method calls, so every array
+that it writes also lies between two margins of filler bytes, which are inspected after the call.
 """
 
 from collections.abc import Callable
@@ -46,7 +46,7 @@ def _compiled(function: Callable[..., Any]) -> Any:
 
 
 class GuardedRules:
-    """No method changes the state that it is given."""
+    """The checked rules. Each method works on a copy, and never changes the state that it is given."""
 
     def __init__(self, game: Game, rules: Rules) -> None:
         self._game, self._rules = game, rules
@@ -55,7 +55,7 @@ class GuardedRules:
         self._features = _GuardedArray(game.feature_count, np.float32, f"feature_count = {game.feature_count} features")
 
     def ask(self, name: str, state: Array, *buffers: _GuardedArray) -> Any:
-        """The answer of a method that only reads the state."""
+        """Call a method of the rules that should only read the state, and check that it does."""
         answer = self._call(name, state, [buffer.array for buffer in buffers], buffers)
         if self._state.array.tobytes() != state.tobytes():
             raise RuleError(f"{name} changes the state")
@@ -74,7 +74,7 @@ class GuardedRules:
         return self._features.array.copy()
 
     def inputs(self, state: Array, words: int, earlier: tuple[int, Array] | None = None) -> Array:
-        """A sparse network's inputs: filled, or updated from a move and the inputs before it."""
+        """A sparse network's inputs. Given `earlier`, a move and the inputs before it, `update_inputs` makes them."""
         inputs = _GuardedArray(words, np.uint64, f"filled_words = {words} words")
         if earlier is None:
             self._call("fill_inputs", state, [inputs.array], (inputs,))
@@ -95,7 +95,7 @@ class GuardedRules:
         return self._state.array.copy()
 
     def playout(self, state: Array, rng: Array, *, fast: bool) -> Array:
-        """The end of a random game, by the rules' own `playout` or move by move."""
+        """The final state of a random game: by the rules' own `playout` if `fast`, and otherwise move by move."""
         self._call("playout", state, [rng, self._moves.array], (self._moves,), None if fast else interface.playout)
         return self._state.array.copy()
 

@@ -10,7 +10,7 @@ from tangled_search.core.workers import uncharged
 from tangled_search.games.base import Game
 
 _BEAM_WIDTHS = (1, 64, 4096)
-_MAX_FEATURES = 50_000_000  # Held at once.
+_MAX_FEATURES = 50_000_000  # The most feature values that a beam search holds in memory at once.
 
 
 def positions_along(game: Game, line: Sequence[int]) -> Array:
@@ -22,9 +22,10 @@ def positions_along(game: Game, line: Sequence[int]) -> Array:
 
 
 def line_to(game: Game, state: Array) -> list[int]:
-    """Some moves that reach a position which was given without any.
+    """Find a sequence of moves that reaches a position which was given as a board.
 
-    A beam search follows the positions that look most like it. Where pieces never change, the narrowest is enough.
+    A beam search follows the positions whose features are closest to the target's. In games whose pieces never move
+    or change colour, a beam of width 1 is enough.
     """
     with uncharged():
         for width in _BEAM_WIDTHS:

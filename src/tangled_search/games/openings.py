@@ -8,11 +8,11 @@ from tangled_search.core.arrays import Array
 from tangled_search.games.base import Game
 
 NO_MOVE = -1
-RESIGN = -2  # In place of a move, from an agent that may.
+RESIGN = -2  # Returned in place of a move by an agent that resigns.
 
 
 def moves_of(line: Array | Sequence[int]) -> list[int]:
-    """Without its padding."""
+    """The moves of a line, without its NO_MOVE padding."""
     return [move for move in np.asarray(line).tolist() if move != NO_MOVE]
 
 
@@ -39,7 +39,7 @@ def random_openings(game: Game, plies: Array, seeds: Array, given: Array | None 
 
 
 def states_after(game: Game, lines: Array) -> Array:
-    """`lines` is int [games, plies], padded with NO_MOVE."""
+    """The state at the end of each line. `lines` is int [games, plies], padded with NO_MOVE."""
     states = game.starts(len(lines))
     for moves in lines.T:
         going = np.flatnonzero(moves != NO_MOVE)
@@ -48,7 +48,7 @@ def states_after(game: Game, lines: Array) -> Array:
 
 
 def random_cuts(game: Game, shares: Array, seeds: Array) -> Array:
-    """The states that random games reach after `shares`, each in [0, 1), of their own lengths."""
+    """One state from each of some random games. `shares`, in [0, 1), says how far through its game each state is."""
     lines = random_openings(game, np.full(len(seeds), game.max_length), seeds)[1]
     lengths = (lines != NO_MOVE).sum(axis=1) + 1
     return random_openings(game, (shares * lengths).astype(np.int64), seeds)[0]

@@ -24,7 +24,7 @@ def import_openspiel() -> Any:
 
 
 def own_move(game: Game, position: Any, action: int) -> int:
-    """Our move for an action in one of OpenSpiel's states."""
+    """This package's move for an action in one of OpenSpiel's states."""
     if (translate := game.dialects.openspiel_move) is not None:
         return translate(position, action)
     return cast(int, game.read_move(position.action_to_string(action)))
@@ -32,9 +32,9 @@ def own_move(game: Game, position: Any, action: int) -> int:
 
 class OpenSpielGameSettings(Settings):
     game: str
-    """OpenSpiel's name for it, such as connect_four."""
+    """OpenSpiel's name for the game, such as connect_four."""
     options: dict[str, Any] = Field(default_factory=dict)
-    """Its parameters, such as options.board_size=9."""
+    """The game's parameters, such as options.board_size=9."""
 
 
 class OpenSpielGame(PythonGame):
@@ -48,7 +48,7 @@ class OpenSpielGame(PythonGame):
         self.definition = {"name": "openspiel", "game": settings.game, "options": dict(settings.options)}
         self.action_count, self.max_length = game.num_distinct_actions(), game.max_game_length()
         self.opening_plies = min(self.opening_plies, self.max_length // 4)
-        self.has_score = False  # Its returns are the result, once scaled.
+        self.has_score = False  # The score is OpenSpiel's return, which is only the result on another scale.
         self.dialects = Dialects(openspiel=str(game), openspiel_move=lambda position, action: action)
 
     @property
@@ -81,7 +81,7 @@ class OpenSpielGame(PythonGame):
         return f"{str(position).rstrip()}\n{', '.join(names)}{', ...' * (len(moves) > _MOVES_SHOWN)}".rstrip()
 
     def finish(self, position: Any, played: int, choose: Callable[[Sequence[int]], int]) -> tuple[Any, list[int]]:
-        """On one copy, where `after` would make one for each move."""
+        """Plays on a single copy of the position, whereas `after` would make a copy for each move."""
         position = position.clone()
         line: list[int] = []
         while played + len(line) < self.max_length and (moves := position.legal_actions()):
@@ -117,7 +117,7 @@ def _load(settings: OpenSpielGameSettings) -> Any:
     }
     if found := [fault for fault, applies in faults.items() if applies]:
         raise InputError(
-            f"OpenSpiel's {name} {' and '.join(found)}. Only games of two players who take turns, zero-sum, with no "
-            "chance and nothing hidden, can be played."
+            f"OpenSpiel's {name} {' and '.join(found)}. A game must be zero-sum, for two players who take turns, with "
+            "no chance and no hidden information."
         )
     return game

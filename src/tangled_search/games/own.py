@@ -1,4 +1,4 @@
-"""Games that users' own classes and functions make."""
+"""Users' own games, named by a class or a function."""
 
 import inspect
 import json
@@ -50,7 +50,7 @@ class OwnGame(Game):
 
 
 def _check_once(game: Game) -> None:
-    """Kernels take the rules on trust, and a wrong size could crash them."""
+    """Check the game on first use, and cache the pass. Kernels have no bounds checks, so a wrong size can crash one."""
 
     def check(_: object) -> None:
         with task(f"Checking {game.label}"):

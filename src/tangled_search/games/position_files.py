@@ -27,7 +27,7 @@ _OBF_SCORE = re.compile(r"\s*(\w+)\s*:\s*([-+]?[0-9]{1,4})\s*")
 
 class Setup(NamedTuple):
     state: Array
-    line: list[int] | None  # The moves that lead to it, where those were given.
+    line: list[int] | None  # The moves that lead to the state, if the user gave moves.
 
 
 class Problem(NamedTuple):
@@ -53,18 +53,18 @@ def parse_setup(game: Game, text: Any) -> Setup:
 
 
 def read_setups(game: Game, path: Path, limit: int) -> list[Setup]:
-    if type(game).read_states is not Game.read_states:  # A user's game that reads its files itself.
+    if type(game).read_states is not Game.read_states:  # A user's game may override how files are read.
         return [Setup(state, None) for state in game.read_states(path, limit)]
     return parse_each(path, _texts(game, path, _STATE_HEADINGS), lambda text: parse_setup(game, text), limit)
 
 
 def read_openings(game: Game, path: Path) -> Array:
-    """int32 [openings, plies], padded with NO_MOVE."""
+    """The moves of each opening in a file: int32 [openings, plies], padded with NO_MOVE."""
 
     def parse(text: Any) -> list[int]:
         state, line = parse_setup(game, text.strip('"') if isinstance(text, str) else text)
         if game.is_over(state[None])[0]:
-            raise InputError("The game is already over, so this is no opening.")
+            raise InputError("The game is already over, so this cannot be an opening.")
         return line_to(game, state) if line is None else line
 
     texts = (
@@ -78,7 +78,7 @@ def read_openings(game: Game, path: Path) -> Array:
 
 
 def read_suite(game: Game, path: Path, limit: int) -> list[Problem]:
-    """A table with the columns state and best, or lines of OBF with their scores."""
+    """Read a test suite: a table with the columns state and best, or lines of OBF with their scores."""
     text = read_text(path, MAX_STATE_FILE_BYTES)
     entries: Iterable[tuple[str, Any]]
     if _header_line(text, _BEST_HEADINGS) is not None:
@@ -102,7 +102,7 @@ def _problem(game: Game, state_text: str, best_text: str | None) -> Problem:
             "scores such as G8:+18;"
         )
     if sgf.is_sgf(state_text) and "[swap" in state_text.lower():
-        raise InputError("A game with a swap may be read mirrored, unlike its best moves. Give the board instead.")
+        raise InputError("A game with a swap may be read mirrored, but its best moves are not. Give the board instead.")
     setup = parse_setup(game, state_text)
     legal = game.legal(setup.state[None])[0]
 
@@ -121,7 +121,7 @@ def _problem(game: Game, state_text: str, best_text: str | None) -> Problem:
 
 
 def _texts(game: Game, path: Path, headings: tuple[str, ...]) -> Iterable[tuple[str, Any]]:
-    """Where each position is, and its text: an SGF collection, a column of a table, or one to a line."""
+    """The place and the text of each position in an SGF collection, a column of a table, or a plain list."""
     text = read_text(path, MAX_STATE_FILE_BYTES)
     if sgf.is_sgf(text) or path.suffix.lower() == ".sgf":
         try:

@@ -24,9 +24,10 @@ _MOST_POSITIONS = 10**100
 
 
 class PythonGame(Game):
-    """Set `action_count` and `max_length`, and write the abstract methods. A position is any object, and never changes.
+    """A game in plain Python. A subclass sets `action_count` and `max_length`, and writes the abstract methods.
 
-    Results, scores and features are as in compiled rules. A state is the moves that lead to a position.
+    A position is any object, and must never be changed in place. Searches see a state instead, which holds the moves
+    that lead to the position. Results, scores and features mean the same as in compiled rules.
     """
 
     leaf_seconds = 60e-6
@@ -37,11 +38,11 @@ class PythonGame(Game):
 
     @abstractmethod
     def legal_moves(self, position: Any) -> Sequence[int]:
-        """Numbers below `action_count`. There are none once the game is over."""
+        """The legal moves, as numbers below `action_count`. There are none once the game is over."""
 
     @abstractmethod
     def after(self, position: Any, move: int) -> Any:
-        """A new position."""
+        """The position after a legal move, as a new object."""
 
     @abstractmethod
     def mover(self, position: Any) -> int:
@@ -53,7 +54,7 @@ class PythonGame(Game):
 
     @abstractmethod
     def features(self, position: Any) -> Sequence[float]:
-        """A network's input, always of one length."""
+        """A network's input, which has the same length in every position."""
 
     def describe(self, position: Any) -> str:
         """The position drawn in text."""
@@ -106,13 +107,13 @@ class PythonGame(Game):
         return self.describe(self._bridge.position(state))
 
     def sparse_inputs(self) -> dict[str, SparseInputs]:
-        """A bit for each feature that is not 0."""
+        """One input bit for each feature, which is set where the feature is not 0."""
         words = -(-self.feature_count // 64)
         rows, move_rows = (np.arange(2 * count).reshape(1, 2, -1) for count in (64 * words, self.action_count))
         return {"features": SparseInputs(rows, move_rows, words)}
 
     def positions_to_solve(self) -> int:
-        """Each order of moves is a state of its own. Their number is estimated from random games (Knuth, 1975)."""
+        """Estimate the size of the game tree from random games (Knuth, 1975), since transpositions are not merged."""
         rng, total = random.Random(0), 0
         for _ in range(_SAMPLE_GAMES):
             facts, lines, played = self.facts(self.first_position(), 0), 1, 0
@@ -127,7 +128,7 @@ class PythonGame(Game):
         return position
 
     def finish(self, position: Any, played: int, choose: Callable[[Sequence[int]], int]) -> tuple[Any, list[int]]:
-        """The end of a game in which `choose` picks each move, and those moves."""
+        """Play to the end, with `choose` picking each move. Return the final position and the moves."""
         line: list[int] = []
         while played + len(line) < self.max_length and len(moves := self.legal_moves(position)):
             line.append(choose(moves))
@@ -135,7 +136,7 @@ class PythonGame(Game):
         return position, line
 
     def facts(self, position: Any, played: int) -> Facts:
-        """Kernels take these on trust, so whatever could crash one is checked."""
+        """A position's moves, mover and outcome. Kernels do not validate them, so that is done here."""
         if not (moves := list(self.legal_moves(position))):
             result, score = self.outcome(position)
             if not (-1 <= result <= 1 and math.isfinite(score)):

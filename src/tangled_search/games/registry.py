@@ -1,4 +1,4 @@
-"""Games by name, and from the definitions that records keep."""
+"""Make a game from its spec, or from the definition that is stored with a run or a model."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,7 +10,7 @@ from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.games.base import Game
 from tangled_search.games.tangled.specs import NetworkxGraph, board_names, make_tangled, rebuild_tangled, tangled_on
 
-# The games other than Tangled, whose specs start with a board instead.
+# Tangled is not listed, because its spec starts with the name of a board.
 GAMES = Registry[Game](
     "board or game",
     "games",
@@ -44,7 +44,7 @@ def make_game(spec: SpecLike | Game | type[Game] | NetworkxGraph) -> Game:
 
 
 def rebuild_game(definition: Mapping[str, Any] | None, label: str) -> Game:
-    """From what a stored file says of it. With no definition, the label is taken as a spec."""
+    """The game that a stored file describes. If the file has no definition, the label is read as a spec."""
     if definition is not None and definition["name"] != OWN:
         name = definition["name"]
         return (GAMES[name].from_definition if name in GAMES else rebuild_tangled)(definition, label)

@@ -1,7 +1,7 @@
 """What a search kernel may ask of a game.
 
 A game's compiled rules are a `NamedTuple` of arrays and scalars with the methods of `Rules`. Kernels call those
-directly, as Python does.
+methods with the same syntax as Python code does.
 
 A *state* is a uint64 array of fixed length, and equal positions have equal words. A *move* is an index into the
 game's fixed list of actions; a pass is a move like any other. No position may repeat within a game. A *result* lies
@@ -17,7 +17,7 @@ from tangled_search.core.compiled.kernels import inline, inline_methods, optiona
 
 @inline_methods
 class Rules(Protocol):
-    """Written in Numba's subset of Python, with no allocation. It may add any optional method below."""
+    """Written in Numba's subset of Python, with no allocation. Rules may also define the optional methods below."""
 
     def legal_moves(self, state: Array, moves: Array) -> int:
         """Write the legal moves to the start of `moves` and return their number, which is 0 once the game is over."""
@@ -61,7 +61,7 @@ def fill_inputs(rules: Rules, state: Array, inputs: Array) -> None:
 
 @optional_method
 def update_inputs(rules: Rules, state: Array, move: int, inputs: Array) -> None:
-    """The same, where `inputs` holds those of the position in which `move` led to `state`."""
+    """Like `fill_inputs`, but `inputs` starts with the previous position's inputs, and `move` led to `state`."""
     fill_inputs(rules, state, inputs)
 
 

@@ -1,4 +1,4 @@
-"""Games in the Smart Game Format. sgfmill reads and writes its grammar, and this gives the properties their meaning."""
+"""Games in the Smart Game Format. sgfmill handles the syntax, and this module interprets the properties."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,9 +27,9 @@ def split_games(text: str) -> list[str]:
 
 
 def read_line(game: Game, text: str) -> list[int]:
-    """The main line of one game."""
+    """The moves on the main line of one game."""
     if game.dialects.sgf is None or game.grid is None:
-        raise InputError(f"SGF has no form for {game.label}. It has one for hex and othello.")
+        raise InputError(f"SGF has no form for {game.label}. Only hex and othello can be read from SGF.")
     tree, *others = _trees(text)
     if others:
         raise InputError(f"The SGF holds {len(others) + 1:,} games, where one state is wanted.")
@@ -78,7 +78,7 @@ def _trees(text: str) -> list[Any]:
 
 
 def _require_usual_start(game: Game, tree: Any) -> None:
-    """Some programs spell out the first position as stones that they add."""
+    """Refuse added stones, unless they only spell out the usual first position, as some programs do."""
     root, *later = sgf_grammar.main_sequence_iter(tree)
     added = {key: sorted(_cell(value.decode().lower()) for value in root.get(key, ())) for key in ("AB", "AW", "AE")}
     rows = game.format_state(game.start()).partition(":")[0].split("/")
@@ -93,17 +93,18 @@ def _require_usual_start(game: Game, tree: Any) -> None:
 
 
 def _cell(word: str) -> str:
-    """As we write it, where it may be two letters. A pass is empty."""
+    """A cell as a letter and a number, which SGF may give as two letters. A pass becomes the empty string."""
     if word in (PASS_NAME, "tt"):
         return ""
     return f"{word[0]}{ord(word[1]) - 96}" if re.fullmatch("[a-z]{2}", word) else word
 
 
 def _hex_turns(turns: list[tuple[int, str]], *, has_swap: bool) -> Iterator[tuple[int, str]]:
-    """Hex's moves, as in a game where black starts, and a swap hands over the stone or is left out.
+    """Translate Hex moves into a game in which black starts, and a swap hands over the stone or does not occur.
 
-    Little Golem calls the first player W. Handing over the stone equals exchanging sides, with the board mirrored and
-    the colours exchanged. Which it was shows in who moves next, since some programs write swap-pieces for both.
+    Little Golem calls the first player W. SGF has two kinds of swap: handing over the stone, and exchanging sides. They
+    are equivalent once the board is mirrored and the colours are exchanged. Old versions of HexGui write swap-pieces
+    for both, so the kind is inferred from who moves next.
     """
     if turns and turns[0][0] and re.fullmatch("[a-z]{2}", turns[0][1]):
         turns = [(1 - colour, word) for colour, word in turns]
@@ -113,7 +114,7 @@ def _hex_turns(turns: list[tuple[int, str]], *, has_swap: bool) -> Iterator[tupl
         turns = [turns[0], *[(1, SWAP_NAME)] * has_swap, *turns[2:]]
         mirrored = [mirrored[0], *[False] * has_swap, *[mirrored[0] != (handed_over != has_swap)] * (len(mirrored) - 2)]
     if any(mirrored):
-        notice("Some moves of an SGF game are read with the board mirrored and the colours exchanged, which is equal.")
+        notice("An SGF game is read as an equivalent one, with the board mirrored and the colours exchanged.")
     for (colour, word), turned in zip(turns, mirrored, strict=True):
         if turned and (cell := re.fullmatch("([a-z])([0-9]{1,2})", _cell(word))):
             colour, word = 1 - colour, f"{chr(96 + int(cell[2]))}{ord(cell[1]) - 96}"

@@ -1,4 +1,4 @@
-"""Lists of states in a file: one to a line, each parsed with its place for messages."""
+"""Files that list one state per line. Each text is paired with its place, such as "line 3", for error messages."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from tangled_search.core.errors import InputError
 
 Entry = TypeVar("Entry")
-_COMMENT = re.compile(r"#(?![0-9]+,(?:[a-z][0-9]|$)).*|^% .*", re.I)  # The # of a trmph link starts none.
+_COMMENT = re.compile(r"#(?![0-9]+,(?:[a-z][0-9]|$)).*|^% .*", re.I)  # The # in a trmph link is no comment.
 
 
 def without_comment(line: str) -> str:
@@ -17,6 +17,7 @@ def without_comment(line: str) -> str:
 
 
 def placed_lines(text: str, start: int = 0, stop: int | None = None) -> Iterator[tuple[str, str]]:
+    """The place and the text of each line that is not blank once its comment is removed."""
     for number, line in enumerate(text.split("\n")[start:stop], start + 1):
         if kept := without_comment(line):
             yield f"line {number}", kept

@@ -1,4 +1,4 @@
-"""Nested PCGs behind the game interface."""
+"""Probabilistic combinatorial games with nested subgames, as a `Game`."""
 
 import math
 from collections import Counter
@@ -37,13 +37,13 @@ _UNTOUCHED = "."
 
 class PcgSettings(Settings):
     n: int = Field(6, ge=1, le=MAX_SUBGAMES)
-    """Subgames in a random instance."""
+    """The number of subgames in a random instance, from 1 to 22. At the default depth and options, at most 8."""
     depth: int = Field(2, ge=1, le=MAX_DEPTH)
-    """Moves in each of them."""
+    """The number of moves in each random subgame. With depth=1 and options=1, the instance is spcg's."""
     options: int = Field(2, ge=1, le=MAX_NODES)
-    """Each side's options wherever it can move."""
+    """The number of options that each side has at every step of a random subgame."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
-    """Which random instance."""
+    """The seed from which the random instance is drawn."""
     path: Path | None = None
     """A JSON file of subgames, instead of a random instance."""
 
@@ -69,12 +69,12 @@ class Pcg(Game):
     rules: PcgRules
 
     def __init__(self, settings: PcgSettings, label: str, instance: Instance | None = None) -> None:
-        """`instance` is one that was stored with a run, and stands in for the settings."""
+        """If `instance` is given, it was stored with a run, and the settings are ignored."""
         if instance is None and settings.path is not None:
             instance = read_instance(user_path(settings.path))
         self.instance = instance or random_instance(settings.n, settings.seed, settings.depth, settings.options)
         self.label = label
-        self._drawn_by = settings if instance is None else None
+        self._random_settings = settings if instance is None else None
         self.definition = {"name": "pcg", "subgames": self.instance}
         self._nodes = nodes = number_nodes(self.instance)
         self._numbers = {(node.subgame, node.path): number for number, node in enumerate(nodes)}
@@ -88,7 +88,7 @@ class Pcg(Game):
         self.feature_count = len(nodes) + 1
         self.opening_plies = sum(min(nodes[end].depth for end in ends) for ends in endings) // 3
         squares = moment_terms(self.rules.points, 2).sum(axis=1)
-        # About the standard deviation of the sum, had each subgame's ending been drawn by lot.
+        # Roughly the standard deviation of the sum if each subgame ended in a uniformly random way.
         self.score_scale = math.sqrt(sum(squares[ends].mean() for ends in endings)) or 1.0
         self._ending_counts = count_endings(nodes)
 
@@ -101,7 +101,7 @@ class Pcg(Game):
         return {"name": "pcg", "n": len(self.instance), "subgames": fingerprint(self.instance)}
 
     def instance_number(self, number: int) -> Game:
-        if (drawn := self._drawn_by) is None:
+        if (drawn := self._random_settings) is None:
             return super().instance_number(number)
         seed = (drawn.seed + number) % (MAX_SEED + 1)
         label = f"pcg:n={drawn.n},depth={drawn.depth},options={drawn.options},seed={seed}"
@@ -114,7 +114,7 @@ class Pcg(Game):
         return self.rules._replace(samples=samples)
 
     def sparse_inputs(self) -> dict[str, SparseInputs]:
-        """The state's own bits, without its count of moves."""
+        """One input for each node, which is set where a subgame now stands. These are the state's own bits."""
         rows, move_rows = np.arange(2 * 64 * len(self.rules.in_play)), np.arange(2 * self.action_count)
         return {"nodes": SparseInputs(rows.reshape(1, 2, -1), move_rows.reshape(1, 2, -1))}
 
@@ -122,7 +122,7 @@ class Pcg(Game):
         return self._state(range(len(self.instance)))
 
     def format_state(self, state: Array) -> str:
-        return "+".join(node.path or _UNTOUCHED for node in self._standing(state))
+        return "+".join(node.path or _UNTOUCHED for node in self._current_nodes(state))
 
     def parse_state(self, text: str) -> Array:
         paths, shown = "".join(text.split()).upper().split("+"), repr(shorten(text))
@@ -151,7 +151,7 @@ class Pcg(Game):
 
     def picture(self, state: Array) -> str:
         """What is left of each subgame, as an outline in which every option has the name of its move."""
-        return "\n".join(line for node in self._standing(state) for line in self._outline(node, ""))
+        return "\n".join(line for node in self._current_nodes(state) for line in self._outline(node, ""))
 
     def _outline(self, node: Node, indent: str) -> list[str]:
         lines = [f"{indent}{node.name}  {node.payoff.describe() if node.payoff else ''}".rstrip()]
@@ -163,7 +163,7 @@ class Pcg(Game):
         played = sum(self._nodes[number].depth for number in numbers)
         return np.append(node_bits(numbers, len(self._nodes)), np.uint64(played))
 
-    def _standing(self, state: Array) -> list[Node]:
+    def _current_nodes(self, state: Array) -> list[Node]:
         """The node at which each subgame stands."""
         bits = np.unpackbits(state[:-1].astype("<u8").view(np.uint8), bitorder="little")
         return sorted((self._nodes[number] for number in np.flatnonzero(bits)), key=lambda node: node.subgame)
@@ -171,7 +171,8 @@ class Pcg(Game):
 
 def _rules(nodes: list[Node], endings: list[list[int]], label: str) -> PcgRules:
     """`endings` has for each subgame the nodes that are distributions."""
-    sizes = [2 * len(ends) for ends in endings]  # What each multiplies a table by, at two points to a distribution.
+    # The factor by which each subgame enlarges its half's table, if every distribution has two points.
+    sizes = [2 * len(ends) for ends in endings]
     split = min(range(len(sizes)), key=lambda split: max(math.prod(sizes[:split]), math.prod(sizes[split:])))
     points = Points.of([node.payoff or _NOTHING for node in nodes])
     halves = tabulate_halves(points, endings, split, label)
@@ -195,7 +196,7 @@ def _rules(nodes: list[Node], endings: list[list[int]], label: str) -> PcgRules:
 
 
 def _restored(stored: Sequence[Sequence[Any]]) -> Subgame:
-    """JSON keeps either kind of subgame as two lists: of numbers in a distribution, and of subgames otherwise."""
+    """A subgame from its stored JSON: two lists, which hold numbers for a distribution and subgames for a choice."""
     first, second = stored
     if isinstance(first[0], int):
         return Distribution(tuple(first), tuple(second))

@@ -1,4 +1,9 @@
-"""The tables behind meet in the middle: the distribution of half the subgames' sum, for each way that they can end."""
+"""The exact result of a finished game, by meeting in the middle.
+
+A finished game of n two-point subgames has 2^n outcomes, and the paper's solver spent most of its time on them. Here
+the subgames are split into two halves. For every way that a half can end, its possible sums are sorted and tabulated
+once. One sweep over a row of each half then gives a result in about 2^(n/2) steps.
+"""
 
 import math
 from collections.abc import Sequence
@@ -17,14 +22,17 @@ _PAST_THE_END = np.iinfo(np.int64).max
 
 
 class Half(NamedTuple):
-    """One row for each way that its subgames can end. Each gives a digit of the row's number, the first the lowest."""
+    """The distribution of the sum of half the subgames, with one row for each way that they can end.
+
+    A row's index is a mixed-radix number with one digit for each subgame's ending. The first subgame's is the lowest.
+    """
 
     sums: Array  # int64 [rows, points + 1], ascending, and ending in a sentinel.
-    below: Array  # float64 [rows, points + 1]: the total probability of the points before each.
+    below: Array  # float64 [rows, points + 1]: the total probability of the earlier sums in the row.
 
 
 def tabulate_halves(points: Points, endings: Sequence[Sequence[int]], split: int, label: str) -> tuple[Half, Half]:
-    """The sum of the subgames before `split`, and minus the sum of the rest.
+    """Tabulate the sum of the subgames before `split`, and the negated sum of the rest.
 
     `endings` has for each subgame the rows of `points` in which it can end.
     """
@@ -40,23 +48,23 @@ def tabulate_halves(points: Points, endings: Sequence[Sequence[int]], split: int
 
 @inline
 def exact_result(first: Half, first_row: int, second: Half, second_row: int) -> float:
-    """Sweep both sorted halves once. Left wins where the first half's sum exceeds minus the second's."""
+    """Sweep both sorted halves once. Left wins where the first half's sum exceeds the second's negated sum."""
     sums, below = first.sums[first_row], first.below[first_row]
-    hurdles, hurdles_below = second.sums[second_row], second.below[second_row]
-    total = hurdles_below[len(hurdles) - 1]
+    thresholds, thresholds_below = second.sums[second_row], second.below[second_row]
+    total = thresholds_below[len(thresholds) - 1]
     win = tie = loss = 0.0
     cleared = 0
     for point in range(len(sums) - 1):
-        while hurdles[cleared] < sums[point]:
+        while thresholds[cleared] < sums[point]:
             cleared += 1
         reached = cleared
-        while hurdles[reached] == sums[point]:
+        while thresholds[reached] == sums[point]:
             reached += 1
         chance = below[point + 1] - below[point]
-        win += chance * hurdles_below[cleared]
-        tie += chance * (hurdles_below[reached] - hurdles_below[cleared])
-        loss += chance * (total - hurdles_below[reached])
-    return (win - loss) / (win + tie + loss)  # The divisor is 1 but for rounding, and makes a sure win exactly 1.
+        win += chance * thresholds_below[cleared]
+        tie += chance * (thresholds_below[reached] - thresholds_below[cleared])
+        loss += chance * (total - thresholds_below[reached])
+    return (win - loss) / (win + tie + loss)  # Dividing cancels rounding, so that a sure win is exactly 1.
 
 
 def _named(subgames: range) -> str:

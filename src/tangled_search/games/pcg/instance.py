@@ -26,7 +26,7 @@ class Distribution(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """A subgame that is still in play: the options of each side, who has at least one."""
+    """A subgame that is still in play: each side's options. Each side has at least one."""
 
     left: tuple["Subgame", ...]
     right: tuple["Subgame", ...]

@@ -54,7 +54,7 @@ def read_instance(path: Path) -> Instance:
 
 
 def _subgame(entry: Any, where: str, depth: int, nodes: Iterator[int]) -> Subgame:
-    """`depth` is the number of moves that lead to it, and `nodes` counts through the whole file."""
+    """`depth` is the number of moves that lead to this subgame, and `nodes` counts the subgames in the whole file."""
     if next(nodes) > MAX_NODES:
         raise InputError(f"{where} is one too many: a game may have {MAX_NODES:,} subgames and options in all.")
     keys = {key.strip().lower() for key, _ in entry} if isinstance(entry, tuple) else set()

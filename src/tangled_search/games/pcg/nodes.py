@@ -11,10 +11,10 @@ from tangled_search.games.pcg.instance import Choice, Distribution, Instance
 @dataclass
 class Node:
     subgame: int
-    path: str  # The options that lead to it from the top of its subgame, as in L2R1.
-    parent: int  # A top node is its own.
+    path: str  # The options that lead to this node from the top of its subgame, as in L2R1.
+    parent: int  # A top node is its own parent.
     depth: int
-    payoff: Distribution | None = None  # Where its subgame has ended.
+    payoff: Distribution | None = None  # Set only at a node where the subgame has ended.
     options: list[range] = field(default_factory=list)  # The nodes that Left and Right can move to.
 
     @property
@@ -28,9 +28,9 @@ def number_nodes(instance: Instance) -> list[Node]:
     for number, node in enumerate(nodes):  # The list grows on the way.
         content = contents[number]
         if isinstance(content, Choice):
-            for mark, options in zip("LR", content, strict=True):
+            for side, options in zip("LR", content, strict=True):
                 node.options.append(range(len(nodes), len(nodes) + len(options)))
-                paths = [f"{node.path}{mark}{place + 1}" for place in range(len(options))]
+                paths = [f"{node.path}{side}{place + 1}" for place in range(len(options))]
                 nodes += [Node(node.subgame, path, number, node.depth + 1) for path in paths]
                 contents += options
         else:
@@ -39,7 +39,7 @@ def number_nodes(instance: Instance) -> list[Node]:
 
 
 def count_endings(nodes: list[Node]) -> Array:
-    """float64 [longest game + 1]: a bound on the finished positions that can follow one after so many moves.
+    """float64 [longest game + 1]: by moves played, a bound on how many finished positions a position can lead to.
 
     Endings are counted by Left's lead, the number of moves that Left makes on the way less Right's. Leads add up over
     subgames, and turns alternate, so only two totals can occur.

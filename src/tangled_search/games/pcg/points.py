@@ -10,11 +10,11 @@ from tangled_search.core.compiled.bits import mix
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.pcg.instance import VALUE_UNIT, Distribution
 
-COUNTER_STEP = np.uint64(0x9E3779B97F4A7C15)  # SplitMix64's, from one draw to the next.
+COUNTER_STEP = np.uint64(0x9E3779B97F4A7C15)  # SplitMix64's increment between draws.
 
 
 class Points(NamedTuple):
-    """[distributions, points]. Each is padded with its last value at probability 0."""
+    """Two arrays of shape [distributions, points]. A short row is padded with its last value, at probability 0."""
 
     values: Array  # int64, in millionths.
     chances: Array  # float64
@@ -30,7 +30,7 @@ class Points(NamedTuple):
 
 
 def moment_terms(points: Points, power: int) -> Array:
-    """float64 [distributions, points]: a row sums to the mean of its value to `power`, in whole points."""
+    """float64 [distributions, points]: a row sums to that distribution's moment E[value ** power], in points."""
     return points.chances * (points.values / VALUE_UNIT) ** power
 
 

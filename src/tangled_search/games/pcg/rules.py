@@ -23,9 +23,9 @@ class PcgRules(NamedTuple):
     parents: Array  # int64 [nodes]
     options: Array  # int64 [nodes, side, 2]: the first node that the side can move to, and one past the last.
     in_play: Array  # uint64 [words - 1]: the bits of the nodes that have options.
-    points: Points  # By node. One that has options pays nothing.
+    points: Points  # One row for each node. A node that has options pays 0.
     means: Array  # float64 [nodes], in points.
-    row_steps: Array  # int64 [nodes, half]: what ending there adds to the number of each half's row.
+    row_steps: Array  # int64 [nodes, half]: what a subgame that ends at this node adds to the row index in each half.
     first_half: Half
     second_half: Half
 
@@ -76,7 +76,7 @@ class PcgRules(NamedTuple):
 
 
 def node_bits(chosen: Iterable[int], nodes: int) -> Array:
-    """uint64 [words]: room for a bit for each of `nodes`, with those of `chosen` set."""
+    """uint64 [words]: a bit set with room for `nodes` bits, in which the bits of `chosen` are set."""
     bits = sum(1 << node for node in chosen)
     return np.array([bits >> start & (2**64 - 1) for start in range(0, nodes, 64)], np.uint64)
 
@@ -104,7 +104,7 @@ def _next_node(state: Array, after: int) -> int:
 
 @inline
 def _sampled_result(points: Points, state: Array, subgames: int, samples: int) -> float:
-    """The draws are seeded from the position, so an estimate does not depend on who asked first."""
+    """Estimate the result from samples. They are seeded from the position, so the estimate is always the same."""
     counter = hash_words(state, np.uint64(0))
     lead = 0
     for _ in range(samples):

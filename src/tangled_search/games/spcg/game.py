@@ -1,4 +1,4 @@
-"""SPCG behind the game interface."""
+"""Simple probabilistic combinatorial games, as a `Game`."""
 
 import math
 from collections.abc import Mapping
@@ -25,9 +25,9 @@ Pairs: TypeAlias = tuple[tuple[Distribution, ...], ...]  # What each subgame pay
 
 class SpcgSettings(Settings):
     n: int = Field(14, ge=1, le=MAX_SUBGAMES)
-    """Subgames in a random instance."""
+    """The number of subgames in a random instance, from 1 to 22."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
-    """Which random instance."""
+    """The seed from which the random instance is drawn."""
     path: Path | None = None
     """A JSON file of subgames, instead of a random instance."""
 
@@ -48,7 +48,7 @@ class Spcg(Game):
     rules: SpcgRules
 
     def __init__(self, settings: SpcgSettings, label: str, instance: Pairs | None = None) -> None:
-        """`instance` is one that was stored with a run, and stands in for the settings."""
+        """If `instance` is given, it was stored with a run, and the settings are ignored."""
         if instance is None and settings.path is not None:
             instance = _as_pairs(read_instance(user_path(settings.path)), str(settings.path))
         self.instance = instance or _as_pairs(random_instance(settings.n, settings.seed), label)
@@ -61,7 +61,7 @@ class Spcg(Game):
         self.feature_count = 3 * count + 1
         self.opening_plies = count // 3
         points = Points.of([option for pair in self.instance for option in pair])
-        # About the standard deviation of the sum, had the subgames been dealt out by coin.
+        # Roughly the standard deviation of the sum if a coin toss gave each subgame to a side.
         self.score_scale = math.sqrt(moment_terms(points, 2).sum() / 2) or 1.0
         halves = tabulate_halves(points, [(2 * i, 2 * i + 1) for i in range(count)], count // 2, label)
         self.rules = SpcgRules(count, 0, points, moment_terms(points, 1).sum(axis=1).reshape(count, 2), *halves)
@@ -95,15 +95,15 @@ class Spcg(Game):
         return "".join(".LR"[(word >> i & 1) + 2 * (word >> (RIGHT_SHIFT + i) & 1)] for i in range(self.max_length))
 
     def parse_state(self, text: str) -> Array:
-        marks = "".join(text.replace(",", " ").split()).upper()
-        if strangers := [mark for mark in marks if mark not in "LR.-"]:
-            raise InputError(f"{strangers[0]!r} has no meaning in an SPCG state. Write L, R, or . for an open subgame.")
-        if len(marks) != self.max_length:
-            raise InputError(f"{text!r} has {len(marks)} marks, and {self.label} has {self.max_length} subgames.")
-        lefts, rights = marks.count("L"), marks.count("R")
+        symbols = "".join(text.replace(",", " ").split()).upper()
+        if unknown := [symbol for symbol in symbols if symbol not in "LR.-"]:
+            raise InputError(f"{unknown[0]!r} has no meaning in an SPCG state. Write L, R, or . for an open subgame.")
+        if len(symbols) != self.max_length:
+            raise InputError(f"{text!r} has {len(symbols)} symbols, and {self.label} has {self.max_length} subgames.")
+        lefts, rights = symbols.count("L"), symbols.count("R")
         if lefts - rights not in (0, 1):
             raise InputError(f"In {text!r}, Left holds {lefts} and Right {rights}, but they take turns from Left.")
-        held = sum(1 << (i + RIGHT_SHIFT * (mark == "R")) for i, mark in enumerate(marks) if mark in "LR")
+        held = sum(1 << (i + RIGHT_SHIFT * (symbol == "R")) for i, symbol in enumerate(symbols) if symbol in "LR")
         return np.array([held | (lefts + rights) << COUNT_SHIFT], np.uint64)
 
     def format_move(self, move: int) -> str:
@@ -111,9 +111,9 @@ class Spcg(Game):
 
     def picture(self, state: Array) -> str:
         rows = [("", "held by", "if left takes it", "if right takes it")]
-        for move, (mark, (left, right)) in enumerate(zip(self.format_state(state), self.instance, strict=True)):
-            paid = ("" if mark == "R" else left.describe(), "" if mark == "L" else right.describe())
-            rows.append((self.format_move(move), {"L": "left", "R": "right", ".": "-"}[mark], *paid))
+        for move, (symbol, (left, right)) in enumerate(zip(self.format_state(state), self.instance, strict=True)):
+            paid = ("" if symbol == "R" else left.describe(), "" if symbol == "L" else right.describe())
+            rows.append((self.format_move(move), {"L": "left", "R": "right", ".": "-"}[symbol], *paid))
         width = max(len(row[2]) for row in rows)
         return "\n".join(f"{row[0]:>2}  {row[1]:<7}  {row[2]:<{width}}  {row[3]}".rstrip() for row in rows)
 

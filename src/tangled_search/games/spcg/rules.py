@@ -24,8 +24,8 @@ class SpcgRules(NamedTuple):
     samples: int  # Outcomes drawn to estimate a result, or 0 to compute it exactly.
     points: Points  # Row 2i is what subgame i pays if Left takes it, and row 2i + 1 if Right does.
     means: Array  # float64 [subgames, side], in points.
-    first_half: Half  # The sum of the first `subgames // 2`.
-    second_half: Half  # Minus the sum of the rest.
+    first_half: Half  # The distributions of the sum of the first `subgames // 2` subgames.
+    second_half: Half  # The same for the other subgames, with the sum negated.
 
     def legal_moves(self, state: Array, moves: Array) -> int:
         count = 0
@@ -66,7 +66,7 @@ class SpcgRules(NamedTuple):
         features[3 * self.subgames] = (word >> COUNT_SHIFT) & 1
 
     def playout(self, state: Array, rng: Array, moves: Array) -> None:
-        """Shuffle all the subgames, taken or not, so that equal streams give similar positions similar endings."""
+        """Shuffle all the subgames, taken or not, so that one random stream ends similar positions similarly."""
         remaining = _open_subgames(state, self.subgames)
         for subgame in range(self.subgames):
             other = random_below(rng, subgame + 1)
@@ -95,7 +95,7 @@ def _take(state: Array, subgame: int) -> None:
 
 @inline
 def _sampled_result(points: Points, rights: int, samples: int) -> float:
-    """The draws are seeded from the position, so an estimate does not depend on who asked first."""
+    """Estimate the result from samples. They are seeded from the position, so the estimate is always the same."""
     counter = mix(np.uint64(rights + 1))
     lead = 0
     for _ in range(samples):

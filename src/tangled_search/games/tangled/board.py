@@ -1,4 +1,4 @@
-"""A Tangled board, and the ten that have names.
+"""A Tangled board, and the ten built-in boards.
 
 The named graphs, owners, draw margins and anneal times are Geordie Rose's, from his MIT-licensed snowdrop packages.
 He publishes no anneal time for `cube` or `k4`, and no labelling of the cube; those are this project's.
@@ -17,7 +17,7 @@ from tangled_search.core.errors import InputError, shorten, unknown
 MAX_VERTICES = 1024
 MAX_EDGES = 4096
 
-_SYNTAX = re.compile(r'[-:,=/#"]')  # Of specs, moves and states.
+_SYNTAX = re.compile(r'[-:,=/#"]')  # Characters that have a meaning in specs, moves and states.
 _MAX_NAMES_LISTED = 30
 
 
@@ -31,21 +31,17 @@ class Board:
     epsilon: float  # A score no further than this from 0 is a draw.
     anneal_ns: float
     snowdrop_id: int | None = None
-    names: tuple[str, ...] | None = None  # By vertex. None if they are the indices.
+    names: tuple[str, ...] | None = None  # Each vertex's name, or None if the names are the indices.
 
     @property
     def graph(self) -> dict[str, Any]:
-        """As JSON values. The store keeps results under it."""
+        """The graph as JSON values. It is part of the key under which the store keeps results."""
         return {"vertices": self.vertices, "edges": [list(edge) for edge in self.edges]}
 
     @property
     def identity(self) -> dict[str, Any]:
-        """The graph and its owners, as JSON values: with an adjudicator's settings, all that a score depends on."""
-        return {
-            **self.graph,
-            "red": self.red,
-            "blue": self.blue,
-        }
+        """The graph and its owners, as JSON values. A score depends only on these and the adjudicator's settings."""
+        return {**self.graph, "red": self.red, "blue": self.blue}
 
     @cached_property
     def vertex_names(self) -> tuple[str, ...]:
@@ -70,7 +66,7 @@ class Board:
             return int(name[1:])
         if name in self.vertex_names:
             return self.vertex_names.index(name)
-        indices = f"An index, from #0 to #{self.vertices - 1}, also serves."
+        indices = f"You can also give an index, from #0 to #{self.vertices - 1}."
         if self.vertices > _MAX_NAMES_LISTED:
             raise InputError(f"{self.name} has no vertex {shorten(text)!r}. {indices}")
         raise InputError(

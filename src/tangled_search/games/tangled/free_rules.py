@@ -22,7 +22,7 @@ from tangled_search.games.tangled.rules import (
 
 FIELD_BITS = 16
 FIELD_MASK = (1 << FIELD_BITS) - 1
-# Influences are finer than scores, so that their difference is rounded once, just as with fixed owners.
+# Influences are stored in finer steps than scores, so that their difference is rounded only once, as with fixed owners.
 STEPS_PER_MILLIONTH = 1 << 20
 
 _ONE = np.uint64(1)
@@ -69,7 +69,7 @@ class FreeRules(NamedTuple):
         features[4 * self.edges + 2 * self.vertices] = _played(state) & 1
 
     def playout(self, state: Array, rng: Array, moves: Array) -> None:
-        """Move by move until both players own a vertex. After that the order of the moves does not matter."""
+        """Play move by move until both players own a vertex. After that, the order of the moves does not matter."""
         while _owned(state, 0) < 0 or _owned(state, 1) < 0:
             _play(self, state, moves[random_below(rng, _list_moves(self, state, moves))])
         colour_at_random(state, self.edges, rng)

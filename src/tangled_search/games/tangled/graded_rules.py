@@ -1,4 +1,4 @@
-"""Tangled's rules for a player to whom a finished board is worth something between a loss and a win."""
+"""Tangled's rules with graded results: a table gives each finished board any value from -1 to 1."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from tangled_search.games.tangled.rules import SCORE_UNIT, TangledRules, table_i
 
 class _Tables(NamedTuple):
     edges: int
-    table: Array  # As in TangledRules, but whole.
+    table: Array  # The scores, as in TangledRules, but with no unknown entries.
     results: Array  # float64, laid out like `table`.
 
 

@@ -38,9 +38,9 @@ class NamedEdge(NamedTuple):
 class UserGraph:
     source: str
     edges: list[NamedEdge]
-    vertices: list[str] = field(default_factory=list)  # Needed only for those that no edge touches.
+    vertices: list[str] = field(default_factory=list)  # Only isolated vertices need to be listed.
     settings: dict[str, Any] = field(default_factory=dict)  # Keys of the game's spec, which the graph itself gives.
-    directed: bool = False  # Whether its format lets any one edge be given from both of its ends.
+    directed: bool = False  # Whether the format lets an edge be given in both directions.
 
 
 def require_size(source: object, vertices: int, edges: int) -> None:
@@ -66,7 +66,7 @@ def vertex_name(value: object, where: str) -> str:
 
 
 def whole_number(name: str) -> int | None:
-    """The value of `7`, `07`, `7.0` or `7e+00`."""
+    """The value of a name such as `7`, `07`, `7.0` or `7e+00`, or None if it is not a whole number."""
     if not is_number(name) or "," in name or len(name) > MAX_NAME_LENGTH:
         return None
     name = name.replace("\u2212", "-")
@@ -79,7 +79,7 @@ def graph_settings(attributes: Mapping[str, Any], source: str) -> dict[str, Any]
     """The keys of the game's spec among a graph's attributes. A notice names the others, since one may be a typo."""
     attributes = {str(key).strip().lower(): value for key, value in attributes.items()}
     if others := [repr(shorten(key)) for key in attributes if key not in (*SETTINGS, *_NETWORKX_KEYS, "vertices")]:
-        notice(f"In {source}, {', '.join(others[:20])} mean nothing to a board. Its keys are {', '.join(SETTINGS)}.")
+        notice(f"In {source}, these are ignored: {', '.join(others[:20])}. A board's keys are {', '.join(SETTINGS)}.")
     settings = {key: attributes[key] for key in SETTINGS if attributes.get(key) is not None}
     if isinstance(attributes.get("vertices"), str):
         settings["vertices"] = attributes["vertices"]
@@ -112,7 +112,7 @@ def make_board(graph: UserGraph) -> Board:
     if len(numbers) == len(given) - 1 > 1:
         odd = shorten(min(given - set(numbers)))
         notice(f"In {graph.source} every vertex but {odd!r} is a whole number, so all are ordered as text.")
-    _tell_of_lookalikes(names, graph.source)
+    _warn_of_similar_names(names, graph.source)
     if "NA" in names:
         notice(f"In {graph.source}, NA is read as a vertex's name, though R writes it for a missing value.")
     _require_distinct((spelling[name] for name in graph.vertices), graph.source)
@@ -123,7 +123,7 @@ def make_board(graph: UserGraph) -> Board:
 
 
 def _distinct_edges(graph: UserGraph, index: Mapping[str, int]) -> tuple[tuple[int, int], ...]:
-    """An edge and its reverse are one if the graph is directed, or gives every edge so. Other repeats may be slips."""
+    """Merge an edge with its reverse if the graph is directed or gives every edge both ways. Refuse other repeats."""
     arcs = [(index[edge.first], index[edge.second]) for edge in graph.edges]
     has_directions = graph.directed or set(arcs) == {(second, first) for first, second in arcs}
     seen: dict[tuple[int, int], NamedEdge] = {}
@@ -145,7 +145,7 @@ def _distinct_edges(graph: UserGraph, index: Mapping[str, int]) -> tuple[tuple[i
 
 
 def describe(board: Board, *, with_owners: bool) -> str:
-    """All that a user needs to see whether a file was read as they meant it."""
+    """A summary from which a user can tell whether a file was read as intended."""
     from scipy.sparse.csgraph import connected_components
 
     parts = connected_components(_matrix(board), directed=False)[0]
@@ -172,8 +172,8 @@ def furthest_pair(board: Board, start: int | None = None) -> tuple[int, int]:
     return start, int(distances[start].argmax())
 
 
-def _tell_of_lookalikes(names: list[str], source: str) -> None:
-    """Names that differ only in case, width or a closing mark may be one vertex, typed in two ways."""
+def _warn_of_similar_names(names: list[str], source: str) -> None:
+    """Names that differ only in case, width or final punctuation may be one vertex, typed in two ways."""
     seen: dict[str, str] = {}
     for name in names:
         if (other := seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(".,;:"), name)) != name:

@@ -33,7 +33,7 @@ class Position(NamedTuple):
 
 
 def parse_position(board: Board, state: Any) -> Position:
-    """Digits, letters, Rose's list or snowdrop's GameState. The last two may be text, or a list and a mapping."""
+    """Read digits, letters, Rose's list or snowdrop's GameState. The last two may be text or Python objects."""
     if isinstance(state, Integral):
         state = str(state)
     if isinstance(state, str):
@@ -49,7 +49,7 @@ def parse_position(board: Board, state: Any) -> Position:
 
 
 def parse_colouring(board: Board, state: Any) -> Array:
-    """For fixed owners. A state that names other owners than the board's is refused."""
+    """Read a state of the game with fixed owners. A state that names other owners than the board's is refused."""
     colouring, owners = parse_position(board, state)
     for seat, given, vertex in zip(SEATS, owners, (board.red, board.blue), strict=True):
         if given not in (None, vertex):
@@ -66,7 +66,7 @@ def format_colouring(colouring: Array) -> str:
 
 
 def format_move(board: Board, move: int) -> str:
-    """Claims are numbered after the colourings."""
+    """The moves that claim a vertex are numbered after those that colour an edge."""
     edge, colour = divmod(move, 3)
     if edge >= len(board.edges):
         return f"{board.vertex_labels[move - 3 * len(board.edges)]}:claim"
@@ -74,7 +74,7 @@ def format_move(board: Board, move: int) -> str:
 
 
 def _literal(text: str) -> Any:
-    """JSON, or the same as Python prints it."""
+    """Parse JSON, or a list or dict as Python or NumPy prints it."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
@@ -118,7 +118,7 @@ def _from_symbols(board: Board, text: str) -> Array:
 
 
 def _from_list(board: Board, entries: list[Any]) -> Position:
-    """Rose's list has an entry for each vertex and then each edge. The edges alone serve too."""
+    """Rose's list has an entry for each vertex and then each edge. A list of the edges alone is accepted too."""
     edges = len(board.edges)
     if len(entries) not in (edges, board.vertices + edges):
         raise InputError(
@@ -126,21 +126,21 @@ def _from_list(board: Board, entries: list[Any]) -> Position:
             f"its {board.vertices} vertices, then one for each of its {edges} edges."
         )
     symbols = [str(entry).removesuffix(".0") for entry in entries]
-    marks = symbols[:-edges]
+    owner_codes = symbols[:-edges]
     for place, symbol in enumerate(symbols):
-        if place < len(marks) and symbol not in ("0", "1", "2"):
+        if place < len(owner_codes) and symbol not in ("0", "1", "2"):
             raise InputError(f"Entry {place + 1} is a vertex, so is 0, 1 (red) or 2 (blue), not {shorten(symbol)!r}.")
         if len(symbol) != 1:
             raise InputError(f"Unknown symbol {shorten(symbol)!r} at entry {place + 1} of the list. {_LEGEND}")
-    for seat, mark in zip(SEATS, "12", strict=True):
-        if marks.count(mark) > 1:
-            raise InputError(f"The list gives {seat} {marks.count(mark)} vertices, but a player owns one.")
-    red, blue = (marks.index(mark) if mark in marks else None for mark in "12")
+    for seat, code in zip(SEATS, "12", strict=True):
+        if owner_codes.count(code) > 1:
+            raise InputError(f"The list gives {seat} {owner_codes.count(code)} vertices, but a player owns one.")
+    red, blue = (owner_codes.index(code) if code in owner_codes else None for code in "12")
     return Position(_from_symbols(board, "".join(symbols[-edges:])), (red, blue))
 
 
 def _from_game_state(board: Board, state: Mapping[str, Any]) -> Position:
-    """Only the edges and the owners are trusted: published states count their turns in different ways."""
+    """Only the edges and the owners are read, because published states count their turns in different ways."""
     triples = state.get("edges")
     if not isinstance(triples, list | tuple):
         raise InputError("A GameState needs the key 'edges', with a list of [vertex, vertex, colour].")

@@ -15,7 +15,7 @@ from tangled_search.core.compiled.kernels import inline
 UNCOLOURED, GREY, GREEN, PURPLE = range(4)
 EDGES_PER_WORD = 32
 
-# Scores are rounded to six decimals before they meet the draw line, so tables hold whole millionths.
+# Scores are rounded to six decimals before they are compared with ε, so tables hold whole millionths.
 SCORE_UNIT = 1_000_000
 UNKNOWN_SCORE = int(np.iinfo(np.int32).min)
 MAX_TABLE_EDGES = 16

@@ -41,7 +41,7 @@ class TangledSettings(Settings):
     vertices: Literal["fixed", "free"] = "fixed"
     """With `free`, nobody owns a vertex at first, and each player spends one move on claiming one."""
     format: FormatName | None = None
-    """That of a board's file. Default: the one that its extension or its first lines name, or else delimited text."""
+    """The format of a board's file. Default: decided by its extension, then its first lines, or else an edge list."""
 
 
 def board_names() -> dict[str, Board]:
@@ -77,7 +77,7 @@ def rebuild_tangled(definition: Mapping[str, Any], label: str) -> AnyTangled:
 
 
 def _from_graph(graph: UserGraph, spec: Spec) -> AnyTangled:
-    """The spec's keys win over the graph's own."""
+    """A key in the spec overrides the same key among the graph's attributes."""
     board, own = make_board(graph), dict(graph.settings)
     for seat in SEATS:
         if (own | spec.options).get("vertices") == "free":

@@ -16,7 +16,7 @@ from tangled_search.games.tangled.board import Board
 
 MAX_AUTOMORPHISMS = 5040
 _MAX_EDGE_IMAGES = 2_000_000  # Automorphisms times edges, which bounds the memory and time of using a group.
-_MAX_SEARCH_STEPS = 1_000_000  # Past this, the symmetries found so far are used: a subgroup, always the same one.
+_MAX_SEARCH_STEPS = 1_000_000  # The search stops here, with a subgroup that is the same on every run.
 _REFINEMENT_ROUNDS = 6
 
 
@@ -144,7 +144,7 @@ def _search(
     images: Array,
     signs: Array,
 ) -> int:
-    """Climb the chain of stabilisers: for each level, fix the vertices before it and try to move its own."""
+    """Climb the chain of stabilisers: at each level, fix the earlier vertices and try to move that level's vertex."""
     image, sign, source, tried, orbit = scratch
     vertices = len(order)
     for vertex in range(vertices):

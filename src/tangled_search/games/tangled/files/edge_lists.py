@@ -1,4 +1,13 @@
-"""Edge lists. Names may be any text, so a row that could as well be something else is refused."""
+"""Edge lists. A name may be any text, so an ambiguous row, which might not be meant as an edge, is refused.
+
+These rows are ambiguous:
+- a first row of names that occur nowhere else, unless all are numbers (a header?);
+- a first row that matches the numbers of vertices and edges below it (counts?);
+- three whole numbers in every row, the first counting up (row numbers?);
+- `a,b #note` (a comment, or a name?);
+- `red 0`, `epsilon 0.1`, `Total 7`, or words that occur once among numbered vertices (a setting or a note?);
+- a name such as `(0`, `1:`, `-` or `red=0` (another notation?).
+"""
 
 import re
 from collections import Counter
@@ -22,7 +31,10 @@ _WEIGHTS = ("weight", "weights", "w", "j", "coupling", "value", "cost", "length"
 
 
 def read_edge_list(sheet: Sheet, *, declared: bool, only_edges: bool) -> UserGraph:
-    """In a `declared` edge list a doubtful row is an edge, with a notice. With `only_edges`, none is in doubt."""
+    """`declared` means that the file is known to be an edge list, so an ambiguous row is an edge, with a notice.
+
+    `only_edges` means that every row is an edge, so there is no header and no notice.
+    """
     rows = list(islice(sheet.rows(), 2 * (MAX_EDGES + MAX_TITLE_ROWS)))  # An edge may be given in both directions.
     require_size(sheet.source, 0, len(rows) // 2 - MAX_TITLE_ROWS + 1)
     header, data = (None, rows) if only_edges or not rows else _split(sheet, rows)
@@ -35,12 +47,13 @@ def read_edge_list(sheet: Sheet, *, declared: bool, only_edges: bool) -> UserGra
                 raise sheet.error(row, f"an edge is two vertices, but {sheet.quote(row)} is not. {remedy}.")
         notice(f"Only the first two columns of {sheet.source} are read: a board's edges have no weights.")
     edges = [NamedEdge.of(row.cell(0), row.cell(1), sheet.source, f"line {row.line}") for row in rows]
-    top = _doubtful_top(rows) if rows[1:] and not columns else ()
-    for row, other in () if only_edges else chain(top, _doubts(sheet, rows, columns)):
-        doubt = f"{sheet.quote(row)} could be {other} or an edge."
+    top = _ambiguous_first_row(rows) if rows[1:] and not columns else ()
+    for row, other in () if only_edges else chain(top, _ambiguous_rows(sheet, rows, columns)):
+        ambiguity = f"{sheet.quote(row)} could be {other} or an edge."
         if not declared:
-            raise sheet.error(row, f"{doubt} If it is no edge, start it with #. If all are, add format=edgelist.")
-        notice(f"{sheet.error(row, doubt)} It is read as an edge.")
+            remedy = "If it is not an edge, start it with #. If every row is an edge, add format=edgelist."
+            raise sheet.error(row, f"{ambiguity} {remedy}")
+        notice(f"{sheet.error(row, ambiguity)} It is read as an edge.")
     return UserGraph(sheet.source, edges)
 
 
@@ -59,7 +72,7 @@ def _split(sheet: Sheet, rows: list[Row]) -> tuple[Row | None, Iterator[Row]]:
     numbered = len(rows) > 2 and all(is_number(end) for row in rows[-2:] for end in _ends(sheet, row)[:2])
 
     def is_header(row: Row) -> bool:
-        """Not a title that is wider than the rows under it, nor `v1 v2` among names like `v3`."""
+        """A title that is wider than the rows under it is no header, and nor is `v1 v2` among names like `v3`."""
         columns = _columns(sheet, row)
         stems = [re.sub(r"\d+", "0", name) for name in uses] if columns else []
         unique = all(uses[name] == stems.count(re.sub(r"\d+", "0", name)) == 1 for name in map(row.cell, columns))
@@ -77,8 +90,8 @@ def _split(sheet: Sheet, rows: list[Row]) -> tuple[Row | None, Iterator[Row]]:
     return sheet.split(is_header, lambda row: uses[row.cells[0] or row.cells[-1]] > 1, is_title)
 
 
-def _doubtful_top(rows: list[Row]) -> Iterator[tuple[Row, str]]:
-    """What the first row could be, if not an edge."""
+def _ambiguous_first_row(rows: list[Row]) -> Iterator[tuple[Row, str]]:
+    """Yield the first row with each thing that it could be other than an edge."""
     names = {name for row in rows[1:] for name in row.cells[:2]}
     first, (counts, *ends) = rows[0], ([whole_number(name) or 0 for name in row.cells[:2]] for row in rows)
     numbered = all(whole_number(name) is not None for name in [*names, *first.cells[:2]])
@@ -91,8 +104,8 @@ def _doubtful_top(rows: list[Row]) -> Iterator[tuple[Row, str]]:
         yield first, "led by row numbers"
 
 
-def _doubts(sheet: Sheet, rows: list[Row], columns: list[int]) -> Iterator[tuple[Row, str]]:
-    """The same for any row. Under a header, fewer are in doubt."""
+def _ambiguous_rows(sheet: Sheet, rows: list[Row], columns: list[int]) -> Iterator[tuple[Row, str]]:
+    """Yield each ambiguous row with what else it could be. Some checks are skipped if a header names the columns."""
     uses = Counter(name for row in rows for name in row.cells[:2])
     words = {name for name in uses if not is_number(name)}
     numbered = any(words.isdisjoint(row.cells[:2]) or row.cells[0].startswith("(") for row in rows)

@@ -1,4 +1,4 @@
-"""Which format a graph file has: the one that is asked for, or that its first lines or its extension name."""
+"""Read a graph file in the format that the user names, or else the one that its extension or first lines indicate."""
 
 import re
 from collections.abc import Callable
@@ -21,8 +21,8 @@ FormatName: TypeAlias = Literal[
 
 class _Format(NamedTuple):
     title: str
-    read: Callable[[str, str], UserGraph]  # Takes the text, and what to call it.
-    signature: str  # How a file begins that can be in no other format, once its comment lines are gone.
+    read: Callable[[str, str], UserGraph]  # Takes the text, and the file's name for messages.
+    signature: str  # A pattern for the start of a file, without its comment lines, that no other format matches.
     extensions: tuple[str, ...] = ()
 
 

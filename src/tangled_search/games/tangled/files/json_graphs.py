@@ -1,4 +1,4 @@
-"""Graphs in JSON: a list of pairs, or an object that is ours, snowdrop's, or one of networkx's."""
+"""Graphs in JSON: a list of pairs, or an object in this package's form, snowdrop's, or one of networkx's."""
 
 import json
 from collections import Counter
@@ -17,7 +17,7 @@ from tangled_search.games.tangled.graphs import (
 )
 
 _SNOWDROP_OWNERS = {"player1_node": "red", "player2_node": "blue"}
-# The rest of a GameState, and of networkx's forms.
+# Keys of a GameState and of networkx's forms that are ignored without a notice.
 _OTHER_KEYS = ("multigraph", "graph_id", "player1_id", "player2_id", "turn_count", "current_player_index")
 
 
@@ -38,10 +38,10 @@ def read_json(text: str, source: str) -> UserGraph:
     require_size(source, 0, len(pairs) // 2)
     vertices = _vertices(nodes, source)
     edges = [_edge(pair, source, f"edge {number}") for number, pair in enumerate(pairs, 1)]
-    if vertices and (strangers := {name for edge in edges for name in edge[:2]} - set(vertices)):
+    if vertices and (unlisted := {name for edge in edges for name in edge[:2]} - set(vertices)):
         by_index = dict(zip(map(str, range(len(vertices))), vertices, strict=True))  # As D3 and old networkx write.
-        if strangers - by_index.keys() or by_index.keys() & vertices:
-            name = shorten(min(strangers))
+        if unlisted - by_index.keys() or by_index.keys() & vertices:
+            name = shorten(min(unlisted))
             raise InputError(f"{source} has an edge at {name!r}, which is not among its {len(vertices)} vertices.")
         edges = [NamedEdge(by_index.get(u, u), by_index.get(v, v), place) for u, v, place in edges]
     return UserGraph(source, edges, vertices, _settings(attributes, content, source), directed)
@@ -58,8 +58,8 @@ def _take(content: dict[str, Any], *keys: str) -> Any:
 
 
 def _nodes_and_edges(content: dict[str, Any]) -> tuple[Any, Any]:
-    """Takes them out of `content`."""
-    if (elements := _take(content, "elements")) is not None:  # Cytoscape's. networkx's edges name a node's value.
+    """Remove the nodes and the edges from `content`, and return them."""
+    if (elements := _take(content, "elements")) is not None:  # Cytoscape's form, whose edges may name nodes by value.
         nodes, edges = ([element["data"] for element in elements[key]] for key in ("nodes", "edges"))
         return [node.get("value", node) for node in nodes], edges
     nodes = _take(content, "nodes", "num_nodes", *["vertices"] * (content.get("vertices") not in ("fixed", "free")))
@@ -69,7 +69,7 @@ def _nodes_and_edges(content: dict[str, Any]) -> tuple[Any, Any]:
 
 
 def _edge(pair: Any, source: str, place: str) -> NamedEdge:
-    """A third entry is a weight, a colour or attributes."""
+    """A third entry, which is a weight, a colour or attributes, is ignored."""
     ends = [pair.get("source"), pair.get("target")] if isinstance(pair, dict) else pair
     if not isinstance(ends, list) or len(ends) not in (2, 3) or any(isinstance(end, bool | dict) for end in ends[:2]):
         raise InputError(f"{source}, {place}: {shorten(json.dumps(pair))} is not a pair of vertices.")
@@ -77,7 +77,7 @@ def _edge(pair: Any, source: str, place: str) -> NamedEdge:
 
 
 def _vertices(nodes: Any, source: str) -> list[str]:
-    """From a count, a list of names, or a list of objects with ids."""
+    """The vertices' names, from a count, a list of names, or a list of objects with ids."""
     if isinstance(nodes, dict) or nodes is None:
         nodes = list(nodes or ())
     if not isinstance(nodes, list):
@@ -90,7 +90,7 @@ def _vertices(nodes: Any, source: str) -> list[str]:
 
 
 def _settings(attributes: dict[str, Any], content: dict[str, Any], source: str) -> dict[str, Any]:
-    """A key that looks like a setting's is refused, since the board would silently keep its default."""
+    """A key that looks like a misspelt setting is refused, since the board would otherwise keep its default."""
     owners = {seat: vertex for key, seat in _SNOWDROP_OWNERS.items() if (vertex := content.pop(key, -1)) != -1}
     given = attributes | owners | {key: value for key, value in content.items() if key not in _OTHER_KEYS}
     typos = []

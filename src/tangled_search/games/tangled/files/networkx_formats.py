@@ -24,7 +24,7 @@ _TUPLE = r'[(\[{](?=[^)\]}"\n]{0,200},)(?:[^(\[{)\]}"\n]|\([^()"\n]*+\))*+[)\]}]
 def plain_edges(text: str, source: str) -> tuple[Sheet, bool]:
     """An edge list with its tuples quoted and its attributes dropped, and whether every line had attributes.
 
-    networkx's own reader cannot read the tuples that it writes, and cuts a name at a #.
+    networkx's own reader is not used: it skips short lines, cuts a name at a #, and cannot read the tuples it writes.
     """
     quoted = re.sub(rf'("[^"\n]*")|(?<![^\s,;|])({_TUPLE})(?![^\s,;|])', lambda at: at[1] or f'"{at[2]}"', text)
     return Sheet(_ATTRIBUTES.sub("", quoted), source), all(map(_ATTRIBUTES.search, _content(text)))
@@ -41,7 +41,7 @@ def read_adjacency_list(text: str, source: str) -> UserGraph:
     rows = [[name.strip(" \"'") for name in names if name.strip()] for names in found]
     if has_colons:
         rows = [[line.partition(":")[0].strip(" \"'"), *row] for line, row in zip(lines, rows, strict=True)]
-    require_size(source, len(rows) // 10, sum(map(len, rows)) // 4)  # Roughly, before any of it is a graph.
+    require_size(source, len(rows) // 10, sum(map(len, rows)) // 4)  # A rough check, before the graph is built.
     with _parsing(source, "as an adjacency list") as nx:
         parse = nx.parse_multiline_adjlist if not has_colons and _ATTRIBUTES.search(text) else nx.parse_adjlist
         graph = parse(map("\t".join, rows), comments="\0", delimiter="\t")
@@ -57,14 +57,14 @@ def read_graphml(text: str, source: str) -> UserGraph:
                 graph.graph.setdefault(key.get("attr.name"), key.findtext("{*}default"))
     if others:
         notice(f"{source} holds {1 + len(others):,} graphs. The first is read.")
-    return _whole(graph, source, *(len(element.findall(f".//{{*}}{tag}")) for tag in ("node", "edge")))
+    return _checked_counts(graph, source, *(len(element.findall(f".//{{*}}{tag}")) for tag in ("node", "edge")))
 
 
 def read_gexf(text: str, source: str) -> UserGraph:
     with _parsing(source, "GEXF") as nx:
         text, root = _xml(text, source)
         graph = nx.read_gexf(io.BytesIO(text.encode()))
-    return _whole(graph, source, *(len(root.findall(f".//{{*}}{tag}")) for tag in ("node", "edge")))
+    return _checked_counts(graph, source, *(len(root.findall(f".//{{*}}{tag}")) for tag in ("node", "edge")))
 
 
 def read_gml(text: str, source: str) -> UserGraph:
@@ -101,7 +101,7 @@ def read_pajek(text: str, source: str) -> UserGraph:
                     f"{source} has the section {shorten(title)!r}. Only *Edges, *Arcs and *Matrix are read."
                 )
         graph = nx.parse_pajek(lines)
-    return _whole(graph, source, vertices, edges)
+    return _checked_counts(graph, source, vertices, edges)
 
 
 def read_graph6(text: str, source: str) -> UserGraph:
@@ -129,7 +129,7 @@ def _content(text: str) -> list[str]:
 def _xml(text: str, source: str) -> tuple[str, ElementTree.Element]:
     if "<!ENTITY" in text:
         raise InputError(f"{source} defines XML entities, which are not read.")
-    text = re.sub(r"^<\?xml.*?\?>", "", text.strip(), flags=re.S)  # It names an encoding, and the text is decoded.
+    text = re.sub(r"^<\?xml.*?\?>", "", text.strip(), flags=re.S)  # It names an encoding that no longer applies.
     root = ElementTree.fromstring(text)
     for tag, keys in (("node", {"id"}), ("edge", {"source", "target"})):
         if any(keys - element.attrib.keys() for element in root.iterfind(f".//{{*}}{tag}")):
@@ -137,8 +137,8 @@ def _xml(text: str, source: str) -> tuple[str, ElementTree.Element]:
     return text, root
 
 
-def _whole(graph: Any, source: str, vertices: int, edges: int) -> UserGraph:
-    """The graph, if it has all that its file lists and no more. A file need not list any vertex."""
+def _checked_counts(graph: Any, source: str, vertices: int, edges: int) -> UserGraph:
+    """The graph, if it has as many vertices and edges as its file lists. A file need not list any vertex."""
     if (vertices or len(graph), edges) != (len(graph), graph.number_of_edges()):
         raise InputError(
             f"{source} lists {vertices:,} vertices and {edges:,} edges, but reads as {len(graph):,} and "

@@ -31,7 +31,7 @@ def states_in_file(board: Board, path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def find_states(board: Board, sheet: Sheet) -> tuple[Row | None, int | None, Iterator[Row]]:
-    """The header, the column of states if one can be told, and the rows of data."""
+    """The header, the column of states if one can be identified, and the rows of data."""
 
     def is_header(row: Row) -> bool:
         """A title may hold the word "state" too, but has no states under it."""
@@ -118,7 +118,7 @@ def _unpack(board: Board, value: Any) -> list[Any]:
 
 
 def _is_whole_state(board: Board, entry: Any) -> bool:
-    """As against one entry of Rose's list."""
+    """Whether a list's entry is a whole state, rather than one number of Rose's list."""
     if isinstance(entry, int):
         return len(str(entry)) == len(board.edges) > 1
     return isinstance(entry, list | dict) or (isinstance(entry, str) and len(entry) >= min(2, len(board.edges)))
