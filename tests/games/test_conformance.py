@@ -207,8 +207,7 @@ def test_a_broken_game_is_reported_with_its_fault(game, fault):
         check_game(game)
 
 
-@pytest.mark.parametrize("number", range(2))
-def test_an_example_in_the_guide_runs_and_prints_what_it_says(capsys, number):
-    code = re.findall(r"```python\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.DOTALL)[number]
+def test_the_example_in_the_guide_runs_and_prints_what_it_says(capsys):
+    (code,) = re.findall(r"```python\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.DOTALL)
     exec(code, {"__name__": "guide"})
     assert capsys.readouterr().out.split() == re.findall(r"print\(.*# (\S+):", code) != []
