@@ -82,10 +82,8 @@ def _require_usual_start(game: Game, tree: Any) -> None:
     root, *later = sgf_grammar.main_sequence_iter(tree)
     added = {key: sorted(_cell(value.decode().lower()) for value in root.get(key, ())) for key in ("AB", "AW", "AE")}
     rows = game.format_state(game.start()).partition(":")[0].split("/")
-    cells = [
-        (f"{chr(97 + column)}{row}", mark) for row, marks in enumerate(rows, 1) for column, mark in enumerate(marks)
-    ]
-    usual = {key: sorted(cell for cell, mark in cells if mark == own) for key, own in zip(added, "xo-", strict=True)}
+    board = {f"{chr(97 + x)}{y}": symbol for y, row in enumerate(rows, 1) for x, symbol in enumerate(row)}
+    usual = {key: sorted(cell for cell in board if board[cell] == own) for key, own in zip(added, "xo-", strict=True)}
     if (any(added.values()) and added != usual) or any(node.keys() & added.keys() for node in later):
         raise InputError(
             "The SGF sets stones up, with AB, AW or AE. Only moves are read, so give that board as a state."

@@ -36,7 +36,7 @@ def read_adjacency_list(text: str, source: str) -> UserGraph:
     has_colons = all(parts := [_HEAD_AND_LIST.fullmatch(line) for line in lines])
     lists = [at[2] or at[3] or "" for at in parts if at] if has_colons else [_ATTRIBUTES.sub("", at) for at in lines]
     bare = re.sub(rf'"[^"]*"|{_TUPLE}', "", "\n".join(lists))
-    separator = next((mark for mark in "\t;," if mark in bare), r"\s")
+    separator = next((sign for sign in "\t;," if sign in bare), r"\s")
     found = (re.findall(rf'\s*("[^"]+"|{_TUPLE}|[^{separator}]+)', line) for line in lists)
     rows = [[name.strip(" \"'") for name in names if name.strip()] for names in found]
     if has_colons:
