@@ -1,4 +1,4 @@
-"""Time `sa` and `schrodinger` beside snowdrop's, on one core, and then the whole quantum tables.
+"""Time `sa` and `schrodinger` against snowdrop's adjudicators on one core, and time building whole quantum tables.
 
     python benchmarks/adjudicators.py [--skip-slow-peer]
 
@@ -10,11 +10,11 @@ import os
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # Before NumPy loads.
 
 import argparse
-import resource
 import tempfile
 import time
 
 import numpy as np
+from measuring import peak_megabytes
 from rich.console import Console
 from rich.table import Table
 from snowdrop_adjudicators import SchrodingerEquationAdjudicator, SimulatedAnnealingAdjudicator
@@ -57,8 +57,8 @@ def random_colourings(board, count):
 def sa_row(name, count):
     """Boards are scored one at a time, so that none shares its class's work with another.
 
-    Snowdrop's reads are independent, so its variance is that of one read over their number. Ours is measured from
-    the scatter of our scores over seeds.
+    Snowdrop's reads are independent, so its variance is one read's variance divided by the number of reads. Our
+    variance is measured from the scatter of our scores over seeds.
     """
     board = BOARDS[name]
     colourings = random_colourings(board, count)
@@ -101,7 +101,7 @@ def main():
     for name in ("cube", "petersen"):
         start = time.perf_counter()
         seconds, table = cpu_time(whole_table, make_adjudicator("schrodinger", BOARDS[name]), 2)
-        wall, peak_mb = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+        wall, peak_mb = time.perf_counter() - start, peak_megabytes()
         error = table.errors.max() / 1e6
         tables.add_row(name, str(table.simulations), f"{wall:.2f}", f"{seconds:.2f}", f"{error:.6f}", f"{peak_mb:.0f}")
 

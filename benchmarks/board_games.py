@@ -1,8 +1,9 @@
 """Simulations a second on one core: `mcts` against OpenSpiel's MCTS with one random rollout.
 
-Our compiled games face its C++ search. Its own games, which we play through Python, face its Python search.
+Our compiled games are compared with OpenSpiel's C++ search. OpenSpiel's own games, which we play through Python, are
+compared with its Python search.
 
-Both search the same positions, taking turns so that any change in the machine's speed reaches both.
+Both search the same positions, taking turns so that any change in the machine's speed affects both.
 Run: python benchmarks/board_games.py
 """
 
@@ -45,7 +46,7 @@ def measure(spec: str, rival_spec: str) -> tuple[float, float]:
     game, rival = make_game(spec), pyspiel.load_game(rival_spec)
     budget = PYTHON_SIMULATIONS if spec.startswith("openspiel") else SIMULATIONS
     agent = make_agent(f"mcts:budget={budget}", Referee(game))
-    # Its results lie on [-1, 1] and ours are scaled to [0, 1], so twice our constant gives the same formula.
+    # OpenSpiel's results lie on [-1, 1] and ours are scaled to [0, 1], so twice our constant gives the same formula.
     exploration = 2 * agent.settings.exploration
     if spec.startswith("openspiel"):
         rng = np.random.RandomState(0)

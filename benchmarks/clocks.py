@@ -1,9 +1,9 @@
-"""Does a timed agent take its time, and do the same work, in a short match and in a long one?
+"""Does a timed agent use its allotted time, and do the same work per move, in short matches and in long ones?
 
     python benchmarks/clocks.py [--seconds 0.002] [--game hex:size=9] [AGENT ...]
 
 Each agent plays `random` in a match of 400 games, with five matches of 4 games before it and five after.
-The networks are untrained, which costs the same.
+The networks are untrained, since an untrained network takes as long to evaluate as a trained one.
 """
 
 import argparse

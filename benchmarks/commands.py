@@ -7,37 +7,28 @@ HOME is a new folder in which to leave the cache afterwards.
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+from measuring import run_command
 from rich.console import Console
 from rich.table import Table
 
 from tangled_search.core.storage.files import HOME_VARIABLE, cache_folder
 
 
-def timed(words):
-    """The exit status, the seconds by the clock, and the peak memory in MB."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "tangled_search", *words.split()], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    return os.waitstatus_to_exitcode(status), time.perf_counter() - start, usage.ru_maxrss / 1000
-
-
 def main():
     table = Table("Command", "Starting from", "Exit", "Seconds", "Peak MB", box=None)
 
     def measure(words, condition):
-        status, seconds, megabytes = timed(words)
+        status, seconds, _, megabytes = run_command(*words.split())
         table.add_row(words, condition, str(status), f"{seconds:.2f}", f"{megabytes:,.0f}")
 
     measure("--help", "nothing")
     measure("duel alphazero descent", "nothing")
     measure("duel alphazero descent", "the run above")
-    timed("solve --game k3")
+    run_command("solve", "--game", "k3")  # Compiles the solver's kernels.
     for kind in ("tables", "solutions"):
         shutil.rmtree(cache_folder() / kind)
     measure("solve --game cube", "compiled kernels")

@@ -2,8 +2,8 @@
 
 python benchmarks/fine_tuning.py
 
-For each seed, one model is trained on `sa` and then goes on for as many games again in each of three ways. The store
-starts empty for each, so the calls are all that such a run would pay for. `schrodinger` stands in for hardware.
+For each seed, one model is trained on `sa`, and is then trained for as many games again in each of three ways. Each way
+starts with an empty store, so it pays for every call that it needs. `schrodinger` stands in for hardware.
 """
 
 import multiprocessing
@@ -23,7 +23,7 @@ SEEDS = range(3)
 GAMES = 15_000
 POSITIONS = 4000
 HYBRID = {"name": "hybrid", "cheap": "sa", "costly": "schrodinger", "band": 0.25}
-SEQUELS = {
+CONTINUATIONS = {
     "sa for as long again": {"name": "sa"},
     "hybrid, by board": HYBRID,
     "hybrid, cover=class": HYBRID | {"cover": "class"},
@@ -31,13 +31,13 @@ SEQUELS = {
 
 
 def study(seed):
-    """For each way of training: the error rates with the agent searching by its own rewards and by the judge's."""
+    """For each way of training: the error rate searching with its own rewards, then with the judge's, and its calls."""
     cache = cache_folder()
     cache.mkdir(parents=True, exist_ok=True)
     rows = {}
     with tempfile.TemporaryDirectory() as scratch:
         first = Path(scratch, "first")
-        for number, (name, rewards) in enumerate({"sa": {"name": "sa"}, **SEQUELS}.items()):
+        for number, (name, rewards) in enumerate({"sa": {"name": "sa"}, **CONTINUATIONS}.items()):
             home = Path(scratch, f"home{number}")
             home.mkdir()
             (home / "cache").symlink_to(cache)

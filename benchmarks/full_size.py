@@ -1,6 +1,6 @@
 """The learners on full-size boards, against plain search and against engines, with one thread a side.
 
-Trainings and matches are kept in --out, so a run can be stopped and taken up. The whole takes under four CPU hours.
+Trainings and matches are kept in --out, so a run can be stopped and resumed. All parts take under four CPU hours.
 Run: python benchmarks/full_size.py [PART ...] --out runs/full-size
 """
 
@@ -33,14 +33,15 @@ class Runs:
         self._folder, self._workers = folder, workers
 
     def trained(self, spec: str, game: str, minutes: float | None = None) -> Path:
-        """With no `minutes`, the default training."""
-        out, seconds = self._place(game, spec, minutes or "default"), minutes and 60 * minutes
+        """Train for `minutes` of CPU time, or else for the default length, and return the run folder."""
+        out, seconds = self._folder_for(game, spec, minutes or "default"), minutes and 60 * minutes
         result = ts.train(spec, game=game, cpu_seconds=seconds, measures=0, out=out, workers=self._workers)
         print(f"{game}: {spec} trained on {result.games:,} games in {result.cpu_seconds:.0f} CPU s", flush=True)
         return out
 
     def duel(self, game: str, agent: str, model: Path, seconds: float, opponent: str, games: int = 200) -> None:
-        spec, out = f"{agent}:model={model},seconds={seconds}", self._place(model.name, agent, seconds, opponent[-30:])
+        spec = f"{agent}:model={model},seconds={seconds}"
+        out = self._folder_for(model.name, agent, seconds, opponent[-30:])
         result = ts.duel(spec, opponent, game=game, games=games, out=out, workers=self._workers)
         costs = (
             f"{each.evaluations / each.moves:,.0f} leaves in {1000 * each.cpu_seconds / each.moves:.1f} ms"
@@ -52,7 +53,7 @@ class Runs:
             flush=True,
         )
 
-    def _place(self, *parts: object) -> Path:
+    def _folder_for(self, *parts: object) -> Path:
         return self._folder / re.sub(r"[^\w.]+", "-", " ".join(map(str, parts)))
 
 
@@ -67,7 +68,7 @@ def hex9(runs: Runs) -> None:
 
 
 def leaves(runs: Runs) -> None:
-    """The agents take turns at the same positions, which are cut from random games at up to half their length."""
+    """Leaves per second. The agents take turns to search the same positions, from the first half of random games."""
     judge, seeds = Referee(make_game(HEX)), np.arange(300, dtype=np.uint64)
     states = random_cuts(judge.game, np.linspace(0, 0.5, len(seeds)), seeds)
     specs = ["mcts:", *(f"{learner}:model={runs.trained(learner, HEX, 3)}," for learner in LEARNERS)]

@@ -1,18 +1,17 @@
 """How time and memory grow with ten times the budget, the batch and the board: python benchmarks/growth.py
 
 The usual board is the cube, and the large one is a ring ladder with ten times its vertices and edges. A search decides
-200 positions from the first half of random games, at a budget of 200. Networks are untrained, and the defaults:
-patterns on the usual board, and graph on the large one.
-Finished boards are scored by a sum over their edges, so that a search's row shows no adjudicator's growth. `sa` scores
+200 positions from the first half of random games, at a budget of 200. The networks are the defaults, untrained:
+`patterns` on the usual board, and `graph` on the large one.
+
+Searches score a finished board by a sum over its edges, so that their rows include no adjudicator's cost. `sa` scores
 200 random finished boards one at a time, so that none shares a simulation, and its budget is 10,000 reads.
 
-Each cell has a process of its own, on one core. Its memory is what the work adds to that process's peak.
+Each cell of the table is measured in its own process, on one core. Memory is what the work adds to the process's peak.
 """
 
 import argparse
 import multiprocessing
-import resource
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -20,6 +19,7 @@ from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
+from measuring import peak_megabytes
 
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.agents.registry import make_agent
@@ -30,7 +30,7 @@ from tangled_search.games.registry import make_game
 from tangled_search.games.tangled.rules import GREY, PURPLE
 
 UNTRAINED = "train.games=0,device=cpu"
-READS_PER_LEAF = 50  # Makes the usual budget `sa`'s default number of reads.
+READS_PER_LEAF = 50  # At the usual budget of 200, this gives `sa` its default of 10,000 reads.
 
 
 class Size(NamedTuple):
@@ -82,10 +82,6 @@ WORKS = {
     "descent": partial(searching, f"descent:{UNTRAINED}"),
     "sa": annealing,
 }
-
-
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def measure(name, size, least_seconds):

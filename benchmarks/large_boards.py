@@ -9,14 +9,13 @@ With --reads it trains nothing, and shows what `least_reads` saves on random boa
 """
 
 import argparse
-import resource
-import sys
 import tempfile
 import time
 import tomllib
 from pathlib import Path
 
 import numpy as np
+from measuring import peak_megabytes
 
 import tangled_search as ts
 from tangled_search.adjudication.base import millionths
@@ -29,7 +28,7 @@ AGENT = tomllib.loads((Path(__file__).parents[1] / "agents/large-boards.toml").r
 
 
 def trained(network, minutes, folder):
-    """The spec of the trained agent."""
+    """Train an agent with this network, and return its spec."""
     # The training shares this referee's adjudicator, which counts its reads.
     rewards = make_referee(make_game(GAME), AGENT["adjudicator"])
     before = rewards.adjudicator.spent
@@ -61,7 +60,7 @@ def show_reads():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--minutes", type=float, default=30, help="of training, by the clock")
+    parser.add_argument("--minutes", type=float, default=30, help="wall-clock minutes of training")
     parser.add_argument("--games", type=int, default=100)
     parser.add_argument("--ablation", action="store_true")
     parser.add_argument("--reads", action="store_true")
@@ -83,8 +82,7 @@ def main():
     for side in result.agents:
         leaves, milliseconds = side.evaluations / side.moves, 1000 * side.cpu_seconds / side.moves
         print(f"{side.label}: {leaves:.0f} leaves and {milliseconds:.0f} ms of CPU time a move")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"Peak memory: {peak / 1e6:,.0f} MB")
+    print(f"Peak memory: {peak_megabytes():,.0f} MB")
 
 
 if __name__ == "__main__":

@@ -1,20 +1,19 @@
-"""How near is `mps` to the exact simulation, how much quicker, and how far does it reach?
+"""How close is `mps` to the exact simulation, how much faster is it, and does it converge on a large board?
 
     python benchmarks/mps.py [exact] [large] [--boards N]
 
-Both simulations have their defaults and score the same uniformly random boards, one at a time on one thread, with an
+Both simulations use their defaults and score the same uniformly random boards, one at a time on one thread, with an
 empty store. `exact` also has boards with no grey edge, which are the hardest for both. `large` is mutant-c60.
 """
 
 import argparse
-import resource
 import tempfile
 import time
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
-from quantum_rewards import use_home
+from measuring import peak_megabytes, use_home
 
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.cli.terminal import say, show_table
@@ -39,7 +38,7 @@ def measure(spec, board, colourings):
 
 
 def board_of(graph):
-    """The owners are as far apart as can be."""
+    """A board on which red owns vertex 0, and blue owns the vertex furthest from it."""
     distances = nx.shortest_path_length(graph, 0)
     graph = nx.Graph(graph, red=0, blue=max(distances, key=distances.get), anneal_ns=40)
     return make_game(graph).board
@@ -51,11 +50,11 @@ def against_exact(count):
     for name, graph, lowest, boards in cases:
         board = board_of(graph)
         colourings = np.random.default_rng(17).integers(lowest, 4, (boards, len(board.edges)), dtype=np.uint8)
-        (ours, errors, seconds), (exact, slack, exact_seconds) = (
+        (ours, errors, seconds), (exact, exact_errors, exact_seconds) = (
             measure(spec, board, colourings) for spec in ("mps", "schrodinger")
         )
         wrong = np.abs(ours - exact)
-        counts = (boards, np.sum(wrong <= 0.05), np.sum(wrong <= errors + slack))
+        counts = (boards, np.sum(wrong <= 0.05), np.sum(wrong <= errors + exact_errors))
         figures = (f"{wrong.max():.4f}", f"{errors.max():.3f}", f"{seconds.mean():.2f}", f"{exact_seconds.mean():.2f}")
         yield name, *map(str, counts), *figures, f"{exact_seconds.sum() / seconds.sum():.1f}"
 
@@ -66,7 +65,7 @@ def show_large(count):
     scores, errors, seconds = measure("mps", board, colourings)
     rows = zip(scores, errors, seconds, strict=True)
     show_table(["score", "error", "CPU s"], ([f"{a:+.3f}", f"{b:.3f}", f"{c:.1f}"] for a, b, c in rows))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    peak = peak_megabytes()
     say(f"{np.sum(errors <= 0.1)} converged, in a median of {np.median(seconds):.1f} s. Peak memory: {peak:.0f} MB.")
 
 

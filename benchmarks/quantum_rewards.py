@@ -2,37 +2,37 @@
 
 python benchmarks/quantum_rewards.py [--scale 1] [--out DIR]
 
-AlphaZero is pre-trained on `sa` from each of three seeds, and then goes on in four ways: with `sa` again, and with the
-same number of quantum answers placed at random, by Rose's band, and by `plan=priority`. Each of those three then plays
-the first. All search with `sa`, so they differ only in what they have learned. `schrodinger`, a simulation, gives the
-answers and judges every game. Last, `sa` and `pimc` are compared with `mps` on mutant-c60.
+AlphaZero is pre-trained on `sa` from each of three seeds, and then trained further in four ways. The control uses `sa`
+again. The other three get the same number of quantum answers, on boards that are chosen at random, by Rose's band, or
+by `plan=priority`, and each of them then plays the control. All agents search with `sa`, so they differ only in what
+they have learned. `schrodinger`, a simulation, gives the answers and judges every game. Finally, `sa` and `pimc` are
+compared with `mps` on mutant-c60.
 
-The run has its own store and cache. With `--out` it is kept, and can be taken up again.
+The run has its own store and cache. With `--out` it is kept, and can be resumed.
 """
 
 import argparse
 import json
 import math
-import os
 import tempfile
 import time
 from pathlib import Path
 
 import networkx as nx
+from measuring import use_home
 
 import tangled_search as ts
 from tangled_search.arena.stats.intervals import across_seeds, wilson_interval
 from tangled_search.cli.show.context import percent_interval
 from tangled_search.cli.show.studies import show_experiment
 from tangled_search.cli.terminal import say, show_table
-from tangled_search.core.storage.files import HOME_VARIABLE, cache_folder
 
 # The Möbius-Kantor graph has three edges at each of its 16 vertices, as mutant-c60 has at its 60. The short anneal is
 # what leaves few draws: 8% of a briefly trained agent's games at 10 ns, against 40% at 20 ns.
 BOARD = {"edges": list(nx.moebius_kantor_graph().edges), "red": 0, "blue": 8, "epsilon": 0.01, "anneal_ns": 10}
 FIRST_GAMES, SECOND_GAMES, CALLS, MATCH_GAMES = 15_360, 1_280, 300, 360
 LARGE_BOARDS = 50
-BAND = 0.1  # First come, first served, it uses the allowance in about two thirds of the games. 0.05 leaves some over.
+BAND = 0.1  # This band uses up the allowance about two thirds of the way through the games. 0.05 leaves some unused.
 ARMS = {"at random": 'plan = "random"', "Rose's band": f"band = {BAND}", "priority": 'plan = "priority"'}
 
 CHEAP = '{ name = "sa", reads = 2048, least_reads = 64 }'
@@ -82,16 +82,6 @@ match = {{ games = {games} }}
     return folder / "study.toml"
 
 
-def use_home(home: Path) -> None:
-    """With the user's compiled kernels, and none of their results or models."""
-    kernels = cache_folder() / "kernels"
-    kernels.mkdir(parents=True, exist_ok=True)
-    if not home.exists():
-        (home / "cache").mkdir(parents=True)
-        (home / "cache" / "kernels").symlink_to(kernels)
-    os.environ[HOME_VARIABLE] = str(home)
-
-
 def show_placements(result: ts.ExperimentResult) -> None:
     rows = []
     for cell in result.cells:
@@ -129,7 +119,7 @@ def large_board(scale: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--scale", type=float, default=1.0, help="Multiplies the games and the calls.")
-    parser.add_argument("--out", type=Path, help="A folder to keep the run in, and to take it up from.")
+    parser.add_argument("--out", type=Path, help="A folder to keep the run in, and to resume it from.")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, ts.show_progress():
         folder = (arguments.out or Path(scratch)).resolve()

@@ -1,43 +1,36 @@
 """Two workers against one, and a million logged games. Run on a quiet machine: python benchmarks/scaling.py
 
-Each duel is a whole command in a new process, so start-up, the log and the exact error rates all count.
+Each duel is a whole command in a new process, so start-up and writing the log are included in its time.
 """
 
 import argparse
 import hashlib
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
-DUEL = [sys.executable, "-m", "tangled_search", "duel", "mcts:budget=100", "random", "--game", "cube", "--json"]
-DUEL += ["--positions", "0"]
+from measuring import run_command
+
+DUEL = ["duel", "mcts:budget=100", "random", "--game", "cube", "--json", "--positions", "0"]
 TARGET_SPEED_UP, TARGET_SECONDS, TARGET_MEGABYTES = 1.7, 300, 1000
 
 
 class Run(NamedTuple):
     seconds: float
     cpu_seconds: float
-    megabytes: float  # At the peak.
-    checksum: str  # Of the games.
+    megabytes: float  # Peak memory.
+    checksum: str  # The hash of the log of games.
 
 
 def run(games: int, workers: int) -> Run:
     with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        options = ["--games", str(games), "--workers", str(workers), "--out", folder]
-        process = subprocess.Popen([*DUEL, *options], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        if status:
+        cost = run_command(*DUEL, "--games", str(games), "--workers", str(workers), "--out", folder)
+        if cost.status:
             sys.exit("The duel failed.")
         with Path(folder, "games.jsonl").open("rb") as file:
             checksum = hashlib.file_digest(file, "sha256").hexdigest()
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Run(seconds, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6, checksum)
+    return Run(cost.seconds, cost.cpu_seconds, cost.megabytes, checksum)
 
 
 def main() -> None:

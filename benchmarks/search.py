@@ -35,7 +35,7 @@ REFEREE = make_referee(GAME)
 
 
 class TableAdjudicator:
-    """One list look-up, in the shape that snowdrop's agents expect."""
+    """Looks a board up in our table of results, through the interface that snowdrop's agents expect."""
 
     def __init__(self):
         names = np.array(["blue", "draw", "red"])
@@ -48,7 +48,7 @@ class TableAdjudicator:
 
 
 def simulations_per_second(play, games):
-    """`play` plays that many games. The first call warms it up."""
+    """Time `play(games)`, after one game to warm it up."""
     play(1)
     start = time.process_time()
     play(games)
@@ -88,7 +88,7 @@ def their_game():
 
 
 def released_network():
-    """The one that snowdrop releases for this board."""
+    """The network that snowdrop releases for this board."""
     game = their_game()
     network = AlphaZeroNet(game.getBoardSize(), game.getActionSize(), BOARD.snowdrop_id)
     weights = files("snowdrop_tangled_special_agents") / "data" / f"alphazero_nn_graph_{BOARD.snowdrop_id}.pth"
@@ -103,7 +103,7 @@ def their_self_play():
 
 
 def our_self_play(network):
-    """After a little training, so that its searches are as deep as a trained one's."""
+    """Self-play is timed after a little training, so that its searches are as deep as with a trained network."""
     training = make_agent(f"alphazero:network={network},device=cpu,train.budget={SIMULATIONS}", REFEREE).training()
     size, rng = training.settings.parallel_games, np.random.default_rng(0)
     for _ in range(20):
@@ -120,7 +120,7 @@ def our_self_play(network):
 
 
 def compiled_share(work):
-    """The share of its time that is inside kernels and Torch's layers. NumPy and the profiler count as Python."""
+    """The share of `work`'s time spent in kernels and Torch's layers. NumPy and the profiler count as Python."""
     with cProfile.Profile() as profile:
         work()
     functions = pstats.Stats(profile).stats

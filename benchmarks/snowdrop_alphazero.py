@@ -3,8 +3,8 @@
     pip install --no-deps -r benchmarks/requirements.txt
     python benchmarks/snowdrop_alphazero.py [AGENT]
 
-Our agent trains for two minutes on one core. Theirs is its released class and weights. It reads the judge's table for
-finished boards, as ours does, and keeps its tree from move to move within a game, which ours does not.
+Our agent trains for two minutes on one core. Snowdrop's agent is its released class with its released weights. Both
+read the judge's table for finished boards. Only snowdrop's keeps its tree from move to move within a game.
 """
 
 import sys
@@ -27,7 +27,7 @@ class Released(GameAgentBase):
     def __init__(self, player_id="snowdrop"):
         super().__init__(player_id)
         self._network, self._adjudicator = released_network(), TableAdjudicator()
-        self._waiting = {}  # By the colours that each left on the board.
+        self._waiting = {}  # Each game's agent, keyed by the board's colours after that agent's last move.
 
     def make_move(self, game):
         colours = [edge[2] for edge in game.get_game_state()["edges"]]
@@ -40,7 +40,7 @@ class Released(GameAgentBase):
         return move
 
     def _new_agent(self):
-        # Its own loader would unpickle the file with no limits.
+        # Snowdrop's own loader would unpickle the file without restrictions.
         with patch.object(alphazero_agent, "load_model_and_optimizer", return_value=self._network):
             return alphazero_agent.AlphaZeroAgent(
                 self.id,

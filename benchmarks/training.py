@@ -8,10 +8,11 @@ With --cluster ADDRESS, the second training runs on that cluster instead.
 import argparse
 import json
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
+
+from measuring import COMMAND
 
 from tangled_search.cli.terminal import show_table
 from tangled_search.nets.model_file import read_model
@@ -25,7 +26,7 @@ def trained(agent, *options):
     with tempfile.TemporaryDirectory() as folder:
         command = ["train", agent, "--game", GAME, "--measures", "0", "--out", folder, "--json", *options]
         start = time.perf_counter()
-        done = subprocess.run([sys.executable, "-m", "tangled_search", *command], capture_output=True, check=True)
+        done = subprocess.run([*COMMAND, *command], capture_output=True, check=True)
         return time.perf_counter() - start, json.loads(done.stdout), read_model(Path(folder)).checksum
 
 
