@@ -6,6 +6,8 @@ from tangled_search.search.leaves import Evaluation
 
 
 class BruteForce:
+    """Exact values for the first player: of the result, or with `for_score` of the score."""
+
     def __init__(self, referee, *, for_score=False):
         self.game = game = referee.game
         levels = [game.starts(1)]

@@ -46,7 +46,7 @@ def no_ocean_account():
 
 @pytest.fixture(scope="session")
 def make_home():
-    """Makes a folder into a home that has the suite's compiled kernels and nothing else."""
+    """A function that makes a folder into a home, with the suite's compiled kernels and nothing else."""
     kernels = cache_folder() / "kernels"
     kernels.mkdir(parents=True, exist_ok=True)
 
@@ -60,7 +60,7 @@ def make_home():
 
 @pytest.fixture
 def empty_home(make_home, tmp_path, monkeypatch):
-    """For one test, an empty store and a cache with no tables or models."""
+    """Gives one test an empty store, and a cache with no tables or models."""
     home = make_home(tmp_path / "home")
     monkeypatch.setenv(HOME_VARIABLE, str(home))
     return home
@@ -68,13 +68,13 @@ def empty_home(make_home, tmp_path, monkeypatch):
 
 @pytest.fixture
 def empty_store(tmp_path, monkeypatch):
-    """For one test, no results that were paid for. The suite's cached tables are kept."""
+    """Gives one test an empty store of costly results. The suite's cached tables are kept."""
     monkeypatch.setattr("tangled_search.adjudication.costly.paid.store_path", lambda: tmp_path / "store.sqlite")
 
 
 @pytest.fixture
 def own_folder(tmp_path, monkeypatch):
-    """The current folder, for a test that writes modules of its own. They are forgotten afterwards."""
+    """A temporary current folder for a test that writes its own modules, which are unloaded afterwards."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)

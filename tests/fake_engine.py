@@ -1,4 +1,4 @@
-"""A GTP engine for Hex that takes the first empty cell, and misbehaves as told once it has made so many moves.
+"""A GTP engine for Hex that takes the first empty cell, and shows the given FAULT once it has made MOVES moves.
 
 python fake_engine.py FAULT MOVES [LOG]
 """
@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-fault, patience = sys.argv[1], int(sys.argv[2])
+fault, good_moves_left = sys.argv[1], int(sys.argv[2])
 size, taken = 0, []
 if fault == "hang":
     subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)", *sys.argv])
@@ -29,13 +29,13 @@ for line in sys.stdin:
         cells = [f"{column}{row}" for row in range(1, size + 1) for column in "abcdefghijklm"[:size]]
         taken.append(next(cell for cell in cells if cell not in taken))
         answer += taken[-1].upper()
-        if (patience := patience - 1) < 0:
+        if (good_moves_left := good_moves_left - 1) < 0:
             if fault == "crash":
                 print("out of cheese", file=sys.stderr, flush=True)
                 os._exit(7)
             if fault == "chatter":
                 sys.stderr.write("thinking\n" * 20_000)
-            while fault == "hang" or (fault == "think" and time.process_time() < -0.05 * patience + 0.5):
+            while fault == "hang" or (fault == "think" and time.process_time() < -0.05 * good_moves_left + 0.5):
                 time.sleep(fault == "hang")
             answers = {"resign": "= resign", "illegal": f"= {taken[0]}", "invalid": "= invalid", "refuse": "? no"}
             answer = answers.get(fault, answer)

@@ -18,7 +18,7 @@ def evaluator(training):
 
 
 def self_play(training, starts, **networks):
-    """The examples of games from `starts`, and the leaves that they cost. `networks` are evaluators that stand in."""
+    """The examples from games that begin at `starts`, and their number of leaves. `networks` replace the learner's."""
     networks = {CURRENT: evaluator(training)} | networks
     play = SelfPlay(training.rewards.early, starts, np.random.default_rng(0), networks)
     return training.player.examples(play), play.leaves
@@ -35,7 +35,7 @@ def train(training):
 
 
 def resumed_and_unbroken(make_training, folder):
-    """All that two runs end with, one of which is read back from its file by a new training before every round."""
+    """The final arrays and leaf counts of two runs. The first is saved and restored before every round."""
     path = folder / "checkpoint.safetensors"
     training = make_training()
     while training.cost.games < training.settings.games:

@@ -8,33 +8,34 @@ from tangled_search.arena.stats.records import Games
 
 
 def paired(pairing, results, start=0):
-    """Distinct games with the first seat's `results`, [pairs, 2]."""
+    """Distinct games between two agents. `results` is [pairs, 2], and is the first seat's in each game."""
     results = np.asarray(results, float).ravel()
     count = len(results)
     players = np.tile([pairing, pairing[::-1]], (count // 2, 1))
-    numbers, nothing = start + np.arange(count), np.zeros((count, 2), int)
+    numbers, zeros = start + np.arange(count), np.zeros((count, 2), int)
     return Games(
-        numbers // 2,
-        players,
-        nothing[:, 0],
-        numbers[:, None],
-        results,
-        results,
-        nothing,
-        nothing,
-        nothing[:, 0] > 0,
-        nothing[:, 0],
+        openings=numbers // 2,
+        players=players,
+        opening_plies=zeros[:, 0],
+        moves=numbers[:, None],
+        results=results,
+        scores=results,
+        decisions=zeros,
+        evaluations=zeros,
+        resigned=zeros[:, 0] > 0,
+        instances=zeros[:, 0],
     )
 
 
 def chances(lead, nu):
+    """The chances of a win, a draw and a loss in Davidson's model, for a `lead` in Elo and the draw parameter `nu`."""
     gamma = 10 ** (np.asarray(lead) / 400)
     odds = np.stack([gamma, nu * np.sqrt(gamma), np.ones_like(gamma)], axis=-1)
     return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def simulate(rng, ratings, advantage, nu, pairs, shared_luck=False):
-    """With `shared_luck`, one draw decides both games of a pair, for the same agent."""
+    """With `shared_luck`, one random number decides both games of a pair, and favours the same agent in both."""
     parts = []
     for first, second in combinations(range(len(ratings)), 2):
         lead = (ratings[first] - ratings[second]) * np.array([1, -1]) + advantage

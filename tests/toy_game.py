@@ -14,7 +14,7 @@ from tangled_search.games.base import Game, Outcomes, Referee, Symmetries
 WORTHS = (3, -2, 3, 1, -4)  # The first and third are interchangeable, which gives the game a symmetry.
 TOKENS = len(WORTHS)
 PASS = TOKENS
-TOTAL = 8.0  # A lead of this much is a whole win.
+TOTAL = 8.0  # A lead of this many points has the result 1.
 FIRST_HOLDS, SECOND_HOLDS, MOVER, PASSES, PLAYED = range(5)
 
 
@@ -101,7 +101,7 @@ class ToyGame(Game):
 
 
 class SlowReferee(Referee):
-    """Tells kernels nothing, so that every finished game takes the way through Python."""
+    """Gives kernels no outcomes, so that every finished game must be valued in Python."""
 
     @property
     def rules(self):

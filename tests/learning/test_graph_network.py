@@ -3,12 +3,10 @@ import copy
 import numpy as np
 import pytest
 import torch
-from small_games import referee, tiny_training
+from small_games import random_positions, referee, tiny_training
 
 from tangled_search import InputError
 from tangled_search.agents.registry import make_agent
-from tangled_search.core.seeds import draw_seeds, generator
-from tangled_search.games.openings import random_cuts
 from tangled_search.games.registry import make_game
 from tangled_search.nets.objective import Heads
 from tangled_search.nets.on_torch.runtime import one_thread
@@ -22,16 +20,11 @@ def untrained(game, policy=True, **sizes):
     return network
 
 
-def positions(game, count):
-    rng = generator("graph")
-    return random_cuts(game, rng.random(count), draw_seeds(rng, count))
-
-
 @pytest.mark.parametrize("name", ["cube", "prism:vertices=free"])
 def test_a_symmetry_of_the_board_keeps_the_value_and_carries_the_logits(name):
     game = make_game(name)
     network, symmetries = untrained(game), game.symmetries()
-    features = torch.from_numpy(game.encode(positions(game, 20)))
+    features = torch.from_numpy(game.encode(random_positions(game, 20)))
     logits, values = network(features)
     assert len(symmetries.moves) > 1 and values.std() > 0.01 and logits.std(dim=0).min() > 0.01
     for sources, moves in zip(*symmetries, strict=True):
@@ -57,7 +50,7 @@ def test_a_message_travels_one_edge_a_round_and_stops_at_a_grey_one(tmp_path):
 def test_the_kernel_agrees_with_torch_and_follows_changes_to_a_copy(name, width, policy):
     game = make_game(name)
     original = untrained(game, policy, width=width, depth=4)
-    features = torch.from_numpy(game.encode(positions(game, 37)))
+    features = torch.from_numpy(game.encode(random_positions(game, 37)))
     with torch.no_grad():
         before = original(features)
         network, rng = copy.deepcopy(original), torch.Generator().manual_seed(0)
@@ -71,7 +64,7 @@ def test_the_kernel_agrees_with_torch_and_follows_changes_to_a_copy(name, width,
 def test_gradients_match_finite_differences():
     game = make_game("diamond:vertices=free")
     body = untrained(game, width=3, depth=3).body.double()
-    features = torch.from_numpy(game.encode(positions(game, 4))).double()
+    features = torch.from_numpy(game.encode(random_positions(game, 4))).double()
     biases = torch.linspace(-0.4, 0.5, 3, dtype=torch.float64)  # Away from the kink of a ReLU at 0.
 
     def outputs(stem):
@@ -82,7 +75,7 @@ def test_gradients_match_finite_differences():
 
 def test_an_estimate_does_not_depend_on_the_batch():
     game = make_game("mutant-c60")
-    evaluator, states = untrained(game).evaluator(padded=True), positions(game, 150)
+    evaluator, states = untrained(game).evaluator(padded=True), random_positions(game, 150)
     rows = np.random.default_rng(0).permutation(150)[:37]
     with one_thread():
         for whole, part in zip(evaluator(states), evaluator(states[rows]), strict=True):
@@ -92,7 +85,7 @@ def test_an_estimate_does_not_depend_on_the_batch():
 @pytest.mark.parametrize("method", ["alphazero", "descent", "exit", "reinforce"])
 def test_every_learner_trains_it_and_plays_from_the_stored_model(method):
     agents = [make_agent(tiny_training(method, games, network="graph"), referee("diamond")) for games in (0, 32)]
-    states = positions(agents[0].game, 10)
+    states = random_positions(agents[0].game, 10)
     for agent in agents:
         moves = agent.decide(states, np.zeros(10, np.uint64)).moves
         assert agent.game.legal(states)[np.arange(10), moves].all()

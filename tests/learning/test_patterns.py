@@ -8,12 +8,10 @@ import numpy as np
 import pytest
 import torch
 from miniatures import evaluator, resumed_and_unbroken, self_play
-from small_games import referee
+from small_games import random_positions, referee
 
 from tangled_search import InputError
 from tangled_search.agents.registry import make_agent
-from tangled_search.core.seeds import draw_seeds, generator
-from tangled_search.games.openings import random_cuts
 from tangled_search.games.registry import make_game
 from tangled_search.nets.objective import Examples, Heads
 from tangled_search.nets.on_torch.fitter import TorchFitter
@@ -39,11 +37,6 @@ class Plain(torch.nn.Module):
         return outputs[:, 1:], outputs[:, 0].tanh() if self.bounded else outputs[:, 0]
 
 
-def positions(game, count):
-    rng = generator("patterns")
-    return random_cuts(game, rng.random(count), draw_seeds(rng, count))
-
-
 def scrambled(network):
     rng = np.random.default_rng(0)
     for array in network.parameters:
@@ -65,7 +58,7 @@ def sixteen_edges(tmp_path):
 @pytest.mark.parametrize(("name", "sizes"), [("p3", {}), ("petersen", {"width": 48, "depth": 6}), (None, {})])
 def test_its_estimates_are_those_of_the_plain_network(name, sizes, sixteen_edges):
     game = make_game(name) if name else sixteen_edges
-    network, states = network_for(game, symmetric=False, **sizes), positions(game, 300)
+    network, states = network_for(game, symmetric=False, **sizes), random_positions(game, 300)
     logits, values = network.evaluator(padded=True)(states)
     with torch.no_grad():
         plain_logits, plain_values = Plain(network.weights(), True)(torch.tensor(game.encode(states)))
@@ -75,7 +68,7 @@ def test_its_estimates_are_those_of_the_plain_network(name, sizes, sixteen_edges
 
 def test_a_symmetry_keeps_the_value_and_carries_the_logits():
     game = make_game("cube")
-    evaluate, states = network_for(game).evaluator(padded=True), positions(game, 300)
+    evaluate, states = network_for(game).evaluator(padded=True), random_positions(game, 300)
     maps = game.symmetries().moves
     images = np.array([game.states(game.colourings(states)[:, moves[::3] // 3]) for moves in maps])
     # Where a position is its own image, either of two moves may take the other's logit.
@@ -102,7 +95,7 @@ def test_a_symmetry_keeps_the_value_and_carries_the_logits():
 def test_a_step_follows_the_gradient_of_the_losses_that_torch_networks_use(spec):
     training = make_agent(f"{spec},train.symmetries=false", referee("diamond")).training()
     game, settings, rate, rng = training.game, training.settings, 1e-3, np.random.default_rng(0)
-    found = self_play(training, positions(game, 30))[0]
+    found = self_play(training, random_positions(game, 30))[0]
     for row in range(0, 30, 5):
         example = found.take([row])._replace(values=np.float32([0.6]))
         before = scrambled(training.state.network).weights()

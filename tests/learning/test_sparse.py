@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from miniatures import resumed_and_unbroken, self_play
-from small_games import referee
+from small_games import random_positions, referee
 
 import tangled_search as ts
 from tangled_search import InputError
@@ -16,10 +16,8 @@ from tangled_search.agents.registry import make_agent
 from tangled_search.arena.cluster import recipes
 from tangled_search.core.compiled.arithmetic import decay, quick_tanh
 from tangled_search.core.compiled.kernels import kernel
-from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.games.grid.grid_game import EMPTY
 from tangled_search.games.guarded_rules import GuardedRules
-from tangled_search.games.openings import random_cuts
 from tangled_search.nets.objective import Heads
 from tangled_search.nets.on_torch.fitter import TorchFitter
 from tangled_search.nets.settings import NetworkSettings
@@ -27,11 +25,6 @@ from tangled_search.nets.sparse.layout import FIRST_MOVE, STAGES
 
 HEX = "hex:size=5"
 SAMPLES = Path(__file__).parents[1] / "samples"
-
-
-def positions(game, count):
-    rng = generator("sparse")
-    return random_cuts(game, rng.random(count), draw_seeds(rng, count))
 
 
 def scrambled(network):
@@ -86,7 +79,7 @@ class Plain(torch.nn.Module):
 )
 def test_its_estimates_are_those_of_the_plain_network_whatever_was_valued_before(name, keys):
     game = referee(name).game
-    (network, inputs), states = network_for(game, **keys), positions(game, 60)
+    (network, inputs), states = network_for(game, **keys), random_positions(game, 60)
     evaluate = network.evaluator(padded=True)
     logits, values = evaluate(states)
     with torch.no_grad():
@@ -103,7 +96,7 @@ def test_its_estimates_are_those_of_the_plain_network_whatever_was_valued_before
 def test_steps_are_those_of_torchs_adamw_on_the_same_losses(spec):
     training = make_agent(f"{spec},train.symmetries=false,network.width=24", referee(HEX)).training()
     game, rng, network = training.game, np.random.default_rng(0), scrambled(training.state.network)
-    examples = self_play(training, positions(game, 30))[0].take(slice(30))
+    examples = self_play(training, random_positions(game, 30))[0].take(slice(30))
     plain = Plain(network.weights(), game, "links", examples.states, training.settings.heads.bounded_value)
     objective = training.learner.objective
     fitter = TorchFitter(game, plain, objective, 0.0, symmetric=False)
@@ -133,7 +126,7 @@ def test_steps_are_those_of_torchs_adamw_on_the_same_losses(spec):
 )
 def test_a_search_finds_the_same_whether_it_calls_the_network_or_asks_python(name, spec):
     agent = make_agent(f"{spec},network=sparse", referee(name)).for_timing()
-    states, seeds, compiled = positions(agent.game, 40), np.arange(40, dtype=np.uint64), agent.evaluator
+    states, seeds, compiled = random_positions(agent.game, 40), np.arange(40, dtype=np.uint64), agent.evaluator
     inside = agent.decide(states, seeds)
     agent.evaluator = lambda states: compiled(states)
     outside = agent.decide(states, seeds)
@@ -156,7 +149,7 @@ def rows_of(game, name, state, number=0):
 @pytest.mark.parametrize("name", ["hex:size=6", "breakthrough:size=6", "othello:size=6", "othello:size=10"])
 def test_each_map_gives_the_inputs_and_the_moves_of_a_turned_board(name):
     game = referee(name).game
-    for state in positions(game, 12):
+    for state in random_positions(game, 12):
         board, side = board_of(game, state), game.movers(state[None])[0]
         turns = [board, board[:, ::-1]] if game.name == "breakthrough" else [board, board[::-1, ::-1]]
         if game.name == "othello":
@@ -170,7 +163,7 @@ def test_each_map_gives_the_inputs_and_the_moves_of_a_turned_board(name):
 @pytest.mark.parametrize("name", ["clobber:size=5", "amazons:size=6", "surakarta", "havannah:size=4"])
 def test_each_map_of_a_game_with_no_direction_gives_the_inputs_of_a_turned_board(name):
     game = referee(name).game
-    states = positions(game, 30)
+    states = random_positions(game, 30)
     for state in states[game.moves_played(states) % game.turn_parts == 0]:
         board, side = game.board_of(state), game.movers(state[None])[0]
         turns = [np.rot90(face, turn) for face in (board, board.T) for turn in range(4)]
@@ -187,7 +180,7 @@ def test_each_map_of_a_game_with_no_direction_gives_the_inputs_of_a_turned_board
 )
 def test_white_sees_its_position_as_black_would(name, turn):
     game = referee(name).game
-    for state in positions(game, 12):
+    for state in random_positions(game, 12):
         board, side = turn(board_of(game, state)), game.movers(state[None])[0]
         swapped = game.state_of(np.select([board == "x", board == "o"], [1, 0], EMPTY), 1 - side, 0, False)
         assert all(rows_of(game, inputs, state) == rows_of(game, inputs, swapped) for inputs in game.sparse_inputs())
@@ -201,7 +194,7 @@ def planes_of(game, state):
 
 def first_to_move(name):
     game = referee(name).game
-    states = positions(game, 60)
+    states = random_positions(game, 60)
     for state in states[game.movers(states) == 0]:
         board = board_of(game, state)
         yield game, state, *({*map(tuple, np.argwhere(board == mark).tolist())} for mark in "xo.")

@@ -1,17 +1,15 @@
 """The expert's search, against the published formulas worked out in plain Python."""
 
 import math
-from functools import cache
 
 import numpy as np
 import pytest
-from brute_force import BruteForce, seeds
+from brute_force import seeds
 from hypothesis import given, strategies as st
+from small_games import solved
 from toy_game import SlowReferee, ToyGame, ToyRules, toy_game
 
-from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.games.base import Referee, position_streams
-from tangled_search.games.registry import make_game
 from tangled_search.search.leaves import Evaluation
 from tangled_search.search.mcts.expert import Expert, ExpertParameters, policy_bonus
 from tangled_search.search.mcts.uct import Uct, UctParameters
@@ -30,12 +28,6 @@ any_parameters = st.builds(
     value_weight=st.sampled_from([0.0, 0.75]),
     expansion_threshold=st.integers(0, 2),
 )
-
-
-@cache
-def solved(name):
-    referee = Referee(toy_game()) if name == "toy" else make_referee(make_game(name))
-    return referee, BruteForce(referee)
 
 
 def arbitrary_network(game):

@@ -1,29 +1,20 @@
 """`mcts`, plain and with its options, against brute force."""
 
-from functools import cache
-
 import numpy as np
 import pytest
-from brute_force import BruteForce, seeds
+from brute_force import seeds
 from hypothesis import given, strategies as st
+from small_games import solved
 from toy_game import SlowReferee, toy_game
 
-from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Referee, position_streams
-from tangled_search.games.registry import make_game
 from tangled_search.search.mcts.uct import Uct
 from tangled_search.search.mcts.visit_tree import ROOT
 
 VARIANTS = ["", "rave=true", "solver=true", "rave=true,solver=true,unvisited=parent"]
 GAMES = ["toy", "diamond"]
-
-
-@cache
-def solved(name):
-    referee = Referee(toy_game()) if name == "toy" else make_referee(make_game(name))
-    return referee, BruteForce(referee)
 
 
 def decide(referee, options, states, budget, seed=0):
