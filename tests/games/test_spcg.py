@@ -274,7 +274,9 @@ def test_sizes_out_of_range_are_refused(game_of):
         game_of(*zip(wide, wide, strict=True))
 
 
-@pytest.mark.parametrize(("text", "message"), [("L.", "2 marks"), ("R..", "take turns"), ("L1.", "'1' has no meaning")])
+@pytest.mark.parametrize(
+    ("text", "message"), [("L.", "2 symbols"), ("R..", "take turns"), ("L1.", "'1' has no meaning")]
+)
 def test_a_bad_state_is_refused(text, message):
     with pytest.raises(InputError, match=message):
         make_game("spcg:n=3").parse_state(text)
