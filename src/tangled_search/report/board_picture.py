@@ -1,4 +1,4 @@
-"""Scored boards as a figure for a paper. Nothing in it is told by hue alone."""
+"""Scored boards as a figure for a paper. Line styles and shapes repeat whatever the colours show."""
 
 import math
 from typing import Any
@@ -29,10 +29,10 @@ _EDGES: dict[int, dict[str, Any]] = {
 _OWNERS = (("red", "#d55e00", "s", math.pi / 4), ("blue", "#0072b2", "D", 0.0))  # A square and a diamond.
 _UNKNOWN: dict[str, Any] = {"facecolor": "white", "hatch": "/////"}
 _SHADES = ListedColormap(colormaps["Greys"](np.linspace(0.0, 0.56, 256)))  # Light enough for black text.
-_OWNER_REACH = 1.35  # To a corner, in radii.
+_OWNER_REACH = 1.35  # From the centre of a player's vertex to a corner, in radii of the other vertices.
 _UNIT_INCHES = 1.5, 3.3  # The least and the most that half of a board's width takes.
 _RADIUS_POINTS = 14
-_LEAST_WRITTEN_POINTS = 5.0
+_LEAST_FONT_POINTS = 5.0
 _LONGEST_NAME = 14
 _LEAST_PANEL_INCHES = 3.6
 
@@ -49,7 +49,7 @@ class BoardFigure:
         self._unit = float(np.clip(_RADIUS_POINTS / 72 / self._radius, *_UNIT_INCHES))
         self._radius_points = 72 * self._unit * self._radius
         self._font = min(9.0, 0.55 * self._radius_points)
-        self.is_written = self._font >= _LEAST_WRITTEN_POINTS  # Whether names and influences have room.
+        self.has_labels = self._font >= _LEAST_FONT_POINTS  # Whether names and influences have room.
 
     def draw(self, result: ScoreResult, boards: list[BoardScore]) -> Figure:
         values = [value for board in boards for value in board.influence if value is not None]
@@ -64,7 +64,7 @@ class BoardFigure:
         figure = Figure(figsize=tuple(size))
 
         def place(middle: float, bottom: float, across: float, up: float) -> Axes:
-            """In inches, so that a vertex keeps the size that its text was chosen for."""
+            """Place axes in inches, so that a vertex keeps the size that its text was chosen for."""
             box = np.array([[size[0] / 2 + middle - across / 2, bottom], [across, up]]) / size
             return figure.add_axes(tuple(box.ravel()))
 
@@ -82,7 +82,7 @@ class BoardFigure:
             bar = place(0, 0.92, 2.6, 0.1)
             figure.colorbar(shades, bar, orientation="horizontal").set_label("influence", fontsize=8, labelpad=1)
             bar.tick_params(labelsize=8)
-        handles = _key(with_unknown=any(None in board.influence for board in boards))
+        handles = _legend_handles(with_unknown=any(None in board.influence for board in boards))
         figure.legend(handles=handles, loc="lower center", ncols=3, frameon=False, fontsize=8, handlelength=2.6)
         return figure
 
@@ -103,13 +103,15 @@ class BoardFigure:
                 axes.add_patch(RegularPolygon(point, 4, radius=radius, orientation=turn, **fill, **outline))
             else:
                 axes.add_patch(Circle(point, radius, edgecolor=_INK, linewidth=0.7 * thickness, zorder=3, **fill))
-            if self.is_written:
+            if self.has_labels:
                 self._write_name(axes, vertex, radius)
                 if value is not None:
-                    axes.text(point[0], point[1], _figure(value), size=self._font, ha="center", va="center", zorder=5)
+                    axes.text(
+                        point[0], point[1], _short_number(value), size=self._font, ha="center", va="center", zorder=5
+                    )
 
     def _write_name(self, axes: Axes, vertex: int, radius: float) -> None:
-        """Beside the vertex, on the side that is freest of edges and other vertices."""
+        """Write the name beside the vertex, on the side that is furthest from edges and other vertices."""
         point, angles = self._points[vertex], np.linspace(0, 2 * math.pi, 24, endpoint=False)
         ways = np.column_stack([np.sin(angles), np.cos(angles)])
         spots = point + (radius + self._font / 72 / self._unit) * ways
@@ -138,13 +140,13 @@ def can_print(text: str) -> bool:
 
 
 def _distances_to_lines(spots: Array, lines: Array) -> Array:
-    """From each of `spots`, [spots, 2], to the nearest of `lines`, [lines, 2, 2]."""
+    """The distance from each of `spots`, [spots, 2], to the nearest of `lines`, [lines, 2, 2]."""
     offsets, spans = spots[:, None] - lines[:, 0], lines[:, 1] - lines[:, 0]
     along = np.clip((offsets * spans).sum(axis=2) / np.maximum((spans**2).sum(axis=1), 1e-12), 0, 1)
     return np.linalg.norm(offsets - along[:, :, None] * spans, axis=2).min(axis=1)
 
 
-def _figure(value: float) -> str:
+def _short_number(value: float) -> str:
     """At most three digits, to fit in a vertex."""
     decimals = 2 if abs(value) < 9.995 else int(abs(value) < 99.95)
     return f"{value:z.{decimals}f}".replace("-", "\N{MINUS SIGN}")
@@ -158,7 +160,7 @@ def _caption(board: BoardScore, *, with_state: bool) -> str:
     return f"{literal(board.state)}\n" * with_state + f"red's score {score}{error}: {verdict}"
 
 
-def _key(*, with_unknown: bool) -> list[Any]:
+def _legend_handles(*, with_unknown: bool) -> list[Any]:
     green, purple, grey = (Line2D([], [], **_EDGES[colour]) for colour in (GREEN, PURPLE, GREY))
     red, blue = (
         Line2D([], [], linestyle="", marker=marker, mfc="white", mec=edge, mew=1.8, ms=7, label=f"{seat}'s vertex")

@@ -6,11 +6,27 @@ from typing import Any
 import numpy as np
 
 from tangled_search.arena.matches.match_run import MatchRun, read_match
+from tangled_search.arena.stats.estimates import PERCENT, Estimate
 from tangled_search.arena.stats.records import Games
+from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
+from tangled_search.arena.studies.experiment_verdict import (
+    audited_errors,
+    counts_by_seed,
+    experiment_verdict,
+    seeds_note,
+)
 from tangled_search.core.seeds import fingerprint
+from tangled_search.core.units import counted
 from tangled_search.report import figures
-from tangled_search.report.figures import Estimate
-from tangled_search.report.page import Page, Section, with_interval
+from tangled_search.report.page import (
+    CRITICAL_ERRORS_NOTE,
+    Page,
+    Section,
+    figure_caption,
+    table_caption,
+    warning_lines,
+    without_empty_columns,
+)
 from tangled_search.report.pool import Pool
 
 _MAX_GAMES_READ = 100_000
@@ -28,17 +44,21 @@ def experiment_page(folder: Path, run: Json, result: Json) -> Page:
     matches = against_opponents + comparisons
     seeds = len(result["seeds"])
     spread = "With 95% intervals over seeds." if seeds > 1 else "With 95% intervals for this one seed only."
-    lead = [f"{len(cells):,} cells, each from {seeds} seed{'s' * (seeds > 1)}.", *result["notes"]]
-    lead += [f"Warning: {text}" for text in result["warnings"]]
+    size = f"The experiment has {counted(len(cells), 'cell')}, and a cell is one combination of settings."
+    lead = [experiment_verdict(result), f"{size} {seeds_note(seeds)}", *result["notes"]]
+    lead += warning_lines(result["warnings"])
     if len(cells) > _MAX_CELLS_DRAWN:
         lead.append(f"The figures show the first {_MAX_CELLS_DRAWN} cells, and the tables show all.")
     drawn = dict(zip(names[:_MAX_CELLS_DRAWN], cells, strict=False))
     sections = [_matches_table(comparisons, "head-to-head", "Head to head")] if comparisons else []
     sections.append(_cells_table(names, cells))
     if audits := {name: cell["audit"] for name, cell in drawn.items() if cell["audit"]}:
-        rates = [Estimate(name, audit["error_rate"], audit["error_interval"]) for name, audit in audits.items()]
-        figure = figures.intervals(rates, "errors in critical positions", percent=True)
-        sections.append(Section("audits", "Errors against perfect play", spread, figure))
+        rates = {name: audited_errors(audit) for name, audit in audits.items()}
+        label = "errors in critical positions" + " (uncertain)" * _has_uncertain_audits(cells)
+        caption = f"{spread} {_errors_note(cells)}"
+        sections.append(
+            Section("audits", "Errors against perfect play", caption, figures.intervals(rates, label, percent=True))
+        )
     sections += _strength(drawn, spread)
 
     pools = _pools(folder, matches)
@@ -46,7 +66,8 @@ def experiment_page(folder: Path, run: Json, result: Json) -> Page:
         suffix, where = (f"-{number}", f": {pool.run.game.label}, {pool.run.judge}") if len(pools) > 1 else ("", "")
         shown = {cell["label"]: name for name, cell in drawn.items() if cell["label"] in pool.labels}
         shown |= {label: label for label in pool.labels[:_MAX_CELLS_DRAWN] if label not in shown}
-        sections += pool.sections([pool.labels.index(label) for label in shown], list(shown.values()), suffix, where)
+        order = [pool.labels.index(label) for label in shown]
+        sections += [each for each in pool.sections(order, list(shown.values()), suffix, where) if each.figure]
     read, played = sum(len(pool.games.results) for pool in pools), sum(match["games"] for match in matches)
     if read < played:
         lead.append(f"Errors by move, scores and the viewer draw on {read:,} of the {played:,} games.")
@@ -75,7 +96,7 @@ def _cells_table(names: list[str], cells: list[Json]) -> Section:
             "costly calls in training",
             "answers from its allowance, by seed",
             "of which changed a result",
-            "errors in critical positions (95%)",
+            "errors in critical positions (95% interval)",
         ]
     ]
     for name, cell in zip(names, cells, strict=True):
@@ -84,31 +105,38 @@ def _cells_table(names: list[str], cells: list[Json]) -> Section:
         spent = [format(training[key], form) if training else "-" for key, form in forms.items()]
         spent.append(f"{calls:,.0f}" if (calls := (training or {}).get("costly_calls")) else "-")
         answers, overturned = ((training or {}).get(key, []) for key in ("answers_by_seed", "overturned_by_seed"))
-        spent += [" / ".join(f"{count:,}" for count in each) if any(answers) else "-" for each in (answers, overturned)]
-        rows.append(
-            [name, *spent, with_interval(audit["error_rate"], audit["error_interval"], ".1%") if audit else "-"]
-        )
-    used = [column for column in zip(*rows, strict=True) if set(column[1:]) != {"-"}]
-    return Section("cells", "Cells", table=list(zip(*used, strict=True)), wide=True)
+        spent += [counts_by_seed(each) if any(answers) else "-" for each in (answers, overturned)]
+        rows.append([name, *spent, audited_errors(audit).in_table(PERCENT) if audit else "-"])
+    caption = "Training costs are means over the seeds. " * any(cell["training"] for cell in cells)
+    caption += _errors_note(cells) * any(cell["audit"] for cell in cells)
+    return Section("cells", "Cells", caption, table=without_empty_columns(rows), wide=True)
+
+
+def _has_uncertain_audits(cells: list[Json]) -> bool:
+    return any(cell["audit"] and cell["audit"].get("uncertain_positions") for cell in cells)
+
+
+def _errors_note(cells: list[Json]) -> str:
+    return CRITICAL_ERRORS_NOTE + f" {UNCERTAIN_RATES}" * _has_uncertain_audits(cells)
 
 
 def _matches_table(matches: list[Json], name: str, title: str) -> Section:
-    rows = [["match", "games", "wins / draws / losses", "mean score (95%)", "Elo (95%)", "by seed", "published"]]
+    rows = [["match", "Elo", "mean score", "games", "wins / draws / losses", "scores by seed", "published"]]
     for match in matches:
+        by_seed = match["by_seed"]
         rows.append(
             [
                 f"{match['agent']} against {match['opponent']}",
+                Estimate.elo_in(match).in_table(),
+                Estimate(match["mean_score"], *match["score_interval"]).in_table(PERCENT),
                 f"{match['games']:,}",
                 "{wins:,} / {draws:,} / {losses:,}".format(**match) if "wins" in match else "",
-                with_interval(match["mean_score"], match["score_interval"], ".1%"),
-                with_interval(match["elo"], match["elo_interval"]) + " *" * match["elo_capped"],
-                f"{min(match['by_seed']):.1%} to {max(match['by_seed']):.1%}",
+                f"{min(by_seed):.1%} to {max(by_seed):.1%}" * (len(by_seed) > 1),
                 match["published"] or "",
             ]
         )
-    caption = "For the side named first. A star marks a figure that is capped, since a clean sweep has no finite Elo."
-    used = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    return Section(name, title, caption, table=list(zip(*used, strict=True)), wide=True)
+    caption = table_caption(map(Estimate.elo_in, matches), "For the side named first, with 95% intervals.")
+    return Section(name, title, caption, table=without_empty_columns(rows), wide=True)
 
 
 def _strength(cells: dict[str, Json], spread: str) -> list[Section]:
@@ -121,16 +149,14 @@ def _strength(cells: dict[str, Json], spread: str) -> list[Section]:
     sections = [Section("crosstable", "Crosstable", "A win counts 100 and a draw 50.", heat_map)]
     for number, opponent in enumerate(opponents[:_MAX_OPPONENTS_DRAWN], 1):
         matches = {name: row[opponent] for name, row in met.items() if opponent in row}
-        ratings = [Estimate(name, match["elo"], match["elo_interval"]) for name, match in matches.items()]
+        ratings = {name: Estimate.elo_in(match) for name, match in matches.items()}
         costs = {
             "leaves a move": [match["evaluations_per_move"] for match in matches.values()],
             "CPU seconds a move": [match["cpu_seconds_per_move"] for match in matches.values()],
         }
         if any(trainings := [cells[name]["training"] for name in matches]):
             costs["CPU seconds of training"] = [training["cpu_seconds"] if training else 0 for training in trainings]
-        elo, caption = f"Elo above {opponent}", spread
-        if any(match["elo_capped"] for match in matches.values()):
-            caption += " Those starred under Matches reach a clean sweep, and have no real limit on that side."
+        elo, caption = f"Elo above {opponent}", figure_caption(ratings.values(), spread)
         cost = figures.strength_against_cost(ratings, costs, elo)
         sections += [
             Section(f"ratings-{number}", f"Against {opponent}", caption, figures.intervals(ratings, elo)),
@@ -140,7 +166,7 @@ def _strength(cells: dict[str, Json], spread: str) -> list[Section]:
 
 
 def _pools(folder: Path, matches: list[Json]) -> list[Pool]:
-    """The matches' games, pooled by game and judge. Every match's first seed is read before any second."""
+    """The matches' games, pooled by game and judge. Each match's first seed is read before any second seed."""
     listed = [(seed, name, match) for match in matches for seed, name in enumerate(match["folders"])]
     groups: dict[str, tuple[MatchRun, dict[str, int], list[Games]]] = {}
     read = 0

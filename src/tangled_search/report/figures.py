@@ -1,30 +1,33 @@
-"""The figures of a report. Each takes plain numbers and names."""
+"""The figures of a report. Each function takes plain numbers and names, and returns a `Chart`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
+from tangled_search.arena.stats.estimates import Estimate
+from tangled_search.arena.studies.chart_parts import (
+    COLOURS,
+    add_legend,
+    chart,
+    draw_estimate,
+    legend_handle,
+    marker_position,
+    panels,
+    style,
+)
 from tangled_search.core.arrays import Array
 
-# Okabe and Ito's colours, each with a marker of its own.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#999999")
-_MARKERS = "osD^vPX*<>h"
 _RED, _DRAW, _BLUE, _INK = "#cf3440", "#9aa2af", "#2264c9", "#1c2330"
-_WIDTH = 6.4
-_LONGEST_NAME = 34
-_MAX_LINES = 12
-_MAX_WRITTEN_COLUMNS = 14
+_HALF_WIDTH, _FULL_WIDTH = 6.4, 12.8  # In inches.
+_LONGEST_NAME, _LONGEST_NARROW_NAME = 34, 22
+_MAX_LINES = 12  # More series than this cannot be told apart by colour and marker.
+_MAX_LABELLED_COLUMNS, _MAX_NARROW_LABELLED_COLUMNS = 14, 7
 _BINS = 60
-
-
-class Estimate(NamedTuple):
-    name: str
-    value: float
-    interval: Sequence[float]
 
 
 def literal(text: str, length: int = _LONGEST_NAME) -> str:
@@ -40,97 +43,107 @@ def numbered(names: Sequence[str]) -> list[str]:
     return [f"{number}. {name}" for number, name in enumerate(names, 1)]
 
 
-def crosstable(scores: Array, rows: Sequence[str], columns: Sequence[str]) -> Figure:
-    """`scores` is [rows, columns]: the row's mean score on [0, 1], or NaN where they did not meet."""
-    figure, axes = _start(_height(len(rows), 0.42))
-    image = axes.imshow(scores, cmap="BrBG", vmin=0, vmax=1, aspect="auto", interpolation="none")
-    size = _font_size(len(rows))
-    axes.set_yticks(range(len(rows)), map(literal, rows), fontsize=size)
+@chart
+def crosstable(narrow: bool, scores: Array, rows: Sequence[str], columns: Sequence[str]) -> Figure:
+    """`scores` is [rows, columns]: the row's mean score on [0, 1], or NaN where the two did not meet."""
     slanted = len(columns) > 1 and max(map(len, columns)) > 3
-    tilt: dict[str, Any] = {"rotation": 25, "ha": "right"} if slanted else {}
-    axes.set_xticks(range(len(columns)), map(literal, columns), fontsize=_font_size(2 * len(columns)), **tilt)
+    figure, axes = _named_rows(narrow, rows, extra_inches=narrow * (0.8 + slanted))
+    image = axes.imshow(scores, cmap="BrBG", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    most = _MAX_NARROW_LABELLED_COLUMNS if narrow else _MAX_LABELLED_COLUMNS
+    labelled = range(0, len(columns), -(-len(columns) // (2 * most if slanted else most)))
+    tilt: dict[str, Any] = (
+        {"rotation": 60 if narrow else 25, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    )
+    axes.set_xticks(labelled, [_name(narrow, columns[column]) for column in labelled], **tilt)
     axes.set_xlabel("opponent")
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
-    if len(columns) <= _MAX_WRITTEN_COLUMNS and len(rows) <= 3 * _MAX_WRITTEN_COLUMNS:
+    if len(columns) <= most:
         for row, column in zip(*np.nonzero(~np.isnan(scores)), strict=True):
             score = scores[row, column]
             colour = "white" if abs(score - 0.5) > 0.3 else _INK
-            axes.text(column, row, f"{100 * score:.0f}", ha="center", va="center", color=colour, fontsize=size)
-    figure.colorbar(image, label="the row's mean score", format=PercentFormatter(1), aspect=25)
+            axes.text(column, row, f"{100 * score:.0f}", ha="center", va="center", color=colour)
+    _add_colour_bar(narrow, figure, image, "the row's mean score")
     return figure
 
 
-def intervals(estimates: Sequence[Estimate], label: str, *, percent: bool = False) -> Figure:
-    figure, axes = _start(_height(len(estimates), 0.42))
-    places = np.arange(len(estimates))
-    axes.hlines(places, *np.transpose([each.interval for each in estimates]), color=_COLOURS[0], linewidth=2)
-    axes.plot([each.value for each in estimates], places, "o", color=_COLOURS[0], markersize=5)
+@chart
+def intervals(narrow: bool, estimates: Mapping[str, Estimate], label: str, *, percent: bool = False) -> Figure:
+    figure, axes = _named_rows(narrow, list(estimates))
+    for place, estimate in enumerate(estimates.values()):
+        draw_estimate(axes, place, estimate, COLOURS[0], "o", across=True, linewidth=2)
     axes.axvline(0, color=_DRAW, linewidth=1, zorder=0)
-    axes.set_yticks(places, [literal(each.name) for each in estimates], fontsize=_font_size(len(estimates)))
     axes.set_ylim(len(estimates) - 0.5, -0.5)
-    axes.set_xlabel(literal(label, 56))
+    if narrow:  # Long names leave the axes too short for a label of their own.
+        figure.supxlabel(literal(label, 42), fontsize="medium")
+        axes.locator_params(axis="x", nbins=3)
+    else:
+        axes.set_xlabel(literal(label, 56))
     axes.grid(alpha=0.25)
     if percent:
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     return figure
 
 
-def strength_against_cost(estimates: Sequence[Estimate], costs: Mapping[str, Sequence[float]], label: str) -> Figure:
-    """One panel for each kind of cost. Points carry the numbers that start their names."""
-    figure = Figure(figsize=(2 * _WIDTH, 3.8), layout="constrained")
-    panels = figure.subplots(1, len(costs), sharey=True, squeeze=False)[0]
-    for axes, (heading, spent) in zip(panels, costs.items(), strict=True):
-        # Whole decades, so that an axis has at least two numbers on it.
+@chart
+def strength_against_cost(
+    narrow: bool, estimates: Mapping[str, Estimate], costs: Mapping[str, Sequence[float]], label: str
+) -> Figure:
+    """One panel for each kind of cost. Each point carries the number that starts its name."""
+    figure, grid = panels(narrow, len(costs), _FULL_WIDTH, 3.8, sharey=True)
+    for axes, (heading, spent) in zip(grid, costs.items(), strict=True):
+        # The axis spans whole decades, so that it has at least two numbers on it.
         least = min((cost for cost in spent if cost > 0), default=1)
         left, right = 10 ** np.floor(np.log10(least / 1.2)), 10 ** np.ceil(np.log10(1.2 * max(least, *spent)))
         if min(spent) > 0:
             axes.set_xscale("log")
         else:
             axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(least)), linscale=0.5)
-        for index, ((name, value, (low, high)), cost) in enumerate(zip(estimates, spent, strict=True)):
-            colour, marker = _style(index)
-            axes.vlines(cost, low, high, color=colour)
-            axes.plot(cost, value, marker, color=colour, label=literal(name), clip_on=False)
-            number = name.partition(".")[0]
-            axes.annotate(number, (cost, value), (6, 2), textcoords="offset points", fontsize="small", color=colour)
+        for index, ((name, estimate), cost) in enumerate(zip(estimates.items(), spent, strict=True)):
+            colour, marker = style(index)
+            draw_estimate(axes, cost, estimate, colour, marker)
+            point = cost, float(np.nan_to_num(marker_position(estimate)))
+            axes.annotate(name.partition(".")[0], point, (6, 2), textcoords="offset points", color=colour)
         axes.set_xlim(left if min(spent) > 0 else -least / 10, right)
         axes.xaxis.set_major_formatter(EngFormatter("s") if "seconds" in heading else EngFormatter(sep=""))
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.set_xlabel(heading)
-        axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
-    panels[0].set_ylabel(literal(label, 44))
+    for axes in grid if narrow else grid[:1]:
+        axes.set_ylabel(literal(label, 32 if narrow else 44))
     if len(estimates) <= _MAX_LINES:
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
+        add_legend(narrow, figure, list(map(legend_handle, range(len(estimates)))), list(map(literal, estimates)))
     return figure
 
 
-def errors_by_move(rates: Array, names: Sequence[str]) -> Figure:
-    """`rates` is [agents, plies], NaN where the agent chose no move."""
+@chart
+def errors_by_move(narrow: bool, rates: Array, names: Sequence[str]) -> Figure:
+    """`rates` is [agents, plies], with NaN where the agent chose no move."""
     numbers = np.arange(1, rates.shape[1] + 1)
     if len(names) > _MAX_LINES:
-        figure, axes = _start(_height(len(names), 0.25), 2 * _WIDTH)
+        figure, axes = _named_rows(narrow, names, _FULL_WIDTH, 0.25, extra_inches=0.8 * narrow)
         image = axes.pcolormesh(numbers, range(len(names)), rates, cmap="Oranges", vmin=0, rasterized=True)
-        axes.set_yticks(range(len(names)), map(literal, names), fontsize=_font_size(len(names)))
         axes.invert_yaxis()
-        figure.colorbar(image, label="moves that were errors", format=PercentFormatter(1))
+        _add_colour_bar(narrow, figure, image, "moves that were errors")
     else:
-        figure, axes = _start(3.4, 2 * _WIDTH)
-        for index, (name, row) in enumerate(zip(names, rates, strict=True)):
-            colour, marker = _style(index)
-            axes.plot(numbers, row, color=colour, marker=marker, markersize=4, label=literal(name), clip_on=False)
+        figure, (axes,) = panels(narrow, 1, _FULL_WIDTH, 3.4)
+        for index, row in enumerate(rates):
+            colour, marker = style(index)
+            axes.plot(numbers, row, color=colour, marker=marker, markersize=4, clip_on=False)
         axes.set(ylim=(0, 1.08 * max(np.nanmax(rates), 0.01)), ylabel="moves that were errors")
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(alpha=0.25)
-        figure.legend(loc="outside right upper", frameon=False)
+        add_legend(narrow, figure, axes.get_lines(), list(map(literal, names)))
     axes.set_xlabel("move number")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(6 if narrow else 10, integer=True))
     return figure
 
 
-def score_distribution(scores: Array, results: Array, seats: Sequence[str], epsilon: float | None) -> Figure:
-    """All the scores and, where there are draw lines, a closer look at those near them."""
+@chart
+def score_distribution(
+    narrow: bool, scores: Array, results: Array, seats: Sequence[str], epsilon: float | None
+) -> Figure:
+    """All the scores and, where there are draw lines, a closer look at the scores near those lines."""
     reach = max(float(np.abs(scores).max()), 2 * (epsilon or 0)) or 1
     width = 2 * reach / _BINS
     if (scores == scores.round()).all():
@@ -140,9 +153,8 @@ def score_distribution(scores: Array, results: Array, seats: Sequence[str], epsi
     if epsilon is not None:
         # Eleven bins lie between the lines, so that exact ties fall in the middle of one.
         bins["near the draw lines"] = (epsilon or reach / _BINS) * np.linspace(-3, 3, 34)
-    figure = Figure(figsize=(2 * _WIDTH, 3.4), layout="constrained")
-    panels = figure.subplots(1, len(bins), squeeze=False)[0]
-    for axes, (heading, edges) in zip(panels, bins.items(), strict=True):
+    figure, grid = panels(narrow, len(bins), _FULL_WIDTH, 3.4)
+    for axes, (heading, edges) in zip(grid, bins.items(), strict=True):
         below = np.zeros(len(edges) - 1)
         for sign, name, colour in ((0, "drawn", _DRAW), (1, f"{seats[0]} won", _RED), (-1, f"{seats[1]} won", _BLUE)):
             own = scores[np.sign(results) == sign]
@@ -155,25 +167,27 @@ def score_distribution(scores: Array, results: Array, seats: Sequence[str], epsi
             axes.axvline(-epsilon, color=_INK, linestyle=":", linewidth=1)
         axes.set(xlabel=f"{literal(seats[0])}'s score, {heading}", ylabel="games", ylim=(0, 1.05 * max(*below, 1)))
         axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    add_legend(narrow, figure, *grid[0].get_legend_handles_labels())
     return figure
 
 
-def _start(height: float, width: float = _WIDTH) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(width, height), layout="constrained")
-    axes = figure.add_subplot()
-    axes.spines[["top", "right"]].set_visible(False)
+def _named_rows(
+    narrow: bool, names: Sequence[str], width: float = _HALF_WIDTH, row_inches: float = 0.42, extra_inches: float = 0
+) -> tuple[Figure, Axes]:
+    """Axes with a row for each name. Many rows close up, but never so far that their names overlap."""
+    height = 1.3 + extra_inches + max(min(len(names) * row_inches, 5), 0.17 * len(names), 1.2)
+    figure, (axes,) = panels(narrow, 1, width, height)
+    axes.set_yticks(range(len(names)), [_name(narrow, name) for name in names])
     return figure, axes
 
 
-def _height(rows: int, each: float) -> float:
-    return 1.3 + max(min(rows * each, 5), 0.13 * rows, 1.2)
+def _name(narrow: bool, name: str) -> str:
+    return literal(name, _LONGEST_NARROW_NAME if narrow else _LONGEST_NAME)
 
 
-def _font_size(rows: int) -> float:
-    return float(np.clip(220 / rows, 5, 10))
-
-
-def _style(index: int) -> tuple[str, str]:
-    return _COLOURS[index % len(_COLOURS)], _MARKERS[index % len(_MARKERS)]
+def _add_colour_bar(narrow: bool, figure: Figure, image: ScalarMappable, label: str) -> None:
+    # Matplotlib measures the gap to the bar as a share of the axes, which may be very tall.
+    place: dict[str, Any] = (
+        {"location": "bottom", "pad": 0.1 / figure.get_figheight(), "aspect": 15} if narrow else {"aspect": 25}
+    )
+    figure.colorbar(image, label=label, format=PercentFormatter(1), ticks=MaxNLocator(2 if narrow else 5), **place)

@@ -1,19 +1,38 @@
 """The report on a duel or a tournament."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from tangled_search.arena.context import GameLike
+from tangled_search.agents.registry import distinct_labels
+from tangled_search.arena.context import AgentInfo, GameLike
 from tangled_search.arena.matches.contest import opening_in_words
 from tangled_search.arena.matches.duel import time_verdict
 from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
+from tangled_search.arena.stats.estimates import Estimate
 from tangled_search.arena.stats.records import Tally
-from tangled_search.arena.stats.standings import Standings, format_confidence, misfit_warnings, standings_of
+from tangled_search.arena.stats.standings import (
+    Standings,
+    above_next_note,
+    advantage_in_words,
+    format_confidence,
+    misfit_warnings,
+    standings_of,
+)
+from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
+from tangled_search.arena.studies.chart_parts import Chart
+from tangled_search.core.units import counted, format_seconds
 from tangled_search.report import figures
-from tangled_search.report.figures import Estimate
-from tangled_search.report.page import Page, Section, with_interval
+from tangled_search.report.page import (
+    CRITICAL_ERRORS_NOTE,
+    Page,
+    Section,
+    figure_caption,
+    table_caption,
+    warning_lines,
+    without_empty_columns,
+)
 from tangled_search.report.pool import Pool
 from tangled_search.report.training_page import curves_of_models
 
@@ -24,48 +43,35 @@ def match_page(folder: Path, game: GameLike | None) -> Page:
     run = read_match(folder, game=game)
     result, labels = run.result or {}, [agent.label for agent in run.agents]
     pool = Pool(run, labels, run.games)
-    standings = standings_of(
-        run.games, labels, run.game.seats, labels[1] if run.kind == "duel" else result.get("anchor")
-    )
-    ratings = [Estimate(rating.agent, rating.elo, rating.elo_interval) for rating in standings.ratings]
-    advantage = with_interval(standings.first_move_advantage, standings.first_move_advantage_interval)
-    scale = (
-        f"On Davidson's scale: 400 points are ten wins to each loss. Playing {run.game.seats[0]} is worth {advantage}."
-    )
-    if run.kind == "duel":  # As the command gave it.
-        scale = "On the logistic scale: 64% is 100 points."
-        estimate = run.games.estimate_for(0)
-        ratings = [Estimate(labels[0], estimate.elo, estimate.interval), Estimate(labels[1], 0, (0, 0))]
-    order = [labels.index(rating.name) for rating in ratings]
-    names = figures.numbered([rating.name for rating in ratings])
-    ratings = [rating._replace(name=name) for rating, name in zip(ratings, names, strict=True)]
-    if any(rating.elo_capped for rating in standings.ratings):
-        scale += " A clean sweep has no finite rating, so a figure that rests on one is a bound."
-
-    moves, leaves = (
-        np.bincount(run.games.players.ravel(), column.ravel(), len(labels))[order]
-        for column in (run.games.decisions, run.games.evaluations)
-    )
-    costs = {
-        "leaves a move": (leaves / np.maximum(moves, 1)).tolist(),
-        "CPU seconds a move": (np.array(run.cpu_seconds)[order] / np.maximum(moves, 1)).tolist(),
-    }
-    elo = f"Elo above {standings.anchor}"
+    standings = standings_of(run.games, labels, run.game.seats, result.get("anchor"))
+    if run.kind == "duel":
+        by_label = _duel_ratings(run)
+        anchor, scale = list(by_label)[1], "On the logistic scale, a mean score of 64% is 100 points."
+    else:
+        by_label = {rating.agent: Estimate.elo_in(vars(rating)) for rating in standings.ratings}
+        anchor, scale = standings.anchor, "On Davidson's scale, 400 points are ten wins to each loss."
+        scale += f" {advantage_in_words(standings, run.game.seats[0])}"
+    order, names = list(map(labels.index, by_label)), figures.numbered(list(by_label))
+    ratings = dict(zip(names, by_label.values(), strict=True))
+    agents = {name: run.agents[index] for name, index in zip(names, order, strict=True)}
+    costs, elo = _costs(run, order), f"Elo above {anchor}"
     sections = [
-        Section("standings", "Standings", table=_standings(pool, standings, ratings, order, costs), wide=True),
-        Section(
-            "crosstable", "Crosstable", "A win counts 100 and a draw 50.", _heat_map(standings, labels, order, names)
-        ),
+        _standings(pool, standings, ratings, order, costs, anchor),
+        *_accuracy(result, agents),
+        *_training(agents),
         Section(
             "ratings",
             "Ratings",
-            f"With 95% intervals of the lead over {standings.anchor}. {scale}",
+            figure_caption(ratings.values(), f"With 95% intervals of the lead over {anchor}.", scale),
             figures.intervals(ratings, elo),
         ),
+        Section("crosstable", "Crosstable", "A win counts 100 and a draw 50.", _heat_map(standings, list(by_label))),
         Section(
             "cost",
             "Strength against cost",
-            "What each agent really spent in these games. Training is not counted.",
+            figure_caption(
+                ratings.values(), "What each agent really spent. A leaf is a position that its search valued."
+            ),
             figures.strength_against_cost(ratings, costs, elo),
             wide=True,
         ),
@@ -73,7 +79,7 @@ def match_page(folder: Path, game: GameLike | None) -> Page:
         *curves_of_models(run.agents),
     ]
     if len(standings.crosstable) <= 2 * _MAX_PAIRINGS_LISTED:
-        sections.append(_pairings(run, standings, [labels[agent] for agent in order]))
+        sections.append(_pairings(run, standings, list(by_label)))
     return Page(
         kind=run.kind,
         title=result.get("title")
@@ -91,52 +97,140 @@ def match_page(folder: Path, game: GameLike | None) -> Page:
     )
 
 
+def _duel_ratings(run: MatchRun) -> dict[str, Estimate]:
+    """The duel's own Elo, from the side of the agent with the higher score. The other agent is the anchor."""
+    winner = int(run.games.results_for(0).mean() < 0)
+    estimate = run.games.estimate_for(winner)
+    return {
+        run.agents[winner].label: Estimate.elo_of_score(estimate.mean_score, estimate.score_interval),
+        run.agents[1 - winner].label: Estimate(0, 0, 0),
+    }
+
+
+def _costs(run: MatchRun, order: list[int]) -> dict[str, list[float]]:
+    """Each kind of cost, for the agents in `order`."""
+    moves, leaves = (
+        np.bincount(run.games.players.ravel(), column.ravel(), len(run.agents))[order]
+        for column in (run.games.decisions, run.games.evaluations)
+    )
+    costs = {
+        "leaves a move": (leaves / np.maximum(moves, 1)).tolist(),
+        "CPU seconds a move": (np.array(run.cpu_seconds)[order] / np.maximum(moves, 1)).tolist(),
+    }
+    if any(models := [run.agents[agent].model for agent in order]):
+        costs["CPU seconds of training"] = [model.cpu_seconds if model else 0 for model in models]
+    return costs
+
+
 def _lead(run: MatchRun, standings: Standings) -> list[str]:
     result = run.result or {}
     counts = (
         f"{standings.games:,} games, {standings.distinct_games:,} of them distinct. "
         f"Each {opening_in_words(run.opening_plies, result.get('openings'))} was played from both seats."
     )
-    warnings = [
-        f"Warning: {text}" for text in dict.fromkeys([*result.get("warnings", ()), *misfit_warnings(standings)])
-    ]
+    warnings = warning_lines([*result.get("warnings", ()), *misfit_warnings(standings)])
     if run.result is None:
         return [UNFINISHED, counts, *warnings]
-    finding = f"{standings.ratings[0].agent} has the highest rating{', but see the warning' * bool(standings.misfits)}."
-    if run.kind == "duel":
-        finding = f"{result['verdict']} {time_verdict(result['agents'])}"
     if result.get("sprt"):
         counts += " A sequential test chose when to stop, which biases the Elo and its interval. Rely on its verdict."
-    return [finding, counts, *result.get("notes", ()), *warnings]
+    findings = [result["verdict"], time_verdict(result["agents"])] if run.kind == "duel" else [standings.verdict]
+    return [*findings, counts, *result.get("notes", ()), *warnings]
 
 
 def _standings(
-    pool: Pool, standings: Standings, ratings: list[Estimate], order: list[int], costs: dict[str, list[float]]
-) -> list[list[object]]:
-    records = {rating.agent: rating for rating in standings.ratings}
-    rows: list[list[object]] = [
-        ["agent", "Elo (95%)", "wins", "draws", "losses", "mean score", "leaves a move", "CPU ms a move", "errors"]
-    ]
-    for (name, elo, interval), agent, leaves, seconds in zip(ratings, order, *costs.values(), strict=True):
-        record = records[pool.labels[agent]]
-        errors = "-" if pool.errors is None else "{:,} in {:,} moves".format(*pool.errors[:, agent].sum(axis=1))
-        tally = (f"{count:,}" for count in (record.wins, record.draws, record.losses))
-        spent = f"{leaves:,.1f}", f"{1000 * seconds:,.3f}"
-        rows.append([name, with_interval(elo, interval), *tally, f"{record.mean_score:.1%}", *spent, errors])
-    if pool.run.kind == "tournament":
-        for row, cell in zip(
-            rows, ["above next", *(format_confidence(each.ahead_of_next) for each in standings.ratings)], strict=True
-        ):
-            row.insert(2, cell)
-    return rows
+    pool: Pool,
+    standings: Standings,
+    ratings: dict[str, Estimate],
+    order: list[int],
+    costs: dict[str, list[float]],
+    anchor: str,
+) -> Section:
+    records, is_ranked = {rating.agent: rating for rating in standings.ratings}, pool.run.kind == "tournament"
+    headings = ["agent", "Elo (95% interval)", "above next", "wins", "draws", "losses", "mean score"]
+    rows = [[*headings, "leaves a move", "CPU ms a move", "errors"]]
+    for place, ((name, rating), agent) in enumerate(zip(ratings.items(), order, strict=True)):
+        record, errors = records[pool.labels[agent]], "-"
+        if pool.errors is not None:
+            made, chosen = pool.errors[:2, agent].sum(axis=1).tolist()
+            errors = f"{made:,} in {counted(chosen, 'move')}"
+        rows.append(
+            [
+                name,
+                rating.in_table(),
+                format_confidence(record.ahead_of_next) * is_ranked,
+                *(f"{count:,}" for count in (record.wins, record.draws, record.losses)),
+                f"{record.mean_score:.1%}",
+                f"{costs['leaves a move'][place]:,.1f}",
+                f"{1000 * costs['CPU seconds a move'][place]:,.3f}",
+                errors,
+            ]
+        )
+    caption = table_caption(
+        ratings.values(),
+        f"Elo is the lead over {anchor}.",
+        above_next_note(standings) * is_ranked,
+        "An error is a move that worsens the exact result." * (pool.errors is not None),
+        UNCERTAIN_RATES * _has_uncertain_moves(pool),
+    )
+    return Section("standings", "Standings", caption, table=without_empty_columns(rows), wide=True)
 
 
-def _heat_map(standings: Standings, labels: list[str], order: list[int], names: list[str]) -> Figure:
-    places = {labels[agent]: place for place, agent in enumerate(order)}
-    scores = np.full((len(order), len(order)), np.nan)
+def _has_uncertain_moves(pool: Pool) -> bool:
+    game, solution = pool.run.game, pool.solution
+    return solution is not None and any(
+        (solution.uncertain(states) | solution.uncertain(game.play(states, moves))).any()
+        for _, states, moves in pool.games.chosen_moves(game)
+    )
+
+
+def _accuracy(result: dict[str, Any], agents: dict[str, AgentInfo]) -> list[Section]:
+    """The error rates that a duel's verdict quotes, if it has any."""
+    if not (accuracy := result.get("accuracy")):
+        return []
+    labels = distinct_labels([side["label"] for side in result["agents"]])
+    rows = [["agent", "errors", "rate (95% interval)"]]
+    for name, agent in agents.items():
+        side = labels.index(agent.label)
+        rate = Estimate(accuracy["error_rates"][side], *accuracy["error_intervals"][side])
+        rows.append([name, f"{accuracy['errors'][side]:,}", rate.in_table(".2%")])
+    asked = (
+        f"After the games, both agents chose moves in the same {counted(accuracy['positions'], 'critical position')}."
+    )
+    caption = table_caption((), asked, CRITICAL_ERRORS_NOTE, UNCERTAIN_RATES * result.get("uncertain_errors", False))
+    return [Section("accuracy", "Errors in the same positions", caption, table=rows, wide=True)]
+
+
+def _training(agents: dict[str, AgentInfo]) -> list[Section]:
+    """What the agents' models cost, if any agent has one."""
+    rows = [["agent", "CPU time", "self-play games", "leaves", "costly calls", "rewards from", "started from"]]
+    caption = "What each model cost before these games."
+    for name, agent in agents.items():
+        if (model := agent.model) is not None:
+            parent = model.parent or "-"
+            if model.parent is not None:
+                parent += " (its cost is unknown)" if model.parent_cpu_seconds is None else " (its cost is included)"
+            rows.append(
+                [
+                    name,
+                    format_seconds(model.cpu_seconds) + " beside a GPU" * (model.device == "cuda"),
+                    f"{model.games:,}",
+                    f"{model.evaluations:,}",
+                    f"{model.costly_calls:,}" if model.costly_calls else "-",
+                    model.adjudicator,
+                    parent,
+                ]
+            )
+    return [Section("training", "Training cost", caption, table=without_empty_columns(rows), wide=True)] * (
+        len(rows) > 1
+    )
+
+
+def _heat_map(standings: Standings, ranked: list[str]) -> Chart:
+    scores = np.full((len(ranked), len(ranked)), np.nan)
+    places = {label: place for place, label in enumerate(ranked)}
     for met in standings.crosstable:
         scores[places[met.agent], places[met.opponent]] = met.mean_score
-    return figures.crosstable(scores, names, [str(place + 1) for place in places.values()])
+    return figures.crosstable(scores, figures.numbered(ranked), [str(place + 1) for place in places.values()])
 
 
 def _pairings(run: MatchRun, standings: Standings, ranked: list[str]) -> Section:

@@ -1,10 +1,10 @@
-"""The parts of a report, and the one file that they become."""
+"""The parts of a report, and how they are rendered as one HTML file."""
 
 import base64
 import hashlib
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
@@ -13,8 +13,14 @@ import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from tangled_search.arena.stats.estimates import Estimate, open_interval_notes
+from tangled_search.arena.studies.chart_parts import Chart
 from tangled_search.core.version import VERSION
 
+_ARROWS_NOTE = "An arrow means that the games set no limit on that side. A hollow marker is a limit, not an estimate."
+CRITICAL_ERRORS_NOTE = (
+    "An error is a move that worsens the exact result, and a position is critical if it has such a move."
+)
 _PICTURE_DPI = 200
 # Text stays text in an SVG, and the same records give the same bytes.
 _SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "tangled-search", "pdf.fonttype": 42}
@@ -23,10 +29,10 @@ _NO_DATE: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationD
 
 @dataclass(frozen=True)
 class Section:
-    name: str  # Its anchor in the page, and the stem of its figure's file.
+    name: str  # The section's anchor in the page, and the stem of its figure's file.
     title: str
     caption: str = ""
-    figure: Figure | None = None
+    figure: Chart | None = None
     table: Sequence[Sequence[object]] = ()  # The first row holds the headings.
     wide: bool = False
 
@@ -48,7 +54,7 @@ def picture_bytes(figure: Figure, kind: str) -> bytes:
     buffer = io.BytesIO()
     with matplotlib.rc_context(_SAVING), warnings.catch_warnings():
         if kind == "svg":
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # The reader's own fonts draw it.
+            warnings.filterwarnings("ignore", "Glyph .* missing")  # The reader's own fonts draw an SVG's text.
         figure.savefig(buffer, format=kind, dpi=_PICTURE_DPI, metadata=_NO_DATE[kind])
     return buffer.getvalue()
 
@@ -59,7 +65,7 @@ def render(page: Page) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("report.html").render(
         page=page,
-        pictures={part.name: _base64(picture_bytes(part.figure, "svg")) for part in page.sections if part.figure},
+        pictures={part.name: _svg_addresses(part.figure) for part in page.sections if part.figure},
         style=_assets("board.css", "report.css", "viewer.css"),
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
@@ -67,10 +73,31 @@ def render(page: Page) -> str:
     )
 
 
-def with_interval(value: float, interval: Sequence[float], form: str = "+z.0f") -> str:
-    """An interval of no width, as an anchor has, is left out."""
-    low, high = interval
-    return f"{value:{form.lstrip('+')}}" if low == high else f"{value:{form}} ({low:{form}} to {high:{form}})"
+def table_caption(estimates: Iterable[Estimate], *sentences: str) -> str:
+    """The sentences, followed by an explanation of open-ended intervals if the table has any."""
+    return " ".join(filter(None, [*sentences, *open_interval_notes(estimates)]))
+
+
+def figure_caption(estimates: Iterable[Estimate], *sentences: str) -> str:
+    """The sentences, followed by an explanation of the arrows if the figure has any."""
+    return " ".join(filter(None, [*sentences, _ARROWS_NOTE * any(each.is_open for each in estimates)]))
+
+
+def without_empty_columns(rows: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
+    """The first row holds the headings. A column is empty if every other cell is blank or a dash."""
+    columns = [column for column in zip(*rows, strict=True) if set(column[1:]) - {"", "-"}]
+    return list(zip(*columns, strict=True))
+
+
+def warning_lines(texts: Iterable[str]) -> list[str]:
+    return [f"Warning: {text}" for text in dict.fromkeys(texts)]
+
+
+def _svg_addresses(chart: Chart) -> dict[str, str]:
+    return {
+        layout: f"data:image/svg+xml;base64,{_base64(picture_bytes(chart.figure(narrow=layout == 'narrow'), 'svg'))}"
+        for layout in ("wide", "narrow")
+    }
 
 
 def _assets(*names: str) -> str:

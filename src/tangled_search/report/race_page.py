@@ -2,37 +2,53 @@
 
 from typing import Any
 
+from tangled_search.arena.stats.estimates import Estimate
 from tangled_search.arena.studies.race import MATCHES_FOLDER
 from tangled_search.arena.studies.race_figure import race_figure
-from tangled_search.report.page import Page, Section, with_interval
+from tangled_search.report.page import Page, Section, figure_caption, table_caption, warning_lines
 
 
 def race_page(run: dict[str, Any], result: dict[str, Any]) -> Page:
-    rows = [["agent", "CPU seconds of training", "Elo (95%)", "by seed", "leaves a move", "CPU ms a move"]]
+    rows = [
+        [
+            "agent",
+            "Elo (95% interval)",
+            "CPU seconds of training",
+            "self-play games",
+            "by seed",
+            "leaves a move",
+            "CPU ms a move",
+        ]
+    ]
     points = [(label, point) for label, curve in result["curves"].items() for point in curve]
+    ratings = []
     for label, point in [*points, *result["opponents"].items()]:
+        ratings.append(rating := Estimate.elo_in(point))
+        by_seed = () if rating.is_open else point.get("by_seed", ())  # Some of these would come from the prior.
         rows.append(
             [
                 label,
+                rating.in_table(),
                 f"{point['cpu_seconds']:,.1f}" if "cpu_seconds" in point else "-",
-                with_interval(point["elo"], point["elo_interval"]) + " *" * point["elo_capped"],
-                ", ".join(f"{elo:+.0f}" for elo in point.get("by_seed", ())) or "-",
+                f"{point['games']:,.0f}" if "games" in point else "-",
+                ", ".join(f"{elo:+z.0f}" for elo in by_seed) or "-",
                 f"{point['evaluations_per_move']:,.0f}",
                 f"{1000 * point['seconds_per_move']:,.2f}",
             ]
         )
     scale = f"On Davidson's scale, with {result['anchor']} at 0: 400 points are ten wins to each loss."
-    star = f"A star marks a rating that rests on a perfect score. For the games, report on the folder {MATCHES_FOLDER}."
+    curves = figure_caption(ratings, scale, "The grey lines are the fixed opponents.")
+    table = table_caption(ratings, f"For the games, make a report of this race's folder {MATCHES_FOLDER}/.")
     return Page(
         kind="race",
         title=f"A race of {', '.join(result['curves'])}",
         game=result["game"],
         judge=result["judge"],
         seed=result["seed"],
-        lead=[result["verdict"], *(f"Warning: {text}" for text in result["warnings"])],
+        lead=[result["verdict"], *warning_lines(result["warnings"])],
         sections=[
-            Section("race", "Strength against training time", scale, race_figure(result), wide=True),
-            Section("checkpoints", "Checkpoints and opponents", star, table=rows, wide=True),
+            Section("race", "Strength against training time", curves, race_figure(result), wide=True),
+            Section("checkpoints", "Checkpoints and opponents", table, table=rows, wide=True),
         ],
         settings=run["identity"],
     )

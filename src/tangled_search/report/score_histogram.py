@@ -7,6 +7,7 @@ from tangled_search.arena.context import PathLike
 from tangled_search.arena.tangled.comparison import CompareResult
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.files import require_writable, user_path, write_atomically
+from tangled_search.core.units import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +25,7 @@ def picture_format(path: PathLike) -> str:
 
 
 def require_picture(file: PathLike) -> None:
-    """Refuse a name that cannot take a picture, before the work that it is to show."""
+    """Refuse a path that a picture cannot be saved to. Commands call this before they start their work."""
     picture_format(file)
     path = user_path(file)
     if path.is_dir():
@@ -33,7 +34,7 @@ def require_picture(file: PathLike) -> None:
 
 
 def draw_comparison(result: CompareResult, file: PathLike) -> None:
-    """Save both judges' scores as a histogram, above that of the boards on which they name different winners."""
+    """Save both judges' scores as a histogram, above a histogram of the boards whose winners they dispute."""
     kind = picture_format(file)
     from matplotlib.figure import Figure
 
@@ -52,17 +53,17 @@ def draw_comparison(result: CompareResult, file: PathLike) -> None:
     scores.tick_params(labelbottom=True)
     disagreements.stairs(histogram.disagree, histogram.bin_edges, fill=True, color=_DISAGREE)
     caught = "" if result.caught is None else f"; the band holds {result.caught:.0%} of them"
-    disagreements.set_title(f"The winners differ on {result.disagree:,} boards{caught}", fontsize="medium")
+    disagreements.set_title(f"The winners differ on {counted(result.disagree, 'board')}{caught}", fontsize="medium")
     disagreements.set(ylabel="boards", xlabel=f"red's score under {first}", ylim=(0, 1.1 * max(*histogram.disagree, 1)))
     disagreements.set_xlim(histogram.bin_edges[0], histogram.bin_edges[-1])
     disagreements.locator_params(axis="y", integer=True)
     for axes in (scores, disagreements):
-        _mark_draw_lines(axes, result)
+        _add_draw_lines(axes, result)
     figure.legend(*scores.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
     write_atomically(user_path(file), picture_bytes(figure, kind))
 
 
-def _mark_draw_lines(axes: "Axes", result: CompareResult) -> None:
+def _add_draw_lines(axes: "Axes", result: CompareResult) -> None:
     inner, outer = max(result.epsilon - result.band, 0), result.epsilon + result.band
     for sign, named in ((1, True), (-1, False)):
         line, band = (f"draw lines, ±{result.epsilon:g}", f"band of {result.band:g}") if named else (None, None)

@@ -23,7 +23,7 @@ def draw_score(result: ScoreResult, file: PathLike, *, game: GameLike | None = N
         notice(f"The picture shows the first {_MAX_BOARDS} of {len(result.results):,} boards.")
     names = [name if kind == "svg" or can_print(name) else f"#{index}" for index, name in enumerate(result.vertices)]
     drawing = BoardFigure(tangled, names)
-    if not drawing.is_written:
+    if not drawing.has_labels:
         notice("The vertices lie too close for their names and figures, so influence is shown by shade alone.")
     elif names != result.vertices:
         notice("The font lacks letters of some vertices' names, so those are shown as #INDEX. An .svg keeps them.")

@@ -6,17 +6,33 @@ from pathlib import Path
 from typing import Any
 
 from tangled_search.arena.context import AgentInfo
+from tangled_search.arena.stats.estimates import PERCENT
+from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.arena.studies.learning_figure import learning_curves
 from tangled_search.arena.studies.measures import OPPONENT
+from tangled_search.arena.studies.training_verdict import (
+    has_uncertain_errors,
+    measured_elo,
+    measured_errors,
+    training_verdict,
+)
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.documents import read_record
 from tangled_search.core.storage.files import user_path
-from tangled_search.core.storage.run_folder import RUN_FILE
-from tangled_search.core.units import format_seconds
+from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE
+from tangled_search.core.units import counted, format_seconds
 from tangled_search.learning.cpu_pace import CpuPace
 from tangled_search.learning.driver import LOG_FILE, read_log
 from tangled_search.nets.model_file import TrainingCost, read_model
-from tangled_search.report.page import Page, Section, with_interval
+from tangled_search.report.page import (
+    CRITICAL_ERRORS_NOTE,
+    Page,
+    Section,
+    figure_caption,
+    table_caption,
+    warning_lines,
+    without_empty_columns,
+)
 
 _MAX_MODELS_DRAWN = 6
 
@@ -27,22 +43,25 @@ def training_page(folder: Path, run: dict[str, Any]) -> Page:
         raise InputError(f"The training run in {folder} has logged nothing yet.")
     opponent, cpu_seconds = run.get("opponent", OPPONENT), run["identity"]["train"].get("cpu_seconds")
     last, planned = lines[-1], run["identity"]["train"]["games"]
+    measures = _measures(lines)
+    calls = f", {counted(last['costly_calls'], 'costly call')}" if last.get("costly_calls") else ""
+    work = f"{counted(last['games'], 'self-play game')}, {counted(last['evaluations'], 'leaf', 'leaves')}{calls}"
     lead = [
-        f"{last['games']:,} self-play games, {last['evaluations']:,} leaves and "
-        f"{format_seconds(last['cpu_seconds'])} of CPU time."
+        training_verdict(measures, opponent),
+        f"The training cost {work} and {format_seconds(last['cpu_seconds'])} of CPU time.",
     ]
     if planned is not None and last["games"] < planned:
-        lead.append(f"This run is not finished: it is to play {planned:,} games.")
+        lead.append(f"This run is not finished: it is to play {counted(planned, 'game')}.")
     if cpu_seconds is not None and CpuPace(cpu_seconds).progress(TrainingCost(**last)) < 1:
         lead.append(f"This run is not finished: it is to train for {format_seconds(cpu_seconds)} of CPU time.")
+    result = read_record(folder / RESULT_FILE) if (folder / RESULT_FILE).is_file() else {}
+    if result.get("parent") and result["games"] == last["games"]:
+        total = format_seconds(result["total_cpu_seconds"])
+        lead.append(f"It started from {result['parent']}. With that model's training, it cost {total} of CPU time.")
+    lead += warning_lines(result.get("warnings", ()))
     sections = [_curves("curves", "Learning curves", lines, opponent)]
-    if measured := [line for line in lines if "mean_score" in line]:
-        rows = [["games", "CPU seconds", f"Elo against {opponent} (95%)", "errors in critical positions (95%)"]]
-        for line in measured:
-            errors = with_interval(line["error_rate"], line["error_interval"], ".1%") if "error_rate" in line else "-"
-            elo = with_interval(line["elo"], line["elo_interval"])
-            rows.append([f"{line['games']:,}", f"{line['cpu_seconds']:,.1f}", elo, errors])
-        sections.append(Section("measures", "Measures", table=rows, wide=True))
+    if measures:
+        sections.append(_measures_table(measures, opponent))
     return Page(
         kind="train",
         title=f"Training {run['agent']}",
@@ -56,7 +75,7 @@ def training_page(folder: Path, run: dict[str, Any]) -> Page:
 
 
 def curves_of_models(agents: Sequence[AgentInfo]) -> list[Section]:
-    """For the agents whose model is a training run that is still there, and has not been trained further since."""
+    """The learning curves of agents whose training folders still exist, and have not been trained further."""
     sections: dict[Path, Section] = {}
     for agent in agents:
         if agent.model is not None and len(sections) < _MAX_MODELS_DRAWN:
@@ -82,4 +101,30 @@ def _log(folder: Path) -> list[dict[str, Any]]:
 def _curves(name: str, title: str, lines: list[dict[str, Any]], opponent: str) -> Section:
     if len(lines) < 2:
         return Section(name, title, "No round of training has been logged yet.", wide=True)
-    return Section(name, title, figure=learning_curves(lines, "", opponent), wide=True)
+    caption = figure_caption(map(measured_elo, _measures(lines)), UNCERTAIN_RATES * has_uncertain_errors(lines))
+    return Section(name, title, caption, learning_curves(lines, "", opponent), wide=True)
+
+
+def _measures(lines: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [line for line in lines if "mean_score" in line]
+
+
+def _measures_table(measures: list[dict[str, Any]], opponent: str) -> Section:
+    rows = [["games", "CPU seconds", "mean score", f"Elo against {opponent}", "errors in critical positions"]]
+    rows += [
+        [
+            f"{measure['games']:,}",
+            f"{measure['cpu_seconds']:,.1f}",
+            f"{measure['mean_score']:.1%}",
+            measured_elo(measure).in_table(),
+            measured_errors(measure).in_table(PERCENT) if "error_rate" in measure else "-",
+        ]
+        for measure in measures
+    ]
+    caption = table_caption(
+        map(measured_elo, measures),
+        "With 95% intervals.",
+        CRITICAL_ERRORS_NOTE * any("error_rate" in measure for measure in measures),
+        UNCERTAIN_RATES * has_uncertain_errors(measures),
+    )
+    return Section("measures", "Measures", caption, table=without_empty_columns(rows), wide=True)

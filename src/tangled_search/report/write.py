@@ -51,7 +51,7 @@ def write_report(folder: PathLike, *, figures: str | None = None, game: GameLike
         raise unknown("format of figures", figures, PICTURE_FORMATS)
     path = user_path(folder)
     saved = []
-    game = None if game is None else make_game(game)  # Naming its class allows it for an experiment's matches too.
+    game = None if game is None else make_game(game)  # This also consents to its class in an experiment's matches.
     with task("Drawing the report"):
         with blaming_damage(f"The run in {path}"):
             page = _page(path, game)
@@ -60,7 +60,7 @@ def write_report(folder: PathLike, *, figures: str | None = None, game: GameLike
         for section in page.sections:
             if figures is not None and section.figure is not None:
                 saved.append(path / FIGURES_FOLDER / f"{section.name}.{figures}")
-                write_atomically(saved[-1], picture_bytes(section.figure, figures))
+                write_atomically(saved[-1], picture_bytes(section.figure.figure(), figures))
     return ReportResult(
         report=str(path / REPORT_FILE),
         figures=list(map(str, saved)),

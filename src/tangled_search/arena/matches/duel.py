@@ -4,31 +4,33 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from tangled_search.agents.base import Agent
 from tangled_search.agents.registry import AgentLike
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.costs.forecast import estimable
 from tangled_search.arena.exact.accuracy import Accuracy, accuracy_of, position_count
 from tangled_search.arena.matches.contest import Contest, Played, Side
+from tangled_search.arena.stats.estimates import Estimate, Limits
 from tangled_search.arena.stats.intervals import EloEstimate
 from tangled_search.arena.stats.records import Tally, distinct_rows
 from tangled_search.arena.stats.sprt import SequentialTest, Sprt, SprtResult
+from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.core.defaults import DEFAULT_GAME, MATCH_GAMES, SPRT_GAMES
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
+from tangled_search.core.units import counted
 
 PAIRING = (0, 1)
-_SAME_TIME = 1.1
+_SAME_TIME = 1.1  # Times within this ratio are called about the same.
 
 
 @dataclass(frozen=True, kw_only=True)
 class DuelResult(Result):
-    """Counts, scores and Elo are the first agent's."""
+    """Counts, scores and Elo are from the first agent's point of view."""
 
     agents: list[Side]
     opening_plies: int
-    openings: int | None  # How many a user's file gave.
+    openings: int | None  # How many openings were read from a file, if one was given.
     instances: int | None
     games: int
     distinct_games: int
@@ -37,14 +39,17 @@ class DuelResult(Result):
     losses: int
     by_seat: dict[str, Tally]
     mean_score: float
+    score_interval: tuple[float, float]
     elo: float
-    elo_interval: tuple[float, float]
-    elo_capped: bool
+    elo_interval: tuple[float, float]  # Always finite: after a clean sweep, it is as if one game had been drawn.
+    elo_limits: Limits  # The same 95% interval, with None for a limit that does not exist.
+    elo_capped: bool  # Whether one agent won every game.
     stronger: str | None  # An agent's label, or None if it is too close to call.
     verdict: str
     sprt: SprtResult | None
-    accuracy: Accuracy | None  # On the same critical positions, where the game is solved.
-    fragile_results: int | None  # Those that the noise of a sampled judge could change.
+    accuracy: Accuracy | None  # Both agents' errors on the same critical positions, if the game is solved.
+    fragile_results: int | None  # How many results the judge's own error could change. None if they were not counted.
+    uncertain_errors: bool  # Whether some of the exact values behind the error rates rest on fragile boards.
 
 
 @estimable
@@ -70,7 +75,7 @@ def duel(
     `openings` is a file to take them from, and `instances` shares the games among so many random instances. On a
     solved game, both agents are also asked about the same critical `positions`.
     With `sprt`, stop as soon as a sequential test has its verdict, and at the latest after `games` (20,000).
-    `out` keeps the log. If it holds the start of the same duel, that is taken up where it stopped.
+    `out` keeps the log. If it holds the start of the same duel, the duel resumes where it stopped.
     """
     context = Context(game, judge, seed, workers)
     if sprt and instances is not None:
@@ -93,9 +98,11 @@ def summarise_duel(contest: Contest, played: Played) -> DuelResult:
     context, match, games = contest.context, contest.match, played.games
     results, estimate = games.results_for(0), games.estimate_for(0)
     tally, sprt = Tally.of(results), None if contest.test is None else contest.test.result()
-    stronger, verdict = _verdict(match.agents, tally, estimate) if sprt is None else _tested_verdict(match.agents, sprt)
     labels = [agent.label for agent in match.agents]
-    accuracy = accuracy_of(played.erred, labels)
+    stronger, verdict = _verdict(labels, tally, estimate) if sprt is None else _tested_verdict(labels, sprt)
+    uncertain = has_uncertain_errors(context, played)
+    if (accuracy := accuracy_of(played.erred, labels)) is not None:
+        verdict += f" {_accuracy_verdict(accuracy, labels)}" + f" {UNCERTAIN_RATES}" * uncertain
     return DuelResult(
         **context.header(),
         agents=played.sides,
@@ -107,19 +114,27 @@ def summarise_duel(contest: Contest, played: Played) -> DuelResult:
         **asdict(tally),
         by_seat=games.tallies_by_seat(0, context.game.seats),
         mean_score=estimate.mean_score,
+        score_interval=estimate.score_interval,
         elo=estimate.elo,
         elo_interval=estimate.interval,
+        elo_limits=Estimate.elo_of_score(estimate.mean_score, estimate.score_interval).limits,
         elo_capped=estimate.capped,
         stronger=stronger,
-        verdict=verdict if accuracy is None else f"{verdict} {_accuracy_verdict(accuracy, labels)}",
+        verdict=verdict,
         sprt=sprt,
         accuracy=accuracy,
         fragile_results=played.fragile,
+        uncertain_errors=uncertain,
     )
 
 
+def has_uncertain_errors(context: Context, played: Played) -> bool:
+    """A match warns once of fragile results. Any further warning of fragility concerns exact values."""
+    return len(context.fragilities) > bool(played.fragile)
+
+
 def time_verdict(sides: Sequence[Mapping[str, Any]]) -> str:
-    """The rest of the verdict, from the two agents' JSON. It stands apart because no seed repeats a time."""
+    """Compare CPU times, from the two agents' JSON. This is kept out of `verdict`, which a seed must reproduce."""
     (quick, quicker), (slow, slower) = sorted(
         (side["cpu_seconds"] / max(side["moves"], 1), side["label"]) for side in sides
     )
@@ -131,40 +146,40 @@ def time_verdict(sides: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _accuracy_verdict(accuracy: Accuracy, labels: Sequence[str]) -> str:
-    least, most = sorted(100 * abs(end) for end in accuracy.difference_interval)
-    if accuracy.more_accurate is None:
-        return f"In critical positions, neither clearly errs less: any difference is under {most:.2f} points."
+    gap = Estimate(accuracy.difference, *accuracy.difference_interval)
     (better, leader), (worse, trailer) = sorted(zip(accuracy.error_rates, labels, strict=True))
-    return (
-        f"In critical positions, {leader} errs less than {trailer}: "
-        f"{better:.2%} against {worse:.2%}, a gap of {least:.2f} to {most:.2f} points."
+    finding = (
+        "neither agent clearly errs less" if accuracy.more_accurate is None else f"{leader} errs less than {trailer}"
     )
+    gap = gap if gap.value >= 0 else gap.negated()
+    return f"In critical positions, {finding}: {better:.2%} against {worse:.2%}, a gap of {gap.in_points(2)}."
 
 
-def _tested_verdict(agents: Sequence[Agent[Any]], sprt: SprtResult) -> tuple[str | None, str]:
-    """The ordinary interval does not hold after a stop that the results chose, so only the test speaks."""
-    first, second = (agent.label for agent in agents)
+def _tested_verdict(labels: Sequence[str], sprt: SprtResult) -> tuple[str | None, str]:
+    """The ordinary interval is biased when the results decide where to stop, so this verdict uses only the test."""
+    first, second = labels
     if sprt.accepted is None:
         return None, f"The test has no verdict after {_pairs(sprt.distinct_pairs)}."
+    risk = f"with {100 * (1 - (sprt.alpha if sprt.accepted == 'H1' else sprt.beta)):.10g}% confidence"
     if sprt.accepted == "H1":
-        words = f"H1 accepted: {first} leads {second} by more than {sprt.elo0:g} Elo."
+        words = f"H1 accepted: {first} leads {second} by more than {sprt.elo0:g} Elo, {risk}."
         return first if sprt.elo0 >= 0 else None, words
-    return second if sprt.elo1 <= 0 else None, f"H0 accepted: {first} does not lead {second} by {sprt.elo1:g} Elo."
+    words = f"H0 accepted: {first} does not lead {second} by {sprt.elo1:g} Elo or more, {risk}."
+    return second if sprt.elo1 <= 0 else None, words
 
 
-def _verdict(agents: Sequence[Agent[Any]], tally: Tally, estimate: EloEstimate) -> tuple[str | None, str]:
-    low, high = estimate.interval
-    leader, trailer = (agent.label for agent in (agents if estimate.elo >= 0 else agents[::-1]))
-    least, most = sorted((abs(low), abs(high)))
-    if low > 0 or high < 0:
-        if estimate.capped:
-            return leader, f"{leader} won every game, and is stronger than {trailer} by at least {least:.0f} Elo."
-        return leader, f"{leader} is stronger than {trailer}, by {least:.0f} to {most:.0f} Elo."
+def _verdict(labels: Sequence[str], tally: Tally, estimate: EloEstimate) -> tuple[str | None, str]:
+    (leader, trailer), lead = labels, Estimate.elo_of_score(estimate.mean_score, estimate.score_interval)
+    if lead.value < 0:
+        leader, trailer, lead = trailer, leader, lead.negated()
+    if lead.sign:
+        sweep = " won every game, and" * estimate.capped
+        return leader, f"{leader}{sweep} is stronger than {trailer} by {lead.in_sentence(form='z.0f')}."
     if estimate.capped:
         return None, f"{leader} won every game, but on {_pairs(estimate.distinct_pairs)} it is too close to call."
     opening = "Every game was drawn, so it is" if not tally.wins and not tally.losses else "In games it is"
-    return None, f"{opening} too close to call: any difference is under {most:.0f} Elo."
+    return None, f"{opening} too close to call: {leader} stands at {lead.in_sentence()} against {trailer}."
 
 
 def _pairs(count: int) -> str:
-    return f"{count:,} distinct pair{'s' * (count > 1)} of games"
+    return f"{counted(count, 'distinct pair')} of games"

@@ -15,6 +15,7 @@ from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.costs.forecast import estimable
 from tangled_search.arena.matches.contest import Contest, Played, Side, checked_openings, checked_plies
+from tangled_search.arena.matches.duel import has_uncertain_errors
 from tangled_search.arena.stats.standings import Standings, anchor_index, misfit_warnings, standings_of
 from tangled_search.arena.study_file import StudyFile, StudySettings
 from tangled_search.core.defaults import MATCH_GAMES
@@ -42,9 +43,10 @@ class TournamentResult(Standings, Result):
     agents: list[Side]  # In the order given.
     gauntlet: bool
     opening_plies: int
-    openings: int | None  # How many a user's file gave.
+    openings: int | None  # How many openings were read from a file, if one was given.
     instances: int | None
-    fragile_results: int | None  # Those that the noise of a sampled judge could change.
+    fragile_results: int | None  # How many results the judge's own error could change. None if they were not counted.
+    uncertain_errors: bool  # Whether some of the exact values behind the error rates rest on fragile boards.
 
 
 @estimable
@@ -66,8 +68,8 @@ def tournament(
 ) -> TournamentResult:
     """Play `games` games in each pairing: all against all or, in a gauntlet, the first agent against the rest.
 
-    `agents` may be the path of a TOML file, whose keys the other arguments override. `out` keeps the log, and a run
-    that it holds is resumed, or extended with more games or with agents that follow its own.
+    `agents` may be the path of a TOML file, whose keys the other arguments override. `out` keeps the log. A run
+    in that folder is resumed, or extended with more games or with agents that are listed after the earlier ones.
     """
     arguments = {"game": game, "judge": judge, "games": games, "opening_plies": opening_plies}
     arguments |= {"gauntlet": gauntlet, "anchor": anchor, "seed": seed, "openings": openings, "instances": instances}
@@ -100,6 +102,7 @@ def summarise_tournament(settings: TournamentSettings, contest: Contest, played:
         openings=None if match.given_openings is None else len(match.given_openings),
         instances=contest.instances,
         fragile_results=played.fragile,
+        uncertain_errors=has_uncertain_errors(context, played),
     )
 
 
@@ -109,17 +112,17 @@ def _pairings(settings: TournamentSettings) -> list[tuple[int, int]]:
 
 
 def _read(file: StudyFile, given: dict[str, Any], workers: int | None) -> TournamentSettings:
-    """The file's settings under the `given` ones, each of its own tried once so that a mistake has a key."""
+    """The file's settings, overridden by the `given` ones. Each is checked here, so that an error can name its key."""
     if "agents" not in file.table and "name" in file.table:
         raise InputError(f"{file.path} defines one agent. A tournament needs at least two, or a file that lists them.")
     settings = Spec("tournament", file.table, str(file.path)).settings(TournamentSettings)
-    own = {}
+    resolved = {}
     for key in {"game", "judge"} & file.table.keys():
         with file.at(key):
-            own[key] = file.spec(file.table[key])
+            resolved[key] = file.spec(file.table[key])
     if settings.openings is not None and (beside := file.path.parent / settings.openings).is_file():
-        own["openings"] = beside
-    settings = settings.model_copy(update=own | given)
+        resolved["openings"] = beside
+    settings = settings.model_copy(update=resolved | given)
     if given.keys() & {"game", "judge"}:
         context = Context(settings.game, settings.judge, settings.seed, workers)
     else:

@@ -16,8 +16,8 @@ class EloEstimate(NamedTuple):
     mean_score: float
     elo: float
     interval: tuple[float, float]
-    # A clean sweep has no finite estimate, and no limit on its own side. Both are then given as if a single game had
-    # been drawn instead.
+    # A clean sweep has no finite estimate, and no limit on the winner's side. `elo` and `interval` are then computed as
+    # if one game had been drawn. What people are shown comes from `score_interval`, through `Estimate`.
     capped: bool
     distinct_pairs: int
     score_interval: tuple[float, float]
@@ -25,7 +25,12 @@ class EloEstimate(NamedTuple):
 
 def elo(score: float) -> float:
     """The rating difference whose expected score is `score`, on the logistic scale: 64% is 100 points."""
-    return 400 * math.log10(score / (1 - score))
+    return 400 * math.log10(score / (1 - score)) if 0 < score < 1 else math.copysign(math.inf, score - 0.5)
+
+
+def expected_score(lead: float) -> float:
+    """The inverse of `elo`."""
+    return float(1 / (1 + 10 ** (-lead / 400)))
 
 
 def wilson_interval(share: float, samples: float) -> tuple[float, float]:
@@ -37,7 +42,7 @@ def wilson_interval(share: float, samples: float) -> tuple[float, float]:
 
 
 def estimate_elo(scores: Array, counts: Array) -> EloEstimate:
-    """From the mean score on [0, 1] of each distinct pair of games, and how often that pair was played.
+    """`scores` is the mean score on [0, 1] of each distinct pair of games, and `counts` how often it was played.
 
     The estimate uses every game, but a pair that was played many times over is one sample. The interval is Wilson's,
     narrowed by how much less the pairs vary than wins and losses alone would.
@@ -46,7 +51,7 @@ def estimate_elo(scores: Array, counts: Array) -> EloEstimate:
     mean = float(np.clip(np.average(scores, weights=counts), 0, 1))
     samples = 1 / float(weights @ weights)
     variance = samples * float(weights**2 @ (scores - mean) ** 2)
-    # As Agresti and Coull do, add z² samples, half of them won and half lost, so that all draws still leave some doubt.
+    # As Agresti and Coull do, add z² samples, half of them won and half lost, so that all draws still give some width.
     padded_samples = samples + Z_95**2
     padded_mean = (samples * mean + Z_95**2 / 2) / padded_samples
     padded_square = (samples * (variance + mean**2) + Z_95**2 / 2) / padded_samples
@@ -60,7 +65,7 @@ def estimate_elo(scores: Array, counts: Array) -> EloEstimate:
 
 
 def across_seeds(means: Sequence[float], pooled: tuple[float, float]) -> tuple[float, float]:
-    """An interval for a method's mean on [0, 1]: Student's over its seeds, but never narrower than the `pooled` one.
+    """Student's interval for a mean on [0, 1] over seeds, widened if need be to include the `pooled` interval.
 
     A few seeds can agree by luck more closely than the number of their games allows.
     """
@@ -71,7 +76,7 @@ def across_seeds(means: Sequence[float], pooled: tuple[float, float]) -> tuple[f
 
 
 def widened(pooled: EloEstimate, means: Sequence[float], games: int) -> EloEstimate:
-    """With the spread between seeds or instances. An end that reaches a clean sweep is as if one game were drawn."""
+    """Add the spread between seeds or instances. The Elo interval stops at the score of a sweep with one draw."""
     low, high = across_seeds(means, pooled.score_interval)
     least = 0.5 / games
     interval = min(elo(max(low, least)), pooled.elo), max(elo(min(high, 1 - least)), pooled.elo)
@@ -86,9 +91,9 @@ def student_95(samples: int) -> float:
 
 
 def paired_interval(first_only: int, second_only: int, samples: int) -> tuple[float, float]:
-    """For the difference of two proportions on the same samples, from the counts on which they differ.
+    """An interval for the difference of two proportions on the same samples, from the counts on which they differ.
 
-    It is Agresti and Min's (2005): Wald's, after half a sample is added to each of the four outcomes.
+    The method is Agresti and Min's (2005): Wald's interval, after half a sample is added to each of the four outcomes.
     """
     count = samples + 2
     difference = (first_only - second_only) / count

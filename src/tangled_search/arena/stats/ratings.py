@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tangled_search.arena.stats.estimates import Estimate, Limits
 from tangled_search.arena.stats.intervals import Z_95, student_95
 from tangled_search.arena.stats.records import Games, distinct_rows
+from tangled_search.arena.stats.separation import Separation
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 
@@ -35,13 +37,17 @@ class Fit(NamedTuple):
     advantage: float
     advantage_interval: tuple[float, float]
     draw_rate: float  # Between equal players, with no advantage.
-    misfits: dict[tuple[int, int], float]  # The pairings that contradict the ratings, with the score that those expect.
+    misfits: dict[tuple[int, int], float]  # The pairings that contradict the ratings, with their expected scores.
+    separation: Separation  # Its parameters are the ratings, the advantage and ln ν.
 
     def interval(self, agent: int) -> tuple[float, float]:
         return _around(float(self.elo[agent]), self.covariance[agent, agent])
 
     def mean_lead(self, agents: list[int], others: list[int]) -> tuple[float, tuple[float, float]]:
-        """Of each seed's agent over its other. The interval adds the spread between seeds that games leave over."""
+        """The mean lead of `agents[seed]` over `others[seed]`, with its interval.
+
+        The interval includes whatever spread between seeds the games' own error does not explain.
+        """
         contrasts = np.eye(len(self.elo))[agents] - np.eye(len(self.elo))[others]
         leads, covariance, seeds = contrasts @ self.elo, contrasts @ self.covariance @ contrasts.T, len(agents)
         variance = covariance.mean()
@@ -50,8 +56,22 @@ class Fit(NamedTuple):
             variance += max(leads.var(ddof=1) * (student_95(seeds) / Z_95) ** 2 - noise, 0) / seeds
         return float(leads.mean()), _around(float(leads.mean()), variance)
 
+    def lead(self, agents: list[int], others: list[int]) -> Estimate:
+        """`mean_lead`, without the limits that come from the prior alone."""
+        size = len(self.elo) + 2
+        value, interval = self.mean_lead(agents, others)
+        contrast = np.bincount(agents, minlength=size) - np.bincount(others, minlength=size)
+        return Estimate.within(value, self._limits(contrast, interval))
+
+    def advantage_limits(self) -> Limits:
+        return self._limits(np.eye(len(self.elo) + 2)[-2], self.advantage_interval)
+
+    def _limits(self, contrast: Array, interval: tuple[float, float]) -> Limits:
+        is_unbounded, (low, high) = self.separation.is_unbounded, interval
+        return None if is_unbounded(-contrast) else low, None if is_unbounded(contrast) else high
+
     def confidence(self, agent: int, other: int) -> float:
-        """That `agent` is the stronger, by the normal approximation."""
+        """The confidence that `agent` is stronger than `other`, by the normal approximation."""
         variance = self.covariance[agent, agent] + self.covariance[other, other] - 2 * self.covariance[agent, other]
         return (1 + math.erf((self.elo[agent] - self.elo[other]) / math.sqrt(2 * variance))) / 2
 
@@ -80,7 +100,7 @@ class _Pairing(NamedTuple):
         return self.weights[:, None] * (self.outcomes - np.exp(self.log_chances(parameters))).reshape(-1, 6)
 
     def scatter(self, parameters: Array) -> Array:
-        """The variance of the summed residuals. The prior's games count too, so that uniform results leave doubt."""
+        """The variance of the summed residuals. The prior's games count too, so that it is never 0."""
         real = self.residuals(parameters)
         imagined = np.eye(6) - np.kron(np.eye(2), np.ones((3, 3))) * np.exp(self.log_chances(parameters)).ravel()
         return real.T @ real + _PRIOR * imagined.T @ imagined
@@ -89,15 +109,15 @@ class _Pairing(NamedTuple):
 def fit_ratings(games: Games, agent_count: int, anchor: int) -> Fit:
     """The errors are a sandwich estimate, whose sample is a distinct pair of games from one opening."""
     by_pairing = games.by_pairing()
-    met, held = np.zeros((2, agent_count, agent_count), np.bool_)
+    met, scored_against = np.zeros((2, agent_count, agent_count), np.bool_)
     for (first, second), played in by_pairing.items():
         results = played.results_for(first)
         met[first, second] = met[second, first] = True
-        held[first, second], held[second, first] = (results > -1).any(), (results < 1).any()
+        scored_against[first, second], scored_against[second, first] = (results > -1).any(), (results < 1).any()
     if not _reachable(met)[anchor].all():
         raise InputError("The agents fall into groups that never met, so they cannot be rated on one scale.")
-    reach = _reachable(held)
-    capped = ~(reach[anchor] & reach[:, anchor]) | ~held.any(axis=0) | ~held.any(axis=1)
+    reach = _reachable(scored_against)
+    capped = ~(reach[anchor] & reach[:, anchor]) | ~scored_against.any(axis=0) | ~scored_against.any(axis=1)
 
     fractional = not np.isin(games.results, (-1, 0, 1)).all()
     free = np.arange(agent_count + 2) != anchor  # The ratings, then the advantage, then ln ν.
@@ -113,7 +133,10 @@ def fit_ratings(games: Games, agent_count: int, anchor: int) -> Fit:
     covariance[np.ix_(free, free)] = _POINTS**2 * sandwich
     advantage, nu = float(_POINTS * parameters[-2]), math.exp(parameters[-1])
     interval = _around(advantage, covariance[-2, -2])
-    return Fit(_POINTS * parameters[:-2], covariance[:-2, :-2], capped, advantage, interval, nu / (2 + nu), misfits)
+    logits = np.concatenate([_LOGITS @ _design(pair, len(free)) for pair in by_pairing])
+    separation = Separation(logits, np.concatenate([pairing.outcomes.any(axis=0) for pairing in pairings]))
+    ratings, rating_covariance = _POINTS * parameters[:-2], covariance[:-2, :-2]
+    return Fit(ratings, rating_covariance, capped, advantage, interval, nu / (2 + nu), misfits, separation)
 
 
 def _around(value: float, variance: float) -> tuple[float, float]:
@@ -128,10 +151,16 @@ def _reachable(edges: Array) -> Array:
     return reach
 
 
-def _pairing(pair: tuple[int, int], games: Games, free: Array, fractional: bool) -> _Pairing:
-    design = np.zeros((2, 2, len(free)))
+def _design(pair: tuple[int, int], parameter_count: int) -> Array:
+    """[seatings, 2, parameters]: ln γ and ln ν as linear functions of the ratings, the advantage and ln ν."""
+    design = np.zeros((2, 2, parameter_count))
     design[:, 0, pair[0]], design[:, 0, pair[1]] = (1, -1), (-1, 1)
     design[:, 0, -2] = design[:, 1, -1] = 1
+    return design
+
+
+def _pairing(pair: tuple[int, int], games: Games, free: Array, fractional: bool) -> _Pairing:
+    design = _design(pair, len(free))
     rows, counts = distinct_rows(games.lines.reshape(len(games.moves) // 2, -1))
     results = games.results.reshape(-1, 2)[rows]
     shares = (
@@ -192,7 +221,7 @@ def _at_least(covariance: Array, other: Array) -> Array:
 def _misfits(
     pairings: dict[tuple[int, int], _Pairing], parameters: Array, bread: Array, sandwich: Array
 ) -> Iterator[tuple[tuple[int, int], float]]:
-    """Where wins less losses are further from the fitted figure than chance allows, given the number of pairings."""
+    """The pairings whose wins less losses are further from the fit than chance allows, by Bonferroni's bound."""
     limit = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / len(pairings))
     for pair, pairing in pairings.items():
         chances = np.exp(pairing.log_chances(parameters))

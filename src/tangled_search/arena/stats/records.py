@@ -39,7 +39,7 @@ class Games(NamedTuple):
 
     @property
     def lines(self) -> Array:
-        """One row for each game, which is equal only for the same game."""
+        """One row for each game. Two rows are equal only if the games have the same moves and the same instance."""
         return np.column_stack([self.moves, self.instances]) if self.instances.any() else self.moves
 
     def take(self, rows: Array | slice) -> "Games":
@@ -50,11 +50,11 @@ class Games(NamedTuple):
         return Games(*map(np.concatenate, zip(*parts, strict=True)))
 
     def results_for(self, player: int) -> Array:
-        """The results as `player` sees them. It must have played in every game."""
+        """The results from the point of view of `player`, who must have played in every game."""
         return np.where(self.players[:, 0] == player, self.results, -self.results)
 
     def by_pairing(self) -> dict[tuple[int, int], "Games"]:
-        """Each pairing's games. Its first agent has the first seat in the first game of every pair."""
+        """Each pairing's games. A pairing's first agent has the first seat in the first game of every pair."""
         pairings = self.players[::2].repeat(2, axis=0)
         keys = pairings[:, 0].astype(np.int64) << 32 | pairings[:, 1]
         order = np.argsort(keys, kind="stable")
@@ -107,7 +107,7 @@ class PlayedBlock(NamedTuple):
     cpu_seconds: tuple[float, float]  # For each agent of the pairing.
 
     def first(self, openings: int) -> "PlayedBlock":
-        """Its first openings only, with the share of the time that falls to them."""
+        """The block cut down to its first `openings`, with a proportional share of the CPU time."""
         share = openings / (self.block.stop - self.block.start)
         seconds = self.cpu_seconds[0] * share, self.cpu_seconds[1] * share
         block = self.block._replace(stop=self.block.start + openings)

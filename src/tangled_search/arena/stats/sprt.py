@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from tangled_search.arena.stats.intervals import expected_score
 from tangled_search.arena.stats.records import Games
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import SPRT_ELO0, SPRT_ELO1, SPRT_ERROR_RATE
@@ -29,7 +30,7 @@ class Sprt:
     elo0: float = SPRT_ELO0
     elo1: float = SPRT_ELO1
     alpha: float = SPRT_ERROR_RATE  # The chance of accepting H1 when H0 holds.
-    beta: float = SPRT_ERROR_RATE  # And the other way round.
+    beta: float = SPRT_ERROR_RATE  # The chance of accepting H0 when H1 holds.
 
     def __post_init__(self) -> None:
         if not -_MAX_ELO <= self.elo0 < self.elo1 <= _MAX_ELO:
@@ -49,13 +50,13 @@ class SprtResult(Sprt):
 
 
 def log_likelihood_ratios(counts: Array, scores: Array, elo0: float, elo1: float) -> Array:
-    """For each row of `counts`, [samples, scores], which must not be empty at the scores 0 and 1."""
+    """One ratio for each row of `counts`, [samples, scores]. The counts at the scores 0 and 1 must not be 0."""
     return _log_tilt(counts, scores, elo0) - _log_tilt(counts, scores, elo1)
 
 
 def _log_tilt(counts: Array, scores: Array, elo: float) -> Array:
     """How much less likely the counts become under the best distribution whose mean is `elo`'s expected score."""
-    gaps = scores - 1 / (1 + 10 ** (-elo / 400))
+    gaps = scores - expected_score(elo)
     low, high = np.full((len(counts), 1), -1 / gaps.max()), np.full((len(counts), 1), -1 / gaps.min())
     for _ in range(_BISECTIONS):
         tilt = (low + high) / 2
@@ -65,7 +66,7 @@ def _log_tilt(counts: Array, scores: Array, elo: float) -> Array:
 
 
 class SequentialTest:
-    """Looks after every pair, in the order of the openings, so where it stops does not depend on blocks or workers."""
+    """The test is applied after every pair, in the openings' order, so blocks and workers cannot change its stop."""
 
     def __init__(self, settings: Sprt) -> None:
         self._settings = settings
@@ -73,7 +74,7 @@ class SequentialTest:
         self._bounds = math.log(beta / (1 - alpha)), math.log((1 - beta) / alpha)
         self._counts = np.zeros(len(_GRID))
         self._seen: Counter[bytes] = Counter()
-        self._squares = 0  # The sum of the squares of those counts.
+        self._squares = 0  # The sum of the squared counts in `_seen`, which gives the effective number of pairs.
         self._llr = 0.0
 
     @property
@@ -83,7 +84,7 @@ class SequentialTest:
     def add(self, games: Games) -> int:
         """Take agent 0's next pairs, and return how many were needed.
 
-        As in the Elo, every pair counts towards the mean score, but they weigh only as much as their effective number.
+        As in the Elo, every pair counts towards the mean score, but repeated pairs add no weight to the evidence.
         """
         if self.decided:
             return 0

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tangled_search.arena.stats.estimates import Estimate, Limits
 from tangled_search.arena.stats.ratings import SCALE, Fit, fit_ratings
 from tangled_search.arena.stats.records import Games, Tally, distinct_rows
+from tangled_search.arena.stats.verdicts import ranking_verdict
 from tangled_search.core.errors import unknown
 
 _MISFITS_NAMED = 6
@@ -16,9 +18,12 @@ _MISFITS_NAMED = 6
 class Rating:
     agent: str
     elo: float
-    elo_interval: tuple[float, float]  # Of the lead over the anchor.
-    elo_capped: bool  # A perfect score lies between it and the anchor, so only the prior keeps it finite.
-    ahead_of_next: float | None  # The confidence that it is stronger than the next, unless that rests on a misfit.
+    elo_interval: tuple[float, float]  # The 95% interval of the lead over the anchor. The prior keeps it finite.
+    elo_limits: Limits  # The same interval, with None for a limit that comes from the prior alone.
+    elo_capped: bool  # A perfect score lies between this agent and the anchor, so `elo` comes from the prior.
+    # The confidence that this agent is stronger than the next. It is None for the last agent, and also where the
+    # ratings do not fit and the two agents' own games do not confirm the order.
+    ahead_of_next: float | None
     games: int
     wins: int
     draws: int
@@ -62,9 +67,12 @@ class Standings:
     ratings: list[Rating]  # The strongest first.
     first_move_advantage: float
     first_move_advantage_interval: tuple[float, float]
-    draw_rate: float | None  # The model's, between equal players with no advantage. None if no game was drawn.
-    misfits: list[Misfit]  # First those whose winner has the lower rating.
+    first_move_advantage_limits: Limits  # The same interval, with None for a limit that comes from the prior alone.
+    draw_rate: float | None  # The fitted rate between equal players with no advantage. None if no game was drawn.
+    misfits: list[Misfit]  # The pairings whose winner has the lower rating come first.
     crosstable: list[Encounter]  # Each pairing twice, once from each side.
+    stronger: str | None  # The agent that is clearly stronger than every other, if there is one.
+    verdict: str
 
 
 def format_confidence(confidence: float | None) -> str:
@@ -73,10 +81,10 @@ def format_confidence(confidence: float | None) -> str:
 
 
 def misfit_warnings(standings: Standings) -> list[str]:
-    """One warning, or none."""
+    """One warning that names the pairings which contradict the ratings, or none if the ratings fit."""
     pairs = [
         f"{each.agent} scored {each.mean_score:.1%} against {each.opponent} ({each.wins:,} wins to {each.losses:,}), "
-        f"where they expect {each.expected_score:.1%}"
+        f"where the ratings expect {each.expected_score:.1%}"
         for each in standings.misfits[:_MISFITS_NAMED]
     ]
     if (others := len(standings.misfits) - len(pairs)) > 0:
@@ -85,13 +93,38 @@ def misfit_warnings(standings: Standings) -> list[str]:
     return [f"The ratings do not fit the pairings: {'; '.join(pairs)}. {advice}"] if pairs else []
 
 
+def above_next_note(standings: Standings) -> str:
+    note = '"Above next" is the confidence that an agent is stronger than the agent in the next row.'
+    blank = " The ratings do not fit, so it is given only where the two agents' own games confirm the order."
+    return note + blank * bool(standings.misfits)
+
+
+def advantage_in_words(standings: Standings, first_seat: str) -> str:
+    advantage = Estimate.within(standings.first_move_advantage, standings.first_move_advantage_limits)
+    return f"The advantage of playing {first_seat} is {advantage.in_sentence()}."
+
+
+def _beats(by_pairing: dict[tuple[int, int], Games], agent: int, other: int) -> bool:
+    """Whether the two agents' own games show that `agent` is the stronger."""
+    met = by_pairing.get((agent, other), by_pairing.get((other, agent)))
+    return met is not None and met.estimate_for(agent).interval[0] > 0
+
+
 def _confidence(fit: Fit, by_pairing: dict[tuple[int, int], Games], agent: int, other: int) -> float | None:
-    """Where the ratings do not fit, only for an order that the two agents' own games bear out."""
-    if fit.misfits:
-        met = by_pairing.get((agent, other), by_pairing.get((other, agent)))
-        if met is None or met.estimate_for(agent).interval[0] <= 0:
-            return None
-    return fit.confidence(agent, other)
+    return fit.confidence(agent, other) if not fit.misfits or _beats(by_pairing, agent, other) else None
+
+
+def _verdict(
+    fit: Fit, by_pairing: dict[tuple[int, int], Games], order: list[int], labels: Sequence[str]
+) -> tuple[str | None, str]:
+    if not fit.misfits:
+        leads = {labels[other]: fit.lead(order[:1], [other]) for other in order[1:]}
+        return ranking_verdict(labels[order[0]], leads, "the strongest agent")
+    opening = "The ratings do not fit the pairings, so they cannot name the strongest agent."
+    for agent in order:
+        if all(_beats(by_pairing, agent, other) for other in order if other != agent):
+            return labels[agent], f"{opening} Head to head, {labels[agent]} beat each other agent with 95% confidence."
+    return None, f"{opening} Head to head, no agent beat each of the others with 95% confidence."
 
 
 def anchor_index(labels: Sequence[str], anchor: str | None) -> int:
@@ -101,7 +134,7 @@ def anchor_index(labels: Sequence[str], anchor: str | None) -> int:
 
 
 def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anchor: str | None) -> Standings:
-    """Agents with no games, whom a run that was cut short had not reached, are left out."""
+    """An agent with no games, as in a run that was cut short, is left out."""
     present = np.flatnonzero(np.bincount(games.players.ravel()))
     if len(present) < len(labels):
         labels = [labels[agent] for agent in present.tolist()]
@@ -133,6 +166,7 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
                 agent=labels[agent],
                 elo=float(fit.elo[agent]),
                 elo_interval=fit.interval(agent),
+                elo_limits=fit.lead([agent], [anchored]).limits,
                 elo_capped=bool(fit.capped[agent]),
                 ahead_of_next=None if next_agent is None else _confidence(fit, by_pairing, agent, next_agent),
                 games=len(results),
@@ -146,6 +180,7 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
             met, expected = encounters[pairing[::-1]], 1 - expected
         figures = {key: getattr(met, key) for key in ("agent", "opponent", "wins", "losses", "mean_score")}
         misfits.append(Misfit(**figures, expected_score=expected))
+    stronger, verdict = _verdict(fit, by_pairing, order, labels)
     return Standings(
         games=len(games.results),
         distinct_games=sum(encounter.distinct_games for encounter in encounters.values()) // 2,
@@ -154,9 +189,12 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
         ratings=ratings,
         first_move_advantage=fit.advantage,
         first_move_advantage_interval=fit.advantage_interval,
+        first_move_advantage_limits=fit.advantage_limits(),
         draw_rate=fit.draw_rate if (games.results == 0).any() and np.isin(games.results, (-1, 0, 1)).all() else None,
         misfits=sorted(
             misfits, key=lambda each: (each.expected_score > 0.5, -abs(each.mean_score - each.expected_score))
         ),
         crosstable=[encounters[pairing] for pairing in sorted(encounters)],
+        stronger=stronger,
+        verdict=verdict,
     )

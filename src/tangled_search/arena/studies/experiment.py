@@ -66,7 +66,7 @@ def experiment(
     made_by = VERSION if stored is None else stored.made_by
     for agent in plan.agents:
         agent.keep_defaults_of(made_by)
-    shares, races = plan.share_caps(divide=made_by != FIRST_VERSION)  # Which kept each cap whole.
+    shares, cap_warnings = plan.share_caps(divide=made_by != FIRST_VERSION)  # The first version did not divide caps.
     for line in shares:
         notice(line)
     measurements: dict[str, Measurement] = {}
@@ -79,7 +79,7 @@ def experiment(
         if folder is not None:
             _claim(folder, plan, measurements)
         done = _measure_all(runner, plan, measurements, None if folder is None else folder.path)
-        warnings = races + pooled_warnings(each.result for each in done.values())
+        warnings = cap_warnings + pooled_warnings(each.result for each in done.values())
         header = context.header()
         header["seed"], header["warnings"] = plan.settings.seed, warnings
         result = ExperimentResult(
@@ -100,7 +100,7 @@ def experiment(
 
 
 def _itemise(workload: Workload, plan: Plan, measurements: dict[str, Measurement], folder: Path | None) -> None:
-    """Of a large grid, a sample stands for all the measurements that make no costly calls."""
+    """List the work for an estimate. Only a sample of the measurements that make no costly calls is timed."""
     workload.trainings(plan.agents)
     left = []
     for key, each in measurements.items():
@@ -124,11 +124,11 @@ def _itemise(workload: Workload, plan: Plan, measurements: dict[str, Measurement
 
 
 def _claim(folder: RunFolder, plan: Plan, measurements: dict[str, Measurement]) -> None:
-    """The file may have grown since the folder was made, but must still ask for all that it holds."""
+    """The file may have grown since the folder was made, but must still ask for all that the folder holds."""
     held = {path.stem for name in (MATCHES_FOLDER, AUDITS_FOLDER) for path in (folder.path / name).glob("[!.]*")}
-    if strangers := held - measurements.keys():
+    if unwanted := held - measurements.keys():
         raise InputError(
-            f"{folder.path} already holds a different run: this file does not ask for {len(strangers):,} of its "
+            f"{folder.path} already holds a different run: this file does not ask for {len(unwanted):,} of its "
             f"{len(held):,} matches and audits. Nothing was changed; choose another folder."
             + (" Each share of max_calls depends on how many share it." if plan.divides_caps else "")
         )

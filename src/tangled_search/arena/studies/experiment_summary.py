@@ -10,6 +10,7 @@ import numpy as np
 
 from tangled_search.agents.base import Agent
 from tangled_search.arena.context import Fragility, Result
+from tangled_search.arena.stats.estimates import Estimate, Limits
 from tangled_search.arena.stats.intervals import across_seeds, estimate_elo, widened, wilson_interval
 from tangled_search.arena.studies.experiment_plan import Measurement, PlannedCell
 from tangled_search.core.arrays import Array
@@ -21,7 +22,7 @@ MATCHES_FOLDER, AUDITS_FOLDER = "matches", "audits"
 
 @dataclass(frozen=True, kw_only=True)
 class MatchSummary:
-    """Over all seeds. Scores and Elo are `agent`'s, on the logistic scale."""
+    """One match, pooled over all seeds. Scores and Elo, on the logistic scale, are from `agent`'s point of view."""
 
     agent: str
     opponent: str
@@ -32,9 +33,10 @@ class MatchSummary:
     mean_score: float
     score_interval: tuple[float, float]
     elo: float
-    elo_interval: tuple[float, float]
-    elo_capped: bool  # The estimate or an end of its interval is a clean sweep, given as if one game were drawn.
-    by_seed: list[float]  # Mean scores.
+    elo_interval: tuple[float, float]  # Always finite: it stops at the Elo of a clean sweep with one game drawn.
+    elo_limits: Limits  # The whole 95% interval, with None for a limit that does not exist.
+    elo_capped: bool  # Whether `elo_interval` was cut off at either end.
+    by_seed: list[float]  # Each seed's mean score.
     evaluations_per_move: float
     cpu_seconds_per_move: float
     folders: list[str]  # Each seed's duel, within the run's folder.
@@ -47,16 +49,17 @@ class AuditSummary:
     error_rate: float
     error_interval: tuple[float, float]
     mean_regret: float
-    by_seed: list[float]  # Error rates.
+    by_seed: list[float]  # Each seed's error rate.
+    uncertain_positions: int  # How many of the positions have exact values that rest on fragile boards.
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSummary:
-    """The mean of one seed's training, with any pre-training."""
+    """What one training cost, with any pre-training, as a mean over the seeds."""
 
     games: float
     evaluations: float
-    positions: float  # Learned from.
+    positions: float  # The positions that the network learned from.
     cpu_seconds: float
     costly_calls: float
     calls_by_seed: list[int]
@@ -68,19 +71,19 @@ class TrainingSummary:
 @dataclass(frozen=True, kw_only=True)
 class Cell:
     label: str
-    settings: dict[str, Any]  # Its value on each axis of the grid.
+    settings: dict[str, Any]  # The cell's value on each axis of the grid.
     agent: str
     game: str
     judge: str
     training: TrainingSummary | None
-    costly_calls: int  # Of its agent's adjudicator, in this command. Equal adjudicators share one count.
+    costly_calls: int  # Made by the agent's adjudicator in this command. Equal adjudicators share one count.
     matches: list[MatchSummary]
     audit: AuditSummary | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExperimentResult(Result):
-    """`game` and `judge` are the first cell's."""
+    """`game` and `judge` are those of the first cell."""
 
     title: str | None
     notes: list[str]
@@ -149,6 +152,7 @@ def _audit_summary(audits: list[dict[str, Any]]) -> AuditSummary:
         error_interval=across_seeds(rates, wilson_interval(fmean(rates), positions)),
         mean_regret=fmean(audit["mean_regret"] for audit in audits),
         by_seed=rates,
+        uncertain_positions=sum(Fragility(*each).uncertain for audit in audits if (each := audit.get("fragility"))),
     )
 
 
@@ -174,6 +178,7 @@ def match_summary(
         score_interval=(low, high),
         elo=pooled.elo,
         elo_interval=pooled.interval,
+        elo_limits=Estimate.elo_of_score(pooled.mean_score, (low, high)).limits,
         elo_capped=low < least or high > 1 - least,
         by_seed=by_seed,
         evaluations_per_move=sum(side["evaluations"] for side in sides) / moves,

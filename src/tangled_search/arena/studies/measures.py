@@ -1,4 +1,4 @@
-"""Is it learning? The same match and the same positions, put to a network again and again as it trains."""
+"""Measures of a training's progress. Each one plays the same match and asks about the same critical positions."""
 
 from functools import cached_property
 from typing import Any
@@ -25,7 +25,7 @@ _DEFAULT_COUNT = 10
 
 
 def default_measure_count(context: Context, agent: Agent[Any]) -> int:
-    """None are taken unasked where they would spend costly calls, or outweigh the training."""
+    """By default nothing is measured where that would spend costly calls, or take longer than the training."""
     if context.judge.instant and agent.referee.instant:
         return _DEFAULT_COUNT
     notice(
@@ -40,7 +40,7 @@ class Measures:
         self._agent, self._opponent = agent, opponent
 
     def take(self) -> dict[str, Any]:
-        """The mean score against the opponent, and the error rate where a solution is at hand."""
+        """The mean score against the opponent, and the error rate if the exact solution is cached or quick."""
         context = self._context
         match = Match(context.judge, [self._agent, self._opponent], context.game.opening_plies, 0)
         played = run_blocks(
@@ -48,14 +48,17 @@ class Measures:
         )
         estimate = Games.join([block.games for block in played]).estimate_for(0)
         measures = {"mean_score": estimate.mean_score, "elo": estimate.elo, "elo_interval": estimate.interval}
-        if self._yardstick is not None:
-            solution, states = self._yardstick
-            rate = ErrorRate.of(np.asarray(solution.regrets_of(states, ask(context, self._agent, states).moves) > 0))
+        if self._test_positions is not None:
+            solution, states = self._test_positions
+            moves = ask(context, self._agent, states).moves
+            rate = ErrorRate.of(np.asarray(solution.regrets_of(states, moves) > 0))
+            uncertain = solution.uncertain(states) | solution.uncertain(context.game.play(states, moves))
             measures |= {"error_rate": rate.error_rate, "error_interval": rate.error_interval}
+            measures["uncertain_positions"] = int(uncertain.sum())  # Their exact values rest on fragile boards.
         return measures
 
     @cached_property
-    def _yardstick(self) -> tuple[Solution, Array] | None:
+    def _test_positions(self) -> tuple[Solution, Array] | None:
         solution = available_solution(self._context.judge)
         if solution is None or not len(states := critical_positions(solution, POSITIONS, 0)):
             return None

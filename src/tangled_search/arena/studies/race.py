@@ -1,4 +1,4 @@
-"""Strength against training time: learners that had the same CPU time, with their checkpoints rated in one pool."""
+"""A race trains learners for the same CPU time, and rates all their checkpoints in one pool."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -83,8 +83,8 @@ def race(
     def itemise(workload: Workload) -> None:
         for key, trainee in pool.trainees.items():
             workload.training(trainee, last_logged(training_folder(path, *key)))
-        stand_ins: list[Agent[Any]] = [trainee for trainee in pool.trainees.values() for _ in range(pool.keep)]
-        contest(stand_ins).itemise(workload, logged_openings(path / MATCHES_FOLDER))
+        placeholders: list[Agent[Any]] = [trainee for trainee in pool.trainees.values() for _ in range(pool.keep)]
+        contest(placeholders).itemise(workload, logged_openings(path / MATCHES_FOLDER))
 
     forecast(context, itemise)
     with (
@@ -101,6 +101,6 @@ def race(
         result = summarise_race(pool, played, path)
         from tangled_search.arena.studies.race_figure import race_figure
 
-        race_figure(result.as_dict()).savefig(result.figure, dpi=150)
+        race_figure(result.as_dict()).figure().savefig(result.figure, dpi=150)
         write_json(path / RESULT_FILE, result.as_dict())
     return result

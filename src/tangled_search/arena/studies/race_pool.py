@@ -56,7 +56,7 @@ class RacePool:
             agent.settings = agent.settings.at_move_time(move_seconds)
         self.first = list(self.trainees.values())[: len(learners)]
         self.labels = distinct_labels([agent.label for agent in [*self.opponents, *self.first]])[len(opponents) :]
-        # int [seeds, learners, checkpoints]: each one's place in the pool.
+        # int [seeds, learners, checkpoints]: each checkpoint's index in the pool.
         self.places = len(opponents) + np.arange(seeds * len(learners) * keep).reshape(seeds, -1, keep)
 
     def _trainee(self, spec: AgentLike, seed: int) -> LearnedAgent[Any]:
@@ -69,7 +69,7 @@ class RacePool:
         return trainee
 
     def share_caps(self) -> None:
-        """Among the trainings. The games have whatever those leave."""
+        """Divide each cap on costly calls among the trainings. The games may use what the trainings leave."""
         agents = [*self.opponents, *self.trainees.values()]
         spenders = Spenders(agents, [self.context.judge, *(agent.referee for agent in agents)])
         for line in spenders.divide(with_games=False):
@@ -78,7 +78,7 @@ class RacePool:
 
     @property
     def pairings(self) -> list[tuple[int, int]]:
-        """Each checkpoint meets the opponents, its own next one, and the other learners' of its number and seed."""
+        """A checkpoint meets each opponent, its training's next checkpoint, and rivals of its step and seed."""
         opponents = range(len(self.opponents))
         pairs = [*combinations(opponents, 2), *product(opponents, self.places.ravel().tolist())]
         pairs += zip(self.places[..., :-1].ravel().tolist(), self.places[..., 1:].ravel().tolist(), strict=True)
@@ -104,11 +104,11 @@ class RacePool:
         with blaming_damage(folder.path / RUN_FILE):
             if (held := (folder.stored or {}).get("seeds", 0)) > self.seeds:
                 raise InputError(
-                    f"{folder.path} already holds {held} seeds. Nothing was changed; ask for at least that many."
+                    f"{folder.path} already holds {held:,} seeds. Nothing was changed; ask for at least that many."
                 )
 
     def train(self, runner: Runner, path: Path) -> None:
-        """Side by side, each with the same number of threads, since sharing work out costs CPU time too."""
+        """Run the trainings side by side. Each gets as many threads, since using more threads costs CPU time."""
         for agent in self.trainees.values():
             runner.tabulate(agent.referee)
         at_once = min(self.context.workers, len(self.trainees))

@@ -8,7 +8,9 @@ import numpy as np
 
 from tangled_search.arena.context import Result
 from tangled_search.arena.matches.contest import Played
+from tangled_search.arena.stats.estimates import Limits
 from tangled_search.arena.stats.ratings import SCALE, Fit, fit_ratings
+from tangled_search.arena.stats.verdicts import ranking_verdict
 from tangled_search.arena.studies import train
 from tangled_search.arena.studies.race_pool import RacePool
 from tangled_search.core.units import format_seconds
@@ -19,25 +21,26 @@ _TIME_TOLERANCE = 0.05
 @dataclass(frozen=True, kw_only=True)
 class Strength:
     elo: float
-    elo_interval: tuple[float, float]  # Of the lead over the anchor.
-    elo_capped: bool  # It rests on a perfect score, so the true gap may be larger.
-    seconds_per_move: float  # The CPU time that it really took.
+    elo_interval: tuple[float, float]  # The 95% interval of the lead over the anchor. The prior keeps it finite.
+    elo_limits: Limits  # The same interval, with None for a limit that comes from the prior alone.
+    elo_capped: bool  # Whether the rating rests on a perfect score, so that the true gap may be larger.
+    seconds_per_move: float  # The CPU time that a move really took.
     evaluations_per_move: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Point(Strength):
-    """One learner's checkpoints of one number, over all seeds."""
+    """One learner at one step of its training: the mean over the checkpoints that its seeds kept at that step."""
 
     cpu_seconds: float
-    games: float  # Of self-play.
-    by_seed: list[float]  # Ratings.
+    games: float  # Self-play games.
+    by_seed: list[float]  # Each seed's rating.
     models: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class RaceResult(Result):
-    cpu_seconds: float  # Asked for.
+    cpu_seconds: float  # The training time that was asked for.
     move_seconds: float
     seeds: list[int]
     games: int
@@ -57,11 +60,13 @@ def summarise_race(pool: RacePool, played: Played, path: Path) -> RaceResult:
     fit = fit_ratings(played.games, len(sides), 0)
 
     def strength(players: list[int]) -> dict[str, Any]:
-        elo, interval = fit.mean_lead(players, [0] * len(players))
+        anchors = [0] * len(players)
+        elo, interval = fit.mean_lead(players, anchors)
         moves = max(sum(sides[player].moves for player in players), 1)
         return {
             "elo": elo,
             "elo_interval": interval,
+            "elo_limits": fit.lead(players, anchors).limits,
             "elo_capped": bool(fit.capped[players].any()),
             "seconds_per_move": sum(sides[player].cpu_seconds for player in players) / moves,
             "evaluations_per_move": sum(sides[player].evaluations for player in players) / moves,
@@ -111,18 +116,13 @@ def summarise_race(pool: RacePool, played: Played, path: Path) -> RaceResult:
 def _verdict(pool: RacePool, fit: Fit) -> tuple[str | None, str]:
     last = dict(zip(pool.labels, pool.places[:, :, -1].T.tolist(), strict=True))
     leader, *others = sorted(last, key=lambda label: -fit.elo[last[label]].mean())
-    leads = {label: fit.mean_lead(last[leader], last[label])[1] for label in others}
-    words = f"After {format_seconds(pool.cpu_seconds)} of training,"
+    trained = f"{format_seconds(pool.cpu_seconds)} of training"
     if fit.misfits:
-        return None, f"{words} the ratings do not fit the pairings, so they support no verdict."
-    low, high = fit.mean_lead(last[leader], [0] * pool.seeds)[1]
+        return None, f"After {trained}, the ratings do not fit the pairings, so they support no verdict."
+    rating = f"the rating of {leader} is {fit.lead(last[leader], [0] * pool.seeds).in_sentence()}"
     anchor = pool.opponents[0].label
-    anchored = f"{leader} stands at {low:+.0f} to {high:+.0f} Elo against {anchor}."
-    if fit.capped[last[leader]].any():
-        anchored = f"{leader} has no finite rating against {anchor}, since it rests on a perfect score."
     if not others:
-        return None, f"{words} {anchored}"
-    if close := [label for label, (low, _) in leads.items() if low <= 0]:
-        return None, f"{words} {leader} is ahead, but it is too close to call against {' and '.join(close)}. {anchored}"
-    least = min(low for low, _ in leads.values())
-    return leader, f"{words} {leader} is the strongest learner, by at least {least:.0f} Elo. {anchored}"
+        return None, f"After {trained}, {rating} against {anchor}."
+    leads = {label: fit.lead(last[leader], last[label]) for label in others}
+    stronger, verdict = ranking_verdict(leader, leads, f"the strongest learner after {trained}")
+    return stronger, f"{verdict} Against {anchor}, {rating}."

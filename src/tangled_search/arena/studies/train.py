@@ -279,7 +279,7 @@ def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training,
     cost, planned, pace, card = training.cost, training.settings.games, training.cpu_pace, training.card()
     lines, opponent = list(read_log(folder.path)), (folder.stored or {}).get("opponent", OPPONENT)
     kept = {number: read_model(path).card.cost for number, path in kept_models(folder.path).items()}
-    learning_curves(lines, f"{trainee.label} on {context.game.label}", opponent).savefig(
+    learning_curves(lines, f"{trainee.label} on {context.game.label}", opponent).figure().savefig(
         folder.path / CURVES_FILE, dpi=120
     )
     finished = pace.progress(cost) == 1 if pace else planned is None or cost.games >= planned

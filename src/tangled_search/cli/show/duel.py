@@ -1,11 +1,16 @@
-from tangled_search.arena.context import Result
+"""A duel in the terminal, and the tables that it shares with a tournament."""
+
 from tangled_search.arena.exact.accuracy import Accuracy
 from tangled_search.arena.matches.contest import Side, opening_in_words
 from tangled_search.arena.matches.duel import DuelResult, time_verdict
 from tangled_search.arena.matches.tournament import TournamentResult
+from tangled_search.arena.stats.estimates import Estimate
 from tangled_search.arena.stats.records import Tally
+from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.cli.show.context import show_footnotes, show_heading, show_sources
+from tangled_search.cli.show.terms import CRITICAL_NOTE
 from tangled_search.cli.terminal import say, show_table, signed
+from tangled_search.core.units import counted
 
 
 def show_duel(result: DuelResult) -> None:
@@ -18,14 +23,16 @@ def show_duel(result: DuelResult) -> None:
         [first.label, "wins", "draws", "losses"],
         ([name, f"{tally.wins:,}", f"{tally.draws:,}", f"{tally.losses:,}"] for name, tally in tallies.items()),
     )
-    say(f"Mean score {result.mean_score:.3f}. {_elo(result)}")
+    elo = Estimate.elo_in(vars(result)).in_sentence()
+    say(f"{first.label} has a mean score of {result.mean_score:.3f}, which is {elo}.")
     if (test := result.sprt) is not None:
         say(
-            f"SPRT of {test.elo0:g} against {test.elo1:g} Elo: LLR {test.llr:+.2f} on {test.distinct_pairs:,} distinct "
-            f"pairs, bounds {test.bounds[0]:+.2f} and {test.bounds[1]:+.2f}. An early stop biases the Elo above."
+            f"SPRT of {test.elo0:g} against {test.elo1:g} Elo: log-likelihood ratio {test.llr:+.2f} on "
+            f"{counted(test.distinct_pairs, 'distinct pair')}, bounds {test.bounds[0]:+.2f} and {test.bounds[1]:+.2f}. "
+            "An early stop biases the Elo above."
         )
     show_sides(result.agents, result, result.accuracy)
-    if first.model or second.model or result.warnings:
+    if first.model or second.model or result.warnings or first.errors or result.accuracy:
         say()
     say(result.verdict, "bold")
     say(time_verdict([vars(side) for side in result.agents]), "bold")
@@ -37,20 +44,19 @@ def show_game_counts(result: DuelResult | TournamentResult) -> None:
         f"each {opening_in_words(result.opening_plies, result.openings)} played from both seats"
     )
     if result.instances is not None:
-        say(
-            f"They are shared among {result.instances:,} instances, and the intervals include the spread between those."
-        )
+        spread = ", and the intervals include the spread between instances" * (result.instances > 1)
+        say(f"The games are shared among {counted(result.instances, 'instance')}{spread}.")
     if result.fragile_results == 0:
-        say(f"The noise of {result.judge} could change none of their results.")
+        say(f"No result lies close enough to a draw line for the error of {result.judge} to change it.")
 
 
-def show_sides(sides: list[Side], result: Result, accuracy: Accuracy | None = None) -> None:
+def show_sides(sides: list[Side], result: DuelResult | TournamentResult, accuracy: Accuracy | None = None) -> None:
     exact = sides[0].errors is not None
     show_table(
         [
-            "spent",
+            "spent by",
             "leaves",
-            "a move",
+            "leaves a move",
             "CPU s",
             "ms a move",
             *(["errors in these games' critical positions"] if exact else []),
@@ -59,6 +65,10 @@ def show_sides(sides: list[Side], result: Result, accuracy: Accuracy | None = No
     )
     if accuracy is not None:
         _show_accuracy(accuracy, sides)
+    if exact or accuracy is not None:
+        say(CRITICAL_NOTE, "dim")
+    if result.uncertain_errors:
+        say(UNCERTAIN_RATES, "yellow")
     for side in sides:
         show_sources(side, result.judge)
     show_footnotes(result)
@@ -73,16 +83,8 @@ def _show_accuracy(accuracy: Accuracy, sides: list[Side]) -> None:
     ]
     gap, least, most = (f"{signed(100 * share, 2)}%" for share in (accuracy.difference, *accuracy.difference_interval))
     rows.append(["difference, paired", "", gap, f"{least} to {most}"])
-    say(f"Both were then asked about the same {accuracy.positions:,} critical positions:")
+    say(f"Both were then asked about the same {counted(accuracy.positions, 'critical position')}:")
     show_table(["", "errors", "rate", "95% interval"], rows)
-
-
-def _elo(result: DuelResult) -> str:
-    low, high = (signed(end, 0) for end in result.elo_interval)
-    if not result.elo_capped:
-        return f"Elo {signed(result.elo, 0)}, 95% interval {low} to {high}."
-    limit = f"{low} or more" if result.mean_score > 0.5 else f"{high} or less"
-    return f"A clean sweep has no finite Elo: the 95% interval is {limit}."
 
 
 def _costs(side: Side) -> list[str]:
@@ -93,5 +95,5 @@ def _costs(side: Side) -> list[str]:
 
 def _errors(side: Side) -> str:
     if side.errors is None or side.errors.error_rate is None:
-        return "none met"
+        return "no critical positions"
     return f"{side.errors.errors:,} of {side.errors.critical_positions:,} ({side.errors.error_rate:.1%})"

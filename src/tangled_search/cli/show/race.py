@@ -1,20 +1,26 @@
+"""A race in the terminal."""
+
+from tangled_search.arena.stats.estimates import Estimate, open_interval_notes
 from tangled_search.arena.studies.race_summary import RaceResult, Strength
 from tangled_search.cli.show.context import show_footnotes, show_heading
-from tangled_search.cli.terminal import say, show_table, signed
+from tangled_search.cli.terminal import say, show_table
+from tangled_search.core.units import counted
 
 
 def show_race(result: RaceResult) -> None:
     show_heading(f"Race of {', '.join(result.curves)}", result)
-    say(f"{result.games:,} games. Ratings are on Davidson's scale, and each is a mean over the seeds {result.seeds}.")
-    rows = [
-        [label, f"{point.cpu_seconds:,.1f}", f"{point.games:,.0f}", *_strength(point)]
-        for label, points in result.curves.items()
-        for point in points
-    ]
+    say(
+        f"{result.games:,} games and {counted(len(result.seeds), 'seed')}. Ratings are on Davidson's scale, "
+        f"where 400 points are ten wins to each loss, with {result.anchor} at 0."
+    )
+    points = [(label, point) for label, curve in result.curves.items() for point in curve]
+    rows = [[label, f"{point.cpu_seconds:,.1f}", f"{point.games:,.0f}", *_strength(point)] for label, point in points]
     rows += [[label, "-", "-", *_strength(each)] for label, each in result.opponents.items()]
-    show_table(["agent", "CPU s of training", "its games", "Elo", "95% interval", "leaves a move", "ms a move"], rows)
-    if any(row[3].endswith("*") for row in rows):
-        say("* Rests on a perfect score, which has no finite rating: the true gap may be larger.")
+    show_table(
+        ["agent", "CPU s of training", "self-play games", "Elo (95% interval)", "leaves a move", "ms a move"], rows
+    )
+    for note in open_interval_notes(Estimate.elo_in(vars(each)) for _, each in [*points, *result.opponents.items()]):
+        say(note, "dim")
     show_footnotes(result)
     say(f"Figure: {result.figure}")
     say()
@@ -22,10 +28,8 @@ def show_race(result: RaceResult) -> None:
 
 
 def _strength(strength: Strength) -> list[str]:
-    low, high = strength.elo_interval
     return [
-        signed(strength.elo, 0) + "*" * strength.elo_capped,
-        "anchor" if low == high else f"{signed(low, 0)} to {signed(high, 0)}",
+        Estimate.elo_in(vars(strength)).in_table(),
         f"{strength.evaluations_per_move:,.0f}",
         f"{1000 * strength.seconds_per_move:.2f}",
     ]

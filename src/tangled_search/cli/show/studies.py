@@ -1,15 +1,27 @@
+"""Tournaments, experiments, re-scored matches and exports in the terminal."""
+
 from dataclasses import replace
 
 from tangled_search.arena.context import Result
 from tangled_search.arena.export import GamesExportResult
 from tangled_search.arena.matches.rescore import RescoreResult
 from tangled_search.arena.matches.tournament import TournamentResult
+from tangled_search.arena.stats.estimates import PERCENT, Estimate, open_interval_notes
 from tangled_search.arena.stats.records import Tally
-from tangled_search.arena.stats.standings import Standings, format_confidence
+from tangled_search.arena.stats.standings import Standings, above_next_note, advantage_in_words, format_confidence
+from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.arena.studies.experiment_summary import Cell, ExperimentResult, MatchSummary
-from tangled_search.cli.show.context import percent_interval, show_footnotes, show_heading
+from tangled_search.arena.studies.experiment_verdict import (
+    audited_errors,
+    counts_by_seed,
+    experiment_verdict,
+    seeds_note,
+)
+from tangled_search.cli.show.context import show_footnotes, show_heading
 from tangled_search.cli.show.duel import show_game_counts, show_sides
-from tangled_search.cli.terminal import say, show_table, signed
+from tangled_search.cli.show.terms import CRITICAL_NOTE, REGRET_NOTE
+from tangled_search.cli.terminal import say, show_table
+from tangled_search.core.units import counted
 
 _MAX_CROSSTABLE_COLUMNS = 6
 
@@ -23,31 +35,55 @@ def show_tournament(result: TournamentResult) -> None:
     sides = {side.label: side for side in result.agents}
     show_sides([sides[rating.agent] for rating in result.ratings], result)
     _show_notes(result.notes)
+    _show_verdict(result.verdict)
 
 
 def show_rescore(result: RescoreResult) -> None:
     show_heading(f"Re-scored with epsilon {result.epsilon:g}", result)
     say(
-        f"{result.changed:,} of {result.games:,} results differ from those recorded "
+        f"{result.changed:,} of {result.games:,} results differ{'s' * (result.changed == 1)} from those recorded "
         f"under {result.recorded_judge} with epsilon {result.recorded_epsilon:g}."
     )
     _show_crosstable(result, result)
     _show_ratings(result, result)
     show_footnotes(result)
+    _show_verdict(result.verdict)
 
 
 def show_games_export(result: GamesExportResult) -> None:
-    what = f"{result.games:,} games of {result.game}" if result.rows is None else f"{result.rows:,} rows of figures"
+    games = f"{counted(result.games, 'game')} of {result.game}"
+    what = games if result.rows is None else f"{counted(result.rows, 'row')} of figures"
     say(f"Wrote {what} to {result.path}.")
     show_footnotes(result)
 
 
 def show_experiment(result: ExperimentResult) -> None:
-    cells, seeds = result.cells, len(result.seeds)
+    cells = result.cells
     games, judges = (", ".join(dict.fromkeys(getattr(cell, key) for cell in cells)) for key in ("game", "judge"))
-    show_heading(result.title or f"Experiment of {len(cells)} cells", replace(result, game=games, judge=judges))
-    spread = "include the spread between" if seeds > 1 else "cannot include the spread between seeds: there is"
-    say(f"95% intervals {spread} {seeds} seed{'s' if seeds > 1 else ''}.")
+    title = result.title or f"Experiment of {counted(len(cells), 'cell')}"
+    show_heading(title, replace(result, game=games, judge=judges))
+    say(seeds_note(len(result.seeds)))
+    _show_training_costs(cells)
+    _show_matches(cells)
+    _show_audits(cells)
+    if result.comparisons:
+        show_table(
+            ["head to head", "games", "won-drawn-lost", "mean score", "Elo", "published"],
+            (
+                [f"{match.agent} against {match.opponent}", *_outcome(match), match.published or "-"]
+                for match in result.comparisons
+            ),
+            left=(0, 5),
+        )
+    matches = [*result.comparisons, *(match for cell in cells for match in cell.matches)]
+    for note in open_interval_notes(Estimate.elo_in(vars(match)) for match in matches):
+        say(note, "dim")
+    show_footnotes(result)
+    _show_notes(result.notes)
+    _show_verdict(experiment_verdict(result.as_dict()))
+
+
+def _show_training_costs(cells: list[Cell]) -> None:
     if any(cell.training for cell in cells):
         show_table(["training", "games", "leaves", "positions a game", "CPU s", "costly calls"], map(_training, cells))
     if costly := [
@@ -56,13 +92,16 @@ def show_experiment(result: ExperimentResult) -> None:
         show_table(
             ["allowances, by seed", "answers taken", "paid for", "changed a result"],
             (
-                [label, *map(_listed, (each.answers_by_seed, each.calls_by_seed, each.overturned_by_seed))]
+                [label, *map(counts_by_seed, (each.answers_by_seed, each.calls_by_seed, each.overturned_by_seed))]
                 for label, each in costly
             ),
         )
     if any(cell.costly_calls for cell in cells):
-        say("Costly calls of each cell's adjudicator in this command. Cells with equal ones share a count:")
+        say("Costly calls of each cell's adjudicator in this command. Cells with the same adjudicator share a count:")
         show_table(["cell", "costly calls"], ([cell.label, f"{cell.costly_calls:,}"] for cell in cells))
+
+
+def _show_matches(cells: list[Cell]) -> None:
     for index, first in enumerate(cells[0].matches):
         matches = [cell.matches[index] for cell in cells]
         show_table(
@@ -77,32 +116,27 @@ def show_experiment(result: ExperimentResult) -> None:
                 for match in matches
             ),
         )
-    if audits := [(cell.label, cell.audit) for cell in cells if cell.audit]:
-        show_table(
-            ["against perfect play", "positions", "errors", "mean regret"],
-            (
-                [
-                    label,
-                    f"{audit.positions:,}",
-                    percent_interval(audit.error_rate, audit.error_interval),
-                    f"{audit.mean_regret:.4f}",
-                ]
-                for label, audit in audits
-            ),
-        )
-    if result.comparisons:
-        show_table(
-            ["head to head", "games", "won-drawn-lost", "mean score", "Elo", "published"],
-            (
-                [f"{match.agent} against {match.opponent}", *_outcome(match), match.published or "-"]
-                for match in result.comparisons
-            ),
-            left=(0, 5),
-        )
-    if any(match.elo_capped for match in [*result.comparisons, *(each for cell in cells for each in cell.matches)]):
-        say("* The interval reaches a clean sweep, which has no finite Elo.")
-    show_footnotes(result)
-    _show_notes(result.notes)
+
+
+def _show_audits(cells: list[Cell]) -> None:
+    if not (audits := [(cell.label, cell.audit) for cell in cells if cell.audit]):
+        return
+    show_table(
+        ["against perfect play", "critical positions", "errors", "mean regret"],
+        (
+            [label, f"{audit.positions:,}", audited_errors(vars(audit)).in_table(PERCENT), f"{audit.mean_regret:.4f}"]
+            for label, audit in audits
+        ),
+    )
+    say(CRITICAL_NOTE, "dim")
+    say(REGRET_NOTE, "dim")
+    if any(audit.uncertain_positions for _, audit in audits):
+        say(UNCERTAIN_RATES, "yellow")
+
+
+def _show_verdict(verdict: str) -> None:
+    say()
+    say(verdict, "bold")
 
 
 def _show_notes(notes: list[str]) -> None:
@@ -126,22 +160,13 @@ def _training(cell: Cell) -> list[str]:
     ]
 
 
-def _listed(counts: list[int]) -> str:
-    return " / ".join(f"{count:,}" for count in counts)
-
-
 def _outcome(match: MatchSummary) -> list[str]:
-    low, high = match.score_interval
     return [
         f"{match.games:,}",
         _tally(Tally(match.wins, match.draws, match.losses)),
-        f"{match.mean_score:.3f} ({low:.3f} to {high:.3f})",
-        f"{signed(match.elo, 0)} ({_span(match.elo_interval)}){'*' if match.elo_capped else ''}",
+        Estimate(match.mean_score, *match.score_interval).in_table(".3f"),
+        Estimate.elo_in(vars(match)).in_table(),
     ]
-
-
-def _span(interval: tuple[float, float]) -> str:
-    return " to ".join(signed(end, 0) for end in interval)
 
 
 def _tally(tally: Tally | None) -> str:
@@ -168,27 +193,18 @@ def _show_crosstable(standings: Standings, result: Result) -> None:
 
 def _show_ratings(standings: Standings, result: Result) -> None:
     say(f"Ratings on Davidson's scale, where 400 points are ten wins to each loss, with {standings.anchor} at 0:")
+    elos = [Estimate.elo_in(vars(rating)) for rating in standings.ratings]
     show_table(
-        ["", "agent", "Elo", "95% interval", "above next", "mean score"],
+        ["", "agent", "Elo (95% interval)", "above next", "mean score"],
         (
-            [
-                rank,
-                rating.agent,
-                signed(rating.elo, 0) + "*" * rating.elo_capped,
-                "anchor" if rating.agent == standings.anchor else _span(rating.elo_interval),
-                format_confidence(rating.ahead_of_next),
-                f"{rating.mean_score:.3f}",
-            ]
-            for rank, rating in enumerate(standings.ratings, 1)
+            [rank, rating.agent, elo.in_table(), format_confidence(rating.ahead_of_next), f"{rating.mean_score:.3f}"]
+            for rank, (rating, elo) in enumerate(zip(standings.ratings, elos, strict=True), 1)
         ),
         left=(1,),
     )
-    if any(rating.elo_capped for rating in standings.ratings):
-        say("* Rests on a perfect score, which has no finite rating: the true gap may be larger.")
-    if standings.misfits:
-        say("The ratings do not fit, so a confidence is given only where the two agents' own games bear it out.")
-    say(
-        f"Playing {result.seats[0]} is worth {signed(standings.first_move_advantage, 0)} "
-        f"({_span(standings.first_move_advantage_interval)})."
-        + ("" if standings.draw_rate is None else f" Equal players would draw {standings.draw_rate:.0%}.")
+    for note in [above_next_note(standings), *open_interval_notes(elos)]:
+        say(note, "dim")
+    draws = (
+        "" if standings.draw_rate is None else f" Equal players would draw {standings.draw_rate:.0%} of their games."
     )
+    say(advantage_in_words(standings, result.seats[0]) + draws)

@@ -1,41 +1,63 @@
+"""A training run in the terminal."""
+
+from tangled_search.arena.stats.estimates import PERCENT
+from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.arena.studies.train import TrainResult
-from tangled_search.cli.show.context import percent_interval, show_footnotes, show_heading
+from tangled_search.arena.studies.training_verdict import (
+    has_uncertain_errors,
+    measured_errors,
+    measured_score,
+    training_verdict,
+)
+from tangled_search.cli.show.context import show_footnotes, show_heading
+from tangled_search.cli.show.terms import CRITICAL_NOTE
 from tangled_search.cli.terminal import say, show_table
-from tangled_search.core.units import format_seconds
+from tangled_search.core.units import counted, format_seconds
 
 
 def show_training(result: TrainResult) -> None:
     show_heading(f"Training of {result.agent}, with rewards from {result.adjudicator}", result)
-    calls = f", {result.costly_calls:,} costly calls" if result.costly_calls else ""
+    calls = f", {counted(result.costly_calls, 'costly call')}" if result.costly_calls else ""
     say(
-        f"{result.games:,} games, {result.evaluations:,} leaves{calls}, {format_seconds(result.seconds)} "
-        f"({format_seconds(result.cpu_seconds)} of CPU time)"
+        f"{counted(result.games, 'game')}, {counted(result.evaluations, 'leaf', 'leaves')}{calls}, "
+        f"{format_seconds(result.seconds)} ({format_seconds(result.cpu_seconds)} of CPU time)"
     )
     if result.costly_answers:
-        say(f"Of its {result.costly_answers:,} answers, paid for or stored, {result.overturned:,} changed a result.")
+        answers = counted(result.costly_answers, "costly answer")
+        say(f"The training used {answers}, paid for or stored, of which {result.overturned:,} changed a result.")
     if result.parent is not None:
-        say(f"With its parent, {result.parent}, that is {format_seconds(result.total_cpu_seconds)} of CPU time.")
+        total = format_seconds(result.total_cpu_seconds)
+        say(f"Together with its parent, {result.parent}, the model cost {total} of CPU time.")
     if result.measures:
-        show_table(
-            ["games", "seconds", f"score against {result.opponent}", "errors in critical positions"],
-            (
-                [
-                    f"{line['games']:,}",
-                    f"{line['seconds']:.1f}",
-                    f"{line['mean_score']:.3f}",
-                    percent_interval(line["error_rate"], line["error_interval"]) if "error_rate" in line else "-",
-                ]
-                for line in result.measures
-            ),
-            left=(),
-        )
+        _show_measures(result)
     if result.kept:
         rows = ([each["model"], f"{each['games']:,}", f"{each['cpu_seconds']:,.1f}"] for each in result.kept)
         show_table(["kept checkpoint", "games", "CPU s"], rows)
     show_footnotes(result)
     if not result.finished:
         games, seconds = result.settings["games"], result.settings.get("cpu_seconds")
-        length = f"{games:,} games" if seconds is None else f"{format_seconds(seconds)} of CPU time"
+        length = counted(games, "game") if seconds is None else f"{format_seconds(seconds)} of CPU time"
         say(f"Paused before its {length}. To go on, raise --seconds or leave it out.")
     say(f"Learning curves: {result.curves}")
+    say()
+    say(training_verdict(result.measures, result.opponent), "bold")
     say(f"To play it, give the agent model={result.model}", "bold")
+
+
+def _show_measures(result: TrainResult) -> None:
+    audited = any("error_rate" in measure for measure in result.measures)
+    headings = ["games", "seconds", f"mean score against {result.opponent}", "errors in critical positions"]
+    rows = [
+        [
+            f"{measure['games']:,}",
+            f"{measure['seconds']:.1f}",
+            measured_score(measure).in_table(PERCENT),
+            measured_errors(measure).in_table(PERCENT) if "error_rate" in measure else "-",
+        ]
+        for measure in result.measures
+    ]
+    columns = slice(None if audited else -1)
+    show_table(headings[columns], (row[columns] for row in rows), left=())
+    say("Brackets hold 95% intervals." + f" {CRITICAL_NOTE}" * audited, "dim")
+    if has_uncertain_errors(result.measures):
+        say(UNCERTAIN_RATES, "yellow")

@@ -13,6 +13,7 @@ function saveFigure(section, format) {
     link.download = `${section.id}.${format}`;
     link.click();
   };
+  // Even on a phone, `src` is the wide layout, which is the one for a paper.
   image.src = section.querySelector("img").src;
 }
 

@@ -1,0 +1,22 @@
+"""Sentences that the verdicts of several commands share."""
+
+from collections.abc import Mapping
+
+from tangled_search.arena.stats.estimates import Estimate
+
+UNCERTAIN_RATES = "These error rates are uncertain, since some exact values rest on fragile boards."
+_RIVALS_NAMED = 3
+
+
+def ranking_verdict(leader: str, leads: Mapping[str, Estimate], title: str) -> tuple[str | None, str]:
+    """The leader, if every interval of its `leads` lies above 0, and the verdict in words.
+
+    `leads` has the nearest rival first, and `title` is such as "the strongest agent".
+    """
+    close = [rival for rival, lead in leads.items() if lead.sign <= 0]
+    rival = close[0] if close else next(iter(leads))
+    lead = f"The lead of {leader} over {rival} is {leads[rival].in_sentence()}."
+    if not close:
+        return leader, f"{leader} is {title}. {lead}"
+    *named, last = [leader, *close] if len(close) <= _RIVALS_NAMED else [leader, rival, f"{len(close) - 1} others"]
+    return None, f"It is too close to call whether {', '.join(named)} or {last} is {title}. {lead}"

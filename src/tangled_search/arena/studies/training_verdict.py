@@ -1,0 +1,61 @@
+"""Whether a training learned, judged from the measures in its log."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tangled_search.arena.stats.estimates import Estimate
+from tangled_search.arena.stats.intervals import expected_score
+from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
+from tangled_search.core.units import counted
+
+Measure = Mapping[str, Any]  # A line of the log that has a `mean_score`.
+
+
+def measured_score(measure: Measure) -> Estimate:
+    """The log holds the interval in Elo, with a finite stand-in on the side of a clean sweep."""
+    mean, (low, high) = measure["mean_score"], map(expected_score, measure["elo_interval"])
+    return Estimate(mean, low if mean > 0 else 0.0, high if mean < 1 else 1.0)
+
+
+def measured_elo(measure: Measure) -> Estimate:
+    mean, *interval = measured_score(measure)
+    return Estimate.elo_of_score(mean, interval)
+
+
+def measured_errors(measure: Measure) -> Estimate:
+    return Estimate(measure["error_rate"], *measure["error_interval"])
+
+
+def has_uncertain_errors(measures: Sequence[Measure]) -> bool:
+    return any(measure.get("uncertain_positions") for measure in measures)
+
+
+def training_verdict(measures: Sequence[Measure], opponent: str) -> str:
+    """The last measure against the first.
+
+    Mean scores are compared, since a clean sweep has no finite Elo. The two measures are treated as independent. They
+    share their openings and positions, so that tends to make the interval wider than it need be.
+    """
+    if not measures:
+        return "Nothing was measured, so it is not known whether the agent learned. A duel can tell."
+    if len(measures) == 1:
+        return "The agent has been measured only once, so it is not known whether it learned."
+    first, last = measures[0], measures[-1]
+    gain = measured_score(last).minus(measured_score(first))
+    signs = {gain.sign}
+    evidence = (
+        f"From {first['games']:,} to {counted(last['games'], 'self-play game')}, its mean score against {opponent} "
+        f"went from {first['mean_score']:.1%} to {last['mean_score']:.1%}: {gain.in_points()}."
+    )
+    if "error_rate" in first and "error_rate" in last:
+        change = measured_errors(last).minus(measured_errors(first))
+        signs.add(-change.sign)
+        evidence += f" Its error rate went from {first['error_rate']:.1%} to {last['error_rate']:.1%}: "
+        evidence += f"{change.in_points()}." + f" {UNCERTAIN_RATES}" * has_uncertain_errors([first, last])
+    findings = {
+        (True, False): "The agent learned.",
+        (False, True): "The agent got worse.",
+        (True, True): "The two measures disagree on whether the agent learned.",
+        (False, False): "There is no clear sign that the agent learned.",
+    }
+    return f"{findings[1 in signs, -1 in signs]} {evidence}"

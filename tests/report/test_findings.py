@@ -1,0 +1,229 @@
+"""What the reports and the terminal claim, and whether the pages can be read on a phone."""
+
+import base64
+import json
+import math
+import re
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+import chromium
+import pytest
+from matplotlib.text import Annotation
+from scipy.stats import binomtest
+from small_games import tiny_training
+from typer.testing import CliRunner
+
+import tangled_search as ts
+from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
+from tangled_search.arena.studies.learning_figure import learning_curves
+from tangled_search.arena.studies.race_figure import race_figure
+from tangled_search.cli.main import app
+from tangled_search.cli.show.terms import CRITICAL_NOTE
+from tangled_search.report.write import _page
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+SVG = "{http://www.w3.org/2000/svg}"
+HEX, STRONG = "hex:size=6", "mcts:budget=2000"
+NOISY = "--game diamond --judge sa:reads=16"
+SWEEP_GRID = f"""
+game = "{HEX}"
+seeds = 2
+[grid]
+agent = ["{STRONG}", "random:label=other"]
+[match]
+opponents = ["random"]
+games = 6
+"""
+NOISY_GRID = 'game = "diamond"\njudge = "sa:reads=16"\nagent = "random"\nseeds = 1\n[audit]\npositions = 300'
+COMMANDS = {
+    "sweep": f"duel random {STRONG} --game {HEX} --games 20",
+    "tie": "tournament perfect perfect:label=twin --game diamond --games 40",
+    "swept pool": f"tournament random random:label=other {STRONG} --game {HEX} --games 12",
+    "training": f"train descent:train.parallel_games=16 --games 480 --measures 1 --opponent random {NOISY}",
+    "trained": f"duel {tiny_training('descent')} random --games 40 {NOISY}",
+    "race": f"race descent:budget=1 --against {STRONG} --game {HEX} --cpu-seconds 0.01 --seeds 1 --keep 1 --games 8",
+    "swept grid": "experiment {folder}/sweep.toml",
+    "noisy grid": "experiment {folder}/noisy.toml",
+}
+
+
+class Run(NamedTuple):
+    folder: Path
+    terminal: str
+    result: dict
+    address: str
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium.launch() as launched:
+        yield launched
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """Runs each of the commands, and writes its report, when a test first asks for it."""
+    root, made = tmp_path_factory.mktemp("runs"), {}
+    (root / "sweep.toml").write_text(SWEEP_GRID)
+    (root / "noisy.toml").write_text(NOISY_GRID)
+
+    def run(name):
+        if name not in made:
+            folder, words = root / name, [word.format(folder=root) for word in COMMANDS[name].split()]
+            shown = CliRunner().invoke(app, [*words, "--out", str(folder)], catch_exceptions=False)
+            assert shown.exit_code == 0, shown.output
+            result = json.loads((folder / "result.json").read_text())
+            made[name] = Run(folder, shown.stdout, result, Path(ts.write_report(folder).report).as_uri())
+        return made[name]
+
+    return run
+
+
+def rows(page, section):
+    """The rows of a section's table, each as a dictionary from heading to text."""
+    headings = page.locator(f"#{section} th").all_inner_texts()
+    cells = [row.locator("td").all_inner_texts() for row in page.locator(f"#{section} tr").all()[1:]]
+    return [dict(zip(headings, row, strict=True)) for row in cells]
+
+
+def arrows(figure):
+    """For each arrow, the edge of its axes that it points to: 0 for the low one and 1 for the high one."""
+    notes = [each for each in figure.findobj(Annotation) if each.arrow_patch]
+    return [note.xy[note.xycoords.index("axes fraction")] for note in notes]
+
+
+def figure_of(run, name):
+    return next(each.figure for each in _page(run.folder, None).sections if each.name == name).figure()
+
+
+def test_a_duel_lists_its_winner_first_and_a_clean_sweep_has_no_upper_limit(browser, runs):
+    run = runs("sweep")
+    low = binomtest(10, 10).proportion_ci(method="wilson").low  # Ten pairs of games.
+    least = f"{400 * math.log10(low / (1 - low)):.0f}"
+    with chromium.visit(browser, run.address) as page:
+        standings = [(row["agent"], row["Elo (95% interval)"], row["wins"]) for row in rows(page, "standings")]
+        assert standings == [(f"1. {STRONG}", f"at least +{least}", "20"), ("2. random", "0", "0")]
+        assert f"stronger than random by at least {least} Elo (with 95% confidence)" in page.inner_text(".finding")
+        assert "An arrow means" in page.inner_text("#ratings")
+        made_up = f"{-run.result['elo']:.0f}"
+        assert made_up not in page.inner_text("header") + page.inner_text("#ratings") + run.terminal
+    assert f"at most -{least} Elo" in run.terminal
+    assert run.result["elo_limits"] == [None, pytest.approx(-int(least), abs=0.5)]
+    assert (arrows(figure_of(run, "ratings")), arrows(figure_of(run, "cost"))) == ([1], [1, 1])
+
+
+def test_a_tie_names_no_winner_and_above_next_is_explained(browser, runs):
+    run = runs("tie")
+    with chromium.visit(browser, run.address) as page:
+        finding = page.inner_text(".finding")
+        assert finding.startswith("It is too close to call whether perfect or twin is the strongest agent.")
+        assert (finding in run.terminal, run.result["stronger"]) == (True, None)
+        assert rows(page, "standings")[0]["above next"] == "50%"
+        for text in (page.inner_text("#standings"), run.terminal):
+            assert '"Above next" is the confidence' in text
+            assert UNCERTAIN_RATES not in text
+    assert CRITICAL_NOTE in run.terminal
+
+
+def test_a_tournament_leaves_open_only_the_rating_that_rests_on_a_sweep(browser, runs):
+    run = runs("swept pool")
+    with chromium.visit(browser, run.address) as page:
+        best, *others = (row["Elo (95% interval)"] for row in rows(page, "standings"))
+        assert re.fullmatch(r"at least \+\d+", best)
+        assert not any("at " in other for other in others)
+        assert re.fullmatch(rf"{STRONG} is the strongest agent\. .* at least \+\d+ Elo .*", page.inner_text(".finding"))
+    assert best in run.terminal
+
+
+def test_an_experiment_shows_no_limit_where_its_score_reaches_1_and_no_empty_card(browser, runs):
+    run = runs("swept grid")
+    with chromium.visit(browser, run.address) as page:
+        swept = rows(page, "matches")[0]
+        assert swept["mean score"].endswith("to 100.0%)")
+        assert re.fullmatch(r"at least \+\d+", swept["Elo"])
+        assert (swept["Elo"] in run.terminal, page.inner_text(".finding") in run.terminal) == (True, True)
+        assert "Errors by move number" not in page.inner_text("main")
+
+
+def test_a_stored_experiment_shows_the_whole_interval_that_its_json_cuts_off(browser, tmp_path):
+    folder = shutil.copytree(SAMPLES / "experiment-1", tmp_path / "run")
+    (match,) = json.loads((folder / "result.json").read_text())["cells"][0]["matches"]
+    low, high = (400 * math.log10(score / (1 - score)) for score in match["score_interval"])
+    with chromium.visit(browser, Path(ts.write_report(folder).report).as_uri()) as page:
+        assert rows(page, "matches")[0]["Elo"] == f"+191 ({low:+.0f} to {high:+.0f})"
+
+
+def test_a_race_that_was_lost_whole_has_no_lower_limit(browser, runs):
+    run = runs("race")
+    with chromium.visit(browser, run.address) as page:
+        point = rows(page, "checkpoints")[0]
+        assert re.fullmatch(r"at most [-+]?\d+", point["Elo (95% interval)"])
+        assert all(point["Elo (95% interval)"] in text for text in (page.inner_text(".finding"), run.terminal))
+    stored = json.loads(
+        json.dumps(run.result), object_hook=lambda each: {key: each[key] for key in each if key != "elo_limits"}
+    )
+    assert arrows(race_figure(run.result).figure()) == arrows(race_figure(stored).figure()) == [0]
+
+
+def test_a_training_says_whether_it_learned_and_what_it_cost(browser, runs):
+    run = runs("training")
+    first, last = run.result["measures"]
+    with chromium.visit(browser, run.address) as page:
+        finding = page.inner_text(".finding")
+        assert finding.startswith("The agent learned.")
+        assert f"{100 * (last['mean_score'] - first['mean_score']):+.1f} percentage points (95% interval +" in finding
+        assert finding in run.terminal
+        assert f"cost 480 self-play games, {run.result['evaluations']:,} leaves" in page.inner_text("header")
+    assert CRITICAL_NOTE in run.terminal
+    assert arrows(learning_curves([first | {"mean_score": 0.0}, last], "", "random").figure()) == [0]
+
+
+def test_a_training_of_one_game_with_no_measure_says_so(browser, tmp_path):
+    words = ["train", "descent", "--game", "k3", "--games", "1", "--measures", "0", "--out", str(tmp_path)]
+    terminal = CliRunner().invoke(app, words, catch_exceptions=False).stdout
+    with chromium.visit(browser, Path(ts.write_report(tmp_path).report).as_uri()) as page:
+        assert page.inner_text(".finding").startswith("Nothing was measured")
+        assert "cost 1 self-play game," in page.inner_text("header")
+    assert ("\n1 game," in terminal, "Nothing was measured" in terminal) == (True, True)
+
+
+def test_a_match_shows_what_its_models_cost(browser, runs):
+    run = runs("trained")
+    model = run.result["agents"][0]["model"]
+    with chromium.visit(browser, run.address) as page:
+        (row,) = rows(page, "training")
+        assert (row["self-play games"], row["leaves"]) == (str(model["games"]), f"{model['evaluations']:,}")
+    assert figure_of(run, "cost").axes[-1].get_xlabel() == "CPU seconds of training"
+
+
+@pytest.mark.parametrize(
+    ("name", "sections"),
+    [("trained", ["standings", "accuracy"]), ("training", ["curves", "measures"]), ("noisy grid", ["cells", "audits"])],
+)
+def test_error_rates_that_rest_on_fragile_boards_carry_the_warning(browser, runs, name, sections):
+    run = runs(name)
+    with chromium.visit(browser, run.address) as page:
+        for selector in [".finding", *(f"#{section}" for section in sections)]:
+            assert UNCERTAIN_RATES in page.inner_text(selector)
+    assert (run.terminal.count(UNCERTAIN_RATES), run.terminal.count(CRITICAL_NOTE)) == (2, 1)
+
+
+@pytest.mark.parametrize("name", ["swept pool", "trained", "training", "race", "swept grid", "noisy grid"])
+def test_on_a_phone_figures_are_legible_and_only_tables_scroll_sideways(browser, runs, name):
+    with chromium.visit(browser, runs(name).address) as page:
+        for width in (390, 1280):
+            page.set_viewport_size({"width": width, "height": 800})
+            page.reload()
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            for card in page.locator(".card:has(.table)").all():
+                assert card.evaluate("card => card.scrollWidth <= card.clientWidth")
+            images = page.evaluate("[...document.querySelectorAll('picture img')].map(i => [i.currentSrc, i.width])")
+            assert images
+            for source, pixels in images:
+                svg = ElementTree.fromstring(base64.b64decode(source.partition(",")[2]))
+                styles = [text.get("style") for text in svg.iter(f"{SVG}text")]
+                least = min(float(re.search(r"([\d.]+)px", style)[1]) for style in styles)
+                assert least * pixels / float(svg.get("viewBox").split()[2]) >= 9
