@@ -41,10 +41,11 @@ NOISY_GRID = 'game = "diamond"\njudge = "sa:reads=16"\nagent = "random"\nseeds =
 COMMANDS = {
     "sweep": f"duel random {STRONG} --game {HEX} --games 20",
     "tie": "tournament perfect perfect:label=twin --game diamond --games 40",
+    "drawn duel": "duel perfect perfect:label=twin --game diamond --games 40",
     "swept pool": f"tournament random random:label=other {STRONG} --game {HEX} --games 12",
     "training": f"train descent:train.parallel_games=16 --games 480 --measures 1 --opponent random {NOISY}",
     "trained": f"duel {tiny_training('descent')} random --games 40 {NOISY}",
-    "race": f"race descent:budget=1 --against {STRONG} --game {HEX} --cpu-seconds 0.01 --seeds 1 --keep 1 --games 8",
+    "race": "race reinforce --against perfect --game diamond --cpu-seconds 0.001 --seeds 1 --keep 1 --games 60",
     "swept grid": "experiment {folder}/sweep.toml",
     "noisy grid": "experiment {folder}/noisy.toml",
 }
@@ -128,6 +129,15 @@ def test_a_tie_names_no_winner_and_above_next_is_explained(browser, runs):
     assert CRITICAL_NOTE in run.terminal
 
 
+def test_a_drawn_duel_is_too_close_to_call_and_gives_its_interval(browser, runs):
+    run = runs("drawn duel")
+    reach = f"{run.result['elo_interval'][1]:.0f}"
+    with chromium.visit(browser, run.address) as page:
+        finding = page.inner_text(".finding")
+        assert f"too close to call: perfect stands at 0 Elo (95% interval -{reach} to +{reach})" in finding
+        assert ("neither agent clearly errs less" in finding, finding in run.terminal) == (True, True)
+
+
 def test_a_tournament_leaves_open_only_the_rating_that_rests_on_a_sweep(browser, runs):
     run = runs("swept pool")
     with chromium.visit(browser, run.address) as page:
@@ -156,16 +166,23 @@ def test_a_stored_experiment_shows_the_whole_interval_that_its_json_cuts_off(bro
         assert rows(page, "matches")[0]["Elo"] == f"+191 ({low:+.0f} to {high:+.0f})"
 
 
-def test_a_race_that_was_lost_whole_has_no_lower_limit(browser, runs):
+def test_a_learner_that_never_wins_a_game_of_its_race_has_no_lower_limit(browser, runs):
     run = runs("race")
     with chromium.visit(browser, run.address) as page:
         point = rows(page, "checkpoints")[0]
         assert re.fullmatch(r"at most [-+]?\d+", point["Elo (95% interval)"])
         assert all(point["Elo (95% interval)"] in text for text in (page.inner_text(".finding"), run.terminal))
-    stored = json.loads(
-        json.dumps(run.result), object_hook=lambda each: {key: each[key] for key in each if key != "elo_limits"}
-    )
-    assert arrows(race_figure(run.result).figure()) == arrows(race_figure(stored).figure()) == [0]
+    assert arrows(race_figure(run.result).figure()) == [0]
+
+
+def test_a_race_that_recorded_only_a_capped_rating_has_no_limit_on_that_side(browser, tmp_path):
+    folder = shutil.copytree(SAMPLES / "race-1", tmp_path / "run")
+    result = json.loads((folder / "result.json").read_text())
+    result["curves"]["D"][0]["elo_capped"] = True
+    (folder / "result.json").write_text(json.dumps(result))
+    with chromium.visit(browser, Path(ts.write_report(folder).report).as_uri()) as page:
+        shown = [row["Elo (95% interval)"] for row in rows(page, "checkpoints")]
+        assert shown == ["at most +347", "-91 (-532 to +350)", "0"]
 
 
 def test_a_training_says_whether_it_learned_and_what_it_cost(browser, runs):
@@ -173,8 +190,8 @@ def test_a_training_says_whether_it_learned_and_what_it_cost(browser, runs):
     first, last = run.result["measures"]
     with chromium.visit(browser, run.address) as page:
         finding = page.inner_text(".finding")
-        assert finding.startswith("The agent learned.")
-        assert f"{100 * (last['mean_score'] - first['mean_score']):+.1f} percentage points (95% interval +" in finding
+        assert finding.startswith("The agent learned, judging by its")
+        assert f"{100 * (last['error_rate'] - first['error_rate']):+.1f} percentage points (95% interval -" in finding
         assert finding in run.terminal
         assert f"cost 480 self-play games, {run.result['evaluations']:,} leaves" in page.inner_text("header")
     assert CRITICAL_NOTE in run.terminal

@@ -58,9 +58,9 @@ def test_the_standings_agree_with_the_result_and_figures_can_be_saved(browser, d
     erring = [record for record in recorded(duel) if replay("diamond", record)[1]]
     with opened(browser, duel) as page:
         result = json.loads((duel / "result.json").read_text())
-        row = page.locator("#standings tr").nth(1).locator("td").all_inner_texts()
+        row = page.locator("#standings tr").nth(2).locator("td").all_inner_texts()  # The first agent lost.
         assert row[2:5] == [str(result[key]) for key in ("wins", "draws", "losses")]
-        assert row[1].startswith(f"{result['elo']:+.0f} ({result['elo_interval'][0]:+.0f} to")
+        assert f"{-result['elo']:+.0f} ({-result['elo_interval'][1]:+.0f} to" in page.inner_text("#standings")
         assert row[-1].startswith(f"{sum(len(replay('diamond', record)[1]) for record in erring)} in ")
         for kind, start in (("svg", b"<?xml"), ("png", b"\x89PNG")):
             with page.expect_download() as saving:

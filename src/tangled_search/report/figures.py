@@ -27,6 +27,7 @@ _HALF_WIDTH, _FULL_WIDTH = 6.4, 12.8  # In inches.
 _LONGEST_NAME, _LONGEST_NARROW_NAME = 34, 22
 _MAX_LINES = 12  # More series than this cannot be told apart by colour and marker.
 _MAX_LABELLED_COLUMNS, _MAX_NARROW_LABELLED_COLUMNS = 14, 7
+_MAX_DECADES_LABELLED = 4
 _BINS = 60
 
 
@@ -98,7 +99,10 @@ def strength_against_cost(
         if min(spent) > 0:
             axes.set_xscale("log")
         else:
-            axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(least)), linscale=0.5)
+            first = np.floor(np.log10(least))
+            axes.set_xscale("symlog", linthresh=10**first, linscale=0.5)
+            decades = np.arange(first, np.log10(right) + 0.5)
+            axes.set_xticks([0, *10 ** decades[:: -(-len(decades) // _MAX_DECADES_LABELLED)]])
         for index, ((name, estimate), cost) in enumerate(zip(estimates.items(), spent, strict=True)):
             colour, marker = style(index)
             draw_estimate(axes, cost, estimate, colour, marker)
@@ -146,7 +150,7 @@ def score_distribution(
     """All the scores and, where there are draw lines, a closer look at the scores near those lines."""
     reach = max(float(np.abs(scores).max()), 2 * (epsilon or 0)) or 1
     width = 2 * reach / _BINS
-    if (scores == scores.round()).all():
+    if are_whole := (scores == scores.round()).all():
         width = np.ceil(width)
     half = np.ceil(reach / width)
     bins = {"all games": width * np.arange(-half - 0.5, half + 1)}
@@ -167,6 +171,7 @@ def score_distribution(
             axes.axvline(-epsilon, color=_INK, linestyle=":", linewidth=1)
         axes.set(xlabel=f"{literal(seats[0])}'s score, {heading}", ylabel="games", ylim=(0, 1.05 * max(*below, 1)))
         axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+    grid[0].locator_params(axis="x", integer=are_whole)
     add_legend(narrow, figure, *grid[0].get_legend_handles_labels())
     return figure
 

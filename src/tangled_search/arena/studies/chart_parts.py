@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from tangled_search.arena.stats.estimates import Estimate
@@ -19,7 +20,8 @@ _MARKERS = "osD^vPX*<>h"
 _NARROW_INCHES = 4.2  # A point is about one pixel when this fills a phone's screen.
 _NARROW_PANEL_INCHES = 2.9
 _LEGEND_LINE_INCHES = 0.22
-_ROOM_FOR_ARROWS = 0.2  # As a share of the data's range.
+_LEAST_ARROW = 100  # In Elo, the only scale on which a limit can be missing.
+_STACKED_GAP = 0.06  # As a share of the figure's height.
 
 Arguments = ParamSpec("Arguments")
 
@@ -57,7 +59,7 @@ def legend_handle(index: int) -> Line2D:
 def panels(narrow: bool, count: int, width: float, height: float, *, sharey: bool = False) -> tuple[Figure, list[Axes]]:
     """Panels side by side in a figure of this size in inches, or stacked if `narrow`."""
     size = (_NARROW_INCHES, height if count == 1 else count * _NARROW_PANEL_INCHES) if narrow else (width, height)
-    figure = Figure(figsize=size, layout="constrained")
+    figure = Figure(figsize=size, layout=ConstrainedLayoutEngine(hspace=_STACKED_GAP))
     grid = figure.subplots(*((count, 1) if narrow else (1, count)), sharey=sharey, squeeze=False)
     for axes in grid.flat:
         axes.spines[["top", "right"]].set_visible(False)
@@ -69,7 +71,7 @@ def add_legend(narrow: bool, figure: Figure, handles: Sequence[Artist], labels: 
     if narrow:
         lines = sum(1 + label.count("\n") for label in labels)
         figure.set_figheight(figure.get_figheight() + lines * _LEGEND_LINE_INCHES)
-    place = "outside lower left" if narrow else "outside right upper"
+    place: Any = "outside lower left" if narrow else "outside right upper"
     return figure.legend(handles, labels, loc=place, frameon=False).get_texts()
 
 
@@ -86,20 +88,21 @@ def draw_estimate(
     Where a limit does not exist, an arrow runs to the edge of the axes. Where there is no finite estimate either, a
     hollow marker stands on the other limit.
     """
-    order = slice(None, None, -1 if across else 1)
+
+    def oriented(place: Any, level: Any) -> tuple[Any, Any]:
+        return (level, place) if across else (place, level)
+
     known = sorted(filter(math.isfinite, estimate))
-    axes.update_datalim([(at, known[0] if known else 0)[order]])
-    axes.plot(*([at] * len(known), known)[order], color=colour, solid_capstyle="butt", **line)
-    to_edge: Any = ("data", "axes fraction")[order]
-    for edge, limit in enumerate(estimate.limits):
+    axes.plot(*oriented([at] * len(known), known), color=colour, solid_capstyle="butt", **line)
+    arrow = {"arrowstyle": "-|>", "color": colour, "shrinkA": 0, "shrinkB": 0, "linewidth": 1.5, **line}
+    for edge, limit in enumerate(estimate.limits):  # The low edge of the axes is 0, and the high edge is 1.
         if limit is None:
-            (axes.set_xmargin if across else axes.set_ymargin)(_ROOM_FOR_ARROWS)
-            tail, tail_system = (known[-edge], "data") if known else (0.5, to_edge)
-            arrow = {"arrowstyle": "-|>", "color": colour, "shrinkA": 0, "shrinkB": 0, "linewidth": 1.5, **line}
-            ends: Any = (at, edge)[order], (at, tail)[order]
-            axes.annotate("", *ends, to_edge, tail_system, arrow, zorder=2)
+            start = known[-edge] if known else 0
+            axes.update_datalim([oriented(at, start + (2 * edge - 1) * _LEAST_ARROW)])
+            tip, tail = oriented(at, edge), oriented(at, start)
+            axes.annotate("", tip, tail, oriented("data", "axes fraction"), "data", arrow, zorder=2)
     fill = colour if math.isfinite(estimate.value) else "white"
-    axes.plot(*(at, marker_position(estimate))[order], marker, color=colour, mfc=fill, ms=5, zorder=3, clip_on=False)
+    axes.plot(*oriented(at, marker_position(estimate)), marker, color=colour, mfc=fill, ms=5, zorder=3, clip_on=False)
 
 
 def draw_curve(axes: Axes, places: Sequence[float], estimates: Sequence[Estimate], colour: str, marker: str) -> None:

@@ -12,7 +12,7 @@ from tangled_search.arena.studies.training_verdict import has_uncertain_errors, 
 
 _POINTS_PER_CURVE = 1000
 _PANEL_INCHES = 3.6
-_LETTERS_PER_PANEL = 36
+_LETTERS_PER_PANEL = 40
 
 
 @chart
@@ -21,7 +21,7 @@ def learning_curves(narrow: bool, lines: Sequence[dict[str, Any]], title: str, o
     stride = 1 + len(lines) // _POINTS_PER_CURVE
     lines = [line for row, line in enumerate(lines) if row % stride == 0 or "mean_score" in line]
     present = dict.fromkeys(key for line in lines for key in line)
-    caveat = ", some resting on fragile boards" * has_uncertain_errors(lines)
+    caveat = " (uncertain)" * has_uncertain_errors(lines)
     measures = {
         "elo": (measured_elo, f"Elo against {opponent}"),
         "error_rate": (measured_errors, f"errors in critical positions{caveat}"),
@@ -37,14 +37,14 @@ def learning_curves(narrow: bool, lines: Sequence[dict[str, Any]], title: str, o
         if name in measures:
             estimate, heading = measures[name]
             draw_curve(axes, games, list(map(estimate, points)), COLOURS[0], "o")
-            heading += ", with 95% intervals"
+            heading = f"{textwrap.fill(heading, _LETTERS_PER_PANEL, max_lines=2)}\nwith 95% intervals"
         else:
             axes.plot(games, [line[name] for line in points], ".-" if len(points) == 1 else "-", color=COLOURS[0], lw=1)
             heading = name.replace("_", " ")
         if name == "error_rate":
             axes.set_ylim(bottom=0)
             axes.yaxis.set_major_formatter(PercentFormatter(1))
-        axes.set_title(textwrap.fill(heading, _LETTERS_PER_PANEL, max_lines=3), fontsize="medium", parse_math=False)
+        axes.set_title(heading, fontsize="medium", parse_math=False)
         axes.set_xlabel("self-play games")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -42,20 +42,19 @@ def training_verdict(measures: Sequence[Measure], opponent: str) -> str:
         return "The agent has been measured only once, so it is not known whether it learned."
     first, last = measures[0], measures[-1]
     gain = measured_score(last).minus(measured_score(first))
-    signs = {gain.sign}
+    signs = {"mean score": gain.sign}  # 1 if clearly better, and -1 if clearly worse.
     evidence = (
         f"From {first['games']:,} to {counted(last['games'], 'self-play game')}, its mean score against {opponent} "
         f"went from {first['mean_score']:.1%} to {last['mean_score']:.1%}: {gain.in_points()}."
     )
     if "error_rate" in first and "error_rate" in last:
         change = measured_errors(last).minus(measured_errors(first))
-        signs.add(-change.sign)
+        signs["error rate"] = -change.sign
         evidence += f" Its error rate went from {first['error_rate']:.1%} to {last['error_rate']:.1%}: "
         evidence += f"{change.in_points()}." + f" {UNCERTAIN_RATES}" * has_uncertain_errors([first, last])
-    findings = {
-        (True, False): "The agent learned.",
-        (False, True): "The agent got worse.",
-        (True, True): "The two measures disagree on whether the agent learned.",
-        (False, False): "There is no clear sign that the agent learned.",
-    }
-    return f"{findings[1 in signs, -1 in signs]} {evidence}"
+    better, worse = (" and ".join(name for name in signs if signs[name] == sign) for sign in (1, -1))
+    if better and worse:
+        return f"The two measures disagree on whether the agent learned. {evidence}"
+    if better or worse:
+        return f"The agent {'learned' if better else 'got worse'}, judging by its {better or worse}. {evidence}"
+    return f"There is no clear sign that the agent learned. {evidence}"
