@@ -151,7 +151,7 @@ def _standings(
     for place, ((name, rating), agent) in enumerate(zip(ratings.items(), order, strict=True)):
         record, errors = records[pool.labels[agent]], "-"
         if pool.errors is not None:
-            made, chosen = pool.errors[:2, agent].sum(axis=1).tolist()
+            made, chosen = pool.errors[:, agent].sum(axis=1).tolist()
             errors = f"{made:,} in {counted(chosen, 'move')}"
         rows.append(
             [
@@ -170,17 +170,9 @@ def _standings(
         f"Elo is the lead over {anchor}.",
         above_next_note(standings) * is_ranked,
         "An error is a move that worsens the exact result." * (pool.errors is not None),
-        UNCERTAIN_RATES * _has_uncertain_moves(pool),
+        UNCERTAIN_RATES * bool(pool.uncertain_errors or (pool.run.result or {}).get("uncertain_errors")),
     )
     return Section("standings", "Standings", caption, table=without_empty_columns(rows), wide=True)
-
-
-def _has_uncertain_moves(pool: Pool) -> bool:
-    game, solution = pool.run.game, pool.solution
-    return solution is not None and any(
-        (solution.uncertain(states) | solution.uncertain(game.play(states, moves))).any()
-        for _, states, moves in pool.games.chosen_moves(game)
-    )
 
 
 def _accuracy(result: dict[str, Any], agents: dict[str, AgentInfo]) -> list[Section]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from tangled_search.arena.stats.estimates import Estimate
 
-UNCERTAIN_RATES = "These error rates are uncertain, since some exact values rest on fragile boards."
+UNCERTAIN_RATES = "These error rates are uncertain, since the judge's own error could change some exact values."
 _RIVALS_NAMED = 3
 
 
