@@ -23,14 +23,16 @@ def test_a_game_with_a_slip_a_hint_and_an_undo():
     assert "[red]=1+1 would play" in shown
     assert "The game: 0-1:purple" in shown
     assert "The game: 0-1:green" in shown
+    assert "red's influence is" in shown
     assert all(judge in shown.split("The game: 0-1:purple")[1] for judge in ("schrodinger ", "sa "))
 
 
 def test_the_agent_opens_when_the_person_is_second():
-    shown = play("random", "--game", "hex:size=3", "--seat", "second", typed="undo\nmoves\n")
+    shown = play("random", "--game", "hex:size=3", "--seat", "second", typed="undo\nmoves\nrules\n")
     assert shown.exit_code == 0
     assert shown.stdout.count("random plays") == 1
     assert "no move to take back" in shown.stdout
+    assert "Stones never move" in shown.stdout
 
 
 @pytest.mark.parametrize(

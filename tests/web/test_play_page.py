@@ -101,7 +101,9 @@ def test_a_whole_game_of_tangled_is_played_by_clicking_and_explained(browser, se
     with playing(browser, played) as page:
         assert all(term in page.inner_text("#rules") for term in ("spin", "influence", "score", "margin, which is 0.5"))
         legend = page.inner_text("#legend")
-        assert all(mark in legend for mark in ("last move", "suggestion", "draws", "influence", "blue's", "purple"))
+        assert all(
+            mark in legend for mark in ("last move", "suggestion", "draw or loss", "influence", "blue's", "purple")
+        )
         page.click(f"#new-{seat}")
         settle(page)
         for colour in ("green", "purple", "grey") * 2:

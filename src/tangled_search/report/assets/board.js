@@ -255,7 +255,7 @@ class BoardView {
   drawChip(move, cell, text, className) {
     const [where, option] = [this.drawing.cells[cell], this.optionOf(move)];
     const withPieces = this.drawing.options.filter(({ piece }) => piece !== null);
-    let point = middleOf(where, (withPieces.indexOf(option) - (withPieces.length - 1) / 2) * (CHIP_WIDTH + 4));
+    let point = middleOf(where, (withPieces.indexOf(option) - (withPieces.length - 1) / 2) * (CHIP_WIDTH + 8));
     if (where.shape === "vertex") point = [point[0] + 34, point[1] - 34];
     const colour = this.drawing.pieces[option?.piece]?.colour ?? "accent";
     drawChip(this.overlay, point, text, `${colour} ${className}`).dataset.move = move;

@@ -33,7 +33,7 @@ function pageLegend(drawing) {
     [{ mark: "dot" }, hasDots && "where you can play"],
     [{ mark: "capture" }, hasSteps && "a capture"],
     [{ ground: "hint" }, "the agent's suggestion"],
-    [letters, isSolved && "win, draw or loss with perfect play"],
+    [letters, isSolved && `win, draw or loss with perfect play${drawing.options.length ? ", by colour" : ""}`],
     [{ chip: ["+1.50", "note"] }, drawing.note_meaning],
   ];
 }
