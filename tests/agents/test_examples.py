@@ -32,7 +32,7 @@ def in_the_project(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 
-@pytest.mark.parametrize("name", ["td_lambda", "gated_network", "connect_four"])
+@pytest.mark.parametrize("name", ["td_lambda", "gated_network", "connect_four", "minimal"])
 def test_an_example_is_short_and_imports_only_public_names(name):
     source = (ROOT / "agents" / f"{name}.py").read_text()
     assert len(source.splitlines()) < 100

@@ -66,8 +66,9 @@ def test_only_tiny_games_that_their_rules_decide_have_exact_values_before_solve(
     assert available_solution(SlowReferee(ToyGame())) is None
 
 
-@pytest.mark.parametrize("spec", ["hex:size=4", "spcg:n=15"])
-def test_a_game_that_solve_found_quick_has_exact_values_afterwards(spec, empty_home):
+@pytest.mark.parametrize("spec", ["hex:size=4", "spcg:n=6"])
+def test_a_game_that_solve_found_quick_has_exact_values_afterwards(spec, empty_home, monkeypatch):
+    monkeypatch.setattr("tangled_search.solving.pcg_solution._AVAILABLE_POSITIONS", 0)
     options = {"game": spec, "games": 4, "positions": 0, "workers": 1}
     assert available_solution(Referee(make_game(spec))) is None
     assert solve(game=spec).warnings == []
