@@ -9,8 +9,11 @@ from typer.testing import CliRunner
 
 import tangled_search as ts
 from tangled_search.adjudication.classical.sa import SimulatedAnnealing
+from tangled_search.adjudication.referees.referee import make_referee
+from tangled_search.agents.registry import make_agent
 from tangled_search.cli.main import app
 from tangled_search.core import progress
+from tangled_search.games.registry import make_game
 
 pytestmark = pytest.mark.usefixtures("empty_home")
 
@@ -128,3 +131,11 @@ def test_a_pace_leaves_out_time_spent_on_compiling(monkeypatch, caplog):
 def test_a_solver_is_not_asked_to_solve_while_it_is_timed():
     assert ts.duel("alphabeta:solver=true", "random", game="diamond", games=2).agents[0].errors.errors == 0
     assert ts.estimate(ts.audit, "alphabeta:solver=true", game="diamond").cpu_seconds > 0
+
+
+def test_a_search_that_stops_at_its_depth_is_not_expected_to_spend_its_budget():
+    game, agent = make_game("spcg"), "alphabeta:depth=3,budget=10000000"
+    search = make_agent(agent, make_referee(game, None)).search()
+    spent = ts.analyze(agent, game.format_state(game.start()), game=game).results[0].evaluations
+    assert 0.3 < search.expected_leaves(game.starts(1), 10_000_000)[0] / spent < 3
+    assert search.expected_leaves(game.starts(1), 500)[0] == 500

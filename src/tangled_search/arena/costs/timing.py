@@ -82,7 +82,8 @@ def move_cost(agent: SearchingAgent[Any], positions: Array, batch: int, effort: 
         scale = max(allowed * count / seconds, 1 / budget)
     else:
         # A search that stopped short of this budget would stop short of a larger one too.
-        scale = np.where(leaves < 0.9 * budget, leaves, np.maximum(leaves, room)).sum() / max(leaves.sum(), 1)
+        in_full = np.maximum(leaves, search.expected_leaves(_evenly_spaced(positions, count), room))
+        scale = np.where(leaves < 0.9 * budget, leaves, in_full).sum() / max(leaves.sum(), 1)
     boards = tuple((stand_in.adjudicator, scale * len(stand_in.boards) / count) for stand_in in stand_ins)
     return MoveCost(scale * seconds / count, boards, tree_bytes)
 
