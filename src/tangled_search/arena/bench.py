@@ -27,6 +27,7 @@ from tangled_search.adjudication.tables.table import compute_table
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import make_agent
 from tangled_search.arena.context import Context, Result, require_seconds
+from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import BENCH_SECONDS
 from tangled_search.core.progress import task
@@ -69,6 +70,9 @@ class BenchResult(Result):
     machine: dict[str, str]  # The processor and the operating system.
     libraries: dict[str, str]  # The versions of Python and the main libraries.
     rates: list[Rate]
+
+    def _tables(self) -> Tables:
+        return {"rates": rows(self.rates)}
 
 
 class _Round(NamedTuple):

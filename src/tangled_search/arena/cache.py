@@ -1,9 +1,9 @@
 """What the cache holds, and clearing it."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
+from tangled_search.arena.tabular import Tables, Tabular, keyed_rows
 from tangled_search.core.errors import unknown
 from tangled_search.core.storage.eviction import KINDS, entries, remove, size_limit
 from tangled_search.core.storage.files import cache_folder
@@ -19,7 +19,7 @@ class KindSize:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CacheResult:
+class CacheResult(Tabular):
     path: str
     bytes: int
     limit_bytes: int
@@ -28,8 +28,8 @@ class CacheResult:
     freed_bytes: int
     version: str
 
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+    def _tables(self) -> Tables:
+        return {"kinds": keyed_rows("kind", self.kinds)}
 
 
 def show_cache() -> CacheResult:

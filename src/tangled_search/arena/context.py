@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.agents.base import Agent, ModelSource
+from tangled_search.arena.tabular import Tabular
 from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.progress import forget_expectations
 from tangled_search.core.seeds import MAX_SEED
@@ -27,7 +28,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result:
+class Result(Tabular):
     """The fields of a result are the keys of its command's JSON."""
 
     game: str
@@ -38,10 +39,6 @@ class Result:
     seed: int
     version: str
     warnings: list[str]
-
-    def as_dict(self) -> dict[str, Any]:
-        """JSON values only, with no NaN or infinity."""
-        return asdict(self)
 
 
 def known(value: float) -> float | None:

@@ -1,5 +1,6 @@
 """A run's folder as a file for other programs: games as CSV or SGF, and an experiment's or a race's figures as CSV."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, takewhile
@@ -8,9 +9,10 @@ from typing import Any
 
 from tangled_search.arena.context import GameLike, PathLike, Result
 from tangled_search.arena.matches.contest import instance_folder
-from tangled_search.arena.matches.match_run import MatchRun, read_match
+from tangled_search.arena.matches.match_run import GAME_COLUMNS, MatchRun, read_match
 from tangled_search.arena.matches.rescore import recorded_header
 from tangled_search.arena.matches.run_log import BLOCKS_FILE
+from tangled_search.arena.tabular import columns_of, flat_row
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.delimited import format_csv
 from tangled_search.core.storage.documents import blaming_damage, read_record
@@ -22,10 +24,6 @@ from tangled_search.games.sgf import format_game
 
 Json = dict[str, Any]
 _GAMES_PER_PASS = 10_000
-_COLUMNS = (
-    *("game", "judge", "opening", "first", "second", "result", "score", "opening_plies", "moves", "state"),
-    *("first_evaluations", "second_evaluations", "resigned"),
-)
 _OUTCOMES = ("wins", "draws", "losses")
 
 
@@ -56,7 +54,7 @@ def export_games(folder: PathLike, file: PathLike, *, game: GameLike | None = No
         raise InputError(f"SGF has no form for {run.game.label}. It has one for hex and othello. Export it as .csv.")
     require_new(path)
     with atomic_file(path) as output:
-        output.write(b"" if as_sgf else format_csv([_COLUMNS]).encode())
+        output.write(b"" if as_sgf else format_csv([GAME_COLUMNS]).encode())
         for other in [None, *others]:
             run = run if other is None else read_match(other, game=game)
             output.writelines(_sgf(run) if as_sgf else _csv(run))
@@ -65,22 +63,8 @@ def export_games(folder: PathLike, file: PathLike, *, game: GameLike | None = No
 
 
 def _csv(run: MatchRun) -> Iterator[bytes]:
-    """Results and scores are the first seat's."""
-    game = run.game
     for start in range(0, len(run.games.results), _GAMES_PER_PASS):
-        games = run.games.take(slice(start, start + _GAMES_PER_PASS))
-        yield format_csv(
-            [
-                *(game.label, run.judge, opening, *(run.agents[each].label for each in players), result, score, plies),
-                " ".join(game.move_names[move] for move in moves_of(moves)),
-                game.format_state(state),
-                *evaluations,
-                int(resigned),
-            ]
-            for state, opening, players, plies, moves, result, score, _, evaluations, resigned, _ in zip(
-                games.final_states(game), *(column.tolist() for column in games), strict=True
-            )
-        ).encode()
+        yield format_csv(run.game_rows(slice(start, start + _GAMES_PER_PASS))).encode()
 
 
 def _sgf(run: MatchRun) -> Iterator[bytes]:
@@ -107,7 +91,7 @@ def _export_study(folder: Path, path: Path, kind: str) -> GamesExportResult:
             "judge_usage": {},
             "version": VERSION,
         }
-    columns = list(dict.fromkeys(key for row in rows for key in row))
+    columns = columns_of(rows)
     require_new(path)
     with atomic_file(path) as output:
         output.write(format_csv([columns, *([row.get(key) for key in columns] for row in rows)]).encode())
@@ -147,14 +131,9 @@ def _match_row(folder: Path, match: Json) -> Json:
 
 
 def _flat(figures: Json, prefix: str = "") -> Json:
-    """An interval becomes two columns, and other lists are left out."""
-    row: Json = {}
-    for key, value in figures.items():
-        if key.endswith("_interval"):
-            row |= {
-                f"{prefix}{key.removesuffix('interval')}{end}": each
-                for end, each in zip(("low", "high"), value, strict=True)
-            }
-        elif not isinstance(value, list):
-            row[prefix + key] = value
-    return row
+    """Lists are left out, and a figure or a limit that does not exist is an empty cell."""
+    return {
+        column: None if isinstance(value, float) and not math.isfinite(value) else value
+        for column, value in flat_row(figures, prefix).items()
+        if not isinstance(value, list)
+    }

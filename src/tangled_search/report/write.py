@@ -1,14 +1,14 @@
 """A run's folder as one HTML file."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tangled_search.arena.context import GameLike, PathLike
 from tangled_search.arena.matches.match_run import require_format
 from tangled_search.arena.studies.experiment import FORMAT as EXPERIMENT_FORMAT
 from tangled_search.arena.studies.race import FORMAT as RACE_FORMAT
 from tangled_search.arena.studies.train import FORMAT as TRAIN_FORMAT
+from tangled_search.arena.tabular import Tabular
 from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.progress import task
 from tangled_search.core.storage.documents import blaming_damage, read_record
@@ -29,7 +29,7 @@ _NEWEST_FORMATS = {"train": TRAIN_FORMAT, "experiment": EXPERIMENT_FORMAT, "race
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReportResult:
+class ReportResult(Tabular):
     report: str
     figures: list[str]
     kind: str  # The command that made the folder.
@@ -37,9 +37,6 @@ class ReportResult:
     judge: str
     seed: int
     version: str
-
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 def write_report(folder: PathLike, *, figures: str | None = None, game: GameLike | None = None) -> ReportResult:

@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from tangled_search.arena.context import Context, Result, header
 from tangled_search.arena.costs.workload import Part, Workload
+from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import LONG_SECONDS, expect, task
 from tangled_search.core.units import counted, format_seconds
@@ -30,6 +31,11 @@ class EstimateResult(Result):
     jobs: int | None  # The jobs and the QPU time of those calls, for the adjudicators that can quote them.
     qpu_seconds: float | None
     parts: list[Part]  # The longest first.
+
+    _summary_first = True
+
+    def _tables(self) -> Tables:
+        return {"parts": rows(self.parts)}
 
 
 class _Estimated(Exception):

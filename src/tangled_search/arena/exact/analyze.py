@@ -10,6 +10,7 @@ from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result, known
 from tangled_search.arena.costs.forecast import estimable, forecast
 from tangled_search.arena.exact.positions import add_asking_cost, ask, gather_setups
+from tangled_search.arena.tabular import Tables, keyed_rows, rows
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
@@ -47,6 +48,11 @@ class Analysis:
 class AnalyzeResult(Result):
     agent: AgentInfo
     results: list[Analysis]
+
+    def _tables(self) -> Tables:
+        choices = [{key: value for key, value in vars(each).items() if key != "moves"} for each in self.results]
+        moves = [{"state": each.state} | row for each in self.results for row in keyed_rows("move", each.moves)]
+        return {"results": rows(choices), "moves": moves}
 
 
 @estimable

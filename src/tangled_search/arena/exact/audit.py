@@ -20,6 +20,7 @@ from tangled_search.arena.exact.positions import add_asking_cost, ask
 from tangled_search.arena.exact.probability import ProbabilityErrors, probability_errors
 from tangled_search.arena.stats.intervals import wilson_interval
 from tangled_search.arena.stats.records import distinct_rows
+from tangled_search.arena.tabular import Tables, keyed_rows, rows
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import AUDIT_POSITIONS, DEFAULT_GAME
 from tangled_search.core.errors import InputError
@@ -78,6 +79,12 @@ class AuditResult(Result):
     by_seat: dict[str, ErrorRate]
     by_kind: dict[str, int]  # Such as "win to draw", for the mover.
     examples: list[Mistake]  # The worst first.
+
+    _summary_first = True
+
+    def _tables(self) -> Tables:
+        by_move, by_seat = keyed_rows("move", self.by_move), keyed_rows("seat", self.by_seat)
+        return {"by_move": by_move, "by_seat": by_seat, "examples": rows(self.examples)}
 
 
 @estimable

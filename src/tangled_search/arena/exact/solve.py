@@ -8,6 +8,7 @@ from tangled_search.arena.context import Context, GameLike, Result
 from tangled_search.arena.costs.forecast import forecast
 from tangled_search.arena.exact.positions import gather_setups
 from tangled_search.arena.exact.probability import winning_probability
+from tangled_search.arena.tabular import Tables
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
@@ -30,6 +31,14 @@ class SolveResult(Result):
     move_scores: dict[str, float] | None
     uncertain: bool  # Whether the judge's own error could change `value`.
     uncertain_moves: list[str]
+
+    def _tables(self) -> Tables:
+        scores = self.move_scores or {}
+        moves = [
+            {"move": move, "value": value, "minimax_score": scores.get(move), "uncertain": move in self.uncertain_moves}
+            for move, value in self.moves.items()
+        ]
+        return {"moves": moves}
 
 
 def solve(

@@ -15,6 +15,7 @@ from tangled_search.arena.stats.intervals import EloEstimate
 from tangled_search.arena.stats.records import Tally, distinct_rows
 from tangled_search.arena.stats.sprt import SequentialTest, Sprt, SprtResult
 from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
+from tangled_search.arena.tabular import Tables, keyed_rows, rows
 from tangled_search.core.defaults import DEFAULT_GAME, MATCH_GAMES, SPRT_GAMES
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
@@ -50,6 +51,11 @@ class DuelResult(Result):
     accuracy: Accuracy | None  # Both agents' errors on the same critical positions, if the game is solved.
     fragile_results: int | None  # How many results the judge's own error could change. None if they were not counted.
     uncertain_errors: bool  # Whether some of the exact values behind the error rates rest on fragile boards.
+
+    _summary_first = True
+
+    def _tables(self) -> Tables:
+        return {"agents": rows(self.agents), "by_seat": keyed_rows("seat", self.by_seat)}
 
 
 @estimable

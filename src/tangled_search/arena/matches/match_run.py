@@ -16,9 +16,14 @@ from tangled_search.core.storage.documents import blaming_damage, read_record
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE
 from tangled_search.games.base import Game
+from tangled_search.games.openings import moves_of
 from tangled_search.games.registry import make_game, rebuild_game
 
 MATCH_KINDS = ("duel", "tournament")
+GAME_COLUMNS = (
+    *("game", "judge", "opening", "first", "second", "result", "score", "opening_plies", "moves", "state"),
+    *("first_evaluations", "second_evaluations", "resigned"),
+)
 UNFINISHED = "This run is not finished. These are the games that it has kept so far."
 
 
@@ -34,6 +39,26 @@ class MatchRun:
     cpu_seconds: list[float]  # By agent.
     games: Games  # Every finished game.
     result: dict[str, Any] | None  # The command's JSON, or None if the run was cut short.
+
+    def to_pandas(self) -> Any:
+        """A pandas DataFrame with a row for each game, and the columns that `export` writes."""
+        import pandas as pd
+
+        return pd.DataFrame(self.game_rows(slice(None)), columns=GAME_COLUMNS)
+
+    def game_rows(self, part: slice) -> list[list[Any]]:
+        """The values of GAME_COLUMNS for some of the games. Results and scores are the first seat's."""
+        game, games = self.game, self.games.take(part)
+        return [
+            [
+                *(game.label, self.judge, opening, *(self.agents[each].label for each in players)),
+                *(result, score, plies, " ".join(game.move_names[move] for move in moves_of(moves))),
+                *(game.format_state(state), *evaluations, int(resigned)),
+            ]
+            for state, opening, players, plies, moves, result, score, _, evaluations, resigned, _ in zip(
+                games.final_states(game), *(column.tolist() for column in games), strict=True
+            )
+        ]
 
 
 def read_match(folder: PathLike, *, game: GameLike | None = None) -> MatchRun:

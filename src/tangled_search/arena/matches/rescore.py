@@ -8,6 +8,7 @@ from tangled_search.arena.context import Context, PathLike, Result, header
 from tangled_search.arena.costs.forecast import forecast
 from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.arena.stats.standings import Standings, anchor_index, misfit_warnings, standings_of
+from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.progress import task
 from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.games.tangled.game import AnyTangled
@@ -22,6 +23,9 @@ class RescoreResult(Standings, Result):
     recorded_judge: str
     recorded_epsilon: float
     changed: int  # Games whose result is not the recorded one.
+
+    def _tables(self) -> Tables:
+        return {"ratings": rows(self.ratings), "crosstable": rows(self.crosstable)}
 
 
 def rescore(

@@ -18,6 +18,7 @@ from tangled_search.arena.matches.contest import Contest, Played, Side, checked_
 from tangled_search.arena.matches.duel import has_uncertain_errors
 from tangled_search.arena.stats.standings import Standings, anchor_index, misfit_warnings, standings_of
 from tangled_search.arena.study_file import StudyFile, StudySettings
+from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.defaults import MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.specs import Spec, SpecLike
@@ -47,6 +48,9 @@ class TournamentResult(Standings, Result):
     instances: int | None
     fragile_results: int | None  # How many results the judge's own error could change. None if they were not counted.
     uncertain_errors: bool  # Whether some of the exact values behind the error rates rest on fragile boards.
+
+    def _tables(self) -> Tables:
+        return {"ratings": rows(self.ratings), "crosstable": rows(self.crosstable), "agents": rows(self.agents)}
 
 
 @estimable

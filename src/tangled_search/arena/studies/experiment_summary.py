@@ -13,6 +13,7 @@ from tangled_search.arena.context import Fragility, Result
 from tangled_search.arena.stats.estimates import Estimate, Limits
 from tangled_search.arena.stats.intervals import across_seeds, estimate_elo, widened, wilson_interval
 from tangled_search.arena.studies.experiment_plan import Measurement, PlannedCell
+from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.arrays import Array
 from tangled_search.core.storage.files import user_path
 from tangled_search.nets.model_file import read_model
@@ -90,6 +91,18 @@ class ExperimentResult(Result):
     seeds: list[int]
     cells: list[Cell]
     comparisons: list[MatchSummary]
+
+    def _tables(self) -> Tables:
+        """`cells` has a row for each cell and opponent, with the cell's grid values, training and audit."""
+        cells = [
+            {"cell": cell.label}
+            | {f"grid.{key}": value for key, value in cell.settings.items()}
+            | (vars(match) if match else {})
+            | {key: value for key, value in vars(cell).items() if key != "label"}
+            for cell in self.cells
+            for match in [*cell.matches] or [None]
+        ]
+        return {"cells": rows(cells), "comparisons": rows(self.comparisons)}
 
 
 class Measured(NamedTuple):

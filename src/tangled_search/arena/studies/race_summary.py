@@ -13,6 +13,7 @@ from tangled_search.arena.stats.ratings import SCALE, Fit, fit_ratings
 from tangled_search.arena.stats.verdicts import ranking_verdict
 from tangled_search.arena.studies import train
 from tangled_search.arena.studies.race_pool import RacePool
+from tangled_search.arena.tabular import Tables, keyed_rows, rows
 from tangled_search.core.units import format_seconds
 
 _TIME_TOLERANCE = 0.05
@@ -53,6 +54,10 @@ class RaceResult(Result):
     verdict: str
     folder: str
     figure: str
+
+    def _tables(self) -> Tables:
+        points = [{"agent": agent} | vars(point) for agent, curve in self.curves.items() for point in curve]
+        return {"curves": rows(points), "opponents": keyed_rows("agent", self.opponents)}
 
 
 def summarise_race(pool: RacePool, played: Played, path: Path) -> RaceResult:

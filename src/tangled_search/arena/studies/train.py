@@ -16,6 +16,8 @@ from tangled_search.arena.costs.allowances import Spenders
 from tangled_search.arena.costs.forecast import estimable, forecast
 from tangled_search.arena.costs.workload import Workload
 from tangled_search.arena.studies.measures import OPENINGS, OPPONENT, Measures, default_measure_count
+from tangled_search.arena.studies.training_verdict import measured_score
+from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.progress import notice
@@ -56,6 +58,10 @@ class TrainResult(Result):
     kept: list[dict[str, Any]]  # Each kept checkpoint's `model`, `games` and `cpu_seconds`.
     opponent: str  # The agent that the measures were played against.
     measures: list[dict[str, Any]]  # The lines of the log that hold a measure.
+
+    def _tables(self) -> Tables:
+        measures = [measure | {"score_interval": measured_score(measure)[1:]} for measure in self.measures]
+        return {"measures": rows(measures), "kept": rows(self.kept)}
 
 
 @estimable

@@ -16,6 +16,7 @@ from tangled_search.arena.costs.forecast import forecast
 from tangled_search.arena.costs.workload import Workload
 from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.arena.stats.intervals import wilson_interval
+from tangled_search.arena.tabular import Tables, keyed_rows, rows
 from tangled_search.arena.tangled.board_samples import MAX_SAMPLE, played_endings, random_endings, score_endings
 from tangled_search.arena.tangled.scoring import WINNERS
 from tangled_search.core.arrays import Array
@@ -81,6 +82,11 @@ class CompareResult(Result):
     @property
     def boards_in_words(self) -> str:
         return f"{self.compared:,} {'unique' if self.boards == 'all' else self.boards} boards"
+
+    _summary_first = True
+
+    def _tables(self) -> Tables:
+        return {"confusion": keyed_rows("winner", self.confusion), "examples": rows(self.examples)}
 
 
 def compare_tables(

@@ -23,6 +23,7 @@ from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result, known
 from tangled_search.arena.costs.forecast import forecast
 from tangled_search.arena.exact.positions import gather_setups
+from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
@@ -57,6 +58,9 @@ class ScoreResult(Result):
     vertices: list[str]  # The vertices' names, in the order of `influence`.
     edges: list[str]  # In the order of a state's digits.
     results: list[BoardScore]
+
+    def _tables(self) -> Tables:
+        return {"results": rows(self.results)}
 
 
 @dataclass(frozen=True, kw_only=True)

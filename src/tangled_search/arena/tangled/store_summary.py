@@ -1,11 +1,12 @@
 """What the store holds, and how often it overturned a cheap judge."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from tangled_search.adjudication.costly.store import store_path
 from tangled_search.adjudication.costly.store_contents import SourceContents, Verdicts, read_contents
 from tangled_search.arena.context import known
+from tangled_search.arena.tabular import Tables, Tabular, rows
 from tangled_search.arena.tangled.comparison import confusion_by_name
 from tangled_search.core.version import VERSION
 from tangled_search.games.tangled.board import named_boards
@@ -44,7 +45,7 @@ class Source:
 
 
 @dataclass(frozen=True, kw_only=True)
-class StoreResult:
+class StoreResult(Tabular):
     path: str
     bytes: int
     calls: int
@@ -53,8 +54,9 @@ class StoreResult:
     sources: list[Source]
     version: str
 
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+    def _tables(self) -> Tables:
+        judges = [{"judge": source.judge_settings["name"]} | vars(source) for source in self.sources]
+        return {"sources": rows(judges)}
 
 
 def show_store() -> StoreResult:
