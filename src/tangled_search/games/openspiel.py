@@ -55,6 +55,12 @@ class OpenSpielGame(PythonGame):
     def identity(self) -> dict[str, Any]:
         return {"name": "openspiel", "game": self._game.get_type().short_name, **self._game.get_parameters()}
 
+    def how_to_play(self) -> list[str]:
+        return [
+            f"This is OpenSpiel's {self._game.get_type().long_name}, whose rules are in OpenSpiel's documentation. "
+            "A move is an action's number, and the line under the board says what each number means."
+        ]
+
     def first_position(self) -> Any:
         return self._game.new_initial_state()
 

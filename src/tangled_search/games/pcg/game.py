@@ -20,6 +20,7 @@ from tangled_search.games.pcg.instance import (
     MAX_DEPTH,
     MAX_NODES,
     MAX_SUBGAMES,
+    WINNING_RULE,
     Choice,
     Distribution,
     Instance,
@@ -148,6 +149,13 @@ class Pcg(Game):
 
     def format_move(self, move: int) -> str:
         return self._nodes[len(self.instance) + move].name
+
+    def how_to_play(self) -> list[str]:
+        return [
+            "Left and right take turns to replace one subgame by one of their own options in it, marked L or R. The "
+            "game ends when every subgame has become a lottery, which pays left a random number of points.",
+            WINNING_RULE,
+        ]
 
     def picture(self, state: Array) -> str:
         """What is left of each subgame, as an outline in which every option has the name of its move."""

@@ -9,6 +9,10 @@ MAX_DEPTH = 10  # Moves in one subgame.
 MAX_NODES = 2048  # Subgames and their options at every depth. Each takes a bit of the state.
 VALUE_UNIT = 1_000_000  # Values are held in whole millionths, so that 0.1 + 0.2 - 0.3 is a tie.
 RANDOM_VALUE_LIMIT = 1000
+WINNING_RULE = (
+    "Left wins if all the points add up to more than 0, and right if they add up to less. No dice are thrown: the "
+    "result is left's probability of winning, where a tie counts half."
+)
 
 _POINTS_SHOWN = 4
 

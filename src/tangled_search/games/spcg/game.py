@@ -15,7 +15,7 @@ from tangled_search.core.specs import Settings
 from tangled_search.core.storage.files import user_path
 from tangled_search.games.base import Game
 from tangled_search.games.pcg.halves import tabulate_halves
-from tangled_search.games.pcg.instance import MAX_SUBGAMES, Distribution, Instance, random_instance
+from tangled_search.games.pcg.instance import MAX_SUBGAMES, WINNING_RULE, Distribution, Instance, random_instance
 from tangled_search.games.pcg.instance_file import read_instance
 from tangled_search.games.pcg.points import Points, moment_terms
 from tangled_search.games.spcg.rules import COUNT_SHIFT, RIGHT_SHIFT, SpcgRules
@@ -108,6 +108,13 @@ class Spcg(Game):
 
     def format_move(self, move: int) -> str:
         return str(move + 1)
+
+    def how_to_play(self) -> list[str]:
+        return [
+            "Left and right take turns to take one open subgame, by its number. Each subgame pays left a random number "
+            "of points, and who took it decides which lottery is drawn.",
+            WINNING_RULE,
+        ]
 
     def picture(self, state: Array) -> str:
         rows = [("", "held by", "if left takes it", "if right takes it")]
