@@ -37,7 +37,13 @@ class Estimate(NamedTuple):
         """The Elo in the JSON of a duel, an experiment's match, a tournament's rating or a race's point."""
         if "score_interval" in record:
             return Estimate.elo_of_score(record["mean_score"], record["score_interval"])
-        return Estimate.within(record["elo"], record["elo_limits"])
+        if "elo_limits" in record:
+            return Estimate.within(record["elo"], record["elo_limits"])
+        # An older race records only that a rating is capped, so the rating's sign must tell on which side.
+        value, (low, high) = record["elo"], record["elo_interval"]
+        if record["elo_capped"] and low < high:
+            return Estimate.within(value, (low, None) if value > 0 else (None, high))
+        return Estimate(value, low, high)
 
     @property
     def limits(self) -> Limits:
