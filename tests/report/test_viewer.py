@@ -220,6 +220,15 @@ def test_errors_are_not_judged_by_a_stranger_or_by_code_that_a_folder_names(duel
     assert capsys.readouterr().out == ""  # Importing `this` prints.
 
 
+@pytest.mark.parametrize(("judge", "advised"), [("sa-exact", True), ("mps", False), ("a class of mine", False)])
+def test_solve_is_advised_only_where_a_report_would_use_its_solution(duel, tmp_path, judge, advised):
+    folder = shutil.copytree(duel, tmp_path / "run")
+    (folder / "run.json").write_text(json.dumps(json.loads((folder / "run.json").read_text()) | {"judge": judge}))
+    page = match_page(folder, None)
+    caption = next(section.caption for section in page.sections if section.name == "errors")
+    assert ("run solve" in caption, page.viewers[0]["aboutErrors"]) == (advised, caption)
+
+
 def test_names_stay_text(browser, tmp_path):
     agents = [{"name": "random", "label": name} for name in AWKWARD]
     tournament(agents, game=nx.path_graph(AWKWARD), games=4, out=tmp_path)

@@ -50,12 +50,21 @@ class Pool:
         """The exact solution under the judge that decided the games, if it is cached or takes only moments."""
         game = self.run.game
         with suppress(InputError):
-            spec = self.run.judge if game.adjudicated else None
-            if spec is None or _is_safe(spec):
-                judge = make_referee(game, spec)
+            if self._may_rebuild_judge:
+                judge = make_referee(game, self.run.judge if game.adjudicated else None)
                 if json.loads(json.dumps(judge.identity)) == self.run.judge_settings:
                     return available_solution(judge)
         return None
+
+    @property
+    def _may_rebuild_judge(self) -> bool:
+        return not self.run.game.adjudicated or _is_safe(self.run.judge)
+
+    @property
+    def _why_no_errors(self) -> str:
+        if self._may_rebuild_judge:
+            return "Errors are found only once the game is solved under its judge. If it is small enough, run solve."
+        return "Errors are not found under this judge, since a report makes no costly call and imports no class."
 
     @property
     def errors(self) -> Array | None:
@@ -85,7 +94,7 @@ class Pool:
     def sections(self, order: list[int], names: list[str], suffix: str = "", where: str = "") -> list[Section]:
         """`names` are what figures call the agents in `order`."""
         game, figure = self.run.game, None
-        caption = "Errors are counted only once the game is solved under its judge. If it is small enough, run solve."
+        caption = self._why_no_errors if self.errors is None else "Every move was part of an opening."
         if self.errors is not None and self.errors[1].any():
             made, chosen = self.errors[:, order]
             figure = figures.errors_by_move(np.where(chosen, made / np.maximum(chosen, 1), np.nan), names)
@@ -123,7 +132,7 @@ class Pool:
             "title": f"{game.label}, judged by {self.run.judge}",
             "board": self._board_data.board(),
             "agents": self.labels,
-            "solved": self.solution is not None,
+            "aboutErrors": self._why_no_errors if self.solution is None else "A question mark is an error.",
             "total": len(games.results),
             "games": shown,
         }
@@ -191,5 +200,8 @@ def _uncertain_errors(solution: Solution, states: Array, moves: Array, is_error:
 
 
 def _is_safe(judge: str) -> bool:
-    parsed = ADJUDICATORS.parse(judge)
+    try:
+        parsed = ADJUDICATORS.parse(judge)
+    except InputError:  # A judge that was given as an object has a label that is no spec.
+        return False
     return parsed.name in _SAFE_JUDGES or (parsed.name == "table" and parsed.options.keys() == {"path"})
