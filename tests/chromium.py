@@ -33,12 +33,12 @@ def launch():
 
 
 @contextmanager
-def visit(browser, address, *, width=1240, refusals=()):
+def visit(browser, address, *, width=1240, touch=False, refusals=()):
     """The page at `address`, which must log no error, open no dialog, and ask for nothing outside that address.
 
     `refusals` are the HTTP statuses with which the server is expected to refuse the page's requests, in order.
     """
-    page, faults = browser.new_page(viewport={"width": width, "height": 820}), []
+    page, faults = browser.new_page(viewport={"width": width, "height": 820}, has_touch=touch), []
     page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

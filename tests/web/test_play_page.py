@@ -234,6 +234,19 @@ def test_a_double_click_plays_nothing_that_was_not_asked_for(browser):
         assert (played.moves[0], len(played.moves), page.is_visible("#picker")) == ("0-1:green", 2, False)
 
 
+@pytest.mark.parametrize(("name", "cells"), [("surakarta", ["a2", "a3"]), ("amazons:size=6", ["b1", "b2", "b3"])])
+def test_quick_taps_on_neighbouring_cells_are_one_move_but_a_double_tap_on_a_piece_is_not(browser, name, cells):
+    played = session(name, "random")
+    with playing(browser, played, width=PHONE_WIDTH) as page:
+        for cell in cells:  # A phone numbers taps that are near each other as the clicks of a double click.
+            page.mouse.move(*centre(page, cell))
+            for count in (1, 2) if cell == cells[0] else (2,):
+                page.mouse.down(click_count=count)
+                page.mouse.up(click_count=count)
+                settle(page)
+        assert cells_in("".join(played.moves[: played.game.turn_parts])) == cells
+
+
 def test_input_while_the_server_is_answering_is_not_blamed_on_another_tab(browser, monkeypatch):
     played, may_answer = session("cube", "random"), threading.Event()
     play = played.play
@@ -264,6 +277,15 @@ def test_a_colour_key_plays_the_focused_edge_and_the_focus_stays_visible(browser
         edge = focused_cell(page)
         press(page, "Enter", "Enter")
         assert (played.moves[2], focused_cell(page)) == (f"{edge}:grey", edge)
+
+
+def test_after_a_swap_by_keyboard_the_focus_is_visible_on_the_board(browser):
+    played = session("hex:size=4,swap=true", "random", "second")
+    with playing(browser, played) as page:
+        page.focus("#buttons button")
+        press(page, "Enter")
+        assert played.moves[1] == "swap"
+        assert focused_cell(page) in played.legal_moves
 
 
 def test_a_reload_keeps_the_switches(browser):
@@ -333,6 +355,17 @@ def test_on_a_phone_a_large_board_is_zoomed_and_panned(browser, name, cell, move
         assert (played.moves, page.is_visible("#picker")) == ([], False)
         click_move(page, move)
         assert played.moves[0] == move
+
+
+def test_a_tap_opens_a_menu_that_no_highlight_covers(browser):
+    played = session("cube", "random")
+    with playing(browser, played, width=PHONE_WIDTH, touch=True) as page:
+        page.touchscreen.tap(*centre(page, "0-4"))
+        highlight = page.eval_on_selector(".cell", "cell => getComputedStyle(cell).webkitTapHighlightColor")
+        assert highlight == "rgba(0, 0, 0, 0)"
+        page.get_by_role("menuitem", name="purple").tap()
+        settle(page)
+        assert played.moves[0] == "0-4:purple"
 
 
 def test_names_stay_text(browser):

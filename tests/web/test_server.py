@@ -86,3 +86,42 @@ def test_a_move_can_be_made_where_the_state_is_longer_than_a_body_may_be():
     view = client.post("/api/state", json={}).json
     assert len(view["state"]) > MAX_BODY_BYTES
     assert client.post("/api/move", json={"move": 1, "revision": view["revision"]}).json["moves"] == [1]
+
+
+class Countdown(ts.PythonGame):
+    """It takes an argument, and has no `identity`."""
+
+    action_count = 1
+
+    def __init__(self, length):
+        self.max_length = length
+
+    def first_position(self):
+        return 0
+
+    def legal_moves(self, position):
+        return [0] * (position < self.max_length)
+
+    def after(self, position, move):
+        return position + 1
+
+    def mover(self, position):
+        return position % 2
+
+    def outcome(self, position):
+        return 1.0, 1.0
+
+    def features(self, position):
+        return [position]
+
+
+def test_a_game_with_no_identity_can_be_played():
+    client = make_app(session(Countdown(1), "random")).test_client()
+    assert "Countdown against random" in client.get("/").text
+    assert client.post("/api/move", json={"move": 0, "state": "start"}).json["result"] == "You win"
+
+
+@pytest.mark.parametrize(("game", "judge", "advised"), [("mutant-c60", "sa", True), ("k3", "mps", False)])
+def test_solve_is_advised_only_where_its_solution_would_be_kept(game, judge, advised):
+    text = make_app(Session(Context(game, judge, 0, 1), "random")).test_client().get("/").text
+    assert ("tangled-search solve" in text, "costly" in text) == (advised, not advised)

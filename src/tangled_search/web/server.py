@@ -19,6 +19,7 @@ from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 from tangled_search import report
 from tangled_search.arena.session import Session, Verdict
 from tangled_search.core.errors import InputError, TangledSearchError
+from tangled_search.games.base import Game
 from tangled_search.report.boards import BoardData
 
 HOST = "127.0.0.1"
@@ -84,8 +85,8 @@ def make_app(session: Session) -> Flask:
     app.register_error_handler(TangledSearchError, lambda error: (jsonify(error=str(error)), 500))
     lock = threading.Lock()
     setup: dict[str, Any] = {"board": board_data.board(), "agent": session.agent.label}
-    is_drawn = setup["board"]["drawing"] is not None
-    setup["page"] = _digest([setup, game.identity, session.context.judge.label])
+    is_drawn, identity = setup["board"]["drawing"] is not None, _identity(game)
+    setup["page"] = _digest([setup, identity, session.context.judge.label])
 
     def refuse_stale(body: _Body) -> None:
         if body.page not in (None, setup["page"]):
@@ -110,7 +111,7 @@ def make_app(session: Session) -> Flask:
 
     @app.get("/")
     def page() -> str:
-        title = str(game.identity.get("name", game.label)).capitalize() if is_drawn else game.label
+        title = str(identity.get("name", game.label)).capitalize() if is_drawn else game.label
         return render_template("play.html", session=session, setup=setup, title=title)
 
     @app.get("/<any('board.js', 'board.css', 'zoom.js'):name>")
@@ -135,6 +136,14 @@ def make_app(session: Session) -> Flask:
             return jsonify(opinion=opinion, exact=session.exact_values() if body.exact else None)
 
     return app
+
+
+def _identity(game: Game) -> dict[str, Any]:
+    """A user's game may have no `identity`. Nothing is stored here, so its label is enough."""
+    try:
+        return game.identity
+    except InputError:
+        return {"name": game.label}
 
 
 def _view(session: Session, board_data: BoardData) -> dict[str, Any]:

@@ -9,7 +9,8 @@ const SCREEN_MARGIN = 6;
 class MoveInput {
   // `play` takes a move. `takeBack` takes back the parts of an unfinished turn, and then calls its argument.
   constructor(page, { play, takeBack, redraw }) {
-    Object.assign(this, { page, board: page.board, play, takeBack, redraw, menu: byId("picker"), menuCell: null });
+    Object.assign(this, { page, board: page.board, play, takeBack, redraw, menu: byId("picker") });
+    [this.menuCell, this.clickedCell] = [null, null];
     document.addEventListener("click", (event) => this.onClick(event));
     document.addEventListener("focusin", (event) => this.menu.contains(event.target) || this.closeMenu());
     document.addEventListener("mousedown", (event) => {
@@ -50,6 +51,8 @@ class MoveInput {
       element.setAttribute("role", next.has(cell) || first.has(cell) ? "button" : "img");
       element.setAttribute("tabindex", next.has(cell) ? 0 : -1);
     });
+    // After a pass or a swap the row of buttons is empty, so it could not show the focus.
+    if (byId("buttons").matches(":empty:focus")) board.cells[[...next.keys()][0]]?.focus({ preventScroll: true });
     board.highlight(page.chosen, "chosen");
     if (this.movesThrough(page.chosen).includes(suggested)) board.markMove(suggested, page.view.moves.length, "hint");
     const withDots = [...board.cells.keys()].some((cell) => board.isEmpty(cell) && !next.has(cell));
@@ -97,9 +100,12 @@ class MoveInput {
   }
 
   // The second click of a double click is ignored, since the first may have changed what lies under the pointer.
+  // A phone also counts quick taps on a piece and on its neighbour as a double click, but those are one move.
   onClick(event) {
     const [button, cell] = [event.target.closest("button[data-move]"), this.cellAt(event.target)];
-    if (event.detail > 1 && (button || cell !== null)) return;
+    const continuesMove = cell !== null && cell !== this.clickedCell && (this.page.chosen.length || this.isMidTurn());
+    this.clickedCell = cell;
+    if (event.detail > 1 && (button || cell !== null) && !continuesMove) return;
     if (button) this.play(Number(button.dataset.move));
     else if (cell !== null) this.choose(cell, [event.clientX, event.clientY]);
     else if (!this.menu.contains(event.target)) this.closeMenu();
