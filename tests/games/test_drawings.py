@@ -137,6 +137,19 @@ def test_the_closing_sentence_counts_the_pieces(name):
         assert re.match(expected if more != fewer else rf"Neither side wins.* has {more} ", explanation.text)
 
 
+def test_amazons_counts_the_empty_cells_that_the_winner_can_reach_if_there_are_any():
+    steps, rooms = [(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1)], set()
+    for game, state, ruling, explanation in endings("amazons:size=6", 60):
+        board = np.array(list(symbols(game, state))).reshape(6, 6)
+        reached = {*map(tuple, np.argwhere(board == game.symbols[ruling.winner]))}
+        empty = {*map(tuple, np.argwhere(board == "."))}
+        for _ in empty:
+            reached |= empty & {(row + down, column + right) for row, column in reached for down, right in steps}
+        rooms.add(room := len(reached & empty))
+        assert re.findall(r"\d+", explanation.text) == [str(room)] * (room > 0)
+    assert min(rooms) == 0 < max(rooms)
+
+
 def test_surakarta_says_which_rule_ended_the_game():
     game = make_game("surakarta")
     board = "....../....../..o.../....../....../"

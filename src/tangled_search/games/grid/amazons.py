@@ -265,10 +265,8 @@ class Amazons(GridGame):
 
     def explain_result(self, state: Array, ruling: Ruling) -> Explanation:
         winner, loser, room = self.seats[ruling.winner], self.seats[1 - ruling.winner], int(abs(ruling.score)) - 1
-        return Explanation(
-            f"{winner.title()} wins: none of {loser}'s queens can move, and {winner}'s can still reach "
-            f"{counted(room, 'empty cell')}."
-        )
+        spare = f", and {winner}'s can still reach {counted(room, 'empty cell')}" * (room > 0)
+        return Explanation(f"{winner.title()} wins: {loser} is to move, but every {loser} queen is shut in{spare}.")
 
     def format_state(self, state: Array) -> str:
         return super().format_state(state) + self._note(state)
