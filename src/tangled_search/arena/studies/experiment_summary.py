@@ -100,7 +100,7 @@ class ExperimentResult(Result):
             | (vars(match) if match else {})
             | {key: value for key, value in vars(cell).items() if key != "label"}
             for cell in self.cells
-            for match in [*cell.matches] or [None]
+            for match in list[MatchSummary | None](cell.matches) or [None]
         ]
         return {"cells": rows(cells), "comparisons": rows(self.comparisons)}
 
