@@ -59,6 +59,8 @@ class Rules(NamedTuple):
 
 
 class ConnectFour(Game):
+    """Take turns to drop a disc into a column. The first to have four in a line, straight or diagonal, wins."""
+
     label, opening_plies = "connect-four", 4
 
     def __init__(self, rows: int = 6, columns: int = 7):
@@ -81,6 +83,11 @@ class ConnectFour(Game):
         (rows, columns), (first, second, _) = self.rules, state.tolist()
         symbols = [".xo"[(first >> bit & 1) + 2 * (second >> bit & 1)] for bit in range((rows + 1) * columns)]
         return "/".join("".join(symbols[row :: rows + 1]) for row in reversed(range(rows)))
+
+    def picture(self, state):
+        numbers = [self.format_move(column) for column in range(self.rules.columns)]
+        rows = [*self.format_state(state).split("/"), numbers]
+        return "\n".join("".join(cell.rjust(3) for cell in row) for row in rows)
 
     def parse_state(self, text):
         stacks = ["".join(column).rstrip(".") for column in zip(*reversed(text.split("/")), strict=False)]

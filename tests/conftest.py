@@ -3,6 +3,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import chromium
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -81,3 +82,9 @@ def own_folder(tmp_path, monkeypatch):
     yield tmp_path
     for path in tmp_path.glob("*.py"):
         sys.modules.pop(path.stem, None)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium.launch() as launched:
+        yield launched

@@ -150,7 +150,7 @@ def test_an_engine_that_resigns_loses_in_every_record(tmp_path):
     assert ts.duel("random", fake("resign"), **options | {"games": 8}).wins == 8
     ts.export_games(tmp_path / "run", tmp_path / "games.sgf")
     assert (tmp_path / "games.sgf").read_text().count("[resign]") == 8
-    assert "by resignation" in Path(ts.write_report(tmp_path / "run").report).read_text()
+    assert "White has resigned." in Path(ts.write_report(tmp_path / "run").report).read_text()
     with pytest.raises(ts.AgentError, match="F resigned in"):
         ts.analyze(fake("resign"), game="hex:size=3")
     log = tmp_path / "run" / "games.jsonl"

@@ -131,9 +131,10 @@ def test_a_search_finds_the_same_whether_it_calls_the_network_or_asks_python(nam
     agent.evaluator = lambda states: compiled(states)
     outside = agent.decide(states, seeds)
     np.testing.assert_allclose(inside.priors, outside.priors, atol=1e-5)
-    same = (inside.visits == outside.visits).all(axis=1)  # Priors that differ by rounding can break a tie.
+    close = np.isclose(inside.move_values, outside.move_values, rtol=0, atol=1e-6, equal_nan=True)
+    same = (close & (inside.visits == outside.visits)).all(axis=1)
+    # Priors that differ by rounding can break a tie at any depth. Descent has no priors.
     assert same.mean() >= (1 if spec.startswith("descent") else 0.9)
-    np.testing.assert_allclose(inside.move_values[same], outside.move_values[same], atol=1e-6)
 
 
 def board_of(game, state):

@@ -59,12 +59,6 @@ class Run(NamedTuple):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium.launch() as launched:
-        yield launched
-
-
-@pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     """Runs each of the commands, and writes its report, when a test first asks for it."""
     root, made = tmp_path_factory.mktemp("runs"), {}

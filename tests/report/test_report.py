@@ -6,9 +6,8 @@ from xml.etree import ElementTree
 
 import chromium
 import networkx as nx
-import numpy as np
 import pytest
-from small_games import oracle, referee
+from reported import AWKWARD, opened, recorded, replay
 from typer.testing import CliRunner
 
 import tangled_search as ts
@@ -18,13 +17,6 @@ from tangled_search.arena.studies.experiment import experiment
 from tangled_search.cli.main import app
 
 SAMPLES = Path(__file__).parents[1] / "samples"
-AWKWARD = ["</script><script>alert(1)</script>", "[red]$x^$", "=1+1"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium.launch() as launched:
-        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -32,26 +24,6 @@ def duel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("duel")
     ts.duel("random", "perfect", game="diamond", games=240, out=folder)
     return folder
-
-
-def opened(browser, folder, **arguments):
-    return chromium.visit(browser, Path(ts.write_report(folder, **arguments).report).as_uri())
-
-
-def recorded(folder):
-    return [json.loads(line) for line in (folder / "games.jsonl").read_text().splitlines()]
-
-
-def replay(name, record):
-    """Each position of a recorded game, and the plies at which brute force finds that an agent erred."""
-    game, errors = referee(name).game, []
-    states = [game.starts(1)]
-    for ply, move in enumerate(record["moves"]):
-        number = np.array([game.move_numbers[move]])
-        if ply >= record["opening_plies"] and oracle(name).regrets(states[-1], number)[0] > 1e-9:
-            errors.append(ply)
-        states.append(game.play(states[-1], number))
-    return [each[0] for each in states], errors
 
 
 def test_the_standings_agree_with_the_result_and_figures_can_be_saved(browser, duel):

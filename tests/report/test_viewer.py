@@ -1,7 +1,6 @@
 import json
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import chromium
 import networkx as nx
@@ -17,6 +16,7 @@ from drawn_boards import (
     cells_with,
     drawn_colouring,
 )
+from reported import AWKWARD, opened, recorded, replay
 from small_games import oracle, referee
 from toy_game import toy_game
 
@@ -33,14 +33,6 @@ from tangled_search.report.match_page import match_page
 from tangled_search.report.page import render
 from tangled_search.solving.solvers import solution_for
 
-AWKWARD = ["</script><script>alert(1)</script>", "[red]$x^$", "=1+1"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium.launch() as launched:
-        yield launched
-
 
 @pytest.fixture(scope="module")
 def duel(tmp_path_factory):
@@ -49,31 +41,11 @@ def duel(tmp_path_factory):
     return folder
 
 
-def opened(browser, folder, width=1240, **arguments):
-    return chromium.visit(browser, Path(ts.write_report(folder, **arguments).report).as_uri(), width=width)
-
-
 def viewer_alone(browser, folder, width=1240):
     """The report without its figures, which take most of the time to make."""
     path = folder / "viewer.html"
     path.write_text(render(replace(match_page(folder, None), sections=[])), encoding="utf-8")
     return chromium.visit(browser, path.as_uri(), width=width)
-
-
-def recorded(folder):
-    return [json.loads(line) for line in (folder / "games.jsonl").read_text().splitlines()]
-
-
-def replay(name, record):
-    """Each position of a recorded game, and the plies at which brute force finds that an agent erred."""
-    game, errors = referee(name).game, []
-    states = [game.starts(1)]
-    for ply, move in enumerate(record["moves"]):
-        number = np.array([game.move_numbers[move]])
-        if ply >= record["opening_plies"] and oracle(name).regrets(states[-1], number)[0] > 1e-9:
-            errors.append(ply)
-        states.append(game.play(states[-1], number))
-    return [each[0] for each in states], errors
 
 
 def best_moves(name, state):

@@ -27,12 +27,6 @@ import tangled_search as ts
 AWKWARD = ["</script><script>alert(1)</script>", "[red]", "=1+1"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium.launch() as launched:
-        yield launched
-
-
 @contextmanager
 def tab(browser, server, **options):
     with chromium.visit(browser, f"http://127.0.0.1:{server.port}/", **options) as page:

@@ -66,11 +66,11 @@ def flat_row(record: Any, prefix: str = "") -> Row:
     are left out, since they would bury the figures.
     """
     fields = dict(vars(record) if is_dataclass(record) else record)
-    if "elo_limits" in fields or "score_interval" in fields:
-        elo = Estimate.elo_in(fields)
-        fields |= {"elo": elo.value, "elo_limits": elo.limits}
-    for name in [name for name in fields if name.endswith("_limits")]:
-        fields[name.removesuffix("limits") + "interval"] = Estimate.within(math.nan, fields.pop(name))[1:]
+    estimates = {"elo": Estimate.elo_in(fields)} if "elo_interval" in fields else {}
+    for name in [name.removesuffix("_limits") for name in fields if name.endswith("_limits")]:
+        estimates.setdefault(name, Estimate.within(fields[name], fields.pop(f"{name}_limits")))
+    for name, (value, low, high) in estimates.items():
+        fields |= {name: value, f"{name}_interval": (low, high)}
     row: Row = {}
     for name, value in fields.items():
         column = f"{prefix}{name}"
