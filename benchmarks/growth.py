@@ -15,6 +15,7 @@ import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import networkx as nx
@@ -45,6 +46,8 @@ LARGER = {"Budget": Size(budget=2000), "Batch": Size(batch=2000), "Board": Size(
 
 class SumReferee(Referee):
     """Green edges add to red's score, each with a random weight, and purple ones take away from it."""
+
+    adjudicator = SimpleNamespace(sampled=False)  # `alphabeta` asks whether a Tangled referee's scores are sampled.
 
     def __init__(self, game):
         super().__init__(game)
