@@ -16,7 +16,7 @@ from tangled_search.core.compiled.bits import count_bits, highest_bit, random_be
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
 from tangled_search.core.units import counted
-from tangled_search.games.base import Grid, Ruling, SparseInputs, Symmetries
+from tangled_search.games.base import Grid, Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Drawing, Explanation, Piece
 from tangled_search.games.grid.bitboards import Bits, around, load, nth_bit, store, zero_128
@@ -35,7 +35,7 @@ from tangled_search.games.grid.grid_state import (
     status_mover,
     status_played,
 )
-from tangled_search.games.grid.planes import Mirror, plane_inputs, rectangle_turns, store_plane
+from tangled_search.games.grid.planes import Mirror, rectangle_turns, store_plane
 
 _STRIDE, _WORDS = 11, 2
 _QUEENS = 4
@@ -290,17 +290,10 @@ class Amazons(GridGame):
         set_status(state, side, played, not self.legal(state[None]).any())
         return state
 
-    def symmetries(self) -> Symmetries:
-        return self.grid_symmetries(self._mirrors())
-
     def sparse_inputs(self) -> dict[str, SparseInputs]:
-        mirrors = self._mirrors()
-        return {
-            name: plane_inputs(self._cell_bits, _WORDS, planes, self.action_count, mirrors, mirrors[0], 2)
-            for name, planes in (("board", 2), ("territory", _INPUT_PLANES))
-        }
+        return self.board_inputs_and("territory", _INPUT_PLANES, state_planes=2)
 
-    def _mirrors(self) -> list[Mirror]:
+    def mirrors(self) -> list[Mirror]:
         return [Mirror(cells, (), range(_PARTS)) for cells in rectangle_turns(self.cell_numbers)]
 
     def _note(self, state: Array) -> str:

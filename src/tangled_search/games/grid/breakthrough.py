@@ -13,7 +13,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import count_bits, random_below
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Grid, Ruling, SparseInputs, Symmetries
+from tangled_search.games.base import Grid, Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Drawing, Explanation
 from tangled_search.games.grid.bitboards import nth_bit_of_word
@@ -32,7 +32,7 @@ from tangled_search.games.grid.grid_state import (
     status_over,
     status_played,
 )
-from tangled_search.games.grid.planes import Mirror, plane_inputs
+from tangled_search.games.grid.planes import Mirror
 
 _STRIDE = 8
 _STEPS = 3
@@ -152,8 +152,6 @@ class Breakthrough(GridGame):
         flags = {"whiteFlag": f"*{size}", "blackFlag": "*1"}
         uci = self.uci_variant(self.name if size == 8 else f"breakthrough{size}", built_in=size == 8, keys=flags)
         self.dialects = Dialects(gtp_size=str(size), uci=uci, openspiel=f"breakthrough(rows={size},columns={size})")
-        cells = self.cell_numbers
-        self._mirrors = [Mirror(cells, (), range(6)), Mirror(cells[:, ::-1], (), (2, 1, 0, 5, 4, 3))]
 
     def start(self) -> Array:
         board = self.empty_board()
@@ -207,15 +205,11 @@ class Breakthrough(GridGame):
             return Explanation(f"{winner} wins: a piece has reached the far row, at {self.cell_name(arrived[0])}.")
         return Explanation(f"{winner} wins: {self.seats[1 - ruling.winner]} has no pieces left.")
 
-    def symmetries(self) -> Symmetries:
-        return self.grid_symmetries(self._mirrors)
-
     def sparse_inputs(self) -> dict[str, SparseInputs]:
-        for_white = Mirror(self.cell_numbers[::-1], (), (3, 4, 5, 0, 1, 2))
-        return {
-            name: plane_inputs(self._cell_bits, 1, planes, self.action_count, self._mirrors, for_white)
-            for name, planes in (("board", 1), ("attacks", 4))
-        }
+        return self.board_inputs_and("attacks", 4, for_second=Mirror(self.cell_numbers[::-1], (), (3, 4, 5, 0, 1, 2)))
+
+    def mirrors(self) -> list[Mirror]:
+        return [Mirror(self.cell_numbers, (), range(6)), Mirror(self.cell_numbers[:, ::-1], (), (2, 1, 0, 5, 4, 3))]
 
     def _moves_made(self, own: Array, other: Array) -> range:
         """How many moves a side may have made, given that each takes one piece one row further."""

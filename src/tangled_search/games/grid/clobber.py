@@ -14,7 +14,7 @@ from tangled_search.core.compiled.arithmetic import quotient
 from tangled_search.core.compiled.bits import count_bits, random_below
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Grid, Ruling, SparseInputs, Symmetries
+from tangled_search.games.base import Grid, Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Drawing, Explanation
 from tangled_search.games.grid.bitboards import Bits, nth_bit, zero_128
@@ -32,7 +32,7 @@ from tangled_search.games.grid.grid_state import (
     status_mover,
     status_played,
 )
-from tangled_search.games.grid.planes import Mirror, load_plane, plane_inputs, rectangle_turns, store_plane
+from tangled_search.games.grid.planes import Mirror, load_plane, rectangle_turns, store_plane
 
 _STRIDE, _WORDS = 11, 2
 _STEPS = (-_STRIDE, 1, _STRIDE, -1)
@@ -231,17 +231,10 @@ class Clobber(GridGame):
         winner, loser = self.seats[ruling.winner], self.seats[1 - ruling.winner]
         return Explanation(f"{winner.title()} wins: {loser} is to move, and has no stone beside a {winner} one.")
 
-    def symmetries(self) -> Symmetries:
-        return self.grid_symmetries(self._mirrors())
-
     def sparse_inputs(self) -> dict[str, SparseInputs]:
-        mirrors = self._mirrors()
-        return {
-            name: plane_inputs(self._cell_bits, _WORDS, planes, self.action_count, mirrors, mirrors[0])
-            for name, planes in (("board", 1), ("neighbours", _INPUT_PLANES))
-        }
+        return self.board_inputs_and("neighbours", _INPUT_PLANES)
 
-    def _mirrors(self) -> list[Mirror]:
+    def mirrors(self) -> list[Mirror]:
         mirrors = []
         for cells in rectangle_turns(self.cell_numbers):
             down, right = cells[1, 0] - cells[0, 0], cells[0, 1] - cells[0, 0]

@@ -6,7 +6,7 @@ lead to it, as in `a1,b2`. A *board* is int8 [rows, columns], of FIRST, SECOND, 
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
@@ -16,11 +16,11 @@ from pydantic import AfterValidator
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.games import sgf
-from tangled_search.games.base import PASS_NAME, Game, Grid, Symmetries
+from tangled_search.games.base import PASS_NAME, Game, Grid, SparseInputs, Symmetries
 from tangled_search.games.dialects import UciVariant
 from tangled_search.games.grid.bitboards import WORD_BITS
 from tangled_search.games.grid.grid_state import FIRST, SECOND, set_status, status_mover
-from tangled_search.games.grid.planes import Mirror
+from tangled_search.games.grid.planes import Mirror, plane_inputs
 from tangled_search.games.lines import positions_along
 
 EMPTY = 2
@@ -74,6 +74,10 @@ class GridGame(Game):
     @abstractmethod
     def checked_state(self, board: Array, side: int, note: str | None) -> Array:
         """The state of a board. `note` is the text after the side to move, if any. Raises ImpossibleError."""
+
+    @abstractmethod
+    def mirrors(self) -> list[Mirror]:
+        """Rotations and reflections that keep the value of every position, the identity first."""
 
     def implied_side(self, board: Array) -> int | None:
         """The side to move, in a game whose board shows it."""
@@ -181,15 +185,27 @@ class GridGame(Game):
     def legend(self) -> str:
         return ", ".join(f"{symbol} {seat}" for symbol, seat in zip(self.symbols, self.seats, strict=False))
 
-    def grid_symmetries(self, mirrors: Sequence[Mirror]) -> Symmetries:
-        """The symmetries among `mirrors` that leave the first position unchanged."""
+    def symmetries(self) -> Symmetries:
+        """The mirrors that leave the first position unchanged."""
         board, features, moves = self.board_of(self.start()).ravel(), [], []
-        for mirror in mirrors:
+        for mirror in self.mirrors():
             if (board[cells := mirror.cells.ravel()] == board).all():
                 features.append((self.area * np.arange(self.grid.planes)[:, None] + cells).ravel())
                 on_board = (self.area * np.array(mirror.move_planes)[:, None] + cells).ravel()
                 moves.append(np.concatenate([on_board, np.arange(len(on_board), self.action_count)]))
         return Symmetries(np.array(features), np.array(moves))
+
+    def board_inputs_and(
+        self, name: str, planes: int, for_second: Mirror | None = None, state_planes: int = 1
+    ) -> dict[str, SparseInputs]:
+        """The inputs `board`, which are the state's own, and `name`, whose `planes` the rules' `fill_inputs` writes."""
+        mirrors = self.mirrors()
+        return {
+            key: plane_inputs(
+                self._cell_bits, self._words, count, self.action_count, mirrors, for_second or mirrors[0], state_planes
+            )
+            for key, count in (("board", state_planes), (name, planes))
+        }
 
     def uci_variant(self, name: str, *, built_in: bool, keys: dict[str, str] | None = None) -> UciVariant:
         """The game as a UCI variant whose pieces are pawns.

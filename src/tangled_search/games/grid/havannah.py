@@ -16,7 +16,7 @@ from tangled_search.core.compiled.bits import count_bits, random_below, trailing
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.compiled.stack import stack_table
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Grid, Ruling, SparseInputs, Symmetries
+from tangled_search.games.base import Grid, Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Drawing, Explanation
 from tangled_search.games.grid.bitboards import Bits, zero_128, zero_256
@@ -47,7 +47,7 @@ from tangled_search.games.grid.hexagons import (
     random_placing,
     stones_of,
 )
-from tangled_search.games.grid.planes import Mirror, plane_inputs, store_plane
+from tangled_search.games.grid.planes import Mirror, store_plane
 
 _SMALL_STRIDE, _STRIDE = 10, 16
 _CORNERS, _RIM, _BOARD = 6, 7, 8  # The masks that follow those of the six sides.
@@ -302,17 +302,10 @@ class Havannah(ConnectionGame):
         chain = self.drawn_cells(self.cell_numbers[stones].tolist())
         return Explanation(f"{self.seats[ruling.winner].title()} wins: {len(chain)} stones make {shape}.", chain)
 
-    def symmetries(self) -> Symmetries:
-        return self.grid_symmetries(self._mirrors())
-
     def sparse_inputs(self) -> dict[str, SparseInputs]:
-        mirrors = self._mirrors()
-        return {
-            name: plane_inputs(self._cell_bits, self._words, planes, self.action_count, mirrors, mirrors[0])
-            for name, planes in (("board", 1), ("links", _INPUT_PLANES))
-        }
+        return self.board_inputs_and("links", _INPUT_PLANES)
 
-    def _mirrors(self) -> list[Mirror]:
+    def mirrors(self) -> list[Mirror]:
         """The hexagon's twelve symmetries permute its three axes, and may reverse them all."""
         images = (
             sign * self._axes[list(axes)] + self._radius for axes in permutations(range(3), 2) for sign in (1, -1)

@@ -12,7 +12,7 @@ from tangled_search.core.compiled.bits import count_bits, random_below, random_w
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import SWAP_NAME, Grid, Ruling, SparseInputs, Symmetries
+from tangled_search.games.base import SWAP_NAME, Grid, Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Decoration, Drawing, Explanation, box_around, path_through
 from tangled_search.games.grid.bitboards import WORD_BITS, Bits, load, nth_bit, zero_128, zero_192, zero_384
@@ -41,7 +41,7 @@ from tangled_search.games.grid.hexagons import (
     random_placing,
     stones_of,
 )
-from tangled_search.games.grid.planes import Mirror, load_plane, plane_inputs, store_plane
+from tangled_search.games.grid.planes import Mirror, load_plane, store_plane
 
 _STRIDE, _WIDE_STRIDE = 14, 20
 _TOP, _BOTTOM, _LEFT, _RIGHT, _BOARD = range(5)  # The masks. Side s joins the edges 2s and 2s + 1.
@@ -218,7 +218,6 @@ class Hex(ConnectionGame):
         rows, columns = np.indices((size, size))
         edges = [rows == 0, rows == size - 1, columns == 0, columns == size - 1]
         self._edge_bits = [self.bits(cells) for cells in edges]
-        self._mirrors = [Mirror(self.cell_numbers), Mirror(self.cell_numbers[::-1, ::-1], _HALF_TURN)]
         self.rules = rules(size, np.array([self.words(cells) for cells in (*edges, self.on_board)]), swap)
 
     def read_move(self, word: str) -> int | None:
@@ -275,12 +274,8 @@ class Hex(ConnectionGame):
         winner = self.seats[ruling.winner].title()
         return Explanation(f"{winner} wins: a chain of {len(chain)} stones joins {_GOALS[ruling.winner]}.", chain)
 
-    def symmetries(self) -> Symmetries:
-        return self.grid_symmetries(self._mirrors)
-
     def sparse_inputs(self) -> dict[str, SparseInputs]:
-        for_white = Mirror(self.cell_numbers.T)
-        return {
-            name: plane_inputs(self._cell_bits, self._words, planes, self.action_count, self._mirrors, for_white)
-            for name, planes in (("board", 1), ("links", len(_HALF_TURN)))
-        }
+        return self.board_inputs_and("links", len(_HALF_TURN), for_second=Mirror(self.cell_numbers.T))
+
+    def mirrors(self) -> list[Mirror]:
+        return [Mirror(self.cell_numbers), Mirror(self.cell_numbers[::-1, ::-1], _HALF_TURN)]

@@ -16,7 +16,7 @@ from tangled_search.core.compiled.bits import count_bits, low_word, random_below
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Grid, Ruling, SparseInputs, Symmetries
+from tangled_search.games.base import Grid, Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Drawing, Explanation
 from tangled_search.games.grid.bitboards import Bits, around, load, nth_bit, nth_bit_of_word, zero_128
@@ -340,10 +340,10 @@ class Othello(GridGame):
             f"{self.seats[ruling.winner].title()} wins by {more} discs to {fewer}, as neither side can move."
         )
 
-    def symmetries(self) -> Symmetries:
+    def mirrors(self) -> list[Mirror]:
         """The four symmetries that keep the first position. The square's other four give a mirrored game."""
         cells = self.cell_numbers
-        return self.grid_symmetries(list(map(Mirror, (cells, cells.T, cells[::-1, ::-1], cells[::-1, ::-1].T))))
+        return list(map(Mirror, (cells, cells.T, cells[::-1, ::-1], cells[::-1, ::-1].T)))
 
     def sparse_inputs(self) -> dict[str, SparseInputs]:
         """All eight symmetries of the square keep a position's value."""

@@ -16,7 +16,7 @@ from tangled_search.core.compiled.bits import count_bits, trailing_zeros
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
 from tangled_search.core.units import counted
-from tangled_search.games.base import Grid, Ruling, SparseInputs, Symmetries
+from tangled_search.games.base import Grid, Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import CELL_WIDTH, Decoration, Drawing, Explanation, box_around, path_through
 from tangled_search.games.grid.bitboards import around
@@ -35,7 +35,7 @@ from tangled_search.games.grid.grid_state import (
     status_over,
     status_played,
 )
-from tangled_search.games.grid.planes import Mirror, plane_inputs, rectangle_turns
+from tangled_search.games.grid.planes import Mirror, rectangle_turns
 
 _SIZE, _AREA, _STRIDE, _PIECES = 6, 36, 8, 12
 _MAX_STEPS = 50
@@ -319,17 +319,10 @@ class Surakarta(GridGame):
         winner = self.seats[ruling.winner].title()
         return Explanation(f"{winner} wins by {counted(more, 'piece')} to {fewer}, as {reason}.")
 
-    def symmetries(self) -> Symmetries:
-        return self.grid_symmetries(self._mirrors())
-
     def sparse_inputs(self) -> dict[str, SparseInputs]:
-        mirrors = self._mirrors()
-        return {
-            name: plane_inputs(self._cell_bits, 1, planes, self.action_count, mirrors, mirrors[0])
-            for name, planes in (("board", 1), ("attacks", 2))
-        }
+        return self.board_inputs_and("attacks", 2)
 
-    def _mirrors(self) -> list[Mirror]:
+    def mirrors(self) -> list[Mirror]:
         return [Mirror(cells, (), cells.ravel().tolist()) for cells in rectangle_turns(self.cell_numbers)]
 
     def _steps_since_capture(self, state: Array) -> int:
