@@ -158,9 +158,6 @@ class Breakthrough(GridGame):
         board[: self._home_rows], board[-self._home_rows :] = BLACK, WHITE
         return self.state_of(board, BLACK, 0, False)
 
-    def format_move(self, move: int) -> str:
-        return self.format_step(move)
-
     def move_cells(self, move: int) -> tuple[int, ...]:
         plane, cell = divmod(move, self.area)
         side, step = divmod(plane, _STEPS)

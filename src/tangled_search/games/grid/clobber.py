@@ -200,9 +200,6 @@ class Clobber(GridGame):
         """One winning move settles a position, so the solver visits only a small share of the positions."""
         return int(_SOLVING_GROWTH**self.area)
 
-    def format_move(self, move: int) -> str:
-        return self.format_step(move)
-
     def move_cells(self, move: int) -> tuple[int, ...]:
         plane, cell = divmod(move, self.area)
         return self.step_cells(cell, *_DIRECTIONS[plane])

@@ -91,7 +91,11 @@ class GridGame(Game):
         return f"{COLUMN_NAMES[column]}{self.row_number(row)}"
 
     def format_move(self, move: int) -> str:
-        return self.cell_name(move) if move < self.area else self.last_move_name
+        """A step off the board is never legal, but needs a name of its own."""
+        plane, cell = divmod(move, self.area)
+        if plane == self.grid.move_planes:
+            return self.last_move_name
+        return "".join(map(self.cell_name, self.move_cells(move))) or f"{self.cell_name(cell)}-off{plane}"
 
     def move_cells(self, move: int) -> tuple[int, ...]:
         """The cells that a move names, in order. A pass, a swap and a step off the board name none."""
@@ -101,11 +105,6 @@ class GridGame(Game):
         """`move_cells` for a step from `cell`."""
         row, column = cell // self.size + down, cell % self.size + right
         return (cell, row * self.size + column) if 0 <= row < self.grid.rows and 0 <= column < self.size else ()
-
-    def format_step(self, move: int) -> str:
-        """A step off the board is never legal, but needs a name of its own."""
-        plane, cell = divmod(move, self.area)
-        return "".join(map(self.cell_name, self.move_cells(move))) or f"{self.cell_name(cell)}-off{plane}"
 
     def drawn_cells(self, cells: Iterable[int]) -> tuple[int, ...]:
         """The indices of `cells` in the game's `Drawing`, which leaves out those that are not on the board."""

@@ -247,9 +247,6 @@ class Surakarta(GridGame):
         board[:2], board[-2:] = SECOND, FIRST
         return self._after_steps(board, FIRST, 0)
 
-    def format_move(self, move: int) -> str:
-        return self.format_step(move)
-
     def move_cells(self, move: int) -> tuple[int, ...]:
         return move % _AREA, move // _AREA
 
