@@ -19,7 +19,7 @@ from tangled_search.core.units import counted
 from tangled_search.games.base import Grid, Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Drawing, Explanation, Piece
-from tangled_search.games.grid.bitboards import Bits, around, load, nth_bit, store, zero_128
+from tangled_search.games.grid.bitboards import Bits, around, load, random_bit, store, zero_128
 from tangled_search.games.grid.drawings import chequered, grid_drawing
 from tangled_search.games.grid.grid_game import EMPTY, EvenSize, GridGame, ImpossibleError
 from tangled_search.games.grid.grid_state import (
@@ -112,10 +112,10 @@ class AmazonsRules(GridRules):
         side, played, free, one = status_mover(state), status_played(state), _free_cells(self, state), zero_128() | 1
         own, other, arrows = _cells(state, side), _cells(state, 1 - side), _cells(state, _ARROWS)
         while own & around(free, _STRIDE):
-            origin = _random_bit(own & around(free, _STRIDE), rng)
-            target = _random_bit(_seen_from(self, origin, free), rng)
+            origin = random_bit(own & around(free, _STRIDE), rng)
+            target = random_bit(_seen_from(self, origin, free), rng)
             moved = (one << origin) | (one << target)
-            arrow = one << _random_bit(_seen_from(self, target, free ^ moved), rng)
+            arrow = one << random_bit(_seen_from(self, target, free ^ moved), rng)
             own, other, free, arrows = other, own ^ moved, free ^ moved ^ arrow, arrows | arrow
             side, played = 1 - side, played + _PARTS
         _store(state, side, own)
@@ -137,11 +137,6 @@ def _store(state: Array, bitboard: int, cells: Bits) -> None:
 @inline
 def _free_cells(rules: AmazonsRules, state: Array) -> Bits:
     return _cells(rules.masks[0], 0) ^ _cells(state, FIRST) ^ _cells(state, SECOND) ^ _cells(state, _ARROWS)
-
-
-@inline
-def _random_bit(cells: Bits, rng: Array) -> int:
-    return nth_bit(cells, random_below(rng, count_bits(cells)))
 
 
 @inline

@@ -14,7 +14,7 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.compiled.bits import count_bits, low_word
+from tangled_search.core.compiled.bits import count_bits, low_word, random_below
 from tangled_search.core.compiled.kernels import inline
 
 Bits: TypeAlias = Any  # Unsigned, of 128 to 384 bits. It lives only inside a kernel: states hold its words.
@@ -107,6 +107,11 @@ def nth_bit(bits: Bits, rank: int) -> int:
         bits >>= WORD_BITS
         index += WORD_BITS
     return index + nth_bit_of_word(low_word(bits), rank)
+
+
+@inline
+def random_bit(bits: Bits, rng: Array) -> int:
+    return nth_bit(bits, random_below(rng, count_bits(bits)))
 
 
 @inline

@@ -5,7 +5,6 @@ The hexagon lies in a slanted square of 2 · size - 1 cells a side, as in OpenSp
 
 from dataclasses import replace
 from itertools import permutations
-from math import comb
 from typing import Any
 
 import numpy as np
@@ -238,7 +237,7 @@ class Havannah(ConnectionGame):
         self._radius = radius = settings.size - 1
         width, swap = 2 * radius + 1, settings.swap
         self.stride, rules = (_SMALL_STRIDE, SmallHavannahRules) if width < _SMALL_STRIDE else (_STRIDE, HavannahRules)
-        super().__init__(Grid(SHARED_PLANES + 3, width, width, 1), label, swap=swap)
+        super().__init__(Grid(SHARED_PLANES + 3, width, width, 1), label, 3 * radius * (radius + 1) + 1, swap=swap)
         down, right = np.indices((width, width)) - radius
         self._axes = axes = np.array([down, right, -down - right])  # From the centre. They sum to 0.
         self.on_board = abs(axes).max(axis=0) <= radius
@@ -246,9 +245,6 @@ class Havannah(ConnectionGame):
         self._sides, self._corners = lines & (lines.sum(axis=0) == 1), lines.sum(axis=0) == 2
         masks = [*self._sides, self._corners, lines.any(axis=0), self.on_board]
         self.rules = rules(width, np.array([self.words(cells) for cells in masks]), swap)
-        self.max_branching = cells = int(self.on_board.sum())
-        self.max_length = cells + swap
-        self.max_positions = (1 + swap) * sum(comb(cells, held) * comb(held, held // 2) for held in range(cells + 1))
         self.dialects = Dialects(
             gtp_size=str(settings.size),
             gtp_colours=self.seats,

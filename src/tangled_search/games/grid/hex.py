@@ -2,20 +2,19 @@
 
 import re
 from dataclasses import replace
-from math import comb
 
 import numpy as np
 from pydantic import Field
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.compiled.bits import count_bits, random_below, random_word, trailing_zeros
+from tangled_search.core.compiled.bits import count_bits, random_word, trailing_zeros
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import SWAP_NAME, Grid, Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Decoration, Drawing, Explanation, box_around, path_through
-from tangled_search.games.grid.bitboards import WORD_BITS, Bits, load, nth_bit, zero_128, zero_192, zero_384
+from tangled_search.games.grid.bitboards import WORD_BITS, Bits, load, random_bit, zero_128, zero_192, zero_384
 from tangled_search.games.grid.drawings import grid_drawing, hexagon_point
 from tangled_search.games.grid.grid_state import (
     BLACK,
@@ -132,7 +131,7 @@ def _random_subset(rules: HexRules, cells: Bits, count: int, rng: Array) -> Bits
     surplus = count_bits(chosen) - count
     pool = chosen if surplus > 0 else cells ^ chosen
     for _ in range(abs(surplus)):
-        moved = (zero | 1) << nth_bit(pool, random_below(rng, count_bits(pool)))
+        moved = (zero | 1) << random_bit(pool, rng)
         pool ^= moved
         chosen ^= moved
     return chosen
@@ -205,10 +204,7 @@ class Hex(ConnectionGame):
     def __init__(self, settings: HexSettings, label: str) -> None:
         size, swap = settings.size, settings.swap
         self.stride, rules = (_STRIDE, HexRules) if size < _STRIDE else (_WIDE_STRIDE, WideHexRules)
-        super().__init__(Grid(SHARED_PLANES + 2, size, size, 1), label, swap=swap)
-        self.max_branching, self.max_length = self.area, self.area + swap
-        boards = sum(comb(self.area, stones) * comb(stones, stones // 2) for stones in range(self.area + 1))
-        self.max_positions = boards * (1 + swap)
+        super().__init__(Grid(SHARED_PLANES + 2, size, size, 1), label, size * size, swap=swap)
         self.dialects = Dialects(
             gtp_size=f"{size} {size}",
             gtp_move=lambda word: _SWAP_PIECES if word == SWAP_NAME else word,

@@ -5,6 +5,7 @@ Each row lies half a cell to the right of the one above. A column that is always
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from math import comb
 from typing import Any
 
 import numpy as np
@@ -123,9 +124,12 @@ class ConnectionGame(GridGame):
     has_score = False
     last_move_name = SWAP_NAME
 
-    def __init__(self, grid: Grid, label: str, *, swap: bool) -> None:
+    def __init__(self, grid: Grid, label: str, cells: int, *, swap: bool) -> None:
+        """`cells` is the number of the grid's cells that lie on the board."""
         self.swap = swap
         self.opening_plies = 1 if swap else 2  # Whether to swap is for the agents to choose.
+        self.max_branching, self.max_length = cells, cells + swap
+        self.max_positions = (1 + swap) * sum(comb(cells, held) * comb(held, held // 2) for held in range(cells + 1))
         super().__init__(grid, label, extra_move=swap)
 
     @abstractmethod

@@ -19,7 +19,7 @@ from tangled_search.core.specs import Settings
 from tangled_search.games.base import Grid, Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Drawing, Explanation
-from tangled_search.games.grid.bitboards import Bits, around, load, nth_bit, nth_bit_of_word, zero_128
+from tangled_search.games.grid.bitboards import Bits, around, load, nth_bit_of_word, random_bit, zero_128
 from tangled_search.games.grid.drawings import grid_drawing
 from tangled_search.games.grid.grid_game import EMPTY, EvenSize, GridGame, ImpossibleError, require_match
 from tangled_search.games.grid.grid_state import (
@@ -91,7 +91,7 @@ class OthelloRules(GridRules):
         while passes < 2:
             places = _wide_places(own, other, board)
             if places:
-                own, other = _wide_place(own, other, nth_bit(places, random_below(rng, count_bits(places))))
+                own, other = _wide_place(own, other, random_bit(places, rng))
                 passes = 0
             else:
                 passes += 1
