@@ -56,6 +56,12 @@ class SparseInputs(NamedTuple):
     move_rows: Array  # int [maps, movers, actions]: the same for the policy's outputs.
     filled_words: int = 0  # The words that the rules' `fill_inputs` writes. With 0, the state itself is the input.
 
+    @staticmethod
+    def unshared(words: int, actions: int, filled_words: int = 0) -> "SparseInputs":
+        """A row of its own for each mover's view of each bit and each move, with no symmetry but the identity."""
+        rows, move_rows = (np.arange(2 * count).reshape(1, 2, -1) for count in (64 * words, actions))
+        return SparseInputs(rows, move_rows, filled_words)
+
 
 class Outcomes(NamedTuple):
     results: Array  # float64 [positions], in [-1, 1]
@@ -245,8 +251,7 @@ class Game(ABC):
 
     def sparse_inputs(self) -> dict[str, SparseInputs]:
         """The sets of inputs by name, with the default last. Models store the name, so new inputs need a new name."""
-        bits, actions = 8 * self.start().nbytes, self.action_count
-        return {"board": SparseInputs(np.arange(2 * bits).reshape(1, 2, -1), np.arange(2 * actions).reshape(1, 2, -1))}
+        return {"board": SparseInputs.unshared(len(self.start()), self.action_count)}
 
     def positions_to_solve(self) -> int | None:
         """An estimate of the positions that a solver would visit. A game may know a lower one than `max_positions`."""

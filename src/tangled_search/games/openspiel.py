@@ -7,6 +7,7 @@ from pydantic import Field, TypeAdapter
 
 from tangled_search.core.errors import InputError, shorten, unknown
 from tangled_search.core.specs import Settings
+from tangled_search.core.units import counted
 from tangled_search.games.base import Game
 from tangled_search.games.bridge import MAX_ACTIONS
 from tangled_search.games.dialects import Dialects
@@ -115,7 +116,7 @@ def _load(settings: OpenSpielGameSettings) -> Any:
         raise InputError(f"OpenSpiel cannot make {name} with these options: {error!s:.300}") from None
     kind, kinds_of = game.get_type(), spiel.GameType
     faults = {
-        f"has {game.num_players()} player{'s' * (game.num_players() != 1)}": game.num_players() != 2,
+        f"has {counted(game.num_players(), 'player')}": game.num_players() != 2,
         "has chance": kind.chance_mode != kinds_of.ChanceMode.DETERMINISTIC,
         "has hidden information": kind.information != kinds_of.Information.PERFECT_INFORMATION,
         "has simultaneous moves": kind.dynamics != kinds_of.Dynamics.SEQUENTIAL,

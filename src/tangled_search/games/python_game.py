@@ -109,8 +109,7 @@ class PythonGame(Game):
     def sparse_inputs(self) -> dict[str, SparseInputs]:
         """One input bit for each feature, which is set where the feature is not 0."""
         words = -(-self.feature_count // 64)
-        rows, move_rows = (np.arange(2 * count).reshape(1, 2, -1) for count in (64 * words, self.action_count))
-        return {"features": SparseInputs(rows, move_rows, words)}
+        return {"features": SparseInputs.unshared(words, self.action_count, filled_words=words)}
 
     def positions_to_solve(self) -> int:
         """Estimate the size of the game tree from random games (Knuth, 1975), since transpositions are not merged."""

@@ -116,8 +116,7 @@ class Pcg(Game):
 
     def sparse_inputs(self) -> dict[str, SparseInputs]:
         """One input for each node, which is set where a subgame now stands. These are the state's own bits."""
-        rows, move_rows = np.arange(2 * 64 * len(self.rules.in_play)), np.arange(2 * self.action_count)
-        return {"nodes": SparseInputs(rows.reshape(1, 2, -1), move_rows.reshape(1, 2, -1))}
+        return {"nodes": SparseInputs.unshared(len(self.rules.in_play), self.action_count)}
 
     def start(self) -> Array:
         return self._state(range(len(self.instance)))

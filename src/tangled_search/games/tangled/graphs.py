@@ -12,6 +12,7 @@ import numpy as np
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.progress import notice
 from tangled_search.core.storage.delimited import SPREADSHEET_ERROR, is_number
+from tangled_search.core.units import counted
 from tangled_search.games.tangled.board import MAX_EDGES, MAX_VERTICES, Board
 
 DEFAULT_EPSILON = 0.5
@@ -149,10 +150,10 @@ def describe(board: Board, *, with_owners: bool) -> str:
     from scipy.sparse.csgraph import connected_components
 
     parts = connected_components(_matrix(board), directed=False)[0]
-    counts = f"{board.vertices:,} vertices, {len(board.edges):,} edge{'s' * (len(board.edges) > 1)}"
+    counts = f"{board.vertices:,} vertices, {counted(len(board.edges), 'edge')}"
     red, blue = (shorten(board.vertex_names[vertex]) for vertex in (board.red, board.blue))
     owners = f"red owns {red}, blue owns {blue}" if with_owners else "the players claim their vertices"
-    return f"{counts}, {parts:,} component{'s' * (parts > 1)}; {owners}; ε = {board.epsilon:g}"
+    return f"{counts}, {counted(parts, 'component')}; {owners}; ε = {board.epsilon:g}"
 
 
 def _matrix(board: Board) -> Any:
