@@ -79,9 +79,8 @@ class PathIntegral(ClassAdjudicator):
         beta = 1 / (_GHZ_PER_MILLIKELVIN * self.settings.temperature_mk)
         grid = np.linspace(0, 1, 1001)
         fields = self.settings.d * transverse(grid)
-        degree = np.bincount(np.ravel(self.board.edges)).max()
         # Before `start` the field outweighs all of a spin's couplings. Sweeps there are slow and have no effect.
-        start = grid[fields >= degree * problem(grid) / 2].max(initial=0.0)
+        start = grid[fields >= self.board.max_degree * problem(grid) / 2].max(initial=0.0)
         end = grid[beta * fields >= _FROZEN_FIELD].max(initial=0.0)
         if start >= end:
             start, end = 0.0, 1.0

@@ -81,8 +81,7 @@ class Screened(Adjudicator):
         self._full = full
         self._least_reads = least_reads
         self._adjacency = Adjacency(full.board)
-        degree = int(np.bincount(self._adjacency.ends.ravel()).max())
-        self._chances = lru_cache(_KEPT_COOLINGS)(partial(_chances, full.settings.betas, degree))
+        self._chances = lru_cache(_KEPT_COOLINGS)(partial(_chances, full.settings.betas, full.board.max_degree))
         self._lock = threading.Lock()
 
     @property

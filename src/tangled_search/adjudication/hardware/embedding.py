@@ -33,8 +33,7 @@ def find_copies(board: Board, solver: Solver, most: int | None, seconds: int) ->
     def search(folder: Path) -> None:
         import networkx as nx
 
-        source, free = nx.empty_graph(board.vertices), nx.empty_graph(qubits)
-        source.add_edges_from(board.edges)
+        source, free = board.as_networkx(), nx.empty_graph(qubits)
         free.add_edges_from(couplers)
         with task(f"Placing {board.name} on {solver.name}"):
             copies = list(islice(_copies(source, free, seconds), most))

@@ -223,7 +223,7 @@ class Qpu(ClassAdjudicator):
             solver, settings = self._connected(), self.settings
             graph_id = solver.graph_id
             if self._plan is None or self._plan.graph_id != graph_id:
-                solver.require_support(int(np.bincount(np.ravel(self.board.edges)).max()))
+                solver.require_support(self.board.max_degree)
                 fewest, most = solver.reads_range()
                 copies = find_copies(self.board, solver, settings.copies, settings.embedding_seconds)
                 solver.require_group_support(copies[:, np.array(self.board.edges)].reshape(-1, 2))

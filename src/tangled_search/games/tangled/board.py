@@ -7,6 +7,7 @@ He publishes no anneal time for `cube` or `k4`, and no labelling of the cube; th
 import json
 import re
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
@@ -42,6 +43,17 @@ class Board:
     def identity(self) -> dict[str, Any]:
         """The graph and its owners, as JSON values. A score depends only on these and the adjudicator's settings."""
         return {**self.graph, "red": self.red, "blue": self.blue}
+
+    @cached_property
+    def max_degree(self) -> int:
+        return max(Counter(vertex for edge in self.edges for vertex in edge).values())
+
+    def as_networkx(self) -> Any:
+        import networkx as nx
+
+        graph = nx.empty_graph(self.vertices)
+        graph.add_edges_from(self.edges)
+        return graph
 
     @cached_property
     def vertex_names(self) -> tuple[str, ...]:

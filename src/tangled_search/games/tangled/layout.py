@@ -49,8 +49,7 @@ def layout(board: Board) -> Points:
 def _computed(board: Board) -> Points:
     import networkx as nx
 
-    graph = nx.empty_graph(board.vertices)
-    graph.add_edges_from(board.edges)
+    graph = board.as_networkx()
     if board.vertices <= _MAX_STRESS_VERTICES and nx.is_connected(graph):
         places = nx.kamada_kawai_layout(graph)
     else:
