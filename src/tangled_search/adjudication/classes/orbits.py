@@ -12,7 +12,7 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.kernels import inline, kernel
-from tangled_search.games.tangled.free_rules import STEPS_PER_MILLIONTH
+from tangled_search.games.tangled.free_rules import STEPS_PER_MILLIONTH, rounded_steps
 from tangled_search.games.tangled.rules import SCORE_UNIT
 from tangled_search.games.tangled.symmetry import Generators
 
@@ -95,9 +95,7 @@ def score_member(scorer: Scorer, gauge: Array, red: int, blue: int) -> tuple[int
     for column in range(len(deviation)):
         variance += deviation[column] * deviation[column]
     error = max(bound + math.sqrt(variance), estimate.least_error * math.sqrt(summands))
-    # Halves round away from 0, so that exchanging the owners negates a score exactly.
-    size = (abs(total) + STEPS_PER_MILLIONTH // 2) // STEPS_PER_MILLIONTH
-    return size if total > 0 else -size, math.ceil(SCORE_UNIT * error)
+    return rounded_steps(total), math.ceil(SCORE_UNIT * error)
 
 
 @kernel

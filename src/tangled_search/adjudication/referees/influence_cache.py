@@ -7,6 +7,7 @@ import numpy as np
 from tangled_search.adjudication.base import Adjudicator, millionths
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator
 from tangled_search.adjudication.classes.classifier import COLOUR_OF_COUPLING, gauge_classes
+from tangled_search.adjudication.classes.orbits import FIXED_ONE
 from tangled_search.adjudication.memory import BoundedCache
 from tangled_search.adjudication.referees.score_cache import ScoreCache
 from tangled_search.adjudication.tables.table import table_indices
@@ -15,9 +16,8 @@ from tangled_search.core.progress import task
 from tangled_search.core.storage.cache import cached
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.base import outcomes_by
-from tangled_search.games.tangled.free_rules import STEPS_PER_MILLIONTH
+from tangled_search.games.tangled.free_rules import rounded_steps
 from tangled_search.games.tangled.game import AnyTangled
-from tangled_search.games.tangled.rules import SCORE_UNIT
 
 MAX_INFLUENCE_BYTES = 400_000_000
 
@@ -75,7 +75,7 @@ class InfluenceCache(ScoreCache):
         for members, matrix in zip(classes.members, matrices, strict=True):
             rows[members] = matrix[owners[members]]
         red, blue = ((rows * classes.gauges[:, None]).sum(axis=2) * np.take_along_axis(classes.gauges, owners, 1)).T
-        return np.sign(red - blue) * ((np.abs(red - blue) + STEPS_PER_MILLIONTH // 2) // STEPS_PER_MILLIONTH)
+        return rounded_steps(red - blue)
 
     def _make_table(self) -> Array:
         adjudicator, board = self.adjudicator, self.adjudicator.board
@@ -93,7 +93,7 @@ class InfluenceCache(ScoreCache):
 def _matrices(adjudicator: ClassAdjudicator, couplings: Array) -> Array:
     """int64 [boards, vertices, vertices]: correlations in the fixed-point unit in which they were measured."""
     correlations = adjudicator.adjudicate(COLOUR_OF_COUPLING[couplings]).correlations
-    return np.rint(correlations * (SCORE_UNIT * STEPS_PER_MILLIONTH)).astype(np.int64)
+    return np.rint(correlations * FIXED_ONE).astype(np.int64)
 
 
 def _influences(adjudicator: ClassAdjudicator) -> Array:

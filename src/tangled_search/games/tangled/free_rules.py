@@ -4,7 +4,7 @@ Colours and their moves are as in `rules`. The last word holds the moves played,
 in 16 bits each, with 0 for no vertex. Move 3 · edges + v claims vertex v.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,10 +55,8 @@ class FreeRules(NamedTuple):
         if not len(self.influences):
             return np.nan, np.nan
         row = table_index(state[0], self.edges)
-        steps = self.influences[row, _owned(state, 0)] - self.influences[row, _owned(state, 1)]
-        size = (abs(steps) + STEPS_PER_MILLIONTH // 2) // STEPS_PER_MILLIONTH
-        sign = 1 if steps > 0 else -1
-        return float(sign * int(size > self.draw_line)), sign * size / SCORE_UNIT
+        score = rounded_steps(self.influences[row, _owned(state, 0)] - self.influences[row, _owned(state, 1)])
+        return float(int(score > self.draw_line) - int(score < -self.draw_line)), score / SCORE_UNIT
 
     def encode(self, state: Array, features: Array) -> None:
         """Four one-hot features for each edge, red's vertex, blue's vertex, then whether blue is to move."""
@@ -74,6 +72,12 @@ class FreeRules(NamedTuple):
             _play(self, state, moves[random_below(rng, _list_moves(self, state, moves))])
         colour_at_random(state, self.edges, rng)
         state[len(state) - 1] += np.uint64(self.edges + 2 - _played(state))
+
+
+@inline
+def rounded_steps(steps: Any) -> Any:
+    """Steps as whole millionths. Halves round away from 0, so exchanging the owners negates a score exactly."""
+    return np.sign(steps) * ((np.abs(steps) + STEPS_PER_MILLIONTH // 2) // STEPS_PER_MILLIONTH)
 
 
 @inline
