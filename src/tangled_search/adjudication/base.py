@@ -175,6 +175,11 @@ class Adjudicator(ABC):
         return given.astype(np.uint8, copy=False)
 
 
+def owners_in(owners: Array | None, rows: Array) -> Array | None:
+    """The owners of some boards of a batch. None, for the board's own, stays None."""
+    return None if owners is None else owners[rows]
+
+
 def millionths(scores: Array) -> Array:
     """int64: scores in whole millionths, the unit in which tables hold them and winners are decided."""
     return np.rint(scores * SCORE_UNIT).astype(np.int64)

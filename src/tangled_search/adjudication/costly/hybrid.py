@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from tangled_search.adjudication.account import NOT_A_TRAINING
-from tangled_search.adjudication.base import Adjudication, Adjudicator, Expense, Scores, winners
+from tangled_search.adjudication.base import Adjudication, Adjudicator, Expense, Scores, owners_in, winners
 from tangled_search.adjudication.costly.allowance import Allowance, Boards
 from tangled_search.adjudication.costly.band import Band
 from tangled_search.adjudication.costly.hybrid_settings import HybridSettings
@@ -84,7 +84,7 @@ class Hybrid(Wrapper):
         sent = self._band.contains(
             colourings, None if owners is None else self._cheap.scores(colourings, owners).scores
         )
-        quote = self._costly.price(colourings[sent], _rows_of(owners, sent), correlations=correlations)
+        quote = self._costly.price(colourings[sent], owners_in(owners, sent), correlations=correlations)
         if (account := self._allowance) is not None and quote["calls"] > (left := account.left):
             quote |= {"calls": left, **self.quote(left)}
         return {"in_band": int(sent.sum()), **quote}
@@ -108,7 +108,7 @@ class Hybrid(Wrapper):
     def converged(self, colourings: Array, owners: Array | None, errors: Array) -> Array:
         converged = self._costly.converged(colourings, owners, errors)
         if len(rows := np.flatnonzero(~converged)):  # A board that kept its cheap score has the cheap error too.
-            cheap = self._cheaply_scored(colourings[rows], _rows_of(owners, rows))
+            cheap = self._cheaply_scored(colourings[rows], owners_in(owners, rows))
             converged[rows] = cheap.errors == errors[rows]
         return converged
 
@@ -129,14 +129,14 @@ class Hybrid(Wrapper):
 
         def ask(adjudicator: Adjudicator, rows: Array) -> Scores | Adjudication:
             method = adjudicator.adjudicate if correlations else adjudicator.scores
-            return method(colourings[rows], _rows_of(owners, rows))
+            return method(colourings[rows], owners_in(owners, rows))
 
         everything, account = np.arange(len(colourings)), self._allowance
         if isinstance(account, Plan):
             raise InputError(NOT_A_TRAINING)
         if self.settings.band == "all" and self.settings.on_exhausted == "error" and account is None:
             answers, noted = ask(self._costly, everything), _even_sample(len(colourings))
-            self._record_verdicts(self._cheaply_scored(colourings[noted], _rows_of(owners, noted)), answers[0][noted])
+            self._record_verdicts(self._cheaply_scored(colourings[noted], owners_in(owners, noted)), answers[0][noted])
             return answers
         results = ask(self._cheap, everything)
         boards = Boards(colourings, self.owners_of(colourings, owners), results.scores, results.errors)
@@ -148,7 +148,7 @@ class Hybrid(Wrapper):
         except CallsExhaustedError:
             if self.settings.on_exhausted == "error" or account is not None or not isinstance(self._costly, Paid):
                 raise
-            stored = self._costly.is_free(colourings[rows], _rows_of(owners, rows), correlations=correlations)
+            stored = self._costly.is_free(colourings[rows], owners_in(owners, rows), correlations=correlations)
             rows = self._keep_answered(rows, stored)
             answers = ask(self._costly, rows)
         self._record_verdicts(boards.take(rows), answers.scores)
@@ -198,10 +198,6 @@ class Hybrid(Wrapper):
                     notice(f"{self.label!r} has used an allowance. Boards that it did not cover keep cheap scores.")
             self._counts["boards_left_cheap"] += boards
         return rows[answered]
-
-
-def _rows_of(owners: Array | None, rows: Array) -> Array | None:
-    return None if owners is None else owners[rows]
 
 
 def _even_sample(count: int) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from tangled_search.adjudication.base import Adjudication, Expense, Scores
+from tangled_search.adjudication.base import Adjudication, Expense, Scores, owners_in
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
 from tangled_search.adjudication.classes.classifier import Classifier, classifier_for
 from tangled_search.adjudication.classes.measurements import Measurement
@@ -88,8 +88,9 @@ class Paid(Wrapper, ClassAdjudicator):
     def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
         colourings = self.checked(colourings)
         results = np.zeros((2, len(colourings)))
-        rows = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in self._for_scores(colourings, owners))])
-        results[:, rows] = self._score(self.classify(colourings[rows]), None, None if owners is None else owners[rows])
+        needed = self._problems(colourings, owners, correlations=False)
+        rows = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in needed)])
+        results[:, rows] = self._score(self.classify(colourings[rows]), None, owners_in(owners, rows))
         self.method.note_scores(colourings, results[1])
         return Scores(*results)
 
@@ -140,31 +141,24 @@ class Paid(Wrapper, ClassAdjudicator):
         # Correlations do not depend on who owns what, so boards that differ only in their owners share results.
         return Store(self._path, {"graph": self.board.graph, "adjudicator": self.method.provenance()})
 
-    def _problems(self, colourings: Array, owners: Array | None, correlations: bool) -> Iterator[tuple[Array, Problem]]:
-        return (self._for_correlations if correlations else self._for_scores)(colourings, owners)
+    def _problems(self, colourings: Array, claims: Array | None, correlations: bool) -> Iterator[tuple[Array, Problem]]:
+        """For each class with anything to measure: the rows that need a measurement, and the problem to measure.
 
-    def _for_scores(self, colourings: Array, claims: Array | None = None) -> Iterator[tuple[Array, Problem]]:
-        """For each class, the rows whose scores symmetry does not fix at 0, and the problem to measure for them."""
+        Unless `correlations` are wanted, a board needs none if symmetry fixes its score at 0.
+        """
         classes = self.classify(colourings)
         owners = self.owners(classes, claims)
         results = np.empty((2, len(owners)), np.int64)
-        for couplings, members in zip(classes.representatives, classes.members, strict=True):
-            _, orbits = self.pose(couplings, owners[members])
+        for couplings, rows in zip(classes.representatives, classes.members, strict=True):
+            problem, orbits = self.pose(couplings, owners[rows], all_pairs=correlations)
             count = len(orbits.starts) - 1
-            unknown = Estimate(np.zeros(count, np.int64), np.ones(count), np.empty((count, 0)), 0.0)
-            score_members(Scorer.of(orbits, unknown), members, classes.gauges, owners, results)
-            rows = members[results[1, members] > 0]
-            if len(rows):
-                yield rows, self._widen(self.pose(couplings, owners[rows])[0])
-
-    def _for_correlations(self, colourings: Array, claims: Array | None = None) -> Iterator[tuple[Array, Problem]]:
-        """For each class with any correlation to measure, its rows and the problem to measure for them."""
-        classes = self.classify(colourings)
-        owners = self.owners(classes, claims)
-        for couplings, members in zip(classes.representatives, classes.members, strict=True):
-            problem, orbits = self.pose(couplings, owners[members], all_pairs=True)
-            if len(orbits.pairs):
-                yield members, self._widen(problem)
+            if not correlations:
+                unknown = Estimate(np.zeros(count, np.int64), np.ones(count), np.empty((count, 0)), 0.0)
+                score_members(Scorer.of(orbits, unknown), rows, classes.gauges, owners, results)
+                if len(rows := rows[results[1, rows] > 0]):
+                    problem = self.pose(couplings, owners[rows])[0]
+            if count and len(rows):
+                yield rows, self._widen(problem)
 
     def _widen(self, problem: Problem) -> Problem:
         """Add the small components that hold no owner, so that one answer serves other members of the class."""

@@ -11,7 +11,7 @@ import sqlite3
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -155,11 +155,9 @@ class Store:
             database.execute("INSERT OR IGNORE INTO cheap_judges VALUES (?, ?)", (judge, json.dumps(cheap)))
             database.executemany("INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
-    @contextmanager
-    def claim(self, problem: bytes) -> Iterator[None]:
+    def claim(self, problem: bytes) -> AbstractContextManager[None]:
         """Lock `problem`, so that no other thread or process pays for it. The lock is freed if this process dies."""
-        with locked(self.path.with_suffix(".claims") / str(zlib.crc32(self._source.encode() + problem) % _LOCKS)):
-            yield
+        return locked(self.path.with_suffix(".claims") / str(zlib.crc32(self._source.encode() + problem) % _LOCKS))
 
     def _select(self, table: str, problem: bytes) -> list[Measurement]:
         query = f"SELECT kind, arrays FROM {table} WHERE source = ? AND problem = ? ORDER BY rowid"

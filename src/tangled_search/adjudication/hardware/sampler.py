@@ -30,7 +30,7 @@ from tangled_search.core.arguments import from_text
 from tangled_search.core.errors import InputError, TangledSearchError, unknown
 from tangled_search.core.progress import notice
 from tangled_search.core.seeds import MAX_SEED
-from tangled_search.core.user_code import import_class
+from tangled_search.core.user_code import full_name, import_class
 from tangled_search.games.tangled.board import Board
 
 
@@ -63,7 +63,7 @@ class SamplerSource:
         if not (callable(self._target) or hasattr(self._target, "sample")):
             raise InputError(f"In {label!r}, {given!r} is not a dimod sampler, nor something that makes one.")
         named = self._target if hasattr(self._target, "__qualname__") else type(self._target)
-        path = given if isinstance(given, str) else f"{named.__module__}.{named.__qualname__}"
+        path = given if isinstance(given, str) else full_name(named)
         # Nothing tells two objects of one class apart, so without a key each is a source of its own.
         self._is_nameless = not key and not isinstance(given, str | type)
         self.identity = {"class": path, "key": uuid.uuid4().hex if self._is_nameless else key}

@@ -68,10 +68,8 @@ class Solver:
                 f"{1000 * shortest:g} to {1000 * longest:g} ns."
             )
         # Under a random gauge, a qubit's couplings can all be of either sign.
-        for name, needed in (("j_range", 1), ("per_qubit_coupling_range", degree)):
-            low, high = properties.get(name, (-needed, needed))
-            if low > -needed or high < needed:
-                raise InputError(f"The {name} of {self.name} is {low} to {high}, and this board needs ±{needed}.")
+        self._require_couplings("j_range", 1)
+        self._require_couplings("per_qubit_coupling_range", degree)
 
     def require_group_support(self, couplers: Array) -> None:
         """Advantage2 limits the sum over each of a qubit's two groups of couplers. `couplers` is int64 [used, 2]."""
@@ -81,14 +79,14 @@ class Solver:
         properties = self.sampler.properties
         if "per_group_coupling_range" not in properties:
             return
-        low, high = properties["per_group_coupling_range"]
         topology = properties["topology"]
         used = qpu_graph(topology["type"], topology["shape"], set(couplers.ravel().tolist()), couplers.tolist())
-        needed = max(map(len, coupling_groups(used)), default=0)
+        self._require_couplings("per_group_coupling_range", max(map(len, coupling_groups(used)), default=0))
+
+    def _require_couplings(self, name: str, needed: int) -> None:
+        low, high = self.sampler.properties.get(name, (-needed, needed))
         if low > -needed or high < needed:
-            raise InputError(
-                f"The per_group_coupling_range of {self.name} is {low} to {high}, and this board needs ±{needed}."
-            )
+            raise InputError(f"The {name} of {self.name} is {low} to {high}, and this board needs ±{needed}.")
 
     def reads_range(self) -> tuple[int, int]:
         """The fewest and the most reads of one job, by count and by duration."""

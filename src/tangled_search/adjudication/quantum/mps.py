@@ -24,6 +24,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.tangled.board import Board
+from tangled_search.games.tangled.notation import format_colouring
 
 MAX_WHOLE_SPINS = 14  # Up to this, the whole wavefunction is quicker than a network.
 _WAIT_SECONDS = 0.2
@@ -97,7 +98,7 @@ class Mps(ComponentAdjudicator):
             try:
                 yield from super().measure([problem])
             except InputError as error:
-                state = "".join(map(str, COLOUR_OF_COUPLING[problem.couplings]))
+                state = format_colouring(COLOUR_OF_COUPLING[problem.couplings])
                 raise InputError(f"{error} The board is {state}, or another of its class.") from None
 
     def note_scores(self, colourings: Array, errors: Array) -> None:

@@ -52,13 +52,10 @@ class InfluenceCache(ScoreCache):
         adjudicator = self.adjudicator
         if len(self.table):
             return millionths(outcomes_by(game.rules_with(self.table), states).scores)
-        colourings, owners = game.colourings(states), game.owners(states)
         is_small = game.board.vertices <= _MAX_MATRIX_VERTICES
         if isinstance(adjudicator, ClassAdjudicator) and not adjudicator.costly and is_small:
-            return self._from_class_matrices(adjudicator, colourings, owners)
-        return self._recent.look_up(
-            states, lambda rows: millionths(adjudicator.scores(colourings[rows], owners[rows]).scores)
-        )
+            return self._from_class_matrices(adjudicator, game.colourings(states), game.owners(states))
+        return self._recent.look_up(states, lambda rows: self._score_states(game, states[rows]))
 
     def _from_class_matrices(self, adjudicator: ClassAdjudicator, colourings: Array, claims: Array) -> Array:
         """Scores in millionths. The cache is by class, since classes recur far more often than positions do."""

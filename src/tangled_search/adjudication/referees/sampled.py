@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from tangled_search.adjudication.base import Scores, millionths
+from tangled_search.adjudication.base import Scores, millionths, owners_in
 from tangled_search.adjudication.memory import ScoreMemo
 from tangled_search.adjudication.referees.referee import TangledReferee, make_referee, tangled_referee
 from tangled_search.adjudication.referees.stand_in import StandIn
@@ -88,6 +88,7 @@ class ExpectedResultReferee(Referee):
 
     @property
     def identity(self) -> dict[str, Any]:
+        """Stored runs know this referee by the name below, so it must not change."""
         return {"name": "doubting", "adjudicator": self._sampled.identity}
 
     @property
@@ -136,7 +137,7 @@ class ExpectedResultReferee(Referee):
         colourings, claims = self.game.colourings(states), self.game.claims(states)
 
         def score(rows: Array) -> Scores:
-            return self._sampled.adjudicator.scores(colourings[rows], None if claims is None else claims[rows])
+            return self._sampled.adjudicator.scores(colourings[rows], owners_in(claims, rows))
 
         scores, errors = self._recent.look_up(colourings, self.game.owners(states), score)
         return millionths(scores), millionths(errors)

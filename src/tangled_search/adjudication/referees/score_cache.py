@@ -64,6 +64,10 @@ class ScoreCache:
             table[indices[missing]] = scores[missing] = adjudicate(missing)
         return scores
 
+    def _score_states(self, game: AnyTangled, states: Array) -> Array:
+        """int64 [positions]: the scores for each state's own owners, with no cache."""
+        return millionths(self.adjudicator.scores(game.colourings(states), game.claims(states)).scores)
+
     def _make_table(self) -> Array:
         if self.is_whole:
             return whole_table(self.adjudicator, self.workers).scores
@@ -82,10 +86,7 @@ class AccountCache(ScoreCache):
         return self._blank
 
     def scores(self, game: AnyTangled, states: Array) -> Array:
-        def adjudicate(rows: Array) -> Array:
-            return millionths(self.adjudicator.scores(game.colourings(states[rows]), game.claims(states[rows])).scores)
-
         account = self.adjudicator.account
         if account is not None and account.planned:  # A plan's scores change as it buys, so they are not cached.
-            return adjudicate(np.arange(len(states)))
-        return self._recent.look_up(states, adjudicate)
+            return self._score_states(game, states)
+        return self._recent.look_up(states, lambda rows: self._score_states(game, states[rows]))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tangled_search.adjudication.base import millionths
 from tangled_search.adjudication.tables.portable_table import PortableTable, Provenance, largest_score, row_keys
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, shorten
@@ -111,4 +112,4 @@ def _read_rows(
         numbers += pair
         lines.append(row.line)
     colourings = np.maximum(np.frombuffer(colours, np.uint8).reshape(len(lines), -1), GREY)
-    return colourings, np.rint(np.reshape(numbers, (-1, 2)) * SCORE_UNIT).astype(np.int32), lines
+    return colourings, millionths(np.reshape(numbers, (-1, 2))).astype(np.int32), lines
