@@ -23,28 +23,8 @@ def solve_threshold(table: Array, slots: int, threshold: int, plane: Array) -> N
     """Solve the game in which the first player wants a score above `threshold`, and the second wants to prevent it.
 
     Overwrites `plane`, uint64 [threshold_words], with one bit for each position: set if the mover wins that game.
+    With an empty `table`, the bits that `plane` already holds are kept.
     """
-    _solve_plane(table, slots, threshold, plane)
-
-
-def spread_wins(slots: int, plane: Array) -> None:
-    """Solve a game that has other moves too. `plane` starts with a bit set wherever the mover wins without filling a
-    slot, and ends with one set wherever the mover wins at all."""
-    _solve_plane(np.empty(0, np.int32), slots, 0, plane)
-
-
-def filled_masks(slots: int) -> tuple[Array, Array]:
-    """Two planes: the positions with an even number of slots filled, and the positions with every slot filled."""
-    filled = np.zeros(1, np.uint8)
-    for _ in range(slots):
-        filled = np.concatenate([filled, np.tile(filled + 1, 3)])
-    filled = np.resize(filled, 64 * threshold_words(slots))
-    even, full = (np.packbits(bits, bitorder="little").view("<u8") for bits in (filled % 2 == 0, filled == slots))
-    return even, full
-
-
-def _solve_plane(table: Array, slots: int, threshold: int, plane: Array) -> None:
-    """With an empty `table`, the bits that `plane` already holds are kept."""
     inner = min(slots, _SLOTS_PER_WORD)
     empty = (np.arange(4**inner)[:, None] >> 2 * np.arange(inner)) & 3 == 0  # [bits, inner slots]
     bit_values = _ONE << np.arange(4**inner, dtype=np.uint64)
@@ -56,6 +36,22 @@ def _solve_plane(table: Array, slots: int, threshold: int, plane: Array) -> None
     )
     full = bit_values[empty_counts == 0]
     _solve_threshold(read_only(table, np.int32), slots, threshold, masks, full, np.asarray(plane))
+
+
+def spread_wins(slots: int, plane: Array) -> None:
+    """Solve a game that has other moves too. `plane` starts with a bit set wherever the mover wins without filling a
+    slot, and ends with one set wherever the mover wins at all."""
+    solve_threshold(np.empty(0, np.int32), slots, 0, plane)
+
+
+def filled_masks(slots: int) -> tuple[Array, Array]:
+    """Two planes: the positions with an even number of slots filled, and the positions with every slot filled."""
+    filled = np.zeros(1, np.uint8)
+    for _ in range(slots):
+        filled = np.concatenate([filled, np.tile(filled + 1, 3)])
+    filled = np.resize(filled, 64 * threshold_words(slots))
+    even, full = (np.packbits(bits, bitorder="little").view("<u8") for bits in (filled % 2 == 0, filled == slots))
+    return even, full
 
 
 def read_threshold(plane: Array, positions: Array, movers: Array) -> Array:
