@@ -141,3 +141,13 @@ def test_a_game_that_cannot_be_played_is_refused_by_name(keys, message):
 def test_descent_is_refused_on_a_game_too_long_for_one_descent_and_told_what_works(tmp_path):
     with pytest.raises(ts.InputError, match=r"1,000 moves with 8,192 choices.*train\.search=minimax"):
         ts.train("descent:train.games=1", game="openspiel:game=lines_of_action", out=tmp_path, measures=0, workers=1)
+
+
+def test_a_forced_pass_may_be_left_out_whatever_it_is_called():
+    class Passing(Pile):
+        action_count, pass_move = 4, 3
+
+        def legal_moves(self, position):
+            return [self.pass_move] if position[0] == 8 else super().legal_moves(position)
+
+    assert Passing().read_line("0,1") == [0, 3, 1]

@@ -218,8 +218,8 @@ class Game(ABC):
                         f"{where} is not a move of {self.label}. Write moves such as {example}, "
                         f"or a position such as {self.format_state(self.start())}."
                     )
-                if self.pass_move not in (None, move) and self.legal(states)[0, self.pass_move]:
-                    line.append(self.move_numbers[PASS_NAME])
+                if self.pass_move is not None and move != self.pass_move and self.legal(states)[0, self.pass_move]:
+                    line.append(self.pass_move)
                     states = self.play(states, np.array(line[-1:]))
                 legal = self.legal(states)[0]
                 if not legal.any():
