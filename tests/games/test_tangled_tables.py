@@ -179,7 +179,9 @@ def test_a_damaged_or_pickled_npz_is_refused():
     np.savez("pickled.npz", **arrays | {"scores": arrays["scores"].astype(object)})
     np.savez("changed.npz", **arrays | {"scores": -arrays["scores"]})
     np.savez("bare.npz", scores=arrays["scores"])
-    for name, message in {"cut": "damaged", "pickled": "pickle", "changed": "checksum", "bare": "as CSV"}.items():
+    np.savez("long.npz", **arrays | {"provenance": "9" * 5000})
+    faults = {"cut": "damaged", "pickled": "pickle", "changed": "checksum", "bare": "as CSV", "long": "not JSON"}
+    for name, message in faults.items():
         with pytest.raises(InputError, match=message):
             import_table(f"{name}.npz")
 

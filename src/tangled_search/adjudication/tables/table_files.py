@@ -55,9 +55,10 @@ def open_table(path: Path) -> TableFile:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if zipped or path.suffix.lower() == ".npz":
+        text = str(_read_array(path, "provenance", _MAX_PROVENANCE_BYTES))
         try:
-            fields = json.loads(str(_read_array(path, "provenance", _MAX_PROVENANCE_BYTES)), parse_constant=str)
-        except (json.JSONDecodeError, RecursionError):
+            fields = json.loads(text, parse_constant=str)
+        except (ValueError, RecursionError):
             raise InputError(f"{path} is damaged: its provenance is not JSON.") from None
         return TableFile(path, Provenance.read(fields, path), partial(_parse_npz, path))
     sheet = Sheet(read_text(path, table_csv.MAX_CSV_BYTES), str(path))
