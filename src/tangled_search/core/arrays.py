@@ -1,4 +1,4 @@
-"""Names for NumPy types, and read-only views. Shapes and element types are given where the arrays are declared."""
+"""Names for NumPy types, views and copies. Shapes and element types are given where the arrays are declared."""
 
 from typing import Any, TypeAlias
 
@@ -15,3 +15,8 @@ def read_only(table: Array, dtype: DTypeLike | None = None) -> Array:
     view = np.ascontiguousarray(table, dtype).view()
     view.flags.writeable = False
     return view
+
+
+def copy_records(source: Array, target: Array) -> None:
+    """Copy each row of records to the start of the same row of `target`, as bytes: NumPy would go field by field."""
+    target[:, : source.shape[1]].view(np.uint8)[:] = source.view(np.uint8)

@@ -22,6 +22,11 @@ class Decisions(NamedTuple):
     policies: Array  # float32 [positions, actions]: the search's improved policy, which a learner imitates.
     lines: Array  # int32 [positions, max_length]: the expected continuation, padded with NO_MOVE.
 
+    @property
+    def chosen_values(self) -> Array:
+        """float32 [positions]: the value of each chosen move."""
+        return self.move_values[np.arange(len(self.moves)), self.moves]
+
     @staticmethod
     def blank(game: Game, count: int) -> "Decisions":
         per_move = (count, game.action_count)

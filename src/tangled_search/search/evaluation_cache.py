@@ -6,7 +6,7 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import copy_words, hash_words, same_words
-from tangled_search.core.compiled.kernels import kernel
+from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.base import Game
 from tangled_search.search.leaves import Evaluation, Evaluator
 
@@ -48,11 +48,16 @@ class CachedEvaluator:
         return answers
 
 
+@inline
+def _slot_of(slots: _Slots, state: Array) -> np.uint64:
+    return hash_words(state, np.uint64(0)) & np.uint64(len(slots.filled) - 1)
+
+
 @kernel
 def _look_up(slots: _Slots, states: Array, answers: Evaluation, missing_rows: Array) -> int:
     misses = 0
     for row in range(len(states)):
-        slot = hash_words(states[row], np.uint64(0)) & np.uint64(len(slots.filled) - 1)
+        slot = _slot_of(slots, states[row])
         if slots.filled[slot] and same_words(slots.states[slot], states[row]):
             copy_words(slots.logits[slot], answers.logits[row])
             answers.values[row] = slots.values[slot]
@@ -65,7 +70,7 @@ def _look_up(slots: _Slots, states: Array, answers: Evaluation, missing_rows: Ar
 @kernel
 def _store(slots: _Slots, states: Array, fresh: Evaluation, answers: Evaluation, rows: Array) -> None:
     for index in range(len(states)):
-        slot = hash_words(states[index], np.uint64(0)) & np.uint64(len(slots.filled) - 1)
+        slot = _slot_of(slots, states[index])
         slots.filled[slot] = True
         copy_words(states[index], slots.states[slot])
         copy_words(fresh.logits[index], slots.logits[slot])

@@ -18,6 +18,7 @@ from tangled_search.core.workers import cpu_seconds, stop_if_cancelled
 from tangled_search.games.base import Game, Referee
 from tangled_search.games.rules import Rules
 
+NO_TICKET = -1
 _OPEN, _FINISHED = 0, 1
 
 

@@ -24,7 +24,7 @@ class AlphaZeroLearner(Learner[AlphaZeroTraining]):
             # Gumbel search has drawn its move already.
             sampled = (settings.search == "puct") & (self.game.moves_played(positions) < settings.sampled_plies)
             moves = np.where(sampled, draw_moves(found.policies, play.rng), found.moves)
-            return moves, found.policies, found.move_values[np.arange(len(positions)), found.moves]
+            return moves, found.policies, found.chosen_values
 
         plies = play.play_out(choose)
         policies, search_values = plies.notes

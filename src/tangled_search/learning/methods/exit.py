@@ -64,7 +64,7 @@ class ExitLearner(Learner[ExitTraining]):
         policies = found.policies if settings.target == "tpt" else found.moves[:, None] == np.arange(game.action_count)
         if not settings.value_head:
             return Examples(positions, np.zeros(len(positions)), policies)
-        results, search_values = play.results(plies), found.move_values[np.arange(len(positions)), found.moves]
+        results, search_values = play.results(plies), found.chosen_values
         return Examples(positions, results + settings.search_value_weight * (search_values - results), policies)
 
 

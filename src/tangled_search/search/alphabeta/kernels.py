@@ -24,11 +24,10 @@ from tangled_search.search.alphabeta.tree import (
     claim_entry,
     find_slot,
 )
-from tangled_search.search.leaves import InKernel, Leaves, ask_evaluator, ask_referee
+from tangled_search.search.leaves import NO_TICKET, InKernel, Leaves, ask_evaluator, ask_referee
 
 # A tree can pause before _ENTER or _SAMPLE, which spend leaves, and before the next three, which read answers.
 _DEEPEN, _ENTER, _SAMPLE, _ENDED, _ADD_UP, _VALUED, _EXPAND, _DESCEND, _RETURN, _CLOSE, DONE = range(11)
-_NO_TICKET = -1
 _SUREST_ESTIMATE = 1 - 1e-7  # Scales estimates, so that none ties with a proven result or ends a search.
 _ENDING_WORK = 8  # Finished positions are few and costly to value, so the table prefers them to small subtrees.
 
@@ -78,7 +77,7 @@ def advance(
                 step = _enter(rules, stacks, tree, memory, row, requests.endings, plan)
                 if step == _VALUED:
                     _ask_network(rules, network, stacks, tree, requests.endings)
-                waiting = step in (_ENDED, _VALUED) and header.ticket != _NO_TICKET
+                waiting = step in (_ENDED, _VALUED) and header.ticket != NO_TICKET
             elif step == _VALUED:
                 step = _take_value(stacks, tree, requests.endings, plan)
             elif step == _RETURN:
@@ -143,7 +142,7 @@ def _enter(rules: Rules, stacks: Stacks, tree: int, memory: Memory, row: int, en
     if rules.is_over(state):
         result, score = rules.outcome(state)
         header.value = score if plan.for_score else result
-        header.ticket = ask_referee(endings, state) if math.isnan(result) else _NO_TICKET
+        header.ticket = ask_referee(endings, state) if math.isnan(result) else NO_TICKET
         header.spent += 1
         return _ENDED
     if frame.depth:
@@ -164,14 +163,14 @@ def _enter(rules: Rules, stacks: Stacks, tree: int, memory: Memory, row: int, en
 def _ask_network(rules: Rules, network: InKernel, stacks: Stacks, tree: int, leaves: Leaves) -> None:
     header, state = stacks.headers[tree], stacks.states[tree, stacks.headers[tree].ply]
     header.value = network.position_value(rules, state)
-    header.ticket = ask_evaluator(leaves, state) if math.isnan(header.value) else _NO_TICKET
+    header.ticket = ask_evaluator(leaves, state) if math.isnan(header.value) else NO_TICKET
     header.spent += 1
 
 
 @inline
 def _take_value(stacks: Stacks, tree: int, leaves: Leaves, plan: Plan) -> int:
     header = stacks.headers[tree]
-    value = header.value if header.ticket == _NO_TICKET else leaves.values[header.ticket]
+    value = header.value if header.ticket == NO_TICKET else leaves.values[header.ticket]
     header.value, header.proven = _SUREST_ESTIMATE * (value / (1 + abs(value)) if plan.unbounded else value), False
     return _RETURN
 
@@ -179,7 +178,7 @@ def _take_value(stacks: Stacks, tree: int, leaves: Leaves, plan: Plan) -> int:
 @inline
 def _end(stacks: Stacks, tree: int, memory: Memory, row: int, endings: Leaves, plan: Plan) -> int:
     header = stacks.headers[tree]
-    if header.ticket != _NO_TICKET:
+    if header.ticket != NO_TICKET:
         header.value = endings.scores[header.ticket] if plan.for_score else endings.results[header.ticket]
     entry = claim_entry(memory, row, stacks.states[tree, header.ply], _ENDING_WORK)
     entry.lower, entry.upper, entry.iteration, header.proven = header.value, header.value, PROVEN, True

@@ -165,7 +165,7 @@ class AlphaBetaForest(Forest):
         decisions = Decisions.blank(self._search.game, len(stacks.headers))
         decisions.moves[:] = decisions.lines[:, 0] = self._choose()
         decisions.move_values[:] = stacks.root_moves["value"]
-        decisions.values[:] = decisions.move_values[np.arange(len(decisions.moves)), decisions.moves]
+        decisions.values[:] = decisions.chosen_values
         decisions.visits[:] = stacks.root_moves["leaves"]
         decisions.evaluations[:] = stacks.headers["spent"]
         alphabeta_kernels.follow_lines(self._search.referee.rules, stacks, self._memory, decisions.lines)

@@ -15,7 +15,7 @@ from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules, playout
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.leaves import Evaluator, InKernel, Leaves, ask_evaluator, ask_referee
+from tangled_search.search.leaves import NO_TICKET, Evaluator, InKernel, Leaves, ask_evaluator, ask_referee
 from tangled_search.search.mcts import proofs, rave, visit_tree
 from tangled_search.search.mcts.policy_tree import priors_from_network, priors_from_python
 from tangled_search.search.mcts.proofs import obey_proofs, prove_path
@@ -47,7 +47,6 @@ _LEAF = np.dtype(
     ],
     align=True,
 )
-_NO_TICKET = -1
 _BEFORE_ALL_OTHERS = 1e9
 
 
@@ -114,7 +113,7 @@ def _advance(
         while header.spent < budget and not nodes[ROOT].proven:
             expanded = _descend(rules, trees, tree, histories, parameters)
             node = nodes[trees.paths[tree, header.depth]]
-            leaf.evaluator_ticket = leaf.referee_ticket = _NO_TICKET
+            leaf.evaluator_ticket = leaf.referee_ticket = NO_TICKET
             leaf.estimate = network.position_value(rules, state) if expanded else math.nan
             if expanded and math.isnan(leaf.estimate):
                 leaf.evaluator_ticket = ask_evaluator(leaves, state)
@@ -131,13 +130,13 @@ def _advance(
                 leaf.result = rules.outcome(state)[0]
             if math.isnan(leaf.result):
                 leaf.referee_ticket = ask_referee(leaves, state)
-            elif leaf.evaluator_ticket != _NO_TICKET and may_set_aside(trees, tree, aside):
+            elif leaf.evaluator_ticket != NO_TICKET and may_set_aside(trees, tree, aside):
                 # As in AlphaGo, the playout counts at once, and the priors are even until the network has answered.
-                header.ticket, leaf.evaluator_ticket = leaf.evaluator_ticket, _NO_TICKET
+                header.ticket, leaf.evaluator_ticket = leaf.evaluator_ticket, NO_TICKET
                 set_aside(trees, tree, aside)
                 for index in range(node.first_child, node.first_child + node.child_count):
                     nodes[index].prior = 1 / node.child_count
-            if leaf.evaluator_ticket != _NO_TICKET or leaf.referee_ticket != _NO_TICKET:
+            if leaf.evaluator_ticket != NO_TICKET or leaf.referee_ticket != NO_TICKET:
                 header.waiting = 1
                 break
             _back_up(trees, tree, leaf, histories, leaves, parameters)
@@ -245,9 +244,9 @@ def _back_up(
 ) -> None:
     """Take in any answers, and credit the playout and the network's value to every node of the simulation."""
     header = trees.headers[tree]
-    result = leaf.result if leaf.referee_ticket == _NO_TICKET else leaves.results[leaf.referee_ticket]
+    result = leaf.result if leaf.referee_ticket == NO_TICKET else leaves.results[leaf.referee_ticket]
     estimate = result if leaf.exact else leaf.estimate
-    if leaf.evaluator_ticket != _NO_TICKET:
+    if leaf.evaluator_ticket != NO_TICKET:
         _take_priors(trees, tree, leaf.evaluator_ticket, leaves, parameters)
         estimate = leaves.values[leaf.evaluator_ticket]
     _credit(trees, tree, result, estimate, parameters)

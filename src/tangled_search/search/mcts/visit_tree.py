@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from tangled_search.core.arrays import Array, Record
+from tangled_search.core.arrays import Array, Record, copy_records
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.base import Referee
 from tangled_search.games.openings import NO_MOVE
@@ -128,8 +128,7 @@ class VisitForest(Forest):
         if capacity <= old.shape[1]:
             return False
         self.trees = self.trees._replace(nodes=self.search.new_nodes((1, capacity)))
-        # As bytes, since NumPy copies records field by field.
-        self.trees.nodes[0, :size].view(np.uint8)[:] = old[0, :size].view(np.uint8)
+        copy_records(old[:, :size], self.trees.nodes)
         return True
 
     def follow(self, moves: Sequence[int], states: Array, streams: Array) -> bool:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from tangled_search.core.arrays import Array
+from tangled_search.core.arrays import Array, copy_records
 from tangled_search.games.base import Referee
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_TREE_BYTES, Forest, TreeSearch
@@ -58,14 +58,10 @@ class MinimaxForest(Forest):
         if edges + leaves > old.edges.shape[1]:
             nodes, slots = (int(old.headers[count].max()) for count in ("node_count", "slot_count"))
             self.trees = new = Trees.allocate(self._search.game, old.streams, edges + edges // 2 + leaves)
-            new.headers[:], new.slots[:, :slots], new.node_states[:, :nodes] = (
-                old.headers,
-                old.slots[:, :slots],
-                old.node_states[:, :nodes],
-            )
-            for target, source in ((new.edges, old.edges[:, :edges]), (new.nodes, old.nodes[:, :nodes])):
-                # As bytes, since NumPy copies records field by field.
-                target[:, : source.shape[1]].view(np.uint8)[:] = source.view(np.uint8)
+            new.headers[:], new.slots[:, :slots] = old.headers, old.slots[:, :slots]
+            new.node_states[:, :nodes] = old.node_states[:, :nodes]
+            copy_records(old.edges[:, :edges], new.edges)
+            copy_records(old.nodes[:, :nodes], new.nodes)
 
     @property
     def spent(self) -> int:
