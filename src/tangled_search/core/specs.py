@@ -21,6 +21,7 @@ from pydantic_core import PydanticKnownError
 from tangled_search.core.errors import InputError, shorten, unknown
 from tangled_search.core.storage.documents import read_toml, require_modest
 from tangled_search.core.storage.files import user_path
+from tangled_search.core.user_code import full_name
 
 SpecLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -193,8 +194,7 @@ def _as_text(value: Any) -> str:
     """A function or an object is shown by its name, since its `str` can hold a secret token or a memory address."""
     if isinstance(value, str | os.PathLike) or not (callable(value) or hasattr(value, "__dict__")):
         return str(value)
-    named = value if hasattr(value, "__qualname__") else type(value)
-    return f"{named.__module__}.{named.__qualname__}"
+    return full_name(value)
 
 
 def _explain(error: ValidationError, model: type[Settings], text: str) -> InputError:

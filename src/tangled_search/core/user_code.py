@@ -66,7 +66,9 @@ def name_of(defined: Any) -> str:
 
 
 def full_name(defined: Any) -> str:
-    return f"{defined.__module__}.{defined.__qualname__}"
+    """`module.Name` of a class or a function. Any other object is named by its class."""
+    named = defined if hasattr(defined, "__qualname__") else type(defined)
+    return f"{named.__module__}.{named.__qualname__}"
 
 
 def is_own(kind: type) -> bool:
@@ -90,8 +92,12 @@ def require_subclass(kind: Any, base: type, base_name: str, role: str) -> None:
     name = getattr(kind, "__name__", None) or f"{kind!r:.60}"
     if not (inspect.isclass(kind) and issubclass(kind, base)):
         raise InputError(f"{name} is not {role}: it should be a subclass of {base_name}.")
+    require_concrete(kind)
+
+
+def require_concrete(kind: type) -> None:
     if inspect.isabstract(kind):
-        raise InputError(f"{name} does not define {', '.join(sorted(vars(kind)['__abstractmethods__']))}.")
+        raise InputError(f"{kind.__name__} does not define {', '.join(sorted(vars(kind)['__abstractmethods__']))}.")
 
 
 def require_shape(

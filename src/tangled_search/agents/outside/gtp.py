@@ -56,8 +56,8 @@ class GtpAgent(EngineAgent[GtpSettings]):
         name = " ".join(_ask(program, command, must_succeed=False) for command in ("name", "version"))
         if (size := self.game.dialects.gtp_size) is not None:
             _ask(program, f"boardsize {size}")
-        if self.settings.seconds is not None:
-            _ask(program, f"time_settings 0 {self.settings.seconds / self.game.turn_parts:.0f} 1")
+        if self.move_seconds is not None:
+            _ask(program, f"time_settings 0 {self.move_seconds:.0f} 1")
         for command in self.settings.setup:
             if command.partition("#")[0].strip():  # A comment alone gets no answer.
                 _ask(program, command)

@@ -19,7 +19,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.registry import class_keys
 from tangled_search.core.seeds import fingerprint
-from tangled_search.core.user_code import describe, full_name, import_class
+from tangled_search.core.user_code import describe, full_name, import_class, require_concrete
 from tangled_search.core.workers import stop_if_cancelled, uncharged
 from tangled_search.games.base import Referee, position_streams
 from tangled_search.search.decisions import Decisions
@@ -52,9 +52,7 @@ class PythonAgent(SessionAgent[Any]):
             )
         if not issubclass(self._class, Player):
             require_fixed_owners(self.game)
-        if inspect.isabstract(self._class):
-            missing = ", ".join(sorted(self._class.__abstractmethods__))
-            raise InputError(f"{self._class.__name__} does not define {missing}.")
+        require_concrete(self._class)
         if self._given is not self._class and settings.options:
             raise InputError(f"This {self._class.__name__} is already made, so it takes no options. Give its class.")
         self._arguments = arguments_for(self._class, settings.options) if self._given is self._class else {}

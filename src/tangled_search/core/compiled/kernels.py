@@ -17,6 +17,7 @@ from numba.extending import overload, overload_method, register_jitable
 from tangled_search.core.progress import task
 from tangled_search.core.sources import is_current, modules_digest
 from tangled_search.core.storage.cache import check_or_clear, entry_folder, locked, seal
+from tangled_search.core.user_code import full_name
 from tangled_search.core.workers import uncharged
 
 Parameters = ParamSpec("Parameters")
@@ -106,8 +107,8 @@ def _dispatcher(function: Callable[..., Any], owners: tuple[type, ...]) -> Any:
     defined = [function, *(owner for owner in owners if issubclass(owner, tuple) and owner is not tuple)]
     if all(map(is_current, defined)):  # A game that is defined in a notebook has no file whose edits could be noticed.
         key = {
-            "kernel": f"{function.__module__}.{function.__qualname__}",
-            "for": " and ".join(f"{owner.__module__}.{owner.__qualname__}" for owner in owners),
+            "kernel": full_name(function),
+            "for": " and ".join(map(full_name, owners)),
             "sources": modules_digest(each.__module__ for each in defined),
             "numba": numba.__version__,
         }
