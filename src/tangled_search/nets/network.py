@@ -16,6 +16,8 @@ from tangled_search.search.leaves import Evaluator
 DeviceName: TypeAlias = Literal["auto", "cpu", "cuda"]
 Weights: TypeAlias = dict[str, Array]  # Under the names that they have in a model file.
 
+WEIGHTS_DO_NOT_FIT = "The model's weights do not fit the network that it describes."
+
 
 class Fitter(Protocol):
     def fit(self, examples: Examples, rate: float, rng: np.random.Generator) -> dict[str, float]:

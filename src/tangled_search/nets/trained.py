@@ -29,12 +29,8 @@ class TrainedModel:
     """A trained network. `method`, `settings` and `cost` say how it was trained. Safe to call from several threads."""
 
     def __init__(self, model: Model, game: Game, network: Network) -> None:
-        self.game = game
-        self.method, self.settings, self.cost = (
-            model.card.method,
-            model.card.settings,
-            model.card.total_cost.model_dump(),
-        )
+        self.game, self.method, self.settings = game, model.card.method, model.card.settings
+        self.cost = model.card.total_cost.model_dump()
         self._network, self._evaluator = network, network.evaluator(padded=True)
 
     def evaluate(self, states: str | Sequence[str] | Array) -> Estimates:

@@ -20,10 +20,8 @@ def stack_table(rows: int, columns: int) -> Callable[[], Array]:
         shape, strides = (
             [context.get_constant(types.intp, each) for each in pair] for pair in ((rows, columns), (columns, 1))
         )
-        data, table = (
-            cgutils.alloca_once(builder, ir.IntType(8), rows * columns),
-            context.make_array(kind)(context, builder),
-        )
+        data = cgutils.alloca_once(builder, ir.IntType(8), rows * columns)
+        table = context.make_array(kind)(context, builder)
         return populate_array(table, data, shape, strides, itemsize=1, meminfo=None)._getvalue()
 
     return intrinsic(lambda typing_context: (kind(), generate))

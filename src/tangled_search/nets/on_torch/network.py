@@ -13,7 +13,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.user_code import blaming
 from tangled_search.games.base import Game
 from tangled_search.nets.model_file import NETWORK_SECTION, section
-from tangled_search.nets.network import DeviceName
+from tangled_search.nets.network import WEIGHTS_DO_NOT_FIT, DeviceName
 from tangled_search.nets.objective import Heads, Objective
 from tangled_search.nets.on_torch.evaluator import NetworkEvaluator
 from tangled_search.nets.on_torch.fitter import TorchFitter
@@ -83,7 +83,7 @@ class TorchNetwork(nn.Module):
                 {name: torch.tensor(array) for name, array in section(arrays, NETWORK_SECTION).items()}
             )
         except RuntimeError as error:
-            raise InputError(f"The model's weights do not fit the network that it describes. {error}") from None
+            raise InputError(f"{WEIGHTS_DO_NOT_FIT} {error}") from None
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Logits [positions, actions], which has no columns without a policy head, and values [positions]."""

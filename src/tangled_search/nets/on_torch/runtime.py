@@ -18,9 +18,7 @@ _callers_threads = 1
 
 def choose_device(name: str) -> torch.device:
     """`auto` is a CUDA GPU where there is one, and otherwise the CPU."""
-    if name == "cpu":
-        return torch.device("cpu")
-    if torch.cuda.is_available():
+    if name != "cpu" and torch.cuda.is_available():
         return torch.device("cuda")
     if name == "cuda":
         raise InputError("device=cuda was asked for, but Torch finds no CUDA GPU. Use device=cpu or device=auto.")

@@ -56,10 +56,8 @@ class SparseFitter:
 
     def fit(self, examples: Examples, rate: float, rng: np.random.Generator) -> dict[str, float]:
         step, count = Step.of(self._objective, examples, rate, self._decay), len(examples.states)
-        move_weights, maps = (
-            self._objective.move_weights or Unweighted(),
-            rng.integers(len(self._layout.starts), size=count),
-        )
+        move_weights = self._objective.move_weights or Unweighted()
+        maps = rng.integers(len(self._layout.starts), size=count)
         network = self._layout, self._weights, self._descents, self._scratch, self._slopes
         totals = _add_descents(self._rules, move_weights, *network, examples, maps, step)
         self._state["steps"] += 1
@@ -107,10 +105,8 @@ def _add_descents(
             for index in range(1, count):
                 move = scratch.moves[index - 1]
                 slopes.units[index] = unit = layout.move_outputs[maps[row], mover, move]
-                slopes.targets[index], slopes.logits[index] = (
-                    examples.policies[row, move],
-                    _output(weights, scratch, unit),
-                )
+                slopes.targets[index] = examples.policies[row, move]
+                slopes.logits[index] = _output(weights, scratch, unit)
             policy_loss += policy_slopes(move_weights, slopes, count, 1 - 2 * mover, target, value, step)
         _descend_output(weights, descents, scratch, SHARED_VALUE, slopes.descents[0])
         for index in range(count):
@@ -179,10 +175,8 @@ def _adam(weights: Array, descents: Array, moments: Array, steps: int, count: in
     """One step of AdamW. `descents` holds minus the gradient, summed over `count` examples, and is cleared."""
     one, share, kept = np.float32(1), np.float32(1 / count), np.float32(1 - rate * decay)
     correction = math.sqrt(1 - float(_SQUARE_KEPT) ** steps)
-    stride, epsilon = (
-        np.float32(rate * correction / (1 - float(_MEAN_KEPT) ** steps)),
-        np.float32(_EPSILON * correction),
-    )
+    stride = np.float32(rate * correction / (1 - float(_MEAN_KEPT) ** steps))
+    epsilon = np.float32(_EPSILON * correction)
     means, squares = moments[0], moments[1]
     for index in range(len(weights)):
         descent, descents[index] = share * descents[index], 0

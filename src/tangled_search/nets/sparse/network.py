@@ -12,6 +12,7 @@ from tangled_search.core.compiled.shorts import SHORTS
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game, SparseInputs
 from tangled_search.nets.model_file import NETWORK_SECTION, section
+from tangled_search.nets.network import WEIGHTS_DO_NOT_FIT
 from tangled_search.nets.objective import Heads, Objective
 from tangled_search.nets.sparse.evaluator import Sums, rounded
 from tangled_search.nets.sparse.fitter import SparseFitter
@@ -60,7 +61,7 @@ class SparseNetwork:
         found, own = section(arrays, NETWORK_SECTION), self._unpadded._asdict()
         shapes = ({name: array.shape for name, array in each.items()} for each in (found, own))
         if next(shapes) != next(shapes) or not all(np.isfinite(array).all() for array in found.values()):
-            raise InputError("The model's weights do not fit the network that it describes.")
+            raise InputError(WEIGHTS_DO_NOT_FIT)
         for name, array in own.items():
             array[:] = found[name]
         self._note_change()

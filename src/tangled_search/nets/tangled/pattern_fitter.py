@@ -48,10 +48,8 @@ class PatternFitter:
 
     def fit(self, examples: Examples, rate: float, rng: np.random.Generator) -> dict[str, float]:
         layout, step = self._layout(), Step.of(self._objective, examples, rate, self._decay)
-        move_weights, scratch = (
-            self._objective.move_weights or Unweighted(),
-            Scratch.allocate(layout, len(examples.states)),
-        )
+        move_weights = self._objective.move_weights or Unweighted()
+        scratch = Scratch.allocate(layout, len(examples.states))
         totals = _descend(move_weights, layout, self._weights, scratch, self._slopes, examples, step)
         return step.mean_losses(totals, examples)
 

@@ -17,6 +17,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game
 from tangled_search.games.tangled.game import EDGE_MOVES
 from tangled_search.nets.model_file import NETWORK_SECTION, section
+from tangled_search.nets.network import WEIGHTS_DO_NOT_FIT
 from tangled_search.nets.objective import Heads, Objective
 from tangled_search.nets.tangled.pattern_fitter import PatternFitter
 from tangled_search.nets.tangled.pattern_kernels import PATTERNS, WORD_BYTES, Layout, Lookup, Scratch, Weights
@@ -72,7 +73,7 @@ class PatternNetwork:
             and (maps[0] == edges).all()
             and (np.sort(maps) == edges).all()
         ):
-            raise InputError("The model's weights do not fit the network that it describes.")
+            raise InputError(WEIGHTS_DO_NOT_FIT)
         for name, array in self.parameters._asdict().items():
             array[:] = found[name].ravel()
         if not (np.array_equal(patterns, self._patterns) and np.array_equal(maps, self.layout.sources)):
