@@ -196,7 +196,7 @@ class LearnedAgent(ModelAgent[SettingsT]):
                 self.train()
                 origin, path = "trained" if self.trained_now else "cache", self.cached_model.path
                 self._model = Model.load(path, self.method, self.game)
-            # The weights bring the symmetries that they were learned under, so the game's need not be found.
+            # The stored weights include any symmetries that they need, so the game's need not be computed.
             network = self._architecture.build(self.settings.device, symmetric=False)
             network.load_weights(self._model.arrays)
             self._use_model(self._model, network, origin, path)

@@ -85,7 +85,7 @@ class Program:
         self.kill()
 
     def _extension(self) -> float:
-        """Extra seconds for a program that is starting, and may be loading or training, while it writes to stderr."""
+        """Extra seconds for a starting program that keeps writing to stderr, since it may be loading or training."""
         heard = max((when for when, _ in list(self._errors)), default=0.0)
         return (
             min(max(heard + self._timeout - self._deadline, 0), _STARTING_TIMEOUTS * self._timeout) * self.is_starting

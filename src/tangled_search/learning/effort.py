@@ -16,7 +16,7 @@ from tangled_search.games.openings import NO_MOVE, random_openings
 from tangled_search.nets.network import Architecture
 
 _TARGET_SECONDS = 60.0
-_FULL_EFFORT_MOVES = 11  # Shorter games than Moser's are learned sooner.
+_FULL_EFFORT_MOVES = 11  # The Moser spindle's edges. A shorter game is learned sooner, so it gets less time.
 _SAMPLE_GAMES = 64
 
 

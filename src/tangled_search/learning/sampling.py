@@ -1,4 +1,4 @@
-"""Ways to draw the move that self-play makes. Each returns weights [positions, actions] for `draw_moves`."""
+"""Draw the moves of self-play from weights [positions, actions]."""
 
 import numpy as np
 

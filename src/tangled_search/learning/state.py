@@ -19,7 +19,7 @@ _TAG_KEY = "mark"  # The name of a snapshot's tag in a checkpoint.
 
 
 class Snapshot(NamedTuple):
-    tag: int  # Any number that tells the learner when the snapshot was taken, or when to take another.
+    tag: int  # Any number from 0 that tells the learner when the snapshot was taken, or when to take another.
     weights: Weights
 
 

@@ -32,7 +32,7 @@ from tangled_search.nets.network import DeviceName
 from tangled_search.nets.objective import Examples
 
 _FINAL_RATE_SHARE = 0.02
-# A timed training cannot tell which round is its last, so its plan of costly calls ends at this share of the time.
+# A timed training cannot tell which round is its last, so it spends its costly calls by this share of the time.
 _TIMED_PLAN_END = 0.9
 
 
@@ -102,7 +102,7 @@ class Training:
         return losses
 
     def _play_here(self, planned: Round, clock_progress: float) -> list[Played]:
-        """Play a round on this thread. If a plan then buys costly answers, replay the round with those answers."""
+        """Play a round on this thread. If the account then pays to adjudicate some boards, play the round again."""
         referee, blocks, cost = self.rewards.referee(planned.late), planned.blocks(self.settings.blocks), self.cost
         account, calls = account_of(referee), calls_here(referee)
         if account is not None:

@@ -11,7 +11,7 @@ from tangled_search.games.openings import NO_MOVE
 
 
 class Decisions(NamedTuple):
-    """One row for each position. Values are the first player's. NaN marks what the method does not estimate."""
+    """One row for each position. Values are the first player's. What the method does not estimate is NaN."""
 
     moves: Array  # int64 [positions]
     values: Array  # float32 [positions]

@@ -41,7 +41,7 @@ def takes_turns(search: TreeSearch, seconds: float) -> bool:
 
 
 class MoveClock:
-    """The time limit of one search's moves. It learns their usual overhead and size, but banks no unused time."""
+    """The time limit of one search's moves. It learns their overhead and size, but carries no spare time over."""
 
     def __init__(self, search: TreeSearch, seconds: float) -> None:
         self.turn = python_turn if takes_turns(search, seconds) else nullcontext()

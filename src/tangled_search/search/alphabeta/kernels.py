@@ -34,7 +34,7 @@ _ENDING_WORK = 8  # Finished positions are few and costly to value, so the table
 
 class Plan(NamedTuple):
     depth: int  # The depth of the last iteration.
-    solver: bool  # Go straight to that depth.
+    solver: bool  # Search to that depth at once, with no shallower iterations.
     ordering_depth: int
     for_score: bool
     score_weight: float
@@ -47,7 +47,7 @@ class Plan(NamedTuple):
 
 
 class Requests(NamedTuple):
-    """Positions that only Python can value. A solver's two referees differ."""
+    """Positions that only Python can value. A solver has one referee for each of the two kinds."""
 
     endings: Leaves  # The finished games that the search itself reached, and the positions for a network.
     playouts: Leaves
