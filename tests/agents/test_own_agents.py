@@ -16,6 +16,8 @@ import tangled_search as ts
 from tangled_search.agents.own.player import Turn
 from tangled_search.agents.registry import make_agent
 from tangled_search.cli.main import app
+from tangled_search.games.base import Referee
+from tangled_search.games.registry import make_game
 
 ROOT = Path(__file__).parents[2]
 MODULE = """
@@ -187,3 +189,12 @@ def test_a_position_follows_the_rules(name, picks):
     assert position.moves == []
     assert position.result(0) == -position.result(1) == oracle(name).values(states)[0]
     assert start.state == game.format_state(game.start())
+
+
+def test_a_position_knows_its_history_after_a_very_long_line(tmp_path):
+    (tmp_path / "ring.txt").write_text("".join(f"{vertex} {(vertex + 1) % 1000}\n" for vertex in range(1000)))
+    game = make_game(f"{tmp_path / 'ring.txt'}:red=0,blue=500")
+    position, line = ts.Position(Turn(Referee(game), 0, 1, None), game.start(), []), game.move_names[::3]
+    for move in line:
+        position = position.play(move)
+    assert position.history == line

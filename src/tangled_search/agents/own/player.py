@@ -29,10 +29,11 @@ class Turn:
 class Position:
     """A position of any game. It never changes, and serves as a dictionary key. Players are 0 (first, red) and 1."""
 
-    def __init__(self, turn: Turn, state: Array, before: "tuple[Position, int] | Sequence[int] | None" = None) -> None:
-        """`before` is the moves that led here, or the position and the move that did."""
+    def __init__(self, turn: Turn, state: Array, history: Sequence[int] | None = None) -> None:
+        """`history` is the moves that led here, if they are known."""
         self._turn = turn
-        self._before = before
+        self._history = history
+        self._reached_by: tuple[Position, int] | None = None  # The position and the move, if `play` made this one.
         self._game = turn.referee.game
         self._states = state[None]
 
@@ -53,7 +54,11 @@ class Position:
         For a position that was given without them, as in `audit`, it is one line that reaches the position. It raises
         an error if no line is found.
         """
-        return [self._game.move_names[move] for move in self._line]
+        first, later = self, []
+        while first._reached_by is not None:
+            first, move = first._reached_by
+            later.append(move)
+        return [self._game.move_names[move] for move in (*first._line, *reversed(later))]
 
     @property
     def mover(self) -> int:
@@ -99,7 +104,9 @@ class Position:
         number = self._game.move_numbers.get(move)
         if number is None or not self._legal[number]:
             raise InputError(f"{move!r} is not a legal move in {self.state}.")
-        return Position(self._turn, self._game.play(self._states, np.array([number]))[0], (self, number))
+        after = Position(self._turn, self._game.play(self._states, np.array([number]))[0])
+        after._reached_by = self, number
+        return after
 
     def result(self, player: int) -> float:
         """From 1 (a win for `player`) to -1, as the agent's own adjudicator sees it.
@@ -129,16 +136,12 @@ class Position:
         return self._states.tobytes()
 
     @cached_property
-    def _line(self) -> Sequence[Any]:
-        if self._before is None:
-            return line_to(self._game, self._states[0])
-        if self._before and isinstance(parent := self._before[0], Position):
-            return [*parent._line, self._before[1]]
-        return self._before
+    def _line(self) -> Sequence[int]:
+        return line_to(self._game, self._states[0]) if self._history is None else self._history
 
     @cached_property
     def _legal(self) -> Array:
-        return np.zeros(self._game.action_count, np.bool_) if self.is_over else self._game.legal(self._states)[0]
+        return self._game.legal(self._states)[0]
 
     def _outcome(self, player: int) -> tuple[float, float]:
         if player not in (0, 1):
