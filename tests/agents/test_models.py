@@ -7,8 +7,9 @@ import safetensors.numpy
 import torch
 from small_games import referee, tiny_training
 
-from tangled_search import InputError
+from tangled_search import InputError, load_model, train
 from tangled_search.agents.registry import make_agent
+from tangled_search.nets.model_file import Model, read_model
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -88,6 +89,30 @@ def test_a_damaged_or_foreign_file_is_refused(tmp_path, damage, message):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(InputError, match=message):
         make_agent(f"alphazero:model={path}", referee("k3"))
+
+
+@pytest.mark.parametrize("key", ["network", "symmetries", "policy", "bounded_value"])
+def test_a_model_whose_description_is_damaged_is_refused(tmp_path, key):
+    content, path = (SAMPLES / "patterns-1" / "model.safetensors").read_bytes(), tmp_path / "model.safetensors"
+    path.write_bytes(content.replace(f'{key}\\"'.encode(), f'{key.title()}\\"'.encode()))
+    for use in (
+        lambda: load_model(path),
+        lambda: make_agent(f"alphabeta:model={path}", referee("k3")),
+        lambda: train("alphazero", game="k3", games=1, start_from=path, out=tmp_path / "tuned"),
+    ):
+        with pytest.raises(InputError, match="is damaged"):
+            use()
+
+
+def test_a_model_whose_game_or_json_cannot_be_read_is_refused(tmp_path):
+    model, path = read_model(SAMPLES / "patterns-1"), tmp_path / "model.safetensors"
+    Model(model.card.model_copy(update={"game_definition": {}}), model.arrays).save(path)
+    with pytest.raises(InputError, match="is damaged"):
+        load_model(path)
+    for text in ("[" * 100_000, "9" * 5000):
+        safetensors.numpy.save_file(model.arrays, path, {"tangled-search": text})
+        with pytest.raises(InputError, match="is damaged"):
+            load_model(path)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")

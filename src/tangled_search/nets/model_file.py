@@ -6,17 +6,18 @@ import zlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import safetensors.numpy
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, model_validator
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.files import write_atomically
 from tangled_search.core.units import format_bytes
 from tangled_search.games.base import Game
+from tangled_search.nets.objective import Heads
 
 MODEL_FILE = "model.safetensors"
 KEPT_FOLDER = "kept"
@@ -54,6 +55,14 @@ class ModelCard(BaseModel):
     cost: TrainingCost  # The cost of this model's own run, without its parent's.
     device: str
     version: str
+
+    @model_validator(mode="after")
+    def _describes_a_network(self) -> Self:
+        """The checksum covers only the arrays, so this checks the keys that are read without a settings class."""
+        has_settings = isinstance(self.settings.get("network"), dict) and "symmetries" in self.settings
+        if not has_settings or self.heads.keys() != set(Heads._fields):
+            raise ValueError("it does not describe a network")
+        return self
 
     @property
     def total_cost(self) -> TrainingCost:
@@ -145,7 +154,9 @@ def read_model(path: Path) -> Model:
         if metadata["checksum"] != _checksum(arrays):
             raise InputError(f"{path} is damaged: its checksum does not match.")
         return Model(ModelCard.model_validate(metadata["card"]), arrays)
-    except (json.JSONDecodeError, ValidationError, KeyError, TypeError):
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(f"{path} is damaged: its description cannot be read.") from None
 
 

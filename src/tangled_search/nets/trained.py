@@ -10,6 +10,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Spec
+from tangled_search.core.storage.documents import blaming_damage
 from tangled_search.core.storage.files import user_path
 from tangled_search.games.base import Game
 from tangled_search.games.registry import make_game, rebuild_game
@@ -57,8 +58,12 @@ def load_model(
     Its game is rebuilt from the file. A class of your own that you have not yet named on this machine, and that the
     program has not imported, must be named here: by a spec as `game`, or as `network`.
     """
-    path, card = user_path(path), read_model(user_path(path)).card
-    rules = rebuild_game(card.game_definition, card.game_label) if game is None else make_game(game)
+    card = read_model(path := user_path(path)).card
+    if game is None:
+        with blaming_damage(path):
+            rules = rebuild_game(card.game_definition, card.game_label)
+    else:
+        rules = make_game(game)
     model = Model.load(path, None, rules)
     return TrainedModel(model, rules, network_of(model, path, rules, network, device))
 
