@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array, Record
-from tangled_search.core.compiled.bits import copy_words, hash_words
+from tangled_search.core.compiled.bits import copy_words, hash_words, same_words
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE
@@ -141,10 +141,7 @@ def _bucket(state: Array, slots: int) -> tuple[int, int]:
 
 @inline
 def _holds(memory: Memory, row: int, slot: int, state: Array) -> bool:
-    same = memory.entries[row, slot].work > 0
-    for word in range(len(state)):
-        same &= memory.keys[row, slot, word] == state[word]
-    return same
+    return (memory.entries[row, slot].work > 0) & same_words(state, memory.keys[row, slot])
 
 
 @inline

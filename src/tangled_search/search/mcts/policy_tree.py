@@ -8,26 +8,29 @@ from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.arithmetic import decay
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.rules import Rules
-from tangled_search.search.leaves import InKernel, Leaves, ask_evaluator, ask_referee
-from tangled_search.search.mcts.visit_tree import WAITING_FOR_EVALUATOR, WAITING_FOR_REFEREE, Trees, back_up, expand
+from tangled_search.search.leaves import InKernel, Leaves, ask_evaluator
+from tangled_search.search.mcts.visit_tree import (
+    WAITING_FOR_EVALUATOR,
+    WAITING_FOR_REFEREE,
+    Trees,
+    back_up,
+    expand,
+    value_ending,
+)
 
 
 @inline
 def value_leaf(rules: Rules, network: InKernel, trees: Trees, tree: int, leaves: Leaves) -> None:
     """End the simulation if the rules or the network can value its leaf at once. Otherwise ask, and wait."""
     header, state = trees.headers[tree], trees.states[tree]
-    if not rules.is_over(state):
-        value = network.position_value(rules, state)
-        if math.isnan(value):
-            header.waiting, header.ticket = WAITING_FOR_EVALUATOR, ask_evaluator(leaves, state)
-        else:
-            back_up(trees, tree, value)
+    if rules.is_over(state):
+        value_ending(rules, trees, tree, state, leaves)
         return
-    result = rules.outcome(state)[0]
-    if math.isnan(result):
-        header.waiting, header.ticket = WAITING_FOR_REFEREE, ask_referee(leaves, state)
+    value = network.position_value(rules, state)
+    if math.isnan(value):
+        header.waiting, header.ticket = WAITING_FOR_EVALUATOR, ask_evaluator(leaves, state)
     else:
-        back_up(trees, tree, result)
+        back_up(trees, tree, value)
 
 
 @inline

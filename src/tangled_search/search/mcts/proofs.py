@@ -19,7 +19,7 @@ NODE_FIELDS = [("proven", np.int32)]
 
 @inline
 def prove_path(trees: Trees, tree: int, result: float) -> None:
-    """Record that the simulation's last node is worth exactly `result`, and prove its ancestors as far as that allows."""
+    """Record that the simulation's last node is worth exactly `result`, and prove its ancestors where possible."""
     nodes = trees.nodes[tree]
     for depth in range(trees.headers[tree].depth, -1, -1):
         node = nodes[trees.paths[tree, depth]]

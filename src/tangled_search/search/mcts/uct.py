@@ -14,17 +14,9 @@ from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.compiled.scratch import recycled_array
 from tangled_search.games.base import Referee
 from tangled_search.games.rules import Rules, playout
-from tangled_search.search.leaves import InKernel, Leaves, ask_referee
+from tangled_search.search.leaves import InKernel, Leaves
 from tangled_search.search.mcts import visit_tree
-from tangled_search.search.mcts.visit_tree import (
-    ROOT,
-    WAITING_FOR_REFEREE,
-    Trees,
-    VisitForest,
-    VisitSearch,
-    back_up,
-    expand,
-)
+from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, VisitSearch, back_up, expand, value_ending
 
 _MAX_RECYCLED_TREE_BYTES = 500_000  # A larger tree gains more from the huge pages that NumPy asks for.
 _NODE = np.dtype(
@@ -67,11 +59,7 @@ def _advance(
         while header.spent < budget and not header.waiting:
             _descend(rules, trees, tree, parameters)
             playout(rules, state, trees.streams[tree], trees.moves)
-            result = rules.outcome(state)[0]
-            if math.isnan(result):
-                header.waiting, header.ticket = WAITING_FOR_REFEREE, ask_referee(leaves, state)
-            else:
-                back_up(trees, tree, result)
+            value_ending(rules, trees, tree, state, leaves)
 
 
 @inline

@@ -4,6 +4,7 @@ Positions are not stored, so transpositions are not merged. A simulation replays
 cheaper than the memory would be.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
@@ -17,7 +18,15 @@ from tangled_search.games.openings import NO_MOVE
 from tangled_search.games.rules import Rules, mover_sign
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_TREE_BYTES, MAX_VISITS, Forest, TreeSearch
-from tangled_search.search.leaves import CompiledEvaluator, Evaluator, Leaves, budgets_until, in_kernel, run_rounds
+from tangled_search.search.leaves import (
+    CompiledEvaluator,
+    Evaluator,
+    Leaves,
+    ask_referee,
+    budgets_until,
+    in_kernel,
+    run_rounds,
+)
 
 ParametersT = TypeVar("ParametersT")
 
@@ -190,6 +199,16 @@ def back_up(trees: Trees, tree: int, value: float) -> None:
         node.mean += (value - node.mean) / node.visits
     header.spent += 1
     header.waiting = NOT_WAITING
+
+
+@inline
+def value_ending(rules: Rules, trees: Trees, tree: int, state: Array, leaves: Leaves) -> None:
+    """Back up the result of the finished game `state`. If only the referee knows it, ask, and wait."""
+    header, result = trees.headers[tree], rules.outcome(state)[0]
+    if math.isnan(result):
+        header.waiting, header.ticket = WAITING_FOR_REFEREE, ask_referee(leaves, state)
+    else:
+        back_up(trees, tree, result)
 
 
 @inline
