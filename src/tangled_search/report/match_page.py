@@ -100,9 +100,8 @@ def match_page(folder: Path, game: GameLike | None) -> Page:
 def _duel_ratings(run: MatchRun) -> dict[str, Estimate]:
     """The duel's own Elo, from the side of the agent with the higher score. The other agent is the anchor."""
     winner = int(run.games.results_for(0).mean() < 0)
-    estimate = run.games.estimate_for(winner)
     return {
-        run.agents[winner].label: Estimate.elo_of_score(estimate.mean_score, estimate.score_interval),
+        run.agents[winner].label: Estimate.of(run.games.estimate_for(winner)),
         run.agents[1 - winner].label: Estimate(0, 0, 0),
     }
 

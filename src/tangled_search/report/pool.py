@@ -11,13 +11,14 @@ import numpy as np
 
 from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.adjudication.registry import ADJUDICATORS
+from tangled_search.arena.exact.mistakes import uncertain_regrets
 from tangled_search.arena.matches.match_run import MatchRun
 from tangled_search.arena.stats.records import Games
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Ruling
 from tangled_search.games.drawing import Explanation
-from tangled_search.games.openings import NO_MOVE
+from tangled_search.games.openings import NO_MOVE, moves_of
 from tangled_search.report import figures
 from tangled_search.report.boards import BoardData
 from tangled_search.report.page import Section
@@ -154,7 +155,7 @@ class Pool:
             states[going] = game.play(states[going], moves[going])
             history.append(states)
         for row, states in enumerate(np.stack(history, axis=1)):
-            played = [move for move in games.moves[row].tolist() if move != NO_MOVE]
+            played = moves_of(games.moves[row])
             states, ruling = states[: len(played) + 1], Ruling(self.run.judge, games.results[row], games.scores[row])
             if games.resigned[row]:
                 explanation = Explanation(f"{game.seats[1 - ruling.winner].title()} has resigned.")
@@ -194,8 +195,7 @@ def _uncertain_errors(solution: Solution, states: Array, moves: Array, is_error:
     """bool [positions]: the errors for which a fragile board could change the value before or after the move."""
     uncertain = is_error.copy()
     if is_error.any():
-        states, moves = states[is_error], moves[is_error]
-        uncertain[is_error] = solution.uncertain(states) | solution.uncertain(solution.game.play(states, moves))
+        uncertain[is_error] = uncertain_regrets(solution, states[is_error], moves[is_error])
     return uncertain
 
 

@@ -11,7 +11,7 @@ from tangled_search.agents.searching import SearchingAgent
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Context, whole_number
 from tangled_search.arena.exact.audit import MAX_POSITIONS
-from tangled_search.arena.exact.mistakes import critical_positions, regrets_of_answers
+from tangled_search.arena.exact.mistakes import critical_positions, regrets_of_answers, uncertain_regrets
 from tangled_search.arena.exact.positions import ask
 from tangled_search.arena.stats.intervals import across_seeds, paired_interval, wilson_interval
 from tangled_search.core.arrays import Array
@@ -65,12 +65,12 @@ def errors_on_same_positions(context: Context, runner: Runner, agents: Sequence[
     runner.tabulate(context.judge, always=True)
     solution = solution_for(context.judge)
     states, erred = critical_positions(solution, count, context.seed, _DRAWS_PER_CRITICAL), []
-    uncertain = solution.uncertain(states)
+    uncertain = np.zeros(len(states), np.bool_)
     with task("Asking about critical positions", len(agents) * len(states)) as advance:
         for agent in agents:
             moves = ask(context, agent, states, advance, runner, may_resign=True).moves
             moves, regrets = regrets_of_answers(solution, states, moves)
-            uncertain |= solution.uncertain(context.game.play(states, moves))
+            uncertain |= uncertain_regrets(solution, states, moves)
             erred.append(regrets > 0)
     context.warn_of_fragility(int(uncertain.sum()), len(states), "critical positions' exact values")
     return np.column_stack(erred)

@@ -15,7 +15,7 @@ from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
-from tangled_search.games.openings import NO_MOVE
+from tangled_search.games.openings import moves_of
 from tangled_search.solving.solvers import Solvers
 
 MAX_ANALYZED_MOVES = 2_000_000  # Positions times actions: each becomes an entry of the result.
@@ -123,7 +123,7 @@ def analyze(
                 exact_value=known(exact[row]),
                 regret=known(regrets[row]),
                 evaluations=int(decisions.evaluations[row]),
-                line=[rules.format_move(move) for move in decisions.lines[row].tolist() if move != NO_MOVE],
+                line=[rules.format_move(move) for move in moves_of(decisions.lines[row])],
                 moves=moves,
             )
         )

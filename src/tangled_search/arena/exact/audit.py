@@ -15,7 +15,7 @@ from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike,
 from tangled_search.arena.costs.forecast import estimable, forecast
 from tangled_search.arena.costs.workload import Workload
 from tangled_search.arena.exact.last_moves import LastMoves
-from tangled_search.arena.exact.mistakes import RESULT_NAMES, critical_positions, regrets_of_answers
+from tangled_search.arena.exact.mistakes import RESULT_NAMES, critical_positions, regrets_of_answers, uncertain_regrets
 from tangled_search.arena.exact.positions import add_asking_cost, ask
 from tangled_search.arena.exact.probability import ProbabilityErrors, probability_errors
 from tangled_search.arena.stats.intervals import wilson_interval
@@ -171,10 +171,9 @@ def _audit_critical(
         context.warnings.append(f"Critical positions are rare here: only {len(states):,} were found.")
     decisions = _answers(context, runner, agent, states, None)
     moves, regrets = regrets_of_answers(solution, states, decisions.moves)
-    after = game.play(states, moves)
-    uncertain = solution.uncertain(states) | solution.uncertain(after)
+    uncertain = uncertain_regrets(solution, states, moves)
     context.warn_of_fragility(int(uncertain.sum()), len(states), "moves' exact values")
-    values = solution.values(states), solution.values(after)
+    values = solution.values(states), solution.values(game.play(states, moves))
     grades = _Grades(regrets > 0, *values, regrets, uncertain, lambda row: solution.best_moves(states[row]))
     result = _summarise(context, agent, states, decisions, grades)
     if game.results_are_probabilities:

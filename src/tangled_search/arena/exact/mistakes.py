@@ -59,6 +59,11 @@ def regrets_of_answers(solution: Solution, states: Array, moves: Array) -> tuple
     return moves, solution.regrets_of(states, moves)
 
 
+def uncertain_regrets(solution: Solution, states: Array, moves: Array) -> Array:
+    """bool [positions]: where the judge's own error could change the exact value before or after the move."""
+    return solution.uncertain(states) | solution.uncertain(solution.game.play(states, moves))
+
+
 def match_errors(context: Context, games: Games, agent_count: int) -> list[MatchErrors | None]:
     """Each agent's errors in the games that it played, or None for each if no solution is available."""
     solution = available_solution(context.judge)
@@ -81,7 +86,7 @@ def _count(solution: Solution, games: Games, agent_count: int) -> Array:
     for rows, states, moves in games.chosen_moves(game):
         players = games.players[rows, game.movers(states)]
         regrets = solution.regrets(states)
-        uncertain = solution.uncertain(states) | solution.uncertain(game.play(states, moves))
+        uncertain = uncertain_regrets(solution, states, moves)
         for kind, counted in enumerate((is_critical(regrets), regrets[np.arange(len(rows)), moves] > 0, uncertain)):
             counts[kind] += np.bincount(players[counted], minlength=agent_count)
     return counts

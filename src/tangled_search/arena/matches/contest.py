@@ -176,6 +176,18 @@ class Contest:
                 write_json(folder.path / RESULT_FILE, result.as_dict())
         return result, played
 
+    def shared_fields(self, played: Played) -> dict[str, Any]:
+        """The fields that the results of a duel and a tournament have in common."""
+        return self.context.header() | {
+            "agents": played.sides,
+            "opening_plies": self.match.opening_plies,
+            "openings": None if self.match.given_openings is None else len(self.match.given_openings),
+            "instances": self.instances,
+            "fragile_results": played.fragile,
+            # A match warns once of fragile results. Any further warning of fragility concerns exact values.
+            "uncertain_errors": len(self.context.fragilities) > bool(played.fragile),
+        }
+
     def _play(self, runner: Runner, folder: RunFolder | None) -> Played:
         context, agents = self.context, self.match.agents
         blocks = play_pairings(runner, self.match, self.pairings, self.openings, folder, self.test)
@@ -251,7 +263,7 @@ def instance_folder(folder: Path, number: int) -> Path:
 def _count_fragile(context: Context, games: Games) -> int | None:
     if not context.game.adjudicated or games.resigned.all():
         return None
-    if (fragile := context.judge.fragile(games.final_states(context.game)[~games.resigned])) is None:
+    if (fragile := context.judge.fragile(games.endings(context.game))) is None:
         return None
     context.warn_of_fragility(count := int(fragile.sum()), len(games.results), "results")
     return count

@@ -10,7 +10,7 @@ from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.costs.forecast import estimable
 from tangled_search.arena.exact.accuracy import Accuracy, accuracy_of, position_count
 from tangled_search.arena.matches.contest import Contest, Played, Side
-from tangled_search.arena.stats.estimates import Estimate, Limits
+from tangled_search.arena.stats.estimates import Estimate, Limits, elo_fields, format_figures
 from tangled_search.arena.stats.intervals import EloEstimate
 from tangled_search.arena.stats.records import Tally, distinct_rows
 from tangled_search.arena.stats.sprt import SequentialTest, Sprt, SprtResult
@@ -106,37 +106,22 @@ def summarise_duel(contest: Contest, played: Played) -> DuelResult:
     tally, sprt = Tally.of(results), None if contest.test is None else contest.test.result()
     labels = [agent.label for agent in match.agents]
     stronger, verdict = _verdict(labels, tally, estimate) if sprt is None else _tested_verdict(labels, sprt)
-    uncertain = has_uncertain_errors(context, played)
+    shared = contest.shared_fields(played)
     if (accuracy := accuracy_of(played.erred, labels)) is not None:
-        verdict += f" {_accuracy_verdict(accuracy, labels)}" + f" {UNCERTAIN_RATES}" * uncertain
+        verdict += f" {_accuracy_verdict(accuracy, labels)}" + f" {UNCERTAIN_RATES}" * shared["uncertain_errors"]
     return DuelResult(
-        **context.header(),
-        agents=played.sides,
-        opening_plies=match.opening_plies,
-        openings=None if match.given_openings is None else len(match.given_openings),
-        instances=contest.instances,
+        **shared,
         games=len(results),
         distinct_games=len(distinct_rows(games.lines)[0]),
         **asdict(tally),
         by_seat=games.tallies_by_seat(0, context.game.seats),
-        mean_score=estimate.mean_score,
-        score_interval=estimate.score_interval,
-        elo=estimate.elo,
-        elo_interval=estimate.interval,
-        elo_limits=Estimate.elo_of_score(estimate.mean_score, estimate.score_interval).limits,
+        **elo_fields(estimate),
         elo_capped=estimate.capped,
         stronger=stronger,
         verdict=verdict,
         sprt=sprt,
         accuracy=accuracy,
-        fragile_results=played.fragile,
-        uncertain_errors=uncertain,
     )
-
-
-def has_uncertain_errors(context: Context, played: Played) -> bool:
-    """A match warns once of fragile results. Any further warning of fragility concerns exact values."""
-    return len(context.fragilities) > bool(played.fragile)
 
 
 def time_verdict(sides: Sequence[Mapping[str, Any]]) -> str:
@@ -144,10 +129,10 @@ def time_verdict(sides: Sequence[Mapping[str, Any]]) -> str:
     (quick, quicker), (slow, slower) = sorted(
         (side["cpu_seconds"] / max(side["moves"], 1), side["label"]) for side in sides
     )
-    slow_ms, quick_ms = (f"{float(f'{1000 * seconds:.2g}'):,.10g} ms" for seconds in (slow, quick))
+    slow_ms, quick_ms = (f"{format_figures(1000 * seconds, 2)} ms" for seconds in (slow, quick))
     if slow <= _SAME_TIME * quick:
         return f"They take about the same CPU time, {quick_ms} a move."
-    ratio = f", or {float(f'{slow / quick:.2g}'):,.10g} times as long" if quick else ""
+    ratio = f", or {format_figures(slow / quick, 2)} times as long" if quick else ""
     return f"{quicker} takes {quick_ms} of CPU time a move, and {slower} {slow_ms}{ratio}."
 
 
@@ -175,7 +160,7 @@ def _tested_verdict(labels: Sequence[str], sprt: SprtResult) -> tuple[str | None
 
 
 def _verdict(labels: Sequence[str], tally: Tally, estimate: EloEstimate) -> tuple[str | None, str]:
-    (leader, trailer), lead = labels, Estimate.elo_of_score(estimate.mean_score, estimate.score_interval)
+    (leader, trailer), lead = labels, Estimate.of(estimate)
     if lead.value < 0:
         leader, trailer, lead = trailer, leader, lead.negated()
     if lead.sign:

@@ -54,7 +54,7 @@ def rescore(
     finished = ~run.games.resigned
     shared, scores = recorded_header(run), run.games.scores[finished]
     if judge is not None:
-        context, states = Context(game, judge, run.seed, workers), run.games.final_states(game)[finished]
+        context, states = Context(game, judge, run.seed, workers), run.games.endings(game)
         forecast(context, lambda workload: workload.boards(context.judge, len(states), 1))
         with task(f"Scoring with {context.judge.label}", len(states)) as advance:
             for start in range(0, len(states), _GAMES_PER_PASS):

@@ -15,7 +15,6 @@ from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.costs.forecast import estimable
 from tangled_search.arena.matches.contest import Contest, Played, Side, checked_openings, checked_plies
-from tangled_search.arena.matches.duel import has_uncertain_errors
 from tangled_search.arena.stats.standings import Standings, anchor_index, misfit_warnings, standings_of
 from tangled_search.arena.study_file import StudyFile, StudySettings
 from tangled_search.arena.tabular import Tables, rows
@@ -96,17 +95,11 @@ def summarise_tournament(settings: TournamentSettings, contest: Contest, played:
     standings = standings_of(played.games, [agent.label for agent in match.agents], context.game.seats, settings.anchor)
     context.warnings += misfit_warnings(standings)
     return TournamentResult(
-        **context.header(),
+        **contest.shared_fields(played),
         **vars(standings),
         title=settings.title,
         notes=settings.notes,
-        agents=played.sides,
         gauntlet=settings.gauntlet,
-        opening_plies=match.opening_plies,
-        openings=None if match.given_openings is None else len(match.given_openings),
-        instances=contest.instances,
-        fragile_results=played.fragile,
-        uncertain_errors=has_uncertain_errors(context, played),
     )
 
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tangled_search.arena.stats.intervals import elo
+from tangled_search.arena.stats.intervals import EloEstimate, elo
 
 Limits = tuple[float | None, float | None]  # A 95% interval in JSON, with None for a limit that does not exist.
 ELO, PERCENT = "+z.0f", ".1%"  # Format specifications.
@@ -31,6 +31,20 @@ class Estimate(NamedTuple):
     def elo_of_score(mean_score: float, interval: Sequence[float]) -> "Estimate":
         """The Elo, on the logistic scale, of a mean score on [0, 1]."""
         return Estimate(*map(elo, (mean_score, *interval)))
+
+    @staticmethod
+    def of(estimate: EloEstimate) -> "Estimate":
+        return Estimate.elo_of_score(estimate.mean_score, estimate.score_interval)
+
+    @staticmethod
+    def score_in(record: Mapping[str, Any]) -> "Estimate":
+        """The mean score in the JSON of a duel or of an experiment's match."""
+        return Estimate(record["mean_score"], *record["score_interval"])
+
+    @staticmethod
+    def error_rate_in(record: Mapping[str, Any]) -> "Estimate":
+        """The error rate in the JSON of an audit or of a training's measure."""
+        return Estimate(record["error_rate"], *record["error_interval"])
 
     @staticmethod
     def elo_in(record: Mapping[str, Any]) -> "Estimate":
@@ -93,6 +107,17 @@ class Estimate(NamedTuple):
         if low and high:
             return f"{low} to {high}"
         return f"at least {low}" if low else f"at most {high}" if high else ""
+
+
+def elo_fields(estimate: EloEstimate) -> dict[str, Any]:
+    """The score and the Elo of a match, as its result holds them."""
+    scores = {"mean_score": estimate.mean_score, "score_interval": estimate.score_interval}
+    return scores | {"elo": estimate.elo, "elo_interval": estimate.interval, "elo_limits": Estimate.of(estimate).limits}
+
+
+def format_figures(value: float, figures: int) -> str:
+    """The value to so many significant figures, such as 12,000 or 0.012."""
+    return f"{float(f'{value:.{figures}g}'):,.10g}"
 
 
 def open_interval_notes(estimates: Iterable[Estimate]) -> list[str]:

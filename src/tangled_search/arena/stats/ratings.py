@@ -161,7 +161,7 @@ def _design(pair: tuple[int, int], parameter_count: int) -> Array:
 
 def _pairing(pair: tuple[int, int], games: Games, free: Array, fractional: bool) -> _Pairing:
     design = _design(pair, len(free))
-    rows, counts = distinct_rows(games.lines.reshape(len(games.moves) // 2, -1))
+    rows, counts = distinct_rows(games.pair_lines)
     results = games.results.reshape(-1, 2)[rows]
     shares = (
         ((1 + results) / 2, 0 * results, (1 - results) / 2) if fractional else (results > 0, results == 0, results < 0)

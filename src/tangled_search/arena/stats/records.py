@@ -42,6 +42,11 @@ class Games(NamedTuple):
         """One row for each game. Two rows are equal only if the games have the same moves and the same instance."""
         return np.column_stack([self.moves, self.instances]) if self.instances.any() else self.moves
 
+    @property
+    def pair_lines(self) -> Array:
+        """`lines`, with the two games of each opening in one row."""
+        return self.lines.reshape(len(self.moves) // 2, -1)
+
     def take(self, rows: Array | slice) -> "Games":
         return Games(*(column[rows] for column in self))
 
@@ -52,6 +57,10 @@ class Games(NamedTuple):
     def results_for(self, player: int) -> Array:
         """The results from the point of view of `player`, who must have played in every game."""
         return np.where(self.players[:, 0] == player, self.results, -self.results)
+
+    def pair_scores(self, player: int) -> Array:
+        """`player`'s mean score on [0, 1] in the two games of each opening."""
+        return (1 + self.results_for(player).reshape(-1, 2).mean(axis=1)) / 2
 
     def by_pairing(self) -> dict[tuple[int, int], "Games"]:
         """Each pairing's games. A pairing's first agent has the first seat in the first game of every pair."""
@@ -68,6 +77,10 @@ class Games(NamedTuple):
     def final_states(self, game: Game) -> Array:
         return states_after(game, self.moves)
 
+    def endings(self, game: Game) -> Array:
+        """The last states of the games that nobody resigned."""
+        return self.final_states(game)[~self.resigned]
+
     def estimate_for(self, player: int) -> EloEstimate:
         """`player`'s rating against its one opponent in these games."""
         estimate = estimate_elo(*self.distinct_pairs(player)[1:])
@@ -78,9 +91,8 @@ class Games(NamedTuple):
 
     def distinct_pairs(self, player: int) -> tuple[Array, Array, Array]:
         """Each distinct pair of games: its moves as one value, `player`'s mean score on [0, 1], and its count."""
-        moves = self.lines.reshape(len(self.moves) // 2, -1)
-        rows, counts = distinct_rows(moves)
-        return _as_values(moves[rows]), (1 + self.results_for(player).reshape(-1, 2).mean(axis=1)[rows]) / 2, counts
+        rows, counts = distinct_rows(lines := self.pair_lines)
+        return _as_values(lines[rows]), self.pair_scores(player)[rows], counts
 
     def chosen_moves(self, game: Game) -> Iterator[tuple[Array, Array, Array]]:
         """Replay the games, and yield for each ply the rows in which an agent moved, their states and the moves."""

@@ -88,14 +88,13 @@ class SequentialTest:
         """
         if self.decided:
             return 0
-        keys = [moves.tobytes() for moves in games.moves.reshape(len(games.moves) // 2, -1)]
+        keys = [line.tobytes() for line in games.pair_lines]
         squares, new = np.empty(len(keys)), Counter[bytes]()
         for row, key in enumerate(keys):
             squares[row] = 2 * (self._seen[key] + new[key]) + 1
             new[key] += 1
         squares = self._squares + squares.cumsum()
-        scores = (1 + games.results_for(0).reshape(-1, 2).mean(axis=1)) / 2
-        shares = np.maximum(1 - (len(_GRID) - 1) * np.abs(scores[:, None] - _GRID), 0).round(9)
+        shares = np.maximum(1 - (len(_GRID) - 1) * np.abs(games.pair_scores(0)[:, None] - _GRID), 0).round(9)
         counts = self._counts + shares.cumsum(axis=0)
         weighed = counts * ((self._seen.total() + np.arange(1, len(keys) + 1)) / squares)[:, None]
         padded = np.where(np.isin(_GRID, PAIR_SCORES), np.maximum(weighed, _EMPTY_BIN), weighed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from tangled_search.arena.stats.estimates import Estimate, Limits
 from tangled_search.arena.stats.ratings import SCALE, Fit, fit_ratings
 from tangled_search.arena.stats.records import Games, Tally, distinct_rows
 from tangled_search.arena.stats.verdicts import ranking_verdict
+from tangled_search.core.arrays import Array
 from tangled_search.core.errors import unknown
 
 _MISFITS_NAMED = 6
@@ -104,6 +106,10 @@ def advantage_in_words(standings: Standings, first_seat: str) -> str:
     return f"The advantage of playing {first_seat} is {advantage.in_sentence()}."
 
 
+def _record(results: Array) -> dict[str, Any]:
+    return {"games": len(results), **vars(Tally.of(results)), "mean_score": float(1 + results.mean()) / 2}
+
+
 def _beats(by_pairing: dict[tuple[int, int], Games], agent: int, other: int) -> bool:
     """Whether the two agents' own games show that `agent` is the stronger."""
     met = by_pairing.get((agent, other), by_pairing.get((other, agent)))
@@ -144,14 +150,11 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
     for pairing, played in by_pairing.items():
         distinct = len(distinct_rows(played.lines)[0])
         for agent, opponent in (pairing, pairing[::-1]):
-            results = played.results_for(agent)
             encounters[agent, opponent] = Encounter(
                 agent=labels[agent],
                 opponent=labels[opponent],
-                games=len(results),
                 distinct_games=distinct,
-                **vars(Tally.of(results)),
-                mean_score=float(1 + results.mean()) / 2,
+                **_record(played.results_for(agent)),
                 by_seat=played.tallies_by_seat(agent, seats),
             )
     fit = fit_ratings(games, len(labels), anchored)
@@ -169,9 +172,7 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
                 elo_limits=fit.lead([agent], [anchored]).limits,
                 elo_capped=bool(fit.capped[agent]),
                 ahead_of_next=None if next_agent is None else _confidence(fit, by_pairing, agent, next_agent),
-                games=len(results),
-                **vars(Tally.of(results)),
-                mean_score=float(1 + results.mean()) / 2,
+                **_record(results),
             )
         )
     misfits = []

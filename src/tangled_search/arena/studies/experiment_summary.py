@@ -10,7 +10,7 @@ import numpy as np
 
 from tangled_search.agents.base import Agent
 from tangled_search.arena.context import Fragility, Result
-from tangled_search.arena.stats.estimates import Estimate, Limits
+from tangled_search.arena.stats.estimates import Limits, elo_fields
 from tangled_search.arena.stats.intervals import across_seeds, estimate_elo, widened, wilson_interval
 from tangled_search.arena.studies.experiment_plan import Measurement, PlannedCell
 from tangled_search.arena.tabular import Tables, rows
@@ -178,7 +178,7 @@ def match_summary(
     _, first, repeats = np.unique(lines, return_index=True, return_inverse=True)  # Seeds can repeat each other's games.
     pooled = estimate_elo(scores[first], np.bincount(repeats, weights))
     by_seed = [duel["mean_score"] for duel in duels]
-    counts = {key: sum(duel[key] for duel in duels) for key in ("games", "wins", "draws", "losses")}
+    counts: dict[str, Any] = {key: sum(duel[key] for duel in duels) for key in ("games", "wins", "draws", "losses")}
     pooled = widened(pooled, by_seed, counts["games"])
     (low, high), least = pooled.score_interval, 0.5 / counts["games"]
     sides = [duel["agents"][0] for duel in duels]
@@ -187,11 +187,7 @@ def match_summary(
         agent=agent,
         opponent=opponent,
         **counts,
-        mean_score=pooled.mean_score,
-        score_interval=(low, high),
-        elo=pooled.elo,
-        elo_interval=pooled.interval,
-        elo_limits=Estimate.elo_of_score(pooled.mean_score, (low, high)).limits,
+        **elo_fields(pooled),
         elo_capped=low < least or high > 1 - least,
         by_seed=by_seed,
         evaluations_per_move=sum(side["evaluations"] for side in sides) / moves,

@@ -9,7 +9,7 @@ from tangled_search.agents.base import Agent
 from tangled_search.arena.blocks import Match, blocks_of
 from tangled_search.arena.context import Context
 from tangled_search.arena.exact.audit import ErrorRate
-from tangled_search.arena.exact.mistakes import critical_positions
+from tangled_search.arena.exact.mistakes import critical_positions, uncertain_regrets
 from tangled_search.arena.exact.positions import ask
 from tangled_search.arena.stats.records import Games
 from tangled_search.core.arrays import Array
@@ -52,7 +52,7 @@ class Measures:
             solution, states = self._test_positions
             moves = ask(context, self._agent, states).moves
             rate = ErrorRate.of(np.asarray(solution.regrets_of(states, moves) > 0))
-            uncertain = solution.uncertain(states) | solution.uncertain(context.game.play(states, moves))
+            uncertain = uncertain_regrets(solution, states, moves)
             measures |= {"error_rate": rate.error_rate, "error_interval": rate.error_interval}
             measures["uncertain_positions"] = int(uncertain.sum())  # Their exact values rest on fragile boards.
         return measures

@@ -40,7 +40,7 @@ def random_endings(game: AnyTangled, count: int, seed: int) -> Array:
 
 def played_endings(run: MatchRun, count: int, seed: int) -> Array:
     """The last states of up to `count` games, drawn without replacement from those that were played to the end."""
-    states = run.games.final_states(run.game)[~run.games.resigned]
+    states = run.games.endings(run.game)
     if not len(states):
         raise InputError("Every game of that run was resigned, so it has no finished board.")
     return states[generator(seed, "endings").permutation(len(states))[:count]]
