@@ -10,9 +10,10 @@ from tangled_search.arena.stats.estimates import PERCENT, Estimate
 from tangled_search.arena.stats.records import Games
 from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.arena.studies.experiment_verdict import (
-    audited_errors,
     counts_by_seed,
     experiment_verdict,
+    games_and_judges,
+    has_uncertain_audits,
     seeds_note,
 )
 from tangled_search.core.seeds import fingerprint
@@ -23,6 +24,7 @@ from tangled_search.report.page import (
     Page,
     Section,
     figure_caption,
+    format_tally,
     table_caption,
     warning_lines,
     without_empty_columns,
@@ -53,8 +55,8 @@ def experiment_page(folder: Path, run: Json, result: Json) -> Page:
     sections = [_matches_table(comparisons, "head-to-head", "Head to head")] if comparisons else []
     sections.append(_cells_table(names, cells))
     if audits := {name: cell["audit"] for name, cell in drawn.items() if cell["audit"]}:
-        rates = {name: audited_errors(audit) for name, audit in audits.items()}
-        label = "errors in critical positions" + " (uncertain)" * _has_uncertain_audits(cells)
+        rates = {name: Estimate.error_rate_in(audit) for name, audit in audits.items()}
+        label = "errors in critical positions" + " (uncertain)" * has_uncertain_audits(cells)
         caption = f"{spread} {_errors_note(cells)}"
         sections.append(
             Section("audits", "Errors against perfect play", caption, figures.intervals(rates, label, percent=True))
@@ -76,8 +78,7 @@ def experiment_page(folder: Path, run: Json, result: Json) -> Page:
     return Page(
         kind="experiment",
         title=result["title"] or "An experiment",
-        game=", ".join(dict.fromkeys(cell["game"] for cell in cells)),
-        judge=", ".join(dict.fromkeys(cell["judge"] for cell in cells)),
+        **games_and_judges(cells),
         seed=result["seed"],
         lead=lead,
         sections=sections,
@@ -106,18 +107,14 @@ def _cells_table(names: list[str], cells: list[Json]) -> Section:
         spent.append(f"{calls:,.0f}" if (calls := (training or {}).get("costly_calls")) else "-")
         answers, overturned = ((training or {}).get(key, []) for key in ("answers_by_seed", "overturned_by_seed"))
         spent += [counts_by_seed(each) if any(answers) else "-" for each in (answers, overturned)]
-        rows.append([name, *spent, audited_errors(audit).in_table(PERCENT) if audit else "-"])
+        rows.append([name, *spent, Estimate.error_rate_in(audit).in_table(PERCENT) if audit else "-"])
     caption = "Training costs are means over the seeds. " * any(cell["training"] for cell in cells)
     caption += _errors_note(cells) * any(cell["audit"] for cell in cells)
     return Section("cells", "Cells", caption, table=without_empty_columns(rows), wide=True)
 
 
-def _has_uncertain_audits(cells: list[Json]) -> bool:
-    return any(cell["audit"] and cell["audit"].get("uncertain_positions") for cell in cells)
-
-
 def _errors_note(cells: list[Json]) -> str:
-    return CRITICAL_ERRORS_NOTE + f" {UNCERTAIN_RATES}" * _has_uncertain_audits(cells)
+    return CRITICAL_ERRORS_NOTE + f" {UNCERTAIN_RATES}" * has_uncertain_audits(cells)
 
 
 def _matches_table(matches: list[Json], name: str, title: str) -> Section:
@@ -128,9 +125,9 @@ def _matches_table(matches: list[Json], name: str, title: str) -> Section:
             [
                 f"{match['agent']} against {match['opponent']}",
                 Estimate.elo_in(match).in_table(),
-                Estimate(match["mean_score"], *match["score_interval"]).in_table(PERCENT),
+                Estimate.score_in(match).in_table(PERCENT),
                 f"{match['games']:,}",
-                "{wins:,} / {draws:,} / {losses:,}".format(**match) if "wins" in match else "",
+                format_tally(match) if "wins" in match else "",
                 f"{min(by_seed):.1%} to {max(by_seed):.1%}" * (len(by_seed) > 1),
                 match["published"] or "",
             ]

@@ -11,7 +11,7 @@ from tangled_search.arena.matches.contest import opening_in_words
 from tangled_search.arena.matches.duel import time_verdict
 from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.arena.stats.estimates import Estimate
-from tangled_search.arena.stats.records import Tally
+from tangled_search.arena.stats.ratings import SCALE_IN_WORDS
 from tangled_search.arena.stats.standings import (
     Standings,
     above_next_note,
@@ -29,6 +29,7 @@ from tangled_search.report.page import (
     Page,
     Section,
     figure_caption,
+    format_tally,
     table_caption,
     warning_lines,
     without_empty_columns,
@@ -49,7 +50,7 @@ def match_page(folder: Path, game: GameLike | None) -> Page:
         anchor, scale = list(by_label)[1], "On the logistic scale, a mean score of 64% is 100 points."
     else:
         by_label = {rating.agent: Estimate.elo_in(vars(rating)) for rating in standings.ratings}
-        anchor, scale = standings.anchor, "On Davidson's scale, 400 points are ten wins to each loss."
+        anchor, scale = standings.anchor, f"On Davidson's scale, {SCALE_IN_WORDS}."
         scale += f" {advantage_in_words(standings, run.game.seats[0])}"
     order, names = list(map(labels.index, by_label)), figures.numbered(list(by_label))
     ratings = dict(zip(names, by_label.values(), strict=True))
@@ -211,9 +212,9 @@ def _training(agents: dict[str, AgentInfo]) -> list[Section]:
                     parent,
                 ]
             )
-    return [Section("training", "Training cost", caption, table=without_empty_columns(rows), wide=True)] * (
-        len(rows) > 1
-    )
+    if len(rows) == 1:
+        return []
+    return [Section("training", "Training cost", caption, table=without_empty_columns(rows), wide=True)]
 
 
 def _heat_map(standings: Standings, ranked: list[str]) -> Chart:
@@ -228,9 +229,6 @@ def _pairings(run: MatchRun, standings: Standings, ranked: list[str]) -> Section
     rows: list[list[object]] = [["pairing", "games", "distinct", "in all", *(f"as {seat}" for seat in run.game.seats)]]
     for met in sorted(standings.crosstable, key=lambda met: (ranked.index(met.agent), ranked.index(met.opponent))):
         if ranked.index(met.agent) < ranked.index(met.opponent):
-            tallies = (
-                f"{each.wins:,} / {each.draws:,} / {each.losses:,}"
-                for each in (Tally(met.wins, met.draws, met.losses), *met.by_seat.values())
-            )
+            tallies = (format_tally(vars(each)) for each in (met, *met.by_seat.values()))
             rows.append([f"{met.agent} against {met.opponent}", f"{met.games:,}", f"{met.distinct_games:,}", *tallies])
     return Section("pairings", "Pairings", "Wins / draws / losses, for the agent named first.", table=rows, wide=True)

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import io
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
@@ -81,6 +81,10 @@ def table_caption(estimates: Iterable[Estimate], *sentences: str) -> str:
 def figure_caption(estimates: Iterable[Estimate], *sentences: str) -> str:
     """The sentences, followed by an explanation of the arrows if the figure has any."""
     return " ".join(filter(None, [*sentences, _ARROWS_NOTE * any(each.is_open for each in estimates)]))
+
+
+def format_tally(record: Mapping[str, Any]) -> str:
+    return "{wins:,} / {draws:,} / {losses:,}".format_map(record)
 
 
 def without_empty_columns(rows: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tangled_search.arena.stats.estimates import Estimate
+from tangled_search.arena.stats.ratings import SCALE_IN_WORDS
 from tangled_search.arena.studies.race import MATCHES_FOLDER
 from tangled_search.arena.studies.race_figure import race_figure
 from tangled_search.report.page import Page, Section, figure_caption, table_caption, warning_lines
@@ -36,7 +37,7 @@ def race_page(run: dict[str, Any], result: dict[str, Any]) -> Page:
                 f"{1000 * point['seconds_per_move']:,.2f}",
             ]
         )
-    scale = f"On Davidson's scale, with {result['anchor']} at 0: 400 points are ten wins to each loss."
+    scale = f"On Davidson's scale, with {result['anchor']} at 0: {SCALE_IN_WORDS}."
     curves = figure_caption(ratings, scale, "The grey lines are the fixed opponents.")
     table = table_caption(ratings, f"For the games, make a report of this race's folder {MATCHES_FOLDER}/.")
     return Page(

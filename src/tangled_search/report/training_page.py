@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from tangled_search.arena.context import AgentInfo
-from tangled_search.arena.stats.estimates import PERCENT
-from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
+from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
 from tangled_search.arena.studies.learning_figure import learning_curves
 from tangled_search.arena.studies.measures import OPPONENT
 from tangled_search.arena.studies.training_verdict import (
-    has_uncertain_errors,
+    errors_in_table,
     measured_elo,
-    measured_errors,
+    measures_in,
     training_verdict,
+    work_in_words,
 )
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.documents import read_record
@@ -43,9 +43,8 @@ def training_page(folder: Path, run: dict[str, Any]) -> Page:
         raise InputError(f"The training run in {folder} has logged nothing yet.")
     opponent, cpu_seconds = run.get("opponent", OPPONENT), run["identity"]["train"].get("cpu_seconds")
     last, planned = lines[-1], run["identity"]["train"]["games"]
-    measures = _measures(lines)
-    calls = f", {counted(last['costly_calls'], 'costly call')}" if last.get("costly_calls") else ""
-    work = f"{counted(last['games'], 'self-play game')}, {counted(last['evaluations'], 'leaf', 'leaves')}{calls}"
+    measures = measures_in(lines)
+    work = work_in_words(last, "self-play game")
     lead = [
         training_verdict(measures, opponent),
         f"The training cost {work} and {format_seconds(last['cpu_seconds'])} of CPU time.",
@@ -101,12 +100,8 @@ def _log(folder: Path) -> list[dict[str, Any]]:
 def _curves(name: str, title: str, lines: list[dict[str, Any]], opponent: str) -> Section:
     if len(lines) < 2:
         return Section(name, title, "No round of training has been logged yet.", wide=True)
-    caption = figure_caption(map(measured_elo, _measures(lines)), UNCERTAIN_RATES * has_uncertain_errors(lines))
+    caption = figure_caption(map(measured_elo, measures_in(lines)), UNCERTAIN_RATES * has_uncertain_errors(lines))
     return Section(name, title, caption, learning_curves(lines, "", opponent), wide=True)
-
-
-def _measures(lines: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [line for line in lines if "mean_score" in line]
 
 
 def _measures_table(measures: list[dict[str, Any]], opponent: str) -> Section:
@@ -117,7 +112,7 @@ def _measures_table(measures: list[dict[str, Any]], opponent: str) -> Section:
             f"{measure['cpu_seconds']:,.1f}",
             f"{measure['mean_score']:.1%}",
             measured_elo(measure).in_table(),
-            measured_errors(measure).in_table(PERCENT) if "error_rate" in measure else "-",
+            errors_in_table(measure),
         ]
         for measure in measures
     ]

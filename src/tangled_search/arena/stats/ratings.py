@@ -18,6 +18,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 
 SCALE = "davidson"
+SCALE_IN_WORDS = "400 points are ten wins to each loss"
 
 _POINTS = 400 / math.log(10)  # In one unit of ln γ.
 # The prior is one imagined game in each pairing, spread evenly over both seats and the three results.

@@ -1,11 +1,17 @@
 """Sentences that the verdicts of several commands share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from tangled_search.arena.stats.estimates import Estimate
 
 UNCERTAIN_RATES = "These error rates are uncertain, since the judge's own error could change some exact values."
 _RIVALS_NAMED = 3
+
+
+def has_uncertain_errors(records: Iterable[Mapping[str, Any] | None]) -> bool:
+    """Whether any of these audits or lines of a training's log has exact values that rest on fragile boards."""
+    return any(record and record.get("uncertain_positions") for record in records)
 
 
 def ranking_verdict(leader: str, leads: Mapping[str, Estimate], title: str) -> tuple[str | None, str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tangled_search.arena.stats.estimates import PERCENT, Estimate
-from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
+from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
 from tangled_search.core.units import counted
 
 Json = dict[str, Any]
@@ -18,17 +18,22 @@ def experiment_verdict(result: Json) -> str:
         verdict = _head_to_head(result["comparisons"])
     elif cells[0]["matches"]:
         matches = [cell["matches"][0] for cell in cells]
-        scores = {match["agent"]: Estimate(match["mean_score"], *match["score_interval"]) for match in matches}
+        scores = {match["agent"]: Estimate.score_in(match) for match in matches}
         verdict = _best_cell(scores, f"mean score against {matches[0]['opponent']}", "highest")
     else:
-        rates = {cell["label"]: audited_errors(cell["audit"]) for cell in cells}
+        rates = {cell["label"]: Estimate.error_rate_in(cell["audit"]) for cell in cells}
         verdict = _best_cell(rates, "error rate in critical positions", "lowest")
-        verdict += f" {UNCERTAIN_RATES}" * any(cell["audit"].get("uncertain_positions") for cell in cells)
+        verdict += f" {UNCERTAIN_RATES}" * has_uncertain_audits(cells)
     return verdict + " This holds for one seed only." * (len(result["seeds"]) == 1)
 
 
-def audited_errors(audit: Json) -> Estimate:
-    return Estimate(audit["error_rate"], *audit["error_interval"])
+def has_uncertain_audits(cells: list[Json]) -> bool:
+    return has_uncertain_errors(cell["audit"] for cell in cells)
+
+
+def games_and_judges(cells: list[Json]) -> dict[str, Any]:
+    """For a heading: every game and every judge that some cell has."""
+    return {key: ", ".join(dict.fromkeys(cell[key] for cell in cells)) for key in ("game", "judge")}
 
 
 def seeds_note(seeds: int) -> str:

@@ -7,8 +7,10 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
+from tangled_search.arena.stats.estimates import Estimate
+from tangled_search.arena.stats.verdicts import has_uncertain_errors
 from tangled_search.arena.studies.chart_parts import COLOURS, chart, draw_curve, panels
-from tangled_search.arena.studies.training_verdict import has_uncertain_errors, measured_elo, measured_errors
+from tangled_search.arena.studies.training_verdict import measured_elo
 
 _POINTS_PER_CURVE = 1000
 _PANEL_INCHES = 3.6
@@ -24,7 +26,7 @@ def learning_curves(narrow: bool, lines: Sequence[dict[str, Any]], title: str, o
     caveat = " (uncertain)" * has_uncertain_errors(lines)
     measures = {
         "elo": (measured_elo, f"Elo against {opponent}"),
-        "error_rate": (measured_errors, f"errors in critical positions{caveat}"),
+        "error_rate": (Estimate.error_rate_in, f"errors in critical positions{caveat}"),
     }
     names = [key for key in measures if key in present] + [key for key in present if key.endswith("_loss")]
     columns = max(len(names), 2)

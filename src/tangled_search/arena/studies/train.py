@@ -16,7 +16,7 @@ from tangled_search.arena.costs.allowances import Spenders
 from tangled_search.arena.costs.forecast import estimable, forecast
 from tangled_search.arena.costs.workload import Workload
 from tangled_search.arena.studies.measures import OPENINGS, OPPONENT, Measures, default_measure_count
-from tangled_search.arena.studies.training_verdict import measured_score
+from tangled_search.arena.studies.training_verdict import measured_score, measures_in
 from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError, require_range
@@ -319,5 +319,5 @@ def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training,
             for number, each in kept.items()
         ],
         opponent=opponent,
-        measures=[line for line in lines if "mean_score" in line],
+        measures=measures_in(lines),
     )

@@ -1,11 +1,11 @@
-"""Whether a training learned, judged from the measures in its log."""
+"""Whether a training learned, and the wording that its terminal output and its report share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from tangled_search.arena.stats.estimates import Estimate
+from tangled_search.arena.stats.estimates import PERCENT, Estimate
 from tangled_search.arena.stats.intervals import expected_score
-from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
+from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
 from tangled_search.core.units import counted
 
 Measure = Mapping[str, Any]  # A line of the log that has a `mean_score`.
@@ -22,12 +22,18 @@ def measured_elo(measure: Measure) -> Estimate:
     return Estimate.elo_of_score(mean, interval)
 
 
-def measured_errors(measure: Measure) -> Estimate:
-    return Estimate(measure["error_rate"], *measure["error_interval"])
+def measures_in(lines: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [line for line in lines if "mean_score" in line]
 
 
-def has_uncertain_errors(measures: Sequence[Measure]) -> bool:
-    return any(measure.get("uncertain_positions") for measure in measures)
+def errors_in_table(measure: Measure) -> str:
+    return Estimate.error_rate_in(measure).in_table(PERCENT) if "error_rate" in measure else "-"
+
+
+def work_in_words(cost: Mapping[str, Any], game_noun: str) -> str:
+    """Such as "2,000 games, 90,000 leaves, 3 costly calls", from a line of the log or a result's JSON."""
+    calls = f", {counted(cost['costly_calls'], 'costly call')}" if cost.get("costly_calls") else ""
+    return f"{counted(cost['games'], game_noun)}, {counted(cost['evaluations'], 'leaf', 'leaves')}{calls}"
 
 
 def training_verdict(measures: Sequence[Measure], opponent: str) -> str:
@@ -48,7 +54,7 @@ def training_verdict(measures: Sequence[Measure], opponent: str) -> str:
         f"went from {first['mean_score']:.1%} to {last['mean_score']:.1%}: {gain.in_points()}."
     )
     if "error_rate" in first and "error_rate" in last:
-        change = measured_errors(last).minus(measured_errors(first))
+        change = Estimate.error_rate_in(last).minus(Estimate.error_rate_in(first))
         signs["error rate"] = -change.sign
         evidence += f" Its error rate went from {first['error_rate']:.1%} to {last['error_rate']:.1%}: "
         evidence += f"{change.in_points()}." + f" {UNCERTAIN_RATES}" * has_uncertain_errors([first, last])

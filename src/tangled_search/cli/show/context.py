@@ -1,9 +1,11 @@
 """The lines that results have in common."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from tangled_search.arena.context import AgentInfo, Result
 from tangled_search.arena.costs.forecast import EstimateResult, in_words
+from tangled_search.arena.stats.estimates import PERCENT, Estimate, open_interval_notes
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.units import counted, format_bytes, format_seconds
 
@@ -44,6 +46,17 @@ def show_footnotes(result: Result) -> None:
         say(f"Warning: {warning}", "yellow")
 
 
+def show_interval_notes(records: Iterable[Any]) -> None:
+    """Explain the open-ended intervals in a table of these records' Elo, if it has any."""
+    for note in open_interval_notes(Estimate.elo_in(vars(record)) for record in records):
+        say(note, "dim")
+
+
+def show_verdict(verdict: str) -> None:
+    say()
+    say(verdict, "bold")
+
+
 def usage_in_words(usage: dict[str, Any]) -> str:
     """An adjudicator's usage as a list in words. Counts of zero are left out, except the count of calls."""
     words = []
@@ -57,7 +70,7 @@ def usage_in_words(usage: dict[str, Any]) -> str:
 
 
 def percent_interval(share: float, interval: tuple[float, float]) -> str:
-    return f"{share:.1%} ({interval[0]:.1%} to {interval[1]:.1%})"
+    return Estimate(share, *interval).in_table(PERCENT)
 
 
 def show_estimate(result: EstimateResult) -> None:

@@ -10,6 +10,7 @@ from tangled_search.arena.exact.solve import SolveResult
 from tangled_search.cli.show.context import percent_interval, show_footnotes, show_heading, show_sources
 from tangled_search.cli.show.terms import CRITICAL_NOTE, REGRET_NOTE
 from tangled_search.cli.terminal import say, show_table, signed
+from tangled_search.core.units import counted
 
 _MOVES_SHOWN = 12
 _BEST_MOVES_SHOWN = 3
@@ -94,7 +95,7 @@ def show_audit(result: AuditResult) -> None:
     show_sources(result.agent, result.judge)
     what = "critical positions" if result.file is None else f"positions of {result.file}"
     if result.last is not None:
-        what += f" within the last {result.last:,} move{'s' * (result.last > 1)}"
+        what += f" within the last {counted(result.last, 'move')}"
     say(
         f"{result.errors:,} errors in {result.positions:,} {what} "
         f"({result.distinct_positions:,} distinct): {percent_interval(result.error_rate, result.error_interval)}",

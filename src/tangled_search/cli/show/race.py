@@ -1,8 +1,9 @@
 """A race in the terminal."""
 
-from tangled_search.arena.stats.estimates import Estimate, open_interval_notes
+from tangled_search.arena.stats.estimates import Estimate
+from tangled_search.arena.stats.ratings import SCALE_IN_WORDS
 from tangled_search.arena.studies.race_summary import RaceResult, Strength
-from tangled_search.cli.show.context import show_footnotes, show_heading
+from tangled_search.cli.show.context import show_footnotes, show_heading, show_interval_notes, show_verdict
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.units import counted
 
@@ -11,7 +12,7 @@ def show_race(result: RaceResult) -> None:
     show_heading(f"Race of {', '.join(result.curves)}", result)
     say(
         f"{result.games:,} games and {counted(len(result.seeds), 'seed')}. Ratings are on Davidson's scale, "
-        f"where 400 points are ten wins to each loss, with {result.anchor} at 0."
+        f"where {SCALE_IN_WORDS}, with {result.anchor} at 0."
     )
     points = [(label, point) for label, curve in result.curves.items() for point in curve]
     rows = [[label, f"{point.cpu_seconds:,.1f}", f"{point.games:,.0f}", *_strength(point)] for label, point in points]
@@ -19,12 +20,10 @@ def show_race(result: RaceResult) -> None:
     show_table(
         ["agent", "CPU s of training", "self-play games", "Elo (95% interval)", "leaves a move", "ms a move"], rows
     )
-    for note in open_interval_notes(Estimate.elo_in(vars(each)) for _, each in [*points, *result.opponents.items()]):
-        say(note, "dim")
+    show_interval_notes(each for _, each in [*points, *result.opponents.items()])
     show_footnotes(result)
     say(f"Figure: {result.figure}")
-    say()
-    say(result.verdict, "bold")
+    show_verdict(result.verdict)
 
 
 def _strength(strength: Strength) -> list[str]:

@@ -37,11 +37,7 @@ def show_price(result: PriceResult) -> None:
     say(f"{result.boards:,} boards would take {result.calls:,} costly calls.", "bold")
     say(f"That is about {format_seconds(result.cpu_seconds, 2)} of CPU time.")
     for key, value in result.details.items():
-        say(
-            f"{key.replace('_', ' ')}: {value:,.6g}"
-            if isinstance(value, float)
-            else f"{key.replace('_', ' ')}: {value}"
-        )
+        say(f"{key.replace('_', ' ')}: {format(value, ',.6g') if isinstance(value, float) else value}")
 
 
 def show_table_counts(result: TableResult, title: str = "Every finished board") -> None:

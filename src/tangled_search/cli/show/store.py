@@ -4,14 +4,14 @@ from typing import Any
 from tangled_search.arena.tangled.store_summary import Source, StoreResult
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.errors import shorten
-from tangled_search.core.units import format_bytes
+from tangled_search.core.units import counted, format_bytes
 
 
 def show_store(result: StoreResult) -> None:
     if not result.sources:
         say(f"Nothing has been bought. The store is {result.path}.")
         return
-    say(f"The store holds {result.calls:,} call{'s' * (result.calls != 1)}, in {format_bytes(result.bytes)}.", "bold")
+    say(f"The store holds {counted(result.calls, 'call')}, in {format_bytes(result.bytes)}.", "bold")
     say(result.path, "dim")
     numbered = list(enumerate(result.sources, 1))
     show_table(

@@ -2,22 +2,28 @@
 
 from dataclasses import replace
 
-from tangled_search.arena.context import Result
 from tangled_search.arena.export import GamesExportResult
 from tangled_search.arena.matches.rescore import RescoreResult
 from tangled_search.arena.matches.tournament import TournamentResult
-from tangled_search.arena.stats.estimates import PERCENT, Estimate, open_interval_notes
+from tangled_search.arena.stats.estimates import Estimate
+from tangled_search.arena.stats.ratings import SCALE_IN_WORDS
 from tangled_search.arena.stats.records import Tally
 from tangled_search.arena.stats.standings import Standings, above_next_note, advantage_in_words, format_confidence
 from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.arena.studies.experiment_summary import Cell, ExperimentResult, MatchSummary
 from tangled_search.arena.studies.experiment_verdict import (
-    audited_errors,
     counts_by_seed,
     experiment_verdict,
+    games_and_judges,
     seeds_note,
 )
-from tangled_search.cli.show.context import show_footnotes, show_heading
+from tangled_search.cli.show.context import (
+    percent_interval,
+    show_footnotes,
+    show_heading,
+    show_interval_notes,
+    show_verdict,
+)
 from tangled_search.cli.show.duel import show_game_counts, show_sides
 from tangled_search.cli.show.terms import CRITICAL_NOTE, REGRET_NOTE
 from tangled_search.cli.terminal import say, show_table
@@ -30,12 +36,12 @@ def show_tournament(result: TournamentResult) -> None:
     kind = "Gauntlet" if result.gauntlet else "Round robin"
     show_heading(result.title or f"{kind} of {len(result.agents)} agents", result)
     show_game_counts(result)
-    _show_crosstable(result, result)
-    _show_ratings(result, result)
+    _show_crosstable(result, result.seats)
+    _show_ratings(result, result.seats[0])
     sides = {side.label: side for side in result.agents}
     show_sides([sides[rating.agent] for rating in result.ratings], result)
     _show_notes(result.notes)
-    _show_verdict(result.verdict)
+    show_verdict(result.verdict)
 
 
 def show_rescore(result: RescoreResult) -> None:
@@ -44,10 +50,10 @@ def show_rescore(result: RescoreResult) -> None:
         f"{result.changed:,} of {result.games:,} results differ{'s' * (result.changed == 1)} from those recorded "
         f"under {result.recorded_judge} with epsilon {result.recorded_epsilon:g}."
     )
-    _show_crosstable(result, result)
-    _show_ratings(result, result)
+    _show_crosstable(result, result.seats)
+    _show_ratings(result, result.seats[0])
     show_footnotes(result)
-    _show_verdict(result.verdict)
+    show_verdict(result.verdict)
 
 
 def show_games_export(result: GamesExportResult) -> None:
@@ -58,10 +64,9 @@ def show_games_export(result: GamesExportResult) -> None:
 
 
 def show_experiment(result: ExperimentResult) -> None:
-    cells = result.cells
-    games, judges = (", ".join(dict.fromkeys(getattr(cell, key) for cell in cells)) for key in ("game", "judge"))
+    cells, record = result.cells, result.as_dict()
     title = result.title or f"Experiment of {counted(len(cells), 'cell')}"
-    show_heading(title, replace(result, game=games, judge=judges))
+    show_heading(title, replace(result, **games_and_judges(record["cells"])))
     say(seeds_note(len(result.seeds)))
     _show_training_costs(cells)
     _show_matches(cells)
@@ -75,12 +80,10 @@ def show_experiment(result: ExperimentResult) -> None:
             ),
             left=(0, 5),
         )
-    matches = [*result.comparisons, *(match for cell in cells for match in cell.matches)]
-    for note in open_interval_notes(Estimate.elo_in(vars(match)) for match in matches):
-        say(note, "dim")
+    show_interval_notes([*result.comparisons, *(match for cell in cells for match in cell.matches)])
     show_footnotes(result)
     _show_notes(result.notes)
-    _show_verdict(experiment_verdict(result.as_dict()))
+    show_verdict(experiment_verdict(record))
 
 
 def _show_training_costs(cells: list[Cell]) -> None:
@@ -124,7 +127,12 @@ def _show_audits(cells: list[Cell]) -> None:
     show_table(
         ["against perfect play", "critical positions", "errors", "mean regret"],
         (
-            [label, f"{audit.positions:,}", audited_errors(vars(audit)).in_table(PERCENT), f"{audit.mean_regret:.4f}"]
+            [
+                label,
+                f"{audit.positions:,}",
+                percent_interval(audit.error_rate, audit.error_interval),
+                f"{audit.mean_regret:.4f}",
+            ]
             for label, audit in audits
         ),
     )
@@ -132,11 +140,6 @@ def _show_audits(cells: list[Cell]) -> None:
     say(REGRET_NOTE, "dim")
     if any(audit.uncertain_positions for _, audit in audits):
         say(UNCERTAIN_RATES, "yellow")
-
-
-def _show_verdict(verdict: str) -> None:
-    say()
-    say(verdict, "bold")
 
 
 def _show_notes(notes: list[str]) -> None:
@@ -163,18 +166,18 @@ def _training(cell: Cell) -> list[str]:
 def _outcome(match: MatchSummary) -> list[str]:
     return [
         f"{match.games:,}",
-        _tally(Tally(match.wins, match.draws, match.losses)),
-        Estimate(match.mean_score, *match.score_interval).in_table(".3f"),
+        _tally(match),
+        Estimate.score_in(vars(match)).in_table(".3f"),
         Estimate.elo_in(vars(match)).in_table(),
     ]
 
 
-def _tally(tally: Tally | None) -> str:
+def _tally(tally: Tally | MatchSummary | None) -> str:
     return "" if tally is None else f"{tally.wins}-{tally.draws}-{tally.losses}"
 
 
-def _show_crosstable(standings: Standings, result: Result) -> None:
-    first_seat, second_seat = result.seats
+def _show_crosstable(standings: Standings, seats: tuple[str, str]) -> None:
+    first_seat, second_seat = seats
     labels = [rating.agent for rating in standings.ratings]
     tallies = {(each.agent, each.opponent): each.by_seat[first_seat] for each in standings.crosstable}
     say()
@@ -191,8 +194,8 @@ def _show_crosstable(standings: Standings, result: Result) -> None:
         )
 
 
-def _show_ratings(standings: Standings, result: Result) -> None:
-    say(f"Ratings on Davidson's scale, where 400 points are ten wins to each loss, with {standings.anchor} at 0:")
+def _show_ratings(standings: Standings, first_seat: str) -> None:
+    say(f"Ratings on Davidson's scale, where {SCALE_IN_WORDS}, with {standings.anchor} at 0:")
     elos = [Estimate.elo_in(vars(rating)) for rating in standings.ratings]
     show_table(
         ["", "agent", "Elo (95% interval)", "above next", "mean score"],
@@ -202,9 +205,9 @@ def _show_ratings(standings: Standings, result: Result) -> None:
         ),
         left=(1,),
     )
-    for note in [above_next_note(standings), *open_interval_notes(elos)]:
-        say(note, "dim")
+    say(above_next_note(standings), "dim")
+    show_interval_notes(standings.ratings)
     draws = (
         "" if standings.draw_rate is None else f" Equal players would draw {standings.draw_rate:.0%} of their games."
     )
-    say(advantage_in_words(standings, result.seats[0]) + draws)
+    say(advantage_in_words(standings, first_seat) + draws)

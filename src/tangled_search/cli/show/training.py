@@ -1,15 +1,15 @@
 """A training run in the terminal."""
 
 from tangled_search.arena.stats.estimates import PERCENT
-from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
+from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
 from tangled_search.arena.studies.train import TrainResult
 from tangled_search.arena.studies.training_verdict import (
-    has_uncertain_errors,
-    measured_errors,
+    errors_in_table,
     measured_score,
     training_verdict,
+    work_in_words,
 )
-from tangled_search.cli.show.context import show_footnotes, show_heading
+from tangled_search.cli.show.context import show_footnotes, show_heading, show_verdict
 from tangled_search.cli.show.terms import CRITICAL_NOTE
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.units import counted, format_seconds
@@ -17,11 +17,8 @@ from tangled_search.core.units import counted, format_seconds
 
 def show_training(result: TrainResult) -> None:
     show_heading(f"Training of {result.agent}, with rewards from {result.adjudicator}", result)
-    calls = f", {counted(result.costly_calls, 'costly call')}" if result.costly_calls else ""
-    say(
-        f"{counted(result.games, 'game')}, {counted(result.evaluations, 'leaf', 'leaves')}{calls}, "
-        f"{format_seconds(result.seconds)} ({format_seconds(result.cpu_seconds)} of CPU time)"
-    )
+    work = work_in_words(vars(result), "game")
+    say(f"{work}, {format_seconds(result.seconds)} ({format_seconds(result.cpu_seconds)} of CPU time)")
     if result.costly_answers:
         answers = counted(result.costly_answers, "costly answer")
         say(f"The training used {answers}, paid for or stored, of which {result.overturned:,} changed a result.")
@@ -39,8 +36,7 @@ def show_training(result: TrainResult) -> None:
         length = counted(games, "game") if seconds is None else f"{format_seconds(seconds)} of CPU time"
         say(f"Paused before its {length}. To go on, raise --seconds or leave it out.")
     say(f"Learning curves: {result.curves}")
-    say()
-    say(training_verdict(result.measures, result.opponent), "bold")
+    show_verdict(training_verdict(result.measures, result.opponent))
     say(f"To play it, give the agent model={result.model}", "bold")
 
 
@@ -52,7 +48,7 @@ def _show_measures(result: TrainResult) -> None:
             f"{measure['games']:,}",
             f"{measure['seconds']:.1f}",
             measured_score(measure).in_table(PERCENT),
-            measured_errors(measure).in_table(PERCENT) if "error_rate" in measure else "-",
+            errors_in_table(measure),
         ]
         for measure in result.measures
     ]
