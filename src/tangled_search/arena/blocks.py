@@ -33,9 +33,8 @@ class Match:
     agents: Sequence[Agent[Any]]
     opening_plies: int
     seed: int
-    given_openings: Array | None = (
-        None  # int32 [openings, plies]: a user's openings, taken in turn before the random moves.
-    )
+    # int32 [openings, plies]: a user's openings, taken in turn before the random moves.
+    given_openings: Array | None = None
 
     def openings_at_once(self, pairing: tuple[int, int]) -> int | None:
         """The most openings that the pairing's agents allow in one block, or None for no limit."""
@@ -96,10 +95,8 @@ class Match:
     def _after_openings(self, block: Block) -> tuple[Games, Array]:
         """The block's games with only their openings played, and the positions that those reach."""
         openings = np.arange(block.start, block.stop).repeat(2)
-        count, given = (
-            len(openings),
-            None if self.given_openings is None else self.given_openings[openings % len(self.given_openings)],
-        )
+        count = len(openings)
+        given = None if self.given_openings is None else self.given_openings[openings % len(self.given_openings)]
         seeds = numbered_seeds(openings, self.seed, block.pairing, "opening")
         plies = np.full(count, self.opening_plies * self.judge.game.turn_parts)
         states, moves = random_openings(self.judge.game, plies, seeds, given)

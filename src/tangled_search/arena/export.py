@@ -9,14 +9,14 @@ from typing import Any
 
 from tangled_search.arena.context import GameLike, PathLike, Result
 from tangled_search.arena.matches.contest import instance_folder
-from tangled_search.arena.matches.match_run import GAME_COLUMNS, MatchRun, read_match
+from tangled_search.arena.matches.match_run import GAME_COLUMNS, MatchRun, read_match, stored_result
 from tangled_search.arena.matches.rescore import recorded_header
 from tangled_search.arena.matches.run_log import BLOCKS_FILE
 from tangled_search.arena.tabular import columns_of, flat_row
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.delimited import format_csv
 from tangled_search.core.storage.documents import blaming_damage, read_record
-from tangled_search.core.storage.files import atomic_file, require_new, user_path
+from tangled_search.core.storage.files import atomic_file, require_new, user_path, write_atomically
 from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE
 from tangled_search.core.version import VERSION
 from tangled_search.games.openings import moves_of
@@ -81,20 +81,16 @@ def _sgf(run: MatchRun) -> Iterator[bytes]:
 
 
 def _export_study(folder: Path, path: Path, kind: str) -> GamesExportResult:
-    if not (folder / RESULT_FILE).is_file():
+    if (result := stored_result(folder)) is None:
         raise InputError(f"The {kind} in {folder} is not finished. Run it again to go on.")
-    result = read_record(folder / RESULT_FILE)
     with blaming_damage(folder / RESULT_FILE):
         rows = list(_race_rows(result) if kind == "race" else _experiment_rows(folder, result))
         games = result["games"] if kind == "race" else sum(row.get("games", 0) for row in rows)
-        header: Json = {key: result[key] for key in Result.__dataclass_fields__} | {
-            "judge_usage": {},
-            "version": VERSION,
-        }
+        header: Json = {key: result[key] for key in Result.__dataclass_fields__}
+    header |= {"judge_usage": {}, "version": VERSION}
     columns = columns_of(rows)
     require_new(path)
-    with atomic_file(path) as output:
-        output.write(format_csv([columns, *([row.get(key) for key in columns] for row in rows)]).encode())
+    write_atomically(path, format_csv([columns, *(list(map(row.get, columns)) for row in rows)]).encode())
     return GamesExportResult(**header, path=str(path), games=games, rows=len(rows))
 
 

@@ -1,7 +1,7 @@
 """Results as tables, for pandas and for notebooks."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, is_dataclass
 from html import escape
 from typing import Any, cast
@@ -84,6 +84,15 @@ def flat_row(record: Any, prefix: str = "") -> Row:
         else:
             row[column] = value
     return row
+
+
+def dotted_items(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The values of nested tables, with keys such as `train.games`."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from dotted_items(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
 
 
 def columns_of(table: Iterable[Row]) -> list[str]:

@@ -43,9 +43,8 @@ class BoardData:
             return line | {"pictures": [self._game.picture(state) for state in states]}
         contents = self._drawing.contents(states)
         plies, cells = np.nonzero(contents[1:] != contents[:-1])
-        changes: list[list[int]] = [
-            [] for _ in moves
-        ]  # For each move: a cell, its new piece, the next cell, and so on.
+        # For each move: a cell, its new piece, the next cell, and so on.
+        changes: list[list[int]] = [[] for _ in moves]
         for ply, cell, piece in zip(plies.tolist(), cells.tolist(), contents[plies + 1, cells].tolist(), strict=True):
             changes[ply] += cell, piece
         return line | {"changes": changes, "routes": self._routes(states, moves, other_moves)}

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tangled_search.arena.context import AgentInfo
+from tangled_search.arena.matches.match_run import stored_result
 from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
 from tangled_search.arena.studies.learning_figure import learning_curves
 from tangled_search.arena.studies.measures import OPPONENT
@@ -19,7 +20,7 @@ from tangled_search.arena.studies.training_verdict import (
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.documents import read_record
 from tangled_search.core.storage.files import user_path
-from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE
+from tangled_search.core.storage.run_folder import RUN_FILE
 from tangled_search.core.units import counted, format_seconds
 from tangled_search.learning.cpu_pace import CpuPace
 from tangled_search.learning.driver import LOG_FILE, read_log
@@ -53,7 +54,7 @@ def training_page(folder: Path, run: dict[str, Any]) -> Page:
         lead.append(f"This run is not finished: it is to play {counted(planned, 'game')}.")
     if cpu_seconds is not None and CpuPace(cpu_seconds).progress(TrainingCost(**last)) < 1:
         lead.append(f"This run is not finished: it is to train for {format_seconds(cpu_seconds)} of CPU time.")
-    result = read_record(folder / RESULT_FILE) if (folder / RESULT_FILE).is_file() else {}
+    result = stored_result(folder) or {}
     if result.get("parent") and result["games"] == last["games"]:
         total = format_seconds(result["total_cpu_seconds"])
         lead.append(f"It started from {result['parent']}. With that model's training, it cost {total} of CPU time.")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tangled_search.arena.context import GameLike, PathLike
-from tangled_search.arena.matches.match_run import require_format
+from tangled_search.arena.matches.match_run import require_format, stored_result
 from tangled_search.arena.studies.experiment import FORMAT as EXPERIMENT_FORMAT
 from tangled_search.arena.studies.race import FORMAT as RACE_FORMAT
 from tangled_search.arena.studies.train import FORMAT as TRAIN_FORMAT
@@ -13,7 +13,7 @@ from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.progress import task
 from tangled_search.core.storage.documents import blaming_damage, read_record
 from tangled_search.core.storage.files import user_path, write_atomically
-from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE
+from tangled_search.core.storage.run_folder import RUN_FILE
 from tangled_search.core.version import VERSION
 from tangled_search.games.registry import make_game
 from tangled_search.report.experiment_page import experiment_page
@@ -80,9 +80,8 @@ def _page(path: Path, game: GameLike | None) -> Page:
     require_format(path, run, _NEWEST_FORMATS[run["kind"]])
     if run["kind"] == "train":
         return training_page(path, run)
-    if not (path / RESULT_FILE).is_file():
+    if (result := stored_result(path)) is None:
         raise InputError(
             f"The {run['kind']} in {path} is not finished. Run it again to go on, or report on one of its matches."
         )
-    result = read_record(path / RESULT_FILE)
     return race_page(run, result) if run["kind"] == "race" else experiment_page(path, run, result)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 from tangled_search.adjudication.account import Account, account_of
 from tangled_search.adjudication.referees.referee import tangled_referee
@@ -96,10 +96,14 @@ class Spenders:
         return " and ".join(words + ["the games" if seeds == 1 else f"{seeds} seeds' games"] * (seeds > 0))
 
 
+def has_training(agent: Agent[Any]) -> TypeGuard[LearnedAgent[Any]]:
+    """Whether the agent gets its model from a training, cached or not, rather than from `model=`."""
+    return isinstance(agent, LearnedAgent) and agent.settings.model is None
+
+
 def _with_parents(agents: Sequence[Agent[Any]]) -> Iterator[LearnedAgent[Any]]:
-    for agent in agents:
-        if isinstance(agent, LearnedAgent) and agent.settings.model is None:
-            yield from [agent] if agent.parent is None else [agent.parent, agent]
+    for agent in filter(has_training, agents):
+        yield from [agent] if agent.parent is None else [agent.parent, agent]
 
 
 def _accounts(referees: Sequence[Referee]) -> list[Account]:

@@ -75,6 +75,11 @@ def read_match(folder: PathLike, *, game: GameLike | None = None) -> MatchRun:
         return _read(path, given)
 
 
+def stored_result(folder: Path) -> dict[str, Any] | None:
+    """The JSON of a run's result, or None if the run has not finished."""
+    return read_record(folder / RESULT_FILE) if (folder / RESULT_FILE).is_file() else None
+
+
 def require_format(folder: Path, run: dict[str, Any], newest: int) -> None:
     if run["format"] > newest:
         raise InputError(f"The run in {folder} has format {run['format']}, which needs a newer tangled-search.")
@@ -102,7 +107,7 @@ def _read(path: Path, game: Game | None) -> MatchRun:
         AgentInfo(**agent | {"label": label, "model": agent["model"] and ModelSource(**agent["model"])})
         for agent, label in zip(run["agents"], labels, strict=True)
     ]
-    result = read_record(path / RESULT_FILE) if (path / RESULT_FILE).exists() else None
+    result = stored_result(path)
     # A run that was being extended still has its earlier result.
     if result is not None and (result["games"], len(result["agents"])) != (len(games.results), len(agents)):
         result = None

@@ -1,7 +1,7 @@
 """Turn an experiment's file into its cells and measurements, checking everything before any work starts."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -15,11 +15,12 @@ from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import make_agent, parse_agent
 from tangled_search.arena.context import Context
-from tangled_search.arena.costs.allowances import Spenders
+from tangled_search.arena.costs.allowances import Spenders, has_training
 from tangled_search.arena.exact.audit import MAX_POSITIONS
 from tangled_search.arena.matches.contest import checked_openings, checked_plies, record_bytes
 from tangled_search.arena.studies.pretraining import REWARD_KEYS, Pretraining, start_from
 from tangled_search.arena.study_file import StudyFile, StudySettings
+from tangled_search.arena.tabular import dotted_items
 from tangled_search.core.defaults import AUDIT_POSITIONS, MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range, unknown
 from tangled_search.core.seeds import MAX_SEED, fingerprint
@@ -192,7 +193,7 @@ class Plan:
 
     def _read_axes(self) -> dict[str, list[Any]]:
         axes = {}
-        for key, values in _flatten(self.settings.grid, ""):
+        for key, values in dotted_items(self.settings.grid):  # TOML reads an unquoted dotted key as nested tables.
             with self._file.at(f"grid.{key}"):
                 if key.partition(".")[0] not in _PARTS:
                     raise unknown("start of a grid key", key.partition(".")[0], _PARTS)
@@ -234,7 +235,7 @@ class Plan:
         spec, blame = self._spec("agent", chosen)
         with self._file.at(blame):
             agents = self._for_each_seed(spec, context, may_fix_seed=False)
-        if (pretraining := self.settings.pretrain) is not None and _learns(agents[0]):
+        if (pretraining := self.settings.pretrain) is not None and has_training(agents[0]):
             first_context = self._context(chosen, pretraining.epsilon)
             with self._file.at("pretrain"):
                 first_stage = pretraining.first_stage(spec, context.game)
@@ -259,7 +260,7 @@ class Plan:
 
     def _add_controls(self, pretraining: Pretraining) -> list[tuple[PlannedCell, PlannedCell]]:
         """Add controls, which keep the first stage's rewards. Returns each other learner's cell with its control."""
-        learners = [cell for cell in self.cells if _learns(cell.agents[0])]
+        learners = [cell for cell in self.cells if has_training(cell.agents[0])]
         if not learners:
             raise InputError(f"{self._file.path}, pretrain: No cell has a learner that is still to be trained.")
         if not pretraining.control:
@@ -285,7 +286,7 @@ class Plan:
     def _for_each_seed(self, spec: Any, context: Context, *, may_fix_seed: bool) -> list[Agent[Any]]:
         agents = [make_agent(spec, self._seeded(context, index).judge) for index in range(self.settings.seeds)]
         for seed, agent in enumerate(agents, self.settings.seed):
-            if isinstance(agent, LearnedAgent) and agent.settings.model is None:
+            if has_training(agent):
                 training = agent.settings.train
                 fixed = "seed" in training.model_fields_set
                 if fixed and not may_fix_seed:
@@ -308,10 +309,6 @@ class Plan:
         return first, second, settings
 
 
-def _learns(agent: Agent[Any]) -> bool:
-    return isinstance(agent, LearnedAgent) and agent.settings.model is None
-
-
 def _start_from(agents: list[Any], parents: list[Any]) -> None:
     for agent, parent in zip(agents, parents, strict=True):
         start_from(agent, parent)
@@ -320,15 +317,6 @@ def _start_from(agents: list[Any], parents: list[Any]) -> None:
 def _player_key(cell: PlannedCell) -> str:
     """A hash that is equal for cells that train and play alike."""
     return Measurement(cell.context, (cell.agents[0],), 0).key
-
-
-def _flatten(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    """The table's values by their dotted keys, since TOML reads an unquoted dotted key as nested tables."""
-    for key, value in table.items():
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
 
 
 def _text(value: Any) -> str:

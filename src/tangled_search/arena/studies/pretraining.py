@@ -13,7 +13,7 @@ from tangled_search.core.storage.run_folder import first_difference
 from tangled_search.games.base import Game
 
 REWARD_KEYS = ("adjudicator", "late_adjudicator", "late_from")
-_LENGTH_KEYS = ("games", "cpu_seconds")
+LENGTH_KEYS = ("games", "cpu_seconds")
 
 
 class Pretraining(Settings):
@@ -28,7 +28,7 @@ class Pretraining(Settings):
 
     def first_stage(self, spec: Any, game: Game) -> dict[str, Any]:
         """The learner `spec`, with this stage's rewards, length and other keys."""
-        return _retrained(spec, (*REWARD_KEYS, *_LENGTH_KEYS), self._keys(game)) | {"label": "the first stage"}
+        return _retrained(spec, (*REWARD_KEYS, *LENGTH_KEYS), self._keys(game)) | {"label": "the first stage"}
 
     def control_of(self, spec: Any, game: Game) -> dict[str, Any]:
         """The learner `spec`, with the first stage's rewards in place of its own."""

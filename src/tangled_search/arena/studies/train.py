@@ -16,6 +16,7 @@ from tangled_search.arena.costs.allowances import Spenders
 from tangled_search.arena.costs.forecast import estimable, forecast
 from tangled_search.arena.costs.workload import Workload
 from tangled_search.arena.studies.measures import OPENINGS, OPPONENT, Measures, default_measure_count
+from tangled_search.arena.studies.pretraining import LENGTH_KEYS
 from tangled_search.arena.studies.training_verdict import measured_score, measures_in
 from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.defaults import DEFAULT_GAME
@@ -35,7 +36,6 @@ FORMAT = 1
 CURVES_FILE = "curves.png"
 MAX_MEASURES = 1000
 MAX_KEPT = 100
-_LENGTHS = ("games", "cpu_seconds")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -166,8 +166,8 @@ def _resolve_length(
     """
     stored = folder.stored or {}
     earlier = stored["identity"]["train"] if stored else {}
-    old = {key: earlier[key] for key in _LENGTHS if earlier.get(key) is not None}
-    asked, lengthened = {key: getattr(trainee.settings.train, key) for key in given & set(_LENGTHS)}, None
+    old = {key: earlier[key] for key in LENGTH_KEYS if earlier.get(key) is not None}
+    asked, lengthened = {key: getattr(trainee.settings.train, key) for key in given & set(LENGTH_KEYS)}, None
     if not asked and ("cpu_seconds" in old or "earlier_lengths" in stored):
         trainee.change_training(**old)
     for key, length in asked.items() if stored else ():
@@ -198,7 +198,7 @@ def _require_same_run(folder: RunFolder, identity: dict[str, Any], lengthened: o
     if folder.stored is not None:
         with blaming_damage(folder.path / RUN_FILE):
             folder.stored["identity"]["train"] = NO_OVERLAP | folder.stored["identity"]["train"]
-    settings = {key: value for key, value in identity["train"].items() if not (lengthened and key in _LENGTHS)}
+    settings = {key: value for key, value in identity["train"].items() if not (lengthened and key in LENGTH_KEYS)}
     folder.require(identity | {"train": settings})
 
 

@@ -1,6 +1,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tangled_search.arena.tabular import dotted_items
 from tangled_search.arena.tangled.store_summary import Source, StoreResult
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.errors import shorten
@@ -59,16 +60,9 @@ def show_store(result: StoreResult) -> None:
 
 
 def _in_words(settings: Mapping[str, Any]) -> str:
-    given = [f"{key}={shorten(str(value))}" for key, value in _flat(settings) if key not in ("name", "version")]
+    items = ((key, value) for key, value in dotted_items(settings) if key not in ("name", "version"))
+    given = [f"{key}={shorten(str(value))}" for key, value in items if value is not None]
     return f"{settings['name']} ({', '.join(given)})" if given else settings["name"]
-
-
-def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in settings.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
-        elif value is not None:
-            yield prefix + key, value
 
 
 def _remarks(source: Source) -> Iterator[str]:

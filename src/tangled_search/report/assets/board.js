@@ -39,13 +39,14 @@ const CELL_SHAPES = {
   vertex: (inset) => circle(48 - inset),
   edge: (inset, length) => rectangle(length / 2, 23 - inset),
 };
+const LINE_FIGURES = ["thin", "dotted", "solid", "dashed"];
 const FIGURES = {
   none: () => [],
   disc: () => [circle(30)],
   tile: () => ["M-22-30h44q8 0 8 8v44q0 8-8 8h-44q-8 0-8-8v-44q0-8 8-8z"],
   queen: () => [circle(30), "M-14 14l-5-23l11 10l8-17l8 17l11-10l-5 23z"],
   cross: () => [rectangle(29, 29), "M-13-13L13 13M13-13L-13 13"],
-  ...Object.fromEntries(["thin", "dotted", "solid", "dashed"].map((name) => [name, (length) => [stroke(length)]])),
+  ...Object.fromEntries(LINE_FIGURES.map((name) => [name, (length) => [stroke(length)]])),
 };
 
 const distance = ([x1, y1], [x2, y2]) => Math.hypot(x2 - x1, y2 - y1);
@@ -90,7 +91,7 @@ function drawArrow(parent, d, className) {
 // A small picture for a legend, a menu or a heading. `sample` has any of: a cell's `ground` class, a `piece`, a
 // `mark` (dot, ring, capture or link), and a `chip` as its text and class.
 function drawSample(parent, { ground, piece, mark, chip }) {
-  const isLine = piece && ["thin", "dotted", "solid", "dashed"].includes(piece.figure);
+  const isLine = piece && LINE_FIGURES.includes(piece.figure);
   const [across, down] = chip ? [Math.max(20, 10 + 7 * chip[0].length), 20] : [isLine ? 56 : 34, 34];
   const box = [-across, -down, 2 * across, 2 * down];
   const svg = svgElement(parent, "svg", { class: "sample", viewBox: box, width: (18 * across) / down, "aria-hidden": true });

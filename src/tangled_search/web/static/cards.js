@@ -2,6 +2,7 @@
 // `page` is the page's state, which play.js holds.
 "use strict";
 
+const INSIGHT_TITLE = "What each move is worth to you";
 const RESULT_LETTERS = { 1: "W", 0: "D", "-1": "L" };
 
 const exactValue = (page, move) => page.insight.exact?.[page.moveNames[move]];
@@ -56,7 +57,7 @@ const addTable = (card) => htmlElement(htmlElement(card, "div", "", "scroll"), "
 
 function showInsight(page) {
   const { opinion, exact } = page.insight;
-  const card = resetCard("insight", "What each move is worth to you", opinion || exact);
+  const card = resetCard("insight", INSIGHT_TITLE, opinion || exact);
   if (opinion) {
     const value = opinion.value === null ? "" : ` It values your position at ${signed(opinion.value)}, on a scale from −1 (a loss) to +1 (a win).`;
     htmlElement(card, "p", `${page.agent} would play ${opinion.move}.${value}`, "soft");

@@ -88,7 +88,7 @@ async function recover(error) {
 async function fetchInsight() {
   const wanted = { agent: SWITCHES.agent.checked, exact: SWITCHES.exact.checked };
   if (!page.view?.legal.length || !(wanted.agent || wanted.exact)) return;
-  htmlElement(resetCard("insight", "What each move is worth to you", true), "p", "Working out the values…", "soft");
+  htmlElement(resetCard("insight", INSIGHT_TITLE, true), "p", "Working out the values…", "soft");
   page.insight = await post("insight", { ...wanted, revision: page.view.revision });
   redraw();
 }
