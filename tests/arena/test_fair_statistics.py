@@ -16,6 +16,7 @@ from tangled_search.arena.stats.ratings import fit_ratings
 from tangled_search.arena.stats.records import Games
 from tangled_search.arena.stats.sprt import SequentialTest
 from tangled_search.arena.stats.standings import standings_of
+from tangled_search.core.workers import charge
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -117,6 +118,18 @@ def test_instances_are_the_games_of_consecutive_seeds_pooled(tmp_path):
     ]:
         with pytest.raises(ts.InputError, match=message):
             ts.duel(*agents, games=24, **options | change)
+
+
+class Overrunning(ts.Player):
+    def choose(self, position):
+        charge(1.0)
+        return position.moves[0]
+
+
+def test_a_match_over_instances_warns_of_an_agent_that_overruns_its_time():
+    slow = {"name": "python", "class": Overrunning, "seconds": 0.5, "label": "slow"}
+    result = ts.duel(slow, "random", game="spcg:n=6,seed=4", games=4, instances=2, positions=0)
+    assert [warning.startswith("slow took") for warning in result.warnings] == [True]
 
 
 @pytest.mark.parametrize("game", ["moser", "k4:vertices=free"])

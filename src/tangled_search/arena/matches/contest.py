@@ -171,6 +171,7 @@ class Contest:
                 if self.instances is None
                 else self._play_instances(runner, folder, summarise)
             )
+            self._warn_of_agents(played.games, played.sides)
             result = summarise(self, played)
             if folder is not None:
                 write_json(folder.path / RESULT_FILE, result.as_dict())
@@ -209,6 +210,10 @@ class Contest:
             )
             for index, agent in enumerate(agents)
         ]
+        return Played(games, sides, fragile, erred[None])
+
+    def _warn_of_agents(self, games: Games, sides: list[Side]) -> None:
+        context, agents = self.context, self.match.agents
         for side, agent in zip(sides, agents, strict=True):
             if side.model is not None and side.model.unconverged:
                 context.warnings.append(unconverged_warning(side.label))
@@ -218,7 +223,6 @@ class Contest:
         losers = games.players[games.resigned, (games.results[games.resigned] > 0).astype(np.int64)]
         for loser, count in zip(*np.unique(losers, return_counts=True), strict=True):
             context.warnings.append(f"{agents[loser].label} resigned {count:,} of its games, which count as losses.")
-        return Played(games, sides, fragile, erred[None])
 
     def _play_instances(
         self, runner: Runner, folder: RunFolder | None, summarise: Callable[["Contest", Played], Any]
