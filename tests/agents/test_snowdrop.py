@@ -9,6 +9,7 @@ from snowdrop_tangled_game_engine import Game, GameAgentBase, GraphProperties, L
 import tangled_search as ts
 
 DIAMOND = 20
+RESIGNING_ENGINE = r"import sys; [print('= ' + 'resign' * ('genmove' in line) + '\n') for line in sys.stdin]"
 
 
 class Last(GameAgentBase):
@@ -80,6 +81,15 @@ def test_two_agents_with_one_spec_play_a_board_that_has_no_name():
     assert final["turn_count"] == 3
     final["edges"] = [(0, 1, 2), (1, 2, 2), (2, 3, 1)]
     assert ts.snowdrop_adjudicator("schrodinger").adjudicate(final)["score"] == pytest.approx(2, abs=0.02)
+
+
+def test_an_engine_that_resigns_quits_snowdrops_game():
+    ours = ts.snowdrop_agent({"name": "gtp", "command": [sys.executable, "-uc", RESIGNING_ENGINE]})
+    try:
+        assert ours.make_move(new_game()) == (Game.MoveType.QUIT.value, 0, 0)
+    finally:
+        for agent in ours._agents.values():
+            agent.close()
 
 
 def test_there_and_back_is_the_same_agent():

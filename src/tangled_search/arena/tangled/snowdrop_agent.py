@@ -13,6 +13,7 @@ from tangled_search.arena.context import Context, GameLike
 from tangled_search.arena.tangled.snowdrop_boards import BoardKey, board_key, game_for
 from tangled_search.core.seeds import derive_seed
 from tangled_search.core.specs import SpecLike
+from tangled_search.games.openings import RESIGN
 
 _serials = count(1)
 
@@ -40,5 +41,7 @@ class TangledSearchAgent(GameAgentBase):  # type: ignore[misc]
         # Snowdrop's games all start from the empty board, so one seed for every move would repeat one game.
         self._moves_made += 1
         seeds = np.array([derive_seed(self._seed, "snowdrop", self._moves_made)], np.uint64)
-        edge, colour = divmod(int(consult(agent, state[None], seeds).moves[0]), 3)
+        if (move := int(consult(agent, state[None], seeds).moves[0])) == RESIGN:
+            return Game.MoveType.QUIT.value, 0, 0
+        edge, colour = divmod(move, 3)
         return Game.MoveType.EDGE.value, edge, colour + 1
