@@ -6,7 +6,9 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 from small_games import referee, tiny_training
 
 import tangled_search as ts
@@ -227,3 +229,27 @@ def test_the_default_training_has_room_on_the_largest_games(method, game):
 def test_a_training_that_makes_no_sense_is_refused(tmp_path, agent, options, message):
     with pytest.raises(ts.InputError, match=message):
         ts.train(agent, out=tmp_path, game="k3", **options)
+
+
+def test_a_training_takes_numpys_numbers_and_refuses_a_fraction_of_a_measure(tmp_path):
+    options = {"game": "diamond", "out": tmp_path, "workers": 1}
+    for measures in (1.5, "3"):
+        with pytest.raises(ts.InputError, match="measures must be a whole number"):
+            ts.train(spec(), measures=measures, **options)
+    assert ts.train("descent", seconds=np.float32(0.1), measures=np.int64(0), **options).finished
+
+
+def test_a_failure_while_the_curves_are_saved_keeps_the_earlier_picture(tmp_path, monkeypatch):
+    options = {"game": "diamond", "out": tmp_path, "measures": 0, "workers": 1}
+    curves = Path(ts.train(spec(games=16), **options).curves)
+    earlier = curves.read_bytes()
+
+    def fail(image, file, name):
+        file.write(b"half a picture")
+        raise KeyboardInterrupt
+
+    Image.preinit()
+    monkeypatch.setitem(Image.SAVE, "PNG", fail)
+    with pytest.raises(KeyboardInterrupt):
+        ts.train(spec(games=16), **options)
+    assert curves.read_bytes() == earlier

@@ -26,7 +26,7 @@ from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.adjudication.tables.table import compute_table
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import make_agent
-from tangled_search.arena.context import Context, Result, require_seconds
+from tangled_search.arena.context import Context, Result, checked_seconds
 from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import BENCH_SECONDS
@@ -90,7 +90,7 @@ class _Work(NamedTuple):
 
 def bench(*, seconds: float = BENCH_SECONDS, seed: int = 0) -> BenchResult:
     """Time each search, self-play, the adjudicators, a table and a solve, for about `seconds` of CPU time in all."""
-    require_seconds("seconds", seconds, MAX_SECONDS)
+    seconds = checked_seconds("seconds", seconds, MAX_SECONDS)
     context = Context(_GAME, _JUDGE, seed, 1)
     works = list(_works(tangled_referee(context.judge)))
     rates = [_measure(work, seconds / len(works), context.seed) for work in works]

@@ -129,6 +129,8 @@ def header(
     return described | {"judge_usage": {}, "seed": seed, "version": VERSION, "warnings": list(warnings)}
 
 
-def require_seconds(name: str, value: Any, most: float) -> None:
+def checked_seconds(name: str, value: Any, most: float) -> float:
+    """NumPy's numbers become a `float`, since records are made from its JSON."""
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= most:
         raise InputError(f"{name} must be more than 0 and at most {most:,}, not {value!r}.")
+    return float(value)

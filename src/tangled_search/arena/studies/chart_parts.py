@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import wraps
+from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
 import numpy as np
@@ -13,6 +14,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from tangled_search.arena.stats.estimates import Estimate
+from tangled_search.core.storage.files import atomic_file
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#999999")
@@ -34,6 +36,10 @@ class Chart:
 
     def figure(self, *, narrow: bool = False) -> Figure:
         return self._draw(narrow)
+
+    def save_png(self, path: Path, dpi: int) -> None:
+        with atomic_file(path) as file:
+            self.figure().savefig(file, format="png", dpi=dpi)
 
 
 def chart(draw: Callable[Concatenate[bool, Arguments], Figure]) -> Callable[Arguments, Chart]:

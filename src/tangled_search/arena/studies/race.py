@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from tangled_search.agents.base import MAX_MOVE_SECONDS, Agent
 from tangled_search.agents.registry import AgentLike
 from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.choice import open_runner
-from tangled_search.arena.context import Context, GameLike, PathLike, require_seconds, whole_number
+from tangled_search.arena.context import Context, GameLike, PathLike, checked_seconds, whole_number
 from tangled_search.arena.costs.forecast import estimable, forecast
 from tangled_search.arena.costs.workload import Workload
 from tangled_search.arena.matches.contest import Contest, checked_openings, checked_plies
@@ -61,14 +62,14 @@ def race(
     They play `games` games in each pairing, among themselves and `against` fixed opponents, of which the first is rated
     0. An agent with no limit of its own gets `move_seconds` a move. With no `out`, the run is kept in the cache.
     """
-    require_seconds("cpu_seconds", cpu_seconds, MAX_TRAINING_SECONDS)
-    require_seconds("move_seconds", move_seconds, MAX_MOVE_SECONDS)
+    cpu_seconds = checked_seconds("cpu_seconds", cpu_seconds, MAX_TRAINING_SECONDS)
+    move_seconds = checked_seconds("move_seconds", move_seconds, MAX_MOVE_SECONDS)
     context = Context(game, judge, seed, workers)
     counts = whole_number("seeds", seeds, 1, MAX_SEEDS), whole_number("keep", keep, 1, train.MAX_KEPT)
     learners, opponents = (
         [given] if isinstance(given, str) else given for given in (agents, against or RACE_OPPONENTS)
     )
-    pool = RacePool(context, learners, opponents, float(cpu_seconds), float(move_seconds), *counts)
+    pool = RacePool(context, learners, opponents, cpu_seconds, move_seconds, *counts)
     openings, plies = checked_openings(context, games, len(pool.pairings)), checked_plies(context, opening_plies)
     pool.share_caps()
     identity = pool.identity | {"opening_plies": plies}
@@ -101,6 +102,6 @@ def race(
         result = summarise_race(pool, played, path)
         from tangled_search.arena.studies.race_figure import race_figure
 
-        race_figure(result.as_dict()).figure().savefig(result.figure, dpi=150)
+        race_figure(result.as_dict()).save_png(Path(result.figure), dpi=150)
         write_json(path / RESULT_FILE, result.as_dict())
     return result

@@ -11,7 +11,7 @@ from tangled_search.agents.base import Agent, prepare, unconverged_warning
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, AgentLike, find_agent, make_agent, parse_agent
 from tangled_search.arena.cluster.choice import open_runner
-from tangled_search.arena.context import Context, GameLike, PathLike, Result, require_seconds, whole_number
+from tangled_search.arena.context import Context, GameLike, PathLike, Result, checked_seconds, whole_number
 from tangled_search.arena.costs.allowances import Spenders
 from tangled_search.arena.costs.forecast import estimable, forecast
 from tangled_search.arena.costs.workload import Workload
@@ -20,7 +20,7 @@ from tangled_search.arena.studies.pretraining import LENGTH_KEYS
 from tangled_search.arena.studies.training_verdict import measured_score, measures_in
 from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.defaults import DEFAULT_GAME
-from tangled_search.core.errors import InputError, require_range
+from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
 from tangled_search.core.specs import Spec, SpecLike, merge_options
 from tangled_search.core.storage.documents import blaming_damage
@@ -92,9 +92,9 @@ def train(
     `workers` or the `cluster`, which never changes the model of a count of games.
     """
     if seconds is not None:
-        require_seconds("seconds", seconds, MAX_TRAINING_SECONDS)
+        seconds = checked_seconds("seconds", seconds, MAX_TRAINING_SECONDS)
     if measures is not None:
-        require_range("measures", measures, 0, MAX_MEASURES)
+        measures = whole_number("measures", measures, 0, MAX_MEASURES)
     context = Context(game, judge, 0, workers)
     parent = (
         None if start_from is None else Model.load(user_path(start_from), None, context.game, may_differ=["epsilon"])
@@ -285,7 +285,7 @@ def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training,
     cost, planned, pace, card = training.cost, training.settings.games, training.cpu_pace, training.card()
     lines, opponent = list(read_log(folder.path)), (folder.stored or {}).get("opponent", OPPONENT)
     kept = {number: read_model(path).card.cost for number, path in kept_models(folder.path).items()}
-    learning_curves(lines, f"{trainee.label} on {context.game.label}", opponent).figure().savefig(
+    learning_curves(lines, f"{trainee.label} on {context.game.label}", opponent).save_png(
         folder.path / CURVES_FILE, dpi=120
     )
     finished = pace.progress(cost) == 1 if pace else planned is None or cost.games >= planned
