@@ -37,7 +37,8 @@ function showStatus(page) {
   byId("status").append(status);
   byId("detail").textContent = detail;
   byId("record").hidden = !view.moves.length;
-  byId("record").textContent = turnsFrom(page, 0).map((turn, index) => `${index + 1}.\u00a0${turn}`).join("\u2002 ");
+  byId("record").replaceChildren();
+  turnsFrom(page, 0).forEach((turn, index) => htmlElement(byId("record"), "span", `${index + 1}. ${turn}`).after(" "));
 }
 
 function resetCard(id, title, shown) {
