@@ -238,3 +238,19 @@ def test_on_a_phone_figures_are_legible_and_only_tables_scroll_sideways(browser,
                 styles = [text.get("style") for text in svg.iter(f"{SVG}text")]
                 least = min(float(re.search(r"([\d.]+)px", style)[1]) for style in styles)
                 assert least * pixels / float(svg.get("viewBox").split()[2]) >= 9
+
+
+@pytest.mark.parametrize(("label", "is_broken"), [("mcts:budget=1000", False), ("long" * 20, True)])
+def test_on_a_phone_a_table_breaks_a_label_only_if_it_would_fill_the_screen(browser, tmp_path, label, is_broken):
+    ts.duel({"name": "random", "label": label}, "random", game="k3", games=2, positions=0, out=tmp_path)
+    lines_of_last_word = """cell => {
+        const range = new Range(), text = cell.firstChild;
+        range.setStart(text, text.data.lastIndexOf(" ") + 1);
+        range.setEnd(text, text.length);
+        return range.getClientRects().length;
+    }"""
+    ts.write_report(tmp_path)
+    with chromium.visit(browser, (tmp_path / "report.html").as_uri(), width=390) as page:
+        cell = page.locator("td", has_text=label).first
+        assert (cell.evaluate(lines_of_last_word) > 1) == is_broken
+        assert cell.bounding_box()["width"] < 250
