@@ -61,11 +61,10 @@ class Rules(NamedTuple):
 class ConnectFour(Game):
     """Take turns to drop a disc into a column. The first to have four in a line, straight or diagonal, wins."""
 
-    label, opening_plies = "connect-four", 4
-
     def __init__(self, rows: int = 6, columns: int = 7):
         if min(rows, columns) < 3 or (rows + 1) * columns > 62:
             raise InputError("Connect Four needs 3 rows and 3 columns or more, and (rows + 1) × columns of at most 62.")
+        self.label, self.opening_plies = "connect-four", 4
         self.rules, self.grid = Rules(rows, columns), Grid(3, rows, columns, move_planes=0)
         self.action_count = self.max_branching = columns
         self.max_length, self.feature_count = rows * columns, 3 * rows * columns
@@ -79,14 +78,12 @@ class ConnectFour(Game):
         return np.zeros(3, np.uint64)
 
     def format_state(self, state):
-        """The rows from the top, as in ..../..../.o../.xx."""
         (rows, columns), (first, second, _) = self.rules, state.tolist()
         symbols = [".xo"[(first >> bit & 1) + 2 * (second >> bit & 1)] for bit in range((rows + 1) * columns)]
-        return "/".join("".join(symbols[row :: rows + 1]) for row in reversed(range(rows)))
+        return "/".join("".join(symbols[row :: rows + 1]) for row in reversed(range(rows)))  # As in ..../.o../.xx.
 
     def picture(self, state):
-        numbers = [self.format_move(column) for column in range(self.rules.columns)]
-        rows = [*self.format_state(state).split("/"), numbers]
+        rows = [*self.format_state(state).split("/"), map(self.format_move, range(self.action_count))]
         return "\n".join("".join(cell.rjust(3) for cell in row) for row in rows)
 
     def parse_state(self, text):
@@ -94,8 +91,7 @@ class ConnectFour(Game):
         bits = "".join(stack.ljust(self.rules.rows + 1, ".") for stack in stacks)[:62]
         first, second = (sum(1 << bit for bit, symbol in enumerate(bits) if symbol == own) for own in "xo")
         state = np.array([first, second, (first | second).bit_count()], np.uint64)
-        in_turn = first.bit_count() - second.bit_count() in (0, 1)
-        if self.format_state(state) != text or "." in "".join(stacks) or not in_turn:
+        if self.format_state(state) != text or "." in "".join(stacks) or second.bit_count() != state[2] // 2:
             raise InputError(f"{text!r} is not a position. The first is {self.format_state(self.start())}.")
         return state
 
