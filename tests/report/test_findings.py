@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import chromium
 import pytest
 from matplotlib.text import Annotation
+from reported import opened
 from scipy.stats import binomtest
 from small_games import tiny_training
 from typer.testing import CliRunner
@@ -249,8 +250,7 @@ def test_on_a_phone_a_table_breaks_a_label_only_if_it_would_fill_the_screen(brow
         range.setEnd(text, text.length);
         return range.getClientRects().length;
     }"""
-    ts.write_report(tmp_path)
-    with chromium.visit(browser, (tmp_path / "report.html").as_uri(), width=390) as page:
+    with opened(browser, tmp_path, width=390) as page:
         cell = page.locator("td", has_text=label).first
         assert (cell.evaluate(lines_of_last_word) > 1) == is_broken
         assert cell.bounding_box()["width"] < 250

@@ -19,12 +19,11 @@ from drawn_boards import (
     drawn_colouring,
 )
 from play_server import serving, session
+from reported import AWKWARD
 from small_games import oracle
 from toy_game import toy_game
 
 import tangled_search as ts
-
-AWKWARD = ["</script><script>alert(1)</script>", "[red]", "=1+1"]
 
 
 @contextmanager

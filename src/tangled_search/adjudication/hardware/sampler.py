@@ -62,8 +62,7 @@ class SamplerSource:
         self._target = import_class(given) if isinstance(given, str) else given
         if not (callable(self._target) or hasattr(self._target, "sample")):
             raise InputError(f"In {label!r}, {given!r} is not a dimod sampler, nor something that makes one.")
-        named = self._target if hasattr(self._target, "__qualname__") else type(self._target)
-        path = given if isinstance(given, str) else full_name(named)
+        path = given if isinstance(given, str) else full_name(self._target)
         # Nothing tells two objects of one class apart, so without a key each is a source of its own.
         self._is_nameless = not key and not isinstance(given, str | type)
         self.identity = {"class": path, "key": uuid.uuid4().hex if self._is_nameless else key}
