@@ -14,9 +14,10 @@ import pyspiel
 from open_spiel.python.algorithms import mcts
 
 from tangled_search.agents.registry import make_agent
-from tangled_search.games.base import Game, Referee
+from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE, random_openings
 from tangled_search.games.openspiel import own_move
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 
 SIMULATIONS, PYTHON_SIMULATIONS = 10_000, 1000

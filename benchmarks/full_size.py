@@ -13,8 +13,8 @@ import numpy as np
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.workers import cpu_seconds
-from tangled_search.games.base import Referee
 from tangled_search.games.openings import random_cuts
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 
 LEARNERS = ("alphazero", "exit", "descent")

@@ -25,8 +25,9 @@ from measuring import peak_megabytes
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.seeds import draw_seeds
-from tangled_search.games.base import Outcomes, Referee
+from tangled_search.games.base import Outcomes
 from tangled_search.games.openings import random_cuts
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 from tangled_search.games.tangled.rules import GREY, PURPLE
 

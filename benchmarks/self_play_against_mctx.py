@@ -17,7 +17,7 @@ import numpy as np
 import pgx
 
 from tangled_search.agents.registry import make_agent
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 from tangled_search.learning.blocks import Block
 

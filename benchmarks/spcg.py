@@ -2,7 +2,7 @@
 
 import time
 
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 from tangled_search.solving.solvers import solution_for
 

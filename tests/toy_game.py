@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tangled_search.games.base import Game, Outcomes, Referee, Symmetries
+from tangled_search.games.base import Game, Outcomes, Symmetries
+from tangled_search.games.referee import Referee
 
 WORTHS = (3, -2, 3, 1, -4)  # The first and third are interchangeable, which gives the game a symmetry.
 TOKENS = len(WORTHS)

@@ -16,8 +16,8 @@ from tangled_search.arena.stats.intervals import Z_95
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.progress import task
 from tangled_search.core.seeds import draw_seeds, generator
-from tangled_search.games.base import Referee
 from tangled_search.games.openings import random_openings
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 
 ENDINGS = 200

@@ -14,7 +14,7 @@ from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.adjudication.registry import ADJUDICATORS, make_adjudicator
 from tangled_search.adjudication.tables.table import Table, summarise, table_colourings, table_indices, whole_table
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 from tangled_search.games.tangled.game import Tangled
 from tangled_search.games.tangled.rules import UNKNOWN_SCORE

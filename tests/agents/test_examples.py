@@ -16,7 +16,7 @@ from small_games import referee
 
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 from tangled_search.search.leaves import Evaluation
 

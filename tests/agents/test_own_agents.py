@@ -16,7 +16,7 @@ import tangled_search as ts
 from tangled_search.agents.own.player import Turn
 from tangled_search.agents.registry import make_agent
 from tangled_search.cli.main import app
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 
 ROOT = Path(__file__).parents[2]

@@ -10,8 +10,8 @@ from scipy.ndimage import binary_propagation
 
 from tangled_search import InputError, duel, solve
 from tangled_search.core.seeds import draw_seeds, generator
-from tangled_search.games.base import Referee
 from tangled_search.games.openings import random_openings
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 
 DIRECTIONS = [(down, right) for down in (-1, 0, 1) for right in (-1, 0, 1) if down or right]

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from drawn_boards import cells_in
 
-from tangled_search.games.base import Referee, Ruling
+from tangled_search.games.base import Ruling
 from tangled_search.games.drawing import CELL_WIDTH
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 from tangled_search.games.tangled.board import named_boards
 from tangled_search.games.tangled.layout import layout

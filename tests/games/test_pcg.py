@@ -14,7 +14,7 @@ import pytest
 import tangled_search as ts
 from tangled_search.adjudication.referees.sampled import sampling_referee
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game, rebuild_game
 from tangled_search.solving.solvers import solution_for
 

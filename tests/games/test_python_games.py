@@ -7,7 +7,7 @@ import pyspiel
 import pytest
 
 import tangled_search as ts
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 
 

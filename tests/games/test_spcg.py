@@ -20,7 +20,7 @@ from tangled_search.arena.exact.solve import solve
 from tangled_search.arena.matches.duel import duel
 from tangled_search.cli.show.exact import show_audit, show_solution
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 from tangled_search.solving.solvers import solution_for
 

@@ -4,7 +4,7 @@ from brute_force import BruteForce
 from toy_game import SlowReferee, ToyGame, toy_game
 
 from tangled_search import InputError, audit, duel, exploit, solve
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 from tangled_search.solving.endings import search, solution
 from tangled_search.solving.solvers import available_solution, solution_for

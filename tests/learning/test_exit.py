@@ -14,7 +14,7 @@ from toy_game import SlowReferee, toy_game
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.learning.methods.exit import ExitLearner
 from tangled_search.learning.methods.exit_settings import ExitTraining
 from tangled_search.search.leaves import Evaluation

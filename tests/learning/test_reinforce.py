@@ -9,7 +9,7 @@ from toy_game import PASS, SlowReferee, toy_game
 
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.learning.methods.reinforce import ReinforceLearner
 from tangled_search.learning.methods.reinforce_settings import ReinforceTraining
 from tangled_search.search.leaves import Evaluation

@@ -25,8 +25,8 @@ from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.arena.matches.match_run import read_match
 from tangled_search.arena.matches.tournament import tournament
 from tangled_search.arena.studies.experiment import experiment
-from tangled_search.games.base import Referee
 from tangled_search.games.lines import positions_along
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 from tangled_search.report import pool
 from tangled_search.report.match_page import match_page

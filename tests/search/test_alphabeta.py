@@ -15,8 +15,9 @@ from tangled_search.adjudication.referees.sampled import ExpectedResultReferee, 
 from tangled_search.agents.registry import make_agent
 from tangled_search.agents.seat import consult
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Referee, position_streams
+from tangled_search.games.base import position_streams
 from tangled_search.games.openings import NO_MOVE, random_openings
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 
 

@@ -9,7 +9,8 @@ from hypothesis import given, strategies as st
 from small_games import solved
 from toy_game import SlowReferee, ToyGame, ToyRules, toy_game
 
-from tangled_search.games.base import Referee, position_streams
+from tangled_search.games.base import position_streams
+from tangled_search.games.referee import Referee
 from tangled_search.search.leaves import Evaluation
 from tangled_search.search.mcts.expert import Expert, ExpertParameters, policy_bonus
 from tangled_search.search.mcts.uct import Uct, UctParameters

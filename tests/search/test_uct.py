@@ -9,7 +9,8 @@ from toy_game import SlowReferee, toy_game
 
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Referee, position_streams
+from tangled_search.games.base import position_streams
+from tangled_search.games.referee import Referee
 from tangled_search.search.mcts.uct import Uct
 from tangled_search.search.mcts.visit_tree import ROOT
 

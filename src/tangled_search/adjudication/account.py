@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 
 NOT_A_TRAINING = (
     "A hybrid's plan is paced over a training. Give that hybrid itself as a learner's train.adjudicator or "

@@ -9,7 +9,8 @@ from tangled_search.agents.base import AgentSettings
 from tangled_search.agents.with_model import ModelAgent
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.files import user_path
-from tangled_search.games.base import Game, Referee
+from tangled_search.games.base import Game
+from tangled_search.games.referee import Referee
 from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import Network
 from tangled_search.nets.trained import network_of

@@ -16,7 +16,7 @@ from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.registry import OWN
 from tangled_search.core.specs import NestedSpec, Settings
 from tangled_search.core.user_code import blaming, code_digest, full_name, is_own
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.nets.model_file import Model
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_BUDGET

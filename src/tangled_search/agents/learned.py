@@ -18,7 +18,7 @@ from tangled_search.core.specs import Spec
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.user_code import blaming, code_digest, full_name, is_own
 from tangled_search.core.version import FIRST_VERSION
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.learning.cached_model import CachedModel
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.rewards import Rewards

@@ -5,7 +5,8 @@ import numpy as np
 from tangled_search.agents.base import Agent, AgentSettings
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Referee, position_streams
+from tangled_search.games.base import position_streams
+from tangled_search.games.referee import Referee
 from tangled_search.search.decisions import Decisions
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import Solvers

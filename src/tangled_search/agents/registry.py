@@ -16,7 +16,7 @@ from tangled_search.core.registry import OWN, Registry, own_class
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Spec, SpecLike, format_spec
 from tangled_search.core.user_code import blaming, full_name
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.learning.learner import Learner
 
 AgentLike: TypeAlias = SpecLike | Player | SnowdropAgentLike | type

@@ -13,8 +13,8 @@ from tangled_search.agents.seat import Seat
 from tangled_search.arena.stats.records import Block, Games, PlayedBlock
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import numbered_seeds
-from tangled_search.games.base import Referee
 from tangled_search.games.openings import RESIGN, random_openings
+from tangled_search.games.referee import Referee
 from tangled_search.search.lone_tree import python_turn
 
 OPENINGS_PER_BLOCK = 100

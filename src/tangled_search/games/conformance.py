@@ -19,8 +19,9 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import draw_seeds, generator
-from tangled_search.games.base import Game, Referee, SparseInputs
+from tangled_search.games.base import Game, SparseInputs
 from tangled_search.games.guarded_rules import GuardedRules, RuleError
+from tangled_search.games.referee import Referee
 
 _METHODS = ("legal_moves", "play", "mover", "moves_played", "is_over", "outcome", "encode")
 _SIZES = ("action_count", "max_branching", "max_length", "feature_count")

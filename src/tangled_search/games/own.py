@@ -13,8 +13,9 @@ from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Settings, Spec
 from tangled_search.core.storage.cache import cached
 from tangled_search.core.user_code import blaming, code_digest, name_of, require_subclass
-from tangled_search.games.base import Game, Referee
+from tangled_search.games.base import Game
 from tangled_search.games.conformance import check_conformance
+from tangled_search.games.referee import Referee
 
 _CHECKED_GAMES = 10
 

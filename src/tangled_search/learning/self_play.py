@@ -11,7 +11,7 @@ from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.seeds import draw_seeds
 from tangled_search.core.user_code import require_shape
 from tangled_search.core.workers import stop_if_cancelled
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.evaluation_cache import CachedEvaluator

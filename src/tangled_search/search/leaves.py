@@ -15,7 +15,8 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import copy_words
 from tangled_search.core.compiled.kernels import inline, inline_methods, kernel
 from tangled_search.core.workers import cpu_seconds, stop_if_cancelled
-from tangled_search.games.base import Game, Referee
+from tangled_search.games.base import Game
+from tangled_search.games.referee import Referee
 from tangled_search.games.rules import Rules
 
 NO_TICKET = -1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import Forest, TreeSearch
 from tangled_search.search.leaves import Evaluator

@@ -1,6 +1,6 @@
 """The default search for a network that a user's learner has trained."""
 
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.leaves import Evaluator
 from tangled_search.search.mcts.puct import Puct, PuctParameters

@@ -9,7 +9,8 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
-from tangled_search.games.base import Referee, position_streams
+from tangled_search.games.base import position_streams
+from tangled_search.games.referee import Referee
 from tangled_search.search.alphabeta.search import AlphaBeta, AlphaBetaForest, AlphaBetaParameters
 from tangled_search.search.alphabeta.tree import Memory
 from tangled_search.solving.solution import Solution

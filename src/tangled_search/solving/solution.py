@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 
 # Exact values that are sums of floats may differ by rounding alone.
 REGRET_TOLERANCE = 1e-9

@@ -8,7 +8,7 @@ from typing import Any
 
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.cache import cached, is_cached
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 
 _FORMAT = 1
 

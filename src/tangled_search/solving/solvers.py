@@ -9,7 +9,7 @@ import numpy as np
 from tangled_search.adjudication.referees.referee import tangled_referee
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.solving.endings.solution import EndingSolution
 from tangled_search.solving.endings.tangled import TangledEndings
 from tangled_search.solving.free_solution import FreeSolution

@@ -21,7 +21,8 @@ from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Spec, SpecLike, merge_options
 from tangled_search.core.storage.files import cache_folder
 from tangled_search.core.workers import worker_count
-from tangled_search.games.base import Game, Outcomes, Referee, Ruling
+from tangled_search.games.base import Game, Outcomes, Ruling
+from tangled_search.games.referee import Referee
 from tangled_search.games.rules import Rules
 from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.games.tangled.rules import SCORE_UNIT

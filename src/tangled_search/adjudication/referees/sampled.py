@@ -13,7 +13,8 @@ from tangled_search.adjudication.tables.table import FRAGILE_STANDARD_ERRORS, Ta
 from tangled_search.core.arrays import Array, read_only
 from tangled_search.core.errors import InputError
 from tangled_search.core.workers import uncharged
-from tangled_search.games.base import Outcomes, Referee
+from tangled_search.games.base import Outcomes
+from tangled_search.games.referee import Referee
 from tangled_search.games.rules import Rules
 from tangled_search.games.tangled.game import AnyTangled
 from tangled_search.games.tangled.graded_rules import GradedRules

@@ -4,7 +4,8 @@ import numpy as np
 
 from tangled_search.adjudication.base import Adjudicator
 from tangled_search.core.arrays import Array
-from tangled_search.games.base import Game, Outcomes, Referee
+from tangled_search.games.base import Game, Outcomes
+from tangled_search.games.referee import Referee
 from tangled_search.games.rules import Rules
 
 

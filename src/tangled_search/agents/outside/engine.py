@@ -20,7 +20,7 @@ from tangled_search.core.processes import Program, ProgramError
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.workers import charge, uncharged
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.search.decisions import Decisions
 
 _TIMEOUT_SECONDS = 60.0

@@ -9,9 +9,10 @@ from tangled_search.agents.outside.engine import EngineAgent, EngineSettings, Li
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.processes import Program, ProgramError
-from tangled_search.games.base import Game, Referee
+from tangled_search.games.base import Game
 from tangled_search.games.lines import line_to, positions_along
 from tangled_search.games.openings import RESIGN
+from tangled_search.games.referee import Referee
 
 _LINES_KEPT = 10
 

@@ -13,8 +13,8 @@ from tangled_search.agents.outside.engine import EngineAgent, EngineSettings, Li
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.processes import Program, ProgramError
-from tangled_search.games.base import Referee
 from tangled_search.games.openings import RESIGN
+from tangled_search.games.referee import Referee
 
 _DEFAULT_NODES = 10_000
 _LIMITS = ("nodes", "depth", "seconds")

@@ -9,8 +9,8 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Referee
 from tangled_search.games.lines import line_to
+from tangled_search.games.referee import Referee
 
 
 class Turn:

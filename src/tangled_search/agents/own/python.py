@@ -21,7 +21,8 @@ from tangled_search.core.registry import class_keys
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.user_code import describe, full_name, import_class, require_concrete
 from tangled_search.core.workers import stop_if_cancelled, uncharged
-from tangled_search.games.base import Referee, position_streams
+from tangled_search.games.base import position_streams
+from tangled_search.games.referee import Referee
 from tangled_search.search.decisions import Decisions
 
 PythonSettings = class_keys(AgentSettings, "a Player, an Agent, a Learner or a GameAgentBase")

@@ -39,7 +39,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.progress import notice, task
 from tangled_search.core.storage.cache import is_cached
 from tangled_search.core.workers import MAX_WORKERS
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.learning import blocks
 from tangled_search.learning.training import Training
 from tangled_search.search.decisions import Decisions

@@ -20,7 +20,8 @@ from tangled_search.core.storage.cache import cached, entry_folder, is_cached
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.storage.run_folder import first_difference
 from tangled_search.core.user_code import code_digest, import_class, name_of
-from tangled_search.games.base import Game, Referee
+from tangled_search.games.base import Game
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import rebuild_game
 from tangled_search.learning.blocks import BlockPlayer
 from tangled_search.nets.model_file import model_path

@@ -13,7 +13,7 @@ from tangled_search.arena.stats.records import Block, PlayedBlock
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.workers import run_blocks
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.learning.training import Training
 from tangled_search.search.decisions import Decisions
 

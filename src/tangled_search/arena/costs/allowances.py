@@ -11,7 +11,7 @@ from tangled_search.agents.learned import LearnedAgent
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.units import counted
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 
 
 class Spenders:

@@ -36,7 +36,7 @@ from tangled_search.arena.costs.timing import (
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.cache import is_cached
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.games.tangled.rules import GREY, PURPLE
 from tangled_search.learning.cpu_pace import NEAR_ENOUGH
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Game, Referee
+from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE
+from tangled_search.games.referee import Referee
 from tangled_search.search.alphabeta import kernels as alphabeta_kernels, tree as alphabeta_tree
 from tangled_search.search.alphabeta.kernels import DONE, Plan, Requests
 from tangled_search.search.alphabeta.tree import PLAYOUTS_AT_ONCE, TO_THE_END, Memory, Stacks

@@ -12,7 +12,7 @@ import numpy as np
 from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.bits import copy_words, random_below
 from tangled_search.core.compiled.kernels import inline, kernel
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.games.rules import Rules, playout
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.leaves import NO_TICKET, Evaluator, InKernel, Leaves, ask_evaluator, ask_referee

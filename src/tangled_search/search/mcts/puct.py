@@ -8,7 +8,7 @@ import numpy as np
 from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.bits import copy_words
 from tangled_search.core.compiled.kernels import inline, kernel
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.games.rules import Rules
 from tangled_search.search.leaves import Evaluator, InKernel, Leaves
 from tangled_search.search.mcts import visit_tree

@@ -12,7 +12,7 @@ from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.bits import copy_words, random_below
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.compiled.scratch import recycled_array
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.games.rules import Rules, playout
 from tangled_search.search.leaves import InKernel, Leaves
 from tangled_search.search.mcts import visit_tree

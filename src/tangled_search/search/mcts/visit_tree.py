@@ -13,8 +13,8 @@ import numpy as np
 
 from tangled_search.core.arrays import Array, Record, copy_records
 from tangled_search.core.compiled.kernels import inline, kernel
-from tangled_search.games.base import Referee
 from tangled_search.games.openings import NO_MOVE
+from tangled_search.games.referee import Referee
 from tangled_search.games.rules import Rules, mover_sign
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_TREE_BYTES, MAX_VISITS, Forest, TreeSearch

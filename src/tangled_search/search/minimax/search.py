@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from tangled_search.core.arrays import Array, copy_records
-from tangled_search.games.base import Referee
+from tangled_search.games.referee import Referee
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_TREE_BYTES, Forest, TreeSearch
 from tangled_search.search.leaves import Evaluator, Leaves, budgets_until, in_kernel, run_rounds

@@ -7,8 +7,8 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import Referee
 from tangled_search.games.openings import NO_MOVE
+from tangled_search.games.referee import Referee
 from tangled_search.solving.endings.search import EndingSearch, Solved
 from tangled_search.solving.endings.size import estimated_positions, in_powers, position_bound, slowness, smallest
 from tangled_search.solving.solution import TOO_LARGE_ADVICE, ScoreLine, Solution
