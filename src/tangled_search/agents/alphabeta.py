@@ -1,6 +1,6 @@
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -108,10 +108,6 @@ class AlphaBetaAgent(ModelAgent[AlphaBetaSettings]):
         else:
             self.referee = with_reads(self.referee, settings.samples)
             self._search = AlphaBeta(sampling_referee(self.referee, settings.samples), parameters, None, evaluator)
-
-    @property
-    def full_identity(self) -> dict[str, Any]:
-        return {"weights": None} | super().full_identity
 
     def search(self) -> AlphaBeta:
         return self._search

@@ -105,11 +105,6 @@ class Agent(ABC, Generic[SettingsT]):
         return {"name": self.name, **settings, "adjudicator": self.referee.identity, **self.own_code}
 
     @property
-    def full_identity(self) -> dict[str, Any]:
-        """The identity with its omitted keys as None, for comparison with a stored identity that may have them."""
-        return dict.fromkeys(LATER_KEYS) | self.identity
-
-    @property
     def own_class(self) -> Any:
         """The user's class that the spec names, or None for a built-in agent."""
         return type(self) if is_own(type(self)) else None

@@ -1,7 +1,7 @@
 """Agents by name."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any, TypeAlias
@@ -20,6 +20,8 @@ from tangled_search.games.referee import Referee
 from tangled_search.learning.learner import Learner
 
 AgentLike: TypeAlias = SpecLike | Player | SnowdropAgentLike | type
+# Fills in what a command decides for an agent, such as its clock, before the agent is made from its settings.
+Resolver: TypeAlias = Callable[[Any], Any]
 
 AGENTS = Registry[Agent[Any]](
     "agent",
@@ -51,13 +53,17 @@ def parse_agent(spec: AgentLike) -> Spec:
     return parsed
 
 
-def make_agent(spec: AgentLike, judge: Referee) -> Agent[Any]:
+def as_given(settings: AgentSettings) -> AgentSettings:
+    return settings
+
+
+def make_agent(spec: AgentLike, judge: Referee, resolve: Resolver = as_given) -> Agent[Any]:
     """The agent for a spec such as `mcts:budget=100`, to play the game that `judge` decides."""
     agent, settings, parsed = find_agent(parse_agent(spec))
     if parsed.name != OWN:
-        return agent(parsed.settings(settings), judge, parsed.text)
+        return agent(resolve(parsed.settings(settings)), judge, parsed.text)
     with blaming(agent.__name__, InputError):
-        made = agent(parsed.settings(settings), judge, parsed.text)
+        made = agent(resolve(parsed.settings(settings)), judge, parsed.text)
         fingerprint(made.identity)  # Fail now if it is not JSON, and not when the first record is written.
     return made
 
@@ -71,9 +77,9 @@ def find_agent(spec: Spec) -> tuple[type[Agent[Any]], type[AgentSettings], Spec]
     return AGENTS[spec.name], AGENTS[spec.name].settings_class, spec
 
 
-def make_agents(specs: Sequence[AgentLike], judge: Referee) -> list[Agent[Any]]:
+def make_agents(specs: Sequence[AgentLike], judge: Referee, resolve: Resolver = as_given) -> list[Agent[Any]]:
     """Agents with distinct labels: a repeat gets ` #2`."""
-    agents = [make_agent(spec, judge) for spec in specs]
+    agents = [make_agent(spec, judge, resolve) for spec in specs]
     for agent, label in zip(agents, distinct_labels([agent.label for agent in agents]), strict=True):
         agent.label = label
     return agents

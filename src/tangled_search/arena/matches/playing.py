@@ -9,6 +9,7 @@ from tangled_search.agents.base import AgentError
 from tangled_search.arena.blocks import OPENINGS_PER_BLOCK, Match, blocks_of
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import AgentInfo
+from tangled_search.arena.costs.allowances import has_training
 from tangled_search.arena.matches import run_log
 from tangled_search.arena.stats.records import Block, PlayedBlock
 from tangled_search.arena.stats.sprt import SequentialTest
@@ -114,7 +115,7 @@ def _identity(match: Match, agent_count: int) -> dict[str, Any]:
         "seed": match.seed,
         "opening_plies": match.opening_plies,
         "openings": None if match.given_openings is None else fingerprint(match.given_openings.tolist()),
-        "agents": [agent.full_identity for agent in match.agents[:agent_count]],
+        "agents": [agent.identity for agent in match.agents[:agent_count]],
     }
 
 
@@ -128,7 +129,14 @@ def _require_same_run(folder: RunFolder, match: Match) -> None:
                 f"{folder.path} already holds a run of {count} agents. Nothing was changed; name them all in the same "
                 "order, and any new ones after them."
             )
-        folder.require(_identity(match, count))
+        identity = _identity(match, count)
+        with blaming_damage(folder.path / RUN_FILE):
+            for agent, wanted, stored in zip(
+                match.agents, identity["agents"], folder.stored["identity"]["agents"], strict=False
+            ):
+                if has_training(agent):  # Its weights are known, and compared, only once it is prepared.
+                    wanted.setdefault("weights", stored.get("weights"))
+        folder.require(identity)
 
 
 def check_resumable(folder: RunFolder, match: Match) -> None:
@@ -140,7 +148,7 @@ def check_resumable(folder: RunFolder, match: Match) -> None:
                 f"Version {FIRST_VERSION} began the run in {folder.path}, and pooled the time of {agent.label} over "
                 "many moves. New games give each move its own. To keep the two kinds apart, use a new folder."
             )
-    _require_same_run(folder, match)  # Before any training, though the weights can be compared only after it.
+    _require_same_run(folder, match)
 
 
 def _claim(folder: RunFolder, match: Match) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.agents.base import Agent
+from tangled_search.agents.base import Agent, AgentSettings
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AgentLike, distinct_labels, make_agents
 from tangled_search.arena.cluster.runner import Runner
@@ -46,21 +46,22 @@ class RacePool:
             "learners × seeds × keep + opponents", len(learners) * seeds * keep + len(opponents), 2, MAX_PLAYERS
         )
         require_range("seed + seeds", context.seed + seeds, 1, MAX_SEED)
-        self.opponents = make_agents(opponents, context.judge)
+        self.opponents = make_agents(opponents, context.judge, self._timed)
         self.trainees = {
             (seed, number): self._trainee(spec, seed)
             for seed in range(context.seed, context.seed + seeds)
             for number, spec in enumerate(learners)
         }
-        for agent in [*self.opponents, *self.trainees.values()]:
-            agent.settings = agent.settings.at_move_time(move_seconds)
         self.first = list(self.trainees.values())[: len(learners)]
         self.labels = distinct_labels([agent.label for agent in [*self.opponents, *self.first]])[len(opponents) :]
         # int [seeds, learners, checkpoints]: each checkpoint's index in the pool.
         self.places = len(opponents) + np.arange(seeds * len(learners) * keep).reshape(seeds, -1, keep)
 
+    def _timed(self, settings: AgentSettings) -> AgentSettings:
+        return settings.at_move_time(self.move_seconds)
+
     def _trainee(self, spec: AgentLike, seed: int) -> LearnedAgent[Any]:
-        trainee, given = train.make_trainee(spec, self.context, {}, None)
+        trainee, given = train.make_trainee(spec, self.context, {}, None, self._timed)
         for key in sorted(given & {"games", "cpu_seconds", "seed"}):
             raise InputError(
                 f"A race sets every training's length and seed, so leave train.{key} out of {trainee.spec!r}."
@@ -95,8 +96,8 @@ class RacePool:
             "cpu_seconds": self.cpu_seconds,
             "move_seconds": self.move_seconds,
             "keep": self.keep,
-            "learners": [trainee.full_identity | {"rewards": trainee.rewards.identity} for trainee in self.first],
-            "opponents": [agent.full_identity for agent in self.opponents],
+            "learners": [trainee.identity | {"rewards": trainee.rewards.identity} for trainee in self.first],
+            "opponents": [agent.identity for agent in self.opponents],
         }
 
     def require_same(self, folder: RunFolder, identity: dict[str, Any]) -> None:

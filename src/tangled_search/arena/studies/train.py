@@ -9,7 +9,7 @@ from typing import Any
 
 from tangled_search.agents.base import Agent, prepare, unconverged_warning
 from tangled_search.agents.learned import LearnedAgent
-from tangled_search.agents.registry import AGENTS, AgentLike, find_agent, make_agent, parse_agent
+from tangled_search.agents.registry import AGENTS, AgentLike, Resolver, as_given, find_agent, make_agent, parse_agent
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result, checked_seconds, whole_number
 from tangled_search.arena.costs.allowances import Spenders
@@ -194,12 +194,10 @@ def _keep_present_model(folder: Path) -> None:
 
 
 def _require_same_run(folder: RunFolder, identity: dict[str, Any], lengthened: object) -> None:
-    """Refuse a folder that holds another run. Folders of version 0.1.0 lack `blocks` and `lag`, so fill those in."""
-    if folder.stored is not None:
-        with blaming_damage(folder.path / RUN_FILE):
-            folder.stored["identity"]["train"] = NO_OVERLAP | folder.stored["identity"]["train"]
-    settings = {key: value for key, value in identity["train"].items() if not (lengthened and key in LENGTH_KEYS)}
-    folder.require(identity | {"train": settings})
+    if lengthened and folder.stored is not None:
+        lengths = {key: folder.stored["identity"]["train"].get(key) for key in LENGTH_KEYS}
+        identity = identity | {"train": identity["train"] | lengths}
+    folder.require(identity)
 
 
 def _itemise(
@@ -217,9 +215,9 @@ def _measured_as(
     context: Context, trainee: LearnedAgent[Any], opponent: Agent[Any] | None, folder: RunFolder
 ) -> dict[str, Any]:
     """What the measures depend on besides the network. A change is refused, since it would break the curves."""
-    agent = {key: value for key, value in trainee.full_identity.items() if key != "train"}
+    agent = {key: value for key, value in trainee.identity.items() if key != "train"}
     measured: dict[str, Any] = json.loads(
-        json.dumps({"agent": agent, "judge": context.judge.identity, "opponent": opponent and opponent.full_identity})
+        json.dumps({"agent": agent, "judge": context.judge.identity, "opponent": opponent and opponent.identity})
     )
     stored = folder.stored or {}
     if difference := first_difference(stored.get("measured", measured), measured):
@@ -233,7 +231,11 @@ def _measured_as(
 
 
 def make_trainee(
-    spec: AgentLike, context: Context, flags: Mapping[str, float | None], parent: Model | None
+    spec: AgentLike,
+    context: Context,
+    flags: Mapping[str, float | None],
+    parent: Model | None,
+    resolve: Resolver = as_given,
 ) -> tuple[LearnedAgent[Any], set[str]]:
     """The agent to train, and the training keys that the user gave."""
     kind, settings_class, parsed = find_agent(parse_agent(spec))
@@ -264,7 +266,7 @@ def make_trainee(
         # The spec may give the network under either of its names.
         parsed = replace(parsed, options={key: value for key, value in parsed.options.items() if key != "network"})
     options = merge_options(parsed.options, {"train": extra})
-    trainee = kind(replace(parsed, options=options).settings(settings_class), context.judge, parsed.text)
+    trainee = kind(resolve(replace(parsed, options=options).settings(settings_class)), context.judge, parsed.text)
     if parent is not None:
         wanted = {
             "network": trainee.settings.train.network.model_dump(),

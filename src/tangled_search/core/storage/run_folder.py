@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 
 from tangled_search.core.errors import InputError
-from tangled_search.core.storage.documents import read_record
+from tangled_search.core.storage.documents import blaming_damage, read_record
 from tangled_search.core.storage.eviction import keeping_models_for
 from tangled_search.core.storage.files import require_writable, user_path, write_json
 from tangled_search.core.version import FIRST_VERSION, VERSION
@@ -18,6 +18,7 @@ from tangled_search.core.version import FIRST_VERSION, VERSION
 RUN_FILE = "run.json"
 RESULT_FILE = "result.json"
 _LOCK_FILE = ".lock"
+_NOT_GIVEN = "(left out)"
 
 Opened = TypeVar("Opened")
 
@@ -40,7 +41,7 @@ class RunFolder:
         return VERSION if self.stored is None else self.stored.get("version", FIRST_VERSION)
 
     def require(self, identity: Mapping[str, Any]) -> None:
-        """Refuse the folder if it holds a run that differs from `identity`. Keys that `identity` lacks are ignored."""
+        """Refuse the folder if it holds a run that differs from `identity`."""
         if self.stored is not None:
             difference = first_difference(self.stored.get("identity"), json.loads(json.dumps(identity)))
             if difference is not None:
@@ -74,10 +75,19 @@ class RunFolder:
             raise InputError(f"The run in {self.path} has format {version}, which needs a newer tangled-search.")
         if not isinstance(stored.get("identity"), dict):
             raise self._already_holds(f"a {RUN_FILE} that is damaged")
-        return stored
+        with blaming_damage(self.path / RUN_FILE):
+            return upgrade(stored)
 
     def _already_holds(self, content: str) -> InputError:
         return InputError(f"{self.path} already holds {content}. Nothing was changed; choose another folder.")
+
+
+def upgrade(record: dict[str, Any]) -> dict[str, Any]:
+    """A run.json of any release, as this one would have written it."""
+    identity = record["identity"]
+    if record["kind"] == "train":
+        identity["train"] = {"blocks": 1, "lag": 0} | identity["train"]
+    return record
 
 
 @contextmanager
@@ -121,9 +131,16 @@ def _holds_files(path: Path) -> bool:
 
 
 def first_difference(stored: Any, wanted: Any, key: str = "") -> str | None:
-    """Words for the first place where two JSON values differ, among the keys of `wanted`."""
+    """Words for the first place where two JSON values differ.
+
+    A setting that is missing equals one that is null. An option does not, since a user's class gives it its default.
+    """
     if isinstance(stored, dict) and isinstance(wanted, dict):
-        places = [(stored.get(name), value, f"{key}.{name}" if key else name) for name, value in wanted.items()]
+        missing = _NOT_GIVEN if "options" in key.split(".") else None
+        places = [
+            (stored.get(name, missing), wanted.get(name, missing), f"{key}.{name}" if key else name)
+            for name in wanted | stored
+        ]
     elif isinstance(stored, list) and isinstance(wanted, list) and len(stored) == len(wanted):
         places = [(old, new, f"{key}[{index}]") for index, (old, new) in enumerate(zip(stored, wanted, strict=True))]
     else:
