@@ -12,7 +12,6 @@ from tangled_search.arena.studies import experiment as experiments
 from tangled_search.arena.studies.experiment_plan import Plan
 from tangled_search.arena.study_file import StudyFile
 from tangled_search.cli.main import app
-from tangled_search.core.storage.run_folder import first_difference
 
 ROOT = Path(__file__).parents[2]
 AGENT = "alphazero:train.games=16,train.budget=4,network.width=16"
@@ -86,7 +85,14 @@ def test_a_folder_of_format_1_is_taken_up(tmp_path):
     folder = shutil.copytree(ROOT / "tests" / "samples" / "experiment-1", tmp_path / "run")
     stored = json.loads((folder / "result.json").read_text())
     result = ts.experiment(ROOT / "tests" / "samples" / "experiment-1.toml", out=folder)
-    assert first_difference(json.loads(json.dumps(result.as_dict()))["cells"], stored["cells"]) is None
+    assert part_like(json.loads(json.dumps(result.as_dict()))["cells"], stored["cells"]) == stored["cells"]
+
+
+def part_like(value, pattern):
+    """The parts of `value` that `pattern` has too."""
+    if isinstance(pattern, dict):
+        return {key: part_like(value[key], each) for key, each in pattern.items()}
+    return [part_like(*pair) for pair in zip(value, pattern, strict=True)] if isinstance(pattern, list) else value
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from tangled_search.adjudication.ledger import Ledger
 from tangled_search.core.arrays import Array
 from tangled_search.games.referee import Referee
 
@@ -27,6 +28,7 @@ class Account(ABC):
     cap: int | None  # The `max_calls` that all accounts with the same `payer` share.
     payer: object  # The adjudicator that makes the calls.
     planned: bool  # True if answers are taken only in `buy`, between rounds, and not as boards are met.
+    ledger: Ledger  # Every answer ever taken, even in rounds that a crash undid. They all count against the allowance.
     overturned: int  # Answers that changed the result of a board for which they were taken.
 
     @property
@@ -35,7 +37,7 @@ class Account(ABC):
 
     @property
     def left(self) -> int:
-        return (self.allowance or 0) - self.answers
+        return (self.allowance or 0) - max(self.answers, self.ledger.count)
 
     def begin_round(self) -> None:
         """Forget the boards that the last round of self-play met."""
@@ -58,8 +60,8 @@ class MeteredReferee(Referee, ABC):
 
     @property
     @abstractmethod
-    def calls_here(self) -> int:
-        """The calls that this thread has made."""
+    def ledgers(self) -> dict[str, Ledger]:
+        """The ledgers of its `calls` and of its allowance's `answers`, if it has them."""
 
     @property
     @abstractmethod
@@ -68,6 +70,10 @@ class MeteredReferee(Referee, ABC):
     @abstractmethod
     def apart(self) -> Self:
         """A copy with a new, empty account under the same cap. A referee with no account returns itself."""
+
+
+def ledgers_of(referee: Referee | None) -> dict[str, Ledger]:
+    return referee.ledgers if isinstance(referee, MeteredReferee) else {}
 
 
 def account_of(referee: Referee | None) -> Account | None:

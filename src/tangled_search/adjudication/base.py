@@ -4,16 +4,18 @@ A *colouring* is uint8 [edges], and an uncoloured edge counts as grey. Scores ar
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from tangled_search.adjudication.account import Account
+from tangled_search.adjudication.ledger import Ledger
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.registry import OWN
 from tangled_search.core.specs import Settings, Spec
+from tangled_search.core.units import counted, format_seconds
 from tangled_search.games.tangled.board import MAX_EDGES, MAX_VERTICES, Board
 from tangled_search.games.tangled.game import results_of, whole_millionths
 from tangled_search.games.tangled.rules import PURPLE, SCORE_UNIT
@@ -136,13 +138,21 @@ class Adjudicator(ABC):
 
     @property
     def usage(self) -> dict[str, Any]:
-        """What a costly adjudicator has spent in this process, as JSON values. Empty if it is not costly."""
+        """What a costly adjudicator has spent in this run, as JSON values. Empty if it is not costly."""
         return {}
 
     @property
-    def calls_here(self) -> int:
-        """The calls made by this thread. An adjudicator that does not count by thread gives all its calls."""
-        return self.usage.get("calls", 0)
+    def ledgers(self) -> dict[str, Ledger]:
+        """The ledgers of its `calls` and of its allowance's `answers`, if it has them."""
+        return {}
+
+    def demand_limit(self) -> None:  # noqa: B027
+        """From now on, call hardware only under a cap or an allowance."""
+
+    @property
+    def lacks_limit(self) -> bool:
+        """Whether it would refuse to make a call, for want of the limit that was demanded."""
+        return False
 
     def apart(self) -> Self:
         """The same adjudicator with a new, empty `account` under the same cap."""
@@ -173,6 +183,16 @@ class Adjudicator(ABC):
         if given.size and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() > PURPLE):
             raise InputError("A colouring holds whole numbers: 0 (uncoloured), 1 (grey), 2 (green) or 3 (purple).")
         return given.astype(np.uint8, copy=False)
+
+
+def missing_limit(label: str, price: Mapping[str, Any], calls_are: str = "") -> InputError:
+    """The refusal of an adjudicator that `lacks_limit`. `price` is that of the work, as `Adjudicator.price` gives it."""
+    cost = f"{calls_are}{counted(price['calls'], 'call')}"
+    if price.get("jobs"):
+        cost += f", in {counted(price['jobs'], 'job')} and about {format_seconds(price['qpu_seconds'], 2)} of QPU time"
+    return InputError(
+        f"{label!r} reaches hardware, so it needs a cap: give it max_calls=N. This would take {cost}. Nothing was paid."
+    )
 
 
 def owners_in(owners: Array | None, rows: Array) -> Array | None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tangled_search.adjudication.base import Adjudicator, RemoteCall
+from tangled_search.adjudication.ledger import Ledger
 
 
 class Wrapper(Adjudicator):
@@ -17,8 +18,16 @@ class Wrapper(Adjudicator):
         return self._inner.usage if self._inner else {}
 
     @property
-    def calls_here(self) -> int:
-        return self._inner.calls_here if self._inner else 0
+    def ledgers(self) -> dict[str, Ledger]:
+        return self._inner.ledgers if self._inner else {}
+
+    def demand_limit(self) -> None:
+        if self._inner:
+            self._inner.demand_limit()
+
+    @property
+    def lacks_limit(self) -> bool:
+        return self._inner.lacks_limit if self._inner else False
 
     @property
     def limits(self) -> list[Any]:

@@ -13,11 +13,13 @@ from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.core.arrays import Array
 from tangled_search.core.children import ChildrenMeter
 from tangled_search.core.errors import TangledSearchError
+from tangled_search.core.progress import notice
 from tangled_search.core.registry import OWN
 from tangled_search.core.specs import NestedSpec, Settings
+from tangled_search.core.storage.files import user_path
 from tangled_search.core.user_code import blaming, code_digest, full_name, is_own
 from tangled_search.games.referee import Referee
-from tangled_search.nets.model_file import Model
+from tangled_search.nets.model_file import Model, is_unfinished
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_BUDGET
 
@@ -179,6 +181,7 @@ class ModelSource:
     parent: str | None = None  # The model that it was fine-tuned from, whose cost is part of the above.
     parent_cpu_seconds: float | None = None  # None with a parent if that cost was not recorded.
     unconverged: bool = False  # Whether the adjudicator of its rewards gave scores that missed its tolerance.
+    unfinished: bool = False  # Whether its training was paused or interrupted, or is still running.
 
     @staticmethod
     def of(model: Model, origin: ModelOrigin, path: Path) -> "ModelSource":
@@ -186,11 +189,28 @@ class ModelSource:
         spent = cost.games, cost.evaluations, cost.cpu_seconds, cost.costly_calls
         parent_seconds = None if card.parent_cost is None else card.parent_cost.cpu_seconds
         made_by = card.adjudicator_label, card.device, card.parent_label
-        return ModelSource(origin, str(path), *spent, *made_by, parent_seconds, cost.unconverged > 0)
+        doubts = cost.unconverged > 0, is_unfinished(card, user_path(path))
+        return ModelSource(origin, str(path), *spent, *made_by, parent_seconds, *doubts)
 
 
 def unconverged_warning(label: str) -> str:
     return f"{label} was trained with an adjudicator that gave some scores which had not converged."
+
+
+def model_warnings(agent: Agent[Any]) -> list[str]:
+    """What a reader of the prepared agent's results must know about its model."""
+    model, warnings = agent.model_source, []
+    if model is not None and model.unfinished:
+        warnings.append(f"{agent.label} plays with a model whose training is unfinished, after {model.games:,} games.")
+    if model is not None and model.unconverged:
+        warnings.append(unconverged_warning(agent.label))
+    return warnings
+
+
+def announce_model_warnings(agent: Agent[Any]) -> None:
+    """For play that ends in no result, which would list them."""
+    for warning in model_warnings(agent):
+        notice(warning)
 
 
 def prepare(agent: Agent[Any]) -> None:

@@ -1,5 +1,6 @@
 """What the learning agents share: loading a model, or training one on first use."""
 
+import filecmp
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -11,6 +12,7 @@ from pydantic import Field, model_validator
 
 from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.agents.base import ModelOrigin
+from tangled_search.agents.run_models import RunModels
 from tangled_search.agents.searching import TreeSettings
 from tangled_search.agents.with_model import ModelAgent
 from tangled_search.core.errors import InputError
@@ -137,7 +139,7 @@ class LearnedAgent(ModelAgent[SettingsT]):
         training = Training(self.method, self.learner(), self.rewards, self.settings.device)
         if (parent := self.parent) is not None:
             parent.train()
-            training.start_from(Model.load(parent.cached_model.path, parent.method, parent.game), parent.label)
+            training.start_from(Model.load(parent._trained_model[1], parent.method, parent.game), parent.label)
         return training
 
     @property
@@ -172,7 +174,7 @@ class LearnedAgent(ModelAgent[SettingsT]):
 
     @property
     def needs_training(self) -> bool:
-        return self.settings.model is None and not self.cached_model.exists
+        return self.settings.model is None and self._run_copy is None and not self.cached_model.exists
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -183,8 +185,36 @@ class LearnedAgent(ModelAgent[SettingsT]):
         return CachedModel(self.training_identity, self.game)
 
     def train(self, spread: Callable[[Training], AbstractContextManager[None]] = lambda _: nullcontext()) -> None:
-        """Train the model, unless the cache has it already."""
-        self.trained_now |= self.cached_model.train(self.training, self.label, spread)
+        """Train the model, unless the agent's run or the cache has it already."""
+        if self._run_copy is None:
+            self.trained_now |= self.cached_model.train(self.training, self.label, spread)
+
+    def belong_to(self, models: RunModels) -> None:
+        super().belong_to(models)
+        if self.parent is not None:
+            self.parent.belong_to(models)
+
+    def keep_model(self) -> None:
+        if self.settings.model is not None:
+            super().keep_model()
+        elif self._run_models is not None and not self.needs_training:
+            self._run_models.keep(self.training_identity, self._trained_model[1])
+        if self.parent is not None:
+            self.parent.keep_model()
+
+    @property
+    def _run_copy(self) -> Path | None:
+        """The model that the agent's run has used, if the cache no longer has the same one."""
+        copy = None if self._run_models is None else self._run_models.trained(self.training_identity)
+        if copy is None or ((cached := self.cached_model.path).exists() and filecmp.cmp(copy, cached, shallow=False)):
+            return None
+        return copy
+
+    @property
+    def _trained_model(self) -> tuple[ModelOrigin, Path]:
+        if (copy := self._run_copy) is not None:
+            return "file", copy
+        return "trained" if self.trained_now else "cache", self.cached_model.path
 
     def prepare(self) -> None:
         with self._preparing:
@@ -194,13 +224,12 @@ class LearnedAgent(ModelAgent[SettingsT]):
             path = self.settings.model
             if self._model is None or path is None:
                 self.train()
-                origin, path = "trained" if self.trained_now else "cache", self.cached_model.path
+                origin, path = self._trained_model
                 self._model = Model.load(path, self.method, self.game)
             # The stored weights include any symmetries that they need, so the game's need not be computed.
             network = self._architecture.build(self.settings.device, symmetric=False)
             network.load_weights(self._model.arrays)
             self._use_model(self._model, network, origin, path)
-            super().prepare()
 
     def running(self) -> AbstractContextManager[None]:
         if self._network is None:

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from tangled_search.agents.base import ModelOrigin, ModelSource, SettingsT
+from tangled_search.agents.run_models import RunModels
 from tangled_search.agents.searching import SearchingAgent
-from tangled_search.core.storage.eviction import note_model
-from tangled_search.core.storage.files import user_path
 from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import Network
 from tangled_search.search.leaves import Evaluator
@@ -18,6 +17,7 @@ class ModelAgent(SearchingAgent[SettingsT]):
     _network: Network | None = None
     _model: Model | None = None
     _source: ModelSource | None = None
+    _run_models: RunModels | None = None
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -35,10 +35,14 @@ class ModelAgent(SearchingAgent[SettingsT]):
         self.evaluator = network.evaluator(padded=self.repeatable)
         self._network = network
 
-    def prepare(self) -> None:
-        """Record that the open run folders use the model, so that the cache keeps it."""
-        if self._source is not None:
-            note_model(user_path(self._source.path))
+    def belong_to(self, models: RunModels) -> None:
+        """Take part in the run that keeps `models`."""
+        self._run_models = models
+
+    def keep_model(self) -> None:
+        """Give the agent's run its copy of the model."""
+        if self._run_models is not None and self._source is not None:
+            self._run_models.keep(path := Path(self._source.path), path)
 
     def running(self) -> AbstractContextManager[None]:
         return nullcontext() if self._network is None else self._network.running()

@@ -24,7 +24,7 @@ class CacheResult(Tabular):
     bytes: int
     limit_bytes: int
     kinds: dict[str, KindSize]
-    kept_models: dict[str, list[str]]  # For each model that is never evicted, the runs that refer to it.
+    kept_models: dict[str, list[str]]  # For each model that is never evicted, the runs that have no copy of it.
     freed_bytes: int
     version: str
 
@@ -37,7 +37,7 @@ def show_cache() -> CacheResult:
 
 
 def clear_cache(kinds: str | Iterable[str] = (), *, models_of_runs: bool = False) -> CacheResult:
-    """Remove the entries of these kinds, or of all. A model that a run refers to goes only with `models_of_runs`."""
+    """Remove entries of these kinds, or of all. A model that a run has no copy of goes only with `models_of_runs`."""
     chosen = [kind.lower() for kind in ([kinds] if isinstance(kinds, str) else kinds)] or KINDS
     for kind in set(chosen) - set(KINDS):
         raise unknown("kind of cache entry", kind, KINDS)

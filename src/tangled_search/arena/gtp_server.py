@@ -11,6 +11,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from tangled_search.agents.base import announce_model_warnings
 from tangled_search.agents.outside.gtp import require_plain_moves
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.agents.seat import Seat, consult
@@ -121,6 +122,7 @@ class _Server:
         agent = self.agent
         if not self._is_ready:
             self._runner.prepare([agent])
+            announce_model_warnings(agent)
             if agent.own_class is None and agent.referee.instant:
                 consult(agent, agent.game.starts(1), self._seeds, [[]])
             self._is_ready = True

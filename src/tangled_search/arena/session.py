@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tangled_search.agents.base import announce_model_warnings
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.agents.seat import Seat, consult
 from tangled_search.arena.cluster.runner import Runner
@@ -64,6 +65,7 @@ class Session:
     def prepare(self) -> None:
         """Train, load and compile now, so that the first and last replies are as quick as the others."""
         Runner(self.context.workers).prepare([self.agent])
+        announce_model_warnings(self.agent)
         if self.agent.own_class is None and self.agent.referee.instant and self.agent.repeatable:
             self._decide()
         if self.context.judge.instant:

@@ -36,7 +36,7 @@ def clear(
         ),
     ] = None,
     models_of_runs: Annotated[
-        bool, typer.Option("--models-of-runs", help="Also remove the models that --out folders refer to.")
+        bool, typer.Option("--models-of-runs", help="Also remove the models that older --out folders have no copy of.")
     ] = False,
 ) -> None:
     """Empty the cache. This never touches the store of costly results, imported tables or --out folders."""

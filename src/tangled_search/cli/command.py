@@ -141,12 +141,13 @@ def run(command: typer.Context, work: Callable[..., Any], show: Callable[[Any], 
 
     taken, out, as_json = inspect.signature(work).parameters, command.params.get("out"), command.params["as_json"]
     arguments = {name: value for name, value in command.params.items() if name in taken} | others
+    is_resumable = "out" in taken and "out" in command.params and not command.params.get("estimate_only")
     if command.params.get("estimate_only"):
         from tangled_search.arena.costs.forecast import estimate
         from tangled_search.cli.show.context import show_estimate
 
         work, show, out = partial(estimate, work), show_estimate, None
-    with reporting_errors(resumable=out is not None and "out" in taken), ExitStack() as stack:
+    with reporting_errors(resumable=is_resumable), ExitStack() as stack:
         folder = None if out is None or "out" in taken else stack.enter_context(open_empty_folder(out))
         # Whatever a user's own agent prints must not end up in the JSON.
         with show_progress(), redirect_stdout(sys.stderr if as_json else sys.stdout):

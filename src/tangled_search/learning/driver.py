@@ -11,6 +11,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice, task
 from tangled_search.core.storage.documents import blaming_damage, logged_lines, parse_record
 from tangled_search.core.storage.files import write_atomically
+from tangled_search.core.storage.run_folder import SPENDING_FOLDER
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import KEPT_FOLDER, MODEL_FILE, Model, kept_models, read_model
 
@@ -43,13 +44,17 @@ class Driver:
         self._unsaved: list[dict[str, Any]] = []
 
     def go(self, label: str) -> None:
-        training = self._training
         if (self._path / CHECKPOINT_FILE).exists():
             self._resume()
         else:
             write_atomically(self._path / LOG_FILE, b"")
             self._note({}, measure=self._measure_count > 0)
             self._save()
+        with self._training.recorded_in(self._path / SPENDING_FOLDER):
+            self._train(label)
+
+    def _train(self, label: str) -> None:
+        training = self._training
         saved_at, shown = training.cost.seconds, 0
         with task(f"Training {label}", _PROGRESS_STEPS) as advance:
             while (progress := self._progress()) < 1 and training.cost.seconds < self._seconds:
@@ -92,8 +97,9 @@ class Driver:
             file.flush()
             os.fsync(file.fileno())
         self._unsaved.clear()
-        self._training.checkpoint().save(self._path / CHECKPOINT_FILE)
-        self._training.model().save(self._path / MODEL_FILE)
+        for name, model in ((CHECKPOINT_FILE, self._training.checkpoint()), (MODEL_FILE, self._training.model())):
+            model.card.interim = self._progress() < 1
+            model.save(self._path / name)
 
     def _resume(self) -> None:
         training = self._training
@@ -112,6 +118,7 @@ class Driver:
 
 
 def keep_model(folder: Path, model: Model) -> None:
+    model.card.interim = False
     model.save(folder / KEPT_FOLDER / f"{max(kept_models(folder), default=0) + 1}.safetensors")
 
 

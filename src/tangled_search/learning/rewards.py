@@ -52,10 +52,5 @@ class Rewards(NamedTuple):
             account.restore(section(arrays, f"account.{stage}."))
 
 
-def calls_here(referee: Referee) -> int:
-    """The costly calls that this thread has made, so that trainings which run side by side each count their own."""
-    return referee.calls_here if isinstance(referee, MeteredReferee) else 0
-
-
 def _apart(referee: Referee) -> Referee:
     return referee.apart() if isinstance(referee, MeteredReferee) else referee

@@ -9,13 +9,15 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.account import account_of
+from tangled_search.adjudication.account import account_of, ledgers_of
+from tangled_search.adjudication.ledger import Ledger
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.seeds import generator
 from tangled_search.core.version import VERSION
@@ -23,7 +25,7 @@ from tangled_search.core.workers import cpu_seconds, elapsed_seconds, stop_if_ca
 from tangled_search.learning.blocks import Block, BlockPlayer, Played
 from tangled_search.learning.cpu_pace import CpuPace
 from tangled_search.learning.learner import Learner
-from tangled_search.learning.rewards import Rewards, calls_here
+from tangled_search.learning.rewards import Rewards
 from tangled_search.learning.rounds import Round, arrays_of, rounds_in
 from tangled_search.learning.settings import TrainSettings
 from tangled_search.learning.state import TrainingState
@@ -46,6 +48,7 @@ class Training:
         self.parent: dict[str, Any] = {}  # What the model's card says of the model that it started from.
         self.cpu_pace = None if self.settings.cpu_seconds is None else CpuPace(self.settings.cpu_seconds)
         self.player = BlockPlayer(learner, self.rewards, device)
+        self._calls = {False: Ledger(), True: Ledger()}  # Its own costly calls, by whether the stage is late.
         self._planned: deque[Round] = deque()  # Rounds that are planned and not yet learned from.
         self._start: Callable[[Block], Future[Played]] | None = None
         self._when: Callable[[], bool] = lambda: True
@@ -70,6 +73,20 @@ class Training:
             finally:
                 self._start, self._started = None, {}
 
+    @contextmanager
+    def recorded_in(self, folder: Path) -> Iterator[None]:
+        """Keep in `folder` what the training spends. That includes rounds since the last checkpoint."""
+        with ExitStack() as stack:
+            for late, stage in enumerate(Rewards._fields):
+                ledgers = ledgers_of(self.rewards.referee(bool(late)))
+                if "calls" in ledgers:
+                    self._calls[bool(late)] = calls = Ledger(ledgers["calls"].outcome_of)
+                    stack.enter_context(calls.kept_in(folder / f"{stage}-calls.jsonl"))
+            for stage, account in self.rewards.accounts.items():
+                stack.enter_context(account.ledger.kept_in(folder / f"{stage}-answers.jsonl"))
+            self.cost.costly_calls = max(self.cost.costly_calls, sum(each.count for each in self._calls.values()))
+            yield
+
     def next_round(self, clock_progress: float = 0.0) -> dict[str, float]:
         """Learn from one round, and return the mean losses.
 
@@ -85,7 +102,8 @@ class Training:
                     self._started[planned.first_game] = list(map(self._start, planned.blocks(self.settings.blocks)))
         oldest, start = self._planned[0], time.monotonic()
         if oldest.first_game not in self._started:
-            played = self._play_here(oldest, clock_progress)
+            with self._counting_calls(oldest.late):
+                played = self._play_here(oldest, clock_progress)
         else:
             played = [future.result() for future in self._started.pop(oldest.first_game)]
         cost = self.cost
@@ -104,8 +122,7 @@ class Training:
     def _play_here(self, planned: Round, clock_progress: float) -> list[Played]:
         """Play a round on this thread. If the account then pays to adjudicate some boards, play the round again."""
         referee, blocks, cost = self.rewards.referee(planned.late), planned.blocks(self.settings.blocks), self.cost
-        account, calls = account_of(referee), calls_here(referee)
-        if account is not None:
+        if (account := account_of(referee)) is not None:
             account.begin_round()
         played, start = list(map(self.player.play, blocks)), cpu_seconds()
         if account is not None:
@@ -117,11 +134,17 @@ class Training:
                 cost.evaluations += sum(block.leaves for block in played)
                 cost.cpu_seconds += first_pass
                 played = list(map(self.player.play, blocks))
-        cost.costly_calls += calls_here(referee) - calls
         cost.unconverged = max(cost.unconverged, referee.usage.get("unconverged", 0))
         cost.costly_answers = sum(each.answers for each in self.rewards.accounts.values())
         cost.overturned = sum(each.overturned for each in self.rewards.accounts.values())
         return played
+
+    @contextmanager
+    def _counting_calls(self, late: bool) -> Iterator[None]:
+        before = self._calls[late].count
+        with self._calls[late].charged():
+            yield
+        self.cost.costly_calls += self._calls[late].count - before
 
     def _share_of_stage(self, planned: Round, clock_progress: float) -> float:
         """The share of the round's stage, early or late, that is over once the round has been played."""

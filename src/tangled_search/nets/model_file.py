@@ -25,6 +25,7 @@ FORMAT = 1
 NETWORK_SECTION = "network."
 MAX_FILE_BYTES = 2_000_000_000
 _METADATA_KEY = "tangled-search"
+_ALL_BUT_DONE = 0.98  # A training for a CPU time ends just short of it.
 
 
 class TrainingCost(BaseModel):
@@ -55,6 +56,7 @@ class ModelCard(BaseModel):
     cost: TrainingCost  # The cost of this model's own run, without its parent's.
     device: str
     version: str
+    interim: bool | None = None  # Whether its training was still to replace it. None if that was not recorded.
 
     @model_validator(mode="after")
     def _describes_a_network(self) -> Self:
@@ -106,6 +108,15 @@ class Model:
                 f"which differs from {game.label} in: {differences}."
             )
         return model
+
+
+def is_unfinished(card: ModelCard, path: Path) -> bool:
+    """Whether the model at `path` is from a training that has not ended. A kept checkpoint was chosen as it is."""
+    if card.interim is not None:
+        return card.interim
+    games, seconds = card.settings.get("games"), card.settings.get("cpu_seconds")
+    is_short = card.cost.cpu_seconds < _ALL_BUT_DONE * seconds if seconds else card.cost.games < (games or 0)
+    return is_short and model_path(path).parent.name != KEPT_FOLDER
 
 
 def section(arrays: Mapping[str, Array], prefix: str) -> dict[str, Array]:

@@ -9,12 +9,13 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
+from tangled_search.core.progress import notice
 from tangled_search.core.specs import Spec
 from tangled_search.core.storage.documents import blaming_damage
 from tangled_search.core.storage.files import user_path
 from tangled_search.games.base import Game
 from tangled_search.games.registry import make_game, rebuild_game
-from tangled_search.nets.model_file import Model, read_model
+from tangled_search.nets.model_file import Model, is_unfinished, read_model
 from tangled_search.nets.network import DeviceName, Network
 from tangled_search.nets.objective import Heads
 from tangled_search.nets.settings import NetworkSettings
@@ -65,6 +66,8 @@ def load_model(
     else:
         rules = make_game(game)
     model = Model.load(path, None, rules)
+    if is_unfinished(card, path):
+        notice(f"The training of the model {path} is unfinished, after {card.cost.games:,} games.")
     return TrainedModel(model, rules, network_of(model, path, rules, network, device))
 
 

@@ -49,6 +49,7 @@ class ClassAdjudicator(Adjudicator):
     # Components with no owner do not affect the score. `adjudicate` gives their correlations up to this size.
     largest_unowned_component = MAX_VERTICES
     threads = 1  # How many problems to measure at once, if each is a costly call.
+    fetches_jobs = False  # Whether a later run can fetch what it sent to hardware. Known after `prepare`.
 
     @abstractmethod
     def measure(self, problems: list[Problem]) -> Iterator[Measurement]:

@@ -9,6 +9,7 @@ import numpy as np
 from tangled_search.adjudication.account import Account
 from tangled_search.adjudication.base import Scores, winners
 from tangled_search.adjudication.costly.paid import Paid
+from tangled_search.adjudication.ledger import Ledger
 from tangled_search.core.arrays import Array
 
 
@@ -35,6 +36,7 @@ class Allowance(Account):
         self.overturned = 0
         self._squared_gaps = 0.0  # The squared difference of costly and cheap scores, summed over the answers.
         self._held: set[bytes] = set()  # The store's keys of the answers that have been taken.
+        self.ledger = Ledger()
         self._lock = threading.Lock()
 
     @property
@@ -63,15 +65,23 @@ class Allowance(Account):
         self.overturned, self._squared_gaps = int(arrays["numbers"][0]), float(arrays["numbers"][1])
 
     def _take(self, boards: Boards, needs: Iterable[tuple[Array, bytes]], most: int) -> bool:
-        """Take the answers in `needs`, in order, until the account holds `most`. True if any were taken."""
-        groups = []
+        """Take the answers in `needs`, in order, until the account holds `most`. True if any were taken.
+
+        An answer that the ledger has already counted is taken again for nothing, so a resumed run repeats itself.
+        """
+        groups, allowance = [], self.allowance or 0
         with self._lock:
+            # A checkpoint may hold answers from before its folder had a ledger.
+            new = self._held - self.ledger.open if len(self._held) > self.ledger.count else set()
             for rows, key in needs:
                 if len(self._held) >= most:
                     break
-                if key not in self._held:
+                if key not in self._held and (key in self.ledger.open or self.ledger.count + len(new) < allowance):
+                    if key not in self.ledger.open:
+                        new.add(key)
                     self._held.add(key)
                     groups.append(rows)
+            self.ledger.begin(sorted(new))
         if groups:
             asked = boards.take(np.concatenate(groups))
             self._compare(asked, self._paid.scores(asked.colourings, asked.owners), list(map(len, groups)))

@@ -15,6 +15,7 @@ from tangled_search.adjudication.costly.hybrid_settings import HybridSettings
 from tangled_search.adjudication.costly.paid import CallsExhaustedError, Paid
 from tangled_search.adjudication.costly.plans import Plan
 from tangled_search.adjudication.costly.spending import behind_store, new_account
+from tangled_search.adjudication.ledger import Ledger
 from tangled_search.adjudication.memory import ScoreMemo
 from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.adjudication.wrapper import Wrapper
@@ -72,12 +73,20 @@ class Hybrid(Wrapper):
         if self._allowance is not None:
             identity |= {"allowance": self._allowance.allowance, "plan": self.settings.plan}
         elif self.settings.on_exhausted == "cheap":
-            identity["cheap_after_calls"] = self._costly.limits
+            identity["cheap_after_calls"] = self._costly.limits[:1]
         return identity
 
     @property
     def usage(self) -> dict[str, Any]:
         return {"calls": 0, **self._costly.usage, **self._counts}
+
+    @property
+    def ledgers(self) -> dict[str, Ledger]:
+        return super().ledgers | ({} if self._allowance is None else {"answers": self._allowance.ledger})
+
+    def demand_limit(self) -> None:
+        if self.settings.allowance is None:
+            super().demand_limit()
 
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         colourings = self.checked(colourings)

@@ -2,18 +2,19 @@
 
 import threading
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from tangled_search.adjudication.base import Adjudication, Expense, Scores, owners_in
+from tangled_search.adjudication.base import Adjudication, Expense, Scores, missing_limit, owners_in
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
 from tangled_search.adjudication.classes.classifier import Classifier, classifier_for
 from tangled_search.adjudication.classes.measurements import Measurement
 from tangled_search.adjudication.classes.orbits import Estimate, Scorer, score_members
-from tangled_search.adjudication.costly.store import Store, store_path
+from tangled_search.adjudication.costly.store import Job, Store, Unanswered, store_path
+from tangled_search.adjudication.ledger import Ledger, Outcome, also_charged
 from tangled_search.adjudication.memory import BoundedCache
 from tangled_search.adjudication.wrapper import Wrapper
 from tangled_search.core.arrays import Array
@@ -30,7 +31,13 @@ class CallsExhaustedError(TangledSearchError):
 
 class CapSettings(Settings):
     max_calls: int | None = Field(None, ge=0)
-    """The most classes of boards that one command may pay for. Results already in the store are free."""
+    """The most classes of boards that a run may pay for, however often it is resumed. Results already in the store are
+    free. Hardware needs this."""
+
+
+class HardwareSettings(CapSettings):
+    resend: bool = False
+    """Pay again for a call to hardware that was sent, and whose answer was lost and cannot be fetched."""
 
 
 class Paid(Wrapper, ClassAdjudicator):
@@ -51,8 +58,9 @@ class Paid(Wrapper, ClassAdjudicator):
         self._use_gauge = use_gauge
         self._path = store_path()
         self._recent = BoundedCache[Measurement](_CACHE_BYTES)
-        self._calls = 0
-        self._thread = threading.local()
+        self._ledger = Ledger(self._outcome_of)
+        self._needs_limit = False
+        self._may_resend = isinstance(method.settings, HardwareSettings) and method.settings.resend
         self._lock = threading.Lock()
 
     @property
@@ -61,15 +69,26 @@ class Paid(Wrapper, ClassAdjudicator):
 
     @property
     def limits(self) -> list[Any]:
-        return [self.max_calls]
+        return [self.max_calls, "resend"] if self._may_resend else [self.max_calls]
 
     @property
     def usage(self) -> dict[str, Any]:
-        return {"calls": self._calls, "max_calls": self.max_calls, **self.method.usage}
+        ledger = self._ledger
+        usage = {"calls": ledger.count, "max_calls": self.max_calls, **self.method.usage}
+        if ledger.is_kept and ledger.jobs:  # The method knows only of this command's.
+            usage |= {"jobs": ledger.jobs, "qpu_seconds": round(ledger.qpu_seconds, 6)}
+        return usage
 
     @property
-    def calls_here(self) -> int:
-        return getattr(self._thread, "calls", 0)
+    def ledgers(self) -> dict[str, Ledger]:
+        return {"calls": self._ledger}
+
+    def demand_limit(self) -> None:
+        self._needs_limit = True
+
+    @property
+    def lacks_limit(self) -> bool:
+        return self._needs_limit and self.max_calls is None and self.method.calls_hardware
 
     def converged(self, colourings: Array, owners: Array | None, errors: Array) -> Array:
         return self.method.converged(colourings, owners, errors)
@@ -123,16 +142,17 @@ class Paid(Wrapper, ClassAdjudicator):
         self._store.add_verdicts(cheap, self.board.epsilon, colourings, owners, *winners)
 
     def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
-        def answer(problem: Problem) -> tuple[Measurement, int, float]:
-            calls, start = self.calls_here, cpu_seconds()
-            return self._look_up(problem) or self._buy(problem), self.calls_here - calls, cpu_seconds() - start
+        problems, ledgers = list(map(self._widen, problems)), [self._ledger, *also_charged()]
+
+        def answer(problem: Problem) -> tuple[Measurement, float]:
+            start = cpu_seconds()
+            return self._look_up(problem) or self._buy(problem, problems, ledgers), cpu_seconds() - start
 
         # Near the cap, problems go one at a time, so that the earliest are bought and none is left half done.
-        is_near_cap = self.max_calls is not None and self._calls + len(problems) > self.max_calls
+        is_near_cap = self.max_calls is not None and self._ledger.count + len(problems) > self.max_calls
         threads = 1 if is_near_cap else max(1, min(self.method.threads, len(problems)))
-        for measurement, calls, seconds in run_blocks(answer, map(self._widen, problems), threads, ahead=len(problems)):
+        for measurement, seconds in run_blocks(answer, problems, threads, ahead=len(problems)):
             if threads > 1:  # Charge the calling thread for what the worker threads spent.
-                self._thread.calls = self.calls_here + calls
                 charge(seconds)
             yield measurement
 
@@ -171,28 +191,74 @@ class Paid(Wrapper, ClassAdjudicator):
             self._recent.put(key, result, len(key) + sum(200 + array.nbytes for array in result))
         return result
 
-    def _buy(self, problem: Problem) -> Measurement:
+    def _buy(self, problem: Problem, batch: list[Problem], ledgers: list[Ledger]) -> Measurement:
         store, key = self._store, _key(problem)
         with store.claim(key):
-            result = store.get(key)
-            if result is None:
-                self._require_call(spend=False)
-                self.method.prepare()
-                self._require_call(spend=True)
-                result = self.method.measure_in_parts(problem, store.parts(key), partial(store.add_part, key))
+            if (result := store.get(key)) is None:
+                result = self._call(problem, batch, ledgers)
                 store.put(key, self.classifier.kind, result)
+                for ledger in ledgers:
+                    ledger.close(key)
         return self.method.interpret(problem, result)
 
-    def _require_call(self, *, spend: bool) -> None:
-        with self._lock:
-            if self.max_calls is not None and self._calls >= self.max_calls:
-                raise CallsExhaustedError(
-                    f"{self.label!r} has used its max_calls={self.max_calls}, and another board needs a call. Every "
-                    f"result so far is kept in {self._path}. Run again to go on from there, raise max_calls, or use "
-                    "hybrid with on_exhausted=cheap."
+    def _call(self, problem: Problem, batch: list[Problem], ledgers: list[Ledger]) -> Measurement:
+        """Make one call, or finish it. The ledgers count it before anything is sent."""
+        store, key, method = self._store, _key(problem), self.method
+        earlier = store.parts(key)
+        if any(isinstance(part, Unanswered) for part in earlier):
+            if not self._may_resend:
+                raise TangledSearchError(
+                    f"{self.label!r} sent a board to hardware and got no answer. That job may have been charged, and "
+                    "cannot be fetched. To pay for it again, give the key resend=true."
                 )
-            self._calls += spend
-        self._thread.calls = self.calls_here + spend
+            is_counted = False
+        else:  # A resumed run finishes the call that it began, without counting it twice.
+            is_counted = self._ledger.is_kept and key in self._ledger.open and bool(earlier)
+        if not is_counted:
+            self._require_call()
+        method.prepare()
+        if self.lacks_limit:  # Known only now if a function of the user's makes the sampler.
+            calls = sum(self._look_up(each) is None for each in batch)
+            raise missing_limit(self.label, {"calls": calls, **method.quote(calls)}, "at least ")
+        if not is_counted:
+            self._spend(key, ledgers)
+        if method.calls_hardware and not method.fetches_jobs:
+            store.add_part(key, Unanswered())
+        fetched = {part.label for part in earlier if isinstance(part, Job)}
+
+        def keep(part: Any) -> None:
+            store.add_part(key, part)
+            if isinstance(part, Job) and part.state == "answered":
+                self._ledger.add_job(part.qpu_seconds)
+            elif is_counted and isinstance(part, Job) and part.state == "failed" and part.id and part.label in fetched:
+                for ledger in ledgers:  # The service has lost the job, so the one that replaces it is a new call.
+                    ledger.close(key)
+                self._spend(key, ledgers)
+
+        return method.measure_in_parts(problem, [part for part in earlier if not isinstance(part, Unanswered)], keep)
+
+    def _spend(self, key: bytes, ledgers: list[Ledger]) -> None:
+        with self._lock:
+            self._require_call()
+            for ledger in ledgers:
+                ledger.begin([key])
+
+    def _require_call(self) -> None:
+        if self.max_calls is not None and self._ledger.count >= self.max_calls:
+            how = "Raise max_calls" if self._ledger.is_kept else "Run again, or raise max_calls,"
+            raise CallsExhaustedError(
+                f"{self.label!r} has used its max_calls={self.max_calls}, and another board needs a call. Every "
+                f"result so far is kept in {self._path}. {how} to go on from there, or use hybrid with "
+                "on_exhausted=cheap."
+            )
+
+    def _outcome_of(self, key: bytes) -> Outcome | None:
+        """What became of an interrupted call. A simulation that gave no answer cost only time."""
+        if self._store.get(key) is not None:
+            return "ended"
+        if self._store.parts(key) or self.method.calls_hardware:
+            return None
+        return "void"
 
 
 def _key(problem: Problem) -> bytes:

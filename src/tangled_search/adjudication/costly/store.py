@@ -33,12 +33,6 @@ from tangled_search.core.storage.files import data_folder
 
 FORMAT = 1
 
-_KINDS: dict[str, Any] = {
-    "correlations": Correlations,
-    "read-blocks": ReadBlocks,
-    "counted-reads": CountedReads,
-    "gauged-reads": GaugedReads,
-}
 _LOCKS = 256  # Problems share this many lock files, rather than leaving one behind for each.
 _BUSY_SECONDS = 120
 _TABLES = (
@@ -80,6 +74,19 @@ class Job(NamedTuple):
     answer: GaugedReads | None = None  # Stored as one of the call's parts.
 
 
+class Unanswered(NamedTuple):
+    """The part that says that a call went to hardware whose jobs cannot be fetched. Its result deletes it."""
+
+
+_KINDS: dict[str, Any] = {
+    "correlations": Correlations,
+    "read-blocks": ReadBlocks,
+    "counted-reads": CountedReads,
+    "gauged-reads": GaugedReads,
+    "unanswered": Unanswered,
+}
+
+
 class Store:
     """The results of one source. Every write is on disk when it returns. Safe for threads and processes."""
 
@@ -116,7 +123,7 @@ class Store:
             jobs = [Job(label, graph, id=job_id, **_unpack(arrays)) for label, graph, job_id, arrays in rows]
         return [*self._select("parts", problem), *jobs]
 
-    def add_part(self, problem: bytes, part: Measurement | Job) -> None:
+    def add_part(self, problem: bytes, part: Measurement | Job | Unanswered) -> None:
         """Store a part or a job. A job replaces its earlier record, and its answer is stored in the same step."""
         with transaction(self.path) as database:
             if isinstance(part, Job):
@@ -202,7 +209,7 @@ def unusable(path: Path, reason: str) -> TangledSearchError:
     )
 
 
-def _encode(measurement: Measurement) -> tuple[str, bytes]:
+def _encode(measurement: Measurement | Unanswered) -> tuple[str, bytes]:
     return next(name for name, kind in _KINDS.items() if isinstance(measurement, kind)), _pack(**measurement._asdict())
 
 

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from tangled_search.adjudication.costly.store import Job
-from tangled_search.adjudication.hardware.service import NOT_FOUND, Service, Status
+from tangled_search.adjudication.hardware.service import NOT_HELD, Service, Status
 from tangled_search.adjudication.hardware.solver import Solver, pause, retry_seconds
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.progress import notice
@@ -103,7 +103,7 @@ class JobTracker:
                 raise PollingTimeout(f"the job {self.job.id} is still queued after polling_timeout={limit:g}")
             pause(seconds)
             seconds = min(1.3 * seconds, _SLOWEST_POLL_SECONDS)
-        if "error_msg" in status and status.get("error_code") != NOT_FOUND:
+        if "error_msg" in status and status.get("error_code") not in NOT_HELD:
             raise TangledSearchError(
                 f"D-Wave will not report on the job {self.job.id} (HTTP {status.get('error_code')}). It is recorded, "
                 "and the next run asks for it again."

@@ -13,13 +13,13 @@ from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Probl
 from tangled_search.adjudication.classes.measurements import CountedReads, GaugedReads, Measurement
 from tangled_search.adjudication.classical.dimod_models import ising_model, read_spins
 from tangled_search.adjudication.classical.sa import MAX_READS, require_room
-from tangled_search.adjudication.costly.paid import CapSettings, Paid
+from tangled_search.adjudication.costly.paid import HardwareSettings, Paid
 from tangled_search.adjudication.costly.store import Job, store_path
 from tangled_search.adjudication.costly.store_contents import read_contents
 from tangled_search.adjudication.hardware.connection import connect
 from tangled_search.adjudication.hardware.embedding import find_copies
 from tangled_search.adjudication.hardware.job_tracker import JobTracker, NewGraphError
-from tangled_search.adjudication.hardware.sampler import SamplerSource
+from tangled_search.adjudication.hardware.sampler import SamplerSource, is_cloud
 from tangled_search.adjudication.hardware.solver import LABEL, Solver
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
@@ -29,7 +29,7 @@ from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.game import MAX_ANNEAL_NS
 
 
-class QpuSettings(CapSettings):
+class QpuSettings(HardwareSettings):
     anneal_ns: float | None = Field(None, gt=0, le=MAX_ANNEAL_NS)
     """Length of the anneal, in nanoseconds. Default: the board's."""
     reads: int = Field(10_000, ge=2, le=MAX_READS)
@@ -178,7 +178,7 @@ class Qpu(ClassAdjudicator):
             samples = tracker.run(model, plan.reads)
             return self._keep_answer(tracker.job, samples, keep)
 
-        return solver.attempt(run, may_charge=True)  # Repeated only if the solver was offline.
+        return solver.attempt(run, may_charge=True)
 
     def _keep_answer(
         self, job: Job, samples: Any, keep: Callable[[Job], None], *, recovered: bool = False
@@ -205,6 +205,8 @@ class Qpu(ClassAdjudicator):
             if self._solver is None:
                 make = self._stand_in.make if self._stand_in else self._connect_to_service
                 self._solver = Solver(make, self._anneal_ns, self.settings.retries)
+                self.fetches_jobs = self._solver.is_service
+                self.calls_hardware |= self._solver.is_service or is_cloud(self._solver.sampler)
                 if self._stand_in is None:
                     self._solver.close_at_exit()
             return self._solver

@@ -16,7 +16,7 @@ from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Probl
 from tangled_search.adjudication.classes.measurements import CountedReads, Measurement
 from tangled_search.adjudication.classical.dimod_models import OCEAN_SEEDS, ising_model, one_at_a_time, read_spins
 from tangled_search.adjudication.classical.sa import MAX_READS, require_room
-from tangled_search.adjudication.costly.paid import CapSettings, Paid
+from tangled_search.adjudication.costly.paid import HardwareSettings, Paid
 from tangled_search.adjudication.hardware.listings import (
     classes_of,
     ground_states,
@@ -34,7 +34,7 @@ from tangled_search.core.user_code import full_name, import_class
 from tangled_search.games.tangled.board import Board
 
 
-class _Keys(CapSettings):
+class _Keys(HardwareSettings):
     reads: int = Field(10_000, ge=2, le=MAX_READS)
     """Passed as num_reads, if the sampler takes that."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
@@ -54,6 +54,11 @@ _CLASS_FIELD: dict[str, Any] = {
 SamplerSettings = create_model("SamplerSettings", __base__=_Keys, **_CLASS_FIELD)
 
 
+def is_cloud(sampler: Any) -> bool:
+    """Whether it is one of Ocean's cloud samplers, or a composite over one."""
+    return any(kind.__module__.startswith("dwave.system.samplers") for kind in classes_of(sampler))
+
+
 class SamplerSource:
     """A sampler that a user named by its import path, or gave as a class, a function or an object."""
 
@@ -66,7 +71,7 @@ class SamplerSource:
         # Nothing tells two objects of one class apart, so without a key each is a source of its own.
         self._is_nameless = not key and not isinstance(given, str | type)
         self.identity = {"class": path, "key": uuid.uuid4().hex if self._is_nameless else key}
-        self.is_cloud = any(kind.__module__.startswith("dwave.system.samplers") for kind in classes_of(self._target))
+        self.is_cloud = is_cloud(self._target)
         if lists_states(self._target):
             self.identity["states"] = "lowest"
 
@@ -118,6 +123,7 @@ class DimodSampler(ClassAdjudicator):
     def prepare(self) -> None:
         with one_at_a_time:
             keywords = _keywords(self._sampler)
+            self.calls_hardware |= is_cloud(self._sampler)
             require_listable(self._sampler, self.board.vertices, self.label)
         for key in self._options:
             if key.lower() not in keywords:

@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 Status = dict[str, Any]  # The service's description of a job, or of its refusal.
 
 TOO_MANY_REQUESTS = 429
-NOT_FOUND = 404
+NOT_HELD = (404, 410)  # The service never had the job, or has dropped it.
 _UNAUTHORISED = 401
 _LONGEST_POLL_SECONDS = 30
 _CANCEL_CHECK_SECONDS = 0.1
@@ -86,11 +86,11 @@ class Service:
         return next((status for status in listing if status.get("label") == label), None)
 
     def status(self, job_id: str) -> Status:
-        """The job's status, by a long poll that is shorter than the client's time limit."""
+        """The job's status, by a long poll of half the client's time limit. The service takes 1 to 30 seconds."""
         limit = self.client.config.request_timeout
-        patience = _LONGEST_POLL_SECONDS if limit is None else min(_LONGEST_POLL_SECONDS, int(limit / 2))
+        patience = _LONGEST_POLL_SECONDS if limit is None else min(max(int(limit / 2), 1), _LONGEST_POLL_SECONDS)
         statuses = self._request("GET", "problems/", "problems", params={"id": job_id, "timeout": patience})
-        return _only(statuses or {"error_code": NOT_FOUND, "error_msg": "No such problem"})
+        return _only(statuses or {"error_code": NOT_HELD[0], "error_msg": "No such problem"})
 
     def answer(self, job_id: str) -> Any:
         """The sample set of a completed job, or None if the service no longer has it."""
@@ -99,7 +99,7 @@ class Service:
         from dwave.cloud.exceptions import InvalidAPIResponseError
 
         message = _only(self._request("GET", f"problems/{job_id}/", "problem"))
-        if message.get("error_code") == NOT_FOUND:
+        if message.get("error_code") in NOT_HELD:
             return None
         if "error_msg" in message:
             raise _failure(message)

@@ -136,7 +136,7 @@ class Solver:
         return float(self._anneal_us + self.sampler.properties.get("default_readout_thermalization", 0) + _READOUT_US)
 
     def attempt(self, action: Callable[[], Result], *, may_charge: bool = False) -> Result:
-        """Run `action`, retrying after temporary failures. If it `may_charge`, network faults are not retried."""
+        """Run `action`, retrying after temporary failures. If it `may_charge`, only if no job was accepted."""
         failures = 0
         while True:
             try:
@@ -145,14 +145,15 @@ class Solver:
                 raise
             except Exception as error:
                 reason, seconds = self._describe(error), max(retry_seconds(failures), _seconds_asked(error))
-                if not (_is_wait(error) or (_is_network(error) and not may_charge)) or failures == self._retries:
+                may_repeat = _is_turned_away(error) or (not may_charge and (_is_time_out(error) or _is_network(error)))
+                if not may_repeat or failures == self._retries:
                     tries = f" That was attempt {failures + 1}." if failures else ""
                     jobs = ", and the next run fetches any job that is under way" * isinstance(self.sampler, Service)
                     # The original is left out of the traceback, since a request's details can hold the token.
                     raise TangledSearchError(
                         f"{reason}{tries} Results received so far are in the store{jobs}."
                     ) from None
-            notice(f"{reason} Trying again{'; a repeated job may be charged twice' * may_charge}.")
+            notice(f"{reason} Trying again.")
             with self._lock:
                 self.retried += 1
             pause(seconds)
@@ -203,12 +204,17 @@ def _seconds_asked(error: Exception) -> float:
     return min(float(asked), _LONGEST_RETRY_SECONDS) if asked.isdecimal() else 0.0
 
 
-def _is_wait(error: Exception) -> bool:
-    """Whether the error is a time-out, a failed upload or an offline solver."""
+def _is_turned_away(error: Exception) -> bool:
+    """Whether the error is a failed upload or an offline solver, neither of which is charged."""
     from dwave.cloud import exceptions
 
-    passing = (exceptions.SolverOfflineError, exceptions.PollingTimeout, exceptions.ProblemUploadError)
-    return isinstance(error, (*passing, OfflineError, exceptions.Timeout, exceptions.RequestTimeout))
+    return isinstance(error, OfflineError | exceptions.SolverOfflineError | exceptions.ProblemUploadError)
+
+
+def _is_time_out(error: Exception) -> bool:
+    from dwave.cloud import exceptions
+
+    return isinstance(error, exceptions.PollingTimeout | exceptions.Timeout | exceptions.RequestTimeout)
 
 
 def _is_network(error: Exception) -> bool:

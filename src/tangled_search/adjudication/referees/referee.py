@@ -10,6 +10,7 @@ import numpy as np
 
 from tangled_search.adjudication.account import NOT_A_TRAINING, Account, MeteredReferee
 from tangled_search.adjudication.base import Adjudicator, millionths
+from tangled_search.adjudication.ledger import Ledger
 from tangled_search.adjudication.referees.influence_cache import InfluenceCache
 from tangled_search.adjudication.referees.score_cache import AccountCache, ScoreCache
 from tangled_search.adjudication.referees.stand_in import StandIn
@@ -49,6 +50,7 @@ class TangledReferee(MeteredReferee):
                 f"{spec.text!r} cannot judge vertices=free: a table of scores, and cover=class, assume the board's own "
                 "owners. Choose another adjudicator."
             )
+        made.demand_limit()
         made.share_out(worker_count(workers))
         is_share = made.account is not None and made.account.is_share
         key = fingerprint([str(cache_folder()), game.board.identity, made.identity, made.limits, is_share])
@@ -71,8 +73,8 @@ class TangledReferee(MeteredReferee):
         return self.adjudicator.usage
 
     @property
-    def calls_here(self) -> int:
-        return self.adjudicator.calls_here
+    def ledgers(self) -> dict[str, Ledger]:
+        return self.adjudicator.ledgers
 
     @property
     def account(self) -> Account | None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.adjudication.base import Adjudicator, millionths
+from tangled_search.adjudication.base import Adjudicator, millionths, missing_limit
 from tangled_search.adjudication.classes.by_class import ClassAdjudicator
 from tangled_search.adjudication.classes.classifier import classifier_for, gauge_classes
 from tangled_search.adjudication.memory import BoundedCache
@@ -198,6 +198,10 @@ def compute_table(adjudicator: Adjudicator, workers: int | None) -> Table:
         expect(
             seconds, f"{description} should take about {format_seconds(seconds, 2)}. A cheaper judge would shorten it."
         )
+    if adjudicator.lacks_limit and len(board.edges) <= MAX_PRICED_EDGES:
+        price = adjudicator.price(table_colourings(board, np.arange(len(scores))))
+        if price["calls"]:
+            raise missing_limit(adjudicator.label, price)
     calls_before = adjudicator.usage.get("calls", 0)
     if isinstance(adjudicator, ClassAdjudicator) and not adjudicator.costly:
         simulations = tabulate_by_class(adjudicator, scores, errors, description, workers)

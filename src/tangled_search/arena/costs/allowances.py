@@ -1,7 +1,9 @@
 """Share a cap on costly calls among the trainings and seeds that would otherwise compete for it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, TypeGuard
 
 from tangled_search.adjudication.account import Account, account_of
@@ -82,6 +84,26 @@ class Spenders:
             total += min(bounds)
         if total > most:
             raise InputError(f"The adjudicators' own limits allow {total:,} calls in all, which is more than {most:,}.")
+
+    @contextmanager
+    def recorded_in(self, folder: Path) -> Iterator[None]:
+        """Keep every cap's calls and every allowance's answers in `folder`, and count on from what it holds.
+
+        The names leave out `max_calls`, so that raising it does not forget what was spent.
+        """
+        names: Counter[str] = Counter()
+        with ExitStack() as stack:
+            for payer in self._payers:
+                # The games come first, by seed, so that their files keep their names when the run is extended.
+                users = [
+                    tangled_referee(user[0])
+                    for user in (*self._games[payer].values(), *self._trainings[payer].values())
+                ]
+                name = fingerprint([users[0].adjudicator.board.identity, users[0].identity])
+                for ledger, kind in {each: kind for user in users for kind, each in user.ledgers.items()}.items():
+                    names[stem := f"{name}-{kind}"] += 1
+                    stack.enter_context(ledger.kept_in(folder / f"{stem}-{names[stem]}.jsonl"))
+            yield
 
     @property
     def _payers(self) -> list[object]:

@@ -1,14 +1,16 @@
 """Estimate a command's work before it starts. Long work is announced, and a dry run returns the estimate."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
+from tangled_search.adjudication.base import missing_limit
 from tangled_search.arena.context import Context, Result, header
 from tangled_search.arena.costs.workload import Part, Workload
 from tangled_search.arena.tabular import Tables, rows
-from tangled_search.core.errors import InputError
+from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.progress import LONG_SECONDS, expect, task
 from tangled_search.core.units import counted, format_seconds
 
@@ -67,28 +69,41 @@ def estimable(command: Command) -> Command:
     return command
 
 
-def forecast(context: Context, itemise: Callable[[Workload], None]) -> None:
+def forecast(context: Context, itemise: Callable[[Workload], None], *, checks_limits: bool = True) -> None:
     """Announce the work that `itemise` lists, if it is long. In a dry run, end the command with the estimate.
 
-    A quick, rough estimate comes first, so that short work loses almost no time to a careful one.
+    A quick, rough estimate comes first, so that short work loses almost no time to a careful one. Work that would call
+    hardware with no cap is refused with its price, unless the caller leaves that to the adjudicator.
     """
     if _is_dry.get():
-        raise _Estimated(estimated(context, itemise, dry=True))
-    if estimated(context, itemise, effort=0.0).seconds > LONG_SECONDS / 5:
-        result = estimated(context, itemise)
+        raise _Estimated(_summary(context, _listed(context, itemise, dry=True)))
+    rough = _listed(context, itemise, effort=0.0)
+    if checks_limits and rough.unlimited:
+        priced = rough
+        with suppress(TangledSearchError):  # A closer price needs the solver. The cap is needed in any case.
+            priced = _listed(context, itemise, effort=0.0, dry=True)
+        if priced.unlimited:
+            raise missing_limit(min(priced.unlimited), {**priced.quotes, "calls": priced.calls}, "up to ")
+    if _summary(context, rough).seconds > LONG_SECONDS / 5:
+        result = _summary(context, _listed(context, itemise))
         expect(result.seconds, " ".join([in_words(result), *result.warnings]))
 
 
-def estimated(
+def _listed(
     context: Context, itemise: Callable[[Workload], None], effort: float = _EFFORT_SECONDS, *, dry: bool = False
-) -> EstimateResult:
+) -> Workload:
     with task("Estimating the cost"):
         itemise(workload := Workload(context.workers, effort, dry=dry))
         workload.price_boards()
+    return workload
+
+
+def _summary(context: Context, workload: Workload) -> EstimateResult:
     parts = sorted((part for part in workload.parts.values() if part.seconds), key=lambda part: -part.seconds)
     warnings = [f"The time that {label} takes is not included." for label in sorted(workload.unknown)]
     if workload.calls:
         warnings.append("The time of a costly call is a guess, since none is made for an estimate.")
+    warnings += [f"{label!r} reaches hardware, so a real run needs max_calls." for label in sorted(workload.unlimited)]
     return EstimateResult(
         **header(context.game, context.judge.label, context.judge.identity, context.seed, warnings),
         cpu_seconds=sum(part.cpu_seconds for part in parts),

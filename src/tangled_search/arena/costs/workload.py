@@ -69,6 +69,7 @@ class Workload:
         self.quotes: Counter[str] = Counter()  # Such as `jobs`, from the adjudicators that give them.
         self.record_bytes = 0
         self.unknown: set[str] = set()  # The agents whose time is left out.
+        self.unlimited: set[str] = set()  # The adjudicators that would call hardware, and have no cap.
         self._boards: Counter[Adjudicator] = Counter()
         self._boards_per_thread: Counter[Adjudicator] = Counter()  # `_boards` over the threads that share them.
         self._allowance_used: Counter[Adjudicator] = Counter()  # Before this command, in a resumed run.
@@ -219,6 +220,8 @@ class Workload:
                 each = board_seconds(adjudicator, sample, self._effort, patient=self._dry)
             calls = self._calls(adjudicator, asked, spent) if adjudicator.costly else 0
             self.calls += calls
+            if calls and adjudicator.lacks_limit:
+                self.unlimited.add(adjudicator.label)
             if self._dry and adjudicator.costly:
                 self.quotes.update(adjudicator.quote(calls))
             cheaper = "adjudicator.reads=256" if hasattr(adjudicator.settings, "reads") else "adjudicator=sa"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tangled_search.agents.base import model_warnings
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import AgentInfo, Context, GameLike, PathLike, Result, known
@@ -83,6 +84,7 @@ def analyze(
     forecast(context, lambda workload: add_asking_cost(workload, player, len(positions)))
     with open_runner(None, context.workers) as runner:
         runner.prepare([player])
+        context.warnings += model_warnings(player)
         with task(f"Analyzing with {player.label}", len(positions)) as advance:
             decisions = ask(context, player, positions, advance, runner, histories)
 

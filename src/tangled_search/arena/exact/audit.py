@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.agents.base import Agent
+from tangled_search.agents.base import Agent, model_warnings
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.agents.seat import Histories
 from tangled_search.arena.cluster.choice import open_runner
@@ -198,6 +198,7 @@ def _audit_suite(context: Context, runner: Runner, suite: list[Problem], agent: 
 
 def _answers(context: Context, runner: Runner, agent: Agent[Any], states: Array, lines: Histories | None) -> Decisions:
     runner.prepare([agent])
+    context.warnings += model_warnings(agent)
     with task(f"Auditing {agent.label}", len(states)) as advance:
         return ask(context, agent, states, advance, runner, lines, may_resign=True)
 

@@ -1,16 +1,18 @@
 """What a duel, a tournament and a race share: what is to be played, what it will cost, and what each agent spent."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from tangled_search.agents.base import AgentError, unconverged_warning
+from tangled_search.agents.base import AgentError, model_warnings
 from tangled_search.agents.registry import AgentLike, make_agents
+from tangled_search.agents.run_models import RunModels
 from tangled_search.arena.blocks import Match
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import AgentInfo, Context, PathLike, Result, whole_number
@@ -21,7 +23,8 @@ from tangled_search.arena.exact.accuracy import errors_on_same_positions
 from tangled_search.arena.exact.mistakes import MatchErrors, match_errors
 from tangled_search.arena.exact.positions import add_asking_cost
 from tangled_search.arena.matches import run_log
-from tangled_search.arena.matches.playing import block_size, check_resumable, play_pairings
+from tangled_search.arena.matches.playing import block_size, check_resumable, identity_of, play_pairings
+from tangled_search.arena.run import Run, belong_to, models_in
 from tangled_search.arena.stats.records import Games, PlayedBlock
 from tangled_search.arena.stats.sprt import SequentialTest
 from tangled_search.core.arrays import Array
@@ -92,7 +95,7 @@ class Contest:
     match: Match  # With several instances, this is the first one's match.
     pairings: Sequence[tuple[int, int]]
     openings: int  # For each pairing, on each instance.
-    out: PathLike | None
+    out: Run | Path  # A path is a folder inside a larger run, which keeps the models and the spending.
     test: SequentialTest | None = None
     positions: int = 0  # Critical positions to put to each agent, on each instance.
     instances: int | None = None
@@ -122,18 +125,25 @@ class Contest:
         each = -(-checked_openings(context, games, len(pairings)) // shares)
         if given is not None and each < len(given):
             context.warnings.append(f"So few games reach only the first {each:,} of the {len(given):,} openings.")
-        match = Match(context.judge, make_agents(specs, context.judge), plies, context.seed, given)
-        context.warnings += Spenders(match.agents, [match.judge, *(agent.referee for agent in match.agents)]).check()
-        return Contest(kind, context, match, pairings, each, out, instances=instances and shares, specs=specs)
+        match = Match(context.judge, make_agents(specs, context.judge, models_in(out)), plies, context.seed, given)
+        spenders = Spenders(match.agents, [match.judge, *(agent.referee for agent in match.agents)])
+        context.warnings += spenders.check()
+        instances = instances and shares
+        run = Run(out, match.agents, spenders, [kind, identity_of(match, len(specs)), pairings, each, instances])
+        return Contest(kind, context, match, pairings, each, run, instances=instances, specs=specs)
+
+    @property
+    def path(self) -> Path:
+        return self.out.path if isinstance(self.out, Run) else self.out
 
     def forecast(self) -> None:
-        """Estimate the work that the `out` folder does not hold already."""
+        """Estimate the work that the folder does not hold already."""
         done, instances = {}, self.instances or 1
-        if self.out is not None and self.instances is None:
-            check_resumable(RunFolder(user_path(self.out), self.kind, run_log.FORMAT), self.match)
-            done = run_log.logged_openings(user_path(self.out))
-        elif self.out is not None:
-            folder = RunFolder(user_path(self.out), POOLED.format(self.kind), run_log.FORMAT)
+        if self.instances is None:
+            check_resumable(RunFolder(self.path, self.kind, run_log.FORMAT), self.match)
+            done = run_log.logged_openings(self.path)
+        else:
+            folder = RunFolder(self.path, POOLED.format(self.kind), run_log.FORMAT)
             logs = (run_log.logged_openings(instance_folder(folder.path, number)) for number in range(instances))
             instances -= sum(log.get(self.pairings[-1], 0) >= self.openings for log in logs)
 
@@ -165,7 +175,8 @@ class Contest:
 
     def run(self, runner: Runner, summarise: Callable[["Contest", Played], ResultT]) -> tuple[ResultT, Played]:
         kind = self.kind if self.instances is None else POOLED.format(self.kind)
-        with nullcontext() if self.out is None else open_run_folder(self.out, kind, run_log.FORMAT) as folder:
+        open_folder = self.out.open if isinstance(self.out, Run) else partial(open_run_folder, self.out)
+        with open_folder(kind, run_log.FORMAT) as folder:
             played = (
                 self._play(runner, folder)
                 if self.instances is None
@@ -173,8 +184,7 @@ class Contest:
             )
             self._warn_of_agents(played.games, played.sides)
             result = summarise(self, played)
-            if folder is not None:
-                write_json(folder.path / RESULT_FILE, result.as_dict())
+            write_json(folder.path / RESULT_FILE, result.as_dict())
         return result, played
 
     def shared_fields(self, played: Played) -> dict[str, Any]:
@@ -189,7 +199,7 @@ class Contest:
             "uncertain_errors": len(self.context.fragilities) > bool(played.fragile),
         }
 
-    def _play(self, runner: Runner, folder: RunFolder | None) -> Played:
+    def _play(self, runner: Runner, folder: RunFolder) -> Played:
         context, agents = self.context, self.match.agents
         blocks = play_pairings(runner, self.match, self.pairings, self.openings, folder, self.test)
         games = Games.join([block.games for block in blocks])
@@ -215,8 +225,7 @@ class Contest:
     def _warn_of_agents(self, games: Games, sides: list[Side]) -> None:
         context, agents = self.context, self.match.agents
         for side, agent in zip(sides, agents, strict=True):
-            if side.model is not None and side.model.unconverged:
-                context.warnings.append(unconverged_warning(side.label))
+            context.warnings += model_warnings(agent)
             if (allowed := agent.settings.seconds) and side.cpu_seconds > _OVERRUN * allowed * side.moves:
                 taken = 1000 * side.cpu_seconds / side.moves
                 context.warnings.append(f"{side.label} took {taken:.3g} ms a move, where it had {1000 * allowed:g} ms.")
@@ -225,22 +234,21 @@ class Contest:
             context.warnings.append(f"{agents[loser].label} resigned {count:,} of its games, which count as losses.")
 
     def _play_instances(
-        self, runner: Runner, folder: RunFolder | None, summarise: Callable[["Contest", Played], Any]
+        self, runner: Runner, folder: RunFolder, summarise: Callable[["Contest", Played], Any]
     ) -> Played:
         """Play each instance as a run of its own, and pool the games. Each one's agents are made in their turn."""
         count, parts = self.instances or 1, []
-        if folder is not None:
-            if instance_folder(folder.path, count).exists():
-                raise InputError(f"{folder.path} already holds more than {count:,} instances. Nothing was changed.")
-            folder.claim({"game": self.context.game.identity, "seed": self.context.seed}, {})
+        if instance_folder(folder.path, count).exists():
+            raise InputError(f"{folder.path} already holds more than {count:,} instances. Nothing was changed.")
+        folder.claim({"game": self.context.game.identity, "seed": self.context.seed}, {})
         with task("Playing instances", count) as advance:
             for number in range(count):
                 seed = (self.context.seed + number) % (MAX_SEED + 1)
                 context = Context(self.context.game.instance_number(number), None, seed, self.context.workers)
-                match = replace(
-                    self.match, judge=context.judge, agents=make_agents(self.specs, context.judge), seed=seed
-                )
-                out = None if folder is None else instance_folder(folder.path, number)
+                agents = make_agents(self.specs, context.judge, models_in(folder.path))
+                belong_to(RunModels(folder.path), agents)
+                match = replace(self.match, judge=context.judge, agents=agents, seed=seed)
+                out = instance_folder(folder.path, number)
                 with closing(runner):
                     played = replace(self, context=context, match=match, out=out, instances=None).run(
                         runner, summarise

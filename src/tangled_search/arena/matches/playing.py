@@ -1,16 +1,16 @@
 """Play a list of pairings, and append the games to a log. A log that holds some already is resumed."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from typing import Any
 
-from tangled_search.agents.base import AgentError
 from tangled_search.arena.blocks import OPENINGS_PER_BLOCK, Match, blocks_of
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import AgentInfo
 from tangled_search.arena.costs.allowances import has_training
 from tangled_search.arena.matches import run_log
+from tangled_search.arena.run import keep_models
 from tangled_search.arena.stats.records import Block, PlayedBlock
 from tangled_search.arena.stats.sprt import SequentialTest
 from tangled_search.core.errors import InputError
@@ -31,23 +31,22 @@ def play_pairings(
     match: Match,
     pairings: Sequence[tuple[int, int]],
     openings: int,
-    folder: RunFolder | None,
+    folder: RunFolder,
     test: SequentialTest | None = None,
 ) -> list[PlayedBlock]:
     """All the blocks of the run, including those that `folder` already holds. `test` may end a duel early."""
-    log = None if folder is None else run_log.RunLog(folder.path, match.judge.game)
-    if folder is not None:
-        check_resumable(folder, match)
-    played = [] if log is None else log.read()
+    log = run_log.RunLog(folder.path, match.judge.game)
+    check_resumable(folder, match)
+    played = log.read()
     done = _openings_done(match, played, pairings, openings)
-    if log is not None and log.games_held > 2 * openings * len(pairings):
+    if log.games_held > 2 * openings * len(pairings):
         # Games that no block lists are played again. A shorter run would only drop them.
         raise InputError(f"The folder already holds {log.games_held:,} games. Ask for at least that many.")
     runner.tabulate(match.judge)
     runner.prepare(match.agents)
-    if folder is not None and log is not None:
-        _claim(folder, match)
-        log.cut_unfinished()
+    _claim(folder, match)
+    keep_models(match.agents)
+    log.cut_unfinished()
     if test is not None:
         for block in played:
             test.add(block.games)
@@ -60,26 +59,14 @@ def play_pairings(
     with task("Playing", _most_moves(match, openings * len(pairings))) as advance:
         advance(_most_moves(match, sum(done.values())))
         results: Any = run_blocks(lambda block: _play_block(runner, match, block, advance), blocks, runner.threads)
-        with closing(results), _reporting_lost_games(played if log is None else []):
+        with closing(results):
             for whole in results:
                 block = whole if test is None else whole.first(test.add(whole.games))
-                if log is not None:
-                    log.append(block, match.judge.identity["name"])
+                log.append(block, match.judge.identity["name"])
                 played.append(block)
                 if test is not None and test.decided:
                     break
     return played
-
-
-@contextmanager
-def _reporting_lost_games(unlogged: Sequence[PlayedBlock]) -> Iterator[None]:
-    try:
-        yield
-    except AgentError:
-        if unlogged:
-            count = sum(len(block.games.results) for block in unlogged)
-            notice(f"{count:,} games were finished. With --out they would have been kept, and the run could go on.")
-        raise
 
 
 def block_size(match: Match, pairing: tuple[int, int], openings_in_all: int, is_tested: bool) -> int:
@@ -107,7 +94,7 @@ def _play_block(runner: Runner, match: Match, block: Block, advance: Callable[[i
     return played
 
 
-def _identity(match: Match, agent_count: int) -> dict[str, Any]:
+def identity_of(match: Match, agent_count: int) -> dict[str, Any]:
     return {
         "game": match.judge.game.identity,
         **match.judge.game.own_code,
@@ -129,7 +116,7 @@ def _require_same_run(folder: RunFolder, match: Match) -> None:
                 f"{folder.path} already holds a run of {count} agents. Nothing was changed; name them all in the same "
                 "order, and any new ones after them."
             )
-        identity = _identity(match, count)
+        identity = identity_of(match, count)
         with blaming_damage(folder.path / RUN_FILE):
             for agent, wanted, stored in zip(
                 match.agents, identity["agents"], folder.stored["identity"]["agents"], strict=False
@@ -153,7 +140,7 @@ def check_resumable(folder: RunFolder, match: Match) -> None:
 
 def _claim(folder: RunFolder, match: Match) -> None:
     _require_same_run(folder, match)
-    identity = _identity(match, len(match.agents))
+    identity = identity_of(match, len(match.agents))
     agents = [asdict(AgentInfo.of(agent)) for agent in match.agents]
     game = match.judge.game
     if folder.stored is None:

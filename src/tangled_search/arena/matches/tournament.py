@@ -10,11 +10,12 @@ from typing import Any
 
 from pydantic import StrictBool, StrictInt
 
-from tangled_search.agents.registry import AgentLike, make_agent, make_agents
+from tangled_search.agents.registry import AgentLike, Resolver, make_agent, make_agents
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.costs.forecast import estimable
 from tangled_search.arena.matches.contest import Contest, Played, Side, checked_openings, checked_plies
+from tangled_search.arena.run import models_in
 from tangled_search.arena.stats.standings import Standings, anchor_index, misfit_warnings, standings_of
 from tangled_search.arena.study_file import StudyFile, StudySettings
 from tangled_search.arena.tabular import Tables, rows
@@ -78,7 +79,7 @@ def tournament(
     arguments |= {"gauntlet": gauntlet, "anchor": anchor, "seed": seed, "openings": openings, "instances": instances}
     given: dict[str, Any] = {key: value for key, value in arguments.items() if value is not None}
     if isinstance(agents, str | os.PathLike):
-        settings = _read(StudyFile(user_path(agents)), given, workers)
+        settings = _read(StudyFile(user_path(agents)), given, workers, models_in(out))
     else:
         settings = TournamentSettings(agents=list(agents)).model_copy(update=given)
     context = Context(settings.game, settings.judge, settings.seed, workers)
@@ -108,7 +109,7 @@ def _pairings(settings: TournamentSettings) -> list[tuple[int, int]]:
     return [pair for pair in combinations(range(len(settings.agents)), 2) if pair[0] == 0 or not settings.gauntlet]
 
 
-def _read(file: StudyFile, given: dict[str, Any], workers: int | None) -> TournamentSettings:
+def _read(file: StudyFile, given: dict[str, Any], workers: int | None, resolve: Resolver) -> TournamentSettings:
     """The file's settings, overridden by the `given` ones. Each is checked here, so that an error can name its key."""
     if "agents" not in file.table and "name" in file.table:
         raise InputError(f"{file.path} defines one agent. A tournament needs at least two, or a file that lists them.")
@@ -128,7 +129,7 @@ def _read(file: StudyFile, given: dict[str, Any], workers: int | None) -> Tourna
     for index, value in enumerate(settings.agents):
         with file.at(f"agents[{index}]"):
             specs.append(file.agent(value))
-            make_agent(specs[-1], context.judge)
+            make_agent(specs[-1], context.judge, resolve)
     with file.at("agents"):
         pairings = _pairings(settings)
     checks: dict[str, Callable[[], int]] = {
@@ -136,7 +137,9 @@ def _read(file: StudyFile, given: dict[str, Any], workers: int | None) -> Tourna
             context, MATCH_GAMES if settings.games is None else settings.games, len(pairings)
         ),
         "opening_plies": lambda: checked_plies(context, settings.opening_plies),
-        "anchor": lambda: anchor_index([agent.label for agent in make_agents(specs, context.judge)], settings.anchor),
+        "anchor": lambda: anchor_index(
+            [agent.label for agent in make_agents(specs, context.judge, resolve)], settings.anchor
+        ),
     }
     for key, check in checks.items():
         if key not in given:

@@ -1,6 +1,5 @@
 """A grid of settings, each trained from several seeds and measured by matches and audits."""
 
-from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import Annotated
@@ -17,6 +16,7 @@ from tangled_search.arena.exact.audit import MAX_POSITIONS, audit_agent
 from tangled_search.arena.matches.contest import Contest, record_bytes
 from tangled_search.arena.matches.duel import PAIRING, summarise_duel
 from tangled_search.arena.matches.run_log import logged_openings
+from tangled_search.arena.run import Run, keep_models, models_in
 from tangled_search.arena.studies.experiment_plan import Measurement, Plan
 from tangled_search.arena.studies.experiment_summary import (
     AUDITS_FOLDER,
@@ -33,7 +33,7 @@ from tangled_search.core.progress import notice, task
 from tangled_search.core.seeds import generator
 from tangled_search.core.storage.documents import read_record
 from tangled_search.core.storage.files import user_path, write_json
-from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, open_run_folder
+from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder
 from tangled_search.core.version import FIRST_VERSION, VERSION
 from tangled_search.core.workers import run_blocks
 from tangled_search.solving.solvers import solution_for
@@ -57,13 +57,12 @@ def experiment(
     file: PathLike, *, workers: int | None = None, cluster: str | None = None, out: PathLike | None = None
 ) -> ExperimentResult:
     """Run the grid in a TOML file. `out` keeps every match and audit, so that the run can be resumed or extended."""
-    plan = Plan(StudyFile(user_path(file)), workers)
+    plan = Plan(StudyFile(user_path(file)), workers, models_in(out))
     audits = [plan.audits(cell) if plan.audited else [] for cell in plan.cells]
     matches = [[plan.matches(cell, opponent) for opponent in cell.opponents] for cell in plan.cells]
     comparisons = [plan.matches(first, second.agents) for first, second, _ in plan.comparisons]
     context = plan.cells[0].context
-    stored = None if out is None else RunFolder(user_path(out), "experiment", FORMAT)
-    made_by = VERSION if stored is None else stored.made_by
+    made_by = VERSION if out is None else RunFolder(user_path(out), "experiment", FORMAT).made_by
     for agent in plan.agents:
         agent.keep_defaults_of(made_by)
     shares, cap_warnings = plan.share_caps(divide=made_by != FIRST_VERSION)  # The first version did not divide caps.
@@ -72,13 +71,11 @@ def experiment(
     measurements: dict[str, Measurement] = {}
     for measurement in chain(*audits, *chain(*matches), *comparisons):
         measurements.setdefault(measurement.key, measurement)
-    forecast(context, lambda workload: _itemise(workload, plan, measurements, stored.path if stored else None))
-    with ExitStack() as stack:
-        runner = stack.enter_context(open_runner(cluster, context.workers))
-        folder = None if out is None else stack.enter_context(open_run_folder(out, "experiment", FORMAT))
-        if folder is not None:
-            _claim(folder, plan, measurements)
-        done = _measure_all(runner, plan, measurements, None if folder is None else folder.path)
+    run = Run(out, plan.agents, plan.spenders(), {key: each.size for key, each in measurements.items()})
+    forecast(context, lambda workload: _itemise(workload, plan, measurements, run.path))
+    with open_runner(cluster, context.workers) as runner, run.open("experiment", FORMAT) as folder:
+        _claim(folder, plan, measurements)
+        done = _measure_all(runner, plan, measurements, folder.path)
         warnings = cap_warnings + pooled_warnings(each.result for each in done.values())
         header = context.header()
         header["seed"], header["warnings"] = plan.settings.seed, warnings
@@ -93,13 +90,12 @@ def experiment(
                 for (first, second, settings), named in zip(plan.comparisons, comparisons, strict=True)
             ],
         )
-        if folder is not None:
-            _record_file(folder, plan)
-            write_json(folder.path / RESULT_FILE, result.as_dict())
+        _record_file(folder, plan)
+        write_json(folder.path / RESULT_FILE, result.as_dict())
     return result
 
 
-def _itemise(workload: Workload, plan: Plan, measurements: dict[str, Measurement], folder: Path | None) -> None:
+def _itemise(workload: Workload, plan: Plan, measurements: dict[str, Measurement], folder: Path) -> None:
     """List the work for an estimate. Only a sample of the measurements that make no costly calls is timed."""
     workload.trainings(plan.agents)
     left = []
@@ -107,8 +103,8 @@ def _itemise(workload: Workload, plan: Plan, measurements: dict[str, Measurement
         done = 0
         if len(each.agents) == 2:
             workload.record_bytes += 2 * each.size * record_bytes(each.context.game)
-            done = logged_openings(folder / MATCHES_FOLDER / key).get((0, 1), 0) if folder else 0
-        elif folder and (folder / AUDITS_FOLDER / f"{key}.json").exists():
+            done = logged_openings(folder / MATCHES_FOLDER / key).get((0, 1), 0)
+        elif (folder / AUDITS_FOLDER / f"{key}.json").exists():
             done = each.size
         left += [(each, each.size - done)] * (each.size > done)
     costly, free = ([row for row in left if row[0].costly == wanted] for wanted in (True, False))
@@ -147,13 +143,12 @@ def _record_file(folder: RunFolder, plan: Plan) -> None:
     folder.update({"file": plan.settings.model_dump(mode="json", exclude_unset=True)})
 
 
-def _measure_all(
-    runner: Runner, plan: Plan, measurements: dict[str, Measurement], folder: Path | None
-) -> dict[str, Measured]:
+def _measure_all(runner: Runner, plan: Plan, measurements: dict[str, Measurement], folder: Path) -> dict[str, Measured]:
     for cell in plan.cells:
         runner.tabulate(cell.context.judge, always=plan.audited)
     runner.prepare([agent.parent for agent in plan.fine_tuned if agent.parent and agent.needs_training])
     runner.prepare(plan.agents)
+    keep_models(plan.agents)
     side_by_side = min(runner.threads, len(measurements))
     inner = runner.with_threads(runner.threads // side_by_side)
 
@@ -168,15 +163,15 @@ def _measure_all(
     return done
 
 
-def _measure(runner: Runner, measurement: Measurement, key: str, folder: Path | None) -> Measured:
+def _measure(runner: Runner, measurement: Measurement, key: str, folder: Path) -> Measured:
     context, agents = measurement.context, measurement.agents
     if len(agents) == 2:
         match = Match(context.judge, agents, measurement.opening_plies, context.seed)
-        out = None if folder is None else folder / MATCHES_FOLDER / key
+        out = folder / MATCHES_FOLDER / key
         result, played = Contest("duel", context, match, [PAIRING], measurement.size, out).run(runner, summarise_duel)
         return Measured(result.as_dict() | {"fragilities": context.fragilities}, played.games.distinct_pairs(0))
-    path = None if folder is None else folder / AUDITS_FOLDER / f"{key}.json"
-    if path is not None and path.exists():
+    path = folder / AUDITS_FOLDER / f"{key}.json"
+    if path.exists():
         try:
             stored = read_record(path)
             _StoredAudit.model_validate(stored)
@@ -185,6 +180,5 @@ def _measure(runner: Runner, measurement: Measurement, key: str, folder: Path | 
             raise InputError(f"{path} is damaged. Delete it, and that audit will be made again.") from None
     audit = audit_agent(context, runner, solution_for(context.judge), agents[0], measurement.size).as_dict()
     audit["fragility"] = next(iter(context.fragilities), None)
-    if path is not None:
-        write_json(path, audit)
+    write_json(path, audit)
     return Measured(audit)

@@ -13,7 +13,7 @@ from tangled_search.adjudication.referees.referee import among_accounts
 from tangled_search.adjudication.registry import ADJUDICATORS
 from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
-from tangled_search.agents.registry import make_agent, parse_agent
+from tangled_search.agents.registry import Resolver, as_given, make_agent, parse_agent
 from tangled_search.arena.context import Context
 from tangled_search.arena.costs.allowances import Spenders, has_training
 from tangled_search.arena.exact.audit import MAX_POSITIONS
@@ -110,8 +110,9 @@ class Measurement:
 class Plan:
     """An experiment's cells and comparisons, with an agent for each seed. Making a Plan trains and plays nothing."""
 
-    def __init__(self, file: StudyFile, workers: int | None) -> None:
+    def __init__(self, file: StudyFile, workers: int | None, resolve: Resolver = as_given) -> None:
         self._file = file
+        self._resolve = resolve
         self._workers = workers
         self.divides_caps = False
         self._contexts: dict[str, Context] = {}
@@ -141,10 +142,13 @@ class Plan:
         self.agents = [agent for cell in self.cells for group in (cell.agents, *cell.opponents) for agent in group]
         self.fine_tuned = [agent for agent in self.agents if isinstance(agent, LearnedAgent) and agent.parent]
 
+    def spenders(self) -> Spenders:
+        judges = [self._seeded(cell.context, index).judge for cell in self.cells for index in range(len(cell.agents))]
+        return Spenders(self.agents, [*judges, *(agent.referee for agent in self.agents)])
+
     def share_caps(self, *, divide: bool) -> tuple[list[str], list[str]]:
         """Fix every allowance of costly calls, on which the keys of measurements depend. Returns notes and warnings."""
-        judges = [self._seeded(cell.context, index).judge for cell in self.cells for index in range(len(cell.agents))]
-        spenders = Spenders(self.agents, [*judges, *(agent.referee for agent in self.agents)])
+        spenders = self.spenders()
         notes = spenders.divide(with_games=True) if divide else []
         self.divides_caps, warnings = bool(notes), spenders.check()
         if self.settings.max_calls is not None:
@@ -284,7 +288,8 @@ class Plan:
         return [(cell, cells[key]) for cell, key in pairs]
 
     def _for_each_seed(self, spec: Any, context: Context, *, may_fix_seed: bool) -> list[Agent[Any]]:
-        agents = [make_agent(spec, self._seeded(context, index).judge) for index in range(self.settings.seeds)]
+        judges = [self._seeded(context, index).judge for index in range(self.settings.seeds)]
+        agents = [make_agent(spec, judge, self._resolve) for judge in judges]
         for seed, agent in enumerate(agents, self.settings.seed):
             if has_training(agent):
                 training = agent.settings.train

@@ -16,6 +16,7 @@ from tangled_search.arena.costs.workload import Workload
 from tangled_search.arena.matches.contest import Contest, checked_openings, checked_plies
 from tangled_search.arena.matches.run_log import logged_openings
 from tangled_search.arena.matches.tournament import TournamentSettings, summarise_tournament
+from tangled_search.arena.run import Run, models_in
 from tangled_search.arena.studies import train
 from tangled_search.arena.studies.experiment_plan import MAX_SEEDS
 from tangled_search.arena.studies.race_pool import RacePool, training_folder
@@ -31,7 +32,7 @@ from tangled_search.core.defaults import (
 from tangled_search.core.specs import SpecLike
 from tangled_search.core.storage.cache import entry_folder, locked
 from tangled_search.core.storage.files import user_path, write_json
-from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, open_run_folder
+from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder
 from tangled_search.learning.driver import last_logged
 from tangled_search.learning.settings import MAX_TRAINING_SECONDS
 
@@ -69,12 +70,13 @@ def race(
     learners, opponents = (
         [given] if isinstance(given, str) else given for given in (agents, against or RACE_OPPONENTS)
     )
-    pool = RacePool(context, learners, opponents, cpu_seconds, move_seconds, *counts)
+    pool = RacePool(context, learners, opponents, cpu_seconds, move_seconds, *counts, models_in(out))
     openings, plies = checked_openings(context, games, len(pool.pairings)), checked_plies(context, opening_plies)
-    pool.share_caps()
+    spenders = pool.share_caps()
     identity = pool.identity | {"opening_plies": plies}
     code = [trainee.cached_model.path.parent.name for trainee in pool.first]
     path = entry_folder("races", identity | {"code": code}) if out is None else user_path(out)
+    run = Run(path, pool.opponents, spenders)
     pool.require_same(RunFolder(path, "race", FORMAT), identity)
 
     def contest(players: list[Agent[Any]]) -> Contest:
@@ -91,7 +93,7 @@ def race(
     with (
         open_runner(cluster, context.workers) as runner,
         locked(path) if out is None else nullcontext(),
-        open_run_folder(path, "race", FORMAT) as folder,
+        run.open("race", FORMAT) as folder,
     ):
         pool.require_same(folder, identity)
         folder.claim(identity, {"game": context.game.label, "judge": context.judge.label})

@@ -9,7 +9,7 @@ import numpy as np
 
 from tangled_search.agents.base import Agent, AgentSettings
 from tangled_search.agents.learned import LearnedAgent
-from tangled_search.agents.registry import AgentLike, distinct_labels, make_agents
+from tangled_search.agents.registry import AgentLike, Resolver, distinct_labels, make_agents
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Context
 from tangled_search.arena.costs.allowances import Spenders
@@ -38,6 +38,7 @@ class RacePool:
         move_seconds: float,
         seeds: int,
         keep: int,
+        resolve: Resolver,
     ) -> None:
         self.context, self.cpu_seconds, self.move_seconds = context, cpu_seconds, move_seconds
         self.seeds, self.keep = seeds, keep
@@ -46,7 +47,7 @@ class RacePool:
             "learners × seeds × keep + opponents", len(learners) * seeds * keep + len(opponents), 2, MAX_PLAYERS
         )
         require_range("seed + seeds", context.seed + seeds, 1, MAX_SEED)
-        self.opponents = make_agents(opponents, context.judge, self._timed)
+        self.opponents = make_agents(opponents, context.judge, lambda settings: self._timed(resolve(settings)))
         self.trainees = {
             (seed, number): self._trainee(spec, seed)
             for seed in range(context.seed, context.seed + seeds)
@@ -69,13 +70,14 @@ class RacePool:
         trainee.change_training(cpu_seconds=self.cpu_seconds, seed=seed)
         return trainee
 
-    def share_caps(self) -> None:
+    def share_caps(self) -> Spenders:
         """Divide each cap on costly calls among the trainings. The games may use what the trainings leave."""
         agents = [*self.opponents, *self.trainees.values()]
         spenders = Spenders(agents, [self.context.judge, *(agent.referee for agent in agents)])
         for line in spenders.divide(with_games=False):
             notice(line)
         self.context.warnings += spenders.check()
+        return spenders
 
     @property
     def pairings(self) -> list[tuple[int, int]]:

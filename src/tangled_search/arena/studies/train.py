@@ -10,11 +10,13 @@ from typing import Any
 from tangled_search.agents.base import Agent, prepare, unconverged_warning
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, AgentLike, Resolver, as_given, find_agent, make_agent, parse_agent
+from tangled_search.agents.run_models import RunModels
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context, GameLike, PathLike, Result, checked_seconds, whole_number
 from tangled_search.arena.costs.allowances import Spenders
 from tangled_search.arena.costs.forecast import estimable, forecast
 from tangled_search.arena.costs.workload import Workload
+from tangled_search.arena.run import Run, keep_models, models_in
 from tangled_search.arena.studies.measures import OPENINGS, OPPONENT, Measures, default_measure_count
 from tangled_search.arena.studies.pretraining import LENGTH_KEYS
 from tangled_search.arena.studies.training_verdict import measured_score, measures_in
@@ -25,11 +27,11 @@ from tangled_search.core.progress import notice
 from tangled_search.core.specs import Spec, SpecLike, merge_options
 from tangled_search.core.storage.documents import blaming_damage
 from tangled_search.core.storage.files import user_path, write_json
-from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE, RunFolder, first_difference, open_run_folder
+from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE, RunFolder, first_difference
 from tangled_search.learning.driver import Driver, keep_model, last_logged, read_log, require_checkpoint
 from tangled_search.learning.settings import MAX_TRAINING_SECONDS, NO_OVERLAP
 from tangled_search.learning.training import Training
-from tangled_search.nets.model_file import Model, kept_models, read_model
+from tangled_search.nets.model_file import MODEL_FILE, Model, kept_models, read_model
 from tangled_search.nets.settings import NetworkSettings
 
 FORMAT = 1
@@ -84,7 +86,7 @@ def train(
 ) -> TrainResult:
     """Train `agent` in the folder `out`, or resume the run that is there.
 
-    `games`, `cpu_seconds` and `seed` are short for the spec's keys under `train`. More games or CPU time than a run
+    `games`, `cpu_seconds` and `seed` are short for the spec's keys under `train`. A larger limit than a run
     had lengthens it. With `seconds` alone, the run is paced by the clock. With either of the others, `seconds` only
     pauses it. `keep` is how many checkpoints to keep, at even steps. `start_from` names a model to fine-tune,
     which may have had another ε.
@@ -96,9 +98,8 @@ def train(
     if measures is not None:
         measures = whole_number("measures", measures, 0, MAX_MEASURES)
     context = Context(game, judge, 0, workers)
-    parent = (
-        None if start_from is None else Model.load(user_path(start_from), None, context.game, may_differ=["epsilon"])
-    )
+    source = None if start_from is None else RunModels(user_path(out)).given(Path(start_from))
+    parent = None if source is None else Model.load(user_path(source), None, context.game, may_differ=["epsilon"])
     flags = {"games": games, "cpu_seconds": cpu_seconds, "seed": seed}
     trainee, given = make_trainee(agent, context, flags, parent)
     context.seed = trainee.settings.train.seed
@@ -115,22 +116,28 @@ def train(
             f"The run in {found.path} has lost its log, so going on would empty its measures and its curves. Nothing "
             f"was changed. To go on all the same, move its {RESULT_FILE} away."
         )
-    rival = make_agent(OPPONENT if opponent is None else opponent, context.judge)
+    rival = make_agent(OPPONENT if opponent is None else opponent, context.judge, models_in(out))
     if measures is None:
         measures = default_measure_count(context, trainee)
     measured = _measured_as(context, trainee, None if rival.spec == OPPONENT else rival, found) if measures else None
-    Spenders([trainee], [context.judge, trainee.referee, rival.referee] if measures else []).check()
+    rivals = [rival] if measures else []
+    spenders = Spenders([trainee, *rivals], [context.judge, trainee.referee, rival.referee] if measures else [])
+    context.warnings += spenders.check()
+    run = Run(out, rivals, spenders)
     forecast(context, lambda workload: _itemise(workload, context, [trainee, rival], found.path, seconds, measures))
-    with open_runner(cluster, context.workers) as runner, open_run_folder(out, "train", FORMAT) as folder:
+    with open_runner(cluster, context.workers) as runner, run.open("train", FORMAT) as folder:
         _require_same_run(folder, identity, lengthened)
         training = trainee.training()
         if parent is not None:
             training.start_from(parent, str(start_from))
-        runner.prepare([rival] if measures else [])
+        runner.prepare(rivals)
         if lengthened:
             _keep_present_model(folder.path)
             folder.update({"identity": identity, "earlier_lengths": [*stored.get("earlier_lengths", ()), lengthened]})
         folder.claim(identity, run_description(context, trainee))
+        keep_models(rivals)
+        if source is not None:
+            run.models.keep(source, source)
         is_clocked = training.settings.games is None and training.settings.cpu_seconds is None
         folder.update({"keep": keep, "seconds": seconds if is_clocked else None})
         if measured is not None:
@@ -182,14 +189,17 @@ def _resolve_length(
         if not 0 < seconds <= MAX_TRAINING_SECONDS:
             raise ValueError("it gives neither games nor seconds")
         trainee.set_training(trainee.settings.train.model_copy(update={"games": None}))
+        if stored and seconds > (stored.get("seconds") or seconds):
+            lengthened = {"seconds": stored["seconds"]}
     return seconds, lengthened
 
 
 def _keep_present_model(folder: Path) -> None:
     """Keep the finished run's model as a checkpoint. Results may rest on it, and lengthening would replace it."""
-    if (folder / RESULT_FILE).exists():
+    if (folder / MODEL_FILE).exists():
         model, kept = read_model(folder), list(kept_models(folder).values())
-        if not kept or read_model(kept[-1]).checksum != model.checksum:
+        is_finished = model.card.interim is False or (folder / RESULT_FILE).exists()
+        if is_finished and (not kept or read_model(kept[-1]).checksum != model.checksum):
             keep_model(folder, model)
 
 

@@ -105,9 +105,9 @@ def score(
     if not states and file is None:
         raise InputError(f"Give a state to score, such as {'2' * len(tangled.board.edges)}, or a file of them.")
     positions = _read_positions(tangled, states, file)
-    forecast(
-        context, lambda workload: workload.ask(adjudicator, len(positions), 1, tangled.colourings(positions[:1000]))
-    )
+    sample = tangled.colourings(positions[:1000])
+    # The adjudicator sees these very boards, so its own refusal gives the closer price.
+    forecast(context, lambda workload: workload.ask(adjudicator, len(positions), 1, sample), checks_limits=False)
     results = []
     step = adjudicator.boards_at_once
     with (

@@ -43,6 +43,7 @@ class TangledSearchAdjudicator(SnowdropAdjudicator):  # type: ignore[misc]
             game = game_for(key, self._game).changed(**self._board_settings)
             self._boards[key] = game, make_adjudicator({"name": self._spec.name, **self._options}, game.board)
         game, adjudicator = self._boards[key]
+        adjudicator.demand_limit()
         self.epsilon = game.board.epsilon
         found = adjudicator.adjudicate(game.colourings(game.parse_state(game_state)[None]))
         return {

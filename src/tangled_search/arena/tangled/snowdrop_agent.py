@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from snowdrop_tangled_game_engine import Game, GameAgentBase
 
-from tangled_search.agents.base import Agent
+from tangled_search.agents.base import Agent, announce_model_warnings
 from tangled_search.agents.registry import AgentLike, make_agent, parse_agent
 from tangled_search.agents.seat import consult
 from tangled_search.arena.context import Context, GameLike
@@ -34,10 +34,12 @@ class TangledSearchAgent(GameAgentBase):  # type: ignore[misc]
             return Game.MoveType.NONE.value, 0, 0
         if (key := board_key(shown)) not in self._agents:
             context = Context(game_for(key, self._game), self._judge, self._seed, None)
-            self._agents[key] = make_agent(self._spec, context.judge)
+            made = make_agent(self._spec, context.judge)
+            made.prepare()
+            announce_model_warnings(made)
+            self._agents[key] = made
         agent = self._agents[key]
         state = agent.game.parse_state(shown)
-        agent.prepare()
         # Snowdrop's games all start from the empty board, so one seed for every move would repeat one game.
         self._moves_made += 1
         seeds = np.array([derive_seed(self._seed, "snowdrop", self._moves_made)], np.uint64)

@@ -68,6 +68,6 @@ def show_cache(result: CacheResult) -> None:
         show_table(["kind", "entries", "size"], rows)
     if result.kept_models:
         runs = sorted({run for runs in result.kept_models.values() for run in runs})
-        say(f"Models that are kept because a run refers to them: {len(result.kept_models):,}. The runs:")
+        say(f"Models that are kept because a run has no copy of them: {len(result.kept_models):,}. The runs:")
         say("\n".join(f"  {run}" for run in runs), "dim")
     say(f"{LIMIT_VARIABLE} sets the limit.", "dim")

@@ -4,8 +4,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +13,7 @@ from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
-from tangled_search.core.seeds import fingerprint
-from tangled_search.core.storage.files import cache_folder, write_atomically
+from tangled_search.core.storage.files import cache_folder
 from tangled_search.core.units import format_bytes
 
 LIMIT_VARIABLE = "TANGLED_SEARCH_CACHE_LIMIT"
@@ -29,6 +27,7 @@ KINDS = (
     "models",
     "trainings",
     "races",
+    "unfinished",
     "kernels",
     "embeddings",
     "checks",
@@ -41,17 +40,17 @@ _ENTRY_NAME = re.compile(r"[0-9a-f]{16,}")
 _READ_AGAIN = ("models", "kernels")
 _FRESH_SECONDS = 2.0  # An entry used this recently is kept, since another thread or process may be about to open it.
 _SMALL_BYTES = 20_000_000
-_RUNS_FOLDER = "runs"  # For each model's entry, the paths of the runs that refer to it.
+# For a model's entry, the paths of stored runs that have no copy of it. Nothing is added here: a run keeps its models.
+_RUNS_FOLDER = "runs"
 
 _in_use: set[Path] = set()
-_open_runs: list[Path] = []
 
 
 class Entry(NamedTuple):
     path: Path
     size: int  # In bytes.
     used: float  # The time of its last use, in seconds since 1970.
-    runs: list[str]  # The run folders that refer to it. They may have moved, so it is kept even if they are gone.
+    runs: list[str]  # The run folders that have no copy of it. They may have moved, so it stays even if they are gone.
 
     @property
     def kind(self) -> str:
@@ -76,25 +75,6 @@ def note_use(folder: Path) -> None:
         _in_use.add(folder)
     with suppress(OSError):
         os.utime(folder)
-
-
-@contextmanager
-def keeping_models_for(run: Path) -> Iterator[None]:
-    """A cached model that is loaded inside this is never evicted."""
-    _open_runs.append(run)
-    try:
-        yield
-    finally:
-        _open_runs.remove(run)
-
-
-def note_model(path: Path) -> None:
-    """Record that the open runs refer to the model at `path`, a file or a folder, if that model is in the cache."""
-    for folder in (path.resolve(), path.resolve().parent):
-        if folder.parent == (cache_folder() / "models").resolve():
-            for run in map(Path.resolve, _open_runs):
-                if not (note := cache_folder() / _RUNS_FOLDER / folder.name / fingerprint(str(run))).exists():
-                    write_atomically(note, os.fsencode(run))
 
 
 def entries() -> list[Entry]:

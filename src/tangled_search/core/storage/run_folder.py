@@ -11,12 +11,12 @@ from filelock import FileLock, Timeout
 
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.documents import blaming_damage, read_record
-from tangled_search.core.storage.eviction import keeping_models_for
 from tangled_search.core.storage.files import require_writable, user_path, write_json
 from tangled_search.core.version import FIRST_VERSION, VERSION
 
 RUN_FILE = "run.json"
 RESULT_FILE = "result.json"
+SPENDING_FOLDER = "spending"
 _LOCK_FILE = ".lock"
 _NOT_GIVEN = "(left out)"
 
@@ -120,14 +120,15 @@ def _locked_folder(path: Path, check: Callable[[Path], Opened]) -> Iterator[Open
     except Timeout:
         raise InputError(f"Another process is writing to {path}.") from None
     try:
-        with keeping_models_for(path):
-            yield check(path)
+        yield check(path)
     finally:
         lock.release()
 
 
 def _holds_files(path: Path) -> bool:
-    return path.is_dir() and any(not entry.name.startswith(".") for entry in path.iterdir())
+    """A match is recorded only once its agents are trained, and their trainings may have spent something by then."""
+    names = [entry.name for entry in path.iterdir()] if path.is_dir() else []
+    return any(not name.startswith(".") and name != SPENDING_FOLDER for name in names)
 
 
 def first_difference(stored: Any, wanted: Any, key: str = "") -> str | None:
