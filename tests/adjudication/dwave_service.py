@@ -89,10 +89,14 @@ class Service:
         statuses = [self._status(problem) for problem in self._known(problem_id)]
         if statuses and statuses[0]["status"] == "PENDING":
             self.polled_in_queue.set()
-        return statuses or 404
+        return statuses or self._absence(problem_id)
 
     def download(self, problem_id):
-        return next(({**self._status(each), "answer": each.answer} for each in self._known(problem_id)), 404)
+        answers = ({**self._status(each), "answer": each.answer} for each in self._known(problem_id))
+        return next(answers, self._absence(problem_id))
+
+    def _absence(self, problem_id):
+        return 410 if problem_id in self.forgotten else 404
 
     def _known(self, problem_id):
         return [problem for problem in self.charged if problem.id == problem_id and problem_id not in self.forgotten]
@@ -110,7 +114,7 @@ class Service:
     def _status(self, problem):
         is_queued = self.queue_from is not None and int(problem.id.removeprefix("job-")) >= self.queue_from
         fate = {"status": "PENDING"} if is_queued else problem.fate or {"status": "COMPLETED"}
-        return {"id": problem.id, **{key: problem.request[key] for key in ("type", "solver", "label")}, **fate}
+        return {"id": problem.id, **{key: problem.request.get(key) for key in ("type", "solver", "label")}, **fate}
 
 
 def _anneal(properties, request):
@@ -143,6 +147,8 @@ class _Handler(BaseHTTPRequestHandler):
         match url.path.strip("/").split("/"):
             case ["sapi", "solvers", "remote", *name]:
                 self._serve("solvers", "".join(name))
+            case ["sapi", "problems"] if not 1 <= int(query.get("timeout", 1)) <= 30:
+                self._reply(400)
             case ["sapi", "problems"] if "id" in query:
                 self._serve("poll", query["id"])
             case ["sapi", "problems"]:

@@ -237,7 +237,7 @@ def test_a_process_that_is_stopped_while_a_job_is_queued_loses_nothing(service, 
     configure(request_timeout=10 * PATIENCE_SECONDS)
     script = (
         "import signal, tangled_search as ts; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        f"ts.score('12223', game='diamond', judge={SPEC!r})"
+        f"ts.score('12223', game='diamond', judge='{SPEC},max_calls=1')"
     )
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE, text=True) as process:
         try:

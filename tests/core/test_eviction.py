@@ -64,10 +64,12 @@ def test_an_evicted_solution_is_solved_again(monkeypatch):
     assert ts.solve(game="k3:epsilon=0.1") == first
 
 
-def test_no_store_run_or_model_of_a_run_is_ever_removed(home, monkeypatch):
+def test_no_store_run_or_model_that_a_run_has_no_copy_of_is_ever_removed(home, monkeypatch):
     options, run = {"game": "k3", "games": 2, "workers": 1}, home / "cache" / "tables" / "mine"
     kept = Path(ts.duel("descent:train.games=8", "random", out=run, **options).agents[0].model.path)
-    loose = Path(ts.duel("descent:train.games=9", "random", **options).agents[0].model.path)
+    (note := home / "cache" / "runs" / kept.parent.name / "0123456789abcdef").parent.mkdir(parents=True)
+    note.write_text(str(run))
+    loose = Path(ts.duel("descent:train.games=9", "random", out=home / "whole", **options).agents[0].model.path)
     ts.score("223", game="k3", judge="hybrid:costly=sa,band=all")
     old = entry("of version 0.1.0", 0, "models")
     precious = [kept, old, run / "games.jsonl", home / "data" / "adjudications.sqlite"]

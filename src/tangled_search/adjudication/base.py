@@ -186,7 +186,7 @@ class Adjudicator(ABC):
 
 
 def missing_limit(label: str, price: Mapping[str, Any], calls_are: str = "") -> InputError:
-    """The refusal of an adjudicator that `lacks_limit`. `price` is that of the work, as `Adjudicator.price` gives it."""
+    """The refusal of an adjudicator that `lacks_limit`. `price` is the work's, as `Adjudicator.price` gives it."""
     cost = f"{calls_are}{counted(price['calls'], 'call')}"
     if price.get("jobs"):
         cost += f", in {counted(price['jobs'], 'job')} and about {format_seconds(price['qpu_seconds'], 2)} of QPU time"

@@ -53,7 +53,7 @@ class AgentInfo:
     adjudicator: str
     settings: dict[str, Any]  # With every default resolved.
     model: ModelSource | None
-    # What its adjudicator spent in this command, like `judge_usage`. Equal adjudicators share one count.
+    # What its adjudicator spent in the run, like `judge_usage`. Equal adjudicators share one count.
     adjudicator_usage: dict[str, Any] = field(default_factory=dict)
 
     @staticmethod

@@ -8,7 +8,6 @@ from typing import Any
 from tangled_search.arena.blocks import OPENINGS_PER_BLOCK, Match, blocks_of
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import AgentInfo
-from tangled_search.arena.costs.allowances import has_training
 from tangled_search.arena.matches import run_log
 from tangled_search.arena.run import keep_models
 from tangled_search.arena.stats.records import Block, PlayedBlock
@@ -106,7 +105,7 @@ def identity_of(match: Match, agent_count: int) -> dict[str, Any]:
     }
 
 
-def _require_same_run(folder: RunFolder, match: Match) -> None:
+def _require_same_run(folder: RunFolder, match: Match, *, prepared: bool) -> None:
     """Refuse a folder that holds another run. The match may add agents after those that the folder has."""
     if folder.stored is not None:
         with blaming_damage(folder.path / RUN_FILE):
@@ -117,12 +116,10 @@ def _require_same_run(folder: RunFolder, match: Match) -> None:
                 "order, and any new ones after them."
             )
         identity = identity_of(match, count)
-        with blaming_damage(folder.path / RUN_FILE):
-            for agent, wanted, stored in zip(
-                match.agents, identity["agents"], folder.stored["identity"]["agents"], strict=False
-            ):
-                if has_training(agent):  # Its weights are known, and compared, only once it is prepared.
-                    wanted.setdefault("weights", stored.get("weights"))
+        if not prepared:  # Such keys as a model's weights and an engine's version are not known yet.
+            with blaming_damage(folder.path / RUN_FILE):
+                for wanted, stored in zip(identity["agents"], folder.stored["identity"]["agents"], strict=False):
+                    wanted.update(stored | wanted)
         folder.require(identity)
 
 
@@ -135,11 +132,11 @@ def check_resumable(folder: RunFolder, match: Match) -> None:
                 f"Version {FIRST_VERSION} began the run in {folder.path}, and pooled the time of {agent.label} over "
                 "many moves. New games give each move its own. To keep the two kinds apart, use a new folder."
             )
-    _require_same_run(folder, match)
+    _require_same_run(folder, match, prepared=False)
 
 
 def _claim(folder: RunFolder, match: Match) -> None:
-    _require_same_run(folder, match)
+    _require_same_run(folder, match, prepared=True)
     identity = identity_of(match, len(match.agents))
     agents = [asdict(AgentInfo.of(agent)) for agent in match.agents]
     game = match.judge.game
