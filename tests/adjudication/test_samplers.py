@@ -185,11 +185,14 @@ def test_a_named_solvers_results_are_read_without_connecting(monkeypatch):
     assert requests == [{}, {"solver": "chip-b"}]
 
 
-def test_a_passing_failure_is_retried(caplog):
-    adjudicator = qpu(mock_solver(failing(exceptions.PollingTimeout(), lambda job: job < 3)))
+def test_a_job_that_was_turned_away_is_retried_and_one_that_timed_out_is_not():
+    slow = failing(exceptions.PollingTimeout(), lambda job: job < 3)
+    with pytest.raises(TangledSearchError, match="PollingTimeout"):
+        qpu(mock_solver(slow)).scores(STATE)
+    assert len(slow.jobs) == 1
+    adjudicator = qpu(mock_solver(failing(exceptions.SolverOfflineError(), lambda job: job < 3)))
     assert adjudicator.adjudicate(STATE).correlations[0] == pytest.approx(ground_correlations(BOARD, STATE[0]))
     assert (adjudicator.usage["jobs"], adjudicator.usage["retries"]) == (2, 2)
-    assert "may be charged twice" in caplog.text
 
 
 def test_an_offline_solver_stops_the_run_and_no_job_is_paid_for_again():

@@ -132,7 +132,7 @@ def test_a_folder_with_no_copies_takes_them_from_where_it_says_they_are(command,
 @pytest.mark.parametrize("judges", [("sa:least_reads=64", "sa"), ("sa", "sa:least_reads=64")])
 def test_a_judge_that_gains_or_loses_a_key_is_another_judge(judges, tmp_path):
     ts.duel("random", "random", games=2, judge=judges[0], out=tmp_path / "run", **OPTIONS)
-    with pytest.raises(ts.InputError, match="its judge.least_reads is"):
+    with pytest.raises(ts.InputError, match=r"its judge\.least_reads is"):
         ts.duel("random", "random", games=4, judge=judges[1], out=tmp_path / "run", **OPTIONS)
 
 
