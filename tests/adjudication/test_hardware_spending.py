@@ -109,6 +109,16 @@ def test_a_resumed_run_counts_a_fetched_job_once_and_a_dropped_one_twice(service
     assert (usage["jobs"], usage["qpu_seconds"]) == (held.jobs, pytest.approx(held.jobs * ACCESS_US / 1e6))
 
 
+def test_a_resumed_run_fetches_a_job_whose_board_it_never_meets_again(service, tmp_path):  # noqa: F811
+    judge, out = f"{SPEC},retries=0,max_calls=99", tmp_path / "run"
+    spent = duel(judge, games=2, out=out).judge_usage["calls"]
+    service.faults["download"].append(HANG_UP)
+    with pytest.raises(TangledSearchError, match="the next run fetches"):
+        duel(judge, games=40, out=out)
+    usage, (held,) = duel(judge, games=2, out=out).judge_usage, ts.show_store().sources
+    assert (usage["calls"], held.calls, held.unfinished_calls) == (spent + 1, spent + 1, 0)
+
+
 def test_a_short_time_limit_still_gives_a_poll_that_the_service_takes(service, monkeypatch):  # noqa: F811
     from dwave.system import DWaveSampler
 

@@ -21,11 +21,11 @@ _also_charged: ContextVar["Ledger | None"] = ContextVar("also_charged", default=
 class Ledger:
     """Entries are named by the store's keys. Each is on disk before it is paid for, and is open until it has ended.
 
-    `outcome_of` says what became of an entry that an interrupted command left open, or gives None if that is unknown.
+    `settle` says what became of an entry that an interrupted command left open, or gives None if that is unknown.
     """
 
-    def __init__(self, outcome_of: Callable[[bytes], Outcome | None] = lambda _: None) -> None:
-        self.outcome_of = outcome_of
+    def __init__(self, settle: Callable[[bytes], Outcome | None] = lambda _: None) -> None:
+        self.settle = settle
         self.count = 0
         self.open: set[bytes] = set()
         self.jobs = 0  # The jobs that D-Wave's service has answered, and their QPU time.
@@ -61,7 +61,7 @@ class Ledger:
         self._path = path
         try:
             for key in sorted(self.open):
-                if (outcome := self.outcome_of(key)) is not None:
+                if (outcome := self.settle(key)) is not None:
                     self.close(key, outcome)
             yield
         finally:

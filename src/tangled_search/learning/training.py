@@ -80,7 +80,7 @@ class Training:
             for late, stage in enumerate(Rewards._fields):
                 ledgers = ledgers_of(self.rewards.referee(bool(late)))
                 if "calls" in ledgers:
-                    self._calls[bool(late)] = calls = Ledger(ledgers["calls"].outcome_of)
+                    self._calls[bool(late)] = calls = Ledger(ledgers["calls"].settle)
                     stack.enter_context(calls.kept_in(folder / f"{stage}-calls.jsonl"))
             for stage, account in self.rewards.accounts.items():
                 stack.enter_context(account.ledger.kept_in(folder / f"{stage}-answers.jsonl"))

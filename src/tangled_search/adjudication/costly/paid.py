@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -58,7 +59,7 @@ class Paid(Wrapper, ClassAdjudicator):
         self._use_gauge = use_gauge
         self._path = store_path()
         self._recent = BoundedCache[Measurement](_CACHE_BYTES)
-        self._ledger = Ledger(self._outcome_of)
+        self._ledger = Ledger(self._settle)
         self._needs_limit = False
         self._may_resend = isinstance(method.settings, HardwareSettings) and method.settings.resend
         self._lock = threading.Lock()
@@ -252,13 +253,21 @@ class Paid(Wrapper, ClassAdjudicator):
                 "on_exhausted=cheap."
             )
 
-    def _outcome_of(self, key: bytes) -> Outcome | None:
-        """What became of an interrupted call. A simulation that gave no answer cost only time."""
+    def _settle(self, key: bytes) -> Outcome | None:
+        """What became of an interrupted call. One that is partly paid for is finished, as its board may not recur."""
+        parts = self._store.parts(key)
+        if parts and not any(isinstance(part, Unanswered) for part in parts):
+            with suppress(CallsExhaustedError):  # Its job is lost, and the cap allows no other.
+                self._buy(problem := self._problem_of(key), [problem], [self._ledger])
         if self._store.get(key) is not None:
             return "ended"
-        if self._store.parts(key) or self.method.calls_hardware:
-            return None
-        return "void"
+        return None if parts or self.method.calls_hardware else "void"  # A simulation cost only time.
+
+    def _problem_of(self, key: bytes) -> Problem:
+        board = self.board
+        couplings, mask = np.frombuffer(key[: len(board.edges)], np.int8).copy(), key[len(board.edges) :]
+        wanted = np.unpackbits(np.frombuffer(mask, np.uint8))[: board.vertices] if mask else np.ones(board.vertices)
+        return self.pose(couplings, np.array([[board.red, board.blue]]))[0]._replace(wanted=wanted.astype(np.bool_))
 
 
 def _key(problem: Problem) -> bytes:
