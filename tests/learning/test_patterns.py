@@ -66,6 +66,29 @@ def test_its_estimates_are_those_of_the_plain_network(name, sizes, sixteen_edges
     np.testing.assert_allclose(logits, plain_logits.numpy() * game.legal(states), atol=1e-5)
 
 
+@pytest.mark.parametrize("size", [1e-12, 1e-3, 1e3, 1e12])
+@pytest.mark.parametrize("bounded", [False, True])
+def test_weights_of_any_size_give_the_estimates_of_the_plain_network(size, bounded):
+    game = make_game("p3")
+    heads, states = Heads(policy=True, bounded_value=bounded), random_positions(game, 50)
+    network = scrambled(NetworkSettings().for_game(game).on(game, heads).build(symmetric=False))
+    for array in network.parameters:
+        array *= size
+    logits, values = network.evaluator(padded=True)(states)
+    with torch.no_grad():
+        plain_logits, plain_values = Plain(network.weights(), bounded)(torch.tensor(game.encode(states)))
+    largest = float(plain_logits.abs().max())
+    np.testing.assert_allclose(values, plain_values, atol=1e-6 if bounded else 1e-5 * largest)
+    np.testing.assert_allclose(logits, plain_logits.numpy() * game.legal(states), atol=1e-5 * largest)
+
+
+def test_weights_that_are_not_numbers_are_refused():
+    network = network_for(make_game("p3"))
+    arrays = network.weights()
+    with pytest.raises(InputError, match="do not fit"):
+        network.load_weights(arrays | {"network.rows": arrays["network.rows"] * np.nan})
+
+
 def test_a_symmetry_keeps_the_value_and_carries_the_logits():
     game = make_game("cube")
     evaluate, states = network_for(game).evaluator(padded=True), random_positions(game, 300)

@@ -1,12 +1,14 @@
 """The sparse network, against the same network in Torch, and searches that call it against those that ask Python."""
 
 import json
+from functools import cache
 from itertools import product, takewhile
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from hypothesis import example, given, strategies as st
 from miniatures import resumed_and_unbroken, self_play
 from small_games import random_positions, referee
 
@@ -21,6 +23,7 @@ from tangled_search.games.guarded_rules import GuardedRules
 from tangled_search.nets.objective import Heads
 from tangled_search.nets.on_torch.fitter import TorchFitter
 from tangled_search.nets.settings import NetworkSettings
+from tangled_search.nets.sparse.evaluator import Sums
 from tangled_search.nets.sparse.layout import FIRST_MOVE, STAGES
 
 HEX = "hex:size=5"
@@ -88,6 +91,91 @@ def test_its_estimates_are_those_of_the_plain_network_whatever_was_valued_before
     np.testing.assert_allclose(logits, plain_logits.numpy() * game.legal(states), atol=0.04)
     assert values.std() > 0.05
     assert values.tolist() == [evaluate(state[None]).values[0] for state in states]
+
+
+@kernel
+def _value_children(rules, network, parents, rows, moves, children, values):
+    for index in range(len(children)):
+        if index == 0 or rows[index] != rows[index - 1]:
+            network.set_parent(rules, parents[rows[index]])
+        values[index] = network.child_value(rules, children[index], moves[index])
+
+
+@cache
+def family():
+    """Some positions, their unfinished children, and for each child 1 at every row of weights that it uses."""
+    game = referee(HEX).game
+    rows, moves, children = game.children(parents := random_positions(game, 12))
+    rows, moves, children = (each[~game.is_over(children)] for each in (rows, moves, children))
+    plain = Plain(network_for(game)[0].weights(), game, "links", children)
+    return game, (parents, rows, moves, children), plain.used.numpy().astype(float), plain.stages
+
+
+def outputs_of(rows, outputs):
+    """A network with these weights, and for `family`'s children its value and its logits, which are unbounded."""
+    game, relatives, _, _ = family()
+    settings = NetworkSettings(name="sparse", width=rows.shape[1]).for_game(game)
+    network = settings.on(game, Heads(policy=True, bounded_value=False)).build(symmetric=False)
+    network.load_weights({"network.rows": rows, "network.outputs": outputs, "network.biases": np.zeros(len(outputs))})
+    evaluator, as_children = network.evaluator(padded=True), np.empty(len(relatives[-1]), np.float32)
+    logits, values = evaluator(relatives[-1])
+    _value_children(game.rules, evaluator.in_kernel(), *relatives, as_children)
+    np.testing.assert_array_equal(as_children, values)
+    return evaluator.in_kernel(), np.column_stack([values, logits])
+
+
+def in_float64(hidden, outputs):
+    game, (*_, children), _, stages = family()
+    every, moves = hidden @ outputs.T, game.sparse_inputs()["links"].move_rows[0, game.movers(children)]
+    values = game.signs(children) * (every[:, 0] + every[range(len(every)), 1 + stages])
+    return np.column_stack([values, np.take_along_axis(every[:, FIRST_MOVE:], moves, 1) * game.legal(children)])
+
+
+def random_weights(rng, width):
+    return rng.standard_normal((family()[2].shape[1], width)), rng.standard_normal((FIRST_MOVE + 25, width))
+
+
+SIZES = st.one_of(st.floats(-2, 2), st.floats(-30, 30)).map(lambda power: 10**power)
+
+
+@given(SIZES, SIZES, st.sampled_from([0, 1]), st.sampled_from([0, 1, 2]), SIZES, st.integers(0, 99))
+@example(3.0, 0.1, 1, 2, 1.0, 0)  # Sums beyond 16 bits.
+@example(0.05, 0.1, 0, 0, 1e4, 0)
+@example(0.05, 0.1, 0, 1, 1e4, 0)
+@example(1e-5, 1e-5, 0, 2, 1.0, 0)
+def test_estimates_are_within_rounding_of_weights_of_any_size(row_size, output_size, lean, layer, outlier, seed):
+    rng, used = np.random.default_rng(seed), family()[2]
+    rows, outputs = random_weights(rng, rng.choice([16, 200]))
+    rows, outputs = (row_size * (rows + lean * rng.choice([-1, 1], rows.shape[1]))), output_size * outputs
+    if layer < 2:
+        (rows, outputs)[layer][(used.sum(axis=0).argmax(), 0)[layer], 0] = rng.choice([-1, 1]) * outlier
+    rows, outputs = (each.astype(np.float32).astype(float) for each in (rows, outputs))
+    network, found = outputs_of(rows, outputs)
+
+    def hidden(shift):
+        return np.clip(used @ rows + shift, 0, 1) ** 2
+
+    # The most by which rounding can move a unit's sum, then the unit itself, then an output's weight.
+    if isinstance(network, Sums):
+        slack, floor, step = used.sum(axis=1, keepdims=True) / 1024, 1 / 1024, 1 / 2048
+        assert min(abs(rows).max(), abs(outputs).max()) > 0.003
+    else:
+        slack, floor, step = 1e-5 * used @ abs(rows), 1e-37, 0
+    spread, highest = hidden(slack) - hidden(-slack) + floor, hidden(slack)
+    bound = abs(in_float64(spread, abs(outputs))) + abs(in_float64(highest, step + 1e-5 * abs(outputs)))
+    assert (abs(found - in_float64(hidden(0), outputs)) <= bound + 1e-37).all()
+
+
+@pytest.mark.parametrize("largest", [1, 4, 20, 31])
+def test_weights_that_need_no_rounding_give_exact_sums_however_large(largest):
+    """Every weight is a multiple of a quarter, and half of the units have the largest that there is in every row."""
+    rng = np.random.default_rng(largest)
+    rows, outputs = (np.sign(each) / 4 for each in random_weights(rng, 200))
+    rows[:, :100] = largest * np.where(rng.random((len(rows), 100)) < np.linspace(-0.2, 1.2, 100), 1, -1)
+    rows[STAGES:, :100:2] -= np.sign(rows[STAGES:, :100:2]) / 4
+    network, found = outputs_of(rows, outputs)
+    assert isinstance(network, Sums)
+    np.testing.assert_array_equal(found, in_float64(np.clip(family()[2] @ rows, 0, 1) ** 2, outputs))
 
 
 @pytest.mark.parametrize(

@@ -2,32 +2,21 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.compiled.bits import trailing_zeros
 from tangled_search.core.compiled.kernels import inline, kernel
-from tangled_search.core.compiled.lanes import LANES, add, add_product, aligned_zeros, broadcast, lane_sum, load, store
+from tangled_search.core.compiled.lanes import LANES, add, add_product, aligned_zeros, broadcast, load, store
 from tangled_search.games.base import Game
 from tangled_search.games.rules import Rules
 from tangled_search.nets.objective import Examples, MoveWeights, Objective
 from tangled_search.nets.slopes import Slopes, Step, Unweighted, policy_slopes, squash, value_slope
+from tangled_search.nets.sparse.floats import BLOCK, Scratch, fill_hidden, output_of
 from tangled_search.nets.sparse.layout import FIRST_STAGE_VALUE, SHARED_VALUE, Layout, Weights, read_inputs, stage_of
 
 _MEAN_KEPT, _SQUARE_KEPT, _EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
 _NEGLIGIBLE = np.float32(1e-25)  # The moments of an unused row would decay into subnormal numbers, which are slow.
-_BLOCK = 4 * LANES  # Units that are summed at once, in registers.
-
-
-class _Scratch(NamedTuple):
-    inputs: Array  # uint64 [words]
-    starts: Array  # int64 [1 + bits]: where each row that one example uses starts.
-    moves: Array  # int32 [max_branching]
-    clipped: Array  # float32 [width], as are the next two.
-    hidden: Array
-    change: Array  # Minus the loss's derivative by each unit.
 
 
 class SparseFitter:
@@ -43,10 +32,7 @@ class SparseFitter:
         """`changed` is called after each step."""
         self._rules, self._layout, self._weights, self._changed = game.rules, layout, weights, changed
         self._objective, self._decay = objective, decay
-        bits, layers = layout.starts.shape[2], (aligned_zeros(layout.width) for _ in range(3))
-        self._scratch = _Scratch(
-            np.zeros(bits // 64, np.uint64), np.zeros(1 + bits, np.int64), game.move_buffer(), *layers
-        )
+        self._scratch = Scratch.allocate(layout, game.move_buffer())
         self._slopes = Slopes.allocate(1 + game.max_branching)
         self._descents = Weights(*(aligned_zeros(len(part)) for part in weights))
         self._state: dict[str, Array] = {
@@ -81,7 +67,7 @@ def _add_descents(
     layout: Layout,
     weights: Weights,
     descents: Weights,
-    scratch: _Scratch,
+    scratch: Scratch,
     slopes: Slopes,
     examples: Examples,
     maps: Array,
@@ -93,9 +79,9 @@ def _add_descents(
         state, target = examples.states[row], examples.values[row]
         mover, stage = rules.mover(state), stage_of(rules, layout, state)
         read_inputs(rules, layout, state, scratch.inputs)
-        used = _fill_hidden(layout, weights, scratch, layout.starts[maps[row], mover], stage)
+        used = fill_hidden(layout, weights, scratch, layout.starts[maps[row], mover], stage)
         sign, slopes.units[0] = np.float32(1 - 2 * mover), FIRST_STAGE_VALUE + stage
-        value = sign * (_output(weights, scratch, SHARED_VALUE) + _output(weights, scratch, slopes.units[0]))
+        value = sign * (output_of(weights, scratch, SHARED_VALUE) + output_of(weights, scratch, slopes.units[0]))
         value = squash(value) if layout.bounded else value
         value_loss += value_slope(slopes, value, target, layout.bounded, step)
         slopes.descents[0] *= sign
@@ -106,7 +92,7 @@ def _add_descents(
                 move = scratch.moves[index - 1]
                 slopes.units[index] = unit = layout.move_outputs[maps[row], mover, move]
                 slopes.targets[index] = examples.policies[row, move]
-                slopes.logits[index] = _output(weights, scratch, unit)
+                slopes.logits[index] = output_of(weights, scratch, unit)
             policy_loss += policy_slopes(move_weights, slopes, count, 1 - 2 * mover, target, value, step)
         _descend_output(weights, descents, scratch, SHARED_VALUE, slopes.descents[0])
         for index in range(count):
@@ -116,40 +102,7 @@ def _add_descents(
 
 
 @inline
-def _fill_hidden(layout: Layout, weights: Weights, scratch: _Scratch, starts: Array, stage: int) -> int:
-    """Compute the hidden layer, and return how many rows it used."""
-    scratch.starts[0], used = stage * layout.width, 1
-    for word in range(len(scratch.inputs)):
-        left = scratch.inputs[word]
-        while left:
-            scratch.starts[np.uint64(used)] = starts[np.uint64(64 * word + trailing_zeros(left))]
-            used, left = used + 1, left & (left - np.uint64(1))
-    for lane in range(0, layout.width, _BLOCK):
-        a = b = c = d = broadcast(np.float32(0))
-        for index in range(used):
-            place = scratch.starts[index] + lane
-            a, b = add(a, load(weights.rows, place)), add(b, load(weights.rows, place + LANES))
-            c, d = add(c, load(weights.rows, place + 2 * LANES)), add(d, load(weights.rows, place + 3 * LANES))
-        store(scratch.clipped, lane, a)
-        store(scratch.clipped, lane + LANES, b)
-        store(scratch.clipped, lane + 2 * LANES, c)
-        store(scratch.clipped, lane + 3 * LANES, d)
-    for unit in range(layout.width):
-        scratch.clipped[unit] = clipped = min(max(scratch.clipped[unit], np.float32(0)), np.float32(1))
-        scratch.hidden[unit], scratch.change[unit] = clipped * clipped, 0
-    return used
-
-
-@inline
-def _output(weights: Weights, scratch: _Scratch, output: int) -> np.float32:
-    width, total = len(scratch.hidden), broadcast(np.float32(0))
-    for lane in range(0, width, LANES):
-        total = add_product(total, load(scratch.hidden, lane), load(weights.outputs, output * width + lane))
-    return lane_sum(total) + weights.biases[output]
-
-
-@inline
-def _descend_output(weights: Weights, descents: Weights, scratch: _Scratch, output: int, descent: np.float32) -> None:
+def _descend_output(weights: Weights, descents: Weights, scratch: Scratch, output: int, descent: np.float32) -> None:
     width, factor = len(scratch.hidden), broadcast(descent)
     descents.biases[output] += descent
     for lane in range(0, width, LANES):
@@ -159,14 +112,14 @@ def _descend_output(weights: Weights, descents: Weights, scratch: _Scratch, outp
 
 
 @inline
-def _descend_rows(descents: Weights, scratch: _Scratch, used: int) -> None:
+def _descend_rows(descents: Weights, scratch: Scratch, used: int) -> None:
     for unit in range(len(scratch.change)):
         clipped = scratch.clipped[unit]
         scratch.change[unit] *= clipped + clipped if clipped < 1 else np.float32(0)
     for index in range(used):
         start = scratch.starts[index]
-        for block in range(0, len(scratch.change), _BLOCK):
-            for lane in range(block, block + _BLOCK, LANES):
+        for block in range(0, len(scratch.change), BLOCK):
+            for lane in range(block, block + BLOCK, LANES):
                 store(descents.rows, start + lane, add(load(descents.rows, start + lane), load(scratch.change, lane)))
 
 

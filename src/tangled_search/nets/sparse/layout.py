@@ -19,7 +19,7 @@ SHARED_VALUE, FIRST_STAGE_VALUE, FIRST_MOVE = 0, 1, 1 + STAGES
 
 class Layout(NamedTuple):
     width: int  # Padded to whole vectors with units that are always 0.
-    max_length: int
+    staged_moves: int
     bounded: bool
     filled: bool  # Whether the rules fill the inputs. Otherwise they are the first words of the state.
     starts: Array  # int32 [maps, movers, bits]: where each input's row starts.
@@ -45,4 +45,4 @@ def read_inputs(rules: Rules, layout: Layout, state: Array, inputs: Array) -> No
 
 @inline
 def stage_of(rules: Rules, layout: Layout, state: Array) -> int:
-    return min(quotient(STAGES * rules.moves_played(state), layout.max_length), STAGES - 1)
+    return min(quotient(STAGES * rules.moves_played(state), layout.staged_moves), STAGES - 1)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from typing import cast
 
 import numpy as np
 
@@ -14,10 +15,11 @@ from tangled_search.games.base import Game, SparseInputs
 from tangled_search.nets.model_file import NETWORK_SECTION, section
 from tangled_search.nets.network import WEIGHTS_DO_NOT_FIT
 from tangled_search.nets.objective import Heads, Objective
-from tangled_search.nets.sparse.evaluator import Sums, rounded
+from tangled_search.nets.sparse.evaluator import Rounded, Sums, rounded
 from tangled_search.nets.sparse.fitter import SparseFitter
+from tangled_search.nets.sparse.floats import FreshSums, Scratch
 from tangled_search.nets.sparse.layout import FIRST_MOVE, FIRST_STAGE_VALUE, STAGES, Layout, Weights
-from tangled_search.search.leaves import CompiledEvaluator
+from tangled_search.search.leaves import CompiledEvaluator, InKernel
 
 _ROW_SPREAD, _STAGE_BIAS = 0.03, 0.25  # Most units start between their limits, where they can learn.
 
@@ -38,14 +40,19 @@ class SparseNetwork:
         )
         self._game = game
         self._layout = Layout(
-            padded, game.max_length, heads.bounded_value, inputs.filled_words > 0, starts, move_outputs
+            padded,
+            inputs.staged_moves or game.max_length,
+            heads.bounded_value,
+            inputs.filled_words > 0,
+            starts,
+            move_outputs,
         )
         rows, outputs = count_rows(inputs, heads)
         self._weights = weights = Weights(*map(aligned_zeros, (rows * padded, outputs * padded, outputs)))
         self._unpadded = Weights(
             weights.rows.reshape(rows, -1)[:, :width], weights.outputs.reshape(outputs, -1)[:, :width], weights.biases
         )
-        self._rounded: Weights | None = None
+        self._searched: Rounded | Weights | None = None  # The weights that searches use, once one has asked.
 
     def initialise(self, seed: int) -> None:
         rng, (rows, outputs, biases) = np.random.default_rng(seed), self._unpadded
@@ -67,12 +74,7 @@ class SparseNetwork:
         self._note_change()
 
     def evaluator(self, *, padded: bool) -> CompiledEvaluator:
-        layout = self._layout
-        return CompiledEvaluator(
-            self._game,
-            lambda: Sums.allocate(layout, self._rounded_weights()),
-            with_policy=layout.move_outputs.shape[2] > 0,
-        )
+        return CompiledEvaluator(self._game, self._in_kernel, with_policy=self._layout.move_outputs.shape[2] > 0)
 
     def fitter(self, objective: Objective, weight_decay: float) -> SparseFitter:
         return SparseFitter(self._game, self._layout, self._weights, objective, weight_decay, self._note_change)
@@ -81,8 +83,12 @@ class SparseNetwork:
         return nullcontext()
 
     def _note_change(self) -> None:
-        self._rounded = None
+        self._searched = None
 
-    def _rounded_weights(self) -> Weights:
-        self._rounded = weights = self._rounded or rounded(self._layout, self._weights)
-        return weights
+    def _in_kernel(self) -> InKernel:
+        layout = self._layout
+        self._searched = weights = self._searched or rounded(layout, self._weights) or self._weights
+        if isinstance(weights, Rounded):
+            return Sums.allocate(layout, weights)
+        scratch = Scratch.allocate(layout, self._game.move_buffer())
+        return cast(InKernel, FreshSums(layout, weights, scratch, np.zeros(1, np.int64)))

@@ -66,6 +66,7 @@ class PatternNetwork:
         # Kernels check no bounds.
         if not (
             {name: array.shape for name, array in found.items()} == self._shapes
+            and all(np.isfinite(array).all() for array in found.values())
             and patterns.shape == self._patterns.shape
             and np.isin(patterns, edges).all()
             and maps.shape[1:] == edges.shape
