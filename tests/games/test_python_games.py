@@ -1,5 +1,8 @@
 """Games whose rules are plain Python: OpenSpiel's, and a user's own."""
 
+import json
+import random
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -9,6 +12,9 @@ import pytest
 import tangled_search as ts
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
+from tangled_search.learning.replay import Replay
+
+SWAP = "options.board_size=2,options.swap=true"
 
 
 class Pile(ts.PythonGame):
@@ -84,6 +90,35 @@ def test_an_exception_comes_out_through_the_search():
         ts.analyze("mcts", "start", game=Pile(fault="exception"))
 
 
+def playable_games():
+    """OpenSpiel's games that are accepted with no options, and some whose options change the seats or the length."""
+    for kind in pyspiel.registered_games():
+        if kind.default_loadable and kind.information == pyspiel.GameType.Information.PERFECT_INFORMATION:
+            with suppress(ts.InputError):
+                yield make_game(f"openspiel:game={kind.short_name}")
+    for keys in ["go,options.handicap=2", "dots_and_boxes,options.utility_margin=true", f"hex,{SWAP}"]:
+        yield make_game(f"openspiel:game={keys}")
+
+
+def test_the_first_player_is_whoever_opens_in_each_of_openspiels_games():
+    rng, openers = random.Random(0), []
+    for game in playable_games():
+        rival = pyspiel.load_game(game.dialects.openspiel)
+        position, line = rival.new_initial_state(), []
+        openers.append(opener := position.current_player())
+        while not position.is_terminal():
+            if len(line) < 6:
+                state = game.parse_state(",".join(map(str, line)) or "start")[None]
+                assert np.flatnonzero(game.legal(state)[0]).tolist() == position.legal_actions(), game.label
+                assert game.movers(state)[0] == (position.current_player() != opener), game.label
+                assert game.encode(state)[0].tolist() == [*position.observation_tensor(opener), game.movers(state)[0]]
+            line.append(rng.choice(position.legal_actions()))
+            position.apply_action(line[-1])
+        ending = game.facts(position, len(line))
+        assert not ending.moves and ending.result == position.returns()[opener] / rival.max_utility(), game.label
+    assert openers.count(0) > 20 and openers.count(1) > 2
+
+
 @pytest.mark.parametrize("name", ["connect_four", "dots_and_boxes", "mancala"])
 def test_the_bridge_follows_openspiel_through_whole_games(name):
     """In the last two, a player may move twice running."""
@@ -98,6 +133,57 @@ def test_the_bridge_follows_openspiel_through_whole_games(name):
             position.apply_action(moves[0])
         assert game.is_over(states)[0]
         assert Referee(game).outcomes(states).results[0] == position.returns()[0]
+
+
+def test_white_is_the_first_player_in_chess():
+    game, position = make_game("openspiel:game=chess"), pyspiel.load_game("chess").new_initial_state()
+    for move in ["e4", "e5", "Bc4", "Nc6", "Qh5", "Nf6", "Qxf7#"]:
+        position.apply_action(position.string_to_action(move))
+    mate = game.parse_state(",".join(map(str, position.history())))
+    assert Referee(game).outcomes(mate[None]).results[0] == 1
+
+
+def test_hex_with_a_swap_is_played_to_its_end():
+    def value(position):
+        if position.is_terminal():
+            return position.returns()[0]
+        return (min if position.current_player() else max)(map(value, map(position.child, position.legal_actions())))
+
+    start = pyspiel.load_game("hex(board_size=2,swap=true)").new_initial_state()
+    expected = {str(move): value(start.child(move)) for move in start.legal_actions()}
+    assert ts.solve(game=f"openspiel:game=hex,{SWAP}").moves == expected
+
+
+def test_a_game_that_outlasts_openspiels_limit_is_a_draw_and_says_so(caplog):
+    game = make_game("openspiel:game=cursor_go,options.board_size=2,options.max_cursor_moves=2")
+    rng = random.Random(0)
+    ends = [game.finish(game.first_position(), 0, lambda moves: rng.choice(moves[:-1] or moves)) for _ in range(50)]
+    cut = [game.facts(position, len(line)) for position, line in ends if not position.is_terminal()]
+    assert cut and all(not facts.moves and facts.result == 0 for facts in cut)
+    assert caplog.text.count("limit of 24 moves is a draw") == 1
+
+
+def test_records_that_hold_player_0s_results_open_and_are_not_mixed_with_whites(tmp_path):
+    """Such records have no `first_player`."""
+    white = "openspiel:game=antichess,options.fen=8/p7/8/8/8/8/7P/8 w - - 0 1"
+    black, run = f"{white},first_player=0", tmp_path / "duel"
+    ts.duel("random", "random", game=black, games=4, out=run)
+    stored = json.loads((run / "run.json").read_text())
+    del stored["game_definition"]["first_player"]
+    assert "first_player" not in stored["identity"]["game"]
+    (run / "run.json").write_text(json.dumps(stored))
+    game = ts.read_match(run).game
+    assert game.seats == ("player0", "player1") and game.movers(game.starts(1))[0] == 1
+    with pytest.raises(ts.InputError, match="first_player"):
+        ts.duel("random", "random", game=white, games=8, out=run)
+    assert ts.duel("random", "random", game=black, games=8, out=run).games == 8
+
+
+def test_a_checkpoint_whose_states_are_a_word_shorter_is_restored():
+    game = make_game(f"openspiel:game=hex,{SWAP}")
+    states, replay = game.play(game.starts(2), [0, 1]), Replay(game, 10, with_policy=False)
+    replay.restore({"added": [2], "states": states[:, :-1], "values": np.zeros(2), "policies": np.zeros((2, 0))})
+    np.testing.assert_array_equal(replay.arrays()["states"], states)
 
 
 def test_tic_tac_toe_has_the_values_of_plain_minimax():
@@ -127,6 +213,9 @@ def test_options_reach_openspiel_and_a_run_opens_again(tmp_path):
         ("game=phantom_ttt", "phantom_ttt has hidden information"),
         ("game=quoridor,options.players=3", "quoridor has 3 players"),
         ("game=oshi_zumo", "simultaneous moves"),
+        ("game=chess,options.chess960=true", "chess has chance"),
+        ("game=checkers,options.rows=4,options.columns=4", "over before its first move"),
+        ("game=hex,options.num_rows=2,options.swap=true", "only on a square board"),
         ("game=conect_four", "Did you mean 'connect_four'"),
         ("game=hex,options.size=3", "Unknown option 'size'"),
         ("game=hex,options.board_size=big", "cannot make hex"),

@@ -1,14 +1,15 @@
 """OpenSpiel's games. The package is optional."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
 from pydantic import Field, TypeAdapter
 
 from tangled_search.core.errors import InputError, shorten, unknown
+from tangled_search.core.progress import notice
 from tangled_search.core.specs import Settings
 from tangled_search.core.units import counted
-from tangled_search.games.base import Game
+from tangled_search.games.base import Game, SparseInputs
 from tangled_search.games.bridge import MAX_ACTIONS
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.python_game import PythonGame
@@ -36,6 +37,8 @@ class OpenSpielGameSettings(Settings):
     """OpenSpiel's name for the game, such as connect_four."""
     options: dict[str, Any] = Field(default_factory=dict)
     """The game's parameters, such as options.board_size=9."""
+    first_player: int | None = Field(None, ge=0, le=1)
+    """OpenSpiel's number for the player whose results are given. Default: the one who moves first."""
 
 
 class OpenSpielGame(PythonGame):
@@ -46,15 +49,28 @@ class OpenSpielGame(PythonGame):
     def __init__(self, settings: OpenSpielGameSettings, label: str) -> None:
         self._game = game = _load(settings)
         self.label = label
-        self.definition = {"name": "openspiel", "game": settings.game, "options": dict(settings.options)}
-        self.action_count, self.max_length = game.num_distinct_actions(), game.max_game_length()
-        self.opening_plies = min(self.opening_plies, self.max_length // 4)
+        opener = game.new_initial_state().current_player()
+        self._first = opener if settings.first_player is None else settings.first_player
+        if self._first != opener:
+            self.seats = (f"player{self._first}", f"player{1 - self._first}")
+        self.definition = {"name": "openspiel", **settings.model_dump(), "first_player": self._first}
+        # OpenSpiel leaves the swap out of the length of Hex.
+        swaps = settings.game == "hex" and game.get_parameters().get("swap", False)
+        self.action_count, self.max_length = game.num_distinct_actions(), game.max_game_length() + swaps
+        self.opening_plies = min(self.opening_plies, game.max_game_length() // 4)
+        self._has_cut_short = False
         self.has_score = False  # The score is OpenSpiel's return, which is only the result on another scale.
         self.dialects = Dialects(openspiel=str(game), openspiel_move=lambda position, action: action)
 
+    @classmethod
+    def from_definition(cls, definition: Mapping[str, Any], label: str) -> Game:
+        """A record with no `first_player` holds player 0's results, whoever moved first."""
+        return super().from_definition({"first_player": 0, **definition}, label)
+
     @property
     def identity(self) -> dict[str, Any]:
-        return {"name": "openspiel", "game": self._game.get_type().short_name, **self._game.get_parameters()}
+        seating = {"first_player": self._first} if self._first else {}
+        return {"name": "openspiel", "game": self._game.get_type().short_name, **self._game.get_parameters(), **seating}
 
     def how_to_play(self) -> list[str]:
         return [
@@ -66,24 +82,34 @@ class OpenSpielGame(PythonGame):
         return self._game.new_initial_state()
 
     def legal_moves(self, position: Any) -> Sequence[int]:
-        return cast(list[int], position.legal_actions())
+        """A game that outlasts the length that OpenSpiel declares, as shogi can, ends there in a draw."""
+        return cast(list[int], position.legal_actions()) if position.move_number() < self.max_length else []
 
     def after(self, position: Any, move: int) -> Any:
         return position.child(move)
 
     def mover(self, position: Any) -> int:
-        return cast(int, position.current_player())
+        return int(position.current_player() != self._first)
 
     def outcome(self, position: Any) -> tuple[float, float]:
-        score = position.returns()[0]
-        return score / self._game.max_utility(), score
+        if position.is_terminal():
+            score = position.returns()[self._first]
+            return score / self._game.max_utility(), score
+        if not self._has_cut_short:
+            self._has_cut_short = True
+            notice(f"In {self.label}, a game that outlasts OpenSpiel's limit of {self.max_length:,} moves is a draw.")
+        return 0.0, 0.0
 
     def features(self, position: Any) -> Sequence[float]:
         """What the first player observes, and who is to move."""
-        return [*position.observation_tensor(0), position.current_player() == 1]
+        return [*position.observation_tensor(self._first), position.current_player() == 1 - self._first]
+
+    def sparse_inputs(self) -> dict[str, SparseInputs]:
+        length = self._game.max_game_length()
+        return {name: inputs._replace(staged_moves=length) for name, inputs in super().sparse_inputs().items()}
 
     def describe(self, position: Any) -> str:
-        moves = position.legal_actions()
+        moves = self.legal_moves(position)
         names = [f"{move} is {position.action_to_string(move)}" for move in moves[:_MOVES_SHOWN]]
         return f"{str(position).rstrip()}\n{', '.join(names)}{', ...' * (len(moves) > _MOVES_SHOWN)}".rstrip()
 
@@ -110,14 +136,15 @@ def _load(settings: OpenSpielGameSettings) -> Any:
             key: TypeAdapter(type(defaults[key])).validate_python(value) for key, value in settings.options.items()
         }
         game = spiel.load_game(name, options)
-        if game.num_distinct_actions() <= MAX_ACTIONS:  # A larger game is refused later, before it has a state.
-            game.new_initial_state()  # Many games check their options only now.
+        if game.num_distinct_actions() > MAX_ACTIONS:  # Its first state could be too large to make.
+            raise ValueError(f"it has {game.num_distinct_actions():,} actions, and may have {MAX_ACTIONS:,}")
+        start = game.new_initial_state()  # Many games check their options only now.
     except (spiel.SpielError, ValueError) as error:
         raise InputError(f"OpenSpiel cannot make {name} with these options: {error!s:.300}") from None
     kind, kinds_of = game.get_type(), spiel.GameType
     faults = {
         f"has {counted(game.num_players(), 'player')}": game.num_players() != 2,
-        "has chance": kind.chance_mode != kinds_of.ChanceMode.DETERMINISTIC,
+        "has chance": kind.chance_mode != kinds_of.ChanceMode.DETERMINISTIC or start.is_chance_node(),
         "has hidden information": kind.information != kinds_of.Information.PERFECT_INFORMATION,
         "has simultaneous moves": kind.dynamics != kinds_of.Dynamics.SEQUENTIAL,
         "is not zero-sum": kind.utility != kinds_of.Utility.ZERO_SUM,
@@ -127,4 +154,8 @@ def _load(settings: OpenSpielGameSettings) -> Any:
             f"OpenSpiel's {name} {' and '.join(found)}. A game must be zero-sum, for two players who take turns, with "
             "no chance and no hidden information."
         )
+    if start.is_terminal():
+        raise InputError(f"With these options, OpenSpiel's {name} is over before its first move.")
+    if name == "hex" and (keys := game.get_parameters()).get("swap") and keys["num_rows"] != keys["num_cols"]:
+        raise InputError("OpenSpiel's hex can swap only on a square board.")  # On another, it writes past the board.
     return game

@@ -46,7 +46,8 @@ class Replay:
     def restore(self, arrays: Mapping[str, Array]) -> None:
         self._added = int(arrays["added"][0])
         for name, column in self._examples._asdict().items():
-            column[: len(self)] = arrays[name]
+            # A stored state may lack words at its end, which are 0, if its game's `max_length` has grown.
+            column[tuple(map(slice, arrays[name].shape))] = arrays[name]
 
     def sample(self, rng: np.random.Generator, count: int) -> Examples:
         rows = rng.integers(len(self), size=count)
