@@ -1,4 +1,4 @@
-"""Size the rounds of a training so that it ends at its limit of CPU time, on any machine."""
+"""Size the rounds of a training so that it ends at its limit of time, on any machine."""
 
 from tangled_search.nets.model_file import TrainingCost
 
@@ -28,3 +28,13 @@ class CpuPace:
         rest = 1 - self.progress(cost, round(planned_games / _SHARE_OF_THE_REST))
         share = min(_SHARE_OF_THE_REST * rest, _LARGEST_ROUND_SHARE)
         return min(max(int(share * self._seconds / self._game_seconds), 0 if planned_games else 1), usual)
+
+
+def wall_clock_round(learned_games: int, first_game: int, progress: float, usual: int) -> tuple[int, float]:
+    """For a training that has used the share `progress` of its wall-clock time: the games for the round that starts
+    at `first_game`, or 0 if the planned rounds must be learned from first, and the share that will be used by then.
+    """
+    if not learned_games:
+        return 0 if first_game else max(int(usual * _FIRST_ROUND_SHARE), 1), progress
+    expected = progress * first_game / learned_games
+    return usual if expected < 1 or first_game == learned_games else 0, expected

@@ -32,6 +32,10 @@ class Learner(ABC, Generic[SettingsT]):
     def objective(self) -> Objective:
         return Objective(own_loss=self.loss)
 
+    def starts_afresh(self, state: TrainingState) -> bool:
+        """Whether `begin_round` is about to discard the network. If so, the earlier rounds are learned from first."""
+        return False
+
     def begin_round(self, state: TrainingState) -> dict[str, Weights]:
         """The networks that play in the next round, by name."""
         return {CURRENT: state.network.weights()}

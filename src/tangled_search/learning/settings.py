@@ -133,9 +133,9 @@ class TrainSettings(Settings):
         """How many distinct finished positions one game and its searches reach, for cost estimates."""
         return 1.0
 
-    def stage_ends(self) -> list[int]:
-        """The counts of games at which the training changes or ends, which no round may straddle."""
-        return [] if self.games is None else [self.games]
+    def stage_ends(self, games: int) -> list[int]:
+        """The counts of games at which a training of `games` games changes, which no round may straddle."""
+        return []
 
     def require_room(self, game: Game) -> None:
         """Refuse a gradient step or a round of self-play that would take too much memory."""

@@ -21,7 +21,7 @@ from tangled_search.core.seeds import generator
 from tangled_search.core.version import VERSION
 from tangled_search.core.workers import cpu_seconds, elapsed_seconds, stop_if_cancelled, thread_pool
 from tangled_search.learning.blocks import Block, BlockPlayer, Played
-from tangled_search.learning.cpu_pace import CpuPace
+from tangled_search.learning.cpu_pace import CpuPace, wall_clock_round
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.rewards import Rewards, calls_here
 from tangled_search.learning.rounds import Round, arrays_of, rounds_in
@@ -143,19 +143,23 @@ class Training:
         state.games = first = self._planned[-1].end if self._planned else self.cost.games
         most = settings.parallel_games
         if self.cpu_pace is not None:
-            if not (most := self.cpu_pace.round_games(self.cost, first - self.cost.games, most)):
-                return None
+            most = self.cpu_pace.round_games(self.cost, first - self.cost.games, most)
             clock_progress = self.cpu_pace.progress(self.cost, first - self.cost.games)
-        elif settings.games is not None and first >= settings.games:
+        elif settings.games is None:
+            most, clock_progress = wall_clock_round(self.cost.games, first, clock_progress, most)
+        if not most or (settings.games is not None and first >= settings.games):
             return None
         state.progress = state.rate_progress = first / settings.games if settings.games else clock_progress
-        ends, late = settings.stage_ends(), state.progress >= settings.late_from
-        if settings.games is not None and self.rewards.late is not None:
-            ends.append(_games_before(settings.late_from, settings.games))
-            late = first >= ends[-1]
-        if self._planned and first in ends:
+        # A timed training expects the count of games that its pace so far would give.
+        whole = settings.games or (math.ceil(first / clock_progress) if clock_progress else 0)
+        ends, late = settings.stage_ends(whole), state.progress >= settings.late_from
+        if self.rewards.late is not None:
+            ends.append(_games_before(settings.late_from, whole))
+            late = first >= ends[-1] if settings.games else late
+        switches = self.rewards.late is not None and any(planned.late != late for planned in self._planned)
+        if self._planned and (first in ends or switches or self.learner.starts_afresh(state)):
             return None
-        games = min([most, *(end - first for end in ends if end > first)])
+        games = min([most, *(end - first for end in (*ends, settings.games or 0) if end > first)])
         networks = self.learner.begin_round(state)
         return Round(first, games, late, state.rate_progress, networks)
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.progress import notice
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.methods.exit_settings import ExitTraining
 from tangled_search.learning.sampling import draw_moves
@@ -31,17 +32,23 @@ class ExitLearner(Learner[ExitTraining]):
     def objective(self) -> Objective:
         return Objective("cross-entropy" if self.settings.value_head else "none")
 
+    def starts_afresh(self, state: TrainingState) -> bool:
+        return self.settings.dataset == "batch" and self._iteration(state) > state.tag("teacher")
+
+    def _iteration(self, state: TrainingState) -> int:
+        return min(int(round(state.progress * self.settings.iterations, 12)), self.settings.iterations - 1)
+
     def begin_round(self, state: TrainingState) -> dict[str, Weights]:
         settings = self.settings
         if settings.dataset == "batch":
             # Each iteration trains a new apprentice on its own labels. The teacher's tag is the iteration's number.
-            done = state.progress * settings.iterations
-            iteration = min(int(round(done, 12)), settings.iterations - 1)
-            if iteration > state.tag("teacher"):
+            if self.starts_afresh(state):
+                if (iteration := self._iteration(state)) > state.tag("teacher") + 1:
+                    notice(f"This training is too short for {settings.iterations} iterations, and skips some.")
                 state.keep("teacher", iteration)
                 if state.games:
                     state.start_afresh(iteration)
-            state.rate_progress = max(done - state.tag("teacher"), 0.0)
+            state.rate_progress = max(state.progress * settings.iterations - state.tag("teacher"), 0.0)
         elif state.games >= state.tag("teacher"):
             # The dataset grows online. The teacher's tag is the count of games at which it is replaced.
             state.keep("teacher", state.games + math.ceil(settings.growth * len(state.replay)))

@@ -81,10 +81,10 @@ class ExitTraining(ExpertSettings, TrainSettings):
             return self.model_copy(update={"replay": _WHOLE_DATASET}).for_game(game, **choices)
         return super().for_game(game, **choices)
 
-    def stage_ends(self) -> list[int]:
-        ends = [*super().stage_ends(), self.imitation_games]
-        if self.games is not None and self.dataset == "batch":
-            ends += [math.ceil(self.games * part / self.iterations) for part in range(1, self.iterations)]
+    def stage_ends(self, games: int) -> list[int]:
+        ends = [self.imitation_games]
+        if self.dataset == "batch":
+            ends += [math.ceil(games * part / self.iterations) for part in range(1, self.iterations)]
         return ends
 
     def examples_per_game(self, effort: Effort) -> float:
