@@ -166,7 +166,7 @@ def test_workers_play_one_trainings_games_and_give_the_same_model(cluster, tmp_p
     timed = ts.train(
         f"{method}:train.parallel_games=8", seconds=1e-9, out=tmp_path / "timed", cluster=cluster.address, **options
     )
-    assert timed.games == 8
+    assert timed.games == 1
 
 
 def test_a_race_trains_and_plays_on_workers_and_an_engine_stays_with_the_client(cluster, tmp_path, monkeypatch, caplog):

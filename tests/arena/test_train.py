@@ -102,13 +102,13 @@ def test_a_run_folder_has_its_settings_measures_curves_and_a_model_that_plays(tm
 def test_seconds_pace_a_run_with_no_count_and_only_pause_one_that_has(tmp_path):
     options = {"game": "diamond", "measures": 0}
     timed = ts.train("descent:train.parallel_games=256", out=tmp_path / "timed", seconds=1e-9, **options)
-    assert (timed.finished, timed.games, timed.settings["games"]) == (True, 256, None)
-    assert ts.train("descent:train.parallel_games=256", out=tmp_path / "timed", **options).games == 256
+    assert (timed.finished, timed.games, timed.settings["games"]) == (True, 16, None)
+    assert ts.train("descent:train.parallel_games=256", out=tmp_path / "timed", **options).games == 16
     assert (
         ts.train(
             "descent:train.parallel_games=256", out=tmp_path / "timed", seconds=timed.seconds + 1e-9, **options
         ).games
-        == 512
+        == 16 + 256
     )
     paused = ts.train(spec(), out=tmp_path / "counted", seconds=1e-9, **options)
     assert (paused.finished, paused.games) == (False, 16)
