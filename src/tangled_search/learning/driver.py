@@ -138,6 +138,7 @@ def read_log(folder: Path) -> Iterator[dict[str, Any]]:
             measures = _MEASURES * ("mean_score" in entry) + _ERRORS * ("error_rate" in entry)
             for key in ("games", *measures, *entry):
                 numbers = entry[key] if key.endswith("_interval") else [entry[key], 0]
-                if not isinstance(numbers, list) or [type(each) in (int, float) for each in numbers] != [True, True]:
+                kinds = (int, float, type(None)) if key.startswith("elo") else (int, float)  # A sweep has no Elo.
+                if not isinstance(numbers, list) or [type(each) in kinds for each in numbers] != [True, True]:
                     raise ValueError(f"its {key} has the wrong type")
         yield entry
