@@ -75,8 +75,7 @@ def main():
         opponent = trained("mlp", options.minutes, folder) if options.ablation else f"mcts:budget={AGENT['budget']}"
         result = ts.duel(learner, opponent, game=GAME, judge="sa", games=options.games, workers=1, out=folder / "duel")
 
-    low, high = (1 / (1 + 10 ** (-elo / 400)) for elo in result.elo_interval)
-    low, high = min(low, result.mean_score), max(high, result.mean_score)  # A clean sweep's rating is capped.
+    low, high = result.score_interval
     print(f"Won {result.wins}, drew {result.draws} and lost {result.losses} against {result.agents[1].label}")
     print(f"Score: {result.mean_score:.1%} (95% interval {low:.1%} to {high:.1%})")
     for side in result.agents:

@@ -17,6 +17,7 @@ from snowdrop_tangled_game_engine import GameAgentBase
 from snowdrop_tangled_special_agents.agents import alphazero_agent
 
 import tangled_search as ts
+from tangled_search.arena.stats.estimates import Estimate
 
 SECONDS, GAMES = 120, 1000
 
@@ -58,9 +59,8 @@ def main(learner="descent"):
         run = ts.train(f"{learner}:train.lag=0", game="moser", seconds=SECONDS, measures=0, out=folder, workers=1)
         ours = {"name": learner, "model": run.model, "budget": SIMULATIONS, "label": learner}
         result = ts.duel(ours, Released(), game="moser", games=GAMES, positions=0, workers=1)
-    low, high = result.elo_interval
     print(f"{learner}: {result.wins} wins, {result.draws} draws, {result.losses} losses")
-    print(f"Elo {result.elo:+.0f} ({low:+.0f} to {high:+.0f})")
+    print(f"Elo {Estimate.elo_in(vars(result)).in_table()}")
     for agent in result.agents:
         print(f"{agent.label}: {1000 * agent.cpu_seconds / agent.moves:.3g} CPU ms a move")
 

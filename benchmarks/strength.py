@@ -14,14 +14,14 @@ import tangled_search as ts
 from tangled_search.agents.registry import make_agents
 from tangled_search.arena.cluster.choice import open_runner
 from tangled_search.arena.context import Context
+from tangled_search.arena.stats.estimates import Estimate
 
 LEARNERS = ["alphazero", "descent", "exit", "reinforce"]
 GAMES = {"cube": 1000, "moser": 1000, "hex:size=5": 400}
 
 
 def rating(result):
-    low, high = result.elo_interval
-    return f"{result.elo:+.0f} ({low:+.0f} to {high:+.0f})"
+    return Estimate.elo_in(vars(result)).in_table()
 
 
 def main():

@@ -140,11 +140,13 @@ def test_identical_games_are_one_sample():
     assert (many.elo_interval, many.stronger) == (pytest.approx(few.elo_interval), None)
 
 
-def test_a_clean_sweep_is_finite_and_flagged():
+def test_a_clean_sweep_has_no_estimate_and_one_limit():
     result = ts.duel("random", "mcts:budget=2000", game="hex:size=6", games=20, opening_plies=0)
     assert (result.losses, result.elo_capped, result.stronger) == (20, True, "mcts:budget=2000")
     assert "won every game" in result.verdict
-    assert json.loads(json.dumps(result.as_dict(), allow_nan=False))["elo"] < -400
+    record = json.loads(json.dumps(result.as_dict(), allow_nan=False))
+    assert record["elo"] is None
+    assert record["elo_interval"] == record["elo_limits"] == [None, pytest.approx(-166, abs=1)]
 
 
 def test_a_large_board_is_judged_by_sampling():

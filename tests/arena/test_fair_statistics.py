@@ -12,7 +12,7 @@ from small_games import referee
 
 import tangled_search as ts
 from tangled_search.arena.exact.accuracy import accuracy_of
-from tangled_search.arena.stats.ratings import fit_ratings
+from tangled_search.arena.stats.ratings import Fit
 from tangled_search.arena.stats.records import Games
 from tangled_search.arena.stats.sprt import SequentialTest
 from tangled_search.arena.stats.standings import standings_of
@@ -67,7 +67,7 @@ def test_ratings_that_contradict_a_pairing_say_so_and_claim_no_order_there(tmp_p
 def test_ratings_that_fit_are_seldom_doubted(pairs, shared_luck):
     rng = np.random.default_rng(0)
     pools = (simulate(rng, [0, 100, 250, 600], 40, 1.5, pairs, shared_luck) for _ in range(200))
-    assert sum(bool(fit_ratings(games, 4, 0).misfits) for games in pools) <= 7
+    assert sum(bool(Fit(games, 4, 0).misfits) for games in pools) <= 7
 
 
 def test_a_circle_of_wins_is_a_misfit_and_a_gauntlet_never_is():
@@ -76,7 +76,7 @@ def test_a_circle_of_wins_is_a_misfit_and_a_gauntlet_never_is():
     standings = standings_of(Games.join(circle), "abc", ("first", "second"), None)
     assert {each.agent + each.opponent for each in standings.misfits} == {"ab", "bc", "ca"}
     assert standings.draw_rate is None
-    assert not fit_ratings(Games.join(circle[:2]), 3, 0).misfits
+    assert not Fit(Games.join(circle[:2]), 3, 0).misfits
 
 
 @given(st.lists(st.integers(0, 39), min_size=40, max_size=60), st.integers(5, 15))
@@ -86,7 +86,7 @@ def test_a_sequential_test_never_contradicts_the_elo(kinds, weight):
     games = paired((0, 1), np.where(kinds[:, None] == 99, [-1, 1], [1, -1]))._replace(moves=kinds.repeat(2)[:, None])
     test = SequentialTest(ts.Sprt(elo1=100))
     used = test.add(games)
-    assert test.result().llr <= 0 or games.take(slice(2 * used)).estimate_for(0).elo > 0
+    assert test.result().llr <= 0 or games.take(slice(2 * used)).score_of(0).value > 0.5
     in_blocks = SequentialTest(ts.Sprt(elo1=100))
     assert sum(in_blocks.add(games.take(slice(start, start + 14))) for start in range(0, 2 * len(kinds), 14)) == used
 
@@ -96,7 +96,7 @@ def test_intervals_over_instances_cover_the_mean_of_all_instances():
     for _ in range(200):
         parts = [simulate(rng, [0, lead], 0, 0, 50) for lead in rng.normal(0, 100, 10)]
         games = Games.join([part._replace(instances=np.full(100, number)) for number, part in enumerate(parts)])
-        intervals = games.estimate_for(0).interval, fit_ratings(games, 2, 0).interval(1)
+        intervals = games.score_of(0).as_elo().limits, Fit(games, 2, 0).lead([1], [0]).limits
         covered.append([low <= 0 <= high for low, high in intervals])
     assert (abs(np.mean(covered, axis=0) - 0.95) < 0.04).all()
 

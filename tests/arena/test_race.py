@@ -6,14 +6,11 @@ import threading
 from pathlib import Path
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
-from simulated_games import simulate
 from small_games import tiny_training
 from typer.testing import CliRunner
 
 import tangled_search as ts
-from tangled_search.arena.stats.ratings import fit_ratings
 from tangled_search.cli.main import app
 from tangled_search.core import workers
 from tangled_search.learning.blocks import BlockPlayer
@@ -180,16 +177,6 @@ def test_a_race_that_cannot_be_fair_is_refused_before_any_work(tmp_path, agent, 
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize("spread", [0, 80])
-def test_a_points_interval_covers_the_methods_mean_over_seeds(spread):
-    rng, covered = np.random.default_rng(0), []
-    for _ in range(200):
-        fit = fit_ratings(simulate(rng, [0, *rng.normal(100, spread, 3)], 20, 0.5, 50), 4, 0)
-        low, high = fit.mean_lead([1, 2, 3], [0, 0, 0])[1]
-        covered.append(low <= 100 <= high)
-    assert np.mean(covered) >= 0.93
-
-
 def test_a_stored_race_and_a_stored_resignation_open_whole(tmp_path):
     samples = Path(__file__).parents[1] / "samples"
     folder = shutil.copytree(samples / "race-1", tmp_path / "race")
@@ -197,6 +184,7 @@ def test_a_stored_race_and_a_stored_resignation_open_whole(tmp_path):
     assert ts.export_games(folder, tmp_path / "race.csv").rows == 3
     spec = "descent:label=D,budget=5,network=mlp,network.width=2,network.depth=1,train.replay=8"
     again = ts.race([spec], game="k3", cpu_seconds=0.05, seeds=1, keep=2, games=2, against=["random"], out=folder)
-    assert [point.elo for point in again.curves["D"]] == pytest.approx([point["elo"] for point in stored])
+    assert [point.cpu_seconds for point in again.curves["D"]] == [point["cpu_seconds"] for point in stored]
+    assert (folder / "matches/games.jsonl").read_bytes() == (samples / "race-1/matches/games.jsonl").read_bytes()
     games = ts.read_match(samples / "resigned-1").games
     assert (games.resigned.tolist(), games.results.tolist()) == ([True, True], [1, -1])

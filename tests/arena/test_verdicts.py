@@ -8,7 +8,7 @@ from simulated_games import paired, simulate
 
 from tangled_search.arena.stats import ratings
 from tangled_search.arena.stats.estimates import Estimate
-from tangled_search.arena.stats.intervals import estimate_elo, wilson_interval
+from tangled_search.arena.stats.intervals import wilson_interval
 from tangled_search.arena.stats.records import Games
 from tangled_search.arena.stats.standings import standings_of
 from tangled_search.arena.studies.experiment_verdict import experiment_verdict
@@ -29,7 +29,7 @@ FIRST_SWEEPS, SECOND_SWEEPS = [[1, -1]] * 10, [[-1, 1]] * 10
     ],
 )
 def test_a_score_that_reaches_0_or_1_gives_no_limit(score, interval, text):
-    assert Estimate.elo_of_score(score, interval).in_table() == text
+    assert Estimate(score, *interval).as_elo().in_table() == text
 
 
 def test_a_difference_agrees_with_newcombes_worked_example():
@@ -49,23 +49,22 @@ def test_a_difference_agrees_with_newcombes_worked_example():
         ({(0, 1): [[0, 0]] * 10}, [(True, True)]),
     ],
 )
-def test_a_limit_is_missing_just_where_the_prior_alone_holds_the_rating(pairings, missing):
+def test_a_limit_is_missing_just_where_the_games_set_none(pairings, missing):
     games = Games.join([paired(pairing, results) for pairing, results in pairings.items()])
-    fit = ratings.fit_ratings(games, 1 + len(missing), 0)
+    fit = ratings.Fit(games, 1 + len(missing), 0)
     leads = [fit.lead([agent], [0]) for agent in range(1, 1 + len(missing))]
     assert [(lead.low == -math.inf, lead.high == math.inf) for lead in leads] == missing
 
 
-def test_a_rating_with_both_limits_hardly_moves_under_a_weaker_prior_and_one_without_runs_away(monkeypatch):
+def test_a_rating_with_both_limits_hardly_moves_under_a_weaker_penalty_and_one_without_runs_away(monkeypatch):
     rng, kinds = np.random.default_rng(0), set()
     for _ in range(30):
-        games = simulate(rng, rng.normal(0, 300, 3), 50, 0.5, 3)
-        fit, weaker = ratings.fit_ratings(games, 3, 0), []
+        games, weaker = simulate(rng, rng.normal(0, 300, 3), 50, 0.5, 3), []
         with monkeypatch.context() as patch:
-            for prior in (1e-4, 1e-6):
-                patch.setattr(ratings, "_PRIOR", prior)
-                weaker.append(ratings.fit_ratings(games, 3, 0).elo[1])
-        low, high = fit.lead([1], [0]).limits
+            for share in (1e-2, 1e-4):
+                patch.setattr(ratings, "_FIRTH_SHARE", share)
+                weaker.append(ratings.Fit(games, 3, 0).strengths[1])
+        low, high = ratings.Fit(games, 3, 0).lead([1], [0]).limits
         if (low, high) != (None, None):
             drift = int(np.sign(round((weaker[1] - weaker[0]) / 100)))
             assert drift == (high is None) - (low is None)
@@ -74,7 +73,7 @@ def test_a_rating_with_both_limits_hardly_moves_under_a_weaker_prior_and_one_wit
 
 
 def test_a_first_move_that_always_wins_has_no_upper_limit():
-    low, high = ratings.fit_ratings(paired((0, 1), np.ones((50, 2))), 2, 0).advantage_limits()
+    low, high = ratings.Fit(paired((0, 1), np.ones((50, 2))), 2, 0).advantage().limits
     assert (low > 0, high) == (True, None)
 
 
@@ -87,8 +86,8 @@ def test_a_tournament_names_a_strongest_agent_only_where_there_is_one(lead, leas
 
 
 def measure(games, won, errors=None):
-    estimate = estimate_elo((np.arange(100) < won) * 1.0, np.ones(100, int))
-    line = {"games": games, "mean_score": estimate.mean_score, "elo_interval": estimate.interval}
+    lead = Estimate(won / 100, *wilson_interval(won / 100, 100)).as_elo()
+    line = {"games": games, "mean_score": won / 100, "elo": lead.finite_value, "elo_interval": lead.limits}
     return line | ({} if errors is None else {"error_rate": errors, "error_interval": wilson_interval(errors, 1000)})
 
 

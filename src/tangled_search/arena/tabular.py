@@ -62,7 +62,7 @@ def keyed_rows(column: str, records: Mapping[Any, Any]) -> list[Row]:
 def flat_row(record: Any, prefix: str = "") -> Row:
     """A dataclass or a mapping as one row. An interval becomes two columns, and a nested record gets a prefix.
 
-    A limit that does not exist is infinite here, though the JSON has a finite stand-in. Settings and lists of records
+    A limit that does not exist is infinite here, though the JSON has null. Settings and lists of records
     are left out, since they would bury the figures.
     """
     fields = dict(vars(record) if is_dataclass(record) else record)

@@ -102,7 +102,7 @@ def _duel_ratings(run: MatchRun) -> dict[str, Estimate]:
     """The duel's own Elo, from the side of the agent with the higher score. The other agent is the anchor."""
     winner = int(run.games.results_for(0).mean() < 0)
     return {
-        run.agents[winner].label: Estimate.of(run.games.estimate_for(winner)),
+        run.agents[winner].label: run.games.score_of(winner).as_elo(),
         run.agents[1 - winner].label: Estimate(0, 0, 0),
     }
 

@@ -25,21 +25,23 @@ def race_page(run: dict[str, Any], result: dict[str, Any]) -> Page:
     ratings = []
     for label, point in [*points, *result["opponents"].items()]:
         ratings.append(rating := Estimate.elo_in(point))
-        by_seed = () if rating.is_open else point.get("by_seed", ())  # Some of these would come from the prior.
+        by_seed = ["none" if elo is None else f"{elo:+z.0f}" for elo in point.get("by_seed", ())]
         rows.append(
             [
                 label,
                 rating.in_table(),
                 f"{point['cpu_seconds']:,.1f}" if "cpu_seconds" in point else "-",
                 f"{point['games']:,.0f}" if "games" in point else "-",
-                ", ".join(f"{elo:+z.0f}" for elo in by_seed) or "-",
+                "-" if rating.is_open else ", ".join(by_seed) or "-",
                 f"{point['evaluations_per_move']:,.0f}",
                 f"{1000 * point['seconds_per_move']:,.2f}",
             ]
         )
     scale = f"On Davidson's scale, with {result['anchor']} at 0: {SCALE_IN_WORDS}."
     curves = figure_caption(ratings, scale, "The grey lines are the fixed opponents.")
-    table = table_caption(ratings, f"For the games, make a report of this race's folder {MATCHES_FOLDER}/.")
+    swept = any(None in point["by_seed"] and point["elo"] is not None for _, point in points)
+    seeds = 'A seed has "none" where its own games give no finite rating. They still count.' if swept else ""
+    table = table_caption(ratings, seeds, f"For the games, make a report of this race's folder {MATCHES_FOLDER}/.")
     return Page(
         kind="race",
         title=f"A race of {', '.join(result['curves'])}",

@@ -7,16 +7,11 @@ from typing import Any
 
 from tangled_search.arena.context import AgentInfo
 from tangled_search.arena.matches.match_run import stored_result
+from tangled_search.arena.stats.estimates import Estimate
 from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
 from tangled_search.arena.studies.learning_figure import learning_curves
 from tangled_search.arena.studies.measures import OPPONENT
-from tangled_search.arena.studies.training_verdict import (
-    errors_in_table,
-    measured_elo,
-    measures_in,
-    training_verdict,
-    work_in_words,
-)
+from tangled_search.arena.studies.training_verdict import errors_in_table, measures_in, training_verdict, work_in_words
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.documents import read_record
 from tangled_search.core.storage.files import user_path
@@ -101,7 +96,7 @@ def _log(folder: Path) -> list[dict[str, Any]]:
 def _curves(name: str, title: str, lines: list[dict[str, Any]], opponent: str) -> Section:
     if len(lines) < 2:
         return Section(name, title, "No round of training has been logged yet.", wide=True)
-    caption = figure_caption(map(measured_elo, measures_in(lines)), UNCERTAIN_RATES * has_uncertain_errors(lines))
+    caption = figure_caption(map(Estimate.elo_in, measures_in(lines)), UNCERTAIN_RATES * has_uncertain_errors(lines))
     return Section(name, title, caption, learning_curves(lines, "", opponent), wide=True)
 
 
@@ -112,13 +107,13 @@ def _measures_table(measures: list[dict[str, Any]], opponent: str) -> Section:
             f"{measure['games']:,}",
             f"{measure['cpu_seconds']:,.1f}",
             f"{measure['mean_score']:.1%}",
-            measured_elo(measure).in_table(),
+            Estimate.elo_in(measure).in_table(),
             errors_in_table(measure),
         ]
         for measure in measures
     ]
     caption = table_caption(
-        map(measured_elo, measures),
+        map(Estimate.elo_in, measures),
         "With 95% intervals.",
         CRITICAL_ERRORS_NOTE * any("error_rate" in measure for measure in measures),
         UNCERTAIN_RATES * has_uncertain_errors(measures),

@@ -10,8 +10,7 @@ from tangled_search.arena.context import Context, GameLike, PathLike, Result
 from tangled_search.arena.costs.forecast import estimable
 from tangled_search.arena.exact.accuracy import Accuracy, accuracy_of, position_count
 from tangled_search.arena.matches.contest import Contest, Played, Side
-from tangled_search.arena.stats.estimates import Estimate, Limits, elo_fields, format_figures
-from tangled_search.arena.stats.intervals import EloEstimate
+from tangled_search.arena.stats.estimates import Estimate, Limits, format_figures, score_fields
 from tangled_search.arena.stats.records import Tally, distinct_rows
 from tangled_search.arena.stats.sprt import SequentialTest, Sprt, SprtResult
 from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
@@ -41,10 +40,10 @@ class DuelResult(Result):
     by_seat: dict[str, Tally]
     mean_score: float
     score_interval: tuple[float, float]
-    elo: float
-    elo_interval: tuple[float, float]  # Always finite: after a clean sweep, it is as if one game had been drawn.
-    elo_limits: Limits  # The same 95% interval, with None for a limit that does not exist.
-    elo_capped: bool  # Whether one agent won every game.
+    elo: float | None  # None after a clean sweep.
+    elo_interval: Limits
+    elo_limits: Limits  # Another name for `elo_interval`.
+    elo_capped: bool  # Whether a limit does not exist.
     stronger: str | None  # An agent's label, or None if it is too close to call.
     verdict: str
     sprt: SprtResult | None
@@ -102,10 +101,13 @@ def duel(
 
 def summarise_duel(contest: Contest, played: Played) -> DuelResult:
     context, match, games = contest.context, contest.match, played.games
-    results, estimate = games.results_for(0), games.estimate_for(0)
+    results, score = games.results_for(0), games.score_of(0)
     tally, sprt = Tally.of(results), None if contest.test is None else contest.test.result()
     labels = [agent.label for agent in match.agents]
-    stronger, verdict = _verdict(labels, tally, estimate) if sprt is None else _tested_verdict(labels, sprt)
+    pairs = len(distinct_rows(games.pair_lines)[0])
+    stronger, verdict = (
+        _verdict(labels, tally, score.as_elo(), pairs) if sprt is None else _tested_verdict(labels, sprt)
+    )
     shared = contest.shared_fields(played)
     if (accuracy := accuracy_of(played.erred, labels)) is not None:
         verdict += f" {_accuracy_verdict(accuracy, labels)}" + f" {UNCERTAIN_RATES}" * shared["uncertain_errors"]
@@ -115,8 +117,7 @@ def summarise_duel(contest: Contest, played: Played) -> DuelResult:
         distinct_games=len(distinct_rows(games.lines)[0]),
         **asdict(tally),
         by_seat=games.tallies_by_seat(0, context.game.seats),
-        **elo_fields(estimate),
-        elo_capped=estimate.capped,
+        **score_fields(score),
         stronger=stronger,
         verdict=verdict,
         sprt=sprt,
@@ -159,15 +160,15 @@ def _tested_verdict(labels: Sequence[str], sprt: SprtResult) -> tuple[str | None
     return second if sprt.elo1 <= 0 else None, words
 
 
-def _verdict(labels: Sequence[str], tally: Tally, estimate: EloEstimate) -> tuple[str | None, str]:
-    (leader, trailer), lead = labels, Estimate.of(estimate)
+def _verdict(labels: Sequence[str], tally: Tally, lead: Estimate, pairs: int) -> tuple[str | None, str]:
+    (leader, trailer), is_sweep = labels, lead.finite_value is None
     if lead.value < 0:
         leader, trailer, lead = trailer, leader, lead.negated()
     if lead.sign:
-        sweep = " won every game, and" * estimate.capped
+        sweep = " won every game, and" if is_sweep else ""
         return leader, f"{leader}{sweep} is stronger than {trailer} by {lead.in_sentence(form='z.0f')}."
-    if estimate.capped:
-        return None, f"{leader} won every game, but on {_pairs(estimate.distinct_pairs)} it is too close to call."
+    if is_sweep:
+        return None, f"{leader} won every game, but on {_pairs(pairs)} it is too close to call."
     opening = "Every game was drawn, so it is" if not tally.wins and not tally.losses else "In games it is"
     return None, f"{opening} too close to call: {leader} stands at {lead.in_sentence()} against {trailer}."
 

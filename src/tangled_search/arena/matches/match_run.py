@@ -11,6 +11,7 @@ from tangled_search.arena.context import AgentInfo, GameLike, PathLike
 from tangled_search.arena.matches import run_log
 from tangled_search.arena.matches.contest import POOLED, cpu_seconds_of, instance_folder
 from tangled_search.arena.stats.records import Games
+from tangled_search.arena.stats.stored import upgrade
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.documents import blaming_damage, read_record
 from tangled_search.core.storage.files import user_path
@@ -77,7 +78,10 @@ def read_match(folder: PathLike, *, game: GameLike | None = None) -> MatchRun:
 
 def stored_result(folder: Path) -> dict[str, Any] | None:
     """The JSON of a run's result, or None if the run has not finished."""
-    return read_record(folder / RESULT_FILE) if (folder / RESULT_FILE).is_file() else None
+    if not (path := folder / RESULT_FILE).is_file():
+        return None
+    with blaming_damage(path):
+        return upgrade(read_record(path))
 
 
 def require_format(folder: Path, run: dict[str, Any], newest: int) -> None:

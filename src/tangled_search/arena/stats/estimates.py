@@ -1,14 +1,14 @@
 """An estimate with its 95% interval, and the one way in which tables and sentences write it.
 
-A clean sweep has no finite Elo and no limit on the winner's side. JSON cannot hold infinity, so `elo` and
-`elo_interval` hold finite stand-ins there. People are never shown those: an `Estimate` has an infinite limit instead.
+A clean sweep has no finite Elo and no limit on the winner's side. An `Estimate` is not finite there, and JSON has null.
 """
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from statistics import stdev
 from typing import Any, NamedTuple
 
-from tangled_search.arena.stats.intervals import EloEstimate, elo
+from tangled_search.arena.stats.intervals import elo, student_95
 
 Limits = tuple[float | None, float | None]  # A 95% interval in JSON, with None for a limit that does not exist.
 ELO, PERCENT = "+z.0f", ".1%"  # Format specifications.
@@ -20,21 +20,12 @@ class Estimate(NamedTuple):
     high: float  # Infinity where there is no upper limit.
 
     @staticmethod
-    def within(value: float, limits: Sequence[float | None]) -> "Estimate":
-        """For a fitted rating. Where a limit is missing, the fitted value comes from the prior, and is dropped."""
+    def within(value: float | None, limits: Sequence[float | None]) -> "Estimate":
+        """From the figures in JSON."""
         low, high = limits
         return Estimate(
-            math.nan if None in limits else value, -math.inf if low is None else low, math.inf if high is None else high
+            math.nan if value is None else value, -math.inf if low is None else low, math.inf if high is None else high
         )
-
-    @staticmethod
-    def elo_of_score(mean_score: float, interval: Sequence[float]) -> "Estimate":
-        """The Elo, on the logistic scale, of a mean score on [0, 1]."""
-        return Estimate(*map(elo, (mean_score, *interval)))
-
-    @staticmethod
-    def of(estimate: EloEstimate) -> "Estimate":
-        return Estimate.elo_of_score(estimate.mean_score, estimate.score_interval)
 
     @staticmethod
     def score_in(record: Mapping[str, Any]) -> "Estimate":
@@ -48,16 +39,30 @@ class Estimate(NamedTuple):
 
     @staticmethod
     def elo_in(record: Mapping[str, Any]) -> "Estimate":
-        """The Elo in the JSON of a duel, an experiment's match, a tournament's rating or a race's point."""
+        """The Elo in the JSON of a match, a training's measure, a tournament's rating or a race's point."""
         if "score_interval" in record:
-            return Estimate.elo_of_score(record["mean_score"], record["score_interval"])
-        if "elo_limits" in record:
-            return Estimate.within(record["elo"], record["elo_limits"])
-        # An older race records only that a rating is capped, so the rating's sign must tell on which side.
-        value, (low, high) = record["elo"], record["elo_interval"]
-        if record["elo_capped"] and low < high:
-            return Estimate.within(value, (low, None) if value > 0 else (None, high))
-        return Estimate(value, low, high)
+            return Estimate.score_in(record).as_elo()
+        return Estimate.within(record["elo"], record["elo_interval"])
+
+    def as_elo(self) -> "Estimate":
+        """The Elo, on the logistic scale, of this mean score on [0, 1]."""
+        return Estimate(*map(elo, self))
+
+    def widened(self, means: Sequence[float]) -> "Estimate":
+        """This mean score, with Student's interval over the `means` of seeds or instances wherever that is wider.
+
+        The interval is symmetric in Elo, since scores near 0 or 1 vary far more to one side than to the other.
+        """
+        if len(means) < 2 or not 0 < self.value < 1:
+            return self
+        reach = student_95(len(means)) * stdev(means) / math.sqrt(len(means))
+        odds = math.exp(-reach / (self.value * (1 - self.value)))  # The odds of either limit, as a factor.
+        low, high = (share * odds / (share * odds + 1 - share) for share in (self.value, 1 - self.value))
+        return Estimate(self.value, min(low, self.low), max(1 - high, self.high))
+
+    @property
+    def finite_value(self) -> float | None:
+        return self.value if math.isfinite(self.value) else None
 
     @property
     def limits(self) -> Limits:
@@ -109,10 +114,19 @@ class Estimate(NamedTuple):
         return f"at least {low}" if low else f"at most {high}" if high else ""
 
 
-def elo_fields(estimate: EloEstimate) -> dict[str, Any]:
+def elo_fields(lead: Estimate) -> dict[str, Any]:
+    """An Elo as a result holds it."""
+    return {
+        "elo": lead.finite_value,
+        "elo_interval": lead.limits,
+        "elo_limits": lead.limits,
+        "elo_capped": lead.is_open,
+    }
+
+
+def score_fields(score: Estimate) -> dict[str, Any]:
     """The score and the Elo of a match, as its result holds them."""
-    scores = {"mean_score": estimate.mean_score, "score_interval": estimate.score_interval}
-    return scores | {"elo": estimate.elo, "elo_interval": estimate.interval, "elo_limits": Estimate.of(estimate).limits}
+    return {"mean_score": score.value, "score_interval": (score.low, score.high), **elo_fields(score.as_elo())}
 
 
 def format_figures(value: float, figures: int) -> str:

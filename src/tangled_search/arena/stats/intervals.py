@@ -3,24 +3,12 @@
 import math
 from collections.abc import Sequence
 from statistics import fmean, stdev
-from typing import NamedTuple
 
 import numpy as np
 
 from tangled_search.core.arrays import Array
 
 Z_95 = 1.959963984540054
-
-
-class EloEstimate(NamedTuple):
-    mean_score: float
-    elo: float
-    interval: tuple[float, float]
-    # A clean sweep has no finite estimate, and no limit on the winner's side. `elo` and `interval` are then computed as
-    # if one game had been drawn. What people are shown comes from `score_interval`, through `Estimate`.
-    capped: bool
-    distinct_pairs: int
-    score_interval: tuple[float, float]
 
 
 def elo(score: float) -> float:
@@ -41,9 +29,10 @@ def wilson_interval(share: float, samples: float) -> tuple[float, float]:
     return 0.0 if share == 0 else centre - half_width, 1.0 if share == 1 else centre + half_width
 
 
-def estimate_elo(scores: Array, counts: Array) -> EloEstimate:
-    """`scores` is the mean score on [0, 1] of each distinct pair of games, and `counts` how often it was played.
+def score_of_pairs(scores: Array, counts: Array) -> tuple[float, float, float]:
+    """The mean score and its two limits.
 
+    `scores` is the mean score on [0, 1] of each distinct pair of games, and `counts` how often it was played.
     The estimate uses every game, but a pair that was played many times over is one sample. The interval is Wilson's,
     narrowed by how much less the pairs vary than wins and losses alone would.
     """
@@ -56,12 +45,7 @@ def estimate_elo(scores: Array, counts: Array) -> EloEstimate:
     padded_mean = (samples * mean + Z_95**2 / 2) / padded_samples
     padded_square = (samples * (variance + mean**2) + Z_95**2 / 2) / padded_samples
     dispersion = (padded_square - padded_mean**2) / (padded_mean * (1 - padded_mean))
-    low, high = wilson_interval(mean, samples / dispersion)
-
-    capped = mean in (0, 1)
-    estimate = abs(mean - 0.25 / samples) if capped else mean
-    interval = elo(low if mean > 0 else estimate), elo(high if mean < 1 else estimate)
-    return EloEstimate(mean, elo(estimate), interval, capped, len(counts), (low, high))
+    return mean, *wilson_interval(mean, samples / dispersion)
 
 
 def across_seeds(means: Sequence[float], pooled: tuple[float, float]) -> tuple[float, float]:
@@ -73,14 +57,6 @@ def across_seeds(means: Sequence[float], pooled: tuple[float, float]) -> tuple[f
         return pooled
     reach = student_95(len(means)) * stdev(means) / math.sqrt(len(means))
     return max(min(fmean(means) - reach, pooled[0]), 0.0), min(max(fmean(means) + reach, pooled[1]), 1.0)
-
-
-def widened(pooled: EloEstimate, means: Sequence[float], games: int) -> EloEstimate:
-    """Add the spread between seeds or instances. The Elo interval stops at the score of a sweep with one draw."""
-    low, high = across_seeds(means, pooled.score_interval)
-    least = 0.5 / games
-    interval = min(elo(max(low, least)), pooled.elo), max(elo(min(high, 1 - least)), pooled.elo)
-    return pooled._replace(interval=interval, score_interval=(low, high))
 
 
 def student_95(samples: int) -> float:

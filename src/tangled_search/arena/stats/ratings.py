@@ -1,18 +1,22 @@
 """Ratings of a whole pool, fitted at once in Davidson's (1970) model with an advantage for the first move.
 
 With γ = 10^((first's rating - second's + advantage) / 400), a win, a draw and a loss have the odds γ : ν√γ : 1.
+The parameters are the ratings but the anchor's and the advantage, in units of ln γ, and ln ν if any game was drawn.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 
-from tangled_search.arena.stats.estimates import Estimate, Limits
+from tangled_search.arena.stats.estimates import Estimate
 from tangled_search.arena.stats.intervals import Z_95, student_95
-from tangled_search.arena.stats.records import Games, distinct_rows
+from tangled_search.arena.stats.likelihood import Likelihood, Profile
+from tangled_search.arena.stats.pairs import Pairs
+from tangled_search.arena.stats.records import Games
 from tangled_search.arena.stats.separation import Separation
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
@@ -21,218 +25,176 @@ SCALE = "davidson"
 SCALE_IN_WORDS = "400 points are ten wins to each loss"
 
 _POINTS = 400 / math.log(10)  # In one unit of ln γ.
-# The prior is one imagined game in each pairing, spread evenly over both seats and the three results.
-_PRIOR = 1 / 6
-# [win, draw, loss] by [ln γ, ln ν]: the logits of a game.
-_LOGITS = np.array([[0.5, 0.0], [0.0, 1.0], [-0.5, 0.0]])
-_MAX_STEPS = 200
+# Maximum likelihood overstates a lead that rests on few upsets, and Firth's whole penalty usually understates it.
+# Half of the penalty keeps the median close both for one lopsided pairing and along a ladder of many.
+_FIRTH_SHARE = 0.5
+_SEED_SPREADS = (5.0, 1000.0)  # In Elo: the range in which the standard deviation between seeds is sought.
+_CHECKPOINT_CORRELATION = 0.8  # Between the luck of two checkpoints of one training.
 _FALSE_ALARMS = 0.01  # The chance that a pool which does fit has any pairing called a misfit.
 _LEAST_GAP = 2.0  # In games. Below it, the normal approximation says nothing.
-_LEAD = np.array([1.0, 0.0, -1.0, -1.0, 0.0, 1.0])  # [seatings × results]: the result of a pairing's first agent.
 
 
-class Fit(NamedTuple):
-    elo: Array  # float64 [agents]; the anchor's is 0.
-    covariance: Array  # float64 [agents, agents]
-    capped: Array  # bool [agents]: only the prior keeps the rating finite.
-    advantage: float
-    advantage_interval: tuple[float, float]
-    draw_rate: float  # Between equal players, with no advantage.
-    misfits: dict[tuple[int, int], float]  # The pairings that contradict the ratings, with their expected scores.
-    separation: Separation  # Its parameters are the ratings, the advantage and ln ν.
+class Fit:
+    """`places` is int [seeds, learners, checkpoints], for agents that differ only in the seed of their training.
 
-    def interval(self, agent: int) -> tuple[float, float]:
-        return _around(float(self.elo[agent]), self.covariance[agent, agent])
+    Their ratings are taken to scatter normally about a mean, so that a seed which never lost still counts towards it.
+    """
 
-    def mean_lead(self, agents: list[int], others: list[int]) -> tuple[float, tuple[float, float]]:
-        """The mean lead of `agents[seed]` over `others[seed]`, with its interval.
+    def __init__(self, games: Games, agent_count: int, anchor: int, places: Array | None = None) -> None:
+        self._pairs = pairs = Pairs.of(games)
+        _require_connected(pairs.pairings, agent_count)
+        # Row i of this holds the weights that give agent i's rating from the parameters. The advantage's comes next.
+        self._rows = rows = np.delete(np.eye(agent_count + 1 + pairs.has_draws), anchor, axis=1)
+        first, second = pairs.seatings.T
+        design = pairs.signs[:, None] / 2 * (rows[first] - rows[second] + rows[agent_count])[:, None]
+        design[:, pairs.signs == 0, -1] = 1
+        plain = Likelihood(design, pairs.totals, np.zeros((rows.shape[1],) * 2))
 
-        The interval includes whatever spread between seeds the games' own error does not explain.
-        """
-        contrasts = np.eye(len(self.elo))[agents] - np.eye(len(self.elo))[others]
-        leads, covariance, seeds = contrasts @ self.elo, contrasts @ self.covariance @ contrasts.T, len(agents)
-        variance = covariance.mean()
-        if seeds > 1:
-            noise = (covariance.trace() - seeds * variance) / (seeds - 1)  # What games alone add to that spread.
-            variance += max(leads.var(ddof=1) * (student_95(seeds) / Z_95) ** 2 - noise, 0) / seeds
-        return float(leads.mean()), _around(float(leads.mean()), variance)
+        places = np.zeros((1, 0, 0), np.int64) if places is None else places
+        merged = np.arange(len(rows))
+        merged[places] = places[0]
+        # [parameters, merged parameters]: from those of a pool in which all seeds are equally strong.
+        self._tied = tied = rows.T @ (merged[:, None] == np.setdiff1d(merged, anchor))
+        self._separation = Separation(design @ tied, plain.counts > 0)
+        start, extra = Likelihood(design @ tied, plain.counts, np.zeros((tied.shape[1],) * 2)).firth()
+        if len(places) > 1:
+            precision = _seed_precision(plain.plus(_FIRTH_SHARE * extra), tied @ start, rows[places])
+            plain = replace(plain, precision=precision)
+        self._plain, self._firth, self._extra = plain, plain.plus(extra), _FIRTH_SHARE * extra
+        self._fitted = plain.plus(self._extra)
+        self._best = self._fitted.maximum(tied @ start)
+        self._covariance = np.linalg.inv(self._fitted.information(self._best))
+        self._chances = np.exp(plain.log_chances(self._best))
 
-    def lead(self, agents: list[int], others: list[int]) -> Estimate:
-        """`mean_lead`, without the limits that come from the prior alone."""
-        size = len(self.elo) + 2
-        value, interval = self.mean_lead(agents, others)
-        contrast = np.bincount(agents, minlength=size) - np.bincount(others, minlength=size)
-        return Estimate.within(value, self._limits(contrast, interval))
+        seed_of = np.full(agent_count, -1)
+        seed_of[places] = np.arange(len(places))[:, None, None]
+        self._seeds = seed_of[pairs.pairings].max(axis=1)[pairs.pairing]  # Each pair's, or -1 between fixed opponents.
+        # float64 [agents]: this orders the agents. It is finite even where `lead` says that there is no estimate.
+        self.strengths = _POINTS * rows[:agent_count] @ self._best
+        nu = math.exp(self._best[-1])
+        self.draw_rate = nu / (2 + nu) if pairs.has_draws else None  # Between equal players, with no advantage.
 
-    def advantage_limits(self) -> Limits:
-        return self._limits(np.eye(len(self.elo) + 2)[-2], self.advantage_interval)
+    def lead(self, agents: Sequence[int], others: Sequence[int]) -> Estimate:
+        """The lead of `agents[seed]` over `others[seed]`. For several seeds it is the mean of all possible seeds."""
+        return self._estimate(self._rows[list(agents)] - self._rows[list(others)])
 
-    def _limits(self, contrast: Array, interval: tuple[float, float]) -> Limits:
-        is_unbounded, (low, high) = self.separation.is_unbounded, interval
-        return None if is_unbounded(-contrast) else low, None if is_unbounded(contrast) else high
+    def advantage(self) -> Estimate:
+        return self._estimate(self._rows[[len(self.strengths)]])
+
+    def bare_lead(self, agent: int, other: int) -> float | None:
+        """A lead without its interval, or None if it has no finite estimate."""
+        contrast = self._rows[agent] - self._rows[other]
+        is_finite = self._has_upper_limit(contrast) and self._has_upper_limit(-contrast)
+        return float(_POINTS * contrast @ self._best) if is_finite else None
 
     def confidence(self, agent: int, other: int) -> float:
         """The confidence that `agent` is stronger than `other`, by the normal approximation."""
-        variance = self.covariance[agent, agent] + self.covariance[other, other] - 2 * self.covariance[agent, other]
-        return (1 + math.erf((self.elo[agent] - self.elo[other]) / math.sqrt(2 * variance))) / 2
+        contrast = self._rows[agent] - self._rows[other]
+        dispersion, between = self._errors(contrast[None])
+        variance = dispersion * contrast @ self._covariance @ contrast + between
+        return NormalDist().cdf(float(contrast @ self._best) / math.sqrt(variance))
+
+    @cached_property
+    def misfits(self) -> dict[tuple[int, int], float]:
+        """The pairings that contradict the ratings, with the first agent's expected score in each.
+
+        Their wins less losses are further from the fit than chance allows, by Bonferroni's bound.
+        """
+        pairs, fitted, misfits = self._pairs, self._fitted, {}
+        limit = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / len(pairs.pairings))
+        signs = np.tile([pairs.signs, -pairs.signs], (len(pairs.pairings), 1))  # For each pairing's first agent.
+        means = (self._chances * signs).sum(axis=1, keepdims=True)
+        gaps = (fitted.counts * (signs - means)).reshape(len(pairs.pairings), -1).sum(axis=1)
+        slopes = fitted.counts.sum(axis=1, keepdims=True) * self._chances * (signs - means)
+        for number in np.flatnonzero(np.abs(gaps) > _LEAST_GAP).tolist():
+            own = slice(2 * number, 2 * number + 2)
+            # The fit follows a pairing's own luck, which leaves its gap less room to vary.
+            effects = -fitted.logits(self._covariance @ np.tensordot(slopes[own], fitted.design[own], 2))
+            effects[own] += signs[own]
+            seen, expected = pairs.influences(self._centred(effects), self._chances)
+            if abs(gaps[number]) > limit * math.sqrt(max(seen @ seen, expected.sum())):
+                first, second = pairs.pairings[number].tolist()
+                misfits[first, second] = float(1 + means[own].mean()) / 2
+        return misfits
+
+    def _estimate(self, contrasts: Array) -> Estimate:
+        """`contrasts` is [seeds, parameters]. A limit is a value that both profile likelihoods reject."""
+        if not (contrast := contrasts.mean(axis=0)).any():
+            return Estimate(0.0, 0.0, 0.0)
+        dispersion, between = self._errors(contrasts)
+
+        def upper_limit(contrast: Array) -> float:
+            if not self._has_upper_limit(contrast):
+                return math.inf
+            value = float(contrast @ self._best)
+            limit = max(profile.upper_limit(contrast, Z_95 * math.sqrt(dispersion)) for profile in self._profiles)
+            return _POINTS * (value + math.hypot(limit - value, Z_95 * math.sqrt(between)))
+
+        low, high = -upper_limit(-contrast), upper_limit(contrast)
+        return Estimate(float(_POINTS * contrast @ self._best) if math.isfinite(high - low) else math.nan, low, high)
+
+    def _errors(self, contrasts: Array) -> tuple[float, float]:
+        """The games' variance as a multiple of the model's, and the variance that seeds or instances add to it.
+
+        The first is a sandwich estimate, whose sample is a pair of games. The second is widened to give Student's t.
+        """
+        effects = self._centred(self._fitted.logits(self._covariance @ contrasts.mean(axis=0)))
+        seen, expected = self._pairs.influences(effects, self._chances)
+        dispersion = (seen @ seen + np.vdot(self._extra, effects**2)) / expected.sum()
+        # Few pairs can agree by luck, so z² more are taken to vary as the model says.
+        samples = expected.sum() ** 2 / (expected @ expected)
+        dispersion = float(samples * dispersion + Z_95**2) / (samples + Z_95**2)
+
+        groups = self._seeds if len(contrasts) > 1 else self._pairs.instances
+        if (count := int(groups.max()) + 1) < 2:
+            return dispersion, 0.0
+        shifts = np.bincount(groups[groups >= 0], seen[groups >= 0]) + contrasts @ self._best / count
+        spread = count * shifts.var(ddof=1) * (student_95(count) / Z_95) ** 2
+        return dispersion, max(spread - dispersion * expected[groups >= 0].sum(), 0.0)
+
+    def _centred(self, effects: Array) -> Array:
+        return effects - (self._chances * effects).sum(axis=1, keepdims=True)
+
+    def _has_upper_limit(self, contrast: Array) -> bool:
+        return not self._separation.is_unbounded(contrast @ self._tied)
+
+    @cached_property
+    def _profiles(self) -> list[Profile]:
+        """After few upsets, the plain likelihood's limit is too tight on the near side, and Firth's on the far side."""
+        steps = np.linalg.cholesky(self._covariance)
+        return [Profile(likelihood, self._best, steps) for likelihood in (self._plain, self._firth)]
 
 
-class _Pairing(NamedTuple):
-    design: Array  # [seatings, 2, parameters]: ln γ and ln ν from the parameters.
-    outcomes: Array  # [distinct pairs, seatings, 3]: the first seat's shares of a win, a draw and a loss.
-    weights: Array  # [distinct pairs]
-    instances: Array  # [distinct pairs]
+def _require_connected(pairings: Array, agent_count: int) -> None:
+    from scipy.sparse.csgraph import connected_components
 
-    @property
-    def totals(self) -> Array:
-        return np.tensordot(self.weights, self.outcomes, 1) + _PRIOR
-
-    def log_chances(self, parameters: Array) -> Array:
-        logits = self.design @ parameters @ _LOGITS.T
-        return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
-
-    @property
-    def logits(self) -> Array:
-        """[seatings × results, parameters]"""
-        return (_LOGITS @ self.design).reshape(6, -1)
-
-    def residuals(self, parameters: Array) -> Array:
-        """[distinct pairs, seatings × results]"""
-        return self.weights[:, None] * (self.outcomes - np.exp(self.log_chances(parameters))).reshape(-1, 6)
-
-    def scatter(self, parameters: Array) -> Array:
-        """The variance of the summed residuals. The prior's games count too, so that it is never 0."""
-        real = self.residuals(parameters)
-        imagined = np.eye(6) - np.kron(np.eye(2), np.ones((3, 3))) * np.exp(self.log_chances(parameters)).ravel()
-        return real.T @ real + _PRIOR * imagined.T @ imagined
-
-
-def fit_ratings(games: Games, agent_count: int, anchor: int) -> Fit:
-    """The errors are a sandwich estimate, whose sample is a distinct pair of games from one opening."""
-    by_pairing = games.by_pairing()
-    met, scored_against = np.zeros((2, agent_count, agent_count), np.bool_)
-    for (first, second), played in by_pairing.items():
-        results = played.results_for(first)
-        met[first, second] = met[second, first] = True
-        scored_against[first, second], scored_against[second, first] = (results > -1).any(), (results < 1).any()
-    if not _reachable(met)[anchor].all():
+    met = np.zeros((agent_count, agent_count))
+    met[tuple(pairings.T)] = 1
+    if connected_components(met, directed=False)[0] > 1:
         raise InputError("The agents fall into groups that never met, so they cannot be rated on one scale.")
-    reach = _reachable(scored_against)
-    capped = ~(reach[anchor] & reach[:, anchor]) | ~scored_against.any(axis=0) | ~scored_against.any(axis=1)
-
-    fractional = not np.isin(games.results, (-1, 0, 1)).all()
-    free = np.arange(agent_count + 2) != anchor  # The ratings, then the advantage, then ln ν.
-    pairings = [_pairing(pair, played, free, fractional) for pair, played in by_pairing.items()]
-    parameters, covariance = np.zeros(len(free)), np.zeros((len(free), len(free)))
-    parameters[free] = best = _maximise(pairings)
-    bread = np.linalg.inv(_derivatives(pairings, best)[1])
-    scatter = sum(pairing.logits.T @ pairing.scatter(best) @ pairing.logits for pairing in pairings)
-    sandwich = bread @ scatter @ bread
-    misfits = dict(_misfits(dict(zip(by_pairing, pairings, strict=True)), best, bread, sandwich))
-    if games.instances.any():
-        sandwich = _at_least(sandwich, bread @ _instance_scatter(pairings, best, games.instances.max() + 1) @ bread)
-    covariance[np.ix_(free, free)] = _POINTS**2 * sandwich
-    advantage, nu = float(_POINTS * parameters[-2]), math.exp(parameters[-1])
-    interval = _around(advantage, covariance[-2, -2])
-    logits = np.concatenate([_LOGITS @ _design(pair, len(free)) for pair in by_pairing])
-    separation = Separation(logits, np.concatenate([pairing.outcomes.any(axis=0) for pairing in pairings]))
-    ratings, rating_covariance = _POINTS * parameters[:-2], covariance[:-2, :-2]
-    return Fit(ratings, rating_covariance, capped, advantage, interval, nu / (2 + nu), misfits, separation)
 
 
-def _around(value: float, variance: float) -> tuple[float, float]:
-    reach = Z_95 * math.sqrt(variance)
-    return value - reach, value + reach
+def _seed_precision(likelihood: Likelihood, start: Array, ratings: Array) -> Array:
+    """The precision of the seeds' departures from their mean that makes the games likeliest, by Laplace's method.
 
+    `ratings` is [seeds, learners, checkpoints, parameters].
+    """
+    from scipy.optimize import minimize_scalar
 
-def _reachable(edges: Array) -> Array:
-    reach = edges | np.eye(len(edges), dtype=np.bool_)
-    for _ in range(len(edges).bit_length()):
-        reach = reach @ reach
-    return reach
+    seeds, learners, checkpoints, size = ratings.shape
+    departures = ratings - ratings.mean(axis=0)
+    correlations = _CHECKPOINT_CORRELATION + (1 - _CHECKPOINT_CORRELATION) * np.eye(checkpoints)
+    unit = departures.reshape(-1, size).T @ np.linalg.solve(correlations, departures).reshape(-1, size)
 
+    best = start.copy()  # Each fit starts from the last.
 
-def _design(pair: tuple[int, int], parameter_count: int) -> Array:
-    """[seatings, 2, parameters]: ln γ and ln ν as linear functions of the ratings, the advantage and ln ν."""
-    design = np.zeros((2, 2, parameter_count))
-    design[:, 0, pair[0]], design[:, 0, pair[1]] = (1, -1), (-1, 1)
-    design[:, 0, -2] = design[:, 1, -1] = 1
-    return design
+    def precision(log_spread: float) -> Array:
+        return unit * (_POINTS / math.exp(log_spread)) ** 2
 
+    def loss(log_spread: float) -> float:
+        model = replace(likelihood, precision=precision(log_spread))
+        best[:] = model.maximum(best)
+        volume = np.linalg.slogdet(model.information(best))[1] / 2
+        return float(model.loss(best)[0] + volume + (seeds - 1) * learners * checkpoints * log_spread)
 
-def _pairing(pair: tuple[int, int], games: Games, free: Array, fractional: bool) -> _Pairing:
-    design = _design(pair, len(free))
-    rows, counts = distinct_rows(games.pair_lines)
-    results = games.results.reshape(-1, 2)[rows]
-    shares = (
-        ((1 + results) / 2, 0 * results, (1 - results) / 2) if fractional else (results > 0, results == 0, results < 0)
-    )
-    # The weights sum to the effective number of samples, so that playing every pair again changes nothing.
-    weights = counts * (counts.sum() / (counts @ counts))
-    return _Pairing(
-        design[:, :, free], np.stack(shares, axis=2).astype(np.float64), weights, games.instances[::2][rows]
-    )
-
-
-def _derivatives(pairings: list[_Pairing], parameters: Array) -> tuple[Array, Array]:
-    """The gradient of the log-likelihood, and its Hessian negated."""
-    gradient, curvature = np.zeros(len(parameters)), np.zeros((len(parameters), len(parameters)))
-    for pairing in pairings:
-        for design, totals, chances in zip(
-            pairing.design, pairing.totals, np.exp(pairing.log_chances(parameters)), strict=True
-        ):
-            logits = _LOGITS @ design
-            gradient += (totals - totals.sum() * chances) @ logits
-            curvature += totals.sum() * logits.T @ (np.diag(chances) - np.outer(chances, chances)) @ logits
-    return gradient, curvature
-
-
-def _maximise(pairings: list[_Pairing]) -> Array:
-    """Newton's method on a concave function, with each step halved until it does no harm."""
-
-    def likelihood(parameters: Array) -> float:
-        return sum(float((pairing.totals * pairing.log_chances(parameters)).sum()) for pairing in pairings)
-
-    parameters = np.zeros(pairings[0].design.shape[2])
-    for _ in range(_MAX_STEPS):
-        gradient, curvature = _derivatives(pairings, parameters)
-        step, floor = np.linalg.solve(curvature, gradient), likelihood(parameters) * (1 + 1e-12)
-        while likelihood(parameters + step) < floor:
-            step /= 2
-        parameters = parameters + step
-        if np.abs(step).max() < 1e-7:
-            break
-    return parameters
-
-
-def _instance_scatter(pairings: list[_Pairing], parameters: Array, count: int) -> Array:
-    """The variance of the gradient, with each instance as one sample. It is widened to give Student's interval."""
-    gradients = np.zeros((count, len(parameters)))
-    for pairing in pairings:
-        np.add.at(gradients, pairing.instances, pairing.residuals(parameters) @ pairing.logits)
-    return count * np.cov(gradients.T) * (student_95(count) / Z_95) ** 2
-
-
-def _at_least(covariance: Array, other: Array) -> Array:
-    """A covariance that is no narrower than either, in any direction."""
-    values, vectors = np.linalg.eigh(other - covariance)
-    return covariance + (vectors * np.maximum(values, 0)) @ vectors.T
-
-
-def _misfits(
-    pairings: dict[tuple[int, int], _Pairing], parameters: Array, bread: Array, sandwich: Array
-) -> Iterator[tuple[tuple[int, int], float]]:
-    """The pairings whose wins less losses are further from the fit than chance allows, by Bonferroni's bound."""
-    limit = NormalDist().inv_cdf(1 - _FALSE_ALARMS / 2 / len(pairings))
-    for pair, pairing in pairings.items():
-        chances = np.exp(pairing.log_chances(parameters))
-        expected = pairing.totals.sum(axis=1, keepdims=True) * chances
-        gap = float((pairing.totals - expected).ravel() @ _LEAD)
-        # The fit follows a pairing's own luck, which leaves its gap less room to vary.
-        lead = _LEAD.reshape(2, 3)
-        slope = (expected * (lead - (chances * lead).sum(axis=1, keepdims=True))).ravel() @ pairing.logits
-        scatter = pairing.scatter(parameters)
-        alone = _LEAD @ scatter @ _LEAD
-        variance = alone - 2 * slope @ bread @ pairing.logits.T @ scatter @ _LEAD + slope @ sandwich @ slope
-        if abs(gap) > max(limit * math.sqrt(max(variance, 0)), _LEAST_GAP):
-            yield pair, float(1 + chances.ravel() @ _LEAD / 2) / 2
+    return precision(minimize_scalar(loss, bounds=np.log(_SEED_SPREADS), options={"xatol": 0.4}).x)

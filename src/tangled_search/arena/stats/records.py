@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tangled_search.arena.stats.intervals import EloEstimate, estimate_elo, widened
+from tangled_search.arena.stats.estimates import Estimate
+from tangled_search.arena.stats.intervals import score_of_pairs
 from tangled_search.core.arrays import Array
 from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE, states_after
@@ -81,13 +82,11 @@ class Games(NamedTuple):
         """The last states of the games that nobody resigned."""
         return self.final_states(game)[~self.resigned]
 
-    def estimate_for(self, player: int) -> EloEstimate:
-        """`player`'s rating against its one opponent in these games."""
-        estimate = estimate_elo(*self.distinct_pairs(player)[1:])
-        if not self.instances.any():
-            return estimate
+    def score_of(self, player: int) -> Estimate:
+        """`player`'s mean score on [0, 1] against its one opponent in these games."""
+        score = Estimate(*score_of_pairs(*self.distinct_pairs(player)[1:]))
         means = np.bincount(self.instances, (1 + self.results_for(player)) / 2) / np.bincount(self.instances)
-        return widened(estimate, means.tolist(), len(self.results))
+        return score.widened(means.tolist())
 
     def distinct_pairs(self, player: int) -> tuple[Array, Array, Array]:
         """Each distinct pair of games: its moves as one value, `player`'s mean score on [0, 1], and its count."""

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.arena.stats.estimates import Estimate, Limits
-from tangled_search.arena.stats.ratings import SCALE, Fit, fit_ratings
+from tangled_search.arena.stats.estimates import Estimate, Limits, elo_fields
+from tangled_search.arena.stats.ratings import SCALE, Fit
 from tangled_search.arena.stats.records import Games, Tally, distinct_rows
 from tangled_search.arena.stats.verdicts import ranking_verdict
 from tangled_search.core.arrays import Array
@@ -19,10 +19,10 @@ _MISFITS_NAMED = 6
 @dataclass(frozen=True, kw_only=True)
 class Rating:
     agent: str
-    elo: float
-    elo_interval: tuple[float, float]  # The 95% interval of the lead over the anchor. The prior keeps it finite.
-    elo_limits: Limits  # The same interval, with None for a limit that comes from the prior alone.
-    elo_capped: bool  # A perfect score lies between this agent and the anchor, so `elo` comes from the prior.
+    elo: float | None  # The lead over the anchor, or None if the games give no finite estimate.
+    elo_interval: Limits
+    elo_limits: Limits  # Another name for `elo_interval`.
+    elo_capped: bool  # Whether a limit does not exist.
     # The confidence that this agent is stronger than the next. It is None for the last agent, and also where the
     # ratings do not fit and the two agents' own games do not confirm the order.
     ahead_of_next: float | None
@@ -67,9 +67,9 @@ class Standings:
     scale: str
     anchor: str
     ratings: list[Rating]  # The strongest first.
-    first_move_advantage: float
-    first_move_advantage_interval: tuple[float, float]
-    first_move_advantage_limits: Limits  # The same interval, with None for a limit that comes from the prior alone.
+    first_move_advantage: float | None
+    first_move_advantage_interval: Limits
+    first_move_advantage_limits: Limits  # Another name for the interval.
     draw_rate: float | None  # The fitted rate between equal players with no advantage. None if no game was drawn.
     misfits: list[Misfit]  # The pairings whose winner has the lower rating come first.
     crosstable: list[Encounter]  # Each pairing twice, once from each side.
@@ -102,7 +102,7 @@ def above_next_note(standings: Standings) -> str:
 
 
 def advantage_in_words(standings: Standings, first_seat: str) -> str:
-    advantage = Estimate.within(standings.first_move_advantage, standings.first_move_advantage_limits)
+    advantage = Estimate.within(standings.first_move_advantage, standings.first_move_advantage_interval)
     return f"The advantage of playing {first_seat} is {advantage.in_sentence()}."
 
 
@@ -113,7 +113,7 @@ def _record(results: Array) -> dict[str, Any]:
 def _beats(by_pairing: dict[tuple[int, int], Games], agent: int, other: int) -> bool:
     """Whether the two agents' own games show that `agent` is the stronger."""
     met = by_pairing.get((agent, other), by_pairing.get((other, agent)))
-    return met is not None and met.estimate_for(agent).interval[0] > 0
+    return met is not None and met.score_of(agent).low > 0.5
 
 
 def _confidence(fit: Fit, by_pairing: dict[tuple[int, int], Games], agent: int, other: int) -> float | None:
@@ -157,8 +157,8 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
                 **_record(played.results_for(agent)),
                 by_seat=played.tallies_by_seat(agent, seats),
             )
-    fit = fit_ratings(games, len(labels), anchored)
-    order = np.argsort(-fit.elo.round(6), kind="stable").tolist()
+    fit = Fit(games, len(labels), anchored)
+    advantage, order = fit.advantage(), np.argsort(-fit.strengths.round(3), kind="stable").tolist()
     ratings = []
     for agent, next_agent in zip(order, [*order[1:], None], strict=True):
         results = np.concatenate(
@@ -167,10 +167,7 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
         ratings.append(
             Rating(
                 agent=labels[agent],
-                elo=float(fit.elo[agent]),
-                elo_interval=fit.interval(agent),
-                elo_limits=fit.lead([agent], [anchored]).limits,
-                elo_capped=bool(fit.capped[agent]),
+                **elo_fields(fit.lead([agent], [anchored])),
                 ahead_of_next=None if next_agent is None else _confidence(fit, by_pairing, agent, next_agent),
                 **_record(results),
             )
@@ -188,10 +185,10 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
         scale=SCALE,
         anchor=labels[anchored],
         ratings=ratings,
-        first_move_advantage=fit.advantage,
-        first_move_advantage_interval=fit.advantage_interval,
-        first_move_advantage_limits=fit.advantage_limits(),
-        draw_rate=fit.draw_rate if (games.results == 0).any() and np.isin(games.results, (-1, 0, 1)).all() else None,
+        first_move_advantage=advantage.finite_value,
+        first_move_advantage_interval=advantage.limits,
+        first_move_advantage_limits=advantage.limits,
+        draw_rate=fit.draw_rate,
         misfits=sorted(
             misfits, key=lambda each: (each.expected_score > 0.5, -abs(each.mean_score - each.expected_score))
         ),

@@ -1,7 +1,7 @@
 """The result of an experiment: each cell's matches, audits and trainings, pooled over its seeds."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -10,8 +10,8 @@ import numpy as np
 
 from tangled_search.agents.base import Agent
 from tangled_search.arena.context import Fragility, Result
-from tangled_search.arena.stats.estimates import Limits, elo_fields
-from tangled_search.arena.stats.intervals import across_seeds, estimate_elo, widened, wilson_interval
+from tangled_search.arena.stats.estimates import Estimate, Limits, score_fields
+from tangled_search.arena.stats.intervals import across_seeds, score_of_pairs, wilson_interval
 from tangled_search.arena.studies.experiment_plan import Measurement, PlannedCell
 from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.arrays import Array
@@ -33,10 +33,10 @@ class MatchSummary:
     losses: int
     mean_score: float
     score_interval: tuple[float, float]
-    elo: float
-    elo_interval: tuple[float, float]  # Always finite: it stops at the Elo of a clean sweep with one game drawn.
-    elo_limits: Limits  # The whole 95% interval, with None for a limit that does not exist.
-    elo_capped: bool  # Whether `elo_interval` was cut off at either end.
+    elo: float | None  # None after a clean sweep.
+    elo_interval: Limits
+    elo_limits: Limits  # Another name for `elo_interval`.
+    elo_capped: bool  # Whether a limit does not exist.
     by_seed: list[float]  # Each seed's mean score.
     evaluations_per_move: float
     cpu_seconds_per_move: float
@@ -169,27 +169,28 @@ def _audit_summary(audits: list[dict[str, Any]]) -> AuditSummary:
     )
 
 
+def pooled_score(seeds: Sequence[tuple[Array, Array, Array]]) -> Estimate:
+    """The mean score over all seeds, from each one's distinct pairs."""
+    lines, scores, weights = map(np.concatenate, zip(*seeds, strict=True))
+    _, first, repeats = np.unique(lines, return_index=True, return_inverse=True)  # Seeds can repeat each other's games.
+    pooled = Estimate(*score_of_pairs(scores[first], np.bincount(repeats, weights)))
+    return pooled.widened([float(np.average(scores, weights=counts)) for _, scores, counts in seeds])
+
+
 def match_summary(
     agent: str, opponent: str, seeds: list[Measurement], done: dict[str, Measured], published: str | None
 ) -> MatchSummary:
     keys = [measurement.key for measurement in seeds]
     duels = [done[key].result for key in keys]
-    lines, scores, weights = map(np.concatenate, zip(*(done[key].pairs or () for key in keys), strict=True))
-    _, first, repeats = np.unique(lines, return_index=True, return_inverse=True)  # Seeds can repeat each other's games.
-    pooled = estimate_elo(scores[first], np.bincount(repeats, weights))
-    by_seed = [duel["mean_score"] for duel in duels]
     counts: dict[str, Any] = {key: sum(duel[key] for duel in duels) for key in ("games", "wins", "draws", "losses")}
-    pooled = widened(pooled, by_seed, counts["games"])
-    (low, high), least = pooled.score_interval, 0.5 / counts["games"]
     sides = [duel["agents"][0] for duel in duels]
     moves = max(sum(side["moves"] for side in sides), 1)
     return MatchSummary(
         agent=agent,
         opponent=opponent,
         **counts,
-        **elo_fields(pooled),
-        elo_capped=low < least or high > 1 - least,
-        by_seed=by_seed,
+        **score_fields(pooled_score([pairs for key in keys if (pairs := done[key].pairs)])),
+        by_seed=[duel["mean_score"] for duel in duels],
         evaluations_per_move=sum(side["evaluations"] for side in sides) / moves,
         cpu_seconds_per_move=sum(side["cpu_seconds"] for side in sides) / moves,
         folders=[f"{MATCHES_FOLDER}/{key}" for key in keys],

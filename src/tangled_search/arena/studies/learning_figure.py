@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from tangled_search.arena.stats.estimates import Estimate
+from tangled_search.arena.stats.stored import upgrade
 from tangled_search.arena.stats.verdicts import has_uncertain_errors
 from tangled_search.arena.studies.chart_parts import COLOURS, chart, draw_curve, panels
-from tangled_search.arena.studies.training_verdict import measured_elo
 
 _POINTS_PER_CURVE = 1000
 _PANEL_INCHES = 3.6
@@ -21,11 +21,11 @@ _LETTERS_PER_PANEL = 40
 def learning_curves(narrow: bool, lines: Sequence[dict[str, Any]], title: str, opponent: str) -> Figure:
     """One panel for each measure that was taken and one for each loss, against the games played."""
     stride = 1 + len(lines) // _POINTS_PER_CURVE
-    lines = [line for row, line in enumerate(lines) if row % stride == 0 or "mean_score" in line]
+    lines = [upgrade(line) for row, line in enumerate(lines) if row % stride == 0 or "mean_score" in line]
     present = dict.fromkeys(key for line in lines for key in line)
     caveat = " (uncertain)" * has_uncertain_errors(lines)
     measures = {
-        "elo": (measured_elo, f"Elo against {opponent}"),
+        "elo": (Estimate.elo_in, f"Elo against {opponent}"),
         "error_rate": (Estimate.error_rate_in, f"errors in critical positions{caveat}"),
     }
     names = [key for key in measures if key in present] + [key for key in present if key.endswith("_loss")]

@@ -46,8 +46,9 @@ class Measures:
         played = run_blocks(
             match.play, blocks_of((0, 1), 0, OPENINGS, match.openings_at_once((0, 1)) or OPENINGS), context.workers
         )
-        estimate = Games.join([block.games for block in played]).estimate_for(0)
-        measures = {"mean_score": estimate.mean_score, "elo": estimate.elo, "elo_interval": estimate.interval}
+        score = Games.join([block.games for block in played]).score_of(0)
+        lead = score.as_elo()
+        measures: dict[str, Any] = {"mean_score": score.value, "elo": lead.finite_value, "elo_interval": lead.limits}
         if self._test_positions is not None:
             solution, states = self._test_positions
             moves = ask(context, self._agent, states).moves

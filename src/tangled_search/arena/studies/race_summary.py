@@ -1,4 +1,4 @@
-"""The result of a race: the rating of each checkpoint, averaged over the seeds, and the verdict."""
+"""The result of a race: the rating of each checkpoint, pooled over the seeds, and the verdict."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +8,8 @@ import numpy as np
 
 from tangled_search.arena.context import Result
 from tangled_search.arena.matches.contest import Played
-from tangled_search.arena.stats.estimates import Limits
-from tangled_search.arena.stats.ratings import SCALE, Fit, fit_ratings
+from tangled_search.arena.stats.estimates import Limits, elo_fields
+from tangled_search.arena.stats.ratings import SCALE, Fit
 from tangled_search.arena.stats.verdicts import ranking_verdict
 from tangled_search.arena.studies import train
 from tangled_search.arena.studies.race_pool import RacePool
@@ -21,10 +21,10 @@ _TIME_TOLERANCE = 0.05
 
 @dataclass(frozen=True, kw_only=True)
 class Strength:
-    elo: float
-    elo_interval: tuple[float, float]  # The 95% interval of the lead over the anchor. The prior keeps it finite.
-    elo_limits: Limits  # The same interval, with None for a limit that comes from the prior alone.
-    elo_capped: bool  # Whether the rating rests on a perfect score, so that the true gap may be larger.
+    elo: float | None  # The lead over the anchor, or None if the games give no finite estimate.
+    elo_interval: Limits
+    elo_limits: Limits  # Another name for `elo_interval`.
+    elo_capped: bool  # Whether a limit does not exist.
     seconds_per_move: float  # The CPU time that a move really took.
     evaluations_per_move: float
 
@@ -35,7 +35,7 @@ class Point(Strength):
 
     cpu_seconds: float
     games: float  # Self-play games.
-    by_seed: list[float]  # Each seed's rating.
+    by_seed: list[float | None]  # Each seed's rating as a tournament gives it, or None if that is not finite.
     models: list[str]
 
 
@@ -62,17 +62,12 @@ class RaceResult(Result):
 
 def summarise_race(pool: RacePool, played: Played, path: Path) -> RaceResult:
     context, sides = pool.context, played.sides
-    fit = fit_ratings(played.games, len(sides), 0)
+    fit, unpooled = Fit(played.games, len(sides), 0, pool.places), Fit(played.games, len(sides), 0)
 
     def strength(players: list[int]) -> dict[str, Any]:
-        anchors = [0] * len(players)
-        elo, interval = fit.mean_lead(players, anchors)
         moves = max(sum(sides[player].moves for player in players), 1)
         return {
-            "elo": elo,
-            "elo_interval": interval,
-            "elo_limits": fit.lead(players, anchors).limits,
-            "elo_capped": bool(fit.capped[players].any()),
+            **elo_fields(fit.lead(players, [0] * len(players))),
             "seconds_per_move": sum(sides[player].cpu_seconds for player in players) / moves,
             "evaluations_per_move": sum(sides[player].evaluations for player in players) / moves,
         }
@@ -87,7 +82,7 @@ def summarise_race(pool: RacePool, played: Played, path: Path) -> RaceResult:
                 **strength(players),
                 cpu_seconds=float(np.mean([model.cpu_seconds for model in models(players)])),
                 games=float(np.mean([model.games for model in models(players)])),
-                by_seed=fit.elo[players].tolist(),
+                by_seed=[unpooled.bare_lead(player, 0) for player in players],
                 models=[model.path for model in models(players)],
             )
             for players in places
@@ -99,7 +94,7 @@ def summarise_race(pool: RacePool, played: Played, path: Path) -> RaceResult:
             )
     if pool.seeds == 1:
         context.warnings.append("With one seed, the intervals cannot include the luck of training.")
-    stronger, verdict = _verdict(pool, fit)
+    stronger, verdict = _verdict(pool, fit, has_misfits=bool(unpooled.misfits))
     return RaceResult(
         **context.header(),
         cpu_seconds=pool.cpu_seconds,
@@ -118,11 +113,11 @@ def summarise_race(pool: RacePool, played: Played, path: Path) -> RaceResult:
     )
 
 
-def _verdict(pool: RacePool, fit: Fit) -> tuple[str | None, str]:
+def _verdict(pool: RacePool, fit: Fit, *, has_misfits: bool) -> tuple[str | None, str]:
     last = dict(zip(pool.labels, pool.places[:, :, -1].T.tolist(), strict=True))
-    leader, *others = sorted(last, key=lambda label: -fit.elo[last[label]].mean())
+    leader, *others = sorted(last, key=lambda label: -fit.strengths[last[label]].mean())
     trained = f"{format_seconds(pool.cpu_seconds)} of training"
-    if fit.misfits:
+    if has_misfits:
         return None, f"After {trained}, the ratings do not fit the pairings, so they support no verdict."
     rating = f"the rating of {leader} is {fit.lead(last[leader], [0] * pool.seeds).in_sentence()}"
     anchor = pool.opponents[0].label

@@ -5,6 +5,7 @@ from typing import Any
 
 from tangled_search.arena.stats.estimates import PERCENT, Estimate
 from tangled_search.arena.stats.intervals import expected_score
+from tangled_search.arena.stats.stored import upgrade
 from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
 from tangled_search.core.units import counted
 
@@ -12,18 +13,11 @@ Measure = Mapping[str, Any]  # A line of the log that has a `mean_score`.
 
 
 def measured_score(measure: Measure) -> Estimate:
-    """The log holds the interval in Elo, with a finite stand-in on the side of a clean sweep."""
-    mean, (low, high) = measure["mean_score"], map(expected_score, measure["elo_interval"])
-    return Estimate(mean, low if mean > 0 else 0.0, high if mean < 1 else 1.0)
-
-
-def measured_elo(measure: Measure) -> Estimate:
-    mean, *interval = measured_score(measure)
-    return Estimate.elo_of_score(mean, interval)
+    return Estimate(measure["mean_score"], *map(expected_score, Estimate.elo_in(measure)[1:]))
 
 
 def measures_in(lines: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [line for line in lines if "mean_score" in line]
+    return [upgrade(line) for line in lines if "mean_score" in line]
 
 
 def errors_in_table(measure: Measure) -> str:
