@@ -13,7 +13,7 @@ from tangled_search.agents.seat import Seat
 from tangled_search.arena.stats.records import Block, Games, PlayedBlock
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import numbered_seeds
-from tangled_search.games.openings import RESIGN, random_openings
+from tangled_search.games.openings import RESIGN, position_keys, random_openings
 from tangled_search.games.referee import Referee
 from tangled_search.search.lone_tree import python_turn
 
@@ -111,5 +111,6 @@ class Match:
             evaluations=np.zeros((count, 2), np.int64),
             resigned=np.zeros(count, np.bool_),
             instances=np.zeros(count, np.int32),
+            starts=position_keys(self.judge.game, states[::2]).repeat(2),
         )
         return games, states

@@ -123,7 +123,7 @@ class RunLog:
             if rows.any():
                 place = self._place(GAMES_FILE, lines[rows.argmax()][0])
                 raise InputError(f"{place} is damaged: {fault}. Nothing was changed.")
-        return games
+        return games.with_starts(self._game)
 
     def _parse_games(self, lines: list[bytes]) -> Games:
         rows, numbers = list(map(json.loads, lines)), self._game.move_numbers
@@ -152,6 +152,7 @@ class RunLog:
             column("evaluations", np.int64, 2),
             np.array([row.get("resigned") is True for row in rows]),
             np.zeros(len(rows), np.int32),
+            np.zeros(len(rows), np.uint64),
         )
 
 
