@@ -43,7 +43,10 @@ def play(rng, ratings, pairings, games, nu=0.0, shared_luck=0.0, start=0):
     results = 1.0 - (drawn > gamma) - (drawn > gamma + nu * np.sqrt(gamma))
     numbers, zeros = start + np.arange(len(players)), np.zeros(len(players), np.int32)
     unused = dict.fromkeys(Games._fields, zeros)
-    return Games(**unused | {"players": players, "moves": numbers[:, None], "results": results})
+    return Games(
+        **unused
+        | {"players": players, "moves": numbers[:, None], "results": results, "starts": zeros.astype(np.uint64)}
+    )
 
 
 def race(rng, lead, seeds, spread, first=1.0):

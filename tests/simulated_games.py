@@ -24,6 +24,7 @@ def paired(pairing, results, start=0):
         evaluations=zeros,
         resigned=zeros[:, 0] > 0,
         instances=zeros[:, 0],
+        starts=np.zeros(count, np.uint64),
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.games.base import Game
+from tangled_search.games.base import Game, position_streams
 
 NO_MOVE = -1
 RESIGN = -2  # Returned in place of a move by an agent that resigns.
@@ -45,6 +45,12 @@ def states_after(game: Game, lines: Array) -> Array:
         going = np.flatnonzero(moves != NO_MOVE)
         states[going] = game.play(states[going], moves[going])
     return states
+
+
+def position_keys(game: Game, states: Array) -> Array:
+    """uint64 [positions]: a hash of the features and the mover. A state may also hold the moves that led to it."""
+    features = game.encode(states).view(np.uint32).astype(np.uint64)
+    return position_streams(features, game.movers(states).astype(np.uint64))[:, 0]
 
 
 def random_cuts(game: Game, shares: Array, seeds: Array) -> Array:

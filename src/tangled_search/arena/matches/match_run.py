@@ -56,7 +56,7 @@ class MatchRun:
                 *(result, score, plies, " ".join(game.move_names[move] for move in moves_of(moves))),
                 *(game.format_state(state), *evaluations, int(resigned)),
             ]
-            for state, opening, players, plies, moves, result, score, _, evaluations, resigned, _ in zip(
+            for state, opening, players, plies, moves, result, score, _, evaluations, resigned, *_ in zip(
                 games.final_states(game), *(column.tolist() for column in games), strict=True
             )
         ]

@@ -34,7 +34,7 @@ def faults_of(game: Game, block: Block, games: Games) -> Iterator[tuple[str, Arr
     chosen[rows, game.movers(states)] += games.resigned
     yield "its decisions are not those that its moves show", (chosen != games.decisions).any(axis=1)
 
-    openings = np.where(np.arange(game.max_length) < games.opening_plies[:, None], games.moves, NO_MOVE)
+    openings = games.opening_moves
     yield "its opening is not that of the other game of its pair", (openings != openings[rows ^ 1]).any(axis=1)
     agrees, ended = games.results == -game.signs(states), ~games.resigned
     agrees[ended] = game.could_end_in(states[ended], games.results[ended], games.scores[ended])

@@ -30,6 +30,7 @@ _POINTS = 400 / math.log(10)  # In one unit of ln γ.
 _FIRTH_SHARE = 0.5
 _SEED_SPREADS = (5.0, 1000.0)  # In Elo: the range in which the standard deviation between seeds is sought.
 _CHECKPOINT_CORRELATION = 0.8  # Between the luck of two checkpoints of one training.
+_LEAST_SHARE = 0.001  # Of a game. A smaller fractional loss would set a limit only at hundreds of thousands of points.
 _FALSE_ALARMS = 0.01  # The chance that a pool which does fit has any pairing called a misfit.
 _LEAST_GAP = 2.0  # In games. Below it, the normal approximation says nothing.
 
@@ -55,7 +56,7 @@ class Fit:
         merged[places] = places[0]
         # [parameters, merged parameters]: from those of a pool in which all seeds are equally strong.
         self._tied = tied = rows.T @ (merged[:, None] == np.setdiff1d(merged, anchor))
-        self._separation = Separation(design @ tied, plain.counts > 0)
+        self._separation = Separation(design @ tied, plain.counts > _LEAST_SHARE)
         start, extra = Likelihood(design @ tied, plain.counts, np.zeros((tied.shape[1],) * 2)).firth()
         if len(places) > 1:
             precision = _seed_precision(plain.plus(_FIRTH_SHARE * extra), tied @ start, rows[places])

@@ -10,7 +10,7 @@ from tangled_search.arena.stats.estimates import Estimate
 from tangled_search.arena.stats.intervals import score_of_pairs
 from tangled_search.core.arrays import Array
 from tangled_search.games.base import Game
-from tangled_search.games.openings import NO_MOVE, states_after
+from tangled_search.games.openings import NO_MOVE, position_keys, states_after
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,26 @@ class Games(NamedTuple):
     evaluations: Array  # int64 [games, seats]
     resigned: Array  # bool [games]: the mover gave up after the last move. Its score is its result.
     instances: Array  # int32 [games]: which instance of a random game it was played on, or 0.
+    starts: Array  # uint64 [games]: the key of the position that the opening reached.
 
     @property
     def lines(self) -> Array:
-        """One row for each game. Two rows are equal only if the games have the same moves and the same instance."""
-        return np.column_stack([self.moves, self.instances]) if self.instances.any() else self.moves
+        """One row for each game. Equal rows are the same play from the same position, by whatever opening."""
+        later = np.full_like(self.moves, NO_MOVE)
+        for plies in np.unique(self.opening_plies).tolist():
+            rows = self.opening_plies == plies
+            later[rows, : later.shape[1] - plies] = self.moves[rows, plies:]
+        return np.column_stack([later, self.instances, self.starts[:, None].view(np.int32)])
+
+    @property
+    def opening_moves(self) -> Array:
+        """`moves`, with NO_MOVE after the opening."""
+        plies = np.arange(self.moves.shape[1])[: self.opening_plies.max(initial=0)]
+        return np.where(plies < self.opening_plies[:, None], self.moves[:, plies], NO_MOVE)
+
+    def with_starts(self, game: Game) -> "Games":
+        """These games with `starts` filled in. Their openings must be legal."""
+        return self._replace(starts=position_keys(game, states_after(game, self.opening_moves[::2])).repeat(2))
 
     @property
     def pair_lines(self) -> Array:
