@@ -104,10 +104,9 @@ def test_a_duel_lists_its_winner_first_and_a_clean_sweep_has_no_upper_limit(brow
         assert standings == [(f"1. {STRONG}", f"at least +{least}", "20"), ("2. random", "0", "0")]
         assert f"stronger than random by at least {least} Elo (with 95% confidence)" in page.inner_text(".finding")
         assert "An arrow means" in page.inner_text("#ratings")
-        made_up = f"{-run.result['elo']:.0f}"
-        assert made_up not in page.inner_text("header") + page.inner_text("#ratings") + run.terminal
     assert f"at most -{least} Elo" in run.terminal
-    assert run.result["elo_limits"] == [None, pytest.approx(-int(least), abs=0.5)]
+    assert run.result["elo"] is None
+    assert run.result["elo_interval"] == run.result["elo_limits"] == [None, pytest.approx(-int(least), abs=0.5)]
     assert (arrows(figure_of(run, "ratings")), arrows(figure_of(run, "cost"))) == ([1], [1, 1])
 
 
@@ -190,7 +189,8 @@ def test_a_training_says_whether_it_learned_and_what_it_cost(browser, runs):
         assert finding in run.terminal
         assert f"cost 480 self-play games, {run.result['evaluations']:,} leaves" in page.inner_text("header")
     assert CRITICAL_NOTE in run.terminal
-    assert arrows(learning_curves([first | {"mean_score": 0.0}, last], "", "random").figure()) == [0]
+    swept = first | {"mean_score": 0.0, "elo": None, "elo_interval": [None, -400]}
+    assert arrows(learning_curves([swept, last], "", "random").figure()) == [0]
 
 
 def test_a_training_of_one_game_with_no_measure_says_so(browser, tmp_path):

@@ -158,7 +158,7 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
                 by_seat=played.tallies_by_seat(agent, seats),
             )
     fit = Fit(games, len(labels), anchored)
-    advantage, order = fit.advantage(), np.argsort(-fit.strengths.round(3), kind="stable").tolist()
+    advantage, order = fit.advantage(), np.argsort(-fit.strengths.round(1), kind="stable").tolist()
     ratings = []
     for agent, next_agent in zip(order, [*order[1:], None], strict=True):
         results = np.concatenate(
