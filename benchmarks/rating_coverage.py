@@ -4,7 +4,7 @@ python benchmarks/rating_coverage.py [REPEATS] [WORD]
 
 Games are drawn from Davidson's model, and rated by the code that the commands use. Each row gives the share of 95%
 intervals that hold the true lead, and the median estimate. A run with no finite estimate counts as infinite in that
-median. WORD picks the rows whose name contains it. With 1,000 repeats, a coverage has a standard error of 0.7 points.
+median. WORD picks the rows whose name contains it. With 500 repeats, a coverage has a standard error of 1 point.
 """
 
 import math
@@ -107,7 +107,7 @@ def measure(study, lead, repeats, name=""):
     return truth, np.mean((lows <= truth) & (truth <= highs)), np.median(values), missing.mean()
 
 
-def main(repeats="1000", word=""):
+def main(repeats="500", word=""):
     print(f"{'':44}{'truth':>6}{'covered':>9}{'median':>8}{'no estimate':>13}")
     for name, study, leads in studies():
         for lead in leads if word in name else ():
