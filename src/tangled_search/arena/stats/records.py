@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tangled_search.arena.stats.intervals import EloEstimate, estimate_elo, widened
+from tangled_search.arena.stats.estimates import Estimate
+from tangled_search.arena.stats.intervals import score_of_pairs
 from tangled_search.core.arrays import Array
 from tangled_search.games.base import Game
-from tangled_search.games.openings import NO_MOVE, states_after
+from tangled_search.games.openings import NO_MOVE, position_keys, states_after
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,26 @@ class Games(NamedTuple):
     evaluations: Array  # int64 [games, seats]
     resigned: Array  # bool [games]: the mover gave up after the last move. Its score is its result.
     instances: Array  # int32 [games]: which instance of a random game it was played on, or 0.
+    starts: Array  # uint64 [games]: the key of the position that the opening reached.
 
     @property
     def lines(self) -> Array:
-        """One row for each game. Two rows are equal only if the games have the same moves and the same instance."""
-        return np.column_stack([self.moves, self.instances]) if self.instances.any() else self.moves
+        """One row for each game. Equal rows are the same play from the same position, by whatever opening."""
+        later = np.full_like(self.moves, NO_MOVE)
+        for plies in np.unique(self.opening_plies).tolist():
+            rows = self.opening_plies == plies
+            later[rows, : later.shape[1] - plies] = self.moves[rows, plies:]
+        return np.column_stack([later, self.instances, self.starts[:, None].view(np.int32)])
+
+    @property
+    def opening_moves(self) -> Array:
+        """`moves`, with NO_MOVE after the opening."""
+        plies = np.arange(self.moves.shape[1])[: self.opening_plies.max(initial=0)]
+        return np.where(plies < self.opening_plies[:, None], self.moves[:, plies], NO_MOVE)
+
+    def with_starts(self, game: Game) -> "Games":
+        """These games with `starts` filled in. Their openings must be legal."""
+        return self._replace(starts=position_keys(game, states_after(game, self.opening_moves[::2])).repeat(2))
 
     @property
     def pair_lines(self) -> Array:
@@ -81,13 +97,11 @@ class Games(NamedTuple):
         """The last states of the games that nobody resigned."""
         return self.final_states(game)[~self.resigned]
 
-    def estimate_for(self, player: int) -> EloEstimate:
-        """`player`'s rating against its one opponent in these games."""
-        estimate = estimate_elo(*self.distinct_pairs(player)[1:])
-        if not self.instances.any():
-            return estimate
+    def score_of(self, player: int) -> Estimate:
+        """`player`'s mean score on [0, 1] against its one opponent in these games."""
+        score = Estimate(*score_of_pairs(*self.distinct_pairs(player)[1:]))
         means = np.bincount(self.instances, (1 + self.results_for(player)) / 2) / np.bincount(self.instances)
-        return widened(estimate, means.tolist(), len(self.results))
+        return score.widened(means.tolist())
 
     def distinct_pairs(self, player: int) -> tuple[Array, Array, Array]:
         """Each distinct pair of games: its moves as one value, `player`'s mean score on [0, 1], and its count."""
