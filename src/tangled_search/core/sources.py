@@ -27,7 +27,7 @@ class _Reader:
     """An import hook that only reads each module's source, and leaves the import to the usual finders."""
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> None:
-        if path is None or not all(_is_library(name, folder) for folder in path):
+        if path is None or not all(is_library(name, folder) for folder in path):
             spec = PathFinder.find_spec(name, path)
             _keep_source(name, spec and spec.origin)
 
@@ -43,25 +43,36 @@ def is_current(defined: Any) -> bool:
     found: Any = sys.modules.get(defined.__module__)
     for name in defined.__qualname__.split("."):
         found = getattr(found, name, None)
-    return defined in (found, getattr(found, "__wrapped__", None)) and _file_of(defined.__module__) is not None
+    return defined in (found, getattr(found, "__wrapped__", None)) and file_of(defined.__module__) is not None
 
 
-def modules_digest(roots: Iterable[str], *, with_package: bool = True) -> str:
-    """A hash of the modules `roots` and of all that they import, apart from other installed packages."""
+def modules_digest(roots: Iterable[str], *, with_package: bool = True, code_only: bool = False) -> str:
+    """A hash of the modules `roots` and of all that they import, apart from other installed packages.
+
+    With `code_only`, comments, docstrings and layout do not count.
+    """
+    digests = {
+        module: _code_hash(source) if code_only else hashlib.sha256(source).hexdigest()
+        for module, source in imported_sources(roots, with_package=with_package).items()
+    }
+    return hashlib.sha256(str(sorted(digests.items())).encode()).hexdigest()[:32]
+
+
+def imported_sources(roots: Iterable[str], *, with_package: bool = True) -> dict[str, bytes]:
     waiting = list(roots)
     packages = {root.partition(".")[0] for root in waiting}
-    digests: dict[str, str] = {}
+    sources: dict[str, bytes] = {}
     while waiting:
         module = waiting.pop()
-        package, file = module.partition(".")[0], _file_of(module)
-        if module in digests or file is None or (package == PACKAGE and not with_package):
+        package, file = module.partition(".")[0], file_of(module)
+        if module in sources or file is None or (package == PACKAGE and not with_package):
             continue
-        if package in packages or not _is_library(module, file):
+        if package in packages or not is_library(module, file):
             parent = module if Path(file).stem == "__init__" else module.rpartition(".")[0]
+            sources[module] = _source(file)
             # This package imports inside functions only what its kernels never call.
-            digests[module], imports = _parse(_source(file), parent, nested=package != PACKAGE)
-            waiting += imports
-    return hashlib.sha256(str(sorted(digests.items())).encode()).hexdigest()[:32]
+            waiting += _imports(sources[module], parent, nested=package != PACKAGE)
+    return sources
 
 
 @cache
@@ -71,17 +82,17 @@ def folders_digest(*names: str) -> str:
     return hashlib.sha256(b"\0".join(_source(str(file)) for file in files)).hexdigest()[:32]
 
 
-def _is_library(module: str, path: str) -> bool:
+def is_library(module: str, path: str) -> bool:
     return module.partition(".")[0] != PACKAGE and path.startswith(LIBRARY_FOLDERS)
 
 
 def _keep_source(module: str, file: Any) -> None:
-    if isinstance(file, str) and file.endswith(".py") and not _is_library(module, file):
+    if isinstance(file, str) and file.endswith(".py") and not is_library(module, file):
         with suppress(OSError):  # The import itself will report an unreadable file.
             _sources[file] = Path(file).read_bytes()
 
 
-def _file_of(module: str) -> str | None:
+def file_of(module: str) -> str | None:
     """A module's source file. The module need not be loaded yet, since a function may import it later."""
     file = getattr(sys.modules[module], "__file__", None) if module in sys.modules else _find(module)
     return file if file in _sources or (file and file.endswith(".py") and Path(file).is_file()) else None
@@ -101,8 +112,20 @@ def _source(file: str) -> bytes:
 
 
 @cache
-def _parse(source: bytes, package: str, *, nested: bool) -> tuple[str, list[str]]:
-    """The hash of a module's source, and the names that its imports could refer to."""
+def _code_hash(source: bytes) -> str:
+    tree = ast.parse(source)
+    waiting: list[Any] = [tree]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(body := getattr(node, "body", None), list):
+            node.body = [each for each in body if not (type(each) is ast.Expr and type(each.value) is ast.Constant)]
+            waiting += node.body
+    return hashlib.sha256(ast.dump(tree, annotate_fields=False).encode()).hexdigest()
+
+
+@cache
+def _imports(source: bytes, package: str, *, nested: bool) -> list[str]:
+    """The names that a module's imports could refer to."""
     imports: list[str] = []
     tree = ast.parse(source)
     for node in ast.walk(tree) if nested else tree.body:
@@ -112,4 +135,4 @@ def _parse(source: bytes, package: str, *, nested: bool) -> tuple[str, list[str]
             with suppress(ImportError):  # A relative import that the module itself expects to fail.
                 parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
                 imports += [parent, *(f"{parent}.{alias.name}" for alias in node.names)]
-    return hashlib.sha256(source).hexdigest(), imports
+    return imports

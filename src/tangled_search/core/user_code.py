@@ -4,23 +4,19 @@ import inspect
 import pkgutil
 import sys
 import traceback
-import uuid
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from importlib import invalidate_caches
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from tangled_search.core.errors import InputError, TangledSearchError, unknown
-from tangled_search.core.seeds import fingerprint
-from tangled_search.core.sources import LIBRARY_FOLDERS, PACKAGE, PACKAGE_FOLDER, is_current, modules_digest
+from tangled_search.core.sources import LIBRARY_FOLDERS, PACKAGE, PACKAGE_FOLDER, is_current
 
 _given: dict[str, Any] = {}  # Classes that a program gave as objects and that no import would find, by `name_of`.
-_tokens: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
 
 def import_class(name: str) -> Any:
@@ -71,20 +67,8 @@ def full_name(defined: Any) -> str:
     return f"{named.__module__}.{named.__qualname__}"
 
 
-def is_own(kind: type) -> bool:
-    return kind.__module__.partition(".")[0] != PACKAGE
-
-
-def code_digest(*definitions: Any) -> str:
-    """A hash of the user's source files for these classes. A class with no file gets a random hash of its own."""
-    return fingerprint(
-        [
-            modules_digest([each.__module__], with_package=False)
-            if is_current(each)
-            else _tokens.setdefault(each, uuid.uuid4().hex)
-            for each in definitions
-        ]
-    )
+def is_own(defined: Any) -> bool:
+    return str(defined.__module__).partition(".")[0] != PACKAGE
 
 
 def require_subclass(kind: Any, base: type, base_name: str, role: str) -> None:

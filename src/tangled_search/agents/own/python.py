@@ -2,11 +2,13 @@
 
 import inspect
 import json
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext, suppress
 from copy import deepcopy
+from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -17,6 +19,7 @@ from tangled_search.agents.seat import SessionAgent, one_decision
 from tangled_search.core.arguments import arguments_for
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, shorten
+from tangled_search.core.own_identity import code_digest, replacing
 from tangled_search.core.registry import class_keys
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.user_code import describe, full_name, import_class, require_concrete
@@ -57,7 +60,8 @@ class PythonAgent(SessionAgent[Any]):
         if self._given is not self._class and settings.options:
             raise InputError(f"This {self._class.__name__} is already made, so it takes no options. Give its class.")
         self._arguments = arguments_for(self._class, settings.options) if self._given is self._class else {}
-        self._source = _source_fingerprint(self._class)
+        self._source = _player_digest(self._given, self._arguments)
+        self._options = json.loads(json.dumps(self._arguments, default=_in_words), parse_constant=str)
         self._lock = _locks.setdefault(self._class, threading.RLock())
         self._player: Player | None = None
         self._per_game = getattr(self._given, "per_game", False) is True
@@ -83,10 +87,8 @@ class PythonAgent(SessionAgent[Any]):
 
     @property
     def identity(self) -> dict[str, Any]:
-        # The options are one text, since a run folder compares only the keys given, and would miss a dropped one.
-        options = json.dumps(self._arguments, sort_keys=True, default=str)
         limit = {"budget": self.settings.budget, "seconds": self.settings.seconds}
-        made = {"class": full_name(self._class), "options": options, "source": self._source}
+        made = {"class": full_name(self._class), "options": self._options, "source": self._source}
         return {"name": self.name, **made, **limit, "adjudicator": self.referee.identity}
 
     def prepare(self) -> None:
@@ -152,12 +154,13 @@ class _PlayerSession(GameSession):
             self._close()
 
 
-def _source_fingerprint(kind: type) -> str | None:
-    """A hash of the class's source, so that a run folder does not mix games from before and after an edit.
+def _player_digest(given: Any, arguments: dict[str, Any]) -> str:
+    digest = code_digest(given, *chain(*sorted(arguments.items())))
+    with suppress(OSError, TypeError, SyntaxError):  # Version 0.1.0 hashed the text of the class, where it had one.
+        return replacing(fingerprint(inspect.getsource(class_of(given))), digest)
+    return digest
 
-    It covers the class alone, unlike `code_digest`, because stored folders hold this value.
-    """
-    try:
-        return fingerprint(inspect.getsource(kind))
-    except (OSError, TypeError, SyntaxError):
-        return None
+
+def _in_words(option: Any) -> str:
+    """An option that is not JSON, for a reader. Its contents are in the player's hash."""
+    return re.sub(r" at 0x\w+", "", str(option))

@@ -14,10 +14,11 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.extending import overload, overload_method, register_jitable
 
+from tangled_search.core.own_identity import code_digest
 from tangled_search.core.progress import task
 from tangled_search.core.sources import is_current, modules_digest
 from tangled_search.core.storage.cache import check_or_clear, entry_folder, locked, seal
-from tangled_search.core.user_code import full_name
+from tangled_search.core.user_code import full_name, is_own
 from tangled_search.core.workers import uncharged
 
 Parameters = ParamSpec("Parameters")
@@ -112,6 +113,8 @@ def _dispatcher(function: Callable[..., Any], owners: tuple[type, ...]) -> Any:
             "sources": modules_digest(each.__module__ for each in defined),
             "numba": numba.__version__,
         }
+        if own := [each for each in defined if is_own(each)]:  # A global is compiled in with the value that it has.
+            key["values"] = code_digest(*own)
         dispatcher._cache = _CheckedCache(function, key)
     compile_signature = dispatcher.compile
 

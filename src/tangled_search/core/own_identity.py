@@ -1,0 +1,100 @@
+"""How a user's code is named in an identity, so that no record or cached model outlives an edit to it."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from tangled_search.core.reach import reach_digest
+from tangled_search.core.seeds import fingerprint
+from tangled_search.core.sources import is_current, modules_digest
+
+_lock = threading.RLock()
+_commands = 0  # How many are running.
+_held: dict[int, tuple[Any, str]] = {}  # By id: each object that those commands have hashed, with its hash.
+_began_as: dict[str, str] = {}  # By the hash of an object as a command left it: its hash when that command began.
+_released: dict[str, str | None] = {}  # By hash: what version 0.1.0 recorded for the same code.
+
+
+def code_digest(*things: Any) -> str:
+    """A hash of a user's classes, functions or objects, with all the code and data that they reach."""
+    return fingerprint([_digest(each) for each in things])
+
+
+@contextmanager
+def steady_digests() -> Iterator[None]:
+    """Wrap a command. What a user's code changes as it runs, such as a cache or a counter, is then not an edit."""
+    global _commands
+    with _lock:
+        _commands += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _commands -= 1
+            while _held and not _commands:
+                thing, digest = _held.popitem()[1]
+                _began_as[reach_digest(thing)] = digest
+
+
+def hold_digests() -> None:
+    """Treat the rest of this process's life as one command. Nobody edits the objects of a cluster's worker."""
+    global _commands
+    with _lock:
+        _commands = max(_commands, 1)
+
+
+def _digest(thing: Any) -> str:
+    with _lock:
+        if id(thing) in _held:
+            return _held[id(thing)][1]
+        digest = reach_digest(thing)
+        digest = _began_as.get(digest, digest)
+        if _commands:
+            _held[id(thing)] = thing, digest
+        return digest
+
+
+def class_digest(*classes: Any) -> str:
+    """The `code_digest` of classes, for an identity that is stored."""
+    digest, files = code_digest(*classes), files_digest(*classes)
+    return digest if files is None else replacing(files, digest)
+
+
+def files_digest(*definitions: Any) -> str | None:
+    """Version 0.1.0's hash of classes and functions, which covers whole files. None if one of them has no file."""
+    if not all(map(is_current, definitions)):
+        return None
+    return fingerprint([modules_digest([each.__module__], with_package=False) for each in definitions])
+
+
+def replacing(released: str | None, digest: str) -> str:
+    """Note that version 0.1.0 recorded `released`, or with None nothing, in place of `digest`. Returns `digest`."""
+    _released[digest] = released
+    return digest
+
+
+def as_released(value: Any) -> Any:
+    """An identity that this process has made, or any part of one, as version 0.1.0 recorded a user's code."""
+    if isinstance(value, str):
+        return _released.get(value, value)
+    if isinstance(value, list):
+        return list(map(as_released, value))
+    if not isinstance(value, dict):
+        return value
+    older = {key: old for key, each in value.items() if (old := as_released(each)) is not None or each is None}
+    return older | {"options": json.dumps(value["options"], sort_keys=True)} if _is_player(value) else older
+
+
+def upgrade_player(identity: dict[str, Any]) -> dict[str, Any]:
+    """An agent's stored identity in today's form. Version 0.1.0 recorded a player's options as one text."""
+    if _is_player(identity) and isinstance(text := identity["options"], str) and text.startswith("{"):
+        with suppress(ValueError):
+            return identity | {"options": json.loads(text, parse_constant=str)}
+    return identity
+
+
+def _is_player(identity: dict[str, Any]) -> bool:
+    keys = {key for key, value in identity.items() if value is not None} | {"seconds", "source"}
+    return keys == {"name", "class", "options", "source", "budget", "seconds", "adjudicator"}
