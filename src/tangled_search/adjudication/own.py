@@ -9,9 +9,10 @@ from tangled_search.adjudication.base import Adjudication, Adjudicator, Scores
 from tangled_search.adjudication.wrapper import Wrapper
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, TangledSearchError
+from tangled_search.core.own_identity import class_digest
 from tangled_search.core.registry import class_keys, own_class, own_settings
 from tangled_search.core.specs import Settings, Spec
-from tangled_search.core.user_code import blaming, code_digest, full_name, require_shape, require_subclass
+from tangled_search.core.user_code import blaming, full_name, require_shape, require_subclass
 from tangled_search.games.tangled.board import MAX_VERTICES, Board
 
 _MAX_SCORE = 2 * (MAX_VERTICES - 1)
@@ -27,7 +28,7 @@ class OwnAdjudicator(Wrapper):
         self._own, self._who = own, type(own).__name__
         self._wrap(own)
         self.costly, self.sampled, self.allows_claims = own.costly, own.sampled, own.allows_claims
-        made = {"name": self.name, "class": full_name(type(own)), "source": code_digest(type(own))}
+        made = {"name": self.name, "class": full_name(type(own)), "source": class_digest(type(own))}
         self._identity = json.loads(json.dumps(own.identity, allow_nan=False)) | made
 
     @classmethod

@@ -13,9 +13,10 @@ from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.core.arrays import Array
 from tangled_search.core.children import ChildrenMeter
 from tangled_search.core.errors import TangledSearchError
+from tangled_search.core.own_identity import class_digest
 from tangled_search.core.registry import OWN
 from tangled_search.core.specs import NestedSpec, Settings
-from tangled_search.core.user_code import blaming, code_digest, full_name, is_own
+from tangled_search.core.user_code import blaming, full_name, is_own
 from tangled_search.games.referee import Referee
 from tangled_search.nets.model_file import Model
 from tangled_search.search.decisions import Decisions
@@ -136,7 +137,7 @@ class Agent(ABC, Generic[SettingsT]):
     def own_code(self) -> dict[str, str]:
         """The name and hash of a user's class, so that no record mixes games from two versions of that class."""
         kind = self.own_class
-        return {} if kind is None else {"class": full_name(kind), "source": code_digest(kind)}
+        return {} if kind is None else {"class": full_name(kind), "source": class_digest(kind)}
 
     @property
     def model_source(self) -> "ModelSource | None":

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -14,9 +15,10 @@ from tangled_search.agents.base import ModelOrigin
 from tangled_search.agents.searching import TreeSettings
 from tangled_search.agents.with_model import ModelAgent
 from tangled_search.core.errors import InputError
+from tangled_search.core.own_identity import class_digest
 from tangled_search.core.specs import Spec
 from tangled_search.core.storage.files import user_path
-from tangled_search.core.user_code import blaming, code_digest, full_name, is_own
+from tangled_search.core.user_code import blaming, full_name, is_own
 from tangled_search.core.version import FIRST_VERSION
 from tangled_search.games.referee import Referee
 from tangled_search.learning.cached_model import CachedModel
@@ -118,10 +120,10 @@ class LearnedAgent(ModelAgent[SettingsT]):
     def own_code(self) -> dict[str, str]:
         return super().own_code | self._training_code
 
-    @property
+    @cached_property
     def _training_code(self) -> dict[str, str]:
         own = [*filter(is_own, [self.learner_class]), *self._architecture.own_classes]
-        return {"training_source": code_digest(*own)} if own else {}
+        return {"training_source": class_digest(*own)} if own else {}
 
     def search(self) -> TreeSearch:
         return standard_search(self.referee, self.evaluator, with_policy=self.settings.train.heads.policy)

@@ -1,12 +1,15 @@
 """Make a game from its spec, or from the definition that is stored with a run or a model."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
 from tangled_search.core.errors import InputError
+from tangled_search.core.own_identity import code_digest, replacing
 from tangled_search.core.registry import OWN, Registry
 from tangled_search.core.specs import Spec, SpecLike
+from tangled_search.core.user_code import is_own
 from tangled_search.games.base import Game
 from tangled_search.games.tangled.specs import NetworkxGraph, board_names, make_tangled, rebuild_tangled, tangled_on
 
@@ -37,7 +40,11 @@ def parse_game(spec: SpecLike | type) -> Spec:
 def make_game(spec: SpecLike | Game | type[Game] | NetworkxGraph) -> Game:
     """The game for a spec such as `petersen:epsilon=0.05` or `wheel.txt:red=0`, or Tangled on a graph."""
     if isinstance(spec, Game):
-        return spec
+        if spec.own_code or not is_own(type(spec)):
+            return spec
+        game = copy(spec)
+        game.own_code = {"game_source": replacing(None, code_digest(spec))}
+        return game
     if isinstance(spec, NetworkxGraph):
         return tangled_on(spec)
     return _make(parse_game(spec))

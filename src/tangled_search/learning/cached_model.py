@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from tangled_search.core.errors import InputError
+from tangled_search.core.own_identity import code_digest
 from tangled_search.core.progress import notice
 from tangled_search.core.sources import folders_digest
 from tangled_search.core.storage.cache import cached, entry_folder, is_cached
 from tangled_search.core.storage.files import write_atomically
-from tangled_search.core.user_code import code_digest, is_own
+from tangled_search.core.user_code import is_own
 from tangled_search.games.base import Game
 from tangled_search.learning.driver import CHECKPOINT_FILE, Driver, read_log
 from tangled_search.learning.training import Training

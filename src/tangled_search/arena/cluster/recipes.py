@@ -14,12 +14,13 @@ from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import make_agent
 from tangled_search.arena.cluster.connection import shipped_file
 from tangled_search.core.errors import InputError, TangledSearchError
+from tangled_search.core.own_identity import code_digest, hold_digests
 from tangled_search.core.registry import OWN, own_class
 from tangled_search.core.specs import Spec
 from tangled_search.core.storage.cache import cached, entry_folder, is_cached
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.storage.run_folder import first_difference
-from tangled_search.core.user_code import code_digest, import_class, name_of
+from tangled_search.core.user_code import import_class, name_of
 from tangled_search.games.base import Game
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import rebuild_game
@@ -120,6 +121,7 @@ def _as_text(value: Any) -> str:
 
 def missing_class(classes: Mapping[str, str]) -> str | None:
     """On a worker: why it cannot run the client's own code, if it cannot."""
+    hold_digests()
     for name, digest in classes.items():
         try:
             if code_digest(own_class(Spec(OWN, {"class": name}))[0]) != digest:

@@ -9,6 +9,7 @@ from tangled_search.arena.context import Context, Result, header
 from tangled_search.arena.costs.workload import Part, Workload
 from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.errors import InputError
+from tangled_search.core.own_identity import steady_digests
 from tangled_search.core.progress import LONG_SECONDS, expect, task
 from tangled_search.core.units import counted, format_seconds
 
@@ -63,8 +64,8 @@ def estimate(command: Callable[Arguments, Any], *args: Arguments.args, **kwargs:
 
 def estimable(command: Command) -> Command:
     """Marks a command that calls `forecast` before it writes or spends anything."""
-    _estimable.append(command)
-    return command
+    _estimable.append(steady := steady_digests()(command))
+    return steady
 
 
 def forecast(context: Context, itemise: Callable[[Workload], None]) -> None:
