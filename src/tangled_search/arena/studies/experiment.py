@@ -70,7 +70,9 @@ def experiment(
     for line in shares:
         notice(line)
     measurements: dict[str, Measurement] = {}
+    held = set() if stored is None else _held_keys(stored)
     for measurement in chain(*audits, *chain(*matches), *comparisons):
+        measurement.keep_name_among(held)
         measurements.setdefault(measurement.key, measurement)
     forecast(context, lambda workload: _itemise(workload, plan, measurements, stored.path if stored else None))
     with ExitStack() as stack:
@@ -123,9 +125,13 @@ def _itemise(workload: Workload, plan: Plan, measurements: dict[str, Measurement
             workload.moves(each.agents[0], count, batch, threads, 0, "fewer positions")
 
 
+def _held_keys(folder: RunFolder) -> set[str]:
+    return {path.stem for name in (MATCHES_FOLDER, AUDITS_FOLDER) for path in (folder.path / name).glob("[!.]*")}
+
+
 def _claim(folder: RunFolder, plan: Plan, measurements: dict[str, Measurement]) -> None:
     """The file may have grown since the folder was made, but must still ask for all that the folder holds."""
-    held = {path.stem for name in (MATCHES_FOLDER, AUDITS_FOLDER) for path in (folder.path / name).glob("[!.]*")}
+    held = _held_keys(folder)
     if unwanted := held - measurements.keys():
         raise InputError(
             f"{folder.path} already holds a different run: this file does not ask for {len(unwanted):,} of its "

@@ -1,7 +1,7 @@
 """Turn an experiment's file into its cells and measurements, checking everything before any work starts."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -23,6 +23,7 @@ from tangled_search.arena.study_file import StudyFile, StudySettings
 from tangled_search.arena.tabular import dotted_items
 from tangled_search.core.defaults import AUDIT_POSITIONS, MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range, unknown
+from tangled_search.core.own_identity import as_released
 from tangled_search.core.seeds import MAX_SEED, fingerprint
 from tangled_search.core.specs import Settings, Spec, format_spec, merge_options
 from tangled_search.core.units import format_bytes
@@ -96,15 +97,22 @@ class Measurement:
 
         A match can be extended, so its number of games is left out.
         """
+        return fingerprint(self._identity)
+
+    def keep_name_among(self, names: Collection[str]) -> None:
+        """Take the key that version 0.1.0 gave this measurement of a user's code, if a folder holds that key."""
+        if (released := fingerprint(as_released(self._identity))) in names:
+            vars(self)["key"] = released
+
+    @cached_property
+    def _identity(self) -> list[Any]:
         agents = [
             [agent.identity, agent.training_identity if isinstance(agent, LearnedAgent) else None]
             for agent in self.agents
         ]
         extent = self.size if len(self.agents) == 1 else self.opening_plies
         game = self.context.game
-        return fingerprint(
-            [{**game.identity, **game.own_code}, self.context.judge.identity, self.context.seed, agents, extent]
-        )
+        return [{**game.identity, **game.own_code}, self.context.judge.identity, self.context.seed, agents, extent]
 
 
 class Plan:
