@@ -69,7 +69,7 @@ def test_a_class_in_the_current_folder_gets_its_options_and_its_prints_stay_out_
     shown = CliRunner().invoke(app, ["analyze", spec, "--game", "k3", "--json"])
     result = json.loads(shown.stdout)
     assert result["results"][0]["move"] == "0-1:purple"
-    assert json.loads(result["agent"]["settings"]["options"]) == {"Place": 2, "name": "7", "loud": True}
+    assert result["agent"]["settings"]["options"] == {"Place": 2, "name": "7", "loud": True}
     assert "thinking" in shown.stderr
 
 
@@ -126,7 +126,7 @@ def test_only_a_player_that_says_it_repeats_is_proven_unbeatable():
 
 def test_one_thread_at_a_time_enters_a_class():
     class Crowded(Dice):
-        inside = threading.Lock()
+        inside, per_game = threading.Lock(), True
 
         def choose(self, position):
             assert self.inside.acquire(blocking=False)
@@ -147,12 +147,12 @@ def test_one_thread_at_a_time_enters_a_class():
     ],
 )
 def test_a_faulty_player_stops_the_run_and_the_finished_games_are_kept(tmp_path, fault, message):
-    class Tiring(Dice):
-        moves_left = 250
+    moves = []
 
+    class Tiring(Dice):
         def choose(self, position):
-            self.moves_left -= 1
-            return super().choose(position) if self.moves_left >= 0 else fault()
+            moves.append(position.state)
+            return fault() if len(moves) == 251 else super().choose(position)
 
     def duel(folder):
         return ts.duel(Tiring, "random", game="k3", positions=0, workers=1, out=tmp_path / folder)
@@ -160,8 +160,7 @@ def test_a_faulty_player_stops_the_run_and_the_finished_games_are_kept(tmp_path,
     with pytest.raises(ts.AgentError, match=f"Tiring {message}"):
         duel("broken")
     kept = (tmp_path / "broken/games.jsonl").read_text()
-    assert kept.count("\n") == 240
-    Tiring.moves_left = 1000
+    assert kept.count("\n") == 250
     assert duel("broken").by_seat == duel("whole").by_seat
     assert (tmp_path / "whole/games.jsonl").read_text().startswith(kept)
 

@@ -1,7 +1,8 @@
 """Ask an agent for moves, through its sessions if it has any. Count its CPU time and check its answers."""
 
+import threading
 from collections.abc import Iterable, Sequence
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from tangled_search.games.openings import RESIGN, moves_of
 from tangled_search.search.decisions import Decisions
 
 Histories = Sequence[Sequence[int] | None]
+
+_lone_game = threading.RLock()  # One for all agents, since two classes may keep their memories in the same module.
 
 
 class Seat:
@@ -73,15 +76,25 @@ def consult(agent: Agent[Any], states: Array, seeds: Array, histories: Array | H
             yield row
             seat.close()
 
-    with closing(seat):
+    with undisturbed(agent), closing(seat):
         return seat.decide(games(), states, seeds, [None] * len(states) if histories is None else histories)
 
 
 class SessionAgent(Agent[SettingsT]):
     """An agent whose every move comes from a session, so `session` must not return None."""
 
+    @property
+    def plays_alone(self) -> bool:
+        """Whether it may remember a game outside its session, so that no thread may play another one meanwhile."""
+        return False
+
     def decide(self, states: Array, seeds: Array) -> Decisions:
         return consult(self, states, seeds) if len(states) else Decisions.blank(self.game, 0)
+
+
+def undisturbed(*agents: Agent[Any]) -> AbstractContextManager[Any]:
+    """The context in which to play whole games of these agents."""
+    return _lone_game if any(isinstance(each, SessionAgent) and each.plays_alone for each in agents) else nullcontext()
 
 
 def one_decision(game: Game, move: int, evaluations: int) -> Decisions:

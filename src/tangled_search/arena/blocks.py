@@ -1,7 +1,7 @@
 """Play blocks of paired games. A block's games depend on the seed, the pairing and the openings' numbers alone."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from tangled_search.agents.base import Agent
 from tangled_search.agents.searching import SearchingAgent
-from tangled_search.agents.seat import Seat
+from tangled_search.agents.seat import Seat, undisturbed
 from tangled_search.arena.stats.records import Block, Games, PlayedBlock
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import numbered_seeds
@@ -90,7 +90,7 @@ class Match:
         agents = [self.agents[player] for player in pairing]
         searchers = [each for each in agents if isinstance(each, SearchingAgent) or each.is_foreign]
         in_turn = [isinstance(each, SearchingAgent) and not each.own_class and each.takes_turns for each in searchers]
-        return python_turn if in_turn and all(in_turn) else nullcontext()
+        return python_turn if in_turn and all(in_turn) else undisturbed(*agents)
 
     def _after_openings(self, block: Block) -> tuple[Games, Array]:
         """The block's games with only their openings played, and the positions that those reach."""

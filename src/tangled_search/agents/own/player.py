@@ -160,15 +160,16 @@ class Position:
 
 
 class Player(ABC):
-    """Subclass this to write an agent. Unless `per_game`, one instance plays many games, their moves interleaved."""
+    """Subclass this to write an agent. Each game gets a copy of it, and its games are played one after another."""
 
     repeatable: bool = False
-    """Set it if the move depends on the position and its `rng` alone. Only then can `exploit` prove it unbeatable."""
+    """Set it if the move depends on the position and its `rng` alone. One instance then plays many games at once, and
+    `exploit` can prove it unbeatable."""
     thread_safe: bool = False
-    """Set it if `choose` may run on several threads at once. Otherwise one thread at a time runs your class."""
-    per_game: bool = False
-    """Set it to get a new instance, or a deep copy of your object, for each game. Games are then played one after
-    another, and the instance's `close()`, if it has one, is called at the end."""
+    """Set it if one instance may play many games at once, with `choose` running on several threads."""
+    per_game: bool | None = None
+    """With True, each game gets a new instance, or a copy of your object, whose `close()`, if it has one, is called at
+    the end. Games may then run side by side. With False, one instance plays every game."""
 
     @abstractmethod
     def choose(self, position: Position) -> str:

@@ -7,12 +7,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext, suppress
-from copy import deepcopy
+from functools import partial
 from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from tangled_search.agents.base import AgentError, AgentSettings, GameSession
+from tangled_search.agents.own.copies import Copier
 from tangled_search.agents.own.player import Player, Position, Turn
 from tangled_search.agents.own.snowdrop import SnowdropAgentLike, SnowdropPlayer, require_fixed_owners
 from tangled_search.agents.seat import SessionAgent, one_decision
@@ -20,6 +21,7 @@ from tangled_search.core.arguments import arguments_for
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.own_identity import code_digest, replacing
+from tangled_search.core.progress import notice
 from tangled_search.core.registry import class_keys
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.user_code import describe, full_name, import_class, require_concrete
@@ -63,12 +65,19 @@ class PythonAgent(SessionAgent[Any]):
         self._source = _player_digest(self._given, self._arguments)
         self._options = json.loads(json.dumps(self._arguments, default=_in_words), parse_constant=str)
         self._lock = _locks.setdefault(self._class, threading.RLock())
-        self._player: Player | None = None
-        self._per_game = getattr(self._given, "per_game", False) is True
+        self._per_game = getattr(self._given, "per_game", None)
+        self._maker: Callable[[], Any] | None = None
+        self._repeats = self._interleaves = False  # Known once the player is made, since `__init__` may set them.
 
     @property
     def repeatable(self) -> bool:
-        return super().repeatable and not self._per_game and self._shared_player().repeatable is True
+        self.prepare()
+        return super().repeatable and self._repeats
+
+    @property
+    def plays_alone(self) -> bool:
+        self.prepare()
+        return self._per_game is not True and not self._interleaves
 
     @property
     def own_class(self) -> Any:
@@ -83,7 +92,8 @@ class PythonAgent(SessionAgent[Any]):
 
     @property
     def openings_at_once(self) -> int:
-        return 1 if self._per_game else min(super().openings_at_once or _OPENINGS_AT_ONCE, _OPENINGS_AT_ONCE)
+        self.prepare()
+        return min(super().openings_at_once or _OPENINGS_AT_ONCE, _OPENINGS_AT_ONCE) if self._interleaves else 1
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -92,15 +102,17 @@ class PythonAgent(SessionAgent[Any]):
         return {"name": self.name, **made, **limit, "adjudicator": self.referee.identity}
 
     def prepare(self) -> None:
-        if not self._per_game:
-            self._shared_player()
+        if self._maker is None:
+            with uncharged(), self.children.charging(alone=True), self._lock, self._reporting_failure(None):
+                self._maker = self._maker or self._choose_maker()
 
     def session(self) -> GameSession:
-        if not self._per_game:
-            return _PlayerSession(self, self._shared_player(), None)
-        with self._lock, uncharged():
-            player = self._new_player()
-        return _PlayerSession(self, player, getattr(player, "close", None))
+        self.prepare()
+        assert self._maker is not None
+        with nullcontext() if self._interleaves else self._lock, uncharged(), self._reporting_failure(None):
+            made = self._maker()
+        player = made if isinstance(made, Player) else SnowdropPlayer(made, self.game)
+        return _PlayerSession(self, player, getattr(player, "close", None) if self._per_game is True else None)
 
     def choose(self, player: Player, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
         stop_if_cancelled()
@@ -117,19 +129,26 @@ class PythonAgent(SessionAgent[Any]):
             )
         return one_decision(self.game, self.game.move_numbers[move], turn.evaluations)
 
-    def _shared_player(self) -> Player:
-        with self._lock if self._player is None else nullcontext():
-            if self._player is None:
-                self._player = self._new_player()
-            return self._player
-
-    def _new_player(self) -> Player:
-        with self._reporting_failure(None):
-            if self._given is self._class:
-                made = self._class(**self._arguments)
-            else:
-                made = deepcopy(self._given) if self._per_game else self._given
-        return made if isinstance(made, Player) else SnowdropPlayer(made, self.game)
+    def _choose_maker(self) -> Callable[[], Any]:
+        """The function that gives the player for one game."""
+        is_class = self._given is self._class
+        if self._per_game is True:
+            return partial(self._class, **self._arguments) if is_class else Copier(self._given)
+        made = self._class(**self._arguments) if is_class else self._given
+        self._repeats = getattr(made, "repeatable", False) is True
+        self._interleaves = self._repeats or getattr(made, "thread_safe", False) is True
+        if self._interleaves or getattr(made, "per_game", None) is False:
+            return lambda: made
+        copier = Copier(made)
+        try:
+            copier()
+        except Exception as error:  # Each class refuses in its own way.
+            notice(
+                f"{self.label} cannot be copied ({error}), so one instance plays all its games, one after another. "
+                "If it remembers its game, give its class and set per_game = True. If not, set per_game = False."
+            )
+            return lambda: made
+        return copier
 
     @contextmanager
     def _reporting_failure(self, position: Position | None) -> Iterator[None]:

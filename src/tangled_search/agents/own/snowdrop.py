@@ -22,7 +22,6 @@ class SnowdropPlayer(Player):
         self._agent = agent
         self._game = require_fixed_owners(game)
         self._graph_id = _graph_id(self._game.board)
-        self.repeatable = getattr(agent, "repeatable", False)
 
     def choose(self, position: Position) -> str:
         from snowdrop_tangled_game_engine import Game as SnowdropGame

@@ -48,6 +48,18 @@ def _block_size(agent: Agent[Any]) -> int:
     return _POSITIONS_PER_BLOCK if agent.openings_at_once is None else 2 * agent.openings_at_once
 
 
+def asking_seeds(context: Context, count: int) -> Array:
+    """Every command uses the same seed, so `analyze` repeats an error that `audit` found."""
+    return np.full(count, derive_seed(context.seed, "agent"), np.uint64)
+
+
+def require_moves(agent: Agent[Any], states: Array, decided: Decisions) -> Decisions:
+    if (resigned := decided.moves == RESIGN).any():
+        state = agent.game.format_state(states[resigned.argmax()])
+        raise AgentError(f"{agent.label} resigned in {state}, where this command needs a move.")
+    return decided
+
+
 def ask(
     context: Context,
     agent: Agent[Any],
@@ -58,16 +70,13 @@ def ask(
     *,
     may_resign: bool = False,
 ) -> Decisions:
-    """The agent's decisions. Every command uses the same seed, so `analyze` repeats an error that `audit` found."""
+    """The agent's decisions, with each position as a game of its own."""
     where, size = runner or Runner(context.workers), _block_size(agent)
 
     def decide(start: int) -> Decisions:
         block, lines = states[start : start + size], histories and histories[start : start + size]
-        decided = where.consult(agent, block, np.full(len(block), derive_seed(context.seed, "agent"), np.uint64), lines)
-        if not may_resign and (resigned := decided.moves == RESIGN).any():
-            state = agent.game.format_state(block[resigned.argmax()])
-            raise AgentError(f"{agent.label} resigned in {state}, where this command needs a move.")
-        return decided
+        decided = where.consult(agent, block, asking_seeds(context, len(block)), lines)
+        return decided if may_resign else require_moves(agent, block, decided)
 
     parts = []
     starts = range(0, len(states), size)
