@@ -182,7 +182,7 @@ class LearnedAgent(ModelAgent[SettingsT]):
 
     @property
     def cached_model(self) -> CachedModel:
-        return CachedModel(self.training_identity, self.game)
+        return CachedModel(self.training_identity, self.game, self._architecture.device_kind(self.settings.device))
 
     def train(self, spread: Callable[[Training], AbstractContextManager[None]] = lambda _: nullcontext()) -> None:
         """Train the model, unless the cache has it already."""

@@ -103,6 +103,10 @@ class Architecture(ABC):
     def training_bytes(self) -> int:
         """The approximate memory that one position takes in a gradient step."""
 
+    def device_kind(self, device: DeviceName) -> str:
+        """Where the network would run: cpu or cuda."""
+        return "cpu"
+
     def require_device(self, device: DeviceName) -> None:
         if device == "cuda":
             name = type(self).__name__.lower()

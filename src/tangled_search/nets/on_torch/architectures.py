@@ -42,11 +42,14 @@ class TorchArchitecture(Architecture):
         """The input and the policy each pass through several arrays, among them the int64 indices of a symmetry."""
         return 4 * self.counts[2] + 24 * self.game.feature_count + 40 * self.game.action_count
 
+    def device_kind(self, device: DeviceName) -> str:
+        from tangled_search.nets.on_torch.runtime import choose_device
+
+        return choose_device(device).type
+
     def require_device(self, device: DeviceName) -> None:
         if device == "cuda":
-            from tangled_search.nets.on_torch.runtime import choose_device
-
-            choose_device(device)
+            self.device_kind(device)
 
     def build(self, device: DeviceName = "cpu", *, symmetric: bool) -> Network:
         from tangled_search.nets.on_torch.network import TorchNetwork
