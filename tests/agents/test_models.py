@@ -34,6 +34,15 @@ def test_a_model_is_cached_by_its_training_alone(empty_home, caplog):
     assert "damaged" in caplog.text
 
 
+def test_a_model_is_cached_by_the_kind_of_device_that_trains_it(monkeypatch):
+    def path(network, device, has_gpu):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: has_gpu)
+        return make_agent(tiny_training("descent", network=network, device=device), referee("k3")).cached_model.path
+
+    assert path("mlp", "auto", False) == path("mlp", "cpu", True) != path("mlp", "auto", True)
+    assert path("patterns", "auto", False) == path("patterns", "auto", True)
+
+
 def test_training_leaves_the_callers_torch_as_it_was():
     torch.manual_seed(1)
     before = torch.get_rng_state(), torch.get_num_threads()

@@ -12,9 +12,10 @@ import pytest
 from hypothesis import given, strategies as st
 
 import tangled_search
+from tangled_search.core.own_identity import code_digest
 from tangled_search.core.storage.cache import cached
 from tangled_search.core.storage.files import HOME_VARIABLE
-from tangled_search.core.user_code import code_digest, import_class
+from tangled_search.core.user_code import import_class
 from tangled_search.core.workers import run_blocks, stop_if_cancelled
 from tangled_search.games.base import position_streams
 
@@ -138,21 +139,29 @@ def test_an_edit_between_import_and_first_call_does_not_cache_old_code_as_new(tm
     assert [run(edit), run("pass")] == ["2\n", "11\n"]
 
 
-def test_a_model_is_trained_again_when_the_code_of_training_changes(tmp_path, make_home):
+def test_a_models_key_changes_with_the_code_that_trains_it_and_with_no_other(tmp_path):
     package = shutil.copytree(Path(tangled_search.__file__).parent, tmp_path / "tangled_search")
-    code = "import tangled_search as ts; print(ts.analyze('reinforce:train.games=8', game='k3').agent.model.origin)"
-    environment = os.environ | {HOME_VARIABLE: str(make_home(tmp_path / "home"))}
+    code = (
+        "from tangled_search.games.registry import make_game; from tangled_search.learning.cached_model import *\n"
+        "for name in 'hex:size=3', 'othello', 'k3': print(CachedModel({}, make_game(name), 'cpu').path)"
+    )
+    keys = []
 
-    def origin(file=None, old="", new=""):
-        if file:
-            assert old in (package / file).read_text()
-            (package / file).write_text((package / file).read_text().replace(old, new))
-        done = subprocess.run([sys.executable, "-B", "-c", code], cwd=tmp_path, env=environment, capture_output=True)
-        return done.stdout.decode().strip()
+    def changed(edits):
+        for file, text in edits.items():
+            (package / file).write_text(text.format((package / file).read_text()))
+        command = [sys.executable, "-B", "-c", code]
+        keys.append(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout.splitlines())
+        return [new != old for new, old in zip(keys[-1], keys[-2:][0], strict=True)]
 
-    assert origin() == "trained"
-    assert origin("cli/main.py", "Print the version.", "Print it.") == "cache"
-    assert origin("learning/training.py", "_FINAL_RATE_SHARE = 0.02", "_FINAL_RATE_SHARE = 0.5") == "trained"
+    words, statement = '"""Other words."""\n# A comment.\n{}', "{}\nADDED = 1\n"
+    changed({})
+    reworded = dict.fromkeys(["games/grid/hex.py", "games/tangled/rules.py", "learning/training.py"], words)
+    unused = dict.fromkeys(["games/grid/clobber.py", "games/registry.py", "cli/main.py"], statement)
+    assert changed(reworded | unused) == [False, False, False]
+    assert changed({"games/grid/hexagons.py": statement}) == [True, False, False]
+    assert changed({"adjudication/referees/referee.py": statement}) == [False, False, True]
+    assert changed({"learning/training.py": statement}) == [True, True, True]
 
 
 def test_a_digest_covers_a_module_that_a_function_imports_whether_or_not_it_has_run(own_folder):

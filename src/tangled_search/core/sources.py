@@ -53,12 +53,12 @@ def modules_digest(roots: Iterable[str], *, with_package: bool = True, code_only
     """
     digests = {
         module: _code_hash(source) if code_only else hashlib.sha256(source).hexdigest()
-        for module, source in imported_sources(roots, with_package=with_package).items()
+        for module, source in _imported_sources(roots, with_package=with_package).items()
     }
     return hashlib.sha256(str(sorted(digests.items())).encode()).hexdigest()[:32]
 
 
-def imported_sources(roots: Iterable[str], *, with_package: bool = True) -> dict[str, bytes]:
+def _imported_sources(roots: Iterable[str], *, with_package: bool = True) -> dict[str, bytes]:
     waiting = list(roots)
     packages = {root.partition(".")[0] for root in waiting}
     sources: dict[str, bytes] = {}
@@ -75,11 +75,14 @@ def imported_sources(roots: Iterable[str], *, with_package: bool = True) -> dict
     return sources
 
 
-@cache
-def folders_digest(*names: str) -> str:
-    """A hash of these folders of the package, whichever of their modules have been imported."""
-    files = sorted(file for name in names for file in (PACKAGE_FOLDER / name).rglob("*.py"))
-    return hashlib.sha256(b"\0".join(_source(str(file)) for file in files)).hexdigest()[:32]
+def package_digest(patterns: Iterable[str], roots: Iterable[str]) -> str:
+    """A hash of the package's files that match `patterns`, and of the modules `roots` with all that they import.
+
+    Comments, docstrings and layout do not count.
+    """
+    files = (str(file) for pattern in patterns for file in PACKAGE_FOLDER.glob(pattern))
+    sources = {*map(_source, files), *_imported_sources(roots).values()}
+    return hashlib.sha256(str(sorted(map(_code_hash, sources))).encode()).hexdigest()[:32]
 
 
 def is_library(module: str, path: str) -> bool:

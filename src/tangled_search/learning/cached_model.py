@@ -3,13 +3,13 @@
 import shutil
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from tangled_search.core.errors import InputError
-from tangled_search.core.own_identity import code_digest
 from tangled_search.core.progress import notice
-from tangled_search.core.sources import folders_digest
+from tangled_search.core.sources import PACKAGE, package_digest
 from tangled_search.core.storage.cache import cached, entry_folder, is_cached
 from tangled_search.core.storage.files import write_atomically
 from tangled_search.core.user_code import is_own
@@ -18,16 +18,29 @@ from tangled_search.learning.driver import CHECKPOINT_FILE, Driver, read_log
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import MODEL_FILE, Model
 
-# All the code that a training runs, except the adjudicators, whose identities have versions of their own.
-_TRAINING_FOLDERS = ("core", "games", "search", "nets", "learning")
+# The code that a training of any game may run: these files, and these modules with what they import.
+_TRAINING_FILES = tuple(f"{folder}/**/*.py" for folder in ("core", "search", "nets", "learning"))
+_TRAINING_MODULES = tuple(f"{PACKAGE}.{name}" for name in ("games.openings", "adjudication.account"))
+
+
+@cache
+def _training_digest(kind: type[Game], rules: type, adjudicated: bool) -> str:
+    """A hash of the package's code that can change a model of this game."""
+    files = list(_TRAINING_FILES)
+    if adjudicated:
+        files += ["adjudication/**/*.py", "games/tangled/*.py"]
+    if is_own(kind):  # It may use any part of a built-in game.
+        files.append("games/**/*.py")
+    return package_digest(files, [*_TRAINING_MODULES, *(each.__module__ for each in (kind, rules) if not is_own(each))])
 
 
 class CachedModel:
     """The cache key includes a hash of the training code, so a model that other code trained is never reused."""
 
-    def __init__(self, identity: dict[str, Any], game: Game) -> None:
-        own_rules = code_digest(*filter(is_own, (type(game), type(game.rules))))
-        self._key = identity | {"code": [folders_digest(*_TRAINING_FOLDERS), own_rules]}
+    def __init__(self, identity: dict[str, Any], game: Game, device: str) -> None:
+        """`identity` covers the user's own code. `device` is the kind that trains: cpu or cuda."""
+        code = _training_digest(type(game), type(game.rules), game.adjudicated)
+        self._key = identity | {"code": code, "device": device}
         self._game = game
         self.path = entry_folder("models", self._key) / MODEL_FILE
 
