@@ -169,6 +169,15 @@ def test_the_contents_of_an_object_or_an_option_count_however_large_deep_or_circ
             assert one == same != other
 
 
+def test_a_file_that_an_option_names_counts_by_its_contents(tmp_path):
+    def identity(text):
+        (tmp_path / "weights").write_text(text)
+        spec = {"name": "python", "class": Holder, "options": {"held": str(tmp_path / "weights")}}
+        return make_agent(spec, referee("k3")).identity
+
+    assert identity("1") == identity("1") != identity("2")
+
+
 def test_a_game_that_is_given_as_an_object_is_known_by_its_contents(own_folder):
     (own_folder / "a_game.py").write_text((ROOT / "agents/connect_four.py").read_text())
     game = import_class("a_game.ConnectFour")(3, 4)

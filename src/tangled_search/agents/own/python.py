@@ -1,7 +1,9 @@
 """The `python` agent, which asks a user's `Player`, or one of snowdrop's agents, about one position at a time."""
 
+import hashlib
 import inspect
 import json
+import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +11,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -174,10 +177,19 @@ class _PlayerSession(GameSession):
 
 
 def _player_digest(given: Any, arguments: dict[str, Any]) -> str:
-    digest = code_digest(given, *chain(*sorted(arguments.items())))
+    options = sorted(arguments.items())
+    digest = fingerprint([code_digest(given, *chain(*options)), [_file_digest(value) for _, value in options]])
     with suppress(OSError, TypeError, SyntaxError):  # Version 0.1.0 hashed the text of the class, where it had one.
         return replacing(fingerprint(inspect.getsource(class_of(given))), digest)
     return digest
+
+
+def _file_digest(option: Any) -> str | None:
+    """The hash of the file that an option names, such as a file of weights."""
+    if not (isinstance(option, str | Path) and os.path.isfile(option)):  # noqa: PTH113  A Path refuses a long text.
+        return None
+    with Path(option).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _in_words(option: Any) -> str:
