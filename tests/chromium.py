@@ -6,6 +6,7 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
+from patience import PATIENCE_SECONDS
 
 FLAGS = [
     "--disable-gpu",
@@ -27,7 +28,7 @@ def launch():
     if path is None:
         (pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip)("chromium is not on PATH")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
+        browser = playwright.chromium.launch(executable_path=path, args=FLAGS, timeout=1000 * PATIENCE_SECONDS)
         yield browser
         browser.close()
 
@@ -39,6 +40,7 @@ def visit(browser, address, *, width=1240, touch=False, refusals=()):
     `refusals` are the HTTP statuses with which the server is expected to refuse the page's requests, in order.
     """
     page, faults = browser.new_page(viewport={"width": width, "height": 820}, has_touch=touch), []
+    page.set_default_timeout(1000 * PATIENCE_SECONDS)
     page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

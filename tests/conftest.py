@@ -1,3 +1,4 @@
+import math
 import os
 import sys
 import tempfile
@@ -6,6 +7,7 @@ from pathlib import Path
 import chromium
 import pytest
 from hypothesis import HealthCheck, settings
+from patience import PATIENCE_SECONDS
 
 from tangled_search.core.storage.files import HOME_VARIABLE, cache_folder
 
@@ -42,6 +44,17 @@ def no_ocean_account():
         config = Path(scratch, "dwave.conf")
         config.write_text("[defaults]\n[tests]\n")
         patch.setenv("DWAVE_CONFIG_FILE", str(config))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def any_speed():
+    """On a slow machine, no line of progress appears and no wait runs out. A test of either brings its own clock."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tangled_search.cli.progress._SECONDS_BETWEEN_LINES", math.inf)
+        patch.setattr("tangled_search.core.progress._SECONDS_FOR_A_PACE", math.inf)
+        patch.setattr("tangled_search.core.processes._GRACE_SECONDS", PATIENCE_SECONDS)
+        patch.setattr("tangled_search.agents.outside.engine._TIMEOUT_SECONDS", PATIENCE_SECONDS)
         yield
 
 

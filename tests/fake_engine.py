@@ -9,6 +9,13 @@ import sys
 import time
 from pathlib import Path
 
+
+def note(line):
+    for log in sys.argv[3:]:
+        with Path(log).open("a") as file:
+            file.write(line)
+
+
 fault, good_moves_left = sys.argv[1], int(sys.argv[2])
 size, taken = 0, []
 if fault == "hang":
@@ -16,9 +23,7 @@ if fault == "hang":
 for line in sys.stdin:
     name, *arguments = line.split()
     answer = "= "
-    for log in sys.argv[3:]:
-        with Path(log).open("a") as file:
-            file.write(line)
+    note(line)
     if name == "boardsize":
         size = int(arguments[0])
     elif name == "clear_board":
@@ -35,7 +40,10 @@ for line in sys.stdin:
                 os._exit(7)
             if fault == "chatter":
                 sys.stderr.write("thinking\n" * 20_000)
-            while fault == "hang" or (fault == "think" and time.process_time() < -0.05 * good_moves_left + 0.5):
+            if fault == "hang":
+                note("hanging\n")
+            enough = time.process_time() + 0.05
+            while fault == "hang" or (fault == "think" and time.process_time() < enough):
                 time.sleep(fault == "hang")
             answers = {"resign": "= resign", "illegal": f"= {taken[0]}", "invalid": "= invalid", "refuse": "? no"}
             answer = answers.get(fault, answer)

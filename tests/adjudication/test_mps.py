@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from adjudication.oracles import BOARDS, SCHEDULE_TEXT, board_of, random_colourings
 from hypothesis import given, settings, strategies as st
+from patience import PATIENCE_SECONDS
 from scipy.integrate import solve_ivp
 from scipy.interpolate import PchipInterpolator
 
@@ -174,7 +175,7 @@ def test_what_it_cannot_do_is_refused(graph, spec, cause):
 def test_workers_simulate_side_by_side_and_change_no_score(monkeypatch, tmp_path):
     ring, states, judge = nx.cycle_graph(16), ["2" * 16, "3" + "2" * 15], "mps:anneal_ns=2"
     alone = ts.score(states, game=ring, judge=judge, workers=1)
-    both_running, simulate = threading.Barrier(2, timeout=120), mps.simulate
+    both_running, simulate = threading.Barrier(2, timeout=PATIENCE_SECONDS), mps.simulate
 
     def meet_and_simulate(job):
         both_running.wait()

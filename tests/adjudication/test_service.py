@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from adjudication.dwave_service import ACCESS_US, GARBLED, HANG_UP, SILENCE, TOKEN, Service, chip
 from adjudication.oracles import BOARDS, colourings, ground_correlations
+from patience import PATIENCE_SECONDS
 
 from tangled_search.adjudication.costly.store import store_path
 from tangled_search.adjudication.costly.store_contents import read_contents
@@ -24,7 +25,6 @@ from tangled_search.core.workers import thread_pool
 BOARD = BOARDS["diamond"]
 STATE = colourings("12223")
 SPEC = "qpu:copies=3,gauges=6,reads=720"  # A call takes two jobs.
-PATIENCE_SECONDS = 300  # Only so that a broken test ends.
 
 
 @pytest.fixture(autouse=True)
@@ -285,7 +285,8 @@ def test_the_limit_on_a_group_of_couplers_is_checked_before_a_call(service):
     assert service.charged == []
 
 
-def test_most_of_a_chip_is_filled_with_disjoint_copies(service):
+def test_most_of_a_chip_is_filled_with_disjoint_copies(service, monkeypatch):
+    monkeypatch.setattr("tangled_search.adjudication.hardware.embedding._FURTHER_COPY_SECONDS", PATIENCE_SECONDS)
     service.chips = [chip("Advantage2_a", shape=(4, 4), broken_nodes=range(0, 576, 23))]
     properties, cube = service.chips[0]["properties"], BOARDS["cube"]
     copies = make_adjudicator("qpu:embedding_seconds=600,copies=50", cube).method._planned().copies

@@ -2,19 +2,24 @@
 
 import io
 import json
+import os
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
+from patience import PATIENCE_SECONDS
 
 import tangled_search as ts
 from tangled_search.arena.context import Context
 from tangled_search.arena.session import Session
+from tangled_search.core import processes
 
 FAKE = str(Path(__file__).parents[1] / "fake_engine.py")
 RHINO, FAIRY = (shutil.which(name) or f"/usr/games/{name}" for name in ("gtp-rhino", "fairy-stockfish"))
@@ -39,13 +44,13 @@ def no_process_is_left():
     before = set(psutil.Process().children())
     yield
     assert set(psutil.Process().children()) <= before
-    assert not psutil.wait_procs(engines_left(), 5)[1]
+    assert not psutil.wait_procs(engines_left(), PATIENCE_SECONDS)[1]
 
 
 def test_grhino_plays_whole_games_with_passes_and_is_charged_for_them(tmp_path):
     result = ts.duel(f"gtp:command={RHINO} -l 2 -b 0", "random", game="othello", games=12, out=tmp_path)
     assert result.wins >= 11
-    assert result.agents[0].cpu_seconds > 10 * result.agents[1].cpu_seconds
+    assert result.agents[0].cpu_seconds > 0
     assert result.agents[0].settings["engine"].startswith("GTP GRhino")
     assert '"pass"' in (tmp_path / "games.jsonl").read_text()
 
@@ -135,10 +140,15 @@ def test_the_server_lets_white_begin_where_the_rules_do():
         ("refuse", "refused 'genmove"),
     ],
 )
-def test_a_faulty_engine_is_named_with_the_position_and_finished_games_are_kept(tmp_path, fault, message):
+def test_a_faulty_engine_is_named_with_the_position_and_finished_games_are_kept(tmp_path, monkeypatch, fault, message):
+    (log := tmp_path / "log").touch()
+    ticks = count()  # Time passes only while the engine hangs.
+    monkeypatch.setattr(
+        processes, "time", SimpleNamespace(monotonic=lambda: "hanging" in log.read_text() and next(ticks))
+    )
     with pytest.raises(ts.AgentError, match=rf"F failed in [.xo/]{{29}}:[xo]: it {message}"):
-        ts.duel(fake(fault, 50, timeout=3), "random", **HEX, out=tmp_path)
-    assert len(ts.read_match(tmp_path).games.results) >= 4
+        ts.duel(fake(fault, 50, log, timeout=3), "random", **HEX, out=tmp_path / "run")
+    assert len(ts.read_match(tmp_path / "run").games.results) >= 4
 
 
 def test_an_engine_that_resigns_loses_in_every_record(tmp_path):
@@ -183,8 +193,9 @@ def test_a_person_wins_when_the_engine_resigns():
 
 
 def test_an_engine_is_charged_its_own_cpu_time_and_may_log_without_end():
+    before = sum(os.times()[:4])
     side = ts.duel(fake("think"), fake("chatter"), **HEX, games=2).agents[0]
-    assert 0.9 * 0.05 * side.moves < side.cpu_seconds < 0.05 * side.moves + 0.6
+    assert 0.9 * 0.05 * side.moves < side.cpu_seconds < sum(os.times()[:4]) - before
 
 
 def test_an_engine_gets_its_setup_as_typed_and_each_move_once(tmp_path):

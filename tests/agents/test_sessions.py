@@ -110,7 +110,7 @@ def test_compiling_for_new_argument_types_is_charged_to_nobody(monkeypatch, cloc
 
 
 @pytest.mark.parametrize("lasting", [False, True])
-def test_a_players_child_process_is_charged_to_it(lasting):
+def test_a_players_child_process_is_charged_to_it(clock, lasting):
     code = "import sys, time\nfor _ in sys.stdin:\n t = time.process_time()\n"
     code += " while time.process_time() < t + 0.1: pass\n print(flush=True)"
 
@@ -131,7 +131,7 @@ def test_a_players_child_process_is_charged_to_it(lasting):
     assert boss.cpu_seconds > 0.08 * boss.moves > 10 * other.cpu_seconds
 
 
-def test_a_child_that_ponders_is_charged_to_its_owner_and_not_to_the_opponent():
+def test_a_child_that_ponders_is_charged_to_its_owner_and_not_to_the_opponent(clock):
     helpers = []
 
     class Ponderer(ts.Player):

@@ -14,6 +14,7 @@ from types import SimpleNamespace
 import networkx as nx
 import pytest
 from distributed import Client
+from patience import PATIENCE_SECONDS
 from small_games import tiny_training
 
 import tangled_search as ts
@@ -73,13 +74,18 @@ def running_cluster(root, home_of, folder=None):
             assert processes["scheduler"].poll() is None
             time.sleep(0.1)
         address = json.loads(scheduler_file.read_text())["address"]
-        with Client(address, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=120)
+        with Client(address, set_as_default=False, timeout=PATIENCE_SECONDS) as client:
+            client.wait_for_workers(2, timeout=PATIENCE_SECONDS)
         yield SimpleNamespace(address=address, root=root, processes=processes)
     finally:
         for process in processes.values():
             process.kill()
             process.wait()
+
+
+@pytest.fixture(autouse=True)
+def patient_client(monkeypatch):
+    monkeypatch.setattr(connections, "CONNECT_SECONDS", PATIENCE_SECONDS)
 
 
 @pytest.fixture(scope="module")
@@ -247,7 +253,7 @@ def test_a_worker_that_dies_in_mid_run_changes_no_game(cluster, tmp_path, monkey
 
     monkeypatch.setattr(RunLog, "append", append_and_kill)
     ts.tournament(AGENTS, game="diamond", games=6000, out=tmp_path / "there", cluster=cluster.address)
-    assert victim.poll() is not None
+    assert victim.wait(PATIENCE_SECONDS) < 0
     assert log_of(tmp_path / "there") == log_of(tmp_path / "here")
 
 

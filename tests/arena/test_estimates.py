@@ -1,6 +1,7 @@
 """Estimates rest on timings, so these tests check counts and what is said. benchmarks/estimates.py checks times."""
 
 import json
+from itertools import count
 from types import SimpleNamespace
 
 import networkx as nx
@@ -26,6 +27,7 @@ def boards(estimate):
 @pytest.mark.parametrize("agent", ["mcts:budget=20", "alphabeta:budget=64"])
 def test_the_boards_that_are_expected_are_about_those_that_are_adjudicated(agent, monkeypatch):
     options, asked = {"game": nx.circulant_graph(12, [1, 3]), "judge": "sa:reads=64", "games": 10, "workers": 1}, []
+    monkeypatch.setattr("tangled_search.arena.costs.timing.cpu_seconds", count(step=1e-6).__next__)
     expected, scores = boards(ts.estimate(ts.duel, agent, "random", **options)), SimulatedAnnealing.scores
     monkeypatch.setattr("tangled_search.arena.matches.contest.forecast", lambda *_: None)
     monkeypatch.setattr(SimulatedAnnealing, "scores", lambda *given: asked.append(len(given[1])) or scores(*given))
@@ -38,6 +40,8 @@ def test_the_boards_that_are_expected_are_about_those_that_are_adjudicated(agent
     [("mutant-c60", "sa", "adjudicator.reads="), (nx.grid_2d_graph(4, 4), "schrodinger", "adjudicator=sa")],
 )
 def test_long_work_says_so_before_it_starts(game, judge, advice, monkeypatch, caplog):
+    for module in ("core.progress", "arena.costs.forecast"):
+        monkeypatch.setattr(f"tangled_search.{module}.LONG_SECONDS", 1e-3)
     monkeypatch.setattr("tangled_search.arena.matches.duel.open_runner", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         ts.duel("mcts", "random", game=game, judge=judge, games=4000, workers=2)
@@ -45,7 +49,8 @@ def test_long_work_says_so_before_it_starts(game, judge, advice, monkeypatch, ca
     assert advice in caplog.text
 
 
-def test_short_work_says_nothing(caplog):
+def test_short_work_says_nothing(monkeypatch, caplog):
+    monkeypatch.setattr("tangled_search.arena.costs.timing.cpu_seconds", count(step=1e-3).__next__)
     ts.duel("mcts", "random", game="k3", games=2)
     assert not caplog.text
 
@@ -105,6 +110,7 @@ def test_only_a_dry_run_asks_a_users_agent_for_extra_moves():
 
 
 def test_work_with_no_estimate_tells_its_pace_once(monkeypatch, caplog):
+    monkeypatch.setattr(progress, "_SECONDS_FOR_A_PACE", 5)
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: 10**9 + 3 * step))
     step = 0
     with progress.task("Counting", 1000) as advance:
@@ -115,6 +121,7 @@ def test_work_with_no_estimate_tells_its_pace_once(monkeypatch, caplog):
 
 
 def test_a_pace_leaves_out_time_spent_on_compiling(monkeypatch, caplog):
+    monkeypatch.setattr(progress, "_SECONDS_FOR_A_PACE", 5)
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: now))
     monkeypatch.setattr(progress._Pace, "interrupted", 0.0)
     now = 10**9

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from patience import PATIENCE_SECONDS
 from typer.testing import CliRunner
 
 import tangled_search as ts
@@ -188,6 +189,6 @@ def test_either_signal_stops_an_hour_of_compiled_code(number, patience, sampler,
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(1)
             process.send_signal(number)
-            assert (process.wait(120), process.stderr.read().splitlines()[-1]) == (130, "Interrupted.")
+            assert (process.wait(PATIENCE_SECONDS), process.stderr.read().splitlines()[-1]) == (130, "Interrupted.")
         finally:
             process.kill()

@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from patience import PATIENCE_SECONDS
 from scipy.stats import binomtest
 from typer.testing import CliRunner
 
@@ -68,7 +69,7 @@ def test_a_runs_endings_count_as_often_as_they_were_reached(tmp_path):
 class Slow(ts.Adjudicator):
     """It answers only when two threads are asking at once."""
 
-    meeting = threading.Barrier(2, timeout=300)
+    meeting = threading.Barrier(2, timeout=PATIENCE_SECONDS)
 
     def adjudicate(self, colourings, owners=None):
         assert len(colourings) == 1

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -86,11 +85,12 @@ def test_the_size_of_blocks_changes_no_game(tmp_path, monkeypatch):
 def test_a_killed_run_resumes_to_the_same_bytes(tmp_path):
     ts.tournament(AGENTS, game="diamond", games=20_000, out=tmp_path / "whole", workers=2)
     arguments = ["tournament", *AGENTS, "--game", "diamond", "--out", tmp_path / "killed", "--games"]
-    blocks = tmp_path / "killed" / "blocks.jsonl"
-    with subprocess.Popen([sys.executable, "-m", "tangled_search", *arguments, "20000", "--workers", "1"]) as process:
-        while process.poll() is None and not (blocks.exists() and blocks.stat().st_size > 500):
-            time.sleep(0.002)
-        process.kill()
+    code = (
+        "import os; from tangled_search.arena.matches.run_log import RunLog; append = RunLog.append\n"
+        "RunLog.append = lambda *given: os.kill(os.getpid(), 9) if given[1].block.start else append(*given)\n"
+        "from tangled_search.cli.main import main; main()"
+    )
+    assert subprocess.run([sys.executable, "-c", code, *arguments, "20000", "--workers", "1"]).returncode == -9
     assert ts.read_match(tmp_path / "killed").result is None
     assert command(*arguments, 20_000).exit_code == 0
     assert log_of(tmp_path / "killed") == log_of(tmp_path / "whole")

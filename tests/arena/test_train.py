@@ -3,7 +3,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -71,16 +70,12 @@ def test_a_run_that_is_interrupted_and_resumed_equals_an_unbroken_one(tmp_path, 
 def test_a_run_survives_kill_9(tmp_path):
     agent, folder = spec(games=1600), tmp_path / "killed"
     code = (
-        "import sys, tangled_search as t, tangled_search.learning.driver as d; d._SECONDS_BETWEEN_CHECKPOINTS = 0;"
+        "import os, sys, tangled_search as t, tangled_search.learning.driver as d; d._SECONDS_BETWEEN_CHECKPOINTS = 0;"
+        "go = d.Training.next_round;"
+        "d.Training.next_round = lambda self, at: os.kill(os.getpid(), 9) if self.cost.games > 200 else go(self, at);"
         "t.train(sys.argv[1], out=sys.argv[2], game='diamond', measures=0)"
     )
-    with subprocess.Popen([sys.executable, "-c", code, agent, folder]) as process:
-        while process.poll() is None and not (
-            (folder / "log.jsonl").exists() and (folder / "log.jsonl").stat().st_size > 1500
-        ):
-            time.sleep(0.01)
-        process.kill()
-    assert process.returncode == -signal.SIGKILL
+    assert subprocess.run([sys.executable, "-c", code, agent, folder]).returncode == -signal.SIGKILL
     assert 0 < model(folder).card.cost.games < 1600
     for out in (folder, tmp_path / "whole"):
         ts.train(agent, out=out, game="diamond", measures=0)

@@ -55,7 +55,7 @@ def test_a_large_entry_goes_before_older_small_ones(monkeypatch):
 
 def test_an_evicted_solution_is_solved_again(monkeypatch):
     monkeypatch.setenv(eviction.LIMIT_VARIABLE, "1")
-    monkeypatch.setattr(eviction, "_FRESH_SECONDS", 0.5)
+    monkeypatch.setattr(eviction, "_FRESH_SECONDS", 10**6)
     first = ts.solve(game="k3:epsilon=0.1")
     for each in eviction.entries():
         os.utime(each.path, (0, 0))

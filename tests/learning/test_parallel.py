@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
 from miniatures import step, train
+from patience import PATIENCE_SECONDS
 from small_games import referee, tiny_training
 
 import tangled_search as ts
@@ -67,7 +68,7 @@ def test_a_round_plays_with_the_weights_of_lag_rounds_before(monkeypatch, lag):
 
 
 def test_blocks_and_lagged_rounds_really_run_at_once(monkeypatch, tmp_path):
-    meeting, play = threading.Barrier(4, timeout=60), BlockPlayer.play
+    meeting, play = threading.Barrier(4, timeout=PATIENCE_SECONDS), BlockPlayer.play
     monkeypatch.setattr(BlockPlayer, "play", lambda self, block: (meeting.wait(), play(self, block))[1])
     spec = tiny_training("alphazero", 16, **{"train.parallel_games": 8, "train.blocks": 2, "train.lag": 1})
     assert ts.train(spec, game="diamond", measures=0, workers=4, out=tmp_path).games == 16
