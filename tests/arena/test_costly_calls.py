@@ -1,6 +1,11 @@
 """Allowances, plans and stages, through the commands. `sa-exact` stands in for the costly adjudicator."""
 
 import json
+import threading
+import time
+from collections import defaultdict
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
@@ -104,7 +109,10 @@ def test_a_folder_from_before_allowances_goes_on_with_its_one_cap(tmp_path):
     assert json.loads((tmp_path / "run" / name / "result.json").read_text())["judge_settings"]["cheap_after_calls"]
 
 
-def test_a_race_shares_a_cap_among_its_trainings(tmp_path):
+def test_a_race_shares_a_cap_among_its_trainings(tmp_path, monkeypatch):
+    ticks = defaultdict(lambda: count(step=2e-4))  # Each thread's CPU clock moves only when it is read.
+    clock = SimpleNamespace(thread_time=lambda: next(ticks[threading.get_ident()]), monotonic=time.monotonic)
+    monkeypatch.setattr("tangled_search.core.workers.time", clock)
     agent = learner(max_calls=7, on_exhausted="cheap")
     options = {"against": ["random"], "cpu_seconds": 0.05, "seeds": 2, "keep": 1, "games": 2, "move_seconds": 0.001}
     (point,) = next(iter(ts.race([agent], out=tmp_path / "race", **options, **OPTIONS).curves.values()))
