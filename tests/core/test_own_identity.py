@@ -120,7 +120,7 @@ def test_a_hash_is_the_same_in_another_process(load):
     code = (
         "import mine, torch, tangled_search as ts; from tangled_search.core.own_identity import code_digest\n"
         f"model = ts.load_model({str(ROOT / 'tests/samples/patterns-1')!r}); torch.manual_seed(0)\n"
-        "print(code_digest(mine.Mine([model, torch.nn.Linear(2, 2), mine.WORDS])))"
+        "print(code_digest(given=[mine.Mine([model, torch.nn.Linear(2, 2), mine.WORDS])]))"
     )
     printed = {
         subprocess.check_output([sys.executable, "-B", "-c", code], env=os.environ | {"PYTHONHASHSEED": seed})
@@ -146,10 +146,11 @@ VALUES = st.recursive(
 
 @given(VALUES, VALUES)
 def test_two_objects_have_one_hash_just_when_their_contents_are_the_same(first, second):
-    assert (code_digest(Holder(first)) == code_digest(Holder(second))) == (repr(first) == repr(second))
+    assert (code_digest(given=[Holder(first)]) == code_digest(given=[Holder(second)])) == (repr(first) == repr(second))
 
 
 def test_the_contents_of_an_object_or_an_option_count_however_large_deep_or_circular():
+    import pandas as pd
     import torch
 
     def chain(end):
@@ -162,7 +163,8 @@ def test_the_contents_of_an_object_or_an_option_count_however_large_deep_or_circ
     def array(middle):
         return np.insert(np.zeros(5000), 2500, middle)
 
-    for make in (array, chain, lambda number: torch.tensor(array(number)), lambda number: lambda: number):
+    others = [lambda n: torch.tensor(array(n)), lambda n: pd.DataFrame(array(n)), lambda n: lambda: n]
+    for make in (array, chain, lambda n: {n: 0}.keys(), *others):
         specs = [lambda held: Holder(held), lambda held: {"name": "python", "class": Holder, "options": {"held": held}}]
         for spec in specs[: 1 if make is chain else 2]:
             one, same, other = (make_agent(spec(make(number)), referee("k3")).identity for number in (1, 1, 2))

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -12,14 +12,15 @@ from tangled_search.core.sources import is_current, modules_digest
 
 _lock = threading.RLock()
 _commands = 0  # How many are running.
-_held: dict[int, tuple[Any, str]] = {}  # By id: each object that those commands have hashed, with its hash.
+_held: dict[tuple[int, str], tuple[Any, str]] = {}  # By id and package: what they have hashed, with its hash.
 _began_as: dict[str, str] = {}  # By the hash of an object as a command left it: its hash when that command began.
 _released: dict[str, str | None] = {}  # By hash: what version 0.1.0 recorded for the same code.
 
 
-def code_digest(*things: Any) -> str:
-    """A hash of a user's classes, functions or objects, with all the code and data that they reach."""
-    return fingerprint([_digest(each) for each in things])
+def code_digest(*definitions: Any, given: Iterable[Any] = ()) -> str:
+    """A hash of a user's classes or functions, and of the objects `given` to them, with all that those reach."""
+    packages = [(each, str(each.__module__).partition(".")[0]) for each in definitions]
+    return fingerprint([_digest(*pair) for pair in (*packages, *((each, "") for each in given))])
 
 
 @contextmanager
@@ -34,8 +35,8 @@ def steady_digests() -> Iterator[None]:
         with _lock:
             _commands -= 1
             while _held and not _commands:
-                thing, digest = _held.popitem()[1]
-                _began_as[reach_digest(thing)] = digest
+                (_, package), (thing, digest) = _held.popitem()
+                _began_as[reach_digest(thing, package)] = digest
 
 
 def hold_digests() -> None:
@@ -45,14 +46,14 @@ def hold_digests() -> None:
         _commands = max(_commands, 1)
 
 
-def _digest(thing: Any) -> str:
+def _digest(thing: Any, package: str) -> str:
     with _lock:
-        if id(thing) in _held:
-            return _held[id(thing)][1]
-        digest = reach_digest(thing)
+        if (key := (id(thing), package)) in _held:
+            return _held[key][1]
+        digest = reach_digest(thing, package)
         digest = _began_as.get(digest, digest)
         if _commands:
-            _held[id(thing)] = thing, digest
+            _held[key] = thing, digest
         return digest
 
 

@@ -10,7 +10,7 @@ import dis
 import hashlib
 import importlib.util
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, MappingView
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain, takewhile
@@ -26,8 +26,9 @@ _METHODS = (FunctionType, classmethod, staticmethod)
 _LEAST_ENTROPY = 2**96  # NumPy takes 128 bits from the system for a generator that has no seed.
 
 
-def reach_digest(root: Any) -> str:
-    walk, digest = _Walk(root), hashlib.sha256()
+def reach_digest(root: Any, package: str) -> str:
+    """`package` counts as the user's own even if it is installed."""
+    walk, digest = _Walk(package), hashlib.sha256()
     seen: dict[int, tuple[int, Any]] = {}  # Holding each object stops its id from being used again.
     waiting = [root]
     while waiting:  # A loop, since a chain of objects can be longer than Python's stack.
@@ -51,20 +52,22 @@ def reach_digest(root: Any) -> str:
 
 
 class _Walk:
-    """Takes objects apart. The root's package counts as the user's, even if it is installed."""
+    """Takes objects apart."""
 
-    def __init__(self, root: Any) -> None:
-        self._package = _module_of(root).partition(".")[0]
+    def __init__(self, package: str) -> None:
+        self._package = package
         self._modules: dict[str, bool] = {}
 
     def parts(self, value: Any) -> list[Any]:
         kind = type(value)
-        if kind in (tuple, list):
+        if kind in (tuple, list) or isinstance(value, MappingView):
             return list(value)
         if kind in (dict, MappingProxyType):
             return list(chain.from_iterable(list(value.items())))
         if kind in (set, frozenset):
             return sorted(value, key=repr)
+        if kind is memoryview:
+            return [value.tobytes()]
         if isinstance(value, ModuleType):
             return [value.__name__, *(_variables(vars(value)) if self._is_own(value.__name__) else ())]
         if isinstance(value, type):
@@ -95,9 +98,7 @@ class _Walk:
                 own = origin is None and package not in sys.stdlib_module_names
                 own = own and (package == module or self._is_own(package))
             else:
-                own = not is_library(module, file) or (
-                    package == self._package and package not in (*sys.stdlib_module_names, "numpy", "torch")
-                )
+                own = package == self._package or not is_library(module, file)
             self._modules[module] = own and package != PACKAGE
         return self._modules[module]
 

@@ -48,7 +48,7 @@ class OwnGame(Game):
         with blaming(game.label, InputError):
             defined = maker, type(game), type(getattr(game, "rules", game))
             options = rest.options.get("options", {}) if game.definition is None else {}  # Objects, from a program.
-            source = fingerprint([code_digest(*defined, *chain(*options.items())), game.definition])
+            source = fingerprint([code_digest(*defined, given=chain(*options.items())), game.definition])
             game.own_code = {"game_source": replacing(fingerprint([files_digest(*defined), game.definition]), source)}
             _check_once(game)
         return game

@@ -43,7 +43,7 @@ def make_game(spec: SpecLike | Game | type[Game] | NetworkxGraph) -> Game:
         if spec.own_code or not is_own(type(spec)):
             return spec
         game = copy(spec)
-        game.own_code = {"game_source": replacing(None, code_digest(spec))}
+        game.own_code = {"game_source": replacing(None, code_digest(type(spec), given=[spec]))}
         return game
     if isinstance(spec, NetworkxGraph):
         return tangled_on(spec)

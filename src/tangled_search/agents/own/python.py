@@ -178,7 +178,9 @@ class _PlayerSession(GameSession):
 
 def _player_digest(given: Any, arguments: dict[str, Any]) -> str:
     options = sorted(arguments.items())
-    digest = fingerprint([code_digest(given, *chain(*options)), [_file_digest(value) for _, value in options]])
+    objects = [] if inspect.isclass(given) else [given]
+    code = code_digest(class_of(given), given=chain(objects, *options))
+    digest = fingerprint([code, [_file_digest(value) for _, value in options]])
     with suppress(OSError, TypeError, SyntaxError):  # Version 0.1.0 hashed the text of the class, where it had one.
         return replacing(fingerprint(inspect.getsource(class_of(given))), digest)
     return digest
