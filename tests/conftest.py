@@ -53,7 +53,6 @@ def any_speed():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("tangled_search.cli.progress._SECONDS_BETWEEN_LINES", math.inf)
         patch.setattr("tangled_search.core.progress._SECONDS_FOR_A_PACE", math.inf)
-        patch.setattr("tangled_search.core.processes._GRACE_SECONDS", PATIENCE_SECONDS)
         patch.setattr("tangled_search.agents.outside.engine._TIMEOUT_SECONDS", PATIENCE_SECONDS)
         yield
 

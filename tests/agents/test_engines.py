@@ -40,7 +40,8 @@ def engines_left(mark=FAKE):
 
 
 @pytest.fixture(autouse=True)
-def no_process_is_left():
+def no_process_is_left(monkeypatch):
+    monkeypatch.setattr(processes, "_GRACE_SECONDS", PATIENCE_SECONDS)  # These engines all obey `quit`.
     before = set(psutil.Process().children())
     yield
     assert set(psutil.Process().children()) <= before
