@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tangled_search.core.errors import InputError
+from tangled_search.core.own_identity import as_released
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.documents import read_record
 from tangled_search.core.storage.eviction import MANIFEST
@@ -27,7 +28,7 @@ class RunModels:
     def trained(self, identity: dict[str, Any]) -> Path | None:
         """The model that the run has used for this training, if it has used one."""
         copy = self._copy(identity)
-        return copy if copy.exists() else self._left_in_cache.get(copy)
+        return copy if copy.exists() else self._left_in_cache.get(self._copy(as_released(identity)))
 
     def given(self, path: Path) -> Path:
         """The run's copy if the model that was given as `path` is gone, and otherwise `path`."""
@@ -52,13 +53,13 @@ class RunModels:
 
     @cached_property
     def _left_in_cache(self) -> dict[Path, Path]:
-        """Upgrades a folder that only names its models' places in the cache. Maps each missing copy to its source."""
+        """Upgrades a folder that only names its models' places in the cache. The keys are the copies' paths."""
         found = {}
         for place, checksum in set(self._recorded_models()):
             with suppress(OSError, ValueError, LookupError, TypeError, InputError):  # It has left the cache.
                 key = read_record(Path(place).with_name(MANIFEST))["key"]
                 if read_model(Path(place)).checksum == checksum:
-                    found[self._copy({name: key[name] for name in key if name != "code"})] = Path(place)
+                    found[self._copy({name: key[name] for name in key if name not in ("code", "device")})] = Path(place)
         return found
 
     def _recorded_models(self) -> Iterator[tuple[str, int]]:

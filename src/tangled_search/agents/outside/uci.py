@@ -1,6 +1,5 @@
 """Engines that speak the Universal Chess Interface with variants, such as Fairy-Stockfish."""
 
-import json
 import re
 import tempfile
 from collections.abc import Sequence
@@ -68,11 +67,6 @@ class UciAgent(EngineAgent[UciSettings]):
         if (variant := self.game.dialects.uci) is None:
             raise InputError(f"UCI engines have no variant for {self.game.label}. They play breakthrough and clobber.")
         self._variant = variant
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        """The options are one text, since a run folder compares only the keys given, and would miss a dropped one."""
-        return super().identity | {"options": json.dumps(self.settings.options, sort_keys=True)}
 
     def greet(self, program: Program) -> str:
         program.send("uci")

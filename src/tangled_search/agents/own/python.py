@@ -1,22 +1,30 @@
 """The `python` agent, which asks a user's `Player`, or one of snowdrop's agents, about one position at a time."""
 
+import hashlib
 import inspect
 import json
+import os
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext, suppress
-from copy import deepcopy
+from functools import partial
+from itertools import chain
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from tangled_search.agents.base import AgentError, AgentSettings, GameSession
+from tangled_search.agents.own.copies import Copier
 from tangled_search.agents.own.player import Player, Position, Turn
 from tangled_search.agents.own.snowdrop import SnowdropAgentLike, SnowdropPlayer, require_fixed_owners
 from tangled_search.agents.seat import SessionAgent, one_decision
 from tangled_search.core.arguments import arguments_for
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, shorten
+from tangled_search.core.own_identity import code_digest, replacing
+from tangled_search.core.progress import notice
 from tangled_search.core.registry import class_keys
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.user_code import describe, full_name, import_class, require_concrete
@@ -57,14 +65,22 @@ class PythonAgent(SessionAgent[Any]):
         if self._given is not self._class and settings.options:
             raise InputError(f"This {self._class.__name__} is already made, so it takes no options. Give its class.")
         self._arguments = arguments_for(self._class, settings.options) if self._given is self._class else {}
-        self._source = _source_fingerprint(self._class)
+        self._source = _player_digest(self._given, self._arguments)
+        self._options = json.loads(json.dumps(self._arguments, default=_in_words), parse_constant=str)
         self._lock = _locks.setdefault(self._class, threading.RLock())
-        self._player: Player | None = None
-        self._per_game = getattr(self._given, "per_game", False) is True
+        self._per_game = getattr(self._given, "per_game", None)
+        self._maker: Callable[[], Any] | None = None
+        self._repeats = self._interleaves = False  # Known once the player is made, since `__init__` may set them.
 
     @property
     def repeatable(self) -> bool:
-        return super().repeatable and not self._per_game and self._shared_player().repeatable is True
+        self.prepare()
+        return super().repeatable and self._repeats
+
+    @property
+    def plays_alone(self) -> bool:
+        self.prepare()
+        return self._per_game is not True and not self._interleaves
 
     @property
     def own_class(self) -> Any:
@@ -79,26 +95,27 @@ class PythonAgent(SessionAgent[Any]):
 
     @property
     def openings_at_once(self) -> int:
-        return 1 if self._per_game else min(super().openings_at_once or _OPENINGS_AT_ONCE, _OPENINGS_AT_ONCE)
+        self.prepare()
+        return min(super().openings_at_once or _OPENINGS_AT_ONCE, _OPENINGS_AT_ONCE) if self._interleaves else 1
 
     @property
     def identity(self) -> dict[str, Any]:
-        # The options are one text, since a run folder compares only the keys given, and would miss a dropped one.
-        options = json.dumps(self._arguments, sort_keys=True, default=str)
         limit = {"budget": self.settings.budget, "seconds": self.settings.seconds}
-        made = {"class": full_name(self._class), "options": options, "source": self._source}
+        made = {"class": full_name(self._class), "options": self._options, "source": self._source}
         return {"name": self.name, **made, **limit, "adjudicator": self.referee.identity}
 
     def prepare(self) -> None:
-        if not self._per_game:
-            self._shared_player()
+        if self._maker is None:
+            with uncharged(), self.children.charging(alone=True), self._lock, self._reporting_failure(None):
+                self._maker = self._maker or self._choose_maker()
 
     def session(self) -> GameSession:
-        if not self._per_game:
-            return _PlayerSession(self, self._shared_player(), None)
-        with self._lock, uncharged():
-            player = self._new_player()
-        return _PlayerSession(self, player, getattr(player, "close", None))
+        self.prepare()
+        assert self._maker is not None
+        with nullcontext() if self._interleaves else self._lock, uncharged(), self._reporting_failure(None):
+            made = self._maker()
+        player = made if isinstance(made, Player) else SnowdropPlayer(made, self.game)
+        return _PlayerSession(self, player, getattr(player, "close", None) if self._per_game is True else None)
 
     def choose(self, player: Player, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
         stop_if_cancelled()
@@ -115,19 +132,26 @@ class PythonAgent(SessionAgent[Any]):
             )
         return one_decision(self.game, self.game.move_numbers[move], turn.evaluations)
 
-    def _shared_player(self) -> Player:
-        with self._lock if self._player is None else nullcontext():
-            if self._player is None:
-                self._player = self._new_player()
-            return self._player
-
-    def _new_player(self) -> Player:
-        with self._reporting_failure(None):
-            if self._given is self._class:
-                made = self._class(**self._arguments)
-            else:
-                made = deepcopy(self._given) if self._per_game else self._given
-        return made if isinstance(made, Player) else SnowdropPlayer(made, self.game)
+    def _choose_maker(self) -> Callable[[], Any]:
+        """The function that gives the player for one game."""
+        is_class = self._given is self._class
+        if self._per_game is True:
+            return partial(self._class, **self._arguments) if is_class else Copier(self._given)
+        made = self._class(**self._arguments) if is_class else self._given
+        self._repeats = getattr(made, "repeatable", False) is True
+        self._interleaves = self._repeats or getattr(made, "thread_safe", False) is True
+        if self._interleaves or getattr(made, "per_game", None) is False:
+            return lambda: made
+        copier = Copier(made)
+        try:
+            copier()
+        except Exception as error:  # Each class refuses in its own way.
+            notice(
+                f"{self.label} cannot be copied ({error}), so one instance plays all its games, one after another. "
+                "If it remembers its game, give its class and set per_game = True. If not, set per_game = False."
+            )
+            return lambda: made
+        return copier
 
     @contextmanager
     def _reporting_failure(self, position: Position | None) -> Iterator[None]:
@@ -152,12 +176,24 @@ class _PlayerSession(GameSession):
             self._close()
 
 
-def _source_fingerprint(kind: type) -> str | None:
-    """A hash of the class's source, so that a run folder does not mix games from before and after an edit.
+def _player_digest(given: Any, arguments: dict[str, Any]) -> str:
+    options = sorted(arguments.items())
+    objects = [] if inspect.isclass(given) else [given]
+    code = code_digest(class_of(given), given=chain(objects, *options))
+    digest = fingerprint([code, [_file_digest(value) for _, value in options]])
+    with suppress(OSError, TypeError, SyntaxError):  # Version 0.1.0 hashed the text of the class, where it had one.
+        return replacing(fingerprint(inspect.getsource(class_of(given))), digest)
+    return digest
 
-    It covers the class alone, unlike `code_digest`, because stored folders hold this value.
-    """
-    try:
-        return fingerprint(inspect.getsource(kind))
-    except (OSError, TypeError, SyntaxError):
+
+def _file_digest(option: Any) -> str | None:
+    """The hash of the file that an option names, such as a file of weights."""
+    if not (isinstance(option, str | Path) and os.path.isfile(option)):  # noqa: PTH113  A Path refuses a long text.
         return None
+    with Path(option).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _in_words(option: Any) -> str:
+    """An option that is not JSON, for a reader. Its contents are in the player's hash."""
+    return re.sub(r" at 0x\w+", "", str(option))

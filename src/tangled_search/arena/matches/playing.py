@@ -1,5 +1,6 @@
 """Play a list of pairings, and append the games to a log. A log that holds some already is resumed."""
 
+import json
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -145,6 +146,8 @@ def _claim(folder: RunFolder, match: Match) -> None:
         folder.claim(identity, description | {"game_definition": game.definition})
     elif [agent["label"] for agent in folder.stored["agents"]] != [agent.label for agent in match.agents]:
         folder.update({"agents": agents, "identity": identity})
+    elif folder.stored["identity"] != json.loads(json.dumps(identity)):  # An older hash would miss later edits.
+        folder.update({"identity": identity})
 
 
 def _openings_done(

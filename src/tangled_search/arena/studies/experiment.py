@@ -62,14 +62,17 @@ def experiment(
     matches = [[plan.matches(cell, opponent) for opponent in cell.opponents] for cell in plan.cells]
     comparisons = [plan.matches(first, second.agents) for first, second, _ in plan.comparisons]
     context = plan.cells[0].context
-    made_by = VERSION if out is None else RunFolder(user_path(out), "experiment", FORMAT).made_by
+    stored = None if out is None else RunFolder(user_path(out), "experiment", FORMAT)
+    made_by = VERSION if stored is None else stored.made_by
     for agent in plan.agents:
         agent.keep_defaults_of(made_by)
     shares, cap_warnings = plan.share_caps(divide=made_by != FIRST_VERSION)  # The first version did not divide caps.
     for line in shares:
         notice(line)
     measurements: dict[str, Measurement] = {}
+    held = set() if stored is None else _held_keys(stored)
     for measurement in chain(*audits, *chain(*matches), *comparisons):
+        measurement.keep_name_among(held)
         measurements.setdefault(measurement.key, measurement)
     run = Run(out, plan.agents, plan.spenders(), {key: each.size for key, each in measurements.items()})
     forecast(context, lambda workload: _itemise(workload, plan, measurements, run.path))
@@ -119,9 +122,13 @@ def _itemise(workload: Workload, plan: Plan, measurements: dict[str, Measurement
             workload.moves(each.agents[0], count, batch, threads, 0, "fewer positions")
 
 
+def _held_keys(folder: RunFolder) -> set[str]:
+    return {path.stem for name in (MATCHES_FOLDER, AUDITS_FOLDER) for path in (folder.path / name).glob("[!.]*")}
+
+
 def _claim(folder: RunFolder, plan: Plan, measurements: dict[str, Measurement]) -> None:
     """The file may have grown since the folder was made, but must still ask for all that the folder holds."""
-    held = {path.stem for name in (MATCHES_FOLDER, AUDITS_FOLDER) for path in (folder.path / name).glob("[!.]*")}
+    held = _held_keys(folder)
     if unwanted := held - measurements.keys():
         raise InputError(
             f"{folder.path} already holds a different run: this file does not ask for {len(unwanted):,} of its "

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 
 from tangled_search.core.errors import InputError
+from tangled_search.core.own_identity import as_released, upgrade_options
 from tangled_search.core.storage.documents import blaming_damage, read_record
 from tangled_search.core.storage.files import require_writable, user_path, write_json
 from tangled_search.core.version import FIRST_VERSION, VERSION
@@ -84,6 +85,7 @@ class RunFolder:
 
 def upgrade(record: dict[str, Any]) -> dict[str, Any]:
     """A run.json of any release, as this one would have written it."""
+    record = json.loads(json.dumps(record), object_hook=upgrade_options)
     identity = record["identity"]
     if record["kind"] == "train":
         identity["train"] = {"blocks": 1, "lag": 0} | identity["train"]
@@ -145,5 +147,5 @@ def first_difference(stored: Any, wanted: Any, key: str = "") -> str | None:
     elif isinstance(stored, list) and isinstance(wanted, list) and len(stored) == len(wanted):
         places = [(old, new, f"{key}[{index}]") for index, (old, new) in enumerate(zip(stored, wanted, strict=True))]
     else:
-        return None if stored == wanted else f"its {key} is {stored!s:.60}, not {wanted!s:.60}"
+        return None if stored in (wanted, as_released(wanted)) else f"its {key} is {stored!s:.60}, not {wanted!s:.60}"
     return next(filter(None, (first_difference(*place) for place in places)), None)
