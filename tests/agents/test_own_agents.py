@@ -147,12 +147,12 @@ def test_one_thread_at_a_time_enters_a_class():
     ],
 )
 def test_a_faulty_player_stops_the_run_and_the_finished_games_are_kept(tmp_path, fault, message):
-    moves = []
-
     class Tiring(Dice):
+        moves = 0
+
         def choose(self, position):
-            moves.append(position.state)
-            return fault() if len(moves) == 251 else super().choose(position)
+            self.moves += 1
+            return fault() if self.moves == 251 and not (tmp_path / "rested").exists() else super().choose(position)
 
     def duel(folder):
         return ts.duel(Tiring, "random", game="k3", positions=0, workers=1, out=tmp_path / folder)
@@ -161,6 +161,7 @@ def test_a_faulty_player_stops_the_run_and_the_finished_games_are_kept(tmp_path,
         duel("broken")
     kept = (tmp_path / "broken/games.jsonl").read_text()
     assert kept.count("\n") == 250
+    (tmp_path / "rested").touch()
     assert duel("broken").by_seat == duel("whole").by_seat
     assert (tmp_path / "whole/games.jsonl").read_text().startswith(kept)
 

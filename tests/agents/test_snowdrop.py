@@ -118,3 +118,23 @@ def test_snowdrop_is_not_imported_until_it_is_used():
         "import sys, tangled_search.arena.tangled.snowdrop; print([m for m in sys.modules if m.startswith('snowdrop')])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_an_agent_that_remembers_its_game_starts_each_game_and_position_afresh():
+    from snowdrop_tangled_game_engine import Game, GameAgentBase
+
+    class Remembering(GameAgentBase):
+        def __init__(self, player_id=None, **options):
+            super().__init__(player_id)
+            self.moves = 0
+
+        def make_move(self, game):
+            self.moves += 1
+            blank = [number for number, edge in enumerate(game.get_game_state()["edges"]) if not edge[2]]
+            return Game.MoveType.EDGE.value, blank[self.moves % len(blank)], 1 + self.moves % 3
+
+    class Fresh(Remembering):
+        per_game = True
+
+    first, second = (ts.duel(kind, "random", game="diamond", games=40, positions=30) for kind in (Remembering, Fresh))
+    assert (first.by_seat, first.accuracy.error_rates) == (second.by_seat, second.accuracy.error_rates)

@@ -1,5 +1,6 @@
 """A cap or an allowance holds for a whole run, wherever it is cut short. `sa-exact` stands in for hardware."""
 
+import gc
 import os
 import random
 import shutil
@@ -112,6 +113,45 @@ def test_a_killed_training_that_goes_on_with_other_games_keeps_to_its_allowance(
     generator = blocks.generator
     monkeypatch.setattr(blocks, "generator", lambda *parts: generator("other", *parts))
     assert 7 <= train(tmp_path / "run", {"games": 40}, allowance=12) == stored_calls() <= 12
+
+
+def test_a_training_on_first_use_keeps_to_its_allowance_when_the_cache_is_cleared(tmp_path, monkeypatch):
+    agent = {"name": "descent", "train": {"games": 40, "budget": 2, "adjudicator": HYBRID | {"allowance": 12}}}
+    put, generator = Store.put, blocks.generator
+
+    def run():
+        return ts.duel(agent, "random", judge="sa-exact", games=2, positions=0, out=tmp_path / "run", **OPTIONS)
+
+    def stopping(*arguments):
+        if stored_calls() == 7:
+            raise KeyboardInterrupt
+        put(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Store, "put", stopping)
+        run()
+    ts.clear_cache("trainings")
+    monkeypatch.setattr(blocks, "generator", lambda *parts: generator("other", *parts))
+    assert 7 <= run().agents[0].model.costly_calls == stored_calls() <= 12
+
+
+def test_a_new_agent_with_a_cap_of_its_own_takes_over_no_other_count(tmp_path):
+    options = {"judge": HYBRID | {"max_calls": 50}, "games": 2, "out": tmp_path / "run", **OPTIONS}
+    agents = ["random:adjudicator=sa-exact"] * 2
+    judged = ts.tournament(agents, **options).judge_usage["calls"]
+    training = {"games": 8, "budget": 2, "adjudicator": HYBRID | {"max_calls": 500}}
+    more = ts.tournament([*agents, {"name": "descent", "adjudicator": "sa-exact", "train": training}], **options)
+    assert more.judge_usage["calls"] + more.agents[2].model.costly_calls == stored_calls()
+    assert more.judge_usage["calls"] >= judged > 0
+
+
+def test_a_command_with_no_folder_has_a_cap_of_its_own():
+    gc.disable()
+    try:
+        scored = [ts.score(state, game="k3", judge=HYBRID | {"max_calls": 1}) for state in ("223", "121")]
+    finally:
+        gc.enable()
+    assert [result.judge_usage["calls"] for result in scored] == [1, 1]
 
 
 def test_a_line_that_a_crash_cut_short_is_dropped_and_damage_is_refused(tmp_path):

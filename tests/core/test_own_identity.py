@@ -3,6 +3,7 @@
 import inspect
 import json
 import os
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -28,9 +29,10 @@ import numba, numpy as np
 import helpers
 import tangled_search as ts
 
+UNSEEDED = np.random.default_rng(), random.Random()
 DEPTH, TABLE, WEIGHTS, WORDS = 20, {"a": [21]}, np.full(5000, 22), {"x", "y", "z23"}
-LOG, LOCK, PATTERN, RNG = logging.getLogger("mine"), threading.Lock(), re.compile("24"), np.random.default_rng()
-SEEDED, CACHE, unrelated = random.Random(25), {}, 26
+LOG, LOCK, PATTERN, RNG = logging.getLogger("mine"), threading.Lock(), re.compile("24"), UNSEEDED
+SEEDED, CACHE, unrelated = np.random.default_rng(25), {}, 26
 
 class Mood(enum.Enum):
     CALM = 27
@@ -171,13 +173,32 @@ def test_the_contents_of_an_object_or_an_option_count_however_large_deep_or_circ
             assert one == same != other
 
 
-def test_a_file_that_an_option_names_counts_by_its_contents(tmp_path):
-    def identity(text):
-        (tmp_path / "weights").write_text(text)
-        spec = {"name": "python", "class": Holder, "options": {"held": str(tmp_path / "weights")}}
-        return make_agent(spec, referee("k3")).identity
+def test_what_a_player_loads_counts_and_what_it_writes_does_not(own_folder, empty_home):
+    class Loader(ts.Player):
+        def __init__(self, log="moves.log"):
+            self.place, self.log, self.rng = int(Path("weights").read_text()), log, random.Random()
 
-    assert identity("1") == identity("1") != identity("2")
+        def choose(self, position):
+            with Path(self.log).open("a") as file:
+                file.write(f"{self.place}\n")
+            if Path("stop").exists() and Path(self.log).stat().st_size > 100:
+                raise KeyboardInterrupt
+            return position.moves[self.place]
+
+    def duel(games, out):
+        spec = {"name": "python", "class": Loader, "options": {"log": "moves.log"}}
+        return ts.duel(spec, "random", game="k3", games=games, positions=0, workers=1, out=out).by_seat
+
+    Path("weights").write_text("0")
+    assert duel(2, "run") != duel(4, "run")
+    Path("stop").touch()
+    with pytest.raises(KeyboardInterrupt):
+        duel(100, None)
+    Path("stop").unlink()
+    Path("weights").write_text("1")
+    with pytest.raises(ts.InputError, match="contents"):
+        duel(6, "run")
+    assert duel(100, None) == duel(100, "afresh")
 
 
 def test_a_game_that_is_given_as_an_object_is_known_by_its_contents(own_folder):
@@ -204,6 +225,7 @@ def test_a_players_folder_from_the_first_release_resumes_if_its_class_is_unchang
 
     today = duel(2).agents[0].settings
     released = today | {"options": '{"held": [1, null]}', "source": fingerprint(inspect.getsource(Holder))}
+    del released["contents"]
     assert as_released(today) == released
     assert upgrade_options(released)["options"] == upgrade_options(today)["options"] == {"held": [1, None]}
     run = json.loads((tmp_path / "run.json").read_text())

@@ -139,6 +139,8 @@ class LearnedAgent(ModelAgent[SettingsT]):
 
     def training(self) -> Training:
         training = Training(self.method, self.learner(), self.rewards, self.settings.device)
+        if self._run_models is not None:
+            training.spending_folder = self._run_models.spending_of(self.training_identity)
         if (parent := self.parent) is not None:
             parent.train()
             training.start_from(Model.load(parent._trained_model[1], parent.method, parent.game), parent.label)

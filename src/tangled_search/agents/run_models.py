@@ -12,7 +12,7 @@ from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.documents import read_record
 from tangled_search.core.storage.eviction import MANIFEST
 from tangled_search.core.storage.files import user_path, write_atomically
-from tangled_search.core.storage.run_folder import RUN_FILE
+from tangled_search.core.storage.run_folder import RUN_FILE, SPENDING_FOLDER
 from tangled_search.nets.model_file import model_path, read_model
 
 MODELS_FOLDER = "models"
@@ -29,6 +29,10 @@ class RunModels:
         """The model that the run has used for this training, if it has used one."""
         copy = self._copy(identity)
         return copy if copy.exists() else self._left_in_cache.get(self._copy(as_released(identity)))
+
+    def spending_of(self, identity: dict[str, Any]) -> Path:
+        """Where the run keeps what this training has spent, since the training itself is only in the cache."""
+        return self._folder / SPENDING_FOLDER / fingerprint(identity)
 
     def given(self, path: Path) -> Path:
         """The run's copy if the model that was given as `path` is gone, and otherwise `path`."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tangled_search.agents.base import Agent
+from tangled_search.agents.own.python import PythonAgent
 from tangled_search.agents.registry import Resolver, as_given
 from tangled_search.agents.run_models import RunModels
 from tangled_search.agents.with_model import ModelAgent
@@ -30,7 +31,7 @@ class Run:
 
     def __init__(self, out: PathLike | None, agents: Sequence[Agent[Any]], spenders: Spenders, key: Any = None) -> None:
         self._is_temporary = out is None
-        self.path = entry_folder("unfinished", {"version": VERSION, "run": key}) if out is None else user_path(out)
+        self.path = _unfinished_folder(key, agents) if out is None else user_path(out)
         self.models, self._spenders = RunModels(self.path), spenders
         belong_to(self.models, agents)
 
@@ -61,6 +62,14 @@ def keep_models(agents: Sequence[Agent[Any]]) -> None:
     for agent in agents:
         if isinstance(agent, ModelAgent):
             agent.keep_model()
+
+
+def _unfinished_folder(key: Any, agents: Sequence[Agent[Any]]) -> Path:
+    """A user's player is made first, so that one which now loads other weights starts afresh."""
+    players = [agent for agent in agents if isinstance(agent, PythonAgent)]
+    for player in players:
+        player.prepare()
+    return entry_folder("unfinished", {"version": VERSION, "run": key, "players": [each.identity for each in players]})
 
 
 @contextmanager

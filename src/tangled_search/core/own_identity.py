@@ -14,7 +14,7 @@ _lock = threading.RLock()
 _commands = 0  # How many are running.
 _held: dict[tuple[int, str], tuple[Any, str]] = {}  # By id and package: what they have hashed, with its hash.
 _began_as: dict[str, str] = {}  # By the hash of an object as a command left it: its hash when that command began.
-_released: dict[str, str | None] = {}  # By hash: what version 0.1.0 recorded for the same code.
+_released: dict[str, str | None] = {}  # By hash: what versions up to 0.2.0 recorded for the same code.
 
 
 def code_digest(*definitions: Any, given: Iterable[Any] = ()) -> str:
@@ -64,20 +64,20 @@ def class_digest(*classes: Any) -> str:
 
 
 def files_digest(*definitions: Any) -> str | None:
-    """Version 0.1.0's hash of classes and functions, which covers whole files. None if one of them has no file."""
+    """The hash of whole files that versions up to 0.2.0 stored. None if a class or function has no file."""
     if not all(map(is_current, definitions)):
         return None
     return fingerprint([modules_digest([each.__module__], with_package=False) for each in definitions])
 
 
 def replacing(released: str | None, digest: str) -> str:
-    """Note that version 0.1.0 recorded `released`, or with None nothing, in place of `digest`. Returns `digest`."""
+    """Note that older folders hold `released`, or with None nothing, in place of `digest`. Returns `digest`."""
     _released[digest] = released
     return digest
 
 
 def as_released(value: Any) -> Any:
-    """An identity that this process has made, or any part of one, as version 0.1.0 recorded a user's code."""
+    """An identity that this process has made, or any part of one, as versions up to 0.2.0 recorded a user's code."""
     if isinstance(value, str):
         return _released.get(value, value)
     if isinstance(value, list):
@@ -89,7 +89,7 @@ def as_released(value: Any) -> Any:
 
 
 def upgrade_options(identity: dict[str, Any]) -> dict[str, Any]:
-    """An agent's stored identity in today's form. Version 0.1.0 recorded its options as one text."""
+    """An agent's stored identity in today's form. Up to version 0.2.0, it held its options as one text."""
     if _has_options(identity) and isinstance(text := identity["options"], str) and text.startswith("{"):
         with suppress(ValueError):
             return identity | {"options": json.loads(text, parse_constant=str)}
@@ -101,4 +101,4 @@ def _has_options(identity: dict[str, Any]) -> bool:
     if identity.get("name") == "uci":
         return {"options", "adjudicator"} <= identity.keys()
     keys = {key for key, value in identity.items() if value is not None} | {"seconds", "source"}
-    return keys == {"name", "class", "options", "source", "budget", "seconds", "adjudicator"}
+    return keys - {"contents"} == {"name", "class", "options", "source", "budget", "seconds", "adjudicator"}

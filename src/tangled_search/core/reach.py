@@ -9,6 +9,8 @@ import copyreg
 import dis
 import hashlib
 import importlib.util
+import random
+import subprocess
 import sys
 from collections.abc import Iterator, MappingView
 from contextlib import suppress
@@ -160,6 +162,11 @@ class _Walk:
     def _contents(self, value: Any) -> list[Any]:
         """What a copy of the object would be made from. A lock, a file or another handle is known by its class."""
         kind, torch = type(value), sys.modules.get("torch")
+        # Neither an unseeded generator nor a process's number may make each run a new player.
+        if isinstance(value, random.Random):
+            return [kind]
+        if isinstance(value, subprocess.Popen):
+            return [kind, value.args]
         if isinstance(value, np.random.Generator):
             entropy = getattr(value.bit_generator.seed_seq, "entropy", None)
             if isinstance(entropy, int) and entropy >= _LEAST_ENTROPY:

@@ -50,7 +50,7 @@ class Driver:
             write_atomically(self._path / LOG_FILE, b"")
             self._note({}, measure=self._measure_count > 0)
             self._save()
-        with self._training.recorded_in(self._path / SPENDING_FOLDER):
+        with self._training.recorded_in(self._training.spending_folder or self._path / SPENDING_FOLDER):
             self._train(label)
 
     def _train(self, label: str) -> None:

@@ -48,6 +48,7 @@ class Training:
         self.parent: dict[str, Any] = {}  # What the model's card says of the model that it started from.
         self.cpu_pace = None if self.settings.cpu_seconds is None else CpuPace(self.settings.cpu_seconds)
         self.player = BlockPlayer(learner, self.rewards, device)
+        self.spending_folder: Path | None = None  # Default: in the training's own folder.
         self._calls = {False: Ledger(), True: Ledger()}  # Its own costly calls, by whether the stage is late.
         self._planned: deque[Round] = deque()  # Rounds that are planned and not yet learned from.
         self._start: Callable[[Block], Future[Played]] | None = None

@@ -1,9 +1,10 @@
 """Wrap a method so that each class is paid for at most once, only when needed, and within a cap."""
 
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,8 @@ class Paid(Wrapper, ClassAdjudicator):
         self._use_gauge = use_gauge
         self._path = store_path()
         self._recent = BoundedCache[Measurement](_CACHE_BYTES)
-        self._ledger = Ledger(self._settle)
+        # With no cycle, this object and its count end with the command, and the next one has a cap of its own.
+        self._ledger = Ledger(partial(Paid._settle, weakref.proxy(self)))
         self._needs_limit = False
         self._may_resend = isinstance(method.settings, HardwareSettings) and method.settings.resend
         self._lock = threading.Lock()

@@ -160,16 +160,16 @@ class Position:
 
 
 class Player(ABC):
-    """Subclass this to write an agent. Each game gets a copy of it, and its games are played one after another."""
+    """Subclass this to write an agent. One instance plays its games, one after another."""
 
     repeatable: bool = False
     """Set it if the move depends on the position and its `rng` alone. One instance then plays many games at once, and
     `exploit` can prove it unbeatable."""
     thread_safe: bool = False
     """Set it if one instance may play many games at once, with `choose` running on several threads."""
-    per_game: bool | None = None
+    per_game: bool = False
     """With True, each game gets a new instance, or a copy of your object, whose `close()`, if it has one, is called at
-    the end. Games may then run side by side. With False, one instance plays every game."""
+    the end. Games may then run side by side."""
 
     @abstractmethod
     def choose(self, position: Position) -> str:

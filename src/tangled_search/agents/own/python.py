@@ -1,22 +1,19 @@
 """The `python` agent, which asks a user's `Player`, or one of snowdrop's agents, about one position at a time."""
 
-import hashlib
 import inspect
 import json
-import os
 import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext, suppress
+from copy import deepcopy
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from tangled_search.agents.base import AgentError, AgentSettings, GameSession
-from tangled_search.agents.own.copies import Copier
 from tangled_search.agents.own.player import Player, Position, Turn
 from tangled_search.agents.own.snowdrop import SnowdropAgentLike, SnowdropPlayer, require_fixed_owners
 from tangled_search.agents.seat import SessionAgent, one_decision
@@ -24,7 +21,6 @@ from tangled_search.core.arguments import arguments_for
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.own_identity import code_digest, replacing
-from tangled_search.core.progress import notice
 from tangled_search.core.registry import class_keys
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.user_code import describe, full_name, import_class, require_concrete
@@ -70,6 +66,7 @@ class PythonAgent(SessionAgent[Any]):
         self._lock = _locks.setdefault(self._class, threading.RLock())
         self._per_game = getattr(self._given, "per_game", None)
         self._maker: Callable[[], Any] | None = None
+        self._contents: str | None = None
         self._repeats = self._interleaves = False  # Known once the player is made, since `__init__` may set them.
 
     @property
@@ -102,6 +99,8 @@ class PythonAgent(SessionAgent[Any]):
     def identity(self) -> dict[str, Any]:
         limit = {"budget": self.settings.budget, "seconds": self.settings.seconds}
         made = {"class": full_name(self._class), "options": self._options, "source": self._source}
+        if self._contents is not None:
+            made["contents"] = self._contents
         return {"name": self.name, **made, **limit, "adjudicator": self.referee.identity}
 
     def prepare(self) -> None:
@@ -135,23 +134,18 @@ class PythonAgent(SessionAgent[Any]):
     def _choose_maker(self) -> Callable[[], Any]:
         """The function that gives the player for one game."""
         is_class = self._given is self._class
+        make = partial(self._class, **self._arguments) if is_class else partial(deepcopy, self._given)
         if self._per_game is True:
-            return partial(self._class, **self._arguments) if is_class else Copier(self._given)
-        made = self._class(**self._arguments) if is_class else self._given
+            return make
+        made = make() if is_class else self._given
+        if is_class:  # What it has loaded, such as a file of weights. An object's contents are in its source's hash.
+            self._contents = replacing(None, code_digest(given=chain(*sorted(getattr(made, "__dict__", {}).items()))))
         self._repeats = getattr(made, "repeatable", False) is True
         self._interleaves = self._repeats or getattr(made, "thread_safe", False) is True
-        if self._interleaves or getattr(made, "per_game", None) is False:
-            return lambda: made
-        copier = Copier(made)
-        try:
-            copier()
-        except Exception as error:  # Each class refuses in its own way.
-            notice(
-                f"{self.label} cannot be copied ({error}), so one instance plays all its games, one after another. "
-                "If it remembers its game, give its class and set per_game = True. If not, set per_game = False."
-            )
-            return lambda: made
-        return copier
+        # Snowdrop's agents know only games from the empty board, so they cannot tell when one of ours has begun.
+        if is_class and not (isinstance(made, Player) or self._interleaves or self._per_game is False):
+            return make
+        return lambda: made
 
     @contextmanager
     def _reporting_failure(self, position: Position | None) -> Iterator[None]:
@@ -179,19 +173,12 @@ class _PlayerSession(GameSession):
 def _player_digest(given: Any, arguments: dict[str, Any]) -> str:
     options = sorted(arguments.items())
     objects = [] if inspect.isclass(given) else [given]
-    code = code_digest(class_of(given), given=chain(objects, *options))
-    digest = fingerprint([code, [_file_digest(value) for _, value in options]])
-    with suppress(OSError, TypeError, SyntaxError):  # Version 0.1.0 hashed the text of the class, where it had one.
+    digest = code_digest(class_of(given), given=chain(objects, *options))
+    with suppress(
+        OSError, TypeError, SyntaxError
+    ):  # Versions up to 0.2.0 hashed the text of the class, where it had one.
         return replacing(fingerprint(inspect.getsource(class_of(given))), digest)
     return digest
-
-
-def _file_digest(option: Any) -> str | None:
-    """The hash of the file that an option names, such as a file of weights."""
-    if not (isinstance(option, str | Path) and os.path.isfile(option)):  # noqa: PTH113  A Path refuses a long text.
-        return None
-    with Path(option).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _in_words(option: Any) -> str:

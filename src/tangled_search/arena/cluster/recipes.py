@@ -57,7 +57,9 @@ class RecipeWriter:
         spec = _own_keys(agent)
         if agent.model_source is not None:
             spec["model"] = self._file(model_path(user_path(agent.model_source.path)))
-        return self._finish(agent.referee, {"agent": spec, "label": agent.label, "identity": agent.identity})
+        # A worker checks the agent before it makes a user's player, whose contents are known only then.
+        identity = {key: value for key, value in agent.identity.items() if key != "contents"}
+        return self._finish(agent.referee, {"agent": spec, "label": agent.label, "identity": identity})
 
     def trainee(self, agent: LearnedAgent[Any]) -> Recipe:
         spec = _own_keys(agent)

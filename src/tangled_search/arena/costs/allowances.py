@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -33,6 +34,14 @@ class Spenders:
         for referee in games:
             if referee.costly:
                 self._games[_payer(referee)][account_of(referee)].append(referee)
+        # An order of the caps that adding agents to a run leaves as it was.
+        by_agent = [
+            [*(each for trained in _with_parents([agent]) for each in trained.rewards), agent.referee]
+            for agent in agents
+        ]
+        referees = chain(*by_agent[:1], games[:1], *by_agent[1:], games)
+        payers = dict.fromkeys(_payer(referee) for referee in referees if referee is not None and referee.costly)
+        self._payers = [payer for payer in payers if payer in self._trainings or payer in self._games]
 
     def divide(self, *, with_games: bool) -> list[str]:
         """Give each user with no allowance of its own an equal share of its cap. Returns a note on each division."""
@@ -104,10 +113,6 @@ class Spenders:
                     names[stem := f"{name}-{kind}"] += 1
                     stack.enter_context(ledger.kept_in(folder / f"{stem}-{names[stem]}.jsonl"))
             yield
-
-    @property
-    def _payers(self) -> list[object]:
-        return list(self._trainings | self._games)
 
     def _users(self, payer: object) -> list[Referee]:
         return [user[0] for user in (*self._trainings[payer].values(), *self._games[payer].values())]

@@ -100,7 +100,7 @@ class Measurement:
         return fingerprint(self._identity)
 
     def keep_name_among(self, names: Collection[str]) -> None:
-        """Take the key that version 0.1.0 gave this measurement of a user's code, if a folder holds that key."""
+        """Take the key that versions up to 0.2.0 gave this measurement of a user's code, if a folder holds that key."""
         if (released := fingerprint(as_released(self._identity))) in names:
             vars(self)["key"] = released
 
