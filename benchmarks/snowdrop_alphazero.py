@@ -23,7 +23,7 @@ SECONDS, GAMES = 120, 1000
 
 
 class Released(GameAgentBase):
-    """A duel interleaves its games, so this gives each game a released agent of its own."""
+    """One instance plays every game of a duel, so this gives each game a released agent of its own."""
 
     def __init__(self, player_id="snowdrop"):
         super().__init__(player_id)
