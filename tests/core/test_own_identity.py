@@ -16,7 +16,7 @@ from small_games import referee
 
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
-from tangled_search.core.own_identity import as_released, code_digest, upgrade_options
+from tangled_search.core.own_identity import code_digest, in_older_form, upgrade_options
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.user_code import import_class
 
@@ -226,7 +226,7 @@ def test_a_players_folder_from_the_first_release_resumes_if_its_class_is_unchang
     today = duel(2).agents[0].settings
     released = today | {"options": '{"held": [1, null]}', "source": fingerprint(inspect.getsource(Holder))}
     del released["contents"]
-    assert as_released(today) == released
+    assert in_older_form(today) == released
     assert upgrade_options(released)["options"] == upgrade_options(today)["options"] == {"held": [1, None]}
     run = json.loads((tmp_path / "run.json").read_text())
     run["identity"]["agents"][0] = upgrade_options(released | {"reuse_tree": None})

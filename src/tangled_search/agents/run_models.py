@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tangled_search.core.errors import InputError
-from tangled_search.core.own_identity import as_released
+from tangled_search.core.own_identity import in_older_form
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.documents import read_record
 from tangled_search.core.storage.eviction import MANIFEST
@@ -28,7 +28,7 @@ class RunModels:
     def trained(self, identity: dict[str, Any]) -> Path | None:
         """The model that the run has used for this training, if it has used one."""
         copy = self._copy(identity)
-        return copy if copy.exists() else self._left_in_cache.get(self._copy(as_released(identity)))
+        return copy if copy.exists() else self._left_in_cache.get(self._copy(in_older_form(identity)))
 
     def spending_of(self, identity: dict[str, Any]) -> Path:
         """Where the run keeps what this training has spent, since the training itself is only in the cache."""

@@ -76,15 +76,15 @@ def replacing(released: str | None, digest: str) -> str:
     return digest
 
 
-def as_released(value: Any) -> Any:
+def in_older_form(value: Any) -> Any:
     """An identity that this process has made, or any part of one, as versions up to 0.2.0 recorded a user's code."""
     if isinstance(value, str):
         return _released.get(value, value)
     if isinstance(value, list):
-        return list(map(as_released, value))
+        return list(map(in_older_form, value))
     if not isinstance(value, dict):
         return value
-    older = {key: old for key, each in value.items() if (old := as_released(each)) is not None or each is None}
+    older = {key: old for key, each in value.items() if (old := in_older_form(each)) is not None or each is None}
     return older | {"options": json.dumps(value["options"], sort_keys=True)} if _has_options(value) else older
 
 

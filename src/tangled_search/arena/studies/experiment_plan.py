@@ -23,7 +23,7 @@ from tangled_search.arena.study_file import StudyFile, StudySettings
 from tangled_search.arena.tabular import dotted_items
 from tangled_search.core.defaults import AUDIT_POSITIONS, MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range, unknown
-from tangled_search.core.own_identity import as_released
+from tangled_search.core.own_identity import in_older_form
 from tangled_search.core.seeds import MAX_SEED, fingerprint
 from tangled_search.core.specs import Settings, Spec, format_spec, merge_options
 from tangled_search.core.units import format_bytes
@@ -101,7 +101,7 @@ class Measurement:
 
     def keep_name_among(self, names: Collection[str]) -> None:
         """Take the key that versions up to 0.2.0 gave this measurement of a user's code, if a folder holds that key."""
-        if (released := fingerprint(as_released(self._identity))) in names:
+        if (released := fingerprint(in_older_form(self._identity))) in names:
             vars(self)["key"] = released
 
     @cached_property

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 
 from tangled_search.core.errors import InputError
-from tangled_search.core.own_identity import as_released, upgrade_options
+from tangled_search.core.own_identity import in_older_form, upgrade_options
 from tangled_search.core.storage.documents import blaming_damage, read_record
 from tangled_search.core.storage.files import require_writable, user_path, write_json
 from tangled_search.core.version import FIRST_VERSION, VERSION
@@ -147,5 +147,5 @@ def first_difference(stored: Any, wanted: Any, key: str = "") -> str | None:
     elif isinstance(stored, list) and isinstance(wanted, list) and len(stored) == len(wanted):
         places = [(old, new, f"{key}[{index}]") for index, (old, new) in enumerate(zip(stored, wanted, strict=True))]
     else:
-        return None if stored in (wanted, as_released(wanted)) else f"its {key} is {stored!s:.60}, not {wanted!s:.60}"
+        return None if stored in (wanted, in_older_form(wanted)) else f"its {key} is {stored!s:.60}, not {wanted!s:.60}"
     return next(filter(None, (first_difference(*place) for place in places)), None)
