@@ -171,3 +171,8 @@ def test_the_sample_run_still_knows_its_model_and_what_it_spent(tmp_path, monkey
     result = ts.duel(agent, "random", game="diamond", judge=judge, games=20, out=shutil.copytree(SAMPLE, out))
     assert (result.games, result.judge_usage["calls"]) == (20, 3 + stored_calls())
     assert stored_calls() <= 3  # This home's store lacks the three answers, and there may be no others.
+
+
+def test_with_no_account_at_d_wave_the_refusal_still_bounds_the_calls():
+    with pytest.raises(ts.InputError, match=r"needs a cap.* up to 248 calls"):  # The cube's classes.
+        ts.duel("random", "random", judge="qpu")

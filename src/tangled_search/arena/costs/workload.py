@@ -19,8 +19,15 @@ import numpy as np
 from tangled_search.adjudication.account import account_of
 from tangled_search.adjudication.base import Adjudicator
 from tangled_search.adjudication.classes.by_component import ComponentAdjudicator
+from tangled_search.adjudication.classes.classifier import classifier_for, gauge_classes
 from tangled_search.adjudication.referees.referee import tangled_referee
-from tangled_search.adjudication.tables.table import MAX_PRICED_EDGES, count_classes, table_colourings, table_seconds
+from tangled_search.adjudication.tables.table import (
+    MAX_PRICED_EDGES,
+    MAX_TABLE_EDGES,
+    count_classes,
+    table_colourings,
+    table_seconds,
+)
 from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.perfect import PerfectAgent
@@ -37,6 +44,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.cache import is_cached
 from tangled_search.games.referee import Referee
+from tangled_search.games.tangled.board import Board
 from tangled_search.games.tangled.rules import GREY, PURPLE
 from tangled_search.learning.cpu_pace import NEAR_ENOUGH
 
@@ -269,7 +277,7 @@ class Workload:
             calls = min(calls, round(boards * (needed + _UNSEEN_CALLS + 2 * needed**0.5) / len(sample)))
         if payer not in self._most_calls:
             is_priced = self._dry and edges <= MAX_PRICED_EDGES
-            classes = _unstored_classes(adjudicator) if is_priced else count_classes(adjudicator.board)
+            classes = _unstored_classes(adjudicator) if is_priced else _most_classes(adjudicator.board)
             self._most_calls[payer] = min([classes, *(cap for cap in adjudicator.limits if isinstance(cap, int))])
         calls = min(calls, self._most_calls[payer] - spent[payer])
         spent[payer] += calls
@@ -282,6 +290,15 @@ def _unstored_classes(adjudicator: Adjudicator) -> int:
     if unlimited.account is not None:
         unlimited.account.allowance = None
     return unlimited.price(table_colourings(board, np.arange(3 ** len(board.edges))))["calls"]
+
+
+def _most_classes(board: Board) -> int:
+    """`count_classes` is too low for a bound, since a symmetric board has fewer images than others."""
+    if len(board.edges) > MAX_TABLE_EDGES:
+        return count_classes(board)  # This leaves out the automorphisms.
+    if len(board.edges) > MAX_PRICED_EDGES:
+        return len(gauge_classes(board)[0])
+    return len(classifier_for(board).classify(gauge_classes(board)[0]).members)
 
 
 def _distinct(adjudicator: Adjudicator, asked: int) -> int:
