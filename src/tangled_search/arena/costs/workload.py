@@ -21,13 +21,7 @@ from tangled_search.adjudication.base import Adjudicator
 from tangled_search.adjudication.classes.by_component import ComponentAdjudicator
 from tangled_search.adjudication.classes.classifier import classifier_for, gauge_classes
 from tangled_search.adjudication.referees.referee import tangled_referee
-from tangled_search.adjudication.tables.table import (
-    MAX_PRICED_EDGES,
-    MAX_TABLE_EDGES,
-    count_classes,
-    table_colourings,
-    table_seconds,
-)
+from tangled_search.adjudication.tables.table import MAX_PRICED_EDGES, count_classes, table_colourings, table_seconds
 from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.perfect import PerfectAgent
@@ -45,7 +39,7 @@ from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.cache import is_cached
 from tangled_search.games.referee import Referee
 from tangled_search.games.tangled.board import Board
-from tangled_search.games.tangled.rules import GREY, PURPLE
+from tangled_search.games.tangled.rules import GREY, MAX_TABLE_EDGES, PURPLE
 from tangled_search.learning.cpu_pace import NEAR_ENOUGH
 
 _PROGRAM_BYTES = 400_000_000  # Python, with its libraries and compiled kernels.
