@@ -201,8 +201,8 @@ class LearnedAgent(ModelAgent[SettingsT]):
     def keep_model(self) -> None:
         if self.settings.model is not None:
             super().keep_model()
-        elif self._run_models is not None and not self.needs_training:
-            self._run_models.keep(self.training_identity, self._trained_model[1])
+        elif self._run_models is not None and (source := self._trained_model[1]).exists():
+            self._run_models.keep(self.training_identity, source)
         if self.parent is not None:
             self.parent.keep_model()
 

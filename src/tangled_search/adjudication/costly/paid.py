@@ -207,16 +207,16 @@ class Paid(Wrapper, ClassAdjudicator):
     def _call(self, problem: Problem, batch: list[Problem], ledgers: list[Ledger]) -> Measurement:
         """Make one call, or finish it. The ledgers count it before anything is sent."""
         store, key, method = self._store, _key(problem), self.method
-        earlier = store.parts(key)
-        if any(isinstance(part, Unanswered) for part in earlier):
-            if not self._may_resend:
-                raise TangledSearchError(
-                    f"{self.label!r} sent a board to hardware and got no answer. That job may have been charged, and "
-                    "cannot be fetched. To pay for it again, give the key resend=true."
-                )
-            is_counted = False
-        else:  # A resumed run finishes the call that it began, without counting it twice.
-            is_counted = self._ledger.is_kept and key in self._ledger.open and bool(earlier)
+        parts = store.parts(key)
+        earlier = [part for part in parts if not isinstance(part, Unanswered)]
+        was_lost = len(earlier) < len(parts)
+        if was_lost and not self._may_resend:
+            raise TangledSearchError(
+                f"{self.label!r} sent a board to hardware and got no answer. That job may have been charged, and "
+                "cannot be fetched. To pay for it again, give the key resend=true."
+            )
+        # A resumed run finishes the call that it began, without counting it twice.
+        is_counted = bool(earlier) and not was_lost and self._ledger.is_kept and key in self._ledger.open
         if not is_counted:
             self._require_call()
         method.prepare()
@@ -227,18 +227,18 @@ class Paid(Wrapper, ClassAdjudicator):
             self._spend(key, ledgers)
         if method.calls_hardware and not method.fetches_jobs:
             store.add_part(key, Unanswered())
-        fetched = {part.label for part in earlier if isinstance(part, Job)}
+        resumed = {part.label for part in earlier if isinstance(part, Job)}
 
         def keep(part: Any) -> None:
             store.add_part(key, part)
             if isinstance(part, Job) and part.state == "answered":
                 self._ledger.add_job(part.qpu_seconds)
-            elif is_counted and isinstance(part, Job) and part.state == "failed" and part.id and part.label in fetched:
+            elif is_counted and isinstance(part, Job) and part.state == "failed" and part.id and part.label in resumed:
                 for ledger in ledgers:  # The service has lost the job, so the one that replaces it is a new call.
                     ledger.close(key)
                 self._spend(key, ledgers)
 
-        return method.measure_in_parts(problem, [part for part in earlier if not isinstance(part, Unanswered)], keep)
+        return method.measure_in_parts(problem, earlier, keep)
 
     def _spend(self, key: bytes, ledgers: list[Ledger]) -> None:
         with self._lock:
