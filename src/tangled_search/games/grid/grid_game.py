@@ -79,6 +79,13 @@ class GridGame(Game):
     def mirrors(self) -> list[Mirror]:
         """Rotations and reflections that keep the value of every position, the identity first."""
 
+    def set_up(self, board: Array, side: int) -> Array:
+        """The state of a board that another program has laid out, where a problem may differ from any real game."""
+        try:
+            return self.checked_state(board, side, None)
+        except ImpossibleError as error:
+            raise InputError(f"The board cannot arise in {self.label}: {error}.") from None
+
     def implied_side(self, board: Array) -> int | None:
         """The side to move, in a game whose board shows it."""
         return None

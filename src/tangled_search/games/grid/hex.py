@@ -114,7 +114,7 @@ def _play(rules: HexRules, state: Array, move: int) -> None:
     stones = stones_of(rules, state, side) | stone
     store_side(state, side, stones)
     won = False
-    if played // 2 + 1 >= rules.size:
+    if count_bits(stones) >= rules.size:
         joined = chain_of(stone, stones, stride)
         won = bool(joined & mask(rules, 2 * side)) and bool(joined & mask(rules, 2 * side + 1))
     set_status(state, 1 - side, played + 1, won)

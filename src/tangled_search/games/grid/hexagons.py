@@ -13,6 +13,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import count_bits, random_below
 from tangled_search.core.compiled.kernels import inline, optional_method
+from tangled_search.core.errors import InputError
 from tangled_search.games.base import SWAP_NAME, Grid
 from tangled_search.games.grid.bitboards import Bits, load, nth_bit
 from tangled_search.games.grid.grid_game import EMPTY, GridGame, ImpossibleError, require_match
@@ -23,9 +24,12 @@ from tangled_search.games.grid.grid_state import (
     cell_of_bit,
     list_cells,
     load_side,
+    status_mover,
     status_over,
     status_played,
 )
+
+_SET_UP = "setup"  # The note that marks a board whose stones were not placed in turn.
 
 
 class ConnectionRules(GridRules):
@@ -66,7 +70,7 @@ def empty_cells(rules: GridRules, state: Array) -> Bits:
 
 @inline
 def may_swap(rules: GridRules, state: Array) -> bool:
-    return rules.variant and status_played(state) == 1
+    return rules.variant and status_played(state) == 1 and bool(stones_of(rules, state, FIRST))
 
 
 @inline
@@ -123,6 +127,7 @@ def _touching_two(cells: Bits, stride: int) -> Bits:
 class ConnectionGame(GridGame):
     has_score = False
     last_move_name = SWAP_NAME
+    note_pattern = f"{GridGame.note_pattern}|{_SET_UP}"
 
     def __init__(self, grid: Grid, label: str, cells: int, *, swap: bool) -> None:
         """`cells` is the number of the grid's cells that lie on the board."""
@@ -156,6 +161,8 @@ class ConnectionGame(GridGame):
 
     def first_moves_to(self, state: Array) -> list[int]:
         """A line with a swap has one stone fewer than the others, so the beam search for a line would drop it."""
+        if self._is_set_up(state):
+            raise InputError(f"No moves lead to {self.format_state(state)}, whose stones were not placed in turn.")
         if status_played(state) == (self.cells(state, FIRST) | self.cells(state, SECOND)).sum():
             return []
         _, moves, after = self.children(self.starts(1))
@@ -170,18 +177,41 @@ class ConnectionGame(GridGame):
             return None
         return SECOND if lead > 0 else FIRST
 
+    def format_state(self, state: Array) -> str:
+        return super().format_state(state) + f":{_SET_UP}" * self._is_set_up(state)
+
+    def set_up(self, board: Array, side: int) -> Array:
+        """Any stones are allowed. If they were not placed in turn, the chance to swap counts as a move gone by."""
+        winners = [each for each in (FIRST, SECOND) if self.has_won(board == each, each)]
+        if len(winners) == 2:
+            raise InputError(f"The board cannot arise in {self.label}: both sides have won.")
+        side, stones = 1 - winners[0] if winners else side, int((board != EMPTY).sum())
+        played = self._moves_in_turn(board, side)
+        over = bool(winners) or stones == self.on_board.sum()
+        return self.state_of(board, side, stones + self.swap if played is None else played, over)
+
+    def _moves_in_turn(self, board: Array, side: int) -> int | None:
+        """The number of moves that leave so many stones of each colour with `side` to move, if any does."""
+        first, second = (int((board == each).sum()) for each in (FIRST, SECOND))
+        swapped = self.swap and first - second == side - 1 and second > 0
+        return first + second + swapped if swapped or first - second == side else None
+
+    def _is_set_up(self, state: Array) -> bool:
+        return self._moves_in_turn(self.board_of(state), status_mover(state)) is None
+
     def checked_state(self, board: Array, side: int, note: str | None) -> Array:
+        if note == _SET_UP:
+            return self.set_up(board, side)
         counts, last = [int((board == each).sum()) for each in (FIRST, SECOND)], 1 - side
-        lead = counts[FIRST] - counts[SECOND]
-        swapped = self.swap and lead == side - 1 and counts[SECOND] > 0
-        if not swapped and lead == last:
-            raise ImpossibleError(f"the numbers of stones make it {self.seats[last]}'s move")
-        if not swapped and lead != side:
-            raise ImpossibleError(
-                f"{self.seats[FIRST]} has {counts[FIRST]} stones and {self.seats[SECOND]} {counts[SECOND]}, "
+        if (played := self._moves_in_turn(board, side)) is None:
+            reason = (
+                f"the numbers of stones make it {self.seats[last]}'s move"
+                if counts[FIRST] - counts[SECOND] == last
+                else f"{self.seats[FIRST]} has {counts[FIRST]} stones and {self.seats[SECOND]} {counts[SECOND]}, "
                 f"but they take turns, {self.seats[FIRST]} first"
             )
-        require_match("moves played", note, played := sum(counts) + swapped)
+            raise ImpossibleError(f"{reason}. If that is meant, end it with :{self.symbols[side]}:{_SET_UP}")
+        require_match("moves played", note, played)
         if self.has_won(board == side, side):
             raise ImpossibleError(f"{self.seats[last]} has moved after {self.seats[side]} won")
         won = self.has_won(stones := board == last, last)
