@@ -19,7 +19,7 @@ from .arena.exact.audit import AuditResult as AuditResult, audit as audit
 from .arena.exact.exploit import ExploitResult as ExploitResult, exploit as exploit
 from .arena.exact.solve import SolveResult as SolveResult, solve as solve
 from .arena.export import GamesExportResult as GamesExportResult, export_games as export_games
-from .arena.gtp_server import GtpResult as GtpResult, serve_gtp as serve_gtp
+from .arena.gtp.server import GtpResult as GtpResult, serve_gtp as serve_gtp
 from .arena.matches.duel import DuelResult as DuelResult, duel as duel
 from .arena.matches.match_run import MatchRun as MatchRun, read_match as read_match
 from .arena.matches.rescore import RescoreResult as RescoreResult, rescore as rescore

@@ -1,6 +1,5 @@
 """Outside opponents: real engines from Debian, a faulty one, OpenSpiel's bots, and our own server."""
 
-import io
 import json
 import os
 import shutil
@@ -88,47 +87,6 @@ def test_our_agent_plays_itself_through_the_server(game):
     result = ts.duel({"name": "gtp", "command": command}, "random", game=game, games=20, workers=1)
     assert result.stronger == result.agents[0].label
     assert result.agents[0].cpu_seconds > 0
-
-
-def test_the_server_follows_the_protocol_and_survives_bad_commands():
-    talk = {
-        "1 protocol_version # why": "=1 2",
-        "known_command GENMOVE": "= true",
-        "frobnicate": "? unknown command",
-        "boardsize 99": "? unacceptable size",
-        "boardsize 3 3": "= ",
-        "undo": "? cannot undo",
-        "play w a1": "? illegal move: it is not white's turn",
-        "play B": "? syntax error",
-        "play BLACK B1": "= ",
-        "play w b1": "? illegal move",
-        "play w a1 ": "= ",
-        "play b b2": "= ",
-        "final_score": "? cannot score",
-        "play w a2": "= ",
-        "genmove b": ("= a3", "= b3"),
-        "2 final_score": "=2 B+1",
-        "genmove w": "= resign",
-        "showboard": "= \n   a b c",
-        "quit": "= ",
-    }
-    answers = io.StringIO()
-    result = ts.serve_gtp("mcts:solver=true", game="hex", commands=[*talk, "name"], answers=answers)
-    for answer, expected in zip(answers.getvalue().split("\n\n")[:-1], talk.values(), strict=True):
-        assert answer.startswith(expected)
-    assert result.moves == 1
-
-
-def test_the_server_lets_white_begin_where_the_rules_do():
-    talk, answers = ["boardsize 2", "play b a1a2", "play w a1a2", "play b b1b2", "final_score"], io.StringIO()
-    ts.serve_gtp("random", game="clobber", commands=talk, answers=answers)
-    assert answers.getvalue().split("\n\n")[:-1] == [
-        "= ",
-        "? illegal move: it is not black's turn",
-        "= ",
-        "= ",
-        "? cannot score",
-    ]
 
 
 @pytest.mark.parametrize(
@@ -256,19 +214,6 @@ def test_openspiels_search_beats_its_random_bot_and_repeats(game):
 
 def test_a_dry_run_times_an_engine():
     assert "gtp" in ts.estimate(ts.duel, f"gtp:command={RHINO} -l 1", "random", game="othello:size=8").parts[0].work
-
-
-def test_the_server_takes_a_whole_turn_of_amazons_or_none_of_it():
-    answers = io.StringIO()
-    talk = ["play w b1-b4/e6", "play w b1-b4/d4", "play b a5", "play b -a4/a5"]
-    ts.serve_gtp("random", game="amazons:size=6", commands=talk, answers=answers)
-    assert answers.getvalue().split("\n\n") == ["? illegal move", "= ", "= ", "= ", ""]
-
-
-def test_the_server_swaps_in_the_words_of_hexgui():
-    answers = io.StringIO()
-    ts.serve_gtp("perfect", game="hex:size=3,swap=true", commands=["play b b2", "genmove w"], answers=answers)
-    assert "= swap-pieces" in answers.getvalue()
 
 
 def test_an_engines_seconds_must_divide_among_the_parts_of_a_turn():

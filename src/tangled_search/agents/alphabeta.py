@@ -65,8 +65,9 @@ class AlphaBetaSettings(AgentSettings):
             raise ValueError("a model's values are not in points, so terminal=score cannot apply")
         return self
 
-    def at_move_time(self, seconds: float) -> Self:
-        return self if self.solver else super().at_move_time(seconds)
+    @property
+    def can_be_timed(self) -> bool:
+        return not self.solver
 
     def parameters(self) -> AlphaBetaParameters:
         as_published = self.depth is not None or self.playout_share is not None

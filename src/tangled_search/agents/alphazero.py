@@ -37,6 +37,10 @@ class AlphaZeroSettings(PolicySearchSettings, BatchingSettings):
             raise ValueError(f"search=gumbel plans its visits in advance, so it cannot take {key}")
         return self
 
+    @property
+    def can_be_timed(self) -> bool:
+        return super().can_be_timed and self.search != "gumbel"
+
     def at_move_time(self, seconds: float) -> Self:
         if self.search == "gumbel" and "budget" not in self.model_fields_set:
             raise InputError("search=gumbel cannot be timed. Give it a budget, or use train.search=gumbel alone.")

@@ -52,10 +52,15 @@ class AgentSettings(Settings):
             raise ValueError("budget and seconds are alternatives: give one")
         return self
 
+    @property
+    def can_be_timed(self) -> bool:
+        """Whether the agent can choose a move whenever its time is up."""
+        return True
+
     def at_move_time(self, seconds: float) -> Self:
         """These settings with `seconds` for each move, unless they already have a budget or a time."""
         has_limit = self.seconds is not None or "budget" in self.model_fields_set
-        return self if has_limit else self.model_copy(update={"seconds": seconds})
+        return self if has_limit or not self.can_be_timed else self.model_copy(update={"seconds": seconds})
 
 
 SettingsT = TypeVar("SettingsT", bound=AgentSettings)
@@ -63,6 +68,8 @@ SettingsT = TypeVar("SettingsT", bound=AgentSettings)
 
 class GameSession(ABC):
     """An agent's side of one game, with whatever it keeps between its moves."""
+
+    awaited_seconds = 0.0  # The real time for which another program's answers were awaited.
 
     @abstractmethod
     def decide(self, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
@@ -81,6 +88,7 @@ class Agent(ABC, Generic[SettingsT]):
     is_outside: ClassVar[bool] = False  # Whether it runs another program, whose costs are not known here.
     may_resign: ClassVar[bool] = False  # Whether it may give RESIGN as its move.
     settings_class: ClassVar[type[AgentSettings]] = AgentSettings
+    _clock_seconds: float | None = None  # What a front end's clock leaves for the next move.
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
         self.settings = settings
@@ -93,7 +101,17 @@ class Agent(ABC, Generic[SettingsT]):
     @property
     def move_seconds(self) -> float | None:
         """The CPU time for one move, or None with a budget. The parts of a turn share the turn's time equally."""
-        return None if self.settings.seconds is None else self.settings.seconds / self.game.turn_parts
+        own = None if self.settings.seconds is None else self.settings.seconds / self.game.turn_parts
+        return min(filter(None, (own, self._clock_seconds)), default=None)
+
+    @property
+    def keeps_budget(self) -> bool:
+        """Whether a move ends at the budget. One that was asked for holds under a clock too."""
+        return self.move_seconds is None or "budget" in self.settings.model_fields_set
+
+    def follow_clock(self, seconds: float | None) -> None:
+        """In a lone game: take at most `seconds` for each move from now on, and no more than the spec allows."""
+        self._clock_seconds = seconds if self.settings.can_be_timed else None
 
     @property
     def repeatable(self) -> bool:

@@ -54,8 +54,9 @@ class LearnedSettings(TreeSettings):
             raise ValueError(f"search=none has no use for {'reuse_tree' if self.reuse_tree else 'seconds'}")
         return self
 
-    def at_move_time(self, seconds: float) -> Self:
-        return self if self.search == "none" else super().at_move_time(seconds)
+    @property
+    def can_be_timed(self) -> bool:
+        return self.search != "none"
 
 
 class BatchingSettings(LearnedSettings):

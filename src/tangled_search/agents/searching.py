@@ -71,8 +71,15 @@ class SearchingAgent(Agent[SettingsT]):
         No lock guards it, since making a clock waits for `python_turn`. If two threads each make one, either will do.
         """
         if self._clock is None and self.move_seconds is not None:
-            self._clock = MoveClock(self.search(), self.move_seconds)
+            self._clock = MoveClock(self.search(), self.move_seconds, self.budget if self.keeps_budget else None)
         return self._clock
+
+    def follow_clock(self, seconds: float | None) -> None:
+        super().follow_clock(seconds)
+        if self.move_seconds is None:
+            self._clock = None
+        elif self._clock is not None:
+            self._clock.seconds = self.move_seconds
 
 
 class _TreeSession(GameSession):

@@ -27,6 +27,7 @@ class Seat:
         self._agent = agent
         self._sessions: dict[int, GameSession] = {}
         self.cpu_seconds = 0.0
+        self.awaited_seconds = 0.0  # Of the sessions that have ended.
 
     def decide(self, games: Iterable[int], states: Array, seeds: Array, histories: Array | Histories) -> Decisions:
         """The agent's checked decisions in `games`. `histories` may be int [games, plies], padded with NO_MOVE."""
@@ -52,7 +53,8 @@ class Seat:
             return
         for game in self._sessions.keys() & (self._sessions if games is None else games):
             with self._agent.blamed("close"):
-                self._sessions.pop(game).close()
+                (session := self._sessions.pop(game)).close()
+                self.awaited_seconds += session.awaited_seconds
 
     def _from_sessions(
         self, games: Iterable[int], states: Array, seeds: Array, histories: Array | Histories

@@ -79,7 +79,8 @@ class Match:
                 over = game.is_over(states) | games.resigned
                 for seat in seats:
                     seat.close(going[over[going]])
-        return PlayedBlock(block, games, (seats[0].cpu_seconds, seats[1].cpu_seconds)), states
+        awaited = seats[0].awaited_seconds, seats[1].awaited_seconds
+        return PlayedBlock(block, games, (seats[0].cpu_seconds, seats[1].cpu_seconds), awaited), states
 
     def _lock_for(self, pairing: tuple[int, int]) -> AbstractContextManager[Any]:
         """The lock to hold while a block of this pairing is played.

@@ -47,6 +47,7 @@ class Program:
         self._lines: queue.Queue[bytes] = queue.Queue(_LINES_WAITING)
         self._errors: deque[tuple[float, bytes]] = deque(maxlen=1)  # When stderr's last line came, and that line.
         self.is_starting = True
+        self.awaited_seconds = 0.0  # The real time that `read` has taken.
         self.kill = weakref.finalize(self, _kill, self._process, killed := threading.Event())
         threading.Thread(target=_queue_lines, args=(self._process.stdout, self._lines, killed), daemon=True).start()
         self._listener = threading.Thread(target=_keep_last, args=(self._process.stderr, self._errors), daemon=True)
@@ -63,6 +64,11 @@ class Program:
 
     def read(self) -> str:
         """The program's next line of output, stripped."""
+        start, line = time.monotonic(), self._read_line()
+        self.awaited_seconds += time.monotonic() - start
+        return line
+
+    def _read_line(self) -> str:
         while time.monotonic() < self._deadline + self._extension():
             stop_if_cancelled()
             with suppress(queue.Empty):

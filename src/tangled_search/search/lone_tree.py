@@ -5,6 +5,7 @@ reading it and freeing it.
 """
 
 import math
+import sys
 import threading
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
@@ -43,7 +44,9 @@ def takes_turns(search: TreeSearch, seconds: float) -> bool:
 class MoveClock:
     """The time limit of one search's moves. It learns their overhead and size, but carries no spare time over."""
 
-    def __init__(self, search: TreeSearch, seconds: float) -> None:
+    def __init__(self, search: TreeSearch, seconds: float, budget: int | None = None) -> None:
+        """With a `budget`, a move also ends at so many leaves."""
+        self.most_leaves = budget or sys.maxsize
         self.turn = python_turn if takes_turns(search, seconds) else nullcontext()
         self._closing = self._log_leaves = 0.0  # Running means: the seconds to finish a move, and log(leaves).
         self.first_room = search.first_room(seconds)
@@ -91,7 +94,7 @@ class LoneTree:
                 while forest.spent < self._budget and self._step(forest, self._budget - forest.spent):
                     pass
             else:
-                self._grow_until(forest, start + clock.searching_seconds, clock.first_step)
+                self._grow_until(forest, start + clock.searching_seconds, clock.first_step, clock.most_leaves)
             closing, decisions = cpu_seconds(), forest.decisions()
             self._forest = forest if self._keep and not self.was_full else None
             del forest
@@ -99,12 +102,12 @@ class LoneTree:
                 clock.note_move(int(decisions.evaluations[0]), cpu_seconds() - closing)
         return decisions
 
-    def _grow_until(self, forest: Forest, deadline: float, leaves: int) -> None:
+    def _grow_until(self, forest: Forest, deadline: float, leaves: int, most: int) -> None:
         """Grow the tree in steps. Leaves differ in cost, so all but the last step aim at half of the time left."""
         start = now = cpu_seconds()
         shortest = math.inf  # No step is shorter than a call, or than an expansion.
         win_check_from = _WIN_CHECK_FACTOR * leaves
-        while self._step(forest, leaves, deadline):
+        while forest.spent < most and self._step(forest, min(leaves, most - forest.spent), deadline):
             before, now = now, cpu_seconds()
             if forest.spent > win_check_from and forest.has_won:
                 return

@@ -1,5 +1,6 @@
 """What GTP and UCI engines share: a pool of processes, of which each game borrows one, and messages for failures."""
 
+import re
 import shlex
 import shutil
 import threading
@@ -37,8 +38,8 @@ Line = Annotated[str, AfterValidator(_one_line)]
 
 class EngineSettings(AgentSettings):
     command: list[Line] = Field(min_length=1)
-    """The program and its arguments, as a list or as one text, with quotes as in a shell. No shell runs it. In a spec,
-    put all of it in quotes if it holds a comma."""
+    """The program and its arguments, as a list or as one text, with quotes as in a shell. No shell runs it. A
+    backslash stays, unless a space or a quote follows it. In a spec, put all of it in quotes if it holds a comma."""
     timeout: float | None = Field(None, gt=0, le=1e6)
     """Wall-clock seconds to wait for an answer. Default: 60, plus ten times `seconds`. An engine that is starting gets
     up to ten times as long while it writes to standard error."""
@@ -46,7 +47,11 @@ class EngineSettings(AgentSettings):
     @field_validator("command", mode="before")
     @classmethod
     def _split(cls, command: Any) -> Any:
-        return shlex.split(command) if isinstance(command, str) else command
+        if not isinstance(command, str):
+            return command
+        # The backslashes of a Windows path pass through the split as nulls, which no command can hold.
+        words = shlex.split(re.sub(r"""\\(?![\s"'])""", "\0", command))
+        return words if "\0" in command else [word.replace("\0", "\\") for word in words]
 
     @model_validator(mode="after")
     def _no_adjudicator(self) -> Self:
@@ -64,7 +69,7 @@ class _Pool:
 
     idle: list[Program] = field(default_factory=list)
     lock: threading.Lock = field(default_factory=threading.Lock)
-    engine: str | None = None  # The name and version that the engine reports.
+    identity: dict[str, Any] = field(default_factory=dict)  # What `greet` found.
 
 
 _pools: WeakValueDictionary[str, _Pool] = WeakValueDictionary()
@@ -87,14 +92,14 @@ class EngineAgent(SessionAgent[SettingsT]):
         self._pool = _pools.setdefault(key, _Pool())
 
     @abstractmethod
-    def greet(self, program: Program) -> str:
-        """Set a new process up, and return the name that it gives itself."""
+    def greet(self, program: Program) -> dict[str, Any]:
+        """Set a new process up. Returns what it adds to the agent's identity, with its own name as `engine`."""
 
     @abstractmethod
     def begin_game(self, program: Program) -> None: ...
 
     @abstractmethod
-    def think(self, program: Program, state: Array, history: Sequence[int] | None, told: list[int]) -> tuple[int, int]:
+    def think(self, program: Program, state: Array, history: Sequence[int] | None, told: list[str]) -> tuple[int, int]:
         """A legal move or RESIGN, and the leaves searched. `told` lists the moves on the engine's board so far."""
 
     @property
@@ -113,7 +118,7 @@ class EngineAgent(SessionAgent[SettingsT]):
     def identity(self) -> dict[str, Any]:
         """The timeout is left out, so that a run which it stopped can go on with a longer one."""
         identity = {key: value for key, value in super().identity.items() if key not in ("timeout", "budget")}
-        return identity | ({"engine": self._pool.engine} if self._is_prepared else {})
+        return identity | (self._pool.identity if self._is_prepared else {})
 
     def prepare(self) -> None:
         with closing(self.session()):
@@ -129,7 +134,7 @@ class EngineAgent(SessionAgent[SettingsT]):
                 with self.answering(None, "as it started"):
                     program = Program(self._words, timeout)
                 with self.answering(program, "as it started"):
-                    self._pool.engine = self.greet(program)
+                    self._pool.identity = self.greet(program)
             with self.answering(program, "as a game began"):
                 self.begin_game(program)
             program.is_starting = False
@@ -167,14 +172,15 @@ class EngineAgent(SessionAgent[SettingsT]):
 class _EngineSession(GameSession):
     def __init__(self, agent: EngineAgent[Any], program: Program) -> None:
         self._agent, self._program = agent, program
-        self._told: list[int] = []
+        self._told: list[str] = []
 
     def decide(self, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
         """The engine is charged the CPU time of its process, including any pondering on the opponent's time."""
-        agent, game = self._agent, self._agent.game
+        agent, game, before = self._agent, self._agent.game, self._program.awaited_seconds
         with uncharged(), agent.answering(self._program, f"in {game.format_state(states[0])}"):
             move, leaves = agent.think(self._program, states[0], history, self._told)
         charge(self._program.take_seconds())
+        self.awaited_seconds += self._program.awaited_seconds - before
         return one_decision(game, move, leaves)
 
     def close(self) -> None:

@@ -72,7 +72,7 @@ class _BotSession(GameSession):
                 agent.rules,
                 agent.spiel.RandomRolloutEvaluator(1, seed),
                 settings.exploration,
-                _MAX_SIMULATIONS if settings.seconds else max(settings.budget, 2),  # The first only evaluates the root.
+                max(settings.budget, 2) if agent.keeps_budget else _MAX_SIMULATIONS,  # The first only values the root.
                 _MAX_MEGABYTES,
                 settings.solver,
                 seed,

@@ -34,13 +34,14 @@ from tangled_search.core.progress import task
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, open_run_folder
-from tangled_search.core.units import counted, format_bytes
+from tangled_search.core.units import counted, format_bytes, format_seconds
 from tangled_search.games.base import Game
 from tangled_search.games.position_files import read_openings
 
 MAX_RECORD_BYTES = 1_000_000_000
 MAX_INSTANCES = 10_000
 _OVERRUN = 1.1
+_ANSWERING_SECONDS = 0.02  # What pipes and threads may add to the real time of an engine's move.
 INSTANCES_FOLDER = "instances"
 POOLED = "{} over instances"  # The kind of a folder that holds a run for each instance.
 
@@ -54,6 +55,7 @@ class Side(AgentInfo):
     moves: int
     evaluations: int
     cpu_seconds: float
+    awaited_seconds: float  # The real time that an engine's answers took, and 0 for any other agent.
     errors: MatchErrors | None  # None unless the game is solved, or is quick to solve.
 
 
@@ -204,7 +206,7 @@ class Contest:
         blocks = play_pairings(runner, self.match, self.pairings, self.openings, folder, self.test)
         games = Games.join([block.games for block in blocks])
         fragile = _count_fragile(context, games)
-        errors, seconds = match_errors(context, games, len(agents)), cpu_seconds_of(blocks, len(agents))
+        errors, (seconds, awaited) = match_errors(context, games, len(agents)), seconds_of(blocks, len(agents))
         try:
             erred = errors_on_same_positions(context, runner, agents, self.positions)
         except AgentError as error:  # The match is over, and must not lose its result.
@@ -216,6 +218,7 @@ class Contest:
                 moves=int(games.decisions[games.players == index].sum()),
                 evaluations=int(games.evaluations[games.players == index].sum()),
                 cpu_seconds=seconds[index],
+                awaited_seconds=awaited[index],
                 errors=errors[index],
             )
             for index, agent in enumerate(agents)
@@ -226,9 +229,8 @@ class Contest:
         context, agents = self.context, self.match.agents
         for side, agent in zip(sides, agents, strict=True):
             context.warnings += model_warnings(agent)
-            if (allowed := agent.settings.seconds) and side.cpu_seconds > _OVERRUN * allowed * side.moves:
-                taken = 1000 * side.cpu_seconds / side.moves
-                context.warnings.append(f"{side.label} took {taken:.3g} ms a move, where it had {1000 * allowed:g} ms.")
+            if (allowed := agent.settings.seconds) and side.moves:
+                context.warnings += _overrun_warnings(side, allowed)
         losers = games.players[games.resigned, (games.results[games.resigned] > 0).astype(np.int64)]
         for loser, count in zip(*np.unique(losers, return_counts=True), strict=True):
             context.warnings.append(f"{agents[loser].label} resigned {count:,} of its games, which count as losses.")
@@ -284,16 +286,28 @@ def _count_fragile(context: Context, games: Games) -> int | None:
 def _summed(sides: Sequence[Side]) -> Side:
     """What one agent spent over all instances, with its description from the first instance."""
     spent: dict[str, Any] = {
-        key: sum(getattr(side, key) for side in sides) for key in ("moves", "evaluations", "cpu_seconds")
+        key: sum(getattr(side, key) for side in sides)
+        for key in ("moves", "evaluations", "cpu_seconds", "awaited_seconds")
     }
     known = [side.errors for side in sides if side.errors is not None]
     met, made = sum(each.critical_positions for each in known), sum(each.errors for each in known)
     return replace(sides[0], **spent, errors=MatchErrors(met, made, made / met if met else None) if known else None)
 
 
-def cpu_seconds_of(played: Sequence[PlayedBlock], agent_count: int) -> list[float]:
-    seconds = [0.0] * agent_count
+def _overrun_warnings(side: Side, allowed: float) -> list[str]:
+    """An engine may overrun by computing, or by waiting, as for a GPU or a server."""
+    cpu, real = side.cpu_seconds / side.moves, side.awaited_seconds / side.moves
+    if max(cpu, real - _ANSWERING_SECONDS) <= _OVERRUN * allowed:
+        return []
+    taken, had = (
+        f"{1000 * each:.3g} ms" if each < 0.9995 else format_seconds(each) for each in (max(cpu, real), allowed)
+    )
+    return [f"{side.label} took {taken} a move{' in real time' * (real > cpu)}, where it had {had}."]
+
+
+def seconds_of(played: Sequence[PlayedBlock], agent_count: int) -> tuple[list[float], list[float]]:
+    """Each agent's CPU time, and the real time for which each was awaited."""
+    seconds = np.zeros((2, agent_count))
     for block in played:
-        for agent, spent in zip(block.block.pairing, block.cpu_seconds, strict=True):
-            seconds[agent] += spent
-    return seconds
+        seconds[:, block.block.pairing] += block.cpu_seconds, block.awaited_seconds
+    return seconds[0].tolist(), seconds[1].tolist()

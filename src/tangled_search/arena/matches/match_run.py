@@ -9,7 +9,7 @@ from tangled_search.agents.base import ModelSource
 from tangled_search.agents.registry import distinct_labels
 from tangled_search.arena.context import AgentInfo, GameLike, PathLike
 from tangled_search.arena.matches import run_log
-from tangled_search.arena.matches.contest import POOLED, cpu_seconds_of, instance_folder
+from tangled_search.arena.matches.contest import POOLED, instance_folder, seconds_of
 from tangled_search.arena.stats.records import Games
 from tangled_search.arena.stats.stored import upgrade
 from tangled_search.core.errors import InputError
@@ -123,7 +123,7 @@ def _read(path: Path, game: Game | None) -> MatchRun:
         seed=identity["seed"],
         opening_plies=identity["opening_plies"],
         agents=agents,
-        cpu_seconds=cpu_seconds_of(played, len(agents)),
+        cpu_seconds=seconds_of(played, len(agents))[0],
         games=games,
         result=result,
     )

@@ -26,6 +26,7 @@ FORMAT = 1
 GAMES_FILE = "games.jsonl"
 BLOCKS_FILE = "blocks.jsonl"
 
+_Times = tuple[float, float]  # One for each agent of a pairing.
 _GAME_LINE = (
     '{"opening": %d, "players": [%d, %d], "opening_plies": %d, "moves": [%s], "result": %r, "score": %r, '
     '"judge": %s, "decisions": [%d, %d], "evaluations": [%d, %d]%s}\n'
@@ -62,10 +63,10 @@ class RunLog:
         with closing(logged_lines(self._folder / GAMES_FILE)) as games:
             for number, line, end in logged_lines(self._folder / BLOCKS_FILE):
                 with blaming_damage(self._place(BLOCKS_FILE, number)):
-                    block, seconds = _read_block(parse_record(line), reached)
+                    block, *seconds = _read_block(parse_record(line), reached)
                     if len(lines := list(islice(games, count := 2 * (block.stop - block.start)))) < count:
                         raise ValueError(f"{GAMES_FILE} ends before this block's games do")
-                played.append(PlayedBlock(block, self._read_games(block, lines), seconds))
+                played.append(PlayedBlock(block, self._read_games(block, lines), *seconds))
                 self._ends = {BLOCKS_FILE: end, GAMES_FILE: lines[-1][2]}
             self.games_held = sum(len(block.games.results) for block in played) + sum(1 for _ in games)
         return played
@@ -96,7 +97,9 @@ class RunLog:
             strict=True,
         )
         self._append(GAMES_FILE, "".join([_GAME_LINE % row for row in rows]))
-        self._append(BLOCKS_FILE, json.dumps({**played.block._asdict(), "cpu_seconds": played.cpu_seconds}) + "\n")
+        entry = {**played.block._asdict(), "cpu_seconds": played.cpu_seconds}
+        entry |= {"awaited_seconds": played.awaited_seconds} if any(played.awaited_seconds) else {}
+        self._append(BLOCKS_FILE, json.dumps(entry) + "\n")
 
     def _append(self, name: str, text: str) -> None:
         try:
@@ -156,13 +159,14 @@ class RunLog:
         )
 
 
-def _read_block(entry: dict[str, Any], reached: dict[tuple[int, int], int]) -> tuple[Block, tuple[float, float]]:
+def _read_block(entry: dict[str, Any], reached: dict[tuple[int, int], int]) -> tuple[Block, _Times, _Times]:
     """`reached` holds the opening at which each pairing's last block stopped, and is brought up to date."""
     first, second, start, stop = map(operator.index, (*entry["pairing"], entry["start"], entry["stop"]))
-    first_seconds, second_seconds = (seconds + 0.0 for seconds in entry["cpu_seconds"])
+    times = entry["cpu_seconds"], entry.get("awaited_seconds", (0, 0))
+    cpu, awaited = ((one + 0.0, other + 0.0) for one, other in times)
     if not (0 <= first < second and start == reached.get((first, second), 0) < stop):
         raise ValueError("this block does not follow the one before it")
-    if min(first_seconds, second_seconds) < 0:
+    if min(*cpu, *awaited) < 0:
         raise ValueError("a time is negative")
     reached[first, second] = stop
-    return Block((first, second), start, stop), (first_seconds, second_seconds)
+    return Block((first, second), start, stop), cpu, awaited

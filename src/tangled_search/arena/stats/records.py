@@ -131,13 +131,14 @@ class PlayedBlock(NamedTuple):
     block: Block
     games: Games
     cpu_seconds: tuple[float, float]  # For each agent of the pairing.
+    awaited_seconds: tuple[float, float]  # The real time that an engine's answers took, and 0 for any other agent.
 
     def first(self, openings: int) -> "PlayedBlock":
-        """The block cut down to its first `openings`, with a proportional share of the CPU time."""
+        """The block cut down to its first `openings`, with a proportional share of the time."""
         share = openings / (self.block.stop - self.block.start)
-        seconds = self.cpu_seconds[0] * share, self.cpu_seconds[1] * share
+        cpu, awaited = ((first * share, second * share) for first, second in (self.cpu_seconds, self.awaited_seconds))
         block = self.block._replace(stop=self.block.start + openings)
-        return PlayedBlock(block, self.games.take(slice(2 * openings)), seconds)
+        return PlayedBlock(block, self.games.take(slice(2 * openings)), cpu, awaited)
 
 
 def distinct_rows(rows: Array) -> tuple[Array, Array]:

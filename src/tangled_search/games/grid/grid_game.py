@@ -213,6 +213,10 @@ class GridGame(Game):
             for key, count in (("board", state_planes), (name, planes))
         }
 
+    def gogui_rows(self, state: Array) -> list[str]:
+        symbols = np.where(self.on_board, np.array([*self.symbols.upper()])[self.board_of(state)], "?")
+        return [" ".join(row) for row in symbols[:: 1 if self.numbered_upwards else -1]]
+
     def uci_variant(self, name: str, *, built_in: bool, keys: dict[str, str] | None = None) -> UciVariant:
         """The game as a UCI variant whose pieces are pawns.
 

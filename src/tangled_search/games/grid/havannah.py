@@ -248,6 +248,8 @@ class Havannah(ConnectionGame):
         self.dialects = Dialects(
             gtp_size=str(settings.size),
             gtp_colours=self.seats,
+            gtp_stones=self,
+            gtp_board=self.gogui_rows,
             openspiel=f"havannah(board_size={settings.size}{',swap=true' * swap})",
             openspiel_move=self._openspiel_move,
         )

@@ -208,6 +208,8 @@ class Hex(ConnectionGame):
         self.dialects = Dialects(
             gtp_size=f"{size} {size}",
             gtp_move=lambda word: _SWAP_PIECES if word == SWAP_NAME else word,
+            gtp_stones=self,
+            gtp_board=self.gogui_rows,
             openspiel=f"hex(board_size={size}{',swap=true' * swap})",
             sgf=11,
         )

@@ -5,6 +5,7 @@ Each row lies half a cell to the right of the one above. A column that is always
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from itertools import zip_longest
 from math import comb
 from typing import Any
 
@@ -189,6 +190,18 @@ class ConnectionGame(GridGame):
         played = self._moves_in_turn(board, side)
         over = bool(winners) or stones == self.on_board.sum()
         return self.state_of(board, side, stones + self.swap if played is None else played, over)
+
+    def stones(self, state: Array) -> list[tuple[int, int]]:
+        each = ([(seat, cell) for cell in np.flatnonzero(self.cells(state, seat)).tolist()] for seat in (FIRST, SECOND))
+        return [stone for pair in zip_longest(*each) for stone in pair if stone]
+
+    def with_stones(self, stones: list[tuple[int, int]], mover: int) -> Array | None:
+        board = self.empty_board()
+        for seat, cell in stones:
+            if cell >= self.area or not self.on_board.flat[cell] or board.flat[cell] != EMPTY:
+                return None
+            board.flat[cell] = seat
+        return self.set_up(board, mover)
 
     def _moves_in_turn(self, board: Array, side: int) -> int | None:
         """The number of moves that leave so many stones of each colour with `side` to move, if any does."""

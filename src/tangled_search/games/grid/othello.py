@@ -269,7 +269,11 @@ class Othello(GridGame):
         self.max_positions = 2 * 2**FIRST_DISCS * 3**free
         self.opening_plies = 6
         self.dialects = Dialects(
-            gtp_size=str(size), gtp_set_up=self._grhino_set_up, openspiel="othello" if size == 8 else None, sgf=2
+            gtp_size=str(size),
+            gtp_set_up=self._grhino_set_up,
+            gtp_board=self.gogui_rows,
+            openspiel="othello" if size == 8 else None,
+            sgf=2,
         )
         self.score_scale = size**2 / 4
         self._centre = np.s_[size // 2 - 1 : size // 2 + 1, size // 2 - 1 : size // 2 + 1]

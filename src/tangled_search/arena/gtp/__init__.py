@@ -1,0 +1,1 @@
+"""Serve an agent by the Go Text Protocol."""
