@@ -1,6 +1,9 @@
 """Reading and clicking the board that the play page and a report's viewer draw."""
 
 import re
+from itertools import combinations
+
+import pytest
 
 PHONE_WIDTH = 390
 BOARD_GAMES = [
@@ -47,6 +50,12 @@ def cells_with(page, kind):
     return set(page.eval_on_selector_all(f".cell.{kind}", "all => all.map(each => each.dataset.cell)"))
 
 
+def dotted_cells(page):
+    script = """all => all.map(dot => document.querySelector(
+        `.cell[transform="${dot.getAttribute("transform")}"]`).dataset.cell)"""
+    return set(page.eval_on_selector_all("#board .dot", script))
+
+
 def centre(page, cell):
     box = page.eval_on_selector(f"[data-cell='{cell}']", "cell => cell.getBoundingClientRect().toJSON()")
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
@@ -81,3 +90,65 @@ def assert_zooms_and_pans(page, cell):
             page.mouse.up()
     assert is_in_frame(*centre(page, cell))
     return centre(page, cell)
+
+
+def boxes(page, selector):
+    """The label and the rectangle on the screen of each match that is shown."""
+    script = """all => all.filter(each => each.checkVisibility()).map(
+        each => [each.id || each.textContent, each.getBoundingClientRect().toJSON()])"""
+    return page.eval_on_selector_all(selector, script)
+
+
+def assert_apart(page, selector):
+    def overlap(first, second):
+        return all(
+            min(first[end], second[end]) > max(first[start], second[start])
+            for start, end in (("left", "right"), ("top", "bottom"))
+        )
+
+    pairs = combinations(boxes(page, selector), 2)
+    assert [(first, second) for first, second in pairs if overlap(first[1], second[1])] == []
+
+
+def assert_fit_for_fingers(page):
+    controls = boxes(page, "button, select, summary, label, a")
+    assert controls
+    assert [name for name, box in controls if min(box["width"], box["height"]) < 43.9] == []
+
+
+def hold(page, key, after_each=lambda page: None):
+    """Every press of a key that is already down is sent as a repeat."""
+    for _ in range(4):
+        page.keyboard.down(key)
+        after_each(page)
+    page.keyboard.up(key)
+
+
+def double_click(page, selector, after_each=lambda page: None):
+    """The second click lands on whatever is then under the pointer."""
+    page.hover(selector)
+    for count in (1, 2):
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        after_each(page)
+
+
+def focused(page):
+    """The id of the element that has the focus, which must be shown. The page itself has none."""
+    return page.evaluate("() => document.activeElement.getBoundingClientRect().height && document.activeElement.id")
+
+
+def assert_zooms_by_key_and_keeps_the_focus(page):
+    def width():
+        return page.locator("#board").bounding_box()["width"]
+
+    whole = width()
+    for key, zoom in (("+", 1.5), ("=", 2.25), ("-", 1.5)):
+        page.keyboard.press(key)
+        assert width() == pytest.approx(zoom * whole, rel=0.05)
+    for button in ("zoom-out", "zoom-in", "zoom-reset"):
+        page.focus(f"#{button}")
+        hold(page, "Enter")
+        page.evaluate("() => new Promise(requestAnimationFrame)")  # A disabled button loses the focus when it is drawn.
+        assert (page.is_disabled(f"#{button}"), focused(page)) == (True, button)
+    assert width() == whole

@@ -9,12 +9,17 @@ import pytest
 from drawn_boards import (
     BOARD_GAMES,
     PHONE_WIDTH,
+    assert_apart,
     assert_draws,
+    assert_fit_for_fingers,
     assert_fits_the_screen,
     assert_zooms_and_pans,
+    assert_zooms_by_key_and_keeps_the_focus,
     cells_in,
     cells_with,
+    double_click,
     drawn_colouring,
+    hold,
 )
 from reported import AWKWARD, opened, recorded, replay
 from small_games import oracle, referee
@@ -75,6 +80,7 @@ def test_the_viewer_steps_through_a_game_and_marks_its_errors(browser, tmp_path,
             better = best_moves(name, states[ply - 1])[:4] if ply - 1 in errors else []
             assert cells_with(page, "hint") == {game.move_names[move].split(":")[0] for move in better}
             assert page.locator("#board .chip.better").count() == len(better)
+            assert_apart(page, "#board .chip rect")
             page.keyboard.press("ArrowRight")
         page.select_option("#agent", label="perfect")
         assert page.inner_text("#game") == "no such game"
@@ -106,6 +112,21 @@ def test_the_arrow_keys_work_before_any_click(browser, duel):
             page.keyboard.press(key)
             coloured.append(5 - drawn_colouring(page).count("0") - recorded(duel)[0]["opening_plies"])
         assert coloured == [1, 2, 1]
+
+
+def test_the_board_is_zoomed_by_key(browser, duel):
+    with viewer_alone(browser, duel) as page:
+        assert_zooms_by_key_and_keeps_the_focus(page)
+
+
+def test_on_a_phone_the_controls_fit_a_finger_and_a_figure_is_saved_once(browser, duel):
+    with opened(browser, duel, width=PHONE_WIDTH) as page:
+        assert_fit_for_fingers(page)
+        page.evaluate("() => { window.saved = []; saveFigure = (section, format) => saved.push(format); }")
+        double_click(page, "[data-save=svg]")
+        page.focus("[data-save=png]")
+        hold(page, "Enter")
+        assert page.evaluate("saved") == ["svg", "png"]
 
 
 def test_won_and_lost_are_different_lists(browser, duel):

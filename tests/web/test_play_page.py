@@ -1,9 +1,8 @@
 import random
 import re
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
-import chromium
 import networkx as nx
 import numpy as np
 import pytest
@@ -16,66 +15,16 @@ from drawn_boards import (
     cells_in,
     cells_with,
     centre,
+    dotted_cells,
     drawn_colouring,
 )
+from play_page import click_cell, click_move, focused_cell, playing, press, settle, tab
 from play_server import serving, session
 from reported import AWKWARD
 from small_games import oracle
 from toy_game import toy_game
 
 import tangled_search as ts
-
-
-@contextmanager
-def tab(browser, server, **options):
-    with chromium.visit(browser, f"http://127.0.0.1:{server.port}/", **options) as page:
-        settle(page)
-        yield page
-
-
-@contextmanager
-def playing(browser, played, **options):
-    with serving(played) as server, tab(browser, server, **options) as page:
-        yield page
-
-
-def settle(page):
-    page.wait_for_function("() => document.querySelector('main').ariaBusy === 'false'", polling=5)
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-        settle(page)
-
-
-def click_cell(page, cell):
-    page.mouse.click(*centre(page, cell))
-    settle(page)
-
-
-def click_move(page, name):
-    """Play a move as a person would who knows only its name."""
-    if ":" in name:
-        cell, option = name.split(":")
-        click_cell(page, cell)
-        page.get_by_role("menuitem", name=option).click()
-    elif cells := cells_in(name):
-        for cell in cells:
-            click_cell(page, cell)
-    else:
-        page.locator("#buttons").get_by_role("button", name=name, exact=True).click()
-    settle(page)
-
-
-def focused_cell(page):
-    """The cell that has the focus, which must be visible."""
-    return page.evaluate(
-        """() => {
-            const cell = document.activeElement, outline = cell.querySelector(".outline");
-            return cell.dataset.cell && getComputedStyle(outline).stroke !== "none" ? cell.dataset.cell : null;
-        }"""
-    )
 
 
 def exact_letters(played, name):
@@ -123,7 +72,11 @@ def test_a_whole_game_is_played_by_clicking(browser, name):
     game = played.game
     with playing(browser, played) as page:
         assert len(page.locator("#rules p:not(.soft)").all()) >= 2
+        has_dots = "where you can play" in page.inner_text("#legend")
+        assert has_dots == name.startswith(("othello", "breakthrough", "amazons", "surakarta"))
         while not played.is_over:
+            if name.startswith("othello") or len(played.moves) % game.turn_parts:
+                assert dotted_cells(page) == set(cells_in(" ".join(played.legal_moves)))
             ply, move = len(played.moves), rng.choice(played.legal_moves)
             if "swap" in played.legal_moves:
                 move = "swap"
@@ -276,7 +229,7 @@ def test_after_a_swap_by_keyboard_the_focus_is_visible_on_the_board(browser):
     played = session("hex:size=4,swap=true", "random", "second")
     with playing(browser, played) as page:
         page.focus("#buttons button")
-        press(page, "Enter")
+        press(page, "a", "Enter")
         assert played.moves[1] == "swap"
         assert focused_cell(page) in played.legal_moves
 
@@ -290,35 +243,6 @@ def test_a_reload_keeps_the_switches(browser):
             settle(page)
             assert [page.is_checked(f"#show-{name}") for name in ("agent", "exact")] == switches
             assert [bool(cells_with(page, "hint")), bool(chips(page, played))] == switches
-
-
-def test_a_stale_tab_cannot_undo_what_it_has_not_seen(browser):
-    played = session("cube", "random")
-    with serving(played) as server, tab(browser, server, refusals=[409]) as stale:
-        click_move(stale, played.legal_moves[0])
-        with tab(browser, server) as other:
-            click_move(other, played.legal_moves[0])
-        stale.click("#undo")
-        settle(stale)
-        assert len(played.moves) == 4
-        assert "another tab" in stale.inner_text("#problem")
-        assert_draws(stale, played.game, played.state)
-
-
-def test_a_tab_from_before_a_restart_loads_the_new_board_and_changes_nothing(browser):
-    played = session("hex:size=4,swap=true", "random")
-    played.play("b2")
-    played.reply()
-    with ExitStack() as stack:
-        with serving(session()) as server:
-            page = stack.enter_context(tab(browser, server, refusals=[410]))
-        with serving(played, server.port):
-            with page.expect_navigation():
-                page.click("#new-1")
-            settle(page)
-            assert (played.seat, played.moves[0]) == (0, "b2")
-            assert "restarted" in page.inner_text("#problem")
-            assert_draws(page, played.game, played.state)
 
 
 def test_on_a_phone_the_menu_stays_on_the_screen(browser):

@@ -60,7 +60,7 @@ def picture_bytes(figure: Figure, kind: str) -> bytes:
 
 
 def render(page: Page) -> str:
-    script = _assets("zoom.js", "board.js", "report.js", "viewer.js")
+    script = _assets("controls.js", "zoom.js", "places.js", "board.js", "report.js", "viewer.js")
     environment = Environment(loader=PackageLoader(__package__, "assets"), autoescape=True, undefined=StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("report.html").render(

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import secrets
 import socket
 import threading
 from collections.abc import Callable
@@ -38,7 +39,7 @@ class _Body(BaseModel):
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    page: str | None = None  # A hash of the game, the judge and the agent, which change if the server is restarted.
+    page: str | None = None  # Names the server that made the page. A restarted server has another name.
     revision: str | None = None  # A hash of the seat and the moves so far, which another tab may have changed.
 
 
@@ -85,12 +86,11 @@ def make_app(session: Session) -> Flask:
     app.register_error_handler(TangledSearchError, lambda error: (jsonify(error=str(error)), 500))
     lock = threading.Lock()
     setup: dict[str, Any] = {"board": board_data.board(), "agent": session.agent.label}
-    is_drawn, identity = setup["board"]["drawing"] is not None, _identity(game)
-    setup["page"] = _digest([setup, identity, session.context.judge.label])
+    setup["page"] = secrets.token_hex(8)
 
     def refuse_stale(body: _Body) -> None:
         if body.page not in (None, setup["page"]):
-            abort(410, "The server was restarted with another game or agent.")
+            abort(410, "The server was restarted, which ended the last game.")
         if body.revision not in (None, _revision(session)):
             abort(409, _MOVED_ON)
 
@@ -111,10 +111,10 @@ def make_app(session: Session) -> Flask:
 
     @app.get("/")
     def page() -> str:
-        title = str(identity.get("name", game.label)).capitalize() if is_drawn else game.label
+        title = str(_identity(game).get("name", game.label)).capitalize() if setup["board"]["drawing"] else game.label
         return render_template("play.html", session=session, setup=setup, title=title)
 
-    @app.get("/<any('board.js', 'board.css', 'zoom.js'):name>")
+    @app.get("/<any('board.js', 'board.css', 'controls.js', 'places.js', 'zoom.js'):name>")
     def shared(name: str) -> Response:
         return send_from_directory(_SHARED, name)
 
@@ -176,11 +176,7 @@ def _about_judges(verdicts: list[Verdict]) -> str:
 
 
 def _revision(session: Session) -> str:
-    return _digest([session.seat, session.moves])
-
-
-def _digest(values: object) -> str:
-    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps([session.seat, session.moves]).encode()).hexdigest()[:16]
 
 
 def _read(model: type[_Body]) -> Any:

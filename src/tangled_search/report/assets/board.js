@@ -1,10 +1,11 @@
 // Draws a board from the description that its game supplies (games/drawing.py, report/boards.py). It knows no game's
-// rules. The reports and the play page share this file, which follows zoom.js. Users' text is set only as textContent.
+// rules. The reports and the play page share this file, which follows zoom.js and places.js. Users' text is set
+// only as textContent.
 "use strict";
 
 const byId = (id) => document.getElementById(id);
 const CELL_WIDTH = 80;
-const CHIP_WIDTH = 34;
+const CHIP_CORNER = 27; // From the middle of a square, across and up, to a chip that leaves its dot in view.
 
 function svgElement(parent, tag, attributes = {}, text = null) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -69,9 +70,11 @@ function drawPiece(group, piece, length) {
   for (const d of FIGURES[piece.figure](length)) svgElement(group, "path", { d });
 }
 
+const chipWidth = (text) => (text.length > 2 ? 14 + 14 * text.length : CHIP_WIDTH);
+
 function drawChip(parent, point, text, className) {
   const group = svgElement(parent, "g", { class: `chip ${className}`, transform: `translate(${point})` });
-  const width = Math.max(CHIP_WIDTH, 14 + 14 * text.length);
+  const width = chipWidth(text);
   svgElement(group, "rect", { x: -width / 2, y: -CHIP_WIDTH / 2, width, height: CHIP_WIDTH, rx: 8 });
   svgElement(group, "text", {}, text);
   return group;
@@ -92,7 +95,7 @@ function drawArrow(parent, d, className) {
 // `mark` (dot, ring, capture or link), and a `chip` as its text and class.
 function drawSample(parent, { ground, piece, mark, chip }) {
   const isLine = piece && LINE_FIGURES.includes(piece.figure);
-  const [across, down] = chip ? [Math.max(20, 10 + 7 * chip[0].length), 20] : [isLine ? 56 : 34, 34];
+  const [across, down] = chip ? [chipWidth(chip[0]) / 2 + 3, 20] : [isLine ? 56 : 34, 34];
   const box = [-across, -down, 2 * across, 2 * down];
   const svg = svgElement(parent, "svg", { class: "sample", viewBox: box, width: (18 * across) / down, "aria-hidden": true });
   if (ground) svgElement(svg, "rect", { class: `swatch ${ground}`, x: -32, y: -32, width: 64, height: 64, rx: 10 });
@@ -189,6 +192,7 @@ class BoardView {
     });
     this.contents = contents;
     this.overlay.replaceChildren();
+    this.places = new Places(this.drawing);
     if (ply) this.markLastTurn(ply);
     if (ply === line.moves.length && line.explanation) this.markExplanation(line.explanation);
   }
@@ -225,8 +229,7 @@ class BoardView {
       points.slice(at + 1).filter((to) => distance(from, to) < 1.1 * CELL_WIDTH).map((to) => `M${from}L${to}`));
     if (links.length) svgElement(this.overlay, "path", { class: "link", d: links.join("") });
     for (const [cell, text] of Object.entries(notes)) {
-      const [x, y] = this.drawing.cells[cell].at;
-      drawChip(this.overlay, [x, y + 50], text, "note");
+      drawChip(this.overlay, this.places.besideVertex(this.drawing.cells[cell], chipWidth(text)), text, "note");
     }
   }
 
@@ -256,8 +259,10 @@ class BoardView {
   drawChip(move, cell, text, className) {
     const [where, option] = [this.drawing.cells[cell], this.optionOf(move)];
     const withPieces = this.drawing.options.filter(({ piece }) => piece !== null);
-    let point = middleOf(where, (withPieces.indexOf(option) - (withPieces.length - 1) / 2) * (CHIP_WIDTH + 8));
-    if (where.shape === "vertex") point = [point[0] + 34, point[1] - 34];
+    let point = where.at;
+    if (where.end) point = this.places.alongEdge(where, withPieces.length)[withPieces.indexOf(option)];
+    else if (where.shape === "vertex") point = this.places.besideVertex(where, chipWidth(text));
+    else if (where.shape !== "hexagon") point = [point[0] + CHIP_CORNER, point[1] - CHIP_CORNER];
     const colour = this.drawing.pieces[option?.piece]?.colour ?? "accent";
     drawChip(this.overlay, point, text, `${colour} ${className}`).dataset.move = move;
   }

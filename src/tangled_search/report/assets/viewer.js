@@ -33,7 +33,8 @@ function startViewer(pools) {
     const [shown, total] = [pool.games.length, pool.total].map((count) => count.toLocaleString("en"));
     byId("sample").textContent =
       (shown === total ? `All ${total} games.` : `${shown} of ${total} games: the first openings of each pairing.`) +
-      ` ${pool.aboutErrors} Random opening moves are in italics. The left and right arrow keys step through a game.`;
+      ` ${pool.aboutErrors} Random opening moves are in italics. The left and right arrow keys step through a game` +
+      (board.drawing ? ", and + and − zoom." : ".");
     listGames();
   }
 

@@ -19,13 +19,17 @@ function makeZoomable(frame, [zoomIn, zoomOut, reset]) {
       after.left + ((x - before.left) / before.width) * after.width - x,
       after.top + ((y - before.top) / before.height) * after.height - y,
     );
-    zoomIn.disabled = zoom === maxZoom;
-    zoomOut.disabled = reset.disabled = zoom === 1;
+    setEnabled(zoomIn, zoom < maxZoom);
+    for (const button of [zoomOut, reset]) setEnabled(button, zoom > 1);
   }
 
   zoomIn.addEventListener("click", () => zoomTo(zoom * STEP));
   zoomOut.addEventListener("click", () => zoomTo(zoom / STEP));
   reset.addEventListener("click", () => zoomTo(1));
+  document.addEventListener("keydown", (event) => {
+    const isForBrowser = event.ctrlKey || event.metaKey || event.altKey;
+    if (!isForBrowser && frame.offsetWidth) ({ "+": zoomIn, "=": zoomIn, "-": zoomOut })[event.key]?.click();
+  });
   frame.addEventListener("wheel", (event) => {
     if (!event.ctrlKey) return; // A pinch on a touchpad comes as the wheel with Ctrl.
     event.preventDefault();

@@ -21,9 +21,16 @@ function turnsFrom({ view, board, moveNames }, first) {
   return turns;
 }
 
+function showProblem({ problem }) {
+  const text = problem?.text ?? "";
+  if (byId("problem").textContent !== text) byId("problem").textContent = text; // A screen reader reads out each change.
+  byId("problem").hidden = !problem;
+  byId("retry").hidden = !problem?.canRetry;
+}
+
 function showStatus(page) {
   const { view, agent, seats } = page;
-  let [seat, status, detail] = [view.movers.at(-1), `${agent} is thinking…`, `You are ${seats[view.seat]}.`];
+  let [seat, status, detail] = [view.movers.at(-1), `${agent} ${page.problem?.canRetry ? "has not moved" : "is thinking…"}`, `You are ${seats[view.seat]}.`];
   if (view.result) {
     [seat, status, detail] = [seats.indexOf(view.verdicts[0].winner), view.result, view.explanation.text];
   } else if (view.legal.length) {
@@ -57,8 +64,9 @@ function addRow(table, texts, tag = "td") {
 const addTable = (card) => htmlElement(htmlElement(card, "div", "", "scroll"), "table");
 
 function showInsight(page) {
-  const { opinion, exact } = page.insight;
-  const card = resetCard("insight", INSIGHT_TITLE, opinion || exact);
+  const { opinion, exact, isPending } = page.insight;
+  const card = resetCard("insight", INSIGHT_TITLE, opinion || exact || isPending);
+  if (isPending) htmlElement(card, "p", "Working out the values…", "soft");
   if (opinion) {
     const value = opinion.value === null ? "" : ` It values your position at ${signed(opinion.value)}, on a scale from −1 (a loss) to +1 (a win).`;
     htmlElement(card, "p", `${page.agent} would play ${opinion.move}.${value}`, "soft");

@@ -6,6 +6,11 @@ const ARROW_KEYS = { ArrowRight: [1, 0], ArrowLeft: [-1, 0], ArrowDown: [0, 1], 
 const MENU_GAP = 18; // In pixels. The menu never opens under the pointer, where a second click would choose from it.
 const SCREEN_MARGIN = 6;
 
+// Whether the empty cells that can be played have dots. This holds for a whole game, so the prompts and the legend can
+// rely on it. In a connection game every empty cell is open, and on a board that starts full every move is a capture.
+const hasDots = ({ options, chain_meaning: chain, start, pieces }) =>
+  !options.length && !chain && start.some((piece) => pieces[piece].figure === "none");
+
 class MoveInput {
   // `play` takes a move. `takeBack` takes back the parts of an unfinished turn, and then calls its argument.
   constructor(page, { play, takeBack, redraw }) {
@@ -51,22 +56,24 @@ class MoveInput {
       element.setAttribute("role", next.has(cell) || first.has(cell) ? "button" : "img");
       element.setAttribute("tabindex", next.has(cell) ? 0 : -1);
     });
-    // After a pass or a swap the row of buttons is empty, so it could not show the focus.
-    if (byId("buttons").matches(":empty:focus")) board.cells[[...next.keys()][0]]?.focus({ preventScroll: true });
     board.highlight(page.chosen, "chosen");
     if (this.movesThrough(page.chosen).includes(suggested)) board.markMove(suggested, page.view.moves.length, "hint");
-    const withDots = [...board.cells.keys()].some((cell) => board.isEmpty(cell) && !next.has(cell));
-    for (const [cell, moves] of next) {
-      if (!board.optionOf(moves[0])) this.markOpenCell(cell, moves, withDots);
-      this.showExactValues(cell, moves);
-    }
+    for (const [cell, moves] of next) if (!board.optionOf(moves[0])) this.markOpenCell(cell, moves);
+    for (const [cell, moves] of next) this.showExactValues(cell, moves);
   }
 
-  // Where every empty cell is open, dots would say nothing.
-  markOpenCell(cell, moves, withDots) {
+  // Where the focus goes when its control has gone: to the button that still plays `move`, or else to the moves, or to
+  // the status while there are none.
+  focusMoves(move) {
+    const [cell] = this.nextCells().keys();
+    const button = [...byId("buttons").children].find(({ dataset }) => dataset.move === move);
+    (button ?? this.board.cells[cell] ?? byId(this.page.view?.legal.length ? "buttons" : "turn")).focus({ preventScroll: true });
+  }
+
+  markOpenCell(cell, moves) {
     const { page, board } = this;
     if (!board.isEmpty(cell)) board.drawMark(cell, page.chosen.length ? "capture" : "ring");
-    else if (withDots) board.drawMark(cell, "dot");
+    else if (hasDots(board.drawing)) board.drawMark(cell, "dot");
     const route = page.chosen.length && page.view.routes[page.view.moves.length]?.[moves[0]];
     if (route) board.drawArrows([], route, "capture");
   }
@@ -84,7 +91,6 @@ class MoveInput {
 
   showButtons() {
     const [{ page }, row] = [this, byId("buttons")];
-    if (row.contains(document.activeElement)) row.focus({ preventScroll: true });
     row.replaceChildren();
     const suggested = suggestedMove(page);
     for (const move of page.view.legal.filter((each) => !this.board.cellsOf(each).length)) {
@@ -103,9 +109,10 @@ class MoveInput {
   // A phone also counts quick taps on a piece and on its neighbour as a double click, but those are one move.
   onClick(event) {
     const [button, cell] = [event.target.closest("button[data-move]"), this.cellAt(event.target)];
-    const continuesMove = cell !== null && cell !== this.clickedCell && (this.page.chosen.length || this.isMidTurn());
+    const isNextCell = cell !== null && this.clickedCell !== null && cell !== this.clickedCell;
+    const continuesMove = isNextCell && (this.page.chosen.length || this.isMidTurn());
     this.clickedCell = cell;
-    if (event.detail > 1 && (button || cell !== null) && !continuesMove) return;
+    if (event.detail > 1 && cell !== null && !continuesMove) return;
     if (button) this.play(Number(button.dataset.move));
     else if (cell !== null) this.choose(cell, [event.clientX, event.clientY]);
     else if (!this.menu.contains(event.target)) this.closeMenu();
@@ -192,11 +199,10 @@ class MoveInput {
     const cell = this.menuCell ?? this.cellAt(document.activeElement);
     const keyed = this.nextCells().get(cell)?.find((move) => this.board.optionOf(move)?.keys.includes(key.toLowerCase()));
     if (key in ARROW_KEYS) return this.moveFocus(cell, ARROW_KEYS[key]);
+    if (repeat) return key === " " && cell !== null; // A held key acts once, and must not go on to scroll the page.
     if (key === "Escape") this.cancel();
     else if (keyed !== undefined) this.play(keyed);
-    else if (key !== "Enter" && key !== " ") return false;
-    else if (repeat) return true; // A key that is held down must not open a menu and then choose from it.
-    else if (cell !== null && this.menuCell === null) this.choose(cell);
+    else if ((key === "Enter" || key === " ") && cell !== null && this.menuCell === null) this.choose(cell);
     else return false;
     return true;
   }

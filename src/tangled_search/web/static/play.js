@@ -5,7 +5,11 @@ const setup = JSON.parse(byId("setup").textContent);
 const NO_INSIGHT = { opinion: null, exact: null };
 const SWITCHES = { agent: byId("show-agent"), exact: byId("show-exact") };
 const CONTROL_KEYS = { u: "undo", a: "show-agent", e: "show-exact" };
-const GONE = 410; // The server now serves another game, so this page's drawing is wrong.
+const MOVED_ON = 409;
+const GONE = 410; // The server has been restarted, perhaps with another game.
+const NO_ANSWER = "A request got no answer from the server.";
+const NO_SERVER = "The server has stopped, or cannot be reached. If you run the command again, open the address that it prints.";
+const CAUGHT_UP = "The game had moved on while this page could not follow it. This is how it stands now.";
 
 const page = {
   agent: setup.agent,
@@ -15,9 +19,11 @@ const page = {
   view: null, // The server's last answer.
   insight: NO_INSIGHT,
   chosen: [], // The cells of a move that have been clicked so far.
-  changes: 0, // The actions that will change the position and have not been answered yet.
+  changes: new Set(), // The names of the actions that will change the position and have not been answered yet.
+  problem: null, // Its `text`, and `canRetry` if the game waits for the person to try again.
+  isInStep: false, // Whether the server has described the game since the last failure.
   get isChanging() {
-    return this.changes > 0 || !this.view;
+    return this.changes.size > 0 || !this.view;
   },
 };
 const input = new MoveInput(page, { play, takeBack: undo, redraw });
@@ -26,11 +32,10 @@ let [queue, waiting, failures] = [Promise.resolve(), 0, 0];
 function pageLegend(drawing) {
   const hasSteps = drawing.clicks.some(({ cells }) => cells.length > 1);
   const [movesPieces, isSolved] = [hasSteps || setup.board.turnParts > 1, !SWITCHES.exact.disabled];
-  const hasDots = !drawing.options.length && !drawing.chain_meaning; // In a connection game, every empty cell is open.
   const letters = [..."WDL"].map((letter) => ({ chip: [letter, `accent is-${letter}`] }));
   return [
     [{ mark: "ring" }, movesPieces && "a piece that can move"],
-    [{ mark: "dot" }, hasDots && "where you can play"],
+    [{ mark: "dot" }, hasDots(drawing) && "where you can play"],
     [{ mark: "capture" }, hasSteps && "a capture"],
     [{ ground: "hint" }, "the agent's suggestion"],
     [letters, isSolved && `win, draw or loss with perfect play${drawing.options.length ? ", by colour" : ""}`],
@@ -41,54 +46,57 @@ function pageLegend(drawing) {
 async function post(action, body = {}) {
   const headers = { "Content-Type": "application/json" };
   const options = { method: "POST", headers, body: JSON.stringify({ ...body, page: setup.page }) };
-  const response = await fetch(`/api/${action}`, options).catch(() => {
-    throw new Error("The server has stopped. Run the command again, and reload this page.");
-  });
-  const answer = await response.json();
+  const [response, answer] = await fetch(`/api/${action}`, options)
+    .then(async (received) => [received, await received.json()])
+    .catch(() => Promise.reject(new Error(NO_ANSWER)));
   if (response.status === GONE) {
     sessionStorage.setItem("problem", `${answer.error} This page now shows the new one.`);
     location.reload();
     await new Promise(() => {}); // Nothing more may be sent from the old page.
   }
-  if (!response.ok) throw new Error(answer.error);
+  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
   return answer;
-}
-
-function showProblem(text) {
-  byId("problem").textContent = text;
-  byId("problem").hidden = !text;
 }
 
 // Tasks run one after another. If one fails, those that were queued behind it are dropped, since the person asked for
 // them with a wrong picture of the game. Each is followed by the agent's reply and by the values that are switched on.
-function enqueue(task, { changesPosition = false, after = () => {} } = {}) {
+function enqueue(task, { change = null, after = () => {} } = {}) {
   const failuresBefore = failures;
+  const unlessFailed = (step) => failures === failuresBefore && step();
   waiting += 1;
-  page.changes += changesPosition;
+  if (change) page.changes.add(change);
   document.querySelector("main").setAttribute("aria-busy", true);
   queue = queue.then(async () => {
-    if (failures === failuresBefore) await task().then(awaitReply).catch(recover);
-    page.changes -= changesPosition;
-    if (failures === failuresBefore) after();
-    if (waiting === 1) await fetchInsight().catch(recover);
+    await unlessFailed(() => task().then(awaitReply).catch(recover));
+    page.changes.delete(change);
+    unlessFailed(after);
+    if (waiting === 1 && !page.problem?.canRetry) await fetchInsight().catch(recover);
     document.querySelector("main").setAttribute("aria-busy", --waiting > 0);
   });
 }
 
+const awaitsAgent = () => !page.view.legal.length && !page.view.result;
+
 async function awaitReply() {
-  if (!page.view.legal.length && !page.view.result) show(await post("reply"));
+  if (awaitsAgent()) show(await post("reply"));
 }
 
-async function recover(error) {
+// Asking how the game stands also tells a lost request from a stopped server. Nothing else is sent again unasked, since
+// the agent's or the judge's calls may be costly.
+async function recover({ message, status }) {
+  let text = status === MOVED_ON && !page.isInStep ? CAUGHT_UP : message;
+  [page.isInStep, page.insight] = [false, NO_INSIGHT];
+  await post("state").then(show, (error) => (text = error.status ? error.message : NO_SERVER));
   failures += 1;
-  showProblem(error.message);
-  await post("state").then(show, () => {});
+  page.problem = { text, canRetry: status !== MOVED_ON || !page.isInStep || awaitsAgent() };
+  redraw();
 }
 
 async function fetchInsight() {
   const wanted = { agent: SWITCHES.agent.checked, exact: SWITCHES.exact.checked };
   if (!page.view?.legal.length || !(wanted.agent || wanted.exact)) return;
-  htmlElement(resetCard("insight", INSIGHT_TITLE, true), "p", "Working out the values…", "soft");
+  page.insight = { ...NO_INSIGHT, isPending: true };
+  redraw();
   page.insight = await post("insight", { ...wanted, revision: page.view.revision });
   redraw();
 }
@@ -98,62 +106,92 @@ function show(view) {
     input.closeMenu();
     page.chosen = [];
   }
-  [page.view, page.insight] = [view, NO_INSIGHT];
+  [page.view, page.insight, page.isInStep] = [view, NO_INSIGHT, true];
   redraw();
 }
 
+// Controls appear and vanish only here, so that the focus can be kept.
 function redraw() {
-  page.board.show(page.view, page.view.moves.length);
-  input.show();
-  byId("undo").disabled = !page.view.canUndo;
-  showStatus(page);
-  showInsight(page);
-  showVerdicts(page);
+  const focused = document.activeElement;
+  showProblem(page);
+  if (page.view) {
+    page.board.show(page.view, page.view.moves.length);
+    input.show();
+    setEnabled(byId("undo"), page.view.canUndo);
+    showStatus(page);
+    showInsight(page);
+    showVerdicts(page);
+  }
+  if (!focused.getClientRects().length || focused.matches("#turn, #buttons")) input.focusMoves(focused.dataset.move);
 }
 
-function change(task, after) {
+function dismissProblem() {
+  page.problem = null;
+  redraw();
+}
+
+// An action that is asked for again before its answer has come is done once.
+function change(name, task, after) {
+  if (page.changes.has(name)) return;
   input.closeMenu();
-  showProblem("");
-  enqueue(task, { changesPosition: true, after });
+  dismissProblem();
+  enqueue(task, { change: name, after });
 }
 
 // A move is ignored until the person has seen the answer to the last one.
 function play(move) {
   const body = { move, revision: page.view.revision };
-  if (!page.isChanging && page.view.legal.includes(move)) change(() => post("move", body).then(show));
+  if (!page.isChanging && page.view.legal.includes(move)) change("move", () => post("move", body).then(show));
 }
 
 function undo(after) {
-  change(async () => page.view.canUndo && show(await post("undo", { revision: page.view.revision })), after);
+  change("undo", async () => page.view.canUndo && show(await post("undo", { revision: page.view.revision })), after);
+}
+
+// A page that is out of step cannot tell what it would discard, so it asks, and then starts whatever the position is.
+function newGame(seat) {
+  const start = () => change(seat, () => post("new", { seat, revision: page.isInStep ? page.view.revision : null }).then(show));
+  if (page.isInStep && !page.changes.has("move") && (!page.view.canUndo || page.view.result)) return start();
+  byId("discard").onclick = start;
+  byId("question").showModal();
 }
 
 const refresh = () => enqueue(() => post("state").then(show));
 
+function tryAgain() {
+  dismissProblem();
+  refresh();
+}
+
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const control = CONTROL_KEYS[event.key.toLowerCase()];
-  if (control) byId(control).click();
+  if (event.ctrlKey || event.metaKey || event.altKey || byId("question").open) return;
+  const isOnSwitch = event.key === "Enter" && Object.values(SWITCHES).includes(event.target);
+  const control = isOnSwitch ? event.target.id : CONTROL_KEYS[event.key.toLowerCase()];
+  if (control && !event.repeat) byId(control).click();
   if (control || input.onKey(event)) event.preventDefault();
 });
 byId("undo").addEventListener("click", () => undo());
+byId("retry").addEventListener("click", tryAgain);
+byId("to-rules")?.addEventListener("click", () => (byId("rules").open = true));
 ["first", "second"].forEach((seat, index) => {
   const button = byId(`new-${index}`);
   page.board.drawSeat(button, index);
   button.append(button.firstChild);
-  button.addEventListener("click", () => change(() => post("new", { seat }).then(show)));
+  button.addEventListener("click", () => newGame(seat));
 });
 for (const box of Object.values(SWITCHES)) {
   box.checked = !box.disabled && sessionStorage.getItem(box.id) === "true";
   box.addEventListener("change", () => {
     sessionStorage.setItem(box.id, box.checked);
-    refresh();
+    tryAgain();
   });
 }
 for (const { name, keys } of setup.board.drawing?.options.filter((option) => option.keys) ?? []) {
   const line = byId("option-keys");
+  if (!line.textContent) line.append("Where the focus is, ");
   [...keys.toUpperCase()].forEach((key, at) => line.append(at ? " or " : "", htmlElement(line, "kbd", key)));
   line.append(` plays ${name}. `);
 }
-showProblem(sessionStorage.getItem("problem") ?? "");
+if (sessionStorage.getItem("problem")) page.problem = { text: sessionStorage.getItem("problem") };
 sessionStorage.removeItem("problem");
 refresh();
