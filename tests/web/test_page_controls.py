@@ -80,7 +80,10 @@ def test_othello_has_its_dots_where_every_empty_cell_is_legal_and_beside_exact_v
         assert dotted_cells(page) == set(played.legal_moves)
         press(page, "e")
         assert page.locator("#board .chip").count() == len(played.legal_moves)
-        assert_apart(page, "#board .chip rect, #board .dot")
+        assert_apart(page, "#board .chip rect")
+        chips = [box for _, box in boxes(page, "#board .chip rect")]
+        for x, y in (centre(page, cell) for cell in played.legal_moves):
+            assert not any(box["left"] < x < box["right"] and box["top"] < y < box["bottom"] for box in chips)
 
 
 @pytest.mark.parametrize("game", [*(name for name in named_boards() if name != "mutant-c60"), "K5", "K6"])
@@ -241,6 +244,20 @@ def test_a_lost_answer_is_not_blamed_on_another_tab(browser):
         assert len(played.moves) == 2
         assert "another tab" not in page.inner_text("#problem")
         assert_draws(page, played.game, played.state)
+
+
+def test_an_engine_that_dies_is_named_and_started_again(browser, monkeypatch):
+    class Dead(ts.GameSession):
+        def decide(self, states, seeds, history):
+            raise ts.AgentError("The engine has stopped.")
+
+    played, sessions = session("cube", "random"), iter([Dead(), None])
+    monkeypatch.setattr(played.agent, "session", lambda: next(sessions))
+    with playing(browser, played, refusals=[500]) as page:
+        click_move(page, "0-1:green")
+        assert "The engine has stopped." in page.inner_text("#problem")
+        try_again(page)
+        assert len(played.moves) == 2
 
 
 def test_a_judge_that_fails_is_named_and_a_new_game_can_begin(browser, monkeypatch):

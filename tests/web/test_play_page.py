@@ -1,7 +1,6 @@
 import random
 import re
 import threading
-from contextlib import ExitStack
 
 import networkx as nx
 import numpy as np
@@ -18,8 +17,8 @@ from drawn_boards import (
     dotted_cells,
     drawn_colouring,
 )
-from play_page import click_cell, click_move, focused_cell, playing, press, settle, tab
-from play_server import serving, session
+from play_page import click_cell, click_move, focused_cell, playing, press, settle
+from play_server import session
 from reported import AWKWARD
 from small_games import oracle
 from toy_game import toy_game

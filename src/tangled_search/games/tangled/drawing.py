@@ -74,7 +74,7 @@ def board_drawing(board: Board, colourings: Callable[[Array], Array], owners: Ca
 
 def _vertex_radius(shortest_edge: float) -> float:
     """In the units of `layout`. Where it can, it leaves room on each edge for the values of its three colours."""
-    return max(min(shortest_edge / 5.8, 0.095), min(0.26 * shortest_edge, 0.073), 0.011)
+    return max(min(shortest_edge / 6.5, 0.095), min(0.26 * shortest_edge, 0.073), 0.011)
 
 
 def how_to_play(board: Board, *, fixed_owners: bool) -> list[str]:

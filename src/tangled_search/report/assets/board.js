@@ -5,7 +5,7 @@
 
 const byId = (id) => document.getElementById(id);
 const CELL_WIDTH = 80;
-const CHIP_CORNER = 27; // From the middle of a square, across and up, to a chip that leaves its dot in view.
+const CHIP_CORNER = 23; // From the middle of a square, across and up, to a chip that leaves its dot in view.
 
 function svgElement(parent, tag, attributes = {}, text = null) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -202,7 +202,7 @@ class BoardView {
     drawPiece(group, piece, lengthOf(cell));
     if (cell.shape === "vertex") {
       const inside = { class: `name ${cell.name.length > 1 ? "long" : ""}` };
-      svgElement(group, "text", cell.name.length > 3 ? { class: "outside", y: -52 } : inside, cell.name);
+      svgElement(group, "text", hasNameOutside(cell) ? { class: "outside", y: -NAME_RISE } : inside, cell.name);
     }
     const text = `${cell.end || cell.shape === "vertex" ? `${cell.shape} ` : ""}${cell.name}, ${piece.name}`;
     this.cells[index].setAttribute("aria-label", text);

@@ -5,6 +5,14 @@
 const CHIP_WIDTH = 34; // Also every chip's height.
 const CHIP_GAP = 2;
 const VERTEX_WIDTH = 60;
+const EDGE_WIDTH = 13;
+const NAME_RISE = 52; // From the middle of a vertex up to a name that does not fit in it.
+const LETTER_WIDTH = 22;
+
+const hasNameOutside = (vertex) => vertex.name.length > 3;
+
+// 0, then one step back, one step on, two steps back, and so on.
+const outwards = (count, step) => Array.from({ length: count }, (_, at) => (at % 2 ? -step : step) * Math.ceil(at / 2));
 
 // A box is the x and y of its middle, its width and its height.
 function sharedArea([x1, y1, width1, height1], [x2, y2, width2, height2]) {
@@ -17,13 +25,18 @@ function intrusion([x, y, width, height], edge) {
   const [[fromX, fromY], length] = [edge.at, lengthOf(edge)];
   const [cos, sin] = [(edge.end[0] - fromX) / length, (edge.end[1] - fromY) / length];
   const [along, aside] = [(x - fromX) * cos + (y - fromY) * sin, (x - fromX) * sin - (y - fromY) * cos];
-  return along < 0 || along > length ? 0 : Math.max(0, Math.abs(width * sin) / 2 + Math.abs(height * cos) / 2 - Math.abs(aside));
+  const reach = (Math.abs(width * sin) + Math.abs(height * cos) + EDGE_WIDTH) / 2;
+  return along < 0 || along > length ? 0 : Math.max(0, reach - Math.abs(aside));
 }
 
 // The places that have been given out in one picture of a board.
 class Places {
   constructor({ cells, box: [left, top, width, height] }) {
-    this.vertices = cells.filter(({ shape }) => shape === "vertex").map(({ at }) => [...at, VERTEX_WIDTH, VERTEX_WIDTH]);
+    const vertices = cells.filter(({ shape }) => shape === "vertex");
+    this.vertices = [
+      ...vertices.map(({ at }) => [...at, VERTEX_WIDTH, VERTEX_WIDTH]),
+      ...vertices.filter(hasNameOutside).map(({ at: [x, y], name }) => [x, y - NAME_RISE, LETTER_WIDTH * name.length, CHIP_WIDTH]),
+    ];
     this.edges = cells.filter(({ end }) => end);
     this.frame = [left + width / 2, top + height / 2, width, height];
     [this.taken, this.rows] = [[], new Map()];
@@ -34,19 +47,19 @@ class Places {
     if (!this.rows.has(edge)) {
       const length = lengthOf(edge);
       const pitch = ((CHIP_WIDTH + CHIP_GAP) * length) / Math.max(...edge.at.map((start, axis) => Math.abs(edge.end[axis] - start)));
-      const shifts = Array.from({ length: 81 }, (_, at) => ((at % 2 ? -1 : 1) * Math.ceil(at / 2) * length) / 100);
+      const shifts = outwards(81, length / 100);
       const rowAt = (shift) => Array.from({ length: count }, (_, at) => middleOf(edge, shift + (at - (count - 1) / 2) * pitch));
       this.rows.set(edge, this.take(shifts.map(rowAt), CHIP_WIDTH, edge));
     }
     return this.rows.get(edge);
   }
 
-  // A place that touches the vertex, above it if there is room.
+  // A place that touches the vertex, below it if there is room.
   besideVertex({ at: [x, y] }, width) {
-    const choices = Array.from({ length: 24 }, (_, at) => {
-      const [across, up] = [Math.sin((at * Math.PI) / 12), Math.cos((at * Math.PI) / 12)];
-      const reach = Math.min((VERTEX_WIDTH + width) / Math.abs(across), (VERTEX_WIDTH + CHIP_WIDTH) / Math.abs(up)) / 2;
-      return [[x + (reach + CHIP_GAP) * across, y - (reach + CHIP_GAP) * up]];
+    const choices = outwards(24, Math.PI / 12).map((angle) => {
+      const [across, down] = [Math.sin(angle), Math.cos(angle)];
+      const reach = Math.min((VERTEX_WIDTH + width) / Math.abs(across), (VERTEX_WIDTH + CHIP_WIDTH) / Math.abs(down)) / 2;
+      return [[x + (reach + CHIP_GAP) * across, y + (reach + CHIP_GAP) * down]];
     });
     return this.take(choices, width)[0];
   }
@@ -59,7 +72,7 @@ class Places {
     const crowding = (box) =>
       100 * sum(this.taken, (other) => sharedArea(box, other)) +
       sum(this.vertices, (vertex) => sharedArea(box, vertex)) + box[2] * box[3] - sharedArea(box, this.frame) +
-      sum(this.edges, (edge) => (edge === ownEdge ? 0 : intrusion(box, edge)));
+      sum(this.edges, (edge) => (edge === ownEdge ? 0 : EDGE_WIDTH * intrusion(box, edge)));
     const costs = choices.map((points) => Math.round(sum(points.map(boxAt), crowding)));
     const best = choices[costs.indexOf(Math.min(...costs))];
     this.taken.push(...best.map(boxAt));
