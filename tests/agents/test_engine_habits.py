@@ -38,7 +38,7 @@ def positions_of_first_agent(spec, folder):
     return positions
 
 
-@pytest.mark.parametrize(("kind", "keys"), [("MoHex", {"seconds": 0.25}), ("Strict", {})])
+@pytest.mark.parametrize(("kind", "keys"), [("MoHex", {"seconds": 1.25}), ("Strict", {})])
 def test_a_swap_by_either_side_leaves_both_boards_alike(tmp_path, kind, keys):
     class Swapper(ts.Player):
         def choose(self, position):
@@ -72,7 +72,12 @@ def test_edax_gets_its_seconds_and_may_use_them(tmp_path, arguments, depth):
 
 @pytest.mark.parametrize(
     ("kind", "seconds", "remedy"),
-    [("Edax", 0.5, "-move-time 0.5"), ("Egaroucid", 1, "-level N"), ("Other", 1, "to command or setup")],
+    [
+        ("MoHex", 0.5, "param_mohex max_games"),
+        ("Edax", 0.5, "-move-time 0.5"),
+        ("Egaroucid", 1, "-level N"),
+        ("Other", 1, "to command or setup"),
+    ],
 )
 def test_seconds_that_cannot_reach_an_engine_are_refused_with_the_setting_to_use(tmp_path, kind, seconds, remedy):
     with pytest.raises(ts.InputError, match=remedy):

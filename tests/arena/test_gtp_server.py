@@ -100,7 +100,7 @@ def test_the_stones_of_a_finished_game_may_come_in_any_order_and_be_taken_back(s
         answers = talk(
             "random", spec, *plays, "showboard", "final_score", plays[0], *["undo"] * len(plays), "showboard"
         )
-        result = outcomes_by(game.rules, states).results[0]
+        result = float(outcomes_by(game.rules, states).results[0])
         score = f"= {game.seats[result < 0][0].upper()}+1" if result else "= 0"
         end = ["= \n" + game.picture(states[0]), score, "? illegal move"]
         assert answers == [*["= "] * len(plays), *end, *["= "] * len(plays), "= \n" + game.picture(game.start())]

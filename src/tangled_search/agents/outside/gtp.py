@@ -74,6 +74,11 @@ class GtpAgent(EngineAgent[GtpSettings]):
     def _set_time(self, program: Program, name: str, seconds: float) -> list[str]:
         """Send GTP's command for the time of a move, or return those that this engine needs in its place."""
         engine, parts = name.lower().partition(" ")[0], self.game.turn_parts
+        if engine == "mohex" and seconds < 1:
+            raise InputError(
+                f"MoHex searches for at least 1 s, whatever its param_mohex max_time. Give {self.label} seconds=1 or "
+                'more, or limit it with setup="param_mohex max_games N" instead.'
+            )
         if engine in _BENZENE_PLAYERS:
             return [f"param_{engine} max_time {seconds:g}"]
         limit = {
