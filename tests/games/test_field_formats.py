@@ -48,7 +48,6 @@ def test_a_foreign_notation_gives_the_position_of_its_moves(game, text, moves):
         ("hex", "(;GM[1]SZ[7];B[aa])", r"another game, GM\[1\]"),
         ("hex", "(;GM[11]SZ[7];B[a2];B[a3])", "out of turn"),
         ("hex", "(;GM[11]SZ[7];B[a2];W[a2])", "Move 2 .* is illegal"),
-        ("hex", "(;GM[11]SZ[7]AB[a1];W[a2])", "sets stones up"),
         ("hex", "(;GM[11]SZ[7];B[a2]", "not valid SGF"),
         ("hex", "(;B[a1])(;B[a2])", "2 games"),
         ("breakthrough", "(;B[a1])", "no form for breakthrough"),

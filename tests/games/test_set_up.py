@@ -59,9 +59,9 @@ def test_play_from_a_set_up_board_is_written_and_read_back(spec):
 
 def test_a_typed_board_is_set_up_only_if_it_says_so():
     game = make_game("hex:size=3")
-    with pytest.raises(InputError, match="take turns.*end it with :x:setup"):
+    with pytest.raises(InputError, match=r"take turns.*end it with :x:setup"):
         game.parse_state("xx./x../...:x")
-    with pytest.raises(InputError, match="No moves lead to xx./x../...:x:setup"):
+    with pytest.raises(InputError, match=r"No moves lead to xx./x../...:x:setup"):
         line_to(game, game.parse_state("xx./x../...:x:setup"))
     assert game.format_state(game.parse_state("x../.o./...:x:setup")) == "x../.o./...:x"
     assert game.is_over(game.parse_state("xx./xx./xx.:x:setup")[None])[0]

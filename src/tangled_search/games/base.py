@@ -206,13 +206,13 @@ class Game(ABC):
         words = re.findall(r"[^\s,;]+", text)
         return self.checked_line(words, text) if words and self.read_move(words[0]) is not None else None
 
-    def checked_line(self, words: Iterable[str], text: str) -> list[int]:
+    def checked_line(self, words: Iterable[str], text: str, start: Array | None = None) -> list[int]:
         """The moves that `words` spell, which must be legal. Forced passes may be left out. Errors quote `text`."""
-        states = self.starts(1)
-        line: list[int] = []
+        states = self.starts(1) if start is None else start[None]
+        played, line = int(self.moves_played(states)[0]), list[int]()
         for number, word in enumerate(words, 1):
             where = f"Move {number} of {shorten(text)!r}, {shorten(word)!r},"
-            for move in self.read_turn(word, len(line)):
+            for move in self.read_turn(word, played + len(line)):
                 if move is None:
                     example = self.format_move(int(self.legal(self.starts(1)).argmax()))
                     raise InputError(
@@ -223,6 +223,8 @@ class Game(ABC):
                     line.append(self.pass_move)
                     states = self.play(states, np.array(line[-1:]))
                 legal = self.legal(states)[0]
+                if not legal.any() and move == self.pass_move:  # Some programs end a game with passes.
+                    continue
                 if not legal.any():
                     raise InputError(f"{where} comes after the end of the game.")
                 if not legal[move]:

@@ -13,9 +13,9 @@ _BEAM_WIDTHS = (1, 64, 4096)
 _MAX_FEATURES = 50_000_000  # The most feature values that a beam search holds in memory at once.
 
 
-def positions_along(game: Game, line: Sequence[int]) -> Array:
+def positions_along(game: Game, line: Sequence[int], start: Array | None = None) -> Array:
     """uint64 [moves + 1, words]: the start, and the position after each move."""
-    states = [game.starts(1)]
+    states = [game.starts(1) if start is None else start[None]]
     for move in line:
         states.append(game.play(states[-1], np.array([move])))
     return np.concatenate(states)

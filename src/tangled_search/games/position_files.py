@@ -12,14 +12,16 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.progress import notice
 from tangled_search.core.storage.delimited import MAX_TITLE_ROWS, Row, Sheet, heading
-from tangled_search.core.storage.files import read_text
-from tangled_search.games import sgf
-from tangled_search.games.base import MAX_STATE_FILE_BYTES, PASS_NAME, Game
+from tangled_search.core.storage.files import decode_text, read_bytes
+from tangled_search.games.base import MAX_STATE_FILE_BYTES, Game
 from tangled_search.games.lines import line_to, positions_along
 from tangled_search.games.openings import NO_MOVE
-from tangled_search.games.state_lists import parse_each, placed_lines, without_comment
+from tangled_search.games.sgf import read_record
+from tangled_search.games.sgf_syntax import as_utf8, every_line, is_sgf, split_games
+from tangled_search.games.state_lists import naming, parse_each, placed_lines, without_comment
 
 MAX_OPENINGS = 100_000
+RECORD_SUFFIXES = (".sgf", ".hsgf", ".ggf")
 _STATE_HEADINGS = ("state", "position", "opening", "moves")
 _BEST_HEADINGS = ("best", "bestmoves", "bestmove")
 _OBF_SCORE = re.compile(r"\s*(\w+)\s*:\s*([-+]?[0-9]{1,4})\s*")
@@ -70,16 +72,27 @@ def read_openings(game: Game, path: Path) -> Array:
     texts = (
         entry for entry in _texts(game, path, ("moves", *_STATE_HEADINGS)) if str(entry[1]).strip(",; ") or not entry[1]
     )
-    lines = parse_each(path, texts, parse, MAX_OPENINGS)
+    lines = parse_each(path, _with_every_line(path, texts), parse, MAX_OPENINGS)
     if not lines:
         raise InputError(f"{path} holds no openings.")
     longest = max(map(len, lines))
     return np.array([line + [NO_MOVE] * (longest - len(line)) for line in lines], np.int32)
 
 
+def _with_every_line(path: Path, texts: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """Replace each tree of SGF by its lines."""
+    for place, text in texts:
+        if not (isinstance(text, str) and is_sgf(text.strip('"'))):
+            yield place, text
+            continue
+        with naming(f"{path}, {place}"):
+            for number, line in enumerate(every_line(text.strip('"')), 1):
+                yield place + f", variation {number}" * (number > 1), line
+
+
 def read_suite(game: Game, path: Path, limit: int) -> list[Problem]:
     """Read a test suite: a table with the columns state and best, or lines of OBF with their scores."""
-    text = read_text(path, MAX_STATE_FILE_BYTES)
+    text = _read_text(path)
     entries: Iterable[tuple[str, Any]]
     if _header_line(text, _BEST_HEADINGS) is not None:
         sheet, header, rows = _table(text, path, _BEST_HEADINGS)
@@ -95,19 +108,19 @@ def read_suite(game: Game, path: Path, limit: int) -> list[Problem]:
 
 
 def _problem(game: Game, state_text: str, best_text: str | None) -> Problem:
-    scored = [_OBF_SCORE.fullmatch(part) for part in state_text.split(";")[1:] if part.strip()]
+    scored = [_OBF_SCORE.fullmatch(part) for part in state_text.split(";")[1:] if ":" in part]
     if best_text is None and not (scored and all(scored)):
         raise InputError(
             f"{shorten(state_text)!r} gives no best move. A suite is a table headed state and best, or OBF with "
             "scores such as G8:+18;"
         )
-    if sgf.is_sgf(state_text) and "[swap" in state_text.lower():
-        raise InputError("A game with a swap may be read mirrored, but its best moves are not. Give the board instead.")
+    if is_sgf(state_text) and read_record(game, state_text).mirrored:
+        raise InputError("This game is read mirrored, but its best moves would not be. Give the board instead.")
     setup = parse_setup(game, state_text)
     legal = game.legal(setup.state[None])[0]
 
     def move_of(word: str) -> int:
-        move = game.read_move(PASS_NAME if word.lower() in ("ps", "pa") else word)
+        move = game.read_move(word)
         if move is None or not legal[move]:
             raise InputError(f"{shorten(word)!r} is not a legal move in {game.format_state(setup.state)}.")
         return move
@@ -120,14 +133,19 @@ def _problem(game: Game, state_text: str, best_text: str | None) -> Problem:
     return Problem(setup, best, {})
 
 
+def _read_text(path: Path) -> str:
+    content = read_bytes(path, MAX_STATE_FILE_BYTES)
+    with naming(path):
+        content = as_utf8(content)
+    return decode_text(path, content)
+
+
 def _texts(game: Game, path: Path, headings: tuple[str, ...]) -> Iterable[tuple[str, Any]]:
-    """The place and the text of each position in an SGF collection, a column of a table, or a plain list."""
-    text = read_text(path, MAX_STATE_FILE_BYTES)
-    if sgf.is_sgf(text) or path.suffix.lower() == ".sgf":
-        try:
-            return [(f"game {number}", each) for number, each in enumerate(sgf.split_games(text), 1)]
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+    """The place and the text of each position in a collection of SGF or GGF, a column of a table, or a plain list."""
+    text = _read_text(path)
+    if is_sgf(text) or path.suffix.lower() in RECORD_SUFFIXES:
+        with naming(path):
+            return [(f"game {number}", each) for number, each in enumerate(split_games(text), 1)]
     first_words = (re.split(r'[\s,;"]+', line.lstrip('"'))[0] for _, line in placed_lines(text[:10_000]))
     if (own := game.state_texts(path)) is not None and all(game.read_move(word) is None for word in first_words):
         return own

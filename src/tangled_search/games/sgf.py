@@ -1,8 +1,10 @@
-"""Games in the Smart Game Format. sgfmill handles the syntax, and this module interprets the properties."""
+"""What the properties of a game in SGF or GGF mean, and writing SGF."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from itertools import pairwise, product
+from typing import NamedTuple
 
 from sgfmill import sgf_grammar
 
@@ -10,46 +12,59 @@ from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.progress import notice
 from tangled_search.games.base import PASS_NAME, SWAP_NAME, Game
 from tangled_search.games.lines import positions_along
+from tangled_search.games.sgf_syntax import PLAY_KEYS, STONE_KEYS, Node, main_line
 
-_HEX = 11
-_COLOURS = "BW"
+Step = tuple[str, str]  # A property and one value: a move, a stone, or the player to move.
+
+_OTHELLO, _HEX = 2, 11
+_NAMES = {_OTHELLO: ("othello", "reversi"), _HEX: ("hex",)}
+_DEFAULT_SIZES = {_OTHELLO: "8", _HEX: "11"}
+_COLOURS = ("B", "W")
+_OTHER_COLOUR = str.maketrans("BW", "WB")
 _SWAPS = ("swap", "swap-pieces", "swap-sides")
 _ENDINGS = ("resign", "forfeit")
+# Little Golem writes no GM, and names the game only at the start of the event.
+_GOLEM_EVENT = re.compile(r"(hex|havannah|reversi|breakthrough|amazons|twixt|connect6|gomoku|go)[0-9]*\.")
+_REMEDY = "Write its moves as a list, with the cells named as in {}."
 
 
-def is_sgf(text: str) -> bool:
-    return re.match(r"\s*\(\s*;", text) is not None
+@dataclass
+class Stage:
+    """Changes to the board, and the moves that follow them."""
+
+    stones: dict[tuple[int, int], int] = field(default_factory=dict)  # By row and column: an index of STONE_KEYS.
+    side: int | None = None  # The side to move once the stones are laid, if the record says.
+    turns: list[tuple[int, str]] = field(default_factory=list)  # Each mover, with the move.
 
 
-def split_games(text: str) -> list[str]:
-    """Each game of a collection, as a text of its own."""
-    return [sgf_grammar.serialise_game_tree(tree, None).decode() for tree in _trees(text)]
+class Record(NamedTuple):
+    stages: list[Stage]
+    mirrored: bool  # Whether its last position has the board mirrored and the colours exchanged.
 
 
-def read_line(game: Game, text: str) -> list[int]:
-    """The moves on the main line of one game."""
-    if game.dialects.sgf is None or game.grid is None:
-        raise InputError(f"SGF has no form for {game.label}. Only hex and othello can be read from SGF.")
-    tree, *others = _trees(text)
-    if others:
-        raise InputError(f"The SGF holds {len(others) + 1:,} games, where one state is wanted.")
-    main_line = sgf_grammar.main_sequence_iter(tree)
-    nodes = [{key: values[0].decode().strip().lower() for key, values in node.items()} for node in main_line]
-    if (kind := nodes[0].get("GM", "")).isdecimal() and kind != str(game.dialects.sgf):
-        raise InputError(f"The SGF is of another game, GM[{shorten(kind)}]. {game.label} is GM[{game.dialects.sgf}].")
-    if set((size := nodes[0].get("SZ", str(game.grid.rows))).split(":")) != {str(game.grid.rows)}:
-        raise InputError(f"The SGF is of size {shorten(size)}, unlike {game.label}. Give the game that size.")
-    turns = [(_COLOURS.index(key), word) for node in nodes for key, word in node.items() if key in ("B", "W")]
-    turns = turns[:-1] if turns and turns[-1][1] in _ENDINGS else turns
+def read_record(game: Game, text: str) -> Record:
+    """The main line of one game."""
+    nodes = main_line(text)
+    header = {key: values[0].decode().strip().lower() for node in nodes[::-1] for key, values in node.items()}
+    size = _checked_size(game, header)
+    steps = [step for node in nodes if node.keys() & PLAY_KEYS for step in _steps(node, size, node is nodes[0])]
+    moves = [index for index, (key, _) in enumerate(steps) if key in _COLOURS]
+    if moves and steps[moves[-1]][1] in _ENDINGS:
+        del steps[moves[-1]]
+    mirrored = False
     if game.dialects.sgf == _HEX:
-        turns = list(_hex_turns(turns, has_swap=SWAP_NAME in game.move_numbers))
-    _require_usual_start(game, tree)
-    line = game.checked_line([_cell(word) or PASS_NAME for _, word in turns], "the SGF")
-    movers = game.movers(positions_along(game, line)).tolist()
-    placed = [mover for mover, move in zip(movers, line, strict=False) if move != game.pass_move]
-    if placed != [colour for colour, word in turns if _cell(word)]:
-        raise InputError("In the SGF, a side moves out of turn.")
-    return line
+        steps, mirrored = _hex_steps(steps, header.get("AP", ""), has_swap=SWAP_NAME in game.move_numbers)
+    stages = [Stage()]
+    for key, word in steps:
+        if key in _COLOURS:
+            stages[-1].turns.append((_COLOURS.index(key), word if game.read_move(word) is not None else _cell(word)))
+            continue
+        stages += [Stage()] * bool(stages[-1].turns)
+        if key == "PL":
+            stages[-1].side = _COLOURS.index(word)
+        else:
+            stages[-1].stones[_point(word, size)] = STONE_KEYS.index(key)
+    return Record(stages, mirrored)
 
 
 def format_game(game: Game, line: Sequence[int], properties: Mapping[str, str], *, resigned: bool) -> bytes:
@@ -70,50 +85,116 @@ def format_game(game: Game, line: Sequence[int], properties: Mapping[str, str], 
     return sgf_grammar.serialise_game_tree(tree, None)
 
 
-def _trees(text: str) -> list[Any]:
-    try:
-        return sgf_grammar.parse_sgf_collection(text.encode(errors="replace"))
-    except ValueError as error:
-        raise InputError(f"This is not valid SGF: {error}.") from None
+def _checked_size(game: Game, header: Mapping[str, str]) -> int:
+    """Refuse a record of another game, rule or size. `header` has the first value of each property."""
+    number, kind, remedy = game.dialects.sgf, header.get("GM", ""), _REMEDY.format(game.label)
+    if header.get("B", "").isdecimal():
+        raise InputError(f"The SGF has action numbers for moves, as MiniZero writes, and those are not read. {remedy}")
+    golem = None if kind else _GOLEM_EVENT.match(header.get("EV", ""))
+    if golem and golem[1] not in _NAMES.get(number or 0, ()):
+        raise InputError(f"Little Golem's SGF of {golem[1]} cannot be read as {game.label}. {remedy}")
+    if number is None or game.grid is None:
+        raise InputError(f"SGF has no form for {game.label}, and nor has GGF: they give hex and othello. {remedy}")
+    if kind not in ("", str(number), *_NAMES[number]) or (number == _HEX and "BO" in header):
+        raise InputError(f"The record is of another game, GM[{shorten(kind)}]. {game.label} is GM[{number}].")
+    size = header.get("SZ", _DEFAULT_SIZES[number])
+    if number == _OTHELLO:
+        rules = header.get("TY", "")  # Such as s8r20: the board's type among letters for the rules.
+        size = next(iter(re.findall("[1-9][0-9]*", f"{header.get('BO', '')} {rules}")), size)
+        if size == "88" or "a" in rules:
+            variant = "anti-Othello, where fewer discs win" if "a" in rules else "the octagonal board, type 88"
+            raise InputError(f"The GGF is of {variant}, unlike {game.label}. Leave that game out.")
+        if "k" in rules:
+            notice("The komi of a GGF game is not counted.")
+    if set(size.split(":")) != {str(game.grid.rows)}:
+        found = "is of size" if header.keys() & {"SZ", "BO", "TY"} else "has no SZ, so it is of size"
+        raise InputError(f"The record {found} {shorten(size)}, unlike {game.label}. Give the game that size.")
+    return game.grid.rows
 
 
-def _require_usual_start(game: Game, tree: Any) -> None:
-    """Refuse added stones, unless they only spell out the usual first position, as some programs do."""
-    root, *later = sgf_grammar.main_sequence_iter(tree)
-    added = {key: sorted(_cell(value.decode().lower()) for value in root.get(key, ())) for key in ("AB", "AW", "AE")}
-    rows = game.format_state(game.start()).partition(":")[0].split("/")
-    board = {f"{chr(97 + x)}{y}": symbol for y, row in enumerate(rows, 1) for x, symbol in enumerate(row)}
-    usual = {key: sorted(cell for cell in board if board[cell] == own) for key, own in zip(added, "xo-", strict=True)}
-    if (any(added.values()) and added != usual) or any(node.keys() & added.keys() for node in later):
-        raise InputError(
-            "The SGF sets stones up, with AB, AW or AE. Only moves are read, so give that board as a state."
-        )
+def _steps(node: Node, size: int, is_root: bool) -> Iterator[Step]:
+    """Stones come before the node's move. So does PL, unless it is written after the move, as HexGui does."""
+    words = {key: [value.decode().strip().lower() for value in node[key]] for key in node if key in PLAY_KEYS}
+    if "BO" in words:
+        if not re.fullmatch(rf"[-*xo]{{{size**2}}}[*xo]", cells := re.sub(r"^[0-9]+|\s", "", words["BO"][0])):
+            raise InputError(f"The GGF's board, BO, should have {size**2} cells of *, O or -, and then the mover.")
+        *keys, mover = ({"o": "AW", "-": "AE"}.get(symbol, "AB") for symbol in cells)
+        yield from ((key, _name(*divmod(cell, size))) for cell, key in enumerate(keys))
+        yield "PL", mover[1]
+    stones = [(key, cell) for key in STONE_KEYS for word in words.get(key, ()) if word for cell in _cells(word, size)]
+    if len({cell for _, cell in stones}) < len(set(stones)):
+        raise InputError("The SGF sets one cell up in two ways at once.")
+    yield from stones
+    for key in ("PL", *_COLOURS) if is_root or stones else words:
+        if key == "PL" and key in words:
+            if (side := {"b": "B", "1": "B", "w": "W", "2": "W"}.get(words[key][0][:1])) is None:
+                raise InputError(f"In the SGF, PL[{shorten(words[key][0])}] should be PL[B] or PL[W].")
+            yield key, side
+        elif key in _COLOURS and key in words:
+            yield key, re.sub(r"\s*/(?![a-z][0-9]).*", "", words[key][0])  # GGF adds an evaluation and a time.
+
+
+def _cells(word: str, size: int) -> list[str]:
+    """One cell, or the rectangle between two corners, as in aa:bc."""
+    rows, columns = zip(*(_point(corner, size) for corner in word.split(":", 1)), strict=True)
+    return [_name(*point) for point in product(*(range(min(axis), max(axis) + 1) for axis in (rows, columns)))]
+
+
+def _point(word: str, size: int) -> tuple[int, int]:
+    found = re.fullmatch("([a-z])([1-9][0-9]?)", _cell(word))
+    if found is None or max(point := (int(found[2]) - 1, ord(found[1]) - ord("a"))) >= size:
+        raise InputError(f"The SGF sets up {shorten(word)!r}, which is not a cell of its board.")
+    return point
+
+
+def _name(row: int, column: int) -> str:
+    return f"{chr(ord('a') + column)}{row + 1}"
 
 
 def _cell(word: str) -> str:
-    """A cell as a letter and a number, which SGF may give as two letters. A pass becomes the empty string."""
-    if word in (PASS_NAME, "tt"):
-        return ""
+    """A cell as a letter and a number, which SGF may give as two letters."""
+    if word in ("", "tt"):
+        return PASS_NAME
     return f"{word[0]}{ord(word[1]) - 96}" if re.fullmatch("[a-z]{2}", word) else word
 
 
-def _hex_turns(turns: list[tuple[int, str]], *, has_swap: bool) -> Iterator[tuple[int, str]]:
+def _hex_steps(steps: list[Step], program: str, *, has_swap: bool) -> tuple[list[Step], bool]:
     """Translate Hex moves into a game in which black starts, and a swap hands over the stone or does not occur.
 
     Little Golem calls the first player W. SGF has two kinds of swap: handing over the stone, and exchanging sides. They
-    are equivalent once the board is mirrored and the colours are exchanged. Old versions of HexGui write swap-pieces
-    for both, so the kind is inferred from who moves next.
+    are equivalent once the board is mirrored and the colours are exchanged. Up to version 0.9, HexGui writes
+    swap-pieces for both, as benzene does, so the kind is inferred from who moves next.
     """
-    if turns and turns[0][0] and re.fullmatch("[a-z]{2}", turns[0][1]):
-        turns = [(1 - colour, word) for colour, word in turns]
-    mirrored = [bool(turns and turns[0][0])] * len(turns)
-    if turns[1:] and turns[1][1] in _SWAPS:
-        handed_over = turns[2][0] == turns[0][0] if turns[2:] else turns[1][1] != "swap-sides"
-        turns = [turns[0], *[(1, SWAP_NAME)] * has_swap, *turns[2:]]
-        mirrored = [mirrored[0], *[False] * has_swap, *[mirrored[0] != (handed_over != has_swap)] * (len(mirrored) - 2)]
-    if any(mirrored):
+    if steps and steps[0][0] == "W" and re.fullmatch("[a-z]{2}", steps[0][1]):
+        steps = list(map(_recoloured, steps))
+    keys = [key for key, _ in steps]
+    swapped = bool(steps[1:]) and keys[0] in _COLOURS and steps[1][1] in _SWAPS
+    mirrored = keys[:1] == ["W"] and (swapped or keys == (["W", "B"] * len(keys))[: len(keys)])
+    first, rest = list(map(_mirrored, steps[:1])) if mirrored else steps[:1], steps[1 + swapped :]
+    if swapped:
+        by_name = steps[1][1] != "swap-sides" and not re.match(r"hexgui:0\.[0-9]\b", program)
+        handed_over = keys[2] == keys[0] if rest and keys[2] in _COLOURS else by_name
+        first += [("W", SWAP_NAME)] * has_swap
+        mirrored ^= handed_over != has_swap
+    if mirrored:
         notice("An SGF game is read as an equivalent one, with the board mirrored and the colours exchanged.")
-    for (colour, word), turned in zip(turns, mirrored, strict=True):
-        if turned and (cell := re.fullmatch("([a-z])([0-9]{1,2})", _cell(word))):
-            colour, word = 1 - colour, f"{chr(96 + int(cell[2]))}{ord(cell[1]) - 96}"
-        yield colour, word
+    steps = first + (list(map(_mirrored, rest)) if mirrored else rest)
+    result = [("PL", "W")] * (bool(steps) and steps[0][0] == "W") + steps[:1]
+    for (last_key, last_word), (key, word) in pairwise(steps):
+        # HexGui's users lay problems out with moves of either colour. Elsewhere, that is a sign of a lost move.
+        barred = last_word.translate(_OTHER_COLOUR) if last_key == "PL" else last_key
+        if key in _COLOURS and key == barred and program.startswith("hexgui"):
+            notice("In an SGF game from HexGui, a side moves out of turn, so its stones are read as set up.")
+            result.append(("PL", key))
+        result.append((key, word))
+    return result, mirrored
+
+
+def _recoloured(step: Step) -> Step:
+    return step[0].translate(_OTHER_COLOUR), step[1].translate(_OTHER_COLOUR)
+
+
+def _mirrored(step: Step) -> Step:
+    key, word = _recoloured(step)
+    cell = re.fullmatch("([a-z])([0-9]{1,2})", _cell(word))
+    return key, _name(ord(cell[1]) - ord("a"), int(cell[2]) - 1) if cell else word

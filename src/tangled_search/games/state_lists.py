@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,7 +10,8 @@ from typing import Any, TypeVar
 from tangled_search.core.errors import InputError
 
 Entry = TypeVar("Entry")
-_COMMENT = re.compile(r"#(?![0-9]+,(?:[a-z][0-9]|$)).*|^% .*", re.I)  # The # in a trmph link is no comment.
+# The # in a link to trmph or HexWorld starts no comment.
+_COMMENT = re.compile(r"(?<!/board)(?<!/board/)#(?![0-9][a-z0-9]*,(?:[a-z][0-9]|$)).*|^% .*", re.I)
 
 
 def without_comment(line: str) -> str:
@@ -23,13 +25,20 @@ def placed_lines(text: str, start: int = 0, stop: int | None = None) -> Iterator
             yield f"line {number}", kept
 
 
+@contextmanager
+def naming(place: Path | str) -> Iterator[None]:
+    """Put `place` before the message of any InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
 def parse_each(path: Path, texts: Iterable[tuple[str, Any]], parse: Callable[[Any], Entry], limit: int) -> list[Entry]:
     if len(listed := list(islice(texts, limit + 1))) > limit:
         raise InputError(f"{path} holds more than the limit of {limit:,} states.")
     entries = []
     for place, text in listed:
-        try:
+        with naming(f"{path}, {place}"):
             entries.append(parse(text))
-        except InputError as error:
-            raise InputError(f"{path}, {place}: {error}") from None
     return entries

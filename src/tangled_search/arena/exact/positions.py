@@ -17,7 +17,7 @@ from tangled_search.core.storage.files import user_path
 from tangled_search.core.workers import run_blocks
 from tangled_search.games.base import Game
 from tangled_search.games.openings import RESIGN
-from tangled_search.games.position_files import Setup, parse_setup, read_setups
+from tangled_search.games.position_files import RECORD_SUFFIXES, Setup, parse_setup, read_setups
 from tangled_search.search.decisions import Decisions
 
 MAX_STATES = 1_000_000
@@ -28,7 +28,7 @@ def gather_setups(game: Game, states: str | Sequence[str], file: PathLike | None
     """`states` and then the states in `file`, or else the first position, each with its move history if known."""
     setups: list[Setup] = []
     for text in [states] if isinstance(states, str) else states:
-        is_file = isinstance(text, str) and text.lower().endswith((".sgf", ".obf"))
+        is_file = isinstance(text, str) and text.lower().endswith((*RECORD_SUFFIXES, ".obf", ".pgn"))
         setups += read_setups(game, user_path(text), MAX_STATES) if is_file else [parse_setup(game, text)]
     if file is not None:
         setups += read_setups(game, user_path(file), MAX_STATES)

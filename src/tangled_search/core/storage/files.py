@@ -84,6 +84,10 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_text(path: Path, max_bytes: int) -> str:
     """A user's text file in UTF-8, UTF-16 or Windows-1252, with any byte-order mark removed and lines ending in LF."""
+    return decode_text(path, read_bytes(path, max_bytes))
+
+
+def read_bytes(path: Path, max_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(max_bytes + 1) if path.stat().st_size <= max_bytes else None
@@ -91,6 +95,10 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if content is None or len(content) > max_bytes:
         raise InputError(f"{path} is larger than the limit of {format_bytes(max_bytes)} for this kind of file.")
+    return content
+
+
+def decode_text(path: Path, content: bytes) -> str:
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
         try:

@@ -133,6 +133,7 @@ class Breakthrough(GridGame):
     stride = _STRIDE
     numbered_upwards = True
     move_pattern = STEP_PATTERN
+    foreign_advice = " Here the side at the top starts, so also reverse the rows: on 8x8, b2-b3 becomes b7-b6."
     rules: BreakthroughRules
 
     def __init__(self, settings: BreakthroughSettings, label: str) -> None:

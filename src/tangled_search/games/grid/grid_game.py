@@ -15,19 +15,22 @@ from pydantic import AfterValidator
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.games import sgf
+from tangled_search.core.progress import notice
 from tangled_search.games.base import PASS_NAME, Game, Grid, SparseInputs, Symmetries
 from tangled_search.games.dialects import UciVariant
 from tangled_search.games.grid.bitboards import WORD_BITS
 from tangled_search.games.grid.grid_state import FIRST, SECOND, set_status, status_mover
 from tangled_search.games.grid.planes import Mirror, plane_inputs
 from tangled_search.games.lines import positions_along
+from tangled_search.games.sgf import Stage, read_record
+from tangled_search.games.sgf_syntax import is_sgf
 
 EMPTY = 2
 COLUMN_NAMES = "abcdefghijklmnopqrs"
 STEP_PATTERN = r"[a-z]\d+[-x]?[a-z]\d+\*?"  # A move from one cell to another.
 
 _MAX_STATE_CHARACTERS = 5_000
+_NUMBERED_MOVES = re.compile(r'\[\w+ +"|1\.\s*[a-z][0-9]', re.I)  # A tag of PGN, or its first move.
 
 
 def _even_size(size: int) -> int:
@@ -55,6 +58,7 @@ class GridGame(Game):
     last_move_name = PASS_NAME  # The name of the action that follows the planes of moves, if there is one.
     move_pattern = r"[a-z]\d+"  # What one move in a list looks like, legal or not.
     note_pattern = r"[0-9]{1,6}"  # What may follow the side to move, after another colon.
+    foreign_advice = ""  # What else to change in a list of moves that was copied from PGN or Little Golem.
 
     def __init__(self, grid: Grid, label: str, *, extra_move: bool = False, words: int | None = None) -> None:
         """`words` is the length of one bitboard. The default is the shortest that holds the board."""
@@ -89,6 +93,10 @@ class GridGame(Game):
     def implied_side(self, board: Array) -> int | None:
         """The side to move, in a game whose board shows it."""
         return None
+
+    def likely_side(self, board: Array) -> int:
+        """The side to move on a board that a record sets up without saying: the second, if it is one stone behind."""
+        return int((board == FIRST).sum() - (board == SECOND).sum() == 1)
 
     def row_number(self, row: int) -> int:
         return self.grid.rows - row if self.numbered_upwards else row + 1
@@ -154,30 +162,14 @@ class GridGame(Game):
         return f"{'/'.join(self._rows(state))}:{self.symbols[status_mover(state)]}"
 
     def parse_state(self, text: str) -> Array:
-        if (line := self.read_line(text)) is not None:
-            return positions_along(self, line)[-1]
-        text = text.strip()
-        try:
-            return self._parse_board(self.plain_board(text))
-        except ImpossibleError as error:
-            raise InputError(f"The state {text!r} cannot arise in {self.label}: {error}.") from None
+        return self._read(text.strip())[0]
 
     def read_line(self, text: str) -> list[int] | None:
         """The moves need no separators between them."""
-        text = text.strip()
-        if sgf.is_sgf(text):
-            return sgf.read_line(self, text)
-        if len(text) > _MAX_STATE_CHARACTERS:
-            raise InputError(f"A state of {self.label} has at most {_MAX_STATE_CHARACTERS:,} characters.")
-        if not text:
-            raise InputError(f"The state is empty. Write a board, such as {self.format_state(self.start())}, or moves.")
-        if "/" in self.plain_board(text) and not re.match(r"[a-z]\d", text.lower()):
-            return None
-        words = re.findall(rf"{self.move_pattern}|{self.last_move_name}(?!-)|[^\s,;]+", text.lower())
-        return self.checked_line(words, text)
+        return self._read(text.strip())[1]
 
     def plain_board(self, text: str) -> str:
-        """A board as `format_state` would write it, from any other usual spelling."""
+        """From any other usual spelling: a board as `format_state` would write it, and perhaps `;` and moves."""
         return text
 
     def picture(self, state: Array, slant: int = 0) -> str:
@@ -237,6 +229,62 @@ class GridGame(Game):
     def _rows(self, state: Array) -> list[str]:
         rows = zip(self.board_of(state), self.on_board, strict=True)
         return ["".join(self.symbols[content] for content in row[kept].tolist()) for row, kept in rows]
+
+    def _read(self, text: str) -> tuple[Array, list[int] | None]:
+        """A state, and the moves from the start to it, if the text gives them all."""
+        if is_sgf(text):
+            return self._replay(read_record(self, text).stages)
+        if len(text) > _MAX_STATE_CHARACTERS:
+            raise InputError(f"A state of {self.label} has at most {_MAX_STATE_CHARACTERS:,} characters.")
+        if not text:
+            raise InputError(f"The state is empty. Write a board, such as {self.format_state(self.start())}, or moves.")
+        if _NUMBERED_MOVES.match(text):
+            raise InputError(
+                "PGN and Little Golem's numbered moves are not read. Put each game's moves on one line, without tags, "
+                f"move numbers or result.{self.foreign_advice}"
+            )
+        start, moves, is_line = self.start(), text, True
+        if "/" in (plain := self.plain_board(text)) and not re.match(r"[a-z]\d", plain.lower()):
+            board, then, moves = plain.partition(";")
+            try:
+                start = self._parse_board(board)
+            except ImpossibleError as error:
+                raise InputError(f"The state {text!r} cannot arise in {self.label}: {error}.") from None
+            if not then:
+                return start, None
+            is_line = np.array_equal(start, self.start())
+        words = re.findall(rf"{self.move_pattern}|{self.last_move_name}(?!-)|[^\s,;]+", moves.lower())
+        line = self.checked_line(words, moves, start)
+        return positions_along(self, line, start)[-1], line if is_line else None
+
+    def _replay(self, stages: Iterable[Stage]) -> tuple[Array, list[int] | None]:
+        state, line, is_line = self.start(), list[int](), True
+        for stage in stages:
+            laid = self._laid_out(state, stage)
+            is_line &= np.array_equal(laid, state)
+            moves = self.checked_line([word for _, word in stage.turns], "the record", laid)
+            states = positions_along(self, moves, laid)
+            movers = [side for side, move in zip(self.movers(states), moves, strict=False) if move != self.pass_move]
+            placed = [(side, word) for side, word in stage.turns if self.read_move(word) != self.pass_move]
+            for mover, (side, word) in zip(movers, placed, strict=True):
+                if mover != side:
+                    raise InputError(f"In the record, {self.seats[side]} plays {word} out of turn.")
+            state, line = states[-1], line + moves
+        return state, line if is_line else None
+
+    def _laid_out(self, state: Array, stage: Stage) -> Array:
+        """`state` with the stones and the side to move of a stage."""
+        board, side = self.board_of(state), stage.side
+        for point, content in stage.stones.items():
+            board[point] = content
+        if np.array_equal(board, self.board_of(state)) and side in (None, status_mover(state)):
+            return state
+        if side is None and stage.turns:
+            side = stage.turns[0][0]
+        if side is None:
+            side = self.likely_side(board)
+            notice(f"An SGF sets stones up with no PL to say whose move it is, so {self.seats[side]} is to move.")
+        return self.set_up(board, side)
 
     def _parse_board(self, text: str) -> Array:
         layout, _, turn = "".join(text.lower().split()).partition(":")

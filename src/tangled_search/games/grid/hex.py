@@ -46,7 +46,8 @@ _STRIDE, _WIDE_STRIDE = 14, 20
 _TOP, _BOTTOM, _LEFT, _RIGHT, _BOARD = range(5)  # The masks. Side s joins the edges 2s and 2s + 1.
 _STONES, _LINKS = 0, 1  # The planes of inputs. The links have one for each edge.
 _HALF_TURN = (0, 2, 1)  # Where each plane goes when the board is turned round.
-_TRMPH_LINK = re.compile(r"(?:[^\s#]*#)?([0-9]{1,2}),([a-z0-9]*)", re.I)
+# A link to trmph or HexWorld: the size, perhaps another side's, HexWorld's options for its view, and the moves.
+_LINK = re.compile(r"(?:[^\s#]*#|(?=[0-9]+,))([0-9]{1,2})(?:x([0-9]{1,2}))?(?:[a-z][a-z0-9]*)?(?:,(\S*))?", re.I)
 _SWAP_PIECES = "swap-pieces"  # As HexGui and engines call it.
 _GOALS = ("the top to the bottom", "the left side to the right side")  # What each seat must join.
 _BORDER, _BORDER_CUT = 1.2, 1.0  # In cells: the width of the drawn sides, and what is cut from their sharp corners.
@@ -219,12 +220,19 @@ class Hex(ConnectionGame):
     def read_move(self, word: str) -> int | None:
         return super().read_move(SWAP_NAME if word.lower() == _SWAP_PIECES else word)
 
-    def read_line(self, text: str) -> list[int] | None:
-        if (link := _TRMPH_LINK.fullmatch(text.strip())) is None:
-            return super().read_line(text)
-        if int(link[1]) != self.size:
-            raise InputError(f"The link is to a board of size {link[1]}, unlike {self.label}. Give the game that size.")
-        return super().read_line(link[2]) if link[2] else []
+    def plain_board(self, text: str) -> str:
+        if (link := _LINK.fullmatch(text)) is None:
+            return text
+        if {int(side) for side in link.group(1, 2) if side} != {self.size}:
+            size = "x".join(filter(None, link.group(1, 2)))
+            raise InputError(f"The link is to a board of size {size}, unlike {self.label}. Give the game that size.")
+        moves = re.sub(":[rf][bw]$", "", (link[3] or "").rstrip(","))  # Who resigned or forfeited.
+        if not re.fullmatch("[A-Za-z0-9]*", moves := moves.replace(":s", SWAP_NAME) if self.swap else moves):
+            raise InputError(
+                "A HexWorld link is read only if it is shown at its last move, and has no pass or exchange of sides. "
+                "A swap, :s, needs swap=true. Otherwise, write the moves as a list."
+            )
+        return f"{self.format_state(self.start())};{moves}"
 
     def has_won(self, stones: Array, side: int) -> bool:
         bits, (near, far) = self.bits(stones), self._edge_bits[2 * side : 2 * side + 2]

@@ -16,7 +16,7 @@ from tangled_search.core.compiled.bits import count_bits, low_word, random_below
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Grid, Ruling, SparseInputs
+from tangled_search.games.base import PASS_NAME, Grid, Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Drawing, Explanation
 from tangled_search.games.grid.bitboards import Bits, around, load, nth_bit_of_word, random_bit, zero_128
@@ -39,6 +39,9 @@ from tangled_search.games.grid.planes import Mirror, load_plane, plane_inputs, r
 STRIDE = 11  # A column that is always empty keeps a line from wrapping round.
 PACKED_STRIDE = 8
 FIRST_DISCS = 4
+_BOARD_LINE = re.compile(r"((?:[-.xo*]\s*){20,})([xo*])(.*)", re.S)
+_SCORE_OR_COMMENT = re.compile(r"\b(?:[a-z][0-9]+|pa|ps|pass)\s*:\s*[-+]?[0-9.]+|%.*")
+_ANY_MOVE = re.compile(r"\b(?:pa|ps|pass)?[a-z][0-9]|\b(?:pa|ps|pass)\b")
 INPUT_PLANES = 3
 _INNER_COLUMNS = np.uint64(0x7E7E7E7E7E7E7E7E)
 _ONE = np.uint64(1)
@@ -258,6 +261,7 @@ class Othello(GridGame):
     name = "othello"
     settings_class = OthelloSettings
     stride = STRIDE
+    move_pattern = r"[a-z]\d+|pa(?!ss)|ps"
     rules: OthelloRules
 
     def __init__(self, settings: OthelloSettings, label: str) -> None:
@@ -289,16 +293,24 @@ class Othello(GridGame):
         board[self._centre] = [[WHITE, BLACK], [BLACK, WHITE]]
         return self.state_of(board, BLACK, 0, False)
 
+    def read_move(self, word: str) -> int | None:
+        """Edax and GGF write a pass as PA or PS."""
+        return super().read_move(PASS_NAME if word.lower() in ("pa", "ps") else word)
+
+    def likely_side(self, board: Array) -> int:
+        return int((board != EMPTY).sum() % 2)
+
     def plain_board(self, text: str) -> str:
-        """OBF is the cells in one run, the side to move, and perhaps scores after a semicolon."""
-        if (found := re.fullmatch(r"([-.xo*]{20,})\s*([xo*])", text.partition(";")[0].strip().lower())) is None:
+        """OBF is the cells in one run, the side to move, and perhaps scores or a remark. Edax adds moves instead."""
+        if (found := _BOARD_LINE.fullmatch(text.lower())) is None:
             return text
-        cells, side = (part.replace("-", ".").replace("*", "x") for part in found.groups())
+        cells, side = ("".join(part.split()).replace("-", ".").replace("*", "x") for part in found.group(1, 2))
+        rest = _SCORE_OR_COMMENT.sub("", found[3]).lstrip("; ")
         if len(cells) != self.size**2:
             raise InputError(
                 f"The OBF position has {len(cells)} cells and a side, but {self.label} has {self.size**2}."
             )
-        return f"{'/'.join(textwrap.wrap(cells, self.size))}:{side}"
+        return f"{'/'.join(textwrap.wrap(cells, self.size))}:{side}" + f";{rest}" * bool(_ANY_MOVE.search(rest))
 
     def _grhino_set_up(self, state: Array) -> str:
         cells, side = self.format_state(state).upper().split(":")
