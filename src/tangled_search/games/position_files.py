@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -108,7 +109,8 @@ def read_suite(game: Game, path: Path, limit: int) -> list[Problem]:
 
 
 def _problem(game: Game, state_text: str, best_text: str | None) -> Problem:
-    scored = [_OBF_SCORE.fullmatch(part) for part in state_text.split(";")[1:] if ":" in part]
+    parts = dropwhile(lambda part: ":" not in part, state_text.split(";")[1:])  # Edax's moves precede the scores.
+    scored = [_OBF_SCORE.fullmatch(part) for part in parts if part.strip()]
     if best_text is None and not (scored and all(scored)):
         raise InputError(
             f"{shorten(state_text)!r} gives no best move. A suite is a table headed state and best, or OBF with "

@@ -40,7 +40,7 @@ STRIDE = 11  # A column that is always empty keeps a line from wrapping round.
 PACKED_STRIDE = 8
 FIRST_DISCS = 4
 _BOARD_LINE = re.compile(r"((?:[-.xo*]\s*){20,})([xo*])(.*)", re.S)
-_SCORE_OR_COMMENT = re.compile(r"\b(?:[a-z][0-9]+|pa|ps|pass)\s*:\s*[-+]?[0-9.]+|%.*")
+_SCORE_OR_COMMENT = re.compile(r"\b(?:[a-z][0-9]+|pa|ps|pass)\s*:|%")
 _ANY_MOVE = re.compile(r"\b(?:pa|ps|pass)?[a-z][0-9]|\b(?:pa|ps|pass)\b")
 INPUT_PLANES = 3
 _INNER_COLUMNS = np.uint64(0x7E7E7E7E7E7E7E7E)
@@ -301,11 +301,11 @@ class Othello(GridGame):
         return int((board != EMPTY).sum() % 2)
 
     def plain_board(self, text: str) -> str:
-        """OBF is the cells in one run, the side to move, and perhaps scores or a remark. Edax adds moves instead."""
+        """OBF is the cells in one run, the side to move, and perhaps scores or a remark. Edax puts moves first."""
         if (found := _BOARD_LINE.fullmatch(text.lower())) is None:
             return text
         cells, side = ("".join(part.split()).replace("-", ".").replace("*", "x") for part in found.group(1, 2))
-        rest = _SCORE_OR_COMMENT.sub("", found[3]).lstrip("; ")
+        rest = _SCORE_OR_COMMENT.split(found[3])[0].lstrip("; ")
         if len(cells) != self.size**2:
             raise InputError(
                 f"The OBF position has {len(cells)} cells and a side, but {self.label} has {self.size**2}."
