@@ -191,6 +191,7 @@ def test_default_sizes_and_links(saved, game, text, moves):
         ("othello", GGF % "W[f5]", "white plays f5 out of turn"),
         ("othello", GGF % "B[PA]", "illegal"),
         ("othello", f"{AFTER_F5} O;D6A1", "'a1', is illegal"),
+        ("othello", f"{AFTER_F5} O;6C3D3", "'6c3d3', is not a move"),
         ("othello", "(;GM[2]AE[dd])", "centre cells is empty"),
         ("hex", GGF % "", "another game"),
         (HEX3, "(;SZ[3]AB[d1])", "'d1', which is not a cell"),
@@ -221,6 +222,7 @@ def test_a_record_that_does_not_fit_is_refused_by_cause(game, text, message):
         ("(;SZ[3];B[a1],W[a2])", r"game 2, nothing can be read from ',W\[a2\]"),
         ("(;SZ[3];B[a1]);W[a2])", "After game 2, .* outside any game"),
         (";SZ[3];B[a1])", "After game 1, .* outside any game"),
+        ("(", "After game 1, .* outside any game"),
         ("a1b2", "After game 1, 'a1b2' is outside any game"),
     ],
 )

@@ -24,7 +24,7 @@ _START = r"\(\s*(?:;|[A-Z]+\[)"  # A game that lacks its first semicolon counts,
 _FIRST_GAME = re.compile(rf"(?:\s|#.*)*+(?:[0-9]+ +)?{_START}")  # GGS's archives put a count before each game.
 _COMMENT_OR_GAME = re.compile(rf"^[ \t]*#.*|({_START})", re.M)
 _VALUE_OR_BRACKET = re.compile(r"\[(?:[^\\\]]|\\.)*+\]?|[()]", re.S)
-_STRAY_MOVE = re.compile(r"[a-z]\[|\b(?:[a-s][0-9]{1,2})+\b", re.I)
+_STRAY_MOVE = re.compile(r"[a-z]\[|\($|\b(?:[a-s][0-9]{1,2})+\b", re.I)
 _SWALLOWED_PROPERTY = re.compile(rb"[A-Z]\[[^\[\]]*\Z")
 _GGF = re.compile(r"GM\[(?i:othello|reversi)\]|(?<![A-Z])BO\[[0-9]+\s")
 # Programs name a standard encoding, and then write Microsoft's extension of it.

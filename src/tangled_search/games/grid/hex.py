@@ -47,7 +47,7 @@ _TOP, _BOTTOM, _LEFT, _RIGHT, _BOARD = range(5)  # The masks. Side s joins the e
 _STONES, _LINKS = 0, 1  # The planes of inputs. The links have one for each edge.
 _HALF_TURN = (0, 2, 1)  # Where each plane goes when the board is turned round.
 # A link to trmph or HexWorld: the size, perhaps another side's, HexWorld's options for its view, and the moves.
-_LINK = re.compile(r"(?:[^\s#]*#|(?=[0-9]+,))([0-9]{1,2})(?:x([0-9]{1,2}))?(?:[a-z][a-z0-9]*)?(?:,(\S*))?", re.I)
+_LINK = re.compile(r"(?:[^\s#]*#|(?=[0-9]+,))([0-9]{1,2})(?:x([0-9]{1,2}))?(?:[rc][0-9]+|[a-z])*(?:,(\S*))?", re.I)
 _SWAP_PIECES = "swap-pieces"  # As HexGui and engines call it.
 _GOALS = ("the top to the bottom", "the left side to the right side")  # What each seat must join.
 _BORDER, _BORDER_CUT = 1.2, 1.0  # In cells: the width of the drawn sides, and what is cut from their sharp corners.
