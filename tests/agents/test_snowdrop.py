@@ -138,3 +138,19 @@ def test_an_agent_that_remembers_its_game_starts_each_game_and_position_afresh()
 
     first, second = (ts.duel(kind, "random", game="diamond", games=40, positions=30) for kind in (Remembering, Fresh))
     assert (first.by_seat, first.accuracy.error_rates) == (second.by_seat, second.accuracy.error_rates)
+
+
+def test_a_bot_that_forgets_only_when_a_game_begins_sees_one_game_at_a_time():
+    class Bot(GameAgentBase):
+        def __init__(self, player_id=None, **options):
+            super().__init__(player_id)
+            self.closed = set()
+
+        def make_move(self, game):
+            edges = game.get_game_state()["edges"]
+            coloured = {number for number, edge in enumerate(edges) if edge[2]}
+            self.closed = coloured | (self.closed if len(coloured) >= 2 else set())
+            return Game.MoveType.EDGE.value, min(set(range(len(edges))) - self.closed), 2
+
+    result = ts.duel(Bot, "random", game="barbell", games=100, opening_plies=0, positions=0)
+    assert (result.wins, result.draws, result.losses) == (32, 34, 34)

@@ -141,6 +141,13 @@ def test_white_is_the_first_player_in_chess():
         position.apply_action(position.string_to_action(move))
     mate = game.parse_state(",".join(map(str, position.history())))
     assert Referee(game).outcomes(mate[None]).results[0] == 1
+    found = ts.analyze("mcts:budget=60,solver=true", "2426 2426 1799 656 2975 3572", game=game).results[0]
+    assert (found.to_move, found.value) == ("first", 1)
+
+
+def test_a_tournament_of_hex_with_a_swap_may_fill_the_board():
+    game = "openspiel:game=hex,options.board_size=5,options.swap=true"
+    assert ts.tournament(["mcts:budget=10", "random"], game=game, games=20, opening_plies=0).games == 20
 
 
 def test_hex_with_a_swap_is_played_to_its_end():
