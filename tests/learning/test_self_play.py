@@ -149,7 +149,7 @@ def test_descent_leaves_scores_out_by_default_where_they_can_contradict_the_resu
     ]
 
 
-def test_the_traced_perceptron_follows_its_weights_and_rounds_as_the_module_does():
+def test_an_evaluator_follows_its_networks_weights_and_rounds_as_the_module_does():
     network = learner("alphazero", network="mlp").state.network
     states, evaluate = oracle("diamond").open_states, network.evaluator(padded=False)
     for seed in range(4):

@@ -13,8 +13,6 @@ from tangled_search.nets.on_torch.architectures import CONV_VALUE_PLANES, CONV_V
 class Perceptron(nn.Module):
     """One output layer serves both heads, which saves a call on every batch of leaves."""
 
-    worth_tracing = True  # Its operations are so short that calling them one by one is a large part of their cost.
-
     def __init__(self, game: Game, outputs: int, width: int, depth: int) -> None:
         super().__init__()
         self.hidden = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([game.feature_count, *[width] * depth]))

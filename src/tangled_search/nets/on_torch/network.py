@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +16,7 @@ from tangled_search.nets.network import WEIGHTS_DO_NOT_FIT, DeviceName
 from tangled_search.nets.objective import Heads, Objective
 from tangled_search.nets.on_torch.evaluator import NetworkEvaluator
 from tangled_search.nets.on_torch.fitter import TorchFitter
-from tangled_search.nets.on_torch.runtime import choose_device, one_thread, seeded, traced
+from tangled_search.nets.on_torch.runtime import choose_device, one_thread, seeded
 
 
 class TorchNetwork(nn.Module):
@@ -37,7 +36,6 @@ class TorchNetwork(nn.Module):
         super().__init__()
         self._game, self._make_body, self._bounded = game, make_body, heads.bounded_value
         self._symmetric, self._own = symmetric, own
-        self._traced: Callable[[Tensor], Any] | None = None
         self._outputs = heads.outputs(game.action_count)
         with seeded(0):
             self.body = make_body()
@@ -48,11 +46,7 @@ class TorchNetwork(nn.Module):
         return next(self.parameters()).device.type
 
     def evaluator(self, *, padded: bool) -> NetworkEvaluator:
-        device = next(self.parameters()).device
-        if padded or device.type != "cpu" or not getattr(self.body, "worth_tracing", False):
-            return NetworkEvaluator(self._game, self, device, padded=padded)
-        self._traced = self._traced or traced(self, self._game.feature_count)
-        return NetworkEvaluator(self._game, self._traced, device, padded=False)
+        return NetworkEvaluator(self._game, self, next(self.parameters()).device, padded=padded)
 
     def fitter(self, objective: Objective, weight_decay: float) -> TorchFitter:
         own = " and ".join(filter(None, [self._own, getattr(objective.own_loss, "__qualname__", None)])) or None

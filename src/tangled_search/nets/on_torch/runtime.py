@@ -1,10 +1,8 @@
 """Where Torch runs, and the conditions under which its results repeat exactly."""
 
 import threading
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import torch
 
@@ -34,22 +32,6 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
         if gpus:
             torch.cuda.manual_seed(seed)
         yield
-
-
-def traced(module: torch.nn.Module, features: int) -> Callable[[torch.Tensor], Any]:
-    """`module` as one call, on the same weights and with the same arithmetic.
-
-    Torch releases the GIL in every operation, and threads lose much time in passing it to and fro so often.
-    """
-    jit: Any = torch.jit
-    with _drawing, warnings.catch_warnings(action="ignore"), torch.no_grad():  # Tracing is not safe for two threads.
-        graph = jit.trace(module, torch.zeros(2, features), check_trace=False)
-
-    def call(inputs: torch.Tensor) -> Any:
-        with jit.optimized_execution(False):  # Fused operations could round differently once it has warmed up.
-            return graph.forward(inputs)
-
-    return call
 
 
 @contextmanager
