@@ -1,5 +1,7 @@
 """Where tensors are placed. Torch's `meta` device stands in for a GPU, under a GPU's rule that devices do not mix."""
 
+import io
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,10 @@ from small_games import referee, tiny_training
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+import tangled_search as ts
 from tangled_search.agents.registry import make_agent
+from tangled_search.arena.context import Context
+from tangled_search.arena.session import Session
 from tangled_search.nets.on_torch import evaluator, network
 
 aten = torch.ops.aten
@@ -68,6 +73,33 @@ def test_a_training_keeps_its_tensors_on_its_device(monkeypatch, case):
         agent.training().restore(training.checkpoint())
     assert training.card().device == "meta"
     assert checked.operations > 100
+
+
+@pytest.mark.parametrize(
+    ("padded", "leaves", "expected"), [(False, 1, [1]), (False, 300, [300]), (True, 1, [128]), (True, 300, [128] * 3)]
+)
+def test_the_rows_that_a_gpu_is_given(monkeypatch, padded, leaves, expected):
+    monkeypatch.setattr(torch.Tensor, "to", lambda tensor, device: tensor)
+    game, rows = referee("diamond").game, []
+
+    def module(features):
+        rows.append(len(features))
+        return features, features[:, 0]
+
+    found = evaluator.NetworkEvaluator(game, module, torch.device("cuda"), padded=padded)(game.starts(leaves))
+    assert (rows, len(found.values)) == (expected, leaves)
+
+
+def test_a_match_pads_its_leaves_and_a_lone_game_does_not(monkeypatch):
+    spec, game = tiny_training("alphazero", 0, network="mlp", budget=4), "hex:size=3"
+    forward, rows = network.TorchNetwork.forward, set()
+    monkeypatch.setattr(network.TorchNetwork, "forward", lambda *given: rows.add(len(given[1])) or forward(*given))
+    Session(Context(game, None, 0, 1), spec).prepare()
+    ts.serve_gtp(spec, game=game, commands=["genmove b"], answers=io.StringIO())
+    assert rows == {1}
+    rows.clear()
+    ts.duel(spec, "random", game=game, games=2, positions=0)
+    assert rows == {128}
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

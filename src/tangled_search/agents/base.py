@@ -78,6 +78,7 @@ class Agent(ABC, Generic[SettingsT]):
 
     name: ClassVar[str] = OWN
     needs_solution = False
+    in_lone_game = False  # Set before `prepare`, if it will only ever be asked about one position at a time.
     is_outside: ClassVar[bool] = False  # Whether it runs another program, whose costs are not known here.
     may_resign: ClassVar[bool] = False  # Whether it may give RESIGN as its move.
     settings_class: ClassVar[type[AgentSettings]] = AgentSettings

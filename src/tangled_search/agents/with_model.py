@@ -31,8 +31,8 @@ class ModelAgent(SearchingAgent[SettingsT]):
 
     def adopt(self, network: Network) -> None:
         """Play with `network` from now on, with whatever weights it has at each move."""
-        # Only a repeatable agent pads its batches. A search of one tree would spend most of its time on the padding.
-        self.evaluator = network.evaluator(padded=self.repeatable)
+        # Only trees that share a batch need padding. A search of one tree would spend most of its time on it.
+        self.evaluator = network.evaluator(padded=self.repeatable and not self.in_lone_game)
         self._network = network
 
     def belong_to(self, models: RunModels) -> None:

@@ -107,6 +107,7 @@ class _Server:
     def _set_game(self, context: Context) -> None:
         require_plain_moves(context.game)
         self.agent, self.context = make_agent(self._spec, context.judge), context
+        self.agent.in_lone_game = True
         self._seat, self._is_ready = Seat(self.agent), False
         self._seeds = np.array([derive_seed(context.seed, "gtp")], np.uint64)
         self._go_to([])

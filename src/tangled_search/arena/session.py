@@ -45,6 +45,7 @@ class Session:
     def __init__(self, context: Context, agent: AgentLike, seat: str | None = None) -> None:
         self.context, self.game = context, context.game
         self.agent = make_agent(agent, context.judge)
+        self.agent.in_lone_game = True
         self._games_started = 0
         self._seat = Seat(self.agent)
         self._known_rulings: dict[bytes, list[Ruling]] = {}  # By finished state.

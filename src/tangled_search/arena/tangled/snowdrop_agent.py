@@ -35,6 +35,7 @@ class TangledSearchAgent(GameAgentBase):  # type: ignore[misc]
         if (key := board_key(shown)) not in self._agents:
             context = Context(game_for(key, self._game), self._judge, self._seed, None)
             made = make_agent(self._spec, context.judge)
+            made.in_lone_game = True
             made.prepare()
             announce_model_warnings(made)
             self._agents[key] = made

@@ -10,7 +10,8 @@ from tangled_search.core.arrays import Array
 from tangled_search.games.base import Game
 from tangled_search.search.leaves import Evaluation
 
-_ROWS_PER_CALL = {"cpu": 128, "cuda": 2048}
+_PADDED_ROWS = 128
+_ROWS_PER_CALL = {"cpu": 1024, "cuda": 16_384}  # The most, without padding.
 
 
 class NetworkEvaluator:
@@ -18,7 +19,7 @@ class NetworkEvaluator:
 
     Matrix products round differently at different sizes. With `padded`, every call has the same number of rows, so that
     a position's estimate does not depend on the rest of its batch. Self-play needs no padding, since its seed fixes its
-    batches.
+    batches, and nor does a lone game, whose batches hold only its own leaves.
     """
 
     def __init__(
@@ -28,7 +29,7 @@ class NetworkEvaluator:
         self._network = network
         self._device = device
         self._padded = padded
-        self._rows = _ROWS_PER_CALL[self._device.type] * (1 if padded else 8)
+        self._rows = _PADDED_ROWS if padded else _ROWS_PER_CALL[device.type]
 
     def __call__(self, states: Array) -> Evaluation:
         count = len(states)
