@@ -32,7 +32,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import BENCH_SECONDS
 from tangled_search.core.progress import task
 from tangled_search.core.seeds import draw_seeds, fingerprint, generator
-from tangled_search.core.workers import cpu_seconds
+from tangled_search.core.workers import FineClock, cpu_seconds
 from tangled_search.games.openings import random_cuts
 from tangled_search.games.tangled.rules import GREY, PURPLE
 from tangled_search.learning.blocks import Block
@@ -54,6 +54,7 @@ _SEARCHES = {
 }
 _SIGNATURE_DIGITS = 8
 _PROGRESS_STEPS = 100
+_fine_clock = FineClock()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,8 +147,8 @@ def _self_play(judge: TangledReferee, method: str) -> _Work:
         training = agent.training()
         networks = training.learner.begin_round(training.state)
         block = Block(int(rng.integers(2**62)), training.settings.parallel_games, False, networks)
-        played = training.player.play(block)
-        return _Round(played.leaves, played.cpu_seconds, played.examples.states)
+        played, seconds = _timed(training.player.play, block)
+        return _Round(played.leaves, seconds, played.examples.states)
 
     return _Work(f"{method} self-play", "leaves", play_round)
 
@@ -179,9 +180,10 @@ def _solve(judge: TangledReferee) -> _Work:
 
 
 def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    start = cpu_seconds()
-    result = function(*arguments)
-    return result, cpu_seconds() - start
+    with _fine_clock.running():
+        start = cpu_seconds()
+        result = function(*arguments)
+        return result, cpu_seconds() - start
 
 
 def _cpu_name() -> str:

@@ -1,4 +1,4 @@
-"""Run fixed blocks of work on threads. Kernels and Torch release the GIL, so threads use every core."""
+"""Run fixed blocks of work on threads, each with its own clock. Kernels and Torch release the GIL."""
 
 import os
 import threading
@@ -6,8 +6,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from functools import partial
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import lru_cache, partial
+from itertools import groupby, islice, pairwise
+from time import perf_counter
 from typing import Any, TypeVar
 
 from tangled_search.core.errors import require_range
@@ -17,12 +19,16 @@ Result = TypeVar("Result")
 
 MAX_WORKERS = 1024
 _MAX_DEFAULT_WORKERS = 8  # Each worker holds its own search trees, and the Python between kernels shares one GIL.
+_LEAST_TICK = 0.0005  # Seconds. A clock with shorter steps is read as it is.
+_MOST_READINGS = 1_000_000  # Of a clock whose tick is being observed. They take several of the longest ticks.
+_SHARE_SECONDS = 1.0  # The real time over which a `FineClock` learns its thread's share of a core.
 
 
 class _ThreadState(threading.local):
     cancellations: tuple[threading.Event, ...] = ()  # One for each pool that this thread works for.
     uncharged_cpu = 0.0
     uncharged_elapsed = 0.0
+    fine_reading: Callable[[], float] | None = None  # Set while a `FineClock` runs.
 
 
 _thread = _ThreadState()
@@ -94,8 +100,61 @@ def stop_if_cancelled() -> None:
 
 
 def cpu_seconds() -> float:
-    """A clock of this thread's CPU time, which stands still inside `uncharged`."""
+    """A clock of this thread's CPU time, which stands still inside `uncharged`.
+
+    It may move in ticks. Sums of many intervals are then right on average, but one short interval needs a `FineClock`.
+    """
+    return (_thread.fine_reading or _ticked_seconds)()
+
+
+def _ticked_seconds() -> float:
     return time.thread_time() - _thread.uncharged_cpu
+
+
+def tick_seconds() -> float:
+    """The step of the system's clock of CPU time: 15.6 ms on Windows, and 0 where it is too short to matter."""
+    return _observed_tick(time.thread_time)
+
+
+@lru_cache(1)
+def _observed_tick(clock: Callable[[], float]) -> float:
+    """`time.get_clock_info` cannot tell, since on Windows it gives the unit of a reading and not its step."""
+    with uncharged():
+        readings = [reading for reading, _ in islice(groupby(clock() for _ in range(_MOST_READINGS)), 3)]
+    tick = min((later - earlier for earlier, later in pairwise(readings)), default=0.0)
+    return tick if tick >= _LEAST_TICK else 0.0
+
+
+class FineClock:
+    """Makes `cpu_seconds` move between ticks, for one kind of work. It does nothing where the system's clock is fine.
+
+    CPU time is taken to be a share of real time, and never further than a tick from what the ticks say. The share is
+    learned from the ticks, so that time is kept on average when the thread has to wait for a core or for the GIL.
+    """
+
+    def __init__(self) -> None:
+        self._share = 1.0
+
+    def running(self) -> AbstractContextManager[None]:
+        return self._between_ticks(tick) if (tick := tick_seconds()) else nullcontext()
+
+    @contextmanager
+    def _between_ticks(self, tick: float) -> Iterator[None]:
+        outer, share = _thread.fine_reading, min(self._share, 1.0)
+        start, start_elapsed = _ticked_seconds(), elapsed_seconds()
+
+        def reading() -> float:
+            ticked = _ticked_seconds()
+            return min(max(start + share * (elapsed_seconds() - start_elapsed), ticked - tick), ticked + tick)
+
+        _thread.fine_reading = reading
+        try:
+            yield
+        finally:
+            _thread.fine_reading = outer
+        ticked, elapsed = _ticked_seconds() - start, elapsed_seconds() - start_elapsed
+        self._share += (ticked - self._share * elapsed) / (elapsed + _SHARE_SECONDS)
+        charge(reading() - start - ticked)  # So that whoever times the whole block sees the same.
 
 
 def charge(seconds: float) -> None:
@@ -105,7 +164,7 @@ def charge(seconds: float) -> None:
 
 def elapsed_seconds() -> float:
     """A clock of real time, which stands still while this thread is inside `uncharged`."""
-    return time.monotonic() - _thread.uncharged_elapsed
+    return perf_counter() - _thread.uncharged_elapsed  # On Windows, `time.monotonic` may move in ticks too.
 
 
 def uncharged_seconds() -> float:
@@ -116,11 +175,11 @@ def uncharged_seconds() -> float:
 @contextmanager
 def uncharged() -> Iterator[None]:
     """Keep one-off set-up, such as compiling, out of the cost of whichever agent happens to need it first."""
-    start_cpu, start = cpu_seconds(), elapsed_seconds()
+    start_cpu, start = _ticked_seconds(), elapsed_seconds()
     try:
         yield
     finally:
-        _thread.uncharged_cpu += cpu_seconds() - start_cpu
+        _thread.uncharged_cpu += _ticked_seconds() - start_cpu
         _thread.uncharged_elapsed += elapsed_seconds() - start
 
 

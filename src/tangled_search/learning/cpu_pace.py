@@ -1,5 +1,6 @@
 """Size the rounds of a training so that it ends at its limit of time, on any machine."""
 
+from tangled_search.core.workers import tick_seconds
 from tangled_search.nets.model_file import TrainingCost
 
 _FIRST_ROUND_SHARE = 1 / 16  # The share of a usual round's games, since their cost is not known yet.
@@ -14,7 +15,8 @@ class CpuPace:
         self._game_seconds: float | None = None  # CPU time for one game of the latest round, learning included.
 
     def note_round(self, games: int, seconds: float) -> None:
-        self._game_seconds = max(seconds, 1e-9) / games
+        # A round that fell between two ticks of the clock was not free.
+        self._game_seconds = max(seconds, tick_seconds(), 1e-9) / games
 
     def progress(self, cost: TrainingCost, planned_games: int = 0) -> float:
         """The share of the time that will be used once `planned_games` more games have been learned from."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.workers import cpu_seconds, uncharged
+from tangled_search.core.workers import FineClock, cpu_seconds, uncharged
 from tangled_search.games.base import position_streams
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import LEAVES_PER_STRETCH, Forest, TreeSearch
@@ -45,6 +45,7 @@ class MoveClock:
 
     def __init__(self, search: TreeSearch, seconds: float) -> None:
         self.turn = python_turn if takes_turns(search, seconds) else nullcontext()
+        self.fine = FineClock()
         self._closing = self._log_leaves = 0.0  # Running means: the seconds to finish a move, and log(leaves).
         self.first_room = search.first_room(seconds)
         # First moves pay for set-up, in Torch and in Numba, so a few short ones are made off the clock.
@@ -80,7 +81,7 @@ class LoneTree:
     def decide(self, states: Array, seeds: Array, moves: Sequence[int] | None = None) -> Decisions:
         """`states` has one row. `moves` lead to it from the position that was searched last, if any do."""
         search, clock = self._search, self._clock
-        with nullcontext() if clock is None else clock.turn:
+        with nullcontext() if clock is None else clock.turn, nullcontext() if clock is None else clock.fine.running():
             start, streams = cpu_seconds(), position_streams(states, seeds)
             forest, self._forest = self._forest, None
             if forest is None or moves is None or not forest.follow(moves, states, streams):

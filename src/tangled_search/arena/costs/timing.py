@@ -14,7 +14,7 @@ from tangled_search.agents.seat import consult
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import draw_seeds, generator
-from tangled_search.core.workers import cpu_seconds, elapsed_seconds
+from tangled_search.core.workers import FineClock, cpu_seconds, elapsed_seconds
 from tangled_search.games.base import Game
 from tangled_search.games.openings import random_openings
 
@@ -54,7 +54,7 @@ def move_cost(agent: SearchingAgent[Any], positions: Array, batch: int, effort: 
     room, batch = (agent.budget, batch) if allowed is None else (search.first_room(allowed), 1)
     if allowed is not None and agent.referee.instant:
         return MoveCost(allowed, (), search.tree_bytes(room), agent.takes_turns)
-    tree_bytes = min(batch, search.trees_at_once(room)) * search.tree_bytes(room)
+    tree_bytes, fine = min(batch, search.trees_at_once(room)) * search.tree_bytes(room), FineClock()
 
     def timed(count: int, budget: int) -> tuple[float, Array]:
         """The quicker of two timings, since a tree's first use of fresh memory is slow. A long one is not repeated."""
@@ -65,11 +65,11 @@ def move_cost(agent: SearchingAgent[Any], positions: Array, batch: int, effort: 
         states = _evenly_spaced(positions, count)
         for stand_in in stand_ins:
             stand_in.boards.clear()
-        start = cpu_seconds()
-        with agent.running():
+        with agent.running(), fine.running():
+            start = cpu_seconds()
             parts = np.array_split(states, math.ceil(count / batch))
             leaves = [search.decide(part, np.zeros(len(part), np.uint64), budget).evaluations for part in parts]
-        return cpu_seconds() - start + 1e-9, np.concatenate(leaves)
+            return cpu_seconds() - start + 1e-9, np.concatenate(leaves)
 
     once(1, 1)  # Compiles.
     affordable = int(4 * effort * _LEAST_POSITIONS / timed(_LEAST_POSITIONS, 1)[0])
@@ -94,8 +94,9 @@ def own_move_cost(agent: Agent[Any], positions: Array, effort: float) -> MoveCos
     with closing(agent):
         prepare(agent)
         for state in states:
-            start, cpu = elapsed_seconds(), cpu_seconds()
-            with suppress(InputError):  # An engine may need moves that lead to the position, and none be found.
+            # An engine may need moves that lead to the position, and none be found.
+            with suppress(InputError), FineClock().running():
+                start, cpu = elapsed_seconds(), cpu_seconds()
                 consult(agent, state[None], np.zeros(1, np.uint64))
                 times.append(max(elapsed_seconds() - start, cpu_seconds() - cpu))
             if sum(times) > 10 * effort:
@@ -113,10 +114,11 @@ def board_seconds(adjudicator: Adjudicator, colourings: Array, effort: float, *,
     rows = rows[np.argsort(-each[rows], kind="stable")]  # Slowest first, since those say the most about the total.
     rows, cheapest = rows[:-1], rows[-1:]
     adjudicator.scores(colourings[cheapest])  # Compiles.
-    start, done = cpu_seconds(), 0
-    while done < len(rows) and cpu_seconds() - start < 4 * effort:
-        done += len(adjudicator.scores(colourings[rows[done : 2 * done + 1]]).scores)
-    return expected * (cpu_seconds() - start) / each[rows[:done]].sum()
+    with FineClock().running():
+        start, done = cpu_seconds(), 0
+        while done < len(rows) and cpu_seconds() - start < 4 * effort:
+            done += len(adjudicator.scores(colourings[rows[done : 2 * done + 1]]).scores)
+        return expected * (cpu_seconds() - start) / each[rows[:done]].sum()
 
 
 def _evenly_spaced(positions: Array, count: int) -> Array:
