@@ -96,7 +96,7 @@ def test_a_fine_system_clock_is_read_as_it_is(machine, monkeypatch):
 def test_a_search_takes_its_time_and_reports_it(machine, slow_leaves, spec, seconds):
     true, reported = timed_moves(machine, make_agent(f"{spec}:seconds={seconds}", referee(GAME)), 20)
     np.testing.assert_allclose(true, seconds, rtol=0.1)
-    assert np.median(reported) == pytest.approx(seconds, rel=0.05)
+    np.testing.assert_allclose(reported, true, rtol=0.05)
 
 
 @pytest.mark.parametrize("method", ["alphazero", "exit", "descent"])
@@ -110,8 +110,9 @@ def test_a_search_that_waits_for_a_network_takes_its_time(machine, method):
 
 def test_on_a_busy_machine_moves_come_to_their_cpu_time_and_not_to_their_real_time(machine, slow_leaves):
     machine.share = 0.4
-    true, reported = timed_moves(machine, make_agent(f"mcts:seconds={MOVE}", referee(GAME)), 500)[:, 300:]
-    assert (true.mean(), reported.mean()) == pytest.approx((MOVE, MOVE), rel=0.05)
+    true, reported = timed_moves(machine, make_agent(f"mcts:seconds={MOVE}", referee(GAME)), 500)
+    assert true[300:].mean() == pytest.approx(MOVE, rel=0.05)
+    assert reported.sum() == pytest.approx(true.sum(), abs=3 * TICK)  # Even while the first moves fall short.
 
 
 def test_a_long_move_is_within_two_ticks_of_its_time_however_busy_the_machine(machine, slow_leaves):
@@ -133,6 +134,15 @@ def player(machine):
 
 def test_a_users_player_is_charged_for_working_and_not_for_waiting(machine, player):
     assert timed_moves(machine, player, 100)[1].mean() == pytest.approx(MOVE, rel=0.05)
+
+
+@pytest.mark.parametrize(("seconds", "warnings"), [(MOVE, 0), (MOVE / 4, 1)])
+def test_a_match_warns_of_an_overrun_that_the_ticks_cannot_explain(machine, player, seconds, warnings):
+    machine.cpu += 0.95 * TICK - machine.cpu % TICK  # So that on k3 its few moves span more ticks than they fill.
+    spec = {"name": "python", "class": player.own_class, "seconds": seconds}
+    result = ts.duel(spec, "random", game="k3" if seconds == MOVE else GAME, games=2, positions=0, workers=1)
+    assert result.agents[0].cpu_seconds > 1.1 * seconds * result.agents[0].moves
+    assert str(result.warnings).count("ms a move") == warnings
 
 
 def test_a_users_player_is_estimated_at_its_real_time(player):

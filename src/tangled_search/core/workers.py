@@ -134,6 +134,7 @@ class FineClock:
 
     def __init__(self) -> None:
         self._share = 1.0
+        self._lead = 0.0  # The seconds that it has charged beyond what the ticks say.
 
     def running(self) -> AbstractContextManager[None]:
         return self._between_ticks(tick) if (tick := tick_seconds()) else nullcontext()
@@ -154,7 +155,10 @@ class FineClock:
             _thread.fine_reading = outer
         ticked, elapsed = _ticked_seconds() - start, elapsed_seconds() - start_elapsed
         self._share += (ticked - self._share * elapsed) / (elapsed + _SHARE_SECONDS)
-        charge(reading() - start - ticked)  # So that whoever times the whole block sees the same.
+        # Whoever times whole blocks sees the same seconds, unless their sum would then stray from that of the ticks.
+        lead = self._lead
+        self._lead = new_lead = min(max(lead + reading() - start - ticked, -2 * tick), 2 * tick)
+        charge(new_lead - lead)
 
 
 def charge(seconds: float) -> None:

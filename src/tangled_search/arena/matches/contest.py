@@ -35,6 +35,7 @@ from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, open_run_folder
 from tangled_search.core.units import counted, format_bytes
+from tangled_search.core.workers import tick_seconds
 from tangled_search.games.base import Game
 from tangled_search.games.position_files import read_openings
 
@@ -226,7 +227,8 @@ class Contest:
         context, agents = self.context, self.match.agents
         for side, agent in zip(sides, agents, strict=True):
             context.warnings += model_warnings(agent)
-            if (allowed := agent.settings.seconds) and side.cpu_seconds > _OVERRUN * allowed * side.moves:
+            noise = tick_seconds() * side.moves**0.5  # At least two standard errors of a sum of ticks.
+            if (allowed := agent.settings.seconds) and side.cpu_seconds - noise > _OVERRUN * allowed * side.moves:
                 taken = 1000 * side.cpu_seconds / side.moves
                 context.warnings.append(f"{side.label} took {taken:.3g} ms a move, where it had {1000 * allowed:g} ms.")
         losers = games.players[games.resigned, (games.results[games.resigned] > 0).astype(np.int64)]
