@@ -35,6 +35,7 @@ from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, open_run_folder
 from tangled_search.core.units import counted, format_bytes, format_seconds
+from tangled_search.core.workers import tick_seconds
 from tangled_search.games.base import Game
 from tangled_search.games.position_files import read_openings
 
@@ -297,7 +298,8 @@ def _summed(sides: Sequence[Side]) -> Side:
 def _overrun_warnings(side: Side, allowed: float) -> list[str]:
     """An engine may overrun by computing, or by waiting, as for a GPU or a server."""
     cpu, real = side.cpu_seconds / side.moves, side.awaited_seconds / side.moves
-    if max(cpu, real - _ANSWERING_SECONDS) <= _OVERRUN * allowed:
+    noise = tick_seconds() / side.moves**0.5  # At least two standard errors of a mean of ticks.
+    if max(cpu - noise, real - _ANSWERING_SECONDS) <= _OVERRUN * allowed:
         return []
     taken, had = (
         f"{1000 * each:.3g} ms" if each < 0.9995 else format_seconds(each) for each in (max(cpu, real), allowed)
