@@ -116,6 +116,7 @@ def test_an_engine_that_overruns_by_waiting_is_named_even_after_a_resumption(tmp
         (r"C:\engines\new\mohex.exe --config=D:\a.htp", [r"C:\engines\new\mohex.exe", r"--config=D:\a.htp"]),
         (r'"C:\Program Files\edax.exe" -gtp', [r"C:\Program Files\edax.exe", "-gtp"]),
         (r"'\\server\share\e.exe'", [r"\\server\share\e.exe"]),
+        (r"e.exe -data C:\data\ -l 3", ["e.exe", "-data", "C:\\data\\", "-l", "3"]),
         (r"/my\ engines/e \"a", ["/my engines/e", '"a']),
     ],
 )

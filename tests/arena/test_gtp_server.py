@@ -1,6 +1,7 @@
 """Our GTP server, spoken to as HexGui, GoGui and benzene's tools do."""
 
 import io
+import shutil
 import sys
 
 import numpy as np
@@ -247,3 +248,38 @@ def test_a_bad_time_is_refused():
         "random", "hex", "time_settings a 0 0", "time_settings -1 0 0", "time_left b nan 0", "time_left r 1 0"
     )
     assert all(answer.startswith("? syntax error") for answer in answers)
+
+
+def test_goguis_size_of_havannah_is_the_width_of_its_board():
+    commands = (
+        "gogui-rules_board_size",
+        "boardsize 5",
+        "gogui-rules_board_size",
+        "boardsize 7",
+        "gogui-rules_board_size",
+    )
+    *answers, even = talk("random", "havannah:size=3", *commands, "boardsize 6")
+    assert answers == ["= 5", "= ", "= 5", "= ", "= 7"]
+    assert even.startswith("? unacceptable size")
+
+
+def test_gogui_is_never_sent_a_swap():
+    answers = talk("perfect", "hex:size=3,swap=true", "gogui-interrupt", "play b b2", "genmove w")
+    assert answers[-1] == "? GoGui has no swap, so serve the game without swap=true"
+
+
+def test_an_agent_that_needs_the_moves_refuses_an_edited_board_and_the_server_goes_on():
+    class Historian(ts.Player):
+        def choose(self, position):
+            return position.moves[len(position.history)]
+
+    answers = talk({"name": "python", "class": Historian}, "hex", "genmove b", "genmove b", "undo")
+    assert (answers[0], answers[2]) == ("= a1", "= ")
+    assert "No moves lead to" in answers[1]
+
+
+def test_the_clock_reaches_a_uci_engine(tmp_path):
+    fairy = shutil.which("fairy-stockfish") or "/usr/games/fairy-stockfish"
+    engine = {"name": "uci", "command": ["sh", "-c", f"tee '{tmp_path}/log' | {fairy}"], "nodes": 10}
+    talk(engine, "breakthrough", "time_settings 0 1 1", "genmove b")
+    assert (tmp_path / "log").read_text().count("go nodes 10 movetime 850") == 1

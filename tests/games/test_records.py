@@ -1,5 +1,6 @@
 """Other programs' records: all that they hold is read, or they are refused by name."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -284,3 +285,42 @@ def test_a_suite_takes_records(saved):
 def test_a_suite_refuses_a_game_that_is_read_mirrored(saved, moves):
     with pytest.raises(ts.InputError, match="read mirrored"):
         read_suite(referee(HEX3).game, saved(f"state,best\n(;SZ[3]{moves}),c1\n"), 9)
+
+
+@pytest.mark.parametrize("spec", ["hex:size=5", "hex:size=5,swap=true"])
+@pytest.mark.parametrize(
+    "record",
+    [
+        "(;SZ[5]AP[HexGui:0.9.GIT]{PL[B]};B[b1];W[swap-pieces];W[c2])",
+        "(;SZ[5]{PL[B]};B[b1]{PL[W]};W[swap-pieces]{PL[B]};B[c2])",
+        "(;SZ[5]{PL[B]};B[b1];W[swap-sides]{PL[W]};W[c2])",
+        "(;EV[hex.ch]SZ[5]{PL[W]};W[ba];B[cd])",
+    ],
+)
+def test_a_pl_that_names_the_next_mover_changes_nothing(spec, record):
+    assert state(spec, re.sub("[{}]", "", record)) == state(spec, re.sub("{.*?}", "", record))
+
+
+@pytest.mark.parametrize(
+    ("spec", "content", "expected"),
+    [
+        (HEX3, "(;SZ[3]AP[HexGui:0.10];B[a1];W[pass];B[b2])", "x../.x./...:o:setup"),
+        (HEX3, "(;SZ[3];B[a1]C[ELO[ 1500];W[b2])", "a1 b2"),
+        (HEX3, "#1st,a1 is bad\nc3 #2026a,b2", "c3"),
+        (HEX3, "(;CA[Windows-31J]SZ[3];B[a1]C[表];W[b2])".encode("cp932"), "a1 b2"),
+        ("othello", f"{AFTER_F5} W", "f5"),
+    ],
+)
+def test_rarer_spellings(saved, spec, content, expected):
+    assert states_in(spec, saved(content)) == [state(spec, expected)]
+
+
+@pytest.mark.parametrize(("spec", "text"), [("othello", f"(;B[f5])\n{START} X;"), (HEX3, "(;SZ[3])\n.../.x./...:o")])
+def test_a_board_among_games_is_not_skipped(saved, spec, text):
+    with pytest.raises(ts.InputError, match="outside any game"):
+        states_in(spec, saved(text))
+
+
+def test_too_many_games_are_refused_before_the_rest_is_parsed(saved):
+    with pytest.raises(ts.InputError, match="more than the limit of 100"):
+        states_in(HEX3, saved("(;SZ[3])" * 101 + "(damaged[])"))

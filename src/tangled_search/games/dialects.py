@@ -36,6 +36,7 @@ class Dialects:
     gtp_move: Callable[[str], str] = str  # Translates a move from this package's notation into GTP's.
     gtp_stones: Stones | None = None
     gtp_board: Callable[[Array], list[str]] | None = None  # GoGui's rows of X, O, . and ?, the highest number first.
+    size_from_gogui: Callable[[str], str] = str  # The game's size, for the width of that board.
     uci: UciVariant | None = None
     openspiel: str | None = None  # The game as `pyspiel.load_game` takes it.
     # Translates an action in an OpenSpiel state into a move. It is needed only if the two have different names.

@@ -142,12 +142,17 @@ def _read_text(path: Path) -> str:
     return decode_text(path, content)
 
 
+def _placed_games(path: Path, text: str) -> Iterator[tuple[str, str]]:
+    """One at a time, so that a file which holds too many is not parsed to its end."""
+    with naming(path):
+        yield from ((f"game {number}", each) for number, each in enumerate(split_games(text), 1))
+
+
 def _texts(game: Game, path: Path, headings: tuple[str, ...]) -> Iterable[tuple[str, Any]]:
     """The place and the text of each position in a collection of SGF or GGF, a column of a table, or a plain list."""
     text = _read_text(path)
     if is_sgf(text) or path.suffix.lower() in RECORD_SUFFIXES:
-        with naming(path):
-            return [(f"game {number}", each) for number, each in enumerate(split_games(text), 1)]
+        return _placed_games(path, text)
     first_words = (re.split(r'[\s,;"]+', line.lstrip('"'))[0] for _, line in placed_lines(text[:10_000]))
     if (own := game.state_texts(path)) is not None and all(game.read_move(word) is None for word in first_words):
         return own

@@ -165,6 +165,7 @@ def _hex_steps(steps: list[Step], program: str, *, has_swap: bool) -> tuple[list
     are equivalent once the board is mirrored and the colours are exchanged. Up to version 0.9, HexGui writes
     swap-pieces for both, as benzene does, so the kind is inferred from who moves next.
     """
+    steps = [step for index, step in enumerate(steps) if not _is_implied(steps, index)]
     if steps and steps[0][0] == "W" and re.fullmatch("[a-z]{2}", steps[0][1]):
         steps = list(map(_recoloured, steps))
     keys = [key for key, _ in steps]
@@ -179,6 +180,7 @@ def _hex_steps(steps: list[Step], program: str, *, has_swap: bool) -> tuple[list
     if mirrored:
         notice("An SGF game is read as an equivalent one, with the board mirrored and the colours exchanged.")
     steps = first + (list(map(_mirrored, rest)) if mirrored else rest)
+    steps = [("PL", key.translate(_OTHER_COLOUR)) if word == PASS_NAME else (key, word) for key, word in steps]
     result = [("PL", "W")] * (bool(steps) and steps[0][0] == "W") + steps[:1]
     for (last_key, last_word), (key, word) in pairwise(steps):
         # HexGui's users lay problems out with moves of either colour. Elsewhere, that is a sign of a lost move.
@@ -188,6 +190,13 @@ def _hex_steps(steps: list[Step], program: str, *, has_swap: bool) -> tuple[list
             result.append(("PL", key))
         result.append((key, word))
     return result, mirrored
+
+
+def _is_implied(steps: list[Step], index: int) -> bool:
+    """Whether a step is a PL that only names the next mover, who is not moving twice."""
+    (key, side), (last_key, last_word) = steps[index], steps[index - 1] if index else ("", "")
+    is_next = key == "PL" and [each for each, _ in steps[index + 1 : index + 2]] == [side]
+    return is_next and (last_key in ("", side.translate(_OTHER_COLOUR)) or last_word in _SWAPS)
 
 
 def _recoloured(step: Step) -> Step:

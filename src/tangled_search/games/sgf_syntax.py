@@ -24,11 +24,13 @@ _START = r"\(\s*(?:;|[A-Z]+\[)"  # A game that lacks its first semicolon counts,
 _FIRST_GAME = re.compile(rf"(?:\s|#.*)*+(?:[0-9]+ +)?{_START}")  # GGS's archives put a count before each game.
 _COMMENT_OR_GAME = re.compile(rf"^[ \t]*#.*|({_START})", re.M)
 _VALUE_OR_BRACKET = re.compile(r"\[(?:[^\\\]]|\\.)*+\]?|[()]", re.S)
-_STRAY_MOVE = re.compile(r"[a-z]\[|\($|\b(?:[a-s][0-9]{1,2})+\b", re.I)
-_SWALLOWED_PROPERTY = re.compile(rb"[A-Z]\[[^\[\]]*\Z")
+_BOARD = r"[-.xo*]{3}/[-.xo*]{3}|[-.xo*]{8}(?:[x*]o|o[x*]|xx|oo)[-.xo*]{8}"
+_STRAY_PLAY = re.compile(rf"[a-z]\[|\($|\b(?:[a-s][0-9]{{1,2}})+\b|{_BOARD}", re.I)
+_SWALLOWED_PROPERTY = re.compile(rb"(?<![A-Z])(?:[BW]|A[BWE]|PL|BO|GM|SZ|TY)\[[^\[\]]*\Z")
 _GGF = re.compile(r"GM\[(?i:othello|reversi)\]|(?<![A-Z])BO\[[0-9]+\s")
 # Programs name a standard encoding, and then write Microsoft's extension of it.
 _SUPERSETS = {"shift_jis": "cp932", "gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950", "euc_kr": "cp949"}
+_ALIASES = {"windows-31j": "cp932", "x-sjis": "cp932", "windows-874": "cp874"}  # Names that Python lacks.
 
 
 def is_sgf(text: str) -> bool:
@@ -54,15 +56,15 @@ def _recoded(part: bytes, name: str) -> bytes:
         if b"\x1b" not in part:  # ISO-2022-JP is made of ASCII and escapes.
             return part.decode().encode()  # An editor that saves a file as UTF-8 leaves its CA as it was.
     with suppress(LookupError, ValueError):
-        encoding = codecs.lookup(name).name
+        encoding = codecs.lookup(_ALIASES.get(name.lower(), name)).name
         if b"(;B[])".decode(encoding) == "(;B[])":
             return part.decode(_SUPERSETS.get(encoding, encoding), "replace").encode()
     raise InputError(f"Its encoding, CA[{shorten(name)}], cannot be read. Save the file as UTF-8.")
 
 
-def split_games(text: str) -> list[str]:
+def split_games(text: str) -> Iterator[str]:
     """Each game of a collection, as a text of its own. One damaged game makes the whole an error."""
-    return [each for each, _ in _checked_games(text)]
+    return (each for each, _ in _checked_games(text))
 
 
 def main_line(text: str) -> list[Node]:
@@ -103,14 +105,16 @@ def _checked_games(text: str) -> Iterator[tuple[str, Any]]:
                 yield piece, _tree(piece)
                 continue
             stray = " ".join(line for _, line in placed_lines(piece))
-            if _STRAY_MOVE.search(stray):
+            if _STRAY_PLAY.search(stray):
                 raise ValueError(f"{shorten(stray)!r} is outside any game")
             remarks += [stray] * any(map(str.isalpha, stray))
         except ValueError as error:
             place = f"In game {number}" if is_game else f"After game {number}" if number else "At the start"
             faults.append(f"{place}, {error}.")
+        if len(faults) > _MAX_FAULTS:
+            break
     if faults or not number:
-        more = [f"There are {len(faults):,} faults in all."] * (len(faults) > _MAX_FAULTS)
+        more = ["There are more faults."] * (len(faults) > _MAX_FAULTS)
         raise InputError(f"This is not valid SGF or GGF. {' '.join(faults[:_MAX_FAULTS] + more) or 'It has no game.'}")
     if remarks:
         notice(f"Text outside the games is skipped: {shorten(' '.join(remarks))!r}.")

@@ -11,7 +11,7 @@ from tangled_search.core.errors import InputError
 
 Entry = TypeVar("Entry")
 # The # in a link to trmph or HexWorld starts no comment.
-_COMMENT = re.compile(r"(?<!/board)(?<!/board/)#(?![0-9][a-z0-9]*,(?:[a-z][0-9]|$)).*|^% .*", re.I)
+_COMMENT = re.compile(r"(?<!/board)(?<!/board/)#(?![0-9][0-9xrcnm]*,(?:[a-z][0-9]|$)).*|^% .*", re.I)
 
 
 def without_comment(line: str) -> str:

@@ -38,8 +38,9 @@ Line = Annotated[str, AfterValidator(_one_line)]
 
 class EngineSettings(AgentSettings):
     command: list[Line] = Field(min_length=1)
-    """The program and its arguments, as a list or as one text, with quotes as in a shell. No shell runs it. A
-    backslash stays, unless a space or a quote follows it. In a spec, put all of it in quotes if it holds a comma."""
+    """The program and its arguments, as a list or as one text, with quotes as in a shell. No shell runs it. If a
+    backslash comes before a letter or a digit, as in a Windows path, all are kept. In a spec, put all of it in quotes
+    if it holds a comma."""
     timeout: float | None = Field(None, gt=0, le=1e6)
     """Wall-clock seconds to wait for an answer. Default: 60, plus ten times `seconds`. An engine that is starting gets
     up to ten times as long while it writes to standard error."""
@@ -49,9 +50,10 @@ class EngineSettings(AgentSettings):
     def _split(cls, command: Any) -> Any:
         if not isinstance(command, str):
             return command
-        # The backslashes of a Windows path pass through the split as nulls, which no command can hold.
-        words = shlex.split(re.sub(r"""\\(?![\s"'])""", "\0", command))
-        return words if "\0" in command else [word.replace("\0", "\\") for word in words]
+        lexer = shlex.shlex(command, posix=True)
+        lexer.whitespace_split, lexer.commenters = True, ""
+        lexer.escape = "" if re.search(r"\\\w", command) else "\\"
+        return list(lexer)
 
     @model_validator(mode="after")
     def _no_adjudicator(self) -> Self:

@@ -45,12 +45,11 @@ class UciSettings(EngineSettings):
     def at_move_time(self, seconds: float) -> Self:
         return self if self.model_fields_set.intersection(_LIMITS) else super().at_move_time(seconds)
 
-    @property
-    def go(self) -> str:
+    def go(self, seconds: float | None) -> str:
         limits = {
             "nodes": self.nodes,
             "depth": self.depth,
-            "movetime": self.seconds and max(round(1000 * self.seconds), 1),
+            "movetime": seconds and max(round(1000 * seconds), 1),
         }
         return "go " + (
             " ".join(f"{key} {value}" for key, value in limits.items() if value) or f"nodes {_DEFAULT_NODES}"
@@ -130,7 +129,7 @@ class UciAgent(EngineAgent[UciSettings]):
     def think(self, program: Program, state: Array, history: Sequence[int] | None, told: list[str]) -> tuple[int, int]:
         """No position of these games repeats, so the engine needs no history."""
         program.send(f"position fen {self._variant.fen(state)}")
-        program.send(self.settings.go)
+        program.send(self.settings.go(self.move_seconds))
         nodes = 0
         while not (line := program.read()).startswith("bestmove"):
             if counted := re.match(r"info (?!string).*?\bnodes ([0-9]{1,15})\b", line):

@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from tangled_search.agents.base import announce_model_warnings
+from tangled_search.agents.base import AgentError, announce_model_warnings
 from tangled_search.agents.outside.gtp import require_plain_moves
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.agents.seat import Seat, consult
@@ -29,6 +29,7 @@ from tangled_search.games.base import PASS_NAME, SWAP_NAME
 from tangled_search.games.openings import RESIGN
 
 _LONGEST_LINE = 10_000
+_WARM_UP_SECONDS = 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +63,7 @@ def serve_gtp(
                 if is_too_long:
                     raise InputError(f"line too long: the limit is {_LONGEST_LINE:,} characters")
                 sign, answer = "=", server.answer(name.lower(), arguments)
-            except InputError as error:
+            except (InputError, AgentError) as error:
                 sign, answer = "?", str(error)
             output.write(f"{sign}{number} " + re.sub(r"\n\s*\n", "\n", answer).rstrip() + "\n\n")
             output.flush()
@@ -154,12 +155,16 @@ class _Server:
             self._runner.prepare([agent])
             announce_model_warnings(agent)
             if agent.own_class is None and agent.referee.instant:
-                consult(agent, agent.game.starts(1), self._seeds, [[]])
+                for seconds in (_WARM_UP_SECONDS, None):  # A timed search has kernels of its own.
+                    agent.follow_clock(seconds)
+                    consult(agent, agent.game.starts(1), self._seeds, [[]])
             self._is_ready = True
 
     def _boardsize(self, size: str, other: str | None = None) -> None:
         context = self.context
         own, definition = context.game.dialects.gtp_size, context.game.definition
+        if self._is_gogui:
+            size = context.game.dialects.size_from_gogui(size)
         if own is None or definition is None or other not in (None, size):
             raise InputError(f"unacceptable size: this serves {context.game.label}, and --game chooses another")
         if size != own.split()[0]:
@@ -208,6 +213,8 @@ class _Server:
                 return "resign"
             board.add(position, [])
             return PASS_NAME
+        if self._is_gogui and SWAP_NAME in game.move_numbers and game.legal_turn(SWAP_NAME, position.states[0]):
+            raise InputError("GoGui has no swap, so serve the game without swap=true")
         self._prepare()
         asked, clock = board.for_agent(position), self._clocks[seat]
         moves_ahead = (game.max_length - int(game.moves_played(asked.states)[0])) // 2 + 1

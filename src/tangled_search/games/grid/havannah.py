@@ -3,6 +3,7 @@
 The hexagon lies in a slanted square of 2 · size - 1 cells a side, as in OpenSpiel. The rules' `size` is the square's.
 """
 
+import re
 from dataclasses import replace
 from itertools import permutations
 from typing import Any
@@ -250,6 +251,7 @@ class Havannah(ConnectionGame):
             gtp_colours=self.seats,
             gtp_stones=self,
             gtp_board=self.gogui_rows,
+            size_from_gogui=lambda width: f"{(int(width) + 1) / 2:g}" if re.fullmatch("[0-9]{1,3}", width) else width,
             openspiel=f"havannah(board_size={settings.size}{',swap=true' * swap})",
             openspiel_move=self._openspiel_move,
         )

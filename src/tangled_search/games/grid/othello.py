@@ -39,7 +39,7 @@ from tangled_search.games.grid.planes import Mirror, load_plane, plane_inputs, r
 STRIDE = 11  # A column that is always empty keeps a line from wrapping round.
 PACKED_STRIDE = 8
 FIRST_DISCS = 4
-_BOARD_LINE = re.compile(r"((?:[-.xo*]\s*){20,})([xo*])(.*)", re.S)
+_BOARD_LINE = re.compile(r"((?:[-.xo*]\s*){20,})([xo*]|[bw]\b)(.*)", re.S)
 _SCORE_OR_COMMENT = re.compile(r"\b(?:[a-z][0-9]+|pa|ps|pass)\s*:|%")
 _ANY_MOVE = re.compile(r"\b(?:pa|ps|pass)?[a-z][0-9]|[a-j][0-9]+[a-j][0-9]|\b(?:pa|ps|pass)\b")
 INPUT_PLANES = 3
@@ -308,7 +308,7 @@ class Othello(GridGame):
         """OBF is the cells in one run, the side to move, and perhaps scores or a remark. Edax puts moves first."""
         if (found := _BOARD_LINE.fullmatch(text.lower())) is None:
             return text
-        cells, side = ("".join(part.split()).replace("-", ".").replace("*", "x") for part in found.group(1, 2))
+        cells, side = ("".join(part.split()).translate(str.maketrans("-*bw", ".xxo")) for part in found.group(1, 2))
         rest = _SCORE_OR_COMMENT.split(found[3])[0].lstrip("; ")
         if len(cells) != self.size**2:
             raise InputError(

@@ -28,7 +28,8 @@ function makeZoomable(frame, [zoomIn, zoomOut, reset]) {
   reset.addEventListener("click", () => zoomTo(1));
   document.addEventListener("keydown", (event) => {
     const isForBrowser = event.ctrlKey || event.metaKey || event.altKey;
-    if (!isForBrowser && frame.offsetWidth) ({ "+": zoomIn, "=": zoomIn, "-": zoomOut })[event.key]?.click();
+    const isInView = frame.offsetWidth && !document.querySelector("dialog[open]");
+    if (!isForBrowser && isInView) ({ "+": zoomIn, "=": zoomIn, "-": zoomOut })[event.key]?.click();
   });
   frame.addEventListener("wheel", (event) => {
     if (!event.ctrlKey) return; // A pinch on a touchpad comes as the wheel with Ctrl.
