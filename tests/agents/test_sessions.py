@@ -22,6 +22,7 @@ from tangled_search.games.lines import line_to, positions_along
 from tangled_search.games.openings import random_cuts, random_openings
 from tangled_search.search.lone_tree import LoneTree
 from tangled_search.search.mcts import visit_tree
+from tangled_search.search.mcts.visit_tree import VisitForest
 
 SEARCHES = ["mcts:", "mcts:rave=true,solver=true", *map(tiny_training, ("alphazero", "exit", "descent"))]
 
@@ -281,3 +282,26 @@ def test_an_agent_of_a_users_own_can_hold_a_session():
 
     side = ts.duel(Keeper, "random", game="k3", games=10, positions=0).agents[0]
     assert (len(closed), sum(closed)) == (10, side.moves)
+
+
+@pytest.mark.parametrize("seconds", [0.3, 0.4, 0.5, 0.6])
+def test_under_a_front_ends_clock_no_tree_is_copied_too_late(monkeypatch, clock, seconds):
+    grow, enlarge, copies = VisitForest.grow, VisitForest.enlarge, []
+
+    def slow_grow(forest, budget, deadline=None):
+        clock.now += 1e-5 * (budget - forest.spent)
+        grow(forest, budget)
+
+    def slow_enlarge(forest):
+        copies.append(forest.spent)
+        clock.now += 0.8e-5 * forest.spent
+        return enlarge(forest)
+
+    monkeypatch.setattr(VisitForest, "grow", slow_grow)
+    monkeypatch.setattr(VisitForest, "enlarge", slow_enlarge)
+    agent = make_agent("mcts", referee("hex:size=7"))
+    agent.follow_clock(seconds)
+    agent.clock().first_room, seat = 2000, Seat(agent)
+    seat.decide([0], agent.game.starts(1), seeds(1), [None])
+    assert copies
+    assert seconds / 2 <= seat.cpu_seconds <= 1.01 * seconds

@@ -72,6 +72,7 @@ class SearchingAgent(Agent[SettingsT]):
         """
         if self._clock is None and self.move_seconds is not None:
             self._clock = MoveClock(self.search(), self.move_seconds, self.budget if self.keeps_budget else None)
+            self._clock.is_strict = self._clock_seconds is not None
         return self._clock
 
     def follow_clock(self, seconds: float | None) -> None:
@@ -79,7 +80,7 @@ class SearchingAgent(Agent[SettingsT]):
         if self.move_seconds is None:
             self._clock = None
         elif self._clock is not None:
-            self._clock.seconds = self.move_seconds
+            self._clock.seconds, self._clock.is_strict = self.move_seconds, seconds is not None
 
 
 class _TreeSession(GameSession):

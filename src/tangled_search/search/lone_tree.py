@@ -47,6 +47,7 @@ class MoveClock:
     def __init__(self, search: TreeSearch, seconds: float, budget: int | None = None) -> None:
         """With a `budget`, a move also ends at so many leaves."""
         self.most_leaves = budget or sys.maxsize
+        self.is_strict = False  # Whether one overrun loses the game, so that it is better to stop early.
         self.turn = python_turn if takes_turns(search, seconds) else nullcontext()
         self.fine = FineClock()
         self._closing = self._log_leaves = 0.0  # Running means: the seconds to finish a move, and log(leaves).
@@ -95,7 +96,7 @@ class LoneTree:
                 while forest.spent < self._budget and self._step(forest, self._budget - forest.spent):
                     pass
             else:
-                self._grow_until(forest, start + clock.searching_seconds, clock.first_step, clock.most_leaves)
+                self._grow_until(forest, start + clock.searching_seconds, clock)
             closing, decisions = cpu_seconds(), forest.decisions()
             self._forest = forest if self._keep and not self.was_full else None
             del forest
@@ -103,9 +104,10 @@ class LoneTree:
                 clock.note_move(int(decisions.evaluations[0]), cpu_seconds() - closing)
         return decisions
 
-    def _grow_until(self, forest: Forest, deadline: float, leaves: int, most: int) -> None:
+    def _grow_until(self, forest: Forest, deadline: float, clock: MoveClock) -> None:
         """Grow the tree in steps. Leaves differ in cost, so all but the last step aim at half of the time left."""
         start = now = cpu_seconds()
+        leaves, most = clock.first_step, clock.most_leaves
         shortest = math.inf  # No step is shorter than a call, or than an expansion.
         win_check_from = _WIN_CHECK_FACTOR * leaves
         while forest.spent < most and self._step(forest, min(leaves, most - forest.spent), deadline):
@@ -116,6 +118,8 @@ class LoneTree:
                 return
             left = (deadline - now) / (now - start + 1e-9)
             leaves = max(int(forest.spent * (left if left < _LAST_STEP else min(left / 2, _MOST_GROWTH))), 1)
+            if clock.is_strict and left < 1 and forest.room < _LEAST_ROOM:
+                return  # Copying the tree to a larger one can take as long as growing it did.
 
     def _step(self, forest: Forest, leaves: int, deadline: float | None = None) -> bool:
         """Value up to `leaves` more leaves. Return False if the search is finished, or out of memory or time."""
