@@ -3,6 +3,7 @@
 import io
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -283,3 +284,10 @@ def test_the_clock_reaches_a_uci_engine(tmp_path):
     engine = {"name": "uci", "command": ["sh", "-c", f"tee '{tmp_path}/log' | {fairy}"], "nodes": 10}
     talk(engine, "breakthrough", "time_settings 0 1 1", "genmove b")
     assert (tmp_path / "log").read_text().count("go nodes 10 movetime 850") == 1
+
+
+def test_an_engine_that_has_crashed_is_started_again():
+    command = [sys.executable, str(Path(__file__).parents[1] / "fake_engine.py"), "crash", "3"]
+    answers = talk({"name": "gtp", "command": command}, "hex", "genmove b", "genmove w", "genmove b", "genmove b")
+    assert [answer[0] for answer in answers].count("?") == 1
+    assert answers[-1] == "= c1"

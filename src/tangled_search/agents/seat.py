@@ -9,6 +9,7 @@ import numpy as np
 
 from tangled_search.agents.base import Agent, AgentError, GameSession, SettingsT
 from tangled_search.core.arrays import Array
+from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.user_code import require_shape
 from tangled_search.core.workers import cpu_seconds
 from tangled_search.games.base import Game
@@ -31,6 +32,15 @@ class Seat:
 
     def decide(self, games: Iterable[int], states: Array, seeds: Array, histories: Array | Histories) -> Decisions:
         """The agent's checked decisions in `games`. `histories` may be int [games, plies], padded with NO_MOVE."""
+        try:
+            return self._checked_decisions(games, states, seeds, histories)
+        except TangledSearchError:
+            self.close()  # An engine that fails is killed, so asking again has to start another.
+            raise
+
+    def _checked_decisions(
+        self, games: Iterable[int], states: Array, seeds: Array, histories: Array | Histories
+    ) -> Decisions:
         agent, is_own = self._agent, self._agent.own_class is not None
         shown = states.copy() if is_own else states
         with agent.running(), agent.blamed("decide"):

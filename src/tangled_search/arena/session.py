@@ -12,7 +12,7 @@ from tangled_search.agents.seat import Seat, consult
 from tangled_search.arena.cluster.runner import Runner
 from tangled_search.arena.context import Context, known
 from tangled_search.core.arrays import Array
-from tangled_search.core.errors import InputError, TangledSearchError, shorten, unknown
+from tangled_search.core.errors import InputError, shorten, unknown
 from tangled_search.core.seeds import derive_seed
 from tangled_search.games.base import Ruling
 from tangled_search.games.drawing import Explanation
@@ -186,13 +186,7 @@ class Session:
         """With `own`, the agent makes its own move, through its `GameSession`. Otherwise it only gives advice."""
         seeds = np.array([derive_seed(self.context.seed, "play", self._games_started)], np.uint64)
         asked = self._history[-1], seeds, [[self.game.move_numbers[move] for move in self.moves]]
-        if not own:
-            return consult(self.agent, *asked)
-        try:
-            return self._seat.decide([0], *asked)
-        except TangledSearchError:
-            self._seat.close()  # An engine that fails is killed, so asking again has to start another.
-            raise
+        return self._seat.decide([0], *asked) if own else consult(self.agent, *asked)
 
     def _push(self, move: int) -> None:
         self._history.append(self.game.play(self._history[-1], np.array([move])))

@@ -155,9 +155,11 @@ class _Server:
             self._runner.prepare([agent])
             announce_model_warnings(agent)
             if agent.own_class is None and agent.referee.instant:
-                for seconds in (_WARM_UP_SECONDS, None):  # A timed search has kernels of its own.
+                # The spec's own limit comes first, since the first timed move sets the size at which trees start.
+                for seconds in (None, _WARM_UP_SECONDS) if agent.settings.can_be_timed else (None,):
                     agent.follow_clock(seconds)
                     consult(agent, agent.game.starts(1), self._seeds, [[]])
+                agent.follow_clock(None)
             self._is_ready = True
 
     def _boardsize(self, size: str, other: str | None = None) -> None:
@@ -229,21 +231,23 @@ class _Server:
         board.add(position, [move := board.from_agent(position, move)])
         return self._word_for(move)
 
+    def _outcome(self) -> tuple[str | None, float]:
+        """The colour that won a finished game, if either did, and by how much."""
+        result, score = (float(column[0]) for column in self.context.judge.outcomes(self._board.states))
+        return self.context.game.dialects.gtp_colours[result < 0] if result else None, abs(score)
+
     def _final_score(self) -> str:
         if not self.context.game.is_over(self._board.states)[0]:
             raise InputError("cannot score")
-        result, score = (float(column[0]) for column in self.context.judge.outcomes(self._board.states))
-        winner = self.context.game.dialects.gtp_colours[result < 0]
-        return f"{winner[0].upper()}+{abs(score):g}" if result else "0"
+        winner, margin = self._outcome()
+        return "0" if winner is None else f"{winner[0].upper()}+{margin:g}"
 
     def _final_result(self) -> str:
-        game, judge, states = self.context.game, self.context.judge, self._board.states
-        if not game.is_over(states)[0]:
+        game = self.context.game
+        if not game.is_over(self._board.states)[0]:
             return "The game is not over."
-        result, score = (float(column[0]) for column in judge.outcomes(states))
-        if not result:
-            return "The game is drawn."
-        return f"{game.dialects.gtp_colours[result < 0].title()} wins{f' by {abs(score):g}' * game.has_score}."
+        winner, margin = self._outcome()
+        return "The game is drawn." if winner is None else f"{winner.title()} wins{f' by {margin:g}' * game.has_score}."
 
     def _gogui_rows(self) -> list[str]:
         if (rows_of := self.context.game.dialects.gtp_board) is None:
