@@ -19,10 +19,10 @@ from rich.console import Console
 from rich.table import Table
 from snowdrop_adjudicators import SchrodingerEquationAdjudicator, SimulatedAnnealingAdjudicator
 
-from tangled_search.adjudication.registry import make_adjudicator
-from tangled_search.adjudication.tables.table import whole_table
 from tangled_search.core.storage.files import HOME_VARIABLE
-from tangled_search.games.tangled.board import named_boards
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
+from tangled_search.tangled.adjudicators.tables.table import whole_table
+from tangled_search.tangled.game.board import named_boards
 
 BOARDS = named_boards()
 READS = 10_000

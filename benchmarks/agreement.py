@@ -14,10 +14,10 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from tangled_search.adjudication.base import millionths
-from tangled_search.adjudication.registry import make_adjudicator
-from tangled_search.adjudication.tables.table import table_indices, whole_table
 from tangled_search.games.registry import make_game
+from tangled_search.tangled.adjudicators.base import millionths
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
+from tangled_search.tangled.adjudicators.tables.table import table_indices, whole_table
 
 TIMED_BOARDS = 10
 

@@ -22,14 +22,14 @@ import networkx as nx
 import numpy as np
 from measuring import peak_megabytes
 
-from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.seeds import draw_seeds
 from tangled_search.games.base import Outcomes
 from tangled_search.games.openings import random_cuts
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
-from tangled_search.games.tangled.rules import GREY, PURPLE
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
+from tangled_search.tangled.game.rules import GREY, PURPLE
 
 UNTRAINED = "train.games=0,device=cpu"
 READS_PER_LEAF = 50  # At the usual budget of 200, this gives `sa` its default of 10,000 reads.

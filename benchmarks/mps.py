@@ -15,9 +15,9 @@ import networkx as nx
 import numpy as np
 from measuring import peak_megabytes, use_home
 
-from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.games.registry import make_game
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
 
 GRAPHS = {
     "Möbius-Kantor, 16": nx.moebius_kantor_graph(),

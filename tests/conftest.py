@@ -82,7 +82,7 @@ def empty_home(make_home, tmp_path, monkeypatch):
 @pytest.fixture
 def empty_store(tmp_path, monkeypatch):
     """Gives one test an empty store of costly results. The suite's cached tables are kept."""
-    monkeypatch.setattr("tangled_search.adjudication.costly.paid.store_path", lambda: tmp_path / "store.sqlite")
+    monkeypatch.setattr("tangled_search.tangled.adjudicators.costly.paid.store_path", lambda: tmp_path / "store.sqlite")
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """The public API. This is the one list of its names: `__init__.py` reads it."""
 
-from .adjudication.base import Adjudication as Adjudication, Adjudicator as Adjudicator
 from .agents.base import (
     Agent as Agent,
     AgentError as AgentError,
@@ -9,7 +8,6 @@ from .agents.base import (
 )
 from .agents.learned import LearnedAgent as LearnedAgent
 from .agents.own.player import Player as Player, Position as Position
-from .arena.bench import BenchResult as BenchResult, bench as bench
 from .arena.cache import CacheResult as CacheResult, clear_cache as clear_cache, show_cache as show_cache
 from .arena.catalogue import catalogue as catalogue
 from .arena.check import check_game as check_game
@@ -22,7 +20,6 @@ from .arena.export import GamesExportResult as GamesExportResult, export_games a
 from .arena.gtp.server import GtpResult as GtpResult, serve_gtp as serve_gtp
 from .arena.matches.duel import DuelResult as DuelResult, duel as duel
 from .arena.matches.match_run import MatchRun as MatchRun, read_match as read_match
-from .arena.matches.rescore import RescoreResult as RescoreResult, rescore as rescore
 from .arena.matches.tournament import TournamentResult as TournamentResult, tournament as tournament
 from .arena.stats.sprt import Sprt as Sprt
 from .arena.studies.experiment import experiment as experiment
@@ -30,23 +27,6 @@ from .arena.studies.experiment_summary import ExperimentResult as ExperimentResu
 from .arena.studies.race import race as race
 from .arena.studies.race_summary import RaceResult as RaceResult
 from .arena.studies.train import TrainResult as TrainResult, train as train
-from .arena.tangled.comparison import CompareResult as CompareResult, compare_tables as compare_tables
-from .arena.tangled.scoring import (
-    PriceResult as PriceResult,
-    ScoreResult as ScoreResult,
-    TableResult as TableResult,
-    build_table as build_table,
-    price as price,
-    score as score,
-)
-from .arena.tangled.snowdrop import snowdrop_adjudicator as snowdrop_adjudicator, snowdrop_agent as snowdrop_agent
-from .arena.tangled.store_summary import StoreResult as StoreResult, show_store as show_store
-from .arena.tangled.table_exchange import (
-    TableExportResult as TableExportResult,
-    TableImportResult as TableImportResult,
-    export_table as export_table,
-    import_table as import_table,
-)
 from .cli.progress import show_progress as show_progress
 from .core.compiled.bits import random_below as random_below
 from .core.compiled.kernels import inline as inline, kernel as kernel
@@ -59,9 +39,29 @@ from .learning.self_play import SelfPlay as SelfPlay
 from .learning.settings import TrainSettings as TrainSettings
 from .nets.objective import Examples as Examples
 from .nets.trained import TrainedModel as TrainedModel, load_model as load_model
-from .report.score_histogram import draw_comparison as draw_comparison
-from .report.score_picture import draw_score as draw_score
 from .report.write import ReportResult as ReportResult, write_report as write_report
 from .search.decisions import Decisions as Decisions
+from .tangled.adjudicators.base import Adjudication as Adjudication, Adjudicator as Adjudicator
+from .tangled.commands.bench import BenchResult as BenchResult, bench as bench
+from .tangled.commands.comparison import CompareResult as CompareResult, compare_tables as compare_tables
+from .tangled.commands.rescore import RescoreResult as RescoreResult, rescore as rescore
+from .tangled.commands.scoring import (
+    PriceResult as PriceResult,
+    ScoreResult as ScoreResult,
+    TableResult as TableResult,
+    build_table as build_table,
+    price as price,
+    score as score,
+)
+from .tangled.commands.store_summary import StoreResult as StoreResult, show_store as show_store
+from .tangled.commands.table_exchange import (
+    TableExportResult as TableExportResult,
+    TableImportResult as TableImportResult,
+    export_table as export_table,
+    import_table as import_table,
+)
+from .tangled.pictures.histogram import draw_comparison as draw_comparison
+from .tangled.pictures.score import draw_score as draw_score
+from .tangled.snowdrop.api import snowdrop_adjudicator as snowdrop_adjudicator, snowdrop_agent as snowdrop_agent
 
 __version__: str

@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 from scipy.interpolate import PchipInterpolator
 
-from tangled_search.games.tangled.board import Board, named_boards
+from tangled_search.tangled.game.board import Board, named_boards
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 COUNTS = json.loads((REFERENCE / "counts.json").read_text())
 BOARDS = named_boards()
-SCHEDULE_TEXT = files("tangled_search.adjudication.quantum").joinpath("advantage2.csv").read_text()
+SCHEDULE_TEXT = files("tangled_search.tangled.adjudicators.quantum").joinpath("advantage2.csv").read_text()
 ROSE = {"num_sweeps": 16, "randomize_order": True}
 
 

@@ -21,8 +21,8 @@ from adjudication.oracles import (
 from hypothesis import given
 from scipy import constants, linalg
 
-from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import InputError
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
 
 
 def read_scores(board, spins):

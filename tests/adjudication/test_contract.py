@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from adjudication.oracles import BOARDS, colourings, every_colouring, random_colourings
 
-from tangled_search.adjudication.base import millionths
-from tangled_search.adjudication.registry import make_adjudicator
-from tangled_search.adjudication.tables.table import FRAGILE_STANDARD_ERRORS, whole_table
 from tangled_search.core.errors import InputError
 from tangled_search.core.workers import run_blocks
+from tangled_search.tangled.adjudicators.base import millionths
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
+from tangled_search.tangled.adjudicators.tables.table import FRAGILE_STANDARD_ERRORS, whole_table
 
 BOARD = BOARDS["diamond"]
 SPECS = [

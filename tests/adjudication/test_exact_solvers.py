@@ -9,7 +9,7 @@ from dwave.preprocessing import SpinReversalTransformComposite
 from dwave.samplers import TreeDecompositionSolver
 
 import tangled_search as ts
-from tangled_search.adjudication.registry import make_adjudicator
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
 
 pytestmark = pytest.mark.usefixtures("empty_store")
 

@@ -122,7 +122,7 @@ def test_a_resumed_run_fetches_a_job_whose_board_it_never_meets_again(service, t
 def test_a_short_time_limit_still_gives_a_poll_that_the_service_takes(service, monkeypatch):  # noqa: F811
     from dwave.system import DWaveSampler
 
-    from tangled_search.adjudication.hardware.service import Service
+    from tangled_search.tangled.adjudicators.hardware.service import Service
 
     asked = []
     monkeypatch.setattr(Service, "_request", lambda *_, params: asked.append(params["timeout"]))

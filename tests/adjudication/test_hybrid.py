@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from adjudication.oracles import BOARDS, colourings, every_colouring, random_colourings
 
-from tangled_search.adjudication.base import COUPLING_OF_COLOUR
-from tangled_search.adjudication.classes.classifier import classifier_for
-from tangled_search.adjudication.costly.paid import CallsExhaustedError
-from tangled_search.adjudication.registry import make_adjudicator
-from tangled_search.adjudication.tables.table import table_colourings, table_indices, whole_table
 from tangled_search.core.errors import InputError
 from tangled_search.core.workers import run_blocks
 from tangled_search.games.registry import make_game
+from tangled_search.tangled.adjudicators.base import COUPLING_OF_COLOUR
+from tangled_search.tangled.adjudicators.classes.classifier import classifier_for
+from tangled_search.tangled.adjudicators.costly.paid import CallsExhaustedError
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
+from tangled_search.tangled.adjudicators.tables.table import table_colourings, table_indices, whole_table
 
 PAIR = "hybrid:cheap=sa-exact,costly=schrodinger"
 BOARD = BOARDS["prism"]

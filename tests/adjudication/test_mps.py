@@ -12,10 +12,10 @@ from scipy.integrate import solve_ivp
 from scipy.interpolate import PchipInterpolator
 
 import tangled_search as ts
-from tangled_search.adjudication.quantum import mps
-from tangled_search.adjudication.quantum.network.tree import GROUP_SPINS, other_legs, plan_tree
-from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import InputError
+from tangled_search.tangled.adjudicators.quantum import mps
+from tangled_search.tangled.adjudicators.quantum.network.tree import GROUP_SPINS, other_legs, plan_tree
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
 
 pytestmark = pytest.mark.usefixtures("empty_store")
 
@@ -182,7 +182,7 @@ def test_workers_simulate_side_by_side_and_change_no_score(monkeypatch, tmp_path
         return simulate(job)
 
     monkeypatch.setattr(mps, "simulate", meet_and_simulate)
-    monkeypatch.setattr("tangled_search.adjudication.costly.paid.store_path", lambda: tmp_path / "other.sqlite")
+    monkeypatch.setattr("tangled_search.tangled.adjudicators.costly.paid.store_path", lambda: tmp_path / "other.sqlite")
     together = ts.score(states, game=ring, judge=judge, workers=2)
     assert together.results == alone.results
     assert together.judge_usage["calls"] == 2

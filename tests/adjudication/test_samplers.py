@@ -22,9 +22,9 @@ from adjudication.oracles import (
 from dwave.cloud import exceptions
 
 import tangled_search
-from tangled_search.adjudication.hardware.embedding import find_copies
-from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import InputError, TangledSearchError
+from tangled_search.tangled.adjudicators.hardware.embedding import find_copies
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
 
 BOARD = BOARDS["diamond"]
 STATE = colourings("12223")
@@ -34,7 +34,7 @@ pytestmark = pytest.mark.usefixtures("empty_home")
 
 @pytest.fixture(autouse=True)
 def retry_at_once(monkeypatch):
-    monkeypatch.setattr("tangled_search.adjudication.hardware.solver.FIRST_RETRY_SECONDS", 0)
+    monkeypatch.setattr("tangled_search.tangled.adjudicators.hardware.solver.FIRST_RETRY_SECONDS", 0)
 
 
 def qpu(solver, board=BOARD, **keys):
@@ -100,7 +100,7 @@ def test_a_call_resumed_on_fewer_copies_still_gets_all_its_reads(monkeypatch):
     with pytest.raises(TangledSearchError, match="offline"):
         qpu(mock_solver(failing(exceptions.SolverOfflineError(), lambda job: job > 1)), retries=0).scores(STATE)
     monkeypatch.setattr(
-        "tangled_search.adjudication.hardware.qpu.find_copies", lambda *arguments: find_copies(*arguments)[:1]
+        "tangled_search.tangled.adjudicators.hardware.qpu.find_copies", lambda *arguments: find_copies(*arguments)[:1]
     )
     resumed = qpu(mock_solver())
     assert (len(resumed.reads(STATE[0])), resumed.usage["jobs"]) == (720, 3)

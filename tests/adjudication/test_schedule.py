@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from adjudication.oracles import BOARDS, SCHEDULE_TEXT, colourings, ode_correlations
 
-from tangled_search.adjudication.quantum.schedule import load_schedule
-from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import InputError
+from tangled_search.tangled.adjudicators.quantum.schedule import load_schedule
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
 
 ROWS = [line.split(",") for line in SCHEDULE_TEXT.splitlines()[1:]]
 

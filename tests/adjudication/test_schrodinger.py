@@ -14,8 +14,8 @@ from adjudication.oracles import (
 from hypothesis import given, settings
 from scipy.integrate import solve_ivp
 
-from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import InputError
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
 
 
 def test_scores_match_the_reference():

@@ -16,11 +16,11 @@ from adjudication.dwave_service import ACCESS_US, GARBLED, HANG_UP, SILENCE, TOK
 from adjudication.oracles import BOARDS, colourings, ground_correlations
 from patience import PATIENCE_SECONDS
 
-from tangled_search.adjudication.costly.store import store_path
-from tangled_search.adjudication.costly.store_contents import read_contents
-from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.workers import thread_pool
+from tangled_search.tangled.adjudicators.costly.store import store_path
+from tangled_search.tangled.adjudicators.costly.store_contents import read_contents
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
 
 BOARD = BOARDS["diamond"]
 STATE = colourings("12223")
@@ -42,7 +42,7 @@ def service(empty_home, tmp_path, monkeypatch, caplog):
 
     monkeypatch.setattr(socket.socket, "connect", lambda self, address: connect(self, allowed(address)))
     monkeypatch.setattr(socket, "getaddrinfo", lambda *given: look_up(*allowed(given[:2]), *given[2:]))
-    monkeypatch.setattr("tangled_search.adjudication.hardware.solver.FIRST_RETRY_SECONDS", 0)
+    monkeypatch.setattr("tangled_search.tangled.adjudicators.hardware.solver.FIRST_RETRY_SECONDS", 0)
     files = {"DWAVE_CACHE_HOME": tmp_path / "ocean", "DWAVE_CONFIG_FILE": tmp_path / "dwave.conf"}
     for name, value in (service.environment | files).items():
         monkeypatch.setenv(name, str(value))
@@ -81,7 +81,7 @@ def assert_each_job_charged_once_and_kept(service):
 def test_a_job_is_sent_just_as_oceans_sampler_sends_it(service, monkeypatch):
     from dwave.system import DWaveSampler
 
-    from tangled_search.adjudication.hardware import qpu
+    from tangled_search.tangled.adjudicators.hardware import qpu
 
     models, make_model = [], qpu.ising_model
     monkeypatch.setattr(qpu, "ising_model", lambda *given: models.append(make_model(*given)) or models[-1])
@@ -286,7 +286,9 @@ def test_the_limit_on_a_group_of_couplers_is_checked_before_a_call(service):
 
 
 def test_most_of_a_chip_is_filled_with_disjoint_copies(service, monkeypatch):
-    monkeypatch.setattr("tangled_search.adjudication.hardware.embedding._FURTHER_COPY_SECONDS", PATIENCE_SECONDS)
+    monkeypatch.setattr(
+        "tangled_search.tangled.adjudicators.hardware.embedding._FURTHER_COPY_SECONDS", PATIENCE_SECONDS
+    )
     service.chips = [chip("Advantage2_a", shape=(4, 4), broken_nodes=range(0, 576, 23))]
     properties, cube = service.chips[0]["properties"], BOARDS["cube"]
     copies = make_adjudicator("qpu:embedding_seconds=600,copies=50", cube).method._planned().copies

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from adjudication.oracles import BOARDS, colourings, every_colouring, ground_correlations
 
-from tangled_search.adjudication.costly.store import Store, store_path
-from tangled_search.adjudication.registry import make_adjudicator
 from tangled_search.core.errors import TangledSearchError
+from tangled_search.tangled.adjudicators.costly.store import Store, store_path
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
 
 BOARD = BOARDS["barbell"]
 SPEC = "hybrid:costly=sa-exact,band=all"
@@ -23,10 +23,10 @@ SAMPLE = Path(__file__).with_name("store-format-1.sqlite")
 WORKER = f"""
 import json, pathlib, sys
 import numpy as np
-from tangled_search.adjudication.costly import paid
-from tangled_search.adjudication.registry import make_adjudicator
-from tangled_search.adjudication.classical.sa_exact import ExactAnnealing
-from tangled_search.adjudication.tables.table import table_colourings
+from tangled_search.tangled.adjudicators.costly import paid
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
+from tangled_search.tangled.adjudicators.classical.sa_exact import ExactAnnealing
+from tangled_search.tangled.adjudicators.tables.table import table_colourings
 from tangled_search.games.registry import make_game
 
 paid.store_path = lambda: pathlib.Path(sys.argv[1])

@@ -7,8 +7,8 @@ from adjudication.oracles import BOARDS, every_colouring
 from typer.testing import CliRunner
 
 import tangled_search as ts
-from tangled_search.adjudication.costly.store import store_path
 from tangled_search.cli.main import app
+from tangled_search.tangled.adjudicators.costly.store import store_path
 
 pytestmark = pytest.mark.usefixtures("empty_home")
 

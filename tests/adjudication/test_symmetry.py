@@ -6,10 +6,10 @@ import pytest
 from adjudication.oracles import BOARDS, COUNTS, board_of, coloured_boards, couplings, every_colouring
 from hypothesis import given
 
-from tangled_search.adjudication.base import COUPLING_OF_COLOUR
-from tangled_search.adjudication.classes.classifier import classifier_for, gauge_classes
-from tangled_search.adjudication.tables.table import count_unique
-from tangled_search.games.tangled.symmetry import Adjacency, automorphisms, find_generators
+from tangled_search.tangled.adjudicators.base import COUPLING_OF_COLOUR
+from tangled_search.tangled.adjudicators.classes.classifier import classifier_for, gauge_classes
+from tangled_search.tangled.adjudicators.tables.table import count_unique
+from tangled_search.tangled.game.symmetry import Adjacency, automorphisms, find_generators
 
 
 def networkx_group(board):

@@ -8,16 +8,22 @@ import pytest
 from adjudication.oracles import BOARDS, COUNTS, board_of, coloured_boards, every_colouring, random_colourings
 from hypothesis import given, settings
 
-from tangled_search.adjudication.base import millionths
-from tangled_search.adjudication.memory import BoundedCache
-from tangled_search.adjudication.referees.referee import make_referee
-from tangled_search.adjudication.registry import ADJUDICATORS, make_adjudicator
-from tangled_search.adjudication.tables.table import Table, summarise, table_colourings, table_indices, whole_table
 from tangled_search.core.errors import InputError
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
-from tangled_search.games.tangled.game import Tangled
-from tangled_search.games.tangled.rules import UNKNOWN_SCORE
+from tangled_search.tangled.adjudicators.base import millionths
+from tangled_search.tangled.adjudicators.memory import BoundedCache
+from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, make_adjudicator
+from tangled_search.tangled.adjudicators.tables.table import (
+    Table,
+    summarise,
+    table_colourings,
+    table_indices,
+    whole_table,
+)
+from tangled_search.tangled.game.game import Tangled
+from tangled_search.tangled.game.rules import UNKNOWN_SCORE
+from tangled_search.tangled.referees.referee import make_referee
 
 
 @pytest.mark.parametrize("spec", ["schrodinger", "sa-exact"])
@@ -78,7 +84,7 @@ def test_the_cache_serves_other_margins_but_not_other_settings(empty_home):
 def test_a_damaged_table_is_rebuilt_with_a_notice(empty_home, monkeypatch, caplog):
     adjudicator = make_adjudicator("sa-exact", BOARDS["k4"])
     expected = whole_table(adjudicator).scores.copy()
-    monkeypatch.setattr("tangled_search.adjudication.tables.table._opened", BoundedCache(10**9))
+    monkeypatch.setattr("tangled_search.tangled.adjudicators.tables.table._opened", BoundedCache(10**9))
     (path,) = empty_home.rglob("scores.npy")
     path.unlink()
     path.write_bytes(b"junk")

@@ -94,7 +94,7 @@ def test_a_tangled_user_compiles_nothing_for_the_other_games():
     printed = subprocess.run([sys.executable, "-c", TANGLED_USER, *specs], capture_output=True, text=True, check=True)
     games = {module for module in json.loads(printed.stdout) if module.startswith("tangled_search.games.")}
     # Symmetries are sought only if a model is not in the cache yet.
-    assert games - {"tangled_search.games.tangled.symmetry"} == {"tangled_search.games.tangled.rules"}
+    assert games - {"tangled_search.tangled.game.symmetry"} == {"tangled_search.tangled.game.rules"}
 
 
 def test_openings_and_clocks_count_whole_turns_of_amazons(tmp_path):

@@ -115,7 +115,7 @@ def test_our_adjudicator_stands_in_for_snowdrops():
 
 def test_snowdrop_is_not_imported_until_it_is_used():
     code = (
-        "import sys, tangled_search.arena.tangled.snowdrop; print([m for m in sys.modules if m.startswith('snowdrop')])"
+        "import sys, tangled_search.tangled.snowdrop.api; print([m for m in sys.modules if m.startswith('snowdrop')])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
 

@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 
 import tangled_search as ts
-from tangled_search.adjudication.costly.paid import CallsExhaustedError
-from tangled_search.adjudication.costly.store import Store
-from tangled_search.adjudication.ledger import Ledger
 from tangled_search.core.storage.files import HOME_VARIABLE
+from tangled_search.core.storage.ledger import Ledger
 from tangled_search.learning import blocks
+from tangled_search.tangled.adjudicators.costly.paid import CallsExhaustedError
+from tangled_search.tangled.adjudicators.costly.store import Store
 
 HYBRID = {"name": "hybrid", "cheap": {"name": "sa", "reads": 64}, "costly": "sa-exact", "band": "all"}
 OPTIONS = {"game": "prism", "workers": 1}
@@ -91,7 +91,7 @@ def test_wherever_a_run_is_stopped_it_spends_its_limit_once_and_says_so(work, se
 
 KILLED = """
 import os, sys, tangled_search as ts
-from tangled_search.adjudication.costly.store import Store
+from tangled_search.tangled.adjudicators.costly.store import Store
 put, left = Store.put, [7]
 def dying(*arguments):
     put(*arguments)

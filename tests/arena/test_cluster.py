@@ -121,7 +121,7 @@ def test_workers_measure_the_classes_of_a_table(cluster, make_home, tmp_path, mo
     options = {"game": "diamond", "judge": "sa-exact"}
     here = ts.build_table(**options)
     monkeypatch.setenv(HOME_VARIABLE, str(make_home(tmp_path)))
-    monkeypatch.setattr("tangled_search.adjudication.classical.sa_exact.ExactAnnealing.measure", None)
+    monkeypatch.setattr("tangled_search.tangled.adjudicators.classical.sa_exact.ExactAnnealing.measure", None)
     assert ts.build_table(**options, cluster=str(cluster.root / "scheduler.json")) == here
 
 
@@ -129,7 +129,7 @@ def test_workers_run_the_simulations_of_mps_and_the_client_keeps_them(cluster, e
     options = {"game": nx.cycle_graph(16), "judge": "mps:anneal_ns=2"}
     state = "2" * 15 + "1"
     exact = ts.score(state, **options | {"judge": "schrodinger:anneal_ns=2"}).results[0].influence
-    monkeypatch.setattr("tangled_search.adjudication.quantum.network.refinement.plan_tree", None)
+    monkeypatch.setattr("tangled_search.tangled.adjudicators.quantum.network.refinement.plan_tree", None)
     there = ts.score(state, **options, cluster=cluster.address)
     assert there.results[0].influence == pytest.approx(exact, abs=0.02)
     assert ts.score(state, **options).results == there.results

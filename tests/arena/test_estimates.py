@@ -9,12 +9,12 @@ import pytest
 from typer.testing import CliRunner
 
 import tangled_search as ts
-from tangled_search.adjudication.classical.sa import SimulatedAnnealing
-from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.agents.registry import make_agent
 from tangled_search.cli.main import app
 from tangled_search.core import progress
 from tangled_search.games.registry import make_game
+from tangled_search.tangled.adjudicators.classical.sa import SimulatedAnnealing
+from tangled_search.tangled.referees.referee import make_referee
 
 pytestmark = pytest.mark.usefixtures("empty_home")
 

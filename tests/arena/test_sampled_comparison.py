@@ -9,9 +9,9 @@ from scipy.stats import binomtest
 from typer.testing import CliRunner
 
 import tangled_search as ts
-from tangled_search.arena.tangled.board_samples import random_endings
 from tangled_search.cli.main import app
 from tangled_search.games.registry import make_game
+from tangled_search.tangled.commands.board_samples import random_endings
 
 JUDGES = "sa:reads=64", "sa:reads=8"
 

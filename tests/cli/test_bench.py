@@ -6,10 +6,10 @@ import numba
 from typer.testing import CliRunner
 
 import tangled_search as ts
-from tangled_search.adjudication.tables import table
-from tangled_search.arena import bench
 from tangled_search.cli.main import app
-from tangled_search.solving import tangled_solution
+from tangled_search.tangled.adjudicators.tables import table
+from tangled_search.tangled.commands import bench
+from tangled_search.tangled.solvers import fixed_owners as tangled_solution
 
 ONE_ROUND = 1e-9
 

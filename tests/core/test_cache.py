@@ -156,11 +156,11 @@ def test_a_models_key_changes_with_the_code_that_trains_it_and_with_no_other(tmp
 
     words, statement = '"""Other words."""\n# A comment.\n{}', "{}\nADDED = 1\n"
     changed({})
-    reworded = dict.fromkeys(["games/grid/hex.py", "games/tangled/rules.py", "learning/training.py"], words)
+    reworded = dict.fromkeys(["games/grid/hex.py", "tangled/game/rules.py", "learning/training.py"], words)
     unused = dict.fromkeys(["games/grid/clobber.py", "games/registry.py", "cli/main.py"], statement)
     assert changed(reworded | unused) == [False, False, False]
     assert changed({"games/grid/hexagons.py": statement}) == [True, False, False]
-    assert changed({"adjudication/referees/referee.py": statement}) == [False, False, True]
+    assert changed({"tangled/referees/referee.py": statement}) == [False, False, True]
     assert changed({"learning/training.py": statement}) == [True, True, True]
 
 

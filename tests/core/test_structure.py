@@ -27,7 +27,7 @@ def test_every_released_name_is_still_public_and_every_public_name_loads():
 @pytest.mark.parametrize(
     ("pattern", "home"),
     [
-        (r"(isinstance|issubclass)\(.*Tangled", "games/tangled"),
+        (r"(isinstance|issubclass)\(.*Tangled", "tangled"),
         (r'(==|!=) "(' + "|".join(NETWORKS) + ')"', None),
     ],
     ids=["tests for Tangled", "compares a network's name"],

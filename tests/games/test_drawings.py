@@ -13,8 +13,8 @@ from tangled_search.games.base import Ruling
 from tangled_search.games.drawing import CELL_WIDTH
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
-from tangled_search.games.tangled.board import named_boards
-from tangled_search.games.tangled.layout import layout
+from tangled_search.tangled.game.board import named_boards
+from tangled_search.tangled.game.layout import layout
 
 NEIGHBOURS = ((0, 1), (1, 0), (1, -1), (0, -1), (-1, 0), (-1, 1))  # Rows down, and columns to the right.
 EVERY_SIZE = [

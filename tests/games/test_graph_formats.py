@@ -11,9 +11,9 @@ from scipy.io import mmwrite
 from typer.testing import CliRunner
 
 import tangled_search as ts
-from tangled_search.adjudication.quantum.schedule import load_schedule
 from tangled_search.cli.main import app
 from tangled_search.games.registry import make_game
+from tangled_search.tangled.adjudicators.quantum.schedule import load_schedule
 
 SLIPS = Path(__file__).parents[1] / "files" / "slips"
 TREE = "ash-elm elm-fir elm-oak fir-oak"

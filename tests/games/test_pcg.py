@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 
 import tangled_search as ts
-from tangled_search.adjudication.referees.sampled import sampling_referee
 from tangled_search.core.errors import InputError
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game, rebuild_game
 from tangled_search.solving.solvers import solution_for
+from tangled_search.tangled.referees.sampled import sampling_referee
 
 SIMPLE = Path(__file__).with_name("spcg-format-1.json")
 

@@ -12,7 +12,6 @@ import pytest
 from brute_force import BruteForce, seeds
 from hypothesis import given, strategies as st
 
-from tangled_search.adjudication.referees.sampled import sampling_referee
 from tangled_search.agents.registry import make_agent
 from tangled_search.arena.exact.audit import audit
 from tangled_search.arena.exact.probability import ordering_errors
@@ -23,6 +22,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 from tangled_search.solving.solvers import solution_for
+from tangled_search.tangled.referees.sampled import sampling_referee
 
 SAMPLE = Path(__file__).with_name("spcg-format-1.json")
 NOTHING = {0: 1}

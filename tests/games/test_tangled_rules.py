@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given, strategies as st
 from scipy.stats import chisquare
 
-from tangled_search.adjudication.registry import make_adjudicator
-from tangled_search.adjudication.tables.table import table_indices
 from tangled_search.core.compiled.kernels import kernel
 from tangled_search.games import batch
 from tangled_search.games.openings import random_openings
 from tangled_search.games.registry import make_game
 from tangled_search.games.rules import playout
-from tangled_search.games.tangled.board import named_boards
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
+from tangled_search.tangled.adjudicators.tables.table import table_indices
+from tangled_search.tangled.game.board import named_boards
 
 BOARDS = list(named_boards())
 

@@ -11,11 +11,11 @@ from typer.testing import CliRunner
 
 import tangled_search
 from tangled_search import InputError, compare_tables, export_table, import_table
-from tangled_search.adjudication.referees.referee import make_referee
-from tangled_search.adjudication.tables.table import count_unique
-from tangled_search.arena.tangled.comparison import unique_indices
 from tangled_search.cli.main import app
 from tangled_search.games.registry import make_game
+from tangled_search.tangled.adjudicators.tables.table import count_unique
+from tangled_search.tangled.commands.comparison import unique_indices
+from tangled_search.tangled.referees.referee import make_referee
 
 FILES = Path(__file__).parents[1] / "files"
 JUDGE = "sa:reads=64"
@@ -25,7 +25,7 @@ OWN_SCORES = {"11": 0, "12": -1, "13": 1, "21": 1, "22": 0.25, "23": -0.75, "31"
 @pytest.fixture(autouse=True)
 def own_folders(empty_store, tmp_path, monkeypatch):
     """Imported tables and paid results start empty, while compiled kernels are kept."""
-    monkeypatch.setattr("tangled_search.adjudication.tables.table_files.data_folder", lambda: tmp_path / "data")
+    monkeypatch.setattr("tangled_search.tangled.adjudicators.tables.table_files.data_folder", lambda: tmp_path / "data")
     monkeypatch.chdir(tmp_path)
 
 

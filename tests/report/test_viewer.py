@@ -26,7 +26,6 @@ from small_games import oracle, referee
 from toy_game import toy_game
 
 import tangled_search as ts
-from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.arena.matches.match_run import read_match
 from tangled_search.arena.matches.tournament import tournament
 from tangled_search.arena.studies.experiment import experiment
@@ -37,6 +36,7 @@ from tangled_search.report import pool
 from tangled_search.report.match_page import match_page
 from tangled_search.report.page import render
 from tangled_search.solving.solvers import solution_for
+from tangled_search.tangled.referees.referee import make_referee
 
 
 @pytest.fixture(scope="module")

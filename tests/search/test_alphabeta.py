@@ -10,8 +10,6 @@ from hypothesis import given, strategies as st
 from scipy.stats import norm
 from toy_game import SlowReferee, toy_game
 
-from tangled_search.adjudication.referees.referee import make_referee
-from tangled_search.adjudication.referees.sampled import ExpectedResultReferee, sampling_referee
 from tangled_search.agents.registry import make_agent
 from tangled_search.agents.seat import consult
 from tangled_search.core.errors import InputError
@@ -19,6 +17,8 @@ from tangled_search.games.base import position_streams
 from tangled_search.games.openings import NO_MOVE, random_openings
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
+from tangled_search.tangled.referees.referee import make_referee
+from tangled_search.tangled.referees.sampled import ExpectedResultReferee, sampling_referee
 
 
 @cache

@@ -8,8 +8,8 @@ from hypothesis import given, strategies as st
 from small_games import oracle, referee
 
 import tangled_search as ts
-from tangled_search.solving.retrograde import read_threshold, solve_scores, solve_threshold, threshold_words
 from tangled_search.solving.solvers import solution_for
+from tangled_search.tangled.solvers.retrograde import read_threshold, solve_scores, solve_threshold, threshold_words
 
 COUNTS = json.loads((Path(__file__).parents[1] / "reference" / "counts.json").read_text())
 

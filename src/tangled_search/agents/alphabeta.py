@@ -4,7 +4,6 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from tangled_search.adjudication.referees.sampled import ordering_referee, sampling_referee, with_reads
 from tangled_search.agents.base import AgentSettings
 from tangled_search.agents.with_model import ModelAgent
 from tangled_search.core.errors import InputError
@@ -16,6 +15,7 @@ from tangled_search.nets.network import Network
 from tangled_search.nets.trained import network_of
 from tangled_search.search.alphabeta.search import AlphaBeta, AlphaBetaParameters
 from tangled_search.search.driver import MAX_BUDGET
+from tangled_search.tangled.referees.sampled import ordering_referee, sampling_referee, with_reads
 
 MAX_DEPTH = 10_000
 MAX_SAMPLES = 1_000_000

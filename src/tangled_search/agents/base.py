@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import Field, model_validator
 
-from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.core.arrays import Array
 from tangled_search.core.children import ChildrenMeter
 from tangled_search.core.errors import TangledSearchError
@@ -23,6 +22,7 @@ from tangled_search.games.referee import Referee
 from tangled_search.nets.model_file import Model, is_unfinished
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_BUDGET
+from tangled_search.tangled.referees.referee import make_referee
 
 MAX_MOVE_SECONDS = 3600
 _BLOCK_SECONDS = 0.1

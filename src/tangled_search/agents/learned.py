@@ -11,7 +11,6 @@ from typing import Any, ClassVar, Self, TypeVar
 
 from pydantic import Field, model_validator
 
-from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.agents.base import ModelOrigin
 from tangled_search.agents.run_models import RunModels
 from tangled_search.agents.searching import TreeSettings
@@ -32,6 +31,7 @@ from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import DeviceName
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.standard import standard_search
+from tangled_search.tangled.referees.referee import make_referee
 
 # Part of a run folder's identity. Raise it when old checkpoints can no longer be resumed.
 TRAINING_VERSION = 1

@@ -10,7 +10,6 @@ from tangled_search.agents.base import Agent, AgentSettings
 from tangled_search.agents.own.classes import agent_class_for
 from tangled_search.agents.own.player import Player
 from tangled_search.agents.own.python import class_of
-from tangled_search.agents.own.snowdrop import SnowdropAgentLike
 from tangled_search.core.errors import InputError
 from tangled_search.core.registry import OWN, Registry, own_class
 from tangled_search.core.seeds import fingerprint
@@ -18,6 +17,7 @@ from tangled_search.core.specs import Spec, SpecLike, format_spec
 from tangled_search.core.user_code import blaming, full_name
 from tangled_search.games.referee import Referee
 from tangled_search.learning.learner import Learner
+from tangled_search.tangled.snowdrop.player import SnowdropAgentLike
 
 AgentLike: TypeAlias = SpecLike | Player | SnowdropAgentLike | type
 # Fills in what a command decides for an agent, such as its clock, before the agent is made from its settings.

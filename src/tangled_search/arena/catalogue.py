@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, cast, get_args, get_origin
 
-from tangled_search.adjudication.registry import ADJUDICATORS, default_judge
 from tangled_search.agents.learned import LearnedSettings
 from tangled_search.agents.registry import AGENTS, find_agent
 from tangled_search.core.errors import unknown
@@ -14,10 +13,11 @@ from tangled_search.core.specs import Settings, nested_settings
 from tangled_search.core.storage.files import cache_folder, data_folder
 from tangled_search.core.version import VERSION
 from tangled_search.games.registry import GAMES
-from tangled_search.games.tangled.board import named_boards
-from tangled_search.games.tangled.specs import TangledSettings
 from tangled_search.learning.settings import TrainSettings
 from tangled_search.nets.settings import NETWORKS, NetworkSettings
+from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, default_judge
+from tangled_search.tangled.game.board import named_boards
+from tangled_search.tangled.game.specs import TangledSettings
 
 
 def catalogue(name: str | None = None) -> dict[str, Any]:

@@ -1,10 +1,10 @@
 """The conformance check, for the author of a game."""
 
-from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.arena.context import GameLike, whole_number
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.games.conformance import check_conformance
 from tangled_search.games.registry import make_game
+from tangled_search.tangled.referees.referee import make_referee
 
 MAX_GAMES = 100_000
 

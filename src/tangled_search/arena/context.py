@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from tangled_search.adjudication.referees.referee import make_referee
 from tangled_search.agents.base import Agent, ModelSource
 from tangled_search.arena.tabular import Tabular
 from tangled_search.core.errors import InputError, require_range
@@ -21,7 +20,8 @@ from tangled_search.core.version import VERSION
 from tangled_search.core.workers import MAX_WORKERS, worker_count
 from tangled_search.games.base import Game
 from tangled_search.games.registry import make_game
-from tangled_search.games.tangled.specs import NetworkxGraph
+from tangled_search.tangled.game.specs import NetworkxGraph
+from tangled_search.tangled.referees.referee import make_referee
 
 GameLike: TypeAlias = SpecLike | Game | type[Game] | NetworkxGraph
 PathLike: TypeAlias = str | os.PathLike[str]

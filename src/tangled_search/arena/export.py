@@ -10,7 +10,6 @@ from typing import Any
 from tangled_search.arena.context import GameLike, PathLike, Result
 from tangled_search.arena.matches.contest import instance_folder
 from tangled_search.arena.matches.match_run import GAME_COLUMNS, MatchRun, read_match, stored_result
-from tangled_search.arena.matches.rescore import recorded_header
 from tangled_search.arena.matches.run_log import BLOCKS_FILE
 from tangled_search.arena.tabular import columns_of, flat_row
 from tangled_search.core.errors import InputError
@@ -21,6 +20,7 @@ from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE
 from tangled_search.core.version import VERSION
 from tangled_search.games.openings import moves_of
 from tangled_search.games.sgf import format_game
+from tangled_search.tangled.commands.rescore import recorded_header
 
 Json = dict[str, Any]
 _GAMES_PER_PASS = 10_000

@@ -54,7 +54,7 @@ def compare(
 ) -> None:
     """Find where two adjudicators name different winners."""
     from tangled_search.cli.show.tables import show_comparison
-    from tangled_search.report.score_histogram import draw_comparison, require_picture
+    from tangled_search.tangled.pictures.histogram import draw_comparison, require_picture
 
     pictures = ([picture] if picture else []) + ([out / HISTOGRAM_FILE] if out else [])
 

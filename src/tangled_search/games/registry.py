@@ -11,7 +11,7 @@ from tangled_search.core.registry import OWN, Registry
 from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.core.user_code import is_own
 from tangled_search.games.base import Game
-from tangled_search.games.tangled.specs import NetworkxGraph, board_names, make_tangled, rebuild_tangled, tangled_on
+from tangled_search.tangled.game.specs import NetworkxGraph, board_names, make_tangled, rebuild_tangled, tangled_on
 
 # Tangled is not listed, because its spec starts with the name of a board.
 GAMES = Registry[Game](

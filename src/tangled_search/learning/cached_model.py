@@ -20,7 +20,7 @@ from tangled_search.nets.model_file import MODEL_FILE, Model
 
 # The code that a training of any game may run: these files, and these modules with what they import.
 _TRAINING_FILES = tuple(f"{folder}/**/*.py" for folder in ("core", "search", "nets", "learning"))
-_TRAINING_MODULES = tuple(f"{PACKAGE}.{name}" for name in ("games.openings", "adjudication.account"))
+_TRAINING_MODULES = tuple(f"{PACKAGE}.{name}" for name in ("games.openings", "games.account"))
 
 
 @cache
@@ -28,7 +28,7 @@ def _training_digest(kind: type[Game], rules: type, adjudicated: bool) -> str:
     """A hash of the package's code that can change a model of this game."""
     files = list(_TRAINING_FILES)
     if adjudicated:
-        files += ["adjudication/**/*.py", "games/tangled/*.py"]
+        files += ["tangled/adjudicators/**/*.py", "tangled/referees/*.py", "tangled/game/*.py", "tangled/nets/*.py"]
     if is_own(kind):  # It may use any part of a built-in game.
         files.append("games/**/*.py")
     return package_digest(files, [*_TRAINING_MODULES, *(each.__module__ for each in (kind, rules) if not is_own(each))])

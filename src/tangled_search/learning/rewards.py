@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tangled_search.adjudication.account import Account, MeteredReferee, account_of
 from tangled_search.core.arrays import Array
+from tangled_search.games.account import Account, MeteredReferee, account_of
 from tangled_search.games.referee import Referee
 from tangled_search.nets.model_file import prefixed, section
 

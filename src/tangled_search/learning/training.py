@@ -16,12 +16,12 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.account import account_of, ledgers_of
-from tangled_search.adjudication.ledger import Ledger
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.seeds import generator
+from tangled_search.core.storage.ledger import Ledger
 from tangled_search.core.version import VERSION
 from tangled_search.core.workers import cpu_seconds, elapsed_seconds, stop_if_cancelled, thread_pool
+from tangled_search.games.account import account_of, ledgers_of
 from tangled_search.learning.blocks import Block, BlockPlayer, Played
 from tangled_search.learning.cpu_pace import CpuPace, wall_clock_round
 from tangled_search.learning.learner import Learner

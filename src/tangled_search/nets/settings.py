@@ -21,8 +21,8 @@ NETWORKS = Registry[Architecture](
     "networks",
     {
         "sparse": "nets.sparse.architecture:Sparse",
-        "patterns": "nets.tangled.patterns:Patterns",
-        "graph": "nets.tangled.graph:Graph",
+        "patterns": "tangled.nets.patterns:Patterns",
+        "graph": "tangled.nets.graph:Graph",
         "mlp": "nets.on_torch.architectures:Mlp",
         "tower": "nets.on_torch.architectures:Tower",
         "conv": "nets.on_torch.architectures:Conv",

@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.adjudication.referees.referee import make_referee
-from tangled_search.adjudication.registry import ADJUDICATORS
 from tangled_search.arena.exact.mistakes import uncertain_regrets
 from tangled_search.arena.matches.match_run import MatchRun
 from tangled_search.arena.stats.records import Games
@@ -24,6 +22,8 @@ from tangled_search.report.boards import BoardData
 from tangled_search.report.page import Section
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import available_solution
+from tangled_search.tangled.adjudicators.registry import ADJUDICATORS
+from tangled_search.tangled.referees.referee import make_referee
 
 MAX_VIEWED_GAMES = 2000
 VIEWER_BYTES = 2_000_000

@@ -20,8 +20,8 @@ from tangled_search.report.experiment_page import experiment_page
 from tangled_search.report.match_page import match_page
 from tangled_search.report.page import Page, picture_bytes, render
 from tangled_search.report.race_page import race_page
-from tangled_search.report.score_histogram import PICTURE_FORMATS
 from tangled_search.report.training_page import training_page
+from tangled_search.tangled.pictures.histogram import PICTURE_FORMATS
 
 REPORT_FILE = "report.html"
 FIGURES_FOLDER = "figures"

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.referees.referee import tangled_referee
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.games.referee import Referee
 from tangled_search.solving.endings.solution import EndingSolution
-from tangled_search.solving.endings.tangled import TangledEndings
-from tangled_search.solving.free_solution import FreeSolution
 from tangled_search.solving.pcg_solution import PcgSolution
 from tangled_search.solving.solution import TOO_LARGE_ADVICE, Solution
-from tangled_search.solving.tangled_solution import TangledSolution
+from tangled_search.tangled.referees.referee import tangled_referee
+from tangled_search.tangled.solvers.endings import TangledEndings
+from tangled_search.tangled.solvers.fixed_owners import TangledSolution
+from tangled_search.tangled.solvers.free_owners import FreeSolution
 
 # By `Game.solver`. Each refuses a game that is too large, or returns None to leave it to the search of endings.
 _OWN_SOLVERS: dict[str, Callable[[Any], Solution | None]] = {

@@ -15,7 +15,6 @@ from weakref import WeakKeyDictionary
 
 from tangled_search.agents.base import AgentError, AgentSettings, GameSession
 from tangled_search.agents.own.player import Player, Position, Turn
-from tangled_search.agents.own.snowdrop import SnowdropAgentLike, SnowdropPlayer, require_fixed_owners
 from tangled_search.agents.seat import SessionAgent, one_decision
 from tangled_search.core.arguments import arguments_for
 from tangled_search.core.arrays import Array
@@ -28,6 +27,7 @@ from tangled_search.core.workers import stop_if_cancelled, uncharged
 from tangled_search.games.base import position_streams
 from tangled_search.games.referee import Referee
 from tangled_search.search.decisions import Decisions
+from tangled_search.tangled.snowdrop.player import SnowdropAgentLike, SnowdropPlayer, require_fixed_owners
 
 PythonSettings = class_keys(AgentSettings, "a Player, an Agent, a Learner or a GameAgentBase")
 

@@ -13,12 +13,6 @@ from contextlib import AbstractContextManager
 from functools import cache, partial
 from typing import Any
 
-from tangled_search.adjudication.base import Adjudicator
-from tangled_search.adjudication.classes.by_class import ClassAdjudicator, Problem
-from tangled_search.adjudication.classes.measurements import Measurement
-from tangled_search.adjudication.classes.orbits import Estimate, Orbits
-from tangled_search.adjudication.referees.referee import tangled_referee
-from tangled_search.adjudication.tables.table import whole_table
 from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.seat import Histories, consult
@@ -43,6 +37,12 @@ from tangled_search.games.referee import Referee
 from tangled_search.learning import blocks
 from tangled_search.learning.training import Training
 from tangled_search.search.decisions import Decisions
+from tangled_search.tangled.adjudicators.base import Adjudicator
+from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, Problem
+from tangled_search.tangled.adjudicators.classes.measurements import Measurement
+from tangled_search.tangled.adjudicators.classes.orbits import Estimate, Orbits
+from tangled_search.tangled.adjudicators.tables.table import whole_table
+from tangled_search.tangled.referees.referee import tangled_referee
 
 # Two calls for each of the cluster's threads hide the round trip. The floor leaves room for workers that join later.
 _CALLS_PER_THREAD, _MIN_CALLS = 2, 16

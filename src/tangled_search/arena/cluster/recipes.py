@@ -7,8 +7,6 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tangled_search.adjudication.referees.referee import make_referee
-from tangled_search.adjudication.tables.table_files import TABLE_NAME, imported_path
 from tangled_search.agents.base import Agent, prepare
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import make_agent
@@ -26,6 +24,8 @@ from tangled_search.games.referee import Referee
 from tangled_search.games.registry import rebuild_game
 from tangled_search.learning.blocks import BlockPlayer
 from tangled_search.nets.model_file import model_path
+from tangled_search.tangled.adjudicators.tables.table_files import TABLE_NAME, imported_path
+from tangled_search.tangled.referees.referee import make_referee
 
 _FILE_KEYS = ("path", "schedule")  # The keys that name a file in the built-in adjudicators' specs.
 _FILE = "shipped file"

@@ -7,14 +7,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeGuard
 
-from tangled_search.adjudication.account import Account, account_of
-from tangled_search.adjudication.referees.referee import tangled_referee
 from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.units import counted
+from tangled_search.games.account import Account, account_of
 from tangled_search.games.referee import Referee
+from tangled_search.tangled.referees.referee import tangled_referee
 
 
 class Spenders:

@@ -6,7 +6,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
-from tangled_search.adjudication.base import missing_limit
 from tangled_search.arena.context import Context, Result, header
 from tangled_search.arena.costs.workload import Part, Workload
 from tangled_search.arena.tabular import Tables, rows
@@ -14,6 +13,7 @@ from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.own_identity import steady_digests
 from tangled_search.core.progress import LONG_SECONDS, expect, task
 from tangled_search.core.units import counted, format_seconds
+from tangled_search.tangled.adjudicators.base import missing_limit
 
 Arguments = ParamSpec("Arguments")
 Command = TypeVar("Command", bound=Callable[..., Any])

@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.adjudication.base import Adjudicator
-from tangled_search.adjudication.referees.stand_in import StandIn
 from tangled_search.agents.base import Agent, prepare
 from tangled_search.agents.searching import SearchingAgent
 from tangled_search.agents.seat import consult
@@ -17,6 +15,8 @@ from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.core.workers import FineClock, cpu_seconds, elapsed_seconds
 from tangled_search.games.base import Game
 from tangled_search.games.openings import random_openings
+from tangled_search.tangled.adjudicators.base import Adjudicator
+from tangled_search.tangled.referees.stand_in import StandIn
 
 _SAMPLE_GAMES = 16
 _LEAST_POSITIONS = 16

@@ -16,12 +16,6 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.adjudication.account import account_of
-from tangled_search.adjudication.base import Adjudicator
-from tangled_search.adjudication.classes.by_component import ComponentAdjudicator
-from tangled_search.adjudication.classes.classifier import classifier_for, gauge_classes
-from tangled_search.adjudication.referees.referee import tangled_referee
-from tangled_search.adjudication.tables.table import MAX_PRICED_EDGES, count_classes, table_colourings, table_seconds
 from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.perfect import PerfectAgent
@@ -37,10 +31,21 @@ from tangled_search.arena.costs.timing import (
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.cache import is_cached
+from tangled_search.games.account import account_of
 from tangled_search.games.referee import Referee
-from tangled_search.games.tangled.board import Board
-from tangled_search.games.tangled.rules import GREY, MAX_TABLE_EDGES, PURPLE
 from tangled_search.learning.cpu_pace import NEAR_ENOUGH
+from tangled_search.tangled.adjudicators.base import Adjudicator
+from tangled_search.tangled.adjudicators.classes.by_component import ComponentAdjudicator
+from tangled_search.tangled.adjudicators.classes.classifier import classifier_for, gauge_classes
+from tangled_search.tangled.adjudicators.tables.table import (
+    MAX_PRICED_EDGES,
+    count_classes,
+    table_colourings,
+    table_seconds,
+)
+from tangled_search.tangled.game.board import Board
+from tangled_search.tangled.game.rules import GREY, MAX_TABLE_EDGES, PURPLE
+from tangled_search.tangled.referees.referee import tangled_referee
 
 _PROGRAM_BYTES = 400_000_000  # Python, with its libraries and compiled kernels.
 _BYTES_PER_TABLE_ENTRY = 8

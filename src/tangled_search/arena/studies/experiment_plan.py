@@ -9,8 +9,6 @@ from typing import Any
 
 from pydantic import Field, StrictInt
 
-from tangled_search.adjudication.referees.referee import among_accounts
-from tangled_search.adjudication.registry import ADJUDICATORS
 from tangled_search.agents.base import Agent
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import Resolver, as_given, make_agent, parse_agent
@@ -29,6 +27,8 @@ from tangled_search.core.specs import Settings, Spec, format_spec, merge_options
 from tangled_search.core.units import format_bytes
 from tangled_search.games.registry import parse_game
 from tangled_search.solving.solvers import solution_for
+from tangled_search.tangled.adjudicators.registry import ADJUDICATORS
+from tangled_search.tangled.referees.referee import among_accounts
 
 MAX_MEASUREMENTS = 5000
 MAX_SEEDS = 100

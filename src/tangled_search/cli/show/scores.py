@@ -1,7 +1,7 @@
-from tangled_search.arena.tangled.scoring import PriceResult, ScoreResult, TableResult
 from tangled_search.cli.show.context import show_footnotes, show_heading
 from tangled_search.cli.terminal import say, show_table, signed
 from tangled_search.core.units import format_seconds
+from tangled_search.tangled.commands.scoring import PriceResult, ScoreResult, TableResult
 
 _MAX_INFLUENCES_SHOWN = 12
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from tangled_search.arena.export import GamesExportResult
-from tangled_search.arena.matches.rescore import RescoreResult
 from tangled_search.arena.matches.tournament import TournamentResult
 from tangled_search.arena.stats.estimates import Estimate
 from tangled_search.arena.stats.ratings import SCALE_IN_WORDS
@@ -28,6 +27,7 @@ from tangled_search.cli.show.duel import show_game_counts, show_sides
 from tangled_search.cli.show.terms import CRITICAL_NOTE, REGRET_NOTE
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.units import counted
+from tangled_search.tangled.commands.rescore import RescoreResult
 
 _MAX_CROSSTABLE_COLUMNS = 6
 

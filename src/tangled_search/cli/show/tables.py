@@ -1,10 +1,10 @@
 from pathlib import Path
 
-from tangled_search.arena.tangled.comparison import CompareResult
-from tangled_search.arena.tangled.table_exchange import TableExportResult, TableImportResult
 from tangled_search.cli.show.context import percent_interval, show_footnotes, show_heading, usage_in_words
 from tangled_search.cli.show.scores import show_table_counts
 from tangled_search.cli.terminal import say, show_table
+from tangled_search.tangled.commands.comparison import CompareResult
+from tangled_search.tangled.commands.table_exchange import TableExportResult, TableImportResult
 
 
 def show_comparison(result: CompareResult, pictures: list[Path]) -> None:

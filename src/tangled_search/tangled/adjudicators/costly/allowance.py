@@ -1,0 +1,96 @@
+"""An allowance of costly answers, spent on boards in the order in which they are met."""
+
+import threading
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.storage.ledger import Ledger
+from tangled_search.games.account import Account
+from tangled_search.tangled.adjudicators.base import Scores, winners
+from tangled_search.tangled.adjudicators.costly.paid import Paid
+
+
+class Boards(NamedTuple):
+    """Finished boards, with their cheap scores and errors."""
+
+    colourings: Array  # uint8 [boards, edges]
+    owners: Array  # int64 [boards, 2]
+    scores: Array
+    errors: Array
+
+    def take(self, rows: Array) -> "Boards":
+        return Boards(*(column[rows] for column in self))
+
+
+class Allowance(Account):
+    """A stored answer counts against the allowance too, so the answers that are taken never depend on the store."""
+
+    planned = False
+
+    def __init__(self, paid: Paid, allowance: int | None, *, is_share: bool) -> None:
+        self.payer = self._paid = paid
+        self.allowance, self.is_share, self.cap = allowance, is_share, paid.max_calls
+        self.overturned = 0
+        self._squared_gaps = 0.0  # The squared difference of costly and cheap scores, summed over the answers.
+        self._held: set[bytes] = set()  # The store's keys of the answers that have been taken.
+        self.ledger = Ledger()
+        self._lock = threading.Lock()
+
+    @property
+    def answers(self) -> int:
+        return len(self._held)
+
+    def answered(self, boards: Boards, *, correlations: bool) -> Array:
+        """Take as many answers as the allowance permits. Returns bool [boards]: which boards get costly scores."""
+        needs = list(self._paid.needs(boards.colourings, boards.owners, correlations=correlations))
+        self._take(boards, needs, self.allowance or 0)
+        answered = np.ones(len(boards.scores), np.bool_)
+        for rows, key in needs:
+            answered[rows] = key in self._held
+        return answered
+
+    def arrays(self) -> dict[str, Array]:
+        keys = sorted(self._held)
+        return {
+            "keys": np.frombuffer(b"".join(keys), np.uint8),
+            "lengths": np.array(list(map(len, keys)), np.int64),
+            "numbers": np.array([self.overturned, self._squared_gaps], np.float64),
+        }
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        self._held = {key.tobytes() for key in np.split(arrays["keys"], arrays["lengths"].cumsum())[:-1]}
+        self.overturned, self._squared_gaps = int(arrays["numbers"][0]), float(arrays["numbers"][1])
+
+    def _take(self, boards: Boards, needs: Iterable[tuple[Array, bytes]], most: int) -> bool:
+        """Take the answers in `needs`, in order, until the account holds `most`. True if any were taken.
+
+        An answer that the ledger has already counted is taken again for nothing, so a resumed run repeats itself.
+        """
+        groups, allowance = [], self.allowance or 0
+        with self._lock:
+            # A checkpoint may hold answers from before its folder had a ledger.
+            new = self._held - self.ledger.open if len(self._held) > self.ledger.count else set()
+            for rows, key in needs:
+                if len(self._held) >= most:
+                    break
+                if key not in self._held and (key in self.ledger.open or self.ledger.count + len(new) < allowance):
+                    if key not in self.ledger.open:
+                        new.add(key)
+                    self._held.add(key)
+                    groups.append(rows)
+            self.ledger.begin(sorted(new))
+        if groups:
+            asked = boards.take(np.concatenate(groups))
+            self._compare(asked, self._paid.scores(asked.colourings, asked.owners), list(map(len, groups)))
+        return bool(groups)
+
+    def _compare(self, boards: Boards, costly: Scores, sizes: list[int]) -> None:
+        """Count overturned results and score differences. Answer i serves the next `sizes[i]` boards."""
+        starts, epsilon = np.cumsum([0, *sizes[:-1]]), self._paid.board.epsilon
+        changed = winners(costly.scores, epsilon) != winners(boards.scores, epsilon)
+        with self._lock:
+            self.overturned += int(np.logical_or.reduceat(changed, starts).sum())
+            self._squared_gaps += float((np.add.reduceat((costly.scores - boards.scores) ** 2, starts) / sizes).sum())

@@ -1,0 +1,195 @@
+"""How fast the product's own kernels are on one core of this machine.
+
+Each kind of work is timed in rounds, on the cube. One round is:
+
+- for a search, 256 random positions at a budget of 200, with an untrained default network if it needs one
+- for self-play, one round of default training, without the fitting
+- for an adjudicator, one random finished board
+- for the table, every finished board with `schrodinger`
+- for the solve, all 4^12 positions, from that table
+
+No round reuses another's results, or a cached table or solution in place of the one that it times.
+"""
+
+import math
+import platform
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.registry import make_agent
+from tangled_search.arena.context import Context, Result, checked_seconds
+from tangled_search.arena.tabular import Tables, rows
+from tangled_search.core.arrays import Array
+from tangled_search.core.defaults import BENCH_SECONDS
+from tangled_search.core.progress import task
+from tangled_search.core.seeds import draw_seeds, fingerprint, generator
+from tangled_search.core.workers import FineClock, cpu_seconds
+from tangled_search.games.openings import random_cuts
+from tangled_search.learning.blocks import Block
+from tangled_search.tangled.adjudicators.registry import make_adjudicator
+from tangled_search.tangled.adjudicators.tables.table import compute_table
+from tangled_search.tangled.game.rules import GREY, PURPLE
+from tangled_search.tangled.referees.referee import TangledReferee, tangled_referee
+from tangled_search.tangled.solvers.fixed_owners import TangledSolution
+
+MAX_SECONDS = 3600
+_GAME, _JUDGE = "cube", "schrodinger"
+_BUDGET = 200
+_POSITIONS = 256
+_UNTRAINED = "train.games=0,device=cpu"
+_SEARCHES = {
+    "mcts": "mcts:",
+    "mcts with rave and solver": "mcts:rave=true,solver=true",
+    "alphabeta": "alphabeta:",
+    "alphazero": f"alphazero:search=puct,{_UNTRAINED}",
+    "alphazero with gumbel": f"alphazero:search=gumbel,{_UNTRAINED}",
+    "exit": f"exit:{_UNTRAINED}",
+    "descent": f"descent:{_UNTRAINED}",
+}
+_SIGNATURE_DIGITS = 8
+_PROGRESS_STEPS = 100
+_fine_clock = FineClock()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rate:
+    work: str
+    rate: float  # Units for each CPU second.
+    unit: str
+    cpu_seconds: float
+    signature: str | None  # A hash of a search's moves in its first round, so it does not depend on the run's length.
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchResult(Result):
+    machine: dict[str, str]  # The processor and the operating system.
+    libraries: dict[str, str]  # The versions of Python and the main libraries.
+    rates: list[Rate]
+
+    def _tables(self) -> Tables:
+        return {"rates": rows(self.rates)}
+
+
+class _Round(NamedTuple):
+    units: int
+    seconds: float
+    moves: Array | None = None  # Integers that record the moves chosen.
+
+
+class _Work(NamedTuple):
+    name: str
+    unit: str
+    # Draws a new input each time, and shares no object that remembers results with an earlier round.
+    play_round: Callable[[np.random.Generator], _Round]
+
+
+def bench(*, seconds: float = BENCH_SECONDS, seed: int = 0) -> BenchResult:
+    """Time each search, self-play, the adjudicators, a table and a solve, for about `seconds` of CPU time in all."""
+    seconds = checked_seconds("seconds", seconds, MAX_SECONDS)
+    context = Context(_GAME, _JUDGE, seed, 1)
+    works = list(_works(tangled_referee(context.judge)))
+    rates = [_measure(work, seconds / len(works), context.seed) for work in works]
+    libraries = {"python": platform.python_version()} | {name: version(name) for name in ("numpy", "numba", "torch")}
+    machine = {"cpu": _cpu_name(), "system": platform.platform()}
+    return BenchResult(**context.header(), machine=machine, libraries=libraries, rates=rates)
+
+
+def _measure(work: _Work, seconds: float, seed: int) -> Rate:
+    """The first round compiles, imports and loads whatever the work needs, so it is not counted."""
+    rng = generator(seed, "bench")
+    count, spent, shown = 0, 0.0, 0
+    with task(f"Timing {work.name}", _PROGRESS_STEPS) as advance:
+        moves = work.play_round(rng).moves
+        start = cpu_seconds()
+        while shown < _PROGRESS_STEPS:
+            played = work.play_round(rng)
+            count, spent = count + played.units, spent + played.seconds
+            done = math.floor(_PROGRESS_STEPS * min((cpu_seconds() - start) / seconds, 1))
+            advance(done - shown)
+            shown = done
+    signature = None if moves is None else fingerprint(moves.tolist())[:_SIGNATURE_DIGITS]
+    return Rate(work=work.name, rate=count / spent, unit=work.unit, cpu_seconds=spent, signature=signature)
+
+
+def _works(judge: TangledReferee) -> Iterator[_Work]:
+    for name, spec in _SEARCHES.items():
+        yield _search(judge, name, spec)
+    for method in ("alphazero", "descent"):
+        yield _self_play(judge, method)
+    for name in ("sa", "schrodinger"):
+        yield _scoring(judge, name)
+    yield _table(judge)
+    yield _solve(judge)
+
+
+def _search(judge: TangledReferee, name: str, spec: str) -> _Work:
+    def play_round(rng: np.random.Generator) -> _Round:
+        agent = make_agent(f"{spec},budget={_BUDGET}", judge)
+        agent.prepare()
+        seeds = draw_seeds(rng, _POSITIONS)
+        states = random_cuts(judge.game, rng.random(_POSITIONS), seeds)
+        decisions, seconds = _timed(agent.decide, states, seeds)
+        return _Round(int(decisions.evaluations.sum()), seconds, decisions.moves)
+
+    return _Work(name, "leaves", play_round)
+
+
+def _self_play(judge: TangledReferee, method: str) -> _Work:
+    def play_round(rng: np.random.Generator) -> _Round:
+        agent = make_agent(f"{method}:device=cpu", judge)
+        assert isinstance(agent, LearnedAgent)
+        training = agent.training()
+        networks = training.learner.begin_round(training.state)
+        block = Block(int(rng.integers(2**62)), training.settings.parallel_games, False, networks)
+        played, seconds = _timed(training.player.play, block)
+        return _Round(played.leaves, seconds, played.examples.states)
+
+    return _Work(f"{method} self-play", "leaves", play_round)
+
+
+def _scoring(judge: TangledReferee, name: str) -> _Work:
+    """Score one board at a time, so that no two boards of one class share a simulation."""
+
+    def play_round(rng: np.random.Generator) -> _Round:
+        board = judge.game.board
+        colourings = rng.integers(GREY, PURPLE, (1, len(board.edges)), np.uint8, endpoint=True)
+        return _Round(1, _timed(make_adjudicator(name, board).scores, colourings)[1])
+
+    return _Work(name, "boards", play_round)
+
+
+def _table(judge: TangledReferee) -> _Work:
+    def play_round(rng: np.random.Generator) -> _Round:
+        table, seconds = _timed(compute_table, make_adjudicator(_JUDGE, judge.game.board), 1)
+        return _Round(len(table.scores), seconds)
+
+    return _Work("table", "boards", play_round)
+
+
+def _solve(judge: TangledReferee) -> _Work:
+    def play_round(rng: np.random.Generator) -> _Round:
+        return _Round(4 ** len(judge.game.board.edges), _timed(TangledSolution(judge).compute_planes)[1])
+
+    return _Work("solve", "positions", play_round)
+
+
+def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    with _fine_clock.running():
+        start = cpu_seconds()
+        result = function(*arguments)
+        return result, cpu_seconds() - start
+
+
+def _cpu_name() -> str:
+    """On Linux, `platform.processor` gives only the architecture, so the name is read from /proc."""
+    info = Path("/proc/cpuinfo")
+    for line in info.read_text().splitlines() if info.exists() else ():
+        if line.startswith("model name"):
+            return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()

@@ -1,0 +1,270 @@
+"""Where two adjudicators differ, over the unique finished boards or a sample of boards."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tangled_search.arena.context import Context, GameLike, PathLike, Result, whole_number
+from tangled_search.arena.costs.forecast import forecast
+from tangled_search.arena.costs.workload import Workload
+from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
+from tangled_search.arena.stats.intervals import wilson_interval
+from tangled_search.arena.tabular import Tables, keyed_rows, rows
+from tangled_search.core.arrays import Array
+from tangled_search.core.defaults import DEFAULT_BAND, DEFAULT_GAME
+from tangled_search.core.errors import InputError
+from tangled_search.core.specs import SpecLike
+from tangled_search.tangled.adjudicators.costly.band import is_in_band
+from tangled_search.tangled.adjudicators.costly.hybrid_settings import MAX_BAND
+from tangled_search.tangled.adjudicators.tables.table import is_fragile, require_table, whole_table
+from tangled_search.tangled.commands.board_samples import MAX_SAMPLE, played_endings, random_endings, score_endings
+from tangled_search.tangled.commands.scoring import WINNERS
+from tangled_search.tangled.game.board import Board
+from tangled_search.tangled.game.game import AnyTangled
+from tangled_search.tangled.game.rules import SCORE_UNIT
+from tangled_search.tangled.game.symmetry import automorphisms, edge_images
+from tangled_search.tangled.referees.referee import TangledReferee, make_referee, tangled_referee
+
+_BINS_EACH_SIDE = 80
+_EDGES_AT_ONCE = 12
+_MAX_EXAMPLES = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Histogram:
+    """Counts of boards, in equal bins."""
+
+    bin_edges: list[float]
+    first: list[int]
+    second: list[int]
+    disagree: list[int]  # By the first judge's score.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Disagreement:
+    state: str
+    first: float  # Its score by each judge.
+    second: float
+    fragile: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareResult(Result):
+    """`judge` is the first adjudicator, whose scores define the band. Counts are of the `compared` boards."""
+
+    second_judge: str
+    second_judge_settings: dict[str, Any]
+    second_judge_usage: dict[str, Any]
+    epsilon: float
+    band: float
+    boards: str  # "all" for every unique board, "random", or "played" for the endings of a run.
+    states: int  # The boards in the table, or in the sample.
+    unique: int  # How many of them differ: up to symmetry in a table, and without repeats in a sample.
+    compared: int  # `unique` for a table. In a sample, a board counts as often as it was drawn.
+    disagree: int  # Boards on which the judges name different winners.
+    disagree_rate: float
+    disagree_interval: tuple[float, float] | None  # Wilson's 95% interval for the rate, if it is from a sample.
+    in_band: int
+    disagree_in_band: int
+    caught: float | None  # The share of the disagreements that lie in the band. None if there are none.
+    fragile: int  # Boards whose winner either judge's error could change.
+    fragile_by_judge: tuple[int, int]
+    disagree_fragile: int  # The disagreements that are fragile.
+    confusion: dict[str, dict[str, int]]  # By the first judge's winner, then the second's.
+    mean_difference: float  # The mean absolute difference between the two scores.
+    max_difference: float
+    histogram: Histogram
+    examples: list[Disagreement]  # Up to 100 disagreements from a sample, the largest difference first.
+
+    @property
+    def boards_in_words(self) -> str:
+        return f"{self.compared:,} {'unique' if self.boards == 'all' else self.boards} boards"
+
+    _summary_first = True
+
+    def _tables(self) -> Tables:
+        return {"confusion": keyed_rows("winner", self.confusion), "examples": rows(self.examples)}
+
+
+def compare_tables(
+    first: SpecLike,
+    second: SpecLike,
+    *,
+    band: float = DEFAULT_BAND,
+    sample: int | None = None,
+    boards: PathLike | None = None,
+    game: GameLike | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+) -> CompareResult:
+    """Compare the winners that two adjudicators name. The band is `hybrid`'s: nearer than `band` to a draw line.
+
+    `sample` is a number of random boards to compare instead of all boards. `boards` is the folder of a duel or a
+    tournament, whose endings are compared on its own game. Otherwise the default game is the cube.
+    """
+    if not 0 <= band <= MAX_BAND:
+        raise InputError(f"band must be from 0 to {MAX_BAND:,}, not {band}.")
+    count = None if sample is None else whole_number("sample", sample, 1, MAX_SAMPLE)
+    run = None if boards is None else read_match(boards, game=game)
+    context = Context(run.game if run else DEFAULT_GAME if game is None else game, first, seed, workers)
+    judges = context.judge, make_referee(context.game, second, workers=context.workers)
+    referees = [tangled_referee(each) for each in judges]
+    if run is None and count is None:
+        tally, scope = _compare_all(context, referees, float(band))
+    else:
+        tally, scope = _compare_sample(context, referees, float(band), count, run)
+    compared = int(tally.confusion.sum())
+    if tally.fragile:
+        context.warnings.append(
+            f"{tally.fragile:,} of {compared:,} {'unique ' * (scope['boards'] == 'all')}boards lie within one judge's "
+            "error of a draw line, so the counts could change by that many."
+        )
+    return CompareResult(
+        **context.header(),
+        **scope,
+        second_judge=referees[1].label,
+        second_judge_settings=referees[1].identity,
+        second_judge_usage=referees[1].usage,
+        epsilon=referees[0].game.board.epsilon,
+        band=float(band),
+        compared=compared,
+        disagree=tally.disagree,
+        disagree_rate=tally.disagree / compared,
+        in_band=tally.in_band,
+        disagree_in_band=tally.disagree_in_band,
+        caught=tally.disagree_in_band / tally.disagree if tally.disagree else None,
+        fragile=tally.fragile,
+        fragile_by_judge=(int(tally.fragile_by_judge[0]), int(tally.fragile_by_judge[1])),
+        disagree_fragile=tally.disagree_fragile,
+        confusion=confusion_by_name(tally.confusion),
+        mean_difference=round(tally.total_difference / compared / SCORE_UNIT, 6),
+        max_difference=tally.max_difference / SCORE_UNIT,
+        histogram=Histogram(
+            bin_edges=(tally.bin_edges / SCORE_UNIT).tolist(),
+            **dict(zip(("first", "second", "disagree"), tally.bins.tolist(), strict=True)),
+        ),
+    )
+
+
+def confusion_by_name(counts: Array) -> dict[str, dict[str, int]]:
+    """From int64 [3, 3], which is indexed by each judge's result + 1."""
+    return {
+        name: {column: int(counts[first + 1, second + 1]) for second, column in WINNERS.items()}
+        for first, name in WINNERS.items()
+    }
+
+
+def _compare_all(context: Context, referees: list[TangledReferee], band: float) -> tuple["_Tally", dict[str, Any]]:
+    try:
+        for referee in referees:
+            require_table(tangled_referee(referee, for_table=True).adjudicator)
+    except InputError as error:
+        raise InputError(f"{error} To compare the judges on some of the boards, give --sample N.") from None
+    game, tables = referees[0].game, [whole_table(referee.adjudicator, context.workers) for referee in referees]
+    tally = _Tally(game, [table.scores for table in tables], band)
+    for indices in unique_indices(game.board):
+        tally.add(*(np.array([table.scores[indices], table.errors[indices]], np.int64) for table in tables))
+    counts = {"states": len(tables[0].scores), "unique": int(tally.confusion.sum())}
+    return tally, {"boards": "all", **counts, "disagree_interval": None, "examples": []}
+
+
+def _compare_sample(
+    context: Context, referees: list[TangledReferee], band: float, count: int | None, run: MatchRun | None
+) -> tuple["_Tally", dict[str, Any]]:
+    game, judges, wanted = referees[0].game, [referee.adjudicator for referee in referees], count or MAX_SAMPLE
+    drawn = played_endings(run, wanted, context.seed) if run else random_endings(game, wanted, context.seed)
+    if run is not None and run.result is None:
+        context.warnings.append(UNFINISHED)
+    if count is not None and len(drawn) < count:
+        context.warnings.append(f"The run has only {len(drawn):,} finished boards, so the sample is all of them.")
+    states, repeats = np.unique(drawn, axis=0, return_counts=True)
+
+    def itemise(workload: Workload) -> None:
+        for judge in judges:
+            workload.ask(judge, len(states), len(states), game.colourings(states[:1000]))
+
+    forecast(context, itemise)
+    first, second = score_endings(game, judges, states, context.workers)
+    tally = _Tally(game, [first[0], second[0]], band)
+    tally.add(first.repeat(repeats, axis=1), second.repeat(repeats, axis=1))
+    # Games with the same ending are seldom independent, so they count as fewer samples, as in a duel's rating.
+    samples = len(drawn) ** 2 / int(repeats @ repeats) if run else len(drawn)
+    return tally, {
+        "boards": "played" if run else "random",
+        "states": len(drawn),
+        "unique": len(states),
+        "disagree_interval": wilson_interval(tally.disagree / len(drawn), samples),
+        "examples": _examples(game, states, first, second),
+    }
+
+
+def _examples(game: AnyTangled, states: Array, first: Array, second: Array) -> list[Disagreement]:
+    rows = np.flatnonzero(game.results(first[0]) != game.results(second[0]))
+    fragile = is_fragile(game, *first) | is_fragile(game, *second)
+    return [
+        Disagreement(
+            state=game.format_state(states[row]),
+            first=int(first[0, row]) / SCORE_UNIT,
+            second=int(second[0, row]) / SCORE_UNIT,
+            fragile=bool(fragile[row]),
+        )
+        for row in rows[np.argsort(-np.abs(first[0] - second[0])[rows], kind="stable")[:_MAX_EXAMPLES]]
+    ]
+
+
+def unique_indices(board: Board) -> Iterator[Array]:
+    """In blocks, the lowest table index of each set of boards that automorphisms fixing both owners exchange."""
+    group = automorphisms(board, fix_owners=True)
+    edges = len(board.edges)
+    low = min(edges, _EDGES_AT_ONCE)
+    place_values = np.empty((0, edges), np.int64) if group is None else 3 ** edge_images(board, group[1:])
+    low_digits = np.indices((3,) * low, np.int8).reshape(low, -1)[::-1].T  # [3^low, low]
+    for block in range(3 ** (edges - low)):
+        high_digits = block // 3 ** np.arange(edges - low) % 3
+        kept = np.arange(3**low)
+        for values in place_values:
+            kept = kept[low_digits[kept] @ values[:low] + high_digits @ values[low:] >= block * 3**low + kept]
+        yield block * 3**low + kept
+
+
+class _Tally:
+    """Running counts over the compared boards. Scores and the widths of bins are in millionths."""
+
+    def __init__(self, game: AnyTangled, every_score: list[Array], band: float) -> None:
+        self._game, self._band = game, band
+        reach = max(max(int(scores.max()), -int(scores.min()), SCORE_UNIT) for scores in every_score)
+        # Scores crowd at whole numbers, so those are kept at the centres of bins.
+        least = reach / _BINS_EACH_SIDE
+        power = 10 ** math.floor(math.log10(least))
+        width = next(step * power for step in (1, 2, 5, 10) if step * power >= least)
+        side = -(-reach // width)
+        self.bin_edges = width * (np.arange(-side, side + 2) - 0.5)
+        self.bins = np.zeros((3, 2 * side + 1), np.int64)
+        self.confusion = np.zeros((3, 3), np.int64)  # Indexed by each judge's result + 1.
+        self.fragile_by_judge = np.zeros(2, np.int64)
+        self.in_band = self.disagree_in_band = self.fragile = self.disagree_fragile = 0
+        self.total_difference = self.max_difference = 0
+
+    @property
+    def disagree(self) -> int:
+        return int(self.confusion.sum() - self.confusion.trace())
+
+    def add(self, one: Array, other: Array) -> None:
+        """Count a batch. Each argument is int64 [2, boards]: one judge's scores and their errors."""
+        game, first, second = self._game, one[0], other[0]
+        first_results, second_results = game.results(first), game.results(second)
+        differ = first_results != second_results
+        in_band = is_in_band(first, game.board.epsilon, self._band)
+        fragile = np.array([is_fragile(game, *one), is_fragile(game, *other)])
+        self.confusion += np.bincount(3 * (first_results + 1) + second_results + 1, minlength=9).reshape(3, 3)
+        self.in_band += int(in_band.sum())
+        self.disagree_in_band += int((in_band & differ).sum())
+        self.fragile_by_judge += fragile.sum(axis=1)
+        self.fragile += int(fragile.any(axis=0).sum())
+        self.disagree_fragile += int((fragile.any(axis=0) & differ).sum())
+        self.total_difference += int(np.abs(first - second).sum())
+        self.max_difference = int(np.abs(first - second).max(initial=self.max_difference))
+        self.bins += [np.histogram(scores, self.bin_edges)[0] for scores in (first, second, first[differ])]

@@ -1,0 +1,84 @@
+"""Recorded games under another judge or draw margin."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tangled_search.arena.context import Context, PathLike, Result, header
+from tangled_search.arena.costs.forecast import forecast
+from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
+from tangled_search.arena.stats.standings import Standings, anchor_index, misfit_warnings, standings_of
+from tangled_search.arena.tabular import Tables, rows
+from tangled_search.core.progress import task
+from tangled_search.core.specs import Spec, SpecLike
+from tangled_search.tangled.adjudicators.base import millionths
+from tangled_search.tangled.game.game import AnyTangled
+from tangled_search.tangled.game.specs import TangledSettings
+
+_GAMES_PER_PASS = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class RescoreResult(Standings, Result):
+    epsilon: float
+    recorded_judge: str
+    recorded_epsilon: float
+    changed: int  # Games whose result is not the recorded one.
+
+    def _tables(self) -> Tables:
+        return {"ratings": rows(self.ratings), "crosstable": rows(self.crosstable)}
+
+
+def rescore(
+    folder: PathLike,
+    *,
+    judge: SpecLike | None = None,
+    epsilon: float | None = None,
+    anchor: str | None = None,
+    workers: int | None = None,
+) -> RescoreResult:
+    """The standings that a match's games would have given. The moves stay as played, and the folder is not changed.
+
+    With no `judge` the recorded scores are used, so a new `epsilon` alone calls no adjudicator.
+    """
+    run = read_match(folder)
+    refusal = f"The rules of {run.game.label} say who wins, so it has no judge or epsilon to change."
+    recorded = AnyTangled.of(run.game, refusal)
+    labels = [agent.label for agent in run.agents]
+    if not anchor and (recorded_anchor := (run.result or {}).get("anchor")) is not None:
+        anchor = str(recorded_anchor)
+    anchor_index(labels, anchor)  # Before any costly call.
+    game = recorded
+    if epsilon is not None:
+        Spec("rescore", {"epsilon": epsilon}).settings(TangledSettings)
+        game = recorded.changed(epsilon=float(epsilon))
+    finished = ~run.games.resigned
+    shared, scores = recorded_header(run), run.games.scores[finished]
+    if judge is not None:
+        context, states = Context(game, judge, run.seed, workers), run.games.endings(game)
+        forecast(context, lambda workload: workload.boards(context.judge, len(states), 1))
+        with task(f"Scoring with {context.judge.label}", len(states)) as advance:
+            for start in range(0, len(states), _GAMES_PER_PASS):
+                rows = slice(start, start + _GAMES_PER_PASS)
+                scores[rows] = context.judge.outcomes(states[rows]).scores
+                advance(len(scores[rows]))
+        if (fragile := context.judge.fragile(states)) is not None:
+            context.warn_of_fragility(int(fragile.sum()), len(finished), "results")
+        context.warnings += shared["warnings"]
+        shared = context.header()
+    games = run.games._replace(results=run.games.results.copy())
+    games.results[finished] = game.results(millionths(scores))
+    standings = standings_of(games, labels, game.seats, anchor)
+    shared["warnings"] += misfit_warnings(standings)
+    return RescoreResult(
+        **shared,
+        **vars(standings),
+        epsilon=game.board.epsilon,
+        recorded_judge=run.judge,
+        recorded_epsilon=recorded.board.epsilon,
+        changed=int((games.results != run.games.results).sum()),
+    )
+
+
+def recorded_header(run: MatchRun) -> dict[str, Any]:
+    warnings = [UNFINISHED] if run.result is None else []
+    return header(run.game, run.judge, run.judge_settings, run.seed, warnings)

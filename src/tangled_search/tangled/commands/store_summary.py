@@ -1,0 +1,108 @@
+"""What the store holds, and how often it overturned a cheap judge."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tangled_search.arena.context import known
+from tangled_search.arena.tabular import Tables, Tabular, rows
+from tangled_search.core.version import VERSION
+from tangled_search.tangled.adjudicators.costly.store import store_path
+from tangled_search.tangled.adjudicators.costly.store_contents import SourceContents, Verdicts, read_contents
+from tangled_search.tangled.commands.comparison import confusion_by_name
+from tangled_search.tangled.game.board import named_boards
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overturns:
+    """How often the costly judge overturned one cheap judge, among the boards that `hybrid` sent under one ε."""
+
+    cheap_settings: dict[str, Any]
+    epsilon: float
+    boards: int
+    overturned: int  # Boards on which the costly judge named another winner.
+    rate: float
+    confusion: dict[str, dict[str, int]]  # By the cheap winner, then the costly one.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """What the store holds for one graph and one costly adjudicator."""
+
+    board: str | None  # The name of the built-in board with this graph.
+    vertices: int
+    edges: int
+    judge_settings: dict[str, Any]
+    calls: int
+    bytes: int
+    first: str | None  # When its first and its last call were completed, in UTC.
+    last: str | None
+    unfinished_calls: int
+    jobs: int  # The jobs that D-Wave's service answered. The next two fields are their access time and graphs.
+    qpu_seconds: float | None
+    graph_ids: list[str]
+    open_jobs: list[str]  # Submitted and not yet fetched: the id of each, or its label if no id came back.
+    overturns: list[Overturns]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoreResult(Tabular):
+    path: str
+    bytes: int
+    calls: int
+    boards: int  # This and `overturned` are summed over the `overturns` of every source.
+    overturned: int
+    sources: list[Source]
+    version: str
+
+    def _tables(self) -> Tables:
+        judges = [{"judge": source.judge_settings["name"]} | vars(source) for source in self.sources]
+        return {"sources": rows(judges)}
+
+
+def show_store() -> StoreResult:
+    """Count what has been paid for. It makes no connection, and leaves the store as it is."""
+    path = store_path()
+    sources = [_source(stored) for stored in read_contents(path) if stored.calls or stored.unfinished_calls]
+    overturns = [each for source in sources for each in source.overturns]
+    return StoreResult(
+        path=str(path),
+        bytes=path.stat().st_size if path.exists() else 0,
+        calls=sum(source.calls for source in sources),
+        boards=sum(each.boards for each in overturns),
+        overturned=sum(each.overturned for each in overturns),
+        sources=sources,
+        version=VERSION,
+    )
+
+
+def _source(stored: SourceContents) -> Source:
+    names = (name for name, board in named_boards().items() if stored.graph == board.graph)
+    return Source(
+        board=next(names, None),
+        vertices=stored.graph["vertices"],
+        edges=len(stored.graph["edges"]),
+        judge_settings=stored.adjudicator,
+        calls=stored.calls,
+        bytes=stored.size_bytes,
+        first=stored.first,
+        last=stored.last,
+        unfinished_calls=stored.unfinished_calls,
+        jobs=stored.jobs,
+        qpu_seconds=known(stored.qpu_seconds) if stored.jobs else None,
+        graph_ids=stored.graph_ids,
+        open_jobs=stored.open_jobs,
+        overturns=[_overturns(verdicts) for verdicts in stored.verdicts],
+    )
+
+
+def _overturns(verdicts: Verdicts) -> Overturns:
+    boards = int(verdicts.confusion.sum())
+    overturned = boards - int(verdicts.confusion.trace())
+    return Overturns(
+        cheap_settings=verdicts.cheap,
+        epsilon=verdicts.epsilon,
+        boards=boards,
+        overturned=overturned,
+        rate=overturned / boards,
+        confusion=confusion_by_name(verdicts.confusion),
+    )

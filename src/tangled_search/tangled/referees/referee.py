@@ -1,0 +1,202 @@
+"""Tangled's referee, and referees from specs."""
+
+import threading
+from collections.abc import Mapping
+from copy import copy
+from typing import Any, Self, cast
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.seeds import fingerprint
+from tangled_search.core.specs import Spec, SpecLike, merge_options
+from tangled_search.core.storage.files import cache_folder
+from tangled_search.core.storage.ledger import Ledger
+from tangled_search.core.workers import worker_count
+from tangled_search.games.account import NOT_A_TRAINING, Account, MeteredReferee
+from tangled_search.games.base import Game, Outcomes, Ruling
+from tangled_search.games.referee import Referee
+from tangled_search.games.rules import Rules
+from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
+from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, default_judge, make_adjudicator
+from tangled_search.tangled.adjudicators.tables.table import (
+    is_fragile,
+    margins,
+    table_cache_key,
+    table_indices,
+    whole_table,
+)
+from tangled_search.tangled.game.game import AnyTangled
+from tangled_search.tangled.game.rules import SCORE_UNIT
+from tangled_search.tangled.referees.influence_cache import InfluenceCache
+from tangled_search.tangled.referees.score_cache import AccountCache, ScoreCache
+from tangled_search.tangled.referees.stand_in import StandIn
+
+_CLASSICAL = ("sa", "sa-exact")
+_MAX_SIMULATED_VERTICES = 12  # On larger boards, a second opinion from `schrodinger` would keep a player waiting.
+
+# Referees with equal settings share one adjudicator, with its cap on calls, and one cache of its scores.
+_adjudicators: WeakValueDictionary[str, Adjudicator] = WeakValueDictionary()
+_caches: WeakValueDictionary[tuple[str, bool], ScoreCache] = WeakValueDictionary()
+_sharing = threading.Lock()
+
+
+class TangledReferee(MeteredReferee):
+    game: AnyTangled
+    spec: dict[str, Any]
+    _accounts: dict[tuple[object, bool], AccountCache] | None = None  # The accounts of one seed of a study.
+
+    def __init__(self, game: AnyTangled, spec: Spec, workers: int | None) -> None:
+        super().__init__(game)
+        made = make_adjudicator(spec, game.board)
+        if not (game.fixed_owners or made.allows_claims):
+            raise InputError(
+                f"{spec.text!r} cannot judge vertices=free: a table of scores, and cover=class, assume the board's own "
+                "owners. Choose another adjudicator."
+            )
+        made.demand_limit()
+        made.share_out(worker_count(workers))
+        is_share = made.account is not None and made.account.is_share
+        key = fingerprint([str(cache_folder()), game.board.identity, made.identity, made.limits, is_share])
+        with _sharing:
+            self.adjudicator = shared = _adjudicators.setdefault(key, made)
+            cache = (ScoreCache if game.fixed_owners else InfluenceCache)(shared, workers)
+            self._cache = _caches.setdefault((key, game.fixed_owners), cache)
+        # Keeps the shared adjudicator, and so its cap, alive in copies that have their own account.
+        self._shared = shared
+        self.label, self.spec, self.workers = spec.text, {"name": spec.name, **spec.options}, self._cache.workers
+        self.costly, self.only_judges = shared.costly, shared.calls_hardware or shared.only_judges
+        self.table_key = table_cache_key(shared) if game.fixed_owners else None
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return self.adjudicator.identity
+
+    @property
+    def usage(self) -> dict[str, Any]:
+        return self.adjudicator.usage
+
+    @property
+    def ledgers(self) -> dict[str, Ledger]:
+        return self.adjudicator.ledgers
+
+    @property
+    def account(self) -> Account | None:
+        return self.adjudicator.account
+
+    def apart(self) -> Self:
+        return self if self.account is None else self._with_cache(AccountCache(self.adjudicator.apart(), self._cache))
+
+    def among(self, accounts: dict[Any, Any] | None) -> Self:
+        """A copy that uses its adjudicator's account in `accounts`, as will any referee that defaults to the copy."""
+        if accounts is None:
+            return self
+        cache = self._cache
+        if self.account is not None:
+            cache = accounts.setdefault((self.account.payer, self.game.fixed_owners), self.apart()._cache)
+        own = self._with_cache(cache)
+        own._accounts = accounts
+        return own
+
+    def _with_cache(self, cache: ScoreCache) -> Self:
+        own = copy(self)
+        own.adjudicator, own._cache = cache.adjudicator, cache
+        return own
+
+    @property
+    def instant(self) -> bool:
+        return self._cache.is_whole
+
+    @property
+    def rules(self) -> Rules:
+        return self.game.rules_with(self._cache.table)
+
+    def outcomes(self, states: Array) -> Outcomes:
+        scores = self._cache.scores(self.game, states)
+        return Outcomes(self.game.results(scores).astype(np.float64), scores / SCORE_UNIT)
+
+    def fragile(self, states: Array) -> Array | None:
+        game, adjudicator = self.game, self.adjudicator
+        if not (adjudicator.sampled or adjudicator.only_judges):
+            return None
+        if game.fixed_owners and self.instant:
+            table, rows = whole_table(adjudicator, self.workers), table_indices(game.colourings(states))
+            return is_fragile(game, table.scores[rows], table.errors[rows])
+        states, rows = np.unique(states, axis=0, return_inverse=True)
+        boards = game.colourings(states), game.claims(states)
+        # The boards are not in the store, and checking must not cost calls.
+        if adjudicator.costly and adjudicator.price(*boards)["calls"]:
+            return None
+        scores, errors = adjudicator.scores_again(*boards)
+        return is_fragile(game, millionths(scores), margins(adjudicator, *boards, errors))[rows.ravel()]
+
+    def stand_in(self) -> Referee:
+        return StandIn(self.game, self.game.rules_with(self._cache.blank_table()), self.adjudicator)
+
+    def rulings(self, state: Array) -> list[Ruling]:
+        """This referee's ruling, then a second opinion: from `sa`, or from `schrodinger` if this one is SA."""
+        game, judges = self.game, {self.label: self.adjudicator}
+        if self.adjudicator.name not in _CLASSICAL:
+            judges["sa"] = make_adjudicator("sa", game.board)
+        elif game.board.vertices <= _MAX_SIMULATED_VERTICES:
+            judges["schrodinger"] = make_adjudicator("schrodinger", game.board)
+        boards = game.colourings(state[None]), game.claims(state[None])
+        found = {label: judge.adjudicate(*boards) for label, judge in judges.items()}
+        return [
+            Ruling(label, game.results(millionths(each.scores))[0], float(each.scores[0]), each.influence[0])
+            for label, each in found.items()
+        ]
+
+
+def make_referee(
+    game: Game,
+    spec: SpecLike | None = None,
+    *,
+    default: Referee | None = None,
+    workers: int | None = None,
+    for_training: bool = False,
+) -> Referee:
+    """A referee for `game` that asks the adjudicator `spec`.
+
+    With no spec the result is `default`, or `sa` if `default` would call hardware or `mps`. With no `default` either,
+    it is the board's default judge. A mapping with no name changes some keys of that choice. `workers` build the
+    referee's table when it is first needed. Only a referee `for_training` may have a plan.
+    """
+    if not game.adjudicated:
+        if spec is not None:
+            raise InputError(f"The rules of {game.label} say who wins, so it takes no judge or adjudicator.")
+        return default or Referee(game)
+    tangled = cast(AnyTangled, game)
+    if hasattr(spec, "sample"):
+        raise InputError("A dimod sampler judges through a spec: {'name': 'sampler', 'class': SAMPLER, 'key': NAME}.")
+    if spec is None or (isinstance(spec, Mapping) and "name" not in spec):
+        base = (default and default.spec) or {"name": default_judge(tangled.board)}
+        if default is not None and default.only_judges:
+            base = {"name": "sa"}
+        elif default is not None and not spec:
+            return default
+        spec = merge_options(base, spec or {})
+    referee = TangledReferee(tangled, ADJUDICATORS.parse(spec), workers)
+    if referee.account is not None and referee.account.planned and not for_training:
+        raise InputError(NOT_A_TRAINING)
+    return referee.among(tangled_referee(default)._accounts if default and default.spec else None)
+
+
+def among_accounts(referee: Referee, accounts: dict[Any, Any]) -> Referee:
+    """`referee` as one seed of a study uses it. Each seed has its own `accounts`."""
+    return tangled_referee(referee).among(accounts) if referee.spec else referee
+
+
+def tangled_referee(referee: Referee, *, for_table: bool = False) -> TangledReferee:
+    """`referee` as a `TangledReferee`, or an error if its game is not Tangled."""
+    require_adjudicated(referee.game, for_table=for_table)
+    return cast(TangledReferee, referee)
+
+
+def require_adjudicated(game: Game, *, for_table: bool = False) -> AnyTangled:
+    tangled = AnyTangled.of(game, f"Only Tangled boards are adjudicated, and {game.label} is not one.")
+    if for_table and not tangled.fixed_owners:
+        raise InputError(f"A table holds the scores of fixed owners. Leave vertices=free out of {game.label!r}.")
+    return tangled

@@ -1,0 +1,1 @@
+"""Adapters to and from the snowdrop packages, which are optional."""

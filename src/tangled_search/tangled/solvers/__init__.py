@@ -1,0 +1,1 @@
+"""Exact solvers that read Tangled's tables of scores."""
