@@ -22,10 +22,10 @@ import networkx as nx
 from measuring import use_home
 
 import tangled_search as ts
-from tangled_search.arena.stats.intervals import across_seeds, wilson_interval
 from tangled_search.cli.show.context import percent_interval
 from tangled_search.cli.show.studies import show_experiment
 from tangled_search.cli.terminal import say, show_table
+from tangled_search.stats.intervals import across_seeds, wilson_interval
 
 # The Möbius-Kantor graph has three edges at each of its 16 vertices, as mutant-c60 has at its 60. The short anneal is
 # what leaves few draws: 8% of a briefly trained agent's games at 10 ns, against 40% at 20 ns.

@@ -17,13 +17,13 @@ import numpy as np
 import scipy.linalg  # noqa: F401  (Its threads can be limited only once it is loaded.)
 from threadpoolctl import threadpool_limits
 
-from tangled_search.arena.stats.intervals import elo, expected_score
-from tangled_search.arena.stats.ratings import Fit
-from tangled_search.arena.stats.records import Games
-from tangled_search.arena.studies.experiment_summary import pooled_score
-from tangled_search.arena.studies.race_pool import RacePool
 from tangled_search.core.defaults import MATCH_GAMES, RACE_CHECKPOINTS, RACE_GAMES
 from tangled_search.core.seeds import generator
+from tangled_search.stats.intervals import elo, expected_score
+from tangled_search.stats.ratings import Fit
+from tangled_search.stats.records import Games
+from tangled_search.studies.experiment_summary import pooled_score
+from tangled_search.studies.race_pool import RacePool
 
 LEADS = (0, 400, 700, 1000)
 ADVANTAGE = 40

@@ -17,7 +17,7 @@ from snowdrop_tangled_game_engine import GameAgentBase
 from snowdrop_tangled_special_agents.agents import alphazero_agent
 
 import tangled_search as ts
-from tangled_search.arena.stats.estimates import Estimate
+from tangled_search.stats.estimates import Estimate
 
 SECONDS, GAMES = 120, 1000
 

@@ -12,9 +12,9 @@ from rich.table import Table
 
 import tangled_search as ts
 from tangled_search.agents.registry import make_agents
-from tangled_search.arena.cluster.choice import open_runner
-from tangled_search.arena.context import Context
-from tangled_search.arena.stats.estimates import Estimate
+from tangled_search.matches.cluster.choice import open_runner
+from tangled_search.matches.context import Context
+from tangled_search.stats.estimates import Estimate
 
 LEARNERS = ["alphazero", "descent", "exit", "reinforce"]
 GAMES = {"cube": 1000, "moser": 1000, "hex:size=5": 400}

@@ -3,8 +3,8 @@
 import threading
 from contextlib import contextmanager
 
-from tangled_search.arena.context import Context
-from tangled_search.arena.session import Session
+from tangled_search.matches.context import Context
+from tangled_search.tools.session import Session
 from tangled_search.web.server import bind
 
 

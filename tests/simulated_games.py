@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from tangled_search.arena.stats.records import Games
+from tangled_search.stats.records import Games
 
 
 def paired(pairing, results, start=0):

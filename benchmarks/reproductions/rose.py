@@ -14,13 +14,13 @@ import numpy as np
 
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
-from tangled_search.arena.stats.intervals import across_seeds, wilson_interval
 from tangled_search.cli.show.context import percent_interval
 from tangled_search.cli.show.studies import show_tournament
 from tangled_search.cli.terminal import say, show_table, signed
 from tangled_search.core.arrays import Array
 from tangled_search.core.storage.delimited import format_csv
 from tangled_search.games.registry import make_game
+from tangled_search.stats.intervals import across_seeds, wilson_interval
 from tangled_search.tangled.adjudicators.tables.table import table_colourings, table_indices
 from tangled_search.tangled.game.rules import SCORE_UNIT
 from tangled_search.tangled.game.symmetry import automorphisms, edge_images

@@ -11,13 +11,13 @@ import numpy as np
 
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
-from tangled_search.arena.stats.intervals import Z_95
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.progress import task
 from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.games.openings import random_openings
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
+from tangled_search.stats.intervals import Z_95
 from tangled_search.tangled.referees.sampled import sampling_referee
 
 ENDINGS = 200

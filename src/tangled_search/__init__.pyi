@@ -8,25 +8,6 @@ from .agents.base import (
 )
 from .agents.learned import LearnedAgent as LearnedAgent
 from .agents.own.player import Player as Player, Position as Position
-from .arena.cache import CacheResult as CacheResult, clear_cache as clear_cache, show_cache as show_cache
-from .arena.catalogue import catalogue as catalogue
-from .arena.check import check_game as check_game
-from .arena.costs.forecast import EstimateResult as EstimateResult, estimate as estimate
-from .arena.exact.analyze import AnalyzeResult as AnalyzeResult, analyze as analyze
-from .arena.exact.audit import AuditResult as AuditResult, audit as audit
-from .arena.exact.exploit import ExploitResult as ExploitResult, exploit as exploit
-from .arena.exact.solve import SolveResult as SolveResult, solve as solve
-from .arena.export import GamesExportResult as GamesExportResult, export_games as export_games
-from .arena.gtp.server import GtpResult as GtpResult, serve_gtp as serve_gtp
-from .arena.matches.duel import DuelResult as DuelResult, duel as duel
-from .arena.matches.match_run import MatchRun as MatchRun, read_match as read_match
-from .arena.matches.tournament import TournamentResult as TournamentResult, tournament as tournament
-from .arena.stats.sprt import Sprt as Sprt
-from .arena.studies.experiment import experiment as experiment
-from .arena.studies.experiment_summary import ExperimentResult as ExperimentResult
-from .arena.studies.race import race as race
-from .arena.studies.race_summary import RaceResult as RaceResult
-from .arena.studies.train import TrainResult as TrainResult, train as train
 from .cli.progress import show_progress as show_progress
 from .core.compiled.bits import random_below as random_below
 from .core.compiled.kernels import inline as inline, kernel as kernel
@@ -37,10 +18,24 @@ from .games.python_game import PythonGame as PythonGame
 from .learning.learner import Learner as Learner
 from .learning.self_play import SelfPlay as SelfPlay
 from .learning.settings import TrainSettings as TrainSettings
+from .matches.match_run import MatchRun as MatchRun, read_match as read_match
 from .nets.objective import Examples as Examples
 from .nets.trained import TrainedModel as TrainedModel, load_model as load_model
 from .report.write import ReportResult as ReportResult, write_report as write_report
 from .search.decisions import Decisions as Decisions
+from .stats.sprt import Sprt as Sprt
+from .studies.costs.forecast import EstimateResult as EstimateResult, estimate as estimate
+from .studies.duel import DuelResult as DuelResult, duel as duel
+from .studies.exact.analyze import AnalyzeResult as AnalyzeResult, analyze as analyze
+from .studies.exact.audit import AuditResult as AuditResult, audit as audit
+from .studies.exact.exploit import ExploitResult as ExploitResult, exploit as exploit
+from .studies.exact.solve import SolveResult as SolveResult, solve as solve
+from .studies.experiment import experiment as experiment
+from .studies.experiment_summary import ExperimentResult as ExperimentResult
+from .studies.race import race as race
+from .studies.race_summary import RaceResult as RaceResult
+from .studies.tournament import TournamentResult as TournamentResult, tournament as tournament
+from .studies.train import TrainResult as TrainResult, train as train
 from .tangled.adjudicators.base import Adjudication as Adjudication, Adjudicator as Adjudicator
 from .tangled.commands.bench import BenchResult as BenchResult, bench as bench
 from .tangled.commands.comparison import CompareResult as CompareResult, compare_tables as compare_tables
@@ -63,5 +58,10 @@ from .tangled.commands.table_exchange import (
 from .tangled.pictures.histogram import draw_comparison as draw_comparison
 from .tangled.pictures.score import draw_score as draw_score
 from .tangled.snowdrop.api import snowdrop_adjudicator as snowdrop_adjudicator, snowdrop_agent as snowdrop_agent
+from .tools.cache import CacheResult as CacheResult, clear_cache as clear_cache, show_cache as show_cache
+from .tools.catalogue import catalogue as catalogue
+from .tools.check import check_game as check_game
+from .tools.export import GamesExportResult as GamesExportResult, export_games as export_games
+from .tools.gtp.server import GtpResult as GtpResult, serve_gtp as serve_gtp
 
 __version__: str

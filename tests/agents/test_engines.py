@@ -16,9 +16,9 @@ import pytest
 from patience import PATIENCE_SECONDS
 
 import tangled_search as ts
-from tangled_search.arena.context import Context
-from tangled_search.arena.session import Session
 from tangled_search.core import processes
+from tangled_search.matches.context import Context
+from tangled_search.tools.session import Session
 
 FAKE = str(Path(__file__).parents[1] / "fake_engine.py")
 RHINO, FAIRY = (shutil.which(name) or f"/usr/games/{name}" for name in ("gtp-rhino", "fairy-stockfish"))

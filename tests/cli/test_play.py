@@ -4,11 +4,11 @@ from small_games import oracle, referee
 from toy_game import toy_game
 from typer.testing import CliRunner
 
-from tangled_search.arena.context import Context
-from tangled_search.arena.session import Session
 from tangled_search.cli.dialogue import find_move
 from tangled_search.cli.main import app
 from tangled_search.core.errors import InputError
+from tangled_search.matches.context import Context
+from tangled_search.tools.session import Session
 
 
 def play(*words, typed=""):

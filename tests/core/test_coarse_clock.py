@@ -11,11 +11,11 @@ from small_games import random_positions, referee, tiny_training
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
 from tangled_search.agents.seat import Seat
-from tangled_search.arena.costs import timing
 from tangled_search.core import workers
 from tangled_search.learning.blocks import BlockPlayer
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.lone_tree import LoneTree
+from tangled_search.studies.costs import timing
 from tangled_search.tangled.commands import bench
 
 TICK, MOVE = 1 / 64, 0.005

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from tangled_search import TangledSearchError
-from tangled_search.arena.cluster import connection as cluster
+from tangled_search.matches.cluster import connection as cluster
 
 
 class Outage:

@@ -13,15 +13,15 @@ from brute_force import BruteForce, seeds
 from hypothesis import given, strategies as st
 
 from tangled_search.agents.registry import make_agent
-from tangled_search.arena.exact.audit import audit
-from tangled_search.arena.exact.probability import ordering_errors
-from tangled_search.arena.exact.solve import solve
-from tangled_search.arena.matches.duel import duel
 from tangled_search.cli.show.exact import show_audit, show_solution
 from tangled_search.core.errors import InputError
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 from tangled_search.solving.solvers import solution_for
+from tangled_search.studies.duel import duel
+from tangled_search.studies.exact.audit import audit
+from tangled_search.studies.exact.probability import ordering_errors
+from tangled_search.studies.exact.solve import solve
 from tangled_search.tangled.referees.sampled import sampling_referee
 
 SAMPLE = Path(__file__).with_name("spcg-format-1.json")

@@ -12,9 +12,9 @@ from torch.utils._pytree import tree_leaves
 
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
-from tangled_search.arena.context import Context
-from tangled_search.arena.session import Session
+from tangled_search.matches.context import Context
 from tangled_search.nets.on_torch import evaluator, network
+from tangled_search.tools.session import Session
 
 aten = torch.ops.aten
 CASES = [

@@ -18,12 +18,12 @@ from small_games import tiny_training
 from typer.testing import CliRunner
 
 import tangled_search as ts
-from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
-from tangled_search.arena.studies.learning_figure import learning_curves
-from tangled_search.arena.studies.race_figure import race_figure
 from tangled_search.cli.main import app
 from tangled_search.cli.show.terms import CRITICAL_NOTE
 from tangled_search.report.write import _page
+from tangled_search.stats.verdicts import UNCERTAIN_RATES
+from tangled_search.studies.learning_figure import learning_curves
+from tangled_search.studies.race_figure import race_figure
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 SVG = "{http://www.w3.org/2000/svg}"

@@ -11,10 +11,10 @@ from reported import AWKWARD, opened, recorded, replay
 from typer.testing import CliRunner
 
 import tangled_search as ts
-from tangled_search.arena.export import export_games
-from tangled_search.arena.matches.tournament import tournament
-from tangled_search.arena.studies.experiment import experiment
 from tangled_search.cli.main import app
+from tangled_search.studies.experiment import experiment
+from tangled_search.studies.tournament import tournament
+from tangled_search.tools.export import export_games
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 

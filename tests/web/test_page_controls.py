@@ -26,9 +26,9 @@ from play_server import serving, session
 from toy_game import toy_game
 
 import tangled_search as ts
-from tangled_search.arena.context import Context
-from tangled_search.arena.session import Session
+from tangled_search.matches.context import Context
 from tangled_search.tangled.game.board import named_boards
+from tangled_search.tools.session import Session
 
 NO_ANSWER = "Failed to load resource: net::ERR_FAILED"
 REFUSED = "Failed to load resource: net::ERR_CONNECTION_REFUSED"

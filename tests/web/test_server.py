@@ -6,8 +6,8 @@ import pytest
 from play_server import serving, session
 
 import tangled_search as ts
-from tangled_search.arena.context import Context
-from tangled_search.arena.session import Session
+from tangled_search.matches.context import Context
+from tangled_search.tools.session import Session
 from tangled_search.web.server import MAX_BODY_BYTES, bind, make_app
 
 

@@ -11,12 +11,12 @@ from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 
-from tangled_search.arena.exact.mistakes import RESULT_NAMES
-from tangled_search.arena.session import Session
 from tangled_search.cli.progress import show_progress
 from tangled_search.cli.terminal import say, show_table, signed
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.games.base import SWAP_NAME
+from tangled_search.studies.exact.mistakes import RESULT_NAMES
+from tangled_search.tools.session import Session
 
 _HELP = "Type a move, or: rules, moves, hint, undo, new, swap (a new game in the other seat), help, quit."
 _SWAP_RULE_HELP = " Under the swap rule, swap is a move until the game is over."

@@ -29,9 +29,9 @@ def play(
     workers: WorkersOption = None,
 ) -> None:
     """Play against an agent, in the terminal or in a browser."""
-    from tangled_search.arena.context import Context
-    from tangled_search.arena.session import Session
     from tangled_search.cli.dialogue import converse, host
+    from tangled_search.matches.context import Context
+    from tangled_search.tools.session import Session
 
     with reporting_errors():
         if port is not None and not web:

@@ -5,19 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.arena.matches.match_run import MatchRun, read_match
-from tangled_search.arena.stats.estimates import PERCENT, Estimate
-from tangled_search.arena.stats.records import Games
-from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
-from tangled_search.arena.studies.experiment_verdict import (
-    counts_by_seed,
-    experiment_verdict,
-    games_and_judges,
-    has_uncertain_audits,
-    seeds_note,
-)
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.units import counted
+from tangled_search.matches.match_run import MatchRun, read_match
 from tangled_search.report import figures
 from tangled_search.report.page import (
     CRITICAL_ERRORS_NOTE,
@@ -30,6 +20,16 @@ from tangled_search.report.page import (
     without_empty_columns,
 )
 from tangled_search.report.pool import Pool
+from tangled_search.stats.estimates import PERCENT, Estimate
+from tangled_search.stats.records import Games
+from tangled_search.stats.verdicts import UNCERTAIN_RATES
+from tangled_search.studies.experiment_verdict import (
+    counts_by_seed,
+    experiment_verdict,
+    games_and_judges,
+    has_uncertain_audits,
+    seeds_note,
+)
 
 _MAX_GAMES_READ = 100_000
 _MAX_POOLS = 4

@@ -9,8 +9,9 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
-from tangled_search.arena.stats.estimates import Estimate
-from tangled_search.arena.studies.chart_parts import (
+from tangled_search.core.arrays import Array
+from tangled_search.stats.estimates import Estimate
+from tangled_search.studies.chart_parts import (
     COLOURS,
     add_legend,
     chart,
@@ -20,7 +21,6 @@ from tangled_search.arena.studies.chart_parts import (
     panels,
     style,
 )
-from tangled_search.core.arrays import Array
 
 _RED, _DRAW, _BLUE, _INK = "#cf3440", "#9aa2af", "#2264c9", "#1c2330"
 _HALF_WIDTH, _FULL_WIDTH = 6.4, 12.8  # In inches.

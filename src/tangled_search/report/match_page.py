@@ -6,23 +6,9 @@ from typing import Any
 import numpy as np
 
 from tangled_search.agents.registry import distinct_labels
-from tangled_search.arena.context import AgentInfo, GameLike
-from tangled_search.arena.matches.contest import opening_in_words
-from tangled_search.arena.matches.duel import time_verdict
-from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
-from tangled_search.arena.stats.estimates import Estimate
-from tangled_search.arena.stats.ratings import SCALE_IN_WORDS
-from tangled_search.arena.stats.standings import (
-    Standings,
-    above_next_note,
-    advantage_in_words,
-    format_confidence,
-    misfit_warnings,
-    standings_of,
-)
-from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
-from tangled_search.arena.studies.chart_parts import Chart
 from tangled_search.core.units import counted, format_seconds
+from tangled_search.matches.context import AgentInfo, GameLike
+from tangled_search.matches.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.report import figures
 from tangled_search.report.page import (
     CRITICAL_ERRORS_NOTE,
@@ -36,6 +22,20 @@ from tangled_search.report.page import (
 )
 from tangled_search.report.pool import Pool
 from tangled_search.report.training_page import curves_of_models
+from tangled_search.stats.estimates import Estimate
+from tangled_search.stats.ratings import SCALE_IN_WORDS
+from tangled_search.stats.standings import (
+    Standings,
+    above_next_note,
+    advantage_in_words,
+    format_confidence,
+    misfit_warnings,
+    standings_of,
+)
+from tangled_search.stats.verdicts import UNCERTAIN_RATES
+from tangled_search.studies.chart_parts import Chart
+from tangled_search.studies.contest import opening_in_words
+from tangled_search.studies.duel import time_verdict
 
 _MAX_PAIRINGS_LISTED = 200
 

@@ -13,9 +13,9 @@ import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from tangled_search.arena.stats.estimates import Estimate, open_interval_notes
-from tangled_search.arena.studies.chart_parts import Chart
 from tangled_search.core.version import VERSION
+from tangled_search.stats.estimates import Estimate, open_interval_notes
+from tangled_search.studies.chart_parts import Chart
 
 _ARROWS_NOTE = "An arrow means that the games set no limit on that side. A hollow marker is a limit, not an estimate."
 CRITICAL_ERRORS_NOTE = (

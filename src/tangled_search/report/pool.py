@@ -9,19 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tangled_search.arena.exact.mistakes import uncertain_regrets
-from tangled_search.arena.matches.match_run import MatchRun
-from tangled_search.arena.stats.records import Games
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Ruling
 from tangled_search.games.drawing import Explanation
 from tangled_search.games.openings import NO_MOVE, moves_of
+from tangled_search.matches.match_run import MatchRun
 from tangled_search.report import figures
 from tangled_search.report.boards import BoardData
 from tangled_search.report.page import Section
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import available_solution
+from tangled_search.stats.records import Games
+from tangled_search.studies.exact.mistakes import uncertain_regrets
 from tangled_search.tangled.adjudicators.registry import ADJUDICATORS
 from tangled_search.tangled.referees.referee import make_referee
 

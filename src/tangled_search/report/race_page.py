@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from tangled_search.arena.stats.estimates import Estimate
-from tangled_search.arena.stats.ratings import SCALE_IN_WORDS
-from tangled_search.arena.studies.race import MATCHES_FOLDER
-from tangled_search.arena.studies.race_figure import race_figure
 from tangled_search.report.page import Page, Section, figure_caption, table_caption, warning_lines
+from tangled_search.stats.estimates import Estimate
+from tangled_search.stats.ratings import SCALE_IN_WORDS
+from tangled_search.studies.race import MATCHES_FOLDER
+from tangled_search.studies.race_figure import race_figure
 
 
 def race_page(run: dict[str, Any], result: dict[str, Any]) -> Page:

@@ -5,13 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tangled_search.arena.context import AgentInfo
-from tangled_search.arena.matches.match_run import stored_result
-from tangled_search.arena.stats.estimates import Estimate
-from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
-from tangled_search.arena.studies.learning_figure import learning_curves
-from tangled_search.arena.studies.measures import OPPONENT
-from tangled_search.arena.studies.training_verdict import errors_in_table, measures_in, training_verdict, work_in_words
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.documents import read_record
 from tangled_search.core.storage.files import user_path
@@ -19,6 +12,8 @@ from tangled_search.core.storage.run_folder import RUN_FILE
 from tangled_search.core.units import counted, format_seconds
 from tangled_search.learning.cpu_pace import CpuPace
 from tangled_search.learning.driver import LOG_FILE, read_log
+from tangled_search.matches.context import AgentInfo
+from tangled_search.matches.match_run import stored_result
 from tangled_search.nets.model_file import TrainingCost, read_model
 from tangled_search.report.page import (
     CRITICAL_ERRORS_NOTE,
@@ -29,6 +24,11 @@ from tangled_search.report.page import (
     warning_lines,
     without_empty_columns,
 )
+from tangled_search.stats.estimates import Estimate
+from tangled_search.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
+from tangled_search.studies.learning_figure import learning_curves
+from tangled_search.studies.measures import OPPONENT
+from tangled_search.studies.training_verdict import errors_in_table, measures_in, training_verdict, work_in_words
 
 _MAX_MODELS_DRAWN = 6
 

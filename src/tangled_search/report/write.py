@@ -3,12 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tangled_search.arena.context import GameLike, PathLike
-from tangled_search.arena.matches.match_run import require_format, stored_result
-from tangled_search.arena.studies.experiment import FORMAT as EXPERIMENT_FORMAT
-from tangled_search.arena.studies.race import FORMAT as RACE_FORMAT
-from tangled_search.arena.studies.train import FORMAT as TRAIN_FORMAT
-from tangled_search.arena.tabular import Tabular
 from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.progress import task
 from tangled_search.core.storage.documents import blaming_damage, read_record
@@ -16,11 +10,17 @@ from tangled_search.core.storage.files import user_path, write_atomically
 from tangled_search.core.storage.run_folder import RUN_FILE
 from tangled_search.core.version import VERSION
 from tangled_search.games.registry import make_game
+from tangled_search.matches.context import GameLike, PathLike
+from tangled_search.matches.match_run import require_format, stored_result
 from tangled_search.report.experiment_page import experiment_page
 from tangled_search.report.match_page import match_page
 from tangled_search.report.page import Page, picture_bytes, render
 from tangled_search.report.race_page import race_page
 from tangled_search.report.training_page import training_page
+from tangled_search.results.tabular import Tabular
+from tangled_search.studies.experiment import FORMAT as EXPERIMENT_FORMAT
+from tangled_search.studies.race import FORMAT as RACE_FORMAT
+from tangled_search.studies.train import FORMAT as TRAIN_FORMAT
 from tangled_search.tangled.pictures.histogram import PICTURE_FORMATS
 
 REPORT_FILE = "report.html"

@@ -18,10 +18,10 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from tangled_search import report
-from tangled_search.arena.session import Session, Verdict
 from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.games.base import Game
 from tangled_search.report.boards import BoardData
+from tangled_search.tools.session import Session, Verdict
 
 HOST = "127.0.0.1"
 MAX_BODY_BYTES = 1024

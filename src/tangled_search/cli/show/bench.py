@@ -1,8 +1,8 @@
 """Print the result of `bench`."""
 
-from tangled_search.arena.stats.estimates import format_figures
 from tangled_search.cli.show.context import show_heading
 from tangled_search.cli.terminal import say, show_table
+from tangled_search.stats.estimates import format_figures
 from tangled_search.tangled.commands.bench import BenchResult
 
 

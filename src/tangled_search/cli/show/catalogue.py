@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tangled_search.arena.cache import CacheResult
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.storage.eviction import LIMIT_VARIABLE
 from tangled_search.core.units import format_bytes
+from tangled_search.tools.cache import CacheResult
 
 
 def show_catalogue(listing: dict[str, Any]) -> None:

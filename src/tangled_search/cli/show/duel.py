@@ -1,16 +1,16 @@
 """A duel in the terminal, and the tables that it shares with a tournament."""
 
-from tangled_search.arena.exact.accuracy import Accuracy
-from tangled_search.arena.matches.contest import Side, opening_in_words
-from tangled_search.arena.matches.duel import DuelResult, time_verdict
-from tangled_search.arena.matches.tournament import TournamentResult
-from tangled_search.arena.stats.estimates import Estimate
-from tangled_search.arena.stats.records import Tally
-from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.cli.show.context import show_footnotes, show_heading, show_sources
 from tangled_search.cli.show.terms import CRITICAL_NOTE
 from tangled_search.cli.terminal import say, show_table, signed
 from tangled_search.core.units import counted
+from tangled_search.stats.estimates import Estimate
+from tangled_search.stats.records import Tally
+from tangled_search.stats.verdicts import UNCERTAIN_RATES
+from tangled_search.studies.contest import Side, opening_in_words
+from tangled_search.studies.duel import DuelResult, time_verdict
+from tangled_search.studies.exact.accuracy import Accuracy
+from tangled_search.studies.tournament import TournamentResult
 
 
 def show_duel(result: DuelResult) -> None:

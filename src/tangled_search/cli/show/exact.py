@@ -2,15 +2,15 @@
 
 from itertools import islice
 
-from tangled_search.arena.exact.analyze import Analysis, AnalyzeResult
-from tangled_search.arena.exact.audit import AuditResult
-from tangled_search.arena.exact.exploit import ExploitResult
-from tangled_search.arena.exact.probability import ProbabilityErrors, winning_probability
-from tangled_search.arena.exact.solve import SolveResult
 from tangled_search.cli.show.context import percent_interval, show_footnotes, show_heading, show_sources
 from tangled_search.cli.show.terms import CRITICAL_NOTE, REGRET_NOTE
 from tangled_search.cli.terminal import say, show_table, signed
 from tangled_search.core.units import counted
+from tangled_search.studies.exact.analyze import Analysis, AnalyzeResult
+from tangled_search.studies.exact.audit import AuditResult
+from tangled_search.studies.exact.exploit import ExploitResult
+from tangled_search.studies.exact.probability import ProbabilityErrors, winning_probability
+from tangled_search.studies.exact.solve import SolveResult
 
 _MOVES_SHOWN = 12
 _BEST_MOVES_SHOWN = 3

@@ -1,11 +1,11 @@
 """A race in the terminal."""
 
-from tangled_search.arena.stats.estimates import Estimate
-from tangled_search.arena.stats.ratings import SCALE_IN_WORDS
-from tangled_search.arena.studies.race_summary import RaceResult, Strength
 from tangled_search.cli.show.context import show_footnotes, show_heading, show_interval_notes, show_verdict
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.units import counted
+from tangled_search.stats.estimates import Estimate
+from tangled_search.stats.ratings import SCALE_IN_WORDS
+from tangled_search.studies.race_summary import RaceResult, Strength
 
 
 def show_race(result: RaceResult) -> None:

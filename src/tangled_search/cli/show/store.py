@@ -1,10 +1,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tangled_search.arena.tabular import dotted_items
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.errors import shorten
 from tangled_search.core.units import counted, format_bytes
+from tangled_search.results.tabular import dotted_items
 from tangled_search.tangled.commands.store_summary import Source, StoreResult
 
 

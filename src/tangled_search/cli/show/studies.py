@@ -2,20 +2,6 @@
 
 from dataclasses import replace
 
-from tangled_search.arena.export import GamesExportResult
-from tangled_search.arena.matches.tournament import TournamentResult
-from tangled_search.arena.stats.estimates import Estimate
-from tangled_search.arena.stats.ratings import SCALE_IN_WORDS
-from tangled_search.arena.stats.records import Tally
-from tangled_search.arena.stats.standings import Standings, above_next_note, advantage_in_words, format_confidence
-from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES
-from tangled_search.arena.studies.experiment_summary import Cell, ExperimentResult, MatchSummary
-from tangled_search.arena.studies.experiment_verdict import (
-    counts_by_seed,
-    experiment_verdict,
-    games_and_judges,
-    seeds_note,
-)
 from tangled_search.cli.show.context import (
     percent_interval,
     show_footnotes,
@@ -27,7 +13,16 @@ from tangled_search.cli.show.duel import show_game_counts, show_sides
 from tangled_search.cli.show.terms import CRITICAL_NOTE, REGRET_NOTE
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.units import counted
+from tangled_search.stats.estimates import Estimate
+from tangled_search.stats.ratings import SCALE_IN_WORDS
+from tangled_search.stats.records import Tally
+from tangled_search.stats.standings import Standings, above_next_note, advantage_in_words, format_confidence
+from tangled_search.stats.verdicts import UNCERTAIN_RATES
+from tangled_search.studies.experiment_summary import Cell, ExperimentResult, MatchSummary
+from tangled_search.studies.experiment_verdict import counts_by_seed, experiment_verdict, games_and_judges, seeds_note
+from tangled_search.studies.tournament import TournamentResult
 from tangled_search.tangled.commands.rescore import RescoreResult
+from tangled_search.tools.export import GamesExportResult
 
 _MAX_CROSSTABLE_COLUMNS = 6
 

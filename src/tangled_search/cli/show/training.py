@@ -1,18 +1,13 @@
 """A training run in the terminal."""
 
-from tangled_search.arena.stats.estimates import PERCENT
-from tangled_search.arena.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
-from tangled_search.arena.studies.train import TrainResult
-from tangled_search.arena.studies.training_verdict import (
-    errors_in_table,
-    measured_score,
-    training_verdict,
-    work_in_words,
-)
 from tangled_search.cli.show.context import show_footnotes, show_heading, show_verdict
 from tangled_search.cli.show.terms import CRITICAL_NOTE
 from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.units import counted, format_seconds
+from tangled_search.stats.estimates import PERCENT
+from tangled_search.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
+from tangled_search.studies.train import TrainResult
+from tangled_search.studies.training_verdict import errors_in_table, measured_score, training_verdict, work_in_words
 
 
 def show_training(result: TrainResult) -> None:

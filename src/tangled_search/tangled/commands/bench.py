@@ -23,8 +23,6 @@ import numpy as np
 
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import make_agent
-from tangled_search.arena.context import Context, Result, checked_seconds
-from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import BENCH_SECONDS
 from tangled_search.core.progress import task
@@ -32,6 +30,8 @@ from tangled_search.core.seeds import draw_seeds, fingerprint, generator
 from tangled_search.core.workers import FineClock, cpu_seconds
 from tangled_search.games.openings import random_cuts
 from tangled_search.learning.blocks import Block
+from tangled_search.matches.context import Context, Result, checked_seconds
+from tangled_search.results.tabular import Tables, rows
 from tangled_search.tangled.adjudicators.registry import make_adjudicator
 from tangled_search.tangled.adjudicators.tables.table import compute_table
 from tangled_search.tangled.game.rules import GREY, PURPLE

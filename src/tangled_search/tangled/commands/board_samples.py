@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tangled_search.arena.matches.match_run import MatchRun
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.seeds import generator
 from tangled_search.core.workers import run_blocks
+from tangled_search.matches.match_run import MatchRun
 from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
 from tangled_search.tangled.adjudicators.tables.table import margins
 from tangled_search.tangled.game.game import AnyTangled

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.arena.context import Context, GameLike, PathLike, Result, whole_number
-from tangled_search.arena.costs.forecast import forecast
-from tangled_search.arena.costs.workload import Workload
-from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
-from tangled_search.arena.stats.intervals import wilson_interval
-from tangled_search.arena.tabular import Tables, keyed_rows, rows
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_BAND, DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
+from tangled_search.matches.context import Context, GameLike, PathLike, Result, whole_number
+from tangled_search.matches.match_run import UNFINISHED, MatchRun, read_match
+from tangled_search.results.tabular import Tables, keyed_rows, rows
+from tangled_search.stats.intervals import wilson_interval
+from tangled_search.studies.costs.forecast import forecast
+from tangled_search.studies.costs.workload import Workload
 from tangled_search.tangled.adjudicators.costly.band import is_in_band
 from tangled_search.tangled.adjudicators.costly.hybrid_settings import MAX_BAND
 from tangled_search.tangled.adjudicators.tables.table import is_fragile, require_table, whole_table

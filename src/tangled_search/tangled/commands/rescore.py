@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tangled_search.arena.context import Context, PathLike, Result, header
-from tangled_search.arena.costs.forecast import forecast
-from tangled_search.arena.matches.match_run import UNFINISHED, MatchRun, read_match
-from tangled_search.arena.stats.standings import Standings, anchor_index, misfit_warnings, standings_of
-from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.progress import task
 from tangled_search.core.specs import Spec, SpecLike
+from tangled_search.matches.context import Context, PathLike, Result, header
+from tangled_search.matches.match_run import UNFINISHED, MatchRun, read_match
+from tangled_search.results.tabular import Tables, rows
+from tangled_search.stats.standings import Standings, anchor_index, misfit_warnings, standings_of
+from tangled_search.studies.costs.forecast import forecast
 from tangled_search.tangled.adjudicators.base import millionths
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.game.specs import TangledSettings

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.arena.cluster.choice import open_runner
-from tangled_search.arena.context import Context, GameLike, PathLike, Result, known
-from tangled_search.arena.costs.forecast import forecast
-from tangled_search.arena.exact.positions import gather_setups
-from tangled_search.arena.tabular import Tables, rows
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
 from tangled_search.core.storage.cache import is_cached
+from tangled_search.matches.cluster.choice import open_runner
+from tangled_search.matches.context import Context, GameLike, PathLike, Result, known
+from tangled_search.results.tabular import Tables, rows
+from tangled_search.studies.costs.forecast import forecast
+from tangled_search.studies.exact.positions import gather_setups
 from tangled_search.tangled.adjudicators.base import millionths
 from tangled_search.tangled.adjudicators.tables.table import (
     MAX_PRICED_EDGES,

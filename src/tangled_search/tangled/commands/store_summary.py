@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from tangled_search.arena.context import known
-from tangled_search.arena.tabular import Tables, Tabular, rows
 from tangled_search.core.version import VERSION
+from tangled_search.matches.context import known
+from tangled_search.results.tabular import Tables, Tabular, rows
 from tangled_search.tangled.adjudicators.costly.store import store_path
 from tangled_search.tangled.adjudicators.costly.store_contents import SourceContents, Verdicts, read_contents
 from tangled_search.tangled.commands.comparison import confusion_by_name

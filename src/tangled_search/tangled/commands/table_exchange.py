@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.arena.context import Context, GameLike, PathLike, header
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
@@ -16,6 +15,7 @@ from tangled_search.core.storage.cache import locked
 from tangled_search.core.storage.files import require_new, user_path
 from tangled_search.core.version import VERSION
 from tangled_search.games.registry import make_game
+from tangled_search.matches.context import Context, GameLike, PathLike, header
 from tangled_search.tangled.adjudicators.tables.portable_table import PortableTable, Provenance
 from tangled_search.tangled.adjudicators.tables.table import count_unique, is_fragile, require_table, whole_table
 from tangled_search.tangled.adjudicators.tables.table_files import (

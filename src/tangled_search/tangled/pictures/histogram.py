@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tangled_search.arena.context import PathLike
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.files import require_writable, user_path, write_atomically
 from tangled_search.core.units import counted
+from tangled_search.matches.context import PathLike
 from tangled_search.tangled.commands.comparison import CompareResult
 
 if TYPE_CHECKING:

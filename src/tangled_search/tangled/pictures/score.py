@@ -1,10 +1,10 @@
 """Save the boards of a `score` as a picture."""
 
-from tangled_search.arena.context import GameLike, PathLike
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
 from tangled_search.core.storage.files import user_path, write_atomically
 from tangled_search.games.registry import make_game
+from tangled_search.matches.context import GameLike, PathLike
 from tangled_search.tangled.commands.scoring import ScoreResult
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.pictures.histogram import picture_format

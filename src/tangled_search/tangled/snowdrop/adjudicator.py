@@ -4,9 +4,9 @@ from typing import Any
 
 from snowdrop_adjudicators import Adjudicator as SnowdropAdjudicator
 
-from tangled_search.arena.context import GameLike
 from tangled_search.core.errors import unknown
 from tangled_search.core.specs import Spec, SpecLike
+from tangled_search.matches.context import GameLike
 from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
 from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, make_adjudicator
 from tangled_search.tangled.commands.scoring import WINNERS

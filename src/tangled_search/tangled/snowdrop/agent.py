@@ -9,10 +9,10 @@ from snowdrop_tangled_game_engine import Game, GameAgentBase
 from tangled_search.agents.base import Agent, announce_model_warnings
 from tangled_search.agents.registry import AgentLike, make_agent, parse_agent
 from tangled_search.agents.seat import consult
-from tangled_search.arena.context import Context, GameLike
 from tangled_search.core.seeds import derive_seed
 from tangled_search.core.specs import SpecLike
 from tangled_search.games.openings import RESIGN
+from tangled_search.matches.context import Context, GameLike
 from tangled_search.tangled.snowdrop.boards import BoardKey, board_key, game_for
 
 _serials = count(1)

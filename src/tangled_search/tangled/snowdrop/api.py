@@ -4,9 +4,9 @@ from importlib.util import find_spec
 from typing import Any
 
 from tangled_search.agents.registry import AgentLike
-from tangled_search.arena.context import GameLike
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
+from tangled_search.matches.context import GameLike
 
 
 def snowdrop_agent(

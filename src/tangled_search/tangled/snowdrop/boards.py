@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tangled_search.arena.context import GameLike
 from tangled_search.games.registry import make_game
+from tangled_search.matches.context import GameLike
 from tangled_search.tangled.game.board import named_boards
 from tangled_search.tangled.game.game import Tangled
 from tangled_search.tangled.snowdrop.player import require_fixed_owners

@@ -1,0 +1,1 @@
+"""Playing games between agents: blocks, logs, run folders, and where the work runs."""

@@ -1,0 +1,172 @@
+"""A match's folder: what was played, every game, and what each block of games cost.
+
+`run.json` describes the run. `games.jsonl` has one game to a line, and no timings, so the same seed gives the same
+bytes. `blocks.jsonl` has one line for each finished block, written after its games: a game counts only once its
+block is there, so a run that is killed at any moment can be resumed.
+"""
+
+import json
+import operator
+import os
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tangled_search.core.errors import InputError, TangledSearchError
+from tangled_search.core.storage.documents import blaming_damage, logged_lines, parse_record
+from tangled_search.games.base import Game
+from tangled_search.games.openings import NO_MOVE
+from tangled_search.matches.replaying import faults_of
+from tangled_search.stats.records import Block, Games, PlayedBlock
+
+FORMAT = 1
+GAMES_FILE = "games.jsonl"
+BLOCKS_FILE = "blocks.jsonl"
+
+_Times = tuple[float, float]  # One for each agent of a pairing.
+_GAME_LINE = (
+    '{"opening": %d, "players": [%d, %d], "opening_plies": %d, "moves": [%s], "result": %r, "score": %r, '
+    '"judge": %s, "decisions": [%d, %d], "evaluations": [%d, %d]%s}\n'
+)
+
+
+def logged_openings(folder: Path) -> dict[tuple[int, int], int]:
+    """How far each pairing has got, without reading its games. Damage is left for `RunLog.read` to report."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        entries = [parse_record(line) for _, line, _ in logged_lines(folder / BLOCKS_FILE)]
+        return {(int(entry["pairing"][0]), int(entry["pairing"][1])): int(entry["stop"]) for entry in entries}
+    return {}
+
+
+class RunLog:
+    def __init__(self, folder: Path, game: Game) -> None:
+        self._folder = folder
+        self._game = game
+        self.games_held = 0  # Set by `read`. It includes the games of unfinished blocks.
+        self._ends = {BLOCKS_FILE: 0, GAMES_FILE: 0}  # Where the finished blocks end in each file, in bytes.
+        # The padding, NO_MOVE, indexes the empty name at the end.
+        self._first_names = np.array([*map(json.dumps, game.move_names), ""], object)
+        self._later_names = np.array([*(f", {name}" for name in self._first_names[:-1]), ""], object)
+
+    def read(self) -> list[PlayedBlock]:
+        """The finished blocks."""
+        played: list[PlayedBlock] = []
+        sizes = {name: (self._folder / name).stat().st_size for name in self._ends if (self._folder / name).exists()}
+        if missing := self._ends.keys() - sizes.keys():
+            if any(sizes.values()):  # No crash leaves this, and going on would cut the other file to nothing.
+                raise InputError(f"The log in {self._folder} has lost its {missing.pop()}. Nothing was changed.")
+            return played
+        reached: dict[tuple[int, int], int] = {}
+        with closing(logged_lines(self._folder / GAMES_FILE)) as games:
+            for number, line, end in logged_lines(self._folder / BLOCKS_FILE):
+                with blaming_damage(self._place(BLOCKS_FILE, number)):
+                    block, *seconds = _read_block(parse_record(line), reached)
+                    if len(lines := list(islice(games, count := 2 * (block.stop - block.start)))) < count:
+                        raise ValueError(f"{GAMES_FILE} ends before this block's games do")
+                played.append(PlayedBlock(block, self._read_games(block, lines), *seconds))
+                self._ends = {BLOCKS_FILE: end, GAMES_FILE: lines[-1][2]}
+            self.games_held = sum(len(block.games.results) for block in played) + sum(1 for _ in games)
+        return played
+
+    def cut_unfinished(self) -> None:
+        """After `read`, drop whatever an interrupted run left after its last finished block, and end its line."""
+        for name in (GAMES_FILE, BLOCKS_FILE):
+            with (self._folder / name).open("a+b") as file:
+                file.truncate(self._ends[name])
+                file.seek(max(self._ends[name] - 1, 0))
+                if file.read() not in (b"", b"\n"):
+                    file.write(b"\n")
+
+    def append(self, played: PlayedBlock, judge: str) -> None:
+        """Log a block. Each game names its `judge`, so that a line copied out of the folder still says who judged."""
+        # This holds the GIL, and filling in a template takes a quarter as long as encoding a dict for each game.
+        games = played.games
+        names = self._later_names[games.moves]
+        names[:, 0] = self._first_names[games.moves[:, 0]]
+        judges = np.full(len(games.results), json.dumps(judge), object)
+        columns = (games.openings, *games.players.T, games.opening_plies)
+        later_columns = (games.results, games.scores, judges, *games.decisions.T, *games.evaluations.T)
+        endings = np.where(games.resigned, ', "resigned": true', "")
+        rows = zip(
+            *(column.tolist() for column in columns),
+            map("".join, names.tolist()),
+            *(column.tolist() for column in (*later_columns, endings)),
+            strict=True,
+        )
+        self._append(GAMES_FILE, "".join([_GAME_LINE % row for row in rows]))
+        entry = {**played.block._asdict(), "cpu_seconds": played.cpu_seconds}
+        entry |= {"awaited_seconds": played.awaited_seconds} if any(played.awaited_seconds) else {}
+        self._append(BLOCKS_FILE, json.dumps(entry) + "\n")
+
+    def _append(self, name: str, text: str) -> None:
+        try:
+            with (self._folder / name).open("ab") as file:
+                file.write(text.encode())
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise TangledSearchError(f"Cannot write to {self._folder / name}: {error.strerror}.") from None
+
+    def _place(self, name: str, line: int) -> str:
+        return f"The log in {self._folder}, at line {line:,} of {name},"
+
+    def _read_games(self, block: Block, lines: list[tuple[int, bytes, int]]) -> Games:
+        try:
+            games = self._parse_games([line for _, line, _ in lines])
+        except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
+            for number, line, _ in lines:  # Again, one at a time, to find the line.
+                with blaming_damage(self._place(GAMES_FILE, number)):
+                    parse_record(line)
+                    self._parse_games([line])
+            raise
+        for fault, rows in faults_of(self._game, block, games):
+            if rows.any():
+                place = self._place(GAMES_FILE, lines[rows.argmax()][0])
+                raise InputError(f"{place} is damaged: {fault}. Nothing was changed.")
+        return games.with_starts(self._game)
+
+    def _parse_games(self, lines: list[bytes]) -> Games:
+        rows, numbers = list(map(json.loads, lines)), self._game.move_numbers
+        moves = np.full((len(rows), self._game.max_length), NO_MOVE, np.int32)
+        for line, row in zip(moves, rows, strict=True):
+            if len(row["moves"]) > len(line) or not numbers.keys() >= set(row["moves"]):
+                raise ValueError(f"its moves are not those of a game of {self._game.label}")
+            line[: len(row["moves"])] = [numbers[name] for name in row["moves"]]
+
+        def column(key: str, dtype: type, *shape: int) -> Any:
+            values = np.array([row[key] for row in rows])
+            if values.shape[1:] != shape or values.dtype.kind not in ("if" if dtype is np.float64 else "i"):
+                raise ValueError(f"its {key} has the wrong type")
+            if not np.isfinite(values).all() or (values.astype(dtype) != values).any():
+                raise ValueError(f"its {key} is out of range")
+            return values.astype(dtype)
+
+        return Games(
+            column("opening", np.int64),
+            column("players", np.int32, 2),
+            column("opening_plies", np.int32),
+            moves,
+            column("result", np.float64),
+            column("score", np.float64),
+            column("decisions", np.int32, 2),
+            column("evaluations", np.int64, 2),
+            np.array([row.get("resigned") is True for row in rows]),
+            np.zeros(len(rows), np.int32),
+            np.zeros(len(rows), np.uint64),
+        )
+
+
+def _read_block(entry: dict[str, Any], reached: dict[tuple[int, int], int]) -> tuple[Block, _Times, _Times]:
+    """`reached` holds the opening at which each pairing's last block stopped, and is brought up to date."""
+    first, second, start, stop = map(operator.index, (*entry["pairing"], entry["start"], entry["stop"]))
+    times = entry["cpu_seconds"], entry.get("awaited_seconds", (0, 0))
+    cpu, awaited = ((one + 0.0, other + 0.0) for one, other in times)
+    if not (0 <= first < second and start == reached.get((first, second), 0) < stop):
+        raise ValueError("this block does not follow the one before it")
+    if min(*cpu, *awaited) < 0:
+        raise ValueError("a time is negative")
+    reached[first, second] = stop
+    return Block((first, second), start, stop), cpu, awaited

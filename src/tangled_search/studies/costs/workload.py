@@ -1,0 +1,309 @@
+"""Add up the parts of a command's work: searches, trainings, adjudication and tables.
+
+- A search is timed on positions from random games, with a small budget and an untrained network. A stand-in for its
+  adjudicator counts the boards that it asks about. A timed search is assumed to use all its time on every move.
+- Adjudication costs those counts times the measured time of a few random boards.
+- A training or a table follows a fixed model of its cost, which knows nothing of this machine's speed.
+- Costly calls are bounded by the classes of boards that could be met, within `max_calls` and each allowance.
+- A user's agent or an engine is asked for a few real moves, in a dry run only. Otherwise its time is left out.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from tangled_search.agents.base import Agent
+from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.perfect import PerfectAgent
+from tangled_search.agents.searching import SearchingAgent
+from tangled_search.core.arrays import Array
+from tangled_search.core.seeds import fingerprint
+from tangled_search.core.storage.cache import is_cached
+from tangled_search.games.account import account_of
+from tangled_search.games.referee import Referee
+from tangled_search.learning.cpu_pace import NEAR_ENOUGH
+from tangled_search.studies.costs.timing import (
+    MoveCost,
+    board_seconds,
+    move_cost,
+    own_move_cost,
+    sample_generator,
+    sample_positions,
+)
+from tangled_search.tangled.adjudicators.base import Adjudicator
+from tangled_search.tangled.adjudicators.classes.by_component import ComponentAdjudicator
+from tangled_search.tangled.adjudicators.classes.classifier import classifier_for, gauge_classes
+from tangled_search.tangled.adjudicators.tables.table import (
+    MAX_PRICED_EDGES,
+    count_classes,
+    table_colourings,
+    table_seconds,
+)
+from tangled_search.tangled.game.board import Board
+from tangled_search.tangled.game.rules import GREY, MAX_TABLE_EDGES, PURPLE
+from tangled_search.tangled.referees.referee import tangled_referee
+
+_PROGRAM_BYTES = 400_000_000  # Python, with its libraries and compiled kernels.
+_BYTES_PER_TABLE_ENTRY = 8
+_SAMPLE_BOARDS = 63
+_UNSEEN_CALLS = 3  # The rule of three: if a sample needs no call, the 95% upper bound on its mean is 3 calls.
+
+
+@dataclass(kw_only=True)
+class Part:
+    work: str
+    cpu_seconds: float
+    seconds: float  # Real time.
+    advice: str  # What would shorten it.
+
+
+class Workload:
+    """The work that a command is about to do. The command adds each piece, and `price_boards` completes the sum.
+
+    `effort` is roughly the CPU seconds to spend on each timing. With 0, the timings are as short as possible.
+
+    Only a `dry` run asks a user's agents for moves, or a costly adjudicator for its price.
+    """
+
+    def __init__(self, workers: int, effort: float, *, dry: bool) -> None:
+        self.workers, self._effort, self._dry = workers, effort, dry
+        self.parts: dict[str, Part] = {}
+        self.calls = 0
+        self.quotes: Counter[str] = Counter()  # Such as `jobs`, from the adjudicators that give them.
+        self.record_bytes = 0
+        self.unknown: set[str] = set()  # The agents whose time is left out.
+        self.unlimited: set[str] = set()  # The adjudicators that would call hardware, and have no cap.
+        self._boards: Counter[Adjudicator] = Counter()
+        self._boards_per_thread: Counter[Adjudicator] = Counter()  # `_boards` over the threads that share them.
+        self._allowance_used: Counter[Adjudicator] = Counter()  # Before this command, in a resumed run.
+        self._most_calls: dict[object, int] = {}  # By payer.
+        self._samples: dict[Adjudicator, Array] = {}
+        self._counted: set[str] = set()  # Tables and trainings are shared, so each is counted once.
+        self._table_bytes = self._working_bytes = 0
+        self._positions = cache(sample_positions)
+        self._move_costs: dict[tuple[Any, ...], MoveCost] = {}
+
+    @property
+    def memory_bytes(self) -> int:
+        return _PROGRAM_BYTES + self.record_bytes + self._table_bytes + self._working_bytes
+
+    def add(self, work: str, cpu_seconds: float, threads: float, advice: str) -> None:
+        part = self.parts.setdefault(work, Part(work=work, cpu_seconds=0.0, seconds=0.0, advice=advice))
+        part.cpu_seconds += float(cpu_seconds)
+        part.seconds += float(cpu_seconds) / max(min(threads, self.workers), 1)
+
+    def repeat(self, times: int) -> None:
+        """Multiply the work so far, for a command that does it `times` times in a row."""
+        self.record_bytes *= max(times, 1)
+        for part in self.parts.values():
+            part.cpu_seconds, part.seconds = times * part.cpu_seconds, times * part.seconds
+
+    def games(
+        self,
+        judge: Referee,
+        agents: Sequence[Agent[Any]],
+        games: float,
+        opening_plies: int,
+        batch: int,
+        threads: float,
+        fewer: str = "fewer games",
+        *,
+        random_openings: bool = True,
+    ) -> None:
+        """Add `games` games between two agents, in blocks of `batch` openings. `fewer` goes into the advice."""
+        moves = games * self._positions(judge.game, opening_plies)[1] / 2
+        for agent in agents:
+            if isinstance(agent, PerfectAgent) and random_openings:  # Fail now, not after the opponent's training.
+                agent.solution_at(self._positions(judge.game, opening_plies)[0][:1])
+            self.moves(agent, moves, batch, threads, opening_plies, fewer)
+        self.boards(judge, games, threads)
+
+    def moves(
+        self, agent: Agent[Any], moves: float, batch: int, threads: float, opening_plies: int, fewer: str
+    ) -> None:
+        """Add the search for `moves` of the agent's moves, and the boards that it would ask its adjudicator about."""
+        self.table(agent.referee, always=agent.needs_solution)
+        if moves:
+            # An experiment has one agent for each seed, and they all cost the same, though each may have an account.
+            key = agent.spec, agent.game, agent.referee.label, account_of(agent.referee), opening_plies, batch
+            if key not in self._move_costs:
+                self._move_costs[key] = self._time_move(agent, opening_plies, batch)
+            cost = self._move_costs[key]
+            limit = "a smaller budget" if agent.settings.seconds is None else "fewer seconds"
+            threads = 1 if cost.takes_turns else threads
+            self.add(
+                f"the search of {agent.label}", moves * cost.seconds, threads, f"give it {limit}, or ask for {fewer}"
+            )
+            for adjudicator, boards in cost.boards:
+                self.ask(adjudicator, moves * boards, threads)
+            self._working_bytes = max(self._working_bytes, int(cost.tree_bytes * min(threads, self.workers)))
+
+    def trainings(self, agents: Sequence[Agent[Any]]) -> None:
+        """Add the trainings that these agents would need on first use."""
+        for agent in agents:
+            if isinstance(agent, LearnedAgent) and agent.needs_training:
+                self.trainings([] if agent.parent is None else [agent.parent])
+                self.training(agent)
+
+    def training(
+        self, agent: LearnedAgent[Any], done: Mapping[str, float] | None = None, seconds: float = np.inf
+    ) -> None:
+        """Add the rest of a training. `done` is the last line of its log, and `seconds` limits its whole real time."""
+        if (key := fingerprint(agent.training_identity)) in self._counted:
+            return
+        self._counted.add(key)
+        settings, effort = agent.settings.train, agent.settings.train.effort(agent.game)
+        each = effort.seconds(settings.leaves_per_game(effort), settings.examples_per_game(effort) * settings.reuse)
+        threads = 1 if agent.rewards.costly else min(settings.blocks * (settings.lag + 1), self.workers)
+        shares = [(agent.rewards.early, 1.0)]
+        if agent.rewards.late is not None:
+            shares = [(agent.rewards.early, settings.late_from), (agent.rewards.late, 1 - settings.late_from)]
+        endings = settings.endings_per_game(effort)
+        judging = sum(share * endings * self._expected_seconds(referee) for referee, share in shares)
+        spent = Counter(done)
+        for referee, share in shares:
+            if (account := account_of(referee)) is not None and account.planned:  # A round that buys is played twice.
+                rounds = share * (settings.games or 0) / settings.parallel_games
+                each *= 1 + share * min((account.allowance or 0) / max(rounds, 1), 1)
+        cpu_seconds = min(
+            NEAR_ENOUGH * (settings.cpu_seconds or np.inf) - spent["cpu_seconds"],
+            (seconds - spent["seconds"]) * threads,
+        )
+        games = np.inf if settings.games is None else settings.games - spent["games"]
+        games = max(min(games, cpu_seconds / (each + judging)), 0)
+        self.add(f"training {agent.label}", games * each, threads, "give it fewer games or seconds, or a trained model")
+        # The games that are left may all be of the late stage, whose allowance is drawn on last.
+        late_games = min(games, (1 - shares[0][1]) * (settings.games or games + spent["games"]))
+        answers = int(spent["costly_answers"])
+        for (referee, _), count in zip(shares, (games - late_games, late_games), strict=False):
+            self.boards(referee, count * endings, threads)
+            if (account := account_of(referee)) is not None and account.allowance is not None:
+                self._allowance_used[tangled_referee(referee).adjudicator] = had = min(answers, account.allowance)
+                answers -= had
+
+    def boards(self, referee: Referee, count: float, threads: float) -> None:
+        """Add the judging of `count` finished games."""
+        self.table(referee)
+        if not referee.instant:
+            self.ask(tangled_referee(referee).adjudicator, count, threads)
+
+    def ask(self, adjudicator: Adjudicator, count: float, threads: float, colourings: Array | None = None) -> None:
+        """Add `count` boards for the adjudicator to score. `colourings` are those boards, if they are known."""
+        self._boards[adjudicator] += round(count)
+        self._boards_per_thread[adjudicator] += round(count / max(min(threads, self.workers), 1))
+        if colourings is not None:
+            self._samples[adjudicator] = sample_generator().permutation(colourings)[:_SAMPLE_BOARDS]
+
+    def table(self, referee: Referee, *, always: bool = False) -> None:
+        """Add the table of all finished boards, if it is worth building or is `always` needed."""
+        if not referee.game.adjudicated or not (always or referee.instant):
+            return
+        adjudicator = tangled_referee(referee).adjudicator
+        if (key := fingerprint([adjudicator.board.identity, adjudicator.identity])) in self._counted:
+            return
+        self._counted.add(key)
+        self._table_bytes += _BYTES_PER_TABLE_ENTRY * (boards := 3 ** len(adjudicator.board.edges))
+        if referee.table_key is not None and not is_cached("tables", referee.table_key):
+            work = f"scoring every board with {adjudicator.label}"
+            self.add(work, table_seconds(adjudicator), self.workers, "use a cheaper judge")
+        elif not referee.instant:
+            self.ask(adjudicator, boards, self.workers)
+
+    def price_boards(self) -> None:
+        """Add the time and the costly calls of adjudication. Call this last, when all the boards are counted."""
+        by_label: Counter[str] = Counter()
+        spent: Counter[object] = Counter()  # By payer, since accounts share their cap and their store.
+        for adjudicator, asked in self._boards.items():
+            by_label[adjudicator.label] += _distinct(adjudicator, asked)
+        for adjudicator, asked in (+self._boards).items():
+            sample, threads = self._sample(adjudicator), asked / max(self._boards_per_thread[adjudicator], 1)
+            expense, boards = adjudicator.expense(sample), _distinct(adjudicator, asked)
+            each = expense.board_seconds
+            if self._effort:
+                each = board_seconds(adjudicator, sample, self._effort, patient=self._dry)
+            calls = self._calls(adjudicator, asked, spent) if adjudicator.costly else 0
+            self.calls += calls
+            if calls and adjudicator.lacks_limit:
+                self.unlimited.add(adjudicator.label)
+            if self._dry and adjudicator.costly:
+                self.quotes.update(adjudicator.quote(calls))
+            cheaper = "adjudicator.reads=256" if hasattr(adjudicator.settings, "reads") else "adjudicator=sa"
+            advice = (
+                f"give the agents a smaller budget or a cheaper adjudicator, as with {cheaper}, or play fewer games"
+            )
+            if adjudicator in self._samples:
+                advice = "use a cheaper judge, or fewer reads"
+            work = f"adjudicating {_to_two_figures(by_label[adjudicator.label]):,} boards with {adjudicator.label}"
+            self.add(work, boards * each + calls * expense.call_seconds, threads, advice)
+
+    def _time_move(self, agent: Agent[Any], opening_plies: int, batch: int) -> MoveCost:
+        positions = self._positions(agent.game, opening_plies)[0]
+        if agent.is_foreign and not self._dry:
+            self.unknown.add(agent.label)
+        elif isinstance(agent, SearchingAgent):
+            with agent.blamed("decide"):
+                return move_cost(agent.for_timing(), positions, batch, self._effort or 0.005)
+        elif agent.own_class is not None and agent.referee.costly:
+            self.unknown.add(agent.label)
+        elif agent.is_foreign:
+            return own_move_cost(agent, positions, self._effort)
+        return MoveCost()
+
+    def _sample(self, adjudicator: Adjudicator) -> Array:
+        shape = _SAMPLE_BOARDS, len(adjudicator.board.edges)
+        return self._samples.get(adjudicator, sample_generator().integers(GREY, PURPLE + 1, shape, np.uint8))
+
+    def _expected_seconds(self, referee: Referee) -> float:
+        if referee.instant:
+            return 0.0
+        adjudicator = tangled_referee(referee).adjudicator
+        expense = adjudicator.expense(self._sample(adjudicator))
+        return expense.board_seconds or expense.call_seconds  # Few of a hybrid's boards may need a call.
+
+    def _calls(self, adjudicator: Adjudicator, boards: int, spent: Counter[object]) -> int:
+        """An upper bound on the calls. A dry run leaves out what the store holds and what `hybrid` would not send."""
+        account, edges = adjudicator.account, len(adjudicator.board.edges)
+        payer, calls = adjudicator if account is None else account.payer, boards
+        if account is not None and account.allowance is not None:
+            calls = min(calls, account.allowance - self._allowance_used[adjudicator])
+        elif self._dry and edges > MAX_PRICED_EDGES:
+            sample = self._sample(adjudicator)
+            needed = adjudicator.price(sample)["calls"]
+            calls = min(calls, round(boards * (needed + _UNSEEN_CALLS + 2 * needed**0.5) / len(sample)))
+        if payer not in self._most_calls:
+            is_priced = self._dry and edges <= MAX_PRICED_EDGES
+            classes = _unstored_classes(adjudicator) if is_priced else _most_classes(adjudicator.board)
+            self._most_calls[payer] = min([classes, *(cap for cap in adjudicator.limits if isinstance(cap, int))])
+        calls = min(calls, self._most_calls[payer] - spent[payer])
+        spent[payer] += calls
+        return calls
+
+
+def _unstored_classes(adjudicator: Adjudicator) -> int:
+    """The calls that a whole table would need beyond what the store holds, ignoring any one account's allowance."""
+    unlimited, board = adjudicator.apart(), adjudicator.board
+    if unlimited.account is not None:
+        unlimited.account.allowance = None
+    return unlimited.price(table_colourings(board, np.arange(3 ** len(board.edges))))["calls"]
+
+
+def _most_classes(board: Board) -> int:
+    """`count_classes` is too low for a bound, since a symmetric board has fewer images than others."""
+    if len(board.edges) > MAX_TABLE_EDGES:
+        return count_classes(board)  # This leaves out the automorphisms.
+    if len(board.edges) > MAX_PRICED_EDGES:
+        return len(gauge_classes(board)[0])
+    return len(classifier_for(board).classify(gauge_classes(board)[0]).members)
+
+
+def _distinct(adjudicator: Adjudicator, asked: int) -> int:
+    board = adjudicator.board
+    return min(asked, count_classes(board) if isinstance(adjudicator, ComponentAdjudicator) else 3 ** len(board.edges))
+
+
+def _to_two_figures(count: int) -> int:
+    return int(float(f"{count:.2g}"))

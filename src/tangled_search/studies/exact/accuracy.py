@@ -1,0 +1,101 @@
+"""Two agents' errors on the same critical positions, which tell them apart where their games are nearly all drawn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tangled_search.agents.base import Agent
+from tangled_search.agents.searching import SearchingAgent
+from tangled_search.core.arrays import Array
+from tangled_search.core.progress import task
+from tangled_search.matches.cluster.runner import Runner
+from tangled_search.matches.context import Context, whole_number
+from tangled_search.solving.solvers import available_solution, solution_for
+from tangled_search.stats.intervals import across_seeds, paired_interval, wilson_interval
+from tangled_search.studies.exact.audit import MAX_POSITIONS
+from tangled_search.studies.exact.mistakes import critical_positions, regrets_of_answers, uncertain_regrets
+from tangled_search.studies.exact.positions import ask
+
+# The default number of positions: the fewest and the most for each game of the match, and the most in all.
+_FEWEST_A_GAME, _MOST_A_GAME, _MOST_BY_DEFAULT = 2, 30, 12_000
+_QUICK_BUDGET = 200
+_DRAWS_PER_CRITICAL = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Accuracy:
+    """Pairs are in the agents' order. The difference is the first agent's error rate minus the second's."""
+
+    positions: int
+    errors: tuple[int, int]
+    error_rates: tuple[float, float]
+    error_intervals: tuple[tuple[float, float], tuple[float, float]]
+    both_err: int
+    difference: float
+    difference_interval: tuple[float, float]
+    more_accurate: str | None  # An agent's label, or None if it is too close to call.
+
+
+def position_count(context: Context, agents: Sequence[Agent[Any]], games: int, asked: int | None) -> int:
+    """How many positions to ask about. The default is many for quick agents, and few enough for slow ones that asking
+    takes less time than the match."""
+    if asked is not None:
+        if count := whole_number("positions", asked, 0, MAX_POSITIONS):
+            solution_for(context.judge)
+        return count
+    if available_solution(context.judge) is None or not all(agent.referee.instant for agent in agents):
+        return 0
+    each = min(max(_MOST_A_GAME * min(map(_quickness, agents)), _FEWEST_A_GAME), _MOST_A_GAME)
+    return min(round(each * games), _MOST_BY_DEFAULT)
+
+
+def _quickness(agent: Agent[Any]) -> float:
+    """The agent's speed relative to the default budget, or 0 if a move could take any length of time."""
+    if agent.is_foreign or agent.settings.seconds is not None:
+        return 0.0
+    return _QUICK_BUDGET / (agent.budget if isinstance(agent, SearchingAgent) else agent.settings.budget)
+
+
+def errors_on_same_positions(context: Context, runner: Runner, agents: Sequence[Agent[Any]], count: int) -> Array:
+    """bool [positions, agents]: who erred where. There are fewer than `count` if critical positions are rare."""
+    if not count:
+        return np.zeros((0, len(agents)), np.bool_)
+    runner.tabulate(context.judge, always=True)
+    solution = solution_for(context.judge)
+    states, erred = critical_positions(solution, count, context.seed, _DRAWS_PER_CRITICAL), []
+    uncertain = np.zeros(len(states), np.bool_)
+    with task("Asking about critical positions", len(agents) * len(states)) as advance:
+        for agent in agents:
+            moves = ask(context, agent, states, advance, runner, may_resign=True).moves
+            moves, regrets = regrets_of_answers(solution, states, moves)
+            uncertain |= uncertain_regrets(solution, states, moves)
+            erred.append(regrets > 0)
+    context.warn_of_fragility(int(uncertain.sum()), len(states), "critical positions' exact values")
+    return np.column_stack(erred)
+
+
+def accuracy_of(erred: Array, labels: Sequence[str]) -> Accuracy | None:
+    """`erred` is bool [instances, positions, 2]. The intervals include the spread between instances."""
+    if not (count := erred[..., 0].size):
+        return None
+    first, second = erred.sum(axis=(0, 1)).tolist()
+    both, rates = int(erred.all(axis=2).sum()), erred.mean(axis=1)
+    low, high = paired_interval(first - both, second - both, count)
+    if len(erred) > 1:
+        ends = across_seeds(((1 + rates[:, 0] - rates[:, 1]) / 2).tolist(), ((1 + low) / 2, (1 + high) / 2))
+        low, high = 2 * ends[0] - 1, 2 * ends[1] - 1
+    return Accuracy(
+        positions=count,
+        errors=(first, second),
+        error_rates=(first / count, second / count),
+        error_intervals=(
+            across_seeds(rates[:, 0].tolist(), wilson_interval(first / count, count)),
+            across_seeds(rates[:, 1].tolist(), wilson_interval(second / count, count)),
+        ),
+        both_err=both,
+        difference=(first - second) / count,
+        difference_interval=(low, high),
+        more_accurate=labels[0] if high < 0 else labels[1] if low > 0 else None,
+    )

@@ -1,0 +1,132 @@
+"""An agent's move in given positions, with its evidence beside the exact values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tangled_search.agents.base import model_warnings
+from tangled_search.agents.registry import AgentLike, make_agent
+from tangled_search.core.defaults import DEFAULT_GAME
+from tangled_search.core.errors import InputError
+from tangled_search.core.progress import task
+from tangled_search.core.specs import SpecLike
+from tangled_search.games.openings import moves_of
+from tangled_search.matches.cluster.choice import open_runner
+from tangled_search.matches.context import AgentInfo, Context, GameLike, PathLike, Result, known
+from tangled_search.results.tabular import Tables, keyed_rows, rows
+from tangled_search.solving.solvers import Solvers
+from tangled_search.studies.costs.forecast import estimable, forecast
+from tangled_search.studies.exact.positions import add_asking_cost, ask, gather_setups
+
+MAX_ANALYZED_MOVES = 2_000_000  # Positions times actions: each becomes an entry of the result.
+
+
+@dataclass(frozen=True, kw_only=True)
+class MoveEvidence:
+    """A field is None if the agent does not estimate it, or if the exact value is not known."""
+
+    visits: int
+    value: float | None
+    prior: float | None
+    exact_value: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    state: str
+    to_move: str
+    move: str
+    value: float | None
+    exact_value: float | None
+    regret: float | None  # The exact value that the move gives up, for the mover.
+    evaluations: int
+    line: list[str]
+    moves: dict[str, MoveEvidence]  # Every legal move, the agent's favourites first.
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalyzeResult(Result):
+    agent: AgentInfo
+    results: list[Analysis]
+
+    def _tables(self) -> Tables:
+        choices = [{key: value for key, value in vars(each).items() if key != "moves"} for each in self.results]
+        moves = [{"state": each.state} | row for each in self.results for row in keyed_rows("move", each.moves)]
+        return {"results": rows(choices), "moves": moves}
+
+
+@estimable
+def analyze(
+    agent: AgentLike,
+    states: str | Sequence[str] = (),
+    *,
+    file: PathLike | None = None,
+    game: GameLike = DEFAULT_GAME,
+    judge: SpecLike | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+) -> AnalyzeResult:
+    """Ask the agent about `states` and those in `file`, or about the first position. Values are the first player's."""
+    context = Context(game, judge, seed, workers)
+    rules = context.game
+    positions, histories = gather_setups(rules, states, file)
+    if len(positions) * rules.action_count > MAX_ANALYZED_MOVES:
+        most = MAX_ANALYZED_MOVES // rules.action_count
+        raise InputError(
+            f"There are {len(positions):,} states, and up to {most:,} of {rules.label} can be analyzed at once."
+        )
+    if (over := rules.is_over(positions)).any():
+        raise InputError(
+            f"The game is over in {rules.format_state(positions[over.argmax()])}, so there is no move to make."
+        )
+    player = make_agent(agent, context.judge)
+    forecast(context, lambda workload: add_asking_cost(workload, player, len(positions)))
+    with open_runner(None, context.workers) as runner:
+        runner.prepare([player])
+        context.warnings += model_warnings(player)
+        with task(f"Analyzing with {player.label}", len(positions)) as advance:
+            decisions = ask(context, player, positions, advance, runner, histories)
+
+    exact, regrets = np.full((2, len(positions)), np.nan)
+    exact_moves = np.full(decisions.visits.shape, np.nan)
+    solution, chosen = Solvers(context.judge).quick_for(positions)
+    if len(solved := positions[chosen]):
+        exact_moves[chosen], exact[chosen] = solution.move_values(solved), solution.values(solved)
+        regrets[chosen] = solution.regrets_of(solved, decisions.moves[chosen])
+        uncertain = solution.uncertain_moves(solved).any(axis=1)
+        context.warn_of_fragility(int(uncertain.sum()), len(solved), "positions' exact move values")
+    if 0 < len(solved) < len(positions):
+        context.warnings.append(
+            f"Only {len(solved):,} of {len(positions):,} positions have exact values, since the others would take "
+            "longer. Use `solve` on each of the others."
+        )
+
+    results = []
+    for row, (legal, mover) in enumerate(zip(rules.legal(positions), rules.movers(positions), strict=True)):
+        own_values = np.nan_to_num((1 - 2 * mover) * decisions.move_values[row], nan=-np.inf)
+        chosen = np.arange(rules.action_count) == decisions.moves[row]
+        ranking = np.lexsort((-np.nan_to_num(decisions.priors[row]), -own_values, -decisions.visits[row], ~chosen))
+        moves = {
+            rules.format_move(move): MoveEvidence(
+                visits=int(decisions.visits[row, move]),
+                value=known(decisions.move_values[row, move]),
+                prior=known(decisions.priors[row, move]),
+                exact_value=known(exact_moves[row, move]),
+            )
+            for move in ranking[legal[ranking]].tolist()
+        }
+        results.append(
+            Analysis(
+                state=rules.format_state(positions[row]),
+                to_move=rules.seats[mover],
+                move=rules.format_move(decisions.moves[row]),
+                value=known(decisions.values[row]),
+                exact_value=known(exact[row]),
+                regret=known(regrets[row]),
+                evaluations=int(decisions.evaluations[row]),
+                line=[rules.format_move(move) for move in moves_of(decisions.lines[row])],
+                moves=moves,
+            )
+        )
+    return AnalyzeResult(**context.header(), agent=AgentInfo.of(player), results=results)

@@ -1,0 +1,198 @@
+"""The result of an experiment: each cell's matches, audits and trainings, pooled over its seeds."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tangled_search.agents.base import Agent
+from tangled_search.core.arrays import Array
+from tangled_search.core.storage.files import user_path
+from tangled_search.matches.context import Fragility, Result
+from tangled_search.nets.model_file import read_model
+from tangled_search.results.tabular import Tables, rows
+from tangled_search.stats.estimates import Estimate, Limits, score_fields
+from tangled_search.stats.intervals import across_seeds, score_of_pairs, wilson_interval
+from tangled_search.studies.experiment_plan import Measurement, PlannedCell
+
+MATCHES_FOLDER, AUDITS_FOLDER = "matches", "audits"
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchSummary:
+    """One match, pooled over all seeds. Scores and Elo, on the logistic scale, are from `agent`'s point of view."""
+
+    agent: str
+    opponent: str
+    games: int
+    wins: int
+    draws: int
+    losses: int
+    mean_score: float
+    score_interval: tuple[float, float]
+    elo: float | None  # None after a clean sweep.
+    elo_interval: Limits
+    elo_limits: Limits  # Another name for `elo_interval`.
+    elo_capped: bool  # Whether a limit does not exist.
+    by_seed: list[float]  # Each seed's mean score.
+    evaluations_per_move: float
+    cpu_seconds_per_move: float
+    folders: list[str]  # Each seed's duel, within the run's folder.
+    published: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditSummary:
+    positions: int
+    error_rate: float
+    error_interval: tuple[float, float]
+    mean_regret: float
+    by_seed: list[float]  # Each seed's error rate.
+    uncertain_positions: int  # How many of the positions have exact values that rest on fragile boards.
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingSummary:
+    """What one training cost, with any pre-training, as a mean over the seeds."""
+
+    games: float
+    evaluations: float
+    positions: float  # The positions that the network learned from.
+    cpu_seconds: float
+    costly_calls: float
+    calls_by_seed: list[int]
+    # What each seed took from its allowance, paid for or stored, and how many of those answers changed a result.
+    answers_by_seed: list[int]
+    overturned_by_seed: list[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    label: str
+    settings: dict[str, Any]  # The cell's value on each axis of the grid.
+    agent: str
+    game: str
+    judge: str
+    training: TrainingSummary | None
+    costly_calls: int  # Made by the agent's adjudicator in this command. Equal adjudicators share one count.
+    matches: list[MatchSummary]
+    audit: AuditSummary | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExperimentResult(Result):
+    """`game` and `judge` are those of the first cell."""
+
+    title: str | None
+    notes: list[str]
+    seeds: list[int]
+    cells: list[Cell]
+    comparisons: list[MatchSummary]
+
+    def _tables(self) -> Tables:
+        """`cells` has a row for each cell and opponent, with the cell's grid values, training and audit."""
+        cells = [
+            {"cell": cell.label}
+            | {f"grid.{key}": value for key, value in cell.settings.items()}
+            | (vars(match) if match else {})
+            | {key: value for key, value in vars(cell).items() if key != "label"}
+            for cell in self.cells
+            for match in list[MatchSummary | None](cell.matches) or [None]
+        ]
+        return {"cells": rows(cells), "comparisons": rows(self.comparisons)}
+
+
+class Measured(NamedTuple):
+    result: dict[str, Any]  # The JSON of a duel or an audit.
+    pairs: tuple[Array, Array, Array] | None = None  # A match's distinct pairs: their moves, scores and counts.
+
+
+def pooled_warnings(results: Iterable[dict[str, Any]]) -> list[str]:
+    """The distinct warnings of many measurements, keeping only the worst of those that differ in their counts."""
+    texts: dict[str, None] = {}
+    groups: defaultdict[tuple[str, str], list[Fragility]] = defaultdict(list)
+    for result in results:
+        fragilities = [Fragility(*each) for each in result.get("fragilities", [result.get("fragility")]) if each]
+        texts |= dict.fromkeys(text for text in result["warnings"] if text not in map(str, fragilities))
+        for fragility in fragilities:
+            groups[fragility.what, fragility.judge].append(fragility)
+    for alike in groups.values():
+        worst = max(alike, key=lambda each: each.uncertain / each.total)
+        texts[f"{worst}" + (f" That is the worst of {len(alike)} such measurements." if alike[1:] else "")] = None
+    return list(texts)
+
+
+def cell_summary(
+    cell: PlannedCell, audits: list[Measurement], matches: list[list[Measurement]], done: dict[str, Measured]
+) -> Cell:
+    return Cell(
+        label=cell.label,
+        settings=cell.settings,
+        agent=cell.agents[0].spec,
+        game=cell.context.game.label,
+        judge=cell.context.judge.label,
+        training=_training_summary(cell.agents),
+        costly_calls=cell.agents[0].referee.usage.get("calls", 0),
+        matches=[
+            match_summary(cell.label, opponent[0].label, seeds, done, None)
+            for opponent, seeds in zip(cell.opponents, matches, strict=True)
+        ],
+        audit=_audit_summary([done[audit.key].result for audit in audits]) if audits else None,
+    )
+
+
+def _training_summary(agents: list[Agent[Any]]) -> TrainingSummary | None:
+    costs = [read_model(user_path(agent.model_source.path)).card.total_cost for agent in agents if agent.model_source]
+    if not costs:
+        return None
+    names = ("games", "evaluations", "positions", "cpu_seconds", "costly_calls")
+    return TrainingSummary(
+        **{name: fmean(getattr(cost, name) for cost in costs) for name in names},
+        calls_by_seed=[cost.costly_calls for cost in costs],
+        answers_by_seed=[cost.costly_answers for cost in costs],
+        overturned_by_seed=[cost.overturned for cost in costs],
+    )
+
+
+def _audit_summary(audits: list[dict[str, Any]]) -> AuditSummary:
+    rates, positions = [audit["error_rate"] for audit in audits], sum(audit["positions"] for audit in audits)
+    return AuditSummary(
+        positions=positions,
+        error_rate=fmean(rates),
+        error_interval=across_seeds(rates, wilson_interval(fmean(rates), positions)),
+        mean_regret=fmean(audit["mean_regret"] for audit in audits),
+        by_seed=rates,
+        uncertain_positions=sum(Fragility(*each).uncertain for audit in audits if (each := audit.get("fragility"))),
+    )
+
+
+def pooled_score(seeds: Sequence[tuple[Array, Array, Array]]) -> Estimate:
+    """The mean score over all seeds, from each one's distinct pairs."""
+    lines, scores, weights = map(np.concatenate, zip(*seeds, strict=True))
+    _, first, repeats = np.unique(lines, return_index=True, return_inverse=True)  # Seeds can repeat each other's games.
+    pooled = Estimate(*score_of_pairs(scores[first], np.bincount(repeats, weights)))
+    return pooled.widened([float(np.average(scores, weights=counts)) for _, scores, counts in seeds])
+
+
+def match_summary(
+    agent: str, opponent: str, seeds: list[Measurement], done: dict[str, Measured], published: str | None
+) -> MatchSummary:
+    keys = [measurement.key for measurement in seeds]
+    duels = [done[key].result for key in keys]
+    counts: dict[str, Any] = {key: sum(duel[key] for duel in duels) for key in ("games", "wins", "draws", "losses")}
+    sides = [duel["agents"][0] for duel in duels]
+    moves = max(sum(side["moves"] for side in sides), 1)
+    return MatchSummary(
+        agent=agent,
+        opponent=opponent,
+        **counts,
+        **score_fields(pooled_score([pairs for key in keys if (pairs := done[key].pairs)])),
+        by_seed=[duel["mean_score"] for duel in duels],
+        evaluations_per_move=sum(side["evaluations"] for side in sides) / moves,
+        cpu_seconds_per_move=sum(side["cpu_seconds"] for side in sides) / moves,
+        folders=[f"{MATCHES_FOLDER}/{key}" for key in keys],
+        published=published,
+    )

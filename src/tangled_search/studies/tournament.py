@@ -1,0 +1,148 @@
+"""A round robin or a gauntlet, from arguments or from a TOML file."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from pydantic import StrictBool, StrictInt
+
+from tangled_search.agents.registry import AgentLike, Resolver, make_agent, make_agents
+from tangled_search.core.defaults import MATCH_GAMES
+from tangled_search.core.errors import InputError, require_range
+from tangled_search.core.specs import Spec, SpecLike
+from tangled_search.core.storage.files import user_path
+from tangled_search.matches.cluster.choice import open_runner
+from tangled_search.matches.context import Context, GameLike, PathLike, Result
+from tangled_search.matches.run import models_in
+from tangled_search.results.tabular import Tables, rows
+from tangled_search.stats.standings import Standings, anchor_index, misfit_warnings, standings_of
+from tangled_search.studies.contest import Contest, Played, Side, checked_openings, checked_plies
+from tangled_search.studies.costs.forecast import estimable
+from tangled_search.studies.study_file import StudyFile, StudySettings
+
+MAX_AGENTS = 64
+
+
+class TournamentSettings(StudySettings):
+    agents: list[Any]
+    games: StrictInt | None = None
+    openings: Path | None = None
+    instances: StrictInt | None = None
+    opening_plies: StrictInt | None = None
+    gauntlet: StrictBool = False
+    anchor: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TournamentResult(Standings, Result):
+    title: str | None
+    notes: list[str]
+    agents: list[Side]  # In the order given.
+    gauntlet: bool
+    opening_plies: int
+    openings: int | None  # How many openings were read from a file, if one was given.
+    instances: int | None
+    fragile_results: int | None  # How many results the judge's own error could change. None if they were not counted.
+    uncertain_errors: bool  # Whether some of the exact values behind the error rates rest on fragile boards.
+
+    def _tables(self) -> Tables:
+        return {"ratings": rows(self.ratings), "crosstable": rows(self.crosstable), "agents": rows(self.agents)}
+
+
+@estimable
+def tournament(
+    agents: Sequence[AgentLike] | PathLike,
+    *,
+    game: GameLike | None = None,
+    judge: SpecLike | None = None,
+    games: int | None = None,
+    opening_plies: int | None = None,
+    openings: PathLike | None = None,
+    instances: int | None = None,
+    gauntlet: bool | None = None,
+    anchor: str | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+    out: PathLike | None = None,
+) -> TournamentResult:
+    """Play `games` games in each pairing: all against all or, in a gauntlet, the first agent against the rest.
+
+    `agents` may be the path of a TOML file, whose keys the other arguments override. `out` keeps the log. A run
+    in that folder is resumed, or extended with more games or with agents that are listed after the earlier ones.
+    """
+    arguments = {"game": game, "judge": judge, "games": games, "opening_plies": opening_plies}
+    arguments |= {"gauntlet": gauntlet, "anchor": anchor, "seed": seed, "openings": openings, "instances": instances}
+    given: dict[str, Any] = {key: value for key, value in arguments.items() if value is not None}
+    if isinstance(agents, str | os.PathLike):
+        settings = _read(StudyFile(user_path(agents)), given, workers, models_in(out))
+    else:
+        settings = TournamentSettings(agents=list(agents)).model_copy(update=given)
+    context = Context(settings.game, settings.judge, settings.seed, workers)
+    choices = {key: getattr(settings, key) for key in ("games", "opening_plies", "openings", "instances")}
+    contest = Contest.of("tournament", context, settings.agents, _pairings(settings), **choices, out=out)
+    anchor_index([agent.label for agent in contest.match.agents], settings.anchor)
+    contest.forecast()
+    with open_runner(cluster, context.workers) as runner:
+        return contest.run(runner, partial(summarise_tournament, settings))[0]
+
+
+def summarise_tournament(settings: TournamentSettings, contest: Contest, played: Played) -> TournamentResult:
+    context, match = contest.context, contest.match
+    standings = standings_of(played.games, [agent.label for agent in match.agents], context.game.seats, settings.anchor)
+    context.warnings += misfit_warnings(standings)
+    return TournamentResult(
+        **contest.shared_fields(played),
+        **vars(standings),
+        title=settings.title,
+        notes=settings.notes,
+        gauntlet=settings.gauntlet,
+    )
+
+
+def _pairings(settings: TournamentSettings) -> list[tuple[int, int]]:
+    require_range("The number of agents", len(settings.agents), 2, MAX_AGENTS)
+    return [pair for pair in combinations(range(len(settings.agents)), 2) if pair[0] == 0 or not settings.gauntlet]
+
+
+def _read(file: StudyFile, given: dict[str, Any], workers: int | None, resolve: Resolver) -> TournamentSettings:
+    """The file's settings, overridden by the `given` ones. Each is checked here, so that an error can name its key."""
+    if "agents" not in file.table and "name" in file.table:
+        raise InputError(f"{file.path} defines one agent. A tournament needs at least two, or a file that lists them.")
+    settings = Spec("tournament", file.table, str(file.path)).settings(TournamentSettings)
+    resolved = {}
+    for key in {"game", "judge"} & file.table.keys():
+        with file.at(key):
+            resolved[key] = file.spec(file.table[key])
+    if settings.openings is not None and (beside := file.path.parent / settings.openings).is_file():
+        resolved["openings"] = beside
+    settings = settings.model_copy(update=resolved | given)
+    if given.keys() & {"game", "judge"}:
+        context = Context(settings.game, settings.judge, settings.seed, workers)
+    else:
+        context = file.context(settings.game, settings.judge, workers)
+    specs = []
+    for index, value in enumerate(settings.agents):
+        with file.at(f"agents[{index}]"):
+            specs.append(file.agent(value))
+            make_agent(specs[-1], context.judge, resolve)
+    with file.at("agents"):
+        pairings = _pairings(settings)
+    checks: dict[str, Callable[[], int]] = {
+        "games": lambda: checked_openings(
+            context, MATCH_GAMES if settings.games is None else settings.games, len(pairings)
+        ),
+        "opening_plies": lambda: checked_plies(context, settings.opening_plies),
+        "anchor": lambda: anchor_index(
+            [agent.label for agent in make_agents(specs, context.judge, resolve)], settings.anchor
+        ),
+    }
+    for key, check in checks.items():
+        if key not in given:
+            with file.at(key):
+                check()
+    return settings.model_copy(update={"agents": specs})

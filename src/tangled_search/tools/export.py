@@ -1,0 +1,135 @@
+"""A run's folder as a file for other programs: games as CSV or SGF, and an experiment's or a race's figures as CSV."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+from tangled_search.core.errors import InputError
+from tangled_search.core.storage.delimited import format_csv
+from tangled_search.core.storage.documents import blaming_damage, read_record
+from tangled_search.core.storage.files import atomic_file, require_new, user_path, write_atomically
+from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE
+from tangled_search.core.version import VERSION
+from tangled_search.games.openings import moves_of
+from tangled_search.games.sgf import format_game
+from tangled_search.matches.context import GameLike, PathLike, Result
+from tangled_search.matches.match_run import GAME_COLUMNS, MatchRun, read_match, stored_result
+from tangled_search.matches.run_log import BLOCKS_FILE
+from tangled_search.results.tabular import columns_of, flat_row
+from tangled_search.studies.contest import instance_folder
+from tangled_search.tangled.commands.rescore import recorded_header
+
+Json = dict[str, Any]
+_GAMES_PER_PASS = 10_000
+_OUTCOMES = ("wins", "draws", "losses")
+
+
+@dataclass(frozen=True, kw_only=True)
+class GamesExportResult(Result):
+    path: str
+    games: int  # That were written, or that a study's figures rest on.
+    rows: int | None  # Of a study's figures.
+
+
+def export_games(folder: PathLike, file: PathLike, *, game: GameLike | None = None) -> GamesExportResult:
+    """Write a match's games to a new .csv or .sgf file, or the figures of an experiment or a race to a .csv file."""
+    source, path = user_path(folder), user_path(file)
+    if path.suffix.lower() not in (".csv", ".sgf"):
+        raise InputError(f"Games are exported as CSV or SGF, so the name must end in .csv or .sgf, not {path.name!r}.")
+    as_sgf = path.suffix.lower() == ".sgf"
+    kind = read_record(source / RUN_FILE).get("kind") if (source / RUN_FILE).is_file() else None
+    if kind in ("experiment", "race"):
+        if as_sgf:
+            raise InputError(f"{source} is a whole {kind}. For games as SGF, give a match's folder under its matches.")
+        return _export_study(source, path, kind)
+    instances = takewhile(Path.exists, (instance_folder(source, number) / BLOCKS_FILE for number in count()))
+    first, *others = [log.parent for log in instances if log.stat().st_size] or [source]
+    run, games = read_match(first, game=game), 0
+    header = recorded_header(run)
+    header["game"] += f" and {len(others):,} more instances" * bool(others)
+    if as_sgf and run.game.dialects.sgf is None:
+        raise InputError(f"SGF has no form for {run.game.label}. It has one for hex and othello. Export it as .csv.")
+    require_new(path)
+    with atomic_file(path) as output:
+        output.write(b"" if as_sgf else format_csv([GAME_COLUMNS]).encode())
+        for other in [None, *others]:
+            run = run if other is None else read_match(other, game=game)
+            output.writelines(_sgf(run) if as_sgf else _csv(run))
+            games += len(run.games.results)
+    return GamesExportResult(**header, path=str(path), games=games, rows=None)
+
+
+def _csv(run: MatchRun) -> Iterator[bytes]:
+    for start in range(0, len(run.games.results), _GAMES_PER_PASS):
+        yield format_csv(run.game_rows(slice(start, start + _GAMES_PER_PASS))).encode()
+
+
+def _sgf(run: MatchRun) -> Iterator[bytes]:
+    games, has_points = run.games, run.game.score_scale != 1
+    for row, (result, score, resigned) in enumerate(zip(games.results, games.scores, games.resigned, strict=True)):
+        margin = "R" if resigned else f"{abs(score):g}" * has_points
+        properties = {
+            "GN": f"Opening {games.openings[row]}, game {row % 2 + 1}",
+            **{key: run.agents[player].label for key, player in zip(("PB", "PW"), games.players[row], strict=True)},
+            "RE": f"{'B' if result > 0 else 'W'}+{margin}" if result else "0",
+            "GC": f"The first {games.opening_plies[row]} moves are the opening. Played by tangled-search {VERSION}.",
+        }
+        yield format_game(run.game, moves_of(games.moves[row]), properties, resigned=bool(resigned))
+
+
+def _export_study(folder: Path, path: Path, kind: str) -> GamesExportResult:
+    if (result := stored_result(folder)) is None:
+        raise InputError(f"The {kind} in {folder} is not finished. Run it again to go on.")
+    with blaming_damage(folder / RESULT_FILE):
+        rows = list(_race_rows(result) if kind == "race" else _experiment_rows(folder, result))
+        games = result["games"] if kind == "race" else sum(row.get("games", 0) for row in rows)
+        header: Json = {key: result[key] for key in Result.__dataclass_fields__}
+    header |= {"judge_usage": {}, "version": VERSION}
+    columns = columns_of(rows)
+    require_new(path)
+    write_atomically(path, format_csv([columns, *(list(map(row.get, columns)) for row in rows)]).encode())
+    return GamesExportResult(**header, path=str(path), games=games, rows=len(rows))
+
+
+def _race_rows(result: Json) -> Iterator[Json]:
+    for agent, points in result["curves"].items():
+        for number, point in enumerate(points, 1):
+            yield {"agent": agent, "checkpoint": number} | _flat(point)
+    for agent, point in result["opponents"].items():
+        yield {"agent": agent} | _flat(point)
+
+
+def _experiment_rows(folder: Path, result: Json) -> Iterator[Json]:
+    """One for each cell and opponent, and one for each comparison."""
+    for cell in result["cells"]:
+        shared = {"cell": cell["label"], **{key: cell[key] for key in ("agent", "game", "judge")}}
+        shared |= {f"grid.{key}": value for key, value in cell["settings"].items()}
+        measured = _flat(cell["training"] or {}, "training_") | _flat(cell["audit"] or {}, "audit_")
+        for match in cell["matches"] or [None]:
+            yield (
+                shared
+                | (_match_row(folder, match) if match else {})
+                | measured
+                | {"costly_calls": cell.get("costly_calls")}
+            )
+    for match in result["comparisons"]:
+        yield {"cell": match["agent"]} | _match_row(folder, match)
+
+
+def _match_row(folder: Path, match: Json) -> Json:
+    if "wins" not in match:  # Version 0.1.0 kept them only with each seed's match.
+        duels = [read_record(folder / name / RESULT_FILE) for name in match["folders"]]
+        match = match | {key: sum(duel[key] for duel in duels) for key in _OUTCOMES}
+    return _flat({key: value for key, value in match.items() if key != "agent"})
+
+
+def _flat(figures: Json, prefix: str = "") -> Json:
+    """Lists are left out, and a figure or a limit that does not exist is an empty cell."""
+    return {
+        column: None if isinstance(value, float) and not math.isfinite(value) else value
+        for column, value in flat_row(figures, prefix).items()
+        if not isinstance(value, list)
+    }

@@ -1,0 +1,148 @@
+"""Estimates rest on timings, so these tests check counts and what is said. benchmarks/estimates.py checks times."""
+
+import json
+from itertools import count
+from types import SimpleNamespace
+
+import networkx as nx
+import pytest
+from typer.testing import CliRunner
+
+import tangled_search as ts
+from tangled_search.agents.registry import make_agent
+from tangled_search.cli.main import app
+from tangled_search.core import progress
+from tangled_search.games.registry import make_game
+from tangled_search.tangled.adjudicators.classical.sa import SimulatedAnnealing
+from tangled_search.tangled.referees.referee import make_referee
+
+pytestmark = pytest.mark.usefixtures("empty_home")
+
+
+def boards(estimate):
+    (part,) = (part for part in estimate.parts if part.work.startswith("adjudicating"))
+    return int(part.work.split()[1].replace(",", ""))
+
+
+@pytest.mark.parametrize("agent", ["mcts:budget=20", "alphabeta:budget=64"])
+def test_the_boards_that_are_expected_are_about_those_that_are_adjudicated(agent, monkeypatch):
+    options, asked = {"game": nx.circulant_graph(12, [1, 3]), "judge": "sa:reads=64", "games": 10, "workers": 1}, []
+    monkeypatch.setattr("tangled_search.studies.costs.timing.cpu_seconds", count(step=1e-6).__next__)
+    expected, scores = boards(ts.estimate(ts.duel, agent, "random", **options)), SimulatedAnnealing.scores
+    monkeypatch.setattr("tangled_search.studies.contest.forecast", lambda *_: None)
+    monkeypatch.setattr(SimulatedAnnealing, "scores", lambda *given: asked.append(len(given[1])) or scores(*given))
+    ts.duel(agent, "random", **options)
+    assert 0.7 < expected / sum(asked) < 1.4
+
+
+@pytest.mark.parametrize(
+    ("game", "judge", "advice"),
+    [("mutant-c60", "sa", "adjudicator.reads="), (nx.grid_2d_graph(4, 4), "schrodinger", "adjudicator=sa")],
+)
+def test_long_work_says_so_before_it_starts(game, judge, advice, monkeypatch, caplog):
+    for module in ("core.progress", "arena.costs.forecast"):
+        monkeypatch.setattr(f"tangled_search.{module}.LONG_SECONDS", 1e-3)
+    monkeypatch.setattr("tangled_search.studies.duel.open_runner", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        ts.duel("mcts", "random", game=game, judge=judge, games=4000, workers=2)
+    assert "This should take about" in caplog.text
+    assert advice in caplog.text
+
+
+def test_short_work_says_nothing(monkeypatch, caplog):
+    monkeypatch.setattr("tangled_search.studies.costs.timing.cpu_seconds", count(step=1e-3).__next__)
+    ts.duel("mcts", "random", game="k3", games=2)
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["duel", "descent", "mcts", "--game", "diamond"],
+        ["tournament", "descent", "mcts", "perfect", "--game", "diamond"],
+        ["train", "descent", "--game", "diamond"],
+        ["audit", "descent", "--game", "diamond"],
+        ["analyze", "descent", "--game", "diamond"],
+        ["experiment", "grid.toml"],
+    ],
+    ids=lambda arguments: arguments[0],
+)
+def test_a_dry_run_writes_and_trains_nothing(arguments, own_folder):
+    (own_folder / "grid.toml").write_text('game="diamond"\nagent="descent"\n[audit]\n[match]\nopponents=["mcts"]')
+    result = json.loads(CliRunner().invoke(app, [*arguments, "--out", "run", "--dry-run", "--json"]).stdout)
+    assert "training descent" in [part["work"] for part in result["parts"]]
+    assert (result["cpu_seconds"] > 0, result["memory_bytes"] > 0, result["calls"]) == (True, True, 0)
+    assert not (own_folder / "run").exists()
+    assert ts.show_cache().kinds.keys() <= {"kernels"}
+
+
+def test_costly_calls_are_bounded_and_none_is_made():
+    options = {"game": "barbell", "judge": "hybrid:cheap=sa-exact,costly=sa,band=0.3", "games": 20, "workers": 1}
+    expected = ts.estimate(ts.duel, "mcts", "random", **options).calls
+    assert expected == ts.price(game="barbell", judge=options["judge"]).calls
+    made = ts.duel("mcts", "random", **options).judge_usage["calls"]
+    assert 0 < made <= expected
+    assert ts.estimate(ts.duel, "mcts", "random", **options).calls == expected - made
+    options["judge"] = "hybrid:costly=sa-exact,band=all,max_calls=2"
+    assert ts.estimate(ts.duel, "mcts", "random", **options).calls == 2
+
+
+def test_what_a_folder_holds_is_left_out(tmp_path):
+    for command, arguments in ((ts.duel, ["mcts", "random"]), (ts.train, ["descent"])):
+        options = {"game": "k3", "games": 8, "out": tmp_path / command.__name__}
+        options |= {"positions": 0} if command is ts.duel else {}
+        command(*arguments, **options)
+        assert ts.estimate(command, *arguments, **options).cpu_seconds == 0
+
+
+def test_only_a_dry_run_asks_a_users_agent_for_extra_moves():
+    class Counting(ts.Player):
+        asked = 0
+
+        def choose(self, position):
+            Counting.asked += 1
+            return position.moves[0]
+
+    assert ts.duel(Counting, "random", game="k3", games=4, positions=0).agents[0].moves == Counting.asked
+    assert ts.estimate(ts.duel, Counting, "random", game="k3").parts[0].work.endswith("Counting")
+    with pytest.raises(ts.InputError, match="Give duel"):
+        ts.estimate(ts.solve)
+
+
+def test_work_with_no_estimate_tells_its_pace_once(monkeypatch, caplog):
+    monkeypatch.setattr(progress, "_SECONDS_FOR_A_PACE", 5)
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: 10**9 + 3 * step))
+    step = 0
+    with progress.task("Counting", 1000) as advance:
+        while (step := step + 1) < 50:
+            advance(1)
+    progress.forget_expectations()
+    assert caplog.messages == ["Counting: at its pace so far, this needs 50 min more."]
+
+
+def test_a_pace_leaves_out_time_spent_on_compiling(monkeypatch, caplog):
+    monkeypatch.setattr(progress, "_SECONDS_FOR_A_PACE", 5)
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: now))
+    monkeypatch.setattr(progress._Pace, "interrupted", 0.0)
+    now = 10**9
+    with progress.task("Counting", 1000) as advance:
+        advance(1)
+        with progress.task("Compiling"):
+            now += 60
+        for _ in range(999):
+            now += 0.01
+            advance(1)
+    assert caplog.messages == []
+
+
+def test_a_solver_is_not_asked_to_solve_while_it_is_timed():
+    assert ts.duel("alphabeta:solver=true", "random", game="diamond", games=2).agents[0].errors.errors == 0
+    assert ts.estimate(ts.audit, "alphabeta:solver=true", game="diamond").cpu_seconds > 0
+
+
+def test_a_search_that_stops_at_its_depth_is_not_expected_to_spend_its_budget():
+    game, agent = make_game("spcg"), "alphabeta:depth=3,budget=10000000"
+    search = make_agent(agent, make_referee(game, None)).search()
+    spent = ts.analyze(agent, game.format_state(game.start()), game=game).results[0].evaluations
+    assert 0.3 < search.expected_leaves(game.starts(1), 10_000_000)[0] / spent < 3
+    assert search.expected_leaves(game.starts(1), 500)[0] == 500
