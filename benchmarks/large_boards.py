@@ -18,10 +18,10 @@ import numpy as np
 from measuring import peak_megabytes
 
 import tangled_search as ts
+from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.tangled.adjudicators.base import millionths
 from tangled_search.tangled.adjudicators.registry import make_adjudicator
-from tangled_search.tangled.referees.referee import make_referee
 
 GAME = "mutant-c60"
 AGENT = tomllib.loads((Path(__file__).parents[1] / "agents/large-boards.toml").read_text())

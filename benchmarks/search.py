@@ -24,9 +24,9 @@ from snowdrop_tangled_special_agents import MCTSAgent
 
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.compiled import kernels
+from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.learning.self_play import CURRENT, SelfPlay
-from tangled_search.tangled.referees.referee import make_referee
 
 SIMULATIONS = 100
 GAME = make_game("moser")

@@ -7,8 +7,8 @@ from toy_game import SlowReferee, toy_game
 
 from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.games.openings import random_cuts
+from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import make_game
-from tangled_search.tangled.referees.referee import make_referee
 
 
 @cache

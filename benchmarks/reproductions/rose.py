@@ -19,12 +19,12 @@ from tangled_search.cli.show.studies import show_tournament
 from tangled_search.cli.terminal import say, show_table, signed
 from tangled_search.core.arrays import Array
 from tangled_search.core.storage.delimited import format_csv
+from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.stats.intervals import across_seeds, wilson_interval
 from tangled_search.tangled.adjudicators.tables.table import table_colourings, table_indices
 from tangled_search.tangled.game.rules import SCORE_UNIT
 from tangled_search.tangled.game.symmetry import automorphisms, edge_images
-from tangled_search.tangled.referees.referee import make_referee
 
 AGENTS = Path(__file__).parents[2] / "agents" / "rose"
 EPSILONS = (0.5, 0.25, 0.1, 0.05, 0.01, 0)

@@ -18,7 +18,6 @@ from tangled_search.games.openings import random_openings
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 from tangled_search.stats.intervals import Z_95
-from tangled_search.tangled.referees.sampled import sampling_referee
 
 ENDINGS = 200
 SOLVERS = {
@@ -46,7 +45,7 @@ def terminal_errors(games: list[str]) -> None:
         truth = (1 + exact.outcomes(states).results) / 2
         variances.append(np.mean(truth * (1 - truth)))
         for samples, found in squares.items():
-            found.append(np.mean(((1 + sampling_referee(exact, samples).outcomes(states).results) / 2 - truth) ** 2))
+            found.append(np.mean(((1 + exact.sampling(samples).outcomes(states).results) / 2 - truth) ** 2))
     say(
         "The error of Monte-Carlo terminal evaluation, in winning probability. Published: a plot, not recovered.",
         "bold",

@@ -25,7 +25,8 @@ from .report.write import ReportResult as ReportResult, write_report as write_re
 from .search.decisions import Decisions as Decisions
 from .stats.sprt import Sprt as Sprt
 from .studies.costs.forecast import EstimateResult as EstimateResult, estimate as estimate
-from .studies.duel import DuelResult as DuelResult, duel as duel
+from .studies.duel import duel as duel
+from .studies.duel_result import DuelResult as DuelResult
 from .studies.exact.analyze import AnalyzeResult as AnalyzeResult, analyze as analyze
 from .studies.exact.audit import AuditResult as AuditResult, audit as audit
 from .studies.exact.exploit import ExploitResult as ExploitResult, exploit as exploit

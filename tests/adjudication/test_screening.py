@@ -18,11 +18,11 @@ from hypothesis import given
 
 from tangled_search.core.errors import InputError
 from tangled_search.core.workers import run_blocks
+from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.tangled.adjudicators.base import millionths
 from tangled_search.tangled.adjudicators.memory import RecentScores
 from tangled_search.tangled.adjudicators.registry import make_adjudicator
-from tangled_search.tangled.referees.referee import make_referee
 
 LARGE = BOARDS["mutant-c60"]
 SPEC = "sa:reads=2048,least_reads=64"

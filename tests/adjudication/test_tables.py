@@ -9,7 +9,7 @@ from adjudication.oracles import BOARDS, COUNTS, board_of, coloured_boards, ever
 from hypothesis import given, settings
 
 from tangled_search.core.errors import InputError
-from tangled_search.games.referee import Referee
+from tangled_search.games.referee import Referee, make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.tangled.adjudicators.base import millionths
 from tangled_search.tangled.adjudicators.memory import BoundedCache
@@ -23,7 +23,6 @@ from tangled_search.tangled.adjudicators.tables.table import (
 )
 from tangled_search.tangled.game.game import Tangled
 from tangled_search.tangled.game.rules import UNKNOWN_SCORE
-from tangled_search.tangled.referees.referee import make_referee
 
 
 @pytest.mark.parametrize("spec", ["schrodinger", "sa-exact"])

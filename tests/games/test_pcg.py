@@ -16,7 +16,6 @@ from tangled_search.core.errors import InputError
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game, rebuild_game
 from tangled_search.solving.solvers import solution_for
-from tangled_search.tangled.referees.sampled import sampling_referee
 
 SIMPLE = Path(__file__).with_name("spcg-format-1.json")
 
@@ -159,8 +158,8 @@ def test_sampled_results_converge_on_exact_ones(game_of):
     referee = Referee(game := game_of(*RAGGED))
     states = np.array([game.parse_state(text) for text in ("L2L1+.+R1", "L2R1+.+L1", "R1+.+L1")])
     exact = referee.outcomes(states).results
-    assert sampling_referee(referee, 100_000).outcomes(states).results == pytest.approx(exact, abs=0.01)
-    assert set(sampling_referee(referee, 1).outcomes(states).results) <= {-1, 0, 1}
+    assert referee.sampling(100_000).outcomes(states).results == pytest.approx(exact, abs=0.01)
+    assert set(referee.sampling(1).outcomes(states).results) <= {-1, 0, 1}
 
 
 def test_perfect_and_the_monte_carlo_player_are_audited_and_matched():

@@ -22,7 +22,6 @@ from tangled_search.studies.duel import duel
 from tangled_search.studies.exact.audit import audit
 from tangled_search.studies.exact.probability import ordering_errors
 from tangled_search.studies.exact.solve import solve
-from tangled_search.tangled.referees.sampled import sampling_referee
 
 SAMPLE = Path(__file__).with_name("spcg-format-1.json")
 NOTHING = {0: 1}
@@ -122,14 +121,14 @@ def test_estimates_and_bounds_never_pass_for_exact_values(n, seed, dm, nt, nc, t
 
 def test_outcomes_are_sampled_by_their_probabilities(game_of):
     referee = Referee(game_of(({15: 0.8, -7: 0.2}, NOTHING)))
-    assert chance(sampling_referee(referee, 100_000), "L") == pytest.approx(0.8, abs=0.005)
-    assert chance(sampling_referee(referee, 1), "L") in (0, 1)
+    assert chance(referee.sampling(100_000), "L") == pytest.approx(0.8, abs=0.005)
+    assert chance(referee.sampling(1), "L") in (0, 1)
 
 
 def test_sampling_converges_on_many_points_and_ties():
     referee = Referee(make_game({"name": "spcg", "path": SAMPLE}))
     assert chance(referee, "LR") == pytest.approx(0.8 * 0.75 + 0.2 * 0.25 / 2)
-    assert chance(sampling_referee(referee, 100_000), "LR") == pytest.approx(chance(referee, "LR"), abs=0.005)
+    assert chance(referee.sampling(100_000), "LR") == pytest.approx(chance(referee, "LR"), abs=0.005)
 
 
 @pytest.mark.parametrize("agent", ["perfect", "alphabeta", "alphabeta:samples=500", "alphabeta:terminal=score"])

@@ -7,9 +7,9 @@ import pytest
 
 import tangled_search
 from tangled_search import InputError
+from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.tangled.adjudicators.registry import make_adjudicator
-from tangled_search.tangled.referees.referee import make_referee
 
 JUDGE = "sa:reads=64"
 

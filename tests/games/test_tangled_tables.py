@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 import tangled_search
 from tangled_search import InputError, compare_tables, export_table, import_table
 from tangled_search.cli.main import app
+from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.tangled.adjudicators.tables.table import count_unique
 from tangled_search.tangled.commands.comparison import unique_indices
-from tangled_search.tangled.referees.referee import make_referee
 
 FILES = Path(__file__).parents[1] / "files"
 JUDGE = "sa:reads=64"

@@ -27,7 +27,7 @@ from toy_game import toy_game
 
 import tangled_search as ts
 from tangled_search.games.lines import positions_along
-from tangled_search.games.referee import Referee
+from tangled_search.games.referee import Referee, make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.matches.match_run import read_match
 from tangled_search.report import pool
@@ -36,7 +36,6 @@ from tangled_search.report.page import render
 from tangled_search.solving.solvers import solution_for
 from tangled_search.studies.experiment import experiment
 from tangled_search.studies.tournament import tournament
-from tangled_search.tangled.referees.referee import make_referee
 
 
 @pytest.fixture(scope="module")

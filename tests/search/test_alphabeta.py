@@ -15,10 +15,9 @@ from tangled_search.agents.seat import consult
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import position_streams
 from tangled_search.games.openings import NO_MOVE, random_openings
-from tangled_search.games.referee import Referee
+from tangled_search.games.referee import Referee, make_referee
 from tangled_search.games.registry import make_game
-from tangled_search.tangled.referees.referee import make_referee
-from tangled_search.tangled.referees.sampled import ExpectedResultReferee, sampling_referee
+from tangled_search.tangled.referees.sampled import ExpectedResultReferee
 
 
 @cache
@@ -192,7 +191,7 @@ def test_sampled_worth_converges_to_the_result_of_exact_annealing():
     game = referee_of("diamond").game
     boards = truth("diamond").states[game.is_over(truth("diamond").states)]
     exact, sampled = make_referee(game, "sa-exact").outcomes(boards).results, make_referee(game, "sa")
-    gaps = [abs(sampling_referee(sampled, reads).outcomes(boards).results - exact).mean() for reads in (4, 100_000)]
+    gaps = [abs(sampled.sampling(reads).outcomes(boards).results - exact).mean() for reads in (4, 100_000)]
     assert gaps[0] > 0.002
     assert gaps[1] < gaps[0] / 10
 

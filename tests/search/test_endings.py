@@ -11,11 +11,11 @@ from small_games import referee
 
 import tangled_search as ts
 from tangled_search.games.openings import random_openings
-from tangled_search.games.referee import Referee
+from tangled_search.games.referee import Referee, make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.solving.endings import search, solution as limits
 from tangled_search.solving.solvers import Solvers, solution_for
-from tangled_search.tangled.referees.referee import TangledReferee, make_referee
+from tangled_search.tangled.referees.referee import TangledReferee
 
 ROUGH = "sa:reads=8,sweeps=5"
 TWO_OPEN = "00" + "2313" * 22

@@ -10,10 +10,10 @@ from brute_force import BruteForce
 
 import tangled_search as ts
 from tangled_search.games.base import Outcomes
+from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.matches.context import Context
 from tangled_search.solving.solvers import Solvers, available_solution
-from tangled_search.tangled.referees.referee import make_referee
 from tangled_search.tangled.solvers import free_owners as free_solution
 from tangled_search.tools.session import Session
 

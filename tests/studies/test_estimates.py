@@ -12,9 +12,9 @@ import tangled_search as ts
 from tangled_search.agents.registry import make_agent
 from tangled_search.cli.main import app
 from tangled_search.core import progress
+from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.tangled.adjudicators.classical.sa import SimulatedAnnealing
-from tangled_search.tangled.referees.referee import make_referee
 
 pytestmark = pytest.mark.usefixtures("empty_home")
 
@@ -40,7 +40,7 @@ def test_the_boards_that_are_expected_are_about_those_that_are_adjudicated(agent
     [("mutant-c60", "sa", "adjudicator.reads="), (nx.grid_2d_graph(4, 4), "schrodinger", "adjudicator=sa")],
 )
 def test_long_work_says_so_before_it_starts(game, judge, advice, monkeypatch, caplog):
-    for module in ("core.progress", "arena.costs.forecast"):
+    for module in ("core.progress", "studies.costs.forecast"):
         monkeypatch.setattr(f"tangled_search.{module}.LONG_SECONDS", 1e-3)
     monkeypatch.setattr("tangled_search.studies.duel.open_runner", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):

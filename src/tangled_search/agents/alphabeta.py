@@ -15,7 +15,6 @@ from tangled_search.nets.network import Network
 from tangled_search.nets.trained import network_of
 from tangled_search.search.alphabeta.search import AlphaBeta, AlphaBetaParameters
 from tangled_search.search.driver import MAX_BUDGET
-from tangled_search.tangled.referees.sampled import ordering_referee, sampling_referee, with_reads
 
 MAX_DEPTH = 10_000
 MAX_SAMPLES = 1_000_000
@@ -104,11 +103,16 @@ class AlphaBetaAgent(ModelAgent[AlphaBetaSettings]):
         if settings.solver:
             if "budget" not in settings.model_fields_set:
                 self.settings = self.settings.model_copy(update={"budget": MAX_BUDGET})
-            ordering = ordering_referee(self.referee, settings.samples)
+            if settings.samples is not None and self.referee.costly:
+                raise InputError(
+                    f"A solver's samples would pay {self.referee.label!r} twice for each board. Leave them out."
+                )
+            # A solver's playouts only order its moves.
+            ordering = self.referee if settings.samples is None else self.referee.sampling(settings.samples)
             self._search = AlphaBeta(self.referee, parameters, ordering, evaluator)
         else:
-            self.referee = with_reads(self.referee, settings.samples)
-            self._search = AlphaBeta(sampling_referee(self.referee, settings.samples), parameters, None, evaluator)
+            self.referee = self.referee.with_reads(settings.samples)
+            self._search = AlphaBeta(self.referee.sampling(settings.samples), parameters, None, evaluator)
 
     def search(self) -> AlphaBeta:
         return self._search

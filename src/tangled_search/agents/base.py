@@ -18,11 +18,10 @@ from tangled_search.core.registry import OWN
 from tangled_search.core.specs import NestedSpec, Settings
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.user_code import blaming, full_name, is_own
-from tangled_search.games.referee import Referee
+from tangled_search.games.referee import Referee, make_referee
 from tangled_search.nets.model_file import Model, is_unfinished
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_BUDGET
-from tangled_search.tangled.referees.referee import make_referee
 
 MAX_MOVE_SECONDS = 3600
 _BLOCK_SECONDS = 0.1

@@ -21,7 +21,7 @@ from tangled_search.core.specs import Spec
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.user_code import blaming, full_name, is_own
 from tangled_search.core.version import FIRST_VERSION
-from tangled_search.games.referee import Referee
+from tangled_search.games.referee import Referee, make_referee
 from tangled_search.learning.cached_model import CachedModel
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.rewards import Rewards
@@ -31,7 +31,6 @@ from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import DeviceName
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.standard import standard_search
-from tangled_search.tangled.referees.referee import make_referee
 
 # Part of a run folder's identity. Raise it when old checkpoints can no longer be resumed.
 TRAINING_VERSION = 1

@@ -17,9 +17,8 @@ from tangled_search.core.specs import Spec, SpecLike, format_spec
 from tangled_search.core.user_code import blaming, full_name
 from tangled_search.games.referee import Referee
 from tangled_search.learning.learner import Learner
-from tangled_search.tangled.snowdrop.player import SnowdropAgentLike
 
-AgentLike: TypeAlias = SpecLike | Player | SnowdropAgentLike | type
+AgentLike: TypeAlias = SpecLike | Player | type | Any  # The last is for whatever a `PlayerAdapter` adapts.
 # Fills in what a command decides for an agent, such as its clock, before the agent is made from its settings.
 Resolver: TypeAlias = Callable[[Any], Any]
 

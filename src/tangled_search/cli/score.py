@@ -30,7 +30,7 @@ def score(
         if picture is None:
             return ts.score(**arguments)
         from tangled_search.games.registry import make_game
-        from tangled_search.tangled.pictures.histogram import require_picture
+        from tangled_search.report.picture_files import require_picture
 
         require_picture(picture)
         arguments["game"] = make_game(arguments["game"])  # A graph's file is read once.

@@ -54,7 +54,7 @@ def compare(
 ) -> None:
     """Find where two adjudicators name different winners."""
     from tangled_search.cli.show.tables import show_comparison
-    from tangled_search.tangled.pictures.histogram import draw_comparison, require_picture
+    from tangled_search.report.picture_files import require_picture
 
     pictures = ([picture] if picture else []) + ([out / HISTOGRAM_FILE] if out else [])
 
@@ -65,7 +65,7 @@ def compare(
             first, second, band=band, sample=sample, boards=boards, game=game, seed=seed, workers=workers
         )
         for path in pictures:
-            draw_comparison(result, path)
+            ts.draw_comparison(result, path)
         return result
 
     run(command, work, lambda result: show_comparison(result, pictures))

@@ -3,13 +3,14 @@
 import pkgutil
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from importlib.metadata import entry_points
+from importlib.metadata import Distribution, entry_points
 from typing import Any, TypeVar
 
 from pydantic import Field, create_model
 
 from tangled_search.core.consent import note_named, was_named
 from tangled_search.core.errors import InputError
+from tangled_search.core.sources import PACKAGE, PACKAGE_FOLDER
 from tangled_search.core.specs import SettingsT, Spec, SpecLike, parse_spec
 from tangled_search.core.user_code import import_class
 
@@ -21,16 +22,22 @@ Kind = TypeVar("Kind")
 class Registry(Mapping[str, type[Kind]]):
     """Each name stands for `module:Class`, as in an entry point, and is imported when it is first used.
 
-    As a mapping it holds the built-in classes.
+    As a mapping it holds the classes that come with this package: `built_in`, and those of each folder that plugs in
+    through an `entry_points.txt`.
     """
 
     def __init__(self, kind: str, group: str, built_in: Mapping[str, str]) -> None:
         self._kind = kind
-        self._group = f"tangled_search.{group}"
-        self._built_in = built_in
+        self._group = f"{PACKAGE}.{group}"
+        folders = (Distribution.at(file.parent) for file in sorted(PACKAGE_FOLDER.glob("*/entry_points.txt")))
+        bundled = {at.name: at.value for folder in folders for at in folder.entry_points.select(group=self._group)}
+        self._built_in = bundled | {name: f"{PACKAGE}.{place}" for name, place in built_in.items()}
 
     def __getitem__(self, name: str) -> type[Kind]:
-        return pkgutil.resolve_name(f"tangled_search.{self._built_in[name]}")
+        return pkgutil.resolve_name(self._built_in[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._built_in
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._built_in)

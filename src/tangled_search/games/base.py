@@ -109,7 +109,11 @@ class Game(ABC):
     adjudicated = False  # Whether an adjudicator says who won, rather than the rules.
     scored_early = False  # Whether an unfinished position has an outcome too.
     draw_margin: float | None = None  # A score no further than this from 0 is a draw.
-    solver = "exhaustive"  # The name of the exact solver that suits this game.
+    # Classes that a game may bring, each as `module:Class`, so that they are imported only when they are needed.
+    referee_class = "tangled_search.games.referee:Referee"
+    solver: str | None = None  # Solves the whole game. Given a referee, it may refuse, or return None to decline.
+    endings_solver = "tangled_search.solving.endings.solution:EndingSolution"  # Searches from given positions.
+    code_files: tuple[str, ...] = ()  # Patterns of this package's files that its trainings run without importing them.
     default_network = "mlp"
     pass_move: int | None = None  # A move that is legal only when no other is.
     dialects = Dialects()

@@ -1,8 +1,11 @@
 """How finished games are valued."""
 
+from pkgutil import resolve_name
 from typing import Any
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.specs import SpecLike
 from tangled_search.games.base import Game, Outcomes, Ruling, outcomes_by
 from tangled_search.games.rules import Rules
 
@@ -10,7 +13,7 @@ from tangled_search.games.rules import Rules
 class Referee:
     """A game together with the way in which its finished positions are valued.
 
-    This class serves games whose rules say who won. Tangled's referee asks an adjudicator instead.
+    This class serves games whose rules say who won. An adjudicated game names a subclass as its `referee_class`.
     """
 
     label = "the rules"
@@ -21,6 +24,19 @@ class Referee:
 
     def __init__(self, game: Game) -> None:
         self.game = game
+
+    @classmethod
+    def from_spec(
+        cls, game: Game, spec: SpecLike | None, default: "Referee | None", workers: int | None, for_training: bool
+    ) -> "Referee":
+        if spec is not None:
+            raise InputError(f"The rules of {game.label} say who wins, so it takes no judge or adjudicator.")
+        return default or cls(game)
+
+    @classmethod
+    def from_record(cls, game: Game, label: str) -> "Referee | None":
+        """The judge that a stored run names, or None if making it could import a class or make a costly call."""
+        return cls(game)
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -50,6 +66,16 @@ class Referee:
         """bool [positions]: where sampling noise could change a result. None if that is not known."""
         return None
 
+    def with_reads(self, reads: int | None) -> "Referee":
+        """This referee, with its adjudicator taking `reads` samples of each board. An exact referee is unchanged."""
+        return self
+
+    def sampling(self, samples: int | None) -> "Referee":
+        """The referee that values finished games from `samples`, as in Zhao and Müller's terminal evaluation."""
+        if samples is None or (rules := self.game.sampling_rules(samples)) is None:
+            return self
+        return SampleMeanReferee(self, rules, samples)
+
     def stand_in(self) -> "Referee":
         """A referee that adjudicates nothing, with which a search can be timed at no cost."""
         return self
@@ -58,3 +84,36 @@ class Referee:
         """The verdicts that a person is shown at the end of a game. The first decides the game."""
         results, scores = self.outcomes(state[None])
         return [Ruling(self.label, results[0], float(scores[0]))]
+
+
+class SampleMeanReferee(Referee):
+    """Values a game that ends in chance by the mean result of `samples` draws."""
+
+    def __init__(self, exact: Referee, rules: Rules, samples: int) -> None:
+        super().__init__(exact.game)
+        self._rules = rules
+        self._samples = samples
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"name": "rules", "samples": self._samples}
+
+    @property
+    def rules(self) -> Rules:
+        return self._rules
+
+
+def make_referee(
+    game: Game,
+    spec: SpecLike | None = None,
+    *,
+    default: Referee | None = None,
+    workers: int | None = None,
+    for_training: bool = False,
+) -> Referee:
+    """The referee that `spec` names or, with no spec, the one that follows from `default` or from the game."""
+    return resolve_name(game.referee_class).from_spec(game, spec, default, workers, for_training)
+
+
+def recorded_referee(game: Game, label: str) -> Referee | None:
+    return resolve_name(game.referee_class).from_record(game, label)

@@ -1,6 +1,7 @@
 """Make a game from its spec, or from the definition that is stored with a run or a model."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -8,12 +9,11 @@ from typing import Any
 from tangled_search.core.errors import InputError
 from tangled_search.core.own_identity import code_digest, replacing
 from tangled_search.core.registry import OWN, Registry
-from tangled_search.core.specs import Spec, SpecLike
+from tangled_search.core.specs import Spec, SpecLike, parse_spec
 from tangled_search.core.user_code import is_own
 from tangled_search.games.base import Game
-from tangled_search.tangled.game.specs import NetworkxGraph, board_names, make_tangled, rebuild_tangled, tangled_on
+from tangled_search.games.family import FAMILIES, NetworkxGraph
 
-# Tangled is not listed, because its spec starts with the name of a board.
 GAMES = Registry[Game](
     "board or game",
     "games",
@@ -34,27 +34,28 @@ GAMES = Registry[Game](
 
 
 def parse_game(spec: SpecLike | type) -> Spec:
-    return GAMES.parse(spec, board_names(), allow_files=True)
+    if not isinstance(spec, type):
+        with suppress(InputError):  # No family is imported for a game of the registry.
+            return parse_spec(spec, "game", GAMES)
+    return GAMES.parse(spec, [name for family in FAMILIES.values() for name in family().names()], allow_files=True)
 
 
 def make_game(spec: SpecLike | Game | type[Game] | NetworkxGraph) -> Game:
-    """The game for a spec such as `petersen:epsilon=0.05` or `wheel.txt:red=0`, or Tangled on a graph."""
+    """The game for a spec such as `hex:size=7`, `petersen:epsilon=0.05` or `wheel.txt:red=0`, or on a graph."""
     if isinstance(spec, Game):
         if spec.own_code or not is_own(type(spec)):
             return spec
         game = copy(spec)
         game.own_code = {"game_source": replacing(None, code_digest(type(spec), given=[spec]))}
         return game
-    if isinstance(spec, NetworkxGraph):
-        return tangled_on(spec)
-    return _make(parse_game(spec))
+    return _make(spec if isinstance(spec, NetworkxGraph) else parse_game(spec))
 
 
 def rebuild_game(definition: Mapping[str, Any] | None, label: str) -> Game:
     """The game that a stored file describes. If the file has no definition, the label is read as a spec."""
     if definition is not None and definition["name"] != OWN:
         name = definition["name"]
-        return (GAMES[name].from_definition if name in GAMES else rebuild_tangled)(definition, label)
+        return (GAMES[name] if name in GAMES else FAMILIES[name]()).from_definition(definition, label)
     try:
         parsed = replace(parse_game(definition or label), text=label)
         if parsed.name == OWN:
@@ -65,5 +66,10 @@ def rebuild_game(definition: Mapping[str, Any] | None, label: str) -> Game:
         raise InputError(f"The game {label} cannot be made from its records alone. {error}") from None
 
 
-def _make(spec: Spec) -> Game:
-    return GAMES[spec.name].from_spec(spec) if spec.name in GAMES else make_tangled(spec)
+def _make(source: Spec | NetworkxGraph) -> Game:
+    if isinstance(source, Spec) and source.name in GAMES:
+        return GAMES[source.name].from_spec(source)
+    for family in FAMILIES.values():
+        if (game := family().make(source)) is not None:
+            return game
+    raise InputError(f"No game is played on {source.name}.")

@@ -24,11 +24,9 @@ _TRAINING_MODULES = tuple(f"{PACKAGE}.{name}" for name in ("games.openings", "ga
 
 
 @cache
-def _training_digest(kind: type[Game], rules: type, adjudicated: bool) -> str:
+def _training_digest(kind: type[Game], rules: type) -> str:
     """A hash of the package's code that can change a model of this game."""
-    files = list(_TRAINING_FILES)
-    if adjudicated:
-        files += ["tangled/adjudicators/**/*.py", "tangled/referees/*.py", "tangled/game/*.py", "tangled/nets/*.py"]
+    files = [*_TRAINING_FILES, *kind.code_files]
     if is_own(kind):  # It may use any part of a built-in game.
         files.append("games/**/*.py")
     return package_digest(files, [*_TRAINING_MODULES, *(each.__module__ for each in (kind, rules) if not is_own(each))])
@@ -39,7 +37,7 @@ class CachedModel:
 
     def __init__(self, identity: dict[str, Any], game: Game, device: str) -> None:
         """`identity` covers the user's own code. `device` is the kind that trains: cpu or cuda."""
-        code = _training_digest(type(game), type(game.rules), game.adjudicated)
+        code = _training_digest(type(game), type(game.rules))
         self._key = identity | {"code": code, "device": device}
         self._game = game
         self.path = entry_folder("models", self._key) / MODEL_FILE

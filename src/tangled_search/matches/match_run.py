@@ -15,10 +15,10 @@ from tangled_search.games.base import Game
 from tangled_search.games.openings import moves_of
 from tangled_search.games.registry import make_game, rebuild_game
 from tangled_search.matches import run_log
-from tangled_search.matches.context import AgentInfo, GameLike, PathLike
-from tangled_search.stats.records import Games
+from tangled_search.matches.context import AgentInfo, GameLike, PathLike, header
+from tangled_search.matches.run_log import POOLED, instance_folder
+from tangled_search.stats.records import Games, seconds_of
 from tangled_search.stats.stored import upgrade
-from tangled_search.studies.contest import POOLED, instance_folder, seconds_of
 
 MATCH_KINDS = ("duel", "tournament")
 GAME_COLUMNS = (
@@ -74,6 +74,11 @@ def read_match(folder: PathLike, *, game: GameLike | None = None) -> MatchRun:
     given = None if game is None else make_game(game)
     with blaming_damage(f"The run in {path}"):
         return _read(path, given)
+
+
+def recorded_header(run: MatchRun) -> dict[str, Any]:
+    warnings = [UNFINISHED] if run.result is None else []
+    return header(run.game, run.judge, run.judge_settings, run.seed, warnings)
 
 
 def stored_result(folder: Path) -> dict[str, Any] | None:

@@ -25,12 +25,18 @@ from tangled_search.stats.records import Block, Games, PlayedBlock
 FORMAT = 1
 GAMES_FILE = "games.jsonl"
 BLOCKS_FILE = "blocks.jsonl"
+INSTANCES_FOLDER = "instances"
+POOLED = "{} over instances"  # The kind of a folder that holds a run for each instance.
 
 _Times = tuple[float, float]  # One for each agent of a pairing.
 _GAME_LINE = (
     '{"opening": %d, "players": [%d, %d], "opening_plies": %d, "moves": [%s], "result": %r, "score": %r, '
     '"judge": %s, "decisions": [%d, %d], "evaluations": [%d, %d]%s}\n'
 )
+
+
+def instance_folder(folder: Path, number: int) -> Path:
+    return folder / INSTANCES_FOLDER / str(number)
 
 
 def logged_openings(folder: Path) -> dict[tuple[int, int], int]:

@@ -21,8 +21,6 @@ NETWORKS = Registry[Architecture](
     "networks",
     {
         "sparse": "nets.sparse.architecture:Sparse",
-        "patterns": "tangled.nets.patterns:Patterns",
-        "graph": "tangled.nets.graph:Graph",
         "mlp": "nets.on_torch.architectures:Mlp",
         "tower": "nets.on_torch.architectures:Tower",
         "conv": "nets.on_torch.architectures:Conv",

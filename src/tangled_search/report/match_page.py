@@ -35,7 +35,7 @@ from tangled_search.stats.standings import (
 from tangled_search.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.studies.chart_parts import Chart
 from tangled_search.studies.contest import opening_in_words
-from tangled_search.studies.duel import time_verdict
+from tangled_search.studies.duel_result import time_verdict
 
 _MAX_PAIRINGS_LISTED = 200
 

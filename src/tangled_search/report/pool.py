@@ -14,6 +14,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.games.base import Ruling
 from tangled_search.games.drawing import Explanation
 from tangled_search.games.openings import NO_MOVE, moves_of
+from tangled_search.games.referee import Referee, recorded_referee
 from tangled_search.matches.match_run import MatchRun
 from tangled_search.report import figures
 from tangled_search.report.boards import BoardData
@@ -22,15 +23,11 @@ from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import available_solution
 from tangled_search.stats.records import Games
 from tangled_search.studies.exact.mistakes import uncertain_regrets
-from tangled_search.tangled.adjudicators.registry import ADJUDICATORS
-from tangled_search.tangled.referees.referee import make_referee
 
 MAX_VIEWED_GAMES = 2000
 VIEWER_BYTES = 2_000_000
 _PAIRS_PER_PASS = 10
 _BETTER_MOVES_SHOWN = 4
-# A run folder may come from anyone, so its judge is rebuilt only if that imports no class and makes no costly call.
-_SAFE_JUDGES = ("schrodinger", "sa", "sa-exact", "pimc")
 
 
 class _Error(NamedTuple):
@@ -49,21 +46,22 @@ class Pool:
     @cached_property
     def solution(self) -> Solution | None:
         """The exact solution under the judge that decided the games, if it is cached or takes only moments."""
-        game = self.run.game
+        judge = self._judge
         with suppress(InputError):
-            if self._may_rebuild_judge:
-                judge = make_referee(game, self.run.judge if game.adjudicated else None)
-                if json.loads(json.dumps(judge.identity)) == self.run.judge_settings:
-                    return available_solution(judge)
+            if judge is not None and json.loads(json.dumps(judge.identity)) == self.run.judge_settings:
+                return available_solution(judge)
+        return None
+
+    @cached_property
+    def _judge(self) -> Referee | None:
+        """A run folder may come from anyone, so its judge is rebuilt only if that is safe."""
+        with suppress(InputError):  # A judge that was given as an object has a label that is no spec.
+            return recorded_referee(self.run.game, self.run.judge)
         return None
 
     @property
-    def _may_rebuild_judge(self) -> bool:
-        return not self.run.game.adjudicated or _is_safe(self.run.judge)
-
-    @property
     def _why_no_errors(self) -> str:
-        if self._may_rebuild_judge:
+        if self._judge is not None:
             return "Errors are found only once the game is solved under its judge. If it is small enough, run solve."
         return "Errors are not found under this judge, since a report makes no costly call and imports no class."
 
@@ -197,11 +195,3 @@ def _uncertain_errors(solution: Solution, states: Array, moves: Array, is_error:
     if is_error.any():
         uncertain[is_error] = uncertain_regrets(solution, states[is_error], moves[is_error])
     return uncertain
-
-
-def _is_safe(judge: str) -> bool:
-    try:
-        parsed = ADJUDICATORS.parse(judge)
-    except InputError:  # A judge that was given as an object has a label that is no spec.
-        return False
-    return parsed.name in _SAFE_JUDGES or (parsed.name == "table" and parsed.options.keys() == {"path"})

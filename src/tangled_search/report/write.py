@@ -15,13 +15,13 @@ from tangled_search.matches.match_run import require_format, stored_result
 from tangled_search.report.experiment_page import experiment_page
 from tangled_search.report.match_page import match_page
 from tangled_search.report.page import Page, picture_bytes, render
+from tangled_search.report.picture_files import PICTURE_FORMATS
 from tangled_search.report.race_page import race_page
 from tangled_search.report.training_page import training_page
 from tangled_search.results.tabular import Tabular
 from tangled_search.studies.experiment import FORMAT as EXPERIMENT_FORMAT
 from tangled_search.studies.race import FORMAT as RACE_FORMAT
 from tangled_search.studies.train import FORMAT as TRAIN_FORMAT
-from tangled_search.tangled.pictures.histogram import PICTURE_FORMATS
 
 REPORT_FILE = "report.html"
 FIGURES_FOLDER = "figures"

@@ -1,8 +1,7 @@
 """Choose between a game's own solver, which covers the whole game, and the search of endings."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from pkgutil import resolve_name
 
 import numpy as np
 
@@ -10,28 +9,15 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.games.referee import Referee
 from tangled_search.solving.endings.solution import EndingSolution
-from tangled_search.solving.pcg_solution import PcgSolution
 from tangled_search.solving.solution import TOO_LARGE_ADVICE, Solution
-from tangled_search.tangled.referees.referee import tangled_referee
-from tangled_search.tangled.solvers.endings import TangledEndings
-from tangled_search.tangled.solvers.fixed_owners import TangledSolution
-from tangled_search.tangled.solvers.free_owners import FreeSolution
-
-# By `Game.solver`. Each refuses a game that is too large, or returns None to leave it to the search of endings.
-_OWN_SOLVERS: dict[str, Callable[[Any], Solution | None]] = {
-    "exhaustive": lambda referee: None,
-    "retrograde": TangledSolution,
-    "retrograde with claims": FreeSolution.if_within_limits,
-    "alphabeta": PcgSolution,
-}
 
 
 def _own_solution(referee: Referee) -> Solution | None:
-    return _OWN_SOLVERS[referee.game.solver](referee)
+    return None if referee.game.solver is None else resolve_name(referee.game.solver)(referee)
 
 
 def _endings(referee: Referee) -> EndingSolution:
-    return TangledEndings(tangled_referee(referee)) if referee.game.adjudicated else EndingSolution(referee)
+    return resolve_name(referee.game.endings_solver)(referee)
 
 
 def solution_for(referee: Referee) -> Solution:

@@ -150,3 +150,11 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
 def _as_values(rows: Array) -> Array:
     flat = np.ascontiguousarray(rows).reshape(len(rows), -1)
     return flat.view(np.dtype((np.void, flat.shape[1] * flat.itemsize)))[:, 0]
+
+
+def seconds_of(played: Sequence[PlayedBlock], agent_count: int) -> tuple[list[float], list[float]]:
+    """Each agent's CPU time, and the real time for which each was awaited."""
+    seconds = np.zeros((2, agent_count))
+    for block in played:
+        seconds[:, block.block.pairing] += block.cpu_seconds, block.awaited_seconds
+    return seconds[0].tolist(), seconds[1].tolist()

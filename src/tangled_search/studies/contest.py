@@ -31,7 +31,8 @@ from tangled_search.matches.context import AgentInfo, Context, PathLike, Result,
 from tangled_search.matches.match import Match
 from tangled_search.matches.playing import block_size, check_resumable, identity_of, play_pairings
 from tangled_search.matches.run import Run, belong_to, models_in
-from tangled_search.stats.records import Games, PlayedBlock
+from tangled_search.matches.run_log import POOLED, instance_folder
+from tangled_search.stats.records import Games, seconds_of
 from tangled_search.stats.sprt import SequentialTest
 from tangled_search.studies.costs.forecast import forecast
 from tangled_search.studies.costs.workload import Workload
@@ -43,8 +44,6 @@ MAX_RECORD_BYTES = 1_000_000_000
 MAX_INSTANCES = 10_000
 _OVERRUN = 1.1
 _ANSWERING_SECONDS = 0.02  # What pipes and threads may add to the real time of an engine's move.
-INSTANCES_FOLDER = "instances"
-POOLED = "{} over instances"  # The kind of a folder that holds a run for each instance.
 
 ResultT = TypeVar("ResultT", bound=Result)
 
@@ -271,10 +270,6 @@ def opening_in_words(plies: int, from_file: int | None) -> str:
     return f"opening from the file of {from_file:,}" + f", with {moves} after it," * (plies > 0)
 
 
-def instance_folder(folder: Path, number: int) -> Path:
-    return folder / INSTANCES_FOLDER / str(number)
-
-
 def _count_fragile(context: Context, games: Games) -> int | None:
     if not context.game.adjudicated or games.resigned.all():
         return None
@@ -305,11 +300,3 @@ def _overrun_warnings(side: Side, allowed: float) -> list[str]:
         f"{1000 * each:.3g} ms" if each < 0.9995 else format_seconds(each) for each in (max(cpu, real), allowed)
     )
     return [f"{side.label} took {taken} a move{' in real time' * (real > cpu)}, where it had {had}."]
-
-
-def seconds_of(played: Sequence[PlayedBlock], agent_count: int) -> tuple[list[float], list[float]]:
-    """Each agent's CPU time, and the real time for which each was awaited."""
-    seconds = np.zeros((2, agent_count))
-    for block in played:
-        seconds[:, block.block.pairing] += block.cpu_seconds, block.awaited_seconds
-    return seconds[0].tolist(), seconds[1].tolist()

@@ -24,7 +24,8 @@ from tangled_search.solving.solvers import solution_for
 from tangled_search.studies.contest import Contest, record_bytes
 from tangled_search.studies.costs.forecast import estimable, forecast
 from tangled_search.studies.costs.workload import Workload
-from tangled_search.studies.duel import PAIRING, summarise_duel
+from tangled_search.studies.duel import PAIRING
+from tangled_search.studies.duel_result import summarise_duel
 from tangled_search.studies.exact.audit import MAX_POSITIONS, audit_agent
 from tangled_search.studies.experiment_plan import Measurement, Plan
 from tangled_search.studies.experiment_summary import (

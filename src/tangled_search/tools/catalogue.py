@@ -12,12 +12,10 @@ from tangled_search.core.registry import OWN, Registry, own_class
 from tangled_search.core.specs import Settings, nested_settings
 from tangled_search.core.storage.files import cache_folder, data_folder
 from tangled_search.core.version import VERSION
+from tangled_search.games.family import FAMILIES
 from tangled_search.games.registry import GAMES
 from tangled_search.learning.settings import TrainSettings
 from tangled_search.nets.settings import NETWORKS, NetworkSettings
-from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, default_judge
-from tangled_search.tangled.game.board import named_boards
-from tangled_search.tangled.game.specs import TangledSettings
 
 
 def catalogue(name: str | None = None) -> dict[str, Any]:
@@ -25,11 +23,12 @@ def catalogue(name: str | None = None) -> dict[str, Any]:
     listing = _listing()
     if name is None:
         return listing
-    entries = listing["networks"] | listing["games"] | listing["adjudicators"] | listing["agents"]
+    sections = ["networks", "games", *_family_registries(), "agents"]
+    entries = {key: entry for section in sections for key, entry in listing[section].items()}
     if name.lower() not in entries:
         raise unknown("name", name, entries)
     entry = {"version": VERSION, "name": name.lower(), **entries[name.lower()]}
-    registries: list[Registry[Any]] = [GAMES, ADJUDICATORS, AGENTS]
+    registries: list[Registry[Any]] = [GAMES, *_family_registries().values(), AGENTS]
     for registry in registries:
         if name.lower() in registry.installed():
             kind, _ = own_class(spec := registry.parse(name))
@@ -39,29 +38,23 @@ def catalogue(name: str | None = None) -> dict[str, Any]:
 
 
 def _listing() -> dict[str, Any]:
+    families = [family() for family in FAMILIES.values()]
     boards = {
-        name: {
-            "summary": f"Tangled on {board.vertices} vertices and {len(board.edges)} edges.",
-            "board": {
-                **board.identity,
-                "epsilon": board.epsilon,
-                "anneal_ns": board.anneal_ns,
-                "snowdrop_id": board.snowdrop_id,
-                "judge": default_judge(board),
-            },
-            "keys": _keys(TangledSettings),
-        }
-        for name, board in named_boards().items()
+        name: entry | {"keys": _keys(entry["keys"])} for family in families for name, entry in family.listing().items()
     }
     return {
         "version": VERSION,
         "agents": _entries(AGENTS),
         "networks": _entries(NETWORKS, NetworkSettings),
-        "adjudicators": _entries(ADJUDICATORS),
+        **{section: _entries(registry) for section, registry in _family_registries().items()},
         "games": boards | _entries(GAMES),
         "cache": str(cache_folder()),
         "data": str(data_folder()),
     }
+
+
+def _family_registries() -> dict[str, Registry[Any]]:
+    return {section: each for family in FAMILIES.values() for section, each in family().registries().items()}
 
 
 def _entries(registry: Registry[Any], settings: type[Settings] | None = None) -> dict[str, Any]:

@@ -2,9 +2,9 @@
 
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.games.conformance import check_conformance
+from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.matches.context import GameLike, whole_number
-from tangled_search.tangled.referees.referee import make_referee
 
 MAX_GAMES = 100_000
 

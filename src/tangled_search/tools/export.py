@@ -16,11 +16,9 @@ from tangled_search.core.version import VERSION
 from tangled_search.games.openings import moves_of
 from tangled_search.games.sgf import format_game
 from tangled_search.matches.context import GameLike, PathLike, Result
-from tangled_search.matches.match_run import GAME_COLUMNS, MatchRun, read_match, stored_result
-from tangled_search.matches.run_log import BLOCKS_FILE
+from tangled_search.matches.match_run import GAME_COLUMNS, MatchRun, read_match, recorded_header, stored_result
+from tangled_search.matches.run_log import BLOCKS_FILE, instance_folder
 from tangled_search.results.tabular import columns_of, flat_row
-from tangled_search.studies.contest import instance_folder
-from tangled_search.tangled.commands.rescore import recorded_header
 
 Json = dict[str, Any]
 _GAMES_PER_PASS = 10_000

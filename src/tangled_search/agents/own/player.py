@@ -9,6 +9,8 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
+from tangled_search.core.registry import Registry
+from tangled_search.games.base import Game
 from tangled_search.games.lines import line_to
 from tangled_search.games.referee import Referee
 
@@ -174,3 +176,18 @@ class Player(ABC):
     @abstractmethod
     def choose(self, position: Position) -> str:
         """One of `position.moves`."""
+
+
+class PlayerAdapter(Player):
+    """Makes a player of an agent that was written for another library."""
+
+    @abstractmethod
+    def __init__(self, agent: Any, game: Game) -> None: ...
+
+    @classmethod
+    @abstractmethod
+    def adapts(cls, kind: type, game: Game) -> bool:
+        """Whether `kind` is a class of that library. If it is, a game that the library does not know is refused."""
+
+
+PLAYER_ADAPTERS = Registry[PlayerAdapter]("adapter", "player_adapters", {})

@@ -14,7 +14,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from tangled_search.agents.base import AgentError, AgentSettings, GameSession
-from tangled_search.agents.own.player import Player, Position, Turn
+from tangled_search.agents.own.player import PLAYER_ADAPTERS, Player, Position, Turn
 from tangled_search.agents.seat import SessionAgent, one_decision
 from tangled_search.core.arguments import arguments_for
 from tangled_search.core.arrays import Array
@@ -27,7 +27,6 @@ from tangled_search.core.workers import stop_if_cancelled, uncharged
 from tangled_search.games.base import position_streams
 from tangled_search.games.referee import Referee
 from tangled_search.search.decisions import Decisions
-from tangled_search.tangled.snowdrop.player import SnowdropAgentLike, SnowdropPlayer, require_fixed_owners
 
 PythonSettings = class_keys(AgentSettings, "a Player, an Agent, a Learner or a GameAgentBase")
 
@@ -50,13 +49,13 @@ class PythonAgent(SessionAgent[Any]):
         given = getattr(settings, "class")
         self._given = import_class(given) if isinstance(given, str) else given
         self._class = class_of(self._given)
-        if not issubclass(self._class, Player | SnowdropAgentLike):
+        adapters = () if issubclass(self._class, Player) else PLAYER_ADAPTERS.values()
+        self._adapter = next((each for each in adapters if each.adapts(self._class, self.game)), None)
+        if not (self._adapter or issubclass(self._class, Player)):
             raise InputError(
                 f"{shorten(given if isinstance(given, str) else repr(given))} is not an agent. An agent is a spec, or "
                 "a subclass of tangled_search.Player, Agent or Learner, or of snowdrop's GameAgentBase."
             )
-        if not issubclass(self._class, Player):
-            require_fixed_owners(self.game)
         require_concrete(self._class)
         if self._given is not self._class and settings.options:
             raise InputError(f"This {self._class.__name__} is already made, so it takes no options. Give its class.")
@@ -113,7 +112,7 @@ class PythonAgent(SessionAgent[Any]):
         assert self._maker is not None
         with nullcontext() if self._interleaves else self._lock, uncharged(), self._reporting_failure(None):
             made = self._maker()
-        player = made if isinstance(made, Player) else SnowdropPlayer(made, self.game)
+        player = made if self._adapter is None else self._adapter(made, self.game)
         return _PlayerSession(self, player, getattr(player, "close", None) if self._per_game is True else None)
 
     def choose(self, player: Player, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:

@@ -66,7 +66,7 @@ class Pcg(Game):
     settings_class = PcgSettings
     seats = ("left", "right")
     results_are_probabilities = True
-    solver = "alphabeta"
+    solver = "tangled_search.solving.pcg_solution:PcgSolution"
     rules: PcgRules
 
     def __init__(self, settings: PcgSettings, label: str, instance: Instance | None = None) -> None:

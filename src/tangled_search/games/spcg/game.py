@@ -44,7 +44,7 @@ class Spcg(Game):
     settings_class = SpcgSettings
     seats = ("left", "right")
     results_are_probabilities = True
-    solver = "alphabeta"
+    solver = "tangled_search.solving.pcg_solution:PcgSolution"
     rules: SpcgRules
 
     def __init__(self, settings: SpcgSettings, label: str, instance: Pairs | None = None) -> None:

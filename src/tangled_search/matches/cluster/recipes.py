@@ -19,13 +19,12 @@ from tangled_search.core.storage.files import user_path
 from tangled_search.core.storage.run_folder import first_difference
 from tangled_search.core.user_code import import_class, name_of
 from tangled_search.games.base import Game
-from tangled_search.games.referee import Referee
+from tangled_search.games.referee import Referee, make_referee
 from tangled_search.games.registry import rebuild_game
 from tangled_search.learning.blocks import BlockPlayer
 from tangled_search.matches.cluster.connection import shipped_file
 from tangled_search.nets.model_file import model_path
 from tangled_search.tangled.adjudicators.tables.table_files import TABLE_NAME, imported_path
-from tangled_search.tangled.referees.referee import make_referee
 
 _FILE_KEYS = ("path", "schedule")  # The keys that name a file in the built-in adjudicators' specs.
 _FILE = "shipped file"

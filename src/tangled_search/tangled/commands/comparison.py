@@ -11,6 +11,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_BAND, DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
+from tangled_search.games.referee import make_referee
 from tangled_search.matches.context import Context, GameLike, PathLike, Result, whole_number
 from tangled_search.matches.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.results.tabular import Tables, keyed_rows, rows
@@ -26,7 +27,7 @@ from tangled_search.tangled.game.board import Board
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.game.rules import SCORE_UNIT
 from tangled_search.tangled.game.symmetry import automorphisms, edge_images
-from tangled_search.tangled.referees.referee import TangledReferee, make_referee, tangled_referee
+from tangled_search.tangled.referees.referee import TangledReferee, tangled_referee
 
 _BINS_EACH_SIDE = 80
 _EDGES_AT_ONCE = 12

@@ -1,12 +1,11 @@
 """Recorded games under another judge or draw margin."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from tangled_search.core.progress import task
 from tangled_search.core.specs import Spec, SpecLike
-from tangled_search.matches.context import Context, PathLike, Result, header
-from tangled_search.matches.match_run import UNFINISHED, MatchRun, read_match
+from tangled_search.matches.context import Context, PathLike, Result
+from tangled_search.matches.match_run import read_match, recorded_header
 from tangled_search.results.tabular import Tables, rows
 from tangled_search.stats.standings import Standings, anchor_index, misfit_warnings, standings_of
 from tangled_search.studies.costs.forecast import forecast
@@ -77,8 +76,3 @@ def rescore(
         recorded_epsilon=recorded.board.epsilon,
         changed=int((games.results != run.games.results).sum()),
     )
-
-
-def recorded_header(run: MatchRun) -> dict[str, Any]:
-    warnings = [UNFINISHED] if run.result is None else []
-    return header(run.game, run.judge, run.judge_settings, run.seed, warnings)

@@ -20,7 +20,7 @@ class FreeTangled(AnyTangled):
     """The board's own `red` and `blue` play no part."""
 
     fixed_owners = False
-    solver = "retrograde with claims"
+    solver = "tangled_search.tangled.solvers.free_owners:FreeSolution.if_within_limits"
 
     def __init__(self, board: Board, label: str | None = None) -> None:
         super().__init__(board, label)

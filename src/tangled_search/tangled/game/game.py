@@ -38,6 +38,9 @@ class AnyTangled(Game):
     seats = notation.SEATS
     score_scale = 2.0  # What turning one aligned spin against an owner is worth.
     adjudicated = True
+    referee_class = "tangled_search.tangled.referees.referee:TangledReferee"
+    endings_solver = "tangled_search.tangled.solvers.endings:TangledEndings"
+    code_files = tuple(f"tangled/{folder}/**/*.py" for folder in ("game", "adjudicators", "referees", "nets"))
     fixed_owners: ClassVar[bool]
 
     def __init__(self, board: Board, label: str | None = None) -> None:
@@ -139,7 +142,7 @@ class AnyTangled(Game):
 
 class Tangled(AnyTangled):
     fixed_owners = scored_early = True
-    solver = "retrograde"
+    solver = "tangled_search.tangled.solvers.fixed_owners:TangledSolution"
     default_network = "patterns"
 
     def __init__(self, board: Board, label: str | None = None) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any, Literal, Protocol, runtime_checkable
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -10,6 +10,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
 from tangled_search.core.specs import Settings, Spec
 from tangled_search.core.storage.files import user_path
+from tangled_search.games.family import NetworkxGraph
 from tangled_search.tangled.game.board import Board, named_boards
 from tangled_search.tangled.game.files.graph_files import FormatName, read_graph
 from tangled_search.tangled.game.free_game import FreeTangled
@@ -18,15 +19,6 @@ from tangled_search.tangled.game.graphs import UserGraph, describe, from_network
 from tangled_search.tangled.game.notation import SEATS
 
 _Vertex = Annotated[str, BeforeValidator(str)]
-
-
-@runtime_checkable
-class NetworkxGraph(Protocol):
-    """Enough to recognise a networkx graph without the cost of importing networkx."""
-
-    name: str
-
-    def number_of_nodes(self) -> int: ...
 
 
 class TangledSettings(Settings):

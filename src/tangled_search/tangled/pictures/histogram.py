@@ -1,36 +1,17 @@
 """The picture of a comparison between two adjudicators."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tangled_search.core.errors import InputError
-from tangled_search.core.storage.files import require_writable, user_path, write_atomically
+from tangled_search.core.storage.files import user_path, write_atomically
 from tangled_search.core.units import counted
 from tangled_search.matches.context import PathLike
+from tangled_search.report.picture_files import picture_format
 from tangled_search.tangled.commands.comparison import CompareResult
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-PICTURE_FORMATS = ("svg", "png", "pdf")
-
 _FIRST, _SECOND, _DISAGREE, _BAND = "#56b4e9", "#222222", "#d55e00", "#f0e442"  # Distinct to colour-blind eyes.
-
-
-def picture_format(path: PathLike) -> str:
-    kind = Path(path).suffix.lower().removeprefix(".")
-    if kind not in PICTURE_FORMATS:
-        raise InputError(f"The name of a picture ends in .png, .svg or .pdf, which {path} does not.")
-    return kind
-
-
-def require_picture(file: PathLike) -> None:
-    """Refuse a path that a picture cannot be saved to. Commands call this before they start their work."""
-    picture_format(file)
-    path = user_path(file)
-    if path.is_dir():
-        raise InputError(f"{path} is a folder, so a picture cannot have that name.")
-    require_writable(path.parent)
 
 
 def draw_comparison(result: CompareResult, file: PathLike) -> None:

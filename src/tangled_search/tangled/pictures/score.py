@@ -5,9 +5,9 @@ from tangled_search.core.progress import notice
 from tangled_search.core.storage.files import user_path, write_atomically
 from tangled_search.games.registry import make_game
 from tangled_search.matches.context import GameLike, PathLike
+from tangled_search.report.picture_files import picture_format
 from tangled_search.tangled.commands.scoring import ScoreResult
 from tangled_search.tangled.game.game import AnyTangled
-from tangled_search.tangled.pictures.histogram import picture_format
 from tangled_search.tangled.referees.referee import require_adjudicated
 
 _MAX_BOARDS = 12

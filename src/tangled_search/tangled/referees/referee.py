@@ -1,4 +1,4 @@
-"""Tangled's referee, and referees from specs."""
+"""Tangled's referee, which asks an adjudicator who won."""
 
 import threading
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from tangled_search.core.storage.ledger import Ledger
 from tangled_search.core.workers import worker_count
 from tangled_search.games.account import NOT_A_TRAINING, Account, MeteredReferee
 from tangled_search.games.base import Game, Outcomes, Ruling
-from tangled_search.games.referee import Referee
+from tangled_search.games.referee import Referee, make_referee
 from tangled_search.games.rules import Rules
 from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
 from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, default_judge, make_adjudicator
@@ -31,9 +31,11 @@ from tangled_search.tangled.adjudicators.tables.table import (
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.game.rules import SCORE_UNIT
 from tangled_search.tangled.referees.influence_cache import InfluenceCache
+from tangled_search.tangled.referees.sampled import ExpectedResultReferee
 from tangled_search.tangled.referees.score_cache import AccountCache, ScoreCache
 from tangled_search.tangled.referees.stand_in import StandIn
 
+_SAFE_JUDGES = ("schrodinger", "sa", "sa-exact", "pimc")  # They import no class and make no costly call.
 _CLASSICAL = ("sa", "sa-exact")
 _MAX_SIMULATED_VERTICES = 12  # On larger boards, a second opinion from `schrodinger` would keep a player waiting.
 
@@ -69,6 +71,38 @@ class TangledReferee(MeteredReferee):
         self.label, self.spec, self.workers = spec.text, {"name": spec.name, **spec.options}, self._cache.workers
         self.costly, self.only_judges = shared.costly, shared.calls_hardware or shared.only_judges
         self.table_key = table_cache_key(shared) if game.fixed_owners else None
+
+    @classmethod
+    def from_spec(
+        cls, game: Game, spec: SpecLike | None, default: Referee | None, workers: int | None, for_training: bool
+    ) -> Referee:
+        """With no spec the result is `default`, or `sa` if `default` would call hardware or `mps`.
+
+        With no `default` either, it is the board's default judge. A mapping with no name changes some keys of that
+        choice. `workers` build the referee's table. Only a referee `for_training` may have a plan.
+        """
+        tangled = cast(AnyTangled, game)
+        if hasattr(spec, "sample"):
+            raise InputError(
+                "A dimod sampler judges through a spec: {'name': 'sampler', 'class': SAMPLER, 'key': NAME}."
+            )
+        if spec is None or (isinstance(spec, Mapping) and "name" not in spec):
+            base = (default and default.spec) or {"name": default_judge(tangled.board)}
+            if default is not None and default.only_judges:
+                base = {"name": "sa"}
+            elif default is not None and not spec:
+                return default
+            spec = merge_options(base, spec or {})
+        referee = cls(tangled, ADJUDICATORS.parse(spec), workers)
+        if referee.account is not None and referee.account.planned and not for_training:
+            raise InputError(NOT_A_TRAINING)
+        return referee.among(tangled_referee(default)._accounts if default and default.spec else None)
+
+    @classmethod
+    def from_record(cls, game: Game, label: str) -> Referee | None:
+        parsed = ADJUDICATORS.parse(label)
+        is_safe = parsed.name in _SAFE_JUDGES or (parsed.name == "table" and parsed.options.keys() == {"path"})
+        return make_referee(game, label) if is_safe else None
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -132,6 +166,25 @@ class TangledReferee(MeteredReferee):
         scores, errors = adjudicator.scores_again(*boards)
         return is_fragile(game, millionths(scores), margins(adjudicator, *boards, errors))[rows.ravel()]
 
+    def with_reads(self, reads: int | None) -> Referee:
+        if reads is None or not self.adjudicator.sampled:
+            return self
+        if not self._takes_reads:
+            raise InputError(f"samples cannot apply to {self.label!r}. Set the reads of the adjudicators inside it.")
+        if reads < 2:
+            raise InputError(f"samples=1 gives {self.label!r} no standard error. Use at least 2.")
+        if self.spec.get("reads") == reads:
+            return self
+        return make_referee(self.game, self.spec | {"reads": reads}, workers=self.workers)
+
+    def sampling(self, samples: int | None) -> Referee:
+        own = tangled_referee(self.with_reads(samples))
+        return ExpectedResultReferee(own, own.adjudicator, own.workers) if own._takes_reads else own
+
+    @property
+    def _takes_reads(self) -> bool:
+        return self.adjudicator.sampled and hasattr(self.adjudicator.settings, "reads")
+
     def stand_in(self) -> Referee:
         return StandIn(self.game, self.game.rules_with(self._cache.blank_table()), self.adjudicator)
 
@@ -148,40 +201,6 @@ class TangledReferee(MeteredReferee):
             Ruling(label, game.results(millionths(each.scores))[0], float(each.scores[0]), each.influence[0])
             for label, each in found.items()
         ]
-
-
-def make_referee(
-    game: Game,
-    spec: SpecLike | None = None,
-    *,
-    default: Referee | None = None,
-    workers: int | None = None,
-    for_training: bool = False,
-) -> Referee:
-    """A referee for `game` that asks the adjudicator `spec`.
-
-    With no spec the result is `default`, or `sa` if `default` would call hardware or `mps`. With no `default` either,
-    it is the board's default judge. A mapping with no name changes some keys of that choice. `workers` build the
-    referee's table when it is first needed. Only a referee `for_training` may have a plan.
-    """
-    if not game.adjudicated:
-        if spec is not None:
-            raise InputError(f"The rules of {game.label} say who wins, so it takes no judge or adjudicator.")
-        return default or Referee(game)
-    tangled = cast(AnyTangled, game)
-    if hasattr(spec, "sample"):
-        raise InputError("A dimod sampler judges through a spec: {'name': 'sampler', 'class': SAMPLER, 'key': NAME}.")
-    if spec is None or (isinstance(spec, Mapping) and "name" not in spec):
-        base = (default and default.spec) or {"name": default_judge(tangled.board)}
-        if default is not None and default.only_judges:
-            base = {"name": "sa"}
-        elif default is not None and not spec:
-            return default
-        spec = merge_options(base, spec or {})
-    referee = TangledReferee(tangled, ADJUDICATORS.parse(spec), workers)
-    if referee.account is not None and referee.account.planned and not for_training:
-        raise InputError(NOT_A_TRAINING)
-    return referee.among(tangled_referee(default)._accounts if default and default.spec else None)
 
 
 def among_accounts(referee: Referee, accounts: dict[Any, Any]) -> Referee:

@@ -1,4 +1,4 @@
-"""Referees that value a finished game from a few samples: Zhao and Müller's Monte-Carlo terminal evaluation."""
+"""A referee that values a finished board from a few reads: Zhao and Müller's Monte-Carlo terminal evaluation."""
 
 from functools import cached_property
 from typing import Any, cast
@@ -6,74 +6,19 @@ from typing import Any, cast
 import numpy as np
 
 from tangled_search.core.arrays import Array, read_only
-from tangled_search.core.errors import InputError
 from tangled_search.core.workers import uncharged
 from tangled_search.games.base import Outcomes
 from tangled_search.games.referee import Referee
 from tangled_search.games.rules import Rules
-from tangled_search.tangled.adjudicators.base import Scores, millionths, owners_in
+from tangled_search.tangled.adjudicators.base import Adjudicator, Scores, millionths, owners_in
 from tangled_search.tangled.adjudicators.memory import ScoreMemo
 from tangled_search.tangled.adjudicators.tables.table import FRAGILE_STANDARD_ERRORS, Table, table_indices, whole_table
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.game.graded_rules import GradedRules
 from tangled_search.tangled.game.rules import SCORE_UNIT
-from tangled_search.tangled.referees.referee import TangledReferee, make_referee, tangled_referee
 from tangled_search.tangled.referees.stand_in import StandIn
 
 _CACHE_BYTES = 128_000_000
-
-
-def with_reads(referee: Referee, samples: int | None) -> Referee:
-    """`referee`, with its adjudicator taking `samples` reads of each board. An exact referee is left unchanged."""
-    if samples is None or not referee.game.adjudicated or not (own := tangled_referee(referee)).adjudicator.sampled:
-        return referee
-    if not _takes_reads(own):
-        raise InputError(f"samples cannot apply to {own.label!r}. Set the reads of the adjudicators inside it.")
-    if samples < 2:
-        raise InputError(f"samples=1 gives {own.label!r} no standard error. Use at least 2.")
-    if own.spec.get("reads") == samples:
-        return own
-    return make_referee(own.game, own.spec | {"reads": samples}, workers=own.workers)
-
-
-def sampling_referee(referee: Referee, samples: int | None) -> Referee:
-    """The referee that values finished games from `samples`, or `referee` itself if there is nothing to sample."""
-    if referee.game.adjudicated:
-        own = tangled_referee(with_reads(referee, samples))
-        return ExpectedResultReferee(own) if _takes_reads(own) else own
-    if samples is None or (rules := referee.game.sampling_rules(samples)) is None:
-        return referee
-    return SampleMeanReferee(referee, rules, samples)
-
-
-def ordering_referee(referee: Referee, samples: int | None) -> Referee:
-    """The referee for a solver's playouts, which only order its moves. With no `samples` it is `referee` itself."""
-    if samples is None:
-        return referee
-    if referee.costly:
-        raise InputError(f"A solver's samples would pay {referee.label!r} twice for each board. Leave them out.")
-    return sampling_referee(referee, samples)
-
-
-def _takes_reads(referee: TangledReferee) -> bool:
-    return referee.adjudicator.sampled and hasattr(referee.adjudicator.settings, "reads")
-
-
-class SampleMeanReferee(Referee):
-    """Values a game that ends in chance by the mean result of `samples` draws."""
-
-    def __init__(self, exact: Referee, rules: Rules, samples: int) -> None:
-        super().__init__(exact.game)
-        self._rules = rules
-        self._samples = samples
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        return {"name": "rules", "samples": self._samples}
-
-    @property
-    def rules(self) -> Rules:
-        return self._rules
 
 
 class ExpectedResultReferee(Referee):
@@ -81,8 +26,9 @@ class ExpectedResultReferee(Referee):
 
     game: AnyTangled
 
-    def __init__(self, sampled: TangledReferee) -> None:
+    def __init__(self, sampled: Referee, adjudicator: Adjudicator, workers: int | None) -> None:
         super().__init__(sampled.game)
+        self._adjudicator, self._workers = adjudicator, workers
         self.label = sampled.label
         self._sampled = sampled
         self._recent = ScoreMemo(_CACHE_BYTES)
@@ -113,7 +59,7 @@ class ExpectedResultReferee(Referee):
         if self.game.fixed_owners and self._sampled.instant:
             edges = len(self.game.board.edges)
             rules = GradedRules(edges, read_only(np.zeros(3**edges, np.int32)), np.zeros(3**edges))
-        return StandIn(self.game, rules, self._sampled.adjudicator)
+        return StandIn(self.game, rules, self._adjudicator)
 
     def _expected_results(self, scores: Array, errors: Array) -> Array:
         from scipy.special import ndtr
@@ -125,9 +71,8 @@ class ExpectedResultReferee(Referee):
 
     @cached_property
     def _table(self) -> Table | None:
-        sampled = self._sampled
-        if self.game.fixed_owners and sampled.instant:
-            return whole_table(sampled.adjudicator, sampled.workers)
+        if self.game.fixed_owners and self._sampled.instant:
+            return whole_table(self._adjudicator, self._workers)
         return None
 
     def _measure(self, states: Array) -> tuple[Array, Array]:
@@ -138,7 +83,7 @@ class ExpectedResultReferee(Referee):
         colourings, claims = self.game.colourings(states), self.game.claims(states)
 
         def score(rows: Array) -> Scores:
-            return self._sampled.adjudicator.scores(colourings[rows], owners_in(claims, rows))
+            return self._adjudicator.scores(colourings[rows], owners_in(claims, rows))
 
         scores, errors = self._recent.look_up(colourings, self.game.owners(states), score)
         return millionths(scores), millionths(errors)

@@ -1,27 +1,26 @@
 """Snowdrop's agents as players here. Its packages are optional, and are imported only when one is used."""
 
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
-from tangled_search.agents.own.player import Player, Position
+from tangled_search.agents.own.player import PlayerAdapter, Position
 from tangled_search.games.base import Game
 from tangled_search.tangled.game.board import Board, named_boards
 from tangled_search.tangled.game.game import Tangled
 
 
-@runtime_checkable
-class SnowdropAgentLike(Protocol):
-    """Enough to recognise a `GameAgentBase` without importing snowdrop."""
-
-    def make_move(self, game: Any) -> Any: ...
-
-
-class SnowdropPlayer(Player):
+class SnowdropPlayer(PlayerAdapter):
     """Shows each position to a `GameAgentBase` as a new `Game`, which the agent may therefore change freely."""
 
     def __init__(self, agent: Any, game: Game) -> None:
         self._agent = agent
         self._game = require_fixed_owners(game)
         self._graph_id = _graph_id(self._game.board)
+
+    @classmethod
+    def adapts(cls, kind: type, game: Game) -> bool:
+        if is_agent := callable(getattr(kind, "make_move", None)):
+            require_fixed_owners(game)
+        return is_agent
 
     def choose(self, position: Position) -> str:
         from snowdrop_tangled_game_engine import Game as SnowdropGame
