@@ -24,7 +24,8 @@ from .nets.trained import TrainedModel as TrainedModel, load_model as load_model
 from .report.write import ReportResult as ReportResult, write_report as write_report
 from .search.decisions import Decisions as Decisions
 from .stats.sprt import Sprt as Sprt
-from .studies.costs.forecast import EstimateResult as EstimateResult, estimate as estimate
+from .studies.costs.estimate_result import EstimateResult as EstimateResult
+from .studies.costs.forecast import estimate as estimate
 from .studies.duel import duel as duel
 from .studies.duel_result import DuelResult as DuelResult
 from .studies.exact.analyze import AnalyzeResult as AnalyzeResult, analyze as analyze
@@ -35,8 +36,10 @@ from .studies.experiment import experiment as experiment
 from .studies.experiment_summary import ExperimentResult as ExperimentResult
 from .studies.race import race as race
 from .studies.race_summary import RaceResult as RaceResult
-from .studies.tournament import TournamentResult as TournamentResult, tournament as tournament
-from .studies.train import TrainResult as TrainResult, train as train
+from .studies.tournament import tournament as tournament
+from .studies.tournament_result import TournamentResult as TournamentResult
+from .studies.train import train as train
+from .studies.train_result import TrainResult as TrainResult
 from .tangled.adjudicators.base import Adjudication as Adjudication, Adjudicator as Adjudicator
 from .tangled.commands.bench import BenchResult as BenchResult, bench as bench
 from .tangled.commands.comparison import CompareResult as CompareResult, compare_tables as compare_tables

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -16,13 +15,13 @@ from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.core.storage.files import user_path
 from tangled_search.matches.cluster.choice import open_runner
-from tangled_search.matches.context import Context, GameLike, PathLike, Result
+from tangled_search.matches.context import Context, GameLike, PathLike
 from tangled_search.matches.run import models_in
-from tangled_search.results.tabular import Tables, rows
-from tangled_search.stats.standings import Standings, anchor_index, misfit_warnings, standings_of
-from tangled_search.studies.contest import Contest, Played, Side, checked_openings, checked_plies
+from tangled_search.stats.standings import anchor_index, misfit_warnings, standings_of
+from tangled_search.studies.contest import Contest, Played, checked_openings, checked_plies
 from tangled_search.studies.costs.forecast import estimable
 from tangled_search.studies.study_file import StudyFile, StudySettings
+from tangled_search.studies.tournament_result import TournamentResult
 
 MAX_AGENTS = 64
 
@@ -35,22 +34,6 @@ class TournamentSettings(StudySettings):
     opening_plies: StrictInt | None = None
     gauntlet: StrictBool = False
     anchor: str | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class TournamentResult(Standings, Result):
-    title: str | None
-    notes: list[str]
-    agents: list[Side]  # In the order given.
-    gauntlet: bool
-    opening_plies: int
-    openings: int | None  # How many openings were read from a file, if one was given.
-    instances: int | None
-    fragile_results: int | None  # How many results the judge's own error could change. None if they were not counted.
-    uncertain_errors: bool  # Whether some of the exact values behind the error rates rest on fragile boards.
-
-    def _tables(self) -> Tables:
-        return {"ratings": rows(self.ratings), "crosstable": rows(self.crosstable), "agents": rows(self.agents)}
 
 
 @estimable

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,47 +23,21 @@ from tangled_search.learning.settings import MAX_TRAINING_SECONDS, NO_OVERLAP
 from tangled_search.learning.training import Training
 from tangled_search.matches.allowances import Spenders
 from tangled_search.matches.cluster.choice import open_runner
-from tangled_search.matches.context import Context, GameLike, PathLike, Result, checked_seconds, whole_number
+from tangled_search.matches.context import Context, GameLike, PathLike, checked_seconds, whole_number
 from tangled_search.matches.run import Run, keep_models, models_in
 from tangled_search.nets.model_file import MODEL_FILE, Model, kept_models, read_model
 from tangled_search.nets.settings import NetworkSettings
-from tangled_search.results.tabular import Tables, rows
 from tangled_search.studies.costs.forecast import estimable, forecast
 from tangled_search.studies.costs.workload import Workload
 from tangled_search.studies.measures import OPENINGS, OPPONENT, Measures, default_measure_count
 from tangled_search.studies.pretraining import LENGTH_KEYS
-from tangled_search.studies.training_verdict import measured_score, measures_in
+from tangled_search.studies.train_result import TrainResult
+from tangled_search.studies.training_verdict import measures_in
 
 FORMAT = 1
 CURVES_FILE = "curves.png"
 MAX_MEASURES = 1000
 MAX_KEPT = 100
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrainResult(Result):
-    agent: str
-    adjudicator: str  # The adjudicator that gave the rewards.
-    settings: dict[str, Any]
-    model: str  # What to give as `model=`.
-    curves: str  # The path of a picture of the losses and the measures.
-    finished: bool  # False if `seconds` paused it.
-    games: int
-    seconds: float  # Wall-clock time over all resumptions, without set-up and measuring.
-    cpu_seconds: float
-    evaluations: int
-    costly_calls: int
-    costly_answers: int  # Answers taken from the training's allowances, whether paid for or found in the store.
-    overturned: int  # How many of `costly_answers` changed a board's result.
-    parent: str | None  # The model that was fine-tuned, if any.
-    total_cpu_seconds: float  # Includes the parent's training. The figures above are this run's own.
-    kept: list[dict[str, Any]]  # Each kept checkpoint's `model`, `games` and `cpu_seconds`.
-    opponent: str  # The agent that the measures were played against.
-    measures: list[dict[str, Any]]  # The lines of the log that hold a measure.
-
-    def _tables(self) -> Tables:
-        measures = [measure | {"score_interval": measured_score(measure)[1:]} for measure in self.measures]
-        return {"measures": rows(measures), "kept": rows(self.kept)}
 
 
 @estimable

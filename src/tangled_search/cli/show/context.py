@@ -7,7 +7,7 @@ from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.units import counted, format_bytes, format_seconds
 from tangled_search.matches.context import AgentInfo, Result
 from tangled_search.stats.estimates import PERCENT, Estimate, open_interval_notes
-from tangled_search.studies.costs.forecast import EstimateResult, in_words
+from tangled_search.studies.costs.estimate_result import EstimateResult, in_words
 
 _MAX_PARTS_SHOWN = 12
 _ORIGINS = {"trained": "trained now", "cache": "from the cache", "file": "from a file"}

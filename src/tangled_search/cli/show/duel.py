@@ -10,7 +10,7 @@ from tangled_search.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.studies.contest import Side, opening_in_words
 from tangled_search.studies.duel_result import DuelResult, time_verdict
 from tangled_search.studies.exact.accuracy import Accuracy
-from tangled_search.studies.tournament import TournamentResult
+from tangled_search.studies.tournament_result import TournamentResult
 
 
 def show_duel(result: DuelResult) -> None:

@@ -20,7 +20,7 @@ from tangled_search.stats.standings import Standings, above_next_note, advantage
 from tangled_search.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.studies.experiment_summary import Cell, ExperimentResult, MatchSummary
 from tangled_search.studies.experiment_verdict import counts_by_seed, experiment_verdict, games_and_judges, seeds_note
-from tangled_search.studies.tournament import TournamentResult
+from tangled_search.studies.tournament_result import TournamentResult
 from tangled_search.tangled.commands.rescore import RescoreResult
 from tangled_search.tools.export import GamesExportResult
 

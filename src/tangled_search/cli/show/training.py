@@ -6,7 +6,7 @@ from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.units import counted, format_seconds
 from tangled_search.stats.estimates import PERCENT
 from tangled_search.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
-from tangled_search.studies.train import TrainResult
+from tangled_search.studies.train_result import TrainResult
 from tangled_search.studies.training_verdict import errors_in_table, measured_score, training_verdict, work_in_words
 
 

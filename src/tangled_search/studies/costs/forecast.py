@@ -3,16 +3,14 @@
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
 from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.own_identity import steady_digests
 from tangled_search.core.progress import LONG_SECONDS, expect, task
-from tangled_search.core.units import counted, format_seconds
-from tangled_search.matches.context import Context, Result, header
-from tangled_search.results.tabular import Tables, rows
-from tangled_search.studies.costs.workload import Part, Workload
+from tangled_search.matches.context import Context, header
+from tangled_search.studies.costs.estimate_result import EstimateResult, in_words
+from tangled_search.studies.costs.workload import Workload
 from tangled_search.tangled.adjudicators.base import missing_limit
 
 Arguments = ParamSpec("Arguments")
@@ -22,23 +20,6 @@ _EFFORT_SECONDS = 0.2
 
 _estimable: list[Callable[..., Any]] = []
 _is_dry: ContextVar[bool] = ContextVar("is_dry", default=False)
-
-
-@dataclass(frozen=True, kw_only=True)
-class EstimateResult(Result):
-    cpu_seconds: float
-    seconds: float  # Real time, on `workers` threads.
-    workers: int
-    memory_bytes: int  # At most, roughly.
-    calls: int  # Costly calls, at most.
-    jobs: int | None  # The jobs and the QPU time of those calls, for the adjudicators that can quote them.
-    qpu_seconds: float | None
-    parts: list[Part]  # The longest first.
-
-    _summary_first = True
-
-    def _tables(self) -> Tables:
-        return {"parts": rows(self.parts)}
 
 
 class _Estimated(Exception):
@@ -116,17 +97,3 @@ def _summary(context: Context, workload: Workload) -> EstimateResult:
         qpu_seconds=workload.quotes.get("qpu_seconds"),
         parts=parts,
     )
-
-
-def in_words(result: EstimateResult) -> str:
-    words = (
-        f"This should take about {format_seconds(result.seconds, 2)} on {counted(result.workers, 'worker')}, "
-        f"or {format_seconds(result.cpu_seconds, 2)} of CPU time"
-        + (f", and up to {counted(result.calls, 'costly call')}." if result.calls else ".")
-    )
-    if result.jobs:
-        time = "" if result.qpu_seconds is None else f" and {format_seconds(result.qpu_seconds, 2)} of QPU time"
-        words += f" Those come to {counted(result.jobs, 'job')}{time}."
-    if result.seconds > LONG_SECONDS:
-        words += f" The largest part is {result.parts[0].work}. To shorten it, {result.parts[0].advice}."
-    return words
