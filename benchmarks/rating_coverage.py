@@ -23,7 +23,7 @@ from tangled_search.stats.intervals import elo, expected_score
 from tangled_search.stats.ratings import Fit
 from tangled_search.stats.records import Games
 from tangled_search.studies.experiment_summary import pooled_score
-from tangled_search.studies.race_pool import RacePool
+from tangled_search.studies.pool import RacePool
 
 LEADS = (0, 400, 700, 1000)
 ADVANTAGE = 40

@@ -10,7 +10,7 @@ from tangled_search.cli.main import app
 from tangled_search.matches.context import Context
 from tangled_search.matches.match import Match
 from tangled_search.studies import experiment as experiments
-from tangled_search.studies.experiment_plan import Plan
+from tangled_search.studies.experiment_file import Plan
 from tangled_search.studies.study_file import StudyFile
 
 ROOT = Path(__file__).parents[2]

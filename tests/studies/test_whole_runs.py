@@ -14,7 +14,7 @@ from tangled_search.learning.training import Training
 from tangled_search.matches.context import Context
 from tangled_search.matches.match import Match
 from tangled_search.nets.model_file import kept_models, read_model
-from tangled_search.studies.race_pool import RacePool
+from tangled_search.studies.pool import RacePool
 
 OPTIONS = {"game": "k3", "workers": 1}
 TIMED = "descent:budget=2,train.cpu_seconds=0.05"  # Trained again, it would be another model.

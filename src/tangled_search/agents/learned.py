@@ -12,7 +12,6 @@ from typing import Any, ClassVar, Self, TypeVar
 from pydantic import Field, model_validator
 
 from tangled_search.agents.base import ModelOrigin
-from tangled_search.agents.run_models import RunModels
 from tangled_search.agents.searching import TreeSettings
 from tangled_search.agents.with_model import ModelAgent
 from tangled_search.core.errors import InputError
@@ -27,6 +26,7 @@ from tangled_search.learning.learner import Learner
 from tangled_search.learning.rewards import Rewards
 from tangled_search.learning.settings import NO_OVERLAP, TrainSettings
 from tangled_search.learning.training import Training
+from tangled_search.matches.run_models import RunModels
 from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import DeviceName
 from tangled_search.search.driver import TreeSearch

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from tangled_search.agents.base import ModelOrigin, ModelSource, SettingsT
-from tangled_search.agents.run_models import RunModels
 from tangled_search.agents.searching import SearchingAgent
+from tangled_search.matches.run_models import RunModels
 from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import Network
 from tangled_search.search.leaves import Evaluator

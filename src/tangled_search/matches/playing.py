@@ -14,8 +14,8 @@ from tangled_search.core.storage.run_folder import RUN_FILE, RunFolder
 from tangled_search.core.version import FIRST_VERSION
 from tangled_search.core.workers import run_blocks
 from tangled_search.matches import run_log
-from tangled_search.matches.cluster.runner import Runner
 from tangled_search.matches.context import AgentInfo
+from tangled_search.matches.executor import Runner
 from tangled_search.matches.match import OPENINGS_PER_BLOCK, Match, blocks_of
 from tangled_search.matches.run import keep_models
 from tangled_search.stats.records import Block, PlayedBlock

@@ -10,7 +10,6 @@ from typing import Any
 from tangled_search.agents.base import Agent
 from tangled_search.agents.own.python import PythonAgent
 from tangled_search.agents.registry import Resolver, as_given
-from tangled_search.agents.run_models import RunModels
 from tangled_search.agents.with_model import ModelAgent
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
@@ -21,6 +20,7 @@ from tangled_search.core.storage.run_folder import RUN_FILE, SPENDING_FOLDER, Ru
 from tangled_search.core.version import VERSION
 from tangled_search.matches.allowances import Spenders
 from tangled_search.matches.context import PathLike
+from tangled_search.matches.run_models import RunModels
 
 
 class Run:

@@ -12,7 +12,6 @@ import numpy as np
 
 from tangled_search.agents.base import AgentError, model_warnings
 from tangled_search.agents.registry import AgentLike, make_agents
-from tangled_search.agents.run_models import RunModels
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import MATCH_GAMES
 from tangled_search.core.errors import InputError, shorten
@@ -26,12 +25,13 @@ from tangled_search.games.base import Game
 from tangled_search.games.position_files import read_openings
 from tangled_search.matches import run_log
 from tangled_search.matches.allowances import Spenders
-from tangled_search.matches.cluster.runner import Runner
 from tangled_search.matches.context import AgentInfo, Context, PathLike, Result, whole_number
+from tangled_search.matches.executor import Runner
 from tangled_search.matches.match import Match
 from tangled_search.matches.playing import block_size, check_resumable, identity_of, play_pairings
 from tangled_search.matches.run import Run, belong_to, models_in
 from tangled_search.matches.run_log import POOLED, instance_folder
+from tangled_search.matches.run_models import RunModels
 from tangled_search.stats.records import Games, seconds_of
 from tangled_search.stats.sprt import SequentialTest
 from tangled_search.studies.costs.forecast import forecast

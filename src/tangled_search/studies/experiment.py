@@ -15,8 +15,8 @@ from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder
 from tangled_search.core.version import FIRST_VERSION, VERSION
 from tangled_search.core.workers import run_blocks
 from tangled_search.matches.cluster.choice import open_runner
-from tangled_search.matches.cluster.runner import Runner
 from tangled_search.matches.context import PathLike
+from tangled_search.matches.executor import Runner
 from tangled_search.matches.match import OPENINGS_PER_BLOCK, Match
 from tangled_search.matches.run import Run, keep_models, models_in
 from tangled_search.matches.run_log import logged_openings
@@ -27,7 +27,7 @@ from tangled_search.studies.costs.workload import Workload
 from tangled_search.studies.duel import PAIRING
 from tangled_search.studies.duel_result import summarise_duel
 from tangled_search.studies.exact.audit import MAX_POSITIONS, audit_agent
-from tangled_search.studies.experiment_plan import Measurement, Plan
+from tangled_search.studies.experiment_file import Measurement, Plan
 from tangled_search.studies.experiment_summary import (
     AUDITS_FOLDER,
     MATCHES_FOLDER,

@@ -16,7 +16,7 @@ from tangled_search.nets.model_file import read_model
 from tangled_search.results.tabular import Tables, rows
 from tangled_search.stats.estimates import Estimate, Limits, score_fields
 from tangled_search.stats.intervals import across_seeds, score_of_pairs, wilson_interval
-from tangled_search.studies.experiment_plan import Measurement, PlannedCell
+from tangled_search.studies.experiment_file import Measurement, PlannedCell
 
 MATCHES_FOLDER, AUDITS_FOLDER = "matches", "audits"
 

@@ -31,8 +31,8 @@ from tangled_search.studies import train
 from tangled_search.studies.contest import Contest, checked_openings, checked_plies
 from tangled_search.studies.costs.forecast import estimable, forecast
 from tangled_search.studies.costs.workload import Workload
-from tangled_search.studies.experiment_plan import MAX_SEEDS
-from tangled_search.studies.race_pool import RacePool, training_folder
+from tangled_search.studies.experiment_file import MAX_SEEDS
+from tangled_search.studies.pool import RacePool, training_folder
 from tangled_search.studies.race_summary import RaceResult, summarise_race
 from tangled_search.studies.tournament import TournamentSettings, summarise_tournament
 

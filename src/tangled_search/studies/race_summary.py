@@ -14,7 +14,7 @@ from tangled_search.stats.ratings import SCALE, Fit
 from tangled_search.stats.verdicts import ranking_verdict
 from tangled_search.studies import train
 from tangled_search.studies.contest import Played
-from tangled_search.studies.race_pool import RacePool
+from tangled_search.studies.pool import RacePool
 
 _TIME_TOLERANCE = 0.05
 

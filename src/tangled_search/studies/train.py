@@ -10,7 +10,6 @@ from typing import Any
 from tangled_search.agents.base import Agent, prepare, unconverged_warning
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, AgentLike, Resolver, as_given, find_agent, make_agent, parse_agent
-from tangled_search.agents.run_models import RunModels
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
@@ -25,6 +24,7 @@ from tangled_search.matches.allowances import Spenders
 from tangled_search.matches.cluster.choice import open_runner
 from tangled_search.matches.context import Context, GameLike, PathLike, checked_seconds, whole_number
 from tangled_search.matches.run import Run, keep_models, models_in
+from tangled_search.matches.run_models import RunModels
 from tangled_search.nets.model_file import MODEL_FILE, Model, kept_models, read_model
 from tangled_search.nets.settings import NetworkSettings
 from tangled_search.studies.costs.forecast import estimable, forecast

@@ -15,8 +15,8 @@ from tangled_search.core.seeds import derive_seed
 from tangled_search.games.base import Ruling
 from tangled_search.games.drawing import Explanation
 from tangled_search.games.openings import RESIGN
-from tangled_search.matches.cluster.runner import Runner
 from tangled_search.matches.context import Context, known
+from tangled_search.matches.executor import Runner
 from tangled_search.search.decisions import Decisions
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import solution_for

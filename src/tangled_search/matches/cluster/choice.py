@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from tangled_search.matches.cluster.runner import Runner
+from tangled_search.matches.executor import Runner
 
 
 @contextmanager
@@ -13,8 +13,8 @@ def open_runner(cluster: str | None, workers: int) -> Iterator[Runner]:
         with closing(Runner(workers)) as runner:
             yield runner
         return
-    from tangled_search.matches.cluster.cluster_runner import ClusterRunner
     from tangled_search.matches.cluster.connection import connect
+    from tangled_search.matches.cluster.executor import ClusterRunner
 
     with connect(cluster) as connection, closing(ClusterRunner(connection, workers)) as runner:
         yield runner

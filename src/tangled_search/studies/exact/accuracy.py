@@ -10,8 +10,8 @@ from tangled_search.agents.base import Agent
 from tangled_search.agents.searching import SearchingAgent
 from tangled_search.core.arrays import Array
 from tangled_search.core.progress import task
-from tangled_search.matches.cluster.runner import Runner
 from tangled_search.matches.context import Context, whole_number
+from tangled_search.matches.executor import Runner
 from tangled_search.solving.solvers import available_solution, solution_for
 from tangled_search.stats.intervals import across_seeds, paired_interval, wilson_interval
 from tangled_search.studies.exact.audit import MAX_POSITIONS

@@ -19,8 +19,8 @@ from tangled_search.games.bridge import MAX_LENGTH
 from tangled_search.games.openings import RESIGN
 from tangled_search.games.position_files import Problem, read_suite
 from tangled_search.matches.cluster.choice import open_runner
-from tangled_search.matches.cluster.runner import Runner
 from tangled_search.matches.context import AgentInfo, Context, GameLike, PathLike, Result, whole_number
+from tangled_search.matches.executor import Runner
 from tangled_search.results.tabular import Tables, keyed_rows, rows
 from tangled_search.search.decisions import Decisions
 from tangled_search.solving.solution import Solution

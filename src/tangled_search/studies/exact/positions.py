@@ -15,8 +15,8 @@ from tangled_search.core.workers import run_blocks
 from tangled_search.games.base import Game
 from tangled_search.games.openings import RESIGN
 from tangled_search.games.position_files import RECORD_SUFFIXES, Setup, parse_setup, read_setups
-from tangled_search.matches.cluster.runner import Runner
 from tangled_search.matches.context import Context, PathLike
+from tangled_search.matches.executor import Runner
 from tangled_search.search.decisions import Decisions
 from tangled_search.studies.costs.workload import Workload
 

@@ -23,8 +23,8 @@ from tangled_search.core.specs import SpecLike
 from tangled_search.core.version import VERSION
 from tangled_search.games.base import PASS_NAME, SWAP_NAME
 from tangled_search.games.openings import RESIGN
-from tangled_search.matches.cluster.runner import Runner
 from tangled_search.matches.context import Context, GameLike, Result
+from tangled_search.matches.executor import Runner
 from tangled_search.tools.gtp.board import Board, from_gogui, to_gogui
 from tangled_search.tools.gtp.clock import Clock, amount, clock_of
 

@@ -33,7 +33,7 @@ from tangled_search.matches.cluster.recipes import (
     referee_from,
     trainee_from,
 )
-from tangled_search.matches.cluster.runner import Runner
+from tangled_search.matches.executor import Runner
 from tangled_search.matches.match import Match
 from tangled_search.search.decisions import Decisions
 from tangled_search.stats.records import Block, PlayedBlock

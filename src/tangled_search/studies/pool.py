@@ -18,8 +18,8 @@ from tangled_search.core.storage.run_folder import RUN_FILE, RunFolder, open_run
 from tangled_search.core.workers import run_blocks
 from tangled_search.learning.driver import Driver, require_checkpoint
 from tangled_search.matches.allowances import Spenders
-from tangled_search.matches.cluster.runner import Runner
 from tangled_search.matches.context import Context
+from tangled_search.matches.executor import Runner
 from tangled_search.studies import train
 
 TRAININGS_FOLDER = "trainings"
