@@ -25,7 +25,7 @@ from .report.write import ReportResult as ReportResult, write_report as write_re
 from .search.decisions import Decisions as Decisions
 from .stats.sprt import Sprt as Sprt
 from .studies.costs.estimate_result import EstimateResult as EstimateResult
-from .studies.costs.forecast import estimate as estimate
+from .studies.staged import estimate as estimate
 from .studies.duel import duel as duel
 from .studies.duel_result import DuelResult as DuelResult
 from .studies.exact.analyze import AnalyzeResult as AnalyzeResult, analyze as analyze

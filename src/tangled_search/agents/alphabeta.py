@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from tangled_search.agents.base import AgentSettings
+from tangled_search.agents.choices import Choices
 from tangled_search.agents.with_model import ModelAgent
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.files import user_path
@@ -97,12 +98,7 @@ class AlphaBetaAgent(ModelAgent[AlphaBetaSettings]):
             self._use_model(model, network, "file", settings.model)
             evaluator = self.evaluator
             parameters = replace(parameters, unbounded=not model.card.heads["bounded_value"])
-            if "ordering_depth" not in settings.model_fields_set:
-                self.settings = settings.model_copy(update={"ordering_depth": MAX_DEPTH})
-                parameters = replace(parameters, ordering_depth=MAX_DEPTH)
         if settings.solver:
-            if "budget" not in settings.model_fields_set:
-                self.settings = self.settings.model_copy(update={"budget": MAX_BUDGET})
             if settings.samples is not None and self.referee.costly:
                 raise InputError(
                     f"A solver's samples would pay {self.referee.label!r} twice for each board. Leave them out."
@@ -113,6 +109,15 @@ class AlphaBetaAgent(ModelAgent[AlphaBetaSettings]):
         else:
             self.referee = self.referee.with_reads(settings.samples)
             self._search = AlphaBeta(self.referee.sampling(settings.samples), parameters, None, evaluator)
+
+    @classmethod
+    def with_defaults(cls, given: AlphaBetaSettings, game: Game, spec: str, choices: Choices) -> AlphaBetaSettings:
+        defaults = {}
+        if given.model is not None:
+            defaults["ordering_depth"] = MAX_DEPTH
+        if given.solver:
+            defaults["budget"] = MAX_BUDGET
+        return given.filled_with(defaults)
 
     def search(self) -> AlphaBeta:
         return self._search

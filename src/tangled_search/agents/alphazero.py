@@ -2,7 +2,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from tangled_search.agents.learned import BatchingSettings, LearnedAgent
+from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.learned_settings import BatchingSettings
 from tangled_search.core.errors import InputError
 from tangled_search.learning.methods.alphazero import AlphaZeroLearner
 from tangled_search.learning.methods.alphazero_settings import AlphaZeroTraining, PolicySearchSettings

@@ -1,23 +1,25 @@
 """The interface that every agent implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
+from tangled_search.agents.choices import NO_CHOICES, Choices
 from tangled_search.core.arrays import Array
 from tangled_search.core.children import ChildrenMeter
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.own_identity import class_digest
 from tangled_search.core.progress import notice
 from tangled_search.core.registry import OWN
-from tangled_search.core.specs import NestedSpec, Settings
+from tangled_search.core.specs import NestedSpec, Settings, Spec
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.user_code import blaming, full_name, is_own
+from tangled_search.games.base import Game
 from tangled_search.games.referee import Referee, make_referee
 from tangled_search.nets.model_file import Model, is_unfinished
 from tangled_search.search.decisions import Decisions
@@ -25,8 +27,8 @@ from tangled_search.search.driver import MAX_BUDGET
 
 MAX_MOVE_SECONDS = 3600
 _BLOCK_SECONDS = 0.1
-# An identity leaves these keys out at their defaults, so that the records of versions that lacked them still match.
-LATER_KEYS = ("reuse_tree", "leaves_at_once")
+# No record supplies these keys. A clock is always asked for, and an identity has the others in forms of its own.
+_NEVER_AS_RECORDED = ("seconds", "adjudicator", "train", "class", "options")
 
 ModelOrigin: TypeAlias = Literal["trained", "cache", "file"]
 
@@ -44,6 +46,7 @@ class AgentSettings(Settings):
     """Values the finished boards in the agent's search. Default: the judge, or sa if the judge calls hardware."""
     label: str | None = None
     """The agent's name in results. Default: its spec as typed."""
+    _choices: Choices = PrivateAttr(default_factory=lambda: NO_CHOICES)
 
     @model_validator(mode="after")
     def _one_limit(self) -> Self:
@@ -80,11 +83,10 @@ class GameSession(ABC):
 
 
 class Agent(ABC, Generic[SettingsT]):
-    """A player of one game. Making one only checks its settings; `prepare` does any heavy work."""
+    """A player of one game. It is made from resolved settings, which is quick, and `prepare` does any heavy work."""
 
     name: ClassVar[str] = OWN
     needs_solution = False
-    in_lone_game = False  # Set before `prepare`, if it will only ever be asked about one position at a time.
     is_outside: ClassVar[bool] = False  # Whether it runs another program, whose costs are not known here.
     may_resign: ClassVar[bool] = False  # Whether it may give RESIGN as its move.
     settings_class: ClassVar[type[AgentSettings]] = AgentSettings
@@ -92,11 +94,32 @@ class Agent(ABC, Generic[SettingsT]):
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
         self.settings = settings
+        self.choices = settings._choices
         self.spec = spec
         self.label = settings.label or spec
         self.game = judge.game
         self.referee = make_referee(self.game, settings.adjudicator, default=judge)
         self.children = ChildrenMeter()
+
+    @classmethod
+    def resolve(cls, given: SettingsT, game: Game, spec: str, choices: Choices) -> SettingsT:
+        """The settings that the agent is made from. A key comes from the spec, or else from the command, or else from
+        the run that is being resumed, or else it takes its default."""
+        decided: dict[str, Any] = {} if choices.label is None else {"label": choices.label}
+        if isinstance(model := getattr(given, "model", None), Path):
+            decided["model"] = choices.find_model(model)
+        if choices.move_seconds is not None:
+            given = given.at_move_time(choices.move_seconds)
+        settings = cls.with_defaults(given.model_copy(update=decided), game, spec, choices)
+        if (recorded := choices.recorded(spec, game)) is not None:
+            settings = _as_recorded(settings, given, recorded)
+        settings._choices = choices
+        return settings
+
+    @classmethod
+    def with_defaults(cls, given: SettingsT, game: Game, spec: str, choices: Choices) -> SettingsT:
+        """`given`, with the defaults that depend on the game or on other keys."""
+        return given
 
     @property
     def move_seconds(self) -> float | None:
@@ -122,7 +145,6 @@ class Agent(ABC, Generic[SettingsT]):
     def identity(self) -> dict[str, Any]:
         """Everything that the agent's moves depend on, as JSON values. It is complete only after `prepare`."""
         settings = self.settings.model_dump(mode="json", exclude={"adjudicator", "label"})
-        settings = {key: value for key, value in settings.items() if key not in LATER_KEYS or value}
         return {"name": self.name, **settings, "adjudicator": self.referee.identity, **self.own_code}
 
     @property
@@ -159,9 +181,6 @@ class Agent(ABC, Generic[SettingsT]):
         """Where the agent's network came from. It is known after `prepare`."""
         return None
 
-    def keep_defaults_of(self, version: str) -> None:
-        """Use the defaults of `version` where they have changed since, to resume a run that it began."""
-
     def prepare(self) -> None:
         """Load, train or solve. Called before the first `decide`, and harmless to repeat."""
 
@@ -183,6 +202,16 @@ class Agent(ABC, Generic[SettingsT]):
     @abstractmethod
     def decide(self, states: Array, seeds: Array) -> Decisions:
         """A move in each unfinished position, given one uint64 seed for each. Called from several threads at once."""
+
+
+def _as_recorded(settings: SettingsT, given: SettingsT, recorded: Mapping[str, Any]) -> SettingsT:
+    """`settings`, with the recorded value of each key that was not given."""
+    today = settings.model_dump(mode="json", exclude={*given.model_fields_set, *_NEVER_AS_RECORDED})
+    changed = {key: recorded[key] for key, value in today.items() if recorded.get(key, value) != value}
+    if not changed:
+        return settings
+    kept = {key: getattr(settings, key) for key in settings.model_fields_set}
+    return Spec("agent", kept | changed, "the run's record").settings(type(settings))
 
 
 @dataclass(frozen=True)

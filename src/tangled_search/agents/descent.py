@@ -1,6 +1,7 @@
 from typing import Literal
 
-from tangled_search.agents.learned import LearnedAgent, LearnedSettings
+from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.learned_settings import LearnedSettings
 from tangled_search.learning.methods.descent import DescentLearner
 from tangled_search.learning.methods.descent_settings import DescentTraining
 from tangled_search.search.minimax.search import UnboundedMinimax

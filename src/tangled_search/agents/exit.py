@@ -1,6 +1,7 @@
 from typing import Literal
 
-from tangled_search.agents.learned import BatchingSettings, LearnedAgent
+from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.learned_settings import BatchingSettings
 from tangled_search.learning.methods.exit import ExitLearner
 from tangled_search.learning.methods.exit_settings import ExitTraining, ExpertSettings
 from tangled_search.search.driver import TreeSearch

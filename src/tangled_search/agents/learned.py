@@ -7,11 +7,15 @@ from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeGuard, TypeVar
 
 from pydantic import Field, model_validator
 
-from tangled_search.agents.base import ModelOrigin
+from tangled_search.agents.base import Agent, ModelOrigin
+from tangled_search.agents.choices import Choices
+from tangled_search.agents.fine_tuning import shape_of
+from tangled_search.agents.learned_settings import LearnedSettings, new_training, require_as_trained, stored_training
+from tangled_search.games.base import Game
 from tangled_search.agents.searching import TreeSettings
 from tangled_search.agents.with_model import ModelAgent
 from tangled_search.core.errors import InputError
@@ -19,8 +23,8 @@ from tangled_search.core.own_identity import class_digest
 from tangled_search.core.specs import Spec
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.user_code import blaming, full_name, is_own
-from tangled_search.core.version import FIRST_VERSION
 from tangled_search.games.referee import Referee, make_referee
+from tangled_search.learning.blocks import BlockPlayer
 from tangled_search.learning.cached_model import CachedModel
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.rewards import Rewards
@@ -28,52 +32,12 @@ from tangled_search.learning.settings import NO_OVERLAP, TrainSettings
 from tangled_search.learning.training import Training
 from tangled_search.matches.run_models import RunModels
 from tangled_search.nets.model_file import Model
-from tangled_search.nets.network import DeviceName
+from tangled_search.nets.network import Network
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.standard import standard_search
 
 # Part of a run folder's identity. Raise it when old checkpoints can no longer be resumed.
 TRAINING_VERSION = 1
-_TIMED_LEAVES_AT_ONCE = 8
-
-
-class LearnedSettings(TreeSettings):
-    shortcuts: ClassVar[Mapping[str, str]] = {"network": "train"}
-
-    model: Path | None = None
-    """A model file or a training run's folder. Default: train one on first use, and cache it."""
-    search: str = "standard"
-    device: DeviceName = "auto"
-    """Where Torch runs: auto is a CUDA GPU if there is one. The sparse and patterns networks use no Torch."""
-    train: TrainSettings = TrainSettings()
-
-    @model_validator(mode="after")
-    def _no_limit_without_search(self) -> Self:
-        if self.search == "none" and (self.seconds is not None or self.reuse_tree):
-            raise ValueError(f"search=none has no use for {'reuse_tree' if self.reuse_tree else 'seconds'}")
-        return self
-
-    @property
-    def can_be_timed(self) -> bool:
-        return self.search != "none"
-
-
-class BatchingSettings(LearnedSettings):
-    """Settings for a search that would otherwise ask its network about one leaf of a tree at a time."""
-
-    leaves_at_once: int | None = Field(None, ge=1, le=128)
-    """The most leaves of one tree in a call of any network but sparse and patterns.
-    Default: 1 with a budget, and 8 when timed."""
-
-    @model_validator(mode="after")
-    def _no_leaves_without_search(self) -> Self:
-        if self.search == "none" and self.leaves_at_once is not None:
-            raise ValueError("search=none has no use for leaves_at_once")
-        return self
-
-    @property
-    def leaves_per_call(self) -> int:
-        return self.leaves_at_once or (1 if self.seconds is None else _TIMED_LEAVES_AT_ONCE)
 
 
 SettingsT = TypeVar("SettingsT", bound=LearnedSettings)
@@ -83,8 +47,6 @@ class LearnedAgent(ModelAgent[SettingsT]):
     """An agent that plays with the network that its `learner_class` trains."""
 
     learner_class: ClassVar[type[Learner[Any]]]
-    _scale = 1.0  # Multiplies the length of the training.
-    parent: "LearnedAgent[Any] | None" = None  # The agent whose model this one's training starts from.
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
@@ -92,31 +54,44 @@ class LearnedAgent(ModelAgent[SettingsT]):
         if settings.train.late_adjudicator is not None:
             late = make_referee(self.game, settings.train.late_adjudicator, default=early, for_training=True)
         self.rewards = Rewards(early, late).apart()
-        self.trained_now = False
-        self._given, self._given_training = settings, settings.train  # Before any default is filled in.
-        self._preparing = threading.Lock()
+        self._architecture = settings.train.architecture(self.game)
+        self._preparing = threading.RLock()
         if settings.model is not None:
-            self._model = Model.load(user_path(settings.model), self.method, self.game)
-            self._use_training(self._stored_training(self._model))
-        else:
-            self._use_training(self._with_defaults())
+            self._model = Model.load(user_path(settings.model), self.method(), self.game)
         if self.learner_class.loss is not None and not self._architecture.takes_own_loss:
             raise InputError(
                 f"{self.learner_class.__name__} has a loss of its own, which needs a network that runs on Torch, "
-                f"unlike {self.settings.train.network.name}. Leave out network=, or choose another."
+                f"unlike {settings.train.network.name}. Leave out network=, or choose another."
             )
         self._architecture.require_device(settings.device)  # Fail now, and not after other agents' trainings.
         self.learner()  # Likewise, check a user's learner now.
 
-    @property
-    def method(self) -> str:
+    @classmethod
+    def with_defaults(cls, given: SettingsT, game: Game, spec: str, choices: Choices) -> SettingsT:
+        """The training comes first, since its network has defaults of its own for the playing keys."""
+        if (path := choices.model or given.model) is not None:
+            card = Model.load(user_path(path), cls.method(), game).card
+            training = stored_training(card.settings, given.train, f"The model {path}")
+            if choices.model is None:
+                require_as_trained(given.train, training, spec, path)
+        else:
+            training = new_training(given, game, spec, choices, own_loss=cls.learner_class.loss is not None)
+        defaults = training.architecture(game).playing_defaults.get(training.method, {})
+        return given.filled_with(defaults).model_copy(update={"train": training, "model": path})
+
+    @classmethod
+    def method(cls) -> str:
         """The method's name, as its model files record it."""
-        return full_name(self.learner_class) if is_own(self.learner_class) else self.name
+        return full_name(cls.learner_class) if is_own(cls.learner_class) else cls.name
 
     @property
     def budget(self) -> int:
         """With search=none the budget is 1: the search stops after one expansion, so the network alone decides."""
         return 1 if self.settings.search == "none" else self.settings.budget
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return super().identity | {"train": self.settings.train.stored()}
 
     @property
     def own_code(self) -> dict[str, str]:
@@ -130,6 +105,26 @@ class LearnedAgent(ModelAgent[SettingsT]):
     def search(self) -> TreeSearch:
         return standard_search(self.referee, self.evaluator, with_policy=self.settings.train.heads.policy)
 
+    # Training.
+
+    @property
+    def training_identity(self) -> dict[str, Any]:
+        """All that a trained network depends on."""
+        return {
+            "method": self.method(),
+            "version": TRAINING_VERSION,
+            "game": self.game.identity,
+            "adjudicator": self.rewards.identity,
+            "train": self.settings.train.stored(),
+            **self._training_code,
+            **self.game.own_code,
+            **({} if self.choices.parent is None else self.choices.parent.as_parent),
+        }
+
+    @property
+    def cached_model(self) -> CachedModel:
+        return CachedModel(self.training_identity, self.game, self._architecture.device_kind(self.settings.device))
+
     def learner(self) -> Learner[Any]:
         with blaming(name := self.learner_class.__name__, InputError):
             learner = self.learner_class(self.game, self.settings.train)
@@ -138,151 +133,77 @@ class LearnedAgent(ModelAgent[SettingsT]):
         return learner
 
     def training(self) -> Training:
-        training = Training(self.method, self.learner(), self.rewards, self.settings.device)
-        if self._run_models is not None:
-            training.spending_folder = self._run_models.spending_of(self.training_identity)
-        if (parent := self.parent) is not None:
-            parent.train()
-            training.start_from(Model.load(parent._trained_model[1], parent.method, parent.game), parent.label)
+        training = Training(self.method(), self.learner(), self.rewards, self.settings.device)
+        if (parent := self.choices.parent) is not None:
+            training.start_from(parent.model(), parent.label)
         return training
 
-    @property
-    def why_local(self) -> str | None:
-        return "it starts from another model" if self.parent is not None and self.needs_training else None
+    @cached_property
+    def block_player(self) -> BlockPlayer:
+        """Plays blocks of self-play for a training that learns in another process."""
+        return BlockPlayer(self.learner(), self.rewards, self.settings.device)
+
+    # As the `Parent` of another training.
 
     @property
-    def training_identity(self) -> dict[str, Any]:
-        """All that a trained network depends on."""
-        return {
-            "method": self.method,
-            "version": TRAINING_VERSION,
-            "game": self.game.identity,
-            "adjudicator": self.rewards.identity,
-            "train": self.settings.train.stored(),
-            **self._training_code,
-            **self.game.own_code,
-            **({} if self.parent is None else {"parent": self.parent.training_identity}),
-        }
-
-    def with_model(self, path: Path, judge: Referee) -> Self:
-        """The same agent, playing with the model at `path`, which it has trained."""
-        training = self._given_training.model_copy()
-        training.model_fields_set.clear()  # No key counts as given, so the model's own settings apply.
-        return type(self)(self.settings.model_copy(update={"model": path, "train": training}), judge, self.spec)
-
-    def for_timing(self) -> Self:
-        untrained, network = copy(self), self._architecture.build(self.settings.device, symmetric=False)
-        network.initialise(0)
-        untrained.adopt(network)
-        return untrained
+    def as_parent(self) -> dict[str, Any]:
+        return {"parent": self.training_identity}
 
     @property
-    def needs_training(self) -> bool:
-        return self.settings.model is None and self._run_copy is None and not self.cached_model.exists
+    def shape(self) -> Mapping[str, Any]:
+        return shape_of(self.settings.train)
 
-    @property
-    def identity(self) -> dict[str, Any]:
-        return super().identity | {"train": self.settings.train.stored()}
+    def model(self) -> Model:
+        self.prepare()
+        assert self._model is not None
+        return self._model
 
-    @property
-    def cached_model(self) -> CachedModel:
-        return CachedModel(self.training_identity, self.game, self._architecture.device_kind(self.settings.device))
-
-    def train(self, spread: Callable[[Training], AbstractContextManager[None]] = lambda _: nullcontext()) -> None:
-        """Train the model, unless the agent's run or the cache has it already."""
-        if self._run_copy is None:
-            self.trained_now |= self.cached_model.train(self.training, self.label, spread)
-
-    def belong_to(self, models: RunModels) -> None:
-        super().belong_to(models)
-        if self.parent is not None:
-            self.parent.belong_to(models)
-
-    def keep_model(self) -> None:
-        if self.settings.model is not None:
-            super().keep_model()
-        elif self._run_models is not None and (source := self._trained_model[1]).exists():
-            self._run_models.keep(self.training_identity, source)
-        if self.parent is not None:
-            self.parent.keep_model()
-
-    @property
-    def _run_copy(self) -> Path | None:
-        """The model that the agent's run has used, if the cache no longer has the same one."""
-        copy = None if self._run_models is None else self._run_models.trained(self.training_identity)
-        if copy is None or ((cached := self.cached_model.path).exists() and filecmp.cmp(copy, cached, shallow=False)):
-            return None
-        return copy
-
-    @property
-    def _trained_model(self) -> tuple[ModelOrigin, Path]:
-        if (copy := self._run_copy) is not None:
-            return "file", copy
-        return "trained" if self.trained_now else "cache", self.cached_model.path
+    # Getting a network to play with.
 
     def prepare(self) -> None:
+        """Load the given model. With none, and unless a command has trained one already, train one into the cache."""
         with self._preparing:
             if self._network is not None:
                 return
-            origin: ModelOrigin = "file"
-            path = self.settings.model
-            if self._model is None or path is None:
-                self.train()
-                origin, path = self._trained_model
-                self._model = Model.load(path, self.method, self.game)
-            # The stored weights include any symmetries that they need, so the game's need not be computed.
-            network = self._architecture.build(self.settings.device, symmetric=False)
-            network.load_weights(self._model.arrays)
-            self._use_model(self._model, network, origin, path)
+            if self._model is not None and self.settings.model is not None:
+                self._play_with(self._model, "file", self.settings.model)
+            else:
+                is_new = self.cached_model.train(lambda: nullcontext(self.training()), self.label)
+                self.load(self.cached_model.path, "trained" if is_new else "cache")
+
+    def load(self, path: Path, origin: ModelOrigin) -> None:
+        """Play with the model at `path`, which this agent's training has made."""
+        self._play_with(Model.load(path, self.method(), self.game), origin, path)
+
+    def _play_with(self, model: Model, origin: ModelOrigin, path: Path) -> None:
+        # The stored weights include any symmetries that they need, so the game's need not be computed.
+        network = self._architecture.build(self.settings.device, symmetric=False)
+        network.load_weights(model.arrays)
+        self._use_model(model, network, origin, path)
+
+    def with_network(self, network: Network) -> Self:
+        """A copy that plays with `network`, with whatever weights that has at each move."""
+        agent = copy(self)
+        agent._use_network(network)
+        return agent
+
+    def for_timing(self) -> Self:
+        network = self._architecture.build(self.settings.device, symmetric=False)
+        network.initialise(0)
+        return self.with_network(network)
 
     def running(self) -> AbstractContextManager[None]:
         if self._network is None:
             self.prepare()
         return super().running()
 
-    def set_training(self, training: TrainSettings) -> None:
-        self.settings = self.settings.model_copy(update={"train": training})
 
-    def _use_training(self, training: TrainSettings) -> None:
-        """Use `training` and its network, and that network's defaults for the playing keys that were not given."""
-        self._architecture = training.architecture(self.game)
-        defaults = self._architecture.playing_defaults.get(training.method, {})
-        keys = {key: value for key, value in defaults.items() if key not in self._given.model_fields_set}
-        self.settings = self._given.model_copy(update=keys | {"train": training})
+def has_training(agent: Agent[Any]) -> TypeGuard[LearnedAgent[Any]]:
+    """Whether the agent gets its model from a training, cached or not, rather than from `model=`."""
+    return isinstance(agent, LearnedAgent) and agent.settings.model is None
 
-    def change_training(self, scale: float = 1.0, **keys: Any) -> None:
-        """Change the training as if the spec had given `keys`, and multiply its length by `scale`.
 
-        Defaults are filled in again, since some depend on other keys.
-        """
-        self._scale, self._given_training = scale, self._given_training.model_copy(update=keys)
-        self.set_training(self._with_defaults())
-
-    def keep_defaults_of(self, version: str) -> None:
-        if version == FIRST_VERSION and self.settings.model is None:
-            self._use_training(self._with_defaults(as_released=True))
-        if self.parent is not None:
-            self.parent.keep_defaults_of(version)
-
-    def _with_defaults(self, *, as_released: bool = False) -> TrainSettings:
-        own_loss, on_gpu = self.learner_class.loss is not None, self.settings.device == "cuda"
-        return self._given_training.for_game(
-            self.game, scale=self._scale, as_released=as_released, own_loss=own_loss, on_gpu=on_gpu
-        )
-
-    def _stored_training(self, model: Model) -> TrainSettings:
-        """The settings that made `model`. A spec may repeat them, but cannot change them after the fact."""
-        asked = self.settings.train
-        recorded = Spec(self.name, NO_OVERLAP | model.card.settings, f"the model {self.settings.model}")
-        stored = recorded.settings(type(asked))
-        stored.network.require_consent(asked.network, f"The model {self.settings.model}")
-        for key in sorted(asked.model_fields_set):
-            wanted, found = getattr(asked, key), getattr(stored, key)
-            if key == "network":  # Only the parts that were given.
-                wanted = found.model_copy(update=wanted.given())
-            if wanted != found:
-                raise InputError(
-                    f"In {self.spec!r}, train.{key} cannot apply, because the model {self.settings.model} is already "
-                    "trained. Leave out the key, or leave out model= to train a new one."
-                )
-        return stored
+def parent_agent(agent: Agent[Any]) -> LearnedAgent[Any] | None:
+    """The learner that must be trained before this one can be, if there is one."""
+    parent = agent.choices.parent
+    return parent if isinstance(parent, LearnedAgent) else None

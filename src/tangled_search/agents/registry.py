@@ -2,11 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
 from typing import Any, TypeAlias
 
 from tangled_search.agents.base import Agent, AgentSettings
+from tangled_search.agents.choices import NO_CHOICES, Choices
+from tangled_search.agents.learned_settings import LearnedSettings
+from tangled_search.learning.settings import TrainSettings
 from tangled_search.agents.own.classes import agent_class_for
 from tangled_search.agents.own.player import Player
 from tangled_search.agents.own.python import class_of
@@ -19,8 +23,6 @@ from tangled_search.games.referee import Referee
 from tangled_search.learning.learner import Learner
 
 AgentLike: TypeAlias = SpecLike | Player | type | Any  # The last is for whatever a `PlayerAdapter` adapts.
-# Fills in what a command decides for an agent, such as its clock, before the agent is made from its settings.
-Resolver: TypeAlias = Callable[[Any], Any]
 
 AGENTS = Registry[Agent[Any]](
     "agent",
@@ -52,19 +54,27 @@ def parse_agent(spec: AgentLike) -> Spec:
     return parsed
 
 
-def as_given(settings: AgentSettings) -> AgentSettings:
-    return settings
-
-
-def make_agent(spec: AgentLike, judge: Referee, resolve: Resolver = as_given) -> Agent[Any]:
+def make_agent(spec: AgentLike, judge: Referee, choices: Choices = NO_CHOICES) -> Agent[Any]:
     """The agent for a spec such as `mcts:budget=100`, to play the game that `judge` decides."""
-    agent, settings, parsed = find_agent(parse_agent(spec))
-    if parsed.name != OWN:
-        return agent(resolve(parsed.settings(settings)), judge, parsed.text)
-    with blaming(agent.__name__, InputError):
-        made = agent(resolve(parsed.settings(settings)), judge, parsed.text)
-        fingerprint(made.identity)  # Fail now if it is not JSON, and not when the first record is written.
-    return made
+    kind, settings_class, parsed = find_agent(parse_agent(spec))
+    with blaming(kind.__name__, InputError) if parsed.name == OWN else nullcontext():
+        settings = kind.resolve(parsed.settings(settings_class), judge.game, parsed.text, choices)
+        agent = kind(settings, judge, parsed.text)
+        if parsed.name == OWN:
+            fingerprint(agent.identity)  # Fail now if it is not JSON, and not when the first record is written.
+    return agent
+
+
+def given_training(spec: AgentLike) -> TrainSettings | None:
+    """The training keys as the spec gives them, or None if its agent does not learn or already has its model."""
+    _, settings_class, parsed = find_agent(parse_agent(spec))
+    settings = parsed.settings(settings_class)
+    return settings.train if isinstance(settings, LearnedSettings) and settings.model is None else None
+
+
+def label_of(spec: AgentLike) -> str:
+    parsed = parse_agent(spec)
+    return str(parsed.options.get("label") or parsed.text)
 
 
 def find_agent(spec: Spec) -> tuple[type[Agent[Any]], type[AgentSettings], Spec]:
@@ -76,12 +86,10 @@ def find_agent(spec: Spec) -> tuple[type[Agent[Any]], type[AgentSettings], Spec]
     return AGENTS[spec.name], AGENTS[spec.name].settings_class, spec
 
 
-def make_agents(specs: Sequence[AgentLike], judge: Referee, resolve: Resolver = as_given) -> list[Agent[Any]]:
+def make_agents(specs: Sequence[AgentLike], judge: Referee, choices: Choices = NO_CHOICES) -> list[Agent[Any]]:
     """Agents with distinct labels: a repeat gets ` #2`."""
-    agents = [make_agent(spec, judge, resolve) for spec in specs]
-    for agent, label in zip(agents, distinct_labels([agent.label for agent in agents]), strict=True):
-        agent.label = label
-    return agents
+    labels = distinct_labels([label_of(spec) for spec in specs])
+    return [make_agent(spec, judge, replace(choices, label=label)) for spec, label in zip(specs, labels, strict=True)]
 
 
 def distinct_labels(labels: Sequence[str]) -> list[str]:

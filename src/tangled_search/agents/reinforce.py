@@ -1,6 +1,7 @@
 from typing import Literal
 
-from tangled_search.agents.learned import LearnedAgent, LearnedSettings
+from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.learned_settings import LearnedSettings
 from tangled_search.learning.methods.reinforce import ReinforceLearner
 from tangled_search.learning.methods.reinforce_settings import ReinforceTraining
 from tangled_search.search.policy_alone import PolicyAlone

@@ -13,11 +13,10 @@ from tangled_search.search.leaves import Evaluator
 
 
 class ModelAgent(SearchingAgent[SettingsT]):
-    evaluator: Evaluator  # Set by `adopt`.
+    evaluator: Evaluator  # Known once the agent has its network.
     _network: Network | None = None
     _model: Model | None = None
     _source: ModelSource | None = None
-    _run_models: RunModels | None = None
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -29,25 +28,15 @@ class ModelAgent(SearchingAgent[SettingsT]):
     def model_source(self) -> ModelSource | None:
         return self._source
 
-    def adopt(self, network: Network) -> None:
-        """Play with `network` from now on, with whatever weights it has at each move."""
-        # Only trees that share a batch need padding. A search of one tree would spend most of its time on it.
-        self.evaluator = network.evaluator(padded=self.repeatable and not self.in_lone_game)
-        self._network = network
-
-    def belong_to(self, models: RunModels) -> None:
-        """Take part in the run that keeps `models`."""
-        self._run_models = models
-
-    def keep_model(self) -> None:
-        """Give the agent's run its copy of the model."""
-        if self._run_models is not None and self._source is not None:
-            self._run_models.keep(path := Path(self._source.path), path)
-
     def running(self) -> AbstractContextManager[None]:
         return nullcontext() if self._network is None else self._network.running()
 
     def _use_model(self, model: Model, network: Network, origin: ModelOrigin, path: Path) -> None:
         """Play with `network`, which holds the weights of `model`."""
         self._model, self._source = model, ModelSource.of(model, origin, path)
-        self.adopt(network)
+        self._use_network(network)
+
+    def _use_network(self, network: Network) -> None:
+        # Only trees that share a batch need padding. A search of one tree would spend most of its time on it.
+        self.evaluator = network.evaluator(padded=self.repeatable and not self.choices.lone_game)
+        self._network = network

@@ -144,7 +144,7 @@ def run(command: typer.Context, work: Callable[..., Any], show: Callable[[Any], 
     is_resumable = "out" in taken and "out" in command.params and not command.params.get("estimate_only")
     if command.params.get("estimate_only"):
         from tangled_search.cli.show.context import show_estimate
-        from tangled_search.studies.costs.forecast import estimate
+        from tangled_search.studies.staged import estimate
 
         work, show, out = partial(estimate, work), show_estimate, None
     with reporting_errors(resumable=is_resumable), ExitStack() as stack:

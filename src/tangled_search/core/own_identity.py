@@ -85,18 +85,10 @@ def in_older_form(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     older = {key: old for key, each in value.items() if (old := in_older_form(each)) is not None or each is None}
-    return older | {"options": json.dumps(value["options"], sort_keys=True)} if _has_options(value) else older
+    return older | {"options": json.dumps(value["options"], sort_keys=True)} if has_options(value) else older
 
 
-def upgrade_options(identity: dict[str, Any]) -> dict[str, Any]:
-    """An agent's stored identity in today's form. Up to version 0.2.0, it held its options as one text."""
-    if _has_options(identity) and isinstance(text := identity["options"], str) and text.startswith("{"):
-        with suppress(ValueError):
-            return identity | {"options": json.loads(text, parse_constant=str)}
-    return identity
-
-
-def _has_options(identity: dict[str, Any]) -> bool:
+def has_options(identity: dict[str, Any]) -> bool:
     """Whether it is the identity of a player or of a UCI engine."""
     if identity.get("name") == "uci":
         return {"options", "adjudicator"} <= identity.keys()

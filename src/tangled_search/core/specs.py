@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Self, TypeAlias, TypeVar, get_args
 
 from pydantic import (
     BaseModel,
@@ -66,6 +66,11 @@ class Settings(BaseModel):
                 options = {**options, group: {**options.get(group, {}), key: options[key]}}
                 del options[key]
         return options
+
+    def filled_with(self, defaults: Mapping[str, Any]) -> Self:
+        """These settings, with the value in `defaults` of each of their keys that was not given."""
+        open_keys = type(self).model_fields.keys() - self.model_fields_set
+        return self.model_copy(update={key: value for key, value in defaults.items() if key in open_keys})
 
 
 SettingsT = TypeVar("SettingsT", bound=Settings)

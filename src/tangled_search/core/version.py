@@ -1,2 +1,1 @@
-VERSION = "0.2.0"
-FIRST_VERSION = "0.1.0"
+VERSION = "0.3.0.dev0"

@@ -1,10 +1,12 @@
 """How finished games are valued."""
 
+from contextlib import AbstractContextManager, nullcontext
 from pkgutil import resolve_name
 from typing import Any
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
+from tangled_search.core.remote import Remote
 from tangled_search.core.specs import SpecLike
 from tangled_search.games.base import Game, Outcomes, Ruling, outcomes_by
 from tangled_search.games.rules import Rules
@@ -64,6 +66,17 @@ class Referee:
 
     def fragile(self, states: Array) -> Array | None:
         """bool [positions]: where sampling noise could change a result. None if that is not known."""
+        return None
+
+    def tabulate(self, remote: Remote | None = None, *, always: bool = False) -> None:
+        """Score every finished position now, if `rules` is to read them from a table, or if they are `always` needed."""
+
+    def simulating_on(self, remote: Remote) -> AbstractContextManager[None]:
+        """A context in which slow simulations run on a cluster."""
+        return nullcontext()
+
+    def portable_spec(self) -> dict[str, Any] | None:
+        """`spec`, with a `FileToSend` for each file that it names."""
         return None
 
     def with_reads(self, reads: int | None) -> "Referee":

@@ -46,19 +46,14 @@ class CachedModel:
     def exists(self) -> bool:
         return is_cached("models", self._key)
 
-    def train(
-        self,
-        make_training: Callable[[], Training],
-        label: str,
-        spread: Callable[[Training], AbstractContextManager[None]],
-    ) -> bool:
+    def train(self, open_training: Callable[[], AbstractContextManager[Training]], label: str) -> bool:
         """Train the model unless it is cached, and return whether it was trained. An interrupted training resumes."""
         run, trained = entry_folder("trainings", self._key), []
 
         def build(folder: Path) -> None:
             self._clear_if_damaged(run)
-            trained.append(training := make_training())
-            with spread(training):
+            with open_training() as training:
+                trained.append(training)
                 Driver(run, training).go(label)
             (run / MODEL_FILE).replace(folder / MODEL_FILE)
 

@@ -1,13 +1,14 @@
 """The settings that every training has."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import MAX_SEED
-from tangled_search.core.specs import NestedSpec, Settings
+from tangled_search.core.specs import NestedSpec, Settings, Spec
 from tangled_search.core.units import format_bytes
 from tangled_search.games.base import Game
 from tangled_search.learning.effort import Effort
@@ -20,9 +21,7 @@ MAX_TRAINING_SECONDS = 10**12
 MAX_STEP_BYTES = 900_000_000
 MAX_ROUND_BYTES = 900_000_000
 _ROUNDS_PER_LAG = 25
-# Self-play with no overlap, as in version 0.1.0, which had neither key. Records leave these values out, so that they
-# still match that version's records.
-NO_OVERLAP = {"blocks": 1, "lag": 0}
+LENGTH_KEYS = ("games", "cpu_seconds")
 
 
 class TrainSettings(Settings):
@@ -79,17 +78,18 @@ class TrainSettings(Settings):
 
     def stored(self) -> dict[str, Any]:
         """These settings as JSON values. The adjudicators are left out, to be recorded by their identities."""
-        unused = {key for key, value in (NO_OVERLAP | {"cpu_seconds": None}).items() if getattr(self, key) == value}
-        return self.model_dump(mode="json", exclude={"adjudicator", "late_adjudicator", *unused})
+        return self.model_dump(mode="json", exclude={"adjudicator", "late_adjudicator"})
+
+    def with_keys(self, keys: Mapping[str, Any], source: str) -> Self:
+        """These settings as if their spec had also given `keys`. An error names `source`."""
+        given = {key: getattr(self, key) for key in self.model_fields_set}
+        return Spec("train", {**given, **keys}, source).settings(type(self))
 
     def for_game(
-        self, game: Game, *, scale: float = 1.0, as_released: bool = False, own_loss: bool = False, on_gpu: bool = False
+        self, game: Game, *, scale: float = 1.0, own_loss: bool = False, on_gpu: bool = False
     ) -> Self:
-        """These settings with the defaults that depend on the game filled in, and the length multiplied by `scale`.
-
-        If `as_released`, the defaults are those of version 0.1.0.
-        """
-        network = self.network.for_game(game, self.method, own_loss=own_loss, as_released=as_released or on_gpu)
+        """These settings with the defaults that depend on the game filled in, and the length multiplied by `scale`."""
+        network = self.network.for_game(game, self.method, own_loss=own_loss, on_gpu=on_gpu)
         defaults = network.on(game, self.heads).defaults_for(self.method)
         open_keys = type(self).model_fields.keys() - self.model_fields_set
 
@@ -106,8 +106,6 @@ class TrainSettings(Settings):
             seconds = self.cpu_seconds * scale
             games = int(usual * seconds / effort.target_seconds)
             filled = filled.model_copy(update={"cpu_seconds": seconds})
-        if as_released:  # A cluster's workers are sent only the keys that are set.
-            return filled_with(filled, NO_OVERLAP | {"parallel_games": filled.parallel_games})
         filled = filled_with(filled, {"parallel_games": filled.round_games(usual)})
         lag = min(max(games // filled.parallel_games // _ROUNDS_PER_LAG, 1), self.most_default_lag)
         return filled_with(filled, {"lag": lag})

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeGuard
 
 from tangled_search.agents.base import Agent
-from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.learned import LearnedAgent, has_training, parent_agent
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.units import counted
@@ -123,14 +123,9 @@ class Spenders:
         return " and ".join(words + ["the games" if seeds == 1 else f"{seeds} seeds' games"] * (seeds > 0))
 
 
-def has_training(agent: Agent[Any]) -> TypeGuard[LearnedAgent[Any]]:
-    """Whether the agent gets its model from a training, cached or not, rather than from `model=`."""
-    return isinstance(agent, LearnedAgent) and agent.settings.model is None
-
-
 def _with_parents(agents: Sequence[Agent[Any]]) -> Iterator[LearnedAgent[Any]]:
     for agent in filter(has_training, agents):
-        yield from [agent] if agent.parent is None else [agent.parent, agent]
+        yield from [agent] if (parent := parent_agent(agent)) is None else [parent, agent]
 
 
 def _accounts(referees: Sequence[Referee]) -> list[Account]:

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from pydantic import Field
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from tangled_search.core.checked import Seed, checked
 from tangled_search.agents.base import Agent, ModelSource
 from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.progress import forget_expectations
@@ -25,6 +27,7 @@ from tangled_search.results.tabular import Tabular
 
 GameLike: TypeAlias = SpecLike | Game | type[Game] | NetworkxGraph
 PathLike: TypeAlias = str | os.PathLike[str]
+_WorkerCount = Annotated[int, Field(ge=1, le=MAX_WORKERS)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,15 +71,6 @@ class AgentInfo:
         )
 
 
-def whole_number(name: str, value: Any, low: int, high: int) -> int:
-    """NumPy's integers and floats such as 1e4 become an `int`, since seeds and records are made from its JSON."""
-    if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating) or value % 1 != 0:
-        raise InputError(f"{name} must be a whole number, not {'the text ' * isinstance(value, str)}{value!r}.")
-    number = int(value)
-    require_range(name, number, low, high)
-    return number
-
-
 class Fragility(NamedTuple):
     """How many of a command's figures the judge's own error could change."""
 
@@ -95,9 +89,9 @@ class Fragility(NamedTuple):
 class Context:
     """The checked game, judge, seed and workers of one command."""
 
-    def __init__(self, game: GameLike, judge: SpecLike | None, seed: int, workers: int | None) -> None:
-        self.seed = whole_number("seed", seed, 0, MAX_SEED)
-        self.workers = worker_count(None) if workers is None else whole_number("workers", workers, 1, MAX_WORKERS)
+    @checked
+    def __init__(self, game: GameLike, judge: SpecLike | None, seed: Seed, workers: _WorkerCount | None) -> None:
+        self.seed, self.workers = seed, worker_count(workers)
         self.game = make_game(game)
         self.judge = make_referee(self.game, judge, workers=self.workers)
         forget_expectations()
@@ -127,10 +121,3 @@ def header(
     """The fields that all results share, for a command that spends nothing."""
     described = {"game": game.label, "seats": game.seats, "judge": judge, "judge_settings": judge_settings}
     return described | {"judge_usage": {}, "seed": seed, "version": VERSION, "warnings": list(warnings)}
-
-
-def checked_seconds(name: str, value: Any, most: float) -> float:
-    """NumPy's numbers become a `float`, since records are made from its JSON."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= most:
-        raise InputError(f"{name} must be more than 0 and at most {most:,}, not {value!r}.")
-    return float(value)

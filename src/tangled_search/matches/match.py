@@ -1,117 +1,144 @@
-"""Play blocks of paired games. A block's games depend on the seed, the pairing and the openings' numbers alone."""
+"""A match: the games that are to be played between some pairs of agents."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
-from typing import Any
+from decimal import Decimal
+from typing import Annotated, Any
 
-import numpy as np
+from pydantic import Field
 
 from tangled_search.agents.base import Agent
-from tangled_search.agents.searching import SearchingAgent
-from tangled_search.agents.seat import Seat, undisturbed
-from tangled_search.core.arrays import Array
-from tangled_search.core.seeds import numbered_seeds
-from tangled_search.games.openings import RESIGN, position_keys, random_openings
+from tangled_search.core.checked import checked_number
+from tangled_search.core.defaults import MATCH_GAMES
+from tangled_search.core.errors import InputError, shorten
+from tangled_search.core.seeds import fingerprint
+from tangled_search.core.storage.files import user_path
+from tangled_search.core.units import counted, format_bytes
+from tangled_search.games.base import Game
+from tangled_search.games.position_files import read_openings
 from tangled_search.games.referee import Referee
-from tangled_search.search.lone_tree import python_turn
-from tangled_search.stats.records import Block, Games, PlayedBlock
+from tangled_search.matches.block import Openings, openings_at_once, play_block
+from tangled_search.matches.context import Context, PathLike
+from tangled_search.matches.executor import Executor
+from tangled_search.stats.records import Block, PlayedBlock
 
+PAIRING = (0, 1)
 OPENINGS_PER_BLOCK = 100
-
-
-def blocks_of(pairing: tuple[int, int], start: int, stop: int, size: int = OPENINGS_PER_BLOCK) -> Iterator[Block]:
-    for first in range(start, stop, size):
-        yield Block(pairing, first, min(first + size, stop))
+MAX_RECORD_BYTES = 1_000_000_000
+# A long run has larger blocks, so that less of its time is Python holding the GIL. No game depends on their size.
+_BLOCKS_IN_A_LONG_RUN, _MAX_OPENINGS_PER_BLOCK = 100, 1000
+_OPENINGS_PER_TESTED_BLOCK = 25  # Whatever is played past a sequential test's verdict is wasted.
 
 
 @dataclass(frozen=True)
 class Match:
-    """The judge, agents and openings from which any block of any pairing can be played."""
+    """Each of `pairings` plays the first `size` openings, from both seats."""
 
     judge: Referee
     agents: Sequence[Agent[Any]]
-    opening_plies: int
-    seed: int
-    # int32 [openings, plies]: a user's openings, taken in turn before the random moves.
-    given_openings: Array | None = None
+    openings: Openings
+    size: int
+    pairings: Sequence[tuple[int, int]] = (PAIRING,)
+    is_tested: bool = False  # Whether a sequential test may end it early.
 
-    def openings_at_once(self, pairing: tuple[int, int]) -> int | None:
-        """The most openings that the pairing's agents allow in one block, or None for no limit."""
-        return min(filter(None, (self.agents[player].openings_at_once for player in pairing)), default=None)
+    @property
+    def referees(self) -> list[Referee]:
+        return [self.judge, *(agent.referee for agent in self.agents)]
 
-    def play(self, block: Block, moved: Callable[[int], None] | None = None) -> PlayedBlock:
-        """Play and judge a block. After each batch of moves, `moved` is called with their number."""
-        return self.judged(*self.play_out(block, moved))
+    @property
+    def identity(self) -> dict[str, Any]:
+        """All that the games depend on. It is complete only once the agents are prepared."""
+        given = self.openings.given
+        return {
+            "game": self.judge.game.identity,
+            **self.judge.game.own_code,
+            "judge": self.judge.identity,
+            "seed": self.openings.seed,
+            "opening_plies": self.openings.plies,
+            "openings": None if given is None else fingerprint(given.tolist()),
+            "agents": [agent.identity for agent in self.agents],
+        }
 
-    def judged(self, played: PlayedBlock, states: Array) -> PlayedBlock:
-        """Fill in the results and scores of games that ended in `states`."""
+    def block_size(self, pairing: tuple[int, int]) -> int:
+        """How many openings of this pairing are played as one batch."""
+        size = self.size * len(self.pairings) // _BLOCKS_IN_A_LONG_RUN
+        size = min(max(size, OPENINGS_PER_BLOCK), _MAX_OPENINGS_PER_BLOCK)
+        if self.is_tested:
+            size = _OPENINGS_PER_TESTED_BLOCK
+        return min(size, openings_at_once([self.agents[player] for player in pairing]) or size)
+
+    def blocks(self, pairing: tuple[int, int], start: int = 0) -> Iterator[Block]:
+        size = self.block_size(pairing)
+        for first in range(start, self.size, size):
+            yield Block(pairing, first, min(first + size, self.size))
+
+    def play(self, block: Block, executor: Executor, moved: Callable[[int], None] | None = None) -> PlayedBlock:
+        """Play a block wherever the executor runs it, and judge it here."""
+        agents = [self.agents[player] for player in block.pairing]
+        played, states = executor.call(play_block, agents, self.openings, block, moved=moved)
         games = played.games
         games.results[:] = games.scores[:] = -self.judge.game.signs(states)  # A player who resigns loses.
         if (finished := ~games.resigned).any():
-            games.results[finished], games.scores[finished] = self.judge.outcomes(states[finished])
+            with executor.here():
+                games.results[finished], games.scores[finished] = self.judge.outcomes(states[finished])
         return played
 
-    def play_out(self, block: Block, moved: Callable[[int], None] | None = None) -> tuple[PlayedBlock, Array]:
-        """The games, whose results are still NaN, and their last positions. The judge is not asked."""
-        game, (games, states) = self.judge.game, self._after_openings(block)
-        seats = [Seat(self.agents[player]) for player in block.pairing]
-        seeds = [numbered_seeds(games.openings, self.seed, block.pairing, side) for side in range(2)]
-        lengths, over = games.opening_plies.copy(), np.zeros(len(states), np.bool_)
-        at_once = 1 if self.openings_at_once(block.pairing) == 1 else len(states)
-        with self._lock_for(block.pairing), closing(seats[0]), closing(seats[1]):
-            while len(going := np.flatnonzero(~over)[:at_once]):
-                movers = game.movers(states.take(going, axis=0))
-                for side, player in enumerate(block.pairing):
-                    to_move = np.flatnonzero(games.players[going, movers] == player)
-                    if not len(rows := going[to_move]):
-                        continue
-                    decided = seats[side].decide(rows, states.take(rows, axis=0), seeds[side][rows], games.moves[rows])
-                    games.evaluations[rows, movers[to_move]] += decided.evaluations
-                    games.resigned[rows] = resigned = decided.moves == RESIGN
-                    games.decisions[rows, movers[to_move]] += resigned | game.ends_turn(lengths[rows])
-                    rows, moves = rows[~resigned], decided.moves[~resigned]
-                    states[rows] = game.play(states.take(rows, axis=0), moves)
-                    games.moves[rows, lengths[rows]] = moves
-                    lengths[rows] += 1
-                    if moved is not None:
-                        moved(len(rows))
-                over = game.is_over(states) | games.resigned
-                for seat in seats:
-                    seat.close(going[over[going]])
-        awaited = seats[0].awaited_seconds, seats[1].awaited_seconds
-        return PlayedBlock(block, games, (seats[0].cpu_seconds, seats[1].cpu_seconds), awaited), states
 
-    def _lock_for(self, pairing: tuple[int, int]) -> AbstractContextManager[Any]:
-        """The lock to hold while a block of this pairing is played.
+def plan_match(
+    context: Context,
+    agents: Sequence[Agent[Any]],
+    pairings: Sequence[tuple[int, int]],
+    *,
+    games: int | None,
+    opening_plies: int | None,
+    openings: PathLike | None = None,
+    instances: int | None = None,
+) -> Match:
+    """A match from a command's arguments. With `instances`, it is the share of the games that each one gets.
 
-        Timed searches that run mostly in Python take turns, because they would compete for the GIL. If every search
-        of the pairing does, the whole block holds their lock, so that its bookkeeping slows no other block's search.
-        """
-        agents = [self.agents[player] for player in pairing]
-        searchers = [each for each in agents if isinstance(each, SearchingAgent) or each.is_foreign]
-        in_turn = [isinstance(each, SearchingAgent) and not each.own_class and each.takes_turns for each in searchers]
-        return python_turn if in_turn and all(in_turn) else undisturbed(*agents)
+    By default a file's openings are played once each, with no random moves.
+    """
+    game, shares = context.game, instances or 1
+    given = None if openings is None else read_openings(game, user_path(openings))
+    plies = checked_plies(game, 0 if opening_plies is None and given is not None else opening_plies)
+    if instances is not None:
+        game.instance_number(0)  # Refuses a game that has no instances.
+    if games is None:
+        games = MATCH_GAMES if given is None else 2 * len(given) * shares
+    size = math.ceil(checked_openings(game, games, len(pairings)) / shares)
+    if given is not None and size < len(given):
+        context.warnings.append(f"So few games reach only the first {size:,} of the {len(given):,} openings.")
+    return Match(context.judge, agents, Openings(context.seed, plies, given), size, pairings)
 
-    def _after_openings(self, block: Block) -> tuple[Games, Array]:
-        """The block's games with only their openings played, and the positions that those reach."""
-        openings = np.arange(block.start, block.stop).repeat(2)
-        count = len(openings)
-        given = None if self.given_openings is None else self.given_openings[openings % len(self.given_openings)]
-        seeds = numbered_seeds(openings, self.seed, block.pairing, "opening")
-        plies = np.full(count, self.opening_plies * self.judge.game.turn_parts)
-        states, moves = random_openings(self.judge.game, plies, seeds, given)
-        games = Games(
-            openings,
-            np.tile(np.array([block.pairing, block.pairing[::-1]], np.int32), (count // 2, 1)),
-            (moves >= 0).sum(axis=1, dtype=np.int32),
-            moves,
-            results=np.full(count, np.nan),
-            scores=np.full(count, np.nan),
-            decisions=np.zeros((count, 2), np.int32),
-            evaluations=np.zeros((count, 2), np.int64),
-            resigned=np.zeros(count, np.bool_),
-            instances=np.zeros(count, np.int32),
-            starts=position_keys(self.judge.game, states[::2]).repeat(2),
+
+def checked_plies(game: Game, opening_plies: int | None) -> int:
+    plies = game.opening_plies if opening_plies is None else opening_plies
+    return checked_number("opening plies", plies, Annotated[int, Field(ge=0, le=game.max_length // game.turn_parts - 1)])
+
+
+def record_bytes(game: Game) -> int:
+    """The memory that the record of one game takes. Its line in a log is longer."""
+    return 4 * game.max_length + 64
+
+
+def checked_openings(game: Game, games: int, pairings: int = 1) -> int:
+    """The number of openings that gives each pairing `games` games. Refuses more games than fit in memory."""
+    bytes_per_game = record_bytes(game) * pairings
+    if isinstance(games, int) and games * bytes_per_game > MAX_RECORD_BYTES:
+        count = shorten(f"{Decimal(games * pairings):,}")
+        raise InputError(
+            f"The records of {count} games would need {format_bytes(games * bytes_per_game)}. "
+            f"The limit on {game.label} is {MAX_RECORD_BYTES // bytes_per_game * pairings:,} games."
         )
-        return games, states
+    return math.ceil(checked_number("games", games, Annotated[int, Field(ge=1, le=MAX_RECORD_BYTES // bytes_per_game)]) / 2)
+
+
+def opening_in_words(plies: int, from_file: int | None) -> str:
+    moves = counted(plies, "random move")
+    if from_file is None:
+        return f"opening of {moves}"
+    words = f"opening from the file of {from_file:,}"
+    return f"{words}, with {moves} after it," if plies else words
+
+

@@ -8,9 +8,10 @@ from typing import Any
 from tangled_search.agents.base import ModelSource
 from tangled_search.agents.registry import distinct_labels
 from tangled_search.core.errors import InputError
+from tangled_search.core.storage import run_format
 from tangled_search.core.storage.documents import blaming_damage, read_record
 from tangled_search.core.storage.files import user_path
-from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE
+from tangled_search.core.storage.run_folder import FORMAT, RESULT_FILE, RUN_FILE
 from tangled_search.games.base import Game
 from tangled_search.games.openings import moves_of
 from tangled_search.games.registry import make_game, rebuild_game
@@ -89,8 +90,8 @@ def stored_result(folder: Path) -> dict[str, Any] | None:
         return upgrade(read_record(path))
 
 
-def require_format(folder: Path, run: dict[str, Any], newest: int) -> None:
-    if run["format"] > newest:
+def require_format(folder: Path, run: dict[str, Any]) -> None:
+    if run["format"] > FORMAT:
         raise InputError(f"The run in {folder} has format {run['format']}, which needs a newer tangled-search.")
 
 
@@ -102,7 +103,8 @@ def _read(path: Path, game: Game | None) -> MatchRun:
         )
     if run["kind"] not in MATCH_KINDS:
         raise InputError(f"{path} holds a run of `{run['kind']}`, not a duel or a tournament.")
-    require_format(path, run, run_log.FORMAT)
+    require_format(path, run)
+    run = run_format.upgrade(run)
     identity = run["identity"]
     game = game or rebuild_game(run.get("game_definition"), run["game"])
     if json.loads(json.dumps(game.identity)) != identity["game"]:

@@ -7,61 +7,75 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from tangled_search.matches.match import Match
+from tangled_search.matches.playing import require_same_match
+from tangled_search.matches.run_log import POOLED
 from tangled_search.agents.base import Agent
 from tangled_search.agents.own.python import PythonAgent
-from tangled_search.agents.registry import Resolver, as_given
+from tangled_search.agents.choices import NO_CHOICES, Choices
 from tangled_search.agents.with_model import ModelAgent
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
 from tangled_search.core.storage.cache import entry_folder, locked
 from tangled_search.core.storage.eviction import lock_beside
 from tangled_search.core.storage.files import user_path
-from tangled_search.core.storage.run_folder import RUN_FILE, SPENDING_FOLDER, RunFolder, open_run_folder
+from tangled_search.core.storage.run_folder import RUN_FILE, SPENDING_FOLDER, RunFolder, is_of_another_version, open_run_folder, recorded_agents
 from tangled_search.core.version import VERSION
 from tangled_search.matches.allowances import Spenders
-from tangled_search.matches.context import PathLike
+from tangled_search.matches.context import Context, PathLike
 from tangled_search.matches.run_models import RunModels
 
 
 class Run:
     """The folder is `out`. With none, it is in the cache under `key`, and lasts only until the command succeeds.
 
-    Making a Run writes nothing. From then on, its agents play with the models that the folder holds.
+    Making a Run writes nothing.
     """
 
-    def __init__(self, out: PathLike | None, agents: Sequence[Agent[Any]], spenders: Spenders, key: Any = None) -> None:
-        self._is_temporary = out is None
-        self.path = _unfinished_folder(key, agents) if out is None else user_path(out)
+    def __init__(
+        self, kind: str, out: PathLike | None, agents: Sequence[Agent[Any]], spenders: Spenders, key: Any = None
+    ) -> None:
+        self.kind, self._is_temporary = kind, out is None
+        self.path = _unfinished_folder([kind, key], agents) if out is None else user_path(out)
         self.models, self._spenders = RunModels(self.path), spenders
-        belong_to(self.models, agents)
+
+    def read(self) -> RunFolder:
+        """The folder as it is now, with no lock on it."""
+        return RunFolder(self.path, self.kind)
 
     @contextmanager
-    def open(self, kind: str, version: int) -> Iterator[RunFolder]:
+    def open(self) -> Iterator[RunFolder]:
         """Lock the folder, and count costly calls from what it has spent."""
         with (
             _kept_until_done(self.path) if self._is_temporary else nullcontext(),
-            open_run_folder(self.path, kind, version) as folder,
+            open_run_folder(self.path, self.kind) as folder,
             self._spenders.recorded_in(self.path / SPENDING_FOLDER),
         ):
             yield folder
 
 
-def models_in(out: PathLike | None) -> Resolver:
-    """Finds a model that was given by `model=` in the folder `out`, if the original is gone."""
-    return as_given if out is None else RunModels(user_path(out)).resolve
+def run_of_match(command: str, context: Context, match: Match, out: PathLike | None, instances: int | None) -> Run:
+    """The run of a duel or a tournament. A folder that holds another is refused."""
+    spenders = Spenders(match.agents, match.referees)
+    context.warnings += spenders.check()
+    key = [match.identity, match.pairings, match.size, instances]
+    run = Run(command if instances is None else POOLED.format(command), out, match.agents, spenders, key)
+    folder = run.read()
+    if instances is None:
+        require_same_match(folder, match, prepared=False)
+    return run
 
 
-def belong_to(models: RunModels, agents: Sequence[Agent[Any]]) -> None:
-    for agent in agents:
-        if isinstance(agent, ModelAgent):
-            agent.belong_to(models)
-
-
-def keep_models(agents: Sequence[Agent[Any]]) -> None:
-    """Copy the models of these prepared agents into the runs that they belong to."""
-    for agent in agents:
-        if isinstance(agent, ModelAgent):
-            agent.keep_model()
+def choices_of_run(out: PathLike | None) -> Choices:
+    """What the folder `out` already settles for the agents that are about to be made."""
+    if out is None:
+        return NO_CHOICES
+    path, recorded = user_path(out), dict[tuple[str, str], Any]()
+    if is_of_another_version(path):
+        for game, agent in recorded_agents(path):
+            if isinstance(agent.get("settings"), dict):
+                recorded.setdefault((str(agent.get("spec")), game), agent["settings"])
+    return Choices(find_model=RunModels(path).find, recorded=lambda spec, game: recorded.get((spec, game.label)))
 
 
 def _unfinished_folder(key: Any, agents: Sequence[Agent[Any]]) -> Path:

@@ -22,7 +22,6 @@ from tangled_search.games.openings import NO_MOVE
 from tangled_search.matches.replaying import faults_of
 from tangled_search.stats.records import Block, Games, PlayedBlock
 
-FORMAT = 1
 GAMES_FILE = "games.jsonl"
 BLOCKS_FILE = "blocks.jsonl"
 INSTANCES_FOLDER = "instances"

@@ -57,8 +57,8 @@ class Architecture(ABC):
     training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     playing_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # The same for an agent's own keys.
     leaf_factors: ClassVar[Mapping[str, float]] = {}  # By method, where a leaf takes longer than `seconds` says.
-    # The network that version 0.1.0's `auto` chose where it now chooses this one.
-    replaces: ClassVar[str | None] = None
+    # The network that `auto` chooses in place of this one for a GPU, or for more than one hidden layer.
+    deep_alternative: ClassVar[str | None] = None
     inherited_keys: ClassVar[tuple[str, ...]] = ()  # Training keys that fine-tuning cannot change.
     takes_own_loss = True  # Whether a learner may state its loss in Torch.
     worth_caching = True  # Whether an estimate costs much more than a look-up in a cache would.

@@ -72,12 +72,12 @@ class NetworkSettings(_OwnKeys):
         return getattr(self, "class")
 
     def for_game(
-        self, game: Game, method: str = "", *, own_loss: bool = False, as_released: bool = False
+        self, game: Game, method: str = "", *, own_loss: bool = False, on_gpu: bool = False
     ) -> "NetworkSettings":
         """These settings with `auto` resolved, and with the network's defaults for the keys that were not given.
 
-        `auto` means the network that it meant in version 0.1.0 if `as_released`, or if the given depth is more than the
-        newer network can have. Giving `inputs` rules that out, since only the newer network has them.
+        `auto` is the game's default network, unless that cannot take the loss, the device or the depth. Giving `inputs`
+        keeps the default, since no other network has them.
         """
         named = self
         if self.name == AUTO:
@@ -86,8 +86,8 @@ class NetworkSettings(_OwnKeys):
             kind = named.kind()
             if own_loss and not kind.takes_own_loss:
                 named = named.model_copy(update={"name": _FOR_ANY_LOSS})
-            elif kind.replaces and self.inputs is None and (as_released or ("depth" in keys and self.depth > 1)):
-                named = named.model_copy(update={"name": kind.replaces})
+            elif kind.deep_alternative and self.inputs is None and (on_gpu or ("depth" in keys and self.depth > 1)):
+                named = named.model_copy(update={"name": kind.deep_alternative})
         return NetworkSettings.model_validate(named.kind().default_keys(game, method) | named.given())
 
     def kind(self) -> type[Architecture]:

@@ -19,13 +19,9 @@ from tangled_search.report.picture_files import PICTURE_FORMATS
 from tangled_search.report.race_page import race_page
 from tangled_search.report.training_page import training_page
 from tangled_search.results.tabular import Tabular
-from tangled_search.studies.experiment import FORMAT as EXPERIMENT_FORMAT
-from tangled_search.studies.race import FORMAT as RACE_FORMAT
-from tangled_search.studies.train import FORMAT as TRAIN_FORMAT
 
 REPORT_FILE = "report.html"
 FIGURES_FOLDER = "figures"
-_NEWEST_FORMATS = {"train": TRAIN_FORMAT, "experiment": EXPERIMENT_FORMAT, "race": RACE_FORMAT}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,9 +71,9 @@ def _page(path: Path, game: GameLike | None) -> Page:
             f"{path} has no {RUN_FILE}. Give the --out folder of duel, tournament, train, experiment or race."
         )
     run = read_record(path / RUN_FILE)
-    if run["kind"] not in _NEWEST_FORMATS:
+    if run["kind"] not in ("train", "experiment", "race"):
         return match_page(path, game)
-    require_format(path, run, _NEWEST_FORMATS[run["kind"]])
+    require_format(path, run)
     if run["kind"] == "train":
         return training_page(path, run)
     if (result := stored_result(path)) is None:

@@ -1,24 +1,30 @@
-"""A paired match between two agents."""
+"""A paired match between two agents, in the order in which things happen."""
 
+import math
+from contextlib import closing
 from dataclasses import replace
-from typing import Any
 
-from tangled_search.agents.registry import AgentLike
+from tangled_search.agents.registry import AgentLike, make_agents
 from tangled_search.core.defaults import DEFAULT_GAME, MATCH_GAMES, SPRT_GAMES
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
-from tangled_search.matches.cluster.choice import open_runner
+from tangled_search.core.storage.run_folder import RunFolder
 from tangled_search.matches.context import Context, GameLike, PathLike
+from tangled_search.matches.executor import open_executor
+from tangled_search.matches.match import PAIRING, Match, plan_match
+from tangled_search.matches.playing import MatchInFolder
+from tangled_search.matches.run import choices_of_run, run_of_match
 from tangled_search.stats.sprt import SequentialTest, Sprt
-from tangled_search.studies.contest import Contest
-from tangled_search.studies.costs.forecast import estimable
+from tangled_search.studies.costs.of_match import work_of_match
 from tangled_search.studies.duel_result import DuelResult, summarise_duel
+from tangled_search.studies.evidence import Evidence, examine, pooled
 from tangled_search.studies.exact.accuracy import position_count
+from tangled_search.studies.exact.audit import PositionCountOrZero
+from tangled_search.studies.instances import InstanceCount, each_instance
+from tangled_search.studies.staged import Stages, staged
 
-PAIRING = (0, 1)
 
-
-@estimable
+@staged
 def duel(
     first: AgentLike,
     second: AgentLike,
@@ -28,14 +34,14 @@ def duel(
     games: int | None = None,
     opening_plies: int | None = None,
     openings: PathLike | None = None,
-    instances: int | None = None,
-    positions: int | None = None,
+    instances: InstanceCount | None = None,
+    positions: PositionCountOrZero | None = None,
     sprt: bool | Sprt = False,
     seed: int = 0,
     workers: int | None = None,
     cluster: str | None = None,
     out: PathLike | None = None,
-) -> DuelResult:
+) -> Stages[DuelResult]:
     """Play `games` games (400), each random opening from both seats. An odd number is rounded up.
 
     `openings` is a file to take them from, and `instances` shares the games among so many random instances. On a
@@ -43,18 +49,48 @@ def duel(
     With `sprt`, stop as soon as a sequential test has its verdict, and at the latest after `games` (20,000).
     `out` keeps the log. If it holds the start of the same duel, the duel resumes where it stopped.
     """
+    # Resolve: every default is filled in, and every argument is checked.
     context = Context(game, judge, seed, workers)
-    if sprt and instances is not None:
-        raise InputError("A sequential test needs independent pairs of games, so it cannot pool instances.")
-    choices: dict[str, Any] = {"opening_plies": opening_plies, "openings": openings, "instances": instances, "out": out}
-    games = SPRT_GAMES if sprt and games is None else games
-    contest = Contest.of("duel", context, [first, second], [PAIRING], games=games, **choices)
-    shares = contest.instances or 1
-    count = position_count(
-        context, contest.match.agents, MATCH_GAMES if sprt else 2 * contest.openings * shares, positions
-    )
     test = SequentialTest(Sprt() if sprt is True else sprt) if sprt else None
-    contest = replace(contest, test=test, positions=-(-count // shares))
-    contest.forecast()
-    with open_runner(cluster, context.workers) as runner:
-        return contest.run(runner, summarise_duel)[0]
+    if test is not None and instances is not None:
+        raise InputError("A sequential test needs independent pairs of games, so it cannot pool instances.")
+    specs, choices = [first, second], choices_of_run(out)
+    match = plan_match(
+        context,
+        make_agents(specs, context.judge, choices),
+        [PAIRING],
+        games=SPRT_GAMES if sprt and games is None else games,
+        opening_plies=opening_plies,
+        openings=openings,
+        instances=instances,
+    )
+    match, shares = replace(match, is_tested=test is not None), instances or 1
+    all_games = MATCH_GAMES if sprt else 2 * match.size * shares
+    positions = math.ceil(position_count(context, match.agents, all_games, positions) / shares)
+    run = run_of_match("duel", context, match, out, instances)
+
+    # Announce the work, if it is long. A dry run ends here.
+    yield work_of_match(context, match, run, instances, positions)
+
+    def play(context: Context, match: Match, folder: RunFolder) -> tuple[Evidence, DuelResult]:
+        in_folder = MatchInFolder(match, folder)
+        # Tabulate: on a small board, the judge scores every ending, so that searches can look them up.
+        executor.tabulate(match.referees)
+        executor.tabulate([match.judge], always=positions > 0)
+        # Train, unless the run or the cache has the models, and keep the run's own copies.
+        executor.train(match.agents, run.models)
+        executor.prepare(match.agents)
+        in_folder.record()
+        run.models.keep(match.agents)
+        # Play the games that the folder lacks, and compare the moves with perfect play.
+        blocks = in_folder.play(executor, test)
+        evidence = examine(context, executor, match, blocks, positions)
+        # Summarise.
+        return evidence, folder.finish(summarise_duel(context, match, evidence, test))
+
+    with open_executor(cluster, context.workers) as executor, run.open() as folder:
+        if instances is None:
+            return play(context, match, folder)[1]
+        with closing(each_instance(context, executor, match, folder, instances, specs, choices)) as each:
+            evidence = pooled(context, match, [play(*instance)[0] for instance in each], positions)
+        return folder.finish(summarise_duel(context, match, evidence))

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from tangled_search.matches.context import Context
+from tangled_search.matches.match import Match
+from tangled_search.stats.sprt import SequentialTest
 from tangled_search.core.units import counted
 from tangled_search.matches.context import Result
 from tangled_search.results.tabular import Tables, keyed_rows, rows
@@ -11,7 +14,7 @@ from tangled_search.stats.estimates import Estimate, Limits, format_figures, sco
 from tangled_search.stats.records import Tally, distinct_rows
 from tangled_search.stats.sprt import SprtResult
 from tangled_search.stats.verdicts import UNCERTAIN_RATES
-from tangled_search.studies.contest import Contest, Played, Side
+from tangled_search.studies.evidence import Evidence, Side
 from tangled_search.studies.exact.accuracy import Accuracy, accuracy_of
 
 _SAME_TIME = 1.1  # Times within this ratio are called about the same.
@@ -50,17 +53,17 @@ class DuelResult(Result):
         return {"agents": rows(self.agents), "by_seat": keyed_rows("seat", self.by_seat)}
 
 
-def summarise_duel(contest: Contest, played: Played) -> DuelResult:
-    context, match, games = contest.context, contest.match, played.games
+def summarise_duel(context: Context, match: Match, evidence: Evidence, test: SequentialTest | None = None) -> DuelResult:
+    games = evidence.games
     results, score = games.results_for(0), games.score_of(0)
-    tally, sprt = Tally.of(results), None if contest.test is None else contest.test.result()
+    tally, sprt = Tally.of(results), None if test is None else test.result()
     labels = [agent.label for agent in match.agents]
     pairs = len(distinct_rows(games.pair_lines)[0])
     stronger, verdict = (
         _verdict(labels, tally, score.as_elo(), pairs) if sprt is None else _tested_verdict(labels, sprt)
     )
-    shared = contest.shared_fields(played)
-    if (accuracy := accuracy_of(played.erred, labels)) is not None:
+    shared = evidence.shared_fields(context, match)
+    if (accuracy := accuracy_of(evidence.erred, labels)) is not None:
         verdict += f" {_accuracy_verdict(accuracy, labels)}" + f" {UNCERTAIN_RATES}" * shared["uncertain_errors"]
     return DuelResult(
         **shared,

@@ -1,16 +1,18 @@
 """Measures of a training's progress. Each one plays the same match and asks about the same critical positions."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from tangled_search.matches.block import Openings
+from tangled_search.matches.executor import Executor
 from tangled_search.agents.base import Agent
 from tangled_search.core.arrays import Array
 from tangled_search.core.progress import notice
 from tangled_search.core.workers import run_blocks
 from tangled_search.matches.context import Context
-from tangled_search.matches.match import Match, blocks_of
+from tangled_search.matches.match import PAIRING, Match
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import available_solution
 from tangled_search.stats.records import Games
@@ -34,6 +36,10 @@ def default_measure_count(context: Context, agent: Agent[Any]) -> int:
     return 0
 
 
+def measuring_match(context: Context, agent: Agent[Any], opponent: Agent[Any]) -> Match:
+    return Match(context.judge, [agent, opponent], Openings(0, context.game.opening_plies), OPENINGS)
+
+
 class Measures:
     def __init__(self, context: Context, agent: Agent[Any], opponent: Agent[Any]) -> None:
         self._context = context
@@ -42,10 +48,8 @@ class Measures:
     def take(self) -> dict[str, Any]:
         """The mean score against the opponent, and the error rate if the exact solution is cached or quick."""
         context = self._context
-        match = Match(context.judge, [self._agent, self._opponent], context.game.opening_plies, 0)
-        played = run_blocks(
-            match.play, blocks_of((0, 1), 0, OPENINGS, match.openings_at_once((0, 1)) or OPENINGS), context.workers
-        )
+        match = measuring_match(context, self._agent, self._opponent)
+        played = run_blocks(partial(match.play, executor=Executor(1)), match.blocks(PAIRING), context.workers)
         score = Games.join([block.games for block in played]).score_of(0)
         lead = score.as_elo()
         measures: dict[str, Any] = {"mean_score": score.value, "elo": lead.finite_value, "elo_interval": lead.limits}

@@ -2,14 +2,24 @@
 
 import os
 from collections.abc import Callable, Sequence
-from functools import partial
+from contextlib import closing
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from pydantic import StrictBool, StrictInt
+from pydantic import Field, StrictBool, StrictInt
 
-from tangled_search.agents.registry import AgentLike, Resolver, make_agent, make_agents
+from tangled_search.agents.choices import Choices
+from tangled_search.core.storage.run_folder import RunFolder
+from tangled_search.matches.executor import open_executor
+from tangled_search.matches.match import Match, plan_match, checked_openings, checked_plies
+from tangled_search.matches.playing import MatchInFolder
+from tangled_search.matches.run import choices_of_run, run_of_match
+from tangled_search.studies.costs.of_match import work_of_match
+from tangled_search.studies.evidence import Evidence, examine, pooled
+from tangled_search.studies.instances import MAX_INSTANCES, InstanceCount, each_instance
+from tangled_search.studies.staged import Stages, staged
+from tangled_search.agents.registry import AgentLike, make_agent, make_agents
 from tangled_search.core.defaults import MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.specs import Spec, SpecLike
@@ -30,13 +40,13 @@ class TournamentSettings(StudySettings):
     agents: list[Any]
     games: StrictInt | None = None
     openings: Path | None = None
-    instances: StrictInt | None = None
+    instances: StrictInt | None = Field(None, ge=1, le=MAX_INSTANCES)
     opening_plies: StrictInt | None = None
     gauntlet: StrictBool = False
     anchor: str | None = None
 
 
-@estimable
+@staged
 def tournament(
     agents: Sequence[AgentLike] | PathLike,
     *,
@@ -45,14 +55,14 @@ def tournament(
     games: int | None = None,
     opening_plies: int | None = None,
     openings: PathLike | None = None,
-    instances: int | None = None,
+    instances: InstanceCount | None = None,
     gauntlet: bool | None = None,
     anchor: str | None = None,
     seed: int | None = None,
     workers: int | None = None,
     cluster: str | None = None,
     out: PathLike | None = None,
-) -> TournamentResult:
+) -> Stages[TournamentResult]:
     """Play `games` games in each pairing: all against all or, in a gauntlet, the first agent against the rest.
 
     `agents` may be the path of a TOML file, whose keys the other arguments override. `out` keeps the log. A run
@@ -61,25 +71,41 @@ def tournament(
     arguments = {"game": game, "judge": judge, "games": games, "opening_plies": opening_plies}
     arguments |= {"gauntlet": gauntlet, "anchor": anchor, "seed": seed, "openings": openings, "instances": instances}
     given: dict[str, Any] = {key: value for key, value in arguments.items() if value is not None}
+    choices = choices_of_run(out)
     if isinstance(agents, str | os.PathLike):
-        settings = _read(StudyFile(user_path(agents)), given, workers, models_in(out))
+        settings = _read(StudyFile(user_path(agents)), given, workers, choices)
     else:
         settings = TournamentSettings(agents=list(agents)).model_copy(update=given)
-    context = Context(settings.game, settings.judge, settings.seed, workers)
-    choices = {key: getattr(settings, key) for key in ("games", "opening_plies", "openings", "instances")}
-    contest = Contest.of("tournament", context, settings.agents, _pairings(settings), **choices, out=out)
-    anchor_index([agent.label for agent in contest.match.agents], settings.anchor)
-    contest.forecast()
-    with open_runner(cluster, context.workers) as runner:
-        return contest.run(runner, partial(summarise_tournament, settings))[0]
+    context, instances = Context(settings.game, settings.judge, settings.seed, workers), settings.instances
+    pairings = _pairings(settings)
+    sizes = {key: getattr(settings, key) for key in ("games", "opening_plies", "openings", "instances")}
+    match = plan_match(context, make_agents(settings.agents, context.judge, choices), pairings, **sizes)
+    anchor_index([agent.label for agent in match.agents], settings.anchor)
+    run = run_of_match("tournament", context, match, out, instances)
+    yield work_of_match(context, match, run, instances)
+
+    def play(context: Context, match: Match, folder: RunFolder) -> tuple[Evidence, TournamentResult]:
+        in_folder = MatchInFolder(match, folder)
+        executor.tabulate([match.judge])
+        executor.make_ready(match.agents, run.models)
+        in_folder.record()
+        run.models.keep(match.agents)
+        evidence = examine(context, executor, match, in_folder.play(executor))
+        return evidence, folder.finish(summarise_tournament(settings, context, match, evidence))
+
+    with open_executor(cluster, context.workers) as executor, run.open() as folder:
+        if instances is None:
+            return play(context, match, folder)[1]
+        with closing(each_instance(context, executor, match, folder, instances, settings.agents, choices)) as each:
+            evidence = pooled(context, match, [play(*instance)[0] for instance in each], 0)
+        return folder.finish(summarise_tournament(settings, context, match, evidence))
 
 
-def summarise_tournament(settings: TournamentSettings, contest: Contest, played: Played) -> TournamentResult:
-    context, match = contest.context, contest.match
-    standings = standings_of(played.games, [agent.label for agent in match.agents], context.game.seats, settings.anchor)
+def summarise_tournament(settings: TournamentSettings, context: Context, match: Match, evidence: Evidence) -> TournamentResult:
+    standings = standings_of(evidence.games, [agent.label for agent in match.agents], context.game.seats, settings.anchor)
     context.warnings += misfit_warnings(standings)
     return TournamentResult(
-        **contest.shared_fields(played),
+        **evidence.shared_fields(context, match),
         **vars(standings),
         title=settings.title,
         notes=settings.notes,
@@ -92,7 +118,7 @@ def _pairings(settings: TournamentSettings) -> list[tuple[int, int]]:
     return [pair for pair in combinations(range(len(settings.agents)), 2) if pair[0] == 0 or not settings.gauntlet]
 
 
-def _read(file: StudyFile, given: dict[str, Any], workers: int | None, resolve: Resolver) -> TournamentSettings:
+def _read(file: StudyFile, given: dict[str, Any], workers: int | None, choices: Choices) -> TournamentSettings:
     """The file's settings, overridden by the `given` ones. Each is checked here, so that an error can name its key."""
     if "agents" not in file.table and "name" in file.table:
         raise InputError(f"{file.path} defines one agent. A tournament needs at least two, or a file that lists them.")
@@ -112,16 +138,16 @@ def _read(file: StudyFile, given: dict[str, Any], workers: int | None, resolve: 
     for index, value in enumerate(settings.agents):
         with file.at(f"agents[{index}]"):
             specs.append(file.agent(value))
-            make_agent(specs[-1], context.judge, resolve)
+            make_agent(specs[-1], context.judge, choices)
     with file.at("agents"):
         pairings = _pairings(settings)
     checks: dict[str, Callable[[], int]] = {
         "games": lambda: checked_openings(
-            context, MATCH_GAMES if settings.games is None else settings.games, len(pairings)
+            context.game, MATCH_GAMES if settings.games is None else settings.games, len(pairings)
         ),
-        "opening_plies": lambda: checked_plies(context, settings.opening_plies),
+        "opening_plies": lambda: checked_plies(context.game, settings.opening_plies),
         "anchor": lambda: anchor_index(
-            [agent.label for agent in make_agents(specs, context.judge, resolve)], settings.anchor
+            [agent.label for agent in make_agents(specs, context.judge, choices)], settings.anchor
         ),
     }
     for key, check in checks.items():

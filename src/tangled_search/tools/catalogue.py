@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, cast, get_args, get_origin
 
-from tangled_search.agents.learned import LearnedSettings
+from tangled_search.agents.learned_settings import LearnedSettings
 from tangled_search.agents.registry import AGENTS, find_agent
 from tangled_search.core.errors import unknown
 from tangled_search.core.registry import OWN, Registry, own_class

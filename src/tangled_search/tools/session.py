@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tangled_search.agents.base import announce_model_warnings
+from tangled_search.agents.choices import Choices
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.agents.seat import Seat, consult
 from tangled_search.core.arrays import Array
@@ -16,7 +17,7 @@ from tangled_search.games.base import Ruling
 from tangled_search.games.drawing import Explanation
 from tangled_search.games.openings import RESIGN
 from tangled_search.matches.context import Context, known
-from tangled_search.matches.executor import Runner
+from tangled_search.matches.executor import Executor
 from tangled_search.search.decisions import Decisions
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import solution_for
@@ -44,8 +45,7 @@ class Session:
 
     def __init__(self, context: Context, agent: AgentLike, seat: str | None = None) -> None:
         self.context, self.game = context, context.game
-        self.agent = make_agent(agent, context.judge)
-        self.agent.in_lone_game = True
+        self.agent = make_agent(agent, context.judge, Choices(lone_game=True))
         self._games_started = 0
         self._seat = Seat(self.agent)
         self._known_rulings: dict[bytes, list[Ruling]] = {}  # By finished state.
@@ -65,7 +65,7 @@ class Session:
 
     def prepare(self) -> None:
         """Train, load and compile now, so that the first and last replies are as quick as the others."""
-        Runner(self.context.workers).prepare([self.agent])
+        Executor(self.context.workers).make_ready([self.agent])
         announce_model_warnings(self.agent)
         if self.agent.own_class is None and self.agent.referee.instant and self.agent.repeatable:
             self._decide()

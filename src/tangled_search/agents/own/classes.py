@@ -6,7 +6,8 @@ from typing import Any, Literal
 from pydantic import Field, create_model
 
 from tangled_search.agents.base import Agent, AgentSettings
-from tangled_search.agents.learned import LearnedAgent, LearnedSettings
+from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.learned_settings import LearnedSettings
 from tangled_search.core.registry import own_settings
 from tangled_search.core.user_code import require_subclass
 from tangled_search.learning.learner import Learner

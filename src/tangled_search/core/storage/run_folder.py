@@ -3,25 +3,33 @@
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from filelock import FileLock, Timeout
 
 from tangled_search.core.errors import InputError
-from tangled_search.core.own_identity import in_older_form, upgrade_options
+from tangled_search.core.own_identity import in_older_form
 from tangled_search.core.storage.documents import blaming_damage, read_record
 from tangled_search.core.storage.files import require_writable, user_path, write_json
-from tangled_search.core.version import FIRST_VERSION, VERSION
+from tangled_search.core.storage.run_format import upgrade
+from tangled_search.core.version import VERSION
 
+FORMAT = 1  # Of every kind of run.
 RUN_FILE = "run.json"
 RESULT_FILE = "result.json"
 SPENDING_FOLDER = "spending"
+_RECORDS = (RUN_FILE, f"matches/{RUN_FILE}", "audits/*.json", f"*/*/{RUN_FILE}")
 _LOCK_FILE = ".lock"
 _NOT_GIVEN = "(left out)"
 
 Opened = TypeVar("Opened")
+Finished = TypeVar("Finished", bound="_Result")
+
+
+class _Result(Protocol):
+    def as_dict(self) -> dict[str, Any]: ...
 
 
 class RunFolder:
@@ -30,16 +38,10 @@ class RunFolder:
     Constructing a RunFolder only reads the folder, which need not exist.
     """
 
-    def __init__(self, path: Path, kind: str, version: int) -> None:
+    def __init__(self, path: Path, kind: str) -> None:
         self.path = path
-        self._kind = kind
-        self._version = version
+        self.kind = kind
         self.stored = self._read()
-
-    @property
-    def made_by(self) -> str:
-        """The version that began the run. Version 0.1.0 recorded no version for an experiment."""
-        return VERSION if self.stored is None else self.stored.get("version", FIRST_VERSION)
 
     def require(self, identity: Mapping[str, Any]) -> None:
         """Refuse the folder if it holds a run that differs from `identity`."""
@@ -52,13 +54,18 @@ class RunFolder:
         """Record the run, unless it is being resumed."""
         self.require(identity)
         if self.stored is None:
-            described = {"kind": self._kind, "format": self._version, "version": VERSION, **description}
+            described = {"kind": self.kind, "format": FORMAT, "version": VERSION, **description}
             self.update(described | {"identity": identity})
 
     def update(self, description: Mapping[str, Any]) -> None:
         """Add `description` to the run.json of a claimed run, replacing any keys that it repeats."""
         self.stored = {**(self.stored or {}), **description}
         write_json(self.path / RUN_FILE, self.stored)
+
+    def finish(self, result: Finished) -> Finished:
+        """Keep the command's result, and return it."""
+        write_json(self.path / RESULT_FILE, result.as_dict())
+        return result
 
     def _read(self) -> dict[str, Any] | None:
         if not (self.path / RUN_FILE).exists():
@@ -70,9 +77,9 @@ class RunFolder:
             kind, version = stored["kind"], int(stored["format"])
         except (ValueError, KeyError, TypeError):
             raise self._already_holds(f"a {RUN_FILE} that is damaged or is not tangled-search's") from None
-        if kind != self._kind:
+        if kind != self.kind:
             raise self._already_holds(f"a run of `{kind}`")
-        if version > self._version:
+        if version > FORMAT:
             raise InputError(f"The run in {self.path} has format {version}, which needs a newer tangled-search.")
         if not isinstance(stored.get("identity"), dict):
             raise self._already_holds(f"a {RUN_FILE} that is damaged")
@@ -83,19 +90,31 @@ class RunFolder:
         return InputError(f"{self.path} already holds {content}. Nothing was changed; choose another folder.")
 
 
-def upgrade(record: dict[str, Any]) -> dict[str, Any]:
-    """A run.json of any release, as this one would have written it."""
-    record = json.loads(json.dumps(record), object_hook=upgrade_options)
-    identity = record["identity"]
-    if record["kind"] == "train":
-        identity["train"] = {"blocks": 1, "lag": 0} | identity["train"]
-    return record
+def is_of_another_version(folder: Path) -> bool:
+    """Whether another version began the run. Its defaults may have differed, so the run's record replaces them."""
+    with suppress(OSError, ValueError, LookupError, TypeError):  # `RunFolder` reports any damage.
+        return upgrade(read_record(folder / RUN_FILE))["version"] != VERSION
+    return False
+
+
+def recorded_agents(folder: Path) -> list[tuple[str, dict[str, Any]]]:
+    """Each agent that the run's matches and audits describe, with the label of its game."""
+    found = []
+    for path in (path for pattern in _RECORDS for path in sorted(folder.glob(pattern))):
+        with suppress(ValueError, LookupError, TypeError):  # Damage is reported by whatever needs the record.
+            record = upgrade(read_record(path))
+            if record.get("kind") == "train":
+                agents = [{"spec": record["agent"], "settings": {"train": record["identity"]["train"]}}]
+            else:
+                agents = record.get("agents") or [record["agent"]]
+            found += [(str(record["game"]), dict(agent)) for agent in agents]
+    return found
 
 
 @contextmanager
-def open_run_folder(out: str | os.PathLike[str], kind: str, version: int) -> Iterator[RunFolder]:
+def open_run_folder(out: str | os.PathLike[str], kind: str) -> Iterator[RunFolder]:
     """Make or reopen the folder, and keep other processes out of it meanwhile."""
-    with _locked_folder(user_path(out), lambda path: RunFolder(path, kind, version)) as folder:
+    with _locked_folder(user_path(out), lambda path: RunFolder(path, kind)) as folder:
         yield folder
 
 

@@ -35,10 +35,10 @@ class DescentTraining(TrainSettings):
     def heads(self) -> Heads:
         return Heads(policy=False, bounded_value=self.heuristic == "classic")
 
-    def for_game(self, game: Game, *, as_released: bool = False, **choices: Any) -> Self:
-        settings = super().for_game(game, as_released=as_released, **choices)
+    def for_game(self, game: Game, **choices: Any) -> Self:
+        settings = super().for_game(game, **choices)
         # With probabilities, a higher score can mean a lower chance of winning, and no proof overrules it.
-        no_use_for_score = game.results_are_probabilities or not (game.has_score or as_released)
+        no_use_for_score = game.results_are_probabilities or not game.has_score
         is_classic = no_use_for_score and "heuristic" not in self.model_fields_set
         return settings.model_copy(update={"heuristic": "classic" if is_classic else settings.heuristic})
 

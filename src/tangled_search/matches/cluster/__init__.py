@@ -1,1 +1,1 @@
-"""Where work runs: on this machine's threads, or on a Dask cluster."""
+"""Running work on a Dask cluster."""

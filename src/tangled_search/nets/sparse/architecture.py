@@ -43,7 +43,7 @@ class Sparse(Architecture):
     # This network is so fast that playouts, and moves that are drawn in Python, are most of the cost.
     leaf_factors: ClassVar[Mapping[str, float]] = {"exit": 3.0, "reinforce": 2.5}
     worth_caching = takes_own_loss = False
-    replaces = "mlp"
+    deep_alternative = "mlp"
 
     def __init__(self, game: Game, width: int, depth: int, heads: Heads, inputs: str) -> None:
         super().__init__(game, width, depth, heads)

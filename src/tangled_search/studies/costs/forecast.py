@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any, ParamSpec, TypeVar
+from typing import NamedTuple
 
+from tangled_search.matches.run_models import RunModels
 from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.own_identity import steady_digests
 from tangled_search.core.progress import LONG_SECONDS, expect, task
@@ -13,69 +14,45 @@ from tangled_search.studies.costs.estimate_result import EstimateResult, in_word
 from tangled_search.studies.costs.workload import Workload
 from tangled_search.tangled.adjudicators.base import missing_limit
 
-Arguments = ParamSpec("Arguments")
-Command = TypeVar("Command", bound=Callable[..., Any])
-
 _EFFORT_SECONDS = 0.2
 
-_estimable: list[Callable[..., Any]] = []
-_is_dry: ContextVar[bool] = ContextVar("is_dry", default=False)
+
+class Work(NamedTuple):
+    """What a command is about to do."""
+
+    context: Context
+    itemise: Callable[[Workload], None]
+    models: RunModels | None = None  # Those that its run already holds.
 
 
-class _Estimated(Exception):
-    """Ends a dry run, at the point where its command would start work."""
+def dry_run(work: Work) -> EstimateResult:
+    return _summary(work.context, _listed(work, dry=True))
 
 
-def estimate(command: Callable[Arguments, Any], *args: Arguments.args, **kwargs: Arguments.kwargs) -> EstimateResult:
-    """What `command` would cost with these arguments: duel, tournament, experiment, race, train, audit or analyze.
-
-    The arguments are checked as in a real run. No folder is written, and no costly call is made.
-    """
-    if command not in _estimable:
-        raise InputError(
-            "Give duel, tournament, experiment, race, train, audit or analyze. For score and tables, use price."
-        )
-    token = _is_dry.set(True)
-    try:
-        command(*args, **kwargs)
-    except _Estimated as stop:
-        return stop.args[0]
-    finally:
-        _is_dry.reset(token)
-    raise AssertionError(f"{command} made no forecast.")
-
-
-def estimable(command: Command) -> Command:
-    """Marks a command that calls `forecast` before it writes or spends anything."""
-    _estimable.append(steady := steady_digests()(command))
-    return steady
-
-
-def forecast(context: Context, itemise: Callable[[Workload], None], *, checks_limits: bool = True) -> None:
-    """Announce the work that `itemise` lists, if it is long. In a dry run, end the command with the estimate.
+def forecast(work: Work, *, checks_limits: bool = True) -> None:
+    """Announce the work, if it is long.
 
     A quick, rough estimate comes first, so that short work loses almost no time to a careful one. Work that would call
     hardware with no cap is refused with its price, unless the caller leaves that to the adjudicator.
     """
-    if _is_dry.get():
-        raise _Estimated(_summary(context, _listed(context, itemise, dry=True)))
-    rough = _listed(context, itemise, effort=0.0)
+    context = work.context
+    rough = _listed(work, effort=0.0)
     if checks_limits and rough.unlimited:
         priced = rough
         with suppress(TangledSearchError):  # A closer price needs the solver. The cap is needed in any case.
-            priced = _listed(context, itemise, effort=0.0, dry=True)
+            priced = _listed(work, effort=0.0, dry=True)
         if priced.unlimited:
             raise missing_limit(min(priced.unlimited), {**priced.quotes, "calls": priced.calls}, "up to ")
     if _summary(context, rough).seconds > LONG_SECONDS / 5:
-        result = _summary(context, _listed(context, itemise))
+        result = _summary(context, _listed(work))
         expect(result.seconds, " ".join([in_words(result), *result.warnings]))
 
 
 def _listed(
-    context: Context, itemise: Callable[[Workload], None], effort: float = _EFFORT_SECONDS, *, dry: bool = False
+    work: Work, effort: float = _EFFORT_SECONDS, *, dry: bool = False
 ) -> Workload:
     with task("Estimating the cost"):
-        itemise(workload := Workload(context.workers, effort, dry=dry))
+        work.itemise(workload := Workload(work.context.workers, effort, work.models, dry=dry))
         workload.price_boards()
     return workload
 

@@ -12,12 +12,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from tangled_search.matches.run_models import RunModels, needs_training
+from tangled_search.matches.match import Match, record_bytes
+from tangled_search.matches.run_log import logged_openings
 from tangled_search.agents.base import Agent
-from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.learned import LearnedAgent, has_training, parent_agent
 from tangled_search.agents.perfect import PerfectAgent
 from tangled_search.agents.searching import SearchingAgent
 from tangled_search.core.arrays import Array
@@ -69,7 +73,8 @@ class Workload:
     Only a `dry` run asks a user's agents for moves, or a costly adjudicator for its price.
     """
 
-    def __init__(self, workers: int, effort: float, *, dry: bool) -> None:
+    def __init__(self, workers: int, effort: float, models: RunModels | None, *, dry: bool) -> None:
+        self._models = models
         self.workers, self._effort, self._dry = workers, effort, dry
         self.parts: dict[str, Part] = {}
         self.calls = 0
@@ -101,6 +106,16 @@ class Workload:
         self.record_bytes *= max(times, 1)
         for part in self.parts.values():
             part.cpu_seconds, part.seconds = times * part.cpu_seconds, times * part.seconds
+
+    def match(self, match: Match, folder: Path | None = None) -> None:
+        """Add the games that `folder` does not hold already."""
+        done, count = {} if folder is None else logged_openings(folder), len(match.pairings)
+        self.record_bytes += 2 * match.size * count * record_bytes(match.judge.game)
+        for pairing in match.pairings:
+            if (left := match.size - done.get(pairing, 0)) > 0:
+                batch, agents = min(match.block_size(pairing), left), [match.agents[player] for player in pairing]
+                plies, is_random = match.openings.plies, match.openings.given is None
+                self.games(match.judge, agents, 2 * left, plies, batch, count * left / batch, random_openings=is_random)
 
     def games(
         self,
@@ -145,8 +160,8 @@ class Workload:
     def trainings(self, agents: Sequence[Agent[Any]]) -> None:
         """Add the trainings that these agents would need on first use."""
         for agent in agents:
-            if isinstance(agent, LearnedAgent) and agent.needs_training:
-                self.trainings([] if agent.parent is None else [agent.parent])
+            if has_training(agent) and needs_training(agent, self._models):
+                self.trainings([] if (parent := parent_agent(agent)) is None else [parent])
                 self.training(agent)
 
     def training(

@@ -42,9 +42,9 @@ def position_count(context: Context, agents: Sequence[Agent[Any]], games: int, a
     """How many positions to ask about. The default is many for quick agents, and few enough for slow ones that asking
     takes less time than the match."""
     if asked is not None:
-        if count := whole_number("positions", asked, 0, MAX_POSITIONS):
-            solution_for(context.judge)
-        return count
+        if asked:
+            solution_for(context.judge)  # Refuses a game that is too large.
+        return asked
     if available_solution(context.judge) is None or not all(agent.referee.instant for agent in agents):
         return 0
     each = min(max(_MOST_A_GAME * min(map(_quickness, agents)), _FEWEST_A_GAME), _MOST_A_GAME)
@@ -62,7 +62,6 @@ def errors_on_same_positions(context: Context, runner: Runner, agents: Sequence[
     """bool [positions, agents]: who erred where. There are fewer than `count` if critical positions are rare."""
     if not count:
         return np.zeros((0, len(agents)), np.bool_)
-    runner.tabulate(context.judge, always=True)
     solution = solution_for(context.judge)
     states, erred = critical_positions(solution, count, context.seed, _DRAWS_PER_CRITICAL), []
     uncertain = np.zeros(len(states), np.bool_)

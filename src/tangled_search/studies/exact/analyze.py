@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tangled_search.studies.staged import Stages, staged
+from tangled_search.studies.costs.forecast import Work
 from tangled_search.agents.base import model_warnings
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.core.defaults import DEFAULT_GAME
@@ -56,7 +58,7 @@ class AnalyzeResult(Result):
         return {"results": rows(choices), "moves": moves}
 
 
-@estimable
+@staged
 def analyze(
     agent: AgentLike,
     states: str | Sequence[str] = (),
@@ -66,7 +68,7 @@ def analyze(
     judge: SpecLike | None = None,
     seed: int = 0,
     workers: int | None = None,
-) -> AnalyzeResult:
+) -> Stages[AnalyzeResult]:
     """Ask the agent about `states` and those in `file`, or about the first position. Values are the first player's."""
     context = Context(game, judge, seed, workers)
     rules = context.game
@@ -81,9 +83,9 @@ def analyze(
             f"The game is over in {rules.format_state(positions[over.argmax()])}, so there is no move to make."
         )
     player = make_agent(agent, context.judge)
-    forecast(context, lambda workload: add_asking_cost(workload, player, len(positions)))
+    yield Work(context, lambda workload: add_asking_cost(workload, player, len(positions)))
     with open_runner(None, context.workers) as runner:
-        runner.prepare([player])
+        runner.make_ready([player])
         context.warnings += model_warnings(player)
         with task(f"Analyzing with {player.label}", len(positions)) as advance:
             decisions = ask(context, player, positions, advance, runner, histories)

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from pydantic import Field
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from tangled_search.studies.staged import Stages, staged
+from tangled_search.studies.costs.forecast import Work
 from tangled_search.agents.base import Agent, model_warnings
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.agents.seat import Histories
@@ -41,6 +44,9 @@ from tangled_search.studies.exact.probability import ProbabilityErrors, probabil
 
 MAX_POSITIONS = 1_000_000
 _EXAMPLES = 5
+
+PositionCount = Annotated[int, Field(ge=1, le=MAX_POSITIONS)]
+PositionCountOrZero = Annotated[int, Field(ge=0, le=MAX_POSITIONS)]
 
 
 @dataclass(frozen=True)
@@ -92,19 +98,19 @@ class AuditResult(Result):
         return {"by_move": by_move, "by_seat": by_seat, "examples": rows(self.examples)}
 
 
-@estimable
+@staged
 def audit(
     agent: AgentLike,
     *,
     game: GameLike = DEFAULT_GAME,
     judge: SpecLike | None = None,
-    positions: int | None = None,
-    last: int | None = None,
+    positions: PositionCount | None = None,
+    last: Annotated[int, Field(ge=1, le=MAX_LENGTH)] | None = None,
     file: PathLike | None = None,
     seed: int = 0,
     workers: int | None = None,
     cluster: str | None = None,
-) -> AuditResult:
+) -> Stages[AuditResult]:
     """Ask the agent for a move in `positions` critical positions (2,000), and count those that worsen its exact result.
 
     With `last`, they lie within that many moves of the end, so the game need not be small enough to solve.
@@ -114,24 +120,28 @@ def audit(
         raise InputError(
             f"A suite gives its own positions, so leave out {'last' if positions is None else 'positions'}."
         )
-    count = whole_number("positions", AUDIT_POSITIONS if positions is None else positions, 1, MAX_POSITIONS)
-    context = Context(game, judge, seed, workers)
-    if last is not None:
-        return _audit_last(context, agent, whole_number("last", last, 1, MAX_LENGTH), count, cluster)
-    solution = solution_for(context.judge) if file is None else None
+    context, count = Context(game, judge, seed, workers), positions or AUDIT_POSITIONS
+    solution = solution_for(context.judge) if file is None and last is None else None
     suite = [] if file is None else read_suite(context.game, user_path(file), MAX_POSITIONS)
     player = make_agent(agent, context.judge)
+    last_moves = None if last is None else LastMoves(context, last, count)
 
     def itemise(workload: Workload) -> None:
         if solution is not None:
             workload.table(context.judge, always=True)
+        if last_moves is not None:
+            last_moves.itemise(workload)
         add_asking_cost(workload, player, len(suite) or count)
 
-    forecast(context, itemise)
-    with open_runner(cluster, context.workers) as runner:
-        if solution is None:
-            return _audit_suite(context, runner, suite, player, str(file))
-        return audit_agent(context, runner, solution, player, count)
+    yield Work(context, itemise)
+    with open_executor(cluster, context.workers) as executor:
+        if file is not None:
+            return _audit_suite(context, executor, suite, player, str(file))
+        executor.tabulate([context.judge], always=solution is not None)
+        if last_moves is None:
+            return audit_agent(context, executor, player, count)
+        states = last_moves.critical_positions()
+        return replace(_audit_critical(context, executor, last_moves.solution, player, states, count), last=last)
 
 
 class _Grades(NamedTuple):
@@ -145,24 +155,10 @@ class _Grades(NamedTuple):
     best_moves: Callable[[int], Sequence[int]]  # Takes a position's row.
 
 
-def audit_agent(context: Context, runner: Runner, solution: Solution, agent: Agent[Any], positions: int) -> AuditResult:
-    runner.tabulate(context.judge, always=True)
+def audit_agent(context: Context, executor: Executor, agent: Agent[Any], positions: int) -> AuditResult:
+    solution = solution_for(context.judge)
     states = critical_positions(solution, positions, context.seed)
-    return _audit_critical(context, runner, solution, agent, states, positions)
-
-
-def _audit_last(context: Context, agent: AgentLike, last: int, positions: int, cluster: str | None) -> AuditResult:
-    player, moves = make_agent(agent, context.judge), LastMoves(context, last, positions)
-
-    def itemise(workload: Workload) -> None:
-        moves.itemise(workload)
-        add_asking_cost(workload, player, positions)
-
-    forecast(context, itemise)
-    with open_runner(cluster, context.workers) as runner:
-        runner.tabulate(context.judge)
-        states = moves.critical_positions()
-        return replace(_audit_critical(context, runner, moves.solution, player, states, positions), last=last)
+    return _audit_critical(context, executor, solution, agent, states, positions)
 
 
 def _audit_critical(
@@ -202,7 +198,7 @@ def _audit_suite(context: Context, runner: Runner, suite: list[Problem], agent: 
 
 
 def _answers(context: Context, runner: Runner, agent: Agent[Any], states: Array, lines: Histories | None) -> Decisions:
-    runner.prepare([agent])
+    runner.make_ready([agent])
     context.warnings += model_warnings(agent)
     with task(f"Auditing {agent.label}", len(states)) as advance:
         return ask(context, agent, states, advance, runner, lines, may_resign=True)

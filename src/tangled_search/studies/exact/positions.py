@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tangled_search.agents.base import Agent, AgentError
-from tangled_search.agents.seat import Histories
+from tangled_search.agents.seat import Histories, consult
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import derive_seed
@@ -75,7 +75,7 @@ def ask(
 
     def decide(start: int) -> Decisions:
         block, lines = states[start : start + size], histories and histories[start : start + size]
-        decided = where.consult(agent, block, asking_seeds(context, len(block)), lines)
+        decided = where.call(consult, [agent], block, asking_seeds(context, len(block)), lines)
         return decided if may_resign else require_moves(agent, block, decided)
 
     parts = []

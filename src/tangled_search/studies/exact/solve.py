@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tangled_search.studies.costs.forecast import Work
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
@@ -63,7 +64,7 @@ def solve(
     solvers = Solvers(context.judge)
     solution = solvers.covering(states)
     if boards := solution.most_judged(states)[0]:
-        forecast(context, lambda workload: workload.boards(context.judge, boards, 1))
+        forecast(Work(context, lambda workload: workload.boards(context.judge, boards, 1)))
     values = solution.move_values(states)[0]
     if solvers.has_start(states):
         solution.keep()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tangled_search.studies.costs.forecast import Work
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_BAND, DEFAULT_GAME
 from tangled_search.core.errors import InputError
@@ -187,7 +188,7 @@ def _compare_sample(
         for judge in judges:
             workload.ask(judge, len(states), len(states), game.colourings(states[:1000]))
 
-    forecast(context, itemise)
+    forecast(Work(context, itemise))
     first, second = score_endings(game, judges, states, context.workers)
     tally = _Tally(game, [first[0], second[0]], band)
     tally.add(first.repeat(repeats, axis=1), second.repeat(repeats, axis=1))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tangled_search.studies.costs.forecast import Work
 from tangled_search.core.progress import task
 from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.matches.context import Context, PathLike, Result
@@ -54,7 +55,7 @@ def rescore(
     shared, scores = recorded_header(run), run.games.scores[finished]
     if judge is not None:
         context, states = Context(game, judge, run.seed, workers), run.games.endings(game)
-        forecast(context, lambda workload: workload.boards(context.judge, len(states), 1))
+        forecast(Work(context, lambda workload: workload.boards(context.judge, len(states), 1)))
         with task(f"Scoring with {context.judge.label}", len(states)) as advance:
             for start in range(0, len(states), _GAMES_PER_PASS):
                 rows = slice(start, start + _GAMES_PER_PASS)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tangled_search.studies.costs.forecast import Work
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
@@ -107,14 +108,14 @@ def score(
     positions = _read_positions(tangled, states, file)
     sample = tangled.colourings(positions[:1000])
     # The adjudicator sees these very boards, so its own refusal gives the closer price.
-    forecast(context, lambda workload: workload.ask(adjudicator, len(positions), 1, sample), checks_limits=False)
+    forecast(Work(context, lambda workload: workload.ask(adjudicator, len(positions), 1, sample)), checks_limits=False)
     results = []
     step = adjudicator.boards_at_once
     with (
         open_runner(cluster, context.workers) as runner,
         task(f"Scoring with {referee.label}", len(positions)) as advance,
     ):
-        runner.share_out(referee)
+        runner.remote_for(referee)
         for start in range(0, len(positions), step):
             batch = positions[start : start + step]
             boards = tangled.colourings(batch), tangled.claims(batch)
@@ -186,7 +187,7 @@ def build_table(
     context = Context(game, judge, seed, workers)
     referee = tangled_referee(context.judge, for_table=True)
     with open_runner(cluster, context.workers) as runner:
-        runner.tabulate(referee, always=True)
+        runner.tabulate([referee], always=True)
     return count_results(context, whole_table(referee.adjudicator, context.workers))
 
 

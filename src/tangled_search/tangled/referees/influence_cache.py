@@ -50,8 +50,8 @@ class InfluenceCache(ScoreCache):
 
     def scores(self, game: AnyTangled, states: Array) -> Array:
         adjudicator = self.adjudicator
-        if len(self.table):
-            return millionths(outcomes_by(game.rules_with(self.table), states).scores)
+        if len(self.load()):
+            return millionths(outcomes_by(game.rules_with(self.load()), states).scores)
         is_small = game.board.vertices <= _MAX_MATRIX_VERTICES
         if isinstance(adjudicator, ClassAdjudicator) and not adjudicator.costly and is_small:
             return self._from_class_matrices(adjudicator, game.colourings(states), game.owners(states))

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from typing import Any, Self, cast
 from weakref import WeakValueDictionary
@@ -10,6 +11,9 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
+from tangled_search.core.remote import Remote
+from tangled_search.core.storage.cache import is_cached
+from tangled_search.tangled.referees.on_cluster import RemoteClasses, simulating_on, with_paths
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Spec, SpecLike, merge_options
 from tangled_search.core.storage.files import cache_folder
@@ -145,7 +149,7 @@ class TangledReferee(MeteredReferee):
 
     @property
     def rules(self) -> Rules:
-        return self.game.rules_with(self._cache.table)
+        return self.game.rules_with(self._cache.load())
 
     def outcomes(self, states: Array) -> Outcomes:
         scores = self._cache.scores(self.game, states)
@@ -165,6 +169,19 @@ class TangledReferee(MeteredReferee):
             return None
         scores, errors = adjudicator.scores_again(*boards)
         return is_fragile(game, millionths(scores), margins(adjudicator, *boards, errors))[rows.ravel()]
+
+    def tabulate(self, remote: Remote | None = None, *, always: bool = False) -> None:
+        is_needed = self.table_key is not None and (always or self.instant)
+        if remote is not None and is_needed and not is_cached("tables", self.table_key or {}):
+            whole_table(RemoteClasses(self, self.adjudicator, remote), remote.threads)
+        if self.instant:
+            self._cache.load()
+
+    def simulating_on(self, remote: Remote) -> AbstractContextManager[None]:
+        return simulating_on(self.adjudicator, remote, worker_count(self.workers)) if self.costly else nullcontext()
+
+    def portable_spec(self) -> dict[str, Any]:
+        return with_paths(self.spec)
 
     def with_reads(self, reads: int | None) -> Referee:
         if reads is None or not self.adjudicator.sampled:

@@ -26,8 +26,7 @@ class ScoreCache:
         self._lock = threading.Lock()
         self._recent = RecentScores(_CACHE_BYTES)
 
-    @property
-    def table(self) -> Array:
+    def load(self) -> Array:
         """The table that kernels read: complete, or filled in as boards are asked for, or empty on a large board."""
         if self._table is None:
             with uncharged(), self._lock:
@@ -54,7 +53,7 @@ class ScoreCache:
         def adjudicate(rows: Array) -> Array:
             return millionths(self.adjudicator.scores(colourings[rows]).scores)
 
-        table = self.table
+        table = self.load()
         if not len(table):
             return self._recent.look_up(np.maximum(colourings, GREY), adjudicate)
         indices = table_indices(colourings)

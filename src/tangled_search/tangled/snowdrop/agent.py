@@ -7,6 +7,7 @@ import numpy as np
 from snowdrop_tangled_game_engine import Game, GameAgentBase
 
 from tangled_search.agents.base import Agent, announce_model_warnings
+from tangled_search.agents.choices import Choices
 from tangled_search.agents.registry import AgentLike, make_agent, parse_agent
 from tangled_search.agents.seat import consult
 from tangled_search.core.seeds import derive_seed
@@ -34,8 +35,7 @@ class TangledSearchAgent(GameAgentBase):  # type: ignore[misc]
             return Game.MoveType.NONE.value, 0, 0
         if (key := board_key(shown)) not in self._agents:
             context = Context(game_for(key, self._game), self._judge, self._seed, None)
-            made = make_agent(self._spec, context.judge)
-            made.in_lone_game = True
+            made = make_agent(self._spec, context.judge, Choices(lone_game=True))
             made.prepare()
             announce_model_warnings(made)
             self._agents[key] = made

@@ -14,6 +14,7 @@ import numpy as np
 
 from tangled_search.agents.base import AgentError, announce_model_warnings
 from tangled_search.agents.outside.gtp import require_plain_moves
+from tangled_search.agents.choices import Choices
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.agents.seat import Seat, consult
 from tangled_search.core.defaults import DEFAULT_GAME
@@ -24,7 +25,7 @@ from tangled_search.core.version import VERSION
 from tangled_search.games.base import PASS_NAME, SWAP_NAME
 from tangled_search.games.openings import RESIGN
 from tangled_search.matches.context import Context, GameLike, Result
-from tangled_search.matches.executor import Runner
+from tangled_search.matches.executor import Executor
 from tangled_search.tools.gtp.board import Board, from_gogui, to_gogui
 from tangled_search.tools.gtp.clock import Clock, amount, clock_of
 
@@ -84,7 +85,7 @@ def _lines_of(stream: TextIO) -> Iterator[str]:
 
 class _Server:
     def __init__(self, spec: AgentLike, context: Context) -> None:
-        self._spec, self._runner = spec, Runner(context.workers)
+        self._spec, self._executor = spec, Executor(context.workers)
         self.moves, self.cpu_seconds = 0, 0.0
         self._is_gogui = False
         self._first_clock: Clock | None = None
@@ -130,12 +131,11 @@ class _Server:
 
     def close(self) -> None:
         self._seat.close()
-        self._runner.close()
+        self._executor.close()
 
     def _set_game(self, context: Context) -> None:
         require_plain_moves(context.game)
-        self.agent, self.context = make_agent(self._spec, context.judge), context
-        self.agent.in_lone_game = True
+        self.agent, self.context = make_agent(self._spec, context.judge, Choices(lone_game=True)), context
         self._seat, self._is_ready = Seat(self.agent), False
         self._seeds = np.array([derive_seed(context.seed, "gtp")], np.uint64)
         self._new_game()
@@ -152,7 +152,7 @@ class _Server:
         """Train, load and compile once the board's size is known, and before any clock runs."""
         agent = self.agent
         if not self._is_ready:
-            self._runner.prepare([agent])
+            self._executor.make_ready([agent])
             announce_model_warnings(agent)
             if agent.own_class is None and agent.referee.instant:
                 # The spec's own limit comes first, since the first timed move sets the size at which trees start.
