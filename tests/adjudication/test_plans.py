@@ -37,7 +37,7 @@ def test_an_allowance_gives_the_same_scores_whatever_the_store_holds():
     scores = first.scores(BOARDS_MET).scores
     scores_by(f"{PAIR},band=all")
     assert (second.scores(BOARDS_MET).scores == scores).all()
-    assert (first.usage["calls"], second.usage["calls"], second.account.answers) == (6, 0, 6)
+    assert (first.usage["calls"], second.usage["calls"], second.spending.answers) == (6, 0, 6)
     assert sum((scores != scores_by("sa-exact"))[rows].any() for rows in classes_of(BOARDS_MET)) == 6
 
 
@@ -54,9 +54,9 @@ def test_a_plan_buys_what_is_near_a_draw_line_or_met_often():
     near, far = rows[np.argsort(np.abs(cheap[rows]))][[0, -1]]
     for met, bought in (([far, near], near), ([near, *[far] * 5000], far)):
         hybrid = make_adjudicator(f"{PAIR},plan=priority,allowance=1", BOARD)
-        hybrid.account.begin_round()
+        hybrid.spending.begin_round()
         assert (hybrid.scores(BOARDS_MET[met]).scores == cheap[met]).all()
-        assert hybrid.account.buy(1.0, np.random.default_rng(0))
+        assert hybrid.spending.buy(1.0, np.random.default_rng(0))
         pair = np.array([near, far])
         assert (hybrid.scores(BOARDS_MET[pair]).scores == np.where(pair == bought, costly[pair], cheap[pair])).all()
 
@@ -70,19 +70,19 @@ def test_a_referee_gives_what_was_bought_in_place_of_what_it_gave_before(game, p
         states = game.play(states, game.random_moves(states, rng.integers(2**60, size=60, dtype=np.uint64)))
     boards = game.colourings(states), game.claims(states)
     cheap, costly = (make_adjudicator(spec, BOARD).scores(*boards).scores for spec in ("sa-exact", "schrodinger"))
-    referee = make_referee(game, f"{PAIR},plan={plan},max_calls=100", for_training=True).apart()
-    referee.account.begin_round()
+    referee = make_referee(game, f"{PAIR},plan={plan},max_calls=100", for_training=True).spent_by(object())
+    referee.spending.begin_round()
     assert referee.outcomes(states).scores == pytest.approx(cheap)
-    referee.account.buy(0.05, rng)
-    assert referee.account.answers == referee.usage["calls"] == 5
-    referee.account.buy(1.0, rng)
+    referee.spending.buy(0.05, rng)
+    assert referee.spending.answers == referee.usage["calls"] == 5
+    referee.spending.buy(1.0, rng)
     assert referee.outcomes(states).scores == pytest.approx(costly)
     overturned = sum((result(cheap) != result(costly))[rows].any() for rows in classes_of(boards[0]))
-    assert referee.account.overturned == overturned > 0
-    other = referee.apart()
+    assert referee.spending.overturned == overturned > 0
+    other = referee.spent_by(object())
     with pytest.raises(InputError, match="paced over a training"):
         other.outcomes(states)
-    other.account.begin_round()
+    other.spending.begin_round()
     assert other.outcomes(states).scores == pytest.approx(cheap)
 
 

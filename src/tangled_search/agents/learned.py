@@ -91,7 +91,8 @@ class LearnedAgent(ModelAgent[SettingsT]):
         early, late = make_referee(self.game, settings.train.adjudicator, default=self.referee, for_training=True), None
         if settings.train.late_adjudicator is not None:
             late = make_referee(self.game, settings.train.late_adjudicator, default=early, for_training=True)
-        self.rewards = Rewards(early, late).apart()
+        rewards = Rewards(early, late)
+        self.rewards = (rewards if settings.model is None else rewards.without_shares()).with_new_allowances()
         self.trained_now = False
         self._given, self._given_training = settings, settings.train  # Before any default is filled in.
         self._preparing = threading.Lock()

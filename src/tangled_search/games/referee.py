@@ -1,5 +1,6 @@
 """How finished games are valued."""
 
+from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any
 
@@ -8,6 +9,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
 from tangled_search.games.base import Game, Outcomes, Ruling, outcomes_by
 from tangled_search.games.rules import Rules
+from tangled_search.games.spending import Spending
 
 
 class Referee:
@@ -18,7 +20,6 @@ class Referee:
 
     label = "the rules"
     spec: dict[str, Any] | None = None  # The adjudicator's name and given keys, which another spec can extend.
-    costly = False
     only_judges = False  # It calls hardware or is very slow, so agents do not inherit it.
     table_key: dict[str, Any] | None = None  # The key of its table in the cache, if it can have a table.
 
@@ -47,6 +48,29 @@ class Referee:
     def instant(self) -> bool:
         """Whether kernels know every outcome, so that a search costs no more than its own CPU time."""
         return True
+
+    @property
+    def spending(self) -> Spending | None:
+        """Its limits on costly calls, or None if it costs only CPU time."""
+        return None
+
+    @property
+    def costly(self) -> bool:
+        return self.spending is not None
+
+    def with_shares(self, shares: Mapping["Referee", int]) -> "Referee":
+        """A copy that knows the allowance for each spender of these referees' caps, as will any that defaults to it.
+
+        It takes effect in `spent_by`, and only where the spec gives no allowance.
+        """
+        return self
+
+    def spent_by(self, spender: object) -> "Referee":
+        """A copy that uses the allowances of `spender`, as will any referee that defaults to it.
+
+        Any new object is a spender that has taken nothing yet. The caps stay shared.
+        """
+        return self
 
     @property
     def usage(self) -> dict[str, Any]:

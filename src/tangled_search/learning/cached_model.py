@@ -20,7 +20,7 @@ from tangled_search.nets.model_file import MODEL_FILE, Model
 
 # The code that a training of any game may run: these files, and these modules with what they import.
 _TRAINING_FILES = tuple(f"{folder}/**/*.py" for folder in ("core", "search", "nets", "learning"))
-_TRAINING_MODULES = tuple(f"{PACKAGE}.{name}" for name in ("games.openings", "games.account"))
+_TRAINING_MODULES = tuple(f"{PACKAGE}.{name}" for name in ("games.openings", "games.referee"))
 
 
 @cache

@@ -1,11 +1,11 @@
-"""Where the rewards of self-play come from, and the accounts of what they cost."""
+"""Where the rewards of self-play come from."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tangled_search.core.arrays import Array
-from tangled_search.games.account import Account, MeteredReferee, account_of
 from tangled_search.games.referee import Referee
+from tangled_search.games.spending import Spending
 from tangled_search.nets.model_file import prefixed, section
 
 
@@ -30,27 +30,27 @@ class Rewards(NamedTuple):
     def referee(self, late: bool) -> Referee:
         return self.late if late and self.late is not None else self.early
 
-    def apart(self) -> "Rewards":
-        """A copy with new accounts of costly answers, which no other training shares."""
-        return Rewards(_apart(self.early), self.late and _apart(self.late))
+    def with_new_allowances(self) -> "Rewards":
+        """A copy in which each stage is a spender of its own."""
+        return Rewards(self.early.spent_by(object()), self.late and self.late.spent_by(object()))
+
+    def without_shares(self) -> "Rewards":
+        """For a model that is already trained, and so takes no share of a cap."""
+        return Rewards(self.early.with_shares({}), self.late and self.late.with_shares({}))
 
     @property
-    def accounts(self) -> dict[str, Account]:
-        """The accounts that have an allowance, by the name of their stage."""
-        found = {stage: account_of(referee) for stage, referee in self._asdict().items()}
+    def allowances(self) -> dict[str, Spending]:
+        """The spending of the stages that have an allowance, by the stage's name."""
+        found = {stage: referee and referee.spending for stage, referee in self._asdict().items()}
         return {stage: each for stage, each in found.items() if each is not None and each.allowance is not None}
 
     def arrays(self) -> dict[str, Array]:
-        """The accounts, for a checkpoint."""
+        """The allowances, for a checkpoint."""
         arrays: dict[str, Array] = {}
-        for stage, account in self.accounts.items():
-            arrays |= prefixed(account.arrays(), f"account.{stage}.")
+        for stage, spending in self.allowances.items():
+            arrays |= prefixed(spending.arrays(), f"account.{stage}.")
         return arrays
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
-        for stage, account in self.accounts.items():
-            account.restore(section(arrays, f"account.{stage}."))
-
-
-def _apart(referee: Referee) -> Referee:
-    return referee.apart() if isinstance(referee, MeteredReferee) else referee
+        for stage, spending in self.allowances.items():
+            spending.restore(section(arrays, f"account.{stage}."))

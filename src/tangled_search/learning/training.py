@@ -21,7 +21,6 @@ from tangled_search.core.seeds import generator
 from tangled_search.core.storage.ledger import Ledger
 from tangled_search.core.version import VERSION
 from tangled_search.core.workers import cpu_seconds, elapsed_seconds, stop_if_cancelled, thread_pool
-from tangled_search.games.account import account_of, ledgers_of
 from tangled_search.learning.blocks import Block, BlockPlayer, Played
 from tangled_search.learning.cpu_pace import CpuPace, wall_clock_round
 from tangled_search.learning.learner import Learner
@@ -40,7 +39,8 @@ _TIMED_PLAN_END = 0.9
 
 class Training:
     def __init__(self, method: str, learner: Learner[Any], rewards: Rewards, device: DeviceName = "auto") -> None:
-        self.method, self.learner, self.rewards, self.game = method, learner, rewards.apart(), learner.game
+        self.method, self.learner, self.game = method, learner, learner.game
+        self.rewards = rewards.with_new_allowances()
         self.settings: TrainSettings = learner.settings
         self.settings.require_room(self.game)
         self.state = TrainingState(self.game, self.settings, learner.objective, device)
@@ -79,12 +79,13 @@ class Training:
         """Keep in `folder` what the training spends. That includes rounds since the last checkpoint."""
         with ExitStack() as stack:
             for late, stage in enumerate(Rewards._fields):
-                ledgers = ledgers_of(self.rewards.referee(bool(late)))
-                if "calls" in ledgers:
-                    self._calls[bool(late)] = calls = Ledger(ledgers["calls"].settle)
+                spending = self.rewards.referee(bool(late)).spending
+                if spending is not None and "calls" in spending.ledgers:
+                    self._calls[bool(late)] = calls = Ledger(spending.ledgers["calls"].settle)
                     stack.enter_context(calls.kept_in(folder / f"{stage}-calls.jsonl"))
-            for stage, account in self.rewards.accounts.items():
-                stack.enter_context(account.ledger.kept_in(folder / f"{stage}-answers.jsonl"))
+            for stage, spending in self.rewards.allowances.items():
+                stack.enter_context(spending.ledgers["answers"].kept_in(folder / f"{stage}-answers.jsonl"))
+                spending.upgrade()
             self.cost.costly_calls = max(self.cost.costly_calls, sum(each.count for each in self._calls.values()))
             yield
 
@@ -121,23 +122,23 @@ class Training:
         return losses
 
     def _play_here(self, planned: Round, clock_progress: float) -> list[Played]:
-        """Play a round on this thread. If the account then pays to adjudicate some boards, play the round again."""
+        """Play a round on this thread. If a plan then buys answers for some of its boards, play the round again."""
         referee, blocks, cost = self.rewards.referee(planned.late), planned.blocks(self.settings.blocks), self.cost
-        if (account := account_of(referee)) is not None:
-            account.begin_round()
+        if (spending := referee.spending) is not None:
+            spending.begin_round()
         played, start = list(map(self.player.play, blocks)), cpu_seconds()
-        if account is not None:
+        if spending is not None and spending.planned:
             rng, first_pass = generator(self.settings.seed, "plan", planned.first_game), _cpu_seconds_of(played)
             clock_progress *= 1 + 2 * first_pass / max(cost.cpu_seconds, first_pass, 1e-9)  # At the round's end.
-            bought = account.buy(self._share_of_stage(planned, clock_progress), rng)
+            bought = spending.buy(self._share_of_stage(planned, clock_progress), rng)
             cost.cpu_seconds += cpu_seconds() - start
             if bought:
                 cost.evaluations += sum(block.leaves for block in played)
                 cost.cpu_seconds += first_pass
                 played = list(map(self.player.play, blocks))
         cost.unconverged = max(cost.unconverged, referee.usage.get("unconverged", 0))
-        cost.costly_answers = sum(each.answers for each in self.rewards.accounts.values())
-        cost.overturned = sum(each.overturned for each in self.rewards.accounts.values())
+        cost.costly_answers = sum(each.answers for each in self.rewards.allowances.values())
+        cost.overturned = sum(each.overturned for each in self.rewards.allowances.values())
         return played
 
     @contextmanager

@@ -12,7 +12,7 @@ from tangled_search.core.seeds import generator
 from tangled_search.core.storage.documents import read_record
 from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder
-from tangled_search.core.version import FIRST_VERSION, VERSION
+from tangled_search.core.version import VERSION
 from tangled_search.core.workers import run_blocks
 from tangled_search.matches.cluster.choice import open_runner
 from tangled_search.matches.cluster.runner import Runner
@@ -58,7 +58,11 @@ def experiment(
     file: PathLike, *, workers: int | None = None, cluster: str | None = None, out: PathLike | None = None
 ) -> ExperimentResult:
     """Run the grid in a TOML file. `out` keeps every match and audit, so that the run can be resumed or extended."""
-    plan = Plan(StudyFile(user_path(file)), workers, models_in(out))
+    study = StudyFile(user_path(file))
+    plan = Plan(study, workers, models_in(out))
+    shares, notes = plan.spenders().shares(with_games=True)
+    if shares:  # An allowance is fixed when its agent is made, so the first plan served only to count the spenders.
+        plan = Plan(study, workers, models_in(out), shares)
     audits = [plan.audits(cell) if plan.audited else [] for cell in plan.cells]
     matches = [[plan.matches(cell, opponent) for opponent in cell.opponents] for cell in plan.cells]
     comparisons = [plan.matches(first, second.agents) for first, second, _ in plan.comparisons]
@@ -67,8 +71,8 @@ def experiment(
     made_by = VERSION if stored is None else stored.made_by
     for agent in plan.agents:
         agent.keep_defaults_of(made_by)
-    shares, cap_warnings = plan.share_caps(divide=made_by != FIRST_VERSION)  # The first version did not divide caps.
-    for line in shares:
+    cap_warnings = plan.check_caps()
+    for line in notes:
         notice(line)
     measurements: dict[str, Measurement] = {}
     held = set() if stored is None else _held_keys(stored)
@@ -134,7 +138,7 @@ def _claim(folder: RunFolder, plan: Plan, measurements: dict[str, Measurement]) 
         raise InputError(
             f"{folder.path} already holds a different run: this file does not ask for {len(unwanted):,} of its "
             f"{len(held):,} matches and audits. Nothing was changed; choose another folder."
-            + (" Each share of max_calls depends on how many share it." if plan.divides_caps else "")
+            + (" Each share of max_calls depends on how many share it." if plan.shares else "")
         )
     for key in held:
         if (openings := logged_openings(folder.path / MATCHES_FOLDER / key).get((0, 1), 0)) > measurements[key].size:

@@ -18,6 +18,7 @@ from tangled_search.core.own_identity import in_older_form
 from tangled_search.core.seeds import MAX_SEED, fingerprint
 from tangled_search.core.specs import Settings, Spec, format_spec, merge_options
 from tangled_search.core.units import format_bytes
+from tangled_search.games.referee import Referee
 from tangled_search.games.registry import parse_game
 from tangled_search.matches.allowances import Spenders, has_training
 from tangled_search.matches.context import Context
@@ -28,7 +29,6 @@ from tangled_search.studies.exact.audit import MAX_POSITIONS
 from tangled_search.studies.pretraining import REWARD_KEYS, Pretraining, start_from
 from tangled_search.studies.study_file import StudyFile, StudySettings
 from tangled_search.tangled.adjudicators.registry import ADJUDICATORS
-from tangled_search.tangled.referees.referee import among_accounts
 
 MAX_MEASUREMENTS = 5000
 MAX_SEEDS = 100
@@ -118,15 +118,21 @@ class Measurement:
 class Plan:
     """An experiment's cells and comparisons, with an agent for each seed. Making a Plan trains and plays nothing."""
 
-    def __init__(self, file: StudyFile, workers: int | None, resolve: Resolver = as_given) -> None:
+    def __init__(
+        self,
+        file: StudyFile,
+        workers: int | None,
+        resolve: Resolver = as_given,
+        shares: Mapping[Referee, int] | None = None,
+    ) -> None:
         self._file = file
         self._resolve = resolve
         self._workers = workers
-        self.divides_caps = False
+        self.shares = shares or {}
         self._contexts: dict[str, Context] = {}
         self.settings = settings = Spec("experiment", file.table, str(file.path)).settings(ExperimentSettings)
         self.audited = "audit" in file.table
-        self._accounts: list[dict[Any, Any]] = [{} for _ in range(settings.seeds)]  # For each seed's games.
+        self._seed_spenders = [object() for _ in range(settings.seeds)]  # Each seed's games have their own allowances.
         with file.at("seed"):
             require_range("seed + seeds", settings.seed + settings.seeds, 1, MAX_SEED)
         self._axes = self._read_axes()
@@ -154,15 +160,14 @@ class Plan:
         judges = [self._seeded(cell.context, index).judge for cell in self.cells for index in range(len(cell.agents))]
         return Spenders(self.agents, [*judges, *(agent.referee for agent in self.agents)])
 
-    def share_caps(self, *, divide: bool) -> tuple[list[str], list[str]]:
-        """Fix every allowance of costly calls, on which the keys of measurements depend. Returns notes and warnings."""
+    def check_caps(self) -> list[str]:
+        """Refuse limits on costly calls that cannot hold together. Returns warnings."""
         spenders = self.spenders()
-        notes = spenders.divide(with_games=True) if divide else []
-        self.divides_caps, warnings = bool(notes), spenders.check()
+        warnings = spenders.check()
         if self.settings.max_calls is not None:
             with self._file.at("max_calls"):
                 spenders.require_within(self.settings.max_calls)
-        return notes, warnings
+        return warnings
 
     def audits(self, cell: PlannedCell) -> list[Measurement]:
         positions = self.settings.audit.positions
@@ -200,7 +205,7 @@ class Plan:
 
     def _seeded(self, context: Context, index: int) -> Context:
         seeded = context.seeded(self.settings.seed + index)
-        seeded.judge = among_accounts(context.judge, self._accounts[index])
+        seeded.judge = context.judge.with_shares(self.shares).spent_by(self._seed_spenders[index])
         return seeded
 
     def _read_axes(self) -> dict[str, list[Any]]:

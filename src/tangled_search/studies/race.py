@@ -72,7 +72,8 @@ def race(
     )
     pool = RacePool(context, learners, opponents, cpu_seconds, move_seconds, *counts, models_in(out))
     openings, plies = checked_openings(context, games, len(pool.pairings)), checked_plies(context, opening_plies)
-    spenders = pool.share_caps()
+    spenders = pool.spenders()
+    context.warnings += spenders.check()
     identity = pool.identity | {"opening_plies": plies}
     code = [trainee.cached_model.path.parent.name for trainee in pool.first]
     path = entry_folder("races", identity | {"code": code}) if out is None else user_path(out)

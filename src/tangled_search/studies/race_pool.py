@@ -47,12 +47,23 @@ class RacePool:
             "learners × seeds × keep + opponents", len(learners) * seeds * keep + len(opponents), 2, MAX_PLAYERS
         )
         require_range("seed + seeds", context.seed + seeds, 1, MAX_SEED)
-        self.opponents = make_agents(opponents, context.judge, lambda settings: self._timed(resolve(settings)))
-        self.trainees = {
-            (seed, number): self._trainee(spec, seed)
-            for seed in range(context.seed, context.seed + seeds)
-            for number, spec in enumerate(learners)
-        }
+
+        def make_players() -> None:
+            self.opponents = make_agents(opponents, context.judge, lambda settings: self._timed(resolve(settings)))
+            self.trainees = {
+                (seed, number): self._trainee(spec, seed)
+                for seed in range(context.seed, context.seed + seeds)
+                for number, spec in enumerate(learners)
+            }
+
+        make_players()
+        # Each cap on costly calls is divided among the trainings. The games may use what the trainings leave.
+        shares, notes = self.spenders().shares(with_games=False)
+        if shares:
+            context.judge = context.judge.with_shares(shares)
+            make_players()
+        for line in notes:
+            notice(line)
         self.first = list(self.trainees.values())[: len(learners)]
         self.labels = distinct_labels([agent.label for agent in [*self.opponents, *self.first]])[len(opponents) :]
         # int [seeds, learners, checkpoints]: each checkpoint's index in the pool.
@@ -70,14 +81,9 @@ class RacePool:
         trainee.change_training(cpu_seconds=self.cpu_seconds, seed=seed)
         return trainee
 
-    def share_caps(self) -> Spenders:
-        """Divide each cap on costly calls among the trainings. The games may use what the trainings leave."""
+    def spenders(self) -> Spenders:
         agents = [*self.opponents, *self.trainees.values()]
-        spenders = Spenders(agents, [self.context.judge, *(agent.referee for agent in agents)])
-        for line in spenders.divide(with_games=False):
-            notice(line)
-        self.context.warnings += spenders.check()
-        return spenders
+        return Spenders(agents, [self.context.judge, *(agent.referee for agent in agents)])
 
     @property
     def pairings(self) -> list[tuple[int, int]]:

@@ -38,9 +38,9 @@ from tangled_search.matches.match import Match
 from tangled_search.search.decisions import Decisions
 from tangled_search.stats.records import Block, PlayedBlock
 from tangled_search.tangled.adjudicators.base import Adjudicator
-from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, Problem
-from tangled_search.tangled.adjudicators.classes.measurements import Measurement
-from tangled_search.tangled.adjudicators.classes.orbits import Estimate, Orbits
+from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
+from tangled_search.tangled.adjudicators.classes.measurements import SpinMeasurement
+from tangled_search.tangled.adjudicators.classes.orbits import OrbitEstimate, Orbits
 from tangled_search.tangled.adjudicators.tables.table import whole_table
 from tangled_search.tangled.referees.referee import tangled_referee
 
@@ -163,12 +163,12 @@ class _RemoteClasses(ClassAdjudicator):
     def seconds_per_class(self) -> float:
         return self._local.seconds_per_class
 
-    def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
+    def measure(self, problems: list[IsingProblem]) -> Iterator[SpinMeasurement]:
         return self._local.measure(problems)
 
     def estimates(
         self, representatives: Array, owners: list[Array], *, all_pairs: bool = False
-    ) -> Iterator[tuple[Orbits, Estimate]]:
+    ) -> Iterator[tuple[Orbits, OrbitEstimate]]:
         text, files, _ = self._recipe
         return iter(self._connection.call(_estimates, text, representatives, owners, all_pairs, files=files))
 
@@ -196,6 +196,6 @@ def _self_play(recipe: str, block: blocks.Block) -> blocks.Played:
 
 def _estimates(
     recipe: str, representatives: Array, owners: list[Array], all_pairs: bool
-) -> list[tuple[Orbits, Estimate]]:
+) -> list[tuple[Orbits, OrbitEstimate]]:
     referee: Any = referee_from(recipe)
     return list(referee.adjudicator.estimates(representatives, owners, all_pairs=all_pairs))

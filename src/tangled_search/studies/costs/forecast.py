@@ -10,10 +10,10 @@ from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.own_identity import steady_digests
 from tangled_search.core.progress import LONG_SECONDS, expect, task
 from tangled_search.core.units import counted, format_seconds
+from tangled_search.games.spending import missing_limit
 from tangled_search.matches.context import Context, Result, header
 from tangled_search.results.tabular import Tables, rows
 from tangled_search.studies.costs.workload import Part, Workload
-from tangled_search.tangled.adjudicators.base import missing_limit
 
 Arguments = ParamSpec("Arguments")
 Command = TypeVar("Command", bound=Callable[..., Any])

@@ -23,8 +23,8 @@ from tangled_search.agents.searching import SearchingAgent
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.cache import is_cached
-from tangled_search.games.account import account_of
 from tangled_search.games.referee import Referee
+from tangled_search.games.spending import Spending
 from tangled_search.learning.cpu_pace import NEAR_ENOUGH
 from tangled_search.studies.costs.timing import (
     MoveCost,
@@ -36,21 +36,14 @@ from tangled_search.studies.costs.timing import (
 )
 from tangled_search.tangled.adjudicators.base import Adjudicator
 from tangled_search.tangled.adjudicators.classes.by_component import ComponentAdjudicator
-from tangled_search.tangled.adjudicators.classes.classifier import classifier_for, gauge_classes
-from tangled_search.tangled.adjudicators.tables.table import (
-    MAX_PRICED_EDGES,
-    count_classes,
-    table_colourings,
-    table_seconds,
-)
-from tangled_search.tangled.game.board import Board
-from tangled_search.tangled.game.rules import GREY, MAX_TABLE_EDGES, PURPLE
+from tangled_search.tangled.adjudicators.classes.classifier import count_classes
+from tangled_search.tangled.adjudicators.tables.table import table_seconds
+from tangled_search.tangled.game.rules import GREY, PURPLE
 from tangled_search.tangled.referees.referee import tangled_referee
 
 _PROGRAM_BYTES = 400_000_000  # Python, with its libraries and compiled kernels.
 _BYTES_PER_TABLE_ENTRY = 8
 _SAMPLE_BOARDS = 63
-_UNSEEN_CALLS = 3  # The rule of three: if a sample needs no call, the 95% upper bound on its mean is 3 calls.
 
 
 @dataclass(kw_only=True)
@@ -79,8 +72,8 @@ class Workload:
         self.unlimited: set[str] = set()  # The adjudicators that would call hardware, and have no cap.
         self._boards: Counter[Adjudicator] = Counter()
         self._boards_per_thread: Counter[Adjudicator] = Counter()  # `_boards` over the threads that share them.
-        self._allowance_used: Counter[Adjudicator] = Counter()  # Before this command, in a resumed run.
-        self._most_calls: dict[object, int] = {}  # By payer.
+        self._allowance_used: Counter[Spending] = Counter()  # Before this command, in a resumed run.
+        self._calls_left: dict[object, int] = {}  # By cap.
         self._samples: dict[Adjudicator, Array] = {}
         self._counted: set[str] = set()  # Tables and trainings are shared, so each is counted once.
         self._table_bytes = self._working_bytes = 0
@@ -128,8 +121,8 @@ class Workload:
         """Add the search for `moves` of the agent's moves, and the boards that it would ask its adjudicator about."""
         self.table(agent.referee, always=agent.needs_solution)
         if moves:
-            # An experiment has one agent for each seed, and they all cost the same, though each may have an account.
-            key = agent.spec, agent.game, agent.referee.label, account_of(agent.referee), opening_plies, batch
+            # An experiment has one agent for each seed, and they all cost the same, though each may have an allowance.
+            key = agent.spec, agent.game, agent.referee.label, agent.referee.spending, opening_plies, batch
             if key not in self._move_costs:
                 self._move_costs[key] = self._time_move(agent, opening_plies, batch)
             cost = self._move_costs[key]
@@ -166,9 +159,10 @@ class Workload:
         judging = sum(share * endings * self._expected_seconds(referee) for referee, share in shares)
         spent = Counter(done)
         for referee, share in shares:
-            if (account := account_of(referee)) is not None and account.planned:  # A round that buys is played twice.
+            if referee.spending is not None and referee.spending.planned:
+                # Self-play is repeated after costly scores are fetched, so count it twice.
                 rounds = share * (settings.games or 0) / settings.parallel_games
-                each *= 1 + share * min((account.allowance or 0) / max(rounds, 1), 1)
+                each *= 1 + share * min((referee.spending.allowance or 0) / max(rounds, 1), 1)
         cpu_seconds = min(
             NEAR_ENOUGH * (settings.cpu_seconds or np.inf) - spent["cpu_seconds"],
             (seconds - spent["seconds"]) * threads,
@@ -181,8 +175,8 @@ class Workload:
         answers = int(spent["costly_answers"])
         for (referee, _), count in zip(shares, (games - late_games, late_games), strict=False):
             self.boards(referee, count * endings, threads)
-            if (account := account_of(referee)) is not None and account.allowance is not None:
-                self._allowance_used[tangled_referee(referee).adjudicator] = had = min(answers, account.allowance)
+            if (spending := referee.spending) is not None and spending.allowance is not None:
+                self._allowance_used[spending] = had = min(answers, spending.allowance)
                 answers -= had
 
     def boards(self, referee: Referee, count: float, threads: float) -> None:
@@ -216,7 +210,6 @@ class Workload:
     def price_boards(self) -> None:
         """Add the time and the costly calls of adjudication. Call this last, when all the boards are counted."""
         by_label: Counter[str] = Counter()
-        spent: Counter[object] = Counter()  # By payer, since accounts share their cap and their store.
         for adjudicator, asked in self._boards.items():
             by_label[adjudicator.label] += _distinct(adjudicator, asked)
         for adjudicator, asked in (+self._boards).items():
@@ -225,12 +218,7 @@ class Workload:
             each = expense.board_seconds
             if self._effort:
                 each = board_seconds(adjudicator, sample, self._effort, patient=self._dry)
-            calls = self._calls(adjudicator, asked, spent) if adjudicator.costly else 0
-            self.calls += calls
-            if calls and adjudicator.lacks_limit:
-                self.unlimited.add(adjudicator.label)
-            if self._dry and adjudicator.costly:
-                self.quotes.update(adjudicator.quote(calls))
+            calls = self._add_calls(adjudicator, asked)
             cheaper = "adjudicator.reads=256" if hasattr(adjudicator.settings, "reads") else "adjudicator=sa"
             advice = (
                 f"give the agents a smaller budget or a cheaper adjudicator, as with {cheaper}, or play fewer games"
@@ -264,40 +252,22 @@ class Workload:
         expense = adjudicator.expense(self._sample(adjudicator))
         return expense.board_seconds or expense.call_seconds  # Few of a hybrid's boards may need a call.
 
-    def _calls(self, adjudicator: Adjudicator, boards: int, spent: Counter[object]) -> int:
-        """An upper bound on the calls. A dry run leaves out what the store holds and what `hybrid` would not send."""
-        account, edges = adjudicator.account, len(adjudicator.board.edges)
-        payer, calls = adjudicator if account is None else account.payer, boards
-        if account is not None and account.allowance is not None:
-            calls = min(calls, account.allowance - self._allowance_used[adjudicator])
-        elif self._dry and edges > MAX_PRICED_EDGES:
-            sample = self._sample(adjudicator)
-            needed = adjudicator.price(sample)["calls"]
-            calls = min(calls, round(boards * (needed + _UNSEEN_CALLS + 2 * needed**0.5) / len(sample)))
-        if payer not in self._most_calls:
-            is_priced = self._dry and edges <= MAX_PRICED_EDGES
-            classes = _unstored_classes(adjudicator) if is_priced else _most_classes(adjudicator.board)
-            self._most_calls[payer] = min([classes, *(cap for cap in adjudicator.limits if isinstance(cap, int))])
-        calls = min(calls, self._most_calls[payer] - spent[payer])
-        spent[payer] += calls
+    def _add_calls(self, adjudicator: Adjudicator, boards: int) -> int:
+        """Add an upper bound on the costly calls for `boards`, and return it."""
+        if (spending := adjudicator.spending) is None:
+            return 0
+        if spending.cap not in self._calls_left:
+            self._calls_left[spending.cap] = spending.most_shared_calls(priced=self._dry)
+        taken, sample = self._allowance_used[spending], self._samples.get(adjudicator)
+        calls = spending.most_calls(boards, priced=self._dry, taken=taken, sample=sample)
+        calls = min(calls, self._calls_left[spending.cap])
+        self._calls_left[spending.cap] -= calls
+        self.calls += calls
+        if calls and spending.lacks_limit:
+            self.unlimited.add(adjudicator.label)
+        if self._dry:
+            self.quotes.update(spending.quote(calls))
         return calls
-
-
-def _unstored_classes(adjudicator: Adjudicator) -> int:
-    """The calls that a whole table would need beyond what the store holds, ignoring any one account's allowance."""
-    unlimited, board = adjudicator.apart(), adjudicator.board
-    if unlimited.account is not None:
-        unlimited.account.allowance = None
-    return unlimited.price(table_colourings(board, np.arange(3 ** len(board.edges))))["calls"]
-
-
-def _most_classes(board: Board) -> int:
-    """`count_classes` is too low for a bound, since a symmetric board has fewer images than others."""
-    if len(board.edges) > MAX_TABLE_EDGES:
-        return count_classes(board)  # This leaves out the automorphisms.
-    if len(board.edges) > MAX_PRICED_EDGES:
-        return len(gauge_classes(board)[0])
-    return len(classifier_for(board).classify(gauge_classes(board)[0]).members)
 
 
 def _distinct(adjudicator: Adjudicator, asked: int) -> int:

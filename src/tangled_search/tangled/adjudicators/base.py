@@ -4,8 +4,8 @@ A *colouring* is uint8 [edges], and an uncoloured edge counts as grey. Scores ar
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,9 +13,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.registry import OWN
 from tangled_search.core.specs import Settings, Spec
-from tangled_search.core.storage.ledger import Ledger
-from tangled_search.core.units import counted, format_seconds
-from tangled_search.games.account import Account
+from tangled_search.games.spending import Spending
 from tangled_search.tangled.game.board import MAX_EDGES, MAX_VERTICES, Board
 from tangled_search.tangled.game.game import results_of, whole_millionths
 from tangled_search.tangled.game.rules import PURPLE, SCORE_UNIT
@@ -71,7 +69,7 @@ class Adjudicator(ABC):
     only_judges = False  # If true, it is too slow for a search, so agents do not inherit it from the judge.
     sampled = False  # If true, its errors are standard errors. Otherwise they are bounds.
     allows_claims = True  # Whether it can be given other `owners` than the board's own.
-    account: Account | None = None  # Set if it can go on with cheap scores once an allowance is used up.
+    spending: Spending | None = None  # Its cap, allowance and ledgers, if it is costly.
 
     def __init__(self, board: Board, settings: Any, label: str) -> None:
         if board.vertices > MAX_VERTICES or len(board.edges) > MAX_EDGES:
@@ -141,34 +139,12 @@ class Adjudicator(ABC):
         """What a costly adjudicator has spent in this run, as JSON values. Empty if it is not costly."""
         return {}
 
-    @property
-    def ledgers(self) -> dict[str, Ledger]:
-        """The ledgers of its `calls` and of its allowance's `answers`, if it has them."""
-        return {}
-
-    def demand_limit(self) -> None:  # noqa: B027
-        """From now on, call hardware only under a cap or an allowance."""
-
-    @property
-    def lacks_limit(self) -> bool:
-        """Whether it would refuse to make a call, for want of the limit that was demanded."""
-        return False
-
-    def apart(self) -> Self:
-        """The same adjudicator with a new, empty `account` under the same cap."""
-        return self
-
-    @property
-    def limits(self) -> list[Any]:
-        """The caps on spending, as JSON values. Referees share an adjudicator only if these are equal."""
-        return []
-
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         """A dry run: count the costly `calls` that `scores` would make now, or `adjudicate` if `correlations`."""
         return {"calls": 0}
 
     def quote(self, calls: int) -> dict[str, Any]:
-        """The cost of this number of calls, such as `jobs` and `qpu_seconds`, as JSON values."""
+        """The cost of this number of its own calls, such as `jobs` and `qpu_seconds`, as JSON values."""
         return {}
 
     def expense(self, colourings: Array) -> Expense:
@@ -183,16 +159,6 @@ class Adjudicator(ABC):
         if given.size and (given.dtype.kind not in "iu" or given.min() < 0 or given.max() > PURPLE):
             raise InputError("A colouring holds whole numbers: 0 (uncoloured), 1 (grey), 2 (green) or 3 (purple).")
         return given.astype(np.uint8, copy=False)
-
-
-def missing_limit(label: str, price: Mapping[str, Any], calls_are: str = "") -> InputError:
-    """The refusal of an adjudicator that `lacks_limit`. `price` is the work's, as `Adjudicator.price` gives it."""
-    cost = f"{calls_are}{counted(price['calls'], 'call')}"
-    if price.get("jobs"):
-        cost += f", in {counted(price['jobs'], 'job')} and about {format_seconds(price['qpu_seconds'], 2)} of QPU time"
-    return InputError(
-        f"{label!r} reaches hardware, so it needs a cap: give it max_calls=N. This would take {cost}. Nothing was paid."
-    )
 
 
 def owners_in(owners: Array | None, rows: Array) -> Array | None:

@@ -26,8 +26,8 @@ class OwnAdjudicator(Wrapper):
     def __init__(self, own: Adjudicator) -> None:
         super().__init__(own.board, own.settings, own.label)
         self._own, self._who = own, type(own).__name__
-        self._wrap(own)
         self.costly, self.sampled, self.allows_claims = own.costly, own.sampled, own.allows_claims
+        self._wrap(own)
         made = {"name": self.name, "class": full_name(type(own)), "source": class_digest(type(own))}
         self._identity = json.loads(json.dumps(own.identity, allow_nan=False)) | made
 

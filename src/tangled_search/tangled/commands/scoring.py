@@ -19,8 +19,8 @@ from tangled_search.results.tabular import Tables, rows
 from tangled_search.studies.costs.forecast import forecast
 from tangled_search.studies.exact.positions import gather_setups
 from tangled_search.tangled.adjudicators.base import millionths
+from tangled_search.tangled.adjudicators.spending import MAX_PRICED_EDGES
 from tangled_search.tangled.adjudicators.tables.table import (
-    MAX_PRICED_EDGES,
     Table,
     is_fragile,
     margins,

@@ -7,7 +7,7 @@ from tangled_search.core.version import VERSION
 from tangled_search.matches.context import known
 from tangled_search.results.tabular import Tables, Tabular, rows
 from tangled_search.tangled.adjudicators.costly.store import store_path
-from tangled_search.tangled.adjudicators.costly.store_contents import SourceContents, Verdicts, read_contents
+from tangled_search.tangled.adjudicators.costly.store_contents import SourceContents, WinnerCounts, read_contents
 from tangled_search.tangled.commands.comparison import confusion_by_name
 from tangled_search.tangled.game.board import named_boards
 
@@ -95,7 +95,7 @@ def _source(stored: SourceContents) -> Source:
     )
 
 
-def _overturns(verdicts: Verdicts) -> Overturns:
+def _overturns(verdicts: WinnerCounts) -> Overturns:
     boards = int(verdicts.confusion.sum())
     overturned = boards - int(verdicts.confusion.trace())
     return Overturns(

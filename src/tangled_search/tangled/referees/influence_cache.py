@@ -14,10 +14,10 @@ from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicato
 from tangled_search.tangled.adjudicators.classes.classifier import COLOUR_OF_COUPLING, gauge_classes
 from tangled_search.tangled.adjudicators.classes.orbits import FIXED_ONE
 from tangled_search.tangled.adjudicators.memory import BoundedCache
+from tangled_search.tangled.adjudicators.tables.score_cache import ScoreCache
 from tangled_search.tangled.adjudicators.tables.table import table_indices
 from tangled_search.tangled.game.free_rules import rounded_steps
 from tangled_search.tangled.game.game import AnyTangled
-from tangled_search.tangled.referees.score_cache import ScoreCache
 
 MAX_INFLUENCE_BYTES = 400_000_000
 

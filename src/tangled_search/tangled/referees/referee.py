@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Mapping
 from copy import copy
-from typing import Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -13,14 +13,15 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Spec, SpecLike, merge_options
 from tangled_search.core.storage.files import cache_folder
-from tangled_search.core.storage.ledger import Ledger
 from tangled_search.core.workers import worker_count
-from tangled_search.games.account import NOT_A_TRAINING, Account, MeteredReferee
 from tangled_search.games.base import Game, Outcomes, Ruling
 from tangled_search.games.referee import Referee, make_referee
 from tangled_search.games.rules import Rules
+from tangled_search.games.spending import Spending
 from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
 from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, default_judge, make_adjudicator
+from tangled_search.tangled.adjudicators.spending import NOT_A_TRAINING, TangledSpending, demand_limit
+from tangled_search.tangled.adjudicators.tables.score_cache import ScoreCache, SpenderCache
 from tangled_search.tangled.adjudicators.tables.table import (
     is_fragile,
     margins,
@@ -32,23 +33,25 @@ from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.game.rules import SCORE_UNIT
 from tangled_search.tangled.referees.influence_cache import InfluenceCache
 from tangled_search.tangled.referees.sampled import ExpectedResultReferee
-from tangled_search.tangled.referees.score_cache import AccountCache, ScoreCache
 from tangled_search.tangled.referees.stand_in import StandIn
+
+if TYPE_CHECKING:
+    from tangled_search.tangled.adjudicators.costly.hybrid import Hybrid
 
 _SAFE_JUDGES = ("schrodinger", "sa", "sa-exact", "pimc")  # They import no class and make no costly call.
 _CLASSICAL = ("sa", "sa-exact")
 _MAX_SIMULATED_VERTICES = 12  # On larger boards, a second opinion from `schrodinger` would keep a player waiting.
 
 # Referees with equal settings share one adjudicator, with its cap on calls, and one cache of its scores.
+# With an allowance, each spender has a copy of the adjudicator, and so a cache of its own.
 _adjudicators: WeakValueDictionary[str, Adjudicator] = WeakValueDictionary()
-_caches: WeakValueDictionary[tuple[str, bool], ScoreCache] = WeakValueDictionary()
+_caches: WeakValueDictionary[tuple[object, ...], ScoreCache] = WeakValueDictionary()
 _sharing = threading.Lock()
 
 
-class TangledReferee(MeteredReferee):
+class TangledReferee(Referee):
     game: AnyTangled
     spec: dict[str, Any]
-    _accounts: dict[tuple[object, bool], AccountCache] | None = None  # The accounts of one seed of a study.
 
     def __init__(self, game: AnyTangled, spec: Spec, workers: int | None) -> None:
         super().__init__(game)
@@ -58,18 +61,20 @@ class TangledReferee(MeteredReferee):
                 f"{spec.text!r} cannot judge vertices=free: a table of scores, and cover=class, assume the board's own "
                 "owners. Choose another adjudicator."
             )
-        made.demand_limit()
+        demand_limit(made)
         made.share_out(worker_count(workers))
-        is_share = made.account is not None and made.account.is_share
-        key = fingerprint([str(cache_folder()), game.board.identity, made.identity, made.limits, is_share])
+        limits = None
+        if isinstance(spending := made.spending, TangledSpending):
+            limits = [spending.max_calls, spending.cap.may_resend, spending.takes_share]
+        self._key = fingerprint([str(cache_folder()), game.board.identity, made.identity, limits])
         with _sharing:
-            self.adjudicator = shared = _adjudicators.setdefault(key, made)
+            shared = _adjudicators.setdefault(self._key, made)
             cache = (ScoreCache if game.fixed_owners else InfluenceCache)(shared, workers)
-            self._cache = _caches.setdefault((key, game.fixed_owners), cache)
-        # Keeps the shared adjudicator, and so its cap, alive in copies that have their own account.
-        self._shared = shared
+            self._cache = self._shared_cache = _caches.setdefault((self._key, game.fixed_owners), cache)
+        self._spender: object = None  # None is the whole command, which takes no share.
+        self._shares: dict[str, int] = {}  # By the `_key` of the referees that they are for.
         self.label, self.spec, self.workers = spec.text, {"name": spec.name, **spec.options}, self._cache.workers
-        self.costly, self.only_judges = shared.costly, shared.calls_hardware or shared.only_judges
+        self.only_judges = shared.calls_hardware or shared.only_judges
         self.table_key = table_cache_key(shared) if game.fixed_owners else None
 
     @classmethod
@@ -94,15 +99,21 @@ class TangledReferee(MeteredReferee):
                 return default
             spec = merge_options(base, spec or {})
         referee = cls(tangled, ADJUDICATORS.parse(spec), workers)
-        if referee.account is not None and referee.account.planned and not for_training:
+        if referee.spending is not None and referee.spending.planned and not for_training:
             raise InputError(NOT_A_TRAINING)
-        return referee.among(tangled_referee(default)._accounts if default and default.spec else None)
+        if isinstance(default, TangledReferee):
+            return referee._copy(default._spender, default._shares)
+        return referee
 
     @classmethod
     def from_record(cls, game: Game, label: str) -> Referee | None:
         parsed = ADJUDICATORS.parse(label)
         is_safe = parsed.name in _SAFE_JUDGES or (parsed.name == "table" and parsed.options.keys() == {"path"})
         return make_referee(game, label) if is_safe else None
+
+    @property
+    def adjudicator(self) -> Adjudicator:
+        return self._cache.adjudicator
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -113,30 +124,23 @@ class TangledReferee(MeteredReferee):
         return self.adjudicator.usage
 
     @property
-    def ledgers(self) -> dict[str, Ledger]:
-        return self.adjudicator.ledgers
+    def spending(self) -> Spending | None:
+        return self.adjudicator.spending
 
-    @property
-    def account(self) -> Account | None:
-        return self.adjudicator.account
+    def with_shares(self, shares: Mapping[Referee, int]) -> Self:
+        return self._copy(self._spender, {tangled_referee(referee)._key: share for referee, share in shares.items()})
 
-    def apart(self) -> Self:
-        return self if self.account is None else self._with_cache(AccountCache(self.adjudicator.apart(), self._cache))
+    def spent_by(self, spender: object) -> Self:
+        return self._copy(spender, self._shares)
 
-    def among(self, accounts: dict[Any, Any] | None) -> Self:
-        """A copy that uses its adjudicator's account in `accounts`, as will any referee that defaults to the copy."""
-        if accounts is None:
-            return self
-        cache = self._cache
-        if self.account is not None:
-            cache = accounts.setdefault((self.account.payer, self.game.fixed_owners), self.apart()._cache)
-        own = self._with_cache(cache)
-        own._accounts = accounts
-        return own
-
-    def _with_cache(self, cache: ScoreCache) -> Self:
-        own = copy(self)
-        own.adjudicator, own._cache = cache.adjudicator, cache
+    def _copy(self, spender: object, shares: dict[str, int]) -> Self:
+        own, spending, share = copy(self), self.spending, shares.get(self._key)
+        own._spender, own._shares, own._cache = spender, shares, self._shared_cache
+        if spender is not None and spending is not None and (spending.takes_share or spending.allowance is not None):
+            hybrid = cast("Hybrid", self._shared_cache.adjudicator).for_new_spender(share)
+            key = self._key, self.game.fixed_owners, spender, share
+            with _sharing:
+                own._cache = _caches.setdefault(key, SpenderCache(hybrid, self._shared_cache))
         return own
 
     @property
@@ -201,11 +205,6 @@ class TangledReferee(MeteredReferee):
             Ruling(label, game.results(millionths(each.scores))[0], float(each.scores[0]), each.influence[0])
             for label, each in found.items()
         ]
-
-
-def among_accounts(referee: Referee, accounts: dict[Any, Any]) -> Referee:
-    """`referee` as one seed of a study uses it. Each seed has its own `accounts`."""
-    return tangled_referee(referee).among(accounts) if referee.spec else referee
 
 
 def tangled_referee(referee: Referee, *, for_table: bool = False) -> TangledReferee:

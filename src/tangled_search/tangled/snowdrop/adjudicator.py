@@ -9,6 +9,7 @@ from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.matches.context import GameLike
 from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
 from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, make_adjudicator
+from tangled_search.tangled.adjudicators.spending import demand_limit
 from tangled_search.tangled.commands.scoring import WINNERS
 from tangled_search.tangled.game.game import Tangled
 from tangled_search.tangled.game.specs import TangledSettings
@@ -43,7 +44,7 @@ class TangledSearchAdjudicator(SnowdropAdjudicator):  # type: ignore[misc]
             game = game_for(key, self._game).changed(**self._board_settings)
             self._boards[key] = game, make_adjudicator({"name": self._spec.name, **self._options}, game.board)
         game, adjudicator = self._boards[key]
-        adjudicator.demand_limit()
+        demand_limit(adjudicator)
         self.epsilon = game.board.epsilon
         found = adjudicator.adjudicate(game.colourings(game.parse_state(game_state)[None]))
         return {

@@ -11,7 +11,8 @@ from tangled_search.solving.endings.search import EndingSearch
 from tangled_search.solving.endings.size import MAX_ESTIMATE, in_powers, smallest
 from tangled_search.solving.endings.solution import EndingSolution
 from tangled_search.tangled.adjudicators.base import millionths
-from tangled_search.tangled.adjudicators.tables.table import count_classes, margins, table_indices, whole_table
+from tangled_search.tangled.adjudicators.classes.classifier import count_classes
+from tangled_search.tangled.adjudicators.tables.table import margins, table_indices, whole_table
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.game.rules import GREY, PURPLE, UNCOLOURED
 from tangled_search.tangled.referees.referee import TangledReferee
@@ -100,7 +101,7 @@ class TangledEndings(EndingSolution):
             return 0.0
         adjudicator, edges = self.referee.adjudicator, len(self.game.board.edges)
         expense = adjudicator.expense(np.random.default_rng(0).integers(GREY, PURPLE + 1, (8, edges), np.uint8))
-        is_capped = any(isinstance(cap, int) for cap in adjudicator.limits)
+        is_capped = adjudicator.spending is not None and adjudicator.spending.max_calls is not None
         return expense.board_seconds + (0.0 if is_capped else expense.call_seconds)
 
     @cached_property

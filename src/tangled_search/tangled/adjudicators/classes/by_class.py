@@ -13,9 +13,9 @@ from tangled_search.core.progress import task
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.tangled.adjudicators.base import COUPLING_OF_COLOUR, Adjudication, Adjudicator, Expense, Scores
 from tangled_search.tangled.adjudicators.classes.classifier import Classes, Classifier, classifier_for
-from tangled_search.tangled.adjudicators.classes.measurements import Correlations, Measurement
+from tangled_search.tangled.adjudicators.classes.measurements import Correlations, SpinMeasurement
 from tangled_search.tangled.adjudicators.classes.orbits import (
-    Estimate,
+    OrbitEstimate,
     Orbits,
     Scorer,
     correlation_matrix,
@@ -31,7 +31,7 @@ _CALLS_WORTH_A_BAR = 16
 _MAX_PAIRS_AT_ONCE = 1 << 21  # Each class under way holds a few arrays of vertices² entries.
 
 
-class Problem(NamedTuple):
+class IsingProblem(NamedTuple):
     """One Ising model to measure."""
 
     couplings: Array  # int8 [edges]
@@ -52,7 +52,7 @@ class ClassAdjudicator(Adjudicator):
     fetches_jobs = False  # Whether a later run can fetch what it sent to hardware. Known after `prepare`.
 
     @abstractmethod
-    def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
+    def measure(self, problems: list[IsingProblem]) -> Iterator[SpinMeasurement]:
         """One measurement for each problem, in order. No measurement may depend on the other problems."""
 
     @property
@@ -71,12 +71,12 @@ class ClassAdjudicator(Adjudicator):
         """Do the free steps that can fail, such as connecting, before a call is counted."""
 
     def measure_in_parts(
-        self, problem: Problem, earlier: list[Measurement], keep: Callable[[Measurement], None]
-    ) -> Measurement:
+        self, problem: IsingProblem, earlier: list[SpinMeasurement], keep: Callable[[SpinMeasurement], None]
+    ) -> SpinMeasurement:
         """Measure one problem, passing each paid part to `keep`. After a failure, those come back as `earlier`."""
         return next(self.measure([problem]))
 
-    def interpret(self, problem: Problem, stored: Measurement) -> Measurement:
+    def interpret(self, problem: IsingProblem, stored: SpinMeasurement) -> SpinMeasurement:
         """Turn a stored result into the measurement to use. By default they are the same."""
         return stored
 
@@ -111,7 +111,7 @@ class ClassAdjudicator(Adjudicator):
         """int64 [boards, 2]: where each board's red and blue vertices lie on its representative."""
         return self.classifier.group[classes.maps[:, None], self.owners_of(classes.maps, claims)]
 
-    def pose(self, couplings: Array, owners: Array, *, all_pairs: bool = False) -> tuple[Problem, Orbits]:
+    def pose(self, couplings: Array, owners: Array, *, all_pairs: bool = False) -> tuple[IsingProblem, Orbits]:
         """The problem that gives the influences of `owners`, and with `all_pairs` those in small components too."""
         graph = self.classifier.adjacency.signed(couplings)
         generators = find_generators(graph)
@@ -122,7 +122,7 @@ class ClassAdjudicator(Adjudicator):
         orbits = find_orbits(generators, rows)
         wanted = np.zeros_like(rows)
         wanted[orbits.pairs[:, :2]] = True
-        return Problem(couplings, graph, generators.components, wanted), orbits
+        return IsingProblem(couplings, graph, generators.components, wanted), orbits
 
     def with_small_components(self, components: Array, vertices: Array) -> Array:
         """bool [vertices]: the whole components of `vertices`, and all up to `largest_unowned_component` in size."""
@@ -132,7 +132,7 @@ class ClassAdjudicator(Adjudicator):
 
     def estimates(
         self, representatives: Array, owners: list[Array], *, all_pairs: bool = False
-    ) -> Iterator[tuple[Orbits, Estimate]]:
+    ) -> Iterator[tuple[Orbits, OrbitEstimate]]:
         """Measure each representative, for the owners' vertices that its members need."""
         step = max(1, min(MAX_CLASSES_AT_ONCE, _MAX_PAIRS_AT_ONCE // self.board.vertices**2))
         for start in range(0, len(owners), step):
@@ -164,5 +164,5 @@ class ClassAdjudicator(Adjudicator):
         return Scores(*(results / SCORE_UNIT))
 
 
-def _nothing() -> Estimate:
-    return Estimate(np.empty(0, np.int64), np.empty(0), np.empty((0, 0)), 0.0)
+def _nothing() -> OrbitEstimate:
+    return OrbitEstimate(np.empty(0, np.int64), np.empty(0), np.empty((0, 0)), 0.0)

@@ -10,7 +10,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.kernels import kernel
 from tangled_search.core.errors import InputError
 from tangled_search.tangled.adjudicators.base import Expense
-from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, Problem
+from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
 from tangled_search.tangled.adjudicators.classes.measurements import Correlations
 from tangled_search.tangled.adjudicators.memory import BoundedCache
 from tangled_search.tangled.game.board import Board
@@ -81,7 +81,7 @@ class ComponentAdjudicator(ClassAdjudicator):
             seconds.append(sum(map(self.component_seconds, sizes.tolist())))
         return Expense(1e-3 + float(np.mean(seconds)))
 
-    def measure(self, problems: list[Problem]) -> Iterator[Correlations]:
+    def measure(self, problems: list[IsingProblem]) -> Iterator[Correlations]:
         parts = [list(self._split(problem)) for problem in problems]
         known = {component: self._solved.get(component) for pieces in parts for _, component in pieces}
         solved = {component: result for component, result in known.items() if result is not None}
@@ -95,7 +95,7 @@ class ComponentAdjudicator(ClassAdjudicator):
                 whole.values[vertices[:, None], vertices], whole.bounds[vertices[:, None], vertices] = solved[component]
             yield whole
 
-    def _split(self, problem: Problem) -> Iterator[tuple[Array, Component]]:
+    def _split(self, problem: IsingProblem) -> Iterator[tuple[Array, Component]]:
         first, second = self.classifier.adjacency.ends.T
         matrix = np.zeros((self.board.vertices, self.board.vertices), np.int8)
         matrix[first, second] = matrix[second, first] = problem.couplings

@@ -14,6 +14,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.tangled.game.board import Board
+from tangled_search.tangled.game.rules import MAX_TABLE_EDGES
 from tangled_search.tangled.game.symmetry import Adjacency, automorphisms, edge_images
 
 COLOUR_OF_COUPLING = np.array([1, 3, 2], np.uint8)  # The index -1 is the last.
@@ -34,7 +35,9 @@ class Classifier:
 
     def __init__(self, board: Board, use_gauge: bool) -> None:
         group = automorphisms(board, fix_owners=not use_gauge)
-        kinds = ["gauge"] * use_gauge + ["automorphism"] * (group is not None)
+        kinds = ["gauge"] if use_gauge else []
+        if group is not None:
+            kinds.append("automorphism")
         self.kind = "+".join(kinds) or "board"  # Recorded with stored results.
         self.use_gauge = use_gauge
         self.group = np.arange(board.vertices)[None] if group is None else group  # int64 [maps, vertices]
@@ -50,7 +53,7 @@ class Classifier:
         couplings = np.ascontiguousarray(couplings)
         _find_least(couplings, self.sources, self.adjacency.ends, forest, np.empty(edges, np.int8), least, maps, gauges)
         if boards <= 1:
-            return Classes(least, [np.zeros(1, np.int64)] * boards, maps, gauges)
+            return Classes(least, [np.array([row]) for row in range(boards)], maps, gauges)
         rows = least.view(np.dtype((np.void, edges))).ravel()
         order = np.argsort(rows, kind="stable")
         firsts = np.flatnonzero(rows[order[1:]] != rows[order[:-1]]) + 1
@@ -85,6 +88,13 @@ class _Forest(NamedTuple):
     parents: Array
     signs: Array
     grows: bool
+
+
+def count_classes(board: Board) -> int:
+    """A rough number of classes of boards."""
+    if (edges := len(board.edges)) <= MAX_TABLE_EDGES:
+        return len(gauge_classes(board)[0]) // len(classifier_for(board).group) + 1
+    return max(2**edges, 3**edges >> (board.vertices - 1))  # Finding the group could itself take a while.
 
 
 @kernel

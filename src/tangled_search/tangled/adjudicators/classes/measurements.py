@@ -10,7 +10,7 @@ from tangled_search.core.compiled.bits import count_bits
 from tangled_search.core.compiled.kernels import kernel
 from tangled_search.core.errors import InputError
 from tangled_search.core.units import format_bytes
-from tangled_search.tangled.adjudicators.classes.orbits import FIXED_ONE, Estimate, Orbits
+from tangled_search.tangled.adjudicators.classes.orbits import FIXED_ONE, OrbitEstimate, Orbits
 
 READS_PER_WORD = 64
 _MAX_DEVIATION_BYTES = 2_000_000_000
@@ -25,12 +25,12 @@ class Correlations(NamedTuple):
     values: Array  # float64 [vertices, vertices]
     bounds: Array  # float64 [vertices, vertices]: the error of each.
 
-    def estimate(self, orbits: Orbits) -> Estimate:
+    def estimate(self, orbits: Orbits) -> OrbitEstimate:
         first, second, signs = orbits.pairs.T
         starts, sizes = orbits.starts[:-1], np.diff(orbits.starts)
         totals = np.add.reduceat(np.rint(self.values[first, second] * FIXED_ONE).astype(np.int64) * signs, starts)
         bounds = np.maximum.reduceat(self.bounds[first, second], starts)
-        return Estimate(np.rint(totals / sizes).astype(np.int64), bounds, np.empty((len(sizes), 0)), 0.0)
+        return OrbitEstimate(np.rint(totals / sizes).astype(np.int64), bounds, np.empty((len(sizes), 0)), 0.0)
 
 
 class ReadBlocks(NamedTuple):
@@ -47,7 +47,7 @@ class ReadBlocks(NamedTuple):
         words = np.packbits(bits, axis=2, bitorder="little").view("<u8")[:, :, 0]
         return cls(np.ascontiguousarray(words, np.uint64), sizes)
 
-    def estimate(self, orbits: Orbits) -> Estimate:
+    def estimate(self, orbits: Orbits) -> OrbitEstimate:
         count, reads = len(orbits.starts) - 1, int(self.sizes.sum())
         if (needed := 8 * count * len(self.sizes)) > _MAX_DEVIATION_BYTES:
             raise InputError(
@@ -55,7 +55,9 @@ class ReadBlocks(NamedTuple):
                 f"Use at most {reads * _MAX_DEVIATION_BYTES // needed:,} reads."
             )
         # Even if all reads agree, another could differ. One read moves a correlation by 2 / reads.
-        estimate = Estimate(np.empty(count, np.int64), np.zeros(count), np.empty((count, len(self.sizes))), 2 / reads)
+        estimate = OrbitEstimate(
+            np.empty(count, np.int64), np.zeros(count), np.empty((count, len(self.sizes))), 2 / reads
+        )
         _average_blocks(self, reads, orbits, estimate)
         return estimate
 
@@ -88,7 +90,7 @@ class CountedReads(NamedTuple):
         """int8 [rows, vertices]."""
         return 1 - 2 * np.unpackbits(self.rows, axis=1, count=int(self.vertices)).astype(np.int8)
 
-    def estimate(self, orbits: Orbits) -> Estimate:
+    def estimate(self, orbits: Orbits) -> OrbitEstimate:
         return ReadBlocks.of(self.spins(), block_sizes(int(self.counts.sum()))).estimate(orbits)
 
 
@@ -118,7 +120,7 @@ class GaugedReads(NamedTuple):
     def spins(self) -> Array:
         return self.pooled().spins()
 
-    def estimate(self, orbits: Orbits) -> Estimate:
+    def estimate(self, orbits: Orbits) -> OrbitEstimate:
         """Errors are taken across gauges, since more reads under one gauge do not average out its bias."""
         totals = np.bincount(self.gauges, self.counts).astype(np.int64)
         if len(totals) < LEAST_GAUGES:
@@ -135,7 +137,7 @@ class GaugedReads(NamedTuple):
         return estimate._replace(deviations=np.ascontiguousarray(deviations))
 
 
-Measurement: TypeAlias = Correlations | ReadBlocks | CountedReads | GaugedReads
+SpinMeasurement: TypeAlias = Correlations | ReadBlocks | CountedReads | GaugedReads
 
 
 def block_sizes(reads: int) -> Array:
@@ -145,7 +147,7 @@ def block_sizes(reads: int) -> Array:
 
 
 @kernel
-def _average_blocks(blocks: ReadBlocks, reads: int, orbits: Orbits, estimate: Estimate) -> None:
+def _average_blocks(blocks: ReadBlocks, reads: int, orbits: Orbits, estimate: OrbitEstimate) -> None:
     """Fill in the estimate's means and deviations, by the usual formula for a ratio over clusters."""
     words, sizes = blocks
     count = len(sizes)

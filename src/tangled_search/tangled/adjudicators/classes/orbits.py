@@ -28,7 +28,7 @@ class Orbits(NamedTuple):
     starts: Array  # int64 [orbits + 1]: where each orbit begins in `pairs`.
 
 
-class Estimate(NamedTuple):
+class OrbitEstimate(NamedTuple):
     """The mean correlation of each orbit, and what is known about its error."""
 
     means: Array  # int64 [orbits], in units of 1 / FIXED_ONE
@@ -46,7 +46,7 @@ def find_orbits(generators: Generators, wanted: Array) -> Orbits:
     return Orbits(room.labels, room.pairs[: room.starts[count]], room.starts[: count + 1])
 
 
-def correlation_matrix(orbits: Orbits, estimate: Estimate) -> Array:
+def correlation_matrix(orbits: Orbits, estimate: OrbitEstimate) -> Array:
     """float64 [vertices, vertices]."""
     means = np.r_[0.0, estimate.means / FIXED_ONE, np.nan]
     return np.sign(orbits.labels) * means[np.minimum(np.abs(orbits.labels), len(means) - 1)]
@@ -56,13 +56,13 @@ class Scorer(NamedTuple):
     """What a kernel needs to score the members of one class. It holds scratch space, so serves one thread."""
 
     labels: Array
-    estimate: Estimate
+    estimate: OrbitEstimate
     weights: Array  # int64 [orbits], all 0 between calls.
     terms: Array  # int64 [2 · vertices]
     deviation: Array  # float64, as long as a row of the estimate's deviations.
 
     @classmethod
-    def of(cls, orbits: Orbits, estimate: Estimate) -> "Scorer":
+    def of(cls, orbits: Orbits, estimate: OrbitEstimate) -> "Scorer":
         weights, terms = np.zeros(len(estimate.means), np.int64), np.empty(2 * len(orbits.labels), np.int64)
         return cls(orbits.labels, estimate, weights, terms, np.empty(estimate.deviations.shape[1]))
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.workers import interruptibly
-from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, Problem
+from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
 from tangled_search.tangled.adjudicators.classes.measurements import CountedReads
 from tangled_search.tangled.adjudicators.classical.dimod_models import (
     OCEAN_SEEDS,
@@ -58,7 +58,7 @@ class PathIntegral(ClassAdjudicator):
     def seconds_per_class(self) -> float:
         return 1e-3 + 6e-7 * self.settings.reads * self.settings.sweeps * self.board.vertices
 
-    def measure(self, problems: list[Problem]) -> Iterator[CountedReads]:
+    def measure(self, problems: list[IsingProblem]) -> Iterator[CountedReads]:
         from dwave.samplers import PathIntegralAnnealingSampler
 
         vertices = range(self.board.vertices)

@@ -12,7 +12,7 @@ from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.specs import Settings
 from tangled_search.core.units import format_bytes
 from tangled_search.tangled.adjudicators.base import Adjudicator
-from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, Problem
+from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
 from tangled_search.tangled.adjudicators.classes.measurements import READS_PER_WORD, ReadBlocks, block_sizes
 from tangled_search.tangled.adjudicators.classical.metropolis import anneal
 from tangled_search.tangled.adjudicators.classical.screening import Screened
@@ -84,7 +84,7 @@ class SimulatedAnnealing(ClassAdjudicator):
     def seconds_per_class(self) -> float:
         return 1e-4 + 1e-8 * len(self._sizes) * self.settings.sweeps * self.board.vertices
 
-    def measure(self, problems: list[Problem]) -> Iterator[ReadBlocks]:
+    def measure(self, problems: list[IsingProblem]) -> Iterator[ReadBlocks]:
         for problem in problems:
             betas = self.settings.betas(len(problem.graph.neighbours) // 2)
             yield ReadBlocks(anneal(problem.graph, betas, self._sizes, problem.seed(self.settings.seed)), self._sizes)

@@ -45,7 +45,7 @@ class Spent(NamedTuple):
     reads: int  # The screening's reads, plus the full number for each board that stayed unclear.
 
 
-class _Plan(NamedTuple):
+class _ScreeningSettings(NamedTuple):
     edges: SignedGraph  # The whole graph, with each edge's index in place of its coupling.
     least_words: int
     most_words: int
@@ -53,7 +53,7 @@ class _Plan(NamedTuple):
     seed: np.uint64
 
 
-class _Scratch(NamedTuple):
+class _ScreeningScratch(NamedTuple):
     graph: SignedGraph  # With room for every edge.
     workspace: Workspace
     members: Array  # int64 [2, vertices]: each owner, then the rest of its component.
@@ -132,13 +132,15 @@ class Screened(Adjudicator):
         return np.where(joined, (spins.T @ spins).astype(np.float64) / len(spins), 0.0)
 
     @cached_property
-    def _plan(self) -> _Plan:
+    def _plan(self) -> _ScreeningSettings:
         settings = self.settings
         least = self._least_reads // READS_PER_WORD
         doublings = (settings.reads // (2 * self._least_reads)).bit_length() - 1
         edges = self._adjacency.signed(np.arange(1, len(self.board.edges) + 1))
         edges = edges._replace(couplings=edges.couplings - 1)
-        return _Plan(edges, least, least << doublings, whole_millionths(self.board.epsilon), np.uint64(settings.seed))
+        return _ScreeningSettings(
+            edges, least, least << doublings, whole_millionths(self.board.epsilon), np.uint64(settings.seed)
+        )
 
     def _screen(self, colourings: Array, owners: Array) -> tuple[_Findings, Array]:
         """Screen the boards. Also returns their reads, uint64 [words, vertices], which are valid for a single board."""
@@ -154,7 +156,7 @@ class Screened(Adjudicator):
         # The cooling depends on the number of coupled edges, so boards with the same number go together.
         coupled = np.count_nonzero(couplings, axis=1)
         for edges in np.unique(coupled).tolist():
-            scratch = _Scratch(graph, Workspace.of(vertices, self._chances(edges)), *room)
+            scratch = _ScreeningScratch(graph, Workspace.of(vertices, self._chances(edges)), *room)
             rows = np.flatnonzero(coupled == edges)
             for first in range(0, len(rows), step):
                 stop_if_cancelled()
@@ -173,7 +175,12 @@ def _spins(words: Array) -> Array:
 
 @kernel
 def _screen_rows(
-    plan: _Plan, scratch: _Scratch, couplings: Array, owners: Array, rows: Array, findings: _Findings
+    plan: _ScreeningSettings,
+    scratch: _ScreeningScratch,
+    couplings: Array,
+    owners: Array,
+    rows: Array,
+    findings: _Findings,
 ) -> None:
     """Anneal each board until it is not fragile, checking after `least_words` and after each doubling."""
     for row in rows:
@@ -204,7 +211,7 @@ def _screen_rows(
 
 
 @inline
-def _lay_out(plan: _Plan, couplings: Array, graph: SignedGraph) -> np.uint64:
+def _lay_out(plan: _ScreeningSettings, couplings: Array, graph: SignedGraph) -> np.uint64:
     """Write a board's coupled edges into `graph`, and return the seed of its reads."""
     whole, kept = plan.edges, 0
     graph.starts[0] = 0
@@ -220,7 +227,7 @@ def _lay_out(plan: _Plan, couplings: Array, graph: SignedGraph) -> np.uint64:
 
 
 @inline
-def _gather(scratch: _Scratch, side: int, owner: int) -> int:
+def _gather(scratch: _ScreeningScratch, side: int, owner: int) -> int:
     """List the owner's component in `members[side]`, and return its size."""
     graph, members, seen = scratch.graph, scratch.members[side], scratch.seen
     for site in range(len(seen)):
@@ -236,7 +243,7 @@ def _gather(scratch: _Scratch, side: int, owner: int) -> int:
 
 
 @inline
-def _score_word(scratch: _Scratch, red_size: int, blue_size: int) -> tuple[int, int]:
+def _score_word(scratch: _ScreeningScratch, red_size: int, blue_size: int) -> tuple[int, int]:
     """The sum of the 64 reads' scores, and of their squares. Each read tallies the spins that count against red."""
     spins, tallies = scratch.workspace.spins, scratch.tallies
     for shift in range(_TALLY_BITS):

@@ -8,9 +8,9 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.storage.ledger import Ledger
-from tangled_search.games.account import Account
-from tangled_search.tangled.adjudicators.base import Scores, winners
+from tangled_search.tangled.adjudicators.base import Adjudicator, Scores, winners
 from tangled_search.tangled.adjudicators.costly.paid import Paid
+from tangled_search.tangled.adjudicators.spending import TangledSpending
 
 
 class Boards(NamedTuple):
@@ -25,28 +25,24 @@ class Boards(NamedTuple):
         return Boards(*(column[rows] for column in self))
 
 
-class Allowance(Account):
+class Allowance(TangledSpending):
     """A stored answer counts against the allowance too, so the answers that are taken never depend on the store."""
 
-    planned = False
+    allowance: int
 
-    def __init__(self, paid: Paid, allowance: int | None, *, is_share: bool) -> None:
-        self.payer = self._paid = paid
-        self.allowance, self.is_share, self.cap = allowance, is_share, paid.max_calls
-        self.overturned = 0
+    def __init__(self, hybrid: Adjudicator, paid: Paid, allowance: int, *, takes_share: bool) -> None:
+        self._ledger = Ledger()  # Every answer ever taken, even in rounds that a crash undid.
+        ledgers = paid.spending.ledgers | {"answers": self._ledger}
+        super().__init__(hybrid, paid.spending.cap, ledgers, takes_share=takes_share)
+        self.allowance, self._paid = allowance, paid
+        self._held: set[bytes] = set()  # The store's keys of the answers that the spender may see.
         self._squared_gaps = 0.0  # The squared difference of costly and cheap scores, summed over the answers.
-        self._held: set[bytes] = set()  # The store's keys of the answers that have been taken.
-        self.ledger = Ledger()
         self._lock = threading.Lock()
-
-    @property
-    def answers(self) -> int:
-        return len(self._held)
 
     def answered(self, boards: Boards, *, correlations: bool) -> Array:
         """Take as many answers as the allowance permits. Returns bool [boards]: which boards get costly scores."""
         needs = list(self._paid.needs(boards.colourings, boards.owners, correlations=correlations))
-        self._take(boards, needs, self.allowance or 0)
+        self._take(boards, needs, self.allowance)
         answered = np.ones(len(boards.scores), np.bool_)
         for rows, key in needs:
             answered[rows] = key in self._held
@@ -62,26 +58,33 @@ class Allowance(Account):
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
         self._held = {key.tobytes() for key in np.split(arrays["keys"], arrays["lengths"].cumsum())[:-1]}
+        self.answers = len(self._held)
         self.overturned, self._squared_gaps = int(arrays["numbers"][0]), float(arrays["numbers"][1])
 
+    def upgrade(self) -> None:
+        self._ledger.begin(sorted(self._held - self._ledger.open))
+
+    def _calls_for(self, colourings: Array) -> int:
+        return self._adjudicator.price_of_band(colourings)["calls"]
+
     def _take(self, boards: Boards, needs: Iterable[tuple[Array, bytes]], most: int) -> bool:
-        """Take the answers in `needs`, in order, until the account holds `most`. True if any were taken.
+        """Take the answers in `needs`, in order, until `most` are held. True if any were taken.
 
         An answer that the ledger has already counted is taken again for nothing, so a resumed run repeats itself.
         """
-        groups, allowance = [], self.allowance or 0
+        groups, new = [], list[bytes]()
         with self._lock:
-            # A checkpoint may hold answers from before its folder had a ledger.
-            new = self._held - self.ledger.open if len(self._held) > self.ledger.count else set()
             for rows, key in needs:
-                if len(self._held) >= most:
+                if self.answers >= most:
                     break
-                if key not in self._held and (key in self.ledger.open or self.ledger.count + len(new) < allowance):
-                    if key not in self.ledger.open:
-                        new.add(key)
+                is_counted = key in self._ledger.open
+                if key not in self._held and (is_counted or len(new) < self.left):
+                    if not is_counted:
+                        new.append(key)
                     self._held.add(key)
+                    self.answers += 1
                     groups.append(rows)
-            self.ledger.begin(sorted(new))
+            self._ledger.begin(sorted(new))
         if groups:
             asked = boards.take(np.concatenate(groups))
             self._compare(asked, self._paid.scores(asked.colourings, asked.owners), list(map(len, groups)))

@@ -8,8 +8,8 @@ from tangled_search.tangled.adjudicators.base import COUPLING_OF_COLOUR, Adjudic
 from tangled_search.tangled.adjudicators.classes.classifier import COLOUR_OF_COUPLING, classifier_for
 from tangled_search.tangled.adjudicators.costly.hybrid_settings import HybridSettings
 from tangled_search.tangled.adjudicators.memory import BoundedCache
+from tangled_search.tangled.adjudicators.tables.score_cache import ScoreCache
 from tangled_search.tangled.game.game import whole_millionths
-from tangled_search.tangled.referees.score_cache import ScoreCache
 
 _MAX_COVER_VERTICES = 12  # `cover=class` looks at all 2^(vertices - 1) gauges of every image of a board.
 _CACHE_BYTES = 32_000_000

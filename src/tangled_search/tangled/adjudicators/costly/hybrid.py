@@ -10,17 +10,16 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
-from tangled_search.core.storage.ledger import Ledger
-from tangled_search.games.account import NOT_A_TRAINING
 from tangled_search.tangled.adjudicators.base import Adjudication, Adjudicator, Expense, Scores, owners_in, winners
+from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator
 from tangled_search.tangled.adjudicators.costly.allowance import Allowance, Boards
 from tangled_search.tangled.adjudicators.costly.band import Band
 from tangled_search.tangled.adjudicators.costly.hybrid_settings import HybridSettings
 from tangled_search.tangled.adjudicators.costly.paid import CallsExhaustedError, Paid
-from tangled_search.tangled.adjudicators.costly.plans import Plan
-from tangled_search.tangled.adjudicators.costly.spending import behind_store, new_account
+from tangled_search.tangled.adjudicators.costly.plans import PlannedAllowance
 from tangled_search.tangled.adjudicators.memory import ScoreMemo
 from tangled_search.tangled.adjudicators.registry import make_adjudicator
+from tangled_search.tangled.adjudicators.spending import NOT_A_TRAINING, TangledSpending, spending_through
 from tangled_search.tangled.adjudicators.wrapper import Wrapper
 from tangled_search.tangled.game.board import Board
 
@@ -34,12 +33,12 @@ class Hybrid(Wrapper):
     name = "hybrid"
     settings_class = HybridSettings
     costly = True
-    account: Allowance | None
+    spending: TangledSpending
 
     def __init__(self, board: Board, settings: HybridSettings, label: str) -> None:
         super().__init__(board, settings, label)
         self._cheap = make_adjudicator({"name": "sa", **settings.cheap}, board)
-        self._costly = behind_store(make_adjudicator({"name": "qpu", **settings.costly}, board), settings, label)
+        self._costly = _behind_store(make_adjudicator({"name": "qpu", **settings.costly}, board), settings, label)
         if self._cheap.costly:
             raise InputError(f"In {label!r}, cheap={self._cheap.label} is itself costly, and would score every board.")
         self._band = Band(self._cheap, settings, label)
@@ -48,15 +47,14 @@ class Hybrid(Wrapper):
         self.allows_claims = self._cheap.allows_claims and self._costly.allows_claims and settings.cover == "board"
         # A plan must see every board each time that it is met, so the referee caches nothing and these do instead.
         self._known_cheap, self._known_costly = ScoreMemo(_CACHE_BYTES), ScoreMemo(_CACHE_BYTES)
-        self._counts = Counter(boards_left_cheap=0)  # Summed over all its accounts.
+        self._counts = Counter(boards_left_cheap=0)  # Summed over all its spenders.
         self._lock = threading.Lock()
-        self.account = new_account(self._costly, settings, label)
+        self.spending = self._new_spending(None)
 
-    def apart(self) -> Self:
-        if self.account is None:
-            return self
+    def for_new_spender(self, share: int | None) -> Self:
+        """A copy under the same cap, with nothing taken from its allowance. `share` is a study's part of the cap."""
         own = copy(self)
-        own.account = new_account(self._costly, self.settings, self.label, self.account.allowance)
+        own.spending = own._new_spending(share)
         return own
 
     @property
@@ -73,37 +71,36 @@ class Hybrid(Wrapper):
         if self._allowance is not None:
             identity |= {"allowance": self._allowance.allowance, "plan": self.settings.plan}
         elif self.settings.on_exhausted == "cheap":
-            identity["cheap_after_calls"] = self._costly.limits[:1]
+            identity["cheap_after_calls"] = [self.spending.max_calls] if "calls" in self.spending.ledgers else []
         return identity
 
     @property
     def usage(self) -> dict[str, Any]:
         return {"calls": 0, **self._costly.usage, **self._counts}
 
-    @property
-    def ledgers(self) -> dict[str, Ledger]:
-        return super().ledgers | ({} if self._allowance is None else {"answers": self._allowance.ledger})
-
-    def demand_limit(self) -> None:
-        if self.settings.allowance is None:
-            super().demand_limit()
-
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
+        price = self.price_of_band(colourings, owners, correlations=correlations)
+        if self._allowance is not None and price["calls"] > (left := self.spending.left):
+            price |= {"calls": left, **self.spending.quote(left)}
+        return price
+
+    def price_of_band(
+        self, colourings: Array, owners: Array | None = None, *, correlations: bool = False
+    ) -> dict[str, Any]:
+        """The price with no allowance."""
         colourings = self.checked(colourings)
         sent = self._band.contains(
             colourings, None if owners is None else self._cheap.scores(colourings, owners).scores
         )
         quote = self._costly.price(colourings[sent], owners_in(owners, sent), correlations=correlations)
-        if (account := self._allowance) is not None and quote["calls"] > (left := account.left):
-            quote |= {"calls": left, **self.quote(left)}
         return {"in_band": int(sent.sum()), **quote}
 
     def expense(self, colourings: Array) -> Expense:
         return Expense(self._cheap.expense(colourings).board_seconds, sum(self._costly.expense(colourings)))
 
     def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
-        if isinstance(self.account, Plan):
-            return self._by_plan(self.account, self.checked(colourings), self.owners_of(colourings, owners))
+        if isinstance(self.spending, PlannedAllowance):
+            return self._by_plan(self.spending, self.checked(colourings), self.owners_of(colourings, owners))
         return Scores(*self._decide(self.checked(colourings), owners, correlations=False))
 
     def adjudicate(self, colourings: Array, owners: Array | None = None) -> Adjudication:
@@ -130,8 +127,27 @@ class Hybrid(Wrapper):
 
     @property
     def _allowance(self) -> Allowance | None:
-        """The account, if it is in use."""
-        return None if self.account is None or self.account.allowance is None else self.account
+        return self.spending if isinstance(self.spending, Allowance) else None
+
+    def _new_spending(self, share: int | None) -> TangledSpending:
+        settings, paid, max_calls = self.settings, self._costly, self.spending.max_calls
+        is_planned, goes_on_cheaply = settings.plan != "first-come", settings.on_exhausted == "cheap"
+        can_share = isinstance(paid, Paid) and max_calls is not None and (is_planned or goes_on_cheaply)
+        takes_share = can_share and settings.allowance is None
+        allowance = share if takes_share else settings.allowance
+        if allowance is None and not is_planned:
+            return spending_through(self, paid, takes_share=takes_share)
+        if not isinstance(paid, Paid):
+            raise InputError(f"In {self.label!r}, there is nothing to allow or plan: {paid.label!r} makes no calls.")
+        if allowance is None:
+            allowance = max_calls
+        if allowance is None:
+            raise InputError(f"In {self.label!r}, plan={settings.plan} needs an allowance or max_calls to spend.")
+        if max_calls is not None and allowance > max_calls:
+            raise InputError(f"In {self.label!r}, allowance={allowance} is more than max_calls={max_calls}.")
+        if is_planned:
+            return PlannedAllowance(self, paid, allowance, takes_share=takes_share, at_random=settings.plan == "random")
+        return Allowance(self, paid, allowance, takes_share=takes_share)
 
     def _decide(self, colourings: Array, owners: Array | None, *, correlations: bool) -> tuple[Array, ...]:
         """Score every board cheaply, and then overwrite the scores of the boards that get costly answers."""
@@ -140,22 +156,22 @@ class Hybrid(Wrapper):
             method = adjudicator.adjudicate if correlations else adjudicator.scores
             return method(colourings[rows], owners_in(owners, rows))
 
-        everything, account = np.arange(len(colourings)), self._allowance
-        if isinstance(account, Plan):
+        everything, allowance = np.arange(len(colourings)), self._allowance
+        if isinstance(allowance, PlannedAllowance):
             raise InputError(NOT_A_TRAINING)
-        if self.settings.band == "all" and self.settings.on_exhausted == "error" and account is None:
+        if self.settings.band == "all" and self.settings.on_exhausted == "error" and allowance is None:
             answers, noted = ask(self._costly, everything), _even_sample(len(colourings))
             self._record_verdicts(self._cheaply_scored(colourings[noted], owners_in(owners, noted)), answers[0][noted])
             return answers
         results = ask(self._cheap, everything)
         boards = Boards(colourings, self.owners_of(colourings, owners), results.scores, results.errors)
         rows = everything[self._band.contains(colourings, results.scores)]
-        if account is not None:
-            rows = self._keep_answered(rows, account.answered(boards.take(rows), correlations=correlations))
+        if allowance is not None:
+            rows = self._keep_answered(rows, allowance.answered(boards.take(rows), correlations=correlations))
         try:
             answers = ask(self._costly, rows)
         except CallsExhaustedError:
-            if self.settings.on_exhausted == "error" or account is not None or not isinstance(self._costly, Paid):
+            if self.settings.on_exhausted == "error" or allowance is not None or not isinstance(self._costly, Paid):
                 raise
             stored = self._costly.is_free(colourings[rows], owners_in(owners, rows), correlations=correlations)
             rows = self._keep_answered(rows, stored)
@@ -165,7 +181,7 @@ class Hybrid(Wrapper):
             column[rows] = costly_column
         return results
 
-    def _by_plan(self, plan: Plan, colourings: Array, owners: Array) -> Scores:
+    def _by_plan(self, plan: PlannedAllowance, colourings: Array, owners: Array) -> Scores:
         """Score boards without buying anything. Every member of a class that was bought gets its costly score."""
 
         def ask_cheap(rows: Array) -> Scores:
@@ -207,6 +223,20 @@ class Hybrid(Wrapper):
                     notice(f"{self.label!r} has used an allowance. Boards that it did not cover keep cheap scores.")
             self._counts["boards_left_cheap"] += boards
         return rows[answered]
+
+
+def _behind_store(costly: Adjudicator, settings: HybridSettings, label: str) -> Adjudicator:
+    """Put `costly` behind the store, under the lower of its own cap and the hybrid's."""
+    caps = [settings.max_calls]
+    if isinstance(costly, Paid):
+        caps.append(costly.spending.max_calls)
+        costly = costly.method
+    if isinstance(costly, ClassAdjudicator):
+        cap = min((cap for cap in caps if cap is not None), default=None)
+        return Paid(costly, cap, use_gauge=settings.share == "class")
+    if settings.max_calls is not None:
+        raise InputError(f"In {label!r}, max_calls cannot apply, because {costly.label!r} makes no calls of its own.")
+    return costly
 
 
 def _even_sample(count: int) -> Array:

@@ -15,13 +15,15 @@ from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.specs import Settings
 from tangled_search.core.storage.ledger import Ledger, Outcome, also_charged
 from tangled_search.core.workers import charge, cpu_seconds, run_blocks
-from tangled_search.tangled.adjudicators.base import Adjudication, Expense, Scores, missing_limit, owners_in
-from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, Problem
+from tangled_search.games.spending import missing_limit
+from tangled_search.tangled.adjudicators.base import Adjudication, Expense, Scores, owners_in
+from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
 from tangled_search.tangled.adjudicators.classes.classifier import Classifier, classifier_for
-from tangled_search.tangled.adjudicators.classes.measurements import Measurement
-from tangled_search.tangled.adjudicators.classes.orbits import Estimate, Scorer, score_members
+from tangled_search.tangled.adjudicators.classes.measurements import SpinMeasurement
+from tangled_search.tangled.adjudicators.classes.orbits import OrbitEstimate, Scorer, score_members
 from tangled_search.tangled.adjudicators.costly.store import Job, Store, Unanswered, store_path
 from tangled_search.tangled.adjudicators.memory import BoundedCache
+from tangled_search.tangled.adjudicators.spending import Cap, TangledSpending
 from tangled_search.tangled.adjudicators.wrapper import Wrapper
 
 _CACHE_BYTES = 64_000_000
@@ -49,21 +51,21 @@ class Paid(Wrapper, ClassAdjudicator):
     """
 
     costly = True
+    spending: TangledSpending
 
     def __init__(self, method: ClassAdjudicator, max_calls: int | None, *, use_gauge: bool = True) -> None:
         super().__init__(method.board, method.settings, method.label)
         self.method = method
-        self.max_calls = max_calls
         self._wrap(method)
         self.sampled = method.sampled
         self.largest_unowned_component = method.largest_unowned_component
         self._use_gauge = use_gauge
         self._path = store_path()
-        self._recent = BoundedCache[Measurement](_CACHE_BYTES)
-        # With no cycle, this object and its count end with the command, and the next one has a cap of its own.
-        self._ledger = Ledger(partial(Paid._settle, weakref.proxy(self)))
-        self._needs_limit = False
-        self._may_resend = isinstance(method.settings, HardwareSettings) and method.settings.resend
+        self._recent = BoundedCache[SpinMeasurement](_CACHE_BYTES)
+        may_resend = isinstance(method.settings, HardwareSettings) and method.settings.resend
+        self._cap = Cap(method, max_calls, may_resend=may_resend)
+        self._ledger = Ledger(partial(Paid._settle, weakref.proxy(self)))  # A cycle would outlive the command.
+        self.spending = TangledSpending(self, self._cap, {"calls": self._ledger})
         self._lock = threading.Lock()
 
     @property
@@ -71,27 +73,12 @@ class Paid(Wrapper, ClassAdjudicator):
         return self.method.identity
 
     @property
-    def limits(self) -> list[Any]:
-        return [self.max_calls, "resend"] if self._may_resend else [self.max_calls]
-
-    @property
     def usage(self) -> dict[str, Any]:
         ledger = self._ledger
-        usage = {"calls": ledger.count, "max_calls": self.max_calls, **self.method.usage}
+        usage = {"calls": ledger.count, "max_calls": self._cap.max_calls, **self.method.usage}
         if ledger.is_kept and ledger.jobs:  # The method knows only of this command's.
             usage |= {"jobs": ledger.jobs, "qpu_seconds": round(ledger.qpu_seconds, 6)}
         return usage
-
-    @property
-    def ledgers(self) -> dict[str, Ledger]:
-        return {"calls": self._ledger}
-
-    def demand_limit(self) -> None:
-        self._needs_limit = True
-
-    @property
-    def lacks_limit(self) -> bool:
-        return self._needs_limit and self.max_calls is None and self.method.calls_hardware
 
     def converged(self, colourings: Array, owners: Array | None, errors: Array) -> Array:
         return self.method.converged(colourings, owners, errors)
@@ -144,15 +131,15 @@ class Paid(Wrapper, ClassAdjudicator):
         """Record each board's two winners: by the adjudicator whose identity is `cheap`, and by this one."""
         self._store.add_verdicts(cheap, self.board.epsilon, colourings, owners, *winners)
 
-    def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
+    def measure(self, problems: list[IsingProblem]) -> Iterator[SpinMeasurement]:
         problems, ledgers = list(map(self._widen, problems)), [self._ledger, *also_charged()]
 
-        def answer(problem: Problem) -> tuple[Measurement, float]:
+        def answer(problem: IsingProblem) -> tuple[SpinMeasurement, float]:
             start = cpu_seconds()
             return self._look_up(problem) or self._buy(problem, problems, ledgers), cpu_seconds() - start
 
         # Near the cap, problems go one at a time, so that the earliest are bought and none is left half done.
-        is_near_cap = self.max_calls is not None and self._ledger.count + len(problems) > self.max_calls
+        is_near_cap = self._cap.max_calls is not None and self._ledger.count + len(problems) > self._cap.max_calls
         threads = 1 if is_near_cap else max(1, min(self.method.threads, len(problems)))
         for measurement, seconds in run_blocks(answer, problems, threads, ahead=len(problems)):
             if threads > 1:  # Charge the calling thread for what the worker threads spent.
@@ -164,7 +151,9 @@ class Paid(Wrapper, ClassAdjudicator):
         # Correlations do not depend on who owns what, so boards that differ only in their owners share results.
         return Store(self._path, {"graph": self.board.graph, "adjudicator": self.method.provenance()})
 
-    def _problems(self, colourings: Array, claims: Array | None, correlations: bool) -> Iterator[tuple[Array, Problem]]:
+    def _problems(
+        self, colourings: Array, claims: Array | None, correlations: bool
+    ) -> Iterator[tuple[Array, IsingProblem]]:
         """For each class with anything to measure: the rows that need a measurement, and the problem to measure.
 
         Unless `correlations` are wanted, a board needs none if symmetry fixes its score at 0.
@@ -176,25 +165,25 @@ class Paid(Wrapper, ClassAdjudicator):
             problem, orbits = self.pose(couplings, owners[rows], all_pairs=correlations)
             count = len(orbits.starts) - 1
             if not correlations:
-                unknown = Estimate(np.zeros(count, np.int64), np.ones(count), np.empty((count, 0)), 0.0)
+                unknown = OrbitEstimate(np.zeros(count, np.int64), np.ones(count), np.empty((count, 0)), 0.0)
                 score_members(Scorer.of(orbits, unknown), rows, classes.gauges, owners, results)
                 if len(rows := rows[results[1, rows] > 0]):
                     problem = self.pose(couplings, owners[rows])[0]
             if count and len(rows):
                 yield rows, self._widen(problem)
 
-    def _widen(self, problem: Problem) -> Problem:
+    def _widen(self, problem: IsingProblem) -> IsingProblem:
         """Add the small components that hold no owner, so that one answer serves other members of the class."""
         return problem._replace(wanted=self.with_small_components(problem.components, problem.wanted))
 
-    def _look_up(self, problem: Problem) -> Measurement | None:
+    def _look_up(self, problem: IsingProblem) -> SpinMeasurement | None:
         key = _key(problem)
         if (result := self._recent.get(key)) is None and (stored := self._store.get(key)) is not None:
             result = self.method.interpret(problem, stored)
             self._recent.put(key, result, len(key) + sum(200 + array.nbytes for array in result))
         return result
 
-    def _buy(self, problem: Problem, batch: list[Problem], ledgers: list[Ledger]) -> Measurement:
+    def _buy(self, problem: IsingProblem, batch: list[IsingProblem], ledgers: list[Ledger]) -> SpinMeasurement:
         store, key = self._store, _key(problem)
         with store.claim(key):
             if (result := store.get(key)) is None:
@@ -204,13 +193,13 @@ class Paid(Wrapper, ClassAdjudicator):
                     ledger.close(key)
         return self.method.interpret(problem, result)
 
-    def _call(self, problem: Problem, batch: list[Problem], ledgers: list[Ledger]) -> Measurement:
+    def _call(self, problem: IsingProblem, batch: list[IsingProblem], ledgers: list[Ledger]) -> SpinMeasurement:
         """Make one call, or finish it. The ledgers count it before anything is sent."""
         store, key, method = self._store, _key(problem), self.method
         parts = store.parts(key)
         earlier = [part for part in parts if not isinstance(part, Unanswered)]
         was_lost = len(earlier) < len(parts)
-        if was_lost and not self._may_resend:
+        if was_lost and not self._cap.may_resend:
             raise TangledSearchError(
                 f"{self.label!r} sent a board to hardware and got no answer. That job may have been charged, and "
                 "cannot be fetched. To pay for it again, give the key resend=true."
@@ -220,7 +209,7 @@ class Paid(Wrapper, ClassAdjudicator):
         if not is_counted:
             self._require_call()
         method.prepare()
-        if self.lacks_limit:  # Known only now if a function of the user's makes the sampler.
+        if self.spending.lacks_limit:  # Known only now if a function of the user's makes the sampler.
             calls = sum(self._look_up(each) is None for each in batch)
             raise missing_limit(self.label, {"calls": calls, **method.quote(calls)}, "at least ")
         if not is_counted:
@@ -247,10 +236,10 @@ class Paid(Wrapper, ClassAdjudicator):
                 ledger.begin([key])
 
     def _require_call(self) -> None:
-        if self.max_calls is not None and self._ledger.count >= self.max_calls:
+        if self._cap.max_calls is not None and self._ledger.count >= self._cap.max_calls:
             how = "Raise max_calls" if self._ledger.is_kept else "Run again, or raise max_calls,"
             raise CallsExhaustedError(
-                f"{self.label!r} has used its max_calls={self.max_calls}, and another board needs a call. Every "
+                f"{self.label!r} has used its max_calls={self._cap.max_calls}, and another board needs a call. Every "
                 f"result so far is kept in {self._path}. {how} to go on from there, or use hybrid with "
                 "on_exhausted=cheap."
             )
@@ -265,12 +254,12 @@ class Paid(Wrapper, ClassAdjudicator):
             return "ended"
         return None if parts or self.method.calls_hardware else "void"  # A simulation cost only time.
 
-    def _problem_of(self, key: bytes) -> Problem:
+    def _problem_of(self, key: bytes) -> IsingProblem:
         board = self.board
         couplings, mask = np.frombuffer(key[: len(board.edges)], np.int8).copy(), key[len(board.edges) :]
         wanted = np.unpackbits(np.frombuffer(mask, np.uint8))[: board.vertices] if mask else np.ones(board.vertices)
         return self.pose(couplings, np.array([[board.red, board.blue]]))[0]._replace(wanted=wanted.astype(np.bool_))
 
 
-def _key(problem: Problem) -> bytes:
+def _key(problem: IsingProblem) -> bytes:
     return problem.couplings.tobytes() + (b"" if problem.wanted.all() else np.packbits(problem.wanted).tobytes())

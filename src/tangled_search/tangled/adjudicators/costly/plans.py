@@ -12,20 +12,21 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.games.account import NOT_A_TRAINING
+from tangled_search.tangled.adjudicators.base import Adjudicator
 from tangled_search.tangled.adjudicators.costly.allowance import Allowance, Boards
 from tangled_search.tangled.adjudicators.costly.paid import Paid
+from tangled_search.tangled.adjudicators.spending import NOT_A_TRAINING
 
 _FIRST_GAP = 1.0  # The assumed difference of cheap and costly scores at first. It weighs as much as one answer.
 
 
-class Plan(Allowance):
+class PlannedAllowance(Allowance):
     """With `at_random`, every class that a round met is equally likely to be bought. Only one thread may use a plan."""
 
     planned = True
 
-    def __init__(self, paid: Paid, allowance: int | None, *, is_share: bool, at_random: bool) -> None:
-        super().__init__(paid, allowance, is_share=is_share)
+    def __init__(self, hybrid: Adjudicator, paid: Paid, allowance: int, *, takes_share: bool, at_random: bool) -> None:
+        super().__init__(hybrid, paid, allowance, takes_share=takes_share)
         self._at_random = at_random
         self._met: list[Boards] | None = None  # The boards of this round. None until a training begins one.
         self._classes: set[bytes] = set()  # The couplings of the classes that have answers.
@@ -50,7 +51,7 @@ class Plan(Allowance):
         self._met = []
 
     def buy(self, share: float, rng: np.random.Generator) -> bool:
-        due = math.floor(round(min(share, 1.0) * (self.allowance or 0), 6))
+        due = math.floor(round(min(share, 1.0) * self.allowance, 6))
         if due <= self.answers or not self._met:
             return False
         boards = Boards(*map(np.concatenate, zip(*self._met, strict=True)))

@@ -27,34 +27,31 @@ from tangled_search.tangled.adjudicators.classes.measurements import (
     Correlations,
     CountedReads,
     GaugedReads,
-    Measurement,
     ReadBlocks,
+    SpinMeasurement,
 )
 
 FORMAT = 1
 
 _LOCKS = 256  # Problems share this many lock files, rather than leaving one behind for each.
 _BUSY_SECONDS = 120
-_TABLES = (
-    "CREATE TABLE sources (source TEXT PRIMARY KEY, description TEXT NOT NULL)",
-    """CREATE TABLE results (
+_COLUMNS = {
+    "sources": "(source TEXT PRIMARY KEY, description TEXT NOT NULL)",
+    "results": """(
         source TEXT NOT NULL, problem BLOB NOT NULL, shared_by TEXT NOT NULL, kind TEXT NOT NULL, arrays BLOB NOT NULL,
         created TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, PRIMARY KEY (source, problem))""",
-    "CREATE TABLE parts (source TEXT NOT NULL, problem BLOB NOT NULL, kind TEXT NOT NULL, arrays BLOB NOT NULL)",
-)
-# A store may lack these tables, and older versions ignore them, so they need no new format number.
-_OPTIONAL_TABLES = (
-    "CREATE TABLE IF NOT EXISTS cheap_judges (cheap TEXT PRIMARY KEY, description TEXT NOT NULL)",
-    """CREATE TABLE IF NOT EXISTS verdicts (
+    "parts": "(source TEXT NOT NULL, problem BLOB NOT NULL, kind TEXT NOT NULL, arrays BLOB NOT NULL)",
+    "cheap_judges": "(cheap TEXT PRIMARY KEY, description TEXT NOT NULL)",
+    "verdicts": """(
         source TEXT NOT NULL, cheap TEXT NOT NULL, epsilon REAL NOT NULL, board BLOB NOT NULL, red INTEGER NOT NULL,
         blue INTEGER NOT NULL, cheap_winner INTEGER NOT NULL, costly_winner INTEGER NOT NULL,
         PRIMARY KEY (source, cheap, epsilon, board, red, blue)) WITHOUT ROWID""",
-    """CREATE TABLE IF NOT EXISTS jobs (
+    "jobs": """(
         source TEXT NOT NULL, problem BLOB NOT NULL, label TEXT PRIMARY KEY, id TEXT, graph_id TEXT,
         state TEXT NOT NULL, qpu_seconds REAL NOT NULL, arrays BLOB,
         updated TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP)""",
-    "CREATE INDEX IF NOT EXISTS open_jobs ON jobs (source, problem) WHERE state = 'open'",
-)
+}
+_ADDED_TABLES = ("cheap_judges", "verdicts", "jobs")  # The first stores of this format lack them.
 
 
 def store_path() -> Path:
@@ -95,17 +92,13 @@ class Store:
         self._source = fingerprint(description)
         with transaction(path) as database:
             database.execute("BEGIN IMMEDIATE")
-            if is_blank(database, path):
-                for statement in (*_TABLES, f"PRAGMA user_version = {FORMAT}"):
-                    database.execute(statement)
-            for statement in _OPTIONAL_TABLES:
-                database.execute(statement)
+            upgrade(database, path, "main")
             database.execute("INSERT OR IGNORE INTO sources VALUES (?, ?)", (self._source, json.dumps(description)))
 
-    def get(self, problem: bytes) -> Measurement | None:
+    def get(self, problem: bytes) -> SpinMeasurement | None:
         return next(iter(self._select("results", problem)), None)
 
-    def put(self, problem: bytes, shared_by: str, result: Measurement) -> None:
+    def put(self, problem: bytes, shared_by: str, result: SpinMeasurement) -> None:
         """Store a result and delete its parts. `shared_by` names the equivalence by which boards share it."""
         with transaction(self.path) as database:
             database.execute(
@@ -123,7 +116,7 @@ class Store:
             jobs = [Job(label, graph, id=job_id, **_unpack(arrays)) for label, graph, job_id, arrays in rows]
         return [*self._select("parts", problem), *jobs]
 
-    def add_part(self, problem: bytes, part: Measurement | Job | Unanswered) -> None:
+    def add_part(self, problem: bytes, part: SpinMeasurement | Job | Unanswered) -> None:
         """Store a part or a job. A job replaces its earlier record, and its answer is stored in the same step."""
         with transaction(self.path) as database:
             if isinstance(part, Job):
@@ -166,7 +159,7 @@ class Store:
         """Lock `problem`, so that no other thread or process pays for it. The lock is freed if this process dies."""
         return locked(self.path.with_suffix(".claims") / str(zlib.crc32(self._source.encode() + problem) % _LOCKS))
 
-    def _select(self, table: str, problem: bytes) -> list[Measurement]:
+    def _select(self, table: str, problem: bytes) -> list[SpinMeasurement]:
         query = f"SELECT kind, arrays FROM {table} WHERE source = ? AND problem = ? ORDER BY rowid"
         with transaction(self.path) as database:
             rows = database.execute(query, (self._source, problem)).fetchall()
@@ -192,14 +185,24 @@ def transaction(path: Path) -> Iterator[sqlite3.Connection]:
         raise unusable(path, str(error)) from None
 
 
-def is_blank(database: sqlite3.Connection, path: Path) -> bool:
-    """Whether the store has no tables yet. A store in an unknown format is refused."""
+def upgrade(database: sqlite3.Connection, path: Path, schema: Literal["main", "temp"]) -> None:
+    """Give a new or old store all its tables. In `temp` they last only for this connection, and the file is unchanged.
+
+    A damaged store that has lost its results is not given an empty table in their place.
+    """
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if version not in (0, FORMAT):
         raise TangledSearchError(
             f"The store {path} has format {version}, and this version reads format {FORMAT}. Upgrade tangled-search."
         )
-    return version == 0
+    held = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+    for table in _ADDED_TABLES if version else _COLUMNS:
+        if table not in held:
+            database.execute(f"CREATE TABLE {schema}.{table} {_COLUMNS[table]}")
+    if "jobs" not in held:
+        database.execute(f"CREATE INDEX {schema}.open_jobs ON jobs (source, problem) WHERE state = 'open'")
+    if not version:
+        database.execute(f"PRAGMA {schema}.user_version = {FORMAT}")
 
 
 def unusable(path: Path, reason: str) -> TangledSearchError:
@@ -209,7 +212,7 @@ def unusable(path: Path, reason: str) -> TangledSearchError:
     )
 
 
-def _encode(measurement: Measurement | Unanswered) -> tuple[str, bytes]:
+def _encode(measurement: SpinMeasurement | Unanswered) -> tuple[str, bytes]:
     return next(name for name, kind in _KINDS.items() if isinstance(measurement, kind)), _pack(**measurement._asdict())
 
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.tangled.adjudicators.costly.store import is_blank, transaction, unusable
+from tangled_search.tangled.adjudicators.costly.store import transaction, unusable, upgrade
 
 
 @dataclass
-class Verdicts:
+class WinnerCounts:
     """The boards that one cheap judge sent to a source, under one ε."""
 
     cheap: dict[str, Any]
@@ -35,7 +35,7 @@ class SourceContents:
     qpu_seconds: float = 0.0
     graph_ids: list[str] = field(default_factory=list)
     open_jobs: list[str] = field(default_factory=list)  # The id of each, or its label if no id came back.
-    verdicts: list[Verdicts] = field(default_factory=list)
+    verdicts: list[WinnerCounts] = field(default_factory=list)
 
 
 def read_contents(path: Path, *, with_verdicts: bool = True) -> list[SourceContents]:
@@ -44,33 +44,28 @@ def read_contents(path: Path, *, with_verdicts: bool = True) -> list[SourceConte
         return []
     with transaction(path) as database:
         database.execute("BEGIN")  # One transaction, so that all the counts describe the same moment.
-        if is_blank(database, path):
-            return []
-        tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+        upgrade(database, path, "temp")
         try:
             sources = database.execute("SELECT source, description FROM sources ORDER BY rowid")
             described = {source: json.loads(description) for source, description in sources}
             contents = {
                 source: SourceContents(each["graph"], each["adjudicator"]) for source, each in described.items()
             }
-            _count_calls(database, contents, has_jobs="jobs" in tables)
-            if "jobs" in tables:
-                _count_jobs(database, contents)
-            if with_verdicts and "verdicts" in tables:
+            _count_calls(database, contents)
+            _count_jobs(database, contents)
+            if with_verdicts:
                 _count_verdicts(database, contents)
         except (LookupError, TypeError, ValueError) as error:
             raise unusable(path, f"a record in it is damaged ({error!r})") from None
     return list(contents.values())
 
 
-def _count_calls(database: sqlite3.Connection, contents: dict[str, SourceContents], *, has_jobs: bool) -> None:
+def _count_calls(database: sqlite3.Connection, contents: dict[str, SourceContents]) -> None:
     query = "SELECT source, count(*), sum(length(arrays)), min(created), max(created) FROM results GROUP BY source"
     for source, *counts in database.execute(query):
         stored = contents[source]
         stored.calls, stored.size_bytes, stored.first, stored.last = counts
-    begun = "SELECT source, problem FROM parts"
-    if has_jobs:
-        begun += " UNION SELECT source, problem FROM jobs WHERE state = 'open'"
+    begun = "SELECT source, problem FROM parts UNION SELECT source, problem FROM jobs WHERE state = 'open'"
     for source, count in database.execute(f"SELECT source, count(DISTINCT problem) FROM ({begun}) GROUP BY source"):
         contents[source].unfinished_calls = count
 
@@ -96,4 +91,4 @@ def _count_verdicts(database: sqlite3.Connection, contents: dict[str, SourceCont
     ):
         confusions[source, cheap, epsilon][first + 1, second + 1] = boards
     for (source, cheap, epsilon), confusion in confusions.items():
-        contents[source].verdicts.append(Verdicts(json.loads(judges[cheap]), epsilon, confusion))
+        contents[source].verdicts.append(WinnerCounts(json.loads(judges[cheap]), epsilon, confusion))

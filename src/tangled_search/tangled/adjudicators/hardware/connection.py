@@ -61,8 +61,10 @@ def _choose(solvers: list[Any], calls: Mapping[str, int]) -> Any:
         raise SolverNotFoundError
     solver = max(solvers, key=merit)
     if not solver.online:
-        other = " The store's results are from it. To pay for another's, give solver=NAME." * (merit(solver)[0] > 0)
-        raise OfflineError(f"The D-Wave solver {solver.name} is offline.{other}")
+        message = f"The D-Wave solver {solver.name} is offline."
+        if merit(solver)[0]:
+            message += " The store's results are from it. To pay for another's, give solver=NAME."
+        raise OfflineError(message)
     if not _follows_schedule(solver):
         notice(
             f"{solver.name} is not an Advantage2, whose schedule the simulations follow. Its scores can differ from "

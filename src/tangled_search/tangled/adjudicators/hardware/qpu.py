@@ -13,8 +13,8 @@ from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.progress import notice
 from tangled_search.core.seeds import MAX_SEED, generator
 from tangled_search.tangled.adjudicators.base import Adjudicator
-from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, Problem
-from tangled_search.tangled.adjudicators.classes.measurements import CountedReads, GaugedReads, Measurement
+from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
+from tangled_search.tangled.adjudicators.classes.measurements import CountedReads, GaugedReads, SpinMeasurement
 from tangled_search.tangled.adjudicators.classical.dimod_models import ising_model, read_spins
 from tangled_search.tangled.adjudicators.classical.sa import MAX_READS, require_room
 from tangled_search.tangled.adjudicators.costly.paid import HardwareSettings, Paid
@@ -55,7 +55,7 @@ class QpuSettings(HardwareSettings):
     """A name for that sampler's configuration in the store. An object without one shares no results."""
 
 
-class _Plan(NamedTuple):
+class _JobLayout(NamedTuple):
     """The jobs of one call."""
 
     copies: Array  # int64 [copies, vertices]: qubits.
@@ -78,7 +78,7 @@ class Qpu(ClassAdjudicator):
         self._stand_in = None if settings.sampler is None else SamplerSource(settings.sampler, settings.key, label)
         self.calls_hardware = self._stand_in is None or self._stand_in.is_cloud
         self._solver: Solver | None = None
-        self._plan: _Plan | None = None
+        self._layout: _JobLayout | None = None
         self._lock = threading.RLock()
 
     @classmethod
@@ -120,21 +120,23 @@ class Qpu(ClassAdjudicator):
         return self._provenance_on(self.settings.solver or self._connected().name)
 
     def prepare(self) -> None:
-        self._planned()
+        self._laid_out()
         if self._stand_in is not None and self.calls_hardware:
             self._stand_in.warn_if_nameless()
 
     def quote(self, calls: int) -> dict[str, Any]:
         if not calls:
             return {"jobs": 0, "qpu_seconds": 0.0}
-        plan = self._planned()
-        seconds = self._connected().estimate_seconds(plan.copies.size, plan.reads)
-        return {"jobs": calls * plan.jobs, "qpu_seconds": round(calls * plan.jobs * seconds, 6)}
+        layout = self._laid_out()
+        seconds = self._connected().estimate_seconds(layout.copies.size, layout.reads)
+        return {"jobs": calls * layout.jobs, "qpu_seconds": round(calls * layout.jobs * seconds, 6)}
 
-    def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
+    def measure(self, problems: list[IsingProblem]) -> Iterator[SpinMeasurement]:
         return (self.measure_in_parts(problem, [], lambda part: None) for problem in problems)
 
-    def measure_in_parts(self, problem: Problem, earlier: list[Any], keep: Callable[[Any], None]) -> Measurement:
+    def measure_in_parts(
+        self, problem: IsingProblem, earlier: list[Any], keep: Callable[[Any], None]
+    ) -> SpinMeasurement:
         """Each job's reads are one part. With D-Wave's service, `keep` also gets each `Job` before it is sent."""
         parts = [part for part in earlier if isinstance(part, GaugedReads)]
         for job in earlier:
@@ -143,39 +145,43 @@ class Qpu(ClassAdjudicator):
                 if (samples := tracker.recover()) is not None:
                     parts.append(self._keep_answer(tracker.job, samples, keep, recovered=True))
         while True:
-            plan = self._planned()
+            layout = self._laid_out()
             try:
-                for _ in range(self._jobs_left(plan, parts)):
-                    parts.append(self._run_job(problem, plan, len(parts), keep))
+                for _ in range(self._jobs_left(layout, parts)):
+                    parts.append(self._run_job(problem, layout, len(parts), keep))
                 return GaugedReads.of([group for part in parts for group in part.by_gauge()])
             except NewGraphError as change:
                 notice(f"{change} The board is placed on it again, and earlier results are kept.")
 
-    def _jobs_left(self, plan: _Plan, parts: list[GaugedReads]) -> int:
-        """The jobs still needed. Earlier jobs may have followed another plan, if the board was embedded again."""
+    def _jobs_left(self, layout: _JobLayout, parts: list[GaugedReads]) -> int:
+        """The jobs still needed. Earlier jobs may have followed another layout, if the board was embedded again."""
         gauges, reads = sum(len(part.by_gauge()) for part in parts), sum(int(part.counts.sum()) for part in parts)
         return max(
-            _divide_up(self.settings.gauges - gauges, len(plan.copies)),
-            _divide_up(self.settings.reads - reads, len(plan.copies) * plan.reads),
+            _divide_up(self.settings.gauges - gauges, len(layout.copies)),
+            _divide_up(self.settings.reads - reads, len(layout.copies) * layout.reads),
         )
 
-    def _run_job(self, problem: Problem, plan: _Plan, number: int, keep: Callable[[Any], None]) -> GaugedReads:
+    def _run_job(
+        self, problem: IsingProblem, layout: _JobLayout, number: int, keep: Callable[[Any], None]
+    ) -> GaugedReads:
         """Run every copy under a gauge of its own, which averages out the qubits' biases."""
         solver, ends = self._connected(), self.classifier.adjacency.ends
         gauges = generator(problem.seed(self.settings.seed), number).choice(
-            np.array([-1, 1], np.int8), plan.copies.shape
+            np.array([-1, 1], np.int8), layout.copies.shape
         )
         couplings = problem.couplings * gauges[:, ends].prod(axis=2)
-        model = ising_model(plan.copies.ravel().tolist(), plan.copies[:, ends].reshape(-1, 2), couplings.ravel())
+        model = ising_model(layout.copies.ravel().tolist(), layout.copies[:, ends].reshape(-1, 2), couplings.ravel())
         if not solver.is_service:
-            samples = solver.sample(model, plan.reads)
+            samples = solver.sample(model, layout.reads)
             solver.count(samples)
-            keep(part := self._ungauged(samples, plan.copies, gauges))
+            keep(part := self._ungauged(samples, layout.copies, gauges))
             return part
 
         def run() -> GaugedReads:
-            tracker = JobTracker(solver, Job(f"{LABEL} {uuid.uuid4().hex}", plan.graph_id, plan.copies, gauges), keep)
-            samples = tracker.run(model, plan.reads)
+            tracker = JobTracker(
+                solver, Job(f"{LABEL} {uuid.uuid4().hex}", layout.graph_id, layout.copies, gauges), keep
+            )
+            samples = tracker.run(model, layout.reads)
             return self._keep_answer(tracker.job, samples, keep)
 
         return solver.attempt(run, may_charge=True)
@@ -220,19 +226,19 @@ class Qpu(ClassAdjudicator):
         }
         return connect(self.settings.model_dump(include={"solver", "profile"}, exclude_none=True), calls)
 
-    def _planned(self) -> _Plan:
+    def _laid_out(self) -> _JobLayout:
         with self._lock:
             solver, settings = self._connected(), self.settings
             graph_id = solver.graph_id
-            if self._plan is None or self._plan.graph_id != graph_id:
+            if self._layout is None or self._layout.graph_id != graph_id:
                 solver.require_support(self.board.max_degree)
                 fewest, most = solver.reads_range()
                 copies = find_copies(self.board, solver, settings.copies, settings.embedding_seconds)
                 solver.require_group_support(copies[:, np.array(self.board.edges)].reshape(-1, 2))
                 jobs = max(_divide_up(settings.gauges, len(copies)), _divide_up(settings.reads, len(copies) * most))
                 reads = max(fewest, _divide_up(settings.reads, len(copies) * jobs))
-                self._plan = _Plan(copies, jobs, reads, graph_id)
-            return self._plan
+                self._layout = _JobLayout(copies, jobs, reads, graph_id)
+            return self._layout
 
 
 def _divide_up(amount: int, share: int) -> int:

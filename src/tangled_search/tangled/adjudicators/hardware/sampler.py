@@ -17,8 +17,8 @@ from tangled_search.core.progress import notice
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.user_code import full_name, import_class
 from tangled_search.tangled.adjudicators.base import Adjudicator
-from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, Problem
-from tangled_search.tangled.adjudicators.classes.measurements import CountedReads, Measurement
+from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
+from tangled_search.tangled.adjudicators.classes.measurements import CountedReads, SpinMeasurement
 from tangled_search.tangled.adjudicators.classical.dimod_models import (
     OCEAN_SEEDS,
     ising_model,
@@ -39,7 +39,7 @@ from tangled_search.tangled.adjudicators.hardware.solver import without_tokens
 from tangled_search.tangled.game.board import Board
 
 
-class _Keys(HardwareSettings):
+class _SamplerKeys(HardwareSettings):
     reads: int = Field(10_000, ge=2, le=MAX_READS)
     """Passed as num_reads, if the sampler takes that."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
@@ -56,7 +56,7 @@ class _Keys(HardwareSettings):
 _CLASS_FIELD: dict[str, Any] = {
     "class": (Any, Field(description="The import path of a sampler, or of a function that makes one; or the object."))
 }
-SamplerSettings = create_model("SamplerSettings", __base__=_Keys, **_CLASS_FIELD)
+SamplerSettings = create_model("SamplerSettings", __base__=_SamplerKeys, **_CLASS_FIELD)
 
 
 def is_cloud(sampler: Any) -> bool:
@@ -101,7 +101,7 @@ class DimodSampler(ClassAdjudicator):
     settings_class = SamplerSettings
     sampled = True
 
-    def __init__(self, board: Board, settings: _Keys, label: str) -> None:
+    def __init__(self, board: Board, settings: _SamplerKeys, label: str) -> None:
         super().__init__(board, settings, label)
         require_room(board, settings.reads)
         self._source = SamplerSource(getattr(settings, "class"), settings.key, label)
@@ -136,7 +136,7 @@ class DimodSampler(ClassAdjudicator):
         if self.calls_hardware:
             self._source.warn_if_nameless()
 
-    def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
+    def measure(self, problems: list[IsingProblem]) -> Iterator[SpinMeasurement]:
         if not problems:  # Making the sampler may connect to something.
             return
         with one_at_a_time:
@@ -160,17 +160,14 @@ class DimodSampler(ClassAdjudicator):
             reads = CountedReads.of(*read_spins(samples, vertices, self.label))
             yield self._ground_states(problem, reads, vertices) if is_listing else reads
 
-    def interpret(self, problem: Problem, stored: Measurement) -> Measurement:
-        """Score a complete list of states by its ground states.
-
-        A user's class may hide an exact solver, and version 0.1.0 stored such lists as reads.
-        """
+    def interpret(self, problem: IsingProblem, stored: SpinMeasurement) -> SpinMeasurement:
+        """Score a complete list of states by its ground states, since a user's class may hide an exact solver."""
         asked = self._options.get("num_reads", self.settings.reads)
         if isinstance(stored, CountedReads) and is_whole_listing(stored, asked):
             return self._ground_states(problem, stored, list(range(self.board.vertices)))
         return stored
 
-    def _ground_states(self, problem: Problem, listing: CountedReads, vertices: list[int]) -> Measurement:
+    def _ground_states(self, problem: IsingProblem, listing: CountedReads, vertices: list[int]) -> SpinMeasurement:
         spins = np.zeros((len(listing.counts), self.board.vertices), np.int8)
         spins[:, vertices] = listing.distinct_spins()
         return ground_states(spins, self.classifier.adjacency.ends, problem.couplings, self.label)

@@ -148,7 +148,9 @@ class Solver:
                 may_repeat = _is_turned_away(error) or (not may_charge and (_is_time_out(error) or _is_network(error)))
                 if not may_repeat or failures == self._retries:
                     tries = f" That was attempt {failures + 1}." if failures else ""
-                    jobs = ", and the next run fetches any job that is under way" * isinstance(self.sampler, Service)
+                    jobs = ""
+                    if isinstance(self.sampler, Service):
+                        jobs = ", and the next run fetches any job that is under way"
                     # The original is left out of the traceback, since a request's details can hold the token.
                     raise TangledSearchError(
                         f"{reason}{tries} Results received so far are in the store{jobs}."

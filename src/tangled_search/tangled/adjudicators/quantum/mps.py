@@ -16,12 +16,12 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.tangled.adjudicators.base import Adjudicator, RemoteCall
-from tangled_search.tangled.adjudicators.classes.by_class import Problem
+from tangled_search.tangled.adjudicators.classes.by_class import IsingProblem
 from tangled_search.tangled.adjudicators.classes.by_component import Component, ComponentAdjudicator
 from tangled_search.tangled.adjudicators.classes.classifier import COLOUR_OF_COUPLING
 from tangled_search.tangled.adjudicators.classes.measurements import Correlations
 from tangled_search.tangled.adjudicators.costly.paid import CapSettings, Paid
-from tangled_search.tangled.adjudicators.quantum.network.refinement import Job, simulate
+from tangled_search.tangled.adjudicators.quantum.network.refinement import Simulation, simulate
 from tangled_search.tangled.adjudicators.quantum.schrodinger import AnnealSettings, Schrodinger, SchrodingerSettings
 from tangled_search.tangled.game.board import Board
 from tangled_search.tangled.game.notation import format_colouring
@@ -93,7 +93,7 @@ class Mps(ComponentAdjudicator):
         solved = dict(zip(small, self._whole.solve(small), strict=True))
         return [solved.get(component) or self._simulate(component) for component in components]
 
-    def measure(self, problems: list[Problem]) -> Iterator[Correlations]:
+    def measure(self, problems: list[IsingProblem]) -> Iterator[Correlations]:
         for problem in problems:
             try:
                 yield from super().measure([problem])
@@ -111,7 +111,9 @@ class Mps(ComponentAdjudicator):
         self._unconverged.update(map(bytes, unconverged))
 
     def _simulate(self, component: Component) -> Correlations:
-        job = Job(component.matrix, self._whole.anneal, self.tolerance, self.settings.max_bond, self.settings.max_work)
+        job = Simulation(
+            component.matrix, self._whole.anneal, self.tolerance, self.settings.max_bond, self.settings.max_work
+        )
         call, turns = self._call, self._turns
         while not turns.acquire(timeout=_WAIT_SECONDS):  # Limits simulations across all the threads of a match.
             stop_if_cancelled()

@@ -15,10 +15,12 @@ from tangled_search.core.storage.cache import cached, entry_folder, is_cached
 from tangled_search.core.storage.files import write_json
 from tangled_search.core.units import format_bytes, format_seconds
 from tangled_search.core.workers import run_blocks, uncharged, worker_count
-from tangled_search.tangled.adjudicators.base import Adjudicator, millionths, missing_limit
+from tangled_search.games.spending import missing_limit
+from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
 from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator
-from tangled_search.tangled.adjudicators.classes.classifier import classifier_for, gauge_classes
+from tangled_search.tangled.adjudicators.classes.classifier import count_classes
 from tangled_search.tangled.adjudicators.memory import BoundedCache
+from tangled_search.tangled.adjudicators.spending import MAX_PRICED_EDGES
 from tangled_search.tangled.adjudicators.tables.tabulate import tabulate_by_class
 from tangled_search.tangled.game.board import Board
 from tangled_search.tangled.game.game import AnyTangled
@@ -26,7 +28,6 @@ from tangled_search.tangled.game.rules import GREY, MAX_TABLE_EDGES, SCORE_UNIT
 from tangled_search.tangled.game.symmetry import automorphisms, edge_images
 
 FRAGILE_STANDARD_ERRORS = 3
-MAX_PRICED_EDGES = 13
 
 _FORMAT = 1
 _BYTES_PER_BOARD = 8
@@ -181,13 +182,6 @@ def table_seconds(adjudicator: Adjudicator) -> int:
     return seconds + count_classes(adjudicator.board) * round(adjudicator.seconds_per_class * 1e6) // 10**6
 
 
-def count_classes(board: Board) -> int:
-    """A rough number of classes of boards."""
-    if (edges := len(board.edges)) <= MAX_TABLE_EDGES:
-        return len(gauge_classes(board)[0]) // len(classifier_for(board).group) + 1
-    return max(2**edges, 3**edges >> (board.vertices - 1))  # Finding the group could itself take a while.
-
-
 def compute_table(adjudicator: Adjudicator, workers: int | None) -> Table:
     """Build the table, without using the cache or checking its size."""
     board = adjudicator.board
@@ -198,7 +192,7 @@ def compute_table(adjudicator: Adjudicator, workers: int | None) -> Table:
         expect(
             seconds, f"{description} should take about {format_seconds(seconds, 2)}. A cheaper judge would shorten it."
         )
-    if adjudicator.lacks_limit and len(board.edges) <= MAX_PRICED_EDGES:
+    if adjudicator.spending is not None and adjudicator.spending.lacks_limit and len(board.edges) <= MAX_PRICED_EDGES:
         price = adjudicator.price(table_colourings(board, np.arange(len(scores))))
         if price["calls"]:
             raise missing_limit(adjudicator.label, price)

@@ -11,7 +11,7 @@ from tangled_search.core.progress import task
 from tangled_search.core.workers import run_blocks
 from tangled_search.tangled.adjudicators.classes.by_class import MAX_CLASSES_AT_ONCE, ClassAdjudicator
 from tangled_search.tangled.adjudicators.classes.classifier import gauge_classes
-from tangled_search.tangled.adjudicators.classes.orbits import Estimate, Scorer, score_member
+from tangled_search.tangled.adjudicators.classes.orbits import OrbitEstimate, Scorer, score_member
 
 _SECONDS_PER_BLOCK = 0.2
 
@@ -67,7 +67,7 @@ def tabulate_by_class(
     return count
 
 
-def _compact(estimate: Estimate) -> Estimate:
+def _compact(estimate: OrbitEstimate) -> OrbitEstimate:
     """The same covariance from no more columns than orbits, which is quicker for each of a class's many members."""
     orbits, columns = estimate.deviations.shape
     if columns <= orbits:

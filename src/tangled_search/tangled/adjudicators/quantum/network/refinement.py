@@ -33,7 +33,7 @@ _UNGROWN_SHARE = 0.12  # The share of the tolerance that bonds which do not grow
 _ROUNDING_ERROR = 1e-3  # Added to each influence's error, since two passes can agree by chance.
 
 
-class Job(NamedTuple):
+class Simulation(NamedTuple):
     """All that a simulation depends on, so that any thread or machine can run it."""
 
     couplings: Array  # int8 [spins, spins], connected.
@@ -48,7 +48,7 @@ class Pass(NamedTuple):
     weights: Array  # float64 [legs]: the mean of each bond's smallest Schmidt weights, or 0 if it is exact.
 
 
-def simulate(job: Job) -> Correlations:
+def simulate(job: Simulation) -> Correlations:
     """The correlations, whose bounds show whether the tolerance was met. Refuses if two passes are not affordable."""
     tree = plan_tree(job.couplings)
     sizes = np.where(tree.partners == NO_PARTNER, tree.exact_sizes, WIDTH)
@@ -73,7 +73,7 @@ def simulate(job: Job) -> Correlations:
     return Correlations(latest.values, np.maximum.outer(errors, errors) / (len(errors) - 1))
 
 
-def _require_feasible(job: Job, tree: Tree, least: float) -> None:
+def _require_feasible(job: Simulation, tree: Tree, least: float) -> None:
     """`least` is the work of the first two passes."""
     model = f"these {len(job.couplings)} coupled vertices"
     if (widest := int(tree.cuts[tree.bonds].sum(axis=1).max())) > MAX_CUT_EDGES:
@@ -123,7 +123,7 @@ def _truncation_error(weights: Array) -> float:
     return _ERROR_PER_WEIGHT * float(weights.sum()) / 2  # A bond has two legs.
 
 
-def _grown(job: Job, tree: Tree, sizes: Array, weights: Array) -> Array:
+def _grown(job: Simulation, tree: Tree, sizes: Array, weights: Array) -> Array:
     """The next pass's bond sizes. The bonds that truncate least do not grow."""
     ordered = np.sort(weights)
     spared = np.count_nonzero(_ERROR_PER_WEIGHT * np.cumsum(ordered) / 2 <= _UNGROWN_SHARE * job.tolerance)

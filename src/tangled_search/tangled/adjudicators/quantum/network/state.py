@@ -14,7 +14,7 @@ from tangled_search.tangled.adjudicators.quantum.network.sweeps import (
     FIRST_Z,
     MAX_KRYLOV,
     SPARE_TENSORS,
-    Network,
+    TensorNetwork,
     sweep,
 )
 from tangled_search.tangled.adjudicators.quantum.network.tree import Tree, other_legs
@@ -124,7 +124,7 @@ def _spin_operators(spins: int) -> tuple[Array, Array]:
 
 
 def _group_operators(tree: Tree, leg: int) -> Array:
-    """The operators of a group of spins, as `Network` holds them. An edge's sign goes with its lower end."""
+    """The operators of a group of spins, as `TensorNetwork` holds them. An edge's sign goes with its lower end."""
     spins = np.flatnonzero(tree.beyond[leg]).tolist()
     field, flips = _spin_operators(len(spins))
     couplings = np.einsum("ij,iab,jbc->ac", np.triu(tree.couplings[np.ix_(spins, spins)]), flips, flips)
@@ -137,7 +137,7 @@ def _group_operators(tree: Tree, leg: int) -> Array:
     return blocks.sum(axis=3)  # Each operator takes a sector to just one other.
 
 
-def _lay_out(tree: Tree, sizes: Array) -> Network:
+def _lay_out(tree: Tree, sizes: Array) -> TensorNetwork:
     cut_sizes, leg_sizes = np.r_[tree.cuts.sum(axis=1), 0], np.r_[sizes, 0]
     volumes = 4 * sizes.reshape(-1, 3).prod(axis=1)
     room = max(volumes.max(), 6 * sizes.max() ** 2) + 5 * WIDTH  # The excess keeps them apart in the processor's cache.
@@ -151,7 +151,7 @@ def _lay_out(tree: Tree, sizes: Array) -> Network:
         values = _group_operators(tree, leg).ravel()
         memory[operators[leg] : operators[leg] + len(values)] = values
     cuts = np.argsort(~np.vstack([tree.cuts, tree.cuts[:1]]), axis=1, kind="stable")
-    return Network(
+    return TensorNetwork(
         memory=memory,
         tensors=tensors,
         last_legs=np.zeros(len(volumes), np.int64),

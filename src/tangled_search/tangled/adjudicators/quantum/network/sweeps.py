@@ -35,7 +35,7 @@ SPARE_TENSORS = 3 + MAX_KRYLOV
 Legs = tuple[int, int, int]
 
 
-class Network(NamedTuple):
+class TensorNetwork(NamedTuple):
     memory: Array  # complex64. The numbers below that are called places point into it.
     tensors: Array  # int64 [nodes]: places.
     last_legs: Array  # int64 [nodes]
@@ -52,7 +52,7 @@ class Network(NamedTuple):
 
 
 @kernel
-def sweep(network: Network, tour: Array, angles: Array, is_cooling: bool, accuracy: float) -> None:
+def sweep(network: TensorNetwork, tour: Array, angles: Array, is_cooling: bool, accuracy: float) -> None:
     """Go along `tour`, int64 [actions, 2], and back again, once for each two rows of `angles`.
 
     `angles` is float64 [sweeps, 2]: Γ and J, each times the step. Cooling is in imaginary time. It does not rewind
@@ -82,12 +82,12 @@ def _ending_in(leg: int) -> Legs:
 
 
 @inline
-def _shape(network: Network, legs: Legs) -> Legs:
+def _shape(network: TensorNetwork, legs: Legs) -> Legs:
     return network.sizes[legs[0]], network.sizes[legs[1]], network.sizes[legs[2]]
 
 
 @inline
-def _operator(network: Network, leg: int, number: int) -> int:
+def _operator(network: TensorNetwork, leg: int, number: int) -> int:
     return network.operators[leg] + number * 2 * network.sizes[leg] ** 2
 
 
@@ -124,7 +124,9 @@ def _apply(
 
 
 @subroutine
-def _add_couplings(network: Network, legs: Legs, one: int, other: int, source: int, out: int, scale: float) -> None:
+def _add_couplings(
+    network: TensorNetwork, legs: Legs, one: int, other: int, source: int, out: int, scale: float
+) -> None:
     """Add the terms of the edges that pass from the axis `one` to the axis `other`."""
     memory, shape, halfway = network.memory, _shape(network, legs), network.spare[1]
     for ours in range(network.cut_sizes[legs[one]]):
@@ -140,7 +142,7 @@ def _add_couplings(network: Network, legs: Legs, one: int, other: int, source: i
 
 @subroutine
 def _evolve(
-    network: Network, legs: Legs, tensor: int, field: float, coupling: float, rate: complex, accuracy: float
+    network: TensorNetwork, legs: Legs, tensor: int, field: float, coupling: float, rate: complex, accuracy: float
 ) -> None:
     """Multiply `tensor` by exp(rate · H) and normalise it, by Lanczos's method."""
     memory, shape, basis = network.memory, _shape(network, legs), network.spare[3:]
@@ -201,7 +203,7 @@ def _exponentiate(diagonal: Array, beside: Array, count: int, rate: complex, ser
 
 
 @subroutine
-def _split(network: Network, leg: int) -> None:
+def _split(network: TensorNetwork, leg: int) -> None:
     """Make the centre an isometry towards `leg`, and leave the bond's matrix in the first spare tensor."""
     memory, node = network.memory, leg // 3
     tensor, bond, columns, conjugate = network.tensors[node], network.spare[0], network.spare[1], network.spare[2]
@@ -238,7 +240,7 @@ def _split(network: Network, leg: int) -> None:
 
 
 @subroutine
-def _pass_operators(network: Network, legs: Legs, tensor: int, conjugate: int) -> None:
+def _pass_operators(network: TensorNetwork, legs: Legs, tensor: int, conjugate: int) -> None:
     """Project the operators of the first two legs through the isometry, for the node beyond the last."""
     memory, shape, image, partner = network.memory, _shape(network, legs), network.spare[3], network.partners[legs[2]]
     rows, size = 2 * shape[0] * shape[1], shape[2]
@@ -278,7 +280,7 @@ def _pass_operators(network: Network, legs: Legs, tensor: int, conjugate: int) -
 
 
 @subroutine
-def _absorb(network: Network, leg: int) -> None:
+def _absorb(network: TensorNetwork, leg: int) -> None:
     """Multiply the bond's matrix into the node of `leg`, which becomes the centre."""
     first, middle, size = _shape(network, _ending_in(leg))
     memory, tensor, rows = network.memory, network.tensors[leg // 3], 2 * first * middle

@@ -75,8 +75,8 @@ class ScoreCache:
         return np.full(3**edges if edges <= _MAX_PARTIAL_TABLE_EDGES else 0, UNKNOWN_SCORE, np.int32)
 
 
-class AccountCache(ScoreCache):
-    """The scores of one account. Kernels get no table, because the account must see every board that they meet."""
+class SpenderCache(ScoreCache):
+    """The scores of one spender. Kernels get no table, because its allowance must see every board that they meet."""
 
     def __init__(self, adjudicator: Adjudicator, shared: ScoreCache) -> None:
         super().__init__(adjudicator, shared.workers)
@@ -86,7 +86,7 @@ class AccountCache(ScoreCache):
         return self._blank
 
     def scores(self, game: AnyTangled, states: Array) -> Array:
-        account = self.adjudicator.account
-        if account is not None and account.planned:  # A plan's scores change as it buys, so they are not cached.
+        spending = self.adjudicator.spending
+        if spending is not None and spending.planned:  # A plan's scores change as it buys, so they are not cached.
             return self._score_states(game, states)
         return self._recent.look_up(states, lambda rows: self._score_states(game, states[rows]))
