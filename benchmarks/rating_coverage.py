@@ -11,7 +11,6 @@ import math
 import sys
 from functools import partial
 from itertools import combinations
-from types import SimpleNamespace
 
 import numpy as np
 import scipy.linalg  # noqa: F401  (Its threads can be limited only once it is loaded.)
@@ -23,7 +22,7 @@ from tangled_search.stats.intervals import elo, expected_score
 from tangled_search.stats.ratings import Fit
 from tangled_search.stats.records import Games
 from tangled_search.studies.experiment_summary import pooled_score
-from tangled_search.studies.pool import RacePool
+from tangled_search.studies.pool import pairings_of
 
 LEADS = (0, 400, 700, 1000)
 ADVANTAGE = 40
@@ -52,7 +51,7 @@ def play(rng, ratings, pairings, games, nu=0.0, shared_luck=0.0, start=0):
 def race(rng, lead, seeds, spread, first=1.0):
     """Two equal learners, whose checkpoints rise evenly from the share `first` of the lead to all of it."""
     places = 2 + np.arange(seeds * LEARNERS * RACE_CHECKPOINTS).reshape(seeds, LEARNERS, -1)
-    pairings = RacePool.pairings.fget(SimpleNamespace(opponents=range(2), labels=range(LEARNERS), places=places))
+    pairings = pairings_of(2, places)
     luck = rng.normal(0, 0.9 * spread, (seeds, LEARNERS, 1)) + rng.normal(0, math.sqrt(0.19) * spread, places.shape)
     ratings = np.array([0, SECOND_OPPONENT, *(lead * np.linspace(first, 1, RACE_CHECKPOINTS) + luck).ravel()])
     fit = Fit(play(rng, ratings, pairings, RACE_GAMES), len(ratings), 0, places)

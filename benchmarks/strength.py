@@ -12,8 +12,8 @@ from rich.table import Table
 
 import tangled_search as ts
 from tangled_search.agents.registry import make_agents
-from tangled_search.matches.cluster.choice import open_runner
 from tangled_search.matches.context import Context
+from tangled_search.matches.executor import open_executor
 from tangled_search.stats.estimates import Estimate
 
 LEARNERS = ["alphazero", "descent", "exit", "reinforce"]
@@ -28,8 +28,8 @@ def main():
     table = Table("Game", "Agent", "Games", "CPU s", "Elo against mcts", "Against itself untrained", box=None)
     for game in sys.argv[1:] or GAMES:
         context = Context(game, None, 0, None)
-        with open_runner(None, context.workers) as runner:
-            runner.prepare(make_agents(LEARNERS, context.judge))
+        with open_executor(None, context.workers) as executor:
+            executor.make_ready(make_agents(LEARNERS, context.judge))
         for name in LEARNERS:
             agent = f"{name}:budget=100"
             matches = [

@@ -25,7 +25,6 @@ from .report.write import ReportResult as ReportResult, write_report as write_re
 from .search.decisions import Decisions as Decisions
 from .stats.sprt import Sprt as Sprt
 from .studies.costs.estimate_result import EstimateResult as EstimateResult
-from .studies.staged import estimate as estimate
 from .studies.duel import duel as duel
 from .studies.duel_result import DuelResult as DuelResult
 from .studies.exact.analyze import AnalyzeResult as AnalyzeResult, analyze as analyze
@@ -36,6 +35,7 @@ from .studies.experiment import experiment as experiment
 from .studies.experiment_summary import ExperimentResult as ExperimentResult
 from .studies.race import race as race
 from .studies.race_summary import RaceResult as RaceResult
+from .studies.staged import estimate as estimate
 from .studies.tournament import tournament as tournament
 from .studies.tournament_result import TournamentResult as TournamentResult
 from .studies.train import train as train

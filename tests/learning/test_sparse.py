@@ -381,8 +381,6 @@ def test_a_short_training_beats_plain_search_with_as_many_leaves(method, games):
 def test_it_is_the_default_on_a_board_game_unless_it_cannot_have_the_keys(spec, name):
     agent = make_agent(spec, referee(HEX))
     assert agent.settings.train.network.name == name
-    agent.keep_defaults_of("0.1.0")
-    assert agent.settings.train.network.name == "mlp"
     on_a_worker = make_agent(recipes._own_keys(agent), referee(HEX))
     assert on_a_worker.training_identity == agent.training_identity
 

@@ -29,7 +29,7 @@ def test_the_boards_that_are_expected_are_about_those_that_are_adjudicated(agent
     options, asked = {"game": nx.circulant_graph(12, [1, 3]), "judge": "sa:reads=64", "games": 10, "workers": 1}, []
     monkeypatch.setattr("tangled_search.studies.costs.timing.cpu_seconds", count(step=1e-6).__next__)
     expected, scores = boards(ts.estimate(ts.duel, agent, "random", **options)), SimulatedAnnealing.scores
-    monkeypatch.setattr("tangled_search.studies.contest.forecast", lambda *_: None)
+    monkeypatch.setattr("tangled_search.studies.staged.forecast", lambda *_: None)
     monkeypatch.setattr(SimulatedAnnealing, "scores", lambda *given: asked.append(len(given[1])) or scores(*given))
     ts.duel(agent, "random", **options)
     assert 0.7 < expected / sum(asked) < 1.4

@@ -8,13 +8,14 @@ import pytest
 from typer.testing import CliRunner
 
 import tangled_search as ts
+from tangled_search.agents.choices import Choices
+from tangled_search.agents.registry import make_agent
 from tangled_search.cli.main import app
 from tangled_search.core.storage.files import HOME_VARIABLE
 from tangled_search.learning.training import Training
 from tangled_search.matches.context import Context
 from tangled_search.matches.match import Match
 from tangled_search.nets.model_file import kept_models, read_model
-from tangled_search.studies.pool import RacePool
 
 OPTIONS = {"game": "k3", "workers": 1}
 TIMED = "descent:budget=2,train.cpu_seconds=0.05"  # Trained again, it would be another model.
@@ -207,7 +208,5 @@ def test_a_race_times_an_opponent_as_its_spec_would(tmp_path, monkeypatch):
     monkeypatch.setattr(
         kind, "evaluator", lambda self, padded: padding.append(padded) or evaluator(self, padded=padded)
     )
-    pool = RacePool(
-        Context("k3", None, 0, 1), ["descent"], [f"alphabeta:model={tmp_path}/run"], 1, 0.01, 1, 1, lambda s: s
-    )
-    assert (pool.opponents[0].settings.seconds, padding) == (0.01, [False])
+    agent = make_agent(f"alphabeta:model={tmp_path}/run", Context("k3", None, 0, 1).judge, Choices(move_seconds=0.01))
+    assert (agent.settings.seconds, padding) == (0.01, [False])

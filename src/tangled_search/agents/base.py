@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import Field, PrivateAttr, model_validator
 
@@ -30,6 +30,7 @@ _BLOCK_SECONDS = 0.1
 # No record supplies these keys. A clock is always asked for, and an identity has the others in forms of its own.
 _NEVER_AS_RECORDED = ("seconds", "adjudicator", "train", "class", "options")
 
+MoveSeconds = Annotated[float, Field(gt=0, le=MAX_MOVE_SECONDS)]
 ModelOrigin: TypeAlias = Literal["trained", "cache", "file"]
 
 

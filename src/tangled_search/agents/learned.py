@@ -1,36 +1,29 @@
 """What the learning agents share: loading a model, or training one on first use."""
 
-import filecmp
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeGuard, TypeVar
 
-from pydantic import Field, model_validator
-
 from tangled_search.agents.base import Agent, ModelOrigin
 from tangled_search.agents.choices import Choices
 from tangled_search.agents.fine_tuning import shape_of
 from tangled_search.agents.learned_settings import LearnedSettings, new_training, require_as_trained, stored_training
-from tangled_search.games.base import Game
-from tangled_search.agents.searching import TreeSettings
 from tangled_search.agents.with_model import ModelAgent
 from tangled_search.core.errors import InputError
 from tangled_search.core.own_identity import class_digest
-from tangled_search.core.specs import Spec
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.user_code import blaming, full_name, is_own
+from tangled_search.games.base import Game
 from tangled_search.games.referee import Referee, make_referee
 from tangled_search.learning.blocks import BlockPlayer
 from tangled_search.learning.cached_model import CachedModel
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.rewards import Rewards
-from tangled_search.learning.settings import NO_OVERLAP, TrainSettings
 from tangled_search.learning.training import Training
-from tangled_search.matches.run_models import RunModels
 from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import Network
 from tangled_search.search.driver import TreeSearch
@@ -53,7 +46,8 @@ class LearnedAgent(ModelAgent[SettingsT]):
         early, late = make_referee(self.game, settings.train.adjudicator, default=self.referee, for_training=True), None
         if settings.train.late_adjudicator is not None:
             late = make_referee(self.game, settings.train.late_adjudicator, default=early, for_training=True)
-        self.rewards = Rewards(early, late).apart()
+        rewards = Rewards(early, late)
+        self.rewards = (rewards if settings.model is None else rewards.without_shares()).with_new_allowances()
         self._architecture = settings.train.architecture(self.game)
         self._preparing = threading.RLock()
         if settings.model is not None:

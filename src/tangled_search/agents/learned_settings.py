@@ -60,10 +60,10 @@ class BatchingSettings(LearnedSettings):
 def new_training(given: LearnedSettings, game: Game, spec: str, choices: Choices, *, own_loss: bool) -> TrainSettings:
     """The settings of a training that is still to be run, with every default filled in."""
     keys = {key: value for key, value in choices.train.items() if key not in given.train.model_fields_set}
+    training = asked = given.train.with_keys(keys, spec)
     if choices.parent is not None:
-        keys |= inherited_keys(choices.parent, given.train, given.shortcuts)
-    asked = given.train.with_keys(keys, spec)
-    training = asked.for_game(game, scale=choices.train_scale, own_loss=own_loss, on_gpu=given.device == "cuda")
+        training = asked.with_keys(inherited_keys(choices.parent, asked, given.shortcuts), spec)
+    training = training.for_game(game, scale=choices.train_scale, own_loss=own_loss, on_gpu=given.device == "cuda")
     if isinstance(recorded := (choices.recorded(spec, game) or {}).get("train"), Mapping):
         training = _as_recorded(training, asked, stored_training(recorded, asked, "The run's record"))
     if choices.paced_by_clock:

@@ -1,7 +1,7 @@
 """Agents by name."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
@@ -10,7 +10,6 @@ from typing import Any, TypeAlias
 from tangled_search.agents.base import Agent, AgentSettings
 from tangled_search.agents.choices import NO_CHOICES, Choices
 from tangled_search.agents.learned_settings import LearnedSettings
-from tangled_search.learning.settings import TrainSettings
 from tangled_search.agents.own.classes import agent_class_for
 from tangled_search.agents.own.player import Player
 from tangled_search.agents.own.python import class_of
@@ -21,6 +20,7 @@ from tangled_search.core.specs import Spec, SpecLike, format_spec
 from tangled_search.core.user_code import blaming, full_name
 from tangled_search.games.referee import Referee
 from tangled_search.learning.learner import Learner
+from tangled_search.learning.settings import TrainSettings
 
 AgentLike: TypeAlias = SpecLike | Player | type | Any  # The last is for whatever a `PlayerAdapter` adapts.
 

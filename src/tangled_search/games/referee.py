@@ -1,5 +1,6 @@
 """How finished games are valued."""
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from pkgutil import resolve_name
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.remote import Remote
-from tangled_search.core.specs import SpecLike
+from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.games.base import Game, Outcomes, Ruling, outcomes_by
 from tangled_search.games.rules import Rules
+from tangled_search.games.spending import Spending
 
 
 class Referee:
@@ -20,7 +22,6 @@ class Referee:
 
     label = "the rules"
     spec: dict[str, Any] | None = None  # The adjudicator's name and given keys, which another spec can extend.
-    costly = False
     only_judges = False  # It calls hardware or is very slow, so agents do not inherit it.
     table_key: dict[str, Any] | None = None  # The key of its table in the cache, if it can have a table.
 
@@ -32,8 +33,12 @@ class Referee:
         cls, game: Game, spec: SpecLike | None, default: "Referee | None", workers: int | None, for_training: bool
     ) -> "Referee":
         if spec is not None:
-            raise InputError(f"The rules of {game.label} say who wins, so it takes no judge or adjudicator.")
+            cls.parse(game, spec)
         return default or cls(game)
+
+    @classmethod
+    def parse(cls, game: Game, spec: SpecLike) -> Spec:
+        raise InputError(f"The rules of {game.label} say who wins, so it takes no judge or adjudicator.")
 
     @classmethod
     def from_record(cls, game: Game, label: str) -> "Referee | None":
@@ -49,6 +54,29 @@ class Referee:
     def instant(self) -> bool:
         """Whether kernels know every outcome, so that a search costs no more than its own CPU time."""
         return True
+
+    @property
+    def spending(self) -> Spending | None:
+        """Its limits on costly calls, or None if it costs only CPU time."""
+        return None
+
+    @property
+    def costly(self) -> bool:
+        return self.spending is not None
+
+    def with_shares(self, shares: Mapping["Referee", int]) -> "Referee":
+        """A copy that knows the allowance for each spender of these referees' caps, as will any that defaults to it.
+
+        It takes effect in `spent_by`, and only where the spec gives no allowance.
+        """
+        return self
+
+    def spent_by(self, spender: object) -> "Referee":
+        """A copy that uses the allowances of `spender`, as will any referee that defaults to it.
+
+        Any new object is a spender that has taken nothing yet. The caps stay shared.
+        """
+        return self
 
     @property
     def usage(self) -> dict[str, Any]:
@@ -69,7 +97,7 @@ class Referee:
         return None
 
     def tabulate(self, remote: Remote | None = None, *, always: bool = False) -> None:
-        """Score every finished position now, if `rules` is to read them from a table, or if they are `always` needed."""
+        """Score every finished position now, if `rules` reads them from a table, or if they are `always` needed."""
 
     def simulating_on(self, remote: Remote) -> AbstractContextManager[None]:
         """A context in which slow simulations run on a cluster."""
@@ -126,6 +154,10 @@ def make_referee(
 ) -> Referee:
     """The referee that `spec` names or, with no spec, the one that follows from `default` or from the game."""
     return resolve_name(game.referee_class).from_spec(game, spec, default, workers, for_training)
+
+
+def parse_judge(game: Game, spec: SpecLike) -> Spec:
+    return resolve_name(game.referee_class).parse(game, spec)
 
 
 def recorded_referee(game: Game, label: str) -> Referee | None:

@@ -85,9 +85,7 @@ class TrainSettings(Settings):
         given = {key: getattr(self, key) for key in self.model_fields_set}
         return Spec("train", {**given, **keys}, source).settings(type(self))
 
-    def for_game(
-        self, game: Game, *, scale: float = 1.0, own_loss: bool = False, on_gpu: bool = False
-    ) -> Self:
+    def for_game(self, game: Game, *, scale: float = 1.0, own_loss: bool = False, on_gpu: bool = False) -> Self:
         """These settings with the defaults that depend on the game filled in, and the length multiplied by `scale`."""
         network = self.network.for_game(game, self.method, own_loss=own_loss, on_gpu=on_gpu)
         defaults = network.on(game, self.heads).defaults_for(self.method)

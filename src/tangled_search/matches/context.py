@@ -5,17 +5,13 @@ import os
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from numbers import Real
-from pydantic import Field
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
-import numpy as np
+from pydantic import Field
 
-from tangled_search.core.checked import Seed, checked
 from tangled_search.agents.base import Agent, ModelSource
-from tangled_search.core.errors import InputError, require_range
+from tangled_search.core.checked import Seed, checked
 from tangled_search.core.progress import forget_expectations
-from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.specs import SpecLike
 from tangled_search.core.version import VERSION
 from tangled_search.core.workers import MAX_WORKERS, worker_count

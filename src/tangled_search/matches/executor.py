@@ -114,7 +114,7 @@ class Executor:
         @contextmanager
         def open_training(agent: LearnedAgent[Any]) -> Iterator[Training]:
             training = agent.training()
-            training.spending_folder = models and models.spending_of(agent)
+            training.spending_folder = None if models is None else models.spending_of(agent)
             with training.spread_over(threads, when=lambda: 2 * len(unfinished) <= cores):
                 yield training
 

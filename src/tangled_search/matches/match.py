@@ -114,7 +114,9 @@ def plan_match(
 
 def checked_plies(game: Game, opening_plies: int | None) -> int:
     plies = game.opening_plies if opening_plies is None else opening_plies
-    return checked_number("opening plies", plies, Annotated[int, Field(ge=0, le=game.max_length // game.turn_parts - 1)])
+    return checked_number(
+        "opening plies", plies, Annotated[int, Field(ge=0, le=game.max_length // game.turn_parts - 1)]
+    )
 
 
 def record_bytes(game: Game) -> int:
@@ -131,7 +133,9 @@ def checked_openings(game: Game, games: int, pairings: int = 1) -> int:
             f"The records of {count} games would need {format_bytes(games * bytes_per_game)}. "
             f"The limit on {game.label} is {MAX_RECORD_BYTES // bytes_per_game * pairings:,} games."
         )
-    return math.ceil(checked_number("games", games, Annotated[int, Field(ge=1, le=MAX_RECORD_BYTES // bytes_per_game)]) / 2)
+    return math.ceil(
+        checked_number("games", games, Annotated[int, Field(ge=1, le=MAX_RECORD_BYTES // bytes_per_game)]) / 2
+    )
 
 
 def opening_in_words(plies: int, from_file: int | None) -> str:
@@ -140,5 +144,3 @@ def opening_in_words(plies: int, from_file: int | None) -> str:
         return f"opening of {moves}"
     words = f"opening from the file of {from_file:,}"
     return f"{words}, with {moves} after it," if plies else words
-
-

@@ -81,7 +81,7 @@ class MatchInFolder:
         return played
 
     def _most_moves(self, openings: int) -> int:
-        """The most moves that these openings' games can have. Progress counts moves, as a block's games end together."""
+        """The most moves in these openings' games. Progress counts moves, as a block's games end together."""
         game = self._match.judge.game
         return 2 * openings * (game.max_length - self._match.openings.plies * game.turn_parts)
 

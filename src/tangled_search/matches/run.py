@@ -7,22 +7,28 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from tangled_search.matches.match import Match
-from tangled_search.matches.playing import require_same_match
-from tangled_search.matches.run_log import POOLED
 from tangled_search.agents.base import Agent
-from tangled_search.agents.own.python import PythonAgent
 from tangled_search.agents.choices import NO_CHOICES, Choices
-from tangled_search.agents.with_model import ModelAgent
+from tangled_search.agents.own.python import PythonAgent
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
 from tangled_search.core.storage.cache import entry_folder, locked
 from tangled_search.core.storage.eviction import lock_beside
 from tangled_search.core.storage.files import user_path
-from tangled_search.core.storage.run_folder import RUN_FILE, SPENDING_FOLDER, RunFolder, is_of_another_version, open_run_folder, recorded_agents
+from tangled_search.core.storage.run_folder import (
+    RUN_FILE,
+    SPENDING_FOLDER,
+    RunFolder,
+    is_of_another_version,
+    open_run_folder,
+    recorded_agents,
+)
 from tangled_search.core.version import VERSION
 from tangled_search.matches.allowances import Spenders
 from tangled_search.matches.context import Context, PathLike
+from tangled_search.matches.match import Match
+from tangled_search.matches.playing import require_same_match
+from tangled_search.matches.run_log import POOLED
 from tangled_search.matches.run_models import RunModels
 
 

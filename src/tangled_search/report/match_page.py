@@ -8,6 +8,7 @@ import numpy as np
 from tangled_search.agents.registry import distinct_labels
 from tangled_search.core.units import counted, format_seconds
 from tangled_search.matches.context import AgentInfo, GameLike
+from tangled_search.matches.match import opening_in_words
 from tangled_search.matches.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.report import figures
 from tangled_search.report.page import (
@@ -34,7 +35,6 @@ from tangled_search.stats.standings import (
 )
 from tangled_search.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.studies.chart_parts import Chart
-from tangled_search.studies.contest import opening_in_words
 from tangled_search.studies.duel_result import time_verdict
 
 _MAX_PAIRINGS_LISTED = 200

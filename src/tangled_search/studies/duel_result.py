@@ -4,15 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from tangled_search.matches.context import Context
-from tangled_search.matches.match import Match
-from tangled_search.stats.sprt import SequentialTest
 from tangled_search.core.units import counted
-from tangled_search.matches.context import Result
+from tangled_search.matches.context import Context, Result
+from tangled_search.matches.match import Match
 from tangled_search.results.tabular import Tables, keyed_rows, rows
 from tangled_search.stats.estimates import Estimate, Limits, format_figures, score_fields
 from tangled_search.stats.records import Tally, distinct_rows
-from tangled_search.stats.sprt import SprtResult
+from tangled_search.stats.sprt import SequentialTest, SprtResult
 from tangled_search.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.studies.evidence import Evidence, Side
 from tangled_search.studies.exact.accuracy import Accuracy, accuracy_of
@@ -53,7 +51,9 @@ class DuelResult(Result):
         return {"agents": rows(self.agents), "by_seat": keyed_rows("seat", self.by_seat)}
 
 
-def summarise_duel(context: Context, match: Match, evidence: Evidence, test: SequentialTest | None = None) -> DuelResult:
+def summarise_duel(
+    context: Context, match: Match, evidence: Evidence, test: SequentialTest | None = None
+) -> DuelResult:
     games = evidence.games
     results, score = games.results_for(0), games.score_of(0)
     tally, sprt = Tally.of(results), None if test is None else test.result()

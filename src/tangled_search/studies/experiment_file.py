@@ -1,140 +1,67 @@
-"""Turn an experiment's file into its cells and measurements, checking everything before any work starts."""
+"""Turn an experiment's file into a study, checking everything before any work starts."""
 
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import product
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, product
+from pathlib import Path
 from typing import Any
 
-from pydantic import Field, StrictInt
-
 from tangled_search.agents.base import Agent
-from tangled_search.agents.learned import LearnedAgent
-from tangled_search.agents.registry import Resolver, as_given, make_agent, parse_agent
-from tangled_search.core.defaults import AUDIT_POSITIONS, MATCH_GAMES
+from tangled_search.agents.choices import NO_CHOICES, Choices
+from tangled_search.agents.learned import has_training
+from tangled_search.agents.registry import given_training, label_of, make_agent, parse_agent
 from tangled_search.core.errors import InputError, require_range, unknown
-from tangled_search.core.own_identity import in_older_form
-from tangled_search.core.seeds import MAX_SEED, fingerprint
-from tangled_search.core.specs import Settings, Spec, format_spec, merge_options
+from tangled_search.core.seeds import MAX_SEED
+from tangled_search.core.specs import Spec, format_spec, merge_options
+from tangled_search.core.storage.run_format import stored_names
 from tangled_search.core.units import format_bytes
-from tangled_search.games.registry import parse_game
-from tangled_search.matches.allowances import Spenders, has_training
+from tangled_search.games.referee import Referee, parse_judge
+from tangled_search.games.registry import make_game, parse_game
 from tangled_search.matches.context import Context
+from tangled_search.matches.match import checked_openings, checked_plies, record_bytes
 from tangled_search.results.tabular import dotted_items
 from tangled_search.solving.solvers import solution_for
-from tangled_search.studies.contest import checked_openings, checked_plies, record_bytes
-from tangled_search.studies.exact.audit import MAX_POSITIONS
-from tangled_search.studies.pretraining import REWARD_KEYS, Pretraining, start_from
-from tangled_search.studies.study_file import StudyFile, StudySettings
-from tangled_search.tangled.adjudicators.registry import ADJUDICATORS
-from tangled_search.tangled.referees.referee import among_accounts
+from tangled_search.studies.cells import Measurement, PlannedCell
+from tangled_search.studies.experiment_settings import ComparisonSettings, ExperimentSettings, PoolSettings
+from tangled_search.studies.pool import Pool
+from tangled_search.studies.pretraining import REWARD_KEYS, Pretraining
+from tangled_search.studies.study import TRAININGS_FOLDER, Study
+from tangled_search.studies.study_file import StudyFile
 
 MAX_MEASUREMENTS = 5000
-MAX_SEEDS = 100
 MAX_EXPERIMENT_BYTES = 20_000_000_000
 _PARTS = ("agent", "game", "judge")
 _CONTROL = "control"
 
 
-class MatchSettings(Settings):
-    opponents: list[Any] = Field(default_factory=list)
-    games: StrictInt = MATCH_GAMES
-    opening_plies: StrictInt | None = None
+class Grid:
+    """An experiment's cells and comparisons, with an agent for each seed. Making one trains and plays nothing.
 
+    `shares` are the allowances of caps, and `held` the keys of the measurements that the run's folder holds.
+    """
 
-class AuditSettings(Settings):
-    positions: StrictInt = Field(AUDIT_POSITIONS, ge=1, le=MAX_POSITIONS)
-
-
-class ComparisonSettings(Settings):
-    first: str
-    second: str
-    published: str | None = None
-
-
-class ExperimentSettings(StudySettings):
-    agent: Any = None
-    seeds: StrictInt = Field(3, ge=1, le=MAX_SEEDS)
-    train_scale: float = Field(1.0, gt=0, le=1e6)
-    """Multiplies every learner's training games or CPU time, so that methods which took equal time still do."""
-    max_calls: StrictInt | None = Field(None, ge=0)
-    """Refuse to start unless the adjudicators' own limits keep all their calls together within this."""
-    pretrain: Pretraining | None = None
-    grid: dict[str, Any] = Field(default_factory=dict)
-    match: MatchSettings = MatchSettings()
-    audit: AuditSettings = AuditSettings()
-    compare: list[dict[str, Any]] = Field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class PlannedCell:
-    """One combination of the grid's values."""
-
-    label: str
-    settings: dict[str, Any]  # Its value on each axis of the grid.
-    context: Context
-    agents: list[Agent[Any]]  # One for each seed.
-    opponents: list[list[Agent[Any]]]  # [opponent][seed]
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """One seed's audit of one agent, or match between two."""
-
-    context: Context
-    agents: tuple[Agent[Any], ...]
-    size: int  # Positions, or openings.
-    opening_plies: int = 0
-
-    @property
-    def costly(self) -> bool:
-        return self.context.judge.costly or any(agent.referee.costly for agent in self.agents)
-
-    @cached_property
-    def key(self) -> str:
-        """A hash that names the measurement's files. It must first be read before the agents are trained.
-
-        A match can be extended, so its number of games is left out.
-        """
-        return fingerprint(self._identity)
-
-    def keep_name_among(self, names: Collection[str]) -> None:
-        """Take the key that versions up to 0.2.0 gave this measurement of a user's code, if a folder holds that key."""
-        if (released := fingerprint(in_older_form(self._identity))) in names:
-            vars(self)["key"] = released
-
-    @cached_property
-    def _identity(self) -> list[Any]:
-        agents = [
-            [agent.identity, agent.training_identity if isinstance(agent, LearnedAgent) else None]
-            for agent in self.agents
-        ]
-        extent = self.size if len(self.agents) == 1 else self.opening_plies
-        game = self.context.game
-        return [{**game.identity, **game.own_code}, self.context.judge.identity, self.context.seed, agents, extent]
-
-
-class Plan:
-    """An experiment's cells and comparisons, with an agent for each seed. Making a Plan trains and plays nothing."""
-
-    def __init__(self, file: StudyFile, workers: int | None, resolve: Resolver = as_given) -> None:
-        self._file = file
-        self._resolve = resolve
-        self._workers = workers
-        self.divides_caps = False
+    def __init__(
+        self,
+        file: StudyFile,
+        workers: int | None,
+        choices: Choices = NO_CHOICES,
+        shares: Mapping[Referee, int] | None = None,
+        held: Collection[str] = (),
+    ) -> None:
+        self._file, self._workers, self._choices, self._shares, self._held = file, workers, choices, shares or {}, held
         self._contexts: dict[str, Context] = {}
         self.settings = settings = Spec("experiment", file.table, str(file.path)).settings(ExperimentSettings)
-        self.audited = "audit" in file.table
-        self._accounts: list[dict[Any, Any]] = [{} for _ in range(settings.seeds)]  # For each seed's games.
+        self._is_audited = "audit" in file.table
+        self._seed_spenders = [object() for _ in range(settings.seeds)]  # Each seed's games have their own allowances.
         with file.at("seed"):
             require_range("seed + seeds", settings.seed + settings.seeds, 1, MAX_SEED)
         self._axes = self._read_axes()
         self._limit_measurements(math.prod(map(len, self._axes.values())), len(settings.compare))
         self.cells = [self._cell(dict(zip(self._axes, row, strict=True))) for row in product(*self._axes.values())]
         controlled = [] if settings.pretrain is None else self._add_controls(settings.pretrain)
-        if not (self.audited or settings.match.opponents or settings.compare or controlled):
-            raise InputError(f"{file.path} measures nothing. Give match.opponents, [audit] or [[compare]].")
+        if not (self._is_audited or settings.pool or settings.match.opponents or settings.compare or controlled):
+            raise InputError(f"{file.path} measures nothing. Give match.opponents, [audit], [pool] or [[compare]].")
         by_label = {cell.label: cell for cell in self.cells}
         if len(by_label) < len(self.cells):
             raise InputError(f"{file.path}, grid: Two cells have the same label. Remove the repeated value.")
@@ -147,42 +74,78 @@ class Plan:
         ]
         self._limit_measurements(len(self.cells), len(self.comparisons))  # With the controls.
         self._limit_memory()
-        self.agents = [agent for cell in self.cells for group in (cell.agents, *cell.opponents) for agent in group]
-        self.fine_tuned = [agent for agent in self.agents if isinstance(agent, LearnedAgent) and agent.parent]
+        self.audits = [self._audits(cell) for cell in self.cells]  # [cell][seed]
+        # [cell][opponent][seed]
+        self.matches = [[self._matches(cell, opponent) for opponent in cell.opponents] for cell in self.cells]
+        self.compared = [self._matches(first, second.agents) for first, second, _ in self.comparisons]
 
-    def spenders(self) -> Spenders:
-        judges = [self._seeded(cell.context, index).judge for cell in self.cells for index in range(len(cell.agents))]
-        return Spenders(self.agents, [*judges, *(agent.referee for agent in self.agents)])
+    def study(self) -> Study:
+        settings, cells = self.settings, self.cells
+        agents = [agent for cell in cells for group in (cell.agents, *cell.opponents) for agent in group]
+        judges = [self._seeded(cell.context, index).judge for cell in cells for index in range(settings.seeds)]
+        referees = [*judges, *(agent.referee for agent in agents)]
+        measurements: dict[str, Measurement] = {}
+        for measurement in chain(*self.audits, *chain(*self.matches), *self.compared):
+            measurements.setdefault(measurement.key, measurement)
+        pool = None if settings.pool is None else self._pool(settings.pool)
+        if pool is not None:
+            agents += pool.fixed
+            referees += pool.untrained_match().referees
+        trainings = {
+            agent: Path(TRAININGS_FOLDER, stored_names(agent.training_identity)[0])
+            for cell in cells
+            for agent in cell.agents
+            if settings.keep and has_training(agent)
+        }
+        if settings.keep and not trainings:
+            raise InputError(f"{self._file.path}, keep: No cell has a learner that is still to be trained.")
+        return Study(
+            context=cells[0].context,
+            cells=cells,
+            agents=agents,
+            referees=referees,
+            measurements=measurements,
+            pool=pool,
+            keep=settings.keep,
+            trainings=trainings,
+        )
 
-    def share_caps(self, *, divide: bool) -> tuple[list[str], list[str]]:
-        """Fix every allowance of costly calls, on which the keys of measurements depend. Returns notes and warnings."""
-        spenders = self.spenders()
-        notes = spenders.divide(with_games=True) if divide else []
-        self.divides_caps, warnings = bool(notes), spenders.check()
-        if self.settings.max_calls is not None:
-            with self._file.at("max_calls"):
-                spenders.require_within(self.settings.max_calls)
-        return notes, warnings
+    def _pool(self, settings: PoolSettings) -> Pool:
+        with self._file.at("pool"):
+            if any(cell.context is not self.cells[0].context for cell in self.cells):
+                raise InputError("Cells that play each other need the same game and judge.")
+            if not settings.opponents and all(has_training(cell.agents[0]) for cell in self.cells):
+                raise InputError("A rating needs a fixed player to be measured from. Give at least one opponent.")
+            context = self.cells[0].context.seeded(self.settings.seed)
+            context.judge = context.judge.with_shares(self._shares).spent_by(object())
+            return Pool(
+                context,
+                self.cells,
+                [self._file.agent(value) for value in settings.opponents],
+                replace(self._choices, move_seconds=settings.move_seconds),
+                keep=self.settings.keep,
+                games=settings.games,
+                opening_plies=settings.opening_plies,
+            )
 
-    def audits(self, cell: PlannedCell) -> list[Measurement]:
-        positions = self.settings.audit.positions
+    def _audits(self, cell: PlannedCell) -> list[Measurement]:
         return [
-            Measurement(self._seeded(cell.context, index), (agent,), positions)
-            for index, agent in enumerate(cell.agents)
+            Measurement(self._seeded(cell.context, index), (agent,), self.settings.audit.positions, 0, self._held)
+            for index, agent in enumerate(cell.agents if self._is_audited else ())
         ]
 
-    def matches(self, cell: PlannedCell, opponents: list[Agent[Any]]) -> list[Measurement]:
+    def _matches(self, cell: PlannedCell, opponents: list[Agent[Any]]) -> list[Measurement]:
         with self._file.at("match.games"):
-            openings = checked_openings(cell.context, self.settings.match.games)
+            openings = checked_openings(cell.context.game, self.settings.match.games)
         with self._file.at("match.opening_plies"):
-            plies = checked_plies(cell.context, self.settings.match.opening_plies)
+            plies = checked_plies(cell.context.game, self.settings.match.opening_plies)
         return [
-            Measurement(self._seeded(cell.context, index), pair, openings, plies)
+            Measurement(self._seeded(cell.context, index), pair, openings, plies, self._held)
             for index, pair in enumerate(zip(cell.agents, opponents, strict=True))
         ]
 
     def _limit_measurements(self, cells: int, comparisons: int) -> None:
-        per_cell = max(len(self.settings.match.opponents) + self.audited, 1)
+        per_cell = max(len(self.settings.match.opponents) + self._is_audited, 1)
         with self._file.at("grid"):
             count = self.settings.seeds * (per_cell * cells + comparisons)
             require_range("The number of matches and audits", count, 1, MAX_MEASUREMENTS)
@@ -200,7 +163,7 @@ class Plan:
 
     def _seeded(self, context: Context, index: int) -> Context:
         seeded = context.seeded(self.settings.seed + index)
-        seeded.judge = among_accounts(context.judge, self._accounts[index])
+        seeded.judge = context.judge.with_shares(self._shares).spent_by(self._seed_spenders[index])
         return seeded
 
     def _read_axes(self) -> dict[str, list[Any]]:
@@ -226,49 +189,56 @@ class Plan:
         with self._file.at(source):
             if base is None and (overrides or part == "agent"):
                 raise InputError(f"It is missing. Name the {part} at the top of the file, or list several in the grid.")
-            spec = None if base is None else self._file.agent(base) if part == "agent" else self._file.spec(base)
+            spec: Any = None if base is None else self._file.agent(base) if part == "agent" else self._file.spec(base)
         blame = " with ".join([source, *(f"grid.{part}.{key}" for key in overrides)])
         with self._file.at(blame):
-            return (_overridden(spec, part, overrides) if overrides else spec), blame
+            if not overrides:
+                return spec, blame
+            if part == "judge":
+                return _overridden(parse_judge(make_game(self._spec("game", chosen)[0]), spec), overrides), blame
+            return _overridden(parse_agent(spec) if part == "agent" else parse_game(spec), overrides), blame
 
     def _context(self, chosen: dict[str, Any], epsilon: float | None = None) -> Context:
         (game, game_keys), (judge, judge_keys) = self._spec("game", chosen), self._spec("judge", chosen)
         if epsilon is not None:
-            game, game_keys = _overridden(game, "game", {"epsilon": epsilon}), "pretrain.epsilon"
+            game, game_keys = _overridden(parse_game(game), {"epsilon": epsilon}), "pretrain.epsilon"
         if (key := repr((game, judge))) not in self._contexts:
             self._contexts[key] = self._file.context(game, judge, self._workers, (game_keys, judge_keys))
         return self._contexts[key]
 
     def _cell(self, chosen: dict[str, Any]) -> PlannedCell:
         context = self._context(chosen)
-        if self.audited:
+        if self._is_audited:
             with self._file.at("audit"):
                 solution_for(context.judge)
         spec, blame = self._spec("agent", chosen)
         with self._file.at(blame):
-            agents = self._for_each_seed(spec, context, may_fix_seed=False)
+            label = self._label(chosen, spec)
+            agents = self._for_each_seed(spec, context, label)
         if (pretraining := self.settings.pretrain) is not None and has_training(agents[0]):
             first_context = self._context(chosen, pretraining.epsilon)
             with self._file.at("pretrain"):
-                first_stage = pretraining.first_stage(spec, context.game)
-                _start_from(agents, self._for_each_seed(first_stage, first_context, may_fix_seed=False))
+                parents = self._for_each_seed(pretraining.first_stage(spec, context.game), first_context)
+                agents = self._for_each_seed(spec, context, label, parents)
         opponents = []
         for index, value in enumerate(self.settings.match.opponents):
             with self._file.at(f"match.opponents[{index}]"):
                 opponents.append(self._for_each_seed(self._file.agent(value), context, may_fix_seed=True))
                 if any(other[0].label == opponents[-1][0].label for other in opponents[:-1]):
                     raise InputError("An earlier opponent has the same label.")
-        words = [
-            f"{key.removeprefix('agent.')}={_text(value)}"
-            if key not in _PARTS
-            else (agents[0].settings.label if key == "agent" else None) or _text(value)
-            for key, value in chosen.items()
-            if len(self._axes[key]) > 1
-        ]
-        cell = PlannedCell(", ".join(words) or agents[0].label, chosen, context, agents, opponents)
-        for agent in agents:
-            agent.label = cell.label
-        return cell
+        return PlannedCell(label, spec, chosen, context, agents, opponents)
+
+    def _label(self, chosen: dict[str, Any], spec: Any) -> str:
+        """The cell's values on the axes that have several."""
+        words = []
+        for key, value in chosen.items():
+            if len(self._axes[key]) == 1:
+                continue
+            if key == "agent":
+                words.append(str(parse_agent(spec).options.get("label") or _text(value)))
+            else:
+                words.append(_text(value) if key in _PARTS else f"{key.removeprefix('agent.')}={_text(value)}")
+        return ", ".join(words) or label_of(spec)
 
     def _add_controls(self, pretraining: Pretraining) -> list[tuple[PlannedCell, PlannedCell]]:
         """Add controls, which keep the first stage's rewards. Returns each other learner's cell with its control."""
@@ -277,34 +247,44 @@ class Plan:
             raise InputError(f"{self._file.path}, pretrain: No cell has a learner that is still to be trained.")
         if not pretraining.control:
             return []
-        cells, added, pairs = {_player_key(cell): cell for cell in learners}, {}, []
+        cells, pairs = {_player_key(cell): cell for cell in learners}, []
+        added: dict[str, PlannedCell] = {}  # By a control's key: the first cell that needs it.
         for cell in learners:
-            spec = pretraining.control_of(self._spec("agent", cell.settings)[0], cell.context.game)
-            agents = self._for_each_seed(spec, cell.context, may_fix_seed=False)
-            _start_from(agents, [agent.parent for agent in cell.agents if isinstance(agent, LearnedAgent)])
-            rewards = tuple(f"agent.train.{key}" for key in REWARD_KEYS)
-            axes = {key: _CONTROL if key.startswith(rewards) else value for key, value in cell.settings.items()}
-            control = replace(cell, label=f"{_CONTROL} for {cell.label}", settings=axes, agents=agents)
-            if (key := _player_key(control)) not in cells:
-                cells[key] = added[key] = control
-            pairs += [(cell, key)] * (cells[key] is not cell)
-        for key, control in added.items():
-            cells[key] = control = replace(control, label=_CONTROL) if len(added) == 1 else control
-            for agent in control.agents:
-                agent.label = control.label
-            self.cells.append(control)
+            key = _player_key(self._control(cell, pretraining, _CONTROL))
+            if key not in cells:
+                added.setdefault(key, cell)
+            if cells.get(key) is not cell:
+                pairs.append((cell, key))
+        for key, cell in added.items():
+            label = _CONTROL if len(added) == 1 else f"{_CONTROL} for {cell.label}"
+            cells[key] = self._control(cell, pretraining, label)
+            self.cells.append(cells[key])
         return [(cell, cells[key]) for cell, key in pairs]
 
-    def _for_each_seed(self, spec: Any, context: Context, *, may_fix_seed: bool) -> list[Agent[Any]]:
-        judges = [self._seeded(context, index).judge for index in range(self.settings.seeds)]
-        agents = [make_agent(spec, judge, self._resolve) for judge in judges]
-        for seed, agent in enumerate(agents, self.settings.seed):
-            if has_training(agent):
-                training = agent.settings.train
-                fixed = "seed" in training.model_fields_set
-                if fixed and not may_fix_seed:
-                    raise InputError("Training seeds are set by `seed` and `seeds`, so leave out train.seed.")
-                agent.change_training(self.settings.train_scale, seed=training.seed if fixed else seed)
+    def _control(self, cell: PlannedCell, pretraining: Pretraining, label: str) -> PlannedCell:
+        spec = pretraining.control_of(cell.spec, cell.context.game)
+        agents = self._for_each_seed(spec, cell.context, label, [agent.choices.parent for agent in cell.agents])
+        rewards = tuple(f"agent.train.{key}" for key in REWARD_KEYS)
+        axes = {key: _CONTROL if key.startswith(rewards) else value for key, value in cell.settings.items()}
+        return replace(cell, label=label, spec=spec, settings=axes, agents=agents)
+
+    def _for_each_seed(
+        self,
+        spec: Any,
+        context: Context,
+        label: str | None = None,
+        parents: Sequence[Any] | None = None,
+        *,
+        may_fix_seed: bool = False,
+    ) -> list[Agent[Any]]:
+        training = given_training(spec)
+        if training is not None and "seed" in training.model_fields_set and not may_fix_seed:
+            raise InputError("Training seeds are set by `seed` and `seeds`, so leave out train.seed.")
+        agents, shared = [], replace(self._choices, label=label, train_scale=self.settings.train_scale)
+        for index in range(self.settings.seeds):
+            seeded = self._seeded(context, index)
+            choices = replace(shared, train={"seed": seeded.seed}, parent=parents[index] if parents else None)
+            agents.append(make_agent(spec, seeded.judge, choices))
         return agents
 
     def _comparison(
@@ -322,11 +302,6 @@ class Plan:
         return first, second, settings
 
 
-def _start_from(agents: list[Any], parents: list[Any]) -> None:
-    for agent, parent in zip(agents, parents, strict=True):
-        start_from(agent, parent)
-
-
 def _player_key(cell: PlannedCell) -> str:
     """A hash that is equal for cells that train and play alike."""
     return Measurement(cell.context, (cell.agents[0],), 0).key
@@ -338,8 +313,7 @@ def _text(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _overridden(spec: Any, part: str, overrides: dict[str, Any]) -> dict[str, Any]:
-    parsed = {"agent": parse_agent, "game": parse_game, "judge": ADJUDICATORS.parse}[part](spec)
+def _overridden(parsed: Spec, overrides: dict[str, Any]) -> dict[str, Any]:
     options = parsed.options
     for key, value in overrides.items():
         *parents, last = key.split(".")

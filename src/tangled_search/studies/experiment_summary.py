@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +16,11 @@ from tangled_search.nets.model_file import read_model
 from tangled_search.results.tabular import Tables, rows
 from tangled_search.stats.estimates import Estimate, Limits, score_fields
 from tangled_search.stats.intervals import across_seeds, score_of_pairs, wilson_interval
-from tangled_search.studies.experiment_file import Measurement, PlannedCell
-
-MATCHES_FOLDER, AUDITS_FOLDER = "matches", "audits"
+from tangled_search.studies.cells import Measurement, PlannedCell
+from tangled_search.studies.evidence import Evidence
+from tangled_search.studies.experiment_file import Grid
+from tangled_search.studies.pool_ratings import PoolRatings, rate_pool
+from tangled_search.studies.study import MATCHES_FOLDER, Measured, Study
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +69,7 @@ class TrainingSummary:
     # What each seed took from its allowance, paid for or stored, and how many of those answers changed a result.
     answers_by_seed: list[int]
     overturned_by_seed: list[int]
+    models: list[str] = field(default_factory=list)  # By seed. With `keep`, MODEL@2 is its second checkpoint.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +94,7 @@ class ExperimentResult(Result):
     seeds: list[int]
     cells: list[Cell]
     comparisons: list[MatchSummary]
+    pool: PoolRatings | None = None
 
     def _tables(self) -> Tables:
         """`cells` has a row for each cell and opponent, with the cell's grid values, training and audit."""
@@ -105,9 +109,28 @@ class ExperimentResult(Result):
         return {"cells": rows(cells), "comparisons": rows(self.comparisons)}
 
 
-class Measured(NamedTuple):
-    result: dict[str, Any]  # The JSON of a duel or an audit.
-    pairs: tuple[Array, Array, Array] | None = None  # A match's distinct pairs: their moves, scores and counts.
+def summarise_experiment(
+    grid: Grid, study: Study, done: dict[str, Measured], evidence: Evidence | None, warnings: list[str]
+) -> ExperimentResult:
+    settings, pool = grid.settings, None
+    warnings = warnings + pooled_warnings(each.result for each in done.values())
+    if study.pool is not None and evidence is not None:
+        pool = rate_pool(study.pool, evidence)
+        warnings = list(dict.fromkeys([*warnings, *study.pool.context.warnings]))
+    header = study.context.header()
+    header.update(seed=settings.seed, warnings=warnings)
+    return ExperimentResult(
+        **header,
+        title=settings.title,
+        notes=settings.notes,
+        seeds=list(range(settings.seed, settings.seed + settings.seeds)),
+        cells=[cell_summary(*row, done) for row in zip(grid.cells, grid.audits, grid.matches, strict=True)],
+        comparisons=[
+            match_summary(first.label, second.label, seeds, done, compared.published)
+            for (first, second, compared), seeds in zip(grid.comparisons, grid.compared, strict=True)
+        ],
+        pool=pool,
+    )
 
 
 def pooled_warnings(results: Iterable[dict[str, Any]]) -> list[str]:
@@ -145,7 +168,8 @@ def cell_summary(
 
 
 def _training_summary(agents: list[Agent[Any]]) -> TrainingSummary | None:
-    costs = [read_model(user_path(agent.model_source.path)).card.total_cost for agent in agents if agent.model_source]
+    models = [agent.model_source.path for agent in agents if agent.model_source]
+    costs = [read_model(user_path(model)).card.total_cost for model in models]
     if not costs:
         return None
     names = ("games", "evaluations", "positions", "cpu_seconds", "costly_calls")
@@ -154,6 +178,7 @@ def _training_summary(agents: list[Agent[Any]]) -> TrainingSummary | None:
         calls_by_seed=[cost.costly_calls for cost in costs],
         answers_by_seed=[cost.costly_answers for cost in costs],
         overturned_by_seed=[cost.overturned for cost in costs],
+        models=models,
     )
 
 

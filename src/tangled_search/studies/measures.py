@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.matches.block import Openings
-from tangled_search.matches.executor import Executor
 from tangled_search.agents.base import Agent
 from tangled_search.core.arrays import Array
 from tangled_search.core.progress import notice
 from tangled_search.core.workers import run_blocks
+from tangled_search.matches.block import Openings
 from tangled_search.matches.context import Context
+from tangled_search.matches.executor import Executor
 from tangled_search.matches.match import PAIRING, Match
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import available_solution

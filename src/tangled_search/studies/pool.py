@@ -1,140 +1,118 @@
-"""The players of a race: its trainings, the checkpoints that they keep, and the fixed opponents."""
+"""A study's pool: the players that are rated together, and who meets whom."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tangled_search.agents.base import Agent, AgentSettings
-from tangled_search.agents.learned import LearnedAgent
-from tangled_search.agents.registry import AgentLike, Resolver, distinct_labels, make_agents
-from tangled_search.core.errors import InputError, require_range
-from tangled_search.core.progress import notice
-from tangled_search.core.seeds import MAX_SEED
-from tangled_search.core.storage.documents import blaming_damage
-from tangled_search.core.storage.run_folder import RUN_FILE, RunFolder, open_run_folder
-from tangled_search.core.workers import run_blocks
-from tangled_search.learning.driver import Driver, require_checkpoint
-from tangled_search.matches.allowances import Spenders
+from tangled_search.agents.base import Agent
+from tangled_search.agents.choices import Choices
+from tangled_search.agents.learned import LearnedAgent, has_training
+from tangled_search.agents.registry import AgentLike, distinct_labels, label_of, make_agent
+from tangled_search.core.arrays import Array
+from tangled_search.core.errors import require_range
+from tangled_search.matches.block import Openings
 from tangled_search.matches.context import Context
-from tangled_search.matches.executor import Runner
-from tangled_search.studies import train
+from tangled_search.matches.match import Match, checked_openings, checked_plies
+from tangled_search.studies.cells import PlannedCell
 
-TRAININGS_FOLDER = "trainings"
 MAX_PLAYERS = 300
 
 
-class RacePool:
-    """The opponents come first in the pool, and then each seed's checkpoints, so that seeds can be added."""
+class Pool:
+    """The fixed players come first, and then each seed's models, so that seeds can be added.
+
+    The fixed players are `opponents` and the cells that train nothing. A learner enters with the `keep` checkpoints of
+    each training or, with none, with its last model.
+    """
 
     def __init__(
         self,
         context: Context,
-        learners: Sequence[AgentLike],
+        cells: Sequence[PlannedCell],
         opponents: Sequence[AgentLike],
-        cpu_seconds: float,
-        move_seconds: float,
-        seeds: int,
+        choices: Choices,
+        *,
         keep: int,
-        resolve: Resolver,
+        games: int,
+        opening_plies: int | None,
     ) -> None:
-        self.context, self.cpu_seconds, self.move_seconds = context, cpu_seconds, move_seconds
-        self.seeds, self.keep = seeds, keep
-        require_range("The number of learners", len(learners), 1, MAX_PLAYERS)
-        require_range(
-            "learners × seeds × keep + opponents", len(learners) * seeds * keep + len(opponents), 2, MAX_PLAYERS
-        )
-        require_range("seed + seeds", context.seed + seeds, 1, MAX_SEED)
-        self.opponents = make_agents(opponents, context.judge, lambda settings: self._timed(resolve(settings)))
-        self.trainees = {
-            (seed, number): self._trainee(spec, seed)
-            for seed in range(context.seed, context.seed + seeds)
-            for number, spec in enumerate(learners)
-        }
-        self.first = list(self.trainees.values())[: len(learners)]
-        self.labels = distinct_labels([agent.label for agent in [*self.opponents, *self.first]])[len(opponents) :]
-        # int [seeds, learners, checkpoints]: each checkpoint's index in the pool.
-        self.places = len(opponents) + np.arange(seeds * len(learners) * keep).reshape(seeds, -1, keep)
-
-    def _timed(self, settings: AgentSettings) -> AgentSettings:
-        return settings.at_move_time(self.move_seconds)
-
-    def _trainee(self, spec: AgentLike, seed: int) -> LearnedAgent[Any]:
-        trainee, given = train.make_trainee(spec, self.context, {}, None, self._timed)
-        for key in sorted(given & {"games", "cpu_seconds", "seed"}):
-            raise InputError(
-                f"A race sets every training's length and seed, so leave train.{key} out of {trainee.spec!r}."
-            )
-        trainee.change_training(cpu_seconds=self.cpu_seconds, seed=seed)
-        return trainee
-
-    def share_caps(self) -> Spenders:
-        """Divide each cap on costly calls among the trainings. The games may use what the trainings leave."""
-        agents = [*self.opponents, *self.trainees.values()]
-        spenders = Spenders(agents, [self.context.judge, *(agent.referee for agent in agents)])
-        for line in spenders.divide(with_games=False):
-            notice(line)
-        self.context.warnings += spenders.check()
-        return spenders
-
-    @property
-    def pairings(self) -> list[tuple[int, int]]:
-        """A checkpoint meets each opponent, its training's next checkpoint, and rivals of its step and seed."""
-        opponents = range(len(self.opponents))
-        pairs = [*combinations(opponents, 2), *product(opponents, self.places.ravel().tolist())]
-        pairs += zip(self.places[..., :-1].ravel().tolist(), self.places[..., 1:].ravel().tolist(), strict=True)
-        rivals = self.places.transpose(0, 2, 1).reshape(-1, len(self.labels)).tolist()
-        return pairs + [pair for group in rivals for pair in combinations(group, 2)]
+        self.context, self.keep, self.move_seconds = context, keep, choices.move_seconds
+        self.seeds, self.learners = len(cells[0].agents), [cell for cell in cells if has_training(cell.agents[0])]
+        others = [cell for cell in cells if not has_training(cell.agents[0])]
+        require_room(len(self.learners), self.seeds, keep, len(opponents) + len(others))
+        labels = distinct_labels([*map(label_of, opponents), *(cell.label for cell in (*others, *self.learners))])
+        self.fixed = [
+            make_agent(spec, context.judge, replace(choices, label=label))
+            for spec, label in zip([*opponents, *(cell.spec for cell in others)], labels, strict=False)
+        ]
+        self.labels = labels[len(self.fixed) :]  # The learners'.
+        self.fixed_cells = range(len(opponents), len(self.fixed))  # Their indices in the pool.
+        # int [seeds, learners, checkpoints]: each model's index in the pool.
+        shape = self.seeds, len(self.learners), max(keep, 1)
+        self.places = len(self.fixed) + np.arange(np.prod(shape)).reshape(shape)
+        self._pairings = pairings_of(len(self.fixed), self.places)
+        self._size = checked_openings(context.game, games, len(self._pairings))
+        self._openings = Openings(context.seed, checked_plies(context.game, opening_plies))
+        # Each learner as it will play here, for what must be known before there are models.
+        self.untrained = [self._player(cell, 0) for cell in self.learners]
 
     @property
     def identity(self) -> dict[str, Any]:
-        context = self.context
+        """What must stay the same when seeds or games are added."""
         return {
-            "game": context.game.identity,
-            "judge": context.judge.identity,
-            "seed": context.seed,
-            "cpu_seconds": self.cpu_seconds,
+            "game": self.context.game.identity,
+            "judge": self.context.judge.identity,
+            "seed": self.context.seed,
             "move_seconds": self.move_seconds,
             "keep": self.keep,
-            "learners": [trainee.identity | {"rewards": trainee.rewards.identity} for trainee in self.first],
-            "opponents": [agent.identity for agent in self.opponents],
+            "learners": [_learner_identity(agent) for agent in self.untrained],
+            "opponents": [agent.identity for agent in self.fixed],
+            "opening_plies": self._openings.plies,
         }
 
-    def require_same(self, folder: RunFolder, identity: dict[str, Any]) -> None:
-        folder.require(identity)
-        with blaming_damage(folder.path / RUN_FILE):
-            if (held := (folder.stored or {}).get("seeds", 0)) > self.seeds:
-                raise InputError(
-                    f"{folder.path} already holds {held:,} seeds. Nothing was changed; ask for at least that many."
-                )
+    def untrained_match(self) -> Match:
+        """A match that costs what the real one will."""
+        return self._match([self.untrained[learner] for _, learner, _ in np.ndindex(self.places.shape)])
 
-    def train(self, runner: Runner, path: Path) -> None:
-        """Run the trainings side by side. Each gets as many threads, since using more threads costs CPU time."""
-        for agent in self.trainees.values():
-            runner.tabulate(agent.referee)
-        at_once = min(self.context.workers, len(self.trainees))
-        inner = runner.with_threads(max(runner.threads // at_once, 1))
+    def match(self, folders: Mapping[Agent[Any], Path]) -> Match:
+        """The match of the trained learners. `folders` hold the trainings that have kept checkpoints."""
+        players = []
+        for seed, learner, step in np.ndindex(self.places.shape):
+            trainee, label = self.learners[learner].agents[seed], self.labels[learner]
+            assert trainee.model_source is not None
+            model = trainee.model_source.path
+            if self.keep:
+                model, label = f"{folders[trainee]}@{step + 1}", f"{label} @{step + 1}"
+            label += f", seed {self.context.seed + seed}"
+            players.append(self._player(self.learners[learner], seed, model=Path(model), label=label))
+        return self._match(players)
 
-        def run(key: tuple[int, int]) -> None:
-            trainee = self.trainees[key]
-            with open_run_folder(training_folder(path, *key), "train", train.FORMAT) as folder:
-                require_checkpoint(folder.path)
-                folder.claim(train.run_identity(trainee, None), train.run_description(self.context, trainee))
-                with inner.spread(trainee, training := trainee.training()):
-                    Driver(folder.path, training, keep=self.keep).go(f"{self.labels[key[1]]}, seed {key[0]}")
+    def _player(self, cell: PlannedCell, seed: int, **chosen: Any) -> Agent[Any]:
+        choices = replace(cell.agents[seed].choices, move_seconds=self.move_seconds, **chosen)
+        return make_agent(cell.spec, self.context.judge, choices)
 
-        list(run_blocks(run, self.trainees, at_once))
-
-    def checkpoints(self, path: Path) -> list[Agent[Any]]:
-        players: list[Agent[Any]] = []
-        for ((seed, learner), trainee), number in product(self.trainees.items(), range(1, self.keep + 1)):
-            model = Path(f"{training_folder(path, seed, learner)}@{number}")
-            players.append(trainee.with_model(model, self.context.judge))
-            players[-1].label = f"{self.labels[learner]} @{number}, seed {seed}"
-        return players
+    def _match(self, players: list[Agent[Any]]) -> Match:
+        return Match(self.context.judge, [*self.fixed, *players], self._openings, self._size, self._pairings)
 
 
-def training_folder(path: Path, seed: int, learner: int) -> Path:
-    return path / TRAININGS_FOLDER / f"learner-{learner + 1}-seed-{seed}"
+def require_room(learners: int, seeds: int, keep: int, fixed: int) -> None:
+    require_range("learners × seeds × keep + opponents", learners * seeds * max(keep, 1) + fixed, 2, MAX_PLAYERS)
+
+
+def pairings_of(fixed: int, places: Array) -> list[tuple[int, int]]:
+    """A model meets each fixed player, its training's next checkpoint, and its rivals of the same step and seed."""
+    pairs = [*combinations(range(fixed), 2), *product(range(fixed), places.ravel().tolist())]
+    pairs += zip(places[..., :-1].ravel().tolist(), places[..., 1:].ravel().tolist(), strict=True)
+    for steps in places.transpose(0, 2, 1).tolist():
+        pairs += [pair for rivals in steps for pair in combinations(rivals, 2)]
+    return pairs
+
+
+def _learner_identity(agent: Agent[Any]) -> dict[str, Any]:
+    assert isinstance(agent, LearnedAgent)
+    parent = agent.choices.parent
+    return agent.identity | {"rewards": agent.rewards.identity, **({} if parent is None else parent.as_parent)}

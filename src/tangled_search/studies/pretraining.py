@@ -5,15 +5,12 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
-from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import parse_agent
-from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings, merge_options
-from tangled_search.core.storage.run_folder import first_difference
 from tangled_search.games.base import Game
+from tangled_search.learning.settings import LENGTH_KEYS
 
 REWARD_KEYS = ("adjudicator", "late_adjudicator", "late_from")
-LENGTH_KEYS = ("games", "cpu_seconds")
 
 
 class Pretraining(Settings):
@@ -44,16 +41,3 @@ def _retrained(spec: Any, dropped: tuple[str, ...], keys: Mapping[str, Any]) -> 
     parsed = parse_agent(spec)
     kept = {key: value for key, value in parsed.options.get("train", {}).items() if key not in dropped}
     return {"name": parsed.name, **parsed.options, "train": merge_options(kept, keys)}
-
-
-def start_from(agent: LearnedAgent[Any], parent: LearnedAgent[Any]) -> None:
-    """Make `agent` fine-tune the model of `parent`, which must have the same kind of network."""
-
-    def shape(each: LearnedAgent[Any]) -> dict[str, Any]:
-        settings = each.settings.train
-        inherited = {key: getattr(settings, key) for key in settings.network.kind().inherited_keys}
-        return {"network": settings.network.model_dump(), "heads": settings.heads._asdict(), **inherited}
-
-    if difference := first_difference(shape(parent), shape(agent)):
-        raise InputError(f"Both stages need the same kind of network, but in pre-training {difference}.")
-    agent.parent = parent

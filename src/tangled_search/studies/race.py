@@ -1,13 +1,16 @@
 """A race trains learners for the same CPU time, and rates all their checkpoints in one pool."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from tangled_search.agents.base import MAX_MOVE_SECONDS, Agent
-from tangled_search.agents.registry import AgentLike
+from pydantic import Field
+
+from tangled_search.agents.base import MoveSeconds
+from tangled_search.agents.choices import Choices
+from tangled_search.agents.registry import AgentLike, label_of, make_agent, parse_agent
 from tangled_search.core.defaults import (
     DEFAULT_GAME,
     RACE_CHECKPOINTS,
@@ -16,40 +19,37 @@ from tangled_search.core.defaults import (
     RACE_OPPONENTS,
     RACE_SEEDS,
 )
+from tangled_search.core.errors import InputError, require_range
+from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.specs import SpecLike
 from tangled_search.core.storage.cache import entry_folder, locked
-from tangled_search.core.storage.files import user_path, write_json
-from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder
-from tangled_search.learning.driver import last_logged
-from tangled_search.learning.settings import MAX_TRAINING_SECONDS
-from tangled_search.matches.cluster.choice import open_runner
-from tangled_search.matches.context import Context, GameLike, PathLike, checked_seconds, whole_number
-from tangled_search.matches.match import Match
-from tangled_search.matches.run import Run, models_in
-from tangled_search.matches.run_log import logged_openings
-from tangled_search.studies import train
-from tangled_search.studies.contest import Contest, checked_openings, checked_plies
-from tangled_search.studies.costs.forecast import estimable, forecast
-from tangled_search.studies.costs.workload import Workload
-from tangled_search.studies.experiment_file import MAX_SEEDS
-from tangled_search.studies.pool import RacePool, training_folder
+from tangled_search.core.storage.documents import blaming_damage
+from tangled_search.core.storage.files import user_path
+from tangled_search.core.storage.run_folder import RUN_FILE, RunFolder
+from tangled_search.games.referee import Referee
+from tangled_search.learning.settings import LENGTH_KEYS
+from tangled_search.matches.context import Context, GameLike, PathLike
+from tangled_search.matches.executor import open_executor
+from tangled_search.matches.run import Run, choices_of_run
+from tangled_search.studies.cells import MAX_SEEDS, PlannedCell
+from tangled_search.studies.costs.of_study import work_of_study
+from tangled_search.studies.pool import MAX_PLAYERS, Pool, require_room
 from tangled_search.studies.race_summary import RaceResult, summarise_race
-from tangled_search.studies.tournament import TournamentSettings, summarise_tournament
+from tangled_search.studies.staged import Stages, staged
+from tangled_search.studies.study import MATCHES_FOLDER, TRAININGS_FOLDER, Study, run_study, with_caps_shared
+from tangled_search.studies.train import MAX_KEPT, TrainingSeconds, learner_keys
 
-FORMAT = 1
-MATCHES_FOLDER = "matches"
 
-
-@estimable
+@staged
 def race(
     agents: Sequence[AgentLike],
     *,
-    cpu_seconds: float,
-    seeds: int = RACE_SEEDS,
+    cpu_seconds: TrainingSeconds,
+    seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)] = RACE_SEEDS,
     against: Sequence[AgentLike] | None = None,
-    keep: int = RACE_CHECKPOINTS,
+    keep: Annotated[int, Field(ge=1, le=MAX_KEPT)] = RACE_CHECKPOINTS,
     games: int = RACE_GAMES,
-    move_seconds: float = RACE_MOVE_SECONDS,
+    move_seconds: MoveSeconds = RACE_MOVE_SECONDS,
     opening_plies: int | None = None,
     game: GameLike = DEFAULT_GAME,
     judge: SpecLike | None = None,
@@ -57,53 +57,88 @@ def race(
     workers: int | None = None,
     cluster: str | None = None,
     out: PathLike | None = None,
-) -> RaceResult:
+) -> Stages[RaceResult]:
     """Train each learner for `cpu_seconds` from each of `seeds` seeds, and rate `keep` checkpoints of each training.
 
     They play `games` games in each pairing, among themselves and `against` fixed opponents, of which the first is rated
     0. An agent with no limit of its own gets `move_seconds` a move. With no `out`, the run is kept in the cache.
     """
-    cpu_seconds = checked_seconds("cpu_seconds", cpu_seconds, MAX_TRAINING_SECONDS)
-    move_seconds = checked_seconds("move_seconds", move_seconds, MAX_MOVE_SECONDS)
     context = Context(game, judge, seed, workers)
-    counts = whole_number("seeds", seeds, 1, MAX_SEEDS), whole_number("keep", keep, 1, train.MAX_KEPT)
     learners, opponents = (
         [given] if isinstance(given, str) else given for given in (agents, against or RACE_OPPONENTS)
     )
-    pool = RacePool(context, learners, opponents, cpu_seconds, move_seconds, *counts, models_in(out))
-    openings, plies = checked_openings(context, games, len(pool.pairings)), checked_plies(context, opening_plies)
-    spenders = pool.share_caps()
-    identity = pool.identity | {"opening_plies": plies}
-    code = [trainee.cached_model.path.parent.name for trainee in pool.first]
-    path = entry_folder("races", identity | {"code": code}) if out is None else user_path(out)
-    run = Run(path, pool.opponents, spenders)
-    pool.require_same(RunFolder(path, "race", FORMAT), identity)
+    require_range("The number of learners", len(learners), 1, MAX_PLAYERS)
+    require_room(len(learners), seeds, keep, len(opponents))
+    require_range("seed + seeds", context.seed + seeds, 1, MAX_SEED)
+    choices = replace(choices_of_run(out), move_seconds=move_seconds)
 
-    def contest(players: list[Agent[Any]]) -> Contest:
-        match = Match(context.judge, [*pool.opponents, *players], plies, context.seed)
-        return Contest("tournament", context, match, pool.pairings, openings, path / MATCHES_FOLDER)
+    def make_study(shares: Mapping[Referee, int]) -> Study:
+        context.judge = context.judge.with_shares(shares)
+        cells = [_cell(spec, context, choices, cpu_seconds, seeds) for spec in learners]
+        pool = Pool(context, cells, opponents, choices, keep=keep, games=games, opening_plies=opening_plies)
+        trainings = {
+            cell.agents[index]: Path(TRAININGS_FOLDER, f"learner-{number}-seed-{context.seed + index}")
+            for index in range(seeds)
+            for number, cell in enumerate(cells, 1)
+        }
+        players = [*pool.fixed, *trainings]
+        return Study(
+            context=context,
+            cells=cells,
+            agents=players,
+            referees=[context.judge, *(agent.referee for agent in players)],
+            pool=pool,
+            pool_folder=MATCHES_FOLDER,
+            keep=keep,
+            trainings=trainings,
+        )
 
-    def itemise(workload: Workload) -> None:
-        for key, trainee in pool.trainees.items():
-            workload.training(trainee, last_logged(training_folder(path, *key)))
-        placeholders: list[Agent[Any]] = [trainee for trainee in pool.trainees.values() for _ in range(pool.keep)]
-        contest(placeholders).itemise(workload, logged_openings(path / MATCHES_FOLDER))
+    study = with_caps_shared(make_study, with_games=False)  # The games may use what the trainings leave.
+    assert study.pool is not None
+    spenders, identity = study.spenders(), study.pool.identity | {"cpu_seconds": cpu_seconds}
+    context.warnings += spenders.check()
+    run = Run("race", _cached_path(study, identity) if out is None else user_path(out), study.agents, spenders)
+    _require_same_race(run.read(), identity, seeds)
+    yield work_of_study(study, run)
 
-    forecast(context, itemise)
     with (
-        open_runner(cluster, context.workers) as runner,
-        locked(path) if out is None else nullcontext(),
-        run.open("race", FORMAT) as folder,
+        open_executor(cluster, context.workers) as executor,
+        locked(run.path) if out is None else nullcontext(),
+        run.open() as folder,
     ):
-        pool.require_same(folder, identity)
+        _require_same_race(folder, identity, seeds)
         folder.claim(identity, {"game": context.game.label, "judge": context.judge.label})
-        folder.update({"seeds": pool.seeds})
-        pool.train(runner, path)
-        settings = TournamentSettings(agents=[], title="The checkpoints of a race")
-        played = contest(pool.checkpoints(path)).run(runner, partial(summarise_tournament, settings))[1]
-        result = summarise_race(pool, played, path)
+        folder.update({"seeds": seeds})
+        evidence = run_study(study, executor, run)[1]
+        assert evidence is not None
+        result = summarise_race(study.pool, evidence, cpu_seconds, run.path)
         from tangled_search.studies.race_figure import race_figure
 
         race_figure(result.as_dict()).save_png(Path(result.figure), dpi=150)
-        write_json(path / RESULT_FILE, result.as_dict())
-    return result
+        return folder.finish(result)
+
+
+def _cell(spec: AgentLike, context: Context, choices: Choices, cpu_seconds: float, seeds: int) -> PlannedCell:
+    for key in sorted(learner_keys(spec).model_fields_set & {*LENGTH_KEYS, "seed"}):
+        text = parse_agent(spec).text
+        raise InputError(f"A race sets every training's length and seed, so leave train.{key} out of {text!r}.")
+    agents = [
+        make_agent(spec, context.judge, replace(choices, train={"cpu_seconds": cpu_seconds, "seed": seed}))
+        for seed in range(context.seed, context.seed + seeds)
+    ]
+    return PlannedCell(label_of(spec), spec, {}, context, agents, [])
+
+
+def _cached_path(study: Study, identity: dict[str, Any]) -> Path:
+    """A cached model's name has a hash of the training code, so a race that other code ran is never reused."""
+    learners: list[Any] = [cell.agents[0] for cell in study.cells]
+    return entry_folder("races", identity | {"code": [each.cached_model.path.parent.name for each in learners]})
+
+
+def _require_same_race(folder: RunFolder, identity: dict[str, Any], seeds: int) -> None:
+    folder.require(identity)
+    with blaming_damage(folder.path / RUN_FILE):
+        if (held := (folder.stored or {}).get("seeds", 0)) > seeds:
+            raise InputError(
+                f"{folder.path} already holds {held:,} seeds. Nothing was changed; ask for at least that many."
+            )

@@ -10,26 +10,22 @@ from typing import Any
 from pydantic import Field, StrictBool, StrictInt
 
 from tangled_search.agents.choices import Choices
-from tangled_search.core.storage.run_folder import RunFolder
-from tangled_search.matches.executor import open_executor
-from tangled_search.matches.match import Match, plan_match, checked_openings, checked_plies
-from tangled_search.matches.playing import MatchInFolder
-from tangled_search.matches.run import choices_of_run, run_of_match
-from tangled_search.studies.costs.of_match import work_of_match
-from tangled_search.studies.evidence import Evidence, examine, pooled
-from tangled_search.studies.instances import MAX_INSTANCES, InstanceCount, each_instance
-from tangled_search.studies.staged import Stages, staged
 from tangled_search.agents.registry import AgentLike, make_agent, make_agents
 from tangled_search.core.defaults import MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.core.storage.files import user_path
-from tangled_search.matches.cluster.choice import open_runner
+from tangled_search.core.storage.run_folder import RunFolder
 from tangled_search.matches.context import Context, GameLike, PathLike
-from tangled_search.matches.run import models_in
+from tangled_search.matches.executor import open_executor
+from tangled_search.matches.match import Match, checked_openings, checked_plies, plan_match
+from tangled_search.matches.playing import MatchInFolder
+from tangled_search.matches.run import choices_of_run, run_of_match
 from tangled_search.stats.standings import anchor_index, misfit_warnings, standings_of
-from tangled_search.studies.contest import Contest, Played, checked_openings, checked_plies
-from tangled_search.studies.costs.forecast import estimable
+from tangled_search.studies.costs.of_match import work_of_match
+from tangled_search.studies.evidence import Evidence, examine, pooled
+from tangled_search.studies.instances import MAX_INSTANCES, InstanceCount, each_instance
+from tangled_search.studies.staged import Stages, staged
 from tangled_search.studies.study_file import StudyFile, StudySettings
 from tangled_search.studies.tournament_result import TournamentResult
 
@@ -101,8 +97,12 @@ def tournament(
         return folder.finish(summarise_tournament(settings, context, match, evidence))
 
 
-def summarise_tournament(settings: TournamentSettings, context: Context, match: Match, evidence: Evidence) -> TournamentResult:
-    standings = standings_of(evidence.games, [agent.label for agent in match.agents], context.game.seats, settings.anchor)
+def summarise_tournament(
+    settings: TournamentSettings, context: Context, match: Match, evidence: Evidence
+) -> TournamentResult:
+    standings = standings_of(
+        evidence.games, [agent.label for agent in match.agents], context.game.seats, settings.anchor
+    )
     context.warnings += misfit_warnings(standings)
     return TournamentResult(
         **evidence.shared_fields(context, match),

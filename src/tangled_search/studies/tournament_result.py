@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tangled_search.matches.context import Result
 from tangled_search.results.tabular import Tables, rows
 from tangled_search.stats.standings import Standings
-from tangled_search.studies.contest import Side
+from tangled_search.studies.evidence import Side
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,11 +4,12 @@ from tangled_search.cli.show.context import show_footnotes, show_heading, show_s
 from tangled_search.cli.show.terms import CRITICAL_NOTE
 from tangled_search.cli.terminal import say, show_table, signed
 from tangled_search.core.units import counted
+from tangled_search.matches.match import opening_in_words
 from tangled_search.stats.estimates import Estimate
 from tangled_search.stats.records import Tally
 from tangled_search.stats.verdicts import UNCERTAIN_RATES
-from tangled_search.studies.contest import Side, opening_in_words
 from tangled_search.studies.duel_result import DuelResult, time_verdict
+from tangled_search.studies.evidence import Side
 from tangled_search.studies.exact.accuracy import Accuracy
 from tangled_search.studies.tournament_result import TournamentResult
 

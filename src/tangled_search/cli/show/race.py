@@ -5,7 +5,8 @@ from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.units import counted
 from tangled_search.stats.estimates import Estimate
 from tangled_search.stats.ratings import SCALE_IN_WORDS
-from tangled_search.studies.race_summary import RaceResult, Strength
+from tangled_search.studies.pool_ratings import Strength
+from tangled_search.studies.race_summary import RaceResult
 
 
 def show_race(result: RaceResult) -> None:

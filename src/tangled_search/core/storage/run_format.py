@@ -20,7 +20,7 @@ def upgrade(record: Json) -> Json:
     record = {"version": "0.1.0"} | record  # That version recorded none for an experiment.
     if record.get("kind") == "experiment" and record["version"] == "0.1.0":
         record.setdefault("shares_caps", False)
-    for key in record.keys() & {"identity", "agents", "agent", "measured"}:
+    for key in record.keys() & {"identity", "pool", "agents", "agent", "measured"}:
         record[key] = _each_table(record[key], _upgrade_identity)
     return record
 

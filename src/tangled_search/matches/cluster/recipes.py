@@ -11,7 +11,6 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tangled_search.core.remote import FileToSend
 from tangled_search.agents.base import Agent, prepare
 from tangled_search.agents.choices import Choices
 from tangled_search.agents.learned import LearnedAgent, has_training
@@ -19,6 +18,7 @@ from tangled_search.agents.registry import make_agent
 from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.own_identity import code_digest, hold_digests
 from tangled_search.core.registry import OWN, own_class
+from tangled_search.core.remote import FileToSend
 from tangled_search.core.specs import Spec
 from tangled_search.core.storage.cache import cached, entry_folder, is_cached
 from tangled_search.core.storage.eviction import MANIFEST
@@ -26,7 +26,7 @@ from tangled_search.core.storage.files import user_path
 from tangled_search.core.storage.run_folder import first_difference
 from tangled_search.core.user_code import import_class, name_of
 from tangled_search.games.base import Game
-from tangled_search.games.referee import Referee, make_referee
+from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import rebuild_game
 from tangled_search.matches.cluster.connection import shipped_file
 from tangled_search.matches.executor import Subject

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import ContextVar
 from typing import NamedTuple
 
-from tangled_search.matches.run_models import RunModels
-from tangled_search.core.errors import InputError, TangledSearchError
-from tangled_search.core.own_identity import steady_digests
+from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.progress import LONG_SECONDS, expect, task
+from tangled_search.games.spending import missing_limit
 from tangled_search.matches.context import Context, header
+from tangled_search.matches.run_models import RunModels
 from tangled_search.studies.costs.estimate_result import EstimateResult, in_words
 from tangled_search.studies.costs.workload import Workload
-from tangled_search.tangled.adjudicators.base import missing_limit
 
 _EFFORT_SECONDS = 0.2
 
@@ -48,9 +46,7 @@ def forecast(work: Work, *, checks_limits: bool = True) -> None:
         expect(result.seconds, " ".join([in_words(result), *result.warnings]))
 
 
-def _listed(
-    work: Work, effort: float = _EFFORT_SECONDS, *, dry: bool = False
-) -> Workload:
+def _listed(work: Work, effort: float = _EFFORT_SECONDS, *, dry: bool = False) -> Workload:
     with task("Estimating the cost"):
         work.itemise(workload := Workload(work.context.workers, effort, work.models, dry=dry))
         workload.price_boards()

@@ -10,11 +10,10 @@ from tangled_search.agents.base import Agent
 from tangled_search.agents.searching import SearchingAgent
 from tangled_search.core.arrays import Array
 from tangled_search.core.progress import task
-from tangled_search.matches.context import Context, whole_number
-from tangled_search.matches.executor import Runner
+from tangled_search.matches.context import Context
+from tangled_search.matches.executor import Executor
 from tangled_search.solving.solvers import available_solution, solution_for
 from tangled_search.stats.intervals import across_seeds, paired_interval, wilson_interval
-from tangled_search.studies.exact.audit import MAX_POSITIONS
 from tangled_search.studies.exact.mistakes import critical_positions, regrets_of_answers, uncertain_regrets
 from tangled_search.studies.exact.positions import ask
 
@@ -58,7 +57,7 @@ def _quickness(agent: Agent[Any]) -> float:
     return _QUICK_BUDGET / (agent.budget if isinstance(agent, SearchingAgent) else agent.settings.budget)
 
 
-def errors_on_same_positions(context: Context, runner: Runner, agents: Sequence[Agent[Any]], count: int) -> Array:
+def errors_on_same_positions(context: Context, executor: Executor, agents: Sequence[Agent[Any]], count: int) -> Array:
     """bool [positions, agents]: who erred where. There are fewer than `count` if critical positions are rare."""
     if not count:
         return np.zeros((0, len(agents)), np.bool_)
@@ -67,7 +66,7 @@ def errors_on_same_positions(context: Context, runner: Runner, agents: Sequence[
     uncertain = np.zeros(len(states), np.bool_)
     with task("Asking about critical positions", len(agents) * len(states)) as advance:
         for agent in agents:
-            moves = ask(context, agent, states, advance, runner, may_resign=True).moves
+            moves = ask(context, agent, states, advance, executor, may_resign=True).moves
             moves, regrets = regrets_of_answers(solution, states, moves)
             uncertain |= uncertain_regrets(solution, states, moves)
             erred.append(regrets > 0)

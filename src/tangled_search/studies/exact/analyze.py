@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tangled_search.studies.staged import Stages, staged
-from tangled_search.studies.costs.forecast import Work
 from tangled_search.agents.base import model_warnings
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.core.defaults import DEFAULT_GAME
@@ -14,12 +12,13 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
 from tangled_search.games.openings import moves_of
-from tangled_search.matches.cluster.choice import open_runner
 from tangled_search.matches.context import AgentInfo, Context, GameLike, PathLike, Result, known
+from tangled_search.matches.executor import open_executor
 from tangled_search.results.tabular import Tables, keyed_rows, rows
 from tangled_search.solving.solvers import Solvers
-from tangled_search.studies.costs.forecast import estimable, forecast
+from tangled_search.studies.costs.forecast import Work
 from tangled_search.studies.exact.positions import add_asking_cost, ask, gather_setups
+from tangled_search.studies.staged import Stages, staged
 
 MAX_ANALYZED_MOVES = 2_000_000  # Positions times actions: each becomes an entry of the result.
 
@@ -84,11 +83,11 @@ def analyze(
         )
     player = make_agent(agent, context.judge)
     yield Work(context, lambda workload: add_asking_cost(workload, player, len(positions)))
-    with open_runner(None, context.workers) as runner:
-        runner.make_ready([player])
+    with open_executor(None, context.workers) as executor:
+        executor.make_ready([player])
         context.warnings += model_warnings(player)
         with task(f"Analyzing with {player.label}", len(positions)) as advance:
-            decisions = ask(context, player, positions, advance, runner, histories)
+            decisions = ask(context, player, positions, advance, executor, histories)
 
     exact, regrets = np.full((2, len(positions)), np.nan)
     exact_moves = np.full(decisions.visits.shape, np.nan)

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pydantic import Field
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
-from tangled_search.studies.staged import Stages, staged
-from tangled_search.studies.costs.forecast import Work
 from tangled_search.agents.base import Agent, model_warnings
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.agents.seat import Histories
@@ -21,16 +19,15 @@ from tangled_search.core.storage.files import user_path
 from tangled_search.games.bridge import MAX_LENGTH
 from tangled_search.games.openings import RESIGN
 from tangled_search.games.position_files import Problem, read_suite
-from tangled_search.matches.cluster.choice import open_runner
-from tangled_search.matches.context import AgentInfo, Context, GameLike, PathLike, Result, whole_number
-from tangled_search.matches.executor import Runner
+from tangled_search.matches.context import AgentInfo, Context, GameLike, PathLike, Result
+from tangled_search.matches.executor import Executor, open_executor
 from tangled_search.results.tabular import Tables, keyed_rows, rows
 from tangled_search.search.decisions import Decisions
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import solution_for
 from tangled_search.stats.intervals import wilson_interval
 from tangled_search.stats.records import distinct_rows
-from tangled_search.studies.costs.forecast import estimable, forecast
+from tangled_search.studies.costs.forecast import Work
 from tangled_search.studies.costs.workload import Workload
 from tangled_search.studies.exact.last_moves import LastMoves
 from tangled_search.studies.exact.mistakes import (
@@ -41,6 +38,7 @@ from tangled_search.studies.exact.mistakes import (
 )
 from tangled_search.studies.exact.positions import add_asking_cost, ask
 from tangled_search.studies.exact.probability import ProbabilityErrors, probability_errors
+from tangled_search.studies.staged import Stages, staged
 
 MAX_POSITIONS = 1_000_000
 _EXAMPLES = 5
@@ -162,7 +160,7 @@ def audit_agent(context: Context, executor: Executor, agent: Agent[Any], positio
 
 
 def _audit_critical(
-    context: Context, runner: Runner, solution: Solution, agent: Agent[Any], states: Array, positions: int
+    context: Context, executor: Executor, solution: Solution, agent: Agent[Any], states: Array, positions: int
 ) -> AuditResult:
     """`positions` is the number of states that the user asked for."""
     game = context.game
@@ -170,7 +168,7 @@ def _audit_critical(
         raise InputError(f"No critical position of {game.label} was found: no move that was tried changes the result.")
     if len(states) < positions:
         context.warnings.append(f"Critical positions are rare here: only {len(states):,} were found.")
-    decisions = _answers(context, runner, agent, states, None)
+    decisions = _answers(context, executor, agent, states, None)
     moves, regrets = regrets_of_answers(solution, states, decisions.moves)
     uncertain = uncertain_regrets(solution, states, moves)
     context.warn_of_fragility(int(uncertain.sum()), len(states), "moves' exact values")
@@ -183,9 +181,11 @@ def _audit_critical(
     return result
 
 
-def _audit_suite(context: Context, runner: Runner, suite: list[Problem], agent: Agent[Any], file: str) -> AuditResult:
+def _audit_suite(
+    context: Context, executor: Executor, suite: list[Problem], agent: Agent[Any], file: str
+) -> AuditResult:
     states = np.array([problem.setup.state for problem in suite])
-    decisions = _answers(context, runner, agent, states, [problem.setup.line for problem in suite])
+    decisions = _answers(context, executor, agent, states, [problem.setup.line for problem in suite])
     answers = list(zip(suite, decisions.moves.tolist(), strict=True))
     before, after = np.sign(
         [[(each.scores | {RESIGN: -1}).get(key, np.nan) for key in (each.best[0], move)] for each, move in answers]
@@ -197,11 +197,13 @@ def _audit_suite(context: Context, runner: Runner, suite: list[Problem], agent: 
     return replace(_summarise(context, agent, states, decisions, grades), file=file)
 
 
-def _answers(context: Context, runner: Runner, agent: Agent[Any], states: Array, lines: Histories | None) -> Decisions:
-    runner.make_ready([agent])
+def _answers(
+    context: Context, executor: Executor, agent: Agent[Any], states: Array, lines: Histories | None
+) -> Decisions:
+    executor.make_ready([agent])
     context.warnings += model_warnings(agent)
     with task(f"Auditing {agent.label}", len(states)) as advance:
-        return ask(context, agent, states, advance, runner, lines, may_resign=True)
+        return ask(context, agent, states, advance, executor, lines, may_resign=True)
 
 
 def _summarise(

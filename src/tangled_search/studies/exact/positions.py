@@ -16,7 +16,7 @@ from tangled_search.games.base import Game
 from tangled_search.games.openings import RESIGN
 from tangled_search.games.position_files import RECORD_SUFFIXES, Setup, parse_setup, read_setups
 from tangled_search.matches.context import Context, PathLike
-from tangled_search.matches.executor import Runner
+from tangled_search.matches.executor import Executor
 from tangled_search.search.decisions import Decisions
 from tangled_search.studies.costs.workload import Workload
 
@@ -65,13 +65,13 @@ def ask(
     agent: Agent[Any],
     states: Array,
     advance: Callable[[int], None] | None = None,
-    runner: Runner | None = None,
+    executor: Executor | None = None,
     histories: Histories | None = None,
     *,
     may_resign: bool = False,
 ) -> Decisions:
     """The agent's decisions, with each position as a game of its own."""
-    where, size = runner or Runner(context.workers), _block_size(agent)
+    where, size = executor or Executor(context.workers), _block_size(agent)
 
     def decide(start: int) -> Decisions:
         block, lines = states[start : start + size], histories and histories[start : start + size]

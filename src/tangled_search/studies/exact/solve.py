@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tangled_search.studies.costs.forecast import Work
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
@@ -13,7 +12,7 @@ from tangled_search.matches.context import Context, GameLike, Result
 from tangled_search.results.tabular import Tables
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import Solvers
-from tangled_search.studies.costs.forecast import forecast
+from tangled_search.studies.costs.forecast import Work, forecast
 from tangled_search.studies.exact.positions import gather_setups
 from tangled_search.studies.exact.probability import winning_probability
 

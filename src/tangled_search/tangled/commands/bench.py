@@ -17,20 +17,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.arrays import Array
+from tangled_search.core.checked import checked
 from tangled_search.core.defaults import BENCH_SECONDS
 from tangled_search.core.progress import task
 from tangled_search.core.seeds import draw_seeds, fingerprint, generator
 from tangled_search.core.workers import FineClock, cpu_seconds
 from tangled_search.games.openings import random_cuts
 from tangled_search.learning.blocks import Block
-from tangled_search.matches.context import Context, Result, checked_seconds
+from tangled_search.matches.context import Context, Result
 from tangled_search.results.tabular import Tables, rows
 from tangled_search.tangled.adjudicators.registry import make_adjudicator
 from tangled_search.tangled.adjudicators.tables.table import compute_table
@@ -89,9 +91,9 @@ class _Work(NamedTuple):
     play_round: Callable[[np.random.Generator], _Round]
 
 
-def bench(*, seconds: float = BENCH_SECONDS, seed: int = 0) -> BenchResult:
+@checked
+def bench(*, seconds: Annotated[float, Field(gt=0, le=MAX_SECONDS)] = BENCH_SECONDS, seed: int = 0) -> BenchResult:
     """Time each search, self-play, the adjudicators, a table and a solve, for about `seconds` of CPU time in all."""
-    seconds = checked_seconds("seconds", seconds, MAX_SECONDS)
     context = Context(_GAME, _JUDGE, seed, 1)
     works = list(_works(tangled_referee(context.judge)))
     rates = [_measure(work, seconds / len(works), context.seed) for work in works]

@@ -3,21 +3,22 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
-from tangled_search.studies.costs.forecast import Work
 from tangled_search.core.arrays import Array
+from tangled_search.core.checked import checked_number
 from tangled_search.core.defaults import DEFAULT_BAND, DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
 from tangled_search.games.referee import make_referee
-from tangled_search.matches.context import Context, GameLike, PathLike, Result, whole_number
+from tangled_search.matches.context import Context, GameLike, PathLike, Result
 from tangled_search.matches.match_run import UNFINISHED, MatchRun, read_match
 from tangled_search.results.tabular import Tables, keyed_rows, rows
 from tangled_search.stats.intervals import wilson_interval
-from tangled_search.studies.costs.forecast import forecast
+from tangled_search.studies.costs.forecast import Work, forecast
 from tangled_search.studies.costs.workload import Workload
 from tangled_search.tangled.adjudicators.costly.band import is_in_band
 from tangled_search.tangled.adjudicators.costly.hybrid_settings import MAX_BAND
@@ -109,7 +110,7 @@ def compare_tables(
     """
     if not 0 <= band <= MAX_BAND:
         raise InputError(f"band must be from 0 to {MAX_BAND:,}, not {band}.")
-    count = None if sample is None else whole_number("sample", sample, 1, MAX_SAMPLE)
+    count = checked_number("sample", sample, Annotated[int, Field(ge=1, le=MAX_SAMPLE)] | None)
     run = None if boards is None else read_match(boards, game=game)
     context = Context(run.game if run else DEFAULT_GAME if game is None else game, first, seed, workers)
     judges = context.judge, make_referee(context.game, second, workers=context.workers)

@@ -7,21 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.studies.costs.forecast import Work
 from tangled_search.core.arrays import Array
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
 from tangled_search.core.storage.cache import is_cached
-from tangled_search.matches.cluster.choice import open_runner
 from tangled_search.matches.context import Context, GameLike, PathLike, Result, known
+from tangled_search.matches.executor import open_executor
 from tangled_search.results.tabular import Tables, rows
-from tangled_search.studies.costs.forecast import forecast
+from tangled_search.studies.costs.forecast import Work, forecast
 from tangled_search.studies.exact.positions import gather_setups
 from tangled_search.tangled.adjudicators.base import millionths
+from tangled_search.tangled.adjudicators.spending import MAX_PRICED_EDGES
 from tangled_search.tangled.adjudicators.tables.table import (
-    MAX_PRICED_EDGES,
     Table,
     is_fragile,
     margins,
@@ -112,10 +111,10 @@ def score(
     results = []
     step = adjudicator.boards_at_once
     with (
-        open_runner(cluster, context.workers) as runner,
+        open_executor(cluster, context.workers) as executor,
         task(f"Scoring with {referee.label}", len(positions)) as advance,
     ):
-        runner.remote_for(referee)
+        executor.remote_for(referee)
         for start in range(0, len(positions), step):
             batch = positions[start : start + step]
             boards = tangled.colourings(batch), tangled.claims(batch)
@@ -186,8 +185,8 @@ def build_table(
     """Score every finished board, keep the table in the cache, and count the results."""
     context = Context(game, judge, seed, workers)
     referee = tangled_referee(context.judge, for_table=True)
-    with open_runner(cluster, context.workers) as runner:
-        runner.tabulate([referee], always=True)
+    with open_executor(cluster, context.workers) as executor:
+        executor.tabulate([referee], always=True)
     return count_results(context, whole_table(referee.adjudicator, context.workers))
 
 

@@ -10,9 +10,9 @@ from tangled_search.core.remote import FileToSend, Remote
 from tangled_search.core.storage.files import user_path
 from tangled_search.games.referee import Referee
 from tangled_search.tangled.adjudicators.base import Adjudicator
-from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, Problem
-from tangled_search.tangled.adjudicators.classes.measurements import Measurement
-from tangled_search.tangled.adjudicators.classes.orbits import Estimate, Orbits
+from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
+from tangled_search.tangled.adjudicators.classes.measurements import SpinMeasurement
+from tangled_search.tangled.adjudicators.classes.orbits import OrbitEstimate, Orbits
 from tangled_search.tangled.adjudicators.tables.table_files import TABLE_NAME, imported_path
 
 _FILE_KEYS = ("path", "schedule")  # The keys that name a file in the built-in adjudicators' specs.
@@ -34,12 +34,12 @@ class RemoteClasses(ClassAdjudicator):
     def seconds_per_class(self) -> float:
         return self._local.seconds_per_class
 
-    def measure(self, problems: list[Problem]) -> Iterator[Measurement]:
+    def measure(self, problems: list[IsingProblem]) -> Iterator[SpinMeasurement]:
         return self._local.measure(problems)
 
     def estimates(
         self, representatives: Array, owners: list[Array], *, all_pairs: bool = False
-    ) -> Iterator[tuple[Orbits, Estimate]]:
+    ) -> Iterator[tuple[Orbits, OrbitEstimate]]:
         return iter(self._remote.call(_estimates, [self._referee], representatives, owners, all_pairs))
 
 

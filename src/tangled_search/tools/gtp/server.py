@@ -13,8 +13,8 @@ from typing import Any, TextIO
 import numpy as np
 
 from tangled_search.agents.base import AgentError, announce_model_warnings
-from tangled_search.agents.outside.gtp import require_plain_moves
 from tangled_search.agents.choices import Choices
+from tangled_search.agents.outside.gtp import require_plain_moves
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.agents.seat import Seat, consult
 from tangled_search.core.defaults import DEFAULT_GAME
