@@ -200,10 +200,11 @@ def test_every_adjudicator_describes_itself_and_its_keys():
 
 
 def test_a_bounded_cache_forgets_what_was_used_longest_ago():
-    cache = BoundedCache(3500)
+    cache = BoundedCache(4000)
     for key in "abc":
         cache.put(key, key.upper(), 900)
     cache.get("a")
     cache.put("d", "D", 900)
     assert [cache.get(key) for key in "abcd"] == ["A", None, "C", "D"]
-    assert cache.bytes <= 3500
+    cache.put("e", "E", 4001)
+    assert [cache.get(key) for key in "acde"] == ["A", "C", "D", None]

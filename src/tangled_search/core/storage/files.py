@@ -1,7 +1,7 @@
 """Where the product keeps things, and reading and writing files safely."""
 
-import codecs
 import json
+import math
 import os
 import uuid
 from collections.abc import Iterator
@@ -10,12 +10,14 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, BinaryIO
 
+import charset_normalizer
 import platformdirs
 
 from tangled_search.core.errors import InputError
 from tangled_search.core.units import format_bytes
 
 HOME_VARIABLE = "TANGLED_SEARCH_HOME"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -99,12 +101,11 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
 
 
 def decode_text(path: Path, content: bytes) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError(f"{path} is not a text file. Save a spreadsheet as CSV, and unpack a compressed file.")
+    # A sample of one byte and no threshold make validity alone decide. The library otherwise prefers what looks like
+    # prose, so that it would refuse a short list of names in Windows-1252, and read ½ in UTF-8 as Â½.
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
+    ).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"{path} is not a text file. Save a spreadsheet as CSV, and unpack a compressed file.")
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")

@@ -1,12 +1,13 @@
 """In-memory caches with a limit on their size."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import repeat
+from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from cachetools import LRUCache
 
 from tangled_search.core.arrays import Array
 from tangled_search.tangled.adjudicators.base import Scores
@@ -14,7 +15,7 @@ from tangled_search.tangled.game.rules import UNKNOWN_SCORE
 
 Value = TypeVar("Value")
 
-_ENTRY_BYTES = 250  # What Python itself spends on an entry: its slot, links, and the headers of its key and value.
+_ENTRY_BYTES = 340  # What Python itself spends on an entry: its slot, links, and the headers of its key and value.
 _SCORE_BYTES = 130  # What Python spends on a score in a plain dictionary.
 
 
@@ -22,26 +23,18 @@ class BoundedCache(Generic[Value]):
     """Forgets the least recently used entries once they exceed `max_bytes`. Safe for several threads."""
 
     def __init__(self, max_bytes: int) -> None:
-        self.max_bytes = max_bytes
-        self.bytes = 0
-        self._entries: OrderedDict[Hashable, tuple[Value, int]] = OrderedDict()
+        self._entries: LRUCache[Hashable, tuple[Value, int]] = LRUCache(max_bytes, getsizeof=itemgetter(1))
         self._lock = threading.Lock()
 
     def get(self, key: Hashable) -> Value | None:
         with self._lock:
-            if key not in self._entries:
-                return None
-            self._entries.move_to_end(key)
-            return self._entries[key][0]
+            return self._entries[key][0] if key in self._entries else None
 
     def put(self, key: Hashable, value: Value, size: int) -> None:
-        """`size` is the bytes of data in the key and the value."""
-        with self._lock:
-            if key not in self._entries:
+        """`size` is the bytes of data in the key and the value. A value that is larger than the cache is not kept."""
+        if size + _ENTRY_BYTES <= self._entries.maxsize:
+            with self._lock:
                 self._entries[key] = value, size + _ENTRY_BYTES
-                self.bytes += size + _ENTRY_BYTES
-            while self.bytes > self.max_bytes:
-                self.bytes -= self._entries.popitem(last=False)[1][1]
 
     def look_up(self, keys: Sequence[Hashable], compute: Callable[[Array], Iterable[Value]], size: int) -> list[Value]:
         """The value of each key. `compute` is given the indices of the missing keys, and its values are cached."""
