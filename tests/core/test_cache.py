@@ -171,7 +171,8 @@ def test_a_digest_covers_a_module_that_a_function_imports_whether_or_not_it_has_
     before = code_digest(later)
     later()
     assert code_digest(later) == before
-    del sys.modules["inner"]
     (own_folder / "inner.py").write_text("SCALE = -1\n")
+    assert code_digest(later) == before  # The old code is still what runs.
+    del sys.modules["inner"]
     later()
     assert code_digest(later) != before

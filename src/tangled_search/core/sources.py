@@ -2,6 +2,8 @@
 
 A file may be edited between its import and the first use of its code. If the file were read at first use, the old code
 would get the new code's hash. So the sources of this package and of users' own modules are read as they are imported.
+A file's date cannot stand in for this: a notebook may import a module long after it starts, and must give that module
+the hash that any other process would.
 """
 
 import ast
