@@ -16,10 +16,9 @@ from tangled_search.core.own_identity import class_digest
 from tangled_search.core.progress import notice
 from tangled_search.core.registry import OWN
 from tangled_search.core.specs import NestedSpec, Settings
-from tangled_search.core.storage.files import user_path
 from tangled_search.core.user_code import blaming, full_name, is_own
 from tangled_search.games.referee import Referee, make_referee
-from tangled_search.nets.model_file import Model, is_unfinished
+from tangled_search.nets.model_file import Model
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_BUDGET
 
@@ -207,8 +206,8 @@ class ModelSource:
         card, cost = model.card, model.card.total_cost
         spent = cost.games, cost.evaluations, cost.cpu_seconds, cost.costly_calls
         parent_seconds = None if card.parent_cost is None else card.parent_cost.cpu_seconds
-        made_by = card.adjudicator_label, card.device, card.parent_label
-        doubts = cost.unconverged > 0, is_unfinished(card, user_path(path))
+        made_by = card.adjudicator_label, card.device, card.parent_name
+        doubts = cost.unconverged > 0, card.interim
         return ModelSource(origin, str(path), *spent, *made_by, parent_seconds, *doubts)
 
 

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, ConfigDict
+
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice, task
-from tangled_search.core.storage.documents import blaming_damage, logged_lines, parse_record
+from tangled_search.core.storage.documents import Number, blaming_damage, logged_lines
 from tangled_search.core.storage.files import write_atomically
 from tangled_search.core.storage.run_folder import SPENDING_FOLDER
 from tangled_search.learning.training import Training
@@ -19,8 +21,31 @@ LOG_FILE = "log.jsonl"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 _SECONDS_BETWEEN_CHECKPOINTS = 5.0
 _PROGRESS_STEPS = 1000
-# The keys that come with `mean_score` in a line of a log, and with `error_rate`.
-_MEASURES, _ERRORS = ("evaluations", "seconds", "cpu_seconds", "elo", "elo_interval"), ("error_interval",)
+
+
+class _LogLine(BaseModel):
+    """A line of the log. Its other keys are costs and losses."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Number]
+
+    games: Number
+
+
+class _MeasuredLine(_LogLine):
+    """A line with a `mean_score`. A sweep has no Elo, and no limit on one side."""
+
+    evaluations: Number
+    seconds: Number
+    cpu_seconds: Number
+    elo: Number | None
+    elo_interval: tuple[Number | None, Number | None]
+
+
+class _AuditedLine(_MeasuredLine):
+    """A line with an `error_rate`."""
+
+    error_interval: tuple[Number, Number]
 
 
 class Driver:
@@ -141,11 +166,7 @@ def last_logged(folder: Path) -> dict[str, Any]:
 def read_log(folder: Path) -> Iterator[dict[str, Any]]:
     for number, line, _ in logged_lines(folder / LOG_FILE):
         with blaming_damage(f"{folder / LOG_FILE}, line {number},"):
-            entry = parse_record(line)
-            measures = _MEASURES * ("mean_score" in entry) + _ERRORS * ("error_rate" in entry)
-            for key in ("games", *measures, *entry):
-                numbers = entry[key] if key.endswith("_interval") else [entry[key], 0]
-                kinds = (int, float, type(None)) if key.startswith("elo") else (int, float)  # A sweep has no Elo.
-                if not isinstance(numbers, list) or [type(each) in kinds for each in numbers] != [True, True]:
-                    raise ValueError(f"its {key} has the wrong type")
+            entry = json.loads(line)
+            schema = _AuditedLine if "error_rate" in entry else _MeasuredLine if "mean_score" in entry else _LogLine
+            schema.model_validate(entry)
         yield entry

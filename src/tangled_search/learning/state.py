@@ -57,11 +57,23 @@ class TrainingState:
         return arrays
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
+        arrays = upgrade(arrays)
         self.network.load_weights(arrays)
         self.fitter.restore(section(arrays, "optimiser."))
         if self._settings.replay > 1:  # A replay of one example carries nothing over.
             self.replay.restore(section(arrays, "replay."))
-        for name in {key.partition(".")[0] for key in arrays}:
+        for name, tag in _tags(arrays).items():
             weights = section(arrays, f"{name}.")
-            if (tag := int(weights.pop(_TAG_KEY, [_NEVER])[0])) != _NEVER:
-                self.kept[name] = Snapshot(tag, weights)
+            del weights[_TAG_KEY]
+            self.kept[name] = Snapshot(tag, weights)
+
+
+def upgrade(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """A checkpoint of any version, in today's form. Version 0.1.0 also stored snapshots that were never taken."""
+    never_taken = {name for name, tag in _tags(arrays).items() if tag == _NEVER}
+    return {key: array for key, array in arrays.items() if key.partition(".")[0] not in never_taken}
+
+
+def _tags(arrays: Mapping[str, Array]) -> dict[str, int]:
+    """The tag of each snapshot in a checkpoint, by the snapshot's name."""
+    return {key.partition(".")[0]: int(array[0]) for key, array in arrays.items() if key.partition(".")[2] == _TAG_KEY}

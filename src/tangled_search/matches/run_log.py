@@ -6,17 +6,18 @@ block is there, so a run that is killed at any moment can be resumed.
 """
 
 import json
-import operator
 import os
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Annotated, NotRequired
 
 import numpy as np
+from pydantic import BaseModel, Field, StrictBool, TypeAdapter
+from typing_extensions import TypedDict
 
 from tangled_search.core.errors import InputError, TangledSearchError
-from tangled_search.core.storage.documents import blaming_damage, logged_lines, parse_record
+from tangled_search.core.storage.documents import DAMAGE, Int32, Int64, Number, blaming_damage, damaged, logged_lines
 from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.matches.replaying import faults_of
@@ -28,11 +29,36 @@ BLOCKS_FILE = "blocks.jsonl"
 INSTANCES_FOLDER = "instances"
 POOLED = "{} over instances"  # The kind of a folder that holds a run for each instance.
 
-_Times = tuple[float, float]  # One for each agent of a pairing.
+_Seconds = Annotated[Number, Field(ge=0)]
 _GAME_LINE = (
     '{"opening": %d, "players": [%d, %d], "opening_plies": %d, "moves": [%s], "result": %r, "score": %r, '
     '"judge": %s, "decisions": [%d, %d], "evaluations": [%d, %d]%s}\n'
 )
+
+
+class _BlockLine(BaseModel):
+    pairing: tuple[Int32, Int32]
+    start: Int64
+    stop: Int64
+    cpu_seconds: tuple[_Seconds, _Seconds]  # One for each agent of the pairing.
+    awaited_seconds: tuple[_Seconds, _Seconds] = (0.0, 0.0)
+
+
+class _GameLine(TypedDict):
+    """A dictionary, since a model for each game would slow the reading of a long log."""
+
+    moves: list[str]
+    opening: Int64
+    players: tuple[Int32, Int32]
+    opening_plies: Int32
+    result: Number
+    score: Number
+    decisions: tuple[Int32, Int32]
+    evaluations: tuple[Int64, Int64]
+    resigned: NotRequired[StrictBool]
+
+
+_game_line = TypeAdapter(_GameLine)
 
 
 def instance_folder(folder: Path, number: int) -> Path:
@@ -41,9 +67,9 @@ def instance_folder(folder: Path, number: int) -> Path:
 
 def logged_openings(folder: Path) -> dict[tuple[int, int], int]:
     """How far each pairing has got, without reading its games. Damage is left for `RunLog.read` to report."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        entries = [parse_record(line) for _, line, _ in logged_lines(folder / BLOCKS_FILE)]
-        return {(int(entry["pairing"][0]), int(entry["pairing"][1])): int(entry["stop"]) for entry in entries}
+    with suppress(OSError, *DAMAGE):
+        entries = [_BlockLine.model_validate_json(line) for _, line, _ in logged_lines(folder / BLOCKS_FILE)]
+        return {entry.pairing: entry.stop for entry in entries}
     return {}
 
 
@@ -65,14 +91,19 @@ class RunLog:
             if any(sizes.values()):  # No crash leaves this, and going on would cut the other file to nothing.
                 raise InputError(f"The log in {self._folder} has lost its {missing.pop()}. Nothing was changed.")
             return played
-        reached: dict[tuple[int, int], int] = {}
+        reached: dict[tuple[int, int], int] = {}  # The opening at which each pairing's last block stopped.
         with closing(logged_lines(self._folder / GAMES_FILE)) as games:
             for number, line, end in logged_lines(self._folder / BLOCKS_FILE):
                 with blaming_damage(self._place(BLOCKS_FILE, number)):
-                    block, *seconds = _read_block(parse_record(line), reached)
+                    entry = _BlockLine.model_validate_json(line)
+                    block, (first, second) = Block(entry.pairing, entry.start, entry.stop), entry.pairing
+                    if not (0 <= first < second and block.start == reached.get(block.pairing, 0) < block.stop):
+                        raise ValueError("this block does not follow the one before it")
                     if len(lines := list(islice(games, count := 2 * (block.stop - block.start)))) < count:
                         raise ValueError(f"{GAMES_FILE} ends before this block's games do")
-                played.append(PlayedBlock(block, self._read_games(block, lines), *seconds))
+                reached[block.pairing] = block.stop
+                block_games = self._read_games(block, lines)
+                played.append(PlayedBlock(block, block_games, entry.cpu_seconds, entry.awaited_seconds))
                 self._ends = {BLOCKS_FILE: end, GAMES_FILE: lines[-1][2]}
             self.games_held = sum(len(block.games.results) for block in played) + sum(1 for _ in games)
         return played
@@ -104,7 +135,8 @@ class RunLog:
         )
         self._append(GAMES_FILE, "".join([_GAME_LINE % row for row in rows]))
         entry = {**played.block._asdict(), "cpu_seconds": played.cpu_seconds}
-        entry |= {"awaited_seconds": played.awaited_seconds} if any(played.awaited_seconds) else {}
+        if any(played.awaited_seconds):
+            entry["awaited_seconds"] = played.awaited_seconds
         self._append(BLOCKS_FILE, json.dumps(entry) + "\n")
 
     def _append(self, name: str, text: str) -> None:
@@ -120,59 +152,36 @@ class RunLog:
         return f"The log in {self._folder}, at line {line:,} of {name},"
 
     def _read_games(self, block: Block, lines: list[tuple[int, bytes, int]]) -> Games:
-        try:
-            games = self._parse_games([line for _, line, _ in lines])
-        except (ValueError, LookupError, TypeError, OverflowError, RecursionError):
-            for number, line, _ in lines:  # Again, one at a time, to find the line.
-                with blaming_damage(self._place(GAMES_FILE, number)):
-                    parse_record(line)
-                    self._parse_games([line])
-            raise
+        games = self._parse_games(lines)
         for fault, rows in faults_of(self._game, block, games):
             if rows.any():
                 place = self._place(GAMES_FILE, lines[rows.argmax()][0])
                 raise InputError(f"{place} is damaged: {fault}. Nothing was changed.")
         return games.with_starts(self._game)
 
-    def _parse_games(self, lines: list[bytes]) -> Games:
-        rows, numbers = list(map(json.loads, lines)), self._game.move_numbers
-        moves = np.full((len(rows), self._game.max_length), NO_MOVE, np.int32)
-        for line, row in zip(moves, rows, strict=True):
-            if len(row["moves"]) > len(line) or not numbers.keys() >= set(row["moves"]):
-                raise ValueError(f"its moves are not those of a game of {self._game.label}")
-            line[: len(row["moves"])] = [numbers[name] for name in row["moves"]]
-
-        def column(key: str, dtype: type, *shape: int) -> Any:
-            values = np.array([row[key] for row in rows])
-            if values.shape[1:] != shape or values.dtype.kind not in ("if" if dtype is np.float64 else "i"):
-                raise ValueError(f"its {key} has the wrong type")
-            if not np.isfinite(values).all() or (values.astype(dtype) != values).any():
-                raise ValueError(f"its {key} is out of range")
-            return values.astype(dtype)
-
+    def _parse_games(self, lines: list[tuple[int, bytes, int]]) -> Games:
+        rows, numbers = [], self._game.move_numbers
+        moves = np.full((len(lines), self._game.max_length), NO_MOVE, np.int32)
+        for padded, (number, line, _) in zip(moves, lines, strict=True):
+            try:  # Entering `blaming_damage` for each game would take as long as checking the game.
+                row = _game_line.validate_json(line)
+                played = list(map(numbers.get, row["moves"]))
+                if len(played) > len(padded) or None in played:
+                    raise ValueError(f"its moves are not those of a game of {self._game.label}")
+            except DAMAGE as error:
+                raise damaged(self._place(GAMES_FILE, number), error) from error
+            padded[: len(played)] = played
+            rows.append(row)
         return Games(
-            column("opening", np.int64),
-            column("players", np.int32, 2),
-            column("opening_plies", np.int32),
+            np.array([row["opening"] for row in rows], np.int64),
+            np.array([row["players"] for row in rows], np.int32),
+            np.array([row["opening_plies"] for row in rows], np.int32),
             moves,
-            column("result", np.float64),
-            column("score", np.float64),
-            column("decisions", np.int32, 2),
-            column("evaluations", np.int64, 2),
-            np.array([row.get("resigned") is True for row in rows]),
+            np.array([row["result"] for row in rows], np.float64),
+            np.array([row["score"] for row in rows], np.float64),
+            np.array([row["decisions"] for row in rows], np.int32),
+            np.array([row["evaluations"] for row in rows], np.int64),
+            np.array([row.get("resigned", False) for row in rows]),
             np.zeros(len(rows), np.int32),
             np.zeros(len(rows), np.uint64),
         )
-
-
-def _read_block(entry: dict[str, Any], reached: dict[tuple[int, int], int]) -> tuple[Block, _Times, _Times]:
-    """`reached` holds the opening at which each pairing's last block stopped, and is brought up to date."""
-    first, second, start, stop = map(operator.index, (*entry["pairing"], entry["start"], entry["stop"]))
-    times = entry["cpu_seconds"], entry.get("awaited_seconds", (0, 0))
-    cpu, awaited = ((one + 0.0, other + 0.0) for one, other in times)
-    if not (0 <= first < second and start == reached.get((first, second), 0) < stop):
-        raise ValueError("this block does not follow the one before it")
-    if min(*cpu, *awaited) < 0:
-        raise ValueError("a time is negative")
-    reached[first, second] = stop
-    return Block((first, second), start, stop), cpu, awaited

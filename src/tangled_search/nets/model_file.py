@@ -14,6 +14,7 @@ from pydantic import BaseModel, model_validator
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
+from tangled_search.core.storage.documents import blaming_damage
 from tangled_search.core.storage.files import write_atomically
 from tangled_search.core.units import format_bytes
 from tangled_search.games.base import Game
@@ -49,14 +50,13 @@ class ModelCard(BaseModel):
     adjudicator_label: str  # Names both, if another took over late in training.
     parent: int | None = None  # The checksum of the model that it was fine-tuned from.
     parent_name: str | None = None
-    # Includes the parent's own parent. Version 0.1.0 stored neither this nor the name.
-    parent_cost: TrainingCost | None = None
+    parent_cost: TrainingCost | None = None  # With the parent's own parent. None with a parent if it is not known.
     settings: dict[str, Any]  # The training settings, with every default resolved.
     heads: dict[str, bool]
     cost: TrainingCost  # The cost of this model's own run, without its parent's.
     device: str
     version: str
-    interim: bool | None = None  # Whether its training was still to replace it. None if that was not recorded.
+    interim: bool = False  # Whether its training was still to replace it.
 
     @model_validator(mode="after")
     def _describes_a_network(self) -> Self:
@@ -70,10 +70,6 @@ class ModelCard(BaseModel):
     def total_cost(self) -> TrainingCost:
         earlier = self.parent_cost or TrainingCost()
         return TrainingCost(**{key: value + getattr(earlier, key) for key, value in self.cost})
-
-    @property
-    def parent_label(self) -> str | None:
-        return None if self.parent is None else self.parent_name or f"the model with the checksum {self.parent}"
 
 
 @dataclass(frozen=True)
@@ -108,15 +104,6 @@ class Model:
                 f"which differs from {game.label} in: {differences}."
             )
         return model
-
-
-def is_unfinished(card: ModelCard, path: Path) -> bool:
-    """Whether the model at `path` is from a training that has not ended. A kept checkpoint was chosen as it is."""
-    if card.interim is not None:
-        return card.interim
-    games, seconds = card.settings.get("games"), card.settings.get("cpu_seconds")
-    is_short = card.cost.cpu_seconds < _ALL_BUT_DONE * seconds if seconds else card.cost.games < (games or 0)
-    return is_short and model_path(path).parent.name != KEPT_FOLDER
 
 
 def section(arrays: Mapping[str, Array], prefix: str) -> dict[str, Array]:
@@ -158,17 +145,30 @@ def read_model(path: Path) -> Model:
         raise InputError(f"{path} is truncated, or is not a safetensors file: {error}.") from None
     if text is None:
         raise InputError(f"{path} is not a tangled-search model.")
-    try:
+    with blaming_damage(path):
         metadata = json.loads(text)
         if metadata["format"] > FORMAT:
             raise InputError(f"{path} has format {metadata['format']}, which needs a newer tangled-search.")
         if metadata["checksum"] != _checksum(arrays):
             raise InputError(f"{path} is damaged: its checksum does not match.")
-        return Model(ModelCard.model_validate(metadata["card"]), arrays)
-    except InputError:
-        raise
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise InputError(f"{path} is damaged: its description cannot be read.") from None
+        card = upgrade(metadata["card"], is_kept=path.parent.name == KEPT_FOLDER)
+        return Model(ModelCard.model_validate(card), arrays)
+
+
+def upgrade(card: dict[str, Any], *, is_kept: bool = False) -> dict[str, Any]:
+    """A stored card of any version, in today's form. `is_kept` says that the model is a run's kept checkpoint."""
+    settings = {"blocks": 1, "lag": 0} | card["settings"]
+    card = card | {"settings": settings}
+    if card.get("parent") is not None and card.get("parent_name") is None:
+        card["parent_name"] = f"the model with the checksum {card['parent']}"
+    if card.get("interim") is None:
+        cost = TrainingCost.model_validate(card["cost"])
+        if seconds := settings.get("cpu_seconds"):
+            is_short = cost.cpu_seconds < _ALL_BUT_DONE * seconds
+        else:
+            is_short = cost.games < (settings.get("games") or 0)
+        card["interim"] = is_short and not is_kept
+    return card
 
 
 def _checksum(arrays: Mapping[str, Array]) -> int:

@@ -15,7 +15,7 @@ from tangled_search.core.storage.documents import blaming_damage
 from tangled_search.core.storage.files import user_path
 from tangled_search.games.base import Game
 from tangled_search.games.registry import make_game, rebuild_game
-from tangled_search.nets.model_file import Model, is_unfinished, read_model
+from tangled_search.nets.model_file import Model, read_model
 from tangled_search.nets.network import DeviceName, Network
 from tangled_search.nets.objective import Heads
 from tangled_search.nets.settings import NetworkSettings
@@ -66,7 +66,7 @@ def load_model(
     else:
         rules = make_game(game)
     model = Model.load(path, None, rules)
-    if is_unfinished(card, path):
+    if card.interim:
         notice(f"The training of the model {path} is unfinished, after {card.cost.games:,} games.")
     return TrainedModel(model, rules, network_of(model, path, rules, network, device))
 

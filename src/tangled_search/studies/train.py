@@ -298,7 +298,7 @@ def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training,
         costly_calls=cost.costly_calls,
         costly_answers=cost.costly_answers,
         overturned=cost.overturned,
-        parent=card.parent_label,
+        parent=card.parent_name,
         total_cpu_seconds=card.total_cost.cpu_seconds,
         kept=[
             {"model": f"{folder.path}@{number}", "games": each.games, "cpu_seconds": each.cpu_seconds}

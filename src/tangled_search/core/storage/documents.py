@@ -1,5 +1,6 @@
 """Read TOML and JSON, and refuse files that are too large, too deeply nested, or hold unusable numbers."""
 
+import codecs
 import json
 import math
 import re
@@ -7,13 +8,23 @@ import tomllib
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from tangled_search.core.errors import InputError
+from pydantic import Field, ValidationError
+
+from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.storage.files import read_text
+
+# For the schemas of stored JSON. Unless it is strict, pydantic takes true and "1" for numbers.
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Int32 = Annotated[int, Field(strict=True, ge=-(2**31), lt=2**31)]
+Int64 = Annotated[int, Field(strict=True, ge=-(2**63), lt=2**63)]
 
 MAX_TOML_BYTES = 1_000_000
 MAX_DEPTH = 32  # Of tables and lists within each other, and so of the parts of a dotted key.
+
+# What reading a damaged record can raise.
+DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 _MAX_JSON_BYTES = 50_000_000
 _MAX_INTEGER = 10**40
@@ -48,11 +59,8 @@ def require_modest(value: Any, source: object, depth: int = 0) -> None:
 
 
 def parse_record(text: str | bytes) -> dict[str, Any]:
-    """One of the JSON objects that the product writes, none of which holds NaN or infinity. Raises ValueError."""
-    try:
-        record = json.loads(text, parse_float=_finite, parse_int=_whole, parse_constant=_finite)
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
+    """One of the JSON objects that the product writes, none of which holds NaN or infinity. Raises `DAMAGE`."""
+    record = json.loads(text, parse_float=_finite, parse_int=_whole, parse_constant=_finite)
     if not isinstance(record, dict):
         raise ValueError("it is not a JSON object")
     return record
@@ -72,19 +80,44 @@ def logged_lines(path: Path) -> Generator[tuple[int, bytes, int], None, None]:
         with path.open("rb") as file:
             for number, line in enumerate(file, 1):
                 if line.strip() and (line.endswith(b"\n") or line.rstrip().endswith(b"}")):
-                    yield number, line, file.tell()
+                    yield number, line.removeprefix(codecs.BOM_UTF8), file.tell()
 
 
 @contextmanager
 def blaming_damage(place: object) -> Iterator[None]:
-    """Wrap code that reads stored JSON without checking it, so that its errors say that `place` is damaged."""
+    """Wrap code that reads stored JSON, so that its errors say that `place` is damaged."""
     try:
         yield
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise InputError(f"{place} is damaged, or is not tangled-search's: {cause:.200}.") from error
+    except DAMAGE as error:
+        raise damaged(place, error) from error
+
+
+def damaged(place: object, error: Exception) -> InputError:
+    return InputError(f"{place} is damaged, or is not tangled-search's: {_cause(error):.200}.")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
+    if isinstance(error, KeyError):
+        return f"it lacks {error}"
+    if not isinstance(error, ValidationError):
+        return str(error).rstrip(".")
+    problem = error.errors()[0]
+    key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+    if problem["type"] == "value_error":
+        return str(problem["ctx"]["error"])
+    if problem["type"] == "json_invalid":
+        return "it is nested too deeply" if "recursion" in problem["msg"] else "it is not valid JSON"
+    if not key:
+        return "it is not a JSON object"
+    if problem["type"] == "missing" and isinstance(problem["input"], dict):
+        return f"it lacks {key!r}"
+    if problem["type"].endswith("_type"):
+        return f"its {key} has the wrong type"
+    return f"its {key} cannot be {shorten(json.dumps(problem['input'], default=str))}"
 
 
 def _finite(text: str) -> float:
