@@ -48,10 +48,6 @@ class InKernel(Protocol):
         """The logit of a legal move in the position that `position_value` was last given."""
         return math.nan
 
-    def rounds_priors(self) -> bool:
-        """Whether priors may use the faster, rougher softmax. It would change how a model of version 0.1.0 plays."""
-        return False
-
     def set_parent(self, rules: Rules, state: Array) -> None:
         """Prepare for `child_value`."""
 

@@ -122,9 +122,6 @@ class Sums(NamedTuple):
             total += dot(load_shorts(self.hidden, lane), load_shorts(self.weights.outputs, output * width + lane))
         return np.float32(total) * _OUTPUT_UNIT + self.weights.biases[np.uint64(output)]
 
-    def rounds_priors(self) -> bool:
-        return True
-
     def set_parent(self, rules: Rules, state: Array) -> None:
         read_inputs(rules, self.layout, state, self.parent)
         self.turns[_READY] = _NEITHER

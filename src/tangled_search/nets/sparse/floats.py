@@ -50,9 +50,6 @@ class FreshSums(NamedTuple):
     def move_logit(self, move: int) -> float:
         return float(output_of(self.weights, self.scratch, self.layout.move_outputs[0, self.turn[0], move]))
 
-    def rounds_priors(self) -> bool:
-        return True
-
 
 @inline
 def fill_hidden(layout: Layout, weights: Weights, scratch: Scratch, starts: Array, stage: int) -> int:

@@ -89,26 +89,11 @@ def priors_from_network(trees: Trees, tree: int, node: Record, network: InKernel
     children = trees.nodes[tree, node.first_child : node.first_child + node.child_count]
     for index in range(len(children)):
         trees.weights[index] = network.move_logit(children[index].move)
-    if network.rounds_priors():
-        _quick_softmax(children, trees.weights, temperature)
-    else:
-        _softmax(children, trees.weights, temperature)
+    _softmax(children, trees.weights, temperature)
 
 
 @inline
 def _softmax(children: Array, logits: Array, temperature: float) -> None:
-    largest, total = -math.inf, 0.0
-    for index in range(len(children)):
-        largest = max(largest, logits[index])
-    for index in range(len(children)):
-        children[index].prior = math.exp((logits[index] - largest) / temperature)
-        total += children[index].prior
-    for index in range(len(children)):
-        children[index].prior /= total
-
-
-@inline
-def _quick_softmax(children: Array, logits: Array, temperature: float) -> None:
     """The softmax in float32, in separate loops that compile to vector instructions. It overwrites `logits`."""
     largest, total, scale = np.float32(-np.inf), np.float32(0), np.float32(1 / temperature)
     for index in range(len(children)):
