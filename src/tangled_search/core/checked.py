@@ -25,11 +25,7 @@ def checked(function: Callable[Parameters, Result]) -> Callable[Parameters, Resu
     Other arguments are passed on untouched. A generator's arguments are checked at the call, before its first step.
     """
     signature = inspect.signature(function)
-    kinds = {
-        name: parameter.annotation
-        for name, parameter in signature.parameters.items()
-        if Annotated in map(get_origin, (parameter.annotation, *get_args(parameter.annotation)))
-    }
+    kinds = {name: each.annotation for name, each in signature.parameters.items() if _has_limits(each.annotation)}
 
     @wraps(function)
     def call(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
@@ -61,6 +57,10 @@ def checked_number(name: str, value: Any, kind: Any) -> Any:
             if error.errors()[0]["type"].startswith(("greater_than", "less_than", "int_parsing_size")):
                 wanted = _limits_in_words(schema)
     raise InputError(f"{name} must be {wanted}, not {shorten(_shown(value))}.")
+
+
+def _has_limits(annotation: Any) -> bool:
+    return any(get_origin(each) is Annotated for each in (annotation, *get_args(annotation)))
 
 
 def _shown(value: Any) -> str:

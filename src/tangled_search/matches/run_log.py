@@ -165,8 +165,8 @@ class RunLog:
         for padded, (number, line, _) in zip(moves, lines, strict=True):
             try:  # Entering `blaming_damage` for each game would take as long as checking the game.
                 row = _game_line.validate_json(line)
-                played = list(map(numbers.get, row["moves"]))
-                if len(played) > len(padded) or None in played:
+                played = [numbers.get(name, NO_MOVE) for name in row["moves"]]
+                if len(played) > len(padded) or NO_MOVE in played:
                     raise ValueError(f"its moves are not those of a game of {self._game.label}")
             except DAMAGE as error:
                 raise damaged(self._place(GAMES_FILE, number), error) from error
