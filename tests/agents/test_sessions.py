@@ -19,6 +19,7 @@ from tangled_search.core.compiled import kernels
 from tangled_search.core.processes import family_seconds
 from tangled_search.games.base import position_streams
 from tangled_search.games.lines import line_to, positions_along
+from tangled_search.games.notation import parse_setup
 from tangled_search.games.openings import random_cuts, random_openings
 from tangled_search.search.lone_tree import LoneTree
 from tangled_search.search.mcts import visit_tree
@@ -254,7 +255,7 @@ def test_a_line_is_found_to_a_position_that_came_without_one(name, share):
 @pytest.mark.parametrize("name", ["hex:size=9,swap=true", "havannah:size=5,swap=true"])
 def test_a_line_is_found_to_a_board_that_follows_a_swap(name):
     game = referee(name).game
-    swaps = np.tile(game.read_line("c2,swap"), (4, 1))
+    swaps = np.tile(parse_setup(game, "c2,swap").line, (4, 1))
     for state in random_openings(game, np.array([0, 1, 20, 31]), seeds(4), swaps)[0]:
         assert (positions_along(game, line_to(game, state))[-1] == state).all()
 

@@ -6,6 +6,7 @@ from hypothesis import assume, example, given, strategies as st
 
 from tangled_search import InputError
 from tangled_search.games.openings import NO_MOVE, random_openings
+from tangled_search.games.position_files import read_setups
 from tangled_search.games.registry import make_game
 
 HEX, BREAKTHROUGH, OTHELLO = "hex:size=3", "breakthrough:size=5", "othello:size=6"
@@ -146,4 +147,4 @@ def test_boards_come_back_from_a_file_with_comments(spec, tmp_path):
     game = make_game(spec)
     states = random_openings(game, np.arange(40), np.arange(40, dtype=np.uint64))[0]
     (path := tmp_path / "boards.txt").write_text("".join(f"{game.format_state(each)}  # why\n" for each in states))
-    assert np.array_equal(game.read_states(path, 40), states)
+    assert np.array_equal([setup.state for setup in read_setups(game, path, 40)], states)

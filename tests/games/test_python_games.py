@@ -10,6 +10,7 @@ import pyspiel
 import pytest
 
 import tangled_search as ts
+from tangled_search.games.notation import parse_setup
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 from tangled_search.learning.replay import Replay
@@ -246,4 +247,4 @@ def test_a_forced_pass_may_be_left_out_whatever_it_is_called():
         def legal_moves(self, position):
             return [self.pass_move] if position[0] == 8 else super().legal_moves(position)
 
-    assert Passing().read_line("0,1") == [0, 3, 1]
+    assert parse_setup(Passing(), "0,1").line == [0, 3, 1]

@@ -7,7 +7,8 @@ import pytest
 from small_games import referee
 
 import tangled_search as ts
-from tangled_search.games.position_files import parse_setup, read_openings, read_setups, read_suite
+from tangled_search.games.notation import parse_setup
+from tangled_search.games.position_files import read_openings, read_setups, read_suite
 
 RECORDS = Path(__file__).with_name("records")
 START = "-" * 27 + "O*------*O" + "-" * 27
@@ -134,7 +135,12 @@ def test_an_othello_record_gives_the_position_of_its_moves(text, moves, keeps_li
     game = referee("othello").game
     setup = parse_setup(game, text)
     assert game.format_state(setup.state) == state("othello", moves)
-    assert setup.line == (game.read_line(moves) if keeps_line else None)
+    assert setup.line == (parse_setup(game, moves).line if keeps_line else None)
+
+
+def test_a_record_is_read_once(caplog):
+    assert len(parse_setup(referee(HEX3).game, "(;GM[11]SZ[3];B[a1](;W[b2])(;W[c3]))").line) == 2
+    assert caplog.text.count("only the main line is read") == 1
 
 
 def test_a_pass_has_edaxs_names_only_in_othello():

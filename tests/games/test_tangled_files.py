@@ -11,6 +11,7 @@ from hypothesis import given, strategies as st
 import tangled_search
 from tangled_search import InputError
 from tangled_search.core.storage.delimited import Sheet, format_csv
+from tangled_search.games.position_files import read_setups
 from tangled_search.games.registry import make_game
 
 FILES = Path(__file__).parents[1] / "files"
@@ -222,7 +223,7 @@ def test_a_faulty_state_is_refused_by_name(state, message):
 )
 def test_a_file_of_states_reads_the_same_however_it_was_saved(save, content):
     game = make_game("barbell")
-    assert list(map(game.format_state, game.read_states(save(content), 10))) == STATES
+    assert [game.format_state(state) for state, _ in read_setups(game, save(content), 10)] == STATES
 
 
 @pytest.mark.parametrize(
@@ -239,7 +240,7 @@ def test_a_file_of_states_reads_the_same_however_it_was_saved(save, content):
 )
 def test_a_faulty_file_of_states_is_refused_with_its_line(save, content, message):
     with pytest.raises(InputError, match=message):
-        make_game("barbell").read_states(save(content), 10)
+        read_setups(make_game("barbell"), save(content), 10)
 
 
 @given(st.lists(st.sampled_from([*'01239 ,;\t\n\n"#[]{}:-./?~<aG', '"edges"', "state", "source,target"]), max_size=20))
@@ -249,4 +250,4 @@ def test_no_text_gives_anything_but_a_board_a_state_or_an_input_error(tmp_path_f
     with contextlib.suppress(InputError):
         assert make_game(path).board.edges
     with contextlib.suppress(InputError):
-        assert all(len(game.format_state(state)) == 2 for state in game.read_states(path, 100))
+        assert all(len(game.format_state(state)) == 2 for state, _ in read_setups(game, path, 100))

@@ -13,6 +13,7 @@ from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.user_code import require_shape
 from tangled_search.core.workers import cpu_seconds
 from tangled_search.games.base import Game
+from tangled_search.games.notation import first_illegal
 from tangled_search.games.openings import RESIGN, moves_of
 from tangled_search.search.decisions import Decisions
 
@@ -53,7 +54,7 @@ class Seat:
                 _require_decisions(agent, part, len(states) // len(parts))
         decisions = Decisions.join(parts)
         moved = decisions.moves != RESIGN if agent.may_resign else slice(None)
-        if (fault := agent.game.first_illegal(states[moved], decisions.moves[moved])) is not None:
+        if (fault := first_illegal(agent.game, states[moved], decisions.moves[moved])) is not None:
             raise AgentError(f"{agent.label} played the illegal move {fault}.")
         return decisions
 

@@ -15,6 +15,7 @@ from tangled_search.cli.progress import show_progress
 from tangled_search.cli.terminal import say, show_table, signed
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.games.base import SWAP_NAME
+from tangled_search.games.notation import legal_turn
 from tangled_search.studies.exact.mistakes import RESULT_NAMES
 from tangled_search.tools.session import Session
 
@@ -62,7 +63,7 @@ def converse(session: Session) -> None:
 
 def _play(session: Session, text: str) -> None:
     """A turn that has parts may be typed whole."""
-    names = [session.game.move_names[move] for move in session.game.legal_turn(text, session.state) or []]
+    names = [session.game.move_names[move] for move in legal_turn(session.game, text, session.state) or []]
     for name in names or [find_move(text, session.legal_moves)]:
         session.play(name)
 

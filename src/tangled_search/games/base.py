@@ -1,7 +1,6 @@
 """The game interface as Python sees it. Every method takes a batch: `states` is uint64 [positions, words]."""
 
 import inspect
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -12,16 +11,13 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.errors import InputError, shorten
+from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings, Spec
-from tangled_search.core.storage.files import read_text
 from tangled_search.games import batch
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Drawing, Explanation
 from tangled_search.games.rules import Rules
-from tangled_search.games.state_lists import parse_each, placed_lines
 
-MAX_STATE_FILE_BYTES = 100_000_000
 PASS_NAME, SWAP_NAME = "pass", "swap"
 
 
@@ -64,6 +60,11 @@ class SparseInputs(NamedTuple):
         return SparseInputs(rows, move_rows, filled_words)
 
 
+class Setup(NamedTuple):
+    state: Array
+    line: list[int] | None  # The moves that lead to the state, if the user gave moves.
+
+
 class Outcomes(NamedTuple):
     results: Array  # float64 [positions], in [-1, 1]
     scores: Array  # float64 [positions], in the game's own points
@@ -86,51 +87,15 @@ class Ruling(NamedTuple):
 class Game(ABC):
     """The fixed part of a game: its rules, sizes and notation."""
 
-    settings_class: ClassVar[type[Settings]] = Settings  # The keys of its spec.
+    # What a game must supply.
 
     label: str  # The spec as typed.
     rules: Rules
-    seats: tuple[str, str] = ("first", "second")
     action_count: int  # Moves are 0 to `action_count` - 1.
+    feature_count: int
     max_branching: int  # The most legal moves in any position.
     max_length: int  # The most moves in any game.
-    max_positions: int | None = None  # An upper bound on the number of states, by which a solver sizes its work.
-    feature_count: int
-    grid: Grid | None = None
     opening_plies: int  # Random turns that start a match game, by default.
-    turn_parts = 1  # The moves that make up every turn. Openings, clocks and costs count whole turns.
-    leaf_seconds = 0.0  # The time that slow rules add to each leaf. Default trainings are shortened to allow for it.
-    # For each learning method, the real cost of self-play divided by the cost that random games suggest.
-    # These factors keep default trainings about equally long.
-    self_play_factors: Mapping[str, float] = MappingProxyType({})
-    score_scale: float = 1.0  # The size of a decisive score, by which learners divide scores.
-    has_score = True  # Whether a score says more than the result does.
-    results_are_probabilities = False  # Whether a result r means that the first player wins with chance (1 + r) / 2.
-    adjudicated = False  # Whether an adjudicator says who won, rather than the rules.
-    scored_early = False  # Whether an unfinished position has an outcome too.
-    draw_margin: float | None = None  # A score no further than this from 0 is a draw.
-    # Classes that a game may bring, each as `module:Class`, so that they are imported only when they are needed.
-    referee_class = "tangled_search.games.referee:Referee"
-    solver: str | None = None  # Solves the whole game. Given a referee, it may refuse, or return None to decline.
-    endings_solver = "tangled_search.solving.endings.solution:EndingSolution"  # Searches from given positions.
-    code_files: tuple[str, ...] = ()  # Patterns of this package's files that its trainings run without importing them.
-    default_network = "mlp"
-    pass_move: int | None = None  # A move that is legal only when no other is.
-    dialects = Dialects()
-    definition: dict[str, Any] | None = None  # JSON values from which the game can be rebuilt without its files.
-    own_code: Mapping[str, str] = MappingProxyType({})  # A hash of a user's class and options, for a run's identity.
-
-    @classmethod
-    def from_spec(cls, spec: Spec) -> "Game":
-        """A game that has a name in the registry is made from its settings and its label."""
-        constructor: Any = cls
-        return constructor(spec.settings(cls.settings_class), spec.text)
-
-    @classmethod
-    def from_definition(cls, definition: Mapping[str, Any], label: str) -> "Game":
-        return cls.from_spec(
-            Spec(definition["name"], {key: value for key, value in definition.items() if key != "name"}, label)
-        )
 
     @property
     @abstractmethod
@@ -149,6 +114,82 @@ class Game(ABC):
 
     @abstractmethod
     def format_move(self, move: int) -> str: ...
+
+    # What a game may supply: how it is made and stored.
+
+    settings_class: ClassVar[type[Settings]] = Settings  # The keys of its spec.
+    definition: dict[str, Any] | None = None  # JSON values from which the game can be rebuilt without its files.
+    own_code: Mapping[str, str] = MappingProxyType({})  # A hash of a user's class and options, for a run's identity.
+    code_files: tuple[str, ...] = ()  # Patterns of this package's files that its trainings run without importing them.
+
+    @classmethod
+    def from_spec(cls, spec: Spec) -> "Game":
+        """A game that has a name in the registry is made from its settings and its label."""
+        constructor: Any = cls
+        return constructor(spec.settings(cls.settings_class), spec.text)
+
+    @classmethod
+    def from_definition(cls, definition: Mapping[str, Any], label: str) -> "Game":
+        return cls.from_spec(
+            Spec(definition["name"], {key: value for key, value in definition.items() if key != "name"}, label)
+        )
+
+    def instance_number(self, number: int) -> "Game":
+        """For a game that is drawn at random: the instance that comes `number` places after this one."""
+        raise InputError(f"Only a game that is drawn at random, as spcg:n=10 is, has instances. {self.label} is not.")
+
+    # What a game may supply: its turns and results.
+
+    seats: tuple[str, str] = ("first", "second")
+    turn_parts = 1  # The moves that make up every turn. Openings, clocks and costs count whole turns.
+    pass_move: int | None = None  # A move that is legal only when no other is.
+    score_scale: float = 1.0  # The size of a decisive score, by which learners divide scores.
+    has_score = True  # Whether a score says more than the result does.
+    results_are_probabilities = False  # Whether a result r means that the first player wins with chance (1 + r) / 2.
+    adjudicated = False  # Whether an adjudicator says who won, rather than the rules.
+    scored_early = False  # Whether an unfinished position has an outcome too.
+    draw_margin: float | None = None  # A score no further than this from 0 is a draw.
+    # Classes that a game may bring, each as `module:Class`, so that they are imported only when they are needed.
+    referee_class = "tangled_search.games.referee:Referee"
+    solver: str | None = None  # Solves the whole game. Given a referee, it may refuse, or return None to decline.
+    endings_solver = "tangled_search.solving.endings.solution:EndingSolution"  # Searches from given positions.
+
+    def sampling_rules(self, samples: int) -> Rules | None:
+        """If chance settles a finished game: rules of the same class that estimate its outcome by sampling."""
+        return None
+
+    def could_end_in(self, states: Array, results: Array, scores: Array) -> Array:
+        """bool [positions]: whether each recorded outcome agrees with what is known without an adjudicator."""
+        outcomes = outcomes_by(self.rules, states)
+        return np.isclose(results, outcomes.results) & np.isclose(scores, outcomes.scores)
+
+    # What a game may supply: help for networks, searches and solvers.
+
+    grid: Grid | None = None
+    default_network = "mlp"
+    max_positions: int | None = None  # An upper bound on the number of states, by which a solver sizes its work.
+    leaf_seconds = 0.0  # The time that slow rules add to each leaf. Default trainings are shortened to allow for it.
+    # For each learning method, the real cost of self-play divided by the cost that random games suggest.
+    # These factors keep default trainings about equally long.
+    self_play_factors: Mapping[str, float] = MappingProxyType({})
+
+    def symmetries(self) -> Symmetries:
+        return Symmetries(np.arange(self.feature_count)[None], np.arange(self.action_count)[None])
+
+    def sparse_inputs(self) -> dict[str, SparseInputs]:
+        """The sets of inputs by name, with the default last. Models store the name, so new inputs need a new name."""
+        return {"board": SparseInputs.unshared(len(self.start()), self.action_count)}
+
+    def positions_to_solve(self) -> int | None:
+        """An estimate of the positions that a solver would visit. A game may know a lower one than `max_positions`."""
+        return self.max_positions
+
+    def ending_counts(self) -> Array:
+        """float64 [max_length + 1]: by moves played, an upper bound on the finished games below one position."""
+        with np.errstate(over="ignore"):
+            return float(self.max_branching) ** np.arange(self.max_length, -1, -1)
+
+    # What a game may supply: how people see it.
 
     def picture(self, state: Array) -> str:
         """The position drawn in plain text, for a person to read."""
@@ -174,14 +215,9 @@ class Game(ABC):
         """What a `Position` tells a player beyond what every game has, by the name of its attribute."""
         return {}
 
-    def read_states(self, path: Path, limit: int) -> list[Array]:
-        """The states in a file, in the game's own notation. A file with more than `limit` states is refused."""
-        texts = self.state_texts(path) or placed_lines(read_text(path, MAX_STATE_FILE_BYTES))
-        return parse_each(path, texts, self.parse_state, limit)
+    # What a game may supply: other spellings of its moves and states, which `games.notation` reads.
 
-    def state_texts(self, path: Path) -> Iterable[tuple[str, Any]] | None:
-        """The place and the text of each state in a file, if the game has its own format for such files."""
-        return None
+    dialects = Dialects()
 
     def read_move(self, word: str) -> int | None:
         """The move that `word` spells, in any letter case."""
@@ -191,59 +227,22 @@ class Game(ABC):
         """The moves that `word` spells after `played` moves. One word may hold several parts of a turn."""
         return [self.read_move(word)]
 
-    def legal_turn(self, word: str, state: Array) -> list[int] | None:
-        """The moves that `word` spells, if all are legal from `state` and belong to its turn."""
-        states, moves = state[None], list[int]()
-        played = int(self.moves_played(states)[0])
-        for move in self.read_turn(word, played):
-            if move is None or not self.legal(states)[0, move]:
-                return None
-            states, moves = self.play(states, np.array([move])), [*moves, move]
-        return moves if played % self.turn_parts + len(moves) <= self.turn_parts else None
+    def read_setup(self, text: str) -> Setup | None:
+        """A state with the moves that lead to it, if the game's notation can give both.
+
+        With None, `text` is read by `parse_state`, or else as a list of moves.
+        """
+        return None
+
+    def state_texts(self, path: Path) -> Iterable[tuple[str, Any]] | None:
+        """The place and the text of each state in a file, if the game has its own format for such files."""
+        return None
 
     def first_moves_to(self, state: Array) -> list[int]:
         """The first moves of a line of play that reaches `state`, if the game knows any. A search finds the rest."""
         return []
 
-    def read_line(self, text: str) -> list[int] | None:
-        """The legal moves from the start that `text` lists, or None if it is not a list of moves."""
-        words = re.findall(r"[^\s,;]+", text)
-        return self.checked_line(words, text) if words and self.read_move(words[0]) is not None else None
-
-    def checked_line(self, words: Iterable[str], text: str, start: Array | None = None) -> list[int]:
-        """The moves that `words` spell, which must be legal. Forced passes may be left out. Errors quote `text`."""
-        states = self.starts(1) if start is None else start[None]
-        played, line = int(self.moves_played(states)[0]), list[int]()
-        for number, word in enumerate(words, 1):
-            where = f"Move {number} of {shorten(text)!r}, {shorten(word)!r},"
-            for move in self.read_turn(word, played + len(line)):
-                if move is None:
-                    example = self.format_move(int(self.legal(self.starts(1)).argmax()))
-                    raise InputError(
-                        f"{where} is not a move of {self.label}. Write moves such as {example}, "
-                        f"or a position such as {self.format_state(self.start())}."
-                    )
-                if self.pass_move is not None and move != self.pass_move and self.legal(states)[0, self.pass_move]:
-                    line.append(self.pass_move)
-                    states = self.play(states, np.array(line[-1:]))
-                legal = self.legal(states)[0]
-                if not legal.any() and move == self.pass_move:  # Some programs end a game with passes.
-                    continue
-                if not legal.any():
-                    raise InputError(f"{where} comes after the end of the game.")
-                if not legal[move]:
-                    raise InputError(f"{where} is illegal in {self.format_state(states[0])}.")
-                line.append(move)
-                states = self.play(states, np.array([move]))
-        return line
-
-    def instance_number(self, number: int) -> "Game":
-        """For a game that is drawn at random: the instance that comes `number` places after this one."""
-        raise InputError(f"Only a game that is drawn at random, as spcg:n=10 is, has instances. {self.label} is not.")
-
-    @cached_property
-    def _folded_moves(self) -> dict[str, int]:
-        return {name.lower(): move for name, move in self.move_numbers.items()}
+    # What every game gets.
 
     @cached_property
     def move_names(self) -> list[str]:
@@ -253,31 +252,6 @@ class Game(ABC):
     def move_numbers(self) -> dict[str, int]:
         return {name: move for move, name in enumerate(self.move_names)}
 
-    def symmetries(self) -> Symmetries:
-        return Symmetries(np.arange(self.feature_count)[None], np.arange(self.action_count)[None])
-
-    def sparse_inputs(self) -> dict[str, SparseInputs]:
-        """The sets of inputs by name, with the default last. Models store the name, so new inputs need a new name."""
-        return {"board": SparseInputs.unshared(len(self.start()), self.action_count)}
-
-    def positions_to_solve(self) -> int | None:
-        """An estimate of the positions that a solver would visit. A game may know a lower one than `max_positions`."""
-        return self.max_positions
-
-    def ending_counts(self) -> Array:
-        """float64 [max_length + 1]: by moves played, an upper bound on the finished games below one position."""
-        with np.errstate(over="ignore"):
-            return float(self.max_branching) ** np.arange(self.max_length, -1, -1)
-
-    def sampling_rules(self, samples: int) -> Rules | None:
-        """If chance settles a finished game: rules of the same class that estimate its outcome by sampling."""
-        return None
-
-    def could_end_in(self, states: Array, results: Array, scores: Array) -> Array:
-        """bool [positions]: whether each recorded outcome agrees with what is known without an adjudicator."""
-        outcomes = outcomes_by(self.rules, states)
-        return np.isclose(results, outcomes.results) & np.isclose(scores, outcomes.scores)
-
     def starts(self, count: int) -> Array:
         return np.tile(self.start(), (count, 1))
 
@@ -286,16 +260,6 @@ class Game(ABC):
         legal = np.zeros((len(states), self.action_count), np.bool_)
         batch.mark_legal(self.rules, states, self.move_buffer(), legal)
         return legal
-
-    def first_illegal(self, states: Array, moves: Array) -> str | None:
-        """A description of the first of `moves` that is illegal in its position, if there is one."""
-        in_range = (moves >= 0) & (moves < self.action_count)
-        legal = in_range & self.legal(states)[np.arange(len(states)), np.where(in_range, moves, 0)]
-        if legal.all():
-            return None
-        row = int(legal.argmin())
-        move = self.format_move(moves[row]) if in_range[row] else f"number {moves[row]}"
-        return f"{move} in {self.format_state(states[row])}"
 
     def play(self, states: Array, moves: Array) -> Array:
         """The positions after one legal move in each."""
@@ -341,6 +305,10 @@ class Game(ABC):
     def move_buffer(self) -> Array:
         """Room for the legal moves of any one position."""
         return np.empty(self.max_branching, np.int32)
+
+    @cached_property
+    def _folded_moves(self) -> dict[str, int]:
+        return {name.lower(): move for name, move in self.move_numbers.items()}
 
     def _turns(self, states: Array) -> tuple[Array, Array, Array]:
         turns = np.empty(len(states), np.int64), np.empty(len(states), np.int64), np.empty(len(states), np.bool_)

@@ -1,6 +1,6 @@
 """OpenSpiel's games. The package is optional."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 from pydantic import Field, TypeAdapter
@@ -62,11 +62,6 @@ class OpenSpielGame(PythonGame):
         self.has_score = False  # The score is OpenSpiel's return, which is only the result on another scale.
         self.dialects = Dialects(openspiel=str(game), openspiel_move=lambda position, action: action)
 
-    @classmethod
-    def from_definition(cls, definition: Mapping[str, Any], label: str) -> Game:
-        """A record with no `first_player` holds player 0's results, whoever moved first."""
-        return super().from_definition({"first_player": 0, **definition}, label)
-
     @property
     def identity(self) -> dict[str, Any]:
         seating = {"first_player": self._first} if self._first else {}
@@ -111,7 +106,9 @@ class OpenSpielGame(PythonGame):
     def describe(self, position: Any) -> str:
         moves = self.legal_moves(position)
         names = [f"{move} is {position.action_to_string(move)}" for move in moves[:_MOVES_SHOWN]]
-        return f"{str(position).rstrip()}\n{', '.join(names)}{', ...' * (len(moves) > _MOVES_SHOWN)}".rstrip()
+        if len(moves) > _MOVES_SHOWN:
+            names.append("...")
+        return f"{str(position).rstrip()}\n{', '.join(names)}".rstrip()
 
     def finish(self, position: Any, played: int, choose: Callable[[Sequence[int]], int]) -> tuple[Any, list[int]]:
         """Plays on a single copy of the position, whereas `after` would make a copy for each move."""

@@ -3,7 +3,6 @@
 import inspect
 import math
 import random
-import re
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -14,9 +13,9 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
-from tangled_search.games.base import Game, SparseInputs
+from tangled_search.games.base import Game, Setup, SparseInputs
 from tangled_search.games.bridge import MAX_ACTIONS, MAX_LENGTH, Bridge, BridgeRules, Facts
-from tangled_search.games.lines import positions_along
+from tangled_search.games.notation import play_words, split_moves
 
 _START_NAME = "start"
 _SAMPLE_GAMES = 32
@@ -95,10 +94,11 @@ class PythonGame(Game):
         return ",".join(self.move_names[move] for move in self._bridge.line(state)) or _START_NAME
 
     def parse_state(self, text: str) -> Array:
-        return np.asarray(positions_along(self, self.read_line(text))[-1])
+        return self.start() if text.strip().lower() == _START_NAME else play_words(self, split_moves(text), text)[0]
 
-    def read_line(self, text: str) -> list[int]:
-        return [] if text.strip().lower() == _START_NAME else self.checked_line(re.findall(r"[^\s,;]+", text), text)
+    def read_setup(self, text: str) -> Setup:
+        state = self.parse_state(text)
+        return Setup(state, self._bridge.line(state))
 
     def first_moves_to(self, state: Array) -> list[int]:
         return self._bridge.line(state)

@@ -55,7 +55,7 @@ def rebuild_game(definition: Mapping[str, Any] | None, label: str) -> Game:
     """The game that a stored file describes. If the file has no definition, the label is read as a spec."""
     if definition is not None and definition["name"] != OWN:
         name = definition["name"]
-        return (GAMES[name] if name in GAMES else FAMILIES[name]()).from_definition(definition, label)
+        return (GAMES[name] if name in GAMES else FAMILIES[name]()).from_definition(upgrade(definition), label)
     try:
         parsed = replace(parse_game(definition or label), text=label)
         if parsed.name == OWN:
@@ -64,6 +64,13 @@ def rebuild_game(definition: Mapping[str, Any] | None, label: str) -> Game:
         return _make(parsed)
     except InputError as error:
         raise InputError(f"The game {label} cannot be made from its records alone. {error}") from None
+
+
+def upgrade(definition: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A stored definition in today's form."""
+    if definition["name"] == "openspiel":  # With no `first_player`, results are player 0's, whoever moved first.
+        return {"first_player": 0, **definition}
+    return definition
 
 
 def _make(source: Spec | NetworkxGraph) -> Game:

@@ -59,7 +59,8 @@ def read_record(game: Game, text: str) -> Record:
         if key in _COLOURS:
             stages[-1].turns.append((_COLOURS.index(key), word if game.read_move(word) is not None else _cell(word)))
             continue
-        stages += [Stage()] * bool(stages[-1].turns)
+        if stages[-1].turns:
+            stages.append(Stage())
         if key == "PL":
             stages[-1].side = _COLOURS.index(word)
         else:
@@ -72,9 +73,10 @@ def format_game(game: Game, line: Sequence[int], properties: Mapping[str, str], 
     assert game.grid is not None
     is_hex = game.dialects.sgf == _HEX
     words = ["" if move == game.pass_move else game.dialects.gtp_move(game.move_names[move]) for move in line]
-    words = (
-        [*words, *["resign"] * resigned] if is_hex else [word and word[0] + chr(96 + int(word[1:])) for word in words]
-    )
+    if not is_hex:
+        words = [word and word[0] + chr(96 + int(word[1:])) for word in words]
+    elif resigned:
+        words.append("resign")
     root = {"FF": "4", "CA": "UTF-8", "GM": str(game.dialects.sgf), "SZ": str(game.grid.rows), **properties}
     movers = game.movers(positions_along(game, line)).tolist()
     tree = sgf_grammar.Coarse_game_tree()
@@ -175,13 +177,14 @@ def _hex_steps(steps: list[Step], program: str, *, has_swap: bool) -> tuple[list
     if swapped:
         by_name = steps[1][1] != "swap-sides" and not re.match(r"hexgui:0\.[0-9]\b", program)
         handed_over = keys[2] == keys[0] if rest and keys[2] in _COLOURS else by_name
-        first += [("W", SWAP_NAME)] * has_swap
+        if has_swap:
+            first.append(("W", SWAP_NAME))
         mirrored ^= handed_over != has_swap
     if mirrored:
         notice("An SGF game is read as an equivalent one, with the board mirrored and the colours exchanged.")
     steps = first + (list(map(_mirrored, rest)) if mirrored else rest)
     steps = [("PL", key.translate(_OTHER_COLOUR)) if word == PASS_NAME else (key, word) for key, word in steps]
-    result = [("PL", "W")] * (bool(steps) and steps[0][0] == "W") + steps[:1]
+    result = [("PL", "W"), steps[0]] if steps and steps[0][0] == "W" else steps[:1]
     for (last_key, last_word), (key, word) in pairwise(steps):
         # HexGui's users lay problems out with moves of either colour. Elsewhere, that is a sign of a lost move.
         barred = last_word.translate(_OTHER_COLOUR) if last_key == "PL" else last_key

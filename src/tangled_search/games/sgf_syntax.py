@@ -10,7 +10,7 @@ from sgfmill import sgf_grammar
 
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.progress import notice
-from tangled_search.games.state_lists import placed_lines
+from tangled_search.games.notation import placed_lines
 
 Node = dict[str, list[bytes]]
 STONE_KEYS = ("AB", "AW", "AE")
@@ -107,15 +107,16 @@ def _checked_games(text: str) -> Iterator[tuple[str, Any]]:
             stray = " ".join(line for _, line in placed_lines(piece))
             if _STRAY_PLAY.search(stray):
                 raise ValueError(f"{shorten(stray)!r} is outside any game")
-            remarks += [stray] * any(map(str.isalpha, stray))
+            if any(map(str.isalpha, stray)):
+                remarks.append(stray)
         except ValueError as error:
             place = f"In game {number}" if is_game else f"After game {number}" if number else "At the start"
             faults.append(f"{place}, {error}.")
         if len(faults) > _MAX_FAULTS:
+            faults[-1] = "There are more faults."
             break
     if faults or not number:
-        more = ["There are more faults."] * (len(faults) > _MAX_FAULTS)
-        raise InputError(f"This is not valid SGF or GGF. {' '.join(faults[:_MAX_FAULTS] + more) or 'It has no game.'}")
+        raise InputError(f"This is not valid SGF or GGF. {' '.join(faults) or 'It has no game.'}")
     if remarks:
         notice(f"Text outside the games is skipped: {shorten(' '.join(remarks))!r}.")
 

@@ -11,6 +11,7 @@ from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.seeds import draw_seeds
 from tangled_search.core.user_code import require_shape
 from tangled_search.core.workers import stop_if_cancelled
+from tangled_search.games.notation import first_illegal
 from tangled_search.games.referee import Referee
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import TreeSearch
@@ -109,5 +110,5 @@ class SelfPlay:
 
     def _require_legal(self, positions: Array, moves: Any) -> None:
         require_shape(f"In self-play, the `choose` of {self.own}", "moves", moves, (len(positions),), "iu")
-        if (fault := self.referee.game.first_illegal(positions, moves)) is not None:
+        if (fault := first_illegal(self.referee.game, positions, moves)) is not None:
             raise TangledSearchError(f"In self-play, {self.own} played the illegal move {fault}.")

@@ -1,4 +1,4 @@
-"""Read delimited text, and write CSV in which a spreadsheet will run no cell as a formula.
+"""Read text as lines or as delimited rows, and write CSV in which a spreadsheet will run no cell as a formula.
 
 A file may start with titles and a header. Every row after those must be data.
 """
@@ -76,8 +76,8 @@ class Sheet:
         """
         above = list(takewhile(lambda row: not is_data(row), self.top[:MAX_TITLE_ROWS]))
         named = [place for place, row in enumerate(above) if is_header(row)]
-        if titles := above[: named[-1]] if named else list(takewhile(is_title, above)):
-            notice(f"In {self.source}, these are taken for titles: {', '.join(map(self.quote, titles))}.")
+        titles = above[: named[-1]] if named else list(takewhile(is_title, above))
+        notice_titles(self.source, [self.separator.join(row.cells) for row in titles])
         rows = islice(self.rows(), len(titles), None)
         if (first := next(rows, None)) is None:
             return None, rows
@@ -146,6 +146,19 @@ class Sheet:
                 start = first_line + reader.line_num
         except csv.Error:
             raise self.error(Row(start, []), "a quotation mark is left open, or a cell is too long.") from None
+
+
+def content_lines(text: str, comment: str) -> Iterator[tuple[int, str]]:
+    """The number and the stripped text of each line that is not blank once the pattern `comment` is removed."""
+    pattern = re.compile(comment)
+    for number, line in enumerate(text.split("\n"), 1):
+        if kept := pattern.sub("", line).strip():
+            yield number, kept
+
+
+def notice_titles(source: object, titles: list[str]) -> None:
+    if titles:
+        notice(f"In {source}, these are taken for titles: {', '.join(repr(shorten(title)) for title in titles)}.")
 
 
 def is_number(text: str) -> bool:

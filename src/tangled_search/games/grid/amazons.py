@@ -239,7 +239,7 @@ class Amazons(GridGame):
     def picture(self, state: Array, slant: int = 0) -> str:
         part, note = status_played(state) % _PARTS, self._note(state)
         next_part = f"; the queen on {note[1:-1]} is to {'move' if part == _SET_DOWN else 'shoot'}"
-        return super().picture(state) + next_part * (part > 0)
+        return super().picture(state) + (next_part if part else "")
 
     def move_cells(self, move: int) -> tuple[int, ...]:
         return (move % self.area,)
@@ -260,7 +260,7 @@ class Amazons(GridGame):
 
     def explain_result(self, state: Array, ruling: Ruling) -> Explanation:
         winner, loser, room = self.seats[ruling.winner], self.seats[1 - ruling.winner], int(abs(ruling.score)) - 1
-        spare = f", and {winner}'s can still reach {counted(room, 'empty cell')}" * (room > 0)
+        spare = f", and {winner}'s can still reach {counted(room, 'empty cell')}" if room > 0 else ""
         return Explanation(f"{winner.title()} wins: {loser} is to move, but every {loser} queen is shut in{spare}.")
 
     def format_state(self, state: Array) -> str:

@@ -16,12 +16,13 @@ from pydantic import AfterValidator
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
-from tangled_search.games.base import PASS_NAME, Game, Grid, SparseInputs, Symmetries
+from tangled_search.games.base import PASS_NAME, Game, Grid, Setup, SparseInputs, Symmetries
 from tangled_search.games.dialects import UciVariant
 from tangled_search.games.grid.bitboards import WORD_BITS
 from tangled_search.games.grid.grid_state import FIRST, SECOND, set_status, status_mover
 from tangled_search.games.grid.planes import Mirror, plane_inputs
 from tangled_search.games.lines import positions_along
+from tangled_search.games.notation import play_words
 from tangled_search.games.sgf import Stage, read_record
 from tangled_search.games.sgf_syntax import is_sgf
 
@@ -162,11 +163,35 @@ class GridGame(Game):
         return f"{'/'.join(self._rows(state))}:{self.symbols[status_mover(state)]}"
 
     def parse_state(self, text: str) -> Array:
-        return self._read(text.strip())[0]
+        return self.read_setup(text).state
 
-    def read_line(self, text: str) -> list[int] | None:
-        """The moves need no separators between them."""
-        return self._read(text.strip())[1]
+    def read_setup(self, text: str) -> Setup:
+        """A record, a board, moves, or a board and then moves. Moves need no separators between them."""
+        text = text.strip()
+        if is_sgf(text):
+            return self._replay(read_record(self, text).stages)
+        if len(text) > _MAX_STATE_CHARACTERS:
+            raise InputError(f"A state of {self.label} has at most {_MAX_STATE_CHARACTERS:,} characters.")
+        if not text:
+            raise InputError(f"The state is empty. Write a board, such as {self.format_state(self.start())}, or moves.")
+        if _NUMBERED_MOVES.match(text):
+            raise InputError(
+                "PGN and Little Golem's numbered moves are not read. Put each game's moves on one line, without tags, "
+                f"move numbers or result.{self.foreign_advice}"
+            )
+        start, moves, is_line = self.start(), text, True
+        if "/" in (plain := self.plain_board(text)) and not re.match(r"[a-z]\d", plain.lower()):
+            board, then, moves = plain.partition(";")
+            try:
+                start = self._parse_board(board)
+            except ImpossibleError as error:
+                raise InputError(f"The state {text!r} cannot arise in {self.label}: {error}.") from None
+            if not then:
+                return Setup(start, None)
+            is_line = np.array_equal(start, self.start())
+        words = re.findall(rf"{self.move_pattern}|{self.last_move_name}(?!-)|[^\s,;]+", moves.lower())
+        state, line = play_words(self, words, moves, start)
+        return Setup(state, line if is_line else None)
 
     def plain_board(self, text: str) -> str:
         """From any other usual spelling: a board as `format_state` would write it, and perhaps `;` and moves."""
@@ -234,47 +259,20 @@ class GridGame(Game):
         rows = zip(self.board_of(state), self.on_board, strict=True)
         return ["".join(self.symbols[content] for content in row[kept].tolist()) for row, kept in rows]
 
-    def _read(self, text: str) -> tuple[Array, list[int] | None]:
-        """A state, and the moves from the start to it, if the text gives them all."""
-        if is_sgf(text):
-            return self._replay(read_record(self, text).stages)
-        if len(text) > _MAX_STATE_CHARACTERS:
-            raise InputError(f"A state of {self.label} has at most {_MAX_STATE_CHARACTERS:,} characters.")
-        if not text:
-            raise InputError(f"The state is empty. Write a board, such as {self.format_state(self.start())}, or moves.")
-        if _NUMBERED_MOVES.match(text):
-            raise InputError(
-                "PGN and Little Golem's numbered moves are not read. Put each game's moves on one line, without tags, "
-                f"move numbers or result.{self.foreign_advice}"
-            )
-        start, moves, is_line = self.start(), text, True
-        if "/" in (plain := self.plain_board(text)) and not re.match(r"[a-z]\d", plain.lower()):
-            board, then, moves = plain.partition(";")
-            try:
-                start = self._parse_board(board)
-            except ImpossibleError as error:
-                raise InputError(f"The state {text!r} cannot arise in {self.label}: {error}.") from None
-            if not then:
-                return start, None
-            is_line = np.array_equal(start, self.start())
-        words = re.findall(rf"{self.move_pattern}|{self.last_move_name}(?!-)|[^\s,;]+", moves.lower())
-        line = self.checked_line(words, moves, start)
-        return positions_along(self, line, start)[-1], line if is_line else None
-
-    def _replay(self, stages: Iterable[Stage]) -> tuple[Array, list[int] | None]:
+    def _replay(self, stages: Iterable[Stage]) -> Setup:
         state, line, is_line = self.start(), list[int](), True
         for stage in stages:
             laid = self._laid_out(state, stage)
             is_line &= np.array_equal(laid, state)
-            moves = self.checked_line([word for _, word in stage.turns], "the record", laid)
+            state, moves = play_words(self, [word for _, word in stage.turns], "the record", laid)
             states = positions_along(self, moves, laid)
             movers = [side for side, move in zip(self.movers(states), moves, strict=False) if move != self.pass_move]
             placed = [(side, word) for side, word in stage.turns if self.read_move(word) != self.pass_move]
             for mover, (side, word) in zip(movers, placed, strict=True):
                 if mover != side:
                     raise InputError(f"In the record, {self.seats[side]} plays {word} out of turn.")
-            state, line = states[-1], line + moves
-        return state, line if is_line else None
+            line += moves
+        return Setup(state, line if is_line else None)
 
     def _laid_out(self, state: Array, stage: Stage) -> Array:
         """`state` with the stones and the side to move of a stage."""

@@ -252,7 +252,7 @@ class Havannah(ConnectionGame):
             gtp_stones=self,
             gtp_board=self.gogui_rows,
             size_from_gogui=lambda width: f"{(int(width) + 1) / 2:g}" if re.fullmatch("[0-9]{1,3}", width) else width,
-            openspiel=f"havannah(board_size={settings.size}{',swap=true' * swap})",
+            openspiel=f"havannah(board_size={settings.size}{',swap=true' if swap else ''})",
             openspiel_move=self._openspiel_move,
         )
 
@@ -281,13 +281,13 @@ class Havannah(ConnectionGame):
 
     def how_to_play(self) -> list[str]:
         swap = "Black may answer the first move with swap, which makes that stone black."
-        return [
+        rules = [
             "White and black take turns to place a stone on an empty cell. Stones never move.",
             "You win with a chain of touching stones that makes a ring round at least one cell, a bridge between two "
             "corners, or a fork that joins three sides. Corners do not count as sides. A full board with none of "
             "these is a draw.",
-            *[swap] * self.swap,
         ]
+        return [*rules, swap] if self.swap else rules
 
     def explain_result(self, state: Array, ruling: Ruling) -> Explanation:
         if ruling.result == 0:

@@ -211,7 +211,7 @@ class Hex(ConnectionGame):
             gtp_move=lambda word: _SWAP_PIECES if word == SWAP_NAME else word,
             gtp_stones=self,
             gtp_board=self.gogui_rows,
-            openspiel=f"hex(board_size={size}{',swap=true' * swap})",
+            openspiel=f"hex(board_size={size}{',swap=true' if swap else ''})",
             sgf=11,
         )
         rows, columns = np.indices((size, size))
@@ -268,12 +268,12 @@ class Hex(ConnectionGame):
             "White may answer the first move with swap. That mirrors black's stone in the long diagonal and makes it "
             "white, so a very strong first move does not pay."
         )
-        return [
+        rules = [
             "Black and white take turns to place a stone on an empty cell. Stones never move.",
             f"Black wins by joining {_GOALS[BLACK]} with a chain of touching stones, and white by joining "
             f"{_GOALS[WHITE]}. A corner cell touches both of its sides. The game cannot be drawn.",
-            *[swap] * self.swap,
         ]
+        return [*rules, swap] if self.swap else rules
 
     def explain_result(self, state: Array, ruling: Ruling) -> Explanation:
         chain = self.drawn_cells(self.cell_numbers[self.winning_stones(state, ruling.winner)].tolist())

@@ -151,7 +151,7 @@ class ConnectionGame(GridGame):
         return stones
 
     def prompt(self, legal: Sequence[int]) -> str:
-        return f"Click an empty cell{', or choose swap' * (self.area in legal)}."
+        return "Click an empty cell, or choose swap." if self.area in legal else "Click an empty cell."
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -179,7 +179,7 @@ class ConnectionGame(GridGame):
         return SECOND if lead > 0 else FIRST
 
     def format_state(self, state: Array) -> str:
-        return super().format_state(state) + f":{_SET_UP}" * self._is_set_up(state)
+        return super().format_state(state) + (f":{_SET_UP}" if self._is_set_up(state) else "")
 
     def set_up(self, board: Array, side: int) -> Array:
         """Any stones are allowed. If they were not placed in turn, the chance to swap counts as a move gone by."""

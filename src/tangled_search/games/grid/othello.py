@@ -314,7 +314,8 @@ class Othello(GridGame):
             raise InputError(
                 f"The OBF position has {len(cells)} cells and a side, but {self.label} has {self.size**2}."
             )
-        return f"{'/'.join(textwrap.wrap(cells, self.size))}:{side}" + f";{rest}" * bool(_ANY_MOVE.search(rest))
+        board = f"{'/'.join(textwrap.wrap(cells, self.size))}:{side}"
+        return f"{board};{rest}" if _ANY_MOVE.search(rest) else board
 
     def _grhino_set_up(self, state: Array) -> str:
         cells, side = self.format_state(state).upper().split(":")

@@ -54,7 +54,8 @@ def plane_inputs(
             boards[1:state_planes].sort()
             rows[number, mover][..., cell_bits.ravel()] = area * boards[..., None] + cells
             move_rows[number, mover, : area * len(move_order)] = (area * move_order[:, None] + cells).ravel()
-    return SparseInputs(rows.reshape(len(symmetries), 2, -1), move_rows, 2 * planes * words * (planes > state_planes))
+    filled_words = 2 * planes * words if planes > state_planes else 0
+    return SparseInputs(rows.reshape(len(symmetries), 2, -1), move_rows, filled_words)
 
 
 @inline

@@ -36,6 +36,7 @@ from tangled_search.games.grid.grid_state import (
     status_played,
 )
 from tangled_search.games.grid.planes import Mirror, rectangle_turns
+from tangled_search.games.notation import first_illegal
 
 _SIZE, _AREA, _STRIDE, _PIECES = 6, 36, 8, 12
 _MAX_STEPS = 50
@@ -254,7 +255,7 @@ class Surakarta(GridGame):
         """The steps since the last capture follow, or without the rule on repetition only their number."""
         steps = self._steps_since_capture(state)
         note = ",".join(self.move_names[_step(state, each)] for each in range(steps)) if self.rules.variant else steps
-        return super().format_state(state) + f":{note}" * (steps > 0)
+        return f"{super().format_state(state)}:{note}" if steps else super().format_state(state)
 
     def checked_state(self, board: Array, side: int, note: str | None) -> Array:
         for player, seat in enumerate(self.seats):
@@ -271,7 +272,7 @@ class Surakarta(GridGame):
             earlier[move % _AREA], earlier[move // _AREA] = earlier[move // _AREA], EMPTY
         states = self._after_steps(earlier.reshape(board.shape), (side + len(steps)) % 2, 0)[None]
         for moves in np.array(steps)[:, None]:
-            if (fault := self.first_illegal(states, moves)) is not None:
+            if (fault := first_illegal(self, states, moves)) is not None:
                 raise ImpossibleError(f"there is no move {fault}")
             states = self.play(states, moves)
         return np.asarray(states[0])
@@ -292,7 +293,7 @@ class Surakarta(GridGame):
         )
 
     def how_to_play(self) -> list[str]:
-        repetition = ", when a position is repeated" * self.rules.variant
+        repetition = ", when a position is repeated" if self.rules.variant else ""
         return [
             "On your turn, either step one piece to an empty point beside it, in any of the eight directions, or "
             "capture. A step never captures.",
@@ -336,7 +337,7 @@ class Surakarta(GridGame):
 
     def _after_steps(self, board: Array, side: int, steps: int) -> Array:
         """The state in which `steps` steps have been made since the last capture, with no record of which they were."""
-        if steps > _MAX_STEPS * (board == side).any():
+        if steps > (_MAX_STEPS if (board == side).any() else 0):
             raise ImpossibleError(f"the game would have ended before {steps} steps with no capture")
         played = self._captures(board) * _MAX_STEPS + steps
         record = np.zeros(self.rules.variant * _MAX_STEPS // _STEPS_PER_WORD, np.uint64)

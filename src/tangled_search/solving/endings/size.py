@@ -41,8 +41,10 @@ def _estimates(game: Game, states: Array) -> Array:
         going = states[rows]
         branching = game.legal(going).sum(axis=1)
         totals[rows] += widths[rows].sum(axis=1) * branching
-        # Every move of the first position is solved, and not only the best.
-        widths[(rows,) if first else (rows, game.movers(going))] *= branching[:, None] if first else branching
+        if first:  # Every move of the first position is solved, and not only the best.
+            widths[rows] *= branching[:, None]
+        else:
+            widths[rows, game.movers(going)] *= branching
         states[rows], first = game.play(going, game.random_moves(going, seeds[rows])), False
     return np.minimum(totals.reshape(count, _GAMES).mean(axis=1), MAX_ESTIMATE)
 

@@ -17,7 +17,7 @@ from tangled_search.core.specs import SpecLike
 from tangled_search.core.storage.files import user_path
 from tangled_search.games.bridge import MAX_LENGTH
 from tangled_search.games.openings import RESIGN
-from tangled_search.games.position_files import Problem, read_suite
+from tangled_search.games.position_files import SuitePosition, read_suite
 from tangled_search.matches.cluster.choice import open_runner
 from tangled_search.matches.context import AgentInfo, Context, GameLike, PathLike, Result, whole_number
 from tangled_search.matches.executor import Runner
@@ -187,7 +187,9 @@ def _audit_critical(
     return result
 
 
-def _audit_suite(context: Context, runner: Runner, suite: list[Problem], agent: Agent[Any], file: str) -> AuditResult:
+def _audit_suite(
+    context: Context, runner: Runner, suite: list[SuitePosition], agent: Agent[Any], file: str
+) -> AuditResult:
     states = np.array([problem.setup.state for problem in suite])
     decisions = _answers(context, runner, agent, states, [problem.setup.line for problem in suite])
     answers = list(zip(suite, decisions.moves.tolist(), strict=True))

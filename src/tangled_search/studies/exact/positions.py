@@ -12,9 +12,10 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import derive_seed
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.workers import run_blocks
-from tangled_search.games.base import Game
+from tangled_search.games.base import Game, Setup
+from tangled_search.games.notation import parse_setup
 from tangled_search.games.openings import RESIGN
-from tangled_search.games.position_files import RECORD_SUFFIXES, Setup, parse_setup, read_setups
+from tangled_search.games.position_files import RECORD_SUFFIXES, read_setups
 from tangled_search.matches.context import Context, PathLike
 from tangled_search.matches.executor import Runner
 from tangled_search.search.decisions import Decisions

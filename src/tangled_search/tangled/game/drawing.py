@@ -53,8 +53,11 @@ def board_drawing(board: Board, colourings: Callable[[Array], Array], owners: Ca
         return np.hstack([np.select([owned[:, 0], owned[:, 1]], [_RED, _BLUE], _FREE), colourings(states)])
 
     def prompt(legal: Sequence[int]) -> str:
-        colour, claim = min(legal) < 3 * edges, max(legal) >= 3 * edges
-        return f"Click {', or '.join(['an edge to colour it'] * colour + ['a vertex to claim it'] * claim)}."
+        if max(legal) < 3 * edges:
+            return "Click an edge to colour it."
+        if min(legal) >= 3 * edges:
+            return "Click a vertex to claim it."
+        return "Click an edge to colour it, or a vertex to claim it."
 
     return Drawing(
         cells=cells,

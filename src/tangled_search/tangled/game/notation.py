@@ -109,11 +109,10 @@ def _from_symbols(board: Board, text: str) -> Array:
         place = len(text) - len(rest) + 1
         raise InputError(f"Unknown symbol {rest[0]!r} at place {place} of the state {shorten(text)!r}. {_LEGEND}")
     if len(text) != len(board.edges):
-        dropped = alphabet == _DIGITS and len(text) < len(board.edges) and (text[0] != "0" or text == "0")
-        raise InputError(
-            f"The state {shorten(text)!r} has length {len(text)}, but {board.name} has {len(board.edges)} edges."
-            + (f" Is it for another board, or has a spreadsheet dropped its leading zeros? {_AS_TEXT}" * dropped)
-        )
+        message = f"The state {shorten(text)!r} has length {len(text)}, but {board.name} has {len(board.edges)} edges."
+        if alphabet == _DIGITS and len(text) < len(board.edges) and (text[0] != "0" or text == "0"):
+            message += f" Is it for another board, or has a spreadsheet dropped its leading zeros? {_AS_TEXT}"
+        raise InputError(message)
     return np.frombuffer(text.encode().translate(_CODES), np.uint8)
 
 

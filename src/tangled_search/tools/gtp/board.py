@@ -12,6 +12,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import PASS_NAME, SWAP_NAME, Game
 from tangled_search.games.lines import positions_along
+from tangled_search.games.notation import legal_turn
 
 _OUR_LETTERS = string.ascii_lowercase[:-1]
 _GOGUI_LETTERS = string.ascii_lowercase.replace("i", "")
@@ -63,7 +64,7 @@ class Board:
     def play(self, seat: int, word: str) -> None:
         game, position, stones = self.game, self.turn_of(seat), self.game.dialects.gtp_stones
         is_over = game.is_over(position.states)[0]
-        moves = game.legal_turn(SWAP_NAME if word.lower() == SWAP_SIDES else word, position.states[0])
+        moves = legal_turn(game, SWAP_NAME if word.lower() == SWAP_SIDES else word, position.states[0])
         if word.lower() == PASS_NAME and is_over:
             self.add(position, [])
         elif moves is not None and position.sides_swapped and moves == [self._swap]:

@@ -22,6 +22,7 @@ from tangled_search.core.seeds import derive_seed
 from tangled_search.core.specs import SpecLike
 from tangled_search.core.version import VERSION
 from tangled_search.games.base import PASS_NAME, SWAP_NAME
+from tangled_search.games.notation import legal_turn
 from tangled_search.games.openings import RESIGN
 from tangled_search.matches.context import Context, GameLike, Result
 from tangled_search.matches.executor import Runner
@@ -215,7 +216,7 @@ class _Server:
                 return "resign"
             board.add(position, [])
             return PASS_NAME
-        if self._is_gogui and SWAP_NAME in game.move_numbers and game.legal_turn(SWAP_NAME, position.states[0]):
+        if self._is_gogui and SWAP_NAME in game.move_numbers and legal_turn(game, SWAP_NAME, position.states[0]):
             raise InputError("GoGui has no swap, so serve the game without swap=true")
         self._prepare()
         asked, clock = board.for_agent(position), self._clocks[seat]
@@ -247,7 +248,9 @@ class _Server:
         if not game.is_over(self._board.states)[0]:
             return "The game is not over."
         winner, margin = self._outcome()
-        return "The game is drawn." if winner is None else f"{winner.title()} wins{f' by {margin:g}' * game.has_score}."
+        if winner is None:
+            return "The game is drawn."
+        return f"{winner.title()} wins by {margin:g}." if game.has_score else f"{winner.title()} wins."
 
     def _gogui_rows(self) -> list[str]:
         if (rows_of := self.context.game.dialects.gtp_board) is None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from tangled_search.core.errors import InputError
-from tangled_search.core.storage.delimited import Row, Sheet, is_number
+from tangled_search.core.storage.delimited import Row, Sheet, content_lines, is_number
 from tangled_search.tangled.game.graphs import NamedEdge, UserGraph, require_size
 
 _COUNT = re.compile(r"[0-9]{1,18}")
@@ -29,7 +29,7 @@ def read_matrix_market(text: str, source: str) -> UserGraph:
         if layout == "array" and symmetry != "general":
             entries = rows * (rows + (-1 if symmetry == "skew-symmetric" else 1)) // 2
         # SciPy reads a short array, and a number up to a comma, without complaint.
-        body = [line for line in text.split("\n") if line.strip() and not line.lstrip().startswith("%")][1:]
+        body = [line for _, line in content_lines(text, r"^\s*+%.*")][1:]
         if len(body) != entries or re.search(r"[^-+.\deE\s]", "".join(body)):
             raise ValueError(f"it should have {entries:,} lines of plain numbers under its sizes")
         matrix = coo_array(mmread(io.BytesIO(content)))

@@ -62,7 +62,8 @@ def _nodes_and_edges(content: dict[str, Any]) -> tuple[Any, Any]:
     if (elements := _take(content, "elements")) is not None:  # Cytoscape's form, whose edges may name nodes by value.
         nodes, edges = ([element["data"] for element in elements[key]] for key in ("nodes", "edges"))
         return [node.get("value", node) for node in nodes], edges
-    nodes = _take(content, "nodes", "num_nodes", *["vertices"] * (content.get("vertices") not in ("fixed", "free")))
+    is_setting = content.get("vertices") in ("fixed", "free")
+    nodes = _take(content, "nodes", "num_nodes") if is_setting else _take(content, "nodes", "num_nodes", "vertices")
     if (adjacency := _take(content, "adjacency")) is not None:
         return nodes, [[node["id"], end["id"]] for node, ends in zip(nodes, adjacency, strict=True) for end in ends]
     return nodes, _take(content, "edges", "links", "edge_list")

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.progress import notice
-from tangled_search.core.storage.delimited import Sheet
+from tangled_search.core.storage.delimited import Sheet, content_lines
 from tangled_search.tangled.game.graphs import UserGraph, from_networkx, require_size
 
 _GRAPH6 = re.compile(r"(?:>>(?:graph|sparse)6<<)?(:?)([?-~]+)")
@@ -123,7 +123,7 @@ def read_graph6(text: str, source: str) -> UserGraph:
 
 
 def _content(text: str) -> list[str]:
-    return [line for line in map(str.strip, text.split("\n")) if line and not line.startswith(("#", "```"))]
+    return [line for _, line in content_lines(text, r"^\s*+(?:#|```).*")]
 
 
 def _xml(text: str, source: str) -> tuple[str, ElementTree.Element]:

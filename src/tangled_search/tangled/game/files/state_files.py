@@ -11,7 +11,7 @@ from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.progress import notice
 from tangled_search.core.storage.delimited import Row, Sheet, is_number
 from tangled_search.core.storage.files import read_text
-from tangled_search.games.base import MAX_STATE_FILE_BYTES
+from tangled_search.games.notation import MAX_STATE_FILE_BYTES
 from tangled_search.tangled.game.board import Board
 from tangled_search.tangled.game.notation import parse_position
 
@@ -99,7 +99,7 @@ def _json_states(board: Board, text: str, path: Path) -> Iterator[tuple[str, Any
             started = True
             states = _unpack(board, value)
             for number, state in enumerate(states, 1):
-                yield f"line {line}" + f", state {number}" * (len(states) > 1), state
+                yield (f"line {line}, state {number}" if len(states) > 1 else f"line {line}"), state
         line += text.count("\n", start, position)
 
 
