@@ -18,7 +18,7 @@ from tangled_search.core.specs import SpecLike
 from tangled_search.core.storage.files import user_path
 from tangled_search.games.bridge import MAX_LENGTH
 from tangled_search.games.openings import RESIGN
-from tangled_search.games.position_files import Problem, read_suite
+from tangled_search.games.position_files import SuitePosition, read_suite
 from tangled_search.matches.context import AgentInfo, Context, GameLike, PathLike, Result
 from tangled_search.matches.executor import Executor, open_executor
 from tangled_search.results.tabular import Tables, keyed_rows, rows
@@ -182,7 +182,7 @@ def _audit_critical(
 
 
 def _audit_suite(
-    context: Context, executor: Executor, suite: list[Problem], agent: Agent[Any], file: str
+    context: Context, executor: Executor, suite: list[SuitePosition], agent: Agent[Any], file: str
 ) -> AuditResult:
     states = np.array([problem.setup.state for problem in suite])
     decisions = _answers(context, executor, agent, states, [problem.setup.line for problem in suite])
