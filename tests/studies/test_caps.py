@@ -115,6 +115,15 @@ def test_a_killed_training_that_goes_on_with_other_games_keeps_to_its_allowance(
     assert 7 <= train(tmp_path / "run", {"games": 40}, allowance=12) == stored_calls() <= 12
 
 
+def test_the_answers_of_a_checkpoint_that_has_no_ledger_count_against_its_allowance(tmp_path):
+    train(tmp_path / "run", {"games": 8}, allowance=12)
+    taken = (ledger := tmp_path / "run" / "spending" / "early-answers.jsonl").read_text().splitlines()
+    shutil.rmtree(ledger.parent)
+    train(tmp_path / "run", {"games": 40}, allowance=12)
+    assert set(taken) <= set(entries := ledger.read_text().splitlines())
+    assert len(entries) == stored_calls() == 12
+
+
 def test_a_training_on_first_use_keeps_to_its_allowance_when_the_cache_is_cleared(tmp_path, monkeypatch):
     agent = {"name": "descent", "train": {"games": 40, "budget": 2, "adjudicator": HYBRID | {"allowance": 12}}}
     put, generator = Store.put, blocks.generator

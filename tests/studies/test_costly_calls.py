@@ -11,7 +11,10 @@ import pytest
 
 import tangled_search as ts
 from tangled_search.core.errors import InputError
+from tangled_search.games.referee import make_referee
+from tangled_search.games.registry import make_game
 from tangled_search.learning.driver import read_log
+from tangled_search.learning.rewards import Rewards
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import read_model
 
@@ -97,6 +100,13 @@ def test_each_seeds_games_have_an_allowance_too(tmp_path):
     assert 6 < result.judge_usage["calls"] <= 18
     for name in result.cells[0].matches[0].folders:
         assert json.loads((tmp_path / "run" / name / "result.json").read_text())["judge_settings"]["allowance"] == 6
+
+
+def test_a_model_that_is_already_trained_takes_no_share():
+    judge = make_referee(make_game("prism"), HYBRID | {"on_exhausted": "cheap", "max_calls": 19})
+    rewards = Rewards(judge.with_shares({judge: 6}))
+    assert rewards.with_new_allowances().identity["allowance"] == 6
+    assert rewards.without_shares().with_new_allowances().identity == rewards.identity == judge.identity
 
 
 def test_a_race_shares_a_cap_among_its_trainings(tmp_path, monkeypatch):
