@@ -291,7 +291,7 @@ def test_most_of_a_chip_is_filled_with_disjoint_copies(service, monkeypatch):
     )
     service.chips = [chip("Advantage2_a", shape=(4, 4), broken_nodes=range(0, 576, 23))]
     properties, cube = service.chips[0]["properties"], BOARDS["cube"]
-    copies = make_adjudicator("qpu:embedding_seconds=600,copies=50", cube).method._planned().copies
+    copies = make_adjudicator("qpu:embedding_seconds=600,copies=50", cube).method._laid_out().copies
     assert len(np.unique(copies)) == 50 * 8 > 0.7 * len(properties["qubits"])
     couplers = {frozenset(pair) for pair in properties["couplers"]}
     assert all(frozenset(pair) in couplers for pair in copies[:, np.array(cube.edges)].reshape(-1, 2).tolist())

@@ -9,6 +9,7 @@ from adjudication.oracles import BOARDS, COUNTS, board_of, coloured_boards, ever
 from hypothesis import given, settings
 
 from tangled_search.core.errors import InputError
+from tangled_search.games.base import Game
 from tangled_search.games.referee import Referee, make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.tangled.adjudicators.base import millionths
@@ -164,7 +165,7 @@ def test_equal_referees_share_their_work_and_keep_their_labels():
 
 def test_another_game_takes_no_adjudicator():
     class Other:
-        label, adjudicated = "other", False
+        label, adjudicated, referee_class = "other", False, Game.referee_class
 
     assert type(make_referee(Other())) is Referee
     with pytest.raises(InputError, match="takes no judge or adjudicator"):
