@@ -22,9 +22,8 @@ import networkx as nx
 from measuring import use_home
 
 import tangled_search as ts
-from tangled_search.cli.show.context import percent_interval
-from tangled_search.cli.show.studies import show_experiment
-from tangled_search.cli.terminal import say, show_table
+from tangled_search.cli.terminal import say, show, show_table
+from tangled_search.stats.estimates import percent_interval
 from tangled_search.stats.intervals import across_seeds, wilson_interval
 
 # The Möbius-Kantor graph has three edges at each of its 16 vertices, as mutant-c60 has at its 60. The short anneal is
@@ -98,7 +97,7 @@ def show_placements(result: ts.ExperimentResult) -> None:
 
 def fine_tuning(folder: Path, scale: float) -> None:
     result = ts.experiment(write_experiment(folder, scale), out=folder / "run")
-    show_experiment(result)
+    show(result.describe())
     show_placements(result)
 
 

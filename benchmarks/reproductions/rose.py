@@ -14,13 +14,13 @@ import numpy as np
 
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
-from tangled_search.cli.show.context import percent_interval
-from tangled_search.cli.show.studies import show_tournament
-from tangled_search.cli.terminal import say, show_table, signed
+from tangled_search.cli.terminal import say, show, show_table
 from tangled_search.core.arrays import Array
 from tangled_search.core.storage.delimited import format_csv
 from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import make_game
+from tangled_search.results.description import signed
+from tangled_search.stats.estimates import percent_interval
 from tangled_search.stats.intervals import across_seeds, wilson_interval
 from tangled_search.tangled.adjudicators.tables.table import table_colourings, table_indices
 from tangled_search.tangled.game.rules import SCORE_UNIT
@@ -51,7 +51,7 @@ def tournaments(boards: list[str], scale: float, out: Path) -> None:
             folder = out / f"{board}-{name.replace(' ', '-')}"
             games = math.ceil(400 * scale)
             result = ts.tournament(rose_agents(board, scale), game=board, games=games, opening_plies=plies, out=folder)
-            show_tournament(result)
+            show(result.describe())
             say()
             best = [rating.agent for rating in result.ratings[:4]]
             among = [each for each in result.crosstable if each.agent in best and each.opponent in best]

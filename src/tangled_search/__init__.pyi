@@ -29,7 +29,8 @@ from .studies.costs.forecast import estimate as estimate
 from .studies.duel import duel as duel
 from .studies.duel_result import DuelResult as DuelResult
 from .studies.exact.analyze import AnalyzeResult as AnalyzeResult, analyze as analyze
-from .studies.exact.audit import AuditResult as AuditResult, audit as audit
+from .studies.exact.audit import audit as audit
+from .studies.exact.audit_result import AuditResult as AuditResult
 from .studies.exact.exploit import ExploitResult as ExploitResult, exploit as exploit
 from .studies.exact.solve import SolveResult as SolveResult, solve as solve
 from .studies.experiment import experiment as experiment

@@ -2,7 +2,7 @@ import pytest
 from typer.testing import CliRunner
 
 from tangled_search.cli.main import app
-from tangled_search.cli.show.terms import CRITICAL_NOTE, REGRET_NOTE
+from tangled_search.studies.wording import CRITICAL_NOTE, REGRET_NOTE
 
 
 def audit_output(agent, game):

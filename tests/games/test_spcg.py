@@ -13,7 +13,7 @@ from brute_force import BruteForce, seeds
 from hypothesis import given, strategies as st
 
 from tangled_search.agents.registry import make_agent
-from tangled_search.cli.show.exact import show_audit, show_solution
+from tangled_search.cli.terminal import show
 from tangled_search.core.errors import InputError
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
@@ -218,8 +218,8 @@ def test_audit_and_solve_speak_in_winning_probability(capsys):
     assert perfect.in_probability.average_ordering_error == pytest.approx(0, abs=1e-7)
     assert blind.in_probability.average_ordering_error is None
     solved = solve(game=common["game"], workers=1)
-    show_audit(crude)
-    show_solution(solved)
+    show(crude.describe())
+    show(solved.describe())
     shown = capsys.readouterr().out
     assert f"{crude.in_probability.average_ordering_error:.6f} on average" in shown
     assert f"a tie counting half: {solved.winning_probability:.6f}" in shown

@@ -19,11 +19,11 @@ from typer.testing import CliRunner
 
 import tangled_search as ts
 from tangled_search.cli.main import app
-from tangled_search.cli.show.terms import CRITICAL_NOTE
 from tangled_search.report.write import _page
 from tangled_search.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.studies.learning_figure import learning_curves
 from tangled_search.studies.race_figure import race_figure
+from tangled_search.studies.wording import CRITICAL_NOTE
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 SVG = "{http://www.w3.org/2000/svg}"
@@ -92,7 +92,7 @@ def arrows(figure):
 
 
 def figure_of(run, name):
-    return next(each.figure for each in _page(run.folder, None).sections if each.name == name).figure()
+    return next(each.figure for each in _page(run.folder, None).cards if each.name == name).figure()
 
 
 def test_a_duel_lists_its_winner_first_and_a_clean_sweep_has_no_upper_limit(browser, runs):
@@ -187,7 +187,7 @@ def test_a_training_says_whether_it_learned_and_what_it_cost(browser, runs):
         assert finding.startswith("The agent learned, judging by its")
         assert f"{100 * (last['error_rate'] - first['error_rate']):+.1f} percentage points (95% interval -" in finding
         assert finding in run.terminal
-        assert f"cost 480 self-play games, {run.result['evaluations']:,} leaves" in page.inner_text("header")
+        assert f"cost 480 games, {run.result['evaluations']:,} leaves" in page.inner_text("header")
     assert CRITICAL_NOTE in run.terminal
     swept = first | {"mean_score": 0.0, "elo": None, "elo_interval": [None, -400]}
     assert arrows(learning_curves([swept, last], "", "random").figure()) == [0]
@@ -198,22 +198,26 @@ def test_a_training_of_one_game_with_no_measure_says_so(browser, tmp_path):
     terminal = CliRunner().invoke(app, words, catch_exceptions=False).stdout
     with chromium.visit(browser, Path(ts.write_report(tmp_path).report).as_uri()) as page:
         assert page.inner_text(".finding").startswith("Nothing was measured")
-        assert "cost 1 self-play game," in page.inner_text("header")
-    assert ("\n1 game," in terminal, "Nothing was measured" in terminal) == (True, True)
+        assert "cost 1 game," in page.inner_text("header")
+    assert ("cost 1 game," in terminal, "Nothing was measured" in terminal) == (True, True)
 
 
 def test_a_match_shows_what_its_models_cost(browser, runs):
     run = runs("trained")
     model = run.result["agents"][0]["model"]
     with chromium.visit(browser, run.address) as page:
-        (row,) = rows(page, "training")
-        assert (row["self-play games"], row["leaves"]) == (str(model["games"]), f"{model['evaluations']:,}")
+        assert f"It cost {model['games']} games, {model['evaluations']:,} leaves" in page.inner_text("#training")
+        assert (model["path"] in run.terminal, model["path"] in page.inner_text("body")) == (True, False)
     assert figure_of(run, "cost").axes[-1].get_xlabel() == "CPU seconds of training"
 
 
 @pytest.mark.parametrize(
     ("name", "sections"),
-    [("trained", ["standings", "accuracy"]), ("training", ["curves", "measures"]), ("noisy grid", ["cells", "audits"])],
+    [
+        ("trained", ["error-counts", "accuracy"]),
+        ("training", ["curves", "measures"]),
+        ("noisy grid", ["error-rates", "audits"]),
+    ],
 )
 def test_error_rates_that_rest_on_fragile_boards_carry_the_warning(browser, runs, name, sections):
     run = runs(name)

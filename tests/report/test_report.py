@@ -33,7 +33,8 @@ def test_the_standings_agree_with_the_result_and_figures_can_be_saved(browser, d
         row = page.locator("#standings tr").nth(2).locator("td").all_inner_texts()  # The first agent lost.
         assert row[2:5] == [str(result[key]) for key in ("wins", "draws", "losses")]
         assert f"{-result['elo']:+.0f} ({-result['elo_interval'][1]:+.0f} to" in page.inner_text("#standings")
-        assert row[-1].startswith(f"{sum(len(replay('diamond', record)[1]) for record in erring)} in ")
+        errors = page.locator("#error-counts tr").nth(2).locator("td").last.inner_text()
+        assert errors.startswith(f"{sum(len(replay('diamond', record)[1]) for record in erring)} in ")
         for kind, start in (("svg", b"<?xml"), ("png", b"\x89PNG")):
             with page.expect_download() as saving:
                 page.click(f"#ratings [data-save={kind}]")
@@ -81,6 +82,21 @@ def test_the_command_reports_on_a_stored_training_run(browser, tmp_path):
     with chromium.visit(browser, Path(result["report"]).as_uri()) as page:
         assert "it is to play 24 games" in page.inner_text("header")
         assert page.is_visible("#curves img")
+
+
+@pytest.mark.parametrize("sample", ["duel-1", "tournament-1", "learners-1"])
+def test_the_first_releases_results_are_described(tmp_path, sample):
+    folder = shutil.copytree(SAMPLES / sample, tmp_path / "run")
+    page = Path(ts.write_report(folder).report).read_text(encoding="utf-8")
+    duel = json.loads(max(folder.rglob("result.json"), key=lambda path: len(path.parts)).read_text())
+    record = duel["crosstable"][0] if "crosstable" in duel else duel
+    outcomes = [record[key] for key in ("wins", "draws", "losses")]
+    forms = [
+        "{}-{}-{}".format(*outcomes),
+        "{2}-{1}-{0}".format(*outcomes),
+        "{}</td><td>{}</td><td>{}".format(*outcomes),
+    ]
+    assert any(f"<td>{form}</td>" in page for form in forms)
 
 
 def test_a_run_that_was_cut_short_is_reported_as_far_as_it_got(tmp_path):

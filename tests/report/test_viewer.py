@@ -48,7 +48,7 @@ def duel(tmp_path_factory):
 def viewer_alone(browser, folder, width=1240):
     """The report without its figures, which take most of the time to make."""
     path = folder / "viewer.html"
-    path.write_text(render(replace(match_page(folder, None), sections=[])), encoding="utf-8")
+    path.write_text(render(replace(match_page(folder, None), cards=[])), encoding="utf-8")
     return chromium.visit(browser, path.as_uri(), width=width)
 
 
@@ -217,7 +217,7 @@ def test_solve_is_advised_only_where_a_report_would_use_its_solution(duel, tmp_p
     folder = shutil.copytree(duel, tmp_path / "run")
     (folder / "run.json").write_text(json.dumps(json.loads((folder / "run.json").read_text()) | {"judge": judge}))
     page = match_page(folder, None)
-    caption = next(section.caption for section in page.sections if section.name == "errors")
+    caption = next(card.caption for card in page.cards if card.name == "errors")
     assert ("run solve" in caption, page.viewers[0]["aboutErrors"]) == (advised, caption)
 
 

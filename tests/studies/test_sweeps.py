@@ -9,7 +9,7 @@ import pytest
 
 import tangled_search as ts
 from tangled_search.learning.driver import LOG_FILE, read_log
-from tangled_search.stats.stored import upgrade
+from tangled_search.stats.stored import without_stand_ins
 from tangled_search.studies.training_verdict import measured_score, measures_in
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -28,8 +28,8 @@ SAMPLES = Path(__file__).parents[1] / "samples"
 )
 def test_each_stored_form_loses_its_stand_ins_and_nothing_else(stored, elo, interval):
     record = {"ratings": [{"elo": 500, "elo_interval": [200, 800]} | stored]}
-    assert upgrade(record) == {"ratings": [stored | {"elo": elo, "elo_interval": interval}]}
-    assert upgrade(upgrade(record)) == upgrade(record)
+    assert without_stand_ins(record) == {"ratings": [stored | {"elo": elo, "elo_interval": interval}]}
+    assert without_stand_ins(without_stand_ins(record)) == without_stand_ins(record)
 
 
 def test_a_stored_sweep_opens_with_its_one_true_limit():

@@ -34,6 +34,8 @@ def test_a_tournaments_tables_hold_its_json_and_its_labels_stay_text():
     header, *lines = notebook_tables(result)["ratings"]
     assert header == ratings.columns.tolist()
     assert {line[0] for line in lines} == {"mcts:budget=3", label}
+    assert {line[0][3:] for line in notebook_tables(result)["Standings"][1:]} == {"mcts:budget=3", label}
+    assert result.verdict in ElementTree.fromstring(result._repr_html_()).itertext()
     with pytest.raises(ts.InputError, match="Did you mean 'ratings'"):
         result.to_pandas("rating")
 

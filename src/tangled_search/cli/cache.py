@@ -18,9 +18,7 @@ app = typer.Typer(
 @with_options()
 def show(command: typer.Context) -> None:
     """Show what the cache holds, and its limit."""
-    from tangled_search.cli.show.catalogue import show_cache
-
-    run(command, ts.show_cache, show_cache)
+    run(command, ts.show_cache)
 
 
 @app.command()
@@ -40,6 +38,4 @@ def clear(
     ] = False,
 ) -> None:
     """Empty the cache. This never touches the store of costly results, imported tables or --out folders."""
-    from tangled_search.cli.show.catalogue import show_cache
-
-    run(command, ts.clear_cache, show_cache, kinds=kinds or ())
+    run(command, ts.clear_cache, kinds=kinds or ())

@@ -129,13 +129,14 @@ def reporting_errors(*, resumable: bool = False) -> Iterator[None]:
         _fail(f"Interrupted.{resume}", INTERRUPTED)
 
 
-def run(command: typer.Context, work: Callable[..., Any], show: Callable[[Any], None], **others: Any) -> None:
-    """Do `work` under progress bars and print its result.
+def run(command: typer.Context, work: Callable[..., Any], *last_lines: str, **others: Any) -> None:
+    """Do `work` under progress bars and print its result, followed by `last_lines` unless it is JSON.
 
     `work` is given each option that has the name of one of its arguments, and then `others`. If it takes `out`, it
     writes that folder itself and can be resumed. Otherwise `run` writes the result to that folder.
     """
     from tangled_search.cli.progress import show_progress
+    from tangled_search.cli.terminal import show
     from tangled_search.core.storage.files import write_json
     from tangled_search.core.storage.run_folder import RESULT_FILE, open_empty_folder
 
@@ -143,10 +144,9 @@ def run(command: typer.Context, work: Callable[..., Any], show: Callable[[Any], 
     arguments = {name: value for name, value in command.params.items() if name in taken} | others
     is_resumable = "out" in taken and "out" in command.params and not command.params.get("estimate_only")
     if command.params.get("estimate_only"):
-        from tangled_search.cli.show.context import show_estimate
         from tangled_search.studies.costs.forecast import estimate
 
-        work, show, out = partial(estimate, work), show_estimate, None
+        work, out = partial(estimate, work), None
     with reporting_errors(resumable=is_resumable), ExitStack() as stack:
         folder = None if out is None or "out" in taken else stack.enter_context(open_empty_folder(out))
         # Whatever a user's own agent prints must not end up in the JSON.
@@ -159,7 +159,7 @@ def run(command: typer.Context, work: Callable[..., Any], show: Callable[[Any], 
             if as_json:
                 print_json(result.as_dict())
             else:
-                show(result)
+                show([*result.describe(), *last_lines])
 
 
 def print_json(value: dict[str, Any]) -> None:

@@ -12,9 +12,10 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from tangled_search.cli.progress import show_progress
-from tangled_search.cli.terminal import say, show_table, signed
+from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.games.base import SWAP_NAME
+from tangled_search.results.description import signed
 from tangled_search.studies.exact.mistakes import RESULT_NAMES
 from tangled_search.tools.session import Session
 
@@ -30,7 +31,8 @@ def converse(session: Session) -> None:
     if sys.stdin.isatty():
         with suppress(ImportError):
             import_module("readline")  # Importing it gives `input` its line editing.
-    seats, help_text = session.game.seats, _HELP + _SWAP_RULE_HELP * (SWAP_NAME in session.game.move_numbers)
+    seats = session.game.seats
+    help_text = _HELP + _SWAP_RULE_HELP if SWAP_NAME in session.game.move_numbers else _HELP
     changes: dict[str, Callable[[], None]] = {
         "undo": session.undo,
         "new": lambda: session.restart(seats[session.seat]),

@@ -19,9 +19,7 @@ def solve(
     ] = None,
 ) -> None:
     """Find the exact value of a position and of each move."""
-    from tangled_search.cli.show.exact import show_solution
-
-    run(command, ts.solve, show_solution)
+    run(command, ts.solve)
 
 
 @with_options("game", "judge", "seed", "workers", "out", "estimate_only")
@@ -29,9 +27,7 @@ def analyze(
     command: typer.Context, agent: AgentArgument, states: StatesArgument = None, file: FileOption = None
 ) -> None:
     """Show an agent's move and its evidence, beside the exact values."""
-    from tangled_search.cli.show.exact import show_analysis
-
-    run(command, ts.analyze, show_analysis, states=states or ())
+    run(command, ts.analyze, states=states or ())
 
 
 @with_options("game", "judge", "seed", "workers", "cluster", "out", "estimate_only")
@@ -54,9 +50,7 @@ def audit(
     ] = None,
 ) -> None:
     """Count an agent's errors against perfect play, or on a suite."""
-    from tangled_search.cli.show.exact import show_audit
-
-    run(command, ts.audit, show_audit)
+    run(command, ts.audit)
 
 
 @with_options("game", "judge", "seed", "workers", "out")
@@ -66,6 +60,4 @@ def exploit(
     positions: Annotated[int, typer.Option(help="The most positions to ask about, in each seat.")] = EXPLOIT_POSITIONS,
 ) -> None:
     """Find a game that beats an agent, or prove that none exists."""
-    from tangled_search.cli.show.exact import show_exploit
-
-    run(command, ts.exploit, show_exploit)
+    run(command, ts.exploit)

@@ -10,9 +10,7 @@ import tangled_search as ts
 from tangled_search.cli import cache, exact, store, studies, table
 from tangled_search.cli.command import AgentArgument, JsonOption, print_json, reporting_errors, run, with_options
 from tangled_search.cli.play import play
-from tangled_search.cli.report import report
 from tangled_search.cli.score import score
-from tangled_search.cli.train import train
 from tangled_search.core.defaults import BENCH_SECONDS
 from tangled_search.core.version import VERSION
 
@@ -47,7 +45,7 @@ def _options(
 for command in (studies.duel, studies.tournament, studies.experiment, studies.rescore, studies.export):
     app.command()(command)
 app.command(cls=studies.RaceCommand)(studies.race)
-for each in (train, score, exact.solve, exact.analyze, exact.audit, exact.exploit):
+for each in (studies.train, score, exact.solve, exact.analyze, exact.audit, exact.exploit):
     app.command()(each)
 
 
@@ -60,9 +58,7 @@ def bench(
     ] = BENCH_SECONDS,
 ) -> None:
     """Time the searches, adjudicators and solver on one core."""
-    from tangled_search.cli.show.bench import show_bench
-
-    run(command, ts.bench, show_bench)
+    run(command, ts.bench)
 
 
 @app.command("list")
@@ -73,10 +69,15 @@ def list_names(
     as_json: JsonOption = False,
 ) -> None:
     """List the agents, networks, adjudicators and games, or the keys of one."""
-    from tangled_search.cli.show.catalogue import show_catalogue, show_entry
+    from tangled_search.cli.terminal import show
+    from tangled_search.tools.catalogue import describe_entry, describe_listing
 
     with reporting_errors():
-        (print_json if as_json else show_catalogue if name is None else show_entry)(ts.catalogue(name))
+        listing = ts.catalogue(name)
+        if as_json:
+            print_json(listing)
+        else:
+            show(describe_listing(listing) if name is None else describe_entry(listing))
 
 
 @app.command()
@@ -85,8 +86,8 @@ def gtp(command: typer.Context, agent: AgentArgument) -> None:
     """Serve an agent to other programs, by GTP on standard input and output."""
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")
-    run(command, ts.serve_gtp, lambda result: None, answers=sys.stdout)
+    run(command, ts.serve_gtp, answers=sys.stdout)
 
 
 app.command()(play)
-app.command()(report)
+app.command()(studies.report)

@@ -22,28 +22,22 @@ def score(
     dry_run: DryRunOption = False,
 ) -> None:
     """Adjudicate Tangled boards."""
-    from tangled_search.cli.show.scores import show_price, show_scores
-    from tangled_search.cli.terminal import say
 
     @wraps(ts.score)
-    def work(**arguments: Any) -> ts.ScoreResult:
-        if picture is None:
-            return ts.score(**arguments)
+    def score_and_draw(**arguments: Any) -> ts.ScoreResult:
         from tangled_search.games.registry import make_game
         from tangled_search.report.picture_files import require_picture
 
+        assert picture is not None
         require_picture(picture)
         arguments["game"] = make_game(arguments["game"])  # A graph's file is read once.
         result = ts.score(**arguments)
         ts.draw_score(result, picture, game=arguments["game"])
         return result
 
-    def show(result: ts.ScoreResult) -> None:
-        show_scores(result)
-        if picture is not None:
-            say(f"Picture: {picture}")
-
     if dry_run and (states or file):
-        run(command, ts.price, show_price, states=states or ())
+        run(command, ts.price, states=states or ())
+    elif picture is None:
+        run(command, ts.score, states=states or ())
     else:
-        run(command, work, show, states=states or ())
+        run(command, score_and_draw, f"Picture: {picture}", states=states or ())

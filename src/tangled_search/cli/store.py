@@ -12,6 +12,4 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="See the cos
 @with_options()
 def show(command: typer.Context) -> None:
     """Show what was bought, and how often it overturned the cheap judge."""
-    from tangled_search.cli.show.store import show_store
-
-    run(command, ts.show_store, show_store)
+    run(command, ts.show_store)

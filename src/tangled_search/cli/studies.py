@@ -1,4 +1,4 @@
-"""The commands that play matches and work on their records."""
+"""The commands that play matches, train, and work on their records."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,7 +7,15 @@ import typer
 from typer.core import TyperCommand
 
 import tangled_search as ts
-from tangled_search.cli.command import GAME_HELP, SEED_HELP, OwnGameOption, reporting_errors, run, with_options
+from tangled_search.cli.command import (
+    GAME_HELP,
+    SEED_HELP,
+    AgentArgument,
+    OwnGameOption,
+    reporting_errors,
+    run,
+    with_options,
+)
 from tangled_search.core.defaults import (
     DEFAULT_GAME,
     MATCH_GAMES,
@@ -93,14 +101,12 @@ def duel(
 
     Each opening is played twice, with the seats exchanged. Results are from A's point of view.
     """
-    from tangled_search.cli.show.duel import show_duel
-
     given = {key: command.params[key] for key in ("elo0", "elo1", "alpha", "beta") if command.params[key] is not None}
     with reporting_errors():
         if given and not sprt:
             raise InputError(f"--{next(iter(given))} applies only with --sprt.")
         test = sprt and ts.Sprt(**given)
-    run(command, ts.duel, show_duel, sprt=test)
+    run(command, ts.duel, sprt=test)
 
 
 @with_options("judge", "workers", "cluster", "out", "estimate_only")
@@ -125,10 +131,8 @@ def tournament(
     seed: Annotated[int | None, typer.Option(help=SEED_HELP, show_default="0")] = None,
 ) -> None:
     """Play a round robin or a gauntlet, and rate the agents."""
-    from tangled_search.cli.show.studies import show_tournament
-
     is_file = len(agents) == 1 and agents[0].lower().endswith(".toml")
-    run(command, ts.tournament, show_tournament, agents=agents[0] if is_file else agents, gauntlet=gauntlet or None)
+    run(command, ts.tournament, agents=agents[0] if is_file else agents, gauntlet=gauntlet or None)
 
 
 @with_options("workers", "cluster", "out", "estimate_only")
@@ -143,9 +147,7 @@ def experiment(
     ],
 ) -> None:
     """Train and measure a grid of settings over several seeds."""
-    from tangled_search.cli.show.studies import show_experiment
-
-    run(command, ts.experiment, show_experiment)
+    run(command, ts.experiment)
 
 
 class RaceCommand(TyperCommand):
@@ -190,9 +192,7 @@ def race(
     opening_plies: OpeningPliesOption = None,
 ) -> None:
     """Train learners for the same CPU time, and plot their ratings against that time."""
-    from tangled_search.cli.show.race import show_race
-
-    run(command, ts.race, show_race)
+    run(command, ts.race)
 
 
 @with_options("workers", "out")
@@ -214,9 +214,7 @@ def rescore(
     anchor: AnchorOption = None,
 ) -> None:
     """Rate recorded games under another judge or draw margin."""
-    from tangled_search.cli.show.studies import show_rescore
-
-    run(command, ts.rescore, show_rescore)
+    run(command, ts.rescore)
 
 
 @with_options()
@@ -227,6 +225,44 @@ def export(
     game: OwnGameOption = None,
 ) -> None:
     """Write recorded games as CSV or SGF, or a study's figures as CSV."""
-    from tangled_search.cli.show.studies import show_games_export
+    run(command, ts.export_games)
 
-    run(command, ts.export_games, show_games_export)
+
+@with_options("game", "judge", "workers", "cluster", "estimate_only")
+def train(
+    command: typer.Context,
+    agent: AgentArgument,
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The run's folder. Give it again to resume.", show_default=False)
+    ],
+    seconds: Annotated[float | None, typer.Option(help="Stop once the run has trained this long in all.")] = None,
+    games: Annotated[int | None, typer.Option(help="Self-play games: short for train.games.")] = None,
+    cpu_seconds: Annotated[float | None, typer.Option(help="CPU time in all: short for train.cpu_seconds.")] = None,
+    keep: Annotated[int | None, typer.Option(help="Checkpoints to keep, at even steps. DIR@1 is the first.")] = None,
+    opponent: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SPEC", help="The agent that progress is measured against.", show_default="mcts:budget=100"
+        ),
+    ] = None,
+    start_from: Annotated[Path | None, typer.Option("--from", metavar="DIR", help="A model to fine-tune.")] = None,
+    measures: Annotated[int | None, typer.Option(help="How often to measure progress.", show_default="10")] = None,
+    seed: Annotated[int | None, typer.Option(help="Short for train.seed.")] = None,
+) -> None:
+    """Train an agent in a run folder, resume or lengthen the run, or fine-tune a model."""
+    run(command, ts.train)
+
+
+@with_options()
+def report(
+    command: typer.Context,
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="The --out folder of duel, tournament, train, experiment or race.")
+    ],
+    figures: Annotated[
+        str | None, typer.Option(metavar="FORMAT", help="Also save each figure in DIR/figures, as svg, png or pdf.")
+    ] = None,
+    game: OwnGameOption = None,
+) -> None:
+    """Write DIR/report.html: one file with a run's tables, figures and games, which works offline."""
+    run(command, ts.write_report)

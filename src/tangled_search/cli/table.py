@@ -19,12 +19,7 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Work with t
 @with_options("game", "judge", "seed", "workers", "cluster", "out")
 def build(command: typer.Context, dry_run: DryRunOption = False) -> None:
     """Score every finished board, and count the results."""
-    from tangled_search.cli.show.scores import show_price, show_table_counts
-
-    if dry_run:
-        run(command, ts.price, show_price)
-    else:
-        run(command, ts.build_table, show_table_counts)
+    run(command, ts.price if dry_run else ts.build_table)
 
 
 @app.command()
@@ -53,7 +48,6 @@ def compare(
     out: OutOption = None,
 ) -> None:
     """Find where two adjudicators name different winners."""
-    from tangled_search.cli.show.tables import show_comparison
     from tangled_search.report.picture_files import require_picture
 
     pictures = ([picture] if picture else []) + ([out / HISTOGRAM_FILE] if out else [])
@@ -68,7 +62,7 @@ def compare(
             ts.draw_comparison(result, path)
         return result
 
-    run(command, work, lambda result: show_comparison(result, pictures))
+    run(command, work, *(f"Histogram: {path}" for path in pictures))
 
 
 @app.command()
@@ -82,12 +76,10 @@ def export(
     out: OutOption = None,
 ) -> None:
     """Write every finished board's score to a file, with its provenance."""
-    from tangled_search.cli.show.tables import show_export
-
     path = file or (out / TABLE_FILE if out else None)
     if path is None:
         raise typer.BadParameter("name a file, such as cube.npz or cube.csv, or a folder with --out.")
-    run(command, ts.export_table, show_export, file=path)
+    run(command, ts.export_table, file=path)
 
 
 @app.command("import")
@@ -101,6 +93,4 @@ def import_(
     ] = None,
 ) -> None:
     """Check a table, and keep it under a name for the adjudicator `table`."""
-    from tangled_search.cli.show.tables import show_import
-
-    run(command, ts.import_table, show_import)
+    run(command, ts.import_table)

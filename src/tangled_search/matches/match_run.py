@@ -86,7 +86,7 @@ def stored_result(folder: Path) -> dict[str, Any] | None:
     if not (path := folder / RESULT_FILE).is_file():
         return None
     with blaming_damage(path):
-        return upgrade(read_record(path))
+        return upgrade(read_record(path), folder)
 
 
 def require_format(folder: Path, run: dict[str, Any], newest: int) -> None:

@@ -48,7 +48,8 @@ def numbered(names: Sequence[str]) -> list[str]:
 def crosstable(narrow: bool, scores: Array, rows: Sequence[str], columns: Sequence[str]) -> Figure:
     """`scores` is [rows, columns]: the row's mean score on [0, 1], or NaN where the two did not meet."""
     slanted = len(columns) > 1 and max(map(len, columns)) > 3
-    figure, axes = _named_rows(narrow, rows, extra_inches=narrow * (0.8 + slanted))
+    extra_inches = 1.8 if slanted else 0.8
+    figure, axes = _named_rows(narrow, rows, extra_inches=extra_inches if narrow else 0)
     image = axes.imshow(scores, cmap="BrBG", vmin=0, vmax=1, aspect="auto", interpolation="none")
     most = _MAX_NARROW_LABELLED_COLUMNS if narrow else _MAX_LABELLED_COLUMNS
     labelled = range(0, len(columns), -(-len(columns) // (2 * most if slanted else most)))
@@ -125,7 +126,7 @@ def errors_by_move(narrow: bool, rates: Array, names: Sequence[str]) -> Figure:
     """`rates` is [agents, plies], with NaN where the agent chose no move."""
     numbers = np.arange(1, rates.shape[1] + 1)
     if len(names) > _MAX_LINES:
-        figure, axes = _named_rows(narrow, names, _FULL_WIDTH, 0.25, extra_inches=0.8 * narrow)
+        figure, axes = _named_rows(narrow, names, _FULL_WIDTH, 0.25, extra_inches=0.8 if narrow else 0)
         image = axes.pcolormesh(numbers, range(len(names)), rates, cmap="Oranges", vmin=0, rasterized=True)
         axes.invert_yaxis()
         _add_colour_bar(narrow, figure, image, "moves that were errors")

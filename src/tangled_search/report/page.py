@@ -1,53 +1,82 @@
-"""The parts of a report, and how they are rendered as one HTML file."""
+"""Draw a description, with figures and recorded games, as one HTML file."""
 
 import base64
 import hashlib
 import io
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any
+from typing import Any, TypeVar
 
 import matplotlib
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
+from pydantic import TypeAdapter, ValidationError
 
-from tangled_search.core.version import VERSION
-from tangled_search.stats.estimates import Estimate, open_interval_notes
+from tangled_search.results.description import BREAK, Finding, Heading, Local, Part, Section
+from tangled_search.stats.estimates import Estimate
 from tangled_search.studies.chart_parts import Chart
 
 _ARROWS_NOTE = "An arrow means that the games set no limit on that side. A hollow marker is a limit, not an estimate."
-CRITICAL_ERRORS_NOTE = (
-    "An error is a move that worsens the exact result, and a position is critical if it has such a move."
-)
 _PICTURE_DPI = 200
 # Text stays text in an SVG, and the same records give the same bytes.
 _SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "tangled-search", "pdf.fonttype": 42}
 _NO_DATE: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 
+ResultT = TypeVar("ResultT")
 
-@dataclass(frozen=True)
-class Section:
-    name: str  # The section's anchor in the page, and the stem of its figure's file.
+
+@dataclass
+class Card:
+    """One box of the page: a section of the description, or a figure."""
+
+    name: str  # Its anchor in the page, and the stem of its figure's file.
     title: str
     caption: str = ""
     figure: Chart | None = None
-    table: Sequence[Sequence[object]] = ()  # The first row holds the headings.
+    table: Sequence[Sequence[str]] = ()  # The first row holds the headings.
     wide: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Page:
-    kind: str
-    title: str
-    game: str
-    judge: str
-    seed: int
-    lead: list[str]  # The finding first, then notes and warnings.
-    sections: list[Section]
-    viewers: list[dict[str, Any]] = field(default_factory=list)
+    heading: Heading
+    lead: list[str]  # The findings, and then the other sentences that are about the whole run.
+    cards: list[Card]
     settings: dict[str, Any]
+    viewers: Sequence[dict[str, Any]]
+
+
+def lay_out(parts: Iterable[Part | Card], settings: dict[str, Any], viewers: Sequence[dict[str, Any]] = ()) -> Page:
+    """A card replaces an earlier one of the same name, as a figure may show a table better."""
+    headings, lead, cards, card = [], [], {}, None
+    for part in parts:
+        if isinstance(part, Heading):
+            headings.append(part)
+        elif isinstance(part, Section):
+            table = list(zip(*([heading, *cells] for heading, cells in part.columns.items()), strict=True))
+            card = cards[part.name] = Card(part.name, part.title, table=table, wide=True)
+        elif isinstance(part, Card):
+            cards.pop(part.name, None)
+            card, cards[part.name] = None, part
+        elif part == BREAK:
+            card = None
+        elif card is not None and not isinstance(part, Local):
+            card.caption = f"{card.caption}\n{part}".strip()
+        elif not isinstance(part, Local):
+            lead.append(part)
+    lead.sort(key=lambda sentence: not isinstance(sentence, Finding))
+    return Page(headings[0], lead, list(cards.values()), settings, viewers)
+
+
+def load_result(kind: type[ResultT], record: dict[str, Any]) -> ResultT:
+    """A result from its JSON. Raises ValueError."""
+    try:
+        return TypeAdapter(kind).validate_python(record)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"its {'.'.join(map(str, first['loc']))}: {first['msg'].lower()}") from None
 
 
 def picture_bytes(figure: Figure, kind: str) -> bytes:
@@ -65,36 +94,16 @@ def render(page: Page) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment.get_template("report.html").render(
         page=page,
-        pictures={part.name: _svg_addresses(part.figure) for part in page.sections if part.figure},
+        pictures={card.name: _svg_addresses(card.figure) for card in page.cards if card.figure},
         style=_assets("board.css", "report.css", "viewer.css"),
         script=script,
         script_hash=_base64(hashlib.sha256(script.encode()).digest()),
-        version=VERSION,
     )
 
 
-def table_caption(estimates: Iterable[Estimate], *sentences: str) -> str:
-    """The sentences, followed by an explanation of open-ended intervals if the table has any."""
-    return " ".join(filter(None, [*sentences, *open_interval_notes(estimates)]))
-
-
-def figure_caption(estimates: Iterable[Estimate], *sentences: str) -> str:
-    """The sentences, followed by an explanation of the arrows if the figure has any."""
-    return " ".join(filter(None, [*sentences, _ARROWS_NOTE * any(each.is_open for each in estimates)]))
-
-
-def format_tally(record: Mapping[str, Any]) -> str:
-    return "{wins:,} / {draws:,} / {losses:,}".format_map(record)
-
-
-def without_empty_columns(rows: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
-    """The first row holds the headings. A column is empty if every other cell is blank or a dash."""
-    columns = [column for column in zip(*rows, strict=True) if set(column[1:]) - {"", "-"}]
-    return list(zip(*columns, strict=True))
-
-
-def warning_lines(texts: Iterable[str]) -> list[str]:
-    return [f"Warning: {text}" for text in dict.fromkeys(texts)]
+def figure_caption(estimates: Iterable[Estimate], caption: str) -> str:
+    """The caption, followed by an explanation of the arrows if the figure has any."""
+    return f"{caption} {_ARROWS_NOTE}".strip() if any(each.is_open for each in estimates) else caption
 
 
 def _svg_addresses(chart: Chart) -> dict[str, str]:

@@ -18,7 +18,7 @@ from tangled_search.games.referee import Referee, recorded_referee
 from tangled_search.matches.match_run import MatchRun
 from tangled_search.report import figures
 from tangled_search.report.boards import BoardData
-from tangled_search.report.page import Section
+from tangled_search.report.page import Card
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import available_solution
 from tangled_search.stats.records import Games
@@ -90,7 +90,7 @@ class Pool:
             np.add.at(counts[2], places, _uncertain_errors(self.solution, states, moves, is_error))
         return counts
 
-    def sections(self, order: list[int], names: list[str], suffix: str = "", where: str = "") -> list[Section]:
+    def cards(self, order: list[int], names: list[str], suffix: str = "", where: str = "") -> list[Card]:
         """`names` are what figures call the agents in `order`."""
         game, figure = self.run.game, None
         caption = self._why_no_errors if self.errors is None else "Every move was part of an opening."
@@ -110,8 +110,8 @@ class Pool:
         if game.results_are_probabilities:
             note += " Results are probabilities, so a side has won if it is the likelier winner."
         return [
-            Section(f"errors{suffix}", f"Errors by move number{where}", caption, figure, wide=True),
-            Section(f"scores{suffix}", f"Scores{where}", note, spread, wide=True),
+            Card(f"errors{suffix}", f"Errors by move number{where}", caption, figure, wide=True),
+            Card(f"scores{suffix}", f"Scores{where}", note, spread, wide=True),
         ]
 
     def viewer(self, shares: int = 1) -> dict[str, Any]:

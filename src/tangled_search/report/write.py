@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.progress import task
@@ -14,13 +15,16 @@ from tangled_search.matches.context import GameLike, PathLike
 from tangled_search.matches.match_run import require_format, stored_result
 from tangled_search.report.experiment_page import experiment_page
 from tangled_search.report.match_page import match_page
-from tangled_search.report.page import Page, picture_bytes, render
+from tangled_search.report.page import Card, Page, figure_caption, lay_out, load_result, picture_bytes, render
 from tangled_search.report.picture_files import PICTURE_FORMATS
-from tangled_search.report.race_page import race_page
 from tangled_search.report.training_page import training_page
+from tangled_search.results.description import Description
 from tangled_search.results.tabular import Tabular
+from tangled_search.stats.estimates import Estimate
 from tangled_search.studies.experiment import FORMAT as EXPERIMENT_FORMAT
-from tangled_search.studies.race import FORMAT as RACE_FORMAT
+from tangled_search.studies.race import FORMAT as RACE_FORMAT, MATCHES_FOLDER
+from tangled_search.studies.race_figure import race_figure
+from tangled_search.studies.race_summary import RaceResult
 from tangled_search.studies.train import FORMAT as TRAIN_FORMAT
 
 REPORT_FILE = "report.html"
@@ -38,6 +42,9 @@ class ReportResult(Tabular):
     seed: int
     version: str
 
+    def describe(self) -> Description:
+        return [f"Wrote {path}" for path in (self.report, *self.figures)]
+
 
 def write_report(folder: PathLike, *, figures: str | None = None, game: GameLike | None = None) -> ReportResult:
     """Write `report.html` into the folder of a duel, tournament, training run, experiment or race.
@@ -54,17 +61,17 @@ def write_report(folder: PathLike, *, figures: str | None = None, game: GameLike
             page = _page(path, game)
             text = render(page)
         write_atomically(path / REPORT_FILE, text.encode(errors="replace"))
-        for section in page.sections:
-            if figures is not None and section.figure is not None:
-                saved.append(path / FIGURES_FOLDER / f"{section.name}.{figures}")
-                write_atomically(saved[-1], picture_bytes(section.figure.figure(), figures))
+        for card in page.cards:
+            if figures is not None and card.figure is not None:
+                saved.append(path / FIGURES_FOLDER / f"{card.name}.{figures}")
+                write_atomically(saved[-1], picture_bytes(card.figure.figure(), figures))
     return ReportResult(
         report=str(path / REPORT_FILE),
         figures=list(map(str, saved)),
-        kind=page.kind,
-        game=page.game,
-        judge=page.judge,
-        seed=page.seed,
+        kind=read_record(path / RUN_FILE)["kind"],
+        game=page.heading.game,
+        judge=page.heading.judge,
+        seed=page.heading.seed,
         version=VERSION,
     )
 
@@ -84,4 +91,13 @@ def _page(path: Path, game: GameLike | None) -> Page:
         raise InputError(
             f"The {run['kind']} in {path} is not finished. Run it again to go on, or report on one of its matches."
         )
-    return race_page(run, result) if run["kind"] == "race" else experiment_page(path, run, result)
+    return _race_page(run, result) if run["kind"] == "race" else experiment_page(path, run, result)
+
+
+def _race_page(run: dict[str, Any], record: dict[str, Any]) -> Page:
+    result = load_result(RaceResult, record)
+    rated = [*result.opponents.values(), *(point for curve in result.curves.values() for point in curve)]
+    caption = figure_caption((Estimate.elo_in(vars(each)) for each in rated), "The grey lines are the fixed opponents.")
+    curves = Card("race", "Strength against training time", caption, race_figure(record), wide=True)
+    advice = f"For the games, make a report of this race's folder {MATCHES_FOLDER}/."
+    return lay_out([curves, *result.describe(), advice], run["identity"])

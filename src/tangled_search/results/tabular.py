@@ -1,25 +1,29 @@
-"""Results as tables, for pandas and for notebooks."""
+"""What every result can do: describe itself, and give its figures as JSON or as tables for pandas."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, is_dataclass
-from html import escape
 from typing import Any, cast
 
 from tangled_search.core.errors import unknown
+from tangled_search.results.description import Description, Section
+from tangled_search.results.notebook import notebook_html
 from tangled_search.stats.estimates import Estimate
 
 Row = dict[str, Any]
 Tables = dict[str, list[Row]]
 SUMMARY = "summary"
-_NOTEBOOK_ROWS = 30
 _NOTEBOOK_LIST_ITEMS = 12
 
 
 class Tabular:
-    """A dataclass whose figures can be read as tables. A subclass names its tables in `_tables`."""
+    """A dataclass of figures. `describe` puts them in words for people, and `_tables` names those for pandas."""
 
     _summary_first = False  # Whether the main table is `summary`, the one row of figures that are in no other table.
+
+    def describe(self) -> Description:
+        """The sentences and tables that the terminal, a notebook and a report draw."""
+        return ()
 
     def as_dict(self) -> dict[str, Any]:
         """The command's JSON object, with no NaN or infinity."""
@@ -45,9 +49,9 @@ class Tabular:
         return summary | tables if self._summary_first else tables | summary
 
     def _repr_html_(self) -> str:
-        """Jupyter calls this. The two classes keep MathJax from reading a label's dollar signs as a formula."""
-        parts = [_html_table(name, table) for name, table in self._all_tables().items() if table]
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+        """Jupyter calls this."""
+        data = [_as_section(name, table) for name, table in self._all_tables().items() if table]
+        return notebook_html(self.describe(), data)
 
 
 def rows(records: Iterable[Any]) -> list[Row]:
@@ -95,34 +99,23 @@ def dotted_items(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
             yield prefix + key, value
 
 
-def columns_of(table: Iterable[Row]) -> list[str]:
-    return list(dict.fromkeys(column for row in table for column in row))
-
-
 def _is_record(value: Any) -> bool:
     return is_dataclass(value) or isinstance(value, Mapping)
 
 
-def _html_table(name: str, table: list[Row]) -> str:
-    """Empty columns are left out, and a single row is turned on its side."""
-    shown = table[:_NOTEBOOK_ROWS]
-    columns = [column for column in columns_of(shown) if any(_text(row.get(column)) for row in shown)]
+def _as_section(name: str, table: list[Row]) -> Section:
+    """A single row is turned on its side."""
     if len(table) == 1:
-        lines = [_cells("th", [column]) + _cells("td", [table[0][column]]) for column in columns]
-    else:
-        lines = [_cells("th", columns), *(_cells("td", map(row.get, columns)) for row in shown)]
-    caption = name if shown == table else f"{name}: the first {len(shown)} of {len(table):,} rows"
-    body = "".join(f"<tr>{line}</tr>" for line in lines)
-    return f'<table><caption style="text-align: left"><b>{caption}</b></caption>{body}</table>'
-
-
-def _cells(tag: str, values: Iterable[Any]) -> str:
-    return "".join(f"<{tag}>{escape(_text(value))}</{tag}>" for value in values)
+        table = [{"column": column, "value": value} for column, value in table[0].items() if _text(value)]
+    return Section([{column: _text(value) or None for column, value in row.items()} for row in table], name)
 
 
 def _text(value: Any) -> str:
     if isinstance(value, list | tuple):
-        return ", ".join([*map(_text, value[:_NOTEBOOK_LIST_ITEMS]), *["…"] * (len(value) > _NOTEBOOK_LIST_ITEMS)])
+        more = ", …" if len(value) > _NOTEBOOK_LIST_ITEMS else ""
+        return ", ".join(map(_text, value[:_NOTEBOOK_LIST_ITEMS])) + more
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
     if isinstance(value, float):
-        return "" if math.isnan(value) else f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:.4g}"
-    return "" if value is None else str(value)
+        return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:.4g}"
+    return str(value)

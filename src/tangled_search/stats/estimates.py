@@ -4,7 +4,7 @@ A clean sweep has no finite Elo and no limit on the winner's side. An `Estimate`
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from statistics import stdev
 from typing import Any, NamedTuple
 
@@ -99,7 +99,7 @@ class Estimate(NamedTuple):
         interval = self._interval(form)
         if not math.isfinite(self.value):
             return f"{interval} {unit} (with 95% confidence)" if interval else "not determined by these games"
-        spread = f"95% interval{':' * self.is_open} {interval or 'no limits'}"
+        spread = f"95% interval{':' if self.is_open else ''} {interval or 'no limits'}"
         return f"{_number(self.value, form)} {unit}".rstrip() + f" ({spread})"
 
     def in_points(self, decimals: int = 1) -> str:
@@ -134,14 +134,8 @@ def format_figures(value: float, figures: int) -> str:
     return f"{float(f'{value:.{figures}g}'):,.10g}"
 
 
-def open_interval_notes(estimates: Iterable[Estimate]) -> list[str]:
-    """What to print under a table of these estimates. It is empty if all their limits exist."""
-    missing = {each.limits.count(None) for each in estimates}
-    notes = {
-        1: '"At least" or "at most" means that the games set no limit on the other side, as after a clean sweep.',
-        2: '"Not determined" or "no limits" means that the games set no limit on either side.',
-    }
-    return [note for count, note in notes.items() if count in missing]
+def percent_interval(share: float, interval: tuple[float, float]) -> str:
+    return Estimate(share, *interval).in_table(PERCENT)
 
 
 def _number(value: float, form: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import unknown
-from tangled_search.stats.estimates import Estimate, Limits, elo_fields
+from tangled_search.stats.estimates import Limits, elo_fields
 from tangled_search.stats.ratings import SCALE, Fit
 from tangled_search.stats.records import Games, Tally, distinct_rows
 from tangled_search.stats.verdicts import ranking_verdict
@@ -77,11 +77,6 @@ class Standings:
     verdict: str
 
 
-def format_confidence(confidence: float | None) -> str:
-    """No number of games gives certainty, so it is never rounded up to 100%."""
-    return "" if confidence is None else ">99%" if confidence > 0.99 else f"{confidence:.0%}"
-
-
 def misfit_warnings(standings: Standings) -> list[str]:
     """One warning that names the pairings which contradict the ratings, or none if the ratings fit."""
     pairs = [
@@ -93,17 +88,6 @@ def misfit_warnings(standings: Standings) -> list[str]:
         pairs.append(f"and {others:,} more are under misfits in the JSON")
     advice = "One scale cannot rank these agents, so go by their own games, not by the ratings or their intervals."
     return [f"The ratings do not fit the pairings: {'; '.join(pairs)}. {advice}"] if pairs else []
-
-
-def above_next_note(standings: Standings) -> str:
-    note = '"Above next" is the confidence that an agent is stronger than the agent in the next row.'
-    blank = " The ratings do not fit, so it is given only where the two agents' own games confirm the order."
-    return note + blank * bool(standings.misfits)
-
-
-def advantage_in_words(standings: Standings, first_seat: str) -> str:
-    advantage = Estimate.within(standings.first_move_advantage, standings.first_move_advantage_interval)
-    return f"The advantage of playing {first_seat} is {advantage.in_sentence()}."
 
 
 def _record(results: Array) -> dict[str, Any]:

@@ -1,17 +1,50 @@
-"""Stored results and training logs may hold finite stand-ins for figures that do not exist. They are read as null."""
+"""Bring a stored result, or a line of a training's log, up to today's form."""
 
+from pathlib import Path
 from typing import Any
 
+from tangled_search.core.storage.documents import read_record
+from tangled_search.core.storage.run_folder import RESULT_FILE
 from tangled_search.stats.estimates import Estimate
 
 
-def upgrade(record: Any) -> Any:
-    """A result's JSON or a line of a training's log, without stand-ins."""
+def upgrade(result: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The result that is stored in `folder`, with the keys that older versions did not write. None is "not recorded".
+
+    A duel or a tournament gains no keys, since its readers must be able to work from its games alone.
+    """
+    result = without_stand_ins(result)
+    if "measures" in result:  # A training.
+        later = {"costly_answers": 0, "overturned": 0, "parent": None, "total_cpu_seconds": result["cpu_seconds"]}
+        result = later | {"kept": [], "opponent": "mcts:budget=100"} | result
+    rated = []
+    if "opponents" in result:  # A race.
+        rated = [*result["opponents"].values(), *(point for curve in result["curves"].values() for point in curve)]
+    if "cells" in result:  # An experiment.
+        rated = [*result["comparisons"], *(match for cell in result["cells"] for match in cell["matches"])]
+        for match in rated:
+            if "wins" not in match:  # Version 0.1.0 kept the outcomes only with each seed's match.
+                duels = [read_record(folder / name / RESULT_FILE) for name in match["folders"]]
+                match |= {key: sum(duel[key] for duel in duels) for key in ("wins", "draws", "losses")}
+        for cell in result["cells"]:
+            cell.setdefault("costly_calls", None)
+            if cell["audit"]:
+                cell["audit"].setdefault("uncertain_positions", None)
+            if cell["training"] and "calls_by_seed" not in cell["training"]:
+                by_seed = ("calls_by_seed", "answers_by_seed", "overturned_by_seed")
+                cell["training"] = {"costly_calls": None} | cell["training"] | {key: [] for key in by_seed}
+    for record in rated:
+        record["elo_limits"] = record["elo_interval"]
+    return result
+
+
+def without_stand_ins(record: Any) -> Any:
+    """Older versions stored finite stand-ins for an Elo or a limit that does not exist. They become None."""
     if isinstance(record, list):
-        return list(map(upgrade, record))
+        return list(map(without_stand_ins, record))
     if not isinstance(record, dict):
         return record
-    record = {key: upgrade(value) for key, value in record.items()}
+    record = {key: without_stand_ins(value) for key, value in record.items()}
     for name in ("elo", "first_move_advantage"):
         if f"{name}_interval" in record:
             estimate = _true_estimate(record, name)

@@ -19,7 +19,7 @@ from tangled_search.core.progress import task
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.storage.files import user_path, write_json
 from tangled_search.core.storage.run_folder import RESULT_FILE, RunFolder, open_run_folder
-from tangled_search.core.units import counted, format_bytes, format_seconds
+from tangled_search.core.units import format_bytes, format_seconds
 from tangled_search.core.workers import tick_seconds
 from tangled_search.games.base import Game
 from tangled_search.games.position_files import read_openings
@@ -261,13 +261,6 @@ class Contest:
         sides = [_summed(alike) for alike in zip(*(part.sides for part in parts), strict=True)]
         asked = [part.erred for part in parts if part.erred.shape[1] == self.positions] or [parts[0].erred]
         return Played(Games.join([part.games for part in parts]), sides, None, np.concatenate(asked))
-
-
-def opening_in_words(plies: int, from_file: int | None) -> str:
-    moves = counted(plies, "random move")
-    if from_file is None:
-        return f"opening of {moves}"
-    return f"opening from the file of {from_file:,}" + f", with {moves} after it," * (plies > 0)
 
 
 def _count_fragile(context: Context, games: Games) -> int | None:

@@ -1,32 +1,28 @@
 """A duel's figures and its verdict."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from tangled_search.core.units import counted
-from tangled_search.matches.context import Result
+from tangled_search.results.description import BREAK, Description, Finding, Section, signed
 from tangled_search.results.tabular import Tables, keyed_rows, rows
 from tangled_search.stats.estimates import Estimate, Limits, format_figures, score_fields
-from tangled_search.stats.records import Tally, distinct_rows
+from tangled_search.stats.records import Games, Tally, distinct_rows
 from tangled_search.stats.sprt import SprtResult
 from tangled_search.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.studies.contest import Contest, Played, Side
 from tangled_search.studies.exact.accuracy import Accuracy, accuracy_of
+from tangled_search.studies.match_result import MatchResult
+from tangled_search.studies.wording import footnotes, heading
 
 _SAME_TIME = 1.1  # Times within this ratio are called about the same.
 
 
 @dataclass(frozen=True, kw_only=True)
-class DuelResult(Result):
+class DuelResult(MatchResult):
     """Counts, scores and Elo are from the first agent's point of view."""
 
-    agents: list[Side]
-    opening_plies: int
-    openings: int | None  # How many openings were read from a file, if one was given.
-    instances: int | None
-    games: int
-    distinct_games: int
     wins: int
     draws: int
     losses: int
@@ -41,46 +37,76 @@ class DuelResult(Result):
     verdict: str
     sprt: SprtResult | None
     accuracy: Accuracy | None  # Both agents' errors on the same critical positions, if the game is solved.
-    fragile_results: int | None  # How many results the judge's own error could change. None if they were not counted.
-    uncertain_errors: bool  # Whether some of the exact values behind the error rates rest on fragile boards.
 
     _summary_first = True
+
+    def describe(self) -> Description:
+        first, second = self.agents
+        yield heading(self, f"{first.label} against {second.label}")
+        yield from self._describe_games()
+        tallies = {f"as {seat}": tally for seat, tally in self.by_seat.items()}
+        tallies["in all"] = Tally(self.wins, self.draws, self.losses)
+        counts = [{"": name} | {key: f"{n:,}" for key, n in vars(tally).items()} for name, tally in tallies.items()]
+        yield Section(counts, f"Results of {first.label}", "pairings")
+        yield BREAK
+        elo = Estimate.elo_in(vars(self)).in_sentence()
+        yield f"{first.label} has a mean score of {self.mean_score:.3f}, which is {elo}."
+        if (test := self.sprt) is not None:
+            yield (
+                f"SPRT of {test.elo0:g} against {test.elo1:g} Elo: log-likelihood ratio {test.llr:+.2f} on "
+                f"{counted(test.distinct_pairs, 'distinct pair')}, bounds {test.bounds[0]:+.2f} and "
+                f"{test.bounds[1]:+.2f}. An early stop biases the Elo and its interval, so rely on the test's verdict."
+            )
+        accuracy = [_accuracy_section(self.accuracy, self.agents)] if self.accuracy else []
+        yield from self._describe_sides(self.agents, accuracy)
+        yield from footnotes(self)
+        yield Finding(self.verdict)
+        yield Finding(_time_verdict(self.agents))
 
     def _tables(self) -> Tables:
         return {"agents": rows(self.agents), "by_seat": keyed_rows("seat", self.by_seat)}
 
 
 def summarise_duel(contest: Contest, played: Played) -> DuelResult:
-    context, match, games = contest.context, contest.match, played.games
-    results, score = games.results_for(0), games.score_of(0)
-    tally, sprt = Tally.of(results), None if contest.test is None else contest.test.result()
-    labels = [agent.label for agent in match.agents]
-    pairs = len(distinct_rows(games.pair_lines)[0])
-    stronger, verdict = (
-        _verdict(labels, tally, score.as_elo(), pairs) if sprt is None else _tested_verdict(labels, sprt)
-    )
+    games, sprt = played.games, None if contest.test is None else contest.test.result()
+    labels = [agent.label for agent in contest.match.agents]
+    stronger, verdict = _verdict(labels, games) if sprt is None else _tested_verdict(labels, sprt)
     shared = contest.shared_fields(played)
     if (accuracy := accuracy_of(played.erred, labels)) is not None:
-        verdict += f" {_accuracy_verdict(accuracy, labels)}" + f" {UNCERTAIN_RATES}" * shared["uncertain_errors"]
-    return DuelResult(
-        **shared,
-        games=len(results),
-        distinct_games=len(distinct_rows(games.lines)[0]),
-        **asdict(tally),
-        by_seat=games.tallies_by_seat(0, context.game.seats),
-        **score_fields(score),
-        stronger=stronger,
-        verdict=verdict,
-        sprt=sprt,
-        accuracy=accuracy,
-    )
+        verdict += f" {_accuracy_verdict(accuracy, labels)}"
+        if shared["uncertain_errors"]:
+            verdict += f" {UNCERTAIN_RATES}"
+    figures = duel_figures(games, contest.context.game.seats)
+    return DuelResult(**shared, **figures, stronger=stronger, verdict=verdict, sprt=sprt, accuracy=accuracy)
 
 
-def time_verdict(sides: Sequence[Mapping[str, Any]]) -> str:
-    """Compare CPU times, from the two agents' JSON. This is kept out of `verdict`, which a seed must reproduce."""
-    (quick, quicker), (slow, slower) = sorted(
-        (side["cpu_seconds"] / max(side["moves"], 1), side["label"]) for side in sides
-    )
+def duel_figures(games: Games, seats: Sequence[str]) -> dict[str, Any]:
+    """The fields of a duel's result that its games alone give."""
+    return {
+        "games": len(games.results),
+        "distinct_games": len(distinct_rows(games.lines)[0]),
+        **asdict(Tally.of(games.results_for(0))),
+        "by_seat": games.tallies_by_seat(0, seats),
+        **score_fields(games.score_of(0)),
+    }
+
+
+def _accuracy_section(accuracy: Accuracy, sides: Sequence[Side]) -> Section:
+    table = [
+        {"": side.label, "errors": f"{errors:,}", "rate": f"{rate:.2%}", "95% interval": f"{low:.2%} to {high:.2%}"}
+        for side, errors, rate, (low, high) in zip(
+            sides, accuracy.errors, accuracy.error_rates, accuracy.error_intervals, strict=True
+        )
+    ]
+    gap, least, most = (f"{signed(100 * share, 2)}%" for share in (accuracy.difference, *accuracy.difference_interval))
+    table.append({"": "difference, paired", "rate": gap, "95% interval": f"{least} to {most}"})
+    title = f"Both were then asked about the same {counted(accuracy.positions, 'critical position')}"
+    return Section(table, title, "accuracy")
+
+
+def _time_verdict(sides: Sequence[Side]) -> str:
+    """Compare CPU times. This is kept out of `verdict`, which a seed must reproduce."""
+    (quick, quicker), (slow, slower) = sorted((side.cpu_seconds / max(side.moves, 1), side.label) for side in sides)
     slow_ms, quick_ms = (f"{format_figures(1000 * seconds, 2)} ms" for seconds in (slow, quick))
     if slow <= _SAME_TIME * quick:
         return f"They take about the same CPU time, {quick_ms} a move."
@@ -111,7 +137,8 @@ def _tested_verdict(labels: Sequence[str], sprt: SprtResult) -> tuple[str | None
     return second if sprt.elo1 <= 0 else None, words
 
 
-def _verdict(labels: Sequence[str], tally: Tally, lead: Estimate, pairs: int) -> tuple[str | None, str]:
+def _verdict(labels: Sequence[str], games: Games) -> tuple[str | None, str]:
+    lead, pairs = games.score_of(0).as_elo(), len(distinct_rows(games.pair_lines)[0])
     (leader, trailer), is_sweep = labels, lead.finite_value is None
     if lead.value < 0:
         leader, trailer, lead = trailer, leader, lead.negated()
@@ -120,7 +147,8 @@ def _verdict(labels: Sequence[str], tally: Tally, lead: Estimate, pairs: int) ->
         return leader, f"{leader}{sweep} is stronger than {trailer} by {lead.in_sentence(form='z.0f')}."
     if is_sweep:
         return None, f"{leader} won every game, but on {_pairs(pairs)} it is too close to call."
-    opening = "Every game was drawn, so it is" if not tally.wins and not tally.losses else "In games it is"
+    tally = Tally.of(games.results)
+    opening = "In games it is" if tally.wins or tally.losses else "Every game was drawn, so it is"
     return None, f"{opening} too close to call: {leader} stands at {lead.in_sentence()} against {trailer}."
 
 

@@ -11,12 +11,17 @@ import numpy as np
 from tangled_search.agents.base import Agent
 from tangled_search.core.arrays import Array
 from tangled_search.core.storage.files import user_path
+from tangled_search.core.units import counted
 from tangled_search.matches.context import Fragility, Result
 from tangled_search.nets.model_file import read_model
+from tangled_search.results.description import Alert, Description, Finding, Heading, Note, Section
 from tangled_search.results.tabular import Tables, rows
-from tangled_search.stats.estimates import Estimate, Limits, score_fields
+from tangled_search.stats.estimates import PERCENT, Estimate, Limits, percent_interval, score_fields
 from tangled_search.stats.intervals import across_seeds, score_of_pairs, wilson_interval
+from tangled_search.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.studies.experiment_file import Measurement, PlannedCell
+from tangled_search.studies.experiment_verdict import experiment_verdict
+from tangled_search.studies.wording import CRITICAL_NOTE, REGRET_NOTE, footnotes, format_tally, interval_notes
 
 MATCHES_FOLDER, AUDITS_FOLDER = "matches", "audits"
 
@@ -51,7 +56,7 @@ class AuditSummary:
     error_interval: tuple[float, float]
     mean_regret: float
     by_seed: list[float]  # Each seed's error rate.
-    uncertain_positions: int  # How many of the positions have exact values that rest on fragile boards.
+    uncertain_positions: int | None  # How many have exact values that rest on fragile boards. None in old results.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +67,7 @@ class TrainingSummary:
     evaluations: float
     positions: float  # The positions that the network learned from.
     cpu_seconds: float
-    costly_calls: float
+    costly_calls: float | None  # None in old results.
     calls_by_seed: list[int]
     # What each seed took from its allowance, paid for or stored, and how many of those answers changed a result.
     answers_by_seed: list[int]
@@ -77,7 +82,8 @@ class Cell:
     game: str
     judge: str
     training: TrainingSummary | None
-    costly_calls: int  # Made by the agent's adjudicator in this command. Equal adjudicators share one count.
+    # Made by the agent's adjudicator in this command. Equal adjudicators share one count. None in old results.
+    costly_calls: int | None
     matches: list[MatchSummary]
     audit: AuditSummary | None
 
@@ -92,6 +98,23 @@ class ExperimentResult(Result):
     cells: list[Cell]
     comparisons: list[MatchSummary]
 
+    def describe(self) -> Description:
+        cells, size = self.cells, counted(len(self.cells), "cell")
+        games, judges = (", ".join(dict.fromkeys(getattr(each, key) for each in cells)) for key in ("game", "judge"))
+        yield Heading(self.title or f"Experiment of {size}", games, judges, self.seed, self.version)
+        yield f"The experiment has {size}, and a cell is one combination of settings."
+        if len(self.seeds) == 1:
+            yield "There is only one seed, so the 95% intervals cannot include the spread between seeds."
+        else:
+            yield f"The 95% intervals include the spread between {len(self.seeds):,} seeds."
+        yield from _describe_matches(self.comparisons, "Head to head", "head-to-head")
+        yield from _describe_costs(cells)
+        yield from _describe_matches([match for each in cells for match in each.matches], "Matches", "matches")
+        yield from _describe_audits({each.label: each.audit for each in cells if each.audit})
+        yield from footnotes(self)
+        yield from self.notes
+        yield Finding(experiment_verdict(self.as_dict()))
+
     def _tables(self) -> Tables:
         """`cells` has a row for each cell and opponent, with the cell's grid values, training and audit."""
         cells = [
@@ -103,6 +126,73 @@ class ExperimentResult(Result):
             for match in list[MatchSummary | None](cell.matches) or [None]
         ]
         return {"cells": rows(cells), "comparisons": rows(self.comparisons)}
+
+
+def _describe_matches(matches: list[MatchSummary], title: str, name: str) -> Description:
+    table = [
+        {
+            "match": f"{match.agent} against {match.opponent}",
+            "games": f"{match.games:,}",
+            "won-drawn-lost": format_tally(match),
+            "mean score": Estimate.score_in(vars(match)).in_table(PERCENT),
+            "Elo": Estimate.elo_in(vars(match)).in_table(),
+            "published": match.published,
+            "scores by seed": f"{min(match.by_seed):.1%} to {max(match.by_seed):.1%}" if match.by_seed[1:] else None,
+            "leaves a move": f"{match.evaluations_per_move:,.1f}",
+            "ms a move": f"{1000 * match.cpu_seconds_per_move:.3f}",
+        }
+        for match in matches
+    ]
+    if table:
+        yield Section(table, title, name, left=["published"])
+        yield Note("For the side named first, with 95% intervals.")
+        yield from interval_notes(map(vars, matches))
+
+
+def _describe_costs(cells: list[Cell]) -> Description:
+    if any(cell.training for cell in cells):
+        yield Section([{"cell": cell.label, **_training_row(cell.training)} for cell in cells], "Training", "cells")
+        yield Note("Training costs are means over the seeds.")
+    if any(cell.costly_calls for cell in cells):
+        table = [{"cell": cell.label, "costly calls": f"{cell.costly_calls:,}"} for cell in cells]
+        yield Section(table, "Costly calls of each cell's adjudicator in this command", "calls")
+        yield Note("Cells with the same adjudicator share a count.")
+
+
+def _training_row(cost: TrainingSummary | None) -> dict[str, str | None]:
+    if cost is None:
+        return {}
+    row = {
+        "games": f"{cost.games:,.0f}",
+        "leaves": f"{cost.evaluations:,.0f}",
+        "positions a game": f"{cost.positions / cost.games:,.1f}" if cost.games else None,
+        "CPU s": f"{cost.cpu_seconds:,.1f}",
+        "costly calls": None if cost.costly_calls is None else f"{cost.costly_calls:,.0f}",
+    }
+    allowances = {
+        "answers taken, by seed": cost.answers_by_seed,
+        "paid for": cost.calls_by_seed,
+        "changed a result": cost.overturned_by_seed,
+    }
+    for name, counts in allowances.items():
+        row[name] = " / ".join(f"{count:,}" for count in counts) if any(cost.answers_by_seed) else None
+    return row
+
+
+def _describe_audits(audits: dict[str, AuditSummary]) -> Description:
+    table = [
+        {
+            "cell": label,
+            "critical positions": f"{audit.positions:,}",
+            "errors (95% interval)": percent_interval(audit.error_rate, audit.error_interval),
+            "mean regret": f"{audit.mean_regret:.4f}",
+        }
+        for label, audit in audits.items()
+    ]
+    if table:
+        yield from (Section(table, "Against perfect play", "error-rates"), CRITICAL_NOTE, REGRET_NOTE)
+    if any(audit.uncertain_positions for audit in audits.values()):
+        yield Alert(UNCERTAIN_RATES)
 
 
 class Measured(NamedTuple):

@@ -1,6 +1,5 @@
-"""The headline of an experiment, and the wording that its terminal output and its report share."""
+"""The headline of an experiment."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from tangled_search.core.units import counted
@@ -23,27 +22,9 @@ def experiment_verdict(result: Json) -> str:
     else:
         rates = {cell["label"]: Estimate.error_rate_in(cell["audit"]) for cell in cells}
         verdict = _best_cell(rates, "error rate in critical positions", "lowest")
-        verdict += f" {UNCERTAIN_RATES}" * has_uncertain_audits(cells)
-    return verdict + " This holds for one seed only." * (len(result["seeds"]) == 1)
-
-
-def has_uncertain_audits(cells: list[Json]) -> bool:
-    return has_uncertain_errors(cell["audit"] for cell in cells)
-
-
-def games_and_judges(cells: list[Json]) -> dict[str, Any]:
-    """For a heading: every game and every judge that some cell has."""
-    return {key: ", ".join(dict.fromkeys(cell[key] for cell in cells)) for key in ("game", "judge")}
-
-
-def seeds_note(seeds: int) -> str:
-    if seeds == 1:
-        return "There is only one seed, so the 95% intervals cannot include the spread between seeds."
-    return f"The 95% intervals include the spread between {seeds:,} seeds."
-
-
-def counts_by_seed(counts: Sequence[int]) -> str:
-    return " / ".join(f"{count:,}" for count in counts)
+        if has_uncertain_errors(cell["audit"] for cell in cells):
+            verdict += f" {UNCERTAIN_RATES}"
+    return f"{verdict} This holds for one seed only." if len(result["seeds"]) == 1 else verdict
 
 
 def _head_to_head(matches: list[Json]) -> str:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from tangled_search.stats.estimates import Estimate
-from tangled_search.stats.stored import upgrade
+from tangled_search.stats.stored import without_stand_ins
 from tangled_search.stats.verdicts import has_uncertain_errors
 from tangled_search.studies.chart_parts import COLOURS, chart, draw_curve, panels
 
@@ -21,9 +21,9 @@ _LETTERS_PER_PANEL = 40
 def learning_curves(narrow: bool, lines: Sequence[dict[str, Any]], title: str, opponent: str) -> Figure:
     """One panel for each measure that was taken and one for each loss, against the games played."""
     stride = 1 + len(lines) // _POINTS_PER_CURVE
-    lines = [upgrade(line) for row, line in enumerate(lines) if row % stride == 0 or "mean_score" in line]
+    lines = [without_stand_ins(line) for row, line in enumerate(lines) if row % stride == 0 or "mean_score" in line]
     present = dict.fromkeys(key for line in lines for key in line)
-    caveat = " (uncertain)" * has_uncertain_errors(lines)
+    caveat = " (uncertain)" if has_uncertain_errors(lines) else ""
     measures = {
         "elo": (Estimate.elo_in, f"Elo against {opponent}"),
         "error_rate": (Estimate.error_rate_in, f"errors in critical positions{caveat}"),

@@ -14,7 +14,7 @@ from tangled_search.matches.match import Match, blocks_of
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import available_solution
 from tangled_search.stats.records import Games
-from tangled_search.studies.exact.audit import ErrorRate
+from tangled_search.studies.exact.audit_result import ErrorRate
 from tangled_search.studies.exact.mistakes import critical_positions, uncertain_regrets
 from tangled_search.studies.exact.positions import ask
 

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.core.units import format_seconds
+from tangled_search.core.units import counted, format_seconds
 from tangled_search.matches.context import Result
+from tangled_search.results.description import Description, Finding, Local, Note, Section
 from tangled_search.results.tabular import Tables, keyed_rows, rows
-from tangled_search.stats.estimates import Limits, elo_fields
-from tangled_search.stats.ratings import SCALE, Fit
+from tangled_search.stats.estimates import Estimate, Limits, elo_fields
+from tangled_search.stats.ratings import SCALE, SCALE_IN_WORDS, Fit
 from tangled_search.stats.verdicts import ranking_verdict
 from tangled_search.studies import train
 from tangled_search.studies.contest import Played
 from tangled_search.studies.pool import RacePool
+from tangled_search.studies.wording import footnotes, heading, interval_notes
 
 _TIME_TOLERANCE = 0.05
 
@@ -55,9 +57,38 @@ class RaceResult(Result):
     folder: str
     figure: str
 
+    def describe(self) -> Description:
+        yield heading(self, f"Race of {', '.join(self.curves)}")
+        yield (
+            f"{self.games:,} games and {counted(len(self.seeds), 'seed')}. Ratings are on Davidson's scale, "
+            f"where {SCALE_IN_WORDS}, with {self.anchor} at 0."
+        )
+        points = [(label, point) for label, curve in self.curves.items() for point in curve]
+        rated = [*points, *self.opponents.items()]
+        yield Section([_row(label, each) for label, each in rated], "Checkpoints and opponents", "checkpoints")
+        if any(None in point.by_seed and point.elo is not None for _, point in points):
+            yield Note('A seed has "none" where its own games give no finite rating. They still count.')
+        yield from interval_notes(vars(each) for _, each in rated)
+        yield from footnotes(self)
+        yield Local(f"Figure: {self.figure}")
+        yield Finding(self.verdict)
+
     def _tables(self) -> Tables:
         points = [{"agent": agent} | vars(point) for agent, curve in self.curves.items() for point in curve]
         return {"curves": rows(points), "opponents": keyed_rows("agent", self.opponents)}
+
+
+def _row(label: str, strength: Strength) -> dict[str, str]:
+    rating, row = Estimate.elo_in(vars(strength)), {"agent": label}
+    if isinstance(strength, Point):
+        row |= {"CPU s of training": f"{strength.cpu_seconds:,.1f}", "self-play games": f"{strength.games:,.0f}"}
+        by_seed = ", ".join("none" if elo is None else f"{elo:+z.0f}" for elo in strength.by_seed)
+        row |= {"Elo (95% interval)": rating.in_table(), "by seed": "-" if rating.is_open else by_seed}
+    return row | {
+        "Elo (95% interval)": rating.in_table(),
+        "leaves a move": f"{strength.evaluations_per_move:,.0f}",
+        "ms a move": f"{1000 * strength.seconds_per_move:,.2f}",
+    }
 
 
 def summarise_race(pool: RacePool, played: Played, path: Path) -> RaceResult:

@@ -2,23 +2,28 @@
 
 from dataclasses import dataclass
 
-from tangled_search.matches.context import Result
+from tangled_search.results.description import Description, Finding
 from tangled_search.results.tabular import Tables, rows
 from tangled_search.stats.standings import Standings
-from tangled_search.studies.contest import Side
+from tangled_search.studies.match_result import MatchResult, describe_standings
+from tangled_search.studies.wording import footnotes, heading
 
 
 @dataclass(frozen=True, kw_only=True)
-class TournamentResult(Standings, Result):
+class TournamentResult(Standings, MatchResult):
     title: str | None
     notes: list[str]
-    agents: list[Side]  # In the order given.
     gauntlet: bool
-    opening_plies: int
-    openings: int | None  # How many openings were read from a file, if one was given.
-    instances: int | None
-    fragile_results: int | None  # How many results the judge's own error could change. None if they were not counted.
-    uncertain_errors: bool  # Whether some of the exact values behind the error rates rest on fragile boards.
+
+    def describe(self) -> Description:
+        kind, sides = "Gauntlet" if self.gauntlet else "Round robin", {side.label: side for side in self.agents}
+        yield heading(self, self.title or f"{kind} of {len(self.agents)} agents")
+        yield from self._describe_games()
+        yield from describe_standings(self, self.seats)
+        yield from self._describe_sides([sides[rating.agent] for rating in self.ratings])
+        yield from footnotes(self)
+        yield from self.notes
+        yield Finding(self.verdict)
 
     def _tables(self) -> Tables:
         return {"ratings": rows(self.ratings), "crosstable": rows(self.crosstable), "agents": rows(self.agents)}

@@ -1,11 +1,17 @@
 """What a training run reports."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tangled_search.core.units import counted, format_seconds
 from tangled_search.matches.context import Result
+from tangled_search.results.description import Alert, Description, Finding, Local, Note, Section
 from tangled_search.results.tabular import Tables, rows
-from tangled_search.studies.training_verdict import measured_score
+from tangled_search.stats.estimates import PERCENT, Estimate
+from tangled_search.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
+from tangled_search.studies.training_verdict import Measure, measured_score, training_verdict
+from tangled_search.studies.wording import CRITICAL_NOTE, footnotes, heading, interval_notes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +35,63 @@ class TrainResult(Result):
     opponent: str  # The agent that the measures were played against.
     measures: list[dict[str, Any]]  # The lines of the log that hold a measure.
 
+    def describe(self) -> Description:
+        yield heading(self, f"Training of {self.agent}, with rewards from {self.adjudicator}")
+        yield cost_in_words(vars(self))
+        if self.costly_answers:
+            answers = counted(self.costly_answers, "costly answer")
+            yield f"The training used {answers}, paid for or stored, of which {self.overturned:,} changed a result."
+        if self.parent is not None:
+            total = format_seconds(self.total_cpu_seconds)
+            yield f"Together with its parent, {self.parent}, the model cost {total} of CPU time."
+        yield from describe_measures(self.measures, self.opponent)
+        if self.kept:
+            table = [
+                {"model": each["model"], "games": f"{each['games']:,}", "CPU s": f"{each['cpu_seconds']:,.1f}"}
+                for each in self.kept
+            ]
+            yield Section(table, "Kept checkpoints", "kept")
+        yield from footnotes(self)
+        if not self.finished:
+            games, seconds = self.settings["games"], self.settings.get("cpu_seconds")
+            length = counted(games, "game") if seconds is None else f"{format_seconds(seconds)} of CPU time"
+            yield Local(f"Paused before its {length}. To go on, raise --seconds or leave it out.")
+        yield Local(f"Learning curves: {self.curves}")
+        yield Finding(training_verdict(self.measures, self.opponent))
+        yield Local(f"To play it, give the agent model={self.model}")
+
     def _tables(self) -> Tables:
         measures = [measure | {"score_interval": measured_score(measure)[1:]} for measure in self.measures]
         return {"measures": rows(measures), "kept": rows(self.kept)}
+
+
+def cost_in_words(cost: Mapping[str, Any]) -> str:
+    """From a line of the log, or a result's fields."""
+    work = f"{counted(cost['games'], 'game')}, {counted(cost['evaluations'], 'leaf', 'leaves')}"
+    if cost.get("costly_calls"):
+        work += f", {counted(cost['costly_calls'], 'costly call')}"
+    seconds, cpu_seconds = format_seconds(cost["seconds"]), format_seconds(cost["cpu_seconds"])
+    return f"The training cost {work} and {seconds} ({cpu_seconds} of CPU time)."
+
+
+def describe_measures(measures: Sequence[Measure], opponent: str) -> Description:
+    table = [
+        {
+            "games": f"{measure['games']:,}",
+            "seconds": f"{measure['seconds']:,.1f}",
+            "CPU s": f"{measure['cpu_seconds']:,.1f}",
+            "mean score": measured_score(measure).in_table(PERCENT),
+            "Elo": Estimate.elo_in(measure).in_table(),
+            "errors in critical positions": (
+                Estimate.error_rate_in(measure).in_table(PERCENT) if "error_rate" in measure else None
+            ),
+        }
+        for measure in measures
+    ]
+    if table:
+        yield from (Section(table, f"Measures against {opponent}", "measures"), Note("Brackets hold 95% intervals."))
+    yield from interval_notes(measures)
+    if any("error_rate" in measure for measure in measures):
+        yield CRITICAL_NOTE
+    if has_uncertain_errors(measures):
+        yield Alert(UNCERTAIN_RATES)

@@ -1,12 +1,12 @@
-"""Whether a training learned, and the wording that its terminal output and its report share."""
+"""Whether a training learned."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tangled_search.core.units import counted
-from tangled_search.stats.estimates import PERCENT, Estimate
+from tangled_search.stats.estimates import Estimate
 from tangled_search.stats.intervals import expected_score
-from tangled_search.stats.stored import upgrade
+from tangled_search.stats.stored import without_stand_ins
 from tangled_search.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
 
 Measure = Mapping[str, Any]  # A line of the log that has a `mean_score`.
@@ -17,17 +17,7 @@ def measured_score(measure: Measure) -> Estimate:
 
 
 def measures_in(lines: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [upgrade(line) for line in lines if "mean_score" in line]
-
-
-def errors_in_table(measure: Measure) -> str:
-    return Estimate.error_rate_in(measure).in_table(PERCENT) if "error_rate" in measure else "-"
-
-
-def work_in_words(cost: Mapping[str, Any], game_noun: str) -> str:
-    """Such as "2,000 games, 90,000 leaves, 3 costly calls", from a line of the log or a result's JSON."""
-    calls = f", {counted(cost['costly_calls'], 'costly call')}" if cost.get("costly_calls") else ""
-    return f"{counted(cost['games'], game_noun)}, {counted(cost['evaluations'], 'leaf', 'leaves')}{calls}"
+    return [without_stand_ins(line) for line in lines if "mean_score" in line]
 
 
 def training_verdict(measures: Sequence[Measure], opponent: str) -> str:
@@ -51,7 +41,9 @@ def training_verdict(measures: Sequence[Measure], opponent: str) -> str:
         change = Estimate.error_rate_in(last).minus(Estimate.error_rate_in(first))
         signs["error rate"] = -change.sign
         evidence += f" Its error rate went from {first['error_rate']:.1%} to {last['error_rate']:.1%}: "
-        evidence += f"{change.in_points()}." + f" {UNCERTAIN_RATES}" * has_uncertain_errors([first, last])
+        evidence += f"{change.in_points()}."
+        if has_uncertain_errors([first, last]):
+            evidence += f" {UNCERTAIN_RATES}"
     better, worse = (" and ".join(name for name in signs if signs[name] == sign) for sign in (1, -1))
     if better and worse:
         return f"The two measures disagree on whether the agent learned. {evidence}"

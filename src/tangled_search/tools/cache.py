@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tangled_search.core.errors import unknown
-from tangled_search.core.storage.eviction import KINDS, entries, remove, size_limit
+from tangled_search.core.storage.eviction import KINDS, LIMIT_VARIABLE, entries, remove, size_limit
 from tangled_search.core.storage.files import cache_folder
+from tangled_search.core.units import format_bytes
 from tangled_search.core.version import VERSION
+from tangled_search.results.description import Description, Finding, Note, Section
 from tangled_search.results.tabular import Tables, Tabular, keyed_rows
 
 
@@ -27,6 +29,17 @@ class CacheResult(Tabular):
     kept_models: dict[str, list[str]]  # For each model that is never evicted, the runs that have no copy of it.
     freed_bytes: int
     version: str
+
+    def describe(self) -> Description:
+        if self.freed_bytes:
+            yield f"Freed {format_bytes(self.freed_bytes)}."
+        yield Finding(f"{self.path} holds {format_bytes(self.bytes)}, of at most {format_bytes(self.limit_bytes)}.")
+        kinds = self.kinds.items()
+        yield Section([{"kind": kind, "entries": f"{n.entries:,}", "size": format_bytes(n.bytes)} for kind, n in kinds])
+        if self.kept_models:
+            yield f"Models that are kept because a run has no copy of them: {len(self.kept_models):,}. The runs:"
+            yield from sorted({Note(f"  {run}") for runs in self.kept_models.values() for run in runs})
+        yield Note(f"{LIMIT_VARIABLE} sets the limit.")
 
     def _tables(self) -> Tables:
         return {"kinds": keyed_rows("kind", self.kinds)}

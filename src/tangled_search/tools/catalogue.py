@@ -16,6 +16,7 @@ from tangled_search.games.family import FAMILIES
 from tangled_search.games.registry import GAMES
 from tangled_search.learning.settings import TrainSettings
 from tangled_search.nets.settings import NETWORKS, NetworkSettings
+from tangled_search.results.description import Description, Finding, Note, Section
 
 
 def catalogue(name: str | None = None) -> dict[str, Any]:
@@ -35,6 +36,40 @@ def catalogue(name: str | None = None) -> dict[str, Any]:
             settings = find_agent(spec)[1] if registry is AGENTS else getattr(kind, "settings_class", Settings)
             entry["keys"] = {key: about for key, about in _keys(settings).items() if key != "class"} or entry["keys"]
     return entry
+
+
+def describe_listing(listing: dict[str, Any]) -> Description:
+    for kind in ("agent", "network", "adjudicator"):
+        yield Section([{kind: name, "": entry["summary"]} for name, entry in listing[f"{kind}s"].items()], left=[""])
+    games = listing["games"].items()
+    yield Section([_board_row(name, entry["board"]) for name, entry in games if "board" in entry], left=["judge"])
+    yield Note("Red and blue are the players' vertices, ε is the draw margin, and ns is the anneal's time.")
+    yield Section([{"other game": name, "": each["summary"]} for name, each in games if "board" not in each], left=[""])
+    yield "For the keys of one, run: tangled-search list NAME"
+    yield from (Note(f"Cache: {listing['cache']}"), Note(f"Store: {listing['data']}"))
+
+
+def _board_row(name: str, board: dict[str, Any]) -> dict[str, object]:
+    row = {"Tangled board": name, "snowdrop": board["snowdrop_id"], "vertices": board["vertices"]}
+    row |= {"edges": len(board["edges"]), "red": board["red"], "blue": board["blue"]}
+    return row | {"ε": f"{board['epsilon']:g}", "ns": f"{board['anneal_ns']:g}", "judge": board["judge"]}
+
+
+def describe_entry(entry: dict[str, Any]) -> Description:
+    yield Finding(f"{entry['name']}: {entry['summary']}")
+    if "board" in entry:
+        yield "Edges, in order: " + " ".join(f"{first}-{second}" for first, second in entry["board"]["edges"])
+    yield Section([_key_row(key, field) for key, field in entry["keys"].items()], left=["default", "meaning"])
+
+
+def _key_row(key: str, field: dict[str, Any]) -> dict[str, object]:
+    default = field["default"]
+    if isinstance(default, dict):
+        default = default.get("name")
+    elif isinstance(default, bool):
+        default = str(default).lower()
+    choices = f" One of: {', '.join(map(str, field['choices']))}." if field["choices"] else ""
+    return {"key": key, "default": default, "meaning": field["description"] + choices}
 
 
 def _listing() -> dict[str, Any]:

@@ -12,17 +12,19 @@ from tangled_search.core.storage.delimited import format_csv
 from tangled_search.core.storage.documents import blaming_damage, read_record
 from tangled_search.core.storage.files import atomic_file, require_new, user_path, write_atomically
 from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE
+from tangled_search.core.units import counted
 from tangled_search.core.version import VERSION
 from tangled_search.games.openings import moves_of
 from tangled_search.games.sgf import format_game
 from tangled_search.matches.context import GameLike, PathLike, Result
 from tangled_search.matches.match_run import GAME_COLUMNS, MatchRun, read_match, recorded_header, stored_result
 from tangled_search.matches.run_log import BLOCKS_FILE, instance_folder
-from tangled_search.results.tabular import columns_of, flat_row
+from tangled_search.results.description import Description
+from tangled_search.results.tabular import flat_row
+from tangled_search.studies.wording import footnotes
 
 Json = dict[str, Any]
 _GAMES_PER_PASS = 10_000
-_OUTCOMES = ("wins", "draws", "losses")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +32,11 @@ class GamesExportResult(Result):
     path: str
     games: int  # That were written, or that a study's figures rest on.
     rows: int | None  # Of a study's figures.
+
+    def describe(self) -> Description:
+        games = f"{counted(self.games, 'game')} of {self.game}"
+        what = games if self.rows is None else f"{counted(self.rows, 'row')} of figures"
+        return [f"Wrote {what} to {self.path}.", *footnotes(self)]
 
 
 def export_games(folder: PathLike, file: PathLike, *, game: GameLike | None = None) -> GamesExportResult:
@@ -47,7 +54,8 @@ def export_games(folder: PathLike, file: PathLike, *, game: GameLike | None = No
     first, *others = [log.parent for log in instances if log.stat().st_size] or [source]
     run, games = read_match(first, game=game), 0
     header = recorded_header(run)
-    header["game"] += f" and {len(others):,} more instances" * bool(others)
+    if others:
+        header["game"] += f" and {len(others):,} more instances"
     if as_sgf and run.game.dialects.sgf is None:
         raise InputError(f"SGF has no form for {run.game.label}. It has one for hex and othello. Export it as .csv.")
     require_new(path)
@@ -68,7 +76,7 @@ def _csv(run: MatchRun) -> Iterator[bytes]:
 def _sgf(run: MatchRun) -> Iterator[bytes]:
     games, has_points = run.games, run.game.score_scale != 1
     for row, (result, score, resigned) in enumerate(zip(games.results, games.scores, games.resigned, strict=True)):
-        margin = "R" if resigned else f"{abs(score):g}" * has_points
+        margin = "R" if resigned else f"{abs(score):g}" if has_points else ""
         properties = {
             "GN": f"Opening {games.openings[row]}, game {row % 2 + 1}",
             **{key: run.agents[player].label for key, player in zip(("PB", "PW"), games.players[row], strict=True)},
@@ -82,11 +90,11 @@ def _export_study(folder: Path, path: Path, kind: str) -> GamesExportResult:
     if (result := stored_result(folder)) is None:
         raise InputError(f"The {kind} in {folder} is not finished. Run it again to go on.")
     with blaming_damage(folder / RESULT_FILE):
-        rows = list(_race_rows(result) if kind == "race" else _experiment_rows(folder, result))
+        rows = list(_race_rows(result) if kind == "race" else _experiment_rows(result))
         games = result["games"] if kind == "race" else sum(row.get("games", 0) for row in rows)
         header: Json = {key: result[key] for key in Result.__dataclass_fields__}
     header |= {"judge_usage": {}, "version": VERSION}
-    columns = columns_of(rows)
+    columns = list(dict.fromkeys(column for row in rows for column in row))
     require_new(path)
     write_atomically(path, format_csv([columns, *(list(map(row.get, columns)) for row in rows)]).encode())
     return GamesExportResult(**header, path=str(path), games=games, rows=len(rows))
@@ -100,27 +108,19 @@ def _race_rows(result: Json) -> Iterator[Json]:
         yield {"agent": agent} | _flat(point)
 
 
-def _experiment_rows(folder: Path, result: Json) -> Iterator[Json]:
+def _experiment_rows(result: Json) -> Iterator[Json]:
     """One for each cell and opponent, and one for each comparison."""
     for cell in result["cells"]:
         shared = {"cell": cell["label"], **{key: cell[key] for key in ("agent", "game", "judge")}}
         shared |= {f"grid.{key}": value for key, value in cell["settings"].items()}
         measured = _flat(cell["training"] or {}, "training_") | _flat(cell["audit"] or {}, "audit_")
-        for match in cell["matches"] or [None]:
-            yield (
-                shared
-                | (_match_row(folder, match) if match else {})
-                | measured
-                | {"costly_calls": cell.get("costly_calls")}
-            )
+        for match in cell["matches"] or [{}]:
+            yield shared | _match_row(match) | measured | {"costly_calls": cell["costly_calls"]}
     for match in result["comparisons"]:
-        yield {"cell": match["agent"]} | _match_row(folder, match)
+        yield {"cell": match["agent"]} | _match_row(match)
 
 
-def _match_row(folder: Path, match: Json) -> Json:
-    if "wins" not in match:  # Version 0.1.0 kept them only with each seed's match.
-        duels = [read_record(folder / name / RESULT_FILE) for name in match["folders"]]
-        match = match | {key: sum(duel[key] for duel in duels) for key in _OUTCOMES}
+def _match_row(match: Json) -> Json:
     return _flat({key: value for key, value in match.items() if key != "agent"})
 
 

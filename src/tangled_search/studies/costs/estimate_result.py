@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 
 from tangled_search.core.progress import LONG_SECONDS
-from tangled_search.core.units import counted, format_seconds
+from tangled_search.core.units import counted, format_bytes, format_seconds
 from tangled_search.matches.context import Result
+from tangled_search.results.description import Description, Finding, Section
 from tangled_search.results.tabular import Tables, rows
 from tangled_search.studies.costs.workload import Part
+from tangled_search.studies.wording import footnotes, heading
+
+_MAX_PARTS_SHOWN = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +25,14 @@ class EstimateResult(Result):
     parts: list[Part]  # The longest first.
 
     _summary_first = True
+
+    def describe(self) -> Description:
+        yield heading(self, "Dry run: nothing was played, trained or paid for")
+        parts = self.parts[:_MAX_PARTS_SHOWN]
+        yield Section([{"work": part.work, "CPU time": format_seconds(part.cpu_seconds, 2)} for part in parts])
+        yield Finding(in_words(self))
+        yield f"It needs up to {format_bytes(self.memory_bytes)} of memory. Compiling is not included."
+        yield from footnotes(self)
 
     def _tables(self) -> Tables:
         return {"parts": rows(self.parts)}

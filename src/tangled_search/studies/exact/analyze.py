@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -14,12 +15,15 @@ from tangled_search.core.specs import SpecLike
 from tangled_search.games.openings import moves_of
 from tangled_search.matches.cluster.choice import open_runner
 from tangled_search.matches.context import AgentInfo, Context, GameLike, PathLike, Result, known
+from tangled_search.results.description import BREAK, Description, Finding, Note, Section, signed
 from tangled_search.results.tabular import Tables, keyed_rows, rows
 from tangled_search.solving.solvers import Solvers
 from tangled_search.studies.costs.forecast import estimable, forecast
 from tangled_search.studies.exact.positions import add_asking_cost, ask, gather_setups
+from tangled_search.studies.wording import describe_agent, exact_in_words, footnotes, heading
 
 MAX_ANALYZED_MOVES = 2_000_000  # Positions times actions: each becomes an entry of the result.
+_MOVES_SHOWN = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,11 +48,42 @@ class Analysis:
     line: list[str]
     moves: dict[str, MoveEvidence]  # Every legal move, the agent's favourites first.
 
+    def describe(self, seats: tuple[str, str]) -> Description:
+        quality = "" if self.regret is None else ", an error" if self.regret else ", a best move"
+        yield from (BREAK, Finding(f"{self.state}, {self.to_move} to move: {self.move}{quality}"))
+        value = "" if self.value is None else f"Value {signed(self.value)} from {self.evaluations:,} leaves. "
+        exact = "" if self.exact_value is None else f"Exact: {exact_in_words(self.exact_value, seats)}. "
+        yield f"{value}{exact}Line: {' '.join(self.line)}"
+        shown = dict(islice(self.moves.items(), _MOVES_SHOWN))
+        best = next((name for name, move in self.moves.items() if move.exact_value == self.exact_value), None)
+        if best is not None:  # A best move is always in view, however little the agent thought of it.
+            shown[best] = self.moves[best]
+        table = [
+            {
+                "move": name,
+                "visits": f"{move.visits:,}",
+                "value": signed(move.value),
+                "prior": "-" if move.prior is None else f"{move.prior:.3f}",
+                "exact": exact_in_words(move.exact_value, seats),
+            }
+            for name, move in shown.items()
+        ]
+        yield Section(table)
+        if len(shown) < len(self.moves):
+            yield Note(f"The other {len(self.moves) - len(shown)} moves are in the output of --json.")
+
 
 @dataclass(frozen=True, kw_only=True)
 class AnalyzeResult(Result):
     agent: AgentInfo
     results: list[Analysis]
+
+    def describe(self) -> Description:
+        yield heading(self, f"Analysis by {self.agent.label}; values are for {self.seats[0]}")
+        yield from describe_agent(self.agent, self.judge)
+        for analysis in self.results:
+            yield from analysis.describe(self.seats)
+        yield from footnotes(self)
 
     def _tables(self) -> Tables:
         choices = [{key: value for key, value in vars(each).items() if key != "moves"} for each in self.results]

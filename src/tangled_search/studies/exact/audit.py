@@ -1,7 +1,7 @@
 """How often an agent errs on random critical positions, or on a suite with known best moves."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,16 +19,15 @@ from tangled_search.games.bridge import MAX_LENGTH
 from tangled_search.games.openings import RESIGN
 from tangled_search.games.position_files import Problem, read_suite
 from tangled_search.matches.cluster.choice import open_runner
-from tangled_search.matches.context import AgentInfo, Context, GameLike, PathLike, Result, whole_number
+from tangled_search.matches.context import AgentInfo, Context, GameLike, PathLike, whole_number
 from tangled_search.matches.executor import Runner
-from tangled_search.results.tabular import Tables, keyed_rows, rows
 from tangled_search.search.decisions import Decisions
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import solution_for
-from tangled_search.stats.intervals import wilson_interval
 from tangled_search.stats.records import distinct_rows
 from tangled_search.studies.costs.forecast import estimable, forecast
 from tangled_search.studies.costs.workload import Workload
+from tangled_search.studies.exact.audit_result import AuditResult, ErrorRate, Mistake
 from tangled_search.studies.exact.last_moves import LastMoves
 from tangled_search.studies.exact.mistakes import (
     RESULT_NAMES,
@@ -37,59 +36,10 @@ from tangled_search.studies.exact.mistakes import (
     uncertain_regrets,
 )
 from tangled_search.studies.exact.positions import add_asking_cost, ask
-from tangled_search.studies.exact.probability import ProbabilityErrors, probability_errors
+from tangled_search.studies.exact.probability import probability_errors
 
 MAX_POSITIONS = 1_000_000
 _EXAMPLES = 5
-
-
-@dataclass(frozen=True)
-class ErrorRate:
-    positions: int
-    errors: int
-    error_rate: float
-    error_interval: tuple[float, float]
-
-    @staticmethod
-    def of(erred: Array) -> "ErrorRate":
-        rate = float(erred.mean())
-        return ErrorRate(len(erred), int(erred.sum()), rate, wilson_interval(rate, len(erred)))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Mistake:
-    state: str
-    seat: str
-    move: str
-    best_moves: list[str]
-    value: float | None  # The first player's, before the move and after it. None where a suite does not give it.
-    value_after: float | None
-    regret: float | None
-
-
-@dataclass(frozen=True, kw_only=True)
-class AuditResult(Result):
-    agent: AgentInfo
-    file: str | None  # The suite's file, if one was given.
-    last: int | None = None  # The positions lie within this many turns of the end of a random game.
-    positions: int
-    distinct_positions: int
-    errors: int
-    error_rate: float
-    error_interval: tuple[float, float]
-    mean_regret: float | None  # On the scale where a win is 1 and a loss is -1. None for a suite with no scores.
-    in_probability: ProbabilityErrors | None  # Only in games whose results are winning probabilities.
-    evaluations: int
-    by_move: dict[int, ErrorRate]  # The first move of a game is 1.
-    by_seat: dict[str, ErrorRate]
-    by_kind: dict[str, int]  # Such as "win to draw", for the mover.
-    examples: list[Mistake]  # The worst first.
-
-    _summary_first = True
-
-    def _tables(self) -> Tables:
-        by_move, by_seat = keyed_rows("move", self.by_move), keyed_rows("seat", self.by_seat)
-        return {"by_move": by_move, "by_seat": by_seat, "examples": rows(self.examples)}
 
 
 @estimable

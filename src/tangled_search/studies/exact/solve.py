@@ -9,12 +9,14 @@ from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
 from tangled_search.matches.context import Context, GameLike, Result
+from tangled_search.results.description import Description, Finding, Section, signed
 from tangled_search.results.tabular import Tables
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import Solvers
 from tangled_search.studies.costs.forecast import forecast
 from tangled_search.studies.exact.positions import gather_setups
 from tangled_search.studies.exact.probability import winning_probability
+from tangled_search.studies.wording import exact_in_words, footnotes, heading
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,30 @@ class SolveResult(Result):
     move_scores: dict[str, float] | None
     uncertain: bool  # Whether the judge's own error could change `value`.
     uncertain_moves: list[str]
+
+    def describe(self) -> Description:
+        first, turn = self.seats[0], f"{self.to_move} to move" if self.to_move else "the game is over"
+        yield heading(self, f"Perfect play from {self.state}, {turn}")
+        yield Finding(f"Value: {self._in_words(self.value, self.uncertain)}.")
+        if self.winning_probability is not None:
+            yield Finding(f"Winning probability for {first}, a tie counting half: {self.winning_probability:.6f}.")
+        if self.minimax_score is not None:
+            yield f"Minimax score for {first}: {signed(self.minimax_score, 6)}."
+        table = [
+            {
+                "move": move,
+                "value": self._in_words(value, move in self.uncertain_moves),
+                "score": signed(self.move_scores[move], 6) if self.move_scores else None,
+                f"P({first} wins)": None if self.winning_probability is None else f"{winning_probability(value):.6f}",
+            }
+            for move, value in self.moves.items()
+        ]
+        if table:
+            yield from (Section(table, left=["value"]), f"Best line: {' '.join(self.line)}")
+        yield from footnotes(self)
+
+    def _in_words(self, value: float, uncertain: bool) -> str:
+        return exact_in_words(value, self.seats) + (" (uncertain)" if uncertain else "")
 
     def _tables(self) -> Tables:
         scores = self.move_scores or {}

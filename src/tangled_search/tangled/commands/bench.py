@@ -31,7 +31,10 @@ from tangled_search.core.workers import FineClock, cpu_seconds
 from tangled_search.games.openings import random_cuts
 from tangled_search.learning.blocks import Block
 from tangled_search.matches.context import Context, Result, checked_seconds
+from tangled_search.results.description import Description, Note, Section
 from tangled_search.results.tabular import Tables, rows
+from tangled_search.stats.estimates import format_figures
+from tangled_search.studies.wording import heading
 from tangled_search.tangled.adjudicators.registry import make_adjudicator
 from tangled_search.tangled.adjudicators.tables.table import compute_table
 from tangled_search.tangled.game.rules import GREY, PURPLE
@@ -71,6 +74,22 @@ class BenchResult(Result):
     machine: dict[str, str]  # The processor and the operating system.
     libraries: dict[str, str]  # The versions of Python and the main libraries.
     rates: list[Rate]
+
+    def describe(self) -> Description:
+        yield heading(self, "Speed on one core, with compiling left out")
+        table = [
+            {
+                "work": each.work,
+                "each CPU second": format_figures(each.rate, 3),
+                "": each.unit,
+                "signature": each.signature,
+            }
+            for each in self.rates
+        ]
+        yield Section(table, left=["", "signature"])
+        yield Note("A signature is a hash of a search's moves: versions with the same signature chose the same moves.")
+        yield Note(", ".join(self.machine.values()))
+        yield Note(", ".join(f"{name} {release}" for name, release in self.libraries.items()))
 
     def _tables(self) -> Tables:
         return {"rates": rows(self.rates)}

@@ -14,10 +14,13 @@ from tangled_search.core.specs import SpecLike
 from tangled_search.games.referee import make_referee
 from tangled_search.matches.context import Context, GameLike, PathLike, Result, whole_number
 from tangled_search.matches.match_run import UNFINISHED, MatchRun, read_match
+from tangled_search.results.description import Description, Section
 from tangled_search.results.tabular import Tables, keyed_rows, rows
+from tangled_search.stats.estimates import percent_interval
 from tangled_search.stats.intervals import wilson_interval
 from tangled_search.studies.costs.forecast import forecast
 from tangled_search.studies.costs.workload import Workload
+from tangled_search.studies.wording import footnotes, heading, usage_in_words
 from tangled_search.tangled.adjudicators.costly.band import is_in_band
 from tangled_search.tangled.adjudicators.costly.hybrid_settings import MAX_BAND
 from tangled_search.tangled.adjudicators.tables.table import is_fragile, require_table, whole_table
@@ -86,6 +89,36 @@ class CompareResult(Result):
 
     _summary_first = True
 
+    def describe(self) -> Description:
+        first, second = self.judge, self.second_judge
+        yield heading(self, f"{first} beside {second}, with a draw within {self.epsilon:g} of 0")
+        rate, interval = self.disagree_rate, self.disagree_interval
+        share = f" ({rate:.2%})" if interval is None else f", or {percent_interval(rate, interval)} with 95% confidence"
+        yield (
+            f"They name different winners on {self.disagree:,} of {self.boards_in_words}{share}. "
+            f"Scores differ by {self.mean_difference:.3f} on average, and by at most {self.max_difference:.3f}."
+        )
+        if self.unique < self.compared:
+            yield f"The sample holds {self.unique:,} different boards."
+        table = [
+            {"": f"{first}: {winner}"} | {f"{second}: {other}": f"{count:,}" for other, count in row.items()}
+            for winner, row in self.confusion.items()
+        ]
+        yield Section(table)
+        caught = "" if self.caught is None else f", so it catches {self.caught:.1%} of the disagreements"
+        yield (
+            f"A band of {self.band:g} around the draw lines of {first} holds {self.in_band:,} boards. "
+            f"{self.disagree_in_band:,} of them differ{caught}."
+        )
+        yield (
+            f"{self.fragile:,} boards are fragile: {self.fragile_by_judge[0]:,} within the error of {first}, "
+            f"and {self.fragile_by_judge[1]:,} within that of {second}. "
+            f"{self.disagree - self.disagree_fragile:,} disagreements lie beyond both errors."
+        )
+        if self.second_judge_usage:
+            yield f"The second judge spent: {usage_in_words(self.second_judge_usage)}."
+        yield from footnotes(self)
+
     def _tables(self) -> Tables:
         return {"confusion": keyed_rows("winner", self.confusion), "examples": rows(self.examples)}
 
@@ -119,8 +152,9 @@ def compare_tables(
         tally, scope = _compare_sample(context, referees, float(band), count, run)
     compared = int(tally.confusion.sum())
     if tally.fragile:
+        boards_compared = "unique boards" if scope["boards"] == "all" else "boards"
         context.warnings.append(
-            f"{tally.fragile:,} of {compared:,} {'unique ' * (scope['boards'] == 'all')}boards lie within one judge's "
+            f"{tally.fragile:,} of {compared:,} {boards_compared} lie within one judge's "
             "error of a draw line, so the counts could change by that many."
         )
     return CompareResult(

@@ -6,9 +6,12 @@ from tangled_search.core.progress import task
 from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.matches.context import Context, PathLike, Result
 from tangled_search.matches.match_run import read_match, recorded_header
+from tangled_search.results.description import Description, Finding
 from tangled_search.results.tabular import Tables, rows
 from tangled_search.stats.standings import Standings, anchor_index, misfit_warnings, standings_of
 from tangled_search.studies.costs.forecast import forecast
+from tangled_search.studies.match_result import describe_standings
+from tangled_search.studies.wording import footnotes, heading
 from tangled_search.tangled.adjudicators.base import millionths
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.game.specs import TangledSettings
@@ -22,6 +25,16 @@ class RescoreResult(Standings, Result):
     recorded_judge: str
     recorded_epsilon: float
     changed: int  # Games whose result is not the recorded one.
+
+    def describe(self) -> Description:
+        yield heading(self, f"Re-scored with epsilon {self.epsilon:g}")
+        yield (
+            f"{self.changed:,} of {self.games:,} results {'differs' if self.changed == 1 else 'differ'} from those "
+            f"recorded under {self.recorded_judge} with epsilon {self.recorded_epsilon:g}."
+        )
+        yield from describe_standings(self, self.seats)
+        yield from footnotes(self)
+        yield Finding(self.verdict)
 
     def _tables(self) -> Tables:
         return {"ratings": rows(self.ratings), "crosstable": rows(self.crosstable)}

@@ -13,11 +13,14 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
 from tangled_search.core.storage.cache import is_cached
+from tangled_search.core.units import format_seconds
 from tangled_search.matches.cluster.choice import open_runner
 from tangled_search.matches.context import Context, GameLike, PathLike, Result, known
+from tangled_search.results.description import Description, Finding, Note, Section, signed
 from tangled_search.results.tabular import Tables, rows
 from tangled_search.studies.costs.forecast import forecast
 from tangled_search.studies.exact.positions import gather_setups
+from tangled_search.studies.wording import footnotes, heading
 from tangled_search.tangled.adjudicators.base import millionths
 from tangled_search.tangled.adjudicators.tables.table import (
     MAX_PRICED_EDGES,
@@ -34,6 +37,7 @@ from tangled_search.tangled.referees.referee import require_adjudicated, tangled
 
 MAX_INFLUENCES = 20_000_000  # States times vertices, in one result.
 WINNERS = {1: "red", 0: "draw", -1: "blue"}
+_MAX_INFLUENCES_SHOWN = 12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +53,9 @@ class BoardScore:
     @property
     def caveat(self) -> str:
         """Words to follow the winner."""
-        return " (fragile)" * self.fragile if self.converged else " (not converged)"
+        if not self.converged:
+            return " (not converged)"
+        return " (fragile)" if self.fragile else ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +64,28 @@ class ScoreResult(Result):
     vertices: list[str]  # The vertices' names, in the order of `influence`.
     edges: list[str]  # In the order of a state's digits.
     results: list[BoardScore]
+
+    def describe(self) -> Description:
+        yield heading(self, f"Red's score, with a draw within {self.epsilon:g} of 0")
+        is_known = any(value is not None for board in self.results for value in board.influence)
+        is_shown = is_known and len(self.vertices) <= _MAX_INFLUENCES_SHOWN
+        table = [
+            {
+                "state": board.state,
+                "score": signed(board.score, 6),
+                "error": f"{board.stderr:.6f}",
+                "winner": board.winner + board.caveat,
+                "influence, by vertex": " ".join(signed(value, 2) for value in board.influence) if is_shown else None,
+            }
+            for board in self.results
+        ]
+        yield Section(table, left=["winner", "influence, by vertex"])
+        if is_shown and self.vertices != list(map(str, range(len(self.vertices)))):
+            yield Note(f"The vertices, in order: {', '.join(self.vertices)}.")
+            yield Note(f"The edges, in order: {', '.join(self.edges)}.")
+        elif is_known and not is_shown:
+            yield Note("Each vertex's influence is in the output of --json.")
+        yield from footnotes(self)
 
     def _tables(self) -> Tables:
         return {"results": rows(self.results)}
@@ -74,6 +102,17 @@ class TableResult(Result):
     blue: int
     fragile: int
 
+    def describe(self) -> Description:
+        return self._describe_counts()
+
+    def _describe_counts(self, title: str = "Every finished board") -> Description:
+        yield heading(self, f"{title}, with a draw within {self.epsilon:g} of 0")
+        origin = f", from {self.simulations:,} simulations" if self.simulations else ""
+        yield f"{self.states:,} boards, {self.unique:,} unique{origin}"
+        counts = {"red wins": self.red, "draw": self.draw, "blue wins": self.blue, "fragile": self.fragile}
+        yield Section([{"": name, "boards": f"{n:,}", "share": f"{n / self.states:.2%}"} for name, n in counts.items()])
+        yield from footnotes(self)
+
 
 @dataclass(frozen=True, kw_only=True)
 class PriceResult(Result):
@@ -81,6 +120,13 @@ class PriceResult(Result):
     calls: int  # The costly calls that the real command would make now.
     cpu_seconds: float  # A rough estimate.
     details: dict[str, Any]  # Whichever apply of `in_band`, `stored`, `jobs` and `qpu_seconds`.
+
+    def describe(self) -> Description:
+        yield heading(self, "Dry run: nothing was paid for")
+        yield Finding(f"{self.boards:,} boards would take {self.calls:,} costly calls.")
+        yield f"That is about {format_seconds(self.cpu_seconds, 2)} of CPU time."
+        for key, value in self.details.items():
+            yield f"{key.replace('_', ' ')}: {format(value, ',.6g') if isinstance(value, float) else value}"
 
 
 def score(

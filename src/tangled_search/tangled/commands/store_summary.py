@@ -1,11 +1,15 @@
 """What the store holds, and how often it overturned a cheap judge."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tangled_search.core.errors import shorten
+from tangled_search.core.units import counted, format_bytes
 from tangled_search.core.version import VERSION
 from tangled_search.matches.context import known
-from tangled_search.results.tabular import Tables, Tabular, rows
+from tangled_search.results.description import BREAK, Alert, Description, Finding, Note, Section
+from tangled_search.results.tabular import Tables, Tabular, dotted_items, rows
 from tangled_search.tangled.adjudicators.costly.store import store_path
 from tangled_search.tangled.adjudicators.costly.store_contents import SourceContents, Verdicts, read_contents
 from tangled_search.tangled.commands.comparison import confusion_by_name
@@ -53,6 +57,49 @@ class StoreResult(Tabular):
     overturned: int
     sources: list[Source]
     version: str
+
+    def describe(self) -> Description:
+        if not self.sources:
+            yield f"Nothing has been bought. The store is {self.path}."
+            return
+        yield Finding(f"The store holds {counted(self.calls, 'call')}, in {format_bytes(self.bytes)}.")
+        yield Note(self.path)
+        numbered = list(enumerate(self.sources, 1))
+        table = [
+            {
+                "": number,
+                "board": source.board or f"{source.vertices:,} vertices, {source.edges:,} edges",
+                "judge": source.judge_settings["name"],
+                "calls": f"{source.calls:,}",
+                "jobs": f"{source.jobs:,}" if source.jobs else None,
+                "QPU seconds": None if source.qpu_seconds is None else f"{source.qpu_seconds:,.3f}",
+                "last call (UTC)": source.last and source.last[:16],
+            }
+            for number, source in numbered
+        ]
+        yield Section(table, left=["board", "judge"])
+        for number, source in numbered:
+            yield Note(f"{number}: {_in_words(source.judge_settings)}")
+            yield from (Alert(f"{number}: {remark}") for remark in _remarks(source))
+        yield BREAK
+        if not self.boards:
+            yield "No board has both a cheap and a costly verdict. `hybrid` records both for the boards that it sends."
+            return
+        yield Finding(f"The costly judges overturned {self.overturned:,} of {self.boards:,} cheap verdicts.")
+        table = [
+            {
+                "": number,
+                "cheap judge": _in_words(each.cheap_settings),
+                "ε": f"{each.epsilon:g}",
+                "boards": f"{each.boards:,}",
+                "overturned": f"{each.overturned:,}",
+                "share": f"{each.rate:.1%}",
+            }
+            for number, source in numbered
+            for each in source.overturns
+        ]
+        yield Section(table, left=["cheap judge"])
+        yield Note("These boards were chosen by `hybrid`. For a rate over all boards, use `table compare --sample`.")
 
     def _tables(self) -> Tables:
         judges = [{"judge": source.judge_settings["name"]} | vars(source) for source in self.sources]
@@ -106,3 +153,18 @@ def _overturns(verdicts: Verdicts) -> Overturns:
         rate=overturned / boards,
         confusion=confusion_by_name(verdicts.confusion),
     )
+
+
+def _in_words(settings: Mapping[str, Any]) -> str:
+    items = ((key, value) for key, value in dotted_items(settings) if key not in ("name", "version"))
+    given = [f"{key}={shorten(str(value))}" for key, value in items if value is not None]
+    return f"{settings['name']} ({', '.join(given)})" if given else settings["name"]
+
+
+def _remarks(source: Source) -> Iterator[str]:
+    if len(source.graph_ids) > 1:
+        yield f"Its jobs ran on {len(source.graph_ids)} working graphs: {', '.join(source.graph_ids)}."
+    if source.unfinished_calls:
+        yield f"Unfinished calls: {source.unfinished_calls:,}. Each goes on when its board is next asked about."
+    if source.open_jobs:
+        yield f"Jobs still to be fetched: {', '.join(source.open_jobs)}. Run the command that was stopped again."

@@ -16,6 +16,7 @@ from tangled_search.core.storage.files import require_new, user_path
 from tangled_search.core.version import VERSION
 from tangled_search.games.registry import make_game
 from tangled_search.matches.context import Context, GameLike, PathLike, header
+from tangled_search.results.description import Description, Finding
 from tangled_search.tangled.adjudicators.tables.portable_table import PortableTable, Provenance
 from tangled_search.tangled.adjudicators.tables.table import count_unique, is_fragile, require_table, whole_table
 from tangled_search.tangled.adjudicators.tables.table_files import (
@@ -38,6 +39,9 @@ class TableExportResult(TableResult):
     path: str
     checksum: str
 
+    def describe(self) -> Description:
+        return [*self._describe_counts(), f"Written to {self.path}, with the checksum {self.checksum}."]
+
 
 @dataclass(frozen=True, kw_only=True)
 class TableImportResult(TableResult):
@@ -47,6 +51,14 @@ class TableImportResult(TableResult):
     checksum: str
     complete: bool  # If not, the spec needs a fallback, and `unique` counts every row.
     provenance: dict[str, Any]  # What the file says of its origin.
+
+    def describe(self) -> Description:
+        yield from self._describe_counts() if self.complete else self._describe_counts("A partial table")
+        if judge := self.provenance.get("judge"):
+            yield f"The file says that it was made by {judge}."
+        yield f"Kept in {self.path}."
+        rest = "" if self.complete else ", where the fallback scores the boards that it lacks"
+        yield Finding(f"Use it on {self.game} with --judge {self.judge}{rest}.")
 
 
 def export_table(

@@ -1,1 +1,0 @@
-"""Each result, drawn on the terminal."""

@@ -1,0 +1,108 @@
+"""What the results of a duel and a tournament share, and how standings are described."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tangled_search.core.units import counted
+from tangled_search.matches.context import Result
+from tangled_search.results.description import Alert, Description, Note, Section
+from tangled_search.stats.estimates import Estimate
+from tangled_search.stats.ratings import SCALE_IN_WORDS
+from tangled_search.stats.standings import Rating, Standings
+from tangled_search.stats.verdicts import UNCERTAIN_RATES
+from tangled_search.studies.contest import Side
+from tangled_search.studies.wording import CRITICAL_NOTE, describe_agent, format_tally, interval_notes
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatchResult(Result):
+    agents: list[Side]  # In the order given.
+    opening_plies: int
+    openings: int | None  # How many openings were read from a file, if one was given.
+    instances: int | None
+    games: int
+    distinct_games: int
+    fragile_results: int | None  # How many results the judge's own error could change. None if they were not counted.
+    uncertain_errors: bool  # Whether some of the exact values behind the error rates rest on fragile boards.
+
+    def _describe_games(self) -> Description:
+        moves = counted(self.opening_plies, "random move")
+        opening = f"of {moves}" if self.openings is None else f"from the file of {self.openings:,}"
+        if self.openings is not None and self.opening_plies:
+            opening += f", with {moves} after it,"
+        yield f"{self.games:,} games ({self.distinct_games:,} distinct), each opening {opening} played from both seats."
+        if self.instances is not None:
+            spread = ", and the intervals include the spread between instances" if self.instances > 1 else ""
+            yield f"The games are shared among {counted(self.instances, 'instance')}{spread}."
+        if self.fragile_results == 0:
+            yield f"No result lies close enough to a draw line for the error of {self.judge} to change it."
+
+    def _describe_sides(self, sides: Sequence[Side], accuracy: Sequence[Section] = ()) -> Description:
+        """What the agents spent, how often they erred, and where their models came from."""
+        yield Section(list(map(_spent, sides)), "Spent in the games", "spent")
+        yield from accuracy
+        if accuracy or any(side.errors for side in sides):
+            yield CRITICAL_NOTE
+        if self.uncertain_errors:
+            yield Alert(UNCERTAIN_RATES)
+        if any(side.model for side in sides):
+            yield Section(title="Training cost", name="training")
+        for side in sides:
+            yield from describe_agent(side, self.judge)
+
+
+def _spent(side: Side) -> dict[str, object]:
+    errors = "no critical positions" if side.errors else None
+    if side.errors and side.errors.error_rate is not None:
+        errors = f"{side.errors.errors:,} of {side.errors.critical_positions:,} ({side.errors.error_rate:.1%})"
+    return {
+        "spent by": side.label,
+        "leaves": f"{side.evaluations:,}",
+        "leaves a move": f"{side.evaluations / side.moves:,.1f}" if side.moves else None,
+        "CPU s": f"{side.cpu_seconds:.2f}",
+        "ms a move": f"{1000 * side.cpu_seconds / side.moves:.3f}" if side.moves else None,
+        "errors in these games' critical positions": errors,
+    }
+
+
+def describe_standings(standings: Standings, seats: tuple[str, str]) -> Description:
+    yield _crosstable(standings, seats)
+    yield from describe_ratings(standings.ratings)
+    yield f"Ratings are on Davidson's scale, where {SCALE_IN_WORDS}, with {standings.anchor} at 0."
+    advantage = Estimate.within(standings.first_move_advantage, standings.first_move_advantage_interval)
+    yield f"The advantage of playing {seats[0]} is {advantage.in_sentence()}."
+    if standings.draw_rate is not None:
+        yield f"Equal players would draw {standings.draw_rate:.0%} of their games."
+    yield Note('"Above next" is the confidence that an agent is stronger than the agent in the next row.')
+    if standings.misfits:
+        yield Note("The ratings do not fit, so it is given only where the two agents' own games confirm the order.")
+
+
+def describe_ratings(ratings: Sequence[Rating]) -> Description:
+    rows = [
+        {
+            "agent": f"{rank}. {rating.agent}",
+            "Elo (95% interval)": Estimate.elo_in(vars(rating)).in_table(),
+            "above next": _format_confidence(rating.ahead_of_next),
+            **{outcome: f"{getattr(rating, outcome):,}" for outcome in ("wins", "draws", "losses")},
+            "mean score": f"{rating.mean_score:.1%}",
+        }
+        for rank, rating in enumerate(ratings, 1)
+    ]
+    return [Section(rows, "Standings", "standings"), *interval_notes(map(vars, ratings))]
+
+
+def _format_confidence(confidence: float | None) -> str | None:
+    """No number of games gives certainty, so it is never rounded up to 100%."""
+    if confidence is None:
+        return None
+    return ">99%" if confidence > 0.99 else f"{confidence:.0%}"
+
+
+def _crosstable(standings: Standings, seats: tuple[str, str]) -> Section:
+    ranks = {rating.agent: str(rank) for rank, rating in enumerate(standings.ratings, 1)}
+    rows = {label: {"agent": f"{rank}. {label}"} | dict.fromkeys(ranks.values(), "") for label, rank in ranks.items()}
+    for met in standings.crosstable:
+        rows[met.agent][ranks[met.opponent]] = format_tally(met.by_seat[seats[0]])
+    title = f"Wins, draws and losses of each row as {seats[0]}, against each column as {seats[1]}"
+    return Section(list(rows.values()), title, "crosstable")
