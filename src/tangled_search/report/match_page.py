@@ -34,7 +34,8 @@ def match_page(folder: Path, game: GameLike | None) -> Page:
     if run.kind == "duel":
         standings = _on_logistic_scale(standings, run)
         parts += describe_ratings(standings.ratings)
-        parts += [f"Elo is the lead over {standings.anchor}. On the logistic scale, a mean score of 64% is 100.", BREAK]
+        parts.append(f"Elo is the lead over {standings.anchor}.")
+        parts += ["On the logistic scale, a mean score of 64% is 100 points.", BREAK]
     order = [labels.index(rating.agent) for rating in standings.ratings]
     names = figures.numbered([labels[agent] for agent in order])
     parts += [*result.describe(), *_figures(standings, names, [result.agents[agent] for agent in order])]

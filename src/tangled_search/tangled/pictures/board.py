@@ -157,7 +157,8 @@ def _caption(board: BoardScore, *, with_state: bool) -> str:
     decimals = 3 if abs(board.score) >= 0.01 or not board.score else 6
     error = f" ± {board.stderr:.{decimals}f}" if round(board.stderr, decimals) else ""
     score = f"{board.score:z.{decimals}f}".replace("-", "\N{MINUS SIGN}")
-    return f"{literal(board.state)}\n" * with_state + f"red's score {score}{error}: {verdict}"
+    title = f"red's score {score}{error}: {verdict}"
+    return f"{literal(board.state)}\n{title}" if with_state else title
 
 
 def _legend_handles(*, with_unknown: bool) -> list[Any]:
@@ -167,4 +168,5 @@ def _legend_handles(*, with_unknown: bool) -> list[Any]:
         for seat, edge, marker, _ in _OWNERS
     )
     unknown = Patch(edgecolor=_INK, linewidth=0.7, label="influence unknown", **_UNKNOWN)
-    return [green, red, purple, blue, grey, *[unknown] * with_unknown]
+    handles = [green, red, purple, blue, grey]
+    return [*handles, unknown] if with_unknown else handles
