@@ -146,7 +146,7 @@ def test_the_cells_of_an_experiment_share_an_engines_processes(tmp_path):
 def test_a_person_wins_when_the_engine_resigns():
     session = Session(Context("hex:size=3", None, 0, 1), fake("resign"))
     session.play("a1")
-    assert (session.reply(), session.is_over, session.verdicts()[0].winner) == ([], True, "black")
+    assert (session.reply(), session.is_over, session.rulings()[0].winner) == ([], True, "black")
     session.restart("black")
     session.agent.close()
 

@@ -265,7 +265,7 @@ def test_a_judge_that_fails_is_named_and_a_new_game_can_begin(browser, monkeypat
         raise ts.TangledSearchError("The judge is out of order.")
 
     played = after_turns("k4", 2)
-    monkeypatch.setattr(played, "verdicts", fail)
+    monkeypatch.setattr(played, "rulings", fail)
     with playing(browser, played, refusals=[500, 500]) as page:
         click_move(page, played.legal_moves[0])
         assert "out of order" in page.inner_text("#problem")

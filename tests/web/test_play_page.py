@@ -53,7 +53,7 @@ def test_a_whole_game_of_tangled_is_played_by_clicking_and_explained(browser, se
             assert cells_with(page, "last") == {played.moves[-1].split(":")[0]}
         assert [move.split(":")[1] for move in played.moves[seat::2]] == ["green", "purple", "grey"] * 2
         quantum, classical = (ts.score(drawn_colouring(page), judge=name).results[0] for name in ("schrodinger", "sa"))
-        shown = page.inner_text("#verdicts").replace("\N{MINUS SIGN}", "-")
+        shown = page.inner_text("#rulings").replace("\N{MINUS SIGN}", "-")
         assert f"winner\t{quantum.winner}\t{classical.winner}" in shown
         scores = next(line for line in shown.splitlines() if "red's score" in line).split("\t")[1:]
         assert list(map(float, scores)) == pytest.approx([quantum.score, classical.score], abs=1e-4)
@@ -87,12 +87,12 @@ def test_a_whole_game_is_played_by_clicking(browser, name):
             assert_draws(page, game, played.state)
             if last := cells_in("".join(played.moves[-1 - (len(played.moves) - 1) % game.turn_parts :])):
                 assert cells_with(page, "last") == set(last)
-        winner = played.verdicts()[0].winner
+        winner = played.rulings()[0].winner
         assert page.inner_text("#detail").startswith(
             "Neither side wins" if winner == "draw" else f"{winner.title()} wins"
         )
         assert bool(cells_with(page, "chain")) == (name.startswith(("hex", "havannah")) and winner != "draw")
-        assert page.is_visible("#verdicts") == game.adjudicated
+        assert page.is_visible("#rulings") == game.adjudicated
 
 
 def test_a_forced_pass_has_a_button(browser):
@@ -290,5 +290,5 @@ def test_names_stay_text(browser):
         press(page, "ArrowRight", "2")
         assert page.inner_text("h1") == f"Tangled against {AWKWARD[0]}"
         assert sorted(page.locator("#board .piece text").all_text_contents()) == sorted(AWKWARD)
-        assert all(f"influence of {name}" in page.inner_text("#verdicts") for name in AWKWARD)
+        assert all(f"influence of {name}" in page.inner_text("#rulings") for name in AWKWARD)
         assert_fits_the_screen(page)

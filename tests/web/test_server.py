@@ -74,7 +74,7 @@ def test_the_first_releases_requests_are_still_answered():
     ]
     views = [client.post(f"/api/{action}", json=body).json for action, body in steps]
     assert [len(view["moves"]) for view in views] == [0, 1, 2, 0, 0]
-    first = {"state": "00000", "seat": 0, "moves": [], "legal": list(range(15)), "canUndo": False, "verdicts": None}
+    first = {"state": "00000", "seat": 0, "moves": [], "legal": list(range(15)), "canUndo": False, "rulings": None}
     assert views[-1].items() >= first.items()
     insight = client.post("/api/insight", json={"agent": True, "exact": True}).json
     assert (len(insight["exact"]), list(insight["opinion"])) == (15, ["move", "move_values", "value"])

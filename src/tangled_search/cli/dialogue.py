@@ -130,11 +130,11 @@ def _advance(session: Session) -> None:
 
 
 def _show_end(session: Session) -> None:
-    game, verdicts = session.game, session.verdicts()
+    game, rulings = session.game, session.rulings()
     say(f"{session.result_in_words()}.", "bold")
     if not game.results_are_probabilities:
         say(session.explain_result().text)
-        rows = [(verdict.judge, verdict.winner, signed(verdict.score)) for verdict in verdicts]
+        rows = [(ruling.judge, ruling.winner, signed(ruling.score)) for ruling in rulings]
         show_table(("judge", "winner", f"{game.seats[0]}'s score"), rows, left=(0, 1))
     say(f"The game: {' '.join(session.moves)}")
     say("Type undo, new, swap or quit.")

@@ -32,7 +32,9 @@ class Opinion:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class NamedRuling:
+    """A ruling as a person is shown it, with the winner by name."""
+
     judge: str
     winner: str  # A seat, or "draw".
     score: float  # The first player's score.
@@ -148,12 +150,12 @@ class Session:
         self._require_turn()
         return {} if self.solution is None else self._for_person(self.solution.move_values(self._history[-1])[0])
 
-    def verdicts(self) -> list[Verdict]:
-        """The judge's verdict on a finished game. In Tangled, a classical or quantum judge's may follow it."""
+    def rulings(self) -> list[NamedRuling]:
+        """The judge's ruling on a finished game. In Tangled, a classical or quantum judge's may follow it."""
         if self.agent_resigned:
-            return [Verdict("resignation", self.game.seats[self.seat], 1.0 - 2 * self.seat)]
+            return [NamedRuling("resignation", self.game.seats[self.seat], 1.0 - 2 * self.seat)]
         return [
-            Verdict(judge, self._winner(result), score, None if influence is None else list(map(known, influence)))
+            NamedRuling(judge, self._winner(result), score, None if influence is None else list(map(known, influence)))
             for judge, result, score, influence in self._rulings()
         ]
 
@@ -162,7 +164,7 @@ class Session:
         if self.game.results_are_probabilities and not self.agent_resigned:
             return f"You win with probability {(1 + (1 - 2 * self.seat) * self._rulings()[0].result) / 2:.1%}"
         results = {"draw": "It is a draw", self.game.seats[self.seat]: "You win"}
-        return results.get(self.verdicts()[0].winner, f"{self.agent.label} wins")
+        return results.get(self.rulings()[0].winner, f"{self.agent.label} wins")
 
     def explain_result(self) -> Explanation:
         """Why the finished game was won or drawn."""

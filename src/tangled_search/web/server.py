@@ -21,7 +21,7 @@ from tangled_search import report
 from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.games.base import Game
 from tangled_search.report.boards import BoardData
-from tangled_search.tools.session import Session, Verdict
+from tangled_search.tools.session import NamedRuling, Session
 
 HOST = "127.0.0.1"
 MAX_BODY_BYTES = 1024
@@ -149,7 +149,7 @@ def _identity(game: Game) -> dict[str, Any]:
 def _view(session: Session, board_data: BoardData) -> dict[str, Any]:
     numbers, is_over = session.game.move_numbers, session.is_over
     moves, legal = ([numbers[move] for move in names] for names in (session.moves, session.legal_moves))
-    verdicts = session.verdicts() if is_over else []
+    rulings = session.rulings() if is_over else []
     return {
         "state": session.game.format_state(session.state),
         "revision": _revision(session),
@@ -160,17 +160,17 @@ def _view(session: Session, board_data: BoardData) -> dict[str, Any]:
         "prompt": board_data.prompt(legal) if legal else None,
         "canUndo": session.can_undo,
         "result": session.result_in_words() if is_over else None,
-        "verdicts": [asdict(verdict) for verdict in verdicts] if is_over else None,
-        "aboutJudges": _about_judges(verdicts) if verdicts and verdicts[0].influence is not None else None,
+        "rulings": [asdict(ruling) for ruling in rulings] if is_over else None,
+        "aboutJudges": _about_judges(rulings) if rulings and rulings[0].influence is not None else None,
     }
 
 
-def _about_judges(verdicts: list[Verdict]) -> str:
-    notes = [f"{verdicts[0].judge} decides the game."]
-    if any(verdict.judge.startswith("schrodinger") for verdict in verdicts):
+def _about_judges(rulings: list[NamedRuling]) -> str:
+    notes = [f"{rulings[0].judge} decides the game."]
+    if any(ruling.judge.startswith("schrodinger") for ruling in rulings):
         notes.append("schrodinger simulates a quantum anneal.")
     notes.append("sa is classical simulated annealing.")
-    if len(verdicts) == 1:
+    if len(rulings) == 1:
         notes.append("This board is too large to simulate the quantum anneal here.")
     return " ".join(notes)
 

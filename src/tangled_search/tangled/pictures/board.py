@@ -153,11 +153,11 @@ def _short_number(value: float) -> str:
 
 
 def _caption(board: BoardScore, *, with_state: bool) -> str:
-    verdict = ("a draw" if board.winner == "draw" else f"{board.winner} wins") + board.caveat
+    ruling = ("a draw" if board.winner == "draw" else f"{board.winner} wins") + board.caveat
     decimals = 3 if abs(board.score) >= 0.01 or not board.score else 6
     error = f" ± {board.stderr:.{decimals}f}" if round(board.stderr, decimals) else ""
     score = f"{board.score:z.{decimals}f}".replace("-", "\N{MINUS SIGN}")
-    title = f"red's score {score}{error}: {verdict}"
+    title = f"red's score {score}{error}: {ruling}"
     return f"{literal(board.state)}\n{title}" if with_state else title
 
 

@@ -1,4 +1,4 @@
-// The text of the play page: whose turn it is, the values of the moves, the judges' verdicts and the record.
+// The text of the play page: whose turn it is, the values of the moves, the judges' rulings and the record.
 // `page` is the page's state, which play.js holds.
 "use strict";
 
@@ -32,7 +32,7 @@ function showStatus(page) {
   const { view, agent, seats } = page;
   let [seat, status, detail] = [view.movers.at(-1), `${agent} ${page.problem?.canRetry ? "has not moved" : "is thinking…"}`, `You are ${seats[view.seat]}.`];
   if (view.result) {
-    [seat, status, detail] = [seats.indexOf(view.verdicts[0].winner), view.result, view.explanation.text];
+    [seat, status, detail] = [seats.indexOf(view.rulings[0].winner), view.result, view.explanation.text];
   } else if (view.legal.length) {
     const replies = turnsFrom(page, view.movers.slice(0, -1).lastIndexOf(view.seat) + 1);
     status = "Your move";
@@ -112,17 +112,17 @@ function addValueList(page, card, moves) {
   }
 }
 
-// Only for a game that an adjudicator decides. A verdict has an influence for each of the drawing's first cells.
-function showVerdicts({ view: { verdicts, aboutJudges }, board, seats }) {
-  const card = resetCard("verdicts", "What the judges say", aboutJudges);
+// Only for a game that an adjudicator decides. A ruling has an influence for each of the drawing's first cells.
+function showRulings({ view: { rulings, aboutJudges }, board, seats }) {
+  const card = resetCard("rulings", "What the judges say", aboutJudges);
   if (!aboutJudges) return;
   const table = addTable(card);
-  addRow(table, ["", ...verdicts.map(({ judge }) => judge)], "th");
-  addRow(table, ["winner", ...verdicts.map(({ winner }) => winner)]);
-  addRow(table, [`${seats[0]}'s score`, ...verdicts.map(({ score }) => signed(score, 4))]);
+  addRow(table, ["", ...rulings.map(({ judge }) => judge)], "th");
+  addRow(table, ["winner", ...rulings.map(({ winner }) => winner)]);
+  addRow(table, [`${seats[0]}'s score`, ...rulings.map(({ score }) => signed(score, 4))]);
   const owned = board.drawing.seat_pieces.map((piece) => board.contents.indexOf(piece));
-  for (const cell of new Set([...owned, ...verdicts[0].influence.keys()])) {
-    const values = verdicts.map(({ influence }) => (influence[cell] === null ? "·" : signed(influence[cell], 3)));
+  for (const cell of new Set([...owned, ...rulings[0].influence.keys()])) {
+    const values = rulings.map(({ influence }) => (influence[cell] === null ? "·" : signed(influence[cell], 3)));
     const [heading] = addRow(table, ["", ...values]);
     if (owned.includes(cell)) board.drawSeat(heading, owned.indexOf(cell));
     heading.append(`influence of ${board.drawing.cells[cell].name}`);

@@ -120,7 +120,7 @@ function redraw() {
     setEnabled(byId("undo"), page.view.canUndo);
     showStatus(page);
     showInsight(page);
-    showVerdicts(page);
+    showRulings(page);
   }
   if (!focused.getClientRects().length || focused.matches("#turn, #buttons")) input.focusMoves(focused.dataset.move);
 }
