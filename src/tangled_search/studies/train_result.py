@@ -81,7 +81,7 @@ def describe_measures(measures: Sequence[Measure], opponent: str) -> Description
             "seconds": f"{measure['seconds']:,.1f}",
             "CPU s": f"{measure['cpu_seconds']:,.1f}",
             "mean score": measured_score(measure).in_table(PERCENT),
-            "Elo": Estimate.elo_in(measure).in_table(),
+            f"Elo against {opponent}": Estimate.elo_in(measure).in_table(),
             "errors in critical positions": (
                 Estimate.error_rate_in(measure).in_table(PERCENT) if "error_rate" in measure else None
             ),
