@@ -8,6 +8,7 @@ import torch
 from small_games import referee, tiny_training
 
 from tangled_search import InputError, load_model, train
+from tangled_search.agents.choices import Choices
 from tangled_search.agents.registry import make_agent
 from tangled_search.nets.model_file import Model, read_model
 
@@ -139,6 +140,6 @@ def test_training_and_play_use_a_gpu_where_there_is_one(empty_home):
 
 @pytest.mark.parametrize(("key", "length", "scaled"), [("games", 30_001, 7501), ("cpu_seconds", 80, 20)])
 def test_a_scaled_training_is_the_one_that_a_spec_of_that_length_gives(key, length, scaled):
-    long, short = (make_agent(f"descent:train.{key}={each}", referee("diamond")) for each in (length, scaled))
-    long.change_training(0.25)
+    long = make_agent(f"descent:train.{key}={length}", referee("diamond"), Choices(train_scale=0.25))
+    short = make_agent(f"descent:train.{key}={scaled}", referee("diamond"))
     assert long.training_identity == short.training_identity

@@ -42,7 +42,7 @@ def test_the_boards_that_are_expected_are_about_those_that_are_adjudicated(agent
 def test_long_work_says_so_before_it_starts(game, judge, advice, monkeypatch, caplog):
     for module in ("core.progress", "studies.costs.forecast"):
         monkeypatch.setattr(f"tangled_search.{module}.LONG_SECONDS", 1e-3)
-    monkeypatch.setattr("tangled_search.studies.duel.open_runner", lambda *_: 1 / 0)
+    monkeypatch.setattr("tangled_search.studies.duel.open_executor", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         ts.duel("mcts", "random", game=game, judge=judge, games=4000, workers=2)
     assert "This should take about" in caplog.text

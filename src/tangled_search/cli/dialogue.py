@@ -12,10 +12,11 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from tangled_search.cli.progress import show_progress
-from tangled_search.cli.terminal import say, show_table, signed
+from tangled_search.cli.terminal import say, show_table
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.games.base import SWAP_NAME
 from tangled_search.games.notation import legal_turn
+from tangled_search.results.description import signed
 from tangled_search.studies.exact.mistakes import RESULT_NAMES
 from tangled_search.tools.session import Session
 
@@ -31,7 +32,8 @@ def converse(session: Session) -> None:
     if sys.stdin.isatty():
         with suppress(ImportError):
             import_module("readline")  # Importing it gives `input` its line editing.
-    seats, help_text = session.game.seats, _HELP + _SWAP_RULE_HELP * (SWAP_NAME in session.game.move_numbers)
+    seats = session.game.seats
+    help_text = _HELP + _SWAP_RULE_HELP if SWAP_NAME in session.game.move_numbers else _HELP
     changes: dict[str, Callable[[], None]] = {
         "undo": session.undo,
         "new": lambda: session.restart(seats[session.seat]),
@@ -129,11 +131,11 @@ def _advance(session: Session) -> None:
 
 
 def _show_end(session: Session) -> None:
-    game, verdicts = session.game, session.verdicts()
+    game, rulings = session.game, session.rulings()
     say(f"{session.result_in_words()}.", "bold")
     if not game.results_are_probabilities:
         say(session.explain_result().text)
-        rows = [(verdict.judge, verdict.winner, signed(verdict.score)) for verdict in verdicts]
+        rows = [(ruling.judge, ruling.winner, signed(ruling.score)) for ruling in rulings]
         show_table(("judge", "winner", f"{game.seats[0]}'s score"), rows, left=(0, 1))
     say(f"The game: {' '.join(session.moves)}")
     say("Type undo, new, swap or quit.")

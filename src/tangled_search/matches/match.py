@@ -14,7 +14,7 @@ from tangled_search.core.defaults import MATCH_GAMES
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.files import user_path
-from tangled_search.core.units import counted, format_bytes
+from tangled_search.core.units import format_bytes
 from tangled_search.games.base import Game
 from tangled_search.games.position_files import read_openings
 from tangled_search.games.referee import Referee
@@ -136,11 +136,3 @@ def checked_openings(game: Game, games: int, pairings: int = 1) -> int:
     return math.ceil(
         checked_number("games", games, Annotated[int, Field(ge=1, le=MAX_RECORD_BYTES // bytes_per_game)]) / 2
     )
-
-
-def opening_in_words(plies: int, from_file: int | None) -> str:
-    moves = counted(plies, "random move")
-    if from_file is None:
-        return f"opening of {moves}"
-    words = f"opening from the file of {from_file:,}"
-    return f"{words}, with {moves} after it," if plies else words

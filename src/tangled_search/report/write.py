@@ -12,12 +12,12 @@ from tangled_search.core.version import VERSION
 from tangled_search.games.registry import make_game
 from tangled_search.matches.context import GameLike, PathLike
 from tangled_search.matches.match_run import require_format, stored_result
-from tangled_search.report.experiment_page import experiment_page
+from tangled_search.report.experiment_page import experiment_page, race_page
 from tangled_search.report.match_page import match_page
 from tangled_search.report.page import Page, picture_bytes, render
 from tangled_search.report.picture_files import PICTURE_FORMATS
-from tangled_search.report.race_page import race_page
 from tangled_search.report.training_page import training_page
+from tangled_search.results.description import Description
 from tangled_search.results.tabular import Tabular
 
 REPORT_FILE = "report.html"
@@ -33,6 +33,9 @@ class ReportResult(Tabular):
     judge: str
     seed: int
     version: str
+
+    def describe(self) -> Description:
+        return [f"Wrote {path}" for path in (self.report, *self.figures)]
 
 
 def write_report(folder: PathLike, *, figures: str | None = None, game: GameLike | None = None) -> ReportResult:
@@ -50,17 +53,17 @@ def write_report(folder: PathLike, *, figures: str | None = None, game: GameLike
             page = _page(path, game)
             text = render(page)
         write_atomically(path / REPORT_FILE, text.encode(errors="replace"))
-        for section in page.sections:
-            if figures is not None and section.figure is not None:
-                saved.append(path / FIGURES_FOLDER / f"{section.name}.{figures}")
-                write_atomically(saved[-1], picture_bytes(section.figure.figure(), figures))
+        for card in page.cards:
+            if figures is not None and card.figure is not None:
+                saved.append(path / FIGURES_FOLDER / f"{card.name}.{figures}")
+                write_atomically(saved[-1], picture_bytes(card.figure.figure(), figures))
     return ReportResult(
         report=str(path / REPORT_FILE),
         figures=list(map(str, saved)),
-        kind=page.kind,
-        game=page.game,
-        judge=page.judge,
-        seed=page.seed,
+        kind=read_record(path / RUN_FILE)["kind"],
+        game=page.heading.game,
+        judge=page.heading.judge,
+        seed=page.heading.seed,
         version=VERSION,
     )
 

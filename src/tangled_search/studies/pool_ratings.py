@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from tangled_search.stats.estimates import Limits, elo_fields
-from tangled_search.stats.ratings import SCALE, Fit
+from tangled_search.core.units import counted
+from tangled_search.results.description import Description, Note, Section
+from tangled_search.results.tabular import Tables, keyed_rows, rows
+from tangled_search.stats.estimates import Estimate, Limits, elo_fields
+from tangled_search.stats.ratings import SCALE, SCALE_IN_WORDS, Fit
 from tangled_search.stats.verdicts import ranking_verdict
 from tangled_search.studies.evidence import Evidence
 from tangled_search.studies.pool import Pool
+from tangled_search.studies.wording import interval_notes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +47,35 @@ class PoolRatings:
     trainings: dict[str, list[float]]  # The CPU seconds that each seed really had.
     stronger: str | None  # The cell that ends ahead of every other, if one clearly does.
     verdict: str
+
+    def describe_ratings(self, seeds: int) -> Description:
+        yield (
+            f"{self.games:,} games and {counted(seeds, 'seed')}. Ratings are on Davidson's scale, "
+            f"where {SCALE_IN_WORDS}, with {self.anchor} at 0."
+        )
+        points = [(label, point) for label, curve in self.curves.items() for point in curve]
+        rated = [*points, *self.opponents.items()]
+        yield Section([_row(label, each) for label, each in rated], "Checkpoints and opponents", "checkpoints")
+        if any(None in point.by_seed and point.elo is not None for _, point in points):
+            yield Note('A seed has "none" where its own games give no finite rating. They still count.')
+        yield from interval_notes(vars(each) for _, each in rated)
+
+    def rating_tables(self) -> Tables:
+        points = [{"agent": agent} | vars(point) for agent, curve in self.curves.items() for point in curve]
+        return {"curves": rows(points), "opponents": keyed_rows("agent", self.opponents)}
+
+
+def _row(label: str, strength: Strength) -> dict[str, str]:
+    rating, row = Estimate.elo_in(vars(strength)), {"agent": label}
+    if isinstance(strength, Point):
+        row |= {"CPU s of training": f"{strength.cpu_seconds:,.1f}", "self-play games": f"{strength.games:,.0f}"}
+        by_seed = ", ".join("none" if elo is None else f"{elo:+z.0f}" for elo in strength.by_seed)
+        row |= {"Elo (95% interval)": rating.in_table(), "by seed": "-" if rating.is_open else by_seed}
+    return row | {
+        "Elo (95% interval)": rating.in_table(),
+        "leaves a move": f"{strength.evaluations_per_move:,.0f}",
+        "ms a move": f"{1000 * strength.seconds_per_move:,.2f}",
+    }
 
 
 def rate_pool(pool: Pool, evidence: Evidence, trained: str | None = None) -> PoolRatings:

@@ -1,4 +1,4 @@
-"""A race's one figure, drawn from its JSON."""
+"""The ratings of a pool against training time, drawn from the JSON of a race or of an experiment's pool."""
 
 import textwrap
 from itertools import cycle
@@ -41,8 +41,9 @@ def race_figure(narrow: bool, result: dict[str, Any]) -> Figure:
         else:
             axes.axhspan(rating.low, rating.high, color=_GREY, alpha=0.08, linewidth=0)
         names.append(f"{name}: {rating.in_table()}" if rating.is_open else name)
+    clock = "" if result["move_seconds"] is None else f" at {1000 * result['move_seconds']:g} ms a move"
     title = (
-        f"{result['game']} at {1000 * result['move_seconds']:g} ms a move: "
+        f"{result['game']}{clock}: "
         f"95% intervals over {counted(len(result['seeds']), 'seed')} and {counted(result['games'], 'game')}"
     )
     # The space keeps a name that starts with an underscore, which Matplotlib would leave out of a legend.

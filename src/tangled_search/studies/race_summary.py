@@ -5,11 +5,13 @@ from pathlib import Path
 
 from tangled_search.core.units import format_seconds
 from tangled_search.matches.context import Result
-from tangled_search.results.tabular import Tables, keyed_rows, rows
+from tangled_search.results.description import Description, Finding, Local
+from tangled_search.results.tabular import Tables
 from tangled_search.studies import train
 from tangled_search.studies.evidence import Evidence
 from tangled_search.studies.pool import Pool
 from tangled_search.studies.pool_ratings import PoolRatings, rate_pool
+from tangled_search.studies.wording import footnotes, heading
 
 _TIME_TOLERANCE = 0.05
 
@@ -21,9 +23,15 @@ class RaceResult(PoolRatings, Result):
     folder: str
     figure: str
 
+    def describe(self) -> Description:
+        yield heading(self, f"Race of {', '.join(self.curves)}")
+        yield from self.describe_ratings(len(self.seeds))
+        yield from footnotes(self)
+        yield Local(f"Figure: {self.figure}")
+        yield Finding(self.verdict)
+
     def _tables(self) -> Tables:
-        points = [{"agent": agent} | vars(point) for agent, curve in self.curves.items() for point in curve]
-        return {"curves": rows(points), "opponents": keyed_rows("agent", self.opponents)}
+        return self.rating_tables()
 
 
 def summarise_race(pool: Pool, evidence: Evidence, cpu_seconds: float, path: Path) -> RaceResult:

@@ -33,6 +33,7 @@ from tangled_search.studies.tournament import TournamentSettings, summarise_tour
 from tangled_search.studies.train import run_description
 
 MATCHES_FOLDER, AUDITS_FOLDER, TRAININGS_FOLDER = "matches", "audits", "trainings"
+POOL_FOLDER = "pool"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,7 @@ class Study:
     referees: list[Referee]  # Those that judge or search in its games.
     measurements: dict[str, Measurement] = field(default_factory=dict)  # By key.
     pool: Pool | None = None
-    pool_folder: str = "pool"
+    pool_folder: str = POOL_FOLDER
     keep: int = 0  # Checkpoints of each training in `trainings`.
     trainings: dict[Any, Path] = field(default_factory=dict)  # By learner: its folder within the run's.
 
