@@ -15,13 +15,13 @@ from tangled_search.matches.match import PAIRING, Match, plan_match
 from tangled_search.matches.playing import MatchInFolder
 from tangled_search.matches.run import choices_of_run, run_of_match
 from tangled_search.stats.sprt import SequentialTest, Sprt
-from tangled_search.studies.costs.of_match import work_of_match
 from tangled_search.studies.duel_result import DuelResult, summarise_duel
 from tangled_search.studies.evidence import Evidence, examine, pooled
 from tangled_search.studies.exact.accuracy import position_count
 from tangled_search.studies.exact.audit import PositionCountOrZero
 from tangled_search.studies.instances import InstanceCount, each_instance
 from tangled_search.studies.staged import Stages, staged
+from tangled_search.studies.work_of_match import work_of_match
 
 
 @staged

@@ -34,12 +34,12 @@ from tangled_search.matches.context import Context, GameLike, PathLike
 from tangled_search.matches.executor import open_executor
 from tangled_search.matches.run import Run, choices_of_run
 from tangled_search.nets.model_file import MODEL_FILE, kept_models, read_model
-from tangled_search.studies.costs.of_training import work_of_training
 from tangled_search.studies.measures import OPPONENT, Measures, default_measure_count
 from tangled_search.studies.staged import Stages, staged
 from tangled_search.studies.train_result import TrainResult
 from tangled_search.studies.training_length import Length, resolve_length
 from tangled_search.studies.training_verdict import measures_in
+from tangled_search.studies.work_of_training import work_of_training
 
 CURVES_FILE = "curves.png"
 MAX_MEASURES = 1000

@@ -91,7 +91,8 @@ def _export_study(folder: Path, path: Path, kind: str) -> GamesExportResult:
         raise InputError(f"The {kind} in {folder} is not finished. Run it again to go on.")
     with blaming_damage(folder / RESULT_FILE):
         rows = list(_race_rows(result) if kind == "race" else _experiment_rows(result))
-        games = result["games"] if kind == "race" else sum(row.get("games", 0) for row in rows)
+        pool = result if kind == "race" else result.get("pool") or {"games": 0}
+        games = pool["games"] + sum(row["games"] for row in rows if "opponent" in row)
         header: Json = {key: result[key] for key in Result.__dataclass_fields__}
     header |= {"judge_usage": {}, "version": VERSION}
     columns = list(dict.fromkeys(column for row in rows for column in row))
@@ -118,6 +119,8 @@ def _experiment_rows(result: Json) -> Iterator[Json]:
             yield shared | _match_row(match) | measured | {"costly_calls": cell["costly_calls"]}
     for match in result["comparisons"]:
         yield {"cell": match["agent"]} | _match_row(match)
+    if result.get("pool"):
+        yield from _race_rows(result["pool"])
 
 
 def _match_row(match: Json) -> Json:
