@@ -109,6 +109,16 @@ def test_a_model_that_is_already_trained_takes_no_share():
     assert rewards.without_shares().with_new_allowances().identity == rewards.identity == judge.identity
 
 
+def test_a_folder_from_before_allowances_goes_on_with_its_one_cap(tmp_path):
+    file = experiment_file(tmp_path, f'game = "prism"\njudge = {CAPPED}\nagent = "random"\n{MATCH}')
+    (tmp_path / "run").mkdir()
+    (tmp_path / "run" / "run.json").write_text(
+        '{"kind": "experiment", "format": 1, "version": "0.1.0", "identity": {}}'
+    )
+    name = ts.experiment(file, out=tmp_path / "run").cells[0].matches[0].folders[0]
+    assert json.loads((tmp_path / "run" / name / "result.json").read_text())["judge_settings"]["cheap_after_calls"]
+
+
 def test_a_race_shares_a_cap_among_its_trainings(tmp_path, monkeypatch):
     ticks = defaultdict(lambda: count(step=2e-4))  # Each thread's CPU clock moves only when it is read.
     clock = SimpleNamespace(thread_time=lambda: next(ticks[threading.get_ident()]), monotonic=time.monotonic)

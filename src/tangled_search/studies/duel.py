@@ -8,15 +8,14 @@ from tangled_search.agents.registry import AgentLike, make_agents
 from tangled_search.core.defaults import DEFAULT_GAME, MATCH_GAMES, SPRT_GAMES
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
-from tangled_search.core.storage.run_folder import RunFolder
 from tangled_search.matches.context import Context, GameLike, PathLike
 from tangled_search.matches.executor import open_executor
-from tangled_search.matches.match import PAIRING, Match, plan_match
+from tangled_search.matches.match import PAIRING, plan_match
 from tangled_search.matches.playing import MatchInFolder
 from tangled_search.matches.run import choices_of_run, run_of_match
 from tangled_search.stats.sprt import SequentialTest, Sprt
 from tangled_search.studies.duel_result import DuelResult, summarise_duel
-from tangled_search.studies.evidence import Evidence, examine, pooled
+from tangled_search.studies.evidence import examine, pooled
 from tangled_search.studies.exact.accuracy import position_count
 from tangled_search.studies.exact.audit import PositionCountOrZero
 from tangled_search.studies.instances import InstanceCount, each_instance
@@ -72,25 +71,31 @@ def duel(
     # Announce the work, if it is long. A dry run ends here.
     yield work_of_match(context, match, run, instances, positions)
 
-    def play(context: Context, match: Match, folder: RunFolder) -> tuple[Evidence, DuelResult]:
-        in_folder = MatchInFolder(match, folder)
-        # Tabulate: on a small board, the judge scores every ending, so that searches can look them up.
-        executor.tabulate(match.referees)
-        executor.tabulate([match.judge], always=positions > 0)
-        # Train, unless the run or the cache has the models, and keep the run's own copies.
-        executor.train(match.agents, run.models)
-        executor.prepare(match.agents)
-        in_folder.record()
-        run.models.keep(match.agents)
-        # Play the games that the folder lacks, and compare the moves with perfect play.
-        blocks = in_folder.play(executor, test)
-        evidence = examine(context, executor, match, blocks, positions)
-        # Summarise.
-        return evidence, folder.finish(summarise_duel(context, match, evidence, test))
+    with (
+        open_executor(cluster, context.workers) as executor,
+        run.open() as folder,
+        closing(each_instance(context, executor, match, folder, instances, specs, choices)) as parts,
+    ):
+        evidence = []
+        for part_context, part, part_folder in parts:  # With no instances, the one part is the whole match.
+            in_folder = MatchInFolder(part, part_folder)
 
-    with open_executor(cluster, context.workers) as executor, run.open() as folder:
-        if instances is None:
-            return play(context, match, folder)[1]
-        with closing(each_instance(context, executor, match, folder, instances, specs, choices)) as each:
-            evidence = pooled(context, match, [play(*instance)[0] for instance in each], positions)
-        return folder.finish(summarise_duel(context, match, evidence))
+            # Tabulate: on a small board, the judge scores every ending, so that searches can look them up.
+            executor.tabulate([part.judge], always=positions > 0)
+            executor.tabulate(agent.referee for agent in part.agents)
+
+            # Train, unless the run or the cache has the models. The run keeps its own copies.
+            executor.train(part.agents, run.models)
+            executor.prepare(part.agents)
+            in_folder.record()
+            run.models.keep(part.agents)
+
+            # Play the games that the folder lacks, and compare their moves with perfect play.
+            blocks = in_folder.play(executor, test)
+            evidence.append(examine(part_context, executor, part, blocks, positions))
+
+            # Summarise.
+            result = part_folder.finish(summarise_duel(part_context, part, evidence[-1], test))
+        if instances is not None:
+            result = folder.finish(summarise_duel(context, match, pooled(context, match, evidence, positions)))
+        return result

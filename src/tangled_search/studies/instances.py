@@ -28,11 +28,17 @@ def each_instance(
     executor: Executor,
     match: Match,
     folder: RunFolder,
-    count: int,
+    count: int | None,
     specs: Sequence[AgentLike],
     choices: Choices,
 ) -> Generator[tuple[Context, Match, RunFolder], None, None]:
-    """Each instance's context, match and locked folder. Its agents are made in its turn, and closed after it."""
+    """Each instance's context, match and locked folder. Its agents are made in its turn, and closed after it.
+
+    With no `count`, the match is its own only instance.
+    """
+    if count is None:
+        yield context, match, folder
+        return
     if instance_folder(folder.path, count).exists():
         raise InputError(f"{folder.path} already holds more than {count:,} instances. Nothing was changed.")
     folder.claim({"game": context.game.identity, "seed": context.seed}, {})

@@ -15,7 +15,6 @@ from tangled_search.core.defaults import MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.core.storage.files import user_path
-from tangled_search.core.storage.run_folder import RunFolder
 from tangled_search.matches.context import Context, GameLike, PathLike
 from tangled_search.matches.executor import open_executor
 from tangled_search.matches.match import Match, checked_openings, checked_plies, plan_match
@@ -80,21 +79,23 @@ def tournament(
     run = run_of_match("tournament", context, match, out, instances)
     yield work_of_match(context, match, run, instances)
 
-    def play(context: Context, match: Match, folder: RunFolder) -> tuple[Evidence, TournamentResult]:
-        in_folder = MatchInFolder(match, folder)
-        executor.tabulate([match.judge])
-        executor.make_ready(match.agents, run.models)
-        in_folder.record()
-        run.models.keep(match.agents)
-        evidence = examine(context, executor, match, in_folder.play(executor))
-        return evidence, folder.finish(summarise_tournament(settings, context, match, evidence))
-
-    with open_executor(cluster, context.workers) as executor, run.open() as folder:
-        if instances is None:
-            return play(context, match, folder)[1]
-        with closing(each_instance(context, executor, match, folder, instances, settings.agents, choices)) as each:
-            evidence = pooled(context, match, [play(*instance)[0] for instance in each], 0)
-        return folder.finish(summarise_tournament(settings, context, match, evidence))
+    with (
+        open_executor(cluster, context.workers) as executor,
+        run.open() as folder,
+        closing(each_instance(context, executor, match, folder, instances, settings.agents, choices)) as parts,
+    ):
+        evidence = []
+        for part_context, part, part_folder in parts:
+            in_folder = MatchInFolder(part, part_folder)
+            executor.tabulate([part.judge])
+            executor.make_ready(part.agents, run.models)
+            in_folder.record()
+            run.models.keep(part.agents)
+            evidence.append(examine(part_context, executor, part, in_folder.play(executor)))
+            result = part_folder.finish(summarise_tournament(settings, part_context, part, evidence[-1]))
+        if instances is not None:
+            result = folder.finish(summarise_tournament(settings, context, match, pooled(context, match, evidence, 0)))
+        return result
 
 
 def summarise_tournament(

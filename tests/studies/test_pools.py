@@ -1,0 +1,103 @@
+"""An experiment keeps checkpoints and rates its cells in one pool, as a race does."""
+
+import csv
+import json
+
+import pytest
+
+import tangled_search as ts
+from tangled_search.learning.training import Training
+from tangled_search.nets.model_file import read_model
+
+LEARNERS = """
+game = "k3"
+agent = "descent:budget=2,train.games=32,train.parallel_games=8"
+seeds = {seeds}
+keep = {keep}
+[grid]
+"agent.train.learning_rate" = [0.5, 0.001]
+[pool]
+opponents = ["random"]
+games = {games}
+"""
+SEARCHES = """
+game = "hex:size=4"
+agent = "mcts"
+seeds = 1
+[grid]
+"agent.budget" = [2, 500]
+[pool]
+opponents = []
+games = 60
+"""
+LABELS = ["train.learning_rate=0.5", "train.learning_rate=0.001"]
+
+
+def run(folder, text, out="run"):
+    (folder / "study.toml").write_text(text)
+    return ts.experiment(folder / "study.toml", out=out and folder / out, workers=1)
+
+
+def learners(seeds=2, keep=2, games=4):
+    return LEARNERS.format(seeds=seeds, keep=keep, games=games)
+
+
+def test_each_checkpoint_of_each_cell_is_rated_reported_and_exported(tmp_path):
+    result = run(tmp_path, learners())
+    assert {label: [point.games for point in curve] for label, curve in result.pool.curves.items()} == {
+        label: [16, 32] for label in LABELS
+    }
+    # Eight checkpoints meet the opponent, four meet their successors, and four pairs are rivals.
+    assert result.pool.games == len(ts.read_match(tmp_path / "run" / "pool").games.results) == 4 * (8 + 4 + 4)
+    last = result.pool.curves[LABELS[0]][-1].models
+    assert [read_model(tmp_path / each).checksum for each in last] == [
+        read_model(tmp_path / each).checksum for each in result.cells[0].training.models
+    ]
+    assert "Strength against training time" in (tmp_path / ts.write_report(tmp_path / "run").report).read_text()
+    assert ts.export_games(tmp_path / "run", tmp_path / "figures.csv").games == result.pool.games
+    with (tmp_path / "figures.csv").open(encoding="utf-8-sig") as file:
+        assert [row["checkpoint"] for row in csv.DictReader(file) if row["checkpoint"]] == ["1", "2", "1", "2"]
+    assert len(result.to_pandas("curves")) == 4
+
+
+def test_keeping_checkpoints_does_not_change_the_model(tmp_path):
+    kept, plain = (run(tmp_path, learners(keep=keep), f"run{keep}").cells[0].training.models for keep in (2, 0))
+    assert [read_model(tmp_path / each).checksum for each in kept] == [
+        read_model(tmp_path / each).checksum for each in plain
+    ]
+
+
+def test_a_pool_grows_by_seeds_and_games_and_refuses_other_changes(tmp_path, monkeypatch):
+    run(tmp_path, learners(seeds=1))
+    first = (tmp_path / "run" / "pool" / "games.jsonl").read_text()
+    assert run(tmp_path, learners()).pool.games == 64
+    monkeypatch.delattr(Training, "next_round")
+    assert run(tmp_path, learners(games=6)).pool.games == 96
+    assert (tmp_path / "run" / "pool" / "games.jsonl").read_text().startswith(first)
+    for other in (learners(keep=3), learners().replace("0.001", "0.01"), learners().replace("random", "mcts")):
+        with pytest.raises(ts.InputError, match="already holds a different run"):
+            run(tmp_path, other)
+    assert json.loads((tmp_path / "run" / "result.json").read_text())["pool"]["games"] == 96
+
+
+def test_cells_that_train_nothing_are_rated_as_a_tournament_rates_them(tmp_path):
+    pool = run(tmp_path, SEARCHES, out=None).pool
+    rated = ts.tournament(["mcts:budget=2", "mcts:budget=500"], game="hex:size=4", games=60, workers=1)
+    assert pool.stronger == "budget=500"
+    assert pool.opponents["budget=500"].elo == pytest.approx(rated.ratings[0].elo)
+
+
+@pytest.mark.parametrize(
+    ("text", "out", "cause"),
+    [
+        (learners(), None, "keep: Checkpoints are kept in the run's folder"),
+        (f"keep = 2\n{SEARCHES}", "run", "keep: No cell has a learner"),
+        (learners().replace('["random"]', "[]"), "run", "pool: A rating needs a fixed player"),
+        (learners().replace("[pool]", '"game.epsilon" = [0.1, 0.2]\n[pool]'), "run", "pool: .* the same game"),
+        (learners(seeds=50, keep=4), "run", "pool: .* from 2 to 300"),
+    ],
+)
+def test_a_pool_that_cannot_be_played_is_refused_before_any_work(text, out, cause, tmp_path):
+    with pytest.raises(ts.InputError, match=cause):
+        run(tmp_path, text, out)
+    assert not (tmp_path / "run").exists()
