@@ -32,11 +32,14 @@ WORK = [
 def row(command, agents, options):
     with tempfile.TemporaryDirectory() as folder:
         options = options | {"workers": 1} | ({"out": folder} if command is ts.train else {})
+        before = cpu_seconds()
         expected, start = ts.estimate(command, *agents, **options).cpu_seconds, cpu_seconds()
         game = command(*agents, **options).game
         taken = cpu_seconds() - start
-    return [" ".join([command.__name__, *agents]), game, f"{expected:.1f}", f"{taken:.1f}", f"{expected / taken:.2f}"]
+    figures = f"{expected:.1f}", f"{taken:.1f}", f"{expected / taken:.2f}", f"{start - before:.1f}"
+    return [" ".join([command.__name__, *agents]), game, *figures]
 
 
 if __name__ == "__main__":
-    show_table(["work", "game", "expected s", "taken s", "ratio"], [row(*work) for work in WORK], left=(0, 1))
+    headings = ["work", "game", "expected s", "taken s", "ratio", "dry run s"]
+    show_table(headings, [row(*work) for work in WORK], left=(0, 1))

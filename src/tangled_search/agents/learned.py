@@ -183,7 +183,12 @@ class LearnedAgent(ModelAgent[SettingsT]):
 
     def for_timing(self) -> Self:
         network = self._architecture.build(self.settings.device, symmetric=False)
-        network.initialise(0)
+        if self._model is not None:
+            network.load_weights(self._model.arrays)
+        elif self.cached_model.exists:
+            network.load_weights(Model.load(self.cached_model.path, self.method(), self.game).arrays)
+        else:
+            network.initialise(0)
         return self.with_network(network)
 
     def running(self) -> AbstractContextManager[None]:

@@ -50,7 +50,7 @@ class SearchingAgent(Agent[SettingsT]):
         return self.move_seconds is not None and takes_turns(self.search(), self.move_seconds)
 
     def for_timing(self) -> Self:
-        """An agent whose search costs what this one's will, but which needs no `prepare`, for cost estimates."""
+        """This agent, ready to search without `prepare`. A learner that has no model yet gets an untrained network."""
         return self
 
     def session(self) -> GameSession | None:

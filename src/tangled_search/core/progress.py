@@ -44,8 +44,8 @@ class _Pace:
     promised = 0.0  # The time on the monotonic clock by which the user expects the work to end.
     interrupted = 0.0  # When a task of unknown length, such as compiling, last ended. A pace is measured after that.
 
-    def __init__(self, description: str, total: int) -> None:
-        self._description, self._left = description, total
+    def __init__(self, description: str, total: int, advice: str) -> None:
+        self._description, self._left, self._advice = description, total, advice
         self._first: tuple[float, int] | None = None  # Timed from the first step, which may wait for set-up.
 
     def advance(self, steps: int) -> None:
@@ -56,7 +56,8 @@ class _Pace:
         then, left_then = self._first
         if now - then > _SECONDS_FOR_A_PACE and self._left < left_then:
             seconds = (now - then) * self._left / (left_then - self._left)
-            expect(seconds, f"{self._description}: at its pace so far, this needs {format_seconds(seconds, 2)} more.")
+            text = f"{self._description}: at its pace so far, this needs {format_seconds(seconds, 2)} more."
+            expect(seconds, f"{text} To shorten it, {self._advice}." if self._advice else text)
 
 
 def expect(seconds: float, text: str) -> None:
@@ -73,16 +74,18 @@ def forget_expectations() -> None:
 
 
 @contextmanager
-def task(description: str, total: int | None = None, *, shown: bool = True) -> Iterator[Callable[[int], None]]:
+def task(
+    description: str, total: int | None = None, *, shown: bool = True, advice: str = ""
+) -> Iterator[Callable[[int], None]]:
     """Announce a piece of work, and yield the function that reports finished steps of it.
 
-    Work that is too small to be `shown` can still be cancelled at each step.
+    Work that is too small to be `shown` can still be cancelled at each step. `advice` says how to shorten long work.
     """
     if not shown:
         yield lambda steps: stop_if_cancelled()
         return
     started = [(listener, listener.start(description, total)) for listener in _listeners]
-    pace = _Pace(description, total or 0)
+    pace = _Pace(description, total or 0, advice)
 
     def advance(steps: int) -> None:
         stop_if_cancelled()

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
@@ -12,6 +14,21 @@ from tangled_search.core.specs import Spec, SpecLike
 from tangled_search.games.base import Game, Outcomes, Ruling, outcomes_by
 from tangled_search.games.rules import Rules
 from tangled_search.games.spending import Spending
+
+
+class BoardCost(NamedTuple):
+    """The cost of judging finished games one by one, where a referee is not `instant`."""
+
+    seconds: float = 0.0  # CPU time for each board.
+    call_seconds: float = 0.0  # In addition, for each costly call.
+    most_boards: int = 0  # No more than so many take that time, since answers are remembered.
+    cheaper: str = ""  # An agent's key that would make a board quicker.
+
+
+class TableCost(NamedTuple):
+    boards: int = 0
+    memory_bytes: int = 0
+    seconds: float = 0.0  # CPU time to build it. It is 0 for a table that is cached, or that is never kept.
 
 
 class Referee:
@@ -121,6 +138,14 @@ class Referee:
         """A referee that adjudicates nothing, with which a search can be timed at no cost."""
         return self
 
+    def time_boards(self, seconds: float, sample: Array | None = None) -> BoardCost:
+        """Judge boards of `sample`, or random ones, for about `seconds`. No costly call is made."""
+        return BoardCost()
+
+    def time_table(self, seconds: float) -> TableCost:
+        """The cost of `tabulate`, from about `seconds` of its work."""
+        return TableCost()
+
     def rulings(self, state: Array) -> list[Ruling]:
         """The verdicts that a person is shown at the end of a game. The first decides the game."""
         results, scores = self.outcomes(state[None])
@@ -142,6 +167,26 @@ class SampleMeanReferee(Referee):
     @property
     def rules(self) -> Rules:
         return self._rules
+
+
+class StandIn(Referee):
+    """Gives random results, and collects the boards that the `real` referee would have been asked about."""
+
+    def __init__(self, real: Referee, rules: Rules) -> None:
+        super().__init__(real.game)
+        self.real = real
+        self.boards: set[bytes] = set()
+        self._rules = rules
+        self._rng = np.random.default_rng(0)
+
+    @property
+    def rules(self) -> Rules:
+        return self._rules
+
+    def outcomes(self, states: Array) -> Outcomes:
+        self.boards.update(map(np.ndarray.tobytes, states))
+        results = self._rng.integers(-1, 2, len(states)).astype(np.float64)
+        return Outcomes(results, results)
 
 
 def make_referee(

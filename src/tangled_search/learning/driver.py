@@ -19,6 +19,7 @@ from tangled_search.nets.model_file import KEPT_FOLDER, MODEL_FILE, Model, kept_
 
 LOG_FILE = "log.jsonl"
 CHECKPOINT_FILE = "checkpoint.safetensors"
+TRAINING_ADVICE = "give it fewer games or seconds, or a trained model"
 _SECONDS_BETWEEN_CHECKPOINTS = 5.0
 _PROGRESS_STEPS = 1000
 
@@ -81,7 +82,7 @@ class Driver:
     def _train(self, label: str) -> None:
         training = self._training
         saved_at, shown = training.cost.seconds, 0
-        with task(f"Training {label}", _PROGRESS_STEPS) as advance:
+        with task(f"Training {label}", _PROGRESS_STEPS, advice=TRAINING_ADVICE) as advance:
             while (progress := self._progress()) < 1 and training.cost.seconds < self._seconds:
                 steps = int(_PROGRESS_STEPS * max(progress, training.cost.seconds / self._seconds))
                 advance(steps - shown)

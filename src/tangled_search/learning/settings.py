@@ -11,7 +11,7 @@ from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.specs import NestedSpec, Settings, Spec
 from tangled_search.core.units import format_bytes
 from tangled_search.games.base import Game
-from tangled_search.learning.effort import Effort
+from tangled_search.learning.default_games import TypicalGame
 from tangled_search.nets.network import Architecture
 from tangled_search.nets.objective import Heads
 from tangled_search.nets.settings import NetworkSettings
@@ -95,14 +95,14 @@ class TrainSettings(Settings):
             return settings.model_copy(update={key: value for key, value in keys.items() if key in open_keys})
 
         filled = filled_with(self, defaults).model_copy(update={"network": network})
-        effort = filled.effort(game)
-        usual = effort.games(filled.leaves_per_game(effort), filled.examples_per_game(effort) * filled.reuse)
+        typical = filled.typical_game(game)
+        usual = typical.default_games(filled.leaves_per_game(typical), filled.examples_per_game(typical) * filled.reuse)
         if self.cpu_seconds is None:
             games = math.ceil((usual if self.games is None else self.games) * scale)
             filled = filled.model_copy(update={"games": games})
         else:
             seconds = self.cpu_seconds * scale
-            games = int(usual * seconds / effort.target_seconds)
+            games = int(usual * seconds / typical.target_seconds)
             filled = filled.model_copy(update={"cpu_seconds": seconds})
         filled = filled_with(filled, {"parallel_games": filled.round_games(usual)})
         lag = min(max(games // filled.parallel_games // _ROUNDS_PER_LAG, 1), self.most_default_lag)
@@ -115,19 +115,15 @@ class TrainSettings(Settings):
     def architecture(self, game: Game) -> Architecture:
         return self.network.on(game, self.heads)
 
-    def effort(self, game: Game) -> Effort:
-        return Effort.of(self.architecture(game), self.random_openings, self.method)
+    def typical_game(self, game: Game) -> TypicalGame:
+        return TypicalGame.of(self.architecture(game), self.random_openings, self.method)
 
-    def leaves_per_game(self, effort: Effort) -> float:
+    def leaves_per_game(self, typical: TypicalGame) -> float:
         """The leaves that one game values. This and `examples_per_game` set the default count of games."""
-        return effort.plies * effort.branching
+        return typical.plies * typical.branching
 
-    def examples_per_game(self, effort: Effort) -> float:
-        return effort.plies
-
-    def endings_per_game(self, effort: Effort) -> float:
-        """How many distinct finished positions one game and its searches reach, for cost estimates."""
-        return 1.0
+    def examples_per_game(self, typical: TypicalGame) -> float:
+        return typical.plies
 
     def stage_ends(self, games: int) -> list[int]:
         """The counts of games at which a training of `games` games changes, which no round may straddle."""
@@ -138,7 +134,7 @@ class TrainSettings(Settings):
         games = min(self.parallel_games, self.parallel_games if self.games is None else self.games)
         example_bytes = game.start().nbytes + 16 + 4 * game.action_count * self.heads.policy
         # A round's examples are held twice while they are joined.
-        round_bytes = round(2 * games * self.examples_per_game(self.effort(game)) * example_bytes)
+        round_bytes = round(2 * games * self.examples_per_game(self.typical_game(game)) * example_bytes)
         for key, needed, limit in (
             ("batch_size", self.batch_size * self.architecture(game).training_bytes, MAX_STEP_BYTES),
             ("parallel_games", round_bytes, MAX_ROUND_BYTES),

@@ -55,7 +55,8 @@ class MatchInFolder:
                 return played
         blocks = [block for pairing in match.pairings for block in match.blocks(pairing, self._done[pairing])]
         blocks.sort(key=lambda block: block.start)  # So that a run which is cut short has seen every pairing.
-        with task("Playing", self._most_moves(match.size * len(match.pairings))) as advance:
+        advice = "give the agents smaller budgets or fewer seconds, or ask for fewer games"
+        with task("Playing", self._most_moves(match.size * len(match.pairings)), advice=advice) as advance:
             advance(self._most_moves(sum(self._done.values())))
             results: Any = run_blocks(lambda block: self._play(block, executor, advance), blocks, executor.threads)
             with closing(results):

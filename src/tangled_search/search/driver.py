@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from copy import copy
 from typing import Self
 
-import numpy as np
-
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.units import format_bytes
@@ -81,10 +79,6 @@ class TreeSearch(ABC):
         search = copy(self)
         search.referee = self.referee.stand_in()
         return search, [search.referee]
-
-    def expected_leaves(self, states: Array, budget: int) -> Array:
-        """[positions]: about how many leaves a search would value if it found no proof. Cost estimates use this."""
-        return np.full(len(states), budget)
 
     def first_room(self, seconds: float) -> int:
         """How many leaves a timed tree has room for at the start."""

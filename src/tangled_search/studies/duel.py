@@ -15,13 +15,14 @@ from tangled_search.matches.match import PAIRING, Match, plan_match
 from tangled_search.matches.playing import MatchInFolder
 from tangled_search.matches.run import choices_of_run, run_of_match
 from tangled_search.stats.sprt import SequentialTest, Sprt
+from tangled_search.studies.costs.work import work_of_match
 from tangled_search.studies.duel_result import DuelResult, summarise_duel
 from tangled_search.studies.evidence import Evidence, examine, pooled
 from tangled_search.studies.exact.accuracy import position_count
 from tangled_search.studies.exact.audit import PositionCountOrZero
+from tangled_search.studies.exact.positions import to_ask
 from tangled_search.studies.instances import InstanceCount, each_instance
 from tangled_search.studies.staged import Stages, staged
-from tangled_search.studies.work_of_match import work_of_match
 
 
 @staged
@@ -70,7 +71,7 @@ def duel(
     run = run_of_match("duel", context, match, out, instances)
 
     # Announce the work, if it is long. A dry run ends here.
-    yield work_of_match(context, match, run, instances, positions)
+    yield work_of_match(context, match, run, instances, [to_ask(agent, positions) for agent in match.agents])
 
     def play(context: Context, match: Match, folder: RunFolder) -> tuple[Evidence, DuelResult]:
         in_folder = MatchInFolder(match, folder)

@@ -20,9 +20,15 @@ from tangled_search.matches.run_log import logged_openings
 from tangled_search.studies.experiment_file import Grid
 from tangled_search.studies.experiment_summary import ExperimentResult, summarise_experiment
 from tangled_search.studies.staged import Stages, staged
-from tangled_search.studies.study import AUDITS_FOLDER, MATCHES_FOLDER, Study, run_study, with_caps_shared
+from tangled_search.studies.study import (
+    AUDITS_FOLDER,
+    MATCHES_FOLDER,
+    Study,
+    run_study,
+    with_caps_shared,
+    work_of_study,
+)
 from tangled_search.studies.study_file import StudyFile
-from tangled_search.studies.work_of_study import work_of_study
 
 
 @staged

@@ -35,9 +35,15 @@ from tangled_search.studies.cells import MAX_SEEDS, PlannedCell
 from tangled_search.studies.pool import MAX_PLAYERS, Pool, require_room
 from tangled_search.studies.race_summary import RaceResult, summarise_race
 from tangled_search.studies.staged import Stages, staged
-from tangled_search.studies.study import MATCHES_FOLDER, TRAININGS_FOLDER, Study, run_study, with_caps_shared
+from tangled_search.studies.study import (
+    MATCHES_FOLDER,
+    TRAININGS_FOLDER,
+    Study,
+    run_study,
+    with_caps_shared,
+    work_of_study,
+)
 from tangled_search.studies.train import MAX_KEPT, TrainingSeconds, learner_keys
-from tangled_search.studies.work_of_study import work_of_study
 
 
 @staged

@@ -10,7 +10,8 @@ from tangled_search.core.checked import checked
 from tangled_search.core.errors import InputError
 from tangled_search.core.own_identity import steady_digests
 from tangled_search.studies.costs.estimate_result import EstimateResult
-from tangled_search.studies.costs.forecast import Work, dry_run, forecast
+from tangled_search.studies.costs.forecast import dry_run, forecast
+from tangled_search.studies.costs.work import Work
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -12,12 +12,13 @@ from tangled_search.agents.learned import parent_agent
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice, task
+from tangled_search.core.seeds import generator
 from tangled_search.core.storage.documents import read_record
 from tangled_search.core.storage.files import write_json
 from tangled_search.core.storage.run_folder import RunFolder, open_run_folder
 from tangled_search.core.workers import run_blocks
 from tangled_search.games.referee import Referee
-from tangled_search.learning.driver import Driver, require_checkpoint
+from tangled_search.learning.driver import Driver, last_logged, require_checkpoint
 from tangled_search.matches.allowances import Spenders
 from tangled_search.matches.context import Context
 from tangled_search.matches.executor import Executor
@@ -25,15 +26,18 @@ from tangled_search.matches.match import Match
 from tangled_search.matches.playing import MatchInFolder
 from tangled_search.matches.run import Run
 from tangled_search.studies.cells import Measurement, PlannedCell
+from tangled_search.studies.costs.work import ToPlay, ToTabulate, ToTrain, Work, WorkItem, to_train
 from tangled_search.studies.duel_result import summarise_duel
 from tangled_search.studies.evidence import Evidence, examine
 from tangled_search.studies.exact.audit import MAX_POSITIONS, audit_agent
+from tangled_search.studies.exact.positions import to_ask
 from tangled_search.studies.pool import Pool
 from tangled_search.studies.tournament import TournamentSettings, summarise_tournament
 from tangled_search.studies.train import run_description
 
 MATCHES_FOLDER, AUDITS_FOLDER, TRAININGS_FOLDER = "matches", "audits", "trainings"
 POOL_FOLDER = "pool"
+_MOST_MEASUREMENTS_TIMED = 60
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +78,24 @@ def with_caps_shared(make: Callable[[Mapping[Referee, int]], Study], *, with_gam
     for line in notes:
         notice(line)
     return make(shares) if shares else study
+
+
+def work_of_study(study: Study, run: Run) -> Work:
+    items: list[WorkItem] = [ToTrain(agent, last_logged(run.path / path)) for agent, path in study.trainings.items()]
+    items += to_train(study.agents, run.models)
+    # In a large study, a sample of the measurements stands for all those that make no costly calls.
+    measurements = list(study.measurements.values())
+    free = [each for each in measurements if not each.costly]
+    sample = [free[place] for place in generator("sample").permutation(len(free))[:_MOST_MEASUREMENTS_TIMED]]
+    for each in [each for each in measurements if each.costly] + sample:
+        times = 1 if each.costly else len(free) / len(sample)
+        if each.match is not None:
+            items.append(ToPlay(each.match, run.path / MATCHES_FOLDER / each.key, times, len(measurements)))
+        elif not (run.path / AUDITS_FOLDER / f"{each.key}.json").exists():
+            items += [ToTabulate(each.context.judge), to_ask(each.agents[0], round(times * each.size))]
+    if study.pool is not None:
+        items.append(ToPlay(study.pool.untrained_match(), run.path / study.pool_folder))
+    return Work(study.context, items)
 
 
 def run_study(study: Study, executor: Executor, run: Run) -> tuple[dict[str, Measured], Evidence | None]:

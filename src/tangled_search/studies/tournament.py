@@ -22,12 +22,12 @@ from tangled_search.matches.match import Match, checked_openings, checked_plies,
 from tangled_search.matches.playing import MatchInFolder
 from tangled_search.matches.run import choices_of_run, run_of_match
 from tangled_search.stats.standings import anchor_index, misfit_warnings, standings_of
+from tangled_search.studies.costs.work import work_of_match
 from tangled_search.studies.evidence import Evidence, examine, pooled
 from tangled_search.studies.instances import MAX_INSTANCES, InstanceCount, each_instance
 from tangled_search.studies.staged import Stages, staged
 from tangled_search.studies.study_file import StudyFile, StudySettings
 from tangled_search.studies.tournament_result import TournamentResult
-from tangled_search.studies.work_of_match import work_of_match
 
 MAX_AGENTS = 64
 

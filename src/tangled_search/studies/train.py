@@ -26,7 +26,7 @@ from tangled_search.core.storage.run_folder import (
     first_difference,
     is_of_another_version,
 )
-from tangled_search.learning.driver import Driver, keep_model, read_log, require_checkpoint
+from tangled_search.learning.driver import Driver, keep_model, last_logged, read_log, require_checkpoint
 from tangled_search.learning.settings import LENGTH_KEYS, MAX_TRAINING_SECONDS, TrainSettings
 from tangled_search.learning.training import Training
 from tangled_search.matches.allowances import Spenders
@@ -34,12 +34,12 @@ from tangled_search.matches.context import Context, GameLike, PathLike
 from tangled_search.matches.executor import open_executor
 from tangled_search.matches.run import Run, choices_of_run
 from tangled_search.nets.model_file import MODEL_FILE, kept_models, read_model
-from tangled_search.studies.measures import OPPONENT, Measures, default_measure_count
+from tangled_search.studies.costs.work import ToPlay, ToTrain, Work, WorkItem, to_train
+from tangled_search.studies.measures import OPPONENT, Measures, default_measure_count, measuring_match
 from tangled_search.studies.staged import Stages, staged
 from tangled_search.studies.train_result import TrainResult
 from tangled_search.studies.training_length import Length, resolve_length
 from tangled_search.studies.training_verdict import measures_in
-from tangled_search.studies.work_of_training import work_of_training
 
 CURVES_FILE = "curves.png"
 MAX_MEASURES = 1000
@@ -100,7 +100,12 @@ def train(
     spenders = Spenders([trainee, *rivals], referees)
     context.warnings += spenders.check()
     run = Run("train", out, rivals, spenders)
-    yield work_of_training(context, trainee, rival, run, length.seconds, measures)
+    rest = ToTrain(trainee, last_logged(run.path), length.seconds)
+    items: list[WorkItem] = [rest]
+    if measures and not rest.is_over:
+        items += to_train(rivals, run.models)
+        items.append(ToPlay(measuring_match(context, trainee, rival), times=measures + 1, fewer="fewer measures"))
+    yield Work(context, items)
 
     with open_executor(cluster, context.workers) as executor, run.open() as folder:
         _require_resumable(folder, identity, length)

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from tangled_search.core.specs import Settings
-from tangled_search.learning.effort import Effort
+from tangled_search.learning.default_games import TypicalGame
 from tangled_search.learning.settings import MAX_TRAINING_BUDGET, TrainSettings
 from tangled_search.search.mcts.gumbel import GumbelParameters
 from tangled_search.search.mcts.puct import PuctParameters
@@ -48,9 +48,5 @@ class AlphaZeroTraining(PolicySearchSettings, TrainSettings):
     search_value_weight: float = Field(0.75, ge=0, le=1)
     """The share of the value target that is the best move's search value. The rest is the game's result."""
 
-    def endings_per_game(self, effort: Effort) -> float:
-        """Only the searches of the last three moves reach finished positions."""
-        return min(1 + self.budget / 3, 27)
-
-    def leaves_per_game(self, effort: Effort) -> float:
-        return effort.plies * self.budget
+    def leaves_per_game(self, typical: TypicalGame) -> float:
+        return typical.plies * self.budget

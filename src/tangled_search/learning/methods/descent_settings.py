@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from tangled_search.games.base import Game
-from tangled_search.learning.effort import Effort
+from tangled_search.learning.default_games import TypicalGame
 from tangled_search.learning.settings import MAX_TRAINING_BUDGET, TrainSettings
 from tangled_search.nets.objective import Heads
 from tangled_search.search.minimax.kernels import MinimaxParameters
@@ -52,8 +52,8 @@ class DescentTraining(TrainSettings):
         }[self.heuristic]
         return MinimaxParameters(descend, self.completion, result_weight, depth_weight, score_weight)
 
-    def examples_per_game(self, effort: Effort) -> float:
-        return 2.7 * self.leaves_per_game(effort) / effort.branching if self.learning == "tree" else effort.plies
+    def examples_per_game(self, typical: TypicalGame) -> float:
+        return 2.7 * self.leaves_per_game(typical) / typical.branching if self.learning == "tree" else typical.plies
 
     def round_games(self, usual_games: int) -> int:
         """Halve the round until the training has enough rounds to overlap. On a large board, few games fill a batch."""
@@ -64,13 +64,9 @@ class DescentTraining(TrainSettings):
 
     def long_game_leaves(self, game: Game) -> int:
         """The leaves of a long game: twice the usual number for a game with no random opening."""
-        return int(2 * self.leaves_per_game(self.model_copy(update={"random_openings": 0.0}).effort(game)))
+        return int(2 * self.leaves_per_game(self.model_copy(update={"random_openings": 0.0}).typical_game(game)))
 
-    def endings_per_game(self, effort: Effort) -> float:
-        """A descent ends among the children of a last move."""
-        return 9 + 3 * effort.plies * (self.search == "descent")
-
-    def leaves_per_game(self, effort: Effort) -> float:
+    def leaves_per_game(self, typical: TypicalGame) -> float:
         """Proofs and the kept table save about half of the leaves, and more where a win can end the game early."""
-        share = 0.55 if effort.fixed_length else 0.33
-        return share * ((self.search == "descent") * effort.descent_leaves + 0.75 * effort.plies * self.budget)
+        share = 0.55 if typical.fixed_length else 0.33
+        return share * ((self.search == "descent") * typical.descent_leaves + 0.75 * typical.plies * self.budget)

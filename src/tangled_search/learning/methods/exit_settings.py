@@ -7,7 +7,7 @@ from pydantic import Field
 
 from tangled_search.core.specs import Settings
 from tangled_search.games.base import Game
-from tangled_search.learning.effort import Effort
+from tangled_search.learning.default_games import TypicalGame
 from tangled_search.learning.settings import MAX_TRAINING_BUDGET, TrainSettings
 from tangled_search.search.mcts.expert import ExpertParameters
 
@@ -87,12 +87,9 @@ class ExitTraining(ExpertSettings, TrainSettings):
             ends += [math.ceil(games * part / self.iterations) for part in range(1, self.iterations)]
         return ends
 
-    def examples_per_game(self, effort: Effort) -> float:
+    def examples_per_game(self, typical: TypicalGame) -> float:
         return 1.0
 
-    def endings_per_game(self, effort: Effort) -> float:
-        return self.budget
-
-    def leaves_per_game(self, effort: Effort) -> float:
+    def leaves_per_game(self, typical: TypicalGame) -> float:
         """A leaf also has a playout, whose moves RAVE records."""
-        return effort.plies + 1.3 * self.budget
+        return typical.plies + 1.3 * self.budget

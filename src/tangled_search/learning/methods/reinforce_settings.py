@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tangled_search.learning.effort import Effort
+from tangled_search.learning.default_games import TypicalGame
 from tangled_search.learning.settings import TrainSettings
 
 
@@ -36,9 +36,9 @@ class ReinforceTraining(TrainSettings):
     learning_rate: float = Field(0.003, gt=0, le=1)
     """The rate at the start. It falls linearly to 2% of this at the end."""
 
-    def leaves_per_game(self, effort: Effort) -> float:
+    def leaves_per_game(self, typical: TypicalGame) -> float:
         """A move is drawn in Python, which costs more than a leaf of a search does."""
-        return 1.5 * effort.plies
+        return 1.5 * typical.plies
 
-    def examples_per_game(self, effort: Effort) -> float:
-        return effort.plies / (2 if self.opponents else 1)
+    def examples_per_game(self, typical: TypicalGame) -> float:
+        return typical.plies / (2 if self.opponents else 1)

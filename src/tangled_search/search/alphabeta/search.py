@@ -81,16 +81,6 @@ class AlphaBeta(TreeSearch):
         search.playout_referee = referee if self.playout_referee is self.referee else self.playout_referee.stand_in()
         return search, list({referee, search.playout_referee})
 
-    def expected_leaves(self, states: Array, budget: int) -> Array:
-        """With b moves in random order, alpha-beta reaches about b^(3d/4) positions at depth d."""
-        if self.parameters.depth is None:
-            return super().expected_leaves(states, budget)
-        moves, played = self.game.legal(states).sum(axis=1), self.game.moves_played(states)
-        depths = np.minimum(self.parameters.depth, self.game.max_length - played)
-        with np.errstate(over="ignore"):
-            frontier = moves ** np.maximum(0.75 * depths, 1)
-            return np.minimum(frontier * self.plan.playouts[played + depths], budget)
-
     def tree_bytes(self, budget: int) -> int:
         return alphabeta_tree.tree_bytes(self.game, self._slots(budget))
 

@@ -7,10 +7,17 @@ from tangled_search.core.units import counted, format_bytes, format_seconds
 from tangled_search.matches.context import Result
 from tangled_search.results.description import Description, Finding, Section
 from tangled_search.results.tabular import Tables, rows
-from tangled_search.studies.costs.workload import Part
 from tangled_search.studies.wording import footnotes, heading
 
 _MAX_PARTS_SHOWN = 12
+
+
+@dataclass(kw_only=True)
+class Part:
+    work: str
+    cpu_seconds: float
+    seconds: float  # Real time.
+    advice: str  # What would shorten it.
 
 
 @dataclass(frozen=True, kw_only=True)

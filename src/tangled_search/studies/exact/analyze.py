@@ -18,8 +18,8 @@ from tangled_search.matches.executor import open_executor
 from tangled_search.results.description import BREAK, Description, Finding, Note, Section, signed
 from tangled_search.results.tabular import Tables, keyed_rows, rows
 from tangled_search.solving.solvers import Solvers
-from tangled_search.studies.costs.forecast import Work
-from tangled_search.studies.exact.positions import add_asking_cost, ask, gather_setups
+from tangled_search.studies.costs.work import Work, to_train
+from tangled_search.studies.exact.positions import ASKING_ADVICE, ask, gather_setups, to_ask
 from tangled_search.studies.staged import Stages, staged
 from tangled_search.studies.wording import describe_agent, exact_in_words, footnotes, heading
 
@@ -117,11 +117,11 @@ def analyze(
             f"The game is over in {rules.format_state(positions[over.argmax()])}, so there is no move to make."
         )
     player = make_agent(agent, context.judge)
-    yield Work(context, lambda workload: add_asking_cost(workload, player, len(positions)))
+    yield Work(context, [*to_train([player]), to_ask(player, len(positions))])
     with open_executor(None, context.workers) as executor:
         executor.make_ready([player])
         context.warnings += model_warnings(player)
-        with task(f"Analyzing with {player.label}", len(positions)) as advance:
+        with task(f"Analyzing with {player.label}", len(positions), advice=ASKING_ADVICE) as advance:
             decisions = ask(context, player, positions, advance, executor, histories)
 
     exact, regrets = np.full((2, len(positions)), np.nan)

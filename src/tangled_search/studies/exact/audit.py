@@ -25,8 +25,7 @@ from tangled_search.search.decisions import Decisions
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import solution_for
 from tangled_search.stats.records import distinct_rows
-from tangled_search.studies.costs.forecast import Work
-from tangled_search.studies.costs.workload import Workload
+from tangled_search.studies.costs.work import ToTabulate, Work, WorkItem, to_train
 from tangled_search.studies.exact.audit_result import AuditResult, ErrorRate, Mistake
 from tangled_search.studies.exact.last_moves import LastMoves
 from tangled_search.studies.exact.mistakes import (
@@ -35,7 +34,7 @@ from tangled_search.studies.exact.mistakes import (
     regrets_of_answers,
     uncertain_regrets,
 )
-from tangled_search.studies.exact.positions import add_asking_cost, ask
+from tangled_search.studies.exact.positions import ASKING_ADVICE, ask, to_ask
 from tangled_search.studies.exact.probability import probability_errors
 from tangled_search.studies.staged import Stages, staged
 
@@ -73,15 +72,13 @@ def audit(
     suite = [] if file is None else read_suite(context.game, user_path(file), MAX_POSITIONS)
     player = make_agent(agent, context.judge)
     last_moves = None if last is None else LastMoves(context, last, count)
+    items: list[WorkItem] = [*to_train([player]), to_ask(player, len(suite) or count)]
+    if solution is not None:
+        items.append(ToTabulate(context.judge))
+    if last_moves is not None:
+        items.append(last_moves.work())
+    yield Work(context, items)
 
-    def itemise(workload: Workload) -> None:
-        if solution is not None:
-            workload.table(context.judge, always=True)
-        if last_moves is not None:
-            last_moves.itemise(workload)
-        add_asking_cost(workload, player, len(suite) or count)
-
-    yield Work(context, itemise)
     with open_executor(cluster, context.workers) as executor:
         if file is not None:
             return _audit_suite(context, executor, suite, player, str(file))
@@ -152,7 +149,7 @@ def _answers(
 ) -> Decisions:
     executor.make_ready([agent])
     context.warnings += model_warnings(agent)
-    with task(f"Auditing {agent.label}", len(states)) as advance:
+    with task(f"Auditing {agent.label}", len(states), advice=ASKING_ADVICE) as advance:
         return ask(context, agent, states, advance, executor, lines, may_resign=True)
 
 

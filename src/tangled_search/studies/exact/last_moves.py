@@ -10,7 +10,7 @@ from tangled_search.games.openings import NO_MOVE, random_openings
 from tangled_search.matches.context import Context
 from tangled_search.solving.endings.solution import EndingSolution
 from tangled_search.solving.solvers import Solvers
-from tangled_search.studies.costs.workload import Workload
+from tangled_search.studies.costs.work import ToJudge, ToTabulate
 from tangled_search.studies.exact.mistakes import is_critical
 
 _GAMES_PER_ROUND = 256
@@ -35,11 +35,11 @@ class LastMoves:
         if not self._is_whole and (reason := self._why_too_far(solvers.endings)):
             raise InputError(f"last={last} leaves too much to play. {reason} Give a smaller number.")
 
-    def itemise(self, workload: Workload) -> None:
-        judge = self._context.judge
-        workload.table(judge, always=self._is_whole)
-        if boards := self.solution.most_judged(self._sample).mean():
-            workload.boards(judge, boards * self._draws, 1)
+    def work(self) -> ToTabulate | ToJudge:
+        """The most that `critical_positions` asks of the judge."""
+        if self._is_whole:
+            return ToTabulate(self._context.judge)
+        return ToJudge(self._context.judge, self.solution.most_judged(self._sample).mean() * self._draws)
 
     def critical_positions(self) -> Array:
         """The wanted number of critical positions, or fewer if they are rare. It stops solving once it has enough."""

@@ -19,9 +19,10 @@ from tangled_search.games.position_files import RECORD_SUFFIXES, read_setups
 from tangled_search.matches.context import Context, PathLike
 from tangled_search.matches.executor import Executor
 from tangled_search.search.decisions import Decisions
-from tangled_search.studies.costs.workload import Workload
+from tangled_search.studies.costs.work import ToAsk
 
 MAX_STATES = 1_000_000
+ASKING_ADVICE = "give the agent a smaller budget or fewer seconds, or ask for fewer positions"
 _POSITIONS_PER_BLOCK = 256
 
 
@@ -39,10 +40,9 @@ def gather_setups(game: Game, states: str | Sequence[str], file: PathLike | None
     return np.array([setup.state for setup in setups]), [setup.line for setup in setups]
 
 
-def add_asking_cost(workload: Workload, agent: Agent[Any], positions: int) -> None:
-    workload.trainings([agent])
-    batch = min(positions, _block_size(agent))
-    workload.moves(agent, positions, batch, positions / batch, 0, "fewer positions")
+def to_ask(agent: Agent[Any], positions: int) -> ToAsk:
+    """The work of `ask`."""
+    return ToAsk(agent, positions, min(positions, _block_size(agent)))
 
 
 def _block_size(agent: Agent[Any]) -> int:

@@ -13,7 +13,8 @@ from tangled_search.results.description import Description, Finding, Section, si
 from tangled_search.results.tabular import Tables
 from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import Solvers
-from tangled_search.studies.costs.forecast import Work, forecast
+from tangled_search.studies.costs.forecast import forecast
+from tangled_search.studies.costs.work import ToJudge, Work
 from tangled_search.studies.exact.positions import gather_setups
 from tangled_search.studies.exact.probability import winning_probability
 from tangled_search.studies.wording import exact_in_words, footnotes, heading
@@ -89,7 +90,7 @@ def solve(
     solvers = Solvers(context.judge)
     solution = solvers.covering(states)
     if boards := solution.most_judged(states)[0]:
-        forecast(Work(context, lambda workload: workload.boards(context.judge, boards, 1)))
+        forecast(Work(context, [ToJudge(context.judge, boards)]))
     values = solution.move_values(states)[0]
     if solvers.has_start(states):
         solution.keep()

@@ -29,13 +29,6 @@ class Scores(NamedTuple):
     errors: Array  # float64 [boards]: standard errors if the adjudicator is `sampled`, otherwise bounds.
 
 
-class Expense(NamedTuple):
-    """Rough CPU times, for estimates. They never affect a result."""
-
-    board_seconds: float  # For each board that is asked about.
-    call_seconds: float = 0.0  # In addition, for each costly call.
-
-
 class Adjudication(NamedTuple):
     scores: Array  # float64 [boards]
     errors: Array  # float64 [boards]
@@ -147,9 +140,12 @@ class Adjudicator(ABC):
         """The cost of this number of its own calls, such as `jobs` and `qpu_seconds`, as JSON values."""
         return {}
 
-    def expense(self, colourings: Array) -> Expense:
-        """Estimate the CPU time for each board, given `colourings` as typical boards."""
-        return Expense(1e-3)
+    def nominal_seconds(self, colourings: Array) -> float:
+        """A fixed figure for the CPU time of a board like these, without any costly call.
+
+        It decides which endings are refused as too slow to solve, which must be the same on every machine.
+        """
+        return 1e-3
 
     def checked(self, colourings: Array) -> Array:
         """`colourings` as uint8 [boards, edges], or an error that says what is wrong with them."""

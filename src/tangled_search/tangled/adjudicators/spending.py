@@ -14,13 +14,13 @@ from tangled_search.tangled.adjudicators.classes.classifier import classifier_fo
 from tangled_search.tangled.game.board import Board
 from tangled_search.tangled.game.rules import GREY, MAX_TABLE_EDGES, PURPLE
 
+SAMPLE_BOARDS = 63
 MAX_PRICED_EDGES = 13  # Up to this size, a dry run looks at every board.
 NOT_A_TRAINING = (
     "A hybrid's plan is paced over a training. Give that hybrid itself as a learner's train.adjudicator or "
     "train.late_adjudicator, or leave out plan= to judge or search with it."
 )
 
-_SAMPLE_BOARDS = 63
 _UNSEEN_CALLS = 3  # The rule of three: if a sample needs no call, the 95% upper bound on its mean is 3 calls.
 
 
@@ -60,7 +60,7 @@ class TangledSpending(Spending):
         if not priced or edges <= MAX_PRICED_EDGES:
             return boards
         if sample is None:
-            sample = generator("rehearsal").integers(GREY, PURPLE + 1, (_SAMPLE_BOARDS, edges), np.uint8)
+            sample = sample_boards(self._adjudicator.board)
         needed = self._calls_for(sample)
         return min(boards, round(boards * (needed + _UNSEEN_CALLS + 2 * needed**0.5) / len(sample)))
 
@@ -81,6 +81,17 @@ def spending_through(outer: Adjudicator, inner: Adjudicator, *, takes_share: boo
     if isinstance(inner.spending, TangledSpending):
         return TangledSpending(outer, inner.spending.cap, inner.spending.ledgers, takes_share=takes_share)
     return TangledSpending(outer, Cap(inner), {})
+
+
+def call_seconds(adjudicator: Adjudicator, colourings: Array) -> float:
+    """The nominal time of a costly call about a board like these, or 0 if the adjudicator makes none."""
+    spending = adjudicator.spending
+    return spending.cap.method.nominal_seconds(colourings) if isinstance(spending, TangledSpending) else 0.0
+
+
+def sample_boards(board: Board) -> Array:
+    """Always the same random colourings, for a dry run to time or to price."""
+    return generator("rehearsal").integers(GREY, PURPLE + 1, (SAMPLE_BOARDS, len(board.edges)), np.uint8)
 
 
 def demand_limit(adjudicator: Adjudicator) -> None:

@@ -11,6 +11,7 @@ from tangled_search.core.seeds import generator
 from tangled_search.core.workers import run_blocks
 from tangled_search.matches.match_run import MatchRun
 from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
+from tangled_search.tangled.adjudicators.spending import call_seconds
 from tangled_search.tangled.adjudicators.tables.table import margins
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.game.rules import GREY, PURPLE
@@ -50,7 +51,8 @@ def score_endings(game: AnyTangled, judges: Sequence[Adjudicator], states: Array
     """For each judge, int64 [2, states] in millionths: the scores, and how far its error could move each."""
     blocks = []
     for number, judge in enumerate(judges):
-        seconds = max(sum(judge.expense(game.colourings(states[:64]))), 1e-9)
+        sample = game.colourings(states[:64])
+        seconds = max(judge.nominal_seconds(sample) + call_seconds(judge, sample), 1e-9)
         fair_share = len(states) // (_BLOCKS_PER_WORKER * workers)
         size = max(1, int(min(_BLOCK_SECONDS / seconds, fair_share, judge.boards_at_once)))
         blocks += [(number, slice(start, start + size)) for start in range(0, len(states), size)]

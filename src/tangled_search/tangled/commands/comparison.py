@@ -20,12 +20,13 @@ from tangled_search.results.description import Description, Section
 from tangled_search.results.tabular import Tables, keyed_rows, rows
 from tangled_search.stats.estimates import percent_interval
 from tangled_search.stats.intervals import wilson_interval
-from tangled_search.studies.costs.forecast import Work, forecast
-from tangled_search.studies.costs.workload import Workload
+from tangled_search.studies.costs.forecast import forecast
+from tangled_search.studies.costs.work import ToJudge, Work
 from tangled_search.studies.wording import footnotes, heading, usage_in_words
 from tangled_search.tangled.adjudicators.costly.band import is_in_band
 from tangled_search.tangled.adjudicators.costly.hybrid_settings import MAX_BAND
 from tangled_search.tangled.adjudicators.tables.table import is_fragile, require_table, whole_table
+from tangled_search.tangled.adjudicators.timing import sample_of
 from tangled_search.tangled.commands.board_samples import MAX_SAMPLE, played_endings, random_endings, score_endings
 from tangled_search.tangled.commands.scoring import WINNERS
 from tangled_search.tangled.game.board import Board
@@ -218,12 +219,8 @@ def _compare_sample(
     if count is not None and len(drawn) < count:
         context.warnings.append(f"The run has only {len(drawn):,} finished boards, so the sample is all of them.")
     states, repeats = np.unique(drawn, axis=0, return_counts=True)
-
-    def itemise(workload: Workload) -> None:
-        for judge in judges:
-            workload.ask(judge, len(states), len(states), game.colourings(states[:1000]))
-
-    forecast(Work(context, itemise))
+    sample = sample_of(game.colourings(states[:1000]))
+    forecast(Work(context, [ToJudge(referee, len(states), sample, context.workers) for referee in referees]))
     first, second = score_endings(game, judges, states, context.workers)
     tally = _Tally(game, [first[0], second[0]], band)
     tally.add(first.repeat(repeats, axis=1), second.repeat(repeats, axis=1))

@@ -9,7 +9,8 @@ from tangled_search.matches.match_run import read_match, recorded_header
 from tangled_search.results.description import Description, Finding
 from tangled_search.results.tabular import Tables, rows
 from tangled_search.stats.standings import Standings, anchor_index, misfit_warnings, standings_of
-from tangled_search.studies.costs.forecast import Work, forecast
+from tangled_search.studies.costs.forecast import forecast
+from tangled_search.studies.costs.work import ToJudge, Work
 from tangled_search.studies.match_result import describe_standings
 from tangled_search.studies.wording import footnotes, heading
 from tangled_search.tangled.adjudicators.base import millionths
@@ -67,7 +68,7 @@ def rescore(
     shared, scores = recorded_header(run), run.games.scores[finished]
     if judge is not None:
         context, states = Context(game, judge, run.seed, workers), run.games.endings(game)
-        forecast(Work(context, lambda workload: workload.boards(context.judge, len(states), 1)))
+        forecast(Work(context, [ToJudge(context.judge, len(states))]))
         with task(f"Scoring with {context.judge.label}", len(states)) as advance:
             for start in range(0, len(states), _GAMES_PER_PASS):
                 rows = slice(start, start + _GAMES_PER_PASS)

@@ -12,13 +12,14 @@ from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
-from tangled_search.core.storage.cache import is_cached
+from tangled_search.core.timing import CAREFUL_SECONDS
 from tangled_search.core.units import format_seconds
 from tangled_search.matches.context import Context, GameLike, PathLike, Result, known
 from tangled_search.matches.executor import open_executor
 from tangled_search.results.description import Description, Finding, Note, Section, signed
 from tangled_search.results.tabular import Tables, rows
-from tangled_search.studies.costs.forecast import Work, forecast
+from tangled_search.studies.costs.forecast import forecast
+from tangled_search.studies.costs.work import ToJudge, Work
 from tangled_search.studies.exact.positions import gather_setups
 from tangled_search.studies.wording import footnotes, heading
 from tangled_search.tangled.adjudicators.base import millionths
@@ -29,9 +30,9 @@ from tangled_search.tangled.adjudicators.tables.table import (
     margins,
     summarise,
     table_colourings,
-    table_seconds,
     whole_table,
 )
+from tangled_search.tangled.adjudicators.timing import sample_of
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.referees.referee import require_adjudicated, tangled_referee
 
@@ -151,9 +152,9 @@ def score(
     if not states and file is None:
         raise InputError(f"Give a state to score, such as {'2' * len(tangled.board.edges)}, or a file of them.")
     positions = _read_positions(tangled, states, file)
-    sample = tangled.colourings(positions[:1000])
+    sample = sample_of(tangled.colourings(positions[:1000]))
     # The adjudicator sees these very boards, so its own refusal gives the closer price.
-    forecast(Work(context, lambda workload: workload.ask(adjudicator, len(positions), 1, sample)), checks_limits=False)
+    forecast(Work(context, [ToJudge(referee, len(positions), sample)]), checks_limits=False)
     results = []
     step = adjudicator.boards_at_once
     with (
@@ -263,11 +264,13 @@ def price(
         )
     with task("Pricing"):
         quote = referee.adjudicator.price(colourings, owners, correlations=given)
-    calls, expense = quote.pop("calls"), referee.adjudicator.expense(colourings[:: 1 + len(colourings) // 64])
-    seconds = len(colourings) * expense.board_seconds if given else 0
-    if not (given or referee.costly or (referee.table_key and is_cached("tables", referee.table_key))):
-        seconds = table_seconds(referee.adjudicator)
-    seconds += calls * expense.call_seconds
+    calls = quote.pop("calls")
+    if given or referee.table_key is None:
+        each = referee.time_boards(CAREFUL_SECONDS, sample_of(colourings))
+        seconds = len(colourings) * each.seconds if given or not referee.costly else 0.0
+        seconds += calls * each.call_seconds
+    else:
+        seconds = referee.time_table(CAREFUL_SECONDS).seconds
     return PriceResult(**context.header(), boards=len(colourings), calls=calls, cpu_seconds=seconds, details=quote)
 
 

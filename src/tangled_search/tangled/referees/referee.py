@@ -18,9 +18,10 @@ from tangled_search.core.storage.cache import is_cached
 from tangled_search.core.storage.files import cache_folder
 from tangled_search.core.workers import worker_count
 from tangled_search.games.base import Game, Outcomes, Ruling
-from tangled_search.games.referee import Referee, make_referee
+from tangled_search.games.referee import BoardCost, Referee, StandIn, TableCost, make_referee
 from tangled_search.games.rules import Rules
 from tangled_search.games.spending import Spending
+from tangled_search.tangled.adjudicators import timing
 from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
 from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, default_judge, make_adjudicator
 from tangled_search.tangled.adjudicators.spending import NOT_A_TRAINING, TangledSpending, demand_limit
@@ -37,7 +38,6 @@ from tangled_search.tangled.game.rules import SCORE_UNIT
 from tangled_search.tangled.referees.influence_cache import InfluenceCache
 from tangled_search.tangled.referees.on_cluster import RemoteClasses, simulating_on, with_paths
 from tangled_search.tangled.referees.sampled import ExpectedResultReferee
-from tangled_search.tangled.referees.stand_in import StandIn
 
 if TYPE_CHECKING:
     from tangled_search.tangled.adjudicators.costly.hybrid import Hybrid
@@ -211,7 +211,16 @@ class TangledReferee(Referee):
         return self.adjudicator.sampled and hasattr(self.adjudicator.settings, "reads")
 
     def stand_in(self) -> Referee:
-        return StandIn(self.game, self.game.rules_with(self._cache.blank_table()), self.adjudicator)
+        if self.table_key is not None and is_cached("tables", self.table_key):
+            return self
+        return StandIn(self, self.game.rules_with(self._cache.blank_table()))
+
+    def time_boards(self, seconds: float, sample: Array | None = None) -> BoardCost:
+        return timing.time_boards(self.adjudicator, seconds, sample)
+
+    def time_table(self, seconds: float) -> TableCost:
+        is_unbuilt = self.table_key is not None and not is_cached("tables", self.table_key)
+        return timing.time_table(self.adjudicator, seconds, is_unbuilt=is_unbuilt)
 
     def rulings(self, state: Array) -> list[Ruling]:
         """This referee's ruling, then a second opinion: from `sa`, or from `schrodinger` if this one is SA."""

@@ -8,7 +8,7 @@ import numpy as np
 from tangled_search.core.arrays import Array, read_only
 from tangled_search.core.workers import uncharged
 from tangled_search.games.base import Outcomes
-from tangled_search.games.referee import Referee
+from tangled_search.games.referee import Referee, StandIn
 from tangled_search.games.rules import Rules
 from tangled_search.tangled.adjudicators.base import Adjudicator, Scores, millionths, owners_in
 from tangled_search.tangled.adjudicators.memory import ScoreMemo
@@ -16,7 +16,6 @@ from tangled_search.tangled.adjudicators.tables.table import FRAGILE_STANDARD_ER
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.game.graded_rules import GradedRules
 from tangled_search.tangled.game.rules import SCORE_UNIT
-from tangled_search.tangled.referees.stand_in import StandIn
 
 _CACHE_BYTES = 128_000_000
 
@@ -59,7 +58,7 @@ class ExpectedResultReferee(Referee):
         if self.game.fixed_owners and self._sampled.instant:
             edges = len(self.game.board.edges)
             rules = GradedRules(edges, read_only(np.zeros(3**edges, np.int32)), np.zeros(3**edges))
-        return StandIn(self.game, rules, self._adjudicator)
+        return StandIn(self._sampled, rules)
 
     def _expected_results(self, scores: Array, errors: Array) -> Array:
         from scipy.special import ndtr

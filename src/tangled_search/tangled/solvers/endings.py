@@ -12,6 +12,7 @@ from tangled_search.solving.endings.size import MAX_ESTIMATE, in_powers, smalles
 from tangled_search.solving.endings.solution import EndingSolution
 from tangled_search.tangled.adjudicators.base import millionths
 from tangled_search.tangled.adjudicators.classes.classifier import count_classes
+from tangled_search.tangled.adjudicators.spending import call_seconds
 from tangled_search.tangled.adjudicators.tables.table import margins, table_indices, whole_table
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.game.rules import GREY, PURPLE, UNCOLOURED
@@ -100,9 +101,9 @@ class TangledEndings(EndingSolution):
         if self.referee.instant:
             return 0.0
         adjudicator, edges = self.referee.adjudicator, len(self.game.board.edges)
-        expense = adjudicator.expense(np.random.default_rng(0).integers(GREY, PURPLE + 1, (8, edges), np.uint8))
+        sample = np.random.default_rng(0).integers(GREY, PURPLE + 1, (8, edges), np.uint8)
         is_capped = adjudicator.spending is not None and adjudicator.spending.max_calls is not None
-        return expense.board_seconds + (0.0 if is_capped else expense.call_seconds)
+        return adjudicator.nominal_seconds(sample) + (0.0 if is_capped else call_seconds(adjudicator, sample))
 
     @cached_property
     def _shifted_searches(self) -> list[EndingSearch]:

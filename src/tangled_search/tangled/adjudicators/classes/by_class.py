@@ -11,7 +11,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.progress import task
 from tangled_search.core.workers import stop_if_cancelled
-from tangled_search.tangled.adjudicators.base import COUPLING_OF_COLOUR, Adjudication, Adjudicator, Expense, Scores
+from tangled_search.tangled.adjudicators.base import COUPLING_OF_COLOUR, Adjudication, Adjudicator, Scores
 from tangled_search.tangled.adjudicators.classes.classifier import Classes, Classifier, classifier_for
 from tangled_search.tangled.adjudicators.classes.measurements import Correlations, SpinMeasurement
 from tangled_search.tangled.adjudicators.classes.orbits import (
@@ -60,8 +60,8 @@ class ClassAdjudicator(Adjudicator):
     def seconds_per_class(self) -> float:
         """A rough CPU cost, which decides whether a whole table is worth building. It never affects a result."""
 
-    def expense(self, colourings: Array) -> Expense:
-        return Expense(self.seconds_per_class)
+    def nominal_seconds(self, colourings: Array) -> float:
+        return self.seconds_per_class
 
     def provenance(self) -> dict[str, Any]:
         """The store's key for this method: `identity`, plus whatever is known only after connecting."""

@@ -9,7 +9,6 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.kernels import kernel
 from tangled_search.core.errors import InputError
-from tangled_search.tangled.adjudicators.base import Expense
 from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
 from tangled_search.tangled.adjudicators.classes.measurements import Correlations
 from tangled_search.tangled.adjudicators.memory import BoundedCache
@@ -72,14 +71,14 @@ class ComponentAdjudicator(ClassAdjudicator):
         most = min(self.board.vertices, self.largest_component)
         return self.seconds_per_class * min(spins / most * 2.0 ** min(spins - most, 0), 1)
 
-    def expense(self, colourings: Array) -> Expense:
-        """Estimate from the sizes of the owners' components, which grey edges make smaller than the board."""
+    def nominal_seconds(self, colourings: Array) -> float:
+        """It follows the sizes of the owners' components, which grey edges make smaller than the board."""
         seconds = []
         for couplings in self.couplings(colourings):
             components = find_generators(self.classifier.adjacency.signed(couplings)).components
             sizes = np.bincount(components)[np.unique(components[[self.board.red, self.board.blue]])]
             seconds.append(sum(map(self.component_seconds, sizes.tolist())))
-        return Expense(1e-3 + float(np.mean(seconds)))
+        return 1e-3 + float(np.mean(seconds))
 
     def measure(self, problems: list[IsingProblem]) -> Iterator[Correlations]:
         parts = [list(self._split(problem)) for problem in problems]

@@ -10,7 +10,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
-from tangled_search.tangled.adjudicators.base import Adjudication, Adjudicator, Expense, Scores, owners_in, winners
+from tangled_search.tangled.adjudicators.base import Adjudication, Adjudicator, Scores, owners_in, winners
 from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator
 from tangled_search.tangled.adjudicators.costly.allowance import Allowance, Boards
 from tangled_search.tangled.adjudicators.costly.band import Band
@@ -95,8 +95,8 @@ class Hybrid(Wrapper):
         quote = self._costly.price(colourings[sent], owners_in(owners, sent), correlations=correlations)
         return {"in_band": int(sent.sum()), **quote}
 
-    def expense(self, colourings: Array) -> Expense:
-        return Expense(self._cheap.expense(colourings).board_seconds, sum(self._costly.expense(colourings)))
+    def nominal_seconds(self, colourings: Array) -> float:
+        return self._cheap.nominal_seconds(colourings)
 
     def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
         if isinstance(self.spending, PlannedAllowance):

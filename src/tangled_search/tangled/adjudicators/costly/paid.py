@@ -16,7 +16,7 @@ from tangled_search.core.specs import Settings
 from tangled_search.core.storage.ledger import Ledger, Outcome, also_charged
 from tangled_search.core.workers import charge, cpu_seconds, run_blocks
 from tangled_search.games.spending import missing_limit
-from tangled_search.tangled.adjudicators.base import Adjudication, Expense, Scores, owners_in
+from tangled_search.tangled.adjudicators.base import Adjudication, Scores, owners_in
 from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
 from tangled_search.tangled.adjudicators.classes.classifier import Classifier, classifier_for
 from tangled_search.tangled.adjudicators.classes.measurements import SpinMeasurement
@@ -87,8 +87,8 @@ class Paid(Wrapper, ClassAdjudicator):
     def seconds_per_class(self) -> float:
         return self.method.seconds_per_class
 
-    def expense(self, colourings: Array) -> Expense:
-        return Expense(0.0, self.method.expense(colourings).board_seconds)
+    def nominal_seconds(self, colourings: Array) -> float:
+        return 0.0
 
     @cached_property
     def classifier(self) -> Classifier:

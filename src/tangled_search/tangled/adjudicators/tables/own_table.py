@@ -10,7 +10,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import NestedSpec, Settings
 from tangled_search.core.storage.files import user_path
-from tangled_search.tangled.adjudicators.base import Adjudication, Adjudicator, Expense, Scores
+from tangled_search.tangled.adjudicators.base import Adjudication, Adjudicator, Scores
 from tangled_search.tangled.adjudicators.registry import make_adjudicator
 from tangled_search.tangled.adjudicators.tables.portable_table import PortableTable
 from tangled_search.tangled.adjudicators.tables.table import (
@@ -63,8 +63,8 @@ class OwnTable(Wrapper, Tabulated):
         fallback = {"fallback": self._fallback.identity} if self._fallback else {}
         return {"name": self.name, "version": 1, "checksum": self._table.checksum, **fallback}
 
-    def expense(self, colourings: Array) -> Expense:
-        return self._fallback.expense(colourings) if self._fallback else Expense(0.0)
+    def nominal_seconds(self, colourings: Array) -> float:
+        return self._fallback.nominal_seconds(colourings) if self._fallback else 0.0
 
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         if self._fallback is None:

@@ -1,7 +1,7 @@
 """Default counts of self-play games, from a model of what a game costs.
 
-The model reads the sizes of the game and the network, and never a clock, so a default is the same on every machine. It
-leaves out the adjudicator's time.
+The model reads the sizes of the game and the network, and never a clock, so a default is the same on every machine.
+Changing any of its figures changes the default models. Its seconds are nominal, and no estimate of time uses them.
 """
 
 from functools import lru_cache
@@ -16,11 +16,11 @@ from tangled_search.games.openings import NO_MOVE, random_openings
 from tangled_search.nets.network import Architecture
 
 _TARGET_SECONDS = 60.0
-_FULL_EFFORT_MOVES = 11  # The Moser spindle's edges. A shorter game is learned sooner, so it gets less time.
+_FULL_TIME_MOVES = 11  # The Moser spindle's edges. A shorter game is learned sooner, so it gets less time.
 _SAMPLE_GAMES = 64
 
 
-class Effort(NamedTuple):
+class TypicalGame(NamedTuple):
     """What one self-play game involves on average, taking random play as the guide."""
 
     plies: float  # After the random opening.
@@ -32,7 +32,7 @@ class Effort(NamedTuple):
     target_seconds: float
 
     @staticmethod
-    def of(network: Architecture, opening_share: float, method: str) -> "Effort":
+    def of(network: Architecture, opening_share: float, method: str) -> "TypicalGame":
         game = network.game
         lengths, branching = _random_games(game)
         # The chance that the opening is over by each ply.
@@ -40,25 +40,22 @@ class Effort(NamedTuple):
             branching > 0
         )
         (leaf, example), factor = network.seconds, game.self_play_factors.get(method, 1.0)
-        return Effort(
+        return TypicalGame(
             plies=float(played.sum() / _SAMPLE_GAMES),
             branching=float((played * branching).sum() / played.sum()),
             descent_leaves=float((played * branching[:, ::-1].cumsum(axis=1)[:, ::-1]).sum() / _SAMPLE_GAMES),
             fixed_length=bool(lengths.min() == lengths.max()),
             leaf_seconds=factor * (leaf + game.leaf_seconds) * network.leaf_factors.get(method, 1.0),
             example_seconds=factor * example,
-            target_seconds=_TARGET_SECONDS * min(1.0, game.max_length / _FULL_EFFORT_MOVES) ** 3,
+            target_seconds=_TARGET_SECONDS * min(1.0, game.max_length / _FULL_TIME_MOVES) ** 3,
         )
 
-    def seconds(self, leaves: float, examples: float) -> float:
-        return leaves * self.leaf_seconds + examples * self.example_seconds
-
-    def games(self, leaves: float, examples: float) -> int:
+    def default_games(self, leaves: float, examples: float) -> int:
         """How many games fill the target time, to two significant figures.
 
         Each game values `leaves` leaves, and learns from `examples` examples, counting repeats.
         """
-        count = self.target_seconds / self.seconds(leaves, examples)
+        count = self.target_seconds / (leaves * self.leaf_seconds + examples * self.example_seconds)
         return max(1, int(float(f"{count:.2g}")))
 
 
