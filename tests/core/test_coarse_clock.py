@@ -15,7 +15,8 @@ from tangled_search.core import workers
 from tangled_search.learning.blocks import BlockPlayer
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.lone_tree import LoneTree
-from tangled_search.studies.costs import timing
+from tangled_search.studies.costs import samples
+from tangled_search.tangled.adjudicators.timing import board_seconds
 from tangled_search.tangled.commands import bench
 
 TICK, MOVE = 1 / 64, 0.005
@@ -146,7 +147,7 @@ def test_a_match_warns_of_an_overrun_that_the_ticks_cannot_explain(machine, play
 
 
 def test_a_users_player_is_estimated_at_its_real_time(player):
-    cost = timing.own_move_cost(player, random_positions(player.game, 16), 0.1)
+    cost = samples.time_move(player, random_positions(player.game, 16), seconds=0.1)
     assert cost.seconds == pytest.approx(MOVE + 0.002, rel=0.05)
 
 
@@ -159,16 +160,16 @@ def test_a_search_is_estimated_from_timings_that_are_shorter_than_a_tick(machine
 
     monkeypatch.setattr(TreeSearch, "decide", slow)
     agent = make_agent("mcts:budget=20", referee(GAME))
-    assert timing.move_cost(agent, agent.game.starts(16), 16, 0.01).seconds == pytest.approx(20e-5, rel=0.05)
+    assert samples.time_move(agent, agent.game.starts(16), 16, 0.01).seconds == pytest.approx(20e-5, rel=0.05)
 
 
 def test_an_adjudicator_is_estimated_from_timings_that_are_shorter_than_a_tick(machine):
     adjudicator = SimpleNamespace(
         costly=False,
-        expense=lambda boards: SimpleNamespace(board_seconds=1e-5),
+        nominal_seconds=lambda boards: 1e-5,
         scores=lambda boards: machine.work(1e-4 * len(boards)) or SimpleNamespace(scores=boards),
     )
-    assert timing.board_seconds(adjudicator, np.zeros((9, 3)), 0.01, patient=False) == pytest.approx(1e-4, rel=0.05)
+    assert board_seconds(adjudicator, np.zeros((9, 3)), 0.01) == pytest.approx(1e-4, rel=0.05)
 
 
 def test_bench_times_rounds_that_are_shorter_than_a_tick(machine, monkeypatch):

@@ -1,9 +1,9 @@
 """Promises about the source as a whole, which import-linter cannot state."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
-
-import pytest
 
 import tangled_search as ts
 from tangled_search.nets.settings import NETWORKS
@@ -17,6 +17,11 @@ TrainResult analyze audit bench build_table catalogue check_game compare_tables 
 exploit export_games export_table import_table inline price random_below read_match rescore score show_progress
 snowdrop_adjudicator snowdrop_agent solve tournament train write_report
 """
+LIST_MODULES = """
+import atexit, runpy, sys
+atexit.register(lambda: print(*sys.modules))
+runpy.run_module("tangled_search", run_name="__main__")
+"""
 
 
 def test_every_released_name_is_still_public_and_every_public_name_loads():
@@ -24,14 +29,14 @@ def test_every_released_name_is_still_public_and_every_public_name_loads():
     assert all(getattr(ts, name).__name__ == name for name in ts.__all__)
 
 
-@pytest.mark.parametrize(
-    ("pattern", "home"),
-    [
-        (r"(isinstance|issubclass)\(.*Tangled", "tangled"),
-        (r'(==|!=) "(' + "|".join(NETWORKS) + ')"', None),
-    ],
-    ids=["tests for Tangled", "compares a network's name"],
-)
-def test_no_code_asks_what_only_a_game_or_a_network_should_know(pattern, home):
-    found = [path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py") if re.search(pattern, path.read_text())]
-    assert [path for path in found if not (home and path.is_relative_to(home))] == []
+def test_no_code_compares_a_networks_name():
+    pattern = r'(==|!=) "(' + "|".join(NETWORKS) + ')"'
+    assert [path for path in PACKAGE.rglob("*.py") if re.search(pattern, path.read_text())] == []
+
+
+def test_a_duel_on_hex_imports_nothing_of_tangled():
+    words = ["duel", "alphazero:train.games=8", "descent:train.games=8", "--game", "hex:size=3", "--games", "2"]
+    run = subprocess.run([sys.executable, "-c", LIST_MODULES, *words], capture_output=True, text=True, check=True)
+    modules = run.stdout.split()
+    assert "tangled_search.learning.methods.descent" in modules
+    assert [name for name in modules if name.startswith("tangled_search.tangled")] == []

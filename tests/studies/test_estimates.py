@@ -11,9 +11,12 @@ from typer.testing import CliRunner
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
 from tangled_search.cli.main import app
-from tangled_search.core import progress
+from tangled_search.core import progress, timing
 from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import make_game
+from tangled_search.learning.self_play import SelfPlay
+from tangled_search.search.driver import TreeSearch
+from tangled_search.studies.costs import samples
 from tangled_search.tangled.adjudicators.classical.sa import SimulatedAnnealing
 
 pytestmark = pytest.mark.usefixtures("empty_home")
@@ -27,7 +30,7 @@ def boards(estimate):
 @pytest.mark.parametrize("agent", ["mcts:budget=20", "alphabeta:budget=64"])
 def test_the_boards_that_are_expected_are_about_those_that_are_adjudicated(agent, monkeypatch):
     options, asked = {"game": nx.circulant_graph(12, [1, 3]), "judge": "sa:reads=64", "games": 10, "workers": 1}, []
-    monkeypatch.setattr("tangled_search.studies.costs.timing.cpu_seconds", count(step=1e-6).__next__)
+    monkeypatch.setattr("tangled_search.core.timing.cpu_seconds", count(step=1e-6).__next__)
     expected, scores = boards(ts.estimate(ts.duel, agent, "random", **options)), SimulatedAnnealing.scores
     monkeypatch.setattr("tangled_search.studies.staged.forecast", lambda *_: None)
     monkeypatch.setattr(SimulatedAnnealing, "scores", lambda *given: asked.append(len(given[1])) or scores(*given))
@@ -50,9 +53,16 @@ def test_long_work_says_so_before_it_starts(game, judge, advice, monkeypatch, ca
 
 
 def test_short_work_says_nothing(monkeypatch, caplog):
-    monkeypatch.setattr("tangled_search.studies.costs.timing.cpu_seconds", count(step=1e-3).__next__)
+    monkeypatch.setattr("tangled_search.core.timing.cpu_seconds", count(step=1e-3).__next__)
     ts.duel("mcts", "random", game="k3", games=2)
     assert not caplog.text
+
+
+def test_short_work_is_not_searched_for_its_announcement(monkeypatch):
+    monkeypatch.setattr("tangled_search.studies.duel.open_executor", lambda *_: 1 / 0)
+    monkeypatch.setattr("tangled_search.studies.costs.samples.time_pieces", lambda *_: pytest.fail("It was timed."))
+    with pytest.raises(ZeroDivisionError):
+        ts.duel("mcts", "descent:train.games=100", game="hex:size=5")
 
 
 @pytest.mark.parametrize(
@@ -113,11 +123,11 @@ def test_work_with_no_estimate_tells_its_pace_once(monkeypatch, caplog):
     monkeypatch.setattr(progress, "_SECONDS_FOR_A_PACE", 5)
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: 10**9 + 3 * step))
     step = 0
-    with progress.task("Counting", 1000) as advance:
+    with progress.task("Counting", 1000, advice="count in tens") as advance:
         while (step := step + 1) < 50:
             advance(1)
     progress.forget_expectations()
-    assert caplog.messages == ["Counting: at its pace so far, this needs 50 min more."]
+    assert caplog.messages == ["Counting: at its pace so far, this needs 50 min more. To shorten it, count in tens."]
 
 
 def test_a_pace_leaves_out_time_spent_on_compiling(monkeypatch, caplog):
@@ -140,9 +150,50 @@ def test_a_solver_is_not_asked_to_solve_while_it_is_timed():
     assert ts.estimate(ts.audit, "alphabeta:solver=true", game="diamond").cpu_seconds > 0
 
 
-def test_a_search_that_stops_at_its_depth_is_not_expected_to_spend_its_budget():
-    game, agent = make_game("spcg"), "alphabeta:depth=3,budget=10000000"
-    search = make_agent(agent, make_referee(game, None)).search()
-    spent = ts.analyze(agent, game.format_state(game.start()), game=game).results[0].evaluations
-    assert 0.3 < search.expected_leaves(game.starts(1), 10_000_000)[0] / spent < 3
-    assert search.expected_leaves(game.starts(1), 500)[0] == 500
+@pytest.fixture
+def leaf_clock(monkeypatch):
+    """A clock on which each leaf of a search takes a microsecond, and nothing else takes any time."""
+    clock, decide = SimpleNamespace(seconds=0.0), TreeSearch.decide
+
+    def counted(*arguments):
+        decisions = decide(*arguments)
+        clock.seconds += 1e-6 * decisions.evaluations.sum()
+        return decisions
+
+    monkeypatch.setattr(TreeSearch, "decide", counted)
+    for module in (timing, samples):
+        monkeypatch.setattr(module, "cpu_seconds", lambda: clock.seconds)
+    return clock
+
+
+def agent_on(game, spec):
+    return make_agent(spec, make_referee(make_game(game), None))
+
+
+def test_a_search_that_stops_at_its_depth_is_not_expected_to_spend_its_budget(leaf_clock):
+    agent = agent_on("spcg", "alphabeta:depth=2,budget=10000000")
+    start = agent.game.starts(1)
+    spent = ts.analyze(agent.spec, agent.game.format_state(start[0]), game=agent.game).results[0].evaluations
+    assert 0.3 < samples.time_move(agent, start, 1, 10).seconds / (1e-6 * spent) < 3
+
+
+def test_a_slow_move_is_cut_off_and_scaled_by_its_budget(leaf_clock):
+    agent = agent_on("hex:size=5", "mcts:budget=1000000")
+    assert samples.time_move(agent, agent.game.starts(1), seconds=0.001).seconds == pytest.approx(1)
+    assert leaf_clock.seconds < 0.01
+
+
+def test_games_are_as_short_as_good_players_make_them(leaf_clock):
+    work = "mcts:budget=500", "random"
+    expected = ts.estimate(ts.duel, *work, game="hex:size=5", games=100, positions=0).cpu_seconds
+    played = ts.duel(*work, game="hex:size=5", games=100, positions=0).agents[0]
+    assert 0.75 < expected / (1e-6 * 500 * played.moves) < 1.33
+
+
+@pytest.mark.parametrize("seconds", [1e-5, 1])
+def test_a_training_game_is_timed_whole_or_scaled_by_its_plies(seconds, leaf_clock, monkeypatch):
+    agent = agent_on("diamond", "alphazero:train.budget=20,train.random_openings=0")
+    finished, results = [], SelfPlay.results
+    monkeypatch.setattr(SelfPlay, "results", lambda *given: finished.append(1) or results(*given))
+    assert samples.time_training_game(agent, seconds=seconds).seconds == pytest.approx(5 * 20e-6, rel=0.1)
+    assert bool(finished) == (seconds == 1)

@@ -35,7 +35,8 @@ from tangled_search.search.leaves import CompiledEvaluator
 _SAMPLE_GAMES = 12
 _LEAST_POSITIONS = 16
 _LEAST_TRAINING_GAMES, _LEAST_TRAINING_BUDGET = 4, 64
-_CUT_OFF = 6  # Games are abandoned once they have taken this many times the seconds of their timing.
+_ENDLESS = 10**9  # Training games.
+_CUT_OFF = 8  # Games are abandoned once they have taken this many times the seconds of their timing.
 
 
 class Cost(NamedTuple):
@@ -166,38 +167,41 @@ def _seeds(states: Array) -> Array:
 def time_training_game(
     agent: LearnedAgent[Any], referee: Referee | None = None, seconds: float = CAREFUL_SECONDS
 ) -> Cost:
-    """The cost of a game in the first round of self-play and learning. `referee` gives the rewards."""
+    """The cost of a game of self-play and of learning from it, from the first rounds. `referee` gives the rewards."""
     settings, referee = agent.settings.train, referee or agent.rewards.early
-    round_games = min(settings.parallel_games, settings.games or settings.parallel_games)
-    budget = getattr(settings, "budget", 1)
-
-    def train(size: tuple[int, int]) -> tuple[float, int]:
-        """The games that were played, which need not be whole, and the boards that they asked about."""
-        keys = {"parallel_games": size[0], "lag": 0, "games": 10**12, "cpu_seconds": None}
-        if size[1] != budget:
-            keys["budget"] = size[1]
-        learner, stand_in = agent.learner_class(agent.game, settings.model_copy(update=keys)), referee.stand_in()
-        with uncharged():
-            training = Training(agent.method(), learner, Rewards(stand_in), agent.settings.device)
-        training.player = _HurriedPlayer(learner, training.rewards, agent.settings.device)
-        training.player.deadline = cpu_seconds() + _CUT_OFF * seconds
-        try:
-            training.next_round()
-            games = float(training.cost.games)
-        except _OutOfTimeError as cut:
-            games = cut.games
-        return games, len(stand_in.boards) if isinstance(stand_in, StandIn) else 0
-
-    counts = growing(_LEAST_TRAINING_GAMES, round_games)
+    all_games, budget = settings.games or _ENDLESS, getattr(settings, "budget", 1)
+    round_games = min(settings.parallel_games, all_games)
+    counts = growing(_LEAST_TRAINING_GAMES, round_games) + growing(round_games, all_games)[1:]
     sizes = [(counts[0], leaves) for leaves in growing(_LEAST_TRAINING_BUDGET, budget)]
-    *earlier, last = time_pieces(train, sizes + [(count, budget) for count in counts[1:]], seconds)
+    sizes += [(count, budget) for count in counts[1:]]
+    # It gets twice the time of a search, since games shorten as the network learns to win.
+    *earlier, last = time_pieces(lambda size: _train(agent, referee, *size, _CUT_OFF * seconds), sizes, 2 * seconds)
     (count, reached), taken, (games, boards) = last
-    # Part of a round's cost is fixed. So the games that were left out cost what the last ones that were added did.
+    # Part of a round's cost is fixed, and the first rounds are slow. So further games cost what the latest ones did.
     further = taken / games
-    if earlier and earlier[-1].size[0] < count == games:
-        further = max(taken - earlier[-1].seconds, 0) / (count - earlier[-1].size[0])
-    scale = budget / reached
-    return Cost(scale * (taken + further * (round_games - games)) / round_games, ((referee, scale * boards / games),))
+    if earlier and earlier[-1].size[0] < count <= games:
+        further = max(taken - earlier[-1].seconds, 0) / (games - earlier[-1].result[0])
+    whole, scale = round_games if count < round_games else all_games, budget / reached
+    return Cost(scale * (taken + further * (whole - games)) / whole, ((referee, scale * boards / games),))
+
+
+def _train(agent: LearnedAgent[Any], referee: Referee, games: int, budget: int, seconds: float) -> tuple[float, int]:
+    """Begin a training that is then thrown away. Returns the games played in `seconds`, and the boards asked about."""
+    settings, device, stand_in = agent.settings.train, agent.settings.device, referee.stand_in()
+    keys = {"parallel_games": min(games, settings.parallel_games), "lag": 0, "games": _ENDLESS, "cpu_seconds": None}
+    if hasattr(settings, "budget"):
+        keys["budget"] = budget
+    with uncharged():
+        learner = agent.learner_class(agent.game, settings.model_copy(update=keys))
+        training = Training(agent.method(), learner, Rewards(stand_in), device)
+    training.player = player = _HurriedPlayer(learner, training.rewards, device)
+    player.deadline, unfinished = cpu_seconds() + seconds, 0.0
+    try:
+        while training.cost.games < games:
+            training.next_round()
+    except _OutOfTimeError as cut:
+        unfinished = cut.games
+    return training.cost.games + unfinished, len(stand_in.boards) if isinstance(stand_in, StandIn) else 0
 
 
 @dataclass
