@@ -16,8 +16,9 @@ from small_games import referee
 
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
-from tangled_search.core.own_identity import code_digest, in_older_form, upgrade_options
+from tangled_search.core.own_identity import code_digest, in_older_form
 from tangled_search.core.seeds import fingerprint
+from tangled_search.core.storage.run_format import upgrade
 from tangled_search.core.user_code import import_class
 
 ROOT = Path(__file__).parents[2]
@@ -227,9 +228,10 @@ def test_a_players_folder_from_the_first_release_resumes_if_its_class_is_unchang
     released = today | {"options": '{"held": [1, null]}', "source": fingerprint(inspect.getsource(Holder))}
     del released["contents"]
     assert in_older_form(today) == released
-    assert upgrade_options(released)["options"] == upgrade_options(today)["options"] == {"held": [1, None]}
+    upgraded = upgrade({"agents": [released, today]})["agents"]
+    assert [each["options"] for each in upgraded] == [{"held": [1, None]}] * 2
     run = json.loads((tmp_path / "run.json").read_text())
-    run["identity"]["agents"][0] = upgrade_options(released | {"reuse_tree": None})
+    run["identity"]["agents"][0] = upgraded[0] | {"reuse_tree": None}
     (tmp_path / "run.json").write_text(json.dumps(run))
     assert duel(4).games == 4
     (tmp_path / "run.json").write_text(json.dumps(run).replace(released["source"], "0" * 16))

@@ -22,7 +22,6 @@ from tangled_search.core.storage.files import HOME_VARIABLE
 from tangled_search.learning.blocks import BlockPlayer
 from tangled_search.learning.training import Training
 from tangled_search.matches.cluster import connection as connections
-from tangled_search.matches.match import Match
 from tangled_search.matches.run_log import RunLog
 from tangled_search.nets.model_file import read_model
 
@@ -110,7 +109,7 @@ def test_workers_are_sent_a_users_graph_and_table_and_play_the_same_games(cluste
     agents = [*AGENTS[:2], "mcts:budget=9,adjudicator=table,adjudicator.path=mine.npz"]
     here = ts.tournament(agents, game="towns.txt", out="here", workers=1)
     audited = ts.audit(agents[2], game="towns.txt", positions=600)
-    monkeypatch.delattr(Match, "play_out")
+    monkeypatch.delattr("tangled_search.matches.block.Seat")
     monkeypatch.setattr("tangled_search.agents.mcts.MctsAgent.decide", None)
     assert ts.tournament(agents, game="towns.txt", out="there", cluster=cluster.address).ratings == here.ratings
     assert log_of(tmp_path / "there") == log_of(tmp_path / "here")
@@ -182,7 +181,7 @@ def test_a_race_trains_and_plays_on_workers_and_an_engine_stays_with_the_client(
     assert ts.duel(engine, "random", games=2, **options).games == 2
     assert "its engine is a program of this machine" in caplog.text
     monkeypatch.delattr(BlockPlayer, "play")
-    monkeypatch.delattr(Match, "play_out")
+    monkeypatch.delattr("tangled_search.matches.block.Seat")
     ts.duel("mcts:reuse_tree=true", "random", openings=book, out=tmp_path / "duel", **options)
     assert ts.read_match(tmp_path / "duel").games.moves[:, 0].tolist() == [0, 0, 4, 4]
     options |= {"game": "diamond", "seeds": 1, "keep": 2, "games": 2, "out": tmp_path / "race"}
@@ -225,7 +224,7 @@ def test_workers_that_share_the_clients_cache_and_classes_train_and_play_and_one
     monkeypatch.setenv(HOME_VARIABLE, str(home := make_home(tmp_path / "shared")))
     with running_cluster(tmp_path, lambda name: home, ROOT) as running:
         monkeypatch.delattr(BlockPlayer, "play")
-        monkeypatch.delattr(Match, "play_out")
+        monkeypatch.delattr("tangled_search.matches.block.Seat")
         assert run_duels(cluster=running.address) == here
         next_round, victim = Training.next_round, running.processes["second"]
 
