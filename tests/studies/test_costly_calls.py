@@ -162,7 +162,7 @@ def test_an_experiment_pre_trains_under_another_epsilon_and_plays_its_control(tm
     ("text", "message"),
     [
         ("[pretrain]\ngame = 5\n", "pretrain: .*train.game"),
-        ('[pretrain]\nnetwork = "mlp"\n', "same kind of network"),
+        ('[pretrain]\nnetwork = "mlp"\n[grid]\nagent.train.network = ["patterns"]\n', "another kind of network"),
         (f"max_calls = 17\n[grid]\nagent.train.adjudicator = [{CAPPED}]\n", "allow 18 calls in all"),
         ('max_calls = 17\n[grid]\nagent.adjudicator = [{name="hybrid", costly="sa"}]\n', "has no limit"),
     ],
