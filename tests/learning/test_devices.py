@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
 from tangled_search.matches.context import Context
-from tangled_search.nets.on_torch import evaluator, network
+from tangled_search.nets.on_torch import network
 from tangled_search.tools.session import Session
 
 aten = torch.ops.aten
@@ -64,7 +64,7 @@ def test_the_stand_in_refuses_what_a_gpu_refuses():
 @pytest.mark.parametrize("case", CASES)
 def test_a_training_keeps_its_tensors_on_its_device(monkeypatch, case):
     monkeypatch.setattr(network, "choose_device", lambda name: torch.device("meta"))
-    monkeypatch.setitem(evaluator._ROWS_PER_CALL, "meta", 128)
+    monkeypatch.setitem(network._ROWS_PER_CALL, "meta", 128)
     adam = torch.optim.AdamW
     monkeypatch.setattr(torch.optim, "AdamW", lambda *given, **keys: adam(*given, **keys | {"fused": False}))
     agent = agent_on("auto", *case)
@@ -86,7 +86,7 @@ def test_the_rows_that_a_gpu_is_given(monkeypatch, padded, leaves, expected):
         rows.append(len(features))
         return features, features[:, 0]
 
-    found = evaluator.NetworkEvaluator(game, module, torch.device("cuda"), padded=padded)(game.starts(leaves))
+    found = network.NetworkEvaluator(game, module, torch.device("cuda"), padded=padded)(game.starts(leaves))
     assert (rows, len(found.values)) == (expected, leaves)
 
 

@@ -16,7 +16,7 @@ from tangled_search.games.registry import make_game
 from tangled_search.nets.objective import Examples, Heads
 from tangled_search.nets.on_torch.fitter import TorchFitter
 from tangled_search.nets.settings import NetworkSettings
-from tangled_search.tangled.nets.pattern_network import choose_patterns
+from tangled_search.tangled.nets.patterns import choose_patterns
 
 
 class Plain(torch.nn.Module):

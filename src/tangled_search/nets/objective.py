@@ -19,7 +19,7 @@ class Heads(NamedTuple):
 
     def outputs(self, actions: int) -> int:
         """The number of outputs: the value, and then any logits."""
-        return 1 + actions * self.policy
+        return 1 + actions if self.policy else 1
 
 
 class Examples(NamedTuple):

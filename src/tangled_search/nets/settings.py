@@ -20,7 +20,7 @@ NETWORKS = Registry[Architecture](
     "network",
     "networks",
     {
-        "sparse": "nets.sparse.architecture:Sparse",
+        "sparse": "nets.sparse.network:Sparse",
         "mlp": "nets.on_torch.architectures:Mlp",
         "tower": "nets.on_torch.architectures:Tower",
         "conv": "nets.on_torch.architectures:Conv",

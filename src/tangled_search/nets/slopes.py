@@ -1,13 +1,15 @@
 """The losses of the networks that learn in kernels, and their derivatives by the outputs, for one example at a time."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.kernels import inline
-from tangled_search.nets.objective import SUREST_VALUE, Examples, MoveWeights, Objective
+from tangled_search.nets.objective import SUREST_VALUE, MoveWeights
+
+Losses: TypeAlias = tuple[float, float]  # The value's and the policy's, each summed over a batch.
 
 
 class Step(NamedTuple):
@@ -19,17 +21,6 @@ class Step(NamedTuple):
     squared: bool
     weighted: bool
     mean_target: float
-
-    @staticmethod
-    def of(objective: Objective, examples: Examples, rate: float, decay: float) -> "Step":
-        loss, weighted = objective.value_loss, objective.move_weights is not None
-        return Step(rate, decay, loss != "none", loss == "squared", weighted, float(examples.values.mean()))
-
-    def mean_losses(self, totals: tuple[float, float], examples: Examples) -> dict[str, float]:
-        counted = {"value_loss": self.learns_value, "policy_loss": examples.policies.size > 0}
-        return {
-            name: total / len(examples.states) for name, total in zip(counted, totals, strict=True) if counted[name]
-        }
 
 
 class Unweighted(NamedTuple):

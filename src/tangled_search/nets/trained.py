@@ -22,7 +22,7 @@ from tangled_search.nets.settings import NetworkSettings
 from tangled_search.search.policy_alone import move_probabilities
 
 
-class Estimates(NamedTuple):
+class Predictions(NamedTuple):
     values: Array  # float32 [positions], the first player's.
     policies: Array | None  # float32 [positions, actions], 0 at illegal moves. None if the network has no policy.
 
@@ -35,8 +35,8 @@ class TrainedModel:
         self.cost = model.card.total_cost.model_dump()
         self._network, self._evaluator = network, network.evaluator(padded=True)
 
-    def evaluate(self, states: str | Sequence[str] | Array) -> Estimates:
-        """Estimate unfinished positions, given in the game's notation or as uint64 [positions, words]."""
+    def evaluate(self, states: str | Sequence[str] | Array) -> Predictions:
+        """Evaluate unfinished positions, given in the game's notation or as uint64 [positions, words]."""
         game, words = self.game, len(self.game.start())
         if not isinstance(states, np.ndarray):
             parsed = [game.parse_state(text) for text in ([states] if isinstance(states, str) else states)]
@@ -48,7 +48,7 @@ class TrainedModel:
             raise InputError(f"The game is over in {game.format_state(states[over.argmax()])}: ask its judge instead.")
         with self._network.running():
             logits, values = self._evaluator(states)
-        return Estimates(values, move_probabilities(logits, game.legal(states)) if logits.shape[1] else None)
+        return Predictions(values, move_probabilities(logits, game.legal(states)) if logits.shape[1] else None)
 
 
 def load_model(

@@ -5,6 +5,7 @@ elements. Nothing is bounds-checked.
 """
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,7 @@ LANES = 1 << LANE_BITS
 _INDEX = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INDICES = ir.VectorType(_INDEX, LANES)
-
-
-operation: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefer_literal=True)
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefer_literal=True)
 _VECTORS: dict[str, Any] = {}
 
 
@@ -67,7 +66,24 @@ def vector_access(kind: Any, vector: Any) -> tuple[Callable[..., Any], Callable[
 
         return types.void(array, types.int64, kind), generate
 
-    return operation(load), operation(store)
+    return _intrinsic(load), _intrinsic(store)
+
+
+def operation(signature: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Turn `build(builder, *values)`, which writes LLVM's instructions, into a function of the values for kernels."""
+
+    def decorate(build: Callable[..., Any]) -> Callable[..., Any]:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            return build(builder, *values)
+
+        return _intrinsic(wraps(build)(lambda *_: (signature, generate)))
+
+    return decorate
+
+
+def call_llvm(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    function_type = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, f"llvm.{name}"), values)
 
 
 def splat(builder: Any, vector: Any, number: Any) -> Any:
@@ -79,83 +95,61 @@ _lanes = vector_type("Lanes", _FLOATS)
 load, store = vector_access(_lanes, _FLOATS)
 
 
-@operation
-def broadcast(typing_context: Any, number: Any) -> Any:
-    return _lanes(types.float32), lambda context, builder, signature, values: splat(builder, _FLOATS, values[0])
+@operation(_lanes(types.float32))
+def broadcast(builder: Any, number: Any) -> Any:
+    return splat(builder, _FLOATS, number)
 
 
-@operation
-def multiply(typing_context: Any, first: Any, second: Any) -> Any:
-    return _lanes(_lanes, _lanes), lambda context, builder, signature, values: builder.fmul(*values)
+@operation(_lanes(_lanes, _lanes))
+def multiply(builder: Any, first: Any, second: Any) -> Any:
+    return builder.fmul(first, second)
 
 
-@operation
-def add(typing_context: Any, first: Any, second: Any) -> Any:
-    return _lanes(_lanes, _lanes), lambda context, builder, signature, values: builder.fadd(*values)
+@operation(_lanes(_lanes, _lanes))
+def add(builder: Any, first: Any, second: Any) -> Any:
+    return builder.fadd(first, second)
 
 
-@operation
-def where_positive(typing_context: Any, test: Any, vector: Any) -> Any:
+@operation(_lanes(_lanes, _lanes, _lanes))
+def add_product(builder: Any, total: Any, first: Any, second: Any) -> Any:
+    return call_llvm(builder, f"fmuladd.v{LANES}f32", _FLOATS, first, second, total)
+
+
+@operation(_lanes(_lanes, _lanes, _lanes))
+def subtract_product(builder: Any, total: Any, first: Any, second: Any) -> Any:
+    return call_llvm(builder, f"fmuladd.v{LANES}f32", _FLOATS, builder.fneg(first), second, total)
+
+
+@operation(_lanes(_lanes, _lanes))
+def where_positive(builder: Any, test: Any, vector: Any) -> Any:
     """`vector` in the lanes where `test` is above 0, and 0 in the others."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        zeros = _FLOATS([0.0] * LANES)
-        return builder.select(builder.fcmp_ordered(">", values[0], zeros), values[1], zeros)
-
-    return _lanes(_lanes, _lanes), generate
+    zeros = _FLOATS([0.0] * LANES)
+    return builder.select(builder.fcmp_ordered(">", test, zeros), vector, zeros)
 
 
-@operation
-def lane_sum(typing_context: Any, vector: Any) -> Any:
+@operation(types.float32(_lanes))
+def lane_sum(builder: Any, vector: Any) -> Any:
     """The halves are added until one lane is left, so the order is the same on every processor."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        total, count = values[0], LANES
-        while count := count // 2:
-            halves = (ir.VectorType(_INDEX, count)(list(range(start, start + count))) for start in (0, count))
-            total = builder.fadd(*(builder.shuffle_vector(total, total, half) for half in halves))
-        return builder.extract_element(total, _INDEX(0))
-
-    return types.float32(_lanes), generate
+    count = LANES
+    while count := count // 2:
+        halves = (ir.VectorType(_INDEX, count)(list(range(start, start + count))) for start in (0, count))
+        vector = builder.fadd(*(builder.shuffle_vector(vector, vector, half) for half in halves))
+    return builder.extract_element(vector, _INDEX(0))
 
 
-@operation
+@_intrinsic
 def prefetch(typing_context: Any, array: Any, place: Any) -> Any:
     """Start to bring the lanes at `place` into the processor's cache."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointer = _pointer(context, builder, array, values[0], values[1], ir.IntType(8))
-        function_type = ir.FunctionType(ir.VoidType(), [pointer.type, _INDEX, _INDEX, _INDEX])
-        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
         for_reading, every_level, of_data = _INDEX(0), _INDEX(3), _INDEX(1)
-        builder.call(function, [pointer, for_reading, every_level, of_data])
+        call_llvm(builder, "prefetch.p0", ir.VoidType(), pointer, for_reading, every_level, of_data)
 
     return types.void(array, types.int64), generate
 
 
-def _fused(builder: Any, first: Any, second: Any, addend: Any) -> Any:
-    function_type = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
-    function = cgutils.get_or_insert_function(builder.module, function_type, f"llvm.fmuladd.v{LANES}f32")
-    return builder.call(function, [first, second, addend])
-
-
-@operation
-def add_product(typing_context: Any, total: Any, first: Any, second: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _fused(builder, values[1], values[2], values[0])
-
-    return _lanes(_lanes, _lanes, _lanes), generate
-
-
-@operation
-def subtract_product(typing_context: Any, total: Any, first: Any, second: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _fused(builder, builder.fneg(values[1]), values[2], values[0])
-
-    return _lanes(_lanes, _lanes, _lanes), generate
-
-
-@operation
+@_intrinsic
 def exchange(typing_context: Any, vector: Any, mask: Any) -> Any:
     """Lane i takes the value of lane i ^ `mask`, which is a constant."""
     if not isinstance(mask, types.IntegerLiteral):
@@ -168,7 +162,7 @@ def exchange(typing_context: Any, vector: Any, mask: Any) -> Any:
     return _lanes(_lanes, mask), generate
 
 
-@operation
+@_intrinsic
 def look_up(typing_context: Any, table: Any, indices: Any, place: Any) -> Any:
     """Lane i takes the lane of `table` that the int32 `indices[place + i]` names. LLVM makes this one permutation."""
 

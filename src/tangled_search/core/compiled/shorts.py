@@ -7,9 +7,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
-from tangled_search.core.compiled.lanes import operation, splat, vector_access, vector_type
+from tangled_search.core.compiled.lanes import call_llvm, operation, splat, vector_access, vector_type
 
 SHORTS = 128
 _SHORTS, _WIDE = (ir.VectorType(ir.IntType(bits), SHORTS) for bits in (16, 32))
@@ -19,38 +18,26 @@ load_shorts, store_shorts = vector_access(_shorts, _SHORTS)
 load_ints, store_ints = vector_access(_ints, _WIDE)
 
 
-@operation
-def zero_shorts(typing_context: Any) -> Any:
-    return _shorts(), lambda context, builder, signature, values: _SHORTS(None)
+@operation(_shorts())
+def zero_shorts(builder: Any) -> Any:
+    return _SHORTS(None)
 
 
-@operation
-def add_multiple(typing_context: Any, total: Any, vector: Any, factor: Any) -> Any:
+@operation(_shorts(_shorts, _shorts, types.int16))
+def add_multiple(builder: Any, total: Any, vector: Any, factor: Any) -> Any:
     """`total + factor * vector`. The result must fit in 16 bits."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.add(values[0], builder.mul(values[1], splat(builder, _SHORTS, values[2])))
-
-    return _shorts(_shorts, _shorts, types.int16), generate
+    return builder.add(total, builder.mul(vector, splat(builder, _SHORTS, factor)))
 
 
-@operation
-def add_saturating(typing_context: Any, first: Any, second: Any) -> Any:
+@operation(_shorts(_shorts, _shorts))
+def add_saturating(builder: Any, first: Any, second: Any) -> Any:
     """The sum, held to the range of int16."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        function_type, name = ir.FunctionType(_SHORTS, [_SHORTS] * 2), f"llvm.sadd.sat.v{SHORTS}i16"
-        return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), values)
-
-    return _shorts(_shorts, _shorts), generate
+    return call_llvm(builder, f"sadd.sat.v{SHORTS}i16", _SHORTS, first, second)
 
 
-@operation
-def add_widened(typing_context: Any, ints: Any, shorts: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.add(values[0], builder.sext(values[1], _WIDE))
-
-    return _ints(_ints, _shorts), generate
+@operation(_ints(_ints, _shorts))
+def add_widened(builder: Any, ints: Any, shorts: Any) -> Any:
+    return builder.add(ints, builder.sext(shorts, _WIDE))
 
 
 def _clipped(builder: Any, vector: Any, low: int, high: int) -> Any:
@@ -59,37 +46,23 @@ def _clipped(builder: Any, vector: Any, low: int, high: int) -> Any:
     return vector
 
 
-@operation
-def saturated(typing_context: Any, ints: Any) -> Any:
+@operation(_shorts(_ints))
+def saturated(builder: Any, ints: Any) -> Any:
     """Each lane, held to the range of int16."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.trunc(_clipped(builder, values[0], -(2**15), 2**15 - 1), _SHORTS)
-
-    return _shorts(_ints), generate
+    return builder.trunc(_clipped(builder, ints, -(2**15), 2**15 - 1), _SHORTS)
 
 
-@operation
-def clipped_square(typing_context: Any, vector: Any) -> Any:
+@operation(_shorts(_shorts))
+def clipped_square(builder: Any, vector: Any) -> Any:
     """Each lane is clipped to [0, 512], squared, and divided by 256."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        wide = builder.zext(builder.shl(_clipped(builder, values[0], 0, 512), _SHORTS([4] * SHORTS)), _WIDE)
-        return builder.trunc(builder.lshr(builder.mul(wide, wide), _WIDE([16] * SHORTS)), _SHORTS)
-
-    return _shorts(_shorts), generate
+    wide = builder.zext(builder.shl(_clipped(builder, vector, 0, 512), _SHORTS([4] * SHORTS)), _WIDE)
+    return builder.trunc(builder.lshr(builder.mul(wide, wide), _WIDE([16] * SHORTS)), _SHORTS)
 
 
-@operation
-def dot(typing_context: Any, first: Any, second: Any) -> Any:
+@operation(types.int32(_shorts, _shorts))
+def dot(builder: Any, first: Any, second: Any) -> Any:
     """The dot product of two vectors, which must fit in 32 bits."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        products = builder.mul(*(builder.sext(value, _WIDE) for value in values))
-        halves = (ir.VectorType(_WIDE.element, SHORTS // 2)(list(range(odd, SHORTS, 2))) for odd in (0, 1))
-        pairs = builder.add(*(builder.shuffle_vector(products, products, half) for half in halves))
-        function_type = ir.FunctionType(_WIDE.element, [pairs.type])
-        name = f"llvm.vector.reduce.add.v{SHORTS // 2}i32"
-        return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), [pairs])
-
-    return types.int32(_shorts, _shorts), generate
+    products = builder.mul(builder.sext(first, _WIDE), builder.sext(second, _WIDE))
+    halves = (ir.VectorType(_WIDE.element, SHORTS // 2)(list(range(odd, SHORTS, 2))) for odd in (0, 1))
+    pairs = builder.add(*(builder.shuffle_vector(products, products, half) for half in halves))
+    return call_llvm(builder, f"vector.reduce.add.v{SHORTS // 2}i32", _WIDE.element, pairs)

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -14,9 +16,37 @@ from tangled_search.games.base import Game
 from tangled_search.nets.model_file import NETWORK_SECTION, section
 from tangled_search.nets.network import WEIGHTS_DO_NOT_FIT, DeviceName
 from tangled_search.nets.objective import Heads, Objective
-from tangled_search.nets.on_torch.evaluator import NetworkEvaluator
 from tangled_search.nets.on_torch.fitter import TorchFitter
 from tangled_search.nets.on_torch.runtime import choose_device, one_thread, seeded
+from tangled_search.search.leaves import Evaluation
+
+_PADDED_ROWS = 128
+_ROWS_PER_CALL = {"cpu": 1024, "cuda": 16_384}  # The most, without padding.
+
+
+class NetworkEvaluator:
+    """Evaluates positions in batches. Call it inside `one_thread`.
+
+    Matrix products round differently at different sizes. With `padded`, every call has the same number of rows, so that
+    a position's estimate does not depend on the rest of its batch. Self-play needs no padding, since its seed fixes its
+    batches, and nor does a lone game, whose batches hold only its own leaves.
+    """
+
+    def __init__(self, game: Game, network: Callable[[Tensor], Any], device: torch.device, *, padded: bool) -> None:
+        self._game, self._network, self._device, self._padded = game, network, device, padded
+        self._rows = _PADDED_ROWS if padded else _ROWS_PER_CALL[device.type]
+
+    def __call__(self, states: Array) -> Evaluation:
+        count = len(states)
+        if self._padded and count % self._rows:
+            states = np.concatenate([states, states[:1].repeat(-count % self._rows, axis=0)])
+        with torch.inference_mode():
+            features = torch.from_numpy(self._game.encode(states)).to(self._device)
+            if len(features) <= self._rows:
+                logits, values = self._network(features)
+            else:
+                logits, values = map(torch.cat, zip(*map(self._network, features.split(self._rows)), strict=True))
+            return Evaluation(logits.cpu().numpy()[:count], values.cpu().numpy()[:count])
 
 
 class TorchNetwork(nn.Module):

@@ -1,67 +1,34 @@
-"""Steps of AdamW for a sparse network, in float32, with each example under a random symmetry."""
+"""The gradient of a sparse network, and steps of AdamW, in float32."""
 
 import math
-from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.kernels import inline, kernel
-from tangled_search.core.compiled.lanes import LANES, add, add_product, aligned_zeros, broadcast, load, store
-from tangled_search.games.base import Game
+from tangled_search.core.compiled.lanes import LANES, add, add_product, broadcast, load, store
 from tangled_search.games.rules import Rules
-from tangled_search.nets.objective import Examples, MoveWeights, Objective
-from tangled_search.nets.slopes import Slopes, Step, Unweighted, policy_slopes, squash, value_slope
-from tangled_search.nets.sparse.floats import BLOCK, Scratch, fill_hidden, output_of
-from tangled_search.nets.sparse.layout import FIRST_STAGE_VALUE, SHARED_VALUE, Layout, Weights, read_inputs, stage_of
+from tangled_search.nets.objective import Examples, MoveWeights
+from tangled_search.nets.slopes import Losses, Slopes, Step, policy_slopes, squash, value_slope
+from tangled_search.nets.sparse.layout import (
+    BLOCK,
+    FIRST_STAGE_VALUE,
+    SHARED_VALUE,
+    Layout,
+    Scratch,
+    Weights,
+    fill_hidden,
+    output_of,
+    read_inputs,
+    stage_of,
+)
 
 _MEAN_KEPT, _SQUARE_KEPT, _EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
 _NEGLIGIBLE = np.float32(1e-25)  # The moments of an unused row would decay into subnormal numbers, which are slow.
 
 
-class SparseFitter:
-    def __init__(
-        self,
-        game: Game,
-        layout: Layout,
-        weights: Weights,
-        objective: Objective,
-        decay: float,
-        changed: Callable[[], None],
-    ) -> None:
-        """`changed` is called after each step."""
-        self._rules, self._layout, self._weights, self._changed = game.rules, layout, weights, changed
-        self._objective, self._decay = objective, decay
-        self._scratch = Scratch.allocate(layout, game.move_buffer())
-        self._slopes = Slopes.allocate(1 + game.max_branching)
-        self._descents = Weights(*(aligned_zeros(len(part)) for part in weights))
-        self._state: dict[str, Array] = {
-            name: np.zeros((2, len(part)), np.float32) for name, part in weights._asdict().items()
-        }
-        self._state["steps"] = np.zeros(1, np.int64)
-
-    def fit(self, examples: Examples, rate: float, rng: np.random.Generator) -> dict[str, float]:
-        step, count = Step.of(self._objective, examples, rate, self._decay), len(examples.states)
-        move_weights = self._objective.move_weights or Unweighted()
-        maps = rng.integers(len(self._layout.starts), size=count)
-        network = self._layout, self._weights, self._descents, self._scratch, self._slopes
-        totals = _add_descents(self._rules, move_weights, *network, examples, maps, step)
-        self._state["steps"] += 1
-        for name, weights, descents in zip(Weights._fields, self._weights, self._descents, strict=True):
-            _adam(weights, descents, self._state[name], int(self._state["steps"][0]), count, rate, self._decay)
-        self._changed()
-        return step.mean_losses(totals, examples)
-
-    def arrays(self) -> dict[str, Array]:
-        return {name: array.copy() for name, array in self._state.items()}
-
-    def restore(self, arrays: Mapping[str, Array]) -> None:
-        for name, array in self._state.items():
-            array[:] = arrays[name]
-
-
 @kernel
-def _add_descents(
+def add_descents(
     rules: Rules,
     move_weights: MoveWeights,
     layout: Layout,
@@ -72,8 +39,8 @@ def _add_descents(
     examples: Examples,
     maps: Array,
     step: Step,
-) -> tuple[float, float]:
-    """Add minus the gradient of each example's loss to `descents`, and return the sums of the two losses."""
+) -> Losses:
+    """Add minus the gradient of each example's loss to `descents`."""
     value_loss = policy_loss = 0.0
     for row in range(len(examples.states)):
         state, target = examples.states[row], examples.values[row]
@@ -124,7 +91,7 @@ def _descend_rows(descents: Weights, scratch: Scratch, used: int) -> None:
 
 
 @kernel
-def _adam(weights: Array, descents: Array, moments: Array, steps: int, count: int, rate: float, decay: float) -> None:
+def adam(weights: Array, descents: Array, moments: Array, steps: int, count: int, rate: float, decay: float) -> None:
     """One step of AdamW. `descents` holds minus the gradient, summed over `count` examples, and is cleared."""
     one, share, kept = np.float32(1), np.float32(1 / count), np.float32(1 - rate * decay)
     correction = math.sqrt(1 - float(_SQUARE_KEPT) ** steps)
