@@ -19,7 +19,7 @@ import pgx
 from tangled_search.agents.registry import make_agent
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
-from tangled_search.learning.blocks import Block
+from tangled_search.learning.blocks import SelfPlayBlock
 
 GAMES, SIMULATIONS, WIDTH, CANDIDATES = 256, 32, 128, 16
 ROUNDS = 3
@@ -30,7 +30,7 @@ def ours(search: str, network: str) -> Callable[[int], int]:
     spec = f"alphazero:search={search},network={network},network.width={WIDTH},network.depth=1,{keys}"
     training = make_agent(spec, Referee(make_game("othello"))).training()
     networks = training.learner.begin_round(training.state)
-    return lambda number: training.player.play(Block(number * GAMES, GAMES, False, networks)).leaves
+    return lambda number: training.player.play(SelfPlayBlock(number * GAMES, GAMES, False, networks)).leaves
 
 
 def theirs() -> Callable[[int], int]:

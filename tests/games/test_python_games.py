@@ -13,7 +13,7 @@ import tangled_search as ts
 from tangled_search.games.notation import parse_setup
 from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
-from tangled_search.learning.replay import Replay
+from tangled_search.learning.state import Replay
 
 SWAP = "options.board_size=2,options.swap=true"
 

@@ -1,5 +1,6 @@
 """A setting means the same when a clock paces the training. The clocks here count games, so nothing is timed."""
 
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -7,8 +8,7 @@ import pytest
 from toy_game import toy_game
 
 from tangled_search.games.referee import Referee
-from tangled_search.learning import blocks, training as training_module
-from tangled_search.learning.driver import Driver
+from tangled_search.learning import blocks, driver, training as training_module
 from tangled_search.learning.methods.exit import ExitLearner
 from tangled_search.learning.methods.exit_settings import ExitTraining
 from tangled_search.learning.rewards import Rewards
@@ -47,6 +47,7 @@ def rounds_of(request, monkeypatch, tmp_path):
         *((blocks, "cpu_seconds", Time.monotonic), (training_module, "time", Time)),
         *((training_module, clock, Time.monotonic) for clock in ("cpu_seconds", "elapsed_seconds")),
         (blocks, "uncharged_seconds", float),
+        (driver, "_SECONDS_BETWEEN_CHECKPOINTS", 0),
     ]:
         monkeypatch.setattr(owner, name, replacement)
 
@@ -55,26 +56,25 @@ def rounds_of(request, monkeypatch, tmp_path):
         settings = ExitTraining(**small, **keys, **LIMITS[request.param], lag=3)
         for pause in (*pauses, None):
             training = Training("exit", ExitLearner(toy_game(), settings), Rewards(Referee(toy_game()), late), "cpu")
-            driver = Driver(tmp_path, training, GAMES if request.param == "seconds" else None)
+            go = partial(driver.run_training, tmp_path, training, "exit", GAMES if request.param == "seconds" else None)
             if pause is None:
-                driver.go("exit")
+                go()
             else:
-                interrupt_after(driver, training, pause)
+                interrupt_after(go, training, pause)
         return rounds
 
     return run
 
 
-def interrupt_after(driver, training, games):
+def interrupt_after(go, training, games):
     def next_round(progress):
         if training.cost.games >= games:
-            driver._save()
             raise KeyboardInterrupt
         return Training.next_round(training, progress)
 
     training.next_round = next_round
     with pytest.raises(KeyboardInterrupt):
-        driver.go("exit")
+        go()
 
 
 @pytest.mark.parametrize("pauses", [(), (20, 90, 180)], ids=["unbroken", "resumed"])

@@ -15,8 +15,7 @@ from small_games import referee, tiny_training
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
 from tangled_search.learning import driver
-from tangled_search.learning.blocks import BlockPlayer
-from tangled_search.learning.rounds import Round, arrays_of, rounds_in
+from tangled_search.learning.blocks import BlockPlayer, SelfPlayBlock
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import read_model
 
@@ -76,13 +75,14 @@ def test_blocks_and_lagged_rounds_really_run_at_once(monkeypatch, tmp_path):
 
 @given(st.integers(0, 10**12), st.integers(1, 50), st.integers(1, 70), st.booleans(), st.floats(0, 1))
 def test_a_round_is_cut_into_even_blocks_and_comes_back_from_a_checkpoint(first, games, most, late, rate):
-    planned = Round(first, games, late, rate, {f"net{place}": {"a.b": np.array([place])} for place in range(12, 0, -1)})
-    blocks = planned.blocks(most)
+    networks = {f"net{place}": {"a.b": np.array([place])} for place in range(12, 0, -1)}
+    planned = SelfPlayBlock(first, games, late, networks, rate)
+    blocks = planned.split(most)
     assert [block.first_game + step for block in blocks for step in range(block.games)] == list(
         range(first, first + games)
     )
     assert len(blocks) == min(games, most) and np.ptp([block.games for block in blocks]) <= 1
-    (_, back) = rounds_in(dict(sorted(arrays_of([planned, planned]).items())))
+    back = SelfPlayBlock.restored(dict(sorted(planned.arrays().items())))
     assert back == planned and list(back.networks) == list(planned.networks)
 
 
@@ -153,7 +153,7 @@ def test_runs_that_the_first_version_began_go_on_with_its_defaults(tmp_path):
 
 def test_a_stored_checkpoint_with_a_round_under_way_is_taken_up(tmp_path):
     folder = shutil.copytree(SAMPLES / "train-1-lagged", tmp_path / "run")
-    assert len(rounds_in(read_model(folder / driver.CHECKPOINT_FILE).arrays)) == 1
+    assert [key for key in read_model(folder / driver.CHECKPOINT_FILE).arrays if "numbers" in key] == ["round0.numbers"]
     spec = json.loads((folder / "run.json").read_text())["agent"]
     assert ts.train(spec, game="k3", measures=0, out=folder).games == 12
     assert [line["games"] for line in driver.read_log(folder)] == [0, 4, 8, 12]

@@ -7,9 +7,10 @@ from small_games import oracle, referee, tiny_training
 
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.registry import AGENTS, make_agent
+from tangled_search.learning.methods.descent import ordinal_weights
 from tangled_search.learning.methods.descent_settings import DescentTraining
-from tangled_search.learning.replay import Replay
-from tangled_search.learning.sampling import draw_moves, ordinal_weights
+from tangled_search.learning.self_play import draw_moves
+from tangled_search.learning.state import Replay
 from tangled_search.nets.objective import Examples, Heads
 from tangled_search.nets.settings import NetworkSettings
 

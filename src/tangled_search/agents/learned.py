@@ -23,11 +23,11 @@ from tangled_search.learning.blocks import BlockPlayer
 from tangled_search.learning.cached_model import CachedModel
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.rewards import Rewards
+from tangled_search.learning.self_play import standard_search
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import Network
 from tangled_search.search.driver import TreeSearch
-from tangled_search.search.standard import standard_search
 
 # Part of a run folder's identity. Raise it when old checkpoints can no longer be resumed.
 TRAINING_VERSION = 1

@@ -1,10 +1,12 @@
 """Self-play as a pure function: a block's examples depend on its weights, the settings and its first game's number."""
 
 import threading
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.core.user_code import blaming, is_own, require_shape
@@ -13,20 +15,47 @@ from tangled_search.games.openings import random_cuts
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.rewards import Rewards
 from tangled_search.learning.self_play import CURRENT, SelfPlay
+from tangled_search.nets.model_file import prefixed, section
 from tangled_search.nets.network import DeviceName, Network, Weights
 from tangled_search.nets.objective import Examples
 
 _ROUNDING = 1e-5
 
 
-class Block(NamedTuple):
+class SelfPlayBlock(NamedTuple):
+    """Consecutive games that play with the same weights: a whole round, or a part of one."""
+
     first_game: int
     games: int
     late: bool
     networks: dict[str, Weights]
+    rate_progress: float = 0.0  # The share of the learning rate's schedule that is done.
+
+    @property
+    def end(self) -> int:
+        return self.first_game + self.games
+
+    def split(self, most: int) -> list["SelfPlayBlock"]:
+        parts = min(most, self.games)
+        cuts = [self.first_game + self.games * part // parts for part in range(parts + 1)]
+        return [self._replace(first_game=first, games=end - first) for first, end in pairwise(cuts)]
+
+    def arrays(self) -> dict[str, Array]:
+        """For a checkpoint, which keeps the rounds that are planned and not yet learned from."""
+        arrays = {"numbers": np.array([self.first_game, self.games, self.late, self.rate_progress], np.float64)}
+        for number, (name, weights) in enumerate(self.networks.items()):
+            arrays |= prefixed(weights, f"{number}/{name}/")
+        return arrays
+
+    @staticmethod
+    def restored(arrays: dict[str, Array]) -> "SelfPlayBlock":
+        first_game, games, late, rate_progress = arrays["numbers"].tolist()
+        names = sorted({(int(key.split("/")[0]), key.split("/")[1]) for key in arrays if key != "numbers"})
+        networks = {name: section(arrays, f"{number}/{name}/") for number, name in names}
+        return SelfPlayBlock(int(first_game), int(games), bool(late), networks, rate_progress)
 
 
-class Played(NamedTuple):
+class SelfPlayed(NamedTuple):
     examples: Examples
     leaves: int
     rng: np.random.Generator  # In the state that self-play left it in, for the learning that follows.
@@ -43,7 +72,7 @@ class BlockPlayer:
         self._own = type(learner).__name__ if is_own(type(learner)) else None
         self._thread = threading.local()
 
-    def play(self, block: Block) -> Played:
+    def play(self, block: SelfPlayBlock) -> SelfPlayed:
         game, settings, referee = self._learner.game, self._learner.settings, self._rewards.referee(block.late)
         cpu, setup = cpu_seconds(), uncharged_seconds()
         # Seeded by its place in the training, so that no generator's state has to be kept.
@@ -55,7 +84,7 @@ class BlockPlayer:
         play = SelfPlay(referee, starts, rng, evaluators, block.first_game, *traits)
         with networks[CURRENT].running():
             examples = self.examples(play)
-        return Played(examples, play.leaves, rng, cpu_seconds() - cpu, uncharged_seconds() - setup)
+        return SelfPlayed(examples, play.leaves, rng, cpu_seconds() - cpu, uncharged_seconds() - setup)
 
     def examples(self, play: SelfPlay) -> Examples:
         states, values, policies = self._learner.self_play(play) if self._own is None else self._own_examples(play)

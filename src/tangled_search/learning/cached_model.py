@@ -14,7 +14,7 @@ from tangled_search.core.storage.cache import cached, entry_folder, is_cached
 from tangled_search.core.storage.files import write_atomically
 from tangled_search.core.user_code import is_own
 from tangled_search.games.base import Game
-from tangled_search.learning.driver import CHECKPOINT_FILE, Driver, read_log
+from tangled_search.learning.driver import CHECKPOINT_FILE, read_log, run_training
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import MODEL_FILE, Model
 
@@ -54,7 +54,7 @@ class CachedModel:
             self._clear_if_damaged(run)
             with open_training() as training:
                 trained.append(training)
-                Driver(run, training).go(label)
+                run_training(run, training, label)
             (run / MODEL_FILE).replace(folder / MODEL_FILE)
 
         cached("models", self._key, build)

@@ -49,98 +49,81 @@ class _AuditedLine(_MeasuredLine):
     error_interval: tuple[Number, Number]
 
 
-class Driver:
-    """Runs a training to its end, or until it has taken `seconds`.
+def run_training(
+    folder: Path,
+    training: Training,
+    label: str,
+    seconds: float | None = None,
+    measure: Callable[[], dict[str, Any]] = dict,
+    measure_count: int = 0,
+    keep: int = 0,
+) -> None:
+    """Run a training to its end, or until it has taken `seconds`. It resumes from any checkpoint in `folder`.
 
     `measure` is called at the start, and `measure_count` times after that. A model is kept at each of `keep` even
     steps.
     """
-
-    def __init__(
-        self,
-        folder: Path,
-        training: Training,
-        seconds: float | None = None,
-        measure: Callable[[], dict[str, Any]] = dict,
-        measure_count: int = 0,
-        keep: int = 0,
-    ) -> None:
-        self._path, self._training, self._seconds = folder, training, seconds or math.inf
-        self._measure, self._measure_count, self._keep = measure, measure_count, keep
-        self._unsaved: list[dict[str, Any]] = []
-
-    def go(self, label: str) -> None:
-        if (self._path / CHECKPOINT_FILE).exists():
-            self._resume()
-        else:
-            write_atomically(self._path / LOG_FILE, b"")
-            self._note({}, measure=self._measure_count > 0)
-            self._save()
-        with self._training.recorded_in(self._training.spending_folder or self._path / SPENDING_FOLDER):
-            self._train(label)
-
-    def _train(self, label: str) -> None:
-        training = self._training
-        saved_at, shown = training.cost.seconds, 0
+    limit = seconds or math.inf
+    if (folder / CHECKPOINT_FILE).exists():
+        _resume(folder, training)
+        if training.progress(limit) < 1:
+            notice(f"Resuming the run in {folder} after {training.cost.games:,} games.")
+    else:
+        write_atomically(folder / LOG_FILE, b"")
+        _save(folder, training, limit, [training.cost.model_dump() | (measure() if measure_count else {})])
+    cost, unsaved, saved_at, shown = training.cost, [], training.cost.seconds, 0
+    with training.recorded_in(training.spending_folder or folder / SPENDING_FOLDER):
         with task(f"Training {label}", _PROGRESS_STEPS, advice=TRAINING_ADVICE) as advance:
-            while (progress := self._progress()) < 1 and training.cost.seconds < self._seconds:
-                steps = int(_PROGRESS_STEPS * max(progress, training.cost.seconds / self._seconds))
+            while (progress := training.progress(limit)) < 1 and cost.seconds < limit:
+                steps = int(_PROGRESS_STEPS * max(progress, cost.seconds / limit))
                 advance(steps - shown)
                 shown = steps
                 losses = training.next_round(progress)
-                self._note(losses, measure=self._steps_since(progress, self._measure_count) > 0)
-                for _ in range(kept := self._steps_since(progress, self._keep)):
-                    keep_model(self._path, training.model())
-                if kept or training.cost.seconds - saved_at >= _SECONDS_BETWEEN_CHECKPOINTS:
-                    self._save()
-                    saved_at = training.cost.seconds
-        self._save()
+                if is_measured := _steps_since(training, limit, progress, measure_count) > 0:
+                    training.wait_for_blocks()
+                unsaved.append(cost.model_dump() | losses | (measure() if is_measured else {}))
+                for _ in range(kept := _steps_since(training, limit, progress, keep)):
+                    keep_model(folder, training.model())
+                if kept or cost.seconds - saved_at >= _SECONDS_BETWEEN_CHECKPOINTS:
+                    _save(folder, training, limit, unsaved)
+                    unsaved, saved_at = [], cost.seconds
+        _save(folder, training, limit, unsaved)
 
-    def _progress(self) -> float:
-        cost, games = self._training.cost, self._training.settings.games
-        if self._training.cpu_pace is not None:
-            return self._training.cpu_pace.progress(cost)
-        if games is None:
-            return min(cost.seconds / self._seconds, 1.0)
-        return min(cost.games / games, 1.0) if games else 1.0
 
-    def _steps_since(self, progress: float, steps: int) -> int:
-        # A run that is limited by CPU time ends just short of its limit. The slack keeps a lengthened run from counting
-        # its old end as a step that is still to come.
-        slack = 1e-9 if self._training.cpu_pace is None else 0.1
-        now, then = (min(int(share * steps + slack), steps - (share < 1)) for share in (self._progress(), progress))
-        return now - then if steps else 0
+def _steps_since(training: Training, limit: float, progress: float, steps: int) -> int:
+    """How many of `steps` even steps the training has passed since `progress`."""
+    # A run that is limited by CPU time ends just short of its limit. The slack keeps a lengthened run from counting
+    # its old end as a step that is still to come.
+    slack = 1e-9 if training.cpu_pace is None else 0.1
+    if not steps:
+        return 0
+    shares = training.progress(limit), progress
+    now, then = (steps if share >= 1 else min(int(share * steps + slack), steps - 1) for share in shares)
+    return now - then
 
-    def _note(self, losses: dict[str, float], *, measure: bool) -> None:
-        if measure:
-            self._training.wait_for_blocks()
-        self._unsaved.append(self._training.cost.model_dump() | losses | (self._measure() if measure else {}))
 
-    def _save(self) -> None:
-        """Save the log first: lines that are ahead of the checkpoint can be dropped, but missing lines are lost."""
-        with (self._path / LOG_FILE).open("ab") as file:
-            file.writelines(json.dumps(line).encode() + b"\n" for line in self._unsaved)
-            file.flush()
-            os.fsync(file.fileno())
-        self._unsaved.clear()
-        for name, model in ((CHECKPOINT_FILE, self._training.checkpoint()), (MODEL_FILE, self._training.model())):
-            model.card.interim = self._progress() < 1
-            model.save(self._path / name)
+def _save(folder: Path, training: Training, limit: float, lines: list[dict[str, Any]]) -> None:
+    """Save the log first: lines that are ahead of the checkpoint can be dropped, but missing lines are lost."""
+    with (folder / LOG_FILE).open("ab") as file:
+        file.writelines(json.dumps(line).encode() + b"\n" for line in lines)
+        file.flush()
+        os.fsync(file.fileno())
+    for name, model in ((CHECKPOINT_FILE, training.checkpoint()), (MODEL_FILE, training.model())):
+        model.card.interim = training.progress(limit) < 1
+        model.save(folder / name)
 
-    def _resume(self) -> None:
-        training = self._training
-        try:
-            training.restore(Model.load(self._path / CHECKPOINT_FILE, training.method, training.game))
-        except KeyError:
-            raise InputError(f"{self._path / CHECKPOINT_FILE} is not a checkpoint of this run.") from None
-        kept = (line for line in read_log(self._path) if line["games"] <= training.cost.games)
-        write_atomically(self._path / LOG_FILE, b"".join(json.dumps(line).encode() + b"\n" for line in kept))
-        for path in reversed(kept_models(self._path).values()):  # A crash can leave a model that is too new.
-            if read_model(path).card.cost.games <= training.cost.games:
-                break
-            path.unlink()
-        if self._progress() < 1:
-            notice(f"Resuming the run in {self._path} after {training.cost.games:,} games.")
+
+def _resume(folder: Path, training: Training) -> None:
+    try:
+        training.restore(Model.load(folder / CHECKPOINT_FILE, training.method, training.game))
+    except KeyError:
+        raise InputError(f"{folder / CHECKPOINT_FILE} is not a checkpoint of this run.") from None
+    kept = (line for line in read_log(folder) if line["games"] <= training.cost.games)
+    write_atomically(folder / LOG_FILE, b"".join(json.dumps(line).encode() + b"\n" for line in kept))
+    for path in reversed(kept_models(folder).values()):  # A crash can leave a model that is too new.
+        if read_model(path).card.cost.games <= training.cost.games:
+            break
+        path.unlink()
 
 
 def keep_model(folder: Path, model: Model) -> None:

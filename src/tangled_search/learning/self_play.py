@@ -17,7 +17,9 @@ from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.evaluation_cache import CachedEvaluator
 from tangled_search.search.leaves import Evaluation, Evaluator
-from tangled_search.search.standard import standard_search
+from tangled_search.search.mcts.puct import Puct, PuctParameters
+from tangled_search.search.minimax.kernels import MinimaxParameters
+from tangled_search.search.minimax.search import UnboundedMinimax
 
 CURRENT = "current"  # The network that plays, unless another is named.
 
@@ -112,3 +114,17 @@ class SelfPlay:
         require_shape(f"In self-play, the `choose` of {self.own}", "moves", moves, (len(positions),), "iu")
         if (fault := first_illegal(self.referee.game, positions, moves)) is not None:
             raise TangledSearchError(f"In self-play, {self.own} played the illegal move {fault}.")
+
+
+def draw_moves(weights: Array, rng: np.random.Generator) -> Array:
+    """One move for each row of [positions, actions], in proportion to its weight. A move of weight 0 is never drawn."""
+    cumulative = np.cumsum(weights, axis=1, dtype=np.float64)
+    return (cumulative > rng.random((len(weights), 1)) * cumulative[:, -1:]).argmax(axis=1)
+
+
+def standard_search(referee: Referee, evaluator: Evaluator, *, with_policy: bool) -> TreeSearch:
+    """PUCT as `alphazero` plays it, or with no policy, unbounded minimax as `descent:heuristic=classic` does."""
+    if with_policy:
+        return Puct(referee, evaluator, PuctParameters(exploration=0.7, unvisited_as_parent=True))
+    parameters = MinimaxParameters(False, completion=True, result_weight=1.0, depth_weight=0.0, score_weight=0.0)
+    return UnboundedMinimax(referee, evaluator, parameters, safe=True)

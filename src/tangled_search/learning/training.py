@@ -21,14 +21,13 @@ from tangled_search.core.seeds import generator
 from tangled_search.core.storage.ledger import Ledger
 from tangled_search.core.version import VERSION
 from tangled_search.core.workers import cpu_seconds, elapsed_seconds, stop_if_cancelled, thread_pool
-from tangled_search.learning.blocks import Block, BlockPlayer, Played
+from tangled_search.learning.blocks import BlockPlayer, SelfPlayBlock, SelfPlayed
 from tangled_search.learning.cpu_pace import CpuPace, wall_clock_round
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.rewards import Rewards
-from tangled_search.learning.rounds import Round, arrays_of, rounds_in
 from tangled_search.learning.settings import TrainSettings
 from tangled_search.learning.state import TrainingState
-from tangled_search.nets.model_file import Model, ModelCard, TrainingCost
+from tangled_search.nets.model_file import Model, ModelCard, TrainingCost, prefixed, section
 from tangled_search.nets.network import DeviceName
 from tangled_search.nets.objective import Examples
 
@@ -50,14 +49,17 @@ class Training:
         self.player = BlockPlayer(learner, self.rewards, device)
         self.spending_folder: Path | None = None  # Default: in the training's own folder.
         self._calls = {False: Ledger(), True: Ledger()}  # Its own costly calls, by whether the stage is late.
-        self._planned: deque[Round] = deque()  # Rounds that are planned and not yet learned from.
-        self._start: Callable[[Block], Future[Played]] | None = None
+        self._planned: deque[SelfPlayBlock] = deque()  # Rounds that are planned and not yet learned from.
+        self._start: Callable[[SelfPlayBlock], Future[SelfPlayed]] | None = None
         self._when: Callable[[], bool] = lambda: True
-        self._started: dict[int, list[Future[Played]]] = {}  # Running blocks, by their round's first game.
+        self._started: dict[int, list[Future[SelfPlayed]]] = {}  # Running blocks, by their round's first game.
 
     @contextmanager
     def spread_over(
-        self, threads: int, play: Callable[[Block], Played] | None = None, when: Callable[[], bool] = lambda: True
+        self,
+        threads: int,
+        play: Callable[[SelfPlayBlock], SelfPlayed] | None = None,
+        when: Callable[[], bool] = lambda: True,
     ) -> Iterator[None]:
         """In this context, `play` plays the blocks on `threads` threads, while the caller's thread learns.
 
@@ -89,6 +91,14 @@ class Training:
             self.cost.costly_calls = max(self.cost.costly_calls, sum(each.count for each in self._calls.values()))
             yield
 
+    def progress(self, seconds: float) -> float:
+        """The share that is done. With no count of games and no CPU time, that is of `seconds` on the wall clock."""
+        if self.cpu_pace is not None:
+            return self.cpu_pace.progress(self.cost)
+        if (games := self.settings.games) is None:
+            return min(self.cost.seconds / seconds, 1.0)
+        return min(self.cost.games / games, 1.0) if games else 1.0
+
     def next_round(self, clock_progress: float = 0.0) -> dict[str, float]:
         """Learn from one round, and return the mean losses.
 
@@ -101,11 +111,14 @@ class Training:
         if self._start is not None and self._when():
             for planned in self._planned:
                 if planned.first_game not in self._started:
-                    self._started[planned.first_game] = list(map(self._start, planned.blocks(self.settings.blocks)))
+                    self._started[planned.first_game] = list(map(self._start, planned.split(self.settings.blocks)))
         oldest, start = self._planned[0], time.monotonic()
         if oldest.first_game not in self._started:
-            with self._counting_calls(oldest.late):
+            calls = self._calls[oldest.late]
+            calls_before = calls.count
+            with calls.charged():
                 played = self._play_here(oldest, clock_progress)
+            self.cost.costly_calls += calls.count - calls_before
         else:
             played = [future.result() for future in self._started.pop(oldest.first_game)]
         cost = self.cost
@@ -116,19 +129,20 @@ class Training:
         self._planned.popleft()
         cost.games, cost.positions = oldest.end, cost.positions + len(examples.states)
         cost.evaluations += sum(block.leaves for block in played)
-        cost.cpu_seconds += _cpu_seconds_of(played)
+        cost.cpu_seconds += sum(block.cpu_seconds for block in played)
         if self.cpu_pace is not None:
             self.cpu_pace.note_round(oldest.games, cost.cpu_seconds - cpu_before)
         return losses
 
-    def _play_here(self, planned: Round, clock_progress: float) -> list[Played]:
+    def _play_here(self, planned: SelfPlayBlock, clock_progress: float) -> list[SelfPlayed]:
         """Play a round on this thread. If a plan then buys answers for some of its boards, play the round again."""
-        referee, blocks, cost = self.rewards.referee(planned.late), planned.blocks(self.settings.blocks), self.cost
+        referee, blocks, cost = self.rewards.referee(planned.late), planned.split(self.settings.blocks), self.cost
         if (spending := referee.spending) is not None:
             spending.begin_round()
         played, start = list(map(self.player.play, blocks)), cpu_seconds()
         if spending is not None and spending.planned:
-            rng, first_pass = generator(self.settings.seed, "plan", planned.first_game), _cpu_seconds_of(played)
+            first_pass = sum(block.cpu_seconds for block in played)
+            rng = generator(self.settings.seed, "plan", planned.first_game)
             clock_progress *= 1 + 2 * first_pass / max(cost.cpu_seconds, first_pass, 1e-9)  # At the round's end.
             bought = spending.buy(self._share_of_stage(planned, clock_progress), rng)
             cost.cpu_seconds += cpu_seconds() - start
@@ -141,14 +155,7 @@ class Training:
         cost.overturned = sum(each.overturned for each in self.rewards.allowances.values())
         return played
 
-    @contextmanager
-    def _counting_calls(self, late: bool) -> Iterator[None]:
-        before = self._calls[late].count
-        with self._calls[late].charged():
-            yield
-        self.cost.costly_calls += self._calls[late].count - before
-
-    def _share_of_stage(self, planned: Round, clock_progress: float) -> float:
+    def _share_of_stage(self, planned: SelfPlayBlock, clock_progress: float) -> float:
         """The share of the round's stage, early or late, that is over once the round has been played."""
         games, switch = self.settings.games, 1.0 if self.rewards.late is None else self.settings.late_from
         done, whole, goal = clock_progress, 1.0, _TIMED_PLAN_END
@@ -162,7 +169,7 @@ class Training:
         with self._charged():
             wait([future for futures in self._started.values() for future in futures])
 
-    def _plan(self, clock_progress: float) -> Round | None:
+    def _plan(self, clock_progress: float) -> SelfPlayBlock | None:
         """The next round, or None at the end of a stage until every round of that stage has been learned from."""
         state, settings = self.state, self.settings
         state.games = first = self._planned[-1].end if self._planned else self.cost.games
@@ -185,8 +192,7 @@ class Training:
         if self._planned and (first in ends or switches or self.learner.starts_afresh(state)):
             return None
         games = min([most, *(end - first for end in (*ends, settings.games or 0) if end > first)])
-        networks = self.learner.begin_round(state)
-        return Round(first, games, late, state.rate_progress, networks)
+        return SelfPlayBlock(first, games, late, self.learner.begin_round(state), state.rate_progress)
 
     def _learn(self, examples: Examples, rate_progress: float, rng: np.random.Generator) -> dict[str, float]:
         rate, steps = self.settings.learning_rate * (1 - (1 - _FINAL_RATE_SHARE) * rate_progress), []
@@ -213,12 +219,17 @@ class Training:
 
     def checkpoint(self) -> Model:
         """The model, with all else that `restore` needs to go on as if it had never stopped."""
-        return Model(self.card(), self.state.arrays() | arrays_of(self._planned) | self.rewards.arrays())
+        arrays = self.state.arrays() | self.rewards.arrays()
+        for place, planned in enumerate(self._planned):
+            arrays |= prefixed(planned.arrays(), f"round{place}.")
+        return Model(self.card(), arrays)
 
     def restore(self, checkpoint: Model) -> None:
         self.state.restore(checkpoint.arrays)
         self.rewards.restore(checkpoint.arrays)
-        self._planned = deque(rounds_in(checkpoint.arrays))
+        self._planned.clear()
+        while kept := section(checkpoint.arrays, f"round{len(self._planned)}."):
+            self._planned.append(SelfPlayBlock.restored(kept))
         self.cost = checkpoint.card.cost.model_copy()
 
     def model(self) -> Model:
@@ -239,10 +250,6 @@ class Training:
             device=self.state.network.device_name,
             version=VERSION,
         )
-
-
-def _cpu_seconds_of(played: list[Played]) -> float:
-    return sum(block.cpu_seconds for block in played)
 
 
 def _games_before(share: float, games: int) -> int:

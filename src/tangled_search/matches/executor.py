@@ -14,7 +14,7 @@ from tangled_search.core.remote import Remote, Result
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.workers import run_blocks
 from tangled_search.games.referee import Referee
-from tangled_search.learning.blocks import Block, Played
+from tangled_search.learning.blocks import SelfPlayBlock, SelfPlayed
 from tangled_search.learning.training import Training
 from tangled_search.matches.run_models import RunModels, needs_training
 
@@ -144,5 +144,5 @@ def _trained_model(agent: LearnedAgent[Any]) -> bytes:
     return agent.cached_model.path.read_bytes()
 
 
-def _self_play(agent: LearnedAgent[Any], block: Block) -> Played:
+def _self_play(agent: LearnedAgent[Any], block: SelfPlayBlock) -> SelfPlayed:
     return agent.block_player.play(block)

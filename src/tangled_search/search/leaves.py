@@ -66,7 +66,7 @@ class CompiledEvaluator:
     def __init__(self, game: Game, in_kernel: Callable[[], InKernel], *, with_policy: bool) -> None:
         """Each `in_kernel()` has its own scratch space, and serves one thread until the weights change."""
         self.in_kernel = in_kernel
-        self._game, self._actions = game, game.action_count * with_policy
+        self._game, self._actions = game, game.action_count if with_policy else 0
 
     def __call__(self, states: Array) -> Evaluation:
         game, count = self._game, len(states)
@@ -135,21 +135,8 @@ def budgets_until(budget: int, deadline: float | None) -> Iterator[int]:
         yield budget
         if deadline is not None:
             before, now = now, cpu_seconds()
-            budget *= deadline - now > (now - before) / 2
-
-
-def run_rounds(
-    advance: Callable[[int], None],
-    budgets: Iterator[int],
-    leaves: Leaves,
-    referee: Referee,
-    evaluator: Evaluator | None,
-) -> None:
-    """Alternate `advance` with answering its requests, until it has none."""
-    for budget in budgets:
-        advance(budget)
-        if not answer(leaves, referee, evaluator):
-            return
+            if deadline - now <= (now - before) / 2:
+                budget = 0
 
 
 def answer(leaves: Leaves, referee: Referee, evaluator: Evaluator | None) -> bool:

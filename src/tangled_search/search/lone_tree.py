@@ -55,7 +55,7 @@ class MoveClock:
         # First moves pay for set-up, in Torch and in Numba, so a few short ones are made off the clock.
         self.seconds, states = min(seconds, _WARM_UP_SECONDS), search.game.starts(1)
         with uncharged(), suppress(InputError):  # A solver may refuse to move so soon.
-            for _ in range(_WARM_UP_MOVES * search.referee.instant):
+            for _ in range(_WARM_UP_MOVES if search.referee.instant else 0):
                 LoneTree(search, 0, self, keep=False).decide(states, np.zeros(1, np.uint64))
         self.seconds = seconds
 

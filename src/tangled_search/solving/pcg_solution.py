@@ -14,7 +14,6 @@ from tangled_search.games.referee import Referee
 from tangled_search.search.alphabeta.search import AlphaBeta, AlphaBetaForest, AlphaBetaParameters
 from tangled_search.search.alphabeta.tree import Memory
 from tangled_search.solving.solution import Solution
-from tangled_search.solving.solved_games import is_recorded_as_solved, record_as_solved
 
 _MAX_TABLE_BYTES = 48 * 2**23  # 400 MB
 _ENTRY_BYTES = 40  # For a table entry, not counting the state that is its key.
@@ -43,11 +42,11 @@ class PcgSolution(Solution):
 
     @property
     def is_available(self) -> bool:
-        return self._positions <= _AVAILABLE_POSITIONS or is_recorded_as_solved(self.referee)
+        return self._positions <= _AVAILABLE_POSITIONS or self._is_recorded_as_quick()
 
     def keep(self) -> None:
         if not self.is_available and self._stretches <= _REPEATABLE_STRETCHES:
-            record_as_solved(self.referee)
+            self._record_as_quick()
 
     def values(self, states: Array) -> Array:
         distinct, places = _distinct(states)

@@ -1,11 +1,13 @@
 """The interface of the exact solvers."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
+from tangled_search.core.storage.cache import cached, is_cached
 from tangled_search.games.referee import Referee
 
 # Exact values that are sums of floats may differ by rounding alone.
@@ -13,6 +15,7 @@ REGRET_TOLERANCE = 1e-9
 TOO_LARGE_ADVICE = (
     "Start nearer the end, with a STATE, `audit --last` or longer openings, or compare other agents in a `duel`."
 )
+_RECORD_FORMAT = 1
 
 
 class ScoreLine(NamedTuple):
@@ -109,3 +112,22 @@ class Solution(ABC):
     def minimax_scores(self, state: Array) -> ScoreLine | None:
         """Perfect play for points rather than for the result, or None if there are none or too much is left."""
         return None
+
+    def _record_as_quick(self) -> None:
+        """Tell later commands that a search from the first position is short, by an empty entry in the cache.
+
+        Alpha-beta proves only the values that it is asked for, so there is no whole solution to store.
+        """
+        if (key := self._record_key()) is not None:
+            cached("solutions", key, lambda folder: None)
+
+    def _is_recorded_as_quick(self) -> bool:
+        return (key := self._record_key()) is not None and is_cached("solutions", key)
+
+    def _record_key(self) -> dict[str, Any] | None:
+        """None for a user's game that has no `identity`, which could not be told from another."""
+        try:
+            game = {**self.game.identity, **self.game.own_code}
+        except InputError:
+            return None
+        return {"format": _RECORD_FORMAT, "quick to search": game, "adjudicator": self.referee.identity}

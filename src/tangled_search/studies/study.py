@@ -18,7 +18,7 @@ from tangled_search.core.storage.files import write_json
 from tangled_search.core.storage.run_folder import RunFolder, open_run_folder
 from tangled_search.core.workers import run_blocks
 from tangled_search.games.referee import Referee
-from tangled_search.learning.driver import Driver, last_logged, require_checkpoint
+from tangled_search.learning.driver import last_logged, require_checkpoint, run_training
 from tangled_search.matches.allowances import Spenders
 from tangled_search.matches.context import Context
 from tangled_search.matches.executor import Executor
@@ -135,7 +135,7 @@ def _train_in_folders(study: Study, executor: Executor, run: Run) -> None:
             require_checkpoint(path)
             folder.claim(trainee.training_identity, run_description(study.context, trainee))
             with inner.spread(trainee, training := trainee.training()):
-                Driver(path, training, keep=study.keep).go(f"{trainee.label}, seed {training.settings.seed}")
+                run_training(path, training, f"{trainee.label}, seed {training.settings.seed}", keep=study.keep)
 
     list(run_blocks(train, reversed(by_folder), at_once))
     for trainee, folder in study.trainings.items():

@@ -26,7 +26,7 @@ from tangled_search.core.storage.run_folder import (
     first_difference,
     is_of_another_version,
 )
-from tangled_search.learning.driver import Driver, keep_model, last_logged, read_log, require_checkpoint
+from tangled_search.learning.driver import keep_model, last_logged, read_log, require_checkpoint, run_training
 from tangled_search.learning.settings import LENGTH_KEYS, MAX_TRAINING_SECONDS, TrainSettings
 from tangled_search.learning.training import Training
 from tangled_search.matches.allowances import Spenders
@@ -128,7 +128,7 @@ def train(
             notice(f"Only {most} of the workers can be busy at once. A larger train.blocks would use more.")
         with executor.spread(trainee, training):
             take = Measures(context, learning, rival).take
-            Driver(folder.path, training, length.seconds, take, measures, keep).go(trainee.label)
+            run_training(folder.path, training, trainee.label, length.seconds, take, measures, keep)
         return folder.finish(_summarise(context, trainee, training, folder))
 
 

@@ -5,8 +5,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.methods.alphazero_settings import AlphaZeroTraining
-from tangled_search.learning.sampling import draw_moves
-from tangled_search.learning.self_play import SelfPlay
+from tangled_search.learning.self_play import SelfPlay, draw_moves
 from tangled_search.nets.objective import Examples
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.mcts.gumbel import Gumbel

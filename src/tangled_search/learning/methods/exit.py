@@ -8,8 +8,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.progress import notice
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.methods.exit_settings import ExitTraining
-from tangled_search.learning.sampling import draw_moves
-from tangled_search.learning.self_play import CURRENT, Plies, SelfPlay
+from tangled_search.learning.self_play import CURRENT, Plies, SelfPlay, draw_moves
 from tangled_search.learning.state import TrainingState
 from tangled_search.nets.network import Weights
 from tangled_search.nets.objective import Examples, Objective

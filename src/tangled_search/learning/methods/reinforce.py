@@ -9,8 +9,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.methods.reinforce_settings import ReinforceTraining
-from tangled_search.learning.sampling import draw_moves
-from tangled_search.learning.self_play import CURRENT, SelfPlay
+from tangled_search.learning.self_play import CURRENT, SelfPlay, draw_moves
 from tangled_search.learning.state import TrainingState
 from tangled_search.nets.network import Weights
 from tangled_search.nets.objective import Examples, Objective

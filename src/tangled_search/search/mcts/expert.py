@@ -75,18 +75,14 @@ class Expert(VisitSearch[ExpertParameters]):
         self.reads_policy = parameters.policy_weight > 0
 
     def plant(self, states: Array, streams: Array, budget: int) -> VisitForest:
-        forest = ExpertForest(self, _advance, states, streams, budget)
+        forest = VisitForest(self, _advance, states, streams, budget)
         aside = SetAside.allocate(forest.trees, self.leaves_at_once)
         forest.extras = np.zeros(len(states), _LEAF), Histories.allocate(self.game, len(states)), aside
         return forest
 
-
-class ExpertForest(VisitForest):
-    def decisions(self) -> Decisions:
-        decisions = super().decisions()
-        if self.search.parameters.solver:
-            obey_proofs(self.trees, decisions)
-        return decisions
+    def amend(self, trees: Trees, decisions: Decisions) -> None:
+        if self.parameters.solver:
+            obey_proofs(trees, decisions)
 
 
 @kernel

@@ -52,18 +52,14 @@ class Gumbel(VisitSearch[GumbelParameters]):
     node = np.dtype([*visit_tree.NODE_FIELDS, ("gumbel", np.float32), ("log_prior", np.float64)], align=True)
 
     def plant(self, states: Array, streams: Array, budget: int) -> VisitForest:
-        forest = GumbelForest(self, _advance, states, streams, budget)
+        forest = VisitForest(self, _advance, states, streams, budget)
         # The first leaf is the root itself.
         schedules = halving_schedules(min(self.parameters.candidates, self.game.max_branching), budget - 1)
         forest.extras = schedules, np.empty(self.game.max_branching)
         return forest
 
-
-class GumbelForest(VisitForest):
-    def decisions(self) -> Decisions:
-        decisions = super().decisions()
-        _read_choices(self.trees, self.search.parameters, np.empty(self.game.max_branching), decisions)
-        return decisions
+    def amend(self, trees: Trees, decisions: Decisions) -> None:
+        _read_choices(trees, self.parameters, np.empty(self.game.max_branching), decisions)
 
 
 @kernel

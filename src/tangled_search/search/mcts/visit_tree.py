@@ -6,7 +6,6 @@ cheaper than the memory would be.
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -22,10 +21,10 @@ from tangled_search.search.leaves import (
     CompiledEvaluator,
     Evaluator,
     Leaves,
+    answer,
     ask_referee,
     budgets_until,
     in_kernel,
-    run_rounds,
 )
 
 ParametersT = TypeVar("ParametersT")
@@ -80,6 +79,9 @@ class VisitSearch(TreeSearch, Generic[ParametersT]):
     def new_nodes(self, shape: tuple[int, int]) -> Array:
         return np.empty(shape, self.node)
 
+    def amend(self, trees: Trees, decisions: Decisions) -> None:
+        """Overwrite whatever this search does not decide by visit counts."""
+
 
 class VisitForest(Forest):
     """The arrays of a batch of visit trees, and the reading of their results."""
@@ -95,17 +97,8 @@ class VisitForest(Forest):
         headers, nodes = np.zeros(count, _TREE), search.new_nodes((count, search.capacity(budget)))
         headers["size"] = 1
         nodes[:, ROOT] = 0
-        paths = np.zeros((count, game.max_length + 1), np.int32)
-        self.trees = Trees(
-            headers,
-            nodes,
-            states.copy(),
-            states.copy(),
-            paths,
-            streams,
-            game.move_buffer(),
-            np.empty(game.max_branching, np.float32),
-        )
+        paths, weights = np.zeros((count, game.max_length + 1), np.int32), np.empty(game.max_branching, np.float32)
+        self.trees = Trees(headers, nodes, states.copy(), states.copy(), paths, streams, game.move_buffer(), weights)
         self._leaves = Leaves.allocate(
             count * search.leaves_at_once, words, game.action_count if search.reads_policy else 0
         )
@@ -113,13 +106,16 @@ class VisitForest(Forest):
     def grow(self, budget: int, deadline: float | None = None) -> None:
         search = self.search
         arguments = (search.referee.rules, self._network, self.trees, self._leaves, search.parameters, *self.extras)
-        advance = partial(self._advance, *arguments)
-        run_rounds(advance, budgets_until(budget, deadline), self._leaves, search.referee, search.evaluator)
+        for allowed in budgets_until(budget, deadline):
+            self._advance(*arguments, allowed)
+            if not answer(self._leaves, search.referee, search.evaluator):
+                return
 
     def decisions(self) -> Decisions:
         decisions = Decisions.blank(self.game, len(self.trees.roots))
         _read_trees(self.trees, decisions)
         decisions.policies[:] = decisions.visits / np.maximum(decisions.visits.sum(axis=1, keepdims=True), 1)
+        self.search.amend(self.trees, decisions)
         return decisions
 
     @property

@@ -1,7 +1,6 @@
 """Unbounded best-first minimax and Descent, as searches and as tables that last a whole game."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from tangled_search.core.arrays import Array, copy_records
 from tangled_search.games.referee import Referee
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_TREE_BYTES, Forest, TreeSearch
-from tangled_search.search.leaves import Evaluator, Leaves, budgets_until, in_kernel, run_rounds
+from tangled_search.search.leaves import Evaluator, Leaves, answer, budgets_until, in_kernel
 from tangled_search.search.minimax import kernels as minimax_kernels, tree as minimax_tree
 from tangled_search.search.minimax.kernels import MinimaxParameters
 from tangled_search.search.minimax.tree import BEST, NO_NODE, SAFE, Trees
@@ -91,9 +90,11 @@ class MinimaxForest(Forest):
 
     def grow(self, budget: int, deadline: float | None = None) -> None:
         search = self._search
-        arguments = (search.referee.rules, self._network, self.trees, self._leaves, search.parameters)
-        advance = partial(minimax_kernels.advance, *arguments)
-        run_rounds(advance, budgets_until(budget, deadline), self._leaves, search.referee, search.evaluator)
+        rules = search.referee.rules
+        for allowed in budgets_until(budget, deadline):
+            minimax_kernels.advance(rules, self._network, self.trees, self._leaves, search.parameters, allowed)
+            if not answer(self._leaves, search.referee, search.evaluator):
+                return
 
     def decisions(self) -> Decisions:
         return self.decisions_and_completions()[0]

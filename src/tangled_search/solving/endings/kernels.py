@@ -22,11 +22,11 @@ from tangled_search.solving.endings.tables import (
     STAMP,
     UPPER,
     Bounds,
-    Verdicts,
+    Judged,
     claim_bounds,
     find_bounds,
-    verdict_on,
-    want_verdict,
+    judged_value,
+    want_judged,
 )
 
 # A root is done when its bounds meet. Its `move` reaches the mover's bound, or is NO_MOVE if any move does.
@@ -78,7 +78,7 @@ class Line(NamedTuple):
     history: Array  # float64 [2, actions]: the work of the searches that each side's move has cut short.
 
 
-class Plan(NamedTuple):
+class Goal(NamedTuple):
     for_score: bool
     waits: bool  # Whether finished games are valued by a referee, so that few should be asked about.
     step: float  # How far a threshold goes beyond a bound, at least, while the other bound is infinite.
@@ -86,20 +86,20 @@ class Plan(NamedTuple):
 
 
 @kernel
-def advance(rules: Rules, roots: Roots, line: Line, bounds: Bounds, verdicts: Verdicts, plan: Plan, most: int) -> None:
-    """Test each root until it is done or waits. Pause after about `most` positions, or when `verdicts` is full."""
+def advance(rules: Rules, roots: Roots, line: Line, bounds: Bounds, judged: Judged, goal: Goal, most: int) -> None:
+    """Test each root until it is done or waits. Pause after about `most` positions, or when `judged` is full."""
     test = line.test[0]
-    while test.root < len(roots.states) and most > 0 and verdicts.size[0] < len(verdicts.states):
+    while test.root < len(roots.states) and most > 0 and judged.size[0] < len(judged.states):
         root = roots.facts[test.root]
-        if root.low >= root.high or root.spent > plan.allowance:
+        if root.low >= root.high or root.spent > goal.allowance:
             test.root, test.depth = test.root + 1, NO_TEST
             continue
         if test.depth == NO_TEST or root.spent >= test.until:
             copy_words(roots.states[test.root], line.states[0])
-            _begin(test, root, plan)
+            _begin(test, root, goal)
         before = root.spent
-        stop = min(before + most, test.until, plan.allowance + 1)
-        value, root.spent = _search(rules, line, bounds, verdicts, plan, before, stop)
+        stop = min(before + most, test.until, goal.allowance + 1)
+        value, root.spent = _search(rules, line, bounds, judged, goal, before, stop)
         most -= root.spent - before
         root.spent_on_probes += root.spent - before if test.horizon else 0
         if test.depth != NO_TEST:
@@ -116,15 +116,15 @@ def advance(rules: Rules, roots: Roots, line: Line, bounds: Bounds, verdicts: Ve
 
 
 @inline
-def _begin(test: Any, root: Any, plan: Plan) -> None:
+def _begin(test: Any, root: Any, goal: Goal) -> None:
     """Start the root's next test. Depth-first search can get lost in long lines where a short one wins, as in a race.
 
     So each time that its work has doubled, a search for the result pauses for probes. These seek a proof for each side
     in turn, with a depth limit that grows. The transposition table keeps what the paused search had proven.
     """
-    test.depth, test.threshold = 0, _threshold(root.low, root.high, plan.step)
+    test.depth, test.threshold = 0, _threshold(root.low, root.high, goal.step)
     test.horizon, test.until = 0, _NEVER
-    if plan.waits or plan.for_score:
+    if goal.waits or goal.for_score:
         return
     test.stamp += 1
     if _PROBE_SHARE * root.spent_on_probes < root.spent - _BEFORE_FIRST_PROBE:
@@ -153,7 +153,7 @@ def _cuts(mover: int, value: float, threshold: float) -> bool:
 
 @inline
 def _search(
-    rules: Rules, line: Line, bounds: Bounds, verdicts: Verdicts, plan: Plan, spent: int, stop: int
+    rules: Rules, line: Line, bounds: Bounds, judged: Judged, goal: Goal, spent: int, stop: int
 ) -> tuple[float, int]:
     """Go on with the test until it ends or `spent` reaches `stop`. Returns its bound, and `spent`."""
     test = line.test[0]
@@ -163,14 +163,14 @@ def _search(
         if entering:
             if depth + 2 > len(line.states):  # No allowance would help.
                 spent = _NEVER
-            if spent >= stop or verdicts.size[0] == len(verdicts.states):
+            if spent >= stop or judged.size[0] == len(judged.states):
                 break
             frame.mover, frame.move, frame.spent_before = rules.mover(state), NO_MOVE, spent
             spent += 1
             if rules.is_over(state):
-                value = _outcome(rules, verdicts, plan, state)
+                value = _outcome(rules, judged, goal, state)
                 if math.isnan(value):
-                    want_verdict(verdicts, state)
+                    want_judged(judged, state)
                 depth, entering = depth - 1, False
                 continue
             row = find_bounds(bounds, state)
@@ -179,7 +179,7 @@ def _search(
                 if not math.isnan(value) or bounds.notes[row, STAMP] == np.int32(test.stamp):
                     depth, entering = depth - 1, False
                     continue
-            spent += _expand(rules, line, bounds, verdicts, plan, depth)
+            spent += _expand(rules, line, bounds, judged, goal, depth)
         else:
             _take(frame, value)
         entering = frame.untried > 0 and not _cuts(frame.mover, frame.best, test.threshold) and _tries_more(test, frame)
@@ -187,7 +187,7 @@ def _search(
             _descend(rules, line, depth)
             depth += 1
         else:
-            value = _close(line, bounds, plan, depth, spent - frame.spent_before)
+            value = _close(line, bounds, goal, depth, spent - frame.spent_before)
             depth -= 1
     test.depth = depth
     return value, spent
@@ -207,11 +207,11 @@ def _tries_more(test: Any, frame: Any) -> bool:
 
 
 @inline
-def _outcome(rules: Rules, verdicts: Verdicts, plan: Plan, state: Array) -> float:
+def _outcome(rules: Rules, judged: Judged, goal: Goal, state: Array) -> float:
     result, score = rules.outcome(state)
     if math.isnan(result):
-        return verdict_on(verdicts, state)
-    return score if plan.for_score else result
+        return judged_value(judged, state)
+    return score if goal.for_score else result
 
 
 @inline
@@ -231,7 +231,7 @@ def _take(frame: Any, value: float) -> None:
 
 
 @inline
-def _expand(rules: Rules, line: Line, bounds: Bounds, verdicts: Verdicts, plan: Plan, depth: int) -> int:
+def _expand(rules: Rules, line: Line, bounds: Bounds, judged: Judged, goal: Goal, depth: int) -> int:
     """Play each move, use the children whose bounds are known, and rank the rest. Returns how many were played.
 
     The move that settled an earlier test comes first, then those that leave the fewest replies, and then by history.
@@ -246,8 +246,8 @@ def _expand(rules: Rules, line: Line, bounds: Bounds, verdicts: Verdicts, plan: 
         rules.play(child, move)
         value = math.nan
         if rules.is_over(child):
-            value = _outcome(rules, verdicts, plan, child)
-        elif plan.waits:
+            value = _outcome(rules, judged, goal, child)
+        elif goal.waits:
             row = find_bounds(bounds, child)
             value = math.nan if row == NO_ROW else _proven(bounds, row, test.threshold)
         if not math.isnan(value) or depth + 1 == test.horizon:
@@ -279,7 +279,7 @@ def _descend(rules: Rules, line: Line, depth: int) -> None:
 
 
 @inline
-def _close(line: Line, bounds: Bounds, plan: Plan, depth: int, work: int) -> float:
+def _close(line: Line, bounds: Bounds, goal: Goal, depth: int, work: int) -> float:
     """Record what the search of a position showed, and return it."""
     test, frame = line.test[0], line.frames[depth]
     cut = _cuts(frame.mover, frame.best, test.threshold)
@@ -292,6 +292,6 @@ def _close(line: Line, bounds: Bounds, plan: Plan, depth: int, work: int) -> flo
     if cut:
         bounds.notes[row, MOVE] = frame.move
     # If the move order changed between rounds, each round would ask the referee about different finished games.
-    if not plan.waits and (cut or (frame.unknown and frame.untried)):
+    if not goal.waits and (cut or (frame.unknown and frame.untried)):
         line.history[frame.mover, frame.move] += work
     return float(value)

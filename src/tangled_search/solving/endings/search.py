@@ -18,15 +18,14 @@ from tangled_search.core.progress import task
 from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.games.rules import Rules
-from tangled_search.solving.endings.kernels import FRAME, NO_TEST, ROOT, TEST, Line, Plan, Roots, advance
+from tangled_search.solving.endings.kernels import FRAME, NO_TEST, ROOT, TEST, Goal, Line, Roots, advance
 from tangled_search.solving.endings.size import slowness
-from tangled_search.solving.endings.tables import Bounds, Verdicts
+from tangled_search.solving.endings.tables import GROWTH, Bounds, Judged
 
 MAX_TABLE_BYTES = 1_000_000_000
 
 _MAX_LINE_BYTES = 500_000_000
 _FIRST_ROWS = 1 << 10
-_GROWTH = 4
 _POSITIONS_PER_STRETCH = 500_000  # A kernel cannot be interrupted, so it returns to Python this often.
 _STRETCHES_BEFORE_PROGRESS = 8
 _STEPS_PER_SCORE_SCALE = 8
@@ -47,7 +46,7 @@ class EndingSearch:
         self, game: Game, rules: Rules, judge: Callable[[Array], Array], *, waits: bool, for_score: bool = False
     ) -> None:
         self._game, self._rules, self._judge = game, rules, judge
-        self._plan = Plan(for_score, waits, float(game.score_scale) / _STEPS_PER_SCORE_SCALE, 0)
+        self._goal = Goal(for_score, waits, float(game.score_scale) / _STEPS_PER_SCORE_SCALE, 0)
         words, branching = len(game.start()), game.max_branching
         depths = min(game.max_length + 2, _MAX_LINE_BYTES // (8 * words + 12 * branching))
         self._line = Line(
@@ -58,7 +57,7 @@ class EndingSearch:
             np.empty((depths, branching)),
             np.zeros((2, game.action_count)),
         )
-        self._bounds, self._verdicts = Bounds.allocate(_FIRST_ROWS, words), Verdicts.allocate(_FIRST_ROWS, words)
+        self._bounds, self._judged = Bounds.allocate(_FIRST_ROWS, words), Judged.allocate(_FIRST_ROWS, words)
         self._answered = 0
         self._lock = threading.Lock()
         self.positions = 0  # Searched so far.
@@ -66,17 +65,17 @@ class EndingSearch:
     @property
     def judged(self) -> Array:
         """The finished games that `judge` has valued."""
-        return self._verdicts.states[: self._answered]
+        return self._judged.states[: self._answered]
 
     def solve(self, states: Array, allowance: int, *, all_or_none: bool = True) -> Solved:
         """Give up on a state after searching `allowance` positions. With `all_or_none`, that ends the whole call."""
         facts = np.zeros(len(states), ROOT)
-        facts["high"] = math.inf if self._plan.for_score else 1.0
+        facts["high"] = math.inf if self._goal.for_score else 1.0
         facts["low"], facts["move"] = -facts["high"], NO_MOVE
         roots = Roots(np.array(states, order="C"), facts)
         description = f"Solving {self._game.label}"
         with self._lock, ExitStack() as shown:
-            self._plan = self._plan._replace(allowance=allowance)
+            self._goal = self._goal._replace(allowance=allowance)
             self._start_round()
             report, stretches, reported = shown.enter_context(task(description, shown=False)), 0, 0
             while self._go_on(roots):
@@ -99,22 +98,22 @@ class EndingSearch:
         """Run one stretch, and ask the referee if it ends a round. Returns whether anything is left to do."""
         self._make_room()
         stretch = min(math.ceil(_POSITIONS_PER_STRETCH / slowness(self._game)), 4 * len(self._bounds.words))
-        advance(self._rules, roots, self._line, self._bounds, self._verdicts, self._plan, stretch)
+        advance(self._rules, roots, self._line, self._bounds, self._judged, self._goal, stretch)
         if self._line.test[0]["root"] < len(roots.states):
             return True
-        if (wanted := slice(self._answered, int(self._verdicts.size[0]))).start == wanted.stop:
+        if (wanted := slice(self._answered, int(self._judged.size[0]))).start == wanted.stop:
             return False
-        values = self._verdicts.values[wanted] = self._judge(self._verdicts.states[wanted])
+        values = self._judged.values[wanted] = self._judge(self._judged.states[wanted])
         if np.isnan(values).any():
-            state = self._game.format_state(self._verdicts.states[wanted][np.isnan(values).argmax()])
+            state = self._game.format_state(self._judged.states[wanted][np.isnan(values).argmax()])
             raise InputError(f"{self._game.label} gives no outcome for the finished game {state}.")
         self._answered = wanted.stop
         self._start_round()
         return True
 
     def _make_room(self) -> None:
-        bounds, verdicts = self._bounds, self._verdicts
-        if 2 * bounds.used[0] > len(bounds.words) and _GROWTH * bounds.words.nbytes <= MAX_TABLE_BYTES:
-            self._bounds = bounds.enlarged(_GROWTH)
-        if verdicts.size[0] == len(verdicts.states):
-            self._verdicts = verdicts.enlarged(_GROWTH)
+        bounds, judged = self._bounds, self._judged
+        if 2 * bounds.used[0] > len(bounds.words) and GROWTH * bounds.words.nbytes <= MAX_TABLE_BYTES:
+            self._bounds = bounds.enlarged()
+        if judged.size[0] == len(judged.states):
+            self._judged = judged.enlarged()

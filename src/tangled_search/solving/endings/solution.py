@@ -12,7 +12,6 @@ from tangled_search.games.referee import Referee
 from tangled_search.solving.endings.search import EndingSearch, Solved
 from tangled_search.solving.endings.size import estimated_positions, in_powers, position_bound, slowness, smallest
 from tangled_search.solving.solution import TOO_LARGE_ADVICE, ScoreLine, Solution
-from tangled_search.solving.solved_games import is_recorded_as_solved, record_as_solved
 
 # These limits count positions under compiled rules, which play several million a second. Slow rules get fewer.
 MAX_POSITIONS = 10**10  # For an estimate, and for the search of any one position.
@@ -37,12 +36,12 @@ class EndingSolution(Solution):
 
     @property
     def is_available(self) -> bool:
-        return self._is_tiny or (self._is_judged_by_rules and is_recorded_as_solved(self.referee))
+        return self._is_tiny or (self._is_judged_by_rules and self._is_recorded_as_quick())
 
     def keep(self) -> None:
         is_repeatable = self._results.positions <= self._scaled(_REPEATABLE_POSITIONS)
         if self._is_judged_by_rules and is_repeatable and not self._is_tiny:
-            record_as_solved(self.referee)
+            self._record_as_quick()
 
     def prepare(self) -> None:
         self.values(self.game.starts(1))

@@ -11,6 +11,7 @@ from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.openings import NO_MOVE
 
 NO_ROW = -1
+GROWTH = 4  # A full table is copied to one that is this many times as large.
 LOWER, UPPER = range(2)
 # The move that reaches the mover's bound, the positions searched, and the stamp of the last test that left it open.
 MOVE, WORK, STAMP = range(4, 7)
@@ -34,8 +35,8 @@ class Bounds(NamedTuple):
         memory = np.zeros((rows, _HEADER_WORDS + words), np.uint64)
         return Bounds(np.zeros(1, np.int64), memory, memory.view(np.float64), memory.view(np.int32))
 
-    def enlarged(self, factor: int) -> "Bounds":
-        larger = Bounds.allocate(factor * len(self.words), self.words.shape[1] - _HEADER_WORDS)
+    def enlarged(self) -> "Bounds":
+        larger = Bounds.allocate(GROWTH * len(self.words), self.words.shape[1] - _HEADER_WORDS)
         _copy_bounds(self, larger)
         return larger
 
@@ -80,7 +81,7 @@ def _copy_bounds(source: Bounds, target: Bounds) -> None:
             copy_words(source.words[row], target.words[new])
 
 
-class Verdicts(NamedTuple):
+class Judged(NamedTuple):
     """The finished games that only a referee can value, in the order in which they were wanted. None is forgotten."""
 
     size: Array  # int64 [1]
@@ -89,46 +90,46 @@ class Verdicts(NamedTuple):
     values: Array  # float64 [capacity]: NaN until the referee has answered.
 
     @staticmethod
-    def allocate(capacity: int, words: int) -> "Verdicts":
+    def allocate(capacity: int, words: int) -> "Judged":
         slots = np.full(2 * capacity, NO_ROW, np.int32)
-        return Verdicts(np.zeros(1, np.int64), slots, np.empty((capacity, words), np.uint64), np.full(capacity, np.nan))
+        return Judged(np.zeros(1, np.int64), slots, np.empty((capacity, words), np.uint64), np.full(capacity, np.nan))
 
-    def enlarged(self, factor: int) -> "Verdicts":
-        larger = Verdicts.allocate(factor * len(self.states), self.states.shape[1])
-        _copy_verdicts(self, larger)
+    def enlarged(self) -> "Judged":
+        larger = Judged.allocate(GROWTH * len(self.states), self.states.shape[1])
+        _copy_judged(self, larger)
         return larger
 
 
 @inline
-def _slot(verdicts: Verdicts, state: Array) -> int:
+def _slot(judged: Judged, state: Array) -> int:
     """The slot that holds `state`, or the free one in which it belongs."""
-    last = len(verdicts.slots) - 1
+    last = len(judged.slots) - 1
     slot = int(np.int64(table_hash(state)) & last)
-    while verdicts.slots[slot] != NO_ROW:
-        if same_words(state, verdicts.states[verdicts.slots[slot]]):
+    while judged.slots[slot] != NO_ROW:
+        if same_words(state, judged.states[judged.slots[slot]]):
             break
         slot = (slot + 1) & last
     return slot
 
 
 @inline
-def verdict_on(verdicts: Verdicts, state: Array) -> float:
-    row = verdicts.slots[_slot(verdicts, state)]
-    return math.nan if row == NO_ROW else float(verdicts.values[row])
+def judged_value(judged: Judged, state: Array) -> float:
+    row = judged.slots[_slot(judged, state)]
+    return math.nan if row == NO_ROW else float(judged.values[row])
 
 
 @inline
-def want_verdict(verdicts: Verdicts, state: Array) -> None:
+def want_judged(judged: Judged, state: Array) -> None:
     """Add a finished game for the referee to value, unless it is listed. There must be room for one more."""
-    slot = _slot(verdicts, state)
-    if verdicts.slots[slot] == NO_ROW:
-        verdicts.slots[slot] = verdicts.size[0]
-        copy_words(state, verdicts.states[verdicts.size[0]])
-        verdicts.size[0] += 1
+    slot = _slot(judged, state)
+    if judged.slots[slot] == NO_ROW:
+        judged.slots[slot] = judged.size[0]
+        copy_words(state, judged.states[judged.size[0]])
+        judged.size[0] += 1
 
 
 @kernel
-def _copy_verdicts(source: Verdicts, target: Verdicts) -> None:
+def _copy_judged(source: Judged, target: Judged) -> None:
     for row in range(source.size[0]):
-        want_verdict(target, source.states[row])
+        want_judged(target, source.states[row])
         target.values[row] = source.values[row]

@@ -31,7 +31,7 @@ from tangled_search.core.progress import task
 from tangled_search.core.seeds import draw_seeds, fingerprint, generator
 from tangled_search.core.workers import FineClock, cpu_seconds
 from tangled_search.games.openings import random_cuts
-from tangled_search.learning.blocks import Block
+from tangled_search.learning.blocks import SelfPlayBlock
 from tangled_search.matches.context import Context, Result
 from tangled_search.results.description import Description, Note, Section
 from tangled_search.results.tabular import Tables, rows
@@ -167,7 +167,7 @@ def _self_play(judge: TangledReferee, method: str) -> _Work:
         assert isinstance(agent, LearnedAgent)
         training = agent.training()
         networks = training.learner.begin_round(training.state)
-        block = Block(int(rng.integers(2**62)), training.settings.parallel_games, False, networks)
+        block = SelfPlayBlock(int(rng.integers(2**62)), training.settings.parallel_games, False, networks)
         played, seconds = _timed(training.player.play, block)
         return _Round(played.leaves, seconds, played.examples.states)
 

@@ -1,36 +1,26 @@
 """An n-tuple network (Lucas, 2008) with a hidden layer, for Tangled boards that fit in 32 bits.
 
 A position reads only a small share of the weights, and multiplies by few of those. So in a given time it can learn
-from tangled_search.nets.on_kernels import KernelFitter, KernelNetwork
-from tangled_search.nets.slopes import Losses, Slopes, Step
-from tangled_search.nets.objective import Examples
-from collections.abc import Mapping
-from typing import Any, ClassVar
-from tangled_search.core.compiled.lanes import LANES
-from tangled_search.core.errors import InputError
-from tangled_search.games.base import Game
-from tangled_search.nets.network import Architecture, DeviceName
-from tangled_search.nets.objective import Heads
-from tangled_search.tangled.game.game import MAX_SMALL_EDGES, Tangled
-from tangled_search.tangled.nets.pattern_kernels import PATTERNS
 from many more positions than a dense network can.
 """
 
 import math
 from collections.abc import Mapping
-from typing import cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.compiled.lanes import aligned_zeros
+from tangled_search.core.compiled.lanes import LANES, aligned_zeros
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game
 from tangled_search.nets.model_file import NETWORK_SECTION
-from tangled_search.nets.network import WEIGHTS_DO_NOT_FIT
-from tangled_search.nets.objective import Heads
+from tangled_search.nets.network import WEIGHTS_DO_NOT_FIT, Architecture, DeviceName
+from tangled_search.nets.objective import Examples, Heads
+from tangled_search.nets.on_kernels import KernelFitter, KernelNetwork
+from tangled_search.nets.slopes import Losses, Slopes, Step
 from tangled_search.search.leaves import InKernel
-from tangled_search.tangled.game.game import EDGE_MOVES
+from tangled_search.tangled.game.game import EDGE_MOVES, MAX_SMALL_EDGES, Tangled
 from tangled_search.tangled.nets.pattern_kernels import PATTERNS, WORD_BYTES, Layout, Lookup, Scratch, Weights, descend
 
 _WIDTH, _EDGES = 64, 4

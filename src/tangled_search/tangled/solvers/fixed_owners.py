@@ -3,7 +3,6 @@
 import threading
 from abc import abstractmethod
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -37,12 +36,12 @@ class RetrogradeSolution(Solution):
     """Three *planes*, each with one bit for every position, which are computed once and then mapped from the cache."""
 
     game: AnyTangled
+    referee: TangledReferee
     _plane_shape: tuple[int, ...]  # In 64-bit words.
 
     def __init__(self, referee: TangledReferee) -> None:
         super().__init__(referee)
         self._adjudicator = referee.adjudicator
-        self._workers = referee.workers
         self._edges = len(self.game.board.edges)
         self._planes: Array | None = None
         self._lock = threading.Lock()
@@ -81,12 +80,9 @@ class RetrogradeSolution(Solution):
                 # A costly judge's scores can depend on its allowance of calls, so its solution is never cached.
                 self._planes = self.compute_planes()
             elif self._planes is None:
-                folder = cached("solutions", self._key, self._save)
+                folder = cached("solutions", self._key, lambda new: np.save(new / _PLANES_FILE, self.compute_planes()))
                 self._planes = np.asarray(np.load(folder / _PLANES_FILE, mmap_mode="r"))
             return self._planes
-
-    def _save(self, folder: Path) -> None:
-        np.save(folder / _PLANES_FILE, self.compute_planes())
 
     def compute_planes(self) -> Array:
         """uint64 [3, words]. A value is monotone in every score, so shifting them all by their errors bounds it."""
@@ -163,7 +159,7 @@ class TangledSolution(RetrogradeSolution):
 
     @cached_property
     def _table(self) -> Table:
-        return whole_table(self._adjudicator, self._workers)
+        return whole_table(self._adjudicator, self.referee.workers)
 
     def _scored_boards(self) -> Table:
         return self._table

@@ -37,6 +37,7 @@ class FreeSolution(RetrogradeSolution):
         self._vertices = self.game.board.vertices
         self._plane_shape = (self._vertices + 1, self._vertices + 1, threshold_words(self._edges))
         self._boards = 3**self._edges * self._vertices * (self._vertices - 1)
+        self._owner_pairs = np.argwhere(~np.eye(self._vertices, dtype=np.bool_))  # Red's vertex and blue's.
         self._endings = TangledEndings(referee)
 
     @classmethod
@@ -91,11 +92,6 @@ class FreeSolution(RetrogradeSolution):
     def _masks(self) -> tuple[Array, Array]:
         return filled_masks(self._edges)
 
-    @cached_property
-    def _owner_pairs(self) -> Array:
-        """int64 [pairs, 2]: red's vertex and blue's."""
-        return np.argwhere(~np.eye(self._vertices, dtype=np.bool_))
-
     def _scored_boards(self) -> Table:
         """Its arrays are int32 [vertices, vertices, 3^edges]: a table of fixed owners for each pair."""
         adjudicator, pairs = self._adjudicator, self._owner_pairs
@@ -114,6 +110,6 @@ class FreeSolution(RetrogradeSolution):
 
         batches = np.array_split(order, -(-self._boards // _BOARDS_AT_ONCE))
         with task(f"Scoring every board of {self.game.label} with {adjudicator.label}", self._boards) as advance:
-            for done in run_blocks(fill, batches, self._workers):
+            for done in run_blocks(fill, batches, self.referee.workers):
                 advance(done)
         return Table(scores, errors, 0)
