@@ -18,9 +18,8 @@ from tangled_search.core import workers
 from tangled_search.core.compiled import kernels
 from tangled_search.core.processes import family_seconds
 from tangled_search.games.base import position_streams
-from tangled_search.games.lines import line_to, positions_along
 from tangled_search.games.notation import parse_setup
-from tangled_search.games.openings import random_cuts, random_openings
+from tangled_search.games.openings import line_to, positions_along, random_cuts, random_openings
 from tangled_search.search.lone_tree import LoneTree
 from tangled_search.search.mcts import visit_tree
 from tangled_search.search.mcts.visit_tree import VisitForest

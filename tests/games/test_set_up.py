@@ -7,7 +7,7 @@ import pytest
 
 import tangled_search as ts
 from tangled_search.core.errors import InputError
-from tangled_search.games.lines import line_to
+from tangled_search.games.openings import line_to
 from tangled_search.games.registry import make_game
 
 

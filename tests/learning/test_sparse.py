@@ -17,8 +17,8 @@ from tangled_search import InputError
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.compiled.arithmetic import decay, quick_tanh
 from tangled_search.core.compiled.kernels import kernel
+from tangled_search.games.conformance import GuardedRules
 from tangled_search.games.grid.grid_game import EMPTY
-from tangled_search.games.guarded_rules import GuardedRules
 from tangled_search.matches.cluster import recipes
 from tangled_search.nets.objective import Heads
 from tangled_search.nets.on_torch.fitter import TorchFitter

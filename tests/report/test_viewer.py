@@ -26,7 +26,7 @@ from small_games import oracle, referee
 from toy_game import toy_game
 
 import tangled_search as ts
-from tangled_search.games.lines import positions_along
+from tangled_search.games.openings import positions_along
 from tangled_search.games.referee import Referee, make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.matches.match_run import read_match

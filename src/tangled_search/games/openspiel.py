@@ -10,9 +10,8 @@ from tangled_search.core.progress import notice
 from tangled_search.core.specs import Settings
 from tangled_search.core.units import counted
 from tangled_search.games.base import Game, SparseInputs
-from tangled_search.games.bridge import MAX_ACTIONS
 from tangled_search.games.dialects import Dialects
-from tangled_search.games.python_game import PythonGame
+from tangled_search.games.python_game import MAX_ACTIONS, PythonGame
 
 _MOVES_SHOWN = 60
 

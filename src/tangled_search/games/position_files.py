@@ -14,9 +14,8 @@ from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.storage.delimited import MAX_TITLE_ROWS, Row, Sheet, content_lines, heading, notice_titles
 from tangled_search.core.storage.files import decode_text, read_bytes
 from tangled_search.games.base import Game, Setup
-from tangled_search.games.lines import line_to
 from tangled_search.games.notation import COMMENT, MAX_STATE_FILE_BYTES, parse_setup, placed_lines
-from tangled_search.games.openings import NO_MOVE
+from tangled_search.games.openings import NO_MOVE, line_to
 from tangled_search.games.sgf import read_record
 from tangled_search.games.sgf_syntax import as_utf8, every_line, is_sgf, split_games
 

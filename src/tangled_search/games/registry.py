@@ -1,10 +1,11 @@
 """Make a game from its spec, or from the definition that is stored with a run or a model."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from tangled_search.core.errors import InputError
 from tangled_search.core.own_identity import code_digest, replacing
@@ -12,14 +13,13 @@ from tangled_search.core.registry import OWN, Registry
 from tangled_search.core.specs import Spec, SpecLike, parse_spec
 from tangled_search.core.user_code import is_own
 from tangled_search.games.base import Game
-from tangled_search.games.family import FAMILIES, NetworkxGraph
 
 GAMES = Registry[Game](
     "board or game",
     "games",
     {
-        "spcg": "games.spcg.game:Spcg",
-        "pcg": "games.pcg.game:Pcg",
+        "spcg": "games.pcg.simple:Spcg",
+        "pcg": "games.pcg.nested:Pcg",
         "hex": "games.grid.hex:Hex",
         "breakthrough": "games.grid.breakthrough:Breakthrough",
         "othello": "games.grid.othello:Othello",
@@ -31,6 +31,40 @@ GAMES = Registry[Game](
         OWN: "games.own:OwnGame",
     },
 )
+
+
+@runtime_checkable
+class NetworkxGraph(Protocol):
+    """Enough to recognise a networkx graph without the cost of importing networkx."""
+
+    name: str
+
+    def number_of_nodes(self) -> int: ...
+
+
+class GameFamily(ABC):
+    """Games whose specs start with the name of a board or a file. It is imported only for a name not in `GAMES`."""
+
+    @abstractmethod
+    def names(self) -> Collection[str]: ...
+
+    @abstractmethod
+    def make(self, source: Spec | NetworkxGraph) -> Game | None:
+        """The game on a named board, a file or a graph, or None if this family has none."""
+
+    @abstractmethod
+    def from_definition(self, definition: Mapping[str, Any], label: str) -> Game: ...
+
+    @abstractmethod
+    def listing(self) -> dict[str, dict[str, Any]]:
+        """The entries of its games in `list`, by name. Each has a `summary`, and `keys` as a settings class."""
+
+    def registries(self) -> dict[str, Registry[Any]]:
+        """Any registries of its own, by their sections in `list`."""
+        return {}
+
+
+FAMILIES = Registry[GameFamily]("family of games", "families", {})
 
 
 def parse_game(spec: SpecLike | type) -> Spec:

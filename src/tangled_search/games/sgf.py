@@ -11,7 +11,7 @@ from sgfmill import sgf_grammar
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.progress import notice
 from tangled_search.games.base import PASS_NAME, SWAP_NAME, Game
-from tangled_search.games.lines import positions_along
+from tangled_search.games.openings import positions_along
 from tangled_search.games.sgf_syntax import PLAY_KEYS, STONE_KEYS, Node, main_line
 
 Step = tuple[str, str]  # A property and one value: a move, a stone, or the player to move.

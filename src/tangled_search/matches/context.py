@@ -16,9 +16,8 @@ from tangled_search.core.specs import SpecLike
 from tangled_search.core.version import VERSION
 from tangled_search.core.workers import MAX_WORKERS, worker_count
 from tangled_search.games.base import Game
-from tangled_search.games.family import NetworkxGraph
 from tangled_search.games.referee import make_referee
-from tangled_search.games.registry import make_game
+from tangled_search.games.registry import NetworkxGraph, make_game
 from tangled_search.results.tabular import Tabular
 
 GameLike: TypeAlias = SpecLike | Game | type[Game] | NetworkxGraph

@@ -12,8 +12,7 @@ from tangled_search.core.registry import OWN, Registry, own_class
 from tangled_search.core.specs import Settings, nested_settings
 from tangled_search.core.storage.files import cache_folder, data_folder
 from tangled_search.core.version import VERSION
-from tangled_search.games.family import FAMILIES
-from tangled_search.games.registry import GAMES
+from tangled_search.games.registry import FAMILIES, GAMES
 from tangled_search.learning.settings import TrainSettings
 from tangled_search.nets.settings import NETWORKS, NetworkSettings
 from tangled_search.results.description import Description, Finding, Note, Section

@@ -11,8 +11,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.processes import Program, ProgramError
 from tangled_search.games.base import SWAP_NAME, Game
-from tangled_search.games.lines import line_to, positions_along
-from tangled_search.games.openings import RESIGN
+from tangled_search.games.openings import RESIGN, line_to, positions_along
 from tangled_search.games.referee import Referee
 
 SWAP_SIDES = "swap-sides"

@@ -12,7 +12,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.workers import stop_if_cancelled, uncharged
 from tangled_search.games.base import position_streams
-from tangled_search.games.lines import line_to
+from tangled_search.games.openings import line_to
 from tangled_search.games.openspiel import import_openspiel, own_move
 from tangled_search.games.referee import Referee
 from tangled_search.search.decisions import Decisions

@@ -11,7 +11,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.registry import Registry
 from tangled_search.games.base import Game
-from tangled_search.games.lines import line_to
+from tangled_search.games.openings import line_to
 from tangled_search.games.referee import Referee
 
 

@@ -12,16 +12,16 @@ from types import MappingProxyType
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.compiled.bits import count_bits, highest_bit, random_below, trailing_zeros
+from tangled_search.core.compiled.bits import count_bits, highest_bit, trailing_zeros
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
 from tangled_search.core.units import counted
-from tangled_search.games.base import Grid, Ruling, SparseInputs
+from tangled_search.games.base import Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Drawing, Explanation, Piece
-from tangled_search.games.grid.bitboards import Bits, around, load, random_bit, store, zero_128
+from tangled_search.games.grid.bitboards import Bits, around, load_128, random_bit, store_128, zero_128
 from tangled_search.games.grid.drawings import chequered, grid_drawing
-from tangled_search.games.grid.grid_game import EMPTY, EvenSize, GridGame, ImpossibleError
+from tangled_search.games.grid.grid_game import EMPTY, EvenSize, GridGame, ImpossibleError, count_pieces
 from tangled_search.games.grid.grid_state import (
     FIRST,
     SECOND,
@@ -32,10 +32,9 @@ from tangled_search.games.grid.grid_state import (
     encode_shared_planes,
     list_cells,
     set_status,
-    status_mover,
-    status_played,
 )
 from tangled_search.games.grid.planes import Mirror, rectangle_turns, store_plane
+from tangled_search.games.rules import random_move
 
 _STRIDE, _WORDS = 11, 2
 _QUEENS = 4
@@ -53,49 +52,51 @@ class AmazonsRules(GridRules):
     """The masks are the whole board, and then the four lines through each bit."""
 
     def legal_moves(self, state: Array, moves: Array) -> int:
-        part, free = status_played(state) % _PARTS, _free_cells(self, state)
+        part, free = self.moves_played(state) % _PARTS, _free_cells(self, state)
         if part == _LIFT:
-            cells = _cells(state, status_mover(state)) & around(free, _STRIDE)
+            cells = load_128(state, self.mover(state)) & around(free, _STRIDE)
         else:
-            cells = _seen_from(self, trailing_zeros(_cells(state, _IN_PLAY)), free)
+            cells = _seen_from(self, trailing_zeros(load_128(state, _IN_PLAY)), free)
         return list_cells(cells, self.size, _STRIDE, moves, 0, part * self.size * self.size)
 
     def play(self, state: Array, move: int) -> None:
-        side, played = status_mover(state), status_played(state)
+        side, played = self.mover(state), self.moves_played(state)
         part = played % _PARTS
         cell = (zero_128() | 1) << bit_of_cell(move - part * self.size * self.size, self.size, _STRIDE)
         if part == _SHOOT:
-            _store(state, _ARROWS, _cells(state, _ARROWS) | cell)
-            _store(state, _IN_PLAY, zero_128())
-            stuck = not _cells(state, 1 - side) & around(_free_cells(self, state), _STRIDE)
+            store_128(state, _ARROWS, load_128(state, _ARROWS) | cell)
+            store_128(state, _IN_PLAY, zero_128())
+            stuck = not load_128(state, 1 - side) & around(_free_cells(self, state), _STRIDE)
             set_status(state, 1 - side, played + 1, stuck)
         else:
-            _store(state, side, _cells(state, side) ^ cell)
-            _store(state, _IN_PLAY, cell)
+            store_128(state, side, load_128(state, side) ^ cell)
+            store_128(state, _IN_PLAY, cell)
             set_status(state, side, played + 1, False)
 
     def outcome(self, state: Array) -> tuple[float, float]:
         """The score is one more than the empty cells to which the winner's queens can still get."""
-        free, reached = _free_cells(self, state), _cells(state, 1 - status_mover(state))
+        free, reached = _free_cells(self, state), load_128(state, 1 - self.mover(state))
         while around(reached, _STRIDE) & free & ~reached:
             reached |= around(reached, _STRIDE) & free
-        result = 2.0 * status_mover(state) - 1.0
+        result = 2.0 * self.mover(state) - 1.0
         return result, result * (1 + count_bits(reached & free))
 
     def encode(self, state: Array, features: Array) -> None:
         """The shared planes, in which an arrow's cell is empty, then the arrows and the queen in play."""
         area = self.size * self.size
-        encode_shared_planes(state, _WORDS, area, self.size, _STRIDE, features)
+        encode_shared_planes(self, state, _WORDS, area, _STRIDE, features)
         for plane in range(2):
-            encode_plane(_cells(state, _ARROWS + plane), self.size, _STRIDE, features[(SHARED_PLANES + plane) * area :])
+            encode_plane(
+                load_128(state, _ARROWS + plane), self.size, _STRIDE, features[(SHARED_PLANES + plane) * area :]
+            )
 
     def fill_inputs(self, state: Array, inputs: Array) -> None:
         """The state's bitboards, the cells that each side reaches in one move, and the cells that it reaches first."""
         for word in range(4 * _WORDS):
             inputs[word] = state[word]
-        side, in_play = status_mover(state), _cells(state, _IN_PLAY)
+        side, in_play = self.mover(state), load_128(state, _IN_PLAY)
         free = _free_cells(self, state) & ~in_play
-        own, other = _slide(_cells(state, side) | in_play, free), _slide(_cells(state, 1 - side), free)
+        own, other = _slide(load_128(state, side) | in_play, free), _slide(load_128(state, 1 - side), free)
         store_plane(inputs, _REACH, side, _WORDS, own)
         store_plane(inputs, _REACH, 1 - side, _WORDS, other)
         own_first, other_first = own & ~other, other & ~own
@@ -107,10 +108,10 @@ class AmazonsRules(GridRules):
 
     def playout(self, state: Array, rng: Array, moves: Array) -> None:
         """Picks each part of a turn straight from the bitboards, and never lists them."""
-        while status_played(state) % _PARTS:
-            self.play(state, moves[random_below(rng, self.legal_moves(state, moves))])
-        side, played, free, one = status_mover(state), status_played(state), _free_cells(self, state), zero_128() | 1
-        own, other, arrows = _cells(state, side), _cells(state, 1 - side), _cells(state, _ARROWS)
+        while self.moves_played(state) % _PARTS:
+            self.play(state, random_move(self, state, rng, moves))
+        side, played, free, one = self.mover(state), self.moves_played(state), _free_cells(self, state), zero_128() | 1
+        own, other, arrows = load_128(state, side), load_128(state, 1 - side), load_128(state, _ARROWS)
         while own & around(free, _STRIDE):
             origin = random_bit(own & around(free, _STRIDE), rng)
             target = random_bit(_seen_from(self, origin, free), rng)
@@ -118,25 +119,15 @@ class AmazonsRules(GridRules):
             arrow = one << random_bit(_seen_from(self, target, free ^ moved), rng)
             own, other, free, arrows = other, own ^ moved, free ^ moved ^ arrow, arrows | arrow
             side, played = 1 - side, played + _PARTS
-        _store(state, side, own)
-        _store(state, 1 - side, other)
-        _store(state, _ARROWS, arrows)
+        store_128(state, side, own)
+        store_128(state, 1 - side, other)
+        store_128(state, _ARROWS, arrows)
         set_status(state, side, played, True)
 
 
 @inline
-def _cells(state: Array, bitboard: int) -> Bits:
-    return load(state, zero_128(), bitboard * _WORDS, _WORDS)
-
-
-@inline
-def _store(state: Array, bitboard: int, cells: Bits) -> None:
-    store(cells, state, bitboard * _WORDS, _WORDS)
-
-
-@inline
 def _free_cells(rules: AmazonsRules, state: Array) -> Bits:
-    return _cells(rules.masks[0], 0) ^ _cells(state, FIRST) ^ _cells(state, SECOND) ^ _cells(state, _ARROWS)
+    return load_128(rules.masks[0], 0) ^ load_128(state, FIRST) ^ load_128(state, SECOND) ^ load_128(state, _ARROWS)
 
 
 @inline
@@ -145,7 +136,7 @@ def _seen_from(rules: AmazonsRules, bit: int, free: Bits) -> Bits:
     one, seen = zero_128() | 1, zero_128()
     lower = (one << bit) - 1
     for index in range(_LINES):
-        line = _cells(rules.masks[np.uint64(1 + _LINES * bit + index)], 0)
+        line = load_128(rules.masks[np.uint64(1 + _LINES * bit + index)], 0)
         below, above = line & ~free & lower, line & ~free & ~lower
         seen |= line & (above ^ (above - (one << highest_bit(below | 1))))
     return seen & free
@@ -187,11 +178,10 @@ class Amazons(GridGame):
     self_play_factors = MappingProxyType({"descent": 1.8})  # No early win cuts a descent short.
     move_pattern = rf"(?:[-/x(]?{_CELL}\)?)+"
     note_pattern = rf"{_CELL}[-/]"
-    rules: AmazonsRules
 
     def __init__(self, settings: AmazonsSettings, label: str) -> None:
         size = settings.size
-        super().__init__(Grid(SHARED_PLANES + 2, size, size, _PARTS), label, words=_WORDS)
+        super().__init__(label, size, size, extra_planes=2, move_planes=_PARTS)
         self.max_branching = 4 * size - 5
         self.max_length = _PARTS * (self.area - 2 * _QUEENS)
         self.max_positions = comb(self.area, _QUEENS) ** 2 * 2 ** (self.area - 2 * _QUEENS) * (1 + 2 * _QUEENS)
@@ -228,7 +218,7 @@ class Amazons(GridGame):
 
     def board_of(self, state: Array) -> Array:
         """A queen that has been lifted is still shown."""
-        movers = np.apply_along_axis(status_mover, -1, state)[..., None, None]
+        movers = np.apply_along_axis(self.rules.mover, -1, state)[..., None, None]
         arrows, in_play = self.cells(state, _ARROWS), self.cells(state, _IN_PLAY)
         return np.select([arrows, in_play], [_ARROW, movers], super().board_of(state))
 
@@ -237,7 +227,7 @@ class Amazons(GridGame):
         return f"{super().legend}, * arrow"
 
     def picture(self, state: Array, slant: int = 0) -> str:
-        part, note = status_played(state) % _PARTS, self._note(state)
+        part, note = self.rules.moves_played(state) % _PARTS, self._note(state)
         next_part = f"; the queen on {note[1:-1]} is to {'move' if part == _SET_DOWN else 'shoot'}"
         return super().picture(state) + (next_part if part else "")
 
@@ -270,8 +260,8 @@ class Amazons(GridGame):
         return int((board == _ARROW).sum()) % 2
 
     def checked_state(self, board: Array, side: int, note: str | None) -> Array:
-        for player, seat in enumerate(self.seats):
-            if (queens := int((board == player).sum())) != _QUEENS:
+        for seat, queens in zip(self.seats, count_pieces(board), strict=True):
+            if queens != _QUEENS:
                 raise ImpossibleError(f"{seat} has {queens} queens, not {_QUEENS}")
         if side != self.implied_side(board):
             raise ImpossibleError(f"the number of arrows makes it {self.seats[1 - side]}'s move")
@@ -294,4 +284,4 @@ class Amazons(GridGame):
     def _note(self, state: Array) -> str:
         """Within a turn: the cell of the queen in play, and the prefix of the part that comes next."""
         cells = self.cell_numbers[self.cells(state, _IN_PLAY)].tolist()
-        return "".join(f":{self.cell_name(cell)}{_PREFIXES[status_played(state) % _PARTS]}" for cell in cells)
+        return "".join(f":{self.cell_name(cell)}{_PREFIXES[self.rules.moves_played(state) % _PARTS]}" for cell in cells)

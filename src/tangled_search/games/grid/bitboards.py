@@ -88,6 +88,17 @@ def store(bits: Bits, words: Array, first: int, count: int) -> None:
 
 
 @inline
+def load_128(words: Array, number: int) -> Bits:
+    """Read one of several bitboards of two words each."""
+    return load(words, zero_128(), 2 * number, 2)
+
+
+@inline
+def store_128(words: Array, number: int, bits: Bits) -> None:
+    store(bits, words, 2 * number, 2)
+
+
+@inline
 def nth_bit_of_word(word: np.uint64, rank: int) -> int:
     """The index of the set bit that has `rank` set bits below it, by halving with no branch to mispredict."""
     index = 0

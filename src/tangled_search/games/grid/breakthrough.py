@@ -13,7 +13,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import count_bits, random_below
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Grid, Ruling, SparseInputs
+from tangled_search.games.base import Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Drawing, Explanation
 from tangled_search.games.grid.bitboards import nth_bit_of_word
@@ -21,16 +21,12 @@ from tangled_search.games.grid.drawings import chequered, grid_drawing
 from tangled_search.games.grid.grid_game import STEP_PATTERN, GridGame, ImpossibleError
 from tangled_search.games.grid.grid_state import (
     BLACK,
-    SHARED_PLANES,
     WHITE,
     GridRules,
     bit_of_cell,
     encode_shared_planes,
     list_cells,
     set_status,
-    status_mover,
-    status_over,
-    status_played,
 )
 from tangled_search.games.grid.planes import Mirror
 
@@ -44,23 +40,23 @@ _TOP_ROW = np.uint64(0xFF)
 
 class BreakthroughRules(GridRules):
     def legal_moves(self, state: Array, moves: Array) -> int:
-        if status_over(state):
+        if self.is_over(state):
             return 0
-        side, count = status_mover(state), 0
+        side, count = self.mover(state), 0
         for step, pieces in enumerate(_movable(state[side], state[1 - side], side, self.size)):
             count = list_cells(pieces, self.size, _STRIDE, moves, count, (_STEPS * side + step) * self.size * self.size)
         return count
 
     def play(self, state: Array, move: int) -> None:
-        side = status_mover(state)
+        side = self.mover(state)
         plane, cell = divmod(move, self.size * self.size)
         bit = bit_of_cell(cell, self.size, _STRIDE)
         own, other = _advance(state[side], state[1 - side], side, bit, plane - _STEPS * side)
         state[side], state[1 - side] = own, other
-        set_status(state, 1 - side, status_played(state) + 1, _has_won(own, other, side, self.size))
+        set_status(state, 1 - side, self.moves_played(state) + 1, _has_won(own, other, side, self.size))
 
     def encode(self, state: Array, features: Array) -> None:
-        encode_shared_planes(state, 1, self.size * self.size, self.size, _STRIDE, features)
+        encode_shared_planes(self, state, 1, self.size * self.size, _STRIDE, features)
 
     def fill_inputs(self, state: Array, inputs: Array) -> None:
         """For each side: its pieces, the cells that it attacks, its attacked pieces, and its outnumbered pieces."""
@@ -73,7 +69,7 @@ class BreakthroughRules(GridRules):
 
     def playout(self, state: Array, rng: Array, moves: Array) -> None:
         """Picks each move straight from the bitboards, and never lists them."""
-        side, played, over = status_mover(state), status_played(state), status_over(state)
+        side, played, over = self.mover(state), self.moves_played(state), self.is_over(state)
         own, other = state[side], state[1 - side]
         while not over:
             left, straight, right = _movable(own, other, side, self.size)
@@ -134,11 +130,10 @@ class Breakthrough(GridGame):
     numbered_upwards = True
     move_pattern = STEP_PATTERN
     foreign_advice = " Here the side at the top starts, so also reverse the rows: on 8x8, b2-b3 becomes b7-b6."
-    rules: BreakthroughRules
 
     def __init__(self, settings: BreakthroughSettings, label: str) -> None:
         size = settings.size
-        super().__init__(Grid(SHARED_PLANES, size, size, 2 * _STEPS), label)
+        super().__init__(label, size, size, move_planes=2 * _STEPS)
         self._home_rows = 2 if size > 5 else 1
         self._pieces = pieces = self._home_rows * size
         self._head_start = pieces - size  # The sum of the distances of a side's pieces from its back row, at the start.
@@ -166,7 +161,7 @@ class Breakthrough(GridGame):
 
     def format_state(self, state: Array) -> str:
         """After a capture the board does not show how many moves were played, so that number is written too."""
-        return f"{super().format_state(state)}:{status_played(state)}"
+        return f"{super().format_state(state)}:{self.rules.moves_played(state)}"
 
     def checked_state(self, board: Array, side: int, note: str | None) -> Array:
         # For each side, how far each of its pieces stands from its own back row.

@@ -14,30 +14,26 @@ from tangled_search.core.compiled.arithmetic import quotient
 from tangled_search.core.compiled.bits import count_bits, random_below
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Grid, Ruling, SparseInputs
+from tangled_search.games.base import Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Drawing, Explanation
-from tangled_search.games.grid.bitboards import Bits, nth_bit, zero_128
+from tangled_search.games.grid.bitboards import Bits, load_128, nth_bit, store_128, zero_128
 from tangled_search.games.grid.drawings import chequered, grid_drawing
 from tangled_search.games.grid.grid_game import EMPTY, STEP_PATTERN, GridGame, ImpossibleError, require_match
 from tangled_search.games.grid.grid_state import (
     FIRST,
     SECOND,
-    SHARED_PLANES,
     GridRules,
     bit_of_cell,
     encode_shared_planes,
     list_cells,
     set_status,
-    status_mover,
-    status_played,
 )
-from tangled_search.games.grid.planes import Mirror, load_plane, rectangle_turns, store_plane
+from tangled_search.games.grid.planes import Mirror, rectangle_turns, store_plane
 
 _STRIDE, _WORDS = 11, 2
 _STEPS = (-_STRIDE, 1, _STRIDE, -1)
 _DIRECTIONS = ((-1, 0), (0, 1), (1, 0), (0, -1))  # The same, as rows down and columns to the right.
-_DEFAULT_SIZE = 8
 _INPUT_PLANES = 14  # The ways to have 1 to 4 neighbours, each an enemy or a friend.
 _SOLVING_GROWTH = 2.3  # Each further cell multiplied the solver's positions by 1.9 to 2.2, up to 4 by 5.
 
@@ -46,23 +42,23 @@ class ClobberRules(GridRules):
     """The only mask is the whole board."""
 
     def legal_moves(self, state: Array, moves: Array) -> int:
-        side, count, area = status_mover(state), 0, _area(self)
-        for plane, enemy in enumerate(_beside(_stones(state, 1 - side))):
-            count = list_cells(_stones(state, side) & enemy, self.size, _STRIDE, moves, count, plane * area)
+        side, count, area = self.mover(state), 0, _area(self)
+        for plane, enemy in enumerate(_beside(load_128(state, 1 - side))):
+            count = list_cells(load_128(state, side) & enemy, self.size, _STRIDE, moves, count, plane * area)
         return count
 
     def play(self, state: Array, move: int) -> None:
-        side, plane = status_mover(state), quotient(move, _area(self))
+        side, plane = self.mover(state), quotient(move, _area(self))
         bit = bit_of_cell(move - plane * _area(self), self.size, _STRIDE)
-        own, other = _clobber(_stones(state, side), _stones(state, 1 - side), bit, plane)
-        _write(state, other, own, 1 - side, status_played(state) + 1)
+        own, other = _clobber(load_128(state, side), load_128(state, 1 - side), bit, plane)
+        _write(state, other, own, 1 - side, self.moves_played(state) + 1)
 
     def encode(self, state: Array, features: Array) -> None:
-        encode_shared_planes(state, _WORDS, _area(self), self.size, _STRIDE, features)
+        encode_shared_planes(self, state, _WORDS, _area(self), _STRIDE, features)
 
     def fill_inputs(self, state: Array, inputs: Array) -> None:
         """Each side's stones by their numbers of enemies and friends, leaving out groups that are all of one colour."""
-        stones = _stones(state, FIRST), _stones(state, SECOND)
+        stones = load_128(state, FIRST), load_128(state, SECOND)
         both = stones[FIRST] | stones[SECOND]
         live = fresh = stones[FIRST] & _touching(stones[SECOND]) | stones[SECOND] & _touching(stones[FIRST])
         while fresh:
@@ -79,8 +75,8 @@ class ClobberRules(GridRules):
 
     def playout(self, state: Array, rng: Array, moves: Array) -> None:
         """Picks each move straight from the bitboards, and never lists them."""
-        side, played = status_mover(state), status_played(state)
-        own, other = _stones(state, side), _stones(state, 1 - side)
+        side, played = self.mover(state), self.moves_played(state)
+        own, other = load_128(state, side), load_128(state, 1 - side)
         while own & _touching(other):
             up, right, down, left = _beside(other)
             ups = count_bits(own & up)
@@ -100,15 +96,10 @@ def _area(rules: ClobberRules) -> int:
 
 
 @inline
-def _stones(state: Array, side: int) -> Bits:
-    return load_plane(state, 0, side, _WORDS, zero_128())
-
-
-@inline
 def _write(state: Array, own: Bits, other: Bits, side: int, played: int) -> None:
     """Record the position in which `side`, whose stones are `own`, is to move."""
-    store_plane(state, 0, side, _WORDS, own)
-    store_plane(state, 0, 1 - side, _WORDS, other)
+    store_128(state, side, own)
+    store_128(state, 1 - side, other)
     set_status(state, side, played, not own & _touching(other))
 
 
@@ -141,7 +132,7 @@ def _clobber(own: Bits, other: Bits, bit: int, plane: int) -> tuple[Bits, Bits]:
 
 
 class ClobberSettings(Settings):
-    size: int = Field(_DEFAULT_SIZE, ge=2, lt=_STRIDE)
+    size: int = Field(8, ge=2, lt=_STRIDE)
     """Cells along each side of a square board, from 2 to 10."""
     rows: int | None = Field(None, ge=2, lt=_STRIDE)
     """With columns, a rectangle instead."""
@@ -165,25 +156,23 @@ class Clobber(GridGame):
     numbered_upwards = True
     has_score = False
     stride = _STRIDE
+    min_words = _WORDS
     move_pattern = STEP_PATTERN
     self_play_factors = MappingProxyType({"descent": 1.8})  # No early win cuts a descent short.
-    rules: ClobberRules
 
     def __init__(self, settings: ClobberSettings, label: str) -> None:
         rows, columns = settings.rows or settings.size, settings.columns or settings.size
-        super().__init__(Grid(SHARED_PLANES, rows, columns, len(_STEPS)), label, words=_WORDS)
+        super().__init__(label, rows, columns, move_planes=len(_STEPS))
         self.max_branching = 2 * self.area - rows - columns
         self.max_length = self.area - 1
         self.max_positions = 3**self.area
         self.opening_plies = min(self.area // 8, 4)
         self.rules = ClobberRules(columns, self.words(self.on_board)[None])
-        uci = self.uci_variant(
-            "clobber10" if self.area == 100 else f"clobber{rows}by{columns}", built_in=self.area == 100
-        )
+        variant = "clobber10" if self.area == 100 else f"clobber{rows}by{columns}"
         self.dialects = Dialects(
             gtp_size=str(rows) if rows == columns else None,
             gtp_colours=self.seats,
-            uci=uci,
+            uci=self.uci_variant(variant, built_in=self.area == 100),
             openspiel=f"clobber(rows={rows},columns={columns})",
         )
 

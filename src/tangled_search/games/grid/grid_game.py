@@ -19,10 +19,10 @@ from tangled_search.core.progress import notice
 from tangled_search.games.base import PASS_NAME, Game, Grid, Setup, SparseInputs, Symmetries
 from tangled_search.games.dialects import UciVariant
 from tangled_search.games.grid.bitboards import WORD_BITS
-from tangled_search.games.grid.grid_state import FIRST, SECOND, set_status, status_mover
+from tangled_search.games.grid.grid_state import FIRST, SECOND, SHARED_PLANES, set_status
 from tangled_search.games.grid.planes import Mirror, plane_inputs
-from tangled_search.games.lines import positions_along
 from tangled_search.games.notation import play_words
+from tangled_search.games.openings import positions_along
 from tangled_search.games.sgf import Stage, read_record
 from tangled_search.games.sgf_syntax import is_sgf
 
@@ -54,6 +54,7 @@ class GridGame(Game):
 
     name: ClassVar[str]
     stride: int
+    min_words = 1  # The length of one bitboard, if the rules read more words than the board needs.
     symbols = "xo."  # For FIRST, SECOND, EMPTY and the game's own contents. Black is always x.
     numbered_upwards = False  # Whether row 1 is at the bottom.
     last_move_name = PASS_NAME  # The name of the action that follows the planes of moves, if there is one.
@@ -61,16 +62,18 @@ class GridGame(Game):
     note_pattern = r"[0-9]{1,6}"  # What may follow the side to move, after another colon.
     foreign_advice = ""  # What else to change in a list of moves that was copied from PGN or Little Golem.
 
-    def __init__(self, grid: Grid, label: str, *, extra_move: bool = False, words: int | None = None) -> None:
-        """`words` is the length of one bitboard. The default is the shortest that holds the board."""
-        self.grid, self.label, self.size, self.area = grid, label, grid.columns, grid.rows * grid.columns
+    def __init__(
+        self, label: str, rows: int, columns: int, extra_planes: int = 0, move_planes: int = 1, extra_move: bool = False
+    ) -> None:
+        self.grid = Grid(SHARED_PLANES + extra_planes, rows, columns, move_planes)
+        self.label, self.size, self.area = label, columns, rows * columns
         self.definition = self.identity
-        self.feature_count = grid.planes * self.area
-        self.action_count = grid.move_planes * self.area + extra_move
-        self.on_board = np.ones((grid.rows, grid.columns), np.bool_)
+        self.feature_count = self.grid.planes * self.area
+        self.action_count = move_planes * self.area + extra_move
+        self.on_board = np.ones((rows, columns), np.bool_)
         self.cell_numbers = np.arange(self.area).reshape(self.on_board.shape)
-        self._words = words or -(-grid.rows * self.stride // WORD_BITS)
-        self._cell_bits = self.stride * np.arange(grid.rows)[:, None] + np.arange(grid.columns)
+        self._words = max(self.min_words, -(-rows * self.stride // WORD_BITS))
+        self._cell_bits = self.stride * np.arange(rows)[:, None] + np.arange(columns)
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -97,7 +100,8 @@ class GridGame(Game):
 
     def likely_side(self, board: Array) -> int:
         """The side to move on a board that a record sets up without saying: the second, if it is one stone behind."""
-        return int((board == FIRST).sum() - (board == SECOND).sum() == 1)
+        first, second = count_pieces(board)
+        return int(first - second == 1)
 
     def row_number(self, row: int) -> int:
         return self.grid.rows - row if self.numbered_upwards else row + 1
@@ -160,7 +164,7 @@ class GridGame(Game):
         return np.select([self.cells(state, FIRST), self.cells(state, SECOND)], [FIRST, SECOND], EMPTY)
 
     def format_state(self, state: Array) -> str:
-        return f"{'/'.join(self._rows(state))}:{self.symbols[status_mover(state)]}"
+        return f"{'/'.join(self._rows(state))}:{self.symbols[self.rules.mover(state)]}"
 
     def parse_state(self, text: str) -> Array:
         return self.read_setup(text).state
@@ -242,7 +246,7 @@ class GridGame(Game):
 
         def fen(state: Array) -> str:
             rows = "/".join(reversed(self._rows(state))).translate(str.maketrans(self.symbols[:2], "Pp"))
-            return re.sub(r"\.+", lambda gap: str(len(gap[0])), rows) + f" {'wb'[status_mover(state)]} - - 0 1"
+            return re.sub(r"\.+", lambda gap: str(len(gap[0])), rows) + f" {'wb'[self.rules.mover(state)]} - - 0 1"
 
         rows = self.grid.rows
         keys = {"maxRank": str(rows), "maxFile": str(self.size), "startFen": fen(self.start()), **(keys or {})}
@@ -279,7 +283,7 @@ class GridGame(Game):
         board, side = self.board_of(state), stage.side
         for point, content in stage.stones.items():
             board[point] = content
-        if np.array_equal(board, self.board_of(state)) and side in (None, status_mover(state)):
+        if np.array_equal(board, self.board_of(state)) and side in (None, self.rules.mover(state)):
             return state
         if side is None and stage.turns:
             side = stage.turns[0][0]
@@ -306,6 +310,10 @@ class GridGame(Game):
         if side is None:
             raise InputError(f"The state {text!r} does not say whose move it is. End it with :x or :o.")
         return self.checked_state(board, side, match[2])
+
+
+def count_pieces(board: Array) -> tuple[int, int]:
+    return int((board == FIRST).sum()), int((board == SECOND).sum())
 
 
 def require_match(what: str, given: str | None, actual: int) -> None:

@@ -13,7 +13,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.arithmetic import quotient
 from tangled_search.core.compiled.bits import trailing_zeros
 from tangled_search.core.compiled.kernels import inline
-from tangled_search.games.grid.bitboards import Bits, load, store
+from tangled_search.games.grid.bitboards import Bits
 
 FIRST, SECOND = BLACK, WHITE = range(2)  # BLACK and WHITE are for the games in which black moves first.
 SHARED_PLANES = 4  # Each player's cells, the empty ones, and a plane of ones if the second player is to move.
@@ -31,50 +31,23 @@ class GridRules(NamedTuple):
     variant: bool = False  # Whether the game's one optional rule applies.
 
     def mover(self, state: Array) -> int:
-        return status_mover(state)
+        return int(np.int64(state[len(state) - 1]) & 1)
 
     def moves_played(self, state: Array) -> int:
-        return status_played(state)
+        return int(np.int64(state[len(state) - 1]) >> _PLAYED_SHIFT)
 
     def is_over(self, state: Array) -> bool:
-        return status_over(state)
+        return bool((np.int64(state[len(state) - 1]) >> _OVER_BIT) & 1)
 
     def outcome(self, state: Array) -> tuple[float, float]:
         """The default outcome: whoever made the last move wins, and the score is the result."""
-        result = 2.0 * status_mover(state) - 1.0
+        result = 2.0 * self.mover(state) - 1.0
         return result, result
-
-
-@inline
-def load_side(state: Array, side: int, zero: Bits) -> Bits:
-    words = len(state) >> 1
-    return load(state, zero, side * words, words)
-
-
-@inline
-def store_side(state: Array, side: int, bits: Bits) -> None:
-    words = len(state) >> 1
-    store(bits, state, side * words, words)
 
 
 @inline
 def set_status(state: Array, side_to_move: int, played: int, over: bool) -> None:
     state[len(state) - 1] = side_to_move | (int(over) << _OVER_BIT) | (played << _PLAYED_SHIFT)
-
-
-@inline
-def status_mover(state: Array) -> int:
-    return int(np.int64(state[len(state) - 1]) & 1)
-
-
-@inline
-def status_played(state: Array) -> int:
-    return int(np.int64(state[len(state) - 1]) >> _PLAYED_SHIFT)
-
-
-@inline
-def status_over(state: Array) -> bool:
-    return bool((np.int64(state[len(state) - 1]) >> _OVER_BIT) & 1)
 
 
 @inline
@@ -106,12 +79,12 @@ def encode_plane(bits: Bits, size: int, stride: int, plane: Array) -> None:
 
 
 @inline
-def encode_shared_planes(state: Array, words: int, area: int, size: int, stride: int, features: Array) -> None:
+def encode_shared_planes(rules: GridRules, state: Array, words: int, area: int, stride: int, features: Array) -> None:
     for cell in range(area):
-        bit = bit_of_cell(cell, size, stride)
+        bit = bit_of_cell(cell, rules.size, stride)
         first = (np.int64(state[bit >> 6]) >> (bit & 63)) & 1
         second = (np.int64(state[words + (bit >> 6)]) >> (bit & 63)) & 1
         features[cell] = first
         features[area + cell] = second
         features[2 * area + cell] = 1 - first - second
-        features[3 * area + cell] = status_mover(state)
+        features[3 * area + cell] = rules.mover(state)

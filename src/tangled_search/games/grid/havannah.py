@@ -16,7 +16,7 @@ from tangled_search.core.compiled.bits import count_bits, random_below, trailing
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.compiled.stack import stack_table
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import Grid, Ruling, SparseInputs
+from tangled_search.games.base import Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Drawing, Explanation
 from tangled_search.games.grid.bitboards import Bits, zero_128, zero_256
@@ -30,10 +30,6 @@ from tangled_search.games.grid.grid_state import (
     encode_plane,
     encode_shared_planes,
     set_status,
-    status_mover,
-    status_over,
-    status_played,
-    store_side,
 )
 from tangled_search.games.grid.hexagons import (
     ConnectionGame,
@@ -44,10 +40,11 @@ from tangled_search.games.grid.hexagons import (
     linked_to,
     mask,
     may_swap,
-    random_placing,
     stones_of,
+    store_stones,
 )
 from tangled_search.games.grid.planes import Mirror, store_plane
+from tangled_search.games.rules import random_move
 
 _SMALL_STRIDE, _STRIDE = 10, 16
 _CORNERS, _RIM, _BOARD = 6, 7, 8  # The masks that follow those of the six sides.
@@ -66,19 +63,28 @@ class HavannahRules(ConnectionRules):
         return zero_256(), _STRIDE
 
     def play(self, state: Array, move: int) -> None:
-        _play(self, state, move)
+        (zero, stride), player = geometry(self), self.mover(state)
+        if move == self.size * self.size:
+            stone = stones_of(self, state, FIRST)
+            store_stones(state, FIRST, zero)
+        else:
+            stone = (zero | 1) << bit_of_cell(move, self.size, stride)
+        stones = stones_of(self, state, player) | stone
+        store_stones(state, player, stones)
+        over = _wins(self, chain_of(stone, stones, stride)) or not empty_cells(self, state)
+        set_status(state, 1 - player, self.moves_played(state) + 1, over)
 
     def outcome(self, state: Array) -> tuple[float, float]:
         """Only a full board can be a draw."""
-        result = 2.0 * status_mover(state) - 1.0
-        if not empty_cells(self, state) and not _has_won(self, stones_of(self, state, 1 - status_mover(state))):
+        result = 2.0 * self.mover(state) - 1.0
+        if not empty_cells(self, state) and not _has_won(self, stones_of(self, state, 1 - self.mover(state))):
             result = 0.0
         return result, result
 
     def encode(self, state: Array, features: Array) -> None:
         """The shared planes, then the cells of the board, its rim and its corners."""
         area, stride = self.size * self.size, geometry(self)[1]
-        encode_shared_planes(state, len(state) >> 1, area, self.size, stride, features)
+        encode_shared_planes(self, state, len(state) >> 1, area, stride, features)
         for plane in range(3):
             encode_plane(mask(self, _BOARD - plane), self.size, stride, features[(SHARED_PLANES + plane) * area :])
 
@@ -103,16 +109,16 @@ class HavannahRules(ConnectionRules):
 
     def playout(self, state: Array, rng: Array, moves: Array) -> None:
         """Keeps each group's sides and corners in a union-find table, where `play` flood-fills for every stone."""
-        while self.variant and status_played(state) < 2:
-            _play(self, state, random_placing(self, state, rng))
-        if status_over(state):
+        while self.variant and self.moves_played(state) < 2:
+            self.play(state, random_move(self, state, rng, moves))
+        if self.is_over(state):
             return
         stride, table = geometry(self)[1], _new_table()
         _start_table(self, state, table)
         empty, count = empty_cells(self, state), 0
         while empty:
             moves[count], count, empty = trailing_zeros(empty), count + 1, empty & (empty - 1)
-        player, played, won = status_mover(state), status_played(state), False
+        player, played, won = self.mover(state), self.moves_played(state), False
         while count and not won:
             pick, count = random_below(rng, count), count - 1
             bit, moves[pick] = moves[pick], moves[count]
@@ -126,20 +132,6 @@ class SmallHavannahRules(HavannahRules):
 
     def geometry(self) -> tuple[Bits, int]:
         return zero_128(), _SMALL_STRIDE
-
-
-@inline
-def _play(rules: HavannahRules, state: Array, move: int) -> None:
-    (zero, stride), player = geometry(rules), status_mover(state)
-    if move == rules.size * rules.size:
-        stone = stones_of(rules, state, FIRST)
-        store_side(state, FIRST, zero)
-    else:
-        stone = (zero | 1) << bit_of_cell(move, rules.size, stride)
-    stones = stones_of(rules, state, player) | stone
-    store_side(state, player, stones)
-    over = _wins(rules, chain_of(stone, stones, stride)) or not empty_cells(rules, state)
-    set_status(state, 1 - player, status_played(state) + 1, over)
 
 
 @inline
@@ -238,7 +230,7 @@ class Havannah(ConnectionGame):
         self._radius = radius = settings.size - 1
         width, swap = 2 * radius + 1, settings.swap
         self.stride, rules = (_SMALL_STRIDE, SmallHavannahRules) if width < _SMALL_STRIDE else (_STRIDE, HavannahRules)
-        super().__init__(Grid(SHARED_PLANES + 3, width, width, 1), label, 3 * radius * (radius + 1) + 1, swap=swap)
+        super().__init__(label, width, 3 * radius * (radius + 1) + 1, extra_planes=3, swap=swap)
         down, right = np.indices((width, width)) - radius
         self._axes = axes = np.array([down, right, -down - right])  # From the centre. They sum to 0.
         self.on_board = abs(axes).max(axis=0) <= radius

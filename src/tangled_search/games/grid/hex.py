@@ -11,7 +11,7 @@ from tangled_search.core.compiled.bits import count_bits, random_word, trailing_
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import SWAP_NAME, Grid, Ruling, SparseInputs
+from tangled_search.games.base import SWAP_NAME, Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Decoration, Drawing, Explanation, box_around, path_through
 from tangled_search.games.grid.bitboards import WORD_BITS, Bits, load, random_bit, zero_128, zero_192, zero_384
@@ -23,10 +23,6 @@ from tangled_search.games.grid.grid_state import (
     bit_of_cell,
     encode_shared_planes,
     set_status,
-    status_mover,
-    status_over,
-    status_played,
-    store_side,
 )
 from tangled_search.games.grid.hexagons import (
     ConnectionGame,
@@ -37,10 +33,11 @@ from tangled_search.games.grid.hexagons import (
     linked_to,
     mask,
     may_swap,
-    random_placing,
     stones_of,
+    store_stones,
 )
 from tangled_search.games.grid.planes import Mirror, load_plane, store_plane
+from tangled_search.games.rules import fill_inputs, random_move
 
 _STRIDE, _WIDE_STRIDE = 14, 20
 _TOP, _BOTTOM, _LEFT, _RIGHT, _BOARD = range(5)  # The masks. Side s joins the edges 2s and 2s + 1.
@@ -60,25 +57,50 @@ class HexRules(ConnectionRules):
         return zero_192(), _STRIDE
 
     def play(self, state: Array, move: int) -> None:
-        _play(self, state, move)
+        (zero, stride), side, played = geometry(self), self.mover(state), self.moves_played(state)
+        if move == self.size * self.size:  # The stone changes colour, and is mirrored in the long diagonal.
+            row, column = divmod(trailing_zeros(stones_of(self, state, BLACK)), stride)
+            move = column * self.size + row
+            store_stones(state, BLACK, zero)
+        stone = (zero | 1) << bit_of_cell(move, self.size, stride)
+        stones = stones_of(self, state, side) | stone
+        store_stones(state, side, stones)
+        won = False
+        if count_bits(stones) >= self.size:
+            joined = chain_of(stone, stones, stride)
+            won = bool(joined & mask(self, 2 * side)) and bool(joined & mask(self, 2 * side + 1))
+        set_status(state, 1 - side, played + 1, won)
 
     def encode(self, state: Array, features: Array) -> None:
         """The shared planes, then one that marks black's edges and one that marks white's."""
         size, area = self.size, self.size * self.size
-        encode_shared_planes(state, len(state) >> 1, area, size, geometry(self)[1], features)
+        encode_shared_planes(self, state, len(state) >> 1, area, geometry(self)[1], features)
         for index in range(size):
             for edge in (0, size - 1):
                 features[SHARED_PLANES * area + edge * size + index] = 1.0
                 features[(SHARED_PLANES + 1) * area + index * size + edge] = 1.0
 
     def fill_inputs(self, state: Array, inputs: Array) -> None:
-        _fill_inputs(self, state, inputs)
+        """For each side and each of its edges, the cells that are linked to that edge.
+
+        The cells on the edge itself are left out, because the stones imply their links. Their bits show instead that
+        white may swap.
+        """
+        (zero, stride), words = geometry(self), self.masks.shape[1]
+        if words == 2:
+            _fill(self.masks, state, inputs, 2, zero_128(), stride)
+        else:
+            _fill(self.masks, state, inputs, words, zero, stride)
+        if may_swap(self, state):
+            for end in range(2):
+                linked = load_plane(inputs, _LINKS + end, WHITE, words, zero)
+                store_plane(inputs, _LINKS + end, WHITE, words, linked | mask(self, _LEFT + end))
 
     def update_inputs(self, state: Array, move: int, inputs: Array) -> None:
         zero, stride = geometry(self)
-        side, bit = 1 - status_mover(state), bit_of_cell(move, self.size, stride)
-        if self.variant and status_played(state) <= 2:
-            _fill_inputs(self, state, inputs)
+        side, bit = 1 - self.mover(state), bit_of_cell(move, self.size, stride)
+        if self.variant and self.moves_played(state) <= 2:
+            fill_inputs(self, state, inputs)
         elif self.masks.shape[1] == 2:
             _update(self.masks, side, bit, inputs, 2, zero_128(), stride)
         else:
@@ -86,15 +108,15 @@ class HexRules(ConnectionRules):
 
     def playout(self, state: Array, rng: Array, moves: Array) -> None:
         """Stones that are placed after a win cannot undo it, so fill the board and look for a chain once."""
-        while self.variant and status_played(state) < 2:
-            _play(self, state, random_placing(self, state, rng))
-        if status_over(state):
+        while self.variant and self.moves_played(state) < 2:
+            self.play(state, random_move(self, state, rng, moves))
+        if self.is_over(state):
             return
         empty = empty_cells(self, state)
-        taken = _random_subset(self, empty, (count_bits(empty) + 1 - status_mover(state)) // 2, rng)
+        taken = _random_subset(self, empty, (count_bits(empty) + 1 - self.mover(state)) // 2, rng)
         black = stones_of(self, state, BLACK) | taken
-        store_side(state, BLACK, black)
-        store_side(state, WHITE, mask(self, _BOARD) ^ black)
+        store_stones(state, BLACK, black)
+        store_stones(state, WHITE, mask(self, _BOARD) ^ black)
         black_won = bool(chain_of(black & mask(self, _TOP), black, geometry(self)[1]) & mask(self, _BOTTOM))
         set_status(state, WHITE if black_won else BLACK, self.size * self.size, True)
 
@@ -102,23 +124,6 @@ class HexRules(ConnectionRules):
 class WideHexRules(HexRules):
     def geometry(self) -> tuple[Bits, int]:
         return zero_384(), _WIDE_STRIDE
-
-
-@inline
-def _play(rules: HexRules, state: Array, move: int) -> None:
-    (zero, stride), side, played = geometry(rules), status_mover(state), status_played(state)
-    if move == rules.size * rules.size:  # The stone changes colour, and is mirrored in the long diagonal.
-        row, column = divmod(trailing_zeros(stones_of(rules, state, BLACK)), stride)
-        move = column * rules.size + row
-        store_side(state, BLACK, zero)
-    stone = (zero | 1) << bit_of_cell(move, rules.size, stride)
-    stones = stones_of(rules, state, side) | stone
-    store_side(state, side, stones)
-    won = False
-    if count_bits(stones) >= rules.size:
-        joined = chain_of(stone, stones, stride)
-        won = bool(joined & mask(rules, 2 * side)) and bool(joined & mask(rules, 2 * side + 1))
-    set_status(state, 1 - side, played + 1, won)
 
 
 @inline
@@ -136,23 +141,6 @@ def _random_subset(rules: HexRules, cells: Bits, count: int, rng: Array) -> Bits
         pool ^= moved
         chosen ^= moved
     return chosen
-
-
-@inline
-def _fill_inputs(rules: HexRules, state: Array, inputs: Array) -> None:
-    """For each side and each of its edges, the cells that are linked to that edge.
-
-    The cells on the edge itself are left out, because the stones imply their links. Their bits show instead that white
-    may swap.
-    """
-    (zero, stride), words = geometry(rules), rules.masks.shape[1]
-    if words == 2:
-        _fill(rules.masks, state, inputs, 2, zero_128(), stride)
-    else:
-        _fill(rules.masks, state, inputs, words, zero, stride)
-    for end in range(2 * may_swap(rules, state)):
-        linked = load_plane(inputs, _LINKS + end, WHITE, words, zero)
-        store_plane(inputs, _LINKS + end, WHITE, words, linked | mask(rules, _LEFT + end))
 
 
 @inline
@@ -200,12 +188,11 @@ class Hex(ConnectionGame):
 
     name = "hex"
     settings_class = HexSettings
-    rules: HexRules
 
     def __init__(self, settings: HexSettings, label: str) -> None:
         size, swap = settings.size, settings.swap
         self.stride, rules = (_STRIDE, HexRules) if size < _STRIDE else (_WIDE_STRIDE, WideHexRules)
-        super().__init__(Grid(SHARED_PLANES + 2, size, size, 1), label, size * size, swap=swap)
+        super().__init__(label, size, size * size, extra_planes=2, swap=swap)
         self.dialects = Dialects(
             gtp_size=f"{size} {size}",
             gtp_move=lambda word: _SWAP_PIECES if word == SWAP_NAME else word,

@@ -15,20 +15,11 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import count_bits, random_below
 from tangled_search.core.compiled.kernels import inline, optional_method
 from tangled_search.core.errors import InputError
-from tangled_search.games.base import SWAP_NAME, Grid
+from tangled_search.games.base import SWAP_NAME
 from tangled_search.games.grid.bitboards import Bits, load, nth_bit
-from tangled_search.games.grid.grid_game import EMPTY, GridGame, ImpossibleError, require_match
-from tangled_search.games.grid.grid_state import (
-    FIRST,
-    SECOND,
-    GridRules,
-    cell_of_bit,
-    list_cells,
-    load_side,
-    status_mover,
-    status_over,
-    status_played,
-)
+from tangled_search.games.grid.grid_game import EMPTY, GridGame, ImpossibleError, count_pieces, require_match
+from tangled_search.games.grid.grid_state import FIRST, SECOND, GridRules, cell_of_bit, list_cells
+from tangled_search.games.grid.planes import load_plane, store_plane
 
 _SET_UP = "setup"  # The note that marks a board whose stones were not placed in turn.
 
@@ -37,7 +28,7 @@ class ConnectionRules(GridRules):
     """The last mask is the whole board, and `variant` is the swap rule. The swap is numbered after the last cell."""
 
     def legal_moves(self, state: Array, moves: Array) -> int:
-        if status_over(state):
+        if self.is_over(state):
             return 0
         count = list_cells(empty_cells(self, state), self.size, geometry(self)[1], moves)
         if may_swap(self, state):
@@ -45,7 +36,11 @@ class ConnectionRules(GridRules):
         return count + may_swap(self, state)
 
     def random_move(self, state: Array, rng: Array, moves: Array) -> int:
-        return random_placing(self, state, rng)
+        empty = empty_cells(self, state)
+        pick = random_below(rng, count_bits(empty) + may_swap(self, state))
+        if pick == count_bits(empty):
+            return self.size * self.size
+        return cell_of_bit(nth_bit(empty, pick), self.size, geometry(self)[1])
 
 
 @optional_method
@@ -61,7 +56,12 @@ def mask(rules: GridRules, index: int) -> Bits:
 
 @inline
 def stones_of(rules: GridRules, state: Array, side: int) -> Bits:
-    return load_side(state, side, geometry(rules)[0])
+    return load_plane(state, 0, side, len(state) >> 1, geometry(rules)[0])
+
+
+@inline
+def store_stones(state: Array, side: int, stones: Bits) -> None:
+    store_plane(state, 0, side, len(state) >> 1, stones)
 
 
 @inline
@@ -71,16 +71,7 @@ def empty_cells(rules: GridRules, state: Array) -> Bits:
 
 @inline
 def may_swap(rules: GridRules, state: Array) -> bool:
-    return rules.variant and status_played(state) == 1 and bool(stones_of(rules, state, FIRST))
-
-
-@inline
-def random_placing(rules: GridRules, state: Array, rng: Array) -> int:
-    empty = empty_cells(rules, state)
-    pick = random_below(rng, count_bits(empty) + may_swap(rules, state))
-    if pick == count_bits(empty):
-        return rules.size * rules.size
-    return cell_of_bit(nth_bit(empty, pick), rules.size, geometry(rules)[1])
+    return rules.variant and rules.moves_played(state) == 1 and bool(stones_of(rules, state, FIRST))
 
 
 @inline
@@ -130,13 +121,13 @@ class ConnectionGame(GridGame):
     last_move_name = SWAP_NAME
     note_pattern = f"{GridGame.note_pattern}|{_SET_UP}"
 
-    def __init__(self, grid: Grid, label: str, cells: int, *, swap: bool) -> None:
-        """`cells` is the number of the grid's cells that lie on the board."""
+    def __init__(self, label: str, width: int, cells: int, extra_planes: int, *, swap: bool) -> None:
+        """`cells` is the number of cells on the board, which lies in a slanted square of `width` cells a side."""
         self.swap = swap
         self.opening_plies = 1 if swap else 2  # Whether to swap is for the agents to choose.
         self.max_branching, self.max_length = cells, cells + swap
         self.max_positions = (1 + swap) * sum(comb(cells, held) * comb(held, held // 2) for held in range(cells + 1))
-        super().__init__(grid, label, extra_move=swap)
+        super().__init__(label, width, width, extra_planes=extra_planes, extra_move=swap)
 
     @abstractmethod
     def has_won(self, stones: Array, side: int) -> bool:
@@ -164,7 +155,7 @@ class ConnectionGame(GridGame):
         """A line with a swap has one stone fewer than the others, so the beam search for a line would drop it."""
         if self._is_set_up(state):
             raise InputError(f"No moves lead to {self.format_state(state)}, whose stones were not placed in turn.")
-        if status_played(state) == (self.cells(state, FIRST) | self.cells(state, SECOND)).sum():
+        if self.rules.moves_played(state) == (self.cells(state, FIRST) | self.cells(state, SECOND)).sum():
             return []
         _, moves, after = self.children(self.starts(1))
         swaps, stones = np.full(len(moves), self.move_numbers[SWAP_NAME]), self.cells(state, SECOND)
@@ -173,10 +164,10 @@ class ConnectionGame(GridGame):
 
     def implied_side(self, board: Array) -> int | None:
         """Equal numbers of stones do not show whether there was a swap."""
-        lead = int((board == FIRST).sum() - (board == SECOND).sum())
-        if self.swap and not lead and (board != EMPTY).any():
+        first, second = count_pieces(board)
+        if self.swap and first == second > 0:
             return None
-        return SECOND if lead > 0 else FIRST
+        return SECOND if first > second else FIRST
 
     def format_state(self, state: Array) -> str:
         return super().format_state(state) + (f":{_SET_UP}" if self._is_set_up(state) else "")
@@ -205,17 +196,17 @@ class ConnectionGame(GridGame):
 
     def _moves_in_turn(self, board: Array, side: int) -> int | None:
         """The number of moves that leave so many stones of each colour with `side` to move, if any does."""
-        first, second = (int((board == each).sum()) for each in (FIRST, SECOND))
+        first, second = count_pieces(board)
         swapped = self.swap and first - second == side - 1 and second > 0
         return first + second + swapped if swapped or first - second == side else None
 
     def _is_set_up(self, state: Array) -> bool:
-        return self._moves_in_turn(self.board_of(state), status_mover(state)) is None
+        return self._moves_in_turn(self.board_of(state), self.rules.mover(state)) is None
 
     def checked_state(self, board: Array, side: int, note: str | None) -> Array:
         if note == _SET_UP:
             return self.set_up(board, side)
-        counts, last = [int((board == each).sum()) for each in (FIRST, SECOND)], 1 - side
+        counts, last = count_pieces(board), 1 - side
         if (played := self._moves_in_turn(board, side)) is None:
             reason = (
                 f"the numbers of stones make it {self.seats[last]}'s move"

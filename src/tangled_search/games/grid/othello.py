@@ -1,7 +1,7 @@
 """Othello. A move is a cell, or the pass that follows the last cell, which is legal only when nothing else is.
 
 A state has one layout for every size, in two words a side. Boards up to 8×8 are packed into one word while they are
-worked on, which is three times as fast. The helpers take either kind, with its stride as a constant.
+worked on, which is three times as fast. The rules take either kind, with its stride as a constant.
 """
 
 import re
@@ -12,29 +12,26 @@ from typing import Any, Literal
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.compiled.bits import count_bits, low_word, random_below
-from tangled_search.core.compiled.kernels import inline
+from tangled_search.core.compiled.bits import count_bits, low_word
+from tangled_search.core.compiled.kernels import inline, optional_method
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Settings
-from tangled_search.games.base import PASS_NAME, Grid, Ruling, SparseInputs
+from tangled_search.games.base import PASS_NAME, Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import Drawing, Explanation
-from tangled_search.games.grid.bitboards import Bits, around, load, nth_bit_of_word, random_bit, zero_128
+from tangled_search.games.grid.bitboards import Bits, around, load_128, random_bit, store_128, zero_128
 from tangled_search.games.grid.drawings import grid_drawing
-from tangled_search.games.grid.grid_game import EMPTY, EvenSize, GridGame, ImpossibleError, require_match
+from tangled_search.games.grid.grid_game import EMPTY, EvenSize, GridGame, ImpossibleError, count_pieces, require_match
 from tangled_search.games.grid.grid_state import (
     BLACK,
-    SHARED_PLANES,
     WHITE,
     GridRules,
     bit_of_cell,
     encode_shared_planes,
     list_cells,
     set_status,
-    status_mover,
-    status_over,
 )
-from tangled_search.games.grid.planes import Mirror, load_plane, plane_inputs, rectangle_turns, store_plane
+from tangled_search.games.grid.planes import Mirror, plane_inputs, rectangle_turns, store_plane
 
 STRIDE = 11  # A column that is always empty keeps a line from wrapping round.
 PACKED_STRIDE = 8
@@ -54,118 +51,103 @@ class OthelloRules(GridRules):
     """
 
     def legal_moves(self, state: Array, moves: Array) -> int:
-        if status_over(state):
+        if self.is_over(state):
             return 0
-        side = status_mover(state)
-        own, other = _discs(state, side), _discs(state, 1 - side)
+        own, other, board = read_discs(self, state, self.mover(state))
         moves[0] = self.size * self.size
-        return max(list_cells(_wide_places(own, other, _board(self)), self.size, STRIDE, moves), 1)
+        return max(list_cells(_places(own, other, board, stride_of(self)), self.size, stride_of(self), moves), 1)
 
     def play(self, state: Array, move: int) -> None:
-        side, board = status_mover(state), _board(self)
-        own, other = _discs(state, side), _discs(state, 1 - side)
+        side, stride = self.mover(state), stride_of(self)
+        own, other, board = read_discs(self, state, side)
         if move < self.size * self.size:
-            own, other = _wide_place(own, other, bit_of_cell(move, self.size, STRIDE))
-        going = bool(_wide_places(other, own, board)) or bool(_wide_places(own, other, board))
-        _write(state, own, other, side, not going)
+            own, other = _place(own, other, bit_of_cell(move, self.size, stride), stride)
+        going = bool(_places(other, own, board, stride)) or bool(_places(own, other, board, stride))
+        _write(state, widened(self, own), widened(self, other), side, not going)
 
     def outcome(self, state: Array) -> tuple[float, float]:
-        black, white = count_bits(_discs(state, BLACK)), count_bits(_discs(state, WHITE))
+        black, white = count_bits(load_128(state, BLACK)), count_bits(load_128(state, WHITE))
         result = int(black > white) - int(black < white)
         return float(result), float(black - white + self.variant * result * (self.size * self.size - black - white))
 
     def encode(self, state: Array, features: Array) -> None:
-        encode_shared_planes(state, 2, self.size * self.size, self.size, STRIDE, features)
+        encode_shared_planes(self, state, 2, self.size * self.size, STRIDE, features)
 
     def fill_inputs(self, state: Array, inputs: Array) -> None:
         """For each side: its discs, the cells where it could move, and its discs that touch an empty cell."""
-        board, discs = _board(self), (_discs(state, BLACK), _discs(state, WHITE))
-        exposed = around(board ^ discs[BLACK] ^ discs[WHITE], STRIDE)
+        black, white, board = read_discs(self, state, BLACK)
+        discs, exposed = (black, white), around(board ^ black ^ white, STRIDE)
         for side in (BLACK, WHITE):
             store_plane(inputs, 0, side, 2, discs[side])
-            store_plane(inputs, 1, side, 2, _wide_places(discs[side], discs[1 - side], board))
+            store_plane(inputs, 1, side, 2, _places(discs[side], discs[1 - side], board, STRIDE))
             store_plane(inputs, 2, side, 2, discs[side] & exposed)
 
     def playout(self, state: Array, rng: Array, moves: Array) -> None:
         """Finds each side's moves once, and never lists them."""
-        side, board = status_mover(state), _board(self)
-        own, other = _discs(state, side), _discs(state, 1 - side)
+        side, stride = self.mover(state), stride_of(self)
+        own, other, board = read_discs(self, state, side)
         passes = 0
         while passes < 2:
-            places = _wide_places(own, other, board)
+            places = _places(own, other, board, stride)
             if places:
-                own, other = _wide_place(own, other, random_bit(places, rng))
+                own, other = _place(own, other, random_bit(places, rng), stride)
                 passes = 0
             else:
                 passes += 1
             own, other, side = other, own, 1 - side
-        _write(state, other, own, 1 - side, True)
+        _write(state, widened(self, other), widened(self, own), 1 - side, True)
 
 
 class PackedOthelloRules(OthelloRules):
     """The same rules, for boards up to 8×8. The only mask is the whole board, packed into one word."""
 
-    def legal_moves(self, state: Array, moves: Array) -> int:
-        if status_over(state):
-            return 0
-        side = status_mover(state)
-        places = _packed_places(_packed(state, side), _packed(state, 1 - side), self.masks[0, 0])
-        moves[0] = self.size * self.size
-        return max(list_cells(places, self.size, PACKED_STRIDE, moves), 1)
+    def stride_of(self) -> int:
+        return PACKED_STRIDE
 
-    def play(self, state: Array, move: int) -> None:
-        side, board = status_mover(state), self.masks[0, 0]
-        own, other = _packed(state, side), _packed(state, 1 - side)
-        if move < self.size * self.size:
-            own, other = _packed_place(own, other, bit_of_cell(move, self.size, PACKED_STRIDE))
-        over = not (_packed_places(other, own, board) or _packed_places(own, other, board))
-        _write(state, _unpacked(own), _unpacked(other), side, over)
+    def read_discs(self, state: Array, side: int) -> tuple[Bits, Bits, Bits]:
+        return _packed(state, side), _packed(state, 1 - side), self.masks[0, 0]
+
+    def widened(self, discs: Bits) -> Bits:
+        return ((zero_128() | _four_rows_unpacked(discs >> np.uint64(32))) << 4 * STRIDE) | _four_rows_unpacked(discs)
 
     def fill_inputs(self, state: Array, inputs: Array) -> None:
-        board, black, white = self.masks[0, 0], _packed(state, BLACK), _packed(state, WHITE)
+        black, white, board = read_discs(self, state, BLACK)
         empty = board ^ black ^ white
         empty |= (empty << _ONE) & np.uint64(0xFEFEFEFEFEFEFEFE) | (empty >> _ONE) & np.uint64(0x7F7F7F7F7F7F7F7F)
         exposed = empty | empty << np.uint64(PACKED_STRIDE) | empty >> np.uint64(PACKED_STRIDE)
         inputs[0], inputs[1] = black, white
-        inputs[2], inputs[3] = _packed_places(black, white, board), _packed_places(white, black, board)
+        inputs[2], inputs[3] = _places(black, white, board, PACKED_STRIDE), _places(white, black, board, PACKED_STRIDE)
         inputs[4], inputs[5] = black & exposed, white & exposed
 
-    def playout(self, state: Array, rng: Array, moves: Array) -> None:
-        side, board = status_mover(state), self.masks[0, 0]
-        own, other = _packed(state, side), _packed(state, 1 - side)
-        passes = 0
-        while passes < 2:
-            places = _packed_places(own, other, board)
-            if places:
-                own, other = _packed_place(own, other, nth_bit_of_word(places, random_below(rng, count_bits(places))))
-                passes = 0
-            else:
-                passes += 1
-            own, other, side = other, own, 1 - side
-        _write(state, _unpacked(other), _unpacked(own), 1 - side, True)
+
+@optional_method
+def stride_of(rules: OthelloRules) -> int:
+    return STRIDE
 
 
-@inline
-def _board(rules: OthelloRules) -> Bits:
-    return load(rules.masks[0], zero_128(), 0, 2)
+@optional_method
+def read_discs(rules: OthelloRules, state: Array, side: int) -> tuple[Bits, Bits, Bits]:
+    """The discs of `side`, the other side's and the whole board, in the form that the rules work on."""
+    return load_128(state, side), load_128(state, 1 - side), load_128(rules.masks[0], 0)
 
 
-@inline
-def _discs(state: Array, side: int) -> Bits:
-    return load_plane(state, 0, side, 2, zero_128())
+@optional_method
+def widened(rules: OthelloRules, discs: Bits) -> Bits:
+    """From that form back to the state's."""
+    return discs
 
 
 @inline
 def _write(state: Array, own: Bits, other: Bits, side: int, over: bool) -> None:
     """Record the position after a move by `side`, whose discs are `own`."""
-    store_plane(state, 0, side, 2, own)
-    store_plane(state, 0, 1 - side, 2, other)
+    store_128(state, side, own)
+    store_128(state, 1 - side, other)
     set_status(state, 1 - side, count_bits(own | other) - FIRST_DISCS, over)
 
 
 @inline
 def _packed(state: Array, side: int) -> np.uint64:
-    discs = _discs(state, side)
+    discs = load_128(state, side)
     return _four_rows_packed(low_word(discs)) | _four_rows_packed(low_word(discs >> 4 * STRIDE)) << np.uint64(32)
 
 
@@ -173,11 +155,6 @@ def _packed(state: Array, side: int) -> np.uint64:
 def _four_rows_packed(rows: np.uint64) -> np.uint64:
     pairs = rows & np.uint64(0x3FC000FF) | (rows >> np.uint64(3)) & np.uint64(0x3FC000FF00)
     return pairs & np.uint64(0xFFFF) | (pairs >> np.uint64(6)) & np.uint64(0xFFFF0000)
-
-
-@inline
-def _unpacked(discs: np.uint64) -> Bits:
-    return ((zero_128() | _four_rows_unpacked(discs >> np.uint64(32))) << 4 * STRIDE) | _four_rows_unpacked(discs)
 
 
 @inline
@@ -214,38 +191,27 @@ def _flips(disc: Bits, own: Bits, other: Bits, step: int, doublings: int) -> Bit
 
 
 @inline
-def _places(own: Bits, other: Bits, inner: Bits, stride: int, doublings: int) -> Bits:
-    """The cells that end a run, empty or not. Only the discs in `inner` can lie inside a run that changes column."""
-    straight = _ends(own, inner, 1, doublings) | _ends(own, other, stride, doublings)
-    return straight | _ends(own, inner, stride - 1, doublings) | _ends(own, inner, stride + 1, doublings)
+def _reach(other: Bits, stride: int) -> tuple[Bits, int]:
+    """The discs that can lie inside a run that changes column, and the doublings that follow the longest run."""
+    return (other & _INNER_COLUMNS, 2) if stride == PACKED_STRIDE else (other, 3)
 
 
 @inline
-def _place(disc: Bits, own: Bits, other: Bits, inner: Bits, stride: int, doublings: int) -> tuple[Bits, Bits]:
+def _places(own: Bits, other: Bits, board: Bits, stride: int) -> Bits:
+    """The cells in which the owner of `own` may place a disc."""
+    inner, doublings = _reach(other, stride)
+    ends = _ends(own, inner, 1, doublings) | _ends(own, other, stride, doublings)
+    ends |= _ends(own, inner, stride - 1, doublings) | _ends(own, inner, stride + 1, doublings)
+    return ends & (board ^ own ^ other)
+
+
+@inline
+def _place(own: Bits, other: Bits, bit: int, stride: int) -> tuple[Bits, Bits]:
+    inner, doublings = _reach(other, stride)
+    disc = ((own ^ own) | _ONE) << np.uint64(bit)  # As wide as `own`.
     flips = _flips(disc, own, inner, 1, doublings) | _flips(disc, own, other, stride, doublings)
     flips |= _flips(disc, own, inner, stride - 1, doublings) | _flips(disc, own, inner, stride + 1, doublings)
     return own | disc | flips, other ^ flips
-
-
-@inline
-def _wide_places(own: Bits, other: Bits, board: Bits) -> Bits:
-    """The cells in which the owner of `own` may place a disc."""
-    return _places(own, other, other, STRIDE, 3) & (board ^ own ^ other)
-
-
-@inline
-def _wide_place(own: Bits, other: Bits, bit: int) -> tuple[Bits, Bits]:
-    return _place((zero_128() | 1) << bit, own, other, other, STRIDE, 3)
-
-
-@inline
-def _packed_places(own: np.uint64, other: np.uint64, board: np.uint64) -> np.uint64:
-    return np.uint64(_places(own, other, other & _INNER_COLUMNS, PACKED_STRIDE, 2) & (board ^ own ^ other))
-
-
-@inline
-def _packed_place(own: np.uint64, other: np.uint64, bit: int) -> tuple[np.uint64, np.uint64]:
-    return _place(_ONE << np.uint64(bit), own, other, other & _INNER_COLUMNS, PACKED_STRIDE, 2)
 
 
 class OthelloSettings(Settings):
@@ -262,11 +228,10 @@ class Othello(GridGame):
     settings_class = OthelloSettings
     stride = STRIDE
     move_pattern = r"[a-z]\d+|pa(?!ss)|ps"
-    rules: OthelloRules
 
     def __init__(self, settings: OthelloSettings, label: str) -> None:
         size, self._for_winner = settings.size, settings.empties == "winner"
-        super().__init__(Grid(SHARED_PLANES, size, size, 1), label, extra_move=True)
+        super().__init__(label, size, size, extra_move=True)
         self.pass_move = self.area
         self.max_branching = free = size**2 - FIRST_DISCS
         self.max_length = 2 * free  # Every pass is followed by a disc.
@@ -350,7 +315,7 @@ class Othello(GridGame):
         ]
 
     def explain_result(self, state: Array, ruling: Ruling) -> Explanation:
-        fewer, more = sorted(int(self.cells(state, side).sum()) for side in (BLACK, WHITE))
+        fewer, more = sorted(count_pieces(self.board_of(state)))
         if ruling.result == 0:
             return Explanation(f"Neither side wins: neither side can move, and each has {more} discs.")
         return Explanation(

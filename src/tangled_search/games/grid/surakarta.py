@@ -16,12 +16,12 @@ from tangled_search.core.compiled.bits import count_bits, trailing_zeros
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.specs import Settings
 from tangled_search.core.units import counted
-from tangled_search.games.base import Grid, Ruling, SparseInputs
+from tangled_search.games.base import Ruling, SparseInputs
 from tangled_search.games.dialects import Dialects
 from tangled_search.games.drawing import CELL_WIDTH, Decoration, Drawing, Explanation, box_around, path_through
 from tangled_search.games.grid.bitboards import around
 from tangled_search.games.grid.drawings import grid_drawing, square_point
-from tangled_search.games.grid.grid_game import EMPTY, STEP_PATTERN, GridGame, ImpossibleError
+from tangled_search.games.grid.grid_game import EMPTY, STEP_PATTERN, GridGame, ImpossibleError, count_pieces
 from tangled_search.games.grid.grid_state import (
     FIRST,
     SECOND,
@@ -31,9 +31,6 @@ from tangled_search.games.grid.grid_state import (
     cell_of_bit,
     encode_shared_planes,
     set_status,
-    status_mover,
-    status_over,
-    status_played,
 )
 from tangled_search.games.grid.planes import Mirror, rectangle_turns
 from tangled_search.games.notation import first_illegal
@@ -55,9 +52,9 @@ class SurakartaRules(GridRules):
     """
 
     def legal_moves(self, state: Array, moves: Array) -> int:
-        if status_over(state):
+        if self.is_over(state):
             return 0
-        own, other, count = state[status_mover(state)], state[1 - status_mover(state)], 0
+        own, other, count = state[self.mover(state)], state[1 - self.mover(state)], 0
         pieces = own
         while pieces:
             bit, pieces = trailing_zeros(pieces), pieces & (pieces - _ONE)
@@ -68,8 +65,8 @@ class SurakartaRules(GridRules):
         return count
 
     def play(self, state: Array, move: int) -> None:
-        side, steps = status_mover(state), _steps_made(state)
-        played, target = status_played(state) + 1, _piece(move // _AREA)
+        side, steps = self.mover(state), _steps_made(self, state)
+        played, target = self.moves_played(state) + 1, _piece(move // _AREA)
         state[side] ^= _piece(move % _AREA) | target
         if state[1 - side] & target:
             state[1 - side] ^= target
@@ -90,9 +87,9 @@ class SurakartaRules(GridRules):
 
     def encode(self, state: Array, features: Array) -> None:
         """The shared planes, then the share of the 50 steps that have been made."""
-        encode_shared_planes(state, 1, _AREA, _SIZE, _STRIDE, features)
+        encode_shared_planes(self, state, 1, _AREA, _STRIDE, features)
         for cell in range(_AREA):
-            features[SHARED_PLANES * _AREA + cell] = _steps_made(state) / _MAX_STEPS
+            features[SHARED_PLANES * _AREA + cell] = _steps_made(self, state) / _MAX_STEPS
 
     def fill_inputs(self, state: Array, inputs: Array) -> None:
         """For each side: its pieces, and its pieces that could be captured."""
@@ -111,8 +108,8 @@ def _piece(cell: int) -> np.uint64:
 
 
 @inline
-def _steps_made(state: Array) -> int:
-    return int(status_played(state) - _MAX_STEPS * (2 * _PIECES - count_bits(state[FIRST] | state[SECOND])))
+def _steps_made(rules: SurakartaRules, state: Array) -> int:
+    return int(rules.moves_played(state) - _MAX_STEPS * (2 * _PIECES - count_bits(state[FIRST] | state[SECOND])))
 
 
 @inline
@@ -233,7 +230,7 @@ class Surakarta(GridGame):
 
     def __init__(self, settings: SurakartaSettings, label: str) -> None:
         self.rules = SurakartaRules(_SIZE, _ways(), settings.repetition)
-        super().__init__(Grid(SHARED_PLANES + 1, _SIZE, _SIZE, _AREA), label)
+        super().__init__(label, _SIZE, _SIZE, extra_planes=1, move_planes=_AREA)
         self.dialects = Dialects(gtp_colours=self.seats)
         if settings.repetition:
             self.note_pattern = rf"{STEP_PATTERN}(?:,{STEP_PATTERN})*"
@@ -258,8 +255,8 @@ class Surakarta(GridGame):
         return f"{super().format_state(state)}:{note}" if steps else super().format_state(state)
 
     def checked_state(self, board: Array, side: int, note: str | None) -> Array:
-        for player, seat in enumerate(self.seats):
-            if (pieces := int((board == player).sum())) > _PIECES:
+        for seat, pieces in zip(self.seats, count_pieces(board), strict=True):
+            if pieces > _PIECES:
                 raise ImpossibleError(f"{seat} has {pieces} pieces, but starts with {_PIECES}")
         if not (board == 1 - side).any():
             raise ImpossibleError(f"{self.seats[1 - side]} has moved last, but has no pieces")
@@ -304,8 +301,8 @@ class Surakarta(GridGame):
         ]
 
     def explain_result(self, state: Array, ruling: Ruling) -> Explanation:
-        mover = status_mover(state)
-        fewer, more = sorted(int(self.cells(state, side).sum()) for side in (FIRST, SECOND))
+        mover = self.rules.mover(state)
+        fewer, more = sorted(count_pieces(self.board_of(state)))
         if self._steps_since_capture(state) == _MAX_STEPS:
             reason = f"{_MAX_STEPS} moves have passed with no capture"
         elif self.legal(self._after_steps(self.board_of(state), mover, 0)[None]).any():
@@ -324,7 +321,7 @@ class Surakarta(GridGame):
         return [Mirror(cells, (), cells.ravel().tolist()) for cells in rectangle_turns(self.cell_numbers)]
 
     def _steps_since_capture(self, state: Array) -> int:
-        return status_played(state) - self._captures(self.board_of(state)) * _MAX_STEPS
+        return self.rules.moves_played(state) - self._captures(self.board_of(state)) * _MAX_STEPS
 
     def _route(self, state: Array, move: int) -> str | None:
         origin, target = self.move_cells(move)
@@ -340,7 +337,7 @@ class Surakarta(GridGame):
         if steps > (_MAX_STEPS if (board == side).any() else 0):
             raise ImpossibleError(f"the game would have ended before {steps} steps with no capture")
         played = self._captures(board) * _MAX_STEPS + steps
-        record = np.zeros(self.rules.variant * _MAX_STEPS // _STEPS_PER_WORD, np.uint64)
+        record = np.zeros(_MAX_STEPS // _STEPS_PER_WORD if self.rules.variant else 0, np.uint64)
         state = self.state_of(board, side, played, steps == _MAX_STEPS, record)
         set_status(state, side, played, not self.legal(state[None]).any())
         return state

@@ -1,1 +1,1 @@
-"""Probabilistic combinatorial games (Zhao and Müller, 2005). `spcg` has faster rules for the simple ones."""
+"""Probabilistic combinatorial games (Zhao and Müller, "Solving Probabilistic Combinatorial Games", 2005)."""

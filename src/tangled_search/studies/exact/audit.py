@@ -16,9 +16,9 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
 from tangled_search.core.storage.files import user_path
-from tangled_search.games.bridge import MAX_LENGTH
 from tangled_search.games.openings import RESIGN
 from tangled_search.games.position_files import SuitePosition, read_suite
+from tangled_search.games.python_game import MAX_LENGTH
 from tangled_search.matches.context import AgentInfo, Context, GameLike, PathLike
 from tangled_search.matches.executor import Executor, open_executor
 from tangled_search.search.decisions import Decisions

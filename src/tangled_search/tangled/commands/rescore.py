@@ -14,8 +14,8 @@ from tangled_search.studies.costs.work import ToJudge, Work
 from tangled_search.studies.match_result import describe_standings
 from tangled_search.studies.wording import footnotes, heading
 from tangled_search.tangled.adjudicators.base import millionths
+from tangled_search.tangled.family import TangledSettings
 from tangled_search.tangled.game.game import AnyTangled
-from tangled_search.tangled.game.specs import TangledSettings
 
 _GAMES_PER_PASS = 10_000
 

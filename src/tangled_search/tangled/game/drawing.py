@@ -1,6 +1,7 @@
-"""What the pages show of Tangled: the drawing of a board, how to play, and why a game ended as it did."""
+"""How people see Tangled: the drawing of a board, a position in plain text, how to play, and why a game ended."""
 
 import math
+import textwrap
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -20,8 +21,8 @@ from tangled_search.games.drawing import (
 )
 from tangled_search.tangled.game.board import Board
 from tangled_search.tangled.game.layout import layout
-from tangled_search.tangled.game.notation import COLOUR_NAMES, SEATS
-from tangled_search.tangled.game.rules import GREEN, GREY, PURPLE
+from tangled_search.tangled.game.notation import COLOUR_NAMES, SEATS, Position
+from tangled_search.tangled.game.rules import GREEN, GREY, PURPLE, UNCOLOURED
 
 # An edge's piece is its colour. The vertices' pieces follow.
 _PIECES = (
@@ -37,6 +38,12 @@ _FREE, _RED, _BLUE = range(len(COLOUR_NAMES), len(_PIECES))
 _COLOUR_OPTIONS = (Option("grey", GREY, "1z"), Option("green", GREEN, "2g"), Option("purple", PURPLE, "3p"))
 _MAX_NOTED_VERTICES = 24  # On a larger board, only the owners' influences are written beside them.
 _SCORE_DECIMALS = range(2, 7)  # Scores are rounded to six.
+
+_SYMBOLS = ".ZGP"
+_MAX_MATRIX_VERTICES = 16
+_MAX_MATRIX_LABEL = 4
+_TEXT_WIDTH = 100
+_UNBROKEN_SPACE = "\xa0"
 
 
 def board_drawing(board: Board, colourings: Callable[[Array], Array], owners: Callable[[Array], Array]) -> Drawing:
@@ -124,3 +131,38 @@ def _decimals_that_show(ruling: Ruling, margin: float) -> int:
     """The fewest with which the printed score lies on the same side of the draw margin as the true one."""
     fitting = (each for each in _SCORE_DECIMALS if (round(abs(ruling.score), each) > margin) == (ruling.result != 0))
     return next(fitting, _SCORE_DECIMALS[-1])
+
+
+def picture(board: Board, position: Position, mover: int | None) -> str:
+    """The owners and the turn, a matrix of colours if the board is small, and the edges of each colour."""
+    owned = [
+        f"{seat} owns {'no vertex' if vertex is None else board.vertex_labels[vertex]}"
+        for seat, vertex in zip(SEATS, position.owners, strict=True)
+    ]
+    lines = [f"{', '.join(owned)}; {'the game is over' if mover is None else f'{SEATS[mover]} to move'}", ""]
+    if board.vertices <= _MAX_MATRIX_VERTICES and max(map(len, board.vertex_labels)) <= _MAX_MATRIX_LABEL:
+        lines += [*_matrix(board, position), ""]
+    labels = [label.replace(" ", _UNBROKEN_SPACE) for label in board.edge_labels]
+    for colour in (GREEN, PURPLE, GREY, UNCOLOURED):
+        edges = [label for label, given in zip(labels, position.colouring, strict=True) if given == colour]
+        title = f"{_SYMBOLS[colour]} {COLOUR_NAMES[colour]:<11}"
+        lines += textwrap.wrap(
+            ", ".join(edges) or "none",
+            _TEXT_WIDTH,
+            initial_indent=title,
+            subsequent_indent=" " * len(title),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+    return "\n".join(lines).replace(_UNBROKEN_SPACE, " ")
+
+
+def _matrix(board: Board, position: Position) -> list[str]:
+    cells = [[""] * board.vertices for _ in range(board.vertices)]
+    for (first, second), colour in zip(board.edges, position.colouring, strict=True):
+        cells[first][second] = cells[second][first] = _SYMBOLS[colour]
+    seats = dict(zip(position.owners, SEATS, strict=True))
+    rows = [["", *board.vertex_labels, ""]]
+    rows += [[label, *cells[vertex], seats.get(vertex, "")] for vertex, label in enumerate(board.vertex_labels)]
+    width = max(map(len, board.vertex_labels))
+    return [("  ".join(cell.rjust(width) for cell in row[:-1]) + f"  {row[-1]}").rstrip() for row in rows]

@@ -16,15 +16,23 @@ from tangled_search.games.drawing import Drawing, Explanation
 from tangled_search.games.rules import Rules
 from tangled_search.tangled.game import notation
 from tangled_search.tangled.game.board import Board
-from tangled_search.tangled.game.drawing import board_drawing, explain, how_to_play
+from tangled_search.tangled.game.drawing import board_drawing, explain, how_to_play, picture
 from tangled_search.tangled.game.files.state_files import states_in_file
-from tangled_search.tangled.game.picture import draw
-from tangled_search.tangled.game.rules import EDGES_PER_WORD, SCORE_UNIT, TangledRules
+from tangled_search.tangled.game.rules import (
+    EDGES_PER_WORD,
+    FIELD_BITS,
+    FIELD_MASK,
+    SCORE_UNIT,
+    FreeRules,
+    TangledRules,
+)
 from tangled_search.tangled.game.symmetry import automorphisms, edge_images
 
 MAX_ANNEAL_NS = 10_000
 EDGE_MOVES = 3  # Move 3e + c gives edge e its colour c.
 MAX_SMALL_EDGES = 16  # The colours of this many edges fit in 32 bits.
+
+_OWNER_SHIFTS = np.array([FIELD_BITS, 2 * FIELD_BITS])
 
 
 class AnyTangled(Game):
@@ -101,12 +109,15 @@ class AnyTangled(Game):
         return notation.format_colouring(self.colourings(state[None])[0])
 
     def format_move(self, move: int) -> str:
-        return notation.format_move(self.board, move)
+        edge, colour = divmod(move, EDGE_MOVES)
+        if edge >= len(self.board.edges):
+            return f"{self.board.vertex_labels[move - EDGE_MOVES * len(self.board.edges)]}:claim"
+        return f"{self.board.edge_labels[edge]}:{notation.COLOUR_NAMES[colour + 1]}"
 
     def picture(self, state: Array) -> str:
         states = state[None]
         mover = None if self.is_over(states)[0] else int(self.movers(states)[0])
-        return draw(self.board, notation.Position(self.colourings(states)[0], self.details(state)["owners"]), mover)
+        return picture(self.board, notation.Position(self.colourings(states)[0], self.details(state)["owners"]), mover)
 
     def drawing(self) -> Drawing:
         return board_drawing(self.board, self.colourings, self.owners)
@@ -134,10 +145,18 @@ class AnyTangled(Game):
         words = (pairs << (2 * np.arange(EDGES_PER_WORD, dtype=np.uint64))).sum(axis=2, dtype=np.uint64)
         return np.column_stack([words, np.count_nonzero(colourings, axis=1).astype(np.uint64)])
 
-    def _edge_symmetries(self, vertex_images: Array) -> Symmetries:
-        """The part of each symmetry that acts on the edges' features and moves."""
-        sources = np.argsort(edge_images(self.board, vertex_images), axis=1)[:, :, None]  # [maps, edges, 1]
-        return Symmetries(*((width * sources + np.arange(width)).reshape(len(sources), -1) for width in (4, 3)))
+    def symmetries(self) -> Symmetries:
+        vertex_images = automorphisms(self.board, fix_owners=self.fixed_owners)
+        if vertex_images is None:
+            return super().symmetries()
+        maps, edges = len(vertex_images), len(self.board.edges)
+        edge_sources = np.argsort(edge_images(self.board, vertex_images), axis=1)[:, :, None]  # [maps, edges, 1]
+        features, moves = ([(width * edge_sources + np.arange(width)).reshape(maps, -1)] for width in (4, 3))
+        if not self.fixed_owners:
+            sources = np.argsort(vertex_images, axis=1)
+            features += [4 * edges + sources, 4 * edges + self.board.vertices + sources]
+            moves.append(3 * edges + sources)
+        return Symmetries(np.hstack([*features, np.full((maps, 1), self.feature_count - 1)]), np.hstack(moves))
 
 
 class Tangled(AnyTangled):
@@ -166,12 +185,58 @@ class Tangled(AnyTangled):
         with np.errstate(over="ignore"):
             return 3.0 ** np.arange(self.max_length, -1, -1)
 
-    def symmetries(self) -> Symmetries:
-        vertex_images = automorphisms(self.board, fix_owners=True)
-        if vertex_images is None:
-            return super().symmetries()
-        colours, moves = self._edge_symmetries(vertex_images)
-        return Symmetries(np.hstack([colours, np.full((len(colours), 1), self.feature_count - 1)]), moves)
+
+class FreeTangled(AnyTangled):
+    """Each player claims a vertex once, instead of colouring an edge. The board's `red` and `blue` play no part."""
+
+    fixed_owners = False
+    solver = "tangled_search.tangled.solvers.free_owners:FreeSolution.if_within_limits"
+
+    def __init__(self, board: Board, label: str | None = None) -> None:
+        super().__init__(board, label)
+        edges = len(board.edges)
+        self.action_count = self.max_branching = 3 * edges + board.vertices
+        self.max_length = edges + 2
+        self.max_positions = 4**edges * (board.vertices**2 + board.vertices + 1)
+        self.feature_count = 4 * edges + 2 * board.vertices + 1
+        self.rules = self.rules_with(np.empty((0, board.vertices), np.int64))
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return super().identity | {"red": "free", "blue": "free"}
+
+    def rules_with(self, table: Array) -> FreeRules:
+        return FreeRules(len(self.board.edges), self.board.vertices, self.draw_line, read_only(table))
+
+    def owners(self, states: Array) -> Array:
+        return ((states[:, -1:].astype(np.int64) >> _OWNER_SHIFTS) & FIELD_MASK) - 1
+
+    def format_state(self, state: Array) -> str:
+        labels = (*self.board.vertex_labels, notation.UNCLAIMED)
+        return "/".join([super().format_state(state), *(labels[vertex] for vertex in self.owners(state[None])[0])])
+
+    def parse_state(self, text: str) -> Array:
+        colouring, owners = notation.parse_position(self.board, text)
+        red, blue = (vertex is not None for vertex in owners)
+        if red and owners[0] == owners[1]:
+            raise InputError("The state gives red and blue the same vertex. They need different ones.")
+        played = int(np.count_nonzero(colouring)) + red + blue
+        # Whoever colours the last edge owns a vertex by then, and the other is left to claim.
+        last_colourer = (red, blue)[(played - 1) % 2]
+        if (blue and played == 1) or (colouring.all() and not last_colourer):
+            raise InputError(
+                "No game reaches this state: a player who owns no vertex must claim one before colouring the last "
+                "edge, and red moves first. Give the claims as COLOURS/RED/BLUE, with - for no vertex."
+            )
+        state = self.states(colouring[None])[0]
+        fields = np.array([0 if vertex is None else vertex + 1 for vertex in owners]) << _OWNER_SHIFTS
+        state[-1] = played + fields.sum()
+        return state
+
+    def ending_counts(self) -> Array:
+        open_edges = np.minimum(np.arange(self.max_length, -1, -1), len(self.board.edges))
+        with np.errstate(over="ignore"):
+            return np.minimum(3.0**open_edges * self.board.vertices**2, super().ending_counts())
 
 
 def results_of(millionths: Array, draw_line: int) -> Array:

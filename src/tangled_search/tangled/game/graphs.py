@@ -2,7 +2,8 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, NamedTuple
@@ -116,7 +117,9 @@ def make_board(graph: UserGraph) -> Board:
     _warn_of_similar_names(names, graph.source)
     if "NA" in names:
         notice(f"In {graph.source}, NA is read as a vertex's name, though R writes it for a missing value.")
-    _require_distinct((spelling[name] for name in graph.vertices), graph.source)
+    for name, count in Counter(spelling[name] for name in graph.vertices).items():
+        if count > 1:
+            raise InputError(f"{graph.source} has two vertices named {shorten(name)!r}.")
     edges = _distinct_edges(graph, {name: names.index(spelling[name]) for name in given})
     require_size(graph.source, len(names), len(edges))
     own_names = None if names == list(map(str, range(len(names)))) else tuple(names)
@@ -180,11 +183,3 @@ def _warn_of_similar_names(names: list[str], source: str) -> None:
         if (other := seen.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip(".,;:"), name)) != name:
             notice(f"In {source}, {shorten(other)!r} and {shorten(name)!r} are read as two vertices.")
             return
-
-
-def _require_distinct(names: Iterable[str], source: str) -> None:
-    seen = set()
-    for name in names:
-        if name in seen:
-            raise InputError(f"{source} has two vertices named {shorten(name)!r}.")
-        seen.add(name)

@@ -65,14 +65,6 @@ def format_colouring(colouring: Array) -> str:
     return (colouring.astype(np.uint8) + ord("0")).tobytes().decode()
 
 
-def format_move(board: Board, move: int) -> str:
-    """The moves that claim a vertex are numbered after those that colour an edge."""
-    edge, colour = divmod(move, 3)
-    if edge >= len(board.edges):
-        return f"{board.vertex_labels[move - 3 * len(board.edges)]}:claim"
-    return f"{board.edge_labels[edge]}:{COLOUR_NAMES[colour + 1]}"
-
-
 def _literal(text: str) -> Any:
     """Parse JSON, or a list or dict as Python or NumPy prints it."""
     try:

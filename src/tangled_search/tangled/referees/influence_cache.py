@@ -16,8 +16,8 @@ from tangled_search.tangled.adjudicators.classes.orbits import FIXED_ONE
 from tangled_search.tangled.adjudicators.memory import BoundedCache
 from tangled_search.tangled.adjudicators.tables.score_cache import ScoreCache
 from tangled_search.tangled.adjudicators.tables.table import table_indices
-from tangled_search.tangled.game.free_rules import rounded_steps
 from tangled_search.tangled.game.game import AnyTangled
+from tangled_search.tangled.game.rules import rounded_steps
 
 MAX_INFLUENCE_BYTES = 400_000_000
 

@@ -14,8 +14,7 @@ from tangled_search.tangled.adjudicators.base import Adjudicator, Scores, millio
 from tangled_search.tangled.adjudicators.memory import ScoreMemo
 from tangled_search.tangled.adjudicators.tables.table import FRAGILE_STANDARD_ERRORS, Table, table_indices, whole_table
 from tangled_search.tangled.game.game import AnyTangled
-from tangled_search.tangled.game.graded_rules import GradedRules
-from tangled_search.tangled.game.rules import SCORE_UNIT
+from tangled_search.tangled.game.rules import SCORE_UNIT, GradedRules
 
 _CACHE_BYTES = 128_000_000
 

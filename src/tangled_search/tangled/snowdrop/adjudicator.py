@@ -11,8 +11,8 @@ from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
 from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, make_adjudicator
 from tangled_search.tangled.adjudicators.spending import demand_limit
 from tangled_search.tangled.commands.scoring import WINNERS
+from tangled_search.tangled.family import TangledSettings
 from tangled_search.tangled.game.game import Tangled
-from tangled_search.tangled.game.specs import TangledSettings
 from tangled_search.tangled.snowdrop.boards import BoardKey, board_key, game_for
 
 _SETUP_KEYS = ("epsilon", "anneal_time", "num_reads", "graph_number")

@@ -11,8 +11,8 @@ from tangled_search.agents.outside.gtp import SWAP_SIDES
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import PASS_NAME, SWAP_NAME, Game
-from tangled_search.games.lines import positions_along
 from tangled_search.games.notation import legal_turn
+from tangled_search.games.openings import positions_along
 
 _OUR_LETTERS = string.ascii_lowercase[:-1]
 _GOGUI_LETTERS = string.ascii_lowercase.replace("i", "")

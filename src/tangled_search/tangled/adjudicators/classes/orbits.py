@@ -12,8 +12,7 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.kernels import inline, kernel
-from tangled_search.tangled.game.free_rules import STEPS_PER_MILLIONTH, rounded_steps
-from tangled_search.tangled.game.rules import SCORE_UNIT
+from tangled_search.tangled.game.rules import SCORE_UNIT, STEPS_PER_MILLIONTH, rounded_steps
 from tangled_search.tangled.game.symmetry import Generators
 
 FIXED_ONE = SCORE_UNIT * STEPS_PER_MILLIONTH  # A correlation of 1. Half a million of them fit in an int64.

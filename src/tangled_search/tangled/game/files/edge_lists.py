@@ -1,6 +1,6 @@
-"""Edge lists. A name may be any text, so an ambiguous row, which might not be meant as an edge, is refused.
+"""Edge lists: plain ones, and those of DIMACS and Gset, which count their vertices and edges and number from 1.
 
-These rows are ambiguous:
+In a plain list a name may be any text, so a row that might not be meant as an edge is refused. These are ambiguous:
 - a first row of names that occur nowhere else, unless all are numbers (a header?);
 - a first row that matches the numbers of vertices and edges below it (counts?);
 - three whole numbers in every row, the first counting up (row numbers?);
@@ -11,7 +11,7 @@ These rows are ambiguous:
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from tangled_search.core.progress import notice
@@ -28,6 +28,8 @@ _PAIR = re.compile(r"(\d+) ?(?:--?|->) ?(\d+)|[(\[{] *'?([^,']+)'? *, *'?([^,']+
 _NO_NAME = re.compile(r"[-*+]|.*[:,;]|\w+=.*|[^(\[{]*[)\]}].*|.*[(\[{][^)\]}]*")  # Such as `1:` or `(0`.
 _SETTINGS = ("red", "blue", "epsilon", "eps", "annealns", "total")
 _WEIGHTS = ("weight", "weights", "w", "j", "coupling", "value", "cost", "length", "distance")
+
+_COUNT = re.compile(r"[0-9]{1,18}")
 
 
 def read_edge_list(sheet: Sheet, *, declared: bool, only_edges: bool) -> UserGraph:
@@ -121,3 +123,42 @@ def _ambiguous_rows(sheet: Sheet, rows: list[Row], columns: list[int]) -> Iterat
             yield row, "in another notation"
         if re.search(r" #[^\d ]", other) or (other.startswith("#") and sheet.comments):
             yield row, "partly a comment (# starts one)"
+
+
+def read_dimacs(text: str, source: str) -> UserGraph:
+    """`p edge VERTICES EDGES`, and then `e U V`, or `a U V` for an arc. A line `n V` gives a vertex's weight."""
+    sheet = Sheet(re.sub(r"^[ \t]*[cn](?:[ \t].*)?$", "", text, flags=re.M), source)
+    rows = sheet.rows()
+    counts = next(rows, Row(1, []))
+    if counts.cell(0) != "p":
+        raise sheet.error(counts, "a DIMACS file starts with a line such as 'p edge 4 5'.")
+    edges = (row._replace(cells=row.cells[1:]) if row.cells[0] in ("e", "a") else row for row in rows)
+    return _counted(sheet, counts._replace(cells=counts.cells[2:]), edges)
+
+
+def read_gset(text: str, source: str) -> UserGraph:
+    """`VERTICES EDGES`, and then `U V`, with or without a weight."""
+    sheet = Sheet(text, source)
+    rows = sheet.rows()
+    return _counted(sheet, next(rows, Row(1, [])), rows)
+
+
+def _counted(sheet: Sheet, counts: Row, rows: Iterable[Row]) -> UserGraph:
+    if len(counts.cells) != 2 or not all(map(_COUNT.fullmatch, counts.cells)):
+        raise sheet.error(counts, "this line should give the numbers of vertices and edges.")
+    vertices, promised = map(int, counts.cells)
+    require_size(sheet.source, vertices, promised // 2)
+    edges = []
+    for row in rows:
+        ends = [int(cell) for cell in row.cells[:2] if _COUNT.fullmatch(cell)]
+        if len(ends) != 2 or len(row.cells) > 3 or not is_number(row.cells[-1]) or max(ends) > vertices:
+            raise sheet.error(row, f"{sheet.quote(row)} should be two vertices up to {vertices}, and at most a weight.")
+        edges.append(NamedEdge(str(ends[0]), str(ends[1]), f"line {row.line}"))
+        require_size(sheet.source, 0, len(edges) // 2)
+    if promised not in (len(edges), len({frozenset(edge[:2]) for edge in edges})):
+        raise sheet.error(counts, f"this promises {promised:,} edges, but {len(edges):,} follow. Is the file whole?")
+    used = {name for edge in edges for name in edge[:2]}
+    if {"0", str(vertices)} <= used:
+        raise sheet.error(counts, f"this promises {vertices:,} vertices, but the edges run from 0 to {vertices}.")
+    first = int("0" not in used)
+    return UserGraph(sheet.source, edges, [str(first + vertex) for vertex in range(vertices)], directed=True)

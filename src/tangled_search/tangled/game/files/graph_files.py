@@ -7,8 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.files import read_text
-from tangled_search.tangled.game.files import counted_formats, json_graphs, networkx_formats
-from tangled_search.tangled.game.files.edge_lists import read_edge_list
+from tangled_search.tangled.game.files import edge_lists, json_graphs, library_formats
 from tangled_search.tangled.game.graphs import UserGraph
 
 MAX_GRAPH_FILE_BYTES = 8_000_000
@@ -27,22 +26,20 @@ class _Format(NamedTuple):
 
 
 _FORMATS: dict[FormatName, _Format] = {
-    "graph6": _Format("graph6", networkx_formats.read_graph6, r"(>>\w+6<<)?:?[?-~]+$", (".g6", ".s6", ".graph6")),
-    "gexf": _Format("GEXF", networkx_formats.read_gexf, r"(<[?!][^>]*+>\s*+)*+<gexf", (".gexf",)),
-    "graphml": _Format("GraphML", networkx_formats.read_graphml, r"<(\?xml|!|(\w+:)?graphml)", (".graphml",)),
+    "graph6": _Format("graph6", library_formats.read_graph6, r"(>>\w+6<<)?:?[?-~]+$", (".g6", ".s6", ".graph6")),
+    "gexf": _Format("GEXF", library_formats.read_gexf, r"(<[?!][^>]*+>\s*+)*+<gexf", (".gexf",)),
+    "graphml": _Format("GraphML", library_formats.read_graphml, r"<(\?xml|!|(\w+:)?graphml)", (".graphml",)),
     "json": _Format("JSON", json_graphs.read_json, r'\{\s*"|\[\s*[\[{]', (".json",)),
-    "gml": _Format("GML", networkx_formats.read_gml, r"((Creator|Version) .*\n\s*+)*+graph\s*\[", (".gml",)),
-    "pajek": _Format("Pajek", networkx_formats.read_pajek, r"(?i)\*(network|vertices)"),
-    "mtx": _Format("Matrix Market", counted_formats.read_matrix_market, r"%%MatrixMarket", (".mtx",)),
+    "gml": _Format("GML", library_formats.read_gml, r"((Creator|Version) .*\n\s*+)*+graph\s*\[", (".gml",)),
+    "pajek": _Format("Pajek", library_formats.read_pajek, r"(?i)\*(network|vertices)"),
+    "mtx": _Format("Matrix Market", library_formats.read_matrix_market, r"%%MatrixMarket", (".mtx",)),
     "dimacs": _Format(
-        "DIMACS", counted_formats.read_dimacs, r"(c(\s.*)?\n\s*+)*+(p\s+[a-z]+ +\d+ +\d+|(e +\d+ +\d+\s*+){2})"
+        "DIMACS", edge_lists.read_dimacs, r"(c(\s.*)?\n\s*+)*+(p\s+[a-z]+ +\d+ +\d+|(e +\d+ +\d+\s*+){2})"
     ),
-    "gset": _Format(
-        "Gset", counted_formats.read_gset, r"\d+\s+\d+(\s*\n\s*\d+[ \t]+\d+[ \t]+[-+.\de]++)++$", (".gset",)
-    ),
+    "gset": _Format("Gset", edge_lists.read_gset, r"\d+\s+\d+(\s*\n\s*\d+[ \t]+\d+[ \t]+[-+.\de]++)++$", (".gset",)),
     "adjlist": _Format(
         "an adjacency list",
-        networkx_formats.read_adjacency_list,
+        library_formats.read_adjacency_list,
         r"(\d+:[\d ,\t\[\]{}]*+(\n\s*+|$))++$",
         (".adjlist", ".multi_adjlist", ".multiline_adjlist"),
     ),
@@ -61,6 +58,7 @@ def read_graph(path: Path, name: FormatName | None = None) -> tuple[UserGraph, s
         name = next(by_extension, None) or next((k for k, f in _FORMATS.items() if re.match(f.signature, start)), None)
     if name in _FORMATS:
         return _FORMATS[name].read(text, str(path)), _FORMATS[name].title
-    sheet, has_attributes = networkx_formats.plain_edges(text, str(path))
+    sheet, has_attributes = library_formats.plain_edges(text, str(path))
     declared = (bool(name) or "edgelist" in extension) and not has_attributes
-    return read_edge_list(sheet, declared=declared, only_edges=bool(name) or has_attributes), "an edge list"
+    graph = edge_lists.read_edge_list(sheet, declared=declared, only_edges=bool(name) or has_attributes)
+    return graph, "an edge list"

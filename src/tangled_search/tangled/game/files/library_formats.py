@@ -1,4 +1,4 @@
-"""The formats that networkx writes. Its readers skip or merge what they do not expect, so their counts are checked."""
+"""The formats that networkx and SciPy write. Their readers skip or merge what is unexpected, so counts are checked."""
 
 import io
 import re
@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
+
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.progress import notice
 from tangled_search.core.storage.delimited import Sheet, content_lines
-from tangled_search.tangled.game.graphs import UserGraph, from_networkx, require_size
+from tangled_search.tangled.game.graphs import NamedEdge, UserGraph, from_networkx, require_size
 
 _GRAPH6 = re.compile(r"(?:>>(?:graph|sparse)6<<)?(:?)([?-~]+)")
 _LONGEST_PAJEK_LINE = 10_000  # networkx takes time that grows with the square of a word's length.
@@ -122,6 +124,32 @@ def read_graph6(text: str, source: str) -> UserGraph:
     return from_networkx(graph, source)
 
 
+def read_matrix_market(text: str, source: str) -> UserGraph:
+    """The entries that are not 0 are the edges."""
+    from scipy.io import mminfo, mmread
+    from scipy.sparse import coo_array
+
+    content = text.strip().encode() + b"\n"
+    with _parsing(source, "Matrix Market"):
+        rows, columns, entries, layout, _, symmetry = mminfo(io.BytesIO(content))
+        require_size(source, max(rows, columns), entries // 2 if layout == "coordinate" else 0)
+        if not 0 < rows == columns:
+            raise InputError(
+                f"{source} has {rows:,} rows and {columns:,} columns, but a graph's matrix is square and not empty."
+            )
+        if layout == "array" and symmetry != "general":
+            entries = rows * (rows + (-1 if symmetry == "skew-symmetric" else 1)) // 2
+        # SciPy reads a short array, and a number up to a comma, without complaint.
+        body = [line for _, line in content_lines(text, r"^\s*+%.*")][1:]
+        if len(body) != entries or re.search(r"[^-+.\deE\s]", "".join(body)):
+            raise ValueError(f"it should have {entries:,} lines of plain numbers under its sizes")
+        matrix = coo_array(mmread(io.BytesIO(content)))
+    kept = (matrix.data != 0) & ((matrix.row >= matrix.col) | (symmetry == "general"))
+    require_size(source, 0, int(kept.sum()) // 2)
+    edges = [NamedEdge(str(u), str(v), "") for u, v in 1 + np.column_stack([matrix.row, matrix.col])[kept]]
+    return UserGraph(source, edges, [str(1 + vertex) for vertex in range(rows)], directed=True)
+
+
 def _content(text: str) -> list[str]:
     return [line for _, line in content_lines(text, r"^\s*+(?:#|```).*")]
 
@@ -150,7 +178,7 @@ def _checked_counts(graph: Any, source: str, vertices: int, edges: int) -> UserG
 
 @contextmanager
 def _parsing(source: str, title: str) -> Iterator[Any]:
-    """Yields networkx, which takes a while to import. On a faulty file its parsers raise errors of every kind."""
+    """Yields networkx, which takes a while to import. On a faulty file, parsers raise errors of every kind."""
     import networkx as nx
 
     try:

@@ -1,4 +1,4 @@
-"""The exact result of a finished game, by meeting in the middle.
+"""The result of a finished game: sampled, or exact by meeting in the middle.
 
 A finished game of n two-point subgames has 2^n outcomes, and the paper's solver spent most of its time on them. Here
 the subgames are split into two halves. For every way that a half can end, its possible sums are sorted and tabulated
@@ -12,13 +12,47 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.compiled.bits import mix
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.errors import InputError
-from tangled_search.games.pcg.points import Points
+from tangled_search.games.pcg.instance import VALUE_UNIT, Distribution
+
+COUNTER_STEP = np.uint64(0x9E3779B97F4A7C15)  # SplitMix64's increment between draws.
 
 MAX_TABLE_POINTS = 2**22  # In one half, at 16 bytes each.
 
 _PAST_THE_END = np.iinfo(np.int64).max
+
+
+class Points(NamedTuple):
+    """Two arrays of shape [distributions, points]. A short row is padded with its last value, at probability 0."""
+
+    values: Array  # int64, in millionths.
+    chances: Array  # float64
+
+    @staticmethod
+    def of(distributions: Sequence[Distribution]) -> "Points":
+        shape = len(distributions), max(len(values) for values, _ in distributions)
+        points = Points(np.zeros(shape, np.int64), np.zeros(shape))
+        for row, (values, chances) in enumerate(distributions):
+            points.values[row] = values + values[-1:] * (shape[1] - len(values))
+            points.chances[row, : len(chances)] = chances
+        return points
+
+
+def moment_terms(points: Points, power: int) -> Array:
+    """float64 [distributions, points]: a row sums to that distribution's moment E[value ** power], in points."""
+    return points.chances * (points.values / VALUE_UNIT) ** power
+
+
+@inline
+def draw_value(points: Points, row: int, counter: np.uint64) -> int:
+    draw = np.int64(mix(counter) >> np.uint64(11)) * 2.0**-53
+    point = 0
+    for earlier in range(points.values.shape[1] - 1):
+        draw -= points.chances[row, earlier]
+        point += int(draw >= 0)
+    return int(points.values[row, point])
 
 
 class Half(NamedTuple):

@@ -1,1 +1,0 @@
-"""Simple probabilistic combinatorial games (Zhao and Müller, "Solving Probabilistic Combinatorial Games", 2005)."""
