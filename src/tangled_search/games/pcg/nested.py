@@ -111,7 +111,7 @@ class PcgRules(NamedTuple):
     second_half: Half
 
     def legal_moves(self, state: Array, moves: Array) -> int:
-        side, count, node = self.mover(state), 0, -1
+        side, count, node = _moves_played(state) & 1, 0, -1
         for _ in range(self.subgames):
             node = _next_node(state, node)
             for option in range(self.options[node, side, 0], self.options[node, side, 1]):
@@ -125,10 +125,10 @@ class PcgRules(NamedTuple):
         state[len(state) - 1] += np.uint64(1)
 
     def mover(self, state: Array) -> int:
-        return self.moves_played(state) & 1
+        return _moves_played(state) & 1
 
     def moves_played(self, state: Array) -> int:
-        return int(np.int64(state[len(state) - 1]))
+        return _moves_played(state)
 
     def is_over(self, state: Array) -> bool:
         in_play = np.uint64(0)
@@ -153,13 +153,18 @@ class PcgRules(NamedTuple):
         for _ in range(self.subgames):
             node = _next_node(state, node)
             features[node] = 1.0
-        features[len(self.parents)] = self.mover(state)
+        features[len(self.parents)] = _moves_played(state) & 1
 
 
 def node_bits(chosen: Iterable[int], nodes: int) -> Array:
     """uint64 [words]: a bit set with room for `nodes` bits, in which the bits of `chosen` are set."""
     bits = sum(1 << node for node in chosen)
     return np.array([bits >> start & (2**64 - 1) for start in range(0, nodes, 64)], np.uint64)
+
+
+@inline
+def _moves_played(state: Array) -> int:
+    return int(np.int64(state[len(state) - 1]))
 
 
 @inline
