@@ -17,7 +17,6 @@ from snowdrop_tangled_game_engine import GameAgentBase
 from snowdrop_tangled_special_agents.agents import alphazero_agent
 
 import tangled_search as ts
-from tangled_search.stats.estimates import Estimate
 
 SECONDS, GAMES = 120, 1000
 
@@ -60,7 +59,7 @@ def main(learner="descent"):
         ours = {"name": learner, "model": run.model, "budget": SIMULATIONS, "label": learner}
         result = ts.duel(ours, Released(), game="moser", games=GAMES, positions=0, workers=1)
     print(f"{learner}: {result.wins} wins, {result.draws} draws, {result.losses} losses")
-    print(f"Elo {Estimate.elo_in(vars(result)).in_table()}")
+    print(f"Elo {result.lead.in_table()}")
     for agent in result.agents:
         print(f"{agent.label}: {1000 * agent.cpu_seconds / agent.moves:.3g} CPU ms a move")
 

@@ -14,14 +14,13 @@ import tangled_search as ts
 from tangled_search.agents.registry import make_agents
 from tangled_search.matches.context import Context
 from tangled_search.matches.executor import open_executor
-from tangled_search.stats.estimates import Estimate
 
 LEARNERS = ["alphazero", "descent", "exit", "reinforce"]
 GAMES = {"cube": 1000, "moser": 1000, "hex:size=5": 400}
 
 
 def rating(result):
-    return Estimate.elo_in(vars(result)).in_table()
+    return result.lead.in_table()
 
 
 def main():

@@ -34,11 +34,11 @@ from .studies.exact.exploit import ExploitResult as ExploitResult, exploit as ex
 from .studies.exact.solve import SolveResult as SolveResult, solve as solve
 from .studies.experiment import experiment as experiment
 from .studies.experiment_summary import ExperimentResult as ExperimentResult
+from .studies.match_result import TournamentResult as TournamentResult
+from .studies.pool_ratings import RaceResult as RaceResult
 from .studies.race import race as race
-from .studies.race_summary import RaceResult as RaceResult
 from .studies.staged import estimate as estimate
 from .studies.tournament import tournament as tournament
-from .studies.tournament_result import TournamentResult as TournamentResult
 from .studies.train import train as train
 from .studies.train_result import TrainResult as TrainResult
 from .tangled.adjudicators.base import Adjudication as Adjudication, Adjudicator as Adjudicator

@@ -20,7 +20,7 @@ from tangled_search.games.registry import make_game
 from tangled_search.solving.solvers import solution_for
 from tangled_search.studies.duel import duel
 from tangled_search.studies.exact.audit import audit
-from tangled_search.studies.exact.probability import ordering_errors
+from tangled_search.studies.exact.mistakes import ordering_errors
 from tangled_search.studies.exact.solve import solve
 
 SAMPLE = Path(__file__).with_name("spcg-format-1.json")

@@ -20,10 +20,8 @@ from typer.testing import CliRunner
 import tangled_search as ts
 from tangled_search.cli.main import app
 from tangled_search.report.write import _page
-from tangled_search.stats.verdicts import UNCERTAIN_RATES
-from tangled_search.studies.learning_figure import learning_curves
-from tangled_search.studies.race_figure import race_figure
-from tangled_search.studies.wording import CRITICAL_NOTE
+from tangled_search.studies.charts import learning_curves
+from tangled_search.studies.wording import CRITICAL_NOTE, UNCERTAIN_RATES
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 SVG = "{http://www.w3.org/2000/svg}"
@@ -92,7 +90,7 @@ def arrows(figure):
 
 
 def figure_of(run, name):
-    return next(each.figure for each in _page(run.folder, None).cards if each.name == name).figure()
+    return next(each.figure for each in _page(run.folder, None).cards if each.name == name)()
 
 
 def test_a_duel_lists_its_winner_first_and_a_clean_sweep_has_no_upper_limit(browser, runs):
@@ -166,7 +164,7 @@ def test_a_learner_that_never_wins_a_game_of_its_race_has_no_lower_limit(browser
         point = rows(page, "checkpoints")[0]
         assert re.fullmatch(r"at most [-+]?\d+", point["Elo (95% interval)"])
         assert all(point["Elo (95% interval)"] in text for text in (page.inner_text(".finding"), run.terminal))
-    assert arrows(race_figure(run.result).figure()) == [0]
+    assert arrows(figure_of(run, "race")) == [0]
 
 
 def test_a_race_that_recorded_only_a_capped_rating_has_no_limit_on_that_side(browser, tmp_path):
@@ -190,7 +188,7 @@ def test_a_training_says_whether_it_learned_and_what_it_cost(browser, runs):
         assert f"cost 480 games, {run.result['evaluations']:,} leaves" in page.inner_text("header")
     assert CRITICAL_NOTE in run.terminal
     swept = first | {"mean_score": 0.0, "elo": None, "elo_interval": [None, -400]}
-    assert arrows(learning_curves([swept, last], "", "random").figure()) == [0]
+    assert arrows(learning_curves([swept, last], "", "random")) == [0]
 
 
 def test_a_training_of_one_game_with_no_measure_says_so(browser, tmp_path):

@@ -30,7 +30,7 @@ from tangled_search.games.openings import positions_along
 from tangled_search.games.referee import Referee, make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.matches.match_run import read_match
-from tangled_search.report import pool
+from tangled_search.report import played_games
 from tangled_search.report.match_page import match_page
 from tangled_search.report.page import render
 from tangled_search.solving.solvers import solution_for
@@ -197,8 +197,8 @@ def test_an_experiment_has_a_viewer_for_each_game(browser, tmp_path):
 
 def test_the_viewer_keeps_to_its_size(duel, monkeypatch):
     run = read_match(duel)
-    monkeypatch.setattr(pool, "VIEWER_BYTES", 5000)
-    viewer = pool.Pool(run, ["random", "perfect"], run.games).viewer()
+    monkeypatch.setattr(played_games, "VIEWER_BYTES", 5000)
+    viewer = played_games.PlayedGames(run, ["random", "perfect"], run.games).viewer()
     assert 4000 < len(json.dumps(viewer["games"])) < 5100
     assert viewer["total"] == 240
 
@@ -208,7 +208,7 @@ def test_errors_are_not_judged_by_a_stranger_or_by_code_that_a_folder_names(duel
     folder = shutil.copytree(duel, tmp_path / "run")
     (folder / "run.json").write_text(json.dumps(json.loads((folder / "run.json").read_text()) | {"judge": judge}))
     run = read_match(folder)
-    assert pool.Pool(run, ["random", "perfect"], run.games).errors is None
+    assert played_games.PlayedGames(run, ["random", "perfect"], run.games).errors is None
     assert capsys.readouterr().out == ""  # Importing `this` prints.
 
 

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import tangled_search as ts
 from tangled_search.cli.main import app
 from tangled_search.games.registry import make_game
-from tangled_search.tangled.commands.board_samples import random_endings
+from tangled_search.tangled.commands.comparison import random_endings
 
 JUDGES = "sa:reads=64", "sa:reads=8"
 

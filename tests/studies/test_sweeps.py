@@ -10,7 +10,7 @@ import pytest
 import tangled_search as ts
 from tangled_search.learning.driver import LOG_FILE, read_log
 from tangled_search.stats.stored import without_stand_ins
-from tangled_search.studies.training_verdict import measured_score, measures_in
+from tangled_search.studies.train_result import measured_score, measures_in
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 

@@ -1,6 +1,7 @@
 """Limits that do not exist, and verdicts that claim no more than their intervals allow."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,8 +12,8 @@ from tangled_search.stats.estimates import Estimate
 from tangled_search.stats.intervals import wilson_interval
 from tangled_search.stats.records import Games
 from tangled_search.stats.standings import standings_of
-from tangled_search.studies.experiment_verdict import experiment_verdict
-from tangled_search.studies.training_verdict import training_verdict
+from tangled_search.studies.experiment_summary import experiment_verdict
+from tangled_search.studies.train_result import training_verdict
 
 MIXED = [[1, 1], [0, -1], [-1, 1], [-1, 0]] * 3
 FIRST_SWEEPS, SECOND_SWEEPS = [[1, -1]] * 10, [[-1, 1]] * 10
@@ -107,10 +108,15 @@ def test_a_training_has_learned_only_if_its_last_measure_is_clearly_better(measu
     assert training_verdict(measures, "mcts").startswith(start)
 
 
+def audit(rate):
+    return SimpleNamespace(error_rate=rate, error_interval=wilson_interval(rate, 1000), uncertain_positions=0)
+
+
 @pytest.mark.parametrize(("rate", "start"), [(0.11, "No cell clearly has the lowest"), (0.2, "[a] has the lowest")])
 def test_an_experiment_names_a_best_cell_only_if_it_is_clearly_ahead(rate, start):
     cells = [
-        {"label": label, "matches": [], "audit": {"error_rate": each, "error_interval": wilson_interval(each, 1000)}}
+        SimpleNamespace(label=label, matches=[], audit=audit(each))
         for label, each in (("b", rate), ("a", 0.1), ("c", 0.5))
     ]
-    assert experiment_verdict({"cells": cells, "comparisons": [], "seeds": [0, 1]}).startswith(start)
+    result = SimpleNamespace(cells=cells, comparisons=[], pool=None, seeds=[0, 1])
+    assert experiment_verdict(result).startswith(start)

@@ -8,98 +8,62 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import partial, wraps
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Any, NoReturn
 
 import typer
+from typer import Argument, Option
 
 from tangled_search.cli.signals import INTERRUPTED, stoppable
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError, TangledSearchError
 
 BAD_INPUT, FAILED = 2, 1
+CONTEXT = "game", "judge", "seed", "workers"  # The shared options that make a `Context`.
 
-AgentArgument = Annotated[
-    str, typer.Argument(metavar="AGENT", help="An agent, such as mcts:budget=100, or a TOML file.", show_default=False)
-]
-StatesArgument = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="[STATE]...", help="A state in the game's notation, such as 3223232.", show_default=False),
-]
-FileOption = Annotated[Path | None, typer.Option("--file", help="Read the states from this file.", show_default=False)]
 GAME_HELP = "The game, such as petersen, hex:size=7 or a graph's file. `tangled-search list` names them all."
 SEED_HELP = "Seeds the random choices. The same seed gives the same result, unless something is timed."
-GameOption = Annotated[str, typer.Option("--game", metavar="SPEC", help=GAME_HELP)]
-OwnGameOption = Annotated[
-    str | None,
-    typer.Option(
-        "--game",
-        metavar="SPEC",
-        help="The run's game. Needed only for a class of your own that you have never named on this machine.",
-    ),
-]
-JudgeOption = Annotated[
-    str | None,
-    typer.Option(
-        "--judge",
+AGENT = Argument(metavar="AGENT", help="An agent, such as mcts:budget=100, or a TOML file.")
+STATES = Argument(None, metavar="[STATE]...", help="A state in the game's notation, such as 3223232.")
+STATES_FILE = Option(None, help="Read the states from this file.")
+OUT = Option(None, metavar="DIR", help="Keep the result, and any games or models, in this folder.")
+PRICE_ONLY = Option(False, "--dry-run", help="Count the costly calls, such as calls to a QPU, and make none.")
+
+
+def _shared_options(
+    game: str = Option(DEFAULT_GAME, metavar="SPEC", help=GAME_HELP),
+    judge: str | None = Option(
+        None,
         metavar="SPEC",
         help="The adjudicator that decides who wins a game of Tangled.",
         show_default="schrodinger; sa on large boards",
     ),
-]
-SeedOption = Annotated[int, typer.Option("--seed", help=SEED_HELP)]
-WorkersOption = Annotated[
-    int | None,
-    typer.Option("--workers", help="How many threads to work on.", show_default="one for each core, up to 8"),
-]
-ClusterOption = Annotated[
-    str | None,
-    typer.Option(
-        "--cluster",
+    seed: int = Option(0, help=SEED_HELP),
+    workers: int | None = Option(None, help="How many threads to work on.", show_default="one for each core, up to 8"),
+    cluster: str | None = Option(
+        None,
         metavar="ADDRESS",
         help="Run the work on the Dask cluster whose scheduler has this address or scheduler file.",
-        show_default=False,
     ),
-]
-OutOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--out", metavar="DIR", help="Keep the result, and any games or models, in this folder.", show_default=False
+    out: Path | None = OUT,
+    estimate_only: bool = Option(
+        False, "--dry-run", help="Estimate the time, memory and costly calls, and do none of the work."
     ),
-]
-DryRunOption = Annotated[
-    bool, typer.Option("--dry-run", help="Count the costly calls, such as calls to a QPU, and make none.")
-]
-EstimateOption = Annotated[
-    bool, typer.Option("--dry-run", help="Estimate the time, memory and costly calls, and do none of the work.")
-]
-JsonOption = Annotated[
-    bool, typer.Option("--json", help="Print the result as one JSON object. Progress goes to standard error.")
-]
-
-_SHARED_OPTIONS: dict[str, tuple[Any, Any]] = {
-    "game": (GameOption, DEFAULT_GAME),
-    "judge": (JudgeOption, None),
-    "seed": (SeedOption, 0),
-    "workers": (WorkersOption, None),
-    "cluster": (ClusterOption, None),
-    "out": (OutOption, None),
-    "estimate_only": (EstimateOption, False),
-    "as_json": (JsonOption, False),
-}
+    as_json: bool = Option(
+        False, "--json", help="Print the result as one JSON object. Progress goes to standard error."
+    ),
+) -> None:
+    """This is never called: `with_options` copies its parameters."""
 
 
-def with_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command --json and these shared options. Its function does not get them: `run` passes them on."""
+def with_options(*names: str, has_json: bool = True) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these shared options. Its function does not get them: `run` passes them on."""
+    shared = inspect.signature(_shared_options).parameters
+    added = [shared[name] for name in ((*names, "as_json") if has_json else names)]
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
         own = inspect.signature(function).parameters
-        shared = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
-            for name, (annotation, default) in _SHARED_OPTIONS.items()
-            if name in (*names, "as_json")
-        ]
         command: Any = wraps(function)(lambda **options: function(**{name: options[name] for name in own}))
-        command.__signature__ = inspect.Signature([*own.values(), *shared])
+        command.__signature__ = inspect.Signature([*own.values(), *added])
         return command
 
     return decorate

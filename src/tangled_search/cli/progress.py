@@ -3,8 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
 
 from rich.console import Console
 from rich.progress import (
@@ -23,20 +22,12 @@ from tangled_search.core.progress import listening
 _SECONDS_BETWEEN_LINES = 10.0
 
 
-@dataclass
-class _Task:
-    description: str
-    total: int | None
-    reported: float
-    done: int = 0
-
-
 class _Bars:
     """Live bars on a terminal. In a log or a pipe, a line now and then for each long task."""
 
     def __init__(self) -> None:
         self._console = Console(stderr=True, highlight=False)
-        self._tasks: dict[int, _Task] = {}
+        self._last_lines: dict[int, float] = {}  # By task: when it began, or last had a line.
         self._shown_notices: set[str] = set()
         self._lock = threading.Lock()
         self.progress = Progress(
@@ -53,25 +44,22 @@ class _Bars:
         )
 
     def start(self, description: str, total: int | None) -> int:
-        with self._lock:
-            task = self.progress.add_task(plain(description).plain, total=total)
-            self._tasks[task] = _Task(description, total, time.monotonic())
+        task = self.progress.add_task(plain(description).plain, total=total)
+        self._last_lines[task] = time.monotonic()
         return task
 
     def advance(self, task: int, steps: int) -> None:
         self.progress.advance(TaskID(task), steps)
         with self._lock:
-            state = self._tasks[task]
-            state.done += steps
-            if self.progress.disable and time.monotonic() - state.reported > _SECONDS_BETWEEN_LINES:
-                state.reported = time.monotonic()
-                share = f": {state.done / state.total:.0%}" if state.total else ""
+            if self.progress.disable and time.monotonic() - self._last_lines[task] > _SECONDS_BETWEEN_LINES:
+                self._last_lines[task] = time.monotonic()
+                state = next(each for each in self.progress.tasks if each.id == task)
+                share = f": {state.completed / state.total:.0%}" if state.total else ""
                 self._console.print(plain(state.description + share), soft_wrap=True)
 
     def finish(self, task: int) -> None:
-        with self._lock:
-            self.progress.remove_task(TaskID(task))
-            del self._tasks[task]
+        self.progress.remove_task(TaskID(task))
+        del self._last_lines[task]
 
     def notice(self, text: str) -> None:
         """Show each notice once, though the library may repeat it, as when every agent reads the same file."""
@@ -86,9 +74,5 @@ class _Bars:
 def show_progress() -> Iterator[None]:
     """Draw the progress of whatever runs inside, as the command line does."""
     bars = _Bars()
-    with listening(bars):
-        if bars.progress.disable:
-            yield
-        else:
-            with bars.progress:
-                yield
+    with listening(bars), nullcontext() if bars.progress.disable else bars.progress:
+        yield

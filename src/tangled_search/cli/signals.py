@@ -37,7 +37,8 @@ def stoppable(message: str) -> Iterator[None]:
                 if number[0] in (signal.SIGINT, *stops) and not ended.wait(_PATIENCE_SECONDS):
                     kill_programs()
                     with suppress(OSError):  # The terminal may be gone.
-                        os.write(2, f"{_SHOW_CURSOR * sys.stderr.isatty()}{message}\n".encode())
+                        cursor = _SHOW_CURSOR if sys.stderr.isatty() else ""
+                        os.write(2, f"{cursor}{message}\n".encode())
                     os._exit(INTERRUPTED)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -1,21 +1,14 @@
 """The commands that play matches, train, and work on their records."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
+from typer import Argument, Option
 from typer.core import TyperCommand
 
 import tangled_search as ts
-from tangled_search.cli.command import (
-    GAME_HELP,
-    SEED_HELP,
-    AgentArgument,
-    OwnGameOption,
-    reporting_errors,
-    run,
-    with_options,
-)
+from tangled_search.cli.command import AGENT, CONTEXT, GAME_HELP, SEED_HELP, reporting_errors, run, with_options
 from tangled_search.core.defaults import (
     DEFAULT_GAME,
     MATCH_GAMES,
@@ -31,71 +24,53 @@ from tangled_search.core.defaults import (
 )
 from tangled_search.core.errors import InputError
 
-OpeningPliesOption = Annotated[
-    int | None,
-    typer.Option(
-        help="How many random moves start each game.", show_default="the game's; in Tangled, a third of the edges"
-    ),
-]
-OpeningsOption = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Start the games from the openings in this file, in order.", show_default=False),
-]
-InstancesOption = Annotated[
-    int | None,
-    typer.Option(help="Share the games among this many random instances of spcg or pcg.", show_default=False),
-]
-AnchorOption = Annotated[
-    str | None, typer.Option(metavar="LABEL", help="The agent that is rated 0.", show_default="the first")
-]
-FolderArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A duel's or a tournament's --out folder.")]
+_RACE_OPPONENTS = " ".join(RACE_OPPONENTS)
+_OPENING_PLIES = Option(
+    None, help="How many random moves start each game.", show_default="the game's; in Tangled, a third of the edges"
+)
+_OPENINGS = Option(None, metavar="FILE", help="Start the games from the openings in this file, in order.")
+_INSTANCES = Option(None, help="Share the games among this many random instances of spcg or pcg.")
+_ANCHOR = Option(None, metavar="LABEL", help="The agent that is rated 0.", show_default="the first")
+_OWN_GAME = Option(
+    None,
+    metavar="SPEC",
+    help="The run's game. Needed only for a class of your own that you have never named on this machine.",
+)
 
 
-@with_options("game", "judge", "seed", "workers", "cluster", "out", "estimate_only")
+@with_options(*CONTEXT, "cluster", "out", "estimate_only")
 def duel(
     command: typer.Context,
-    first: Annotated[str, typer.Argument(metavar="A", help="An agent, such as alphazero or mcts:budget=100.")],
-    second: Annotated[str, typer.Argument(metavar="B", help="Its opponent.")],
-    games: Annotated[
-        int | None,
-        typer.Option(
-            help="How many games to play. An odd number is rounded up, since each opening is played from both seats.",
-            show_default=f"{MATCH_GAMES}; with --sprt, up to {SPRT_GAMES}",
-        ),
-    ] = None,
-    opening_plies: OpeningPliesOption = None,
-    openings: OpeningsOption = None,
-    instances: InstancesOption = None,
-    positions: Annotated[
-        int | None,
-        typer.Option(
-            help="On a solved game, ask both agents about this many critical positions, in which some move "
-            "worsens the result of perfect play. 0 turns this off.",
-            show_default="2 to 30 for each game",
-        ),
-    ] = None,
-    sprt: Annotated[
-        bool,
-        typer.Option(
-            "--sprt",
-            help="Run a sequential probability ratio test (SPRT), and stop as soon as it accepts H0 "
-            "(A leads by --elo0) or H1 (A leads by --elo1).",
-        ),
-    ] = False,
-    elo0: Annotated[
-        float | None, typer.Option(help="With --sprt: A's lead in Elo under H0.", show_default=f"{SPRT_ELO0:g}")
-    ] = None,
-    elo1: Annotated[
-        float | None, typer.Option(help="With --sprt: A's lead in Elo under H1.", show_default=f"{SPRT_ELO1:g}")
-    ] = None,
-    alpha: Annotated[
-        float | None,
-        typer.Option(help="With --sprt: the risk of accepting H1 when H0 is true.", show_default=f"{SPRT_ERROR_RATE}"),
-    ] = None,
-    beta: Annotated[
-        float | None,
-        typer.Option(help="With --sprt: the risk of accepting H0 when H1 is true.", show_default=f"{SPRT_ERROR_RATE}"),
-    ] = None,
+    first: str = Argument(metavar="A", help="An agent, such as alphazero or mcts:budget=100."),
+    second: str = Argument(metavar="B", help="Its opponent."),
+    games: int | None = Option(
+        None,
+        help="How many games to play. An odd number is rounded up, since each opening is played from both seats.",
+        show_default=f"{MATCH_GAMES}; with --sprt, up to {SPRT_GAMES}",
+    ),
+    opening_plies: int | None = _OPENING_PLIES,
+    openings: Path | None = _OPENINGS,
+    instances: int | None = _INSTANCES,
+    positions: int | None = Option(
+        None,
+        help="On a solved game, ask both agents about this many critical positions, in which some move "
+        "worsens the result of perfect play. 0 turns this off.",
+        show_default="2 to 30 for each game",
+    ),
+    sprt: bool = Option(
+        False,
+        "--sprt",
+        help="Run a sequential probability ratio test (SPRT), and stop as soon as it accepts H0 "
+        "(A leads by --elo0) or H1 (A leads by --elo1).",
+    ),
+    elo0: float | None = Option(None, help="With --sprt: A's lead in Elo under H0.", show_default=f"{SPRT_ELO0:g}"),
+    elo1: float | None = Option(None, help="With --sprt: A's lead in Elo under H1.", show_default=f"{SPRT_ELO1:g}"),
+    alpha: float | None = Option(
+        None, help="With --sprt: the risk of accepting H1 when H0 is true.", show_default=f"{SPRT_ERROR_RATE}"
+    ),
+    beta: float | None = Option(
+        None, help="With --sprt: the risk of accepting H0 when H1 is true.", show_default=f"{SPRT_ERROR_RATE}"
+    ),
 ) -> None:
     """Play a match between two agents.
 
@@ -112,23 +87,18 @@ def duel(
 @with_options("judge", "workers", "cluster", "out", "estimate_only")
 def tournament(
     command: typer.Context,
-    agents: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="A B C... | FILE.toml",
-            help="Two or more agents, or one TOML file of the tournament's settings, which options override.",
-        ),
-    ],
-    games: Annotated[
-        int | None, typer.Option(help="How many games each pair of agents plays.", show_default=str(MATCH_GAMES))
-    ] = None,
-    opening_plies: OpeningPliesOption = None,
-    openings: OpeningsOption = None,
-    instances: InstancesOption = None,
-    gauntlet: Annotated[bool, typer.Option("--gauntlet", help="Only the first agent plays the others.")] = False,
-    anchor: AnchorOption = None,
-    game: Annotated[str | None, typer.Option(metavar="SPEC", help=GAME_HELP, show_default=DEFAULT_GAME)] = None,
-    seed: Annotated[int | None, typer.Option(help=SEED_HELP, show_default="0")] = None,
+    agents: list[str] = Argument(
+        metavar="A B C... | FILE.toml",
+        help="Two or more agents, or one TOML file of the tournament's settings, which options override.",
+    ),
+    games: int | None = Option(None, help="How many games each pair of agents plays.", show_default=str(MATCH_GAMES)),
+    opening_plies: int | None = _OPENING_PLIES,
+    openings: Path | None = _OPENINGS,
+    instances: int | None = _INSTANCES,
+    gauntlet: bool = Option(False, "--gauntlet", help="Only the first agent plays the others."),
+    anchor: str | None = _ANCHOR,
+    game: str | None = Option(None, metavar="SPEC", help=GAME_HELP, show_default=DEFAULT_GAME),
+    seed: int | None = Option(None, help=SEED_HELP, show_default="0"),
 ) -> None:
     """Play a round robin or a gauntlet, and rate the agents."""
     is_file = len(agents) == 1 and agents[0].lower().endswith(".toml")
@@ -138,13 +108,10 @@ def tournament(
 @with_options("workers", "cluster", "out", "estimate_only")
 def experiment(
     command: typer.Context,
-    file: Annotated[
-        Path,
-        typer.Argument(
-            metavar="FILE.toml",
-            help="The settings to vary, the seeds, and the matches or audits that measure each combination.",
-        ),
-    ],
+    file: Path = Argument(
+        metavar="FILE.toml",
+        help="The settings to vary, the seeds, and the matches or audits that measure each combination.",
+    ),
 ) -> None:
     """Train and measure a grid of settings over several seeds."""
     run(command, ts.experiment)
@@ -160,36 +127,28 @@ class RaceCommand(TyperCommand):
         return super().parse_args(ctx, words)
 
 
-@with_options("game", "judge", "seed", "workers", "cluster", "out", "estimate_only")
+@with_options(*CONTEXT, "cluster", "out", "estimate_only")
 def race(
     command: typer.Context,
-    agents: Annotated[list[str], typer.Argument(metavar="A B C...", help="Learners, such as alphazero exit descent.")],
-    cpu_seconds: Annotated[
-        float, typer.Option(help="CPU seconds for each training, summed over its threads.", show_default=False)
-    ],
-    seeds: Annotated[
-        int, typer.Option(help="How many times to train each learner, with the seeds from --seed on.")
-    ] = RACE_SEEDS,
-    against: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="SPEC...",
-            help="Fixed opponents, of which the first is rated 0. Name the learners before this option.",
-            show_default=" ".join(RACE_OPPONENTS),
-        ),
-    ] = None,
-    keep: Annotated[
-        int, typer.Option(help="How many checkpoints of each training to rate, at even steps up to its end.")
-    ] = RACE_CHECKPOINTS,
-    games: Annotated[int, typer.Option(help="How many games to play in each pairing.")] = RACE_GAMES,
-    move_seconds: Annotated[
-        float,
-        typer.Option(
-            help="CPU seconds for each move. Agents with their own budget or seconds, search=none and GTP engines "
-            "are left as they are."
-        ),
-    ] = RACE_MOVE_SECONDS,
-    opening_plies: OpeningPliesOption = None,
+    agents: list[str] = Argument(metavar="A B C...", help="Learners, such as alphazero exit descent."),
+    cpu_seconds: float = Option(help="CPU seconds for each training, summed over its threads."),
+    seeds: int = Option(RACE_SEEDS, help="How many times to train each learner, with the seeds from --seed on."),
+    against: list[str] | None = Option(
+        None,
+        metavar="SPEC...",
+        help="Fixed opponents, of which the first is rated 0. Name the learners before this option.",
+        show_default=_RACE_OPPONENTS,
+    ),
+    keep: int = Option(
+        RACE_CHECKPOINTS, help="How many checkpoints of each training to rate, at even steps up to its end."
+    ),
+    games: int = Option(RACE_GAMES, help="How many games to play in each pairing."),
+    move_seconds: float = Option(
+        RACE_MOVE_SECONDS,
+        help="CPU seconds for each move. Agents with their own budget or seconds, search=none and GTP engines "
+        "are left as they are.",
+    ),
+    opening_plies: int | None = _OPENING_PLIES,
 ) -> None:
     """Train learners for the same CPU time, and plot their ratings against that time."""
     run(command, ts.race)
@@ -198,20 +157,17 @@ def race(
 @with_options("workers", "out")
 def rescore(
     command: typer.Context,
-    folder: FolderArgument,
-    judge: Annotated[
-        str | None,
-        typer.Option(
-            metavar="SPEC",
-            help="The adjudicator that scores the finished boards again.",
-            show_default="the recorded scores",
-        ),
-    ] = None,
-    epsilon: Annotated[
-        float | None,
-        typer.Option(help="The new draw margin: a score this close to 0 is a draw.", show_default="the recorded one"),
-    ] = None,
-    anchor: AnchorOption = None,
+    folder: Path = Argument(metavar="DIR", help="A duel's or a tournament's --out folder."),
+    judge: str | None = Option(
+        None,
+        metavar="SPEC",
+        help="The adjudicator that scores the finished boards again.",
+        show_default="the recorded scores",
+    ),
+    epsilon: float | None = Option(
+        None, help="The new draw margin: a score this close to 0 is a draw.", show_default="the recorded one"
+    ),
+    anchor: str | None = _ANCHOR,
 ) -> None:
     """Rate recorded games under another judge or draw margin."""
     run(command, ts.rescore)
@@ -220,9 +176,9 @@ def rescore(
 @with_options()
 def export(
     command: typer.Context,
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of a match, experiment or race.")],
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new .csv or .sgf file.")],
-    game: OwnGameOption = None,
+    folder: Path = Argument(metavar="DIR", help="The --out folder of a match, experiment or race."),
+    file: Path = Argument(metavar="FILE", help="A new .csv or .sgf file."),
+    game: str | None = _OWN_GAME,
 ) -> None:
     """Write recorded games as CSV or SGF, or a study's figures as CSV."""
     run(command, ts.export_games)
@@ -231,23 +187,18 @@ def export(
 @with_options("game", "judge", "workers", "cluster", "estimate_only")
 def train(
     command: typer.Context,
-    agent: AgentArgument,
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="The run's folder. Give it again to resume.", show_default=False)
-    ],
-    seconds: Annotated[float | None, typer.Option(help="Stop once the run has trained this long in all.")] = None,
-    games: Annotated[int | None, typer.Option(help="Self-play games: short for train.games.")] = None,
-    cpu_seconds: Annotated[float | None, typer.Option(help="CPU time in all: short for train.cpu_seconds.")] = None,
-    keep: Annotated[int | None, typer.Option(help="Checkpoints to keep, at even steps. DIR@1 is the first.")] = None,
-    opponent: Annotated[
-        str | None,
-        typer.Option(
-            metavar="SPEC", help="The agent that progress is measured against.", show_default="mcts:budget=100"
-        ),
-    ] = None,
-    start_from: Annotated[Path | None, typer.Option("--from", metavar="DIR", help="A model to fine-tune.")] = None,
-    measures: Annotated[int | None, typer.Option(help="How often to measure progress.", show_default="10")] = None,
-    seed: Annotated[int | None, typer.Option(help="Short for train.seed.")] = None,
+    agent: str = AGENT,
+    out: Path = Option(metavar="DIR", help="The run's folder. Give it again to resume."),
+    seconds: float | None = Option(None, help="Stop once the run has trained this long in all."),
+    games: int | None = Option(None, help="Self-play games: short for train.games."),
+    cpu_seconds: float | None = Option(None, help="CPU time in all: short for train.cpu_seconds."),
+    keep: int | None = Option(None, help="Checkpoints to keep, at even steps. DIR@1 is the first."),
+    opponent: str | None = Option(
+        None, metavar="SPEC", help="The agent that progress is measured against.", show_default="mcts:budget=100"
+    ),
+    start_from: Path | None = Option(None, "--from", metavar="DIR", help="A model to fine-tune."),
+    measures: int | None = Option(None, help="How often to measure progress.", show_default="10"),
+    seed: int | None = Option(None, help="Short for train.seed."),
 ) -> None:
     """Train an agent in a run folder, resume or lengthen the run, or fine-tune a model."""
     run(command, ts.train)
@@ -256,13 +207,11 @@ def train(
 @with_options()
 def report(
     command: typer.Context,
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="The --out folder of duel, tournament, train, experiment or race.")
-    ],
-    figures: Annotated[
-        str | None, typer.Option(metavar="FORMAT", help="Also save each figure in DIR/figures, as svg, png or pdf.")
-    ] = None,
-    game: OwnGameOption = None,
+    folder: Path = Argument(metavar="DIR", help="The --out folder of duel, tournament, train, experiment or race."),
+    figures: str | None = Option(
+        None, metavar="FORMAT", help="Also save each figure in DIR/figures, as svg, png or pdf."
+    ),
+    game: str | None = _OWN_GAME,
 ) -> None:
     """Write DIR/report.html: one file with a run's tables, figures and games, which works offline."""
     run(command, ts.write_report)

@@ -1,5 +1,6 @@
 """The report on an experiment or a race."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +10,18 @@ from tangled_search.core.seeds import fingerprint
 from tangled_search.matches.match_run import MatchRun, read_match
 from tangled_search.report import figures
 from tangled_search.report.page import Card, Page, figure_caption, lay_out, load_result
-from tangled_search.report.pool import Pool
+from tangled_search.report.played_games import PlayedGames
 from tangled_search.results.description import Part
 from tangled_search.stats.estimates import Estimate
 from tangled_search.stats.records import Games
-from tangled_search.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
+from tangled_search.studies.charts import race_figure
 from tangled_search.studies.experiment_summary import Cell, ExperimentResult, MatchSummary
-from tangled_search.studies.pool_ratings import PoolRatings
-from tangled_search.studies.race_figure import race_figure
-from tangled_search.studies.race_summary import RaceResult
+from tangled_search.studies.pool_ratings import PoolRatings, RaceResult
 from tangled_search.studies.study import MATCHES_FOLDER, POOL_FOLDER
-from tangled_search.studies.wording import CRITICAL_NOTE
+from tangled_search.studies.wording import CRITICAL_NOTE, UNCERTAIN_RATES
 
 _MAX_GAMES_READ = 100_000
-_MAX_POOLS = 4
+_MAX_GROUPS = 4
 _MAX_OPPONENTS_DRAWN = 4
 _MAX_CELLS_DRAWN = 100
 
@@ -33,7 +32,7 @@ def experiment_page(folder: Path, run: dict[str, Any], record: dict[str, Any]) -
     if result.pool is not None:
         parts.append(f"For the pool's games, make a report of this experiment's folder {POOL_FOLDER}/.")
         if result.pool.curves:
-            parts.insert(0, _curves(result.pool, record | record["pool"]))
+            parts.insert(0, _curves(result.pool, result.game, result.seeds))
     if len(result.cells) > _MAX_CELLS_DRAWN:
         parts.append(f"The figures show the first {_MAX_CELLS_DRAWN} cells, and the tables show all.")
     cells = result.cells[:_MAX_CELLS_DRAWN]
@@ -42,40 +41,42 @@ def experiment_page(folder: Path, run: dict[str, Any], record: dict[str, Any]) -
     parts += [*_audits(drawn, spread), *_strength(drawn, spread)]
 
     matches = [match for cell in result.cells for match in cell.matches] + result.comparisons
-    pools = _pools(folder, matches)
-    for number, pool in enumerate(pools, 1):
-        suffix, where = (f"-{number}", f": {pool.run.game.label}, {pool.run.judge}") if len(pools) > 1 else ("", "")
-        shown = {cell.label: name for name, cell in drawn.items() if cell.label in pool.labels}
-        shown |= {label: label for label in pool.labels[:_MAX_CELLS_DRAWN] if label not in shown}
-        order = [pool.labels.index(label) for label in shown]
-        parts += [card for card in pool.cards(order, list(shown.values()), suffix, where) if card.figure]
-    read, played = sum(len(pool.games.results) for pool in pools), sum(match.games for match in matches)
+    groups = _grouped_games(folder, matches)
+    for number, group in enumerate(groups, 1):
+        suffix, where = (f"-{number}", f": {group.run.game.label}, {group.run.judge}") if len(groups) > 1 else ("", "")
+        shown = {cell.label: name for name, cell in drawn.items() if cell.label in group.labels}
+        shown |= {label: label for label in group.labels[:_MAX_CELLS_DRAWN] if label not in shown}
+        order = [group.labels.index(label) for label in shown]
+        parts += [card for card in group.cards(order, list(shown.values()), suffix, where) if card.figure]
+    read, played = sum(len(group.games.results) for group in groups), sum(match.games for match in matches)
     if read < played:
         parts.append(f"Errors by move, scores and the viewer draw on {read:,} of the {played:,} games.")
-    return lay_out(parts, run["file"], [pool.viewer(len(pools)) for pool in pools])
+    return lay_out(parts, run["file"], [group.viewer(len(groups)) for group in groups])
 
 
 def race_page(run: dict[str, Any], record: dict[str, Any]) -> Page:
     result = load_result(RaceResult, record)
     advice = f"For the games, make a report of this race's folder {MATCHES_FOLDER}/."
-    return lay_out([_curves(result, record), *result.describe(), advice], run["identity"])
+    return lay_out([_curves(result, result.game, result.seeds), *result.describe(), advice], run["identity"])
 
 
-def _curves(result: PoolRatings, record: dict[str, Any]) -> Card:
-    rated = [*result.opponents.values(), *(point for curve in result.curves.values() for point in curve)]
-    caption = figure_caption((Estimate.elo_in(vars(each)) for each in rated), "The grey lines are the fixed opponents.")
-    return Card("race", "Strength against training time", caption, race_figure(record), wide=True)
+def _curves(pool: PoolRatings, game: str, seeds: list[int]) -> Card:
+    rated = [*pool.opponents.values(), *(point for curve in pool.curves.values() for point in curve)]
+    caption = figure_caption((each.lead for each in rated), "The grey lines are the fixed opponents.")
+    figure = partial(race_figure, pool, game, len(seeds))
+    return Card("race", "Strength against training time", caption, figure, wide=True)
 
 
 def _audits(cells: dict[str, Cell], spread: str) -> list[Card]:
-    audits = {name: vars(cell.audit) for name, cell in cells.items() if cell.audit}
+    audits = {name: cell.audit for name, cell in cells.items() if cell.audit}
     if not audits:
         return []
     label, caption = "errors in critical positions", f"{spread} {CRITICAL_NOTE}"
-    if has_uncertain_errors(audits.values()):
+    if any(audit.uncertain_positions for audit in audits.values()):
         label, caption = f"{label} (uncertain)", f"{caption} {UNCERTAIN_RATES}"
-    rates = {name: Estimate.error_rate_in(audit) for name, audit in audits.items()}
-    return [Card("audits", "Errors against perfect play", caption, figures.intervals(rates, label, percent=True))]
+    rates = {name: Estimate(audit.error_rate, *audit.error_interval) for name, audit in audits.items()}
+    figure = partial(figures.intervals, rates, label, percent=True)
+    return [Card("audits", "Errors against perfect play", caption, figure)]
 
 
 def _strength(cells: dict[str, Cell], spread: str) -> list[Card]:
@@ -84,11 +85,11 @@ def _strength(cells: dict[str, Cell], spread: str) -> list[Card]:
     if not opponents:
         return []
     scores = [[row[each].mean_score if each in row else np.nan for each in opponents] for row in met.values()]
-    heat_map = figures.crosstable(np.array(scores), list(cells), opponents)
+    heat_map = partial(figures.crosstable, np.array(scores), list(cells), opponents)
     cards = [Card("crosstable", "Crosstable", "A win counts 100 and a draw 50.", heat_map)]
     for number, opponent in enumerate(opponents[:_MAX_OPPONENTS_DRAWN], 1):
         matches = {name: row[opponent] for name, row in met.items() if opponent in row}
-        ratings = {name: Estimate.elo_in(vars(match)) for name, match in matches.items()}
+        ratings = {name: match.lead for name, match in matches.items()}
         costs = {
             "leaves a move": [match.evaluations_per_move for match in matches.values()],
             "CPU seconds a move": [match.cpu_seconds_per_move for match in matches.values()],
@@ -96,16 +97,16 @@ def _strength(cells: dict[str, Cell], spread: str) -> list[Card]:
         if any(trainings := [cells[name].training for name in matches]):
             costs["CPU seconds of training"] = [training.cpu_seconds if training else 0 for training in trainings]
         elo, caption = f"Elo above {opponent}", figure_caption(ratings.values(), spread)
-        cost = figures.strength_against_cost(ratings, costs, elo)
+        cost = partial(figures.strength_against_cost, ratings, costs, elo)
         cards += [
-            Card(f"ratings-{number}", f"Against {opponent}", caption, figures.intervals(ratings, elo)),
+            Card(f"ratings-{number}", f"Against {opponent}", caption, partial(figures.intervals, ratings, elo)),
             Card(f"cost-{number}", f"Strength against cost, facing {opponent}", caption, cost, wide=True),
         ]
     return cards
 
 
-def _pools(folder: Path, matches: list[MatchSummary]) -> list[Pool]:
-    """The matches' games, pooled by game and judge. Each match's first seed is read before any second seed."""
+def _grouped_games(folder: Path, matches: list[MatchSummary]) -> list[PlayedGames]:
+    """The matches' games, grouped by game and judge. Each match's first seed is read before any second seed."""
     listed = [(seed, name, match) for match in matches for seed, name in enumerate(match.folders)]
     groups: dict[str, tuple[MatchRun, dict[str, int], list[Games]]] = {}
     read = 0
@@ -115,10 +116,10 @@ def _pools(folder: Path, matches: list[MatchSummary]) -> list[Pool]:
         run = read_match(folder / name)
         read += len(run.games.results)
         key = fingerprint([run.game.identity, run.judge_settings])
-        if key in groups or len(groups) < _MAX_POOLS:
+        if key in groups or len(groups) < _MAX_GROUPS:
             _, labels, parts = groups.setdefault(key, (run, {}, []))
             players = np.array(
                 [labels.setdefault(side, len(labels)) for side in (match.agent, match.opponent)], np.int32
             )
             parts.append(run.games._replace(players=players[run.games.players]))
-    return [Pool(run, list(labels), Games.join(parts)) for run, labels, parts in groups.values()]
+    return [PlayedGames(run, list(labels), Games.join(parts)) for run, labels, parts in groups.values()]

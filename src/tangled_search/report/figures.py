@@ -1,4 +1,4 @@
-"""The figures of a report. Each function takes plain numbers and names, and returns a `Chart`."""
+"""The figures of a report. Each function takes plain numbers and names, and draws for a phone if `narrow`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,10 +11,9 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, NullFormatter, PercentF
 
 from tangled_search.core.arrays import Array
 from tangled_search.stats.estimates import Estimate
-from tangled_search.studies.chart_parts import (
+from tangled_search.studies.charts import (
     COLOURS,
     add_legend,
-    chart,
     draw_estimate,
     legend_handle,
     marker_position,
@@ -44,8 +43,7 @@ def numbered(names: Sequence[str]) -> list[str]:
     return [f"{number}. {name}" for number, name in enumerate(names, 1)]
 
 
-@chart
-def crosstable(narrow: bool, scores: Array, rows: Sequence[str], columns: Sequence[str]) -> Figure:
+def crosstable(scores: Array, rows: Sequence[str], columns: Sequence[str], *, narrow: bool = False) -> Figure:
     """`scores` is [rows, columns]: the row's mean score on [0, 1], or NaN where the two did not meet."""
     slanted = len(columns) > 1 and max(map(len, columns)) > 3
     extra_inches = 1.8 if slanted else 0.8
@@ -69,8 +67,7 @@ def crosstable(narrow: bool, scores: Array, rows: Sequence[str], columns: Sequen
     return figure
 
 
-@chart
-def intervals(narrow: bool, estimates: Mapping[str, Estimate], label: str, *, percent: bool = False) -> Figure:
+def intervals(estimates: Mapping[str, Estimate], label: str, *, percent: bool = False, narrow: bool = False) -> Figure:
     figure, axes = _named_rows(narrow, list(estimates))
     for place, estimate in enumerate(estimates.values()):
         draw_estimate(axes, place, estimate, COLOURS[0], "o", across=True, linewidth=2)
@@ -87,9 +84,8 @@ def intervals(narrow: bool, estimates: Mapping[str, Estimate], label: str, *, pe
     return figure
 
 
-@chart
 def strength_against_cost(
-    narrow: bool, estimates: Mapping[str, Estimate], costs: Mapping[str, Sequence[float]], label: str
+    estimates: Mapping[str, Estimate], costs: Mapping[str, Sequence[float]], label: str, *, narrow: bool = False
 ) -> Figure:
     """One panel for each kind of cost. Each point carries the number that starts its name."""
     figure, grid = panels(narrow, len(costs), _FULL_WIDTH, 3.8, sharey=True)
@@ -121,8 +117,7 @@ def strength_against_cost(
     return figure
 
 
-@chart
-def errors_by_move(narrow: bool, rates: Array, names: Sequence[str]) -> Figure:
+def errors_by_move(rates: Array, names: Sequence[str], *, narrow: bool = False) -> Figure:
     """`rates` is [agents, plies], with NaN where the agent chose no move."""
     numbers = np.arange(1, rates.shape[1] + 1)
     if len(names) > _MAX_LINES:
@@ -144,9 +139,8 @@ def errors_by_move(narrow: bool, rates: Array, names: Sequence[str]) -> Figure:
     return figure
 
 
-@chart
 def score_distribution(
-    narrow: bool, scores: Array, results: Array, seats: Sequence[str], epsilon: float | None
+    scores: Array, results: Array, seats: Sequence[str], epsilon: float | None, *, narrow: bool = False
 ) -> Figure:
     """All the scores and, where there are draw lines, a closer look at the scores near those lines."""
     reach = max(float(np.abs(scores).max()), 2 * (epsilon or 0)) or 1

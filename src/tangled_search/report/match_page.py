@@ -1,6 +1,7 @@
 """The report on a duel or a tournament."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,17 +11,15 @@ from tangled_search.matches.context import GameLike
 from tangled_search.matches.match_run import UNFINISHED, MatchRun, read_match, recorded_header
 from tangled_search.report import figures
 from tangled_search.report.page import Card, Page, figure_caption, lay_out, load_result
-from tangled_search.report.pool import Pool
+from tangled_search.report.played_games import PlayedGames
 from tangled_search.report.training_page import curves_of_models
 from tangled_search.results.description import BREAK, Description, Part, Section
 from tangled_search.stats.estimates import Estimate, elo_fields
 from tangled_search.stats.standings import Standings, misfit_warnings, standings_of
-from tangled_search.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.studies.duel_result import DuelResult, duel_figures
 from tangled_search.studies.evidence import Side
-from tangled_search.studies.match_result import MatchResult, describe_ratings
-from tangled_search.studies.tournament_result import TournamentResult
-from tangled_search.studies.wording import format_tally
+from tangled_search.studies.match_result import MatchResult, TournamentResult, describe_ratings
+from tangled_search.studies.wording import UNCERTAIN_RATES, format_tally
 
 _MAX_PAIRINGS_LISTED = 200
 
@@ -29,7 +28,7 @@ def match_page(folder: Path, game: GameLike | None) -> Page:
     run = read_match(folder, game=game)
     labels = [agent.label for agent in run.agents]
     standings = standings_of(run.games, labels, run.game.seats, (run.result or {}).get("anchor"))
-    result, pool = _result(run, standings), Pool(run, labels, run.games)
+    result, played = _result(run, standings), PlayedGames(run, labels, run.games)
     parts: list[Part | Card] = []
     if run.kind == "duel":
         standings = _on_logistic_scale(standings, run)
@@ -39,11 +38,11 @@ def match_page(folder: Path, game: GameLike | None) -> Page:
     order = [labels.index(rating.agent) for rating in standings.ratings]
     names = figures.numbered([labels[agent] for agent in order])
     parts += [*result.describe(), *_figures(standings, names, [result.agents[agent] for agent in order])]
-    parts += [*pool.cards(order, names), *_describe_errors(pool, order, names), *curves_of_models(run.agents)]
+    parts += [*played.cards(order, names), *_describe_errors(played, order, names), *curves_of_models(run.agents)]
     if run.kind == "tournament" and len(standings.crosstable) <= 2 * _MAX_PAIRINGS_LISTED:
         parts += _describe_pairings(standings)
     agents = [{"label": each.label, **each.settings} for each in run.agents]
-    return lay_out(parts, {"judge": run.judge_settings, "agents": agents}, [pool.viewer()])
+    return lay_out(parts, {"judge": run.judge_settings, "agents": agents}, [played.viewer()])
 
 
 def _result(run: MatchRun, standings: Standings) -> MatchResult:
@@ -86,7 +85,7 @@ def _on_logistic_scale(standings: Standings, run: MatchRun) -> Standings:
 
 def _figures(standings: Standings, names: list[str], sides: list[Side]) -> list[Card]:
     """`names` and `sides` are in the order of the ratings."""
-    elos = {name: Estimate.elo_in(vars(rating)) for name, rating in zip(names, standings.ratings, strict=True)}
+    elos = {name: rating.lead for name, rating in zip(names, standings.ratings, strict=True)}
     places = {side.label: place for place, side in enumerate(sides)}
     scores = np.full((len(sides), len(sides)), np.nan)
     for met in standings.crosstable:
@@ -100,23 +99,24 @@ def _figures(standings: Standings, names: list[str], sides: list[Side]) -> list[
     label = f"Elo above {standings.anchor}"
     lead = figure_caption(elos.values(), f"With 95% intervals of the lead over {standings.anchor}.")
     spent = figure_caption(elos.values(), "What each agent really spent. A leaf is a position that its search valued.")
-    heat_map = figures.crosstable(scores, names, [str(place + 1) for place in places.values()])
+    heat_map = partial(figures.crosstable, scores, names, [str(place + 1) for place in places.values()])
+    cost = partial(figures.strength_against_cost, elos, costs, label)
     return [
-        Card("ratings", "Ratings", lead, figures.intervals(elos, label)),
+        Card("ratings", "Ratings", lead, partial(figures.intervals, elos, label)),
         Card("crosstable", "Crosstable", "A win counts 100 and a draw 50.", heat_map),
-        Card("cost", "Strength against cost", spent, figures.strength_against_cost(elos, costs, label), wide=True),
+        Card("cost", "Strength against cost", spent, cost, wide=True),
     ]
 
 
-def _describe_errors(pool: Pool, order: list[int], names: list[str]) -> Description:
+def _describe_errors(played: PlayedGames, order: list[int], names: list[str]) -> Description:
     """These are counted for the report, since the game may have been solved after the match."""
-    if pool.errors is not None:
+    if played.errors is not None:
         table = [
             {"agent": name, "errors": f"{made:,} in {counted(chosen, 'move')}"}
-            for name, made, chosen in zip(names, *pool.errors[:, order].sum(axis=2).tolist(), strict=True)
+            for name, made, chosen in zip(names, *played.errors[:, order].sum(axis=2).tolist(), strict=True)
         ]
         yield Section(table, "Errors in all chosen moves", "error-counts")
-        if pool.uncertain_errors:
+        if played.uncertain_errors:
             yield UNCERTAIN_RATES
 
 

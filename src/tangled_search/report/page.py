@@ -4,7 +4,7 @@ import base64
 import hashlib
 import io
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any, TypeVar
@@ -16,7 +16,6 @@ from pydantic import TypeAdapter, ValidationError
 
 from tangled_search.results.description import BREAK, Finding, Heading, Local, Part, Section
 from tangled_search.stats.estimates import Estimate
-from tangled_search.studies.chart_parts import Chart
 
 _ARROWS_NOTE = "An arrow means that the games set no limit on that side. A hollow marker is a limit, not an estimate."
 _PICTURE_DPI = 200
@@ -34,7 +33,7 @@ class Card:
     name: str  # Its anchor in the page, and the stem of its figure's file.
     title: str
     caption: str = ""
-    figure: Chart | None = None
+    figure: Callable[..., Figure] | None = None  # Draws it, and for a phone if it is given `narrow=True`.
     table: Sequence[Sequence[str]] = ()  # The first row holds the headings.
     wide: bool = False
 
@@ -106,11 +105,9 @@ def figure_caption(estimates: Iterable[Estimate], caption: str) -> str:
     return f"{caption} {_ARROWS_NOTE}".strip() if any(each.is_open for each in estimates) else caption
 
 
-def _svg_addresses(chart: Chart) -> dict[str, str]:
-    return {
-        layout: f"data:image/svg+xml;base64,{_base64(picture_bytes(chart.figure(narrow=layout == 'narrow'), 'svg'))}"
-        for layout in ("wide", "narrow")
-    }
+def _svg_addresses(draw: Callable[..., Figure]) -> dict[str, str]:
+    figures = {"wide": draw(), "narrow": draw(narrow=True)}
+    return {name: f"data:image/svg+xml;base64,{_base64(picture_bytes(each, 'svg'))}" for name, each in figures.items()}
 
 
 def _assets(*names: str) -> str:

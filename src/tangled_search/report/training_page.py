@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,16 @@ from tangled_search.nets.model_file import TrainingCost, read_model
 from tangled_search.report.page import Card, Page, figure_caption, lay_out, load_result
 from tangled_search.results.description import Finding, Heading, Part
 from tangled_search.stats.estimates import Estimate
-from tangled_search.stats.verdicts import UNCERTAIN_RATES, has_uncertain_errors
-from tangled_search.studies.learning_figure import learning_curves
+from tangled_search.studies.charts import learning_curves
 from tangled_search.studies.measures import OPPONENT
-from tangled_search.studies.train_result import TrainResult, cost_in_words, describe_measures
-from tangled_search.studies.training_verdict import measures_in, training_verdict
+from tangled_search.studies.train_result import (
+    TrainResult,
+    cost_in_words,
+    describe_measures,
+    measures_in,
+    training_verdict,
+)
+from tangled_search.studies.wording import UNCERTAIN_RATES, has_uncertain_errors
 
 _MAX_MODELS_DRAWN = 6
 
@@ -76,4 +82,4 @@ def _curves(name: str, title: str, lines: list[dict[str, Any]], opponent: str) -
         return Card(name, title, "No round of training has been logged yet.", wide=True)
     caveat = UNCERTAIN_RATES if has_uncertain_errors(lines) else ""
     caption = figure_caption(map(Estimate.elo_in, measures_in(lines)), caveat)
-    return Card(name, title, caption, learning_curves(lines, "", opponent), wide=True)
+    return Card(name, title, caption, partial(learning_curves, lines, "", opponent), wide=True)

@@ -56,7 +56,7 @@ def write_report(folder: PathLike, *, figures: str | None = None, game: GameLike
         for card in page.cards:
             if figures is not None and card.figure is not None:
                 saved.append(path / FIGURES_FOLDER / f"{card.name}.{figures}")
-                write_atomically(saved[-1], picture_bytes(card.figure.figure(), figures))
+                write_atomically(saved[-1], picture_bytes(card.figure(), figures))
     return ReportResult(
         report=str(path / REPORT_FILE),
         figures=list(map(str, saved)),

@@ -28,11 +28,6 @@ class Estimate(NamedTuple):
         )
 
     @staticmethod
-    def score_in(record: Mapping[str, Any]) -> "Estimate":
-        """The mean score in the JSON of a duel or of an experiment's match."""
-        return Estimate(record["mean_score"], *record["score_interval"])
-
-    @staticmethod
     def error_rate_in(record: Mapping[str, Any]) -> "Estimate":
         """The error rate in the JSON of an audit or of a training's measure."""
         return Estimate(record["error_rate"], *record["error_interval"])
@@ -41,7 +36,7 @@ class Estimate(NamedTuple):
     def elo_in(record: Mapping[str, Any]) -> "Estimate":
         """The Elo in the JSON of a match, a training's measure, a tournament's rating or a race's point."""
         if "score_interval" in record:
-            return Estimate.score_in(record).as_elo()
+            return Estimate(record["mean_score"], *record["score_interval"]).as_elo()
         return Estimate.within(record["elo"], record["elo_interval"])
 
     def as_elo(self) -> "Estimate":
@@ -112,6 +107,17 @@ class Estimate(NamedTuple):
         if low and high:
             return f"{low} to {high}"
         return f"at least {low}" if low else f"at most {high}" if high else ""
+
+
+class HasElo:
+    """A part of a result with the fields of `elo_fields`. Each declares them itself, in the order of its JSON."""
+
+    elo: float | None
+    elo_interval: Limits
+
+    @property
+    def lead(self) -> Estimate:
+        return Estimate.within(self.elo, self.elo_interval)
 
 
 def elo_fields(lead: Estimate) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from tangled_search.core.errors import TangledSearchError
 _GRADIENT_TOLERANCE = 1e-5  # In games.
 _LIMIT_TOLERANCE = 1e-6  # In standard errors.
 _MAX_STEPS = 1000
+_CONE_TOLERANCE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -117,3 +118,38 @@ class Profile:
         if not math.isclose(slack(found.x), 0, abs_tol=math.sqrt(_LIMIT_TOLERANCE)):
             raise TangledSearchError(f"The limit of a rating could not be found: {found.message}.")
         return float(contrast @ (self._centre + self._steps @ found.x))
+
+
+class Separation:
+    """Which ratings the games leave without a limit.
+
+    Some results, such as a clean sweep, are explained ever better as a rating runs off to infinity. Statisticians call
+    this separation (Albert and Anderson, 1984). It happens along a direction in which no result that was seen loses
+    ground to another result of the same game. Such directions form a cone, so a linear program finds whether one
+    raises a rating.
+    """
+
+    def __init__(self, logits: Array, seen: Array) -> None:
+        """`logits` is [seatings, results, parameters], and `seen` is bool [seatings, results]."""
+        self._logits, self._seen = logits, seen
+
+    def is_unbounded(self, contrast: Array) -> bool:
+        """Whether the games set no upper limit on `contrast @ parameters`."""
+        directions, constraints = self._cone
+        if np.abs(gains := contrast @ directions).max(initial=0) < _CONE_TOLERANCE:
+            return False
+        from scipy.optimize import linprog
+
+        return bool(linprog(-gains, constraints, np.zeros(len(constraints)), bounds=(-1, 1)).fun < -_CONE_TOLERANCE)
+
+    @cached_property
+    def _cone(self) -> tuple[Array, Array]:
+        """A basis of the directions that keep the odds between the results seen, and the constraints on those.
+
+        The shapes are [parameters, directions] and [constraints, directions]. No constraint's value may exceed 0.
+        """
+        reference = self._logits[np.arange(len(self._seen)), self._seen.argmax(axis=1)]
+        gaps = self._logits - reference[:, None]
+        values, vectors = np.linalg.eigh(gaps[self._seen].T @ gaps[self._seen])
+        directions = vectors[:, values < _CONE_TOLERANCE]
+        return directions, gaps[~self._seen] @ directions

@@ -1,6 +1,6 @@
 """The crosstable and the ratings of a pool, from its games alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,16 +8,16 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import unknown
-from tangled_search.stats.estimates import Limits, elo_fields
+from tangled_search.stats.estimates import Estimate, HasElo, Limits, elo_fields
 from tangled_search.stats.ratings import SCALE, Fit
 from tangled_search.stats.records import Games, Tally, distinct_rows
-from tangled_search.stats.verdicts import ranking_verdict
 
 _MISFITS_NAMED = 6
+_RIVALS_NAMED = 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rating:
+class Rating(HasElo):
     agent: str
     elo: float | None  # The lead over the anchor, or None if the games give no finite estimate.
     elo_interval: Limits
@@ -102,6 +102,20 @@ def _beats(by_pairing: dict[tuple[int, int], Games], agent: int, other: int) -> 
 
 def _confidence(fit: Fit, by_pairing: dict[tuple[int, int], Games], agent: int, other: int) -> float | None:
     return fit.confidence(agent, other) if not fit.misfits or _beats(by_pairing, agent, other) else None
+
+
+def ranking_verdict(leader: str, leads: Mapping[str, Estimate], title: str) -> tuple[str | None, str]:
+    """The leader, if every interval of its `leads` lies above 0, and the verdict in words.
+
+    `leads` has the nearest rival first, and `title` is such as "the strongest agent".
+    """
+    close = [rival for rival, lead in leads.items() if lead.sign <= 0]
+    rival = close[0] if close else next(iter(leads))
+    lead = f"The lead of {leader} over {rival} is {leads[rival].in_sentence()}."
+    if not close:
+        return leader, f"{leader} is {title}. {lead}"
+    *named, last = [leader, *close] if len(close) <= _RIVALS_NAMED else [leader, rival, f"{len(close) - 1} others"]
+    return None, f"It is too close to call whether {', '.join(named)} or {last} is {title}. {lead}"
 
 
 def _verdict(

@@ -9,20 +9,19 @@ from tangled_search.matches.context import Context
 from tangled_search.matches.match import Match
 from tangled_search.results.description import BREAK, Description, Finding, Section, signed
 from tangled_search.results.tabular import Tables, keyed_rows, rows
-from tangled_search.stats.estimates import Estimate, Limits, format_figures, score_fields
+from tangled_search.stats.estimates import Estimate, HasElo, Limits, format_figures, score_fields
 from tangled_search.stats.records import Games, Tally, distinct_rows
 from tangled_search.stats.sprt import SequentialTest, SprtResult
-from tangled_search.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.studies.evidence import Evidence, Side
 from tangled_search.studies.exact.accuracy import Accuracy, accuracy_of
 from tangled_search.studies.match_result import MatchResult
-from tangled_search.studies.wording import footnotes, heading
+from tangled_search.studies.wording import UNCERTAIN_RATES, footnotes, heading
 
 _SAME_TIME = 1.1  # Times within this ratio are called about the same.
 
 
 @dataclass(frozen=True, kw_only=True)
-class DuelResult(MatchResult):
+class DuelResult(MatchResult, HasElo):
     """Counts, scores and Elo are from the first agent's point of view."""
 
     wins: int
@@ -51,8 +50,7 @@ class DuelResult(MatchResult):
         counts = [{"": name} | {key: f"{n:,}" for key, n in vars(tally).items()} for name, tally in tallies.items()]
         yield Section(counts, f"Results of {first.label}", "pairings")
         yield BREAK
-        elo = Estimate.elo_in(vars(self)).in_sentence()
-        yield f"{first.label} has a mean score of {self.mean_score:.3f}, which is {elo}."
+        yield f"{first.label} has a mean score of {self.mean_score:.3f}, which is {self.lead.in_sentence()}."
         if (test := self.sprt) is not None:
             yield (
                 f"SPRT of {test.elo0:g} against {test.elo1:g} Elo: log-likelihood ratio {test.llr:+.2f} on "

@@ -1,4 +1,4 @@
-"""The result of an experiment: each cell's matches, audits and trainings, pooled over its seeds."""
+"""The result of an experiment: each cell's matches, audits and trainings over its seeds, and the verdict."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,20 +16,27 @@ from tangled_search.matches.context import Fragility, Result
 from tangled_search.nets.model_file import read_model
 from tangled_search.results.description import BREAK, Alert, Description, Finding, Heading, Note, Section
 from tangled_search.results.tabular import Tables, rows
-from tangled_search.stats.estimates import PERCENT, Estimate, Limits, percent_interval, score_fields
+from tangled_search.stats.estimates import PERCENT, Estimate, HasElo, Limits, percent_interval, score_fields
 from tangled_search.stats.intervals import across_seeds, score_of_pairs, wilson_interval
-from tangled_search.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.studies.cells import Measurement, PlannedCell
 from tangled_search.studies.evidence import Evidence
 from tangled_search.studies.experiment_file import Grid
-from tangled_search.studies.experiment_verdict import experiment_verdict
 from tangled_search.studies.pool_ratings import PoolRatings, rate_pool
 from tangled_search.studies.study import MATCHES_FOLDER, Measured, Study
-from tangled_search.studies.wording import CRITICAL_NOTE, REGRET_NOTE, footnotes, format_tally, interval_notes
+from tangled_search.studies.wording import (
+    CRITICAL_NOTE,
+    REGRET_NOTE,
+    UNCERTAIN_RATES,
+    footnotes,
+    format_tally,
+    interval_notes,
+)
+
+_COMPARISONS_NAMED = 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class MatchSummary:
+class MatchSummary(HasElo):
     """One match, pooled over all seeds. Scores and Elo, on the logistic scale, are from `agent`'s point of view."""
 
     agent: str
@@ -119,7 +126,7 @@ class ExperimentResult(Result):
             yield from (BREAK, *self.pool.describe_ratings(len(self.seeds)))
         yield from footnotes(self)
         yield from self.notes
-        yield Finding(experiment_verdict(self.as_dict()))
+        yield Finding(experiment_verdict(self))
 
     def _tables(self) -> Tables:
         """`cells` has a row for each cell and opponent, with the cell's grid values, training and audit."""
@@ -132,7 +139,7 @@ class ExperimentResult(Result):
             for match in list[MatchSummary | None](cell.matches) or [None]
         ]
         tables = {"cells": rows(cells), "comparisons": rows(self.comparisons)}
-        return tables if self.pool is None else tables | self.pool.rating_tables()
+        return tables if self.pool is None else tables | self.pool._tables()
 
 
 def _describe_matches(matches: list[MatchSummary], title: str, name: str) -> Description:
@@ -141,8 +148,8 @@ def _describe_matches(matches: list[MatchSummary], title: str, name: str) -> Des
             "match": f"{match.agent} against {match.opponent}",
             "games": f"{match.games:,}",
             "won-drawn-lost": format_tally(match),
-            "mean score": Estimate.score_in(vars(match)).in_table(PERCENT),
-            "Elo": Estimate.elo_in(vars(match)).in_table(),
+            "mean score": percent_interval(match.mean_score, match.score_interval),
+            "Elo": match.lead.in_table(),
             "published": match.published,
             "scores by seed": f"{min(match.by_seed):.1%} to {max(match.by_seed):.1%}" if match.by_seed[1:] else None,
             "leaves a move": f"{match.evaluations_per_move:,.1f}",
@@ -153,7 +160,7 @@ def _describe_matches(matches: list[MatchSummary], title: str, name: str) -> Des
     if table:
         yield Section(table, title, name, left=["published"])
         yield Note("For the side named first, with 95% intervals.")
-        yield from interval_notes(map(vars, matches))
+        yield from interval_notes(match.lead for match in matches)
 
 
 def _describe_costs(cells: list[Cell]) -> Description:
@@ -313,4 +320,56 @@ def match_summary(
         cpu_seconds_per_move=sum(side["cpu_seconds"] for side in sides) / moves,
         folders=[f"{MATCHES_FOLDER}/{key}" for key in keys],
         published=published,
+    )
+
+
+def experiment_verdict(result: ExperimentResult) -> str:
+    """Comparisons count first, then the pool, the first opponent, and last the audits."""
+    if result.comparisons:
+        verdict = _head_to_head(result.comparisons)
+    elif result.pool:
+        verdict = result.pool.verdict
+    elif matches := [cell.matches[0] for cell in result.cells if cell.matches]:
+        scores = {match.agent: Estimate(match.mean_score, *match.score_interval) for match in matches}
+        verdict = _best_cell(scores, f"mean score against {matches[0].opponent}", "highest")
+    else:
+        audits = {cell.label: cell.audit for cell in result.cells if cell.audit}
+        rates = {label: Estimate(audit.error_rate, *audit.error_interval) for label, audit in audits.items()}
+        verdict = _best_cell(rates, "error rate in critical positions", "lowest")
+        if any(audit.uncertain_positions for audit in audits.values()):
+            verdict += f" {UNCERTAIN_RATES}"
+    return f"{verdict} This holds for one seed only." if len(result.seeds) == 1 else verdict
+
+
+def _head_to_head(matches: list[MatchSummary]) -> str:
+    if len(matches) > _COMPARISONS_NAMED:
+        clear = sum(match.lead.sign != 0 for match in matches)
+        return f"The 95% interval names a stronger side in {clear:,} of {counted(len(matches), 'comparison')}."
+    sentences = []
+    for match in matches:
+        first, second, lead = match.agent, match.opponent, match.lead
+        if lead.sign < 0:
+            first, second, lead = second, first, lead.negated()
+        if lead.sign:
+            sentences.append(f"[{first}] is stronger than [{second}], by {lead.in_sentence(form='z.0f')}.")
+        else:
+            sentences.append(f"[{first}] against [{second}] is too close to call, at {lead.in_sentence()}.")
+    return " ".join(sentences)
+
+
+def _best_cell(shares: dict[str, Estimate], what: str, best: str) -> str:
+    """`best` is "highest" or "lowest". A cell's label can hold commas, so it is put in brackets."""
+    leader, *others = sorted(shares, key=lambda label: shares[label].value, reverse=best == "highest")
+    share = shares[leader].in_sentence("", PERCENT)
+    if not others:
+        return f"The {what} is {share}."
+    gaps = {label: shares[leader].minus(shares[label]) for label in others}
+    if close := [label for label, gap in gaps.items() if not gap.sign]:
+        return (
+            f"No cell clearly has the {best} {what}. [{leader}] has {share}, and differs from [{close[0]}] by "
+            f"{gaps[close[0]].in_points()}."
+        )
+    return (
+        f"[{leader}] has the {best} {what}: {share}. It differs from the next cell, [{others[0]}], by "
+        f"{gaps[others[0]].in_points()}."
     )

@@ -1,17 +1,25 @@
-"""What the results of a duel and a tournament share, and how standings are described."""
+"""The result of a tournament, what a duel's result shares with it, and how standings are described."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tangled_search.core.units import counted
 from tangled_search.matches.context import Result
-from tangled_search.results.description import Alert, Description, Note, Section
+from tangled_search.results.description import Alert, Description, Finding, Note, Section
+from tangled_search.results.tabular import Tables, rows
 from tangled_search.stats.estimates import Estimate
 from tangled_search.stats.ratings import SCALE_IN_WORDS
 from tangled_search.stats.standings import Rating, Standings
-from tangled_search.stats.verdicts import UNCERTAIN_RATES
 from tangled_search.studies.evidence import Side
-from tangled_search.studies.wording import CRITICAL_NOTE, describe_agent, format_tally, interval_notes
+from tangled_search.studies.wording import (
+    CRITICAL_NOTE,
+    UNCERTAIN_RATES,
+    describe_agent,
+    footnotes,
+    format_tally,
+    heading,
+    interval_notes,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,14 +90,14 @@ def describe_ratings(ratings: Sequence[Rating]) -> Description:
     rows = [
         {
             "agent": f"{rank}. {rating.agent}",
-            "Elo (95% interval)": Estimate.elo_in(vars(rating)).in_table(),
+            "Elo (95% interval)": rating.lead.in_table(),
             "above next": _format_confidence(rating.ahead_of_next),
             **{outcome: f"{getattr(rating, outcome):,}" for outcome in ("wins", "draws", "losses")},
             "mean score": f"{rating.mean_score:.1%}",
         }
         for rank, rating in enumerate(ratings, 1)
     ]
-    return [Section(rows, "Standings", "standings"), *interval_notes(map(vars, ratings))]
+    return [Section(rows, "Standings", "standings"), *interval_notes(rating.lead for rating in ratings)]
 
 
 def _format_confidence(confidence: float | None) -> str | None:
@@ -106,3 +114,23 @@ def _crosstable(standings: Standings, seats: tuple[str, str]) -> Section:
         rows[met.agent][ranks[met.opponent]] = format_tally(met.by_seat[seats[0]])
     title = f"Wins, draws and losses of each row as {seats[0]}, against each column as {seats[1]}"
     return Section(list(rows.values()), title, "crosstable")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TournamentResult(Standings, MatchResult):
+    title: str | None
+    notes: list[str]
+    gauntlet: bool
+
+    def describe(self) -> Description:
+        kind, sides = "Gauntlet" if self.gauntlet else "Round robin", {side.label: side for side in self.agents}
+        yield heading(self, self.title or f"{kind} of {len(self.agents)} agents")
+        yield from self._describe_games()
+        yield from describe_standings(self, self.seats)
+        yield from self._describe_sides([sides[rating.agent] for rating in self.ratings])
+        yield from footnotes(self)
+        yield from self.notes
+        yield Finding(self.verdict)
+
+    def _tables(self) -> Tables:
+        return {"ratings": rows(self.ratings), "crosstable": rows(self.crosstable), "agents": rows(self.agents)}

@@ -1,23 +1,28 @@
-"""The ratings of a study's pool: each checkpoint's, pooled over the seeds, and the verdict."""
+"""The ratings of a study's pool, which are a race's result: each checkpoint's over the seeds, and the verdict."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tangled_search.core.units import counted
-from tangled_search.results.description import Description, Note, Section
-from tangled_search.results.tabular import Tables, keyed_rows, rows
-from tangled_search.stats.estimates import Estimate, Limits, elo_fields
+from tangled_search.core.units import counted, format_seconds
+from tangled_search.matches.context import Result
+from tangled_search.results.description import Description, Finding, Local, Note, Section
+from tangled_search.results.tabular import Tables, Tabular, keyed_rows, rows
+from tangled_search.stats.estimates import HasElo, Limits, elo_fields
 from tangled_search.stats.ratings import SCALE, SCALE_IN_WORDS, Fit
-from tangled_search.stats.verdicts import ranking_verdict
+from tangled_search.stats.standings import ranking_verdict
 from tangled_search.studies.evidence import Evidence
 from tangled_search.studies.pool import Pool
-from tangled_search.studies.wording import interval_notes
+from tangled_search.studies.train_result import CURVES_FILE
+from tangled_search.studies.wording import footnotes, heading, interval_notes
+
+_TIME_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
-class Strength:
+class Strength(HasElo):
     elo: float | None  # The lead over the anchor, or None if the games give no finite estimate.
     elo_interval: Limits
     elo_limits: Limits  # Another name for `elo_interval`.
@@ -37,7 +42,7 @@ class Point(Strength):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PoolRatings:
+class PoolRatings(Tabular):
     move_seconds: float | None
     games: int
     scale: str
@@ -58,15 +63,15 @@ class PoolRatings:
         yield Section([_row(label, each) for label, each in rated], "Checkpoints and opponents", "checkpoints")
         if any(None in point.by_seed and point.elo is not None for _, point in points):
             yield Note('A seed has "none" where its own games give no finite rating. They still count.')
-        yield from interval_notes(vars(each) for _, each in rated)
+        yield from interval_notes(each.lead for _, each in rated)
 
-    def rating_tables(self) -> Tables:
+    def _tables(self) -> Tables:
         points = [{"agent": agent} | vars(point) for agent, curve in self.curves.items() for point in curve]
         return {"curves": rows(points), "opponents": keyed_rows("agent", self.opponents)}
 
 
 def _row(label: str, strength: Strength) -> dict[str, str]:
-    rating, row = Estimate.elo_in(vars(strength)), {"agent": label}
+    rating, row = strength.lead, {"agent": label}
     if isinstance(strength, Point):
         row |= {"CPU s of training": f"{strength.cpu_seconds:,.1f}", "self-play games": f"{strength.games:,.0f}"}
         by_seed = ", ".join("none" if elo is None else f"{elo:+z.0f}" for elo in strength.by_seed)
@@ -137,3 +142,37 @@ def _verdict(pool: Pool, fit: Fit, trained: str | None, *, has_misfits: bool) ->
     title = "the strongest cell of the pool" if trained is None else f"the strongest learner after {trained}"
     stronger, verdict = ranking_verdict(leader, leads, title)
     return stronger, verdict if leader == anchor else f"{verdict} Against {anchor}, {rating}."
+
+
+@dataclass(frozen=True, kw_only=True)
+class RaceResult(PoolRatings, Result):
+    cpu_seconds: float  # The training time that was asked for.
+    seeds: list[int]
+    folder: str
+    figure: str
+
+    def describe(self) -> Description:
+        yield heading(self, f"Race of {', '.join(self.curves)}")
+        yield from self.describe_ratings(len(self.seeds))
+        yield from footnotes(self)
+        yield Local(f"Figure: {self.figure}")
+        yield Finding(self.verdict)
+
+
+def summarise_race(pool: Pool, evidence: Evidence, cpu_seconds: float, path: Path) -> RaceResult:
+    context, ratings = pool.context, rate_pool(pool, evidence, f"{format_seconds(cpu_seconds)} of training")
+    for label, seconds in ratings.trainings.items():
+        if (most := max(seconds)) > (1 + _TIME_TOLERANCE) * cpu_seconds:
+            context.warnings.append(
+                f"{label} trained for up to {format_seconds(most)}: its rounds are too long for so short a race."
+            )
+    if pool.seeds == 1:
+        context.warnings.append("With one seed, the intervals cannot include the luck of training.")
+    return RaceResult(
+        **context.header(),
+        **vars(ratings),
+        cpu_seconds=cpu_seconds,
+        seeds=list(range(context.seed, context.seed + pool.seeds)),
+        folder=str(path),
+        figure=str(path / CURVES_FILE),
+    )

@@ -33,7 +33,7 @@ from tangled_search.matches.executor import open_executor
 from tangled_search.matches.run import Run, choices_of_run
 from tangled_search.studies.cells import MAX_SEEDS, PlannedCell
 from tangled_search.studies.pool import MAX_PLAYERS, Pool, require_room
-from tangled_search.studies.race_summary import RaceResult, summarise_race
+from tangled_search.studies.pool_ratings import RaceResult, summarise_race
 from tangled_search.studies.staged import Stages, staged
 from tangled_search.studies.study import (
     MATCHES_FOLDER,
@@ -118,9 +118,9 @@ def race(
         evidence = run_study(study, executor, run)[1]
         assert evidence is not None
         result = summarise_race(study.pool, evidence, cpu_seconds, run.path)
-        from tangled_search.studies.race_figure import race_figure
+        from tangled_search.studies.charts import race_figure, save_png
 
-        race_figure(result.as_dict()).save_png(Path(result.figure), dpi=150)
+        save_png(race_figure(result, result.game, seeds), Path(result.figure), dpi=150)
         return folder.finish(result)
 
 

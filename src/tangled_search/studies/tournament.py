@@ -24,9 +24,9 @@ from tangled_search.stats.standings import anchor_index, misfit_warnings, standi
 from tangled_search.studies.costs.work import work_of_match
 from tangled_search.studies.evidence import Evidence, examine, pooled
 from tangled_search.studies.instances import MAX_INSTANCES, InstanceCount, each_instance
+from tangled_search.studies.match_result import TournamentResult
 from tangled_search.studies.staged import Stages, staged
 from tangled_search.studies.study_file import StudyFile, StudySettings
-from tangled_search.studies.tournament_result import TournamentResult
 
 MAX_AGENTS = 64
 

@@ -37,11 +37,9 @@ from tangled_search.nets.model_file import MODEL_FILE, kept_models, read_model
 from tangled_search.studies.costs.work import ToPlay, ToTrain, Work, WorkItem, to_train
 from tangled_search.studies.measures import OPPONENT, Measures, default_measure_count, measuring_match
 from tangled_search.studies.staged import Stages, staged
-from tangled_search.studies.train_result import TrainResult
+from tangled_search.studies.train_result import CURVES_FILE, TrainResult, measures_in
 from tangled_search.studies.training_length import Length, resolve_length
-from tangled_search.studies.training_verdict import measures_in
 
-CURVES_FILE = "curves.png"
 MAX_MEASURES = 1000
 MAX_KEPT = 100
 
@@ -193,14 +191,13 @@ def _measured_as(
 
 
 def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training, folder: RunFolder) -> TrainResult:
-    from tangled_search.studies.learning_figure import learning_curves
+    from tangled_search.studies.charts import learning_curves, save_png
 
     cost, planned, pace, card = training.cost, training.settings.games, training.cpu_pace, training.card()
     lines, opponent = list(read_log(folder.path)), (folder.stored or {}).get("opponent", OPPONENT)
     kept = {number: read_model(path).card.cost for number, path in kept_models(folder.path).items()}
-    learning_curves(lines, f"{trainee.label} on {context.game.label}", opponent).save_png(
-        folder.path / CURVES_FILE, dpi=120
-    )
+    curves = learning_curves(lines, f"{trainee.label} on {context.game.label}", opponent)
+    save_png(curves, folder.path / CURVES_FILE, dpi=120)
     finished = pace.progress(cost) == 1 if pace else planned is None or cost.games >= planned
     if card.total_cost.unconverged:
         context.warnings.append(unconverged_warning(trainee.label))

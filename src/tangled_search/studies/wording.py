@@ -12,6 +12,7 @@ CRITICAL_NOTE = Note("A position is critical if some legal move worsens the exac
 REGRET_NOTE = Note(
     "A move's regret is the exact value that it gives up: 1 from a win to a draw, and 2 from a win to a loss."
 )
+UNCERTAIN_RATES = "These error rates are uncertain, since the judge's own error could change some exact values."
 _OPEN_INTERVAL_NOTES = {  # By the number of missing limits.
     1: '"At least" or "at most" means that the games set no limit on the other side, as after a clean sweep.',
     2: '"Not determined" or "no limits" means that the games set no limit on either side.',
@@ -52,10 +53,15 @@ def describe_agent(agent: AgentInfo, judge: str) -> Description:
         yield Local(f"  {model.path}")
 
 
-def interval_notes(records: Iterable[Mapping[str, Any]]) -> Description:
-    """Explain the open-ended intervals in a table of these records' Elo, if it has any."""
-    missing = {Estimate.elo_in(record).limits.count(None) for record in records}
+def interval_notes(leads: Iterable[Estimate]) -> Description:
+    """Explain the open-ended intervals in a table of these leads in Elo, if it has any."""
+    missing = {lead.limits.count(None) for lead in leads}
     return [Note(note) for count, note in _OPEN_INTERVAL_NOTES.items() if count in missing]
+
+
+def has_uncertain_errors(lines: Iterable[Mapping[str, Any]]) -> bool:
+    """Whether any of these lines of a training's log has exact values that rest on fragile boards."""
+    return any(line.get("uncertain_positions") for line in lines)
 
 
 def usage_in_words(usage: dict[str, Any]) -> str:

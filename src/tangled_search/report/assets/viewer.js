@@ -1,4 +1,4 @@
-// A report's game viewer. It follows board.js, and reads what report/pool.py writes.
+// A report's game viewer. It follows board.js, and reads what report/played_games.py writes.
 const RESULT_NAMES = { 1: "a win", 0: "a draw", "-1": "a loss" };
 const ERROR_CHIP = ["?", "error"];
 const UNCERTAIN_CHIP = ["?!", "error uncertain"];

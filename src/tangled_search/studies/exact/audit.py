@@ -31,11 +31,11 @@ from tangled_search.studies.exact.last_moves import LastMoves
 from tangled_search.studies.exact.mistakes import (
     RESULT_NAMES,
     critical_positions,
+    probability_errors,
     regrets_of_answers,
     uncertain_regrets,
 )
 from tangled_search.studies.exact.positions import ASKING_ADVICE, ask, to_ask
-from tangled_search.studies.exact.probability import probability_errors
 from tangled_search.studies.staged import Stages, staged
 
 MAX_POSITIONS = 1_000_000

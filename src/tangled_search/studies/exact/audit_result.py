@@ -9,7 +9,7 @@ from tangled_search.results.description import Description, Finding, Note, Secti
 from tangled_search.results.tabular import Tables, keyed_rows, rows
 from tangled_search.stats.estimates import percent_interval
 from tangled_search.stats.intervals import wilson_interval
-from tangled_search.studies.exact.probability import ProbabilityErrors, winning_probability
+from tangled_search.studies.exact.mistakes import ProbabilityErrors, winning_probability
 from tangled_search.studies.wording import (
     CRITICAL_NOTE,
     REGRET_NOTE,

@@ -15,8 +15,8 @@ from tangled_search.solving.solution import Solution
 from tangled_search.solving.solvers import Solvers
 from tangled_search.studies.costs.forecast import forecast
 from tangled_search.studies.costs.work import ToJudge, Work
+from tangled_search.studies.exact.mistakes import winning_probability
 from tangled_search.studies.exact.positions import gather_setups
-from tangled_search.studies.exact.probability import winning_probability
 from tangled_search.studies.wording import exact_in_words, footnotes, heading
 
 

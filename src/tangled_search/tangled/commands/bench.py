@@ -15,6 +15,7 @@ import math
 import platform
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -39,6 +40,7 @@ from tangled_search.stats.estimates import format_figures
 from tangled_search.studies.wording import heading
 from tangled_search.tangled.adjudicators.registry import make_adjudicator
 from tangled_search.tangled.adjudicators.tables.table import compute_table
+from tangled_search.tangled.game.board import Board
 from tangled_search.tangled.game.rules import GREY, PURPLE
 from tangled_search.tangled.referees.referee import TangledReferee, tangled_referee
 from tangled_search.tangled.solvers.fixed_owners import TangledSolution
@@ -140,64 +142,48 @@ def _measure(work: _Work, seconds: float, seed: int) -> Rate:
 
 def _works(judge: TangledReferee) -> Iterator[_Work]:
     for name, spec in _SEARCHES.items():
-        yield _search(judge, name, spec)
+        yield _Work(name, "leaves", partial(_search, judge, spec))
     for method in ("alphazero", "descent"):
-        yield _self_play(judge, method)
+        yield _Work(f"{method} self-play", "leaves", partial(_self_play, judge, method))
+    board = judge.game.board
     for name in ("sa", "schrodinger"):
-        yield _scoring(judge, name)
-    yield _table(judge)
-    yield _solve(judge)
+        yield _Work(name, "boards", partial(_scoring, board, name))
+    yield _Work("table", "boards", partial(_table, board))
+    yield _Work("solve", "positions", partial(_solve, judge))
 
 
-def _search(judge: TangledReferee, name: str, spec: str) -> _Work:
-    def play_round(rng: np.random.Generator) -> _Round:
-        agent = make_agent(f"{spec},budget={_BUDGET}", judge)
-        agent.prepare()
-        seeds = draw_seeds(rng, _POSITIONS)
-        states = random_cuts(judge.game, rng.random(_POSITIONS), seeds)
-        decisions, seconds = _timed(agent.decide, states, seeds)
-        return _Round(int(decisions.evaluations.sum()), seconds, decisions.moves)
-
-    return _Work(name, "leaves", play_round)
+def _search(judge: TangledReferee, spec: str, rng: np.random.Generator) -> _Round:
+    agent = make_agent(f"{spec},budget={_BUDGET}", judge)
+    agent.prepare()
+    seeds = draw_seeds(rng, _POSITIONS)
+    states = random_cuts(judge.game, rng.random(_POSITIONS), seeds)
+    decisions, seconds = _timed(agent.decide, states, seeds)
+    return _Round(int(decisions.evaluations.sum()), seconds, decisions.moves)
 
 
-def _self_play(judge: TangledReferee, method: str) -> _Work:
-    def play_round(rng: np.random.Generator) -> _Round:
-        agent = make_agent(f"{method}:device=cpu", judge)
-        assert isinstance(agent, LearnedAgent)
-        training = agent.training()
-        networks = training.learner.begin_round(training.state)
-        block = SelfPlayBlock(int(rng.integers(2**62)), training.settings.parallel_games, False, networks)
-        played, seconds = _timed(training.player.play, block)
-        return _Round(played.leaves, seconds, played.examples.states)
-
-    return _Work(f"{method} self-play", "leaves", play_round)
+def _self_play(judge: TangledReferee, method: str, rng: np.random.Generator) -> _Round:
+    agent = make_agent(f"{method}:device=cpu", judge)
+    assert isinstance(agent, LearnedAgent)
+    training = agent.training()
+    networks = training.learner.begin_round(training.state)
+    block = SelfPlayBlock(int(rng.integers(2**62)), training.settings.parallel_games, False, networks)
+    played, seconds = _timed(training.player.play, block)
+    return _Round(played.leaves, seconds, played.examples.states)
 
 
-def _scoring(judge: TangledReferee, name: str) -> _Work:
+def _scoring(board: Board, name: str, rng: np.random.Generator) -> _Round:
     """Score one board at a time, so that no two boards of one class share a simulation."""
-
-    def play_round(rng: np.random.Generator) -> _Round:
-        board = judge.game.board
-        colourings = rng.integers(GREY, PURPLE, (1, len(board.edges)), np.uint8, endpoint=True)
-        return _Round(1, _timed(make_adjudicator(name, board).scores, colourings)[1])
-
-    return _Work(name, "boards", play_round)
+    colourings = rng.integers(GREY, PURPLE, (1, len(board.edges)), np.uint8, endpoint=True)
+    return _Round(1, _timed(make_adjudicator(name, board).scores, colourings)[1])
 
 
-def _table(judge: TangledReferee) -> _Work:
-    def play_round(rng: np.random.Generator) -> _Round:
-        table, seconds = _timed(compute_table, make_adjudicator(_JUDGE, judge.game.board), 1)
-        return _Round(len(table.scores), seconds)
-
-    return _Work("table", "boards", play_round)
+def _table(board: Board, rng: np.random.Generator) -> _Round:
+    table, seconds = _timed(compute_table, make_adjudicator(_JUDGE, board), 1)
+    return _Round(len(table.scores), seconds)
 
 
-def _solve(judge: TangledReferee) -> _Work:
-    def play_round(rng: np.random.Generator) -> _Round:
-        return _Round(4 ** len(judge.game.board.edges), _timed(TangledSolution(judge).compute_planes)[1])
-
-    return _Work("solve", "positions", play_round)
+def _solve(judge: TangledReferee, rng: np.random.Generator) -> _Round:
+    return _Round(4 ** len(judge.game.board.edges), _timed(TangledSolution(judge).compute_planes)[1])
 
 
 def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:

@@ -1,7 +1,8 @@
 """Where two adjudicators differ, over the unique finished boards or a sample of boards."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -12,7 +13,10 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.checked import checked_number
 from tangled_search.core.defaults import DEFAULT_BAND, DEFAULT_GAME
 from tangled_search.core.errors import InputError
+from tangled_search.core.progress import task
+from tangled_search.core.seeds import generator
 from tangled_search.core.specs import SpecLike
+from tangled_search.core.workers import run_blocks
 from tangled_search.games.referee import make_referee
 from tangled_search.matches.context import Context, GameLike, PathLike, Result
 from tangled_search.matches.match_run import UNFINISHED, MatchRun, read_match
@@ -23,24 +27,31 @@ from tangled_search.stats.intervals import wilson_interval
 from tangled_search.studies.costs.forecast import forecast
 from tangled_search.studies.costs.work import ToJudge, Work
 from tangled_search.studies.wording import footnotes, heading, usage_in_words
+from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
 from tangled_search.tangled.adjudicators.costly.band import is_in_band
 from tangled_search.tangled.adjudicators.costly.hybrid_settings import MAX_BAND
-from tangled_search.tangled.adjudicators.tables.table import is_fragile, require_table, whole_table
+from tangled_search.tangled.adjudicators.spending import call_seconds
+from tangled_search.tangled.adjudicators.tables.table import is_fragile, margins, require_table, whole_table
 from tangled_search.tangled.adjudicators.timing import sample_of
-from tangled_search.tangled.commands.board_samples import MAX_SAMPLE, played_endings, random_endings, score_endings
 from tangled_search.tangled.commands.scoring import WINNERS
 from tangled_search.tangled.game.board import Board
 from tangled_search.tangled.game.game import AnyTangled
-from tangled_search.tangled.game.rules import SCORE_UNIT
+from tangled_search.tangled.game.rules import GREY, PURPLE, SCORE_UNIT
 from tangled_search.tangled.game.symmetry import automorphisms, edge_images
 from tangled_search.tangled.referees.referee import TangledReferee, tangled_referee
 
 _BINS_EACH_SIDE = 80
 _EDGES_AT_ONCE = 12
 _MAX_EXAMPLES = 100
+MAX_SAMPLE = 100_000
+
+_BOARDS_AT_ONCE = 1000
+_BLOCK_SECONDS = 1.0
+_BLOCKS_PER_WORKER = 4
+_BLOCKS_AHEAD = 1000  # Per worker. One board can take hundreds of times as long as another, and no worker should wait.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Histogram:
     """Counts of boards, in equal bins."""
 
@@ -153,37 +164,30 @@ def compare_tables(
         tally, scope = _compare_all(context, referees, float(band))
     else:
         tally, scope = _compare_sample(context, referees, float(band), count, run)
-    compared = int(tally.confusion.sum())
-    if tally.fragile:
+    counts: dict[str, Any] = dict(tally.counts)
+    compared, disagree = counts["compared"], counts["disagree"]
+    if counts["fragile"]:
         boards_compared = "unique boards" if scope["boards"] == "all" else "boards"
         context.warnings.append(
-            f"{tally.fragile:,} of {compared:,} {boards_compared} lie within one judge's "
+            f"{counts['fragile']:,} of {compared:,} {boards_compared} lie within one judge's "
             "error of a draw line, so the counts could change by that many."
         )
     return CompareResult(
         **context.header(),
         **scope,
+        **counts,
         second_judge=referees[1].label,
         second_judge_settings=referees[1].identity,
         second_judge_usage=referees[1].usage,
         epsilon=referees[0].game.board.epsilon,
         band=float(band),
-        compared=compared,
-        disagree=tally.disagree,
-        disagree_rate=tally.disagree / compared,
-        in_band=tally.in_band,
-        disagree_in_band=tally.disagree_in_band,
-        caught=tally.disagree_in_band / tally.disagree if tally.disagree else None,
-        fragile=tally.fragile,
+        disagree_rate=disagree / compared,
+        caught=counts["disagree_in_band"] / disagree if disagree else None,
         fragile_by_judge=(int(tally.fragile_by_judge[0]), int(tally.fragile_by_judge[1])),
-        disagree_fragile=tally.disagree_fragile,
         confusion=confusion_by_name(tally.confusion),
         mean_difference=round(tally.total_difference / compared / SCORE_UNIT, 6),
         max_difference=tally.max_difference / SCORE_UNIT,
-        histogram=Histogram(
-            bin_edges=(tally.bin_edges / SCORE_UNIT).tolist(),
-            **dict(zip(("first", "second", "disagree"), tally.bins.tolist(), strict=True)),
-        ),
+        histogram=Histogram((tally.bin_edges / SCORE_UNIT).tolist(), *tally.bins.tolist()),
     )
 
 
@@ -205,7 +209,7 @@ def _compare_all(context: Context, referees: list[TangledReferee], band: float) 
     tally = _Tally(game, [table.scores for table in tables], band)
     for indices in unique_indices(game.board):
         tally.add(*(np.array([table.scores[indices], table.errors[indices]], np.int64) for table in tables))
-    counts = {"states": len(tables[0].scores), "unique": int(tally.confusion.sum())}
+    counts = {"states": len(tables[0].scores), "unique": tally.counts["compared"]}
     return tally, {"boards": "all", **counts, "disagree_interval": None, "examples": []}
 
 
@@ -230,7 +234,7 @@ def _compare_sample(
         "boards": "played" if run else "random",
         "states": len(drawn),
         "unique": len(states),
-        "disagree_interval": wilson_interval(tally.disagree / len(drawn), samples),
+        "disagree_interval": wilson_interval(tally.counts["disagree"] / len(drawn), samples),
         "examples": _examples(game, states, first, second),
     }
 
@@ -279,12 +283,8 @@ class _Tally:
         self.bins = np.zeros((3, 2 * side + 1), np.int64)
         self.confusion = np.zeros((3, 3), np.int64)  # Indexed by each judge's result + 1.
         self.fragile_by_judge = np.zeros(2, np.int64)
-        self.in_band = self.disagree_in_band = self.fragile = self.disagree_fragile = 0
+        self.counts = Counter[str]()  # By the names of the result's fields.
         self.total_difference = self.max_difference = 0
-
-    @property
-    def disagree(self) -> int:
-        return int(self.confusion.sum() - self.confusion.trace())
 
     def add(self, one: Array, other: Array) -> None:
         """Count a batch. Each argument is int64 [2, boards]: one judge's scores and their errors."""
@@ -294,11 +294,57 @@ class _Tally:
         in_band = is_in_band(first, game.board.epsilon, self._band)
         fragile = np.array([is_fragile(game, *one), is_fragile(game, *other)])
         self.confusion += np.bincount(3 * (first_results + 1) + second_results + 1, minlength=9).reshape(3, 3)
-        self.in_band += int(in_band.sum())
-        self.disagree_in_band += int((in_band & differ).sum())
         self.fragile_by_judge += fragile.sum(axis=1)
-        self.fragile += int(fragile.any(axis=0).sum())
-        self.disagree_fragile += int((fragile.any(axis=0) & differ).sum())
+        self.counts.update(compared=len(first), disagree=int(differ.sum()))
+        for name, chosen in (("in_band", in_band), ("fragile", fragile.any(axis=0))):
+            self.counts[name] += int(chosen.sum())
+            self.counts[f"disagree_{name}"] += int((chosen & differ).sum())
         self.total_difference += int(np.abs(first - second).sum())
         self.max_difference = int(np.abs(first - second).max(initial=self.max_difference))
         self.bins += [np.histogram(scores, self.bin_edges)[0] for scores in (first, second, first[differ])]
+
+
+def random_endings(game: AnyTangled, count: int, seed: int) -> Array:
+    """Uniformly random finished states. With the same seed, a larger sample begins with the smaller one."""
+    blocks = []
+    for start in range(0, count, _BOARDS_AT_ONCE):
+        rng, board = generator(seed, "endings", start), game.board
+        colourings = rng.integers(GREY, PURPLE + 1, (_BOARDS_AT_ONCE, len(board.edges)), np.uint8)[: count - start]
+        if game.fixed_owners:
+            blocks.append(game.states(colourings))
+        else:
+            claims = ("/#{}/#{}".format(*rng.choice(board.vertices, 2, replace=False)) for _ in colourings)
+            texts = ("".join(map(str, row)) + claim for row, claim in zip(colourings.tolist(), claims, strict=True))
+            blocks.append(np.array([game.parse_state(text) for text in texts]))
+    return np.concatenate(blocks)
+
+
+def played_endings(run: MatchRun, count: int, seed: int) -> Array:
+    """The last states of up to `count` games, drawn without replacement from those that were played to the end."""
+    states = run.games.endings(run.game)
+    if not len(states):
+        raise InputError("Every game of that run was resigned, so it has no finished board.")
+    return states[generator(seed, "endings").permutation(len(states))[:count]]
+
+
+def score_endings(game: AnyTangled, judges: Sequence[Adjudicator], states: Array, workers: int) -> list[Array]:
+    """For each judge, int64 [2, states] in millionths: the scores, and how far its error could move each."""
+    blocks = []
+    for number, judge in enumerate(judges):
+        sample = game.colourings(states[:64])
+        seconds = max(judge.nominal_seconds(sample) + call_seconds(judge, sample), 1e-9)
+        fair_share = len(states) // (_BLOCKS_PER_WORKER * workers)
+        size = max(1, int(min(_BLOCK_SECONDS / seconds, fair_share, judge.boards_at_once)))
+        blocks += [(number, slice(start, start + size)) for start in range(0, len(states), size)]
+    results = [np.empty((2, len(states)), np.int64) for _ in judges]
+    with task(f"Scoring with {' and '.join(judge.label for judge in judges)}", len(judges) * len(states)) as advance:
+
+        def score_block(block: tuple[int, slice]) -> None:
+            number, rows = block
+            judge, boards = judges[number], (game.colourings(states[rows]), game.claims(states[rows]))
+            scores, errors = judge.scores(*boards)
+            results[number][:, rows] = millionths(scores), margins(judge, *boards, errors)
+            advance(len(scores))
+
+        list(run_blocks(score_block, blocks, workers, ahead=_BLOCKS_AHEAD * workers))
+    return results

@@ -1,15 +1,15 @@
 """The picture of a comparison between two adjudicators."""
 
-from typing import TYPE_CHECKING
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from tangled_search.core.storage.files import user_path, write_atomically
 from tangled_search.core.units import counted
 from tangled_search.matches.context import PathLike
+from tangled_search.report.figures import literal
+from tangled_search.report.page import picture_bytes
 from tangled_search.report.picture_files import picture_format
 from tangled_search.tangled.commands.comparison import CompareResult
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _FIRST, _SECOND, _DISAGREE, _BAND = "#56b4e9", "#222222", "#d55e00", "#f0e442"  # Distinct to colour-blind eyes.
 
@@ -17,11 +17,6 @@ _FIRST, _SECOND, _DISAGREE, _BAND = "#56b4e9", "#222222", "#d55e00", "#f0e442"  
 def draw_comparison(result: CompareResult, file: PathLike) -> None:
     """Save both judges' scores as a histogram, above a histogram of the boards whose winners they dispute."""
     kind = picture_format(file)
-    from matplotlib.figure import Figure
-
-    from tangled_search.report.figures import literal
-    from tangled_search.report.page import picture_bytes
-
     histogram, first, second = result.histogram, literal(result.judge), literal(result.second_judge)
     figure = Figure(figsize=(9, 6), layout="constrained")
     figure.suptitle(f"{first} and {second} on {literal(result.game)}: {result.boards_in_words}")
@@ -44,7 +39,7 @@ def draw_comparison(result: CompareResult, file: PathLike) -> None:
     write_atomically(user_path(file), picture_bytes(figure, kind))
 
 
-def _add_draw_lines(axes: "Axes", result: CompareResult) -> None:
+def _add_draw_lines(axes: Axes, result: CompareResult) -> None:
     inner, outer = max(result.epsilon - result.band, 0), result.epsilon + result.band
     for sign, named in ((1, True), (-1, False)):
         line, band = (f"draw lines, ±{result.epsilon:g}", f"band of {result.band:g}") if named else (None, None)

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -30,7 +30,7 @@ _PAIRS_PER_PASS = 10
 _BETTER_MOVES_SHOWN = 4
 
 
-class _Error(NamedTuple):
+class _Error(TypedDict):
     before: float  # The mover's exact result before the move.
     after: float
     better: list[int]  # Some of the moves that would have kept the result.
@@ -38,7 +38,7 @@ class _Error(NamedTuple):
 
 
 @dataclass
-class Pool:
+class PlayedGames:
     run: MatchRun  # The source of the game and the judge.
     labels: list[str]  # `games.players` indexes this.
     games: Games
@@ -96,14 +96,16 @@ class Pool:
         caption = self._why_no_errors if self.errors is None else "Every move was part of an opening."
         if self.errors is not None and self.errors[1].any():
             made, chosen = self.errors[:, order]
-            figure = figures.errors_by_move(np.where(chosen, made / np.maximum(chosen, 1), np.nan), names)
+            figure = partial(figures.errors_by_move, np.where(chosen, made / np.maximum(chosen, 1), np.nan), names)
             caption = "An error worsens the mover's result under perfect play. Opening moves are left out."
             if self.uncertain_errors:
                 caption += (
                     f" Uncertain errors: {self.uncertain_errors:,} of {made.sum():,}. They rest on a fragile board, "
                     "one whose winner the judge's own error could change."
                 )
-        spread = figures.score_distribution(self.games.scores, self.games.results, game.seats, game.draw_margin)
+        spread = partial(
+            figures.score_distribution, self.games.scores, self.games.results, game.seats, game.draw_margin
+        )
         note = "Every game, by its final score."
         if self.games.resigned.any():
             note += " A resigned game scores 1 for its winner."
@@ -115,13 +117,13 @@ class Pool:
         ]
 
     def viewer(self, shares: int = 1) -> dict[str, Any]:
-        """What viewer.js reads: the first openings of every pairing. `shares` pools divide the size limits."""
-        game, games = self.run.game, self.games
+        """What viewer.js reads: the first openings of every pairing. `shares` viewers divide the size limits."""
+        game, games, board_data = self.run.game, self.games, BoardData(self.run.game)
         pairs = 2 * np.argsort(games.openings[::2], kind="stable")[: MAX_VIEWED_GAMES // 2 // shares]
         shown: list[dict[str, Any]] = []
         size = 0
         for start in range(0, len(pairs), _PAIRS_PER_PASS):
-            for entry in self._entries((pairs[start : start + _PAIRS_PER_PASS, None] + (0, 1)).ravel()):
+            for entry in self._entries(board_data, (pairs[start : start + _PAIRS_PER_PASS, None] + (0, 1)).ravel()):
                 size += len(json.dumps(entry))
                 if size <= VIEWER_BYTES // shares or not shown:
                     shown.append(entry)
@@ -129,18 +131,14 @@ class Pool:
                 break
         return {
             "title": f"{game.label}, judged by {self.run.judge}",
-            "board": self._board_data.board(),
+            "board": board_data.board(),
             "agents": self.labels,
             "aboutErrors": self._why_no_errors if self.solution is None else "A question mark is an error.",
             "total": len(games.results),
             "games": shown,
         }
 
-    @cached_property
-    def _board_data(self) -> BoardData:
-        return BoardData(self.run.game)
-
-    def _entries(self, rows: Array) -> Iterator[dict[str, Any]]:
+    def _entries(self, board_data: BoardData, rows: Array) -> Iterator[dict[str, Any]]:
         """The viewer's record of each game in `rows`."""
         game, games = self.run.game, self.games.take(rows)
         history, errors = [game.starts(len(rows))], [dict[int, _Error]() for _ in rows]
@@ -159,14 +157,14 @@ class Pool:
                 explanation = Explanation(f"{game.seats[1 - ruling.winner].title()} has resigned.")
             else:
                 explanation = game.explain_result(states[-1], ruling)
-            better = {ply: error.better for ply, error in errors[row].items()}
-            yield self._board_data.line(states, played, explanation, better) | {
+            better = {ply: error["better"] for ply, error in errors[row].items()}
+            yield board_data.line(states, played, explanation, better) | {
                 "opening": int(games.openings[row]),
                 "players": games.players[row].tolist(),
                 "random": int(games.opening_plies[row]),
                 "result": round(float(ruling.result), 6),
                 "movers": "".join(map(str, game.movers(states[:-1]).tolist())),
-                "errors": {ply: error._asdict() for ply, error in errors[row].items()},
+                "errors": errors[row],
             }
 
     def _errors(self, states: Array, moves: Array, rows: Array) -> dict[int, _Error]:
@@ -180,10 +178,10 @@ class Pool:
         uncertain = _uncertain_errors(self.solution, states, moves, lost > 0)
         return {
             int(rows[index]): _Error(
-                round(float(before[index]), 4),
-                round(float(before[index] - lost[index]), 4),
-                np.flatnonzero(regrets[index] == 0)[:_BETTER_MOVES_SHOWN].tolist(),
-                bool(uncertain[index]),
+                before=round(float(before[index]), 4),
+                after=round(float(before[index] - lost[index]), 4),
+                better=np.flatnonzero(regrets[index] == 0)[:_BETTER_MOVES_SHOWN].tolist(),
+                uncertain=bool(uncertain[index]),
             )
             for index in np.flatnonzero(lost > 0)
         }
