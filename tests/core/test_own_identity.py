@@ -16,9 +16,9 @@ from small_games import referee
 
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
-from tangled_search.core.own_identity import code_digest, in_older_form
+from tangled_search.core.own_identity import code_digest
 from tangled_search.core.seeds import fingerprint
-from tangled_search.core.storage.run_format import upgrade
+from tangled_search.core.storage.run_format import in_older_form, upgrade
 from tangled_search.core.user_code import import_class
 
 ROOT = Path(__file__).parents[2]

@@ -40,7 +40,7 @@ def resumes(stored, wanted):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "run.json").write_text(json.dumps({"kind": "duel", "format": 1, "identity": stored}))
         try:
-            RunFolder(Path(folder), "duel", 1).require(wanted)
+            RunFolder(Path(folder), "duel").require(wanted)
         except InputError as error:
             assert "a different run: its " in str(error)
             return False

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from tangled_search.agents.base import AgentSettings
 from tangled_search.agents.choices import Choices
-from tangled_search.agents.with_model import ModelAgent
+from tangled_search.agents.searching import ModelAgent
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.files import user_path
 from tangled_search.games.base import Game

@@ -13,10 +13,10 @@ from tangled_search.agents.choices import NO_CHOICES, Choices
 from tangled_search.core.arrays import Array
 from tangled_search.core.children import ChildrenMeter
 from tangled_search.core.errors import TangledSearchError
-from tangled_search.core.own_identity import class_digest
 from tangled_search.core.progress import notice
 from tangled_search.core.registry import OWN
 from tangled_search.core.specs import NestedSpec, Settings, Spec
+from tangled_search.core.storage.run_format import class_digest
 from tangled_search.core.user_code import blaming, full_name, is_own
 from tangled_search.games.base import Game
 from tangled_search.games.referee import Referee, make_referee
@@ -90,6 +90,7 @@ class Agent(ABC, Generic[SettingsT]):
     is_outside: ClassVar[bool] = False  # Whether it runs another program, whose costs are not known here.
     may_resign: ClassVar[bool] = False  # Whether it may give RESIGN as its move.
     settings_class: ClassVar[type[AgentSettings]] = AgentSettings
+    model_source: "ModelSource | None" = None  # Where its network came from. It is known after `prepare`.
     _clock_seconds: float | None = None  # What a front end's clock leaves for the next move.
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
@@ -153,6 +154,11 @@ class Agent(ABC, Generic[SettingsT]):
         return type(self) if is_own(type(self)) else None
 
     @property
+    def plays_alone(self) -> bool:
+        """Whether it may remember a game outside its session, so that no thread may play another one meanwhile."""
+        return False
+
+    @property
     def is_foreign(self) -> bool:
         """Whether a user's class or another program chooses its moves, so that their cost is not known."""
         return self.is_outside or self.own_class is not None
@@ -175,11 +181,6 @@ class Agent(ABC, Generic[SettingsT]):
         """The name and hash of a user's class, so that no record mixes games from two versions of that class."""
         kind = self.own_class
         return {} if kind is None else {"class": full_name(kind), "source": class_digest(kind)}
-
-    @property
-    def model_source(self) -> "ModelSource | None":
-        """Where the agent's network came from. It is known after `prepare`."""
-        return None
 
     def prepare(self) -> None:
         """Load, train or solve. Called before the first `decide`, and harmless to repeat."""

@@ -10,12 +10,17 @@ from typing import Any, ClassVar, Self, TypeGuard, TypeVar
 
 from tangled_search.agents.base import Agent, ModelOrigin
 from tangled_search.agents.choices import Choices
-from tangled_search.agents.fine_tuning import shape_of
-from tangled_search.agents.learned_settings import LearnedSettings, new_training, require_as_trained, stored_training
-from tangled_search.agents.with_model import ModelAgent
+from tangled_search.agents.learned_settings import (
+    LearnedSettings,
+    new_training,
+    require_as_trained,
+    shape_of,
+    stored_training,
+)
+from tangled_search.agents.searching import ModelAgent
 from tangled_search.core.errors import InputError
-from tangled_search.core.own_identity import class_digest
 from tangled_search.core.storage.files import user_path
+from tangled_search.core.storage.run_format import class_digest
 from tangled_search.core.user_code import blaming, full_name, is_own
 from tangled_search.games.base import Game
 from tangled_search.games.referee import Referee, make_referee

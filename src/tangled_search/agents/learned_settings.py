@@ -1,19 +1,22 @@
 """The keys of a learning agent, and how its training's are resolved."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from tangled_search.agents.choices import Choices
-from tangled_search.agents.fine_tuning import inherited_keys, require_same_network
+from tangled_search.agents.choices import Choices, Parent
 from tangled_search.agents.searching import TreeSettings
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Spec
+from tangled_search.core.storage.files import user_path
+from tangled_search.core.storage.run_folder import first_difference
 from tangled_search.games.base import Game
 from tangled_search.learning.settings import LENGTH_KEYS, TrainSettings
+from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import DeviceName
+from tangled_search.nets.settings import NetworkSettings
 
 _TIMED_LEAVES_AT_ONCE = 8
 
@@ -30,8 +33,9 @@ class LearnedSettings(TreeSettings):
 
     @model_validator(mode="after")
     def _no_limit_without_search(self) -> Self:
-        if self.search == "none" and (self.seconds is not None or self.reuse_tree):
-            raise ValueError(f"search=none has no use for {'reuse_tree' if self.reuse_tree else 'seconds'}")
+        for key in ("reuse_tree", "seconds", "leaves_at_once"):
+            if self.search == "none" and getattr(self, key, None):
+                raise ValueError(f"search=none has no use for {key}")
         return self
 
     @property
@@ -46,12 +50,6 @@ class BatchingSettings(LearnedSettings):
     """The most leaves of one tree in a call of any network but sparse and patterns.
     Default: 1 with a budget, and 8 when timed."""
 
-    @model_validator(mode="after")
-    def _no_leaves_without_search(self) -> Self:
-        if self.search == "none" and self.leaves_at_once is not None:
-            raise ValueError("search=none has no use for leaves_at_once")
-        return self
-
     @property
     def leaves_per_call(self) -> int:
         return self.leaves_at_once or (1 if self.seconds is None else _TIMED_LEAVES_AT_ONCE)
@@ -62,14 +60,17 @@ def new_training(given: LearnedSettings, game: Game, spec: str, choices: Choices
     keys = {key: value for key, value in choices.train.items() if key not in given.train.model_fields_set}
     training = asked = given.train.with_keys(keys, spec)
     if choices.parent is not None:
-        training = asked.with_keys(inherited_keys(choices.parent, asked, given.shortcuts), spec)
+        training = asked.with_keys(_inherited_keys(choices.parent, asked, given.shortcuts), spec)
     training = training.for_game(game, scale=choices.train_scale, own_loss=own_loss, on_gpu=given.device == "cuda")
     if isinstance(recorded := (choices.recorded(spec, game) or {}).get("train"), Mapping):
         training = _as_recorded(training, asked, stored_training(recorded, asked, "The run's record"))
     if choices.paced_by_clock:
         training = training.model_copy(update={"games": None})
     if choices.parent is not None:
-        require_same_network(choices.parent, training)
+        shapes = choices.parent.shape, shape_of(training)
+        had, wanted = ({key: shape[key] for key in ("network", "heads")} for shape in shapes)
+        if difference := first_difference(had, wanted):
+            raise InputError(f"The model to start from has another kind of network: {difference}.")
     return training
 
 
@@ -102,3 +103,39 @@ def _as_recorded(training: TrainSettings, asked: TrainSettings, recorded: TrainS
     if asked.network.given().get("name", recorded.network.name) == recorded.network.name:
         network = recorded.network.model_copy(update=asked.network.given())
     return recorded.model_copy(update={key: getattr(training, key) for key in kept} | {"network": network})
+
+
+# Fine-tuning: a training that starts from the weights of a parent, and so must have the same kind of network.
+
+
+class ParentFile:
+    """A trained model as a `Parent`. It may have had another ε."""
+
+    def __init__(self, label: str, path: Path, game: Game) -> None:
+        self.label = label
+        self._model = Model.load(user_path(path), None, game, may_differ=["epsilon"])
+        self.as_parent = {"from": self._model.checksum}
+        self.shape = self._model.card.settings | {"heads": self._model.card.heads}
+
+    def model(self) -> Model:
+        return self._model
+
+
+def _inherited_keys(parent: Parent, given: TrainSettings, shaping_keys: Collection[str]) -> dict[str, Any]:
+    """The training keys that carry over from the parent, where the spec does not say otherwise.
+
+    `shaping_keys` are those that shape the network or say what its values mean.
+    """
+    shape = parent.shape
+    network = Spec("network", shape["network"]).settings(NetworkSettings)
+    network.require_consent(given.network, "The model to start from")
+    keys = {key: shape[key] for key in shaping_keys if key in shape and key not in given.model_fields_set}
+    for key in network.kind().inherited_keys:
+        if key in given.model_fields_set and getattr(given, key) != shape[key]:
+            raise InputError(f"train.{key} cannot differ from that of the {network.name} model to start from.")
+        keys[key] = shape[key]
+    return keys | {"network": shape["network"] | given.network.given()}
+
+
+def shape_of(training: TrainSettings) -> Mapping[str, Any]:
+    return training.stored() | {"heads": training.heads._asdict()}

@@ -4,20 +4,23 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import lru_cache
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
+
+from pydantic import Field, create_model
 
 from tangled_search.agents.base import Agent, AgentSettings
 from tangled_search.agents.choices import NO_CHOICES, Choices
+from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.learned_settings import LearnedSettings
-from tangled_search.agents.own.classes import agent_class_for
 from tangled_search.agents.own.player import Player
 from tangled_search.agents.own.python import class_of
 from tangled_search.core.errors import InputError
-from tangled_search.core.registry import OWN, Registry, own_class
+from tangled_search.core.registry import OWN, Registry, own_class, own_settings
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Spec, SpecLike, format_spec
-from tangled_search.core.user_code import blaming, full_name
+from tangled_search.core.user_code import blaming, full_name, require_subclass
 from tangled_search.games.referee import Referee
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.settings import TrainSettings
@@ -82,7 +85,7 @@ def find_agent(spec: Spec) -> tuple[type[Agent[Any]], type[AgentSettings], Spec]
     if spec.name == OWN:
         kind, rest = own_class(spec)
         if isinstance(kind, type) and issubclass(kind, Agent | Learner):
-            return *agent_class_for(kind), rest
+            return *_agent_class_for(kind), rest
     return AGENTS[spec.name], AGENTS[spec.name].settings_class, spec
 
 
@@ -101,3 +104,30 @@ def distinct_labels(labels: Sequence[str]) -> list[str]:
             name = f"{name} #{seen[name]}"
         seen[name] = 1
     return list(seen)
+
+
+# Users' own searches and learners, which are made as the built-in ones are.
+
+
+class _StandardSettings(LearnedSettings):
+    search: Literal["standard", "none"] = "standard"
+    """PUCT, or unbounded minimax if the network has no policy. With none, the network alone picks the move."""
+
+
+@lru_cache(64)
+def _agent_class_for(kind: type) -> tuple[type[Agent[Any]], type[AgentSettings]]:
+    """The agent for a subclass of `Agent` or of `Learner`, and its settings."""
+    if issubclass(kind, Learner):
+        kind = type(kind.__name__, (LearnedAgent,), {"learner_class": kind, "own_class": kind, "__module__": __name__})
+    require_subclass(kind, Agent, "tangled_search.Agent", "an agent")
+    agent: Any = kind
+    settings: Any = own_settings(agent, AgentSettings)
+    if issubclass(agent, LearnedAgent):
+        learner = getattr(agent, "learner_class", None)
+        require_subclass(
+            learner, Learner, "tangled_search.Learner", f"a learner, as {kind.__name__}.learner_class must be"
+        )
+        train: Any = own_settings(agent.learner_class, TrainSettings), Field({}, validate_default=True)
+        bases = (_StandardSettings,) if settings is AgentSettings else (settings, _StandardSettings)
+        return agent, create_model(f"{kind.__name__}Settings", __base__=bases, train=train)
+    return agent, settings

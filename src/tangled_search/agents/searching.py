@@ -2,23 +2,25 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any, Self, TypeVar
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, Self
 
-from tangled_search.agents.base import Agent, AgentSettings, GameSession
+from tangled_search.agents.base import Agent, AgentSettings, GameSession, ModelOrigin, ModelSource, SettingsT
 from tangled_search.core.arrays import Array
 from tangled_search.core.progress import notice
 from tangled_search.core.units import format_bytes
+from tangled_search.nets.model_file import Model
+from tangled_search.nets.network import Network
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_TREE_BYTES, TreeSearch
+from tangled_search.search.leaves import Evaluator
 from tangled_search.search.lone_tree import LoneTree, MoveClock, takes_turns
 
 
 class TreeSettings(AgentSettings):
     reuse_tree: bool = False
     """Keep the tree from one move of a game to the next. The budget then counts new leaves."""
-
-
-SettingsT = TypeVar("SettingsT", bound=AgentSettings)
 
 
 class SearchingAgent(Agent[SettingsT]):
@@ -81,6 +83,33 @@ class SearchingAgent(Agent[SettingsT]):
             self._clock = None
         elif self._clock is not None:
             self._clock.seconds, self._clock.is_strict = self.move_seconds, seconds is not None
+
+
+class ModelAgent(SearchingAgent[SettingsT]):
+    """An agent that can search with a trained network."""
+
+    evaluator: Evaluator  # Known once the agent has its network.
+    _network: Network | None = None
+    _model: Model | None = None
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """The weights' checksum stands for the model's path and device, so that a model can be moved."""
+        identity = {key: value for key, value in super().identity.items() if key not in ("model", "device")}
+        return identity | ({"weights": self._model.checksum} if self._model else {})
+
+    def running(self) -> AbstractContextManager[None]:
+        return nullcontext() if self._network is None else self._network.running()
+
+    def _use_model(self, model: Model, network: Network, origin: ModelOrigin, path: Path) -> None:
+        """Play with `network`, which holds the weights of `model`."""
+        self._model, self.model_source = model, ModelSource.of(model, origin, path)
+        self._use_network(network)
+
+    def _use_network(self, network: Network) -> None:
+        # Only trees that share a batch need padding. A search of one tree would spend most of its time on it.
+        self.evaluator = network.evaluator(padded=self.repeatable and not self.choices.lone_game)
+        self._network = network
 
 
 class _TreeSession(GameSession):

@@ -1,6 +1,7 @@
 """Ask an agent for moves, through its sessions if it has any. Count its CPU time and check its answers."""
 
 import threading
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from typing import Any
@@ -12,12 +13,11 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.user_code import require_shape
 from tangled_search.core.workers import cpu_seconds
-from tangled_search.games.base import Game
 from tangled_search.games.notation import first_illegal
 from tangled_search.games.openings import RESIGN, moves_of
 from tangled_search.search.decisions import Decisions
 
-Histories = Sequence[Sequence[int] | None]
+Histories = Sequence[Sequence[int] | None] | Array  # An array is int [games, plies], padded with NO_MOVE.
 
 _lone_game = threading.RLock()  # One for all agents, since two classes may keep their memories in the same module.
 
@@ -31,17 +31,15 @@ class Seat:
         self.cpu_seconds = 0.0
         self.awaited_seconds = 0.0  # Of the sessions that have ended.
 
-    def decide(self, games: Iterable[int], states: Array, seeds: Array, histories: Array | Histories) -> Decisions:
-        """The agent's checked decisions in `games`. `histories` may be int [games, plies], padded with NO_MOVE."""
+    def decide(self, games: Iterable[int], states: Array, seeds: Array, histories: Histories) -> Decisions:
+        """The agent's checked decisions in `games`."""
         try:
             return self._checked_decisions(games, states, seeds, histories)
         except TangledSearchError:
             self.close()  # An engine that fails is killed, so asking again has to start another.
             raise
 
-    def _checked_decisions(
-        self, games: Iterable[int], states: Array, seeds: Array, histories: Array | Histories
-    ) -> Decisions:
+    def _checked_decisions(self, games: Iterable[int], states: Array, seeds: Array, histories: Histories) -> Decisions:
         agent, is_own = self._agent, self._agent.own_class is not None
         shown = states.copy() if is_own else states
         with agent.running(), agent.blamed("decide"):
@@ -68,7 +66,7 @@ class Seat:
                 self.awaited_seconds += session.awaited_seconds
 
     def _from_sessions(
-        self, games: Iterable[int], states: Array, seeds: Array, histories: Array | Histories
+        self, games: Iterable[int], states: Array, seeds: Array, histories: Histories
     ) -> list[Decisions]:
         parts = []
         for row, game in enumerate(games):
@@ -80,7 +78,7 @@ class Seat:
         return parts
 
 
-def consult(agent: Agent[Any], states: Array, seeds: Array, histories: Array | Histories | None = None) -> Decisions:
+def consult(agent: Agent[Any], states: Array, seeds: Array, histories: Histories | None = None) -> Decisions:
     """The agent's decisions in unrelated positions, each with a session of its own."""
     seat = Seat(agent)
 
@@ -94,26 +92,43 @@ def consult(agent: Agent[Any], states: Array, seeds: Array, histories: Array | H
 
 
 class SessionAgent(Agent[SettingsT]):
-    """An agent whose every move comes from a session, so `session` must not return None."""
+    """An agent that chooses one move at a time, with whatever `open_game` has set up for that game."""
 
-    @property
-    def plays_alone(self) -> bool:
-        """Whether it may remember a game outside its session, so that no thread may play another one meanwhile."""
-        return False
+    def open_game(self) -> Any:
+        return None
+
+    @abstractmethod
+    def choose(self, opened: Any, /, states: Array, seeds: Array, history: Sequence[int] | None) -> tuple[int, int]:
+        """The move in one position, and the leaves searched."""
+
+    def close_game(self, opened: Any) -> float:
+        """Returns the real time for which another program's answers were awaited in the game."""
+        return 0.0
+
+    def session(self) -> GameSession:
+        return _MoveSession(self)
 
     def decide(self, states: Array, seeds: Array) -> Decisions:
         return consult(self, states, seeds) if len(states) else Decisions.blank(self.game, 0)
 
 
+class _MoveSession(GameSession):
+    def __init__(self, agent: SessionAgent[Any]) -> None:
+        self._agent, self._opened = agent, agent.open_game()
+
+    def decide(self, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
+        move, leaves = self._agent.choose(self._opened, states, seeds, history)
+        decisions = Decisions.of_moves(self._agent.game, np.array([move]))
+        decisions.evaluations[:] = leaves
+        return decisions
+
+    def close(self) -> None:
+        self.awaited_seconds = self._agent.close_game(self._opened)
+
+
 def undisturbed(*agents: Agent[Any]) -> AbstractContextManager[Any]:
     """The context in which to play whole games of these agents."""
-    return _lone_game if any(isinstance(each, SessionAgent) and each.plays_alone for each in agents) else nullcontext()
-
-
-def one_decision(game: Game, move: int, evaluations: int) -> Decisions:
-    decisions = Decisions.of_moves(game, np.array([move]))
-    decisions.evaluations[:] = evaluations
-    return decisions
+    return _lone_game if any(each.plays_alone for each in agents) else nullcontext()
 
 
 def _require_decisions(agent: Agent[Any], decisions: Any, count: int) -> None:

@@ -2,9 +2,9 @@
 
 import os
 import threading
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from typing import ClassVar
 
 import psutil
 
@@ -18,8 +18,14 @@ class ChildrenMeter:
     A child belongs to the agent that started it. Any other child is charged to the agent that is choosing a move.
     """
 
+    # Shared by all meters.
+    _turn, _lock = threading.RLock(), threading.Lock()
+    _active: ClassVar[list["ChildrenMeter"]] = []
+    _living: ClassVar[dict[psutil.Process, tuple[float, "ChildrenMeter | None"]]] = {}  # Seconds so far, and the owner.
+    _ended: ClassVar[float] = 0.0  # The seconds of all children that have been waited for.
+
     def __init__(self) -> None:
-        self.pending_seconds = 0.0
+        self._owed = 0.0  # Seconds.
         self._has_children = False
 
     @contextmanager
@@ -29,48 +35,30 @@ class ChildrenMeter:
         The system cannot say which thread a child works for, so agents that are seen to have children run one at a
         time. With `alone`, this agent does so from the start.
         """
-        with _child_times.turn if alone or self._has_children else nullcontext():
-            _child_times.enter(self)
+        with self._turn if alone or self._has_children else nullcontext():
+            with uncharged(), self._lock:
+                if not self._active:
+                    self._read(None)
+                self._active.append(self)
             try:
                 yield
             finally:
-                charge(seconds := _child_times.leave(self))
+                with uncharged(), self._lock:
+                    self._read(self)
+                    self._active.remove(self)
+                    seconds, self._owed = self._owed, 0.0
+                charge(seconds)
                 self._has_children |= seconds > 0
 
-
-class _ChildTimes:
-    """The CPU time of all this process's children, and the meter that each child is charged to."""
-
-    def __init__(self) -> None:
-        self.turn, self._lock = threading.RLock(), threading.Lock()
-        self._active: Counter[ChildrenMeter] = Counter()
-        self._living: dict[psutil.Process, tuple[float, ChildrenMeter | None]] = {}  # Seconds so far, and the owner.
-        self._ended = 0.0  # The seconds of all children that have been waited for.
-
-    def enter(self, meter: ChildrenMeter) -> None:
-        with uncharged(), self._lock:
-            if not self._active:
-                self._read(None)
-            self._active += Counter([meter])
-
-    def leave(self, meter: ChildrenMeter) -> float:
-        with uncharged(), self._lock:
-            self._read(meter)
-            self._active -= Counter([meter])
-            seconds, meter.pending_seconds = meter.pending_seconds, 0.0
-        return seconds
-
-    def _read(self, chooser: ChildrenMeter | None) -> None:
+    @classmethod
+    def _read(cls, chooser: "ChildrenMeter | None") -> None:
         """Charge each child's time since the last reading to its owner, or else to `chooser`."""
-        before, self._living, times = self._living, {}, os.times()
+        before, cls._living, times = cls._living, {}, os.times()
         for child in other_children():
-            earlier, owner = before.pop(child, (0.0, chooser if len(self._active) == 1 else None))
-            self._living[child] = seconds, _ = max(family_seconds(child.pid), earlier), owner
+            earlier, owner = before.pop(child, (0.0, chooser if len(set(cls._active)) == 1 else None))
+            cls._living[child] = seconds, _ = max(family_seconds(child.pid), earlier), owner
             if (payer := owner or chooser) is not None:
-                payer.pending_seconds += seconds - earlier
-        ended, self._ended = self._ended, times.children_user + times.children_system
+                payer._owed += seconds - earlier
+        ended, cls._ended = cls._ended, times.children_user + times.children_system
         if chooser is not None:
-            chooser.pending_seconds += max(self._ended - ended - sum(seconds for seconds, _ in before.values()), 0.0)
-
-
-_child_times = _ChildTimes()
+            chooser._owed += max(cls._ended - ended - sum(seconds for seconds, _ in before.values()), 0.0)

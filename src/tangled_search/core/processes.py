@@ -64,16 +64,13 @@ class Program:
 
     def read(self) -> str:
         """The program's next line of output, stripped."""
-        start, line = time.monotonic(), self._read_line()
-        self.awaited_seconds += time.monotonic() - start
-        return line
-
-    def _read_line(self) -> str:
+        start = time.monotonic()
         while time.monotonic() < self._deadline + self._extension():
             stop_if_cancelled()
             with suppress(queue.Empty):
                 if not (line := self._lines.get(timeout=_POLL_SECONDS)):
                     raise self._ended()
+                self.awaited_seconds += time.monotonic() - start
                 return line.decode(errors="replace").strip()
         raise ProgramError(f"gave no answer in {self._timeout:g} s, which the key timeout can raise")
 
@@ -93,9 +90,8 @@ class Program:
     def _extension(self) -> float:
         """Extra seconds for a starting program that keeps writing to stderr, since it may be loading or training."""
         heard = max((when for when, _ in list(self._errors)), default=0.0)
-        return (
-            min(max(heard + self._timeout - self._deadline, 0), _STARTING_TIMEOUTS * self._timeout) * self.is_starting
-        )
+        most = _STARTING_TIMEOUTS * self._timeout if self.is_starting else 0.0
+        return min(max(heard + self._timeout - self._deadline, 0), most)
 
     def _ended(self) -> ProgramError:
         with suppress(subprocess.TimeoutExpired):

@@ -1,18 +1,27 @@
-"""Classes by name. Games, agents, networks and adjudicators each have one registry."""
+"""Classes by name. Games, agents, networks and adjudicators each have one registry.
 
+A run folder or a model may come from anyone, and importing the class that it names would run code of their choice. So
+a class is imported for a file only if the user has named it in a spec on this machine, or has installed it.
+"""
+
+import importlib.util
 import pkgutil
+import sys
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import Distribution, entry_points
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import Field, create_model
 
-from tangled_search.core.consent import note_named, was_named
 from tangled_search.core.errors import InputError
+from tangled_search.core.seeds import fingerprint
 from tangled_search.core.sources import PACKAGE, PACKAGE_FOLDER
 from tangled_search.core.specs import SettingsT, Spec, SpecLike, parse_spec
-from tangled_search.core.user_code import import_class
+from tangled_search.core.storage.files import cache_folder, write_atomically
+from tangled_search.core.user_code import import_class, look_in_current_folder
 
 OWN = "python"  # The name in a spec whose key `class` names a class of the user's own.
 
@@ -63,7 +72,9 @@ class Registry(Mapping[str, type[Kind]]):
 
     def require_consent(self, name: str, source: str, remedy: str) -> None:
         """Refuse a class that a stored file names, unless the user has shown that it may be imported."""
-        if not was_named(name) and name not in self.installed().values():
+        module, _, attribute = name.replace(":", ".").rpartition(".")
+        is_loaded = isinstance(getattr(sys.modules.get(module), "__dict__", {}).get(attribute), type)
+        if not (is_loaded or _consent_path(name).exists() or name in self.installed().values()):
             raise InputError(
                 f"{source} needs the class {name:.200}, and importing that runs its code. If you trust it, {remedy}."
             )
@@ -76,7 +87,9 @@ def own_class(spec: Spec) -> tuple[Any, Spec]:
         raise InputError(f"{spec.text or spec.name!r} needs the key 'class'.")
     if isinstance(given, str):
         name, given = given, import_class(given)
-        note_named(name)
+        with suppress(OSError):  # If the consent cannot be written, the user only has to name the class again.
+            if not (consent := _consent_path(name)).exists():
+                write_atomically(consent, name.encode())
     return given, replace(spec, options=options)
 
 
@@ -95,3 +108,13 @@ def own_settings(kind: type, base: type[SettingsT]) -> type[SettingsT]:
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{kind.__name__}.settings_class should be a subclass of tangled_search.{base.__name__}.")
     return found
+
+
+def _consent_path(name: str) -> Path:
+    """The path depends on where the module lies, so consent does not cover a module of the same name elsewhere."""
+    look_in_current_folder()
+    name, place = name.replace(":", "."), None
+    with suppress(ImportError, ValueError):
+        spec = importlib.util.find_spec(name.partition(".")[0])
+        place = spec and (spec.origin or list(spec.submodule_search_locations or ()))
+    return cache_folder() / "named" / fingerprint([name, place])

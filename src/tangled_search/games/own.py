@@ -8,12 +8,11 @@ from itertools import chain
 
 from tangled_search.core.arguments import arguments_for
 from tangled_search.core.errors import InputError
-from tangled_search.core.own_identity import code_digest, files_digest, replacing
 from tangled_search.core.progress import task
 from tangled_search.core.registry import OWN, class_keys, own_class, own_settings
-from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Settings, Spec
 from tangled_search.core.storage.cache import cached
+from tangled_search.core.storage.run_format import game_digest
 from tangled_search.core.user_code import blaming, name_of, require_subclass
 from tangled_search.games.base import Game
 from tangled_search.games.conformance import check_conformance
@@ -48,8 +47,7 @@ class OwnGame(Game):
         with blaming(game.label, InputError):
             defined = maker, type(game), type(getattr(game, "rules", game))
             options = rest.options.get("options", {}) if game.definition is None else {}  # Objects, from a program.
-            source = fingerprint([code_digest(*defined, given=chain(*options.items())), game.definition])
-            game.own_code = {"game_source": replacing(fingerprint([files_digest(*defined), game.definition]), source)}
+            game.own_code = {"game_source": game_digest(defined, chain(*options.items()), game.definition)}
             _check_once(game)
         return game
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any, Protocol, runtime_checkable
 
 from tangled_search.core.errors import InputError
-from tangled_search.core.own_identity import code_digest, replacing
 from tangled_search.core.registry import OWN, Registry
 from tangled_search.core.specs import Spec, SpecLike, parse_spec
+from tangled_search.core.storage.run_format import contents_digest
 from tangled_search.core.user_code import is_own
 from tangled_search.games.base import Game
 
@@ -80,7 +80,7 @@ def make_game(spec: SpecLike | Game | type[Game] | NetworkxGraph) -> Game:
         if spec.own_code or not is_own(type(spec)):
             return spec
         game = copy(spec)
-        game.own_code = {"game_source": replacing(None, code_digest(type(spec), given=[spec]))}
+        game.own_code = {"game_source": contents_digest(type(spec), given=[spec])}
         return game
     return _make(spec if isinstance(spec, NetworkxGraph) else parse_game(spec))
 

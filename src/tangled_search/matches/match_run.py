@@ -11,13 +11,12 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.storage import run_format
 from tangled_search.core.storage.documents import blaming_damage, read_record
 from tangled_search.core.storage.files import user_path
-from tangled_search.core.storage.run_folder import FORMAT, RESULT_FILE, RUN_FILE
+from tangled_search.core.storage.run_folder import RESULT_FILE, RUN_FILE, require_format
 from tangled_search.games.base import Game
 from tangled_search.games.openings import moves_of
 from tangled_search.games.registry import make_game, rebuild_game
-from tangled_search.matches import run_log
 from tangled_search.matches.context import AgentInfo, GameLike, PathLike, header
-from tangled_search.matches.run_log import POOLED, instance_folder
+from tangled_search.matches.run_log import POOLED, RunLog, instance_folder
 from tangled_search.stats.records import Games, seconds_of
 from tangled_search.stats.stored import upgrade
 
@@ -90,11 +89,6 @@ def stored_result(folder: Path) -> dict[str, Any] | None:
         return upgrade(read_record(path), folder)
 
 
-def require_format(folder: Path, run: dict[str, Any]) -> None:
-    if run["format"] > FORMAT:
-        raise InputError(f"The run in {folder} has format {run['format']}, which needs a newer tangled-search.")
-
-
 def _read(path: Path, game: Game | None) -> MatchRun:
     run = read_record(path / RUN_FILE)
     if run["kind"] in map(POOLED.format, MATCH_KINDS):
@@ -103,13 +97,13 @@ def _read(path: Path, game: Game | None) -> MatchRun:
         )
     if run["kind"] not in MATCH_KINDS:
         raise InputError(f"{path} holds a run of `{run['kind']}`, not a duel or a tournament.")
-    require_format(path, run)
+    require_format(path, run["format"])
     run = run_format.upgrade(run)
     identity = run["identity"]
     game = game or rebuild_game(run.get("game_definition"), run["game"])
     if json.loads(json.dumps(game.identity)) != identity["game"]:
         raise InputError(f"The run in {path} was played on another game than {game.label} now is.")
-    played = run_log.RunLog(path, game).read()
+    played = RunLog(path, game).read()
     if not played:
         raise InputError(f"{path} holds no finished games yet.")
     games = Games.join([block.games for block in played])

@@ -7,11 +7,11 @@ from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.progress import task
 from tangled_search.core.storage.documents import blaming_damage, read_record
 from tangled_search.core.storage.files import user_path, write_atomically
-from tangled_search.core.storage.run_folder import RUN_FILE
+from tangled_search.core.storage.run_folder import RUN_FILE, require_format
 from tangled_search.core.version import VERSION
 from tangled_search.games.registry import make_game
 from tangled_search.matches.context import GameLike, PathLike
-from tangled_search.matches.match_run import require_format, stored_result
+from tangled_search.matches.match_run import stored_result
 from tangled_search.report.experiment_page import experiment_page, race_page
 from tangled_search.report.match_page import match_page
 from tangled_search.report.page import Page, picture_bytes, render
@@ -76,7 +76,7 @@ def _page(path: Path, game: GameLike | None) -> Page:
     run = read_record(path / RUN_FILE)
     if run["kind"] not in ("train", "experiment", "race"):
         return match_page(path, game)
-    require_format(path, run)
+    require_format(path, run["format"])
     if run["kind"] == "train":
         return training_page(path, run)
     if (result := stored_result(path)) is None:

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from tangled_search.agents.base import Agent, prepare, unconverged_warning
 from tangled_search.agents.choices import Choices
-from tangled_search.agents.fine_tuning import ParentFile
 from tangled_search.agents.learned import LearnedAgent
+from tangled_search.agents.learned_settings import ParentFile
 from tangled_search.agents.registry import AGENTS, AgentLike, find_agent, given_training, make_agent, parse_agent
 from tangled_search.core.checked import checked_number
 from tangled_search.core.defaults import DEFAULT_GAME

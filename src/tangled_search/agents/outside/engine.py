@@ -6,15 +6,15 @@ import shutil
 import threading
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from tangled_search.agents.base import AgentError, AgentSettings, GameSession
-from tangled_search.agents.seat import SessionAgent, one_decision
+from tangled_search.agents.base import AgentError, AgentSettings
+from tangled_search.agents.seat import SessionAgent
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.processes import Program, ProgramError
@@ -22,7 +22,6 @@ from tangled_search.core.seeds import fingerprint
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.workers import charge, uncharged
 from tangled_search.games.referee import Referee
-from tangled_search.search.decisions import Decisions
 
 _TIMEOUT_SECONDS = 60.0
 
@@ -37,6 +36,8 @@ Line = Annotated[str, AfterValidator(_one_line)]
 
 
 class EngineSettings(AgentSettings):
+    why_no_budget: ClassVar[str]
+
     command: list[Line] = Field(min_length=1)
     """The program and its arguments, as a list or as one text, with quotes as in a shell. No shell runs it. If a
     backslash comes before a letter or a digit, as in a Windows path, all are kept. In a spec, put all of it in quotes
@@ -56,9 +57,11 @@ class EngineSettings(AgentSettings):
         return list(lexer)
 
     @model_validator(mode="after")
-    def _no_adjudicator(self) -> Self:
+    def _no_keys_of_a_search(self) -> Self:
         if self.adjudicator is not None:
             raise ValueError("an engine cannot be given an adjudicator")
+        if "budget" in self.model_fields_set:
+            raise ValueError(self.why_no_budget)
         return self
 
 
@@ -74,11 +77,19 @@ class _Pool:
     identity: dict[str, Any] = field(default_factory=dict)  # What `greet` found.
 
 
+class _Borrowed(NamedTuple):
+    program: Program
+    told: list[str]  # The moves on the engine's board so far.
+
+
 _pools: WeakValueDictionary[str, _Pool] = WeakValueDictionary()
 
 
 class EngineAgent(SessionAgent[SettingsT]):
     is_outside = may_resign = True
+    repeatable = False
+    why_local = "its engine is a program of this machine"
+    openings_at_once = 1
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
@@ -105,47 +116,44 @@ class EngineAgent(SessionAgent[SettingsT]):
         """A legal move or RESIGN, and the leaves searched. `told` lists the moves on the engine's board so far."""
 
     @property
-    def repeatable(self) -> bool:
-        return False
-
-    @property
-    def why_local(self) -> str:
-        return "its engine is a program of this machine"
-
-    @property
-    def openings_at_once(self) -> int:
-        return 1
-
-    @property
     def identity(self) -> dict[str, Any]:
         """The timeout is left out, so that a run which it stopped can go on with a longer one."""
         identity = {key: value for key, value in super().identity.items() if key not in ("timeout", "budget")}
         return identity | (self._pool.identity if self._is_prepared else {})
 
     def prepare(self) -> None:
-        with closing(self.session()):
-            self._is_prepared = True
+        self.close_game(self.open_game())
+        self._is_prepared = True
 
-    def session(self) -> GameSession:
+    def open_game(self) -> _Borrowed:
         """Starting a process and clearing its board are set-up, which is charged to nobody."""
         with self._pool.lock:
             program = self._pool.idle.pop() if self._pool.idle else None
         with uncharged():
             if program is None:
                 timeout = self.settings.timeout or _TIMEOUT_SECONDS + 10 * (self.settings.seconds or 0)
-                with self.answering(None, "as it started"):
+                with self._answering(None, "as it started"):
                     program = Program(self._words, timeout)
-                with self.answering(program, "as it started"):
+                with self._answering(program, "as it started"):
                     self._pool.identity = self.greet(program)
-            with self.answering(program, "as a game began"):
+            with self._answering(program, "as a game began"):
                 self.begin_game(program)
-            program.is_starting = False
+            program.is_starting, program.awaited_seconds = False, 0.0
             program.take_seconds()
-        return _EngineSession(self, program)
+        return _Borrowed(program, [])
 
-    def give_back(self, program: Program) -> None:
+    def choose(self, opened: _Borrowed, states: Array, seeds: Array, history: Sequence[int] | None) -> tuple[int, int]:
+        """The engine is charged the CPU time of its process, including any pondering on the opponent's time."""
+        with uncharged(), self._answering(opened.program, f"in {self.game.format_state(states[0])}"):
+            chosen = self.think(opened.program, states[0], history, opened.told)
+        charge(opened.program.take_seconds())
+        return chosen
+
+    def close_game(self, opened: _Borrowed) -> float:
         with self._pool.lock:
-            self._pool.idle += [program] * program.kill.alive
+            if opened.program.kill.alive:
+                self._pool.idle.append(opened.program)
+            return opened.program.awaited_seconds
 
     def close(self) -> None:
         with self._pool.lock:
@@ -154,7 +162,7 @@ class EngineAgent(SessionAgent[SettingsT]):
             program.close("quit")
 
     @contextmanager
-    def answering(self, program: Program | None, when: str) -> Iterator[None]:
+    def _answering(self, program: Program | None, when: str) -> Iterator[None]:
         """Kill a process that fails or is interrupted in the middle of an answer, and name the engine in the error."""
         try:
             yield
@@ -169,21 +177,3 @@ class EngineAgent(SessionAgent[SettingsT]):
         if move is None or not self.game.legal(state[None])[0, move]:
             raise ProgramError(f"played the illegal move {answer[:40]!r}")
         return move
-
-
-class _EngineSession(GameSession):
-    def __init__(self, agent: EngineAgent[Any], program: Program) -> None:
-        self._agent, self._program = agent, program
-        self._told: list[str] = []
-
-    def decide(self, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
-        """The engine is charged the CPU time of its process, including any pondering on the opponent's time."""
-        agent, game, before = self._agent, self._agent.game, self._program.awaited_seconds
-        with uncharged(), agent.answering(self._program, f"in {game.format_state(states[0])}"):
-            move, leaves = agent.think(self._program, states[0], history, self._told)
-        charge(self._program.take_seconds())
-        self.awaited_seconds += self._program.awaited_seconds - before
-        return one_decision(game, move, leaves)
-
-    def close(self) -> None:
-        self._agent.give_back(self._program)

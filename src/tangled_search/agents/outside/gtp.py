@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from tangled_search.agents.outside.engine import EngineAgent, EngineSettings, Line
 from tangled_search.core.arrays import Array
@@ -25,6 +25,8 @@ class _RefusalError(ProgramError):
 
 
 class GtpSettings(EngineSettings):
+    why_no_budget = "GTP has no budget. Give seconds, or limit the engine in command or setup"
+
     setup: list[Line] = Field(default_factory=list)
     """Commands to send once, as a list or separated by semicolons, such as param_mohex max_games 1000."""
     send_passes: bool = False
@@ -34,12 +36,6 @@ class GtpSettings(EngineSettings):
     @classmethod
     def _split_setup(cls, setup: Any) -> Any:
         return list(filter(None, map(str.strip, setup.split(";")))) if isinstance(setup, str) else setup
-
-    @model_validator(mode="after")
-    def _limits_are_its_own(self) -> Self:
-        if "budget" in self.model_fields_set:
-            raise ValueError("GTP has no budget. Give seconds, or limit the engine in command or setup")
-        return self
 
     @property
     def can_be_timed(self) -> bool:
@@ -90,8 +86,10 @@ class GtpAgent(EngineAgent[GtpSettings]):
             raise InputError(f"GTP can give {self.label} only whole seconds. Give {whole}, or {remedy}")
         if engine == "edax":
             # It takes the main time for the time of a move, and keeps to its default depth until it gets time_left.
-            has_level = bool({"-l", "-level"} & set(self.settings.command))
-            return [f"time_settings {seconds:.0f} 0 1", *[f"time_left black {seconds:.0f} 1"] * (not has_level)]
+            commands = [f"time_settings {seconds:.0f} 0 1"]
+            if not {"-l", "-level"} & set(self.settings.command):
+                commands.append(f"time_left black {seconds:.0f} 1")
+            return commands
         try:
             _ask(program, f"time_settings 0 {seconds:.0f} 1")
         except _RefusalError as refusal:

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from tangled_search.agents.base import AgentSettings, GameSession
-from tangled_search.agents.seat import SessionAgent, one_decision
+from tangled_search.agents.base import AgentSettings
+from tangled_search.agents.seat import SessionAgent
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.workers import stop_if_cancelled, uncharged
@@ -15,7 +15,6 @@ from tangled_search.games.base import position_streams
 from tangled_search.games.openings import line_to
 from tangled_search.games.openspiel import import_openspiel, own_move
 from tangled_search.games.referee import Referee
-from tangled_search.search.decisions import Decisions
 
 _MAX_SIMULATIONS, _MAX_MEGABYTES = 2**31 - 1, 4000
 
@@ -47,39 +46,31 @@ class OpenSpielAgent(SessionAgent[OpenSpielSettings]):
     def identity(self) -> dict[str, Any]:
         return super().identity | {"engine": f"OpenSpiel {version('open-spiel')}"}
 
-    def session(self) -> GameSession:
-        return _BotSession(self)
-
-
-class _BotSession(GameSession):
-    def __init__(self, agent: OpenSpielAgent) -> None:
-        self._agent = agent
-
-    def decide(self, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
-        agent, game, settings = self._agent, self._agent.game, self._agent.settings
+    def choose(self, opened: None, states: Array, seeds: Array, history: Sequence[int] | None) -> tuple[int, int]:
+        game, settings = self.game, self.settings
         stop_if_cancelled()
         with uncharged():
-            position = agent.rules.new_initial_state()
+            position = self.rules.new_initial_state()
             for move in line_to(game, states[0]) if history is None else history:
                 position.apply_action(
                     next(each for each in position.legal_actions() if own_move(game, position, each) == move)
                 )
         seed, leaves = int(position_streams(states, seeds)[0, 0] >> 33), 0
         if settings.bot == "random":
-            action = agent.spiel.make_uniform_random_bot(position.current_player(), seed).step(position)
+            action = self.spiel.make_uniform_random_bot(position.current_player(), seed).step(position)
         else:
-            root = agent.spiel.MCTSBot(
-                agent.rules,
-                agent.spiel.RandomRolloutEvaluator(1, seed),
+            root = self.spiel.MCTSBot(
+                self.rules,
+                self.spiel.RandomRolloutEvaluator(1, seed),
                 settings.exploration,
-                max(settings.budget, 2) if agent.keeps_budget else _MAX_SIMULATIONS,  # The first only values the root.
+                max(settings.budget, 2) if self.keeps_budget else _MAX_SIMULATIONS,  # The first only values the root.
                 _MAX_MEGABYTES,
                 settings.solver,
                 seed,
                 False,
-                max_wall_clock_time=agent.move_seconds or -1.0,
+                max_wall_clock_time=self.move_seconds or -1.0,
             ).mcts_search(position)
             if not root.children:
-                raise InputError(f"{agent.label} had no time to try a move. Give it more seconds.")
+                raise InputError(f"{self.label} had no time to try a move. Give it more seconds.")
             action, leaves = root.best_child().action, root.explore_count
-        return one_decision(game, own_move(game, position, action), leaves)
+        return own_move(game, position, action), leaves

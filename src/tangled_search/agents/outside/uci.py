@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from tangled_search.agents.outside.engine import EngineAgent, EngineSettings, Line
 from tangled_search.core.arrays import Array
@@ -22,6 +22,8 @@ _MAX_OPTIONS, _LINES_KEPT = 1000, 100
 
 
 class UciSettings(EngineSettings):
+    why_no_budget = "an engine counts nodes, not leaves: give nodes in place of budget"
+
     nodes: int | None = Field(None, ge=1, le=10**12)
     """Nodes for each move. Default: 10,000, unless depth or seconds is given."""
     depth: int | None = Field(None, ge=1, le=1000)
@@ -36,24 +38,13 @@ class UciSettings(EngineSettings):
             return options
         return {key: str(value).lower() if isinstance(value, int | float) else value for key, value in options.items()}
 
-    @model_validator(mode="after")
-    def _no_budget(self) -> Self:
-        if "budget" in self.model_fields_set:
-            raise ValueError("an engine counts nodes, not leaves: give nodes in place of budget")
-        return self
-
     def at_move_time(self, seconds: float) -> Self:
         return self if self.model_fields_set.intersection(_LIMITS) else super().at_move_time(seconds)
 
     def go(self, seconds: float | None) -> str:
-        limits = {
-            "nodes": self.nodes,
-            "depth": self.depth,
-            "movetime": seconds and max(round(1000 * seconds), 1),
-        }
-        return "go " + (
-            " ".join(f"{key} {value}" for key, value in limits.items() if value) or f"nodes {_DEFAULT_NODES}"
-        )
+        limits = {"nodes": self.nodes, "depth": self.depth, "movetime": seconds and max(round(1000 * seconds), 1)}
+        given = " ".join(f"{key} {value}" for key, value in limits.items() if value)
+        return f"go {given}" if given else f"go nodes {_DEFAULT_NODES}"
 
 
 class _Option(NamedTuple):

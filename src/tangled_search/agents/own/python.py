@@ -13,20 +13,18 @@ from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from tangled_search.agents.base import AgentError, AgentSettings, GameSession
+from tangled_search.agents.base import AgentError, AgentSettings
 from tangled_search.agents.own.player import PLAYER_ADAPTERS, Player, Position, Turn
-from tangled_search.agents.seat import SessionAgent, one_decision
+from tangled_search.agents.seat import SessionAgent
 from tangled_search.core.arguments import arguments_for
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, shorten
-from tangled_search.core.own_identity import code_digest, replacing
 from tangled_search.core.registry import class_keys
-from tangled_search.core.seeds import fingerprint
+from tangled_search.core.storage.run_format import contents_digest, player_digest
 from tangled_search.core.user_code import describe, full_name, import_class, require_concrete
 from tangled_search.core.workers import stop_if_cancelled, uncharged
 from tangled_search.games.base import position_streams
 from tangled_search.games.referee import Referee
-from tangled_search.search.decisions import Decisions
 
 PythonSettings = class_keys(AgentSettings, "a Player, an Agent, a Learner or a GameAgentBase")
 
@@ -60,7 +58,8 @@ class PythonAgent(SessionAgent[Any]):
         if self._given is not self._class and settings.options:
             raise InputError(f"This {self._class.__name__} is already made, so it takes no options. Give its class.")
         self._arguments = arguments_for(self._class, settings.options) if self._given is self._class else {}
-        self._source = _player_digest(self._given, self._arguments)
+        objects = chain(*sorted(self._arguments.items())) if self._given is self._class else [self._given]
+        self._source = player_digest(self._class, objects)
         self._options = json.loads(json.dumps(self._arguments, default=_in_words), parse_constant=str)
         self._lock = _locks.setdefault(self._class, threading.RLock())
         self._per_game = getattr(self._given, "per_game", None)
@@ -107,15 +106,19 @@ class PythonAgent(SessionAgent[Any]):
             with uncharged(), self.children.charging(alone=True), self._lock, self._reporting_failure(None):
                 self._maker = self._maker or self._choose_maker()
 
-    def session(self) -> GameSession:
+    def open_game(self) -> Player:
         self.prepare()
         assert self._maker is not None
         with nullcontext() if self._interleaves else self._lock, uncharged(), self._reporting_failure(None):
             made = self._maker()
-        player = made if self._adapter is None else self._adapter(made, self.game)
-        return _PlayerSession(self, player, getattr(player, "close", None) if self._per_game is True else None)
+        return made if self._adapter is None else self._adapter(made, self.game)
 
-    def choose(self, player: Player, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
+    def close_game(self, opened: Player) -> float:
+        if self._per_game is True and (close := getattr(opened, "close", None)) is not None:
+            close()
+        return 0.0
+
+    def choose(self, player: Player, states: Array, seeds: Array, history: Sequence[int] | None) -> tuple[int, int]:
         stop_if_cancelled()
         stream = int(position_streams(states, seeds)[0, 0])
         turn = Turn(self.referee, stream, self.settings.budget, self.move_seconds)
@@ -128,7 +131,7 @@ class PythonAgent(SessionAgent[Any]):
                 f"{self.label} played the illegal move {shown} in {position.state}. "
                 f"A legal one would be {position.moves[0]!r}."
             )
-        return one_decision(self.game, self.game.move_numbers[move], turn.evaluations)
+        return self.game.move_numbers[move], turn.evaluations
 
     def _choose_maker(self) -> Callable[[], Any]:
         """The function that gives the player for one game."""
@@ -138,7 +141,7 @@ class PythonAgent(SessionAgent[Any]):
             return make
         made = make() if is_class else self._given
         if is_class:  # What it has loaded, such as a file of weights. An object's contents are in its source's hash.
-            self._contents = replacing(None, code_digest(given=chain(*sorted(getattr(made, "__dict__", {}).items()))))
+            self._contents = contents_digest(given=chain(*sorted(getattr(made, "__dict__", {}).items())))
         self._repeats = getattr(made, "repeatable", False) is True
         self._interleaves = self._repeats or getattr(made, "thread_safe", False) is True
         # Snowdrop's agents know only games from the empty board, so they cannot tell when one of ours has begun.
@@ -155,29 +158,6 @@ class PythonAgent(SessionAgent[Any]):
         except (Exception, SystemExit) as error:
             when = "as it was being made" if position is None else f"in {position.state}"
             raise AgentError(f"{self.label} failed {when}, with {describe(error)}.") from error
-
-
-class _PlayerSession(GameSession):
-    def __init__(self, agent: PythonAgent, player: Player, close: Callable[[], object] | None) -> None:
-        self._agent, self._player, self._close = agent, player, close
-
-    def decide(self, states: Array, seeds: Array, history: Sequence[int] | None) -> Decisions:
-        return self._agent.choose(self._player, states, seeds, history)
-
-    def close(self) -> None:
-        if self._close is not None:
-            self._close()
-
-
-def _player_digest(given: Any, arguments: dict[str, Any]) -> str:
-    options = sorted(arguments.items())
-    objects = [] if inspect.isclass(given) else [given]
-    digest = code_digest(class_of(given), given=chain(objects, *options))
-    with suppress(
-        OSError, TypeError, SyntaxError
-    ):  # Versions up to 0.2.0 hashed the text of the class, where it had one.
-        return replacing(fingerprint(inspect.getsource(class_of(given))), digest)
-    return digest
 
 
 def _in_words(option: Any) -> str:

@@ -14,6 +14,7 @@ from pydantic import ByteSize, TypeAdapter, ValidationError
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
 from tangled_search.core.storage.files import cache_folder
+from tangled_search.core.storage.run_format import pins_of, runs_without_copy
 from tangled_search.core.units import format_bytes
 
 LIMIT_VARIABLE = "TANGLED_SEARCH_CACHE_LIMIT"
@@ -40,8 +41,6 @@ _ENTRY_NAME = re.compile(r"[0-9a-f]{16,}")
 _READ_AGAIN = ("models", "kernels")
 _FRESH_SECONDS = 2.0  # An entry used this recently is kept, since another thread or process may be about to open it.
 _SMALL_BYTES = 20_000_000
-# For a model's entry, the paths of stored runs that have no copy of it. Nothing is added here: a run keeps its models.
-_RUNS_FOLDER = "runs"
 
 _in_use: set[Path] = set()
 
@@ -82,9 +81,10 @@ def entries() -> list[Entry]:
     found = []
     for path in (path for kind in KINDS for path in (cache_folder() / kind).glob("*")):
         with suppress(OSError):  # Another process may be removing it.
-            if _ENTRY_NAME.fullmatch(path.name if path.is_dir() else path.stem * (path.suffix != ".lock")):
+            if path.suffix != ".lock" and _ENTRY_NAME.fullmatch(path.name if path.is_dir() else path.stem):
                 size = sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
-                found.append(Entry(path, size, path.stat().st_mtime, _runs_of(path)))
+                runs = runs_without_copy(path / MANIFEST) if path.parent.name == "models" else []
+                found.append(Entry(path, size, path.stat().st_mtime, runs))
     return sorted(found, key=lambda entry: entry.used)
 
 
@@ -117,15 +117,6 @@ def remove(entry: Entry) -> bool:
         with lock_beside(owner).acquire(timeout=0):
             shutil.rmtree(entry.path)
         if entry.kind == "models":
-            shutil.rmtree(cache_folder() / _RUNS_FOLDER / entry.path.name, ignore_errors=True)
+            shutil.rmtree(pins_of(entry.path), ignore_errors=True)
         return True
     return False
-
-
-def _runs_of(path: Path) -> list[str]:
-    if path.parent.name != "models":
-        return []
-    runs = [os.fsdecode(note.read_bytes()) for note in (cache_folder() / _RUNS_FOLDER / path.name).glob("[!.]*")]
-    # Version 0.1.0 kept no note of its runs, and its keys have no hash of the code.
-    is_old = (path / MANIFEST).exists() and b'"code":' not in (path / MANIFEST).read_bytes()
-    return sorted(runs) or ["any run of version 0.1.0"] * is_old

@@ -2,18 +2,17 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from filelock import FileLock, Timeout
 
 from tangled_search.core.errors import InputError
-from tangled_search.core.own_identity import in_older_form
 from tangled_search.core.storage.documents import blaming_damage, read_record
 from tangled_search.core.storage.files import require_writable, user_path, write_json
-from tangled_search.core.storage.run_format import upgrade
+from tangled_search.core.storage.run_format import in_older_form, upgrade
 from tangled_search.core.version import VERSION
 
 FORMAT = 1  # Of every kind of run.
@@ -24,7 +23,6 @@ _RECORDS = (RUN_FILE, f"matches/{RUN_FILE}", "audits/*.json", f"*/*/{RUN_FILE}")
 _LOCK_FILE = ".lock"
 _NOT_GIVEN = "(left out)"
 
-Opened = TypeVar("Opened")
 Finished = TypeVar("Finished", bound="_Result")
 
 
@@ -48,7 +46,7 @@ class RunFolder:
         if self.stored is not None:
             difference = first_difference(self.stored.get("identity"), json.loads(json.dumps(identity)))
             if difference is not None:
-                raise self._already_holds(f"a different run: {difference}")
+                raise _already_holds(self.path, f"a different run: {difference}")
 
     def claim(self, identity: Mapping[str, Any], description: Mapping[str, Any]) -> None:
         """Record the run, unless it is being resumed."""
@@ -69,25 +67,25 @@ class RunFolder:
 
     def _read(self) -> dict[str, Any] | None:
         if not (self.path / RUN_FILE).exists():
-            if _holds_files(self.path):
-                raise self._already_holds("other files")
+            _require_empty(self.path)
             return None
         try:
             stored = read_record(self.path / RUN_FILE)
             kind, version = stored["kind"], int(stored["format"])
         except (ValueError, KeyError, TypeError):
-            raise self._already_holds(f"a {RUN_FILE} that is damaged or is not tangled-search's") from None
+            raise _already_holds(self.path, f"a {RUN_FILE} that is damaged or is not tangled-search's") from None
         if kind != self.kind:
-            raise self._already_holds(f"a run of `{kind}`")
-        if version > FORMAT:
-            raise InputError(f"The run in {self.path} has format {version}, which needs a newer tangled-search.")
+            raise _already_holds(self.path, f"a run of `{kind}`")
+        require_format(self.path, version)
         if not isinstance(stored.get("identity"), dict):
-            raise self._already_holds(f"a {RUN_FILE} that is damaged")
+            raise _already_holds(self.path, f"a {RUN_FILE} that is damaged")
         with blaming_damage(self.path / RUN_FILE):
             return upgrade(stored)
 
-    def _already_holds(self, content: str) -> InputError:
-        return InputError(f"{self.path} already holds {content}. Nothing was changed; choose another folder.")
+
+def require_format(folder: Path, version: int) -> None:
+    if version > FORMAT:
+        raise InputError(f"The run in {folder} has format {version}, which needs a newer tangled-search.")
 
 
 def is_of_another_version(folder: Path) -> bool:
@@ -114,42 +112,37 @@ def recorded_agents(folder: Path) -> list[tuple[str, dict[str, Any]]]:
 @contextmanager
 def open_run_folder(out: str | os.PathLike[str], kind: str) -> Iterator[RunFolder]:
     """Make or reopen the folder, and keep other processes out of it meanwhile."""
-    with _locked_folder(user_path(out), lambda path: RunFolder(path, kind)) as folder:
-        yield folder
+    RunFolder(path := user_path(out), kind)  # Refuse a folder that holds something else before leaving a lock in it.
+    with _lock(path):
+        yield RunFolder(path, kind)
 
 
 @contextmanager
 def open_empty_folder(out: str | os.PathLike[str]) -> Iterator[Path]:
     """Make and lock an empty folder, for a command whose only record is its result."""
-
-    def check(path: Path) -> Path:
-        if _holds_files(path):
-            raise InputError(f"{path} already holds other files. Nothing was changed; choose another folder.")
-        return path
-
-    with _locked_folder(user_path(out), check) as path:
+    _require_empty(path := user_path(out))
+    with _lock(path):
+        _require_empty(path)
         yield path
 
 
-@contextmanager
-def _locked_folder(path: Path, check: Callable[[Path], Opened]) -> Iterator[Opened]:
-    check(path)  # Refuse a folder that holds something else before leaving a lock file in it.
+def _lock(path: Path) -> AbstractContextManager[Any]:
     require_writable(path)
-    lock = FileLock(path / _LOCK_FILE)
     try:
-        lock.acquire(timeout=0)
+        return FileLock(path / _LOCK_FILE).acquire(timeout=0)
     except Timeout:
         raise InputError(f"Another process is writing to {path}.") from None
-    try:
-        yield check(path)
-    finally:
-        lock.release()
 
 
-def _holds_files(path: Path) -> bool:
+def _require_empty(path: Path) -> None:
     """A match is recorded only once its agents are trained, and their trainings may have spent something by then."""
     names = [entry.name for entry in path.iterdir()] if path.is_dir() else []
-    return any(not name.startswith(".") and name != SPENDING_FOLDER for name in names)
+    if any(not name.startswith(".") and name != SPENDING_FOLDER for name in names):
+        raise _already_holds(path, "other files")
+
+
+def _already_holds(path: Path, content: str) -> InputError:
+    return InputError(f"{path} already holds {content}. Nothing was changed; choose another folder.")
 
 
 def first_difference(stored: Any, wanted: Any, key: str = "") -> str | None:

@@ -6,19 +6,19 @@ import pickle
 import threading
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.progress import notice
+from tangled_search.core.remote import Result
 from tangled_search.core.storage.files import cache_folder, write_atomically
 from tangled_search.core.version import VERSION
 from tangled_search.core.workers import stop_if_cancelled
-
-Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10.0
 WORKERLESS_SECONDS = 600.0  # Long enough for a batch system to start or replace a worker.
@@ -66,10 +66,10 @@ class Connection:
         """
         # Arrays that Dask serialises itself can arrive read-only, for which Numba would compile everything again.
         job = pickle.dumps((function, arguments), protocol=4)
-        deliveries: dict[str, int] = {}
+        deliveries: Counter[str] = Counter()
         try:
             while isinstance(answer := self._run(job, list(files)), _Missing):
-                deliveries[answer.worker] = deliveries.get(answer.worker, 0) + 1
+                deliveries[answer.worker] += 1
                 if deliveries[answer.worker] > _DELIVERIES:
                     raise TangledSearchError(f"The worker {answer.worker} cannot keep files in its cache folder.")
                 self._deliver(answer)

@@ -7,9 +7,9 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError, TangledSearchError
-from tangled_search.core.own_identity import class_digest
 from tangled_search.core.registry import class_keys, own_class, own_settings
 from tangled_search.core.specs import Settings, Spec
+from tangled_search.core.storage.run_format import class_digest
 from tangled_search.core.user_code import blaming, full_name, require_shape, require_subclass
 from tangled_search.tangled.adjudicators.base import Adjudication, Adjudicator, Scores
 from tangled_search.tangled.adjudicators.wrapper import Wrapper
