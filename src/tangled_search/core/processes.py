@@ -64,13 +64,16 @@ class Program:
 
     def read(self) -> str:
         """The program's next line of output, stripped."""
-        start = time.monotonic()
+        start, line = time.monotonic(), self._read_line()
+        self.awaited_seconds += time.monotonic() - start
+        return line
+
+    def _read_line(self) -> str:
         while time.monotonic() < self._deadline + self._extension():
             stop_if_cancelled()
             with suppress(queue.Empty):
                 if not (line := self._lines.get(timeout=_POLL_SECONDS)):
                     raise self._ended()
-                self.awaited_seconds += time.monotonic() - start
                 return line.decode(errors="replace").strip()
         raise ProgramError(f"gave no answer in {self._timeout:g} s, which the key timeout can raise")
 
