@@ -17,18 +17,13 @@ from tangled_search.games.spending import Spending
 
 
 class BoardCost(NamedTuple):
-    """The cost of judging finished games one by one, where a referee is not `instant`."""
+    """The cost of adjudicating finished games."""
 
     seconds: float = 0.0  # CPU time for each board.
     call_seconds: float = 0.0  # In addition, for each costly call.
-    most_boards: int = 0  # No more than so many take that time, since answers are remembered.
+    classes: int = 0  # No more than so many boards take that time, since boards that are alike share an answer.
+    boards: int = 0  # All that there are, and so the entries of a table.
     cheaper: str = ""  # An agent's key that would make a board quicker.
-
-
-class TableCost(NamedTuple):
-    boards: int = 0
-    memory_bytes: int = 0
-    seconds: float = 0.0  # CPU time to build it. It is 0 for a table that is cached, or that is never kept.
 
 
 class Referee:
@@ -141,10 +136,6 @@ class Referee:
     def time_boards(self, seconds: float, sample: Array | None = None) -> BoardCost:
         """Judge boards of `sample`, or random ones, for about `seconds`. No costly call is made."""
         return BoardCost()
-
-    def time_table(self, seconds: float) -> TableCost:
-        """The cost of `tabulate`, from about `seconds` of its work."""
-        return TableCost()
 
     def rulings(self, state: Array) -> list[Ruling]:
         """The verdicts that a person is shown at the end of a game. The first decides the game."""

@@ -9,8 +9,10 @@ from tangled_search.agents.base import Agent
 from tangled_search.agents.perfect import PerfectAgent
 from tangled_search.agents.searching import SearchingAgent
 from tangled_search.core.arrays import Array
+from tangled_search.core.progress import LONG_SECONDS
 from tangled_search.core.seeds import fingerprint
-from tangled_search.games.referee import Referee
+from tangled_search.core.storage.cache import is_cached
+from tangled_search.games.referee import BoardCost, Referee
 from tangled_search.games.spending import Spending
 from tangled_search.learning.driver import TRAINING_ADVICE
 from tangled_search.matches.match import record_bytes
@@ -25,9 +27,10 @@ Timed = TypeVar("Timed")
 _PAIRINGS_TIMED = 4
 _QUICKEST_GAME_SECONDS = 1e-6  # Stands for a training game that is not timed.
 _PROGRAM_BYTES = 400_000_000  # Python, with its libraries and compiled kernels.
+_BYTES_PER_TABLE_ENTRY = 8
 _GLANCE_SECONDS = 0.01
-# Work with fewer leaves than this is short, or else is in steps so small that its own pace soon announces it.
-_LEAVES_WORTH_A_GLANCE = 10_000_000
+# Work with still slower leaves may pass for short. Its steps are then small, so its own pace soon announces it.
+_SLOW_LEAF_SECONDS = 20e-6
 
 
 class Estimator:
@@ -77,15 +80,8 @@ class Estimator:
         costs = [self._training_game(item, referee) for referee, _ in stages]
         playing = judging = 0.0  # CPU seconds for a game.
         for (referee, share), cost in zip(stages, costs, strict=True):
-            passes = 1.0
-            if referee.spending is not None and referee.spending.planned:
-                # A round is played again after it has bought answers.
-                rounds = share * (settings.games or 0) / settings.parallel_games
-                passes += min((referee.spending.allowance or 0) / max(rounds, 1), 1)
-            playing += share * passes * cost.seconds
-            if not referee.instant:
-                each = referee.time_boards(0)  # Few of a hybrid's boards may need a call.
-                judging += share * cost.boards[0][1] * (each.seconds or each.call_seconds)
+            playing += share * cost.seconds
+            judging += share * cost.boards[0][1] * _board_seconds(referee)
         games = min(item.left("games"), limit / max(playing + judging, _QUICKEST_GAME_SECONDS))
         cpu_seconds = games * playing if settings.games is not None else limit - games * judging
         self._add(f"training {agent.label}", cpu_seconds, threads, TRAINING_ADVICE)
@@ -102,7 +98,7 @@ class Estimator:
         agent, settings = item.agent, item.agent.settings.train
         untimed = Cost(boards=((referee, 1),))
         leaves = item.left("games") * agent.game.max_length * getattr(settings, "budget", 1)
-        if referee.instant and (settings.games is None or self._is_small(leaves)):
+        if (referee.instant and settings.games is None) or self._is_small(referee, leaves):
             return untimed
         if agent.own_code and not self._dry:
             self.unknown.add(agent.label)
@@ -151,7 +147,7 @@ class Estimator:
         leaves = agent.settings.budget
         if agent.move_seconds is not None:
             leaves = round(agent.move_seconds * TreeSearch.leaves_per_second)
-        return not (agent.referee.instant and self._is_small(most_moves * leaves))
+        return not self._is_small(agent.referee, most_moves * leaves)
 
     def _add_moves(self, item: ToAsk, positions: Array, threads: float, fewer: str) -> None:
         agent, moves, batch = item
@@ -168,11 +164,16 @@ class Estimator:
         if not referee.game.adjudicated or not (always or referee.instant):
             return
         if self._is_new(referee.table_key or [referee.game.identity, referee.identity]):
-            table = referee.time_table(self._seconds)
-            self._held_bytes += table.memory_bytes
-            self._add(f"scoring every board with {referee.label}", table.seconds, self._workers, "use a cheaper judge")
-            if referee.table_key is None and not referee.instant:
-                self._judge(ToJudge(referee, table.boards, threads=self._workers))
+            is_unbuilt = referee.table_key is not None and not is_cached("tables", referee.table_key)
+            if referee.instant and not is_unbuilt and not self._seconds:
+                return  # It takes only memory, which a glance does not report.
+            cost = referee.time_boards(self._seconds if is_unbuilt else 0)
+            self._held_bytes += _BYTES_PER_TABLE_ENTRY * cost.boards
+            if is_unbuilt:
+                work = f"scoring every board with {referee.label}"
+                self._add(work, cost.classes * cost.seconds, self._workers, "use a cheaper judge")
+            elif not referee.instant:
+                self._judge(ToJudge(referee, cost.boards, threads=self._workers))
 
     def _judge(self, item: ToJudge) -> None:
         referee = item.referee
@@ -191,13 +192,13 @@ class Estimator:
         calls = self._add_calls(item)
         # The spenders of one cap have a part between them.
         alike = [each for each in self._judging.values() if each.referee.label == referee.label]
-        in_all = sum(min(each.boards, cost.most_boards) for each in alike)
+        in_all = sum(min(each.boards, cost.classes) for each in alike)
         advice = "use a cheaper judge, or fewer reads"
         if item.sample is None:
             advice = f"give the agents a smaller budget or a cheaper adjudicator, as with {cost.cheaper}, "
             advice += "or play fewer games"
         work = f"adjudicating {round(float(f'{in_all:.2g}')):,} boards with {referee.label}"
-        cpu_seconds = min(item.boards, cost.most_boards) * cost.seconds + calls * cost.call_seconds
+        cpu_seconds = min(item.boards, cost.classes) * cost.seconds + calls * cost.call_seconds
         self._add(work, cpu_seconds, item.threads, advice)
 
     def _add_calls(self, item: ToJudge) -> int:
@@ -223,9 +224,12 @@ class Estimator:
             part.cpu_seconds += cpu_seconds
             part.seconds += cpu_seconds / max(min(threads, self._workers), 1)
 
-    def _is_small(self, leaves: float) -> bool:
-        """Whether a glance leaves out an item of so many leaves. The command's other items may be as large."""
-        return not self._seconds and leaves * self._item_count * self._repeats < _LEAVES_WORTH_A_GLANCE
+    def _is_small(self, referee: Referee, most_leaves: float) -> bool:
+        """Whether a glance leaves out this item. Each leaf may be a board, and the other items may be as large."""
+        if self._seconds or (referee.spending is not None and referee.spending.lacks_limit):
+            return False
+        most_seconds = most_leaves * (_SLOW_LEAF_SECONDS + self._once(referee, lambda: _board_seconds(referee)))
+        return most_seconds * self._item_count * self._repeats < LONG_SECONDS
 
     def _is_new(self, identity: object) -> bool:
         is_new = (key := fingerprint(identity)) not in self._counted
@@ -236,3 +240,9 @@ class Estimator:
         if key not in self._timed:
             self._timed[key] = time()
         return self._timed[key]
+
+
+def _board_seconds(referee: Referee) -> float:
+    """The nominal time that a finished board adds to a search. Few of a hybrid's boards may need a call."""
+    cost = BoardCost() if referee.instant else referee.time_boards(0)
+    return cost.seconds or cost.call_seconds

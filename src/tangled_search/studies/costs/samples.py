@@ -194,8 +194,8 @@ def _train(agent: LearnedAgent[Any], referee: Referee, games: int, budget: int, 
     with uncharged():
         learner = agent.learner_class(agent.game, settings.model_copy(update=keys))
         training = Training(agent.method(), learner, Rewards(stand_in), device)
-    training.player = player = _HurriedPlayer(learner, training.rewards, device)
-    player.deadline, unfinished = cpu_seconds() + seconds, 0.0
+    training.player = _HurriedPlayer(learner, training.rewards, device)
+    training.player.deadline, unfinished = cpu_seconds() + seconds, 0.0
     try:
         while training.cost.games < games:
             training.next_round()

@@ -7,36 +7,12 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.seeds import generator
 from tangled_search.core.timing import growing, time_pieces
-from tangled_search.games.referee import BoardCost, TableCost
 from tangled_search.tangled.adjudicators.base import Adjudicator
-from tangled_search.tangled.adjudicators.classes.by_component import ComponentAdjudicator
-from tangled_search.tangled.adjudicators.classes.classifier import count_classes
-from tangled_search.tangled.adjudicators.spending import SAMPLE_BOARDS, call_seconds, sample_boards
-from tangled_search.tangled.adjudicators.tables.table import BOARDS_PER_SECOND, BYTES_PER_BOARD
+from tangled_search.tangled.adjudicators.spending import SAMPLE_BOARDS
 
 
 def sample_of(colourings: Array) -> Array:
     return generator("rehearsal").permutation(colourings)[:SAMPLE_BOARDS]
-
-
-def time_boards(adjudicator: Adjudicator, seconds: float, sample: Array | None = None) -> BoardCost:
-    board = adjudicator.board
-    sample = sample_boards(board) if sample is None else sample
-    return BoardCost(
-        board_seconds(adjudicator, sample, seconds),
-        call_seconds(adjudicator, sample),
-        count_classes(board) if isinstance(adjudicator, ComponentAdjudicator) else 3 ** len(board.edges),
-        "adjudicator.reads=256" if hasattr(adjudicator.settings, "reads") else "adjudicator=sa",
-    )
-
-
-def time_table(adjudicator: Adjudicator, seconds: float, *, is_unbuilt: bool) -> TableCost:
-    board, building = adjudicator.board, 0.0
-    boards = 3 ** len(board.edges)
-    if is_unbuilt:
-        building = count_classes(board) * board_seconds(adjudicator, sample_boards(board), seconds)
-        building += boards / BOARDS_PER_SECOND
-    return TableCost(boards, BYTES_PER_BOARD * boards, building)
 
 
 def board_seconds(adjudicator: Adjudicator, sample: Array, seconds: float) -> float:

@@ -12,6 +12,7 @@ from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
+from tangled_search.core.storage.cache import is_cached
 from tangled_search.core.timing import CAREFUL_SECONDS
 from tangled_search.core.units import format_seconds
 from tangled_search.matches.context import Context, GameLike, PathLike, Result, known
@@ -264,13 +265,12 @@ def price(
         )
     with task("Pricing"):
         quote = referee.adjudicator.price(colourings, owners, correlations=given)
-    calls = quote.pop("calls")
-    if given or referee.table_key is None:
-        each = referee.time_boards(CAREFUL_SECONDS, sample_of(colourings))
-        seconds = len(colourings) * each.seconds if given or not referee.costly else 0.0
-        seconds += calls * each.call_seconds
-    else:
-        seconds = referee.time_table(CAREFUL_SECONDS).seconds
+    calls, each = quote.pop("calls"), referee.time_boards(CAREFUL_SECONDS, sample_of(colourings))
+    is_built = referee.table_key is not None and is_cached("tables", referee.table_key)
+    seconds = len(colourings) * each.seconds if given else 0.0
+    if not (given or referee.costly or is_built):
+        seconds = each.classes * each.seconds
+    seconds += calls * each.call_seconds
     return PriceResult(**context.header(), boards=len(colourings), calls=calls, cpu_seconds=seconds, details=quote)
 
 

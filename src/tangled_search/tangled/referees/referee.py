@@ -18,13 +18,19 @@ from tangled_search.core.storage.cache import is_cached
 from tangled_search.core.storage.files import cache_folder
 from tangled_search.core.workers import worker_count
 from tangled_search.games.base import Game, Outcomes, Ruling
-from tangled_search.games.referee import BoardCost, Referee, StandIn, TableCost, make_referee
+from tangled_search.games.referee import BoardCost, Referee, StandIn, make_referee
 from tangled_search.games.rules import Rules
 from tangled_search.games.spending import Spending
-from tangled_search.tangled.adjudicators import timing
 from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
+from tangled_search.tangled.adjudicators.classes.classifier import count_classes
 from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, default_judge, make_adjudicator
-from tangled_search.tangled.adjudicators.spending import NOT_A_TRAINING, TangledSpending, demand_limit
+from tangled_search.tangled.adjudicators.spending import (
+    NOT_A_TRAINING,
+    TangledSpending,
+    call_seconds,
+    demand_limit,
+    sample_boards,
+)
 from tangled_search.tangled.adjudicators.tables.score_cache import ScoreCache, SpenderCache
 from tangled_search.tangled.adjudicators.tables.table import (
     is_fragile,
@@ -33,6 +39,7 @@ from tangled_search.tangled.adjudicators.tables.table import (
     table_indices,
     whole_table,
 )
+from tangled_search.tangled.adjudicators.timing import board_seconds
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.game.rules import SCORE_UNIT
 from tangled_search.tangled.referees.influence_cache import InfluenceCache
@@ -216,11 +223,11 @@ class TangledReferee(Referee):
         return StandIn(self, self.game.rules_with(self._cache.blank_table()))
 
     def time_boards(self, seconds: float, sample: Array | None = None) -> BoardCost:
-        return timing.time_boards(self.adjudicator, seconds, sample)
-
-    def time_table(self, seconds: float) -> TableCost:
-        is_unbuilt = self.table_key is not None and not is_cached("tables", self.table_key)
-        return timing.time_table(self.adjudicator, seconds, is_unbuilt=is_unbuilt)
+        adjudicator, board = self.adjudicator, self.game.board
+        sample = sample_boards(board) if sample is None else sample
+        times = board_seconds(adjudicator, sample, seconds), call_seconds(adjudicator, sample)
+        cheaper = "adjudicator.reads=256" if self._takes_reads else "adjudicator=sa"
+        return BoardCost(*times, count_classes(board), 3 ** len(board.edges), cheaper)
 
     def rulings(self, state: Array) -> list[Ruling]:
         """This referee's ruling, then a second opinion: from `sa`, or from `schrodinger` if this one is SA."""

@@ -28,10 +28,10 @@ from tangled_search.tangled.game.rules import GREY, MAX_TABLE_EDGES, SCORE_UNIT
 from tangled_search.tangled.game.symmetry import automorphisms, edge_images
 
 FRAGILE_STANDARD_ERRORS = 3
-BYTES_PER_BOARD = 8
-BOARDS_PER_SECOND = 10_000_000  # Nominal, for filling in a table once its classes are scored.
 
 _FORMAT = 1
+_BYTES_PER_BOARD = 8
+_BOARDS_PER_SECOND = 10_000_000
 _BOARDS_AT_ONCE = 3**11
 _MAX_SECONDS = 24 * 3600  # The most CPU time for a table that the user asks for.
 _MAX_AUTOMATIC_SECONDS = 120  # The most for a table that is built only to speed up a search.
@@ -98,7 +98,7 @@ def require_table(adjudicator: Adjudicator) -> None:
     if edges > MAX_TABLE_EDGES or seconds > _MAX_SECONDS:
         raise InputError(
             f"A table of all 3^{edges} boards of {board.name} under {adjudicator.label!r} would need "
-            f"{format_bytes(BYTES_PER_BOARD * 3**edges)} and about {format_seconds(seconds)} of CPU time. Tables go "
+            f"{format_bytes(_BYTES_PER_BOARD * 3**edges)} and about {format_seconds(seconds)} of CPU time. Tables go "
             f"up to {MAX_TABLE_EDGES} edges and a day. Use `score` for single boards, or `duel`, which adjudicates "
             "boards as it meets them."
         )
@@ -176,7 +176,7 @@ def _slices(boards: int) -> Iterator[slice]:
 
 def table_seconds(adjudicator: Adjudicator) -> int:
     """The nominal CPU time that decides whether a table is built. It is an integer, since it can exceed any float."""
-    seconds: int = 3 ** len(adjudicator.board.edges) // BOARDS_PER_SECOND
+    seconds: int = 3 ** len(adjudicator.board.edges) // _BOARDS_PER_SECOND
     if not isinstance(adjudicator, ClassAdjudicator):
         return seconds
     return seconds + count_classes(adjudicator.board) * round(adjudicator.seconds_per_class * 1e6) // 10**6
