@@ -209,6 +209,8 @@ def _as_recorded(settings: SettingsT, given: SettingsT, recorded: Mapping[str, A
     """`settings`, with the recorded value of each key that was not given."""
     today = settings.model_dump(mode="json", exclude={*given.model_fields_set, *_NEVER_AS_RECORDED})
     changed = {key: recorded[key] for key, value in today.items() if recorded.get(key, value) != value}
+    if settings.seconds is not None:  # A timed agent has no use for a budget, and refuses one.
+        changed.pop("budget", None)
     if not changed:
         return settings
     kept = {key: getattr(settings, key) for key in settings.model_fields_set}
