@@ -9,7 +9,7 @@ from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import make_game
 from tangled_search.tangled.adjudicators.base import COUPLING_OF_COLOUR
 from tangled_search.tangled.adjudicators.classes.classifier import classifier_for
-from tangled_search.tangled.adjudicators.costly.plans import expected_changes
+from tangled_search.tangled.adjudicators.costly.allowance import expected_changes
 from tangled_search.tangled.adjudicators.registry import make_adjudicator
 
 PAIR = "hybrid:cheap=sa-exact,costly=schrodinger"

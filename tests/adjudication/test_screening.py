@@ -20,12 +20,17 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.workers import run_blocks
 from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import make_game
-from tangled_search.tangled.adjudicators.base import millionths
-from tangled_search.tangled.adjudicators.memory import RecentScores
+from tangled_search.tangled.adjudicators.base import Scores, millionths
+from tangled_search.tangled.adjudicators.memory import ScoreMemo
 from tangled_search.tangled.adjudicators.registry import make_adjudicator
 
 LARGE = BOARDS["mutant-c60"]
 SPEC = "sa:reads=2048,least_reads=64"
+
+
+def reads_behind(adjudicator, boards):
+    findings = adjudicator._screen(boards, adjudicator.owners_of(boards, None))[0]
+    return np.where(findings.clear, 64 * findings.words, adjudicator.settings.reads)
 
 
 def results(board, scores):
@@ -36,7 +41,7 @@ def results(board, scores):
 def test_clear_boards_take_few_reads_and_doubtful_ones_get_the_full_score(board):
     boards, adjudicator = random_colourings(board, 300), make_adjudicator(SPEC, board)
     screened, full = adjudicator.scores(boards), make_adjudicator("sa:reads=2048", board).scores(boards)
-    reads = np.array([len(adjudicator.reads(colouring)) for colouring in boards])
+    reads = reads_behind(adjudicator, boards)
     clear = reads < 2048
     assert set(reads) == {64, 128, 256, 512, 1024, 2048}
     assert (results(board, screened.scores) == results(board, full.scores)).mean() >= 0.99
@@ -82,7 +87,7 @@ def test_ties_unfinished_boards_and_empty_batches():
     scores, errors = adjudicator.scores(boards)
     assert scores[:2].tolist() == errors[:2].tolist() == [0, 0]
     assert scores[2] == scores[3]
-    assert len(adjudicator.reads(boards[0])) == 64
+    assert reads_behind(adjudicator, boards)[0] == 64
     assert adjudicator.adjudicate(boards[:0]).correlations.shape == (0, 4, 4)
     assert adjudicator.scores(boards[:0]).scores.shape == (0,)
     with pytest.raises(InputError, match=r"shape \(boards, 5\)"):
@@ -120,16 +125,16 @@ def test_a_referee_adjudicates_a_large_board_once():
 
 
 def test_a_full_memory_forgets_unused_scores_and_keeps_those_in_use():
-    memory, asked = RecentScores(5000), []
+    memory, asked = ScoreMemo(7500), []
 
     def look_up(*numbers):
         boards = np.array([[number, 0] for number in numbers], np.uint8)
 
         def negated(rows):
             asked.extend(boards[rows, 0].tolist())
-            return -boards[rows, 0].astype(np.int64)
+            return Scores(-1.0 * boards[rows, 0], boards[rows, 0] / 2)
 
-        assert memory.look_up(boards, negated).tolist() == [-number for number in numbers]
+        assert np.transpose(memory.look_up(boards, negated)).tolist() == [[-number, number / 2] for number in numbers]
 
     for number in range(1, 200):
         look_up(0, number)

@@ -110,7 +110,7 @@ def test_a_store_of_format_1_still_opens(empty_home):
     for costly in ("sa-exact", "sa", "sampler,costly.class=adjudication.oracles.GroundStates,costly.reads=12"):
         hybrid = make_adjudicator(f"hybrid:band=all,max_calls=0,costly={costly}", board)
         assert hybrid.adjudicate(state).correlations[0] == pytest.approx(ground_correlations(board, state[0]), abs=1e-3)
-    assert np.shape(hybrid.reads(state[0])) == (12, 3)
+    assert np.shape(hybrid._costly.reads(state[0])) == (12, 3)
     qpu = make_adjudicator("qpu:sampler=adjudication.oracles.mock_solver,copies=4,gauges=8,reads=96,max_calls=0", board)
     assert qpu.adjudicate(state).correlations[0] == pytest.approx(ground_correlations(board, state[0]))
 
@@ -140,7 +140,7 @@ def test_a_verdict_is_noted_once_for_each_board_cheap_judge_and_epsilon(empty_ho
     store = Store(store_path(), {"graph": {}, "adjudicator": {}})
     boards, owners = np.array([[2, 3, 1], [2, 3, 0], [3, 3, 3]], np.uint8), np.tile((0, 1), (3, 1))
     for cheap, epsilon in (("sa", 0.5), ("sa", 0.5), ("sa", 0.25), ("pimc", 0.5)):
-        store.add_verdicts({"name": cheap}, epsilon, boards, owners, np.array([1, 1, 0]), np.array([1, 1, -1]))
+        store.add_verdicts({"name": cheap}, epsilon, boards, np.column_stack([owners, [1, 1, 0], [1, 1, -1]]))
     with closing(sqlite3.connect(store_path())) as database:
         assert database.execute("SELECT count(*), sum(cheap_winner != costly_winner) FROM verdicts").fetchone() == (
             6,

@@ -118,7 +118,7 @@ def test_a_large_board_is_adjudicated_once_in_one_batch(monkeypatch):
     boards = random_colourings(game.board, 20)
     expected = referee.adjudicator.scores(boards).scores
     asked, scores = [], referee.adjudicator.scores
-    monkeypatch.setattr(referee.adjudicator, "scores", lambda batch: asked.append(len(batch)) or scores(batch))
+    monkeypatch.setattr(referee.adjudicator, "scores", lambda batch, _: asked.append(len(batch)) or scores(batch))
     assert len(referee.rules.table) == 0
     for count in (5, 20, 20):
         assert (referee.outcomes(game.states(boards[:count])).scores == expected[:count]).all()

@@ -76,12 +76,8 @@ class Adjudicator(ABC):
 
     @classmethod
     def from_spec(cls, board: Board, spec: Spec) -> "Adjudicator":
-        return cls.create(board, spec.settings(cls.settings_class), spec.text)
-
-    @classmethod
-    def create(cls, board: Board, settings: Any, label: str) -> "Adjudicator":
-        """Make an instance. A subclass overrides this to put its instances behind a wrapper, such as the store."""
-        return cls(board, settings, label)
+        """A subclass overrides this to put its instances behind another adjudicator, such as the store."""
+        return cls(board, spec.settings(cls.settings_class), spec.text)
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -108,7 +104,7 @@ class Adjudicator(ABC):
         return np.ones(len(colourings), np.bool_)
 
     def share_out(self, threads: int, call: RemoteCall | None = None) -> None:  # noqa: B027
-        """Allow up to `threads` slow simulations at once, on this machine or through `call`."""
+        """For a costly method: allow up to `threads` simulations at once, on this machine or through `call`."""
 
     def owners_of(self, colourings: Array, owners: Array | None) -> Array:
         """int64 [boards, 2]: `owners`, or else the board's own."""
@@ -122,10 +118,6 @@ class Adjudicator(ABC):
     def couplings(self, colourings: Array) -> Array:
         """int8 [boards, edges]: each edge's J in the energy Σ J s s, so -1 for green, 1 for purple and otherwise 0."""
         return COUPLING_OF_COLOUR[colourings]
-
-    def reads(self, colouring: Array) -> Array:
-        """The spins behind one board's score, int8 [reads, vertices], each ±1, before any symmetry is applied."""
-        raise InputError(f"The adjudicator {self.label!r} does not sample, so it has no reads.")
 
     @property
     def usage(self) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """In-memory caches with a limit on their size."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from itertools import repeat
+from collections.abc import Callable, Hashable, Iterable
+from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
@@ -11,12 +11,11 @@ from cachetools import LRUCache
 
 from tangled_search.core.arrays import Array
 from tangled_search.tangled.adjudicators.base import Scores
-from tangled_search.tangled.game.rules import UNKNOWN_SCORE
 
 Value = TypeVar("Value")
 
 _ENTRY_BYTES = 340  # What Python itself spends on an entry: its slot, links, and the headers of its key and value.
-_SCORE_BYTES = 130  # What Python spends on a score in a plain dictionary.
+_SCORE_BYTES = 200  # What Python spends on a score and its error in a plain dictionary.
 
 
 class BoundedCache(Generic[Value]):
@@ -36,32 +35,19 @@ class BoundedCache(Generic[Value]):
             with self._lock:
                 self._entries[key] = value, size + _ENTRY_BYTES
 
-    def look_up(self, keys: Sequence[Hashable], compute: Callable[[Array], Iterable[Value]], size: int) -> list[Value]:
-        """The value of each key. `compute` is given the indices of the missing keys, and its values are cached."""
+    def look_up(self, rows: Array, compute: Callable[[Array], Iterable[Value]], size: int) -> list[Value]:
+        """The value of each row. `compute` is given the rows that are missing, and its values of `size` are cached."""
+        keys = [row.tobytes() for row in rows]
         values: list[Any] = [self.get(key) for key in keys]
         if missing := [index for index, value in enumerate(values) if value is None]:
-            for index, value in zip(missing, compute(np.array(missing)), strict=True):
+            for index, value in zip(missing, compute(rows[missing]), strict=True):
                 values[index] = value
-                self.put(keys[index], value, size)
+                self.put(keys[index], value, len(keys[index]) + size)
         return values
 
 
 class ScoreMemo:
-    """A cache of scores with their errors, by colouring and owners. Safe for several threads."""
-
-    def __init__(self, max_bytes: int) -> None:
-        self._pairs = BoundedCache[list[float]](max_bytes)
-
-    def look_up(self, colourings: Array, owners: Array, score: Callable[[Array], Scores]) -> Scores:
-        """`score` is given the indices of the boards that are not cached."""
-        boards = np.hstack([colourings, owners.astype(np.uint16, order="C").view(np.uint8)])
-        keys = [board.tobytes() for board in boards]
-        pairs = self._pairs.look_up(keys, lambda rows: np.column_stack(score(rows)).tolist(), boards.shape[1])
-        return Scores(*np.array(pairs).reshape(-1, 2).T)
-
-
-class RecentScores:
-    """A cache of scores that looks up a whole batch with no loop in Python. Safe for several threads.
+    """A cache of scores and errors that looks up a whole batch with no loop in Python. Safe for several threads.
 
     Scores go into a young dictionary. When the young dictionary holds half of `max_bytes` it replaces the old one, so a
     score is forgotten only if it goes unused for a whole generation.
@@ -69,22 +55,21 @@ class RecentScores:
 
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
-        self._young: dict[bytes, int] = {}
-        self._old: dict[bytes, int] = {}
+        self._young: dict[bytes, tuple[float, float]] = {}
+        self._old: dict[bytes, tuple[float, float]] = {}
         self._lock = threading.Lock()
 
-    def look_up(self, boards: Array, score: Callable[[Array], Array]) -> Array:
-        """int64 [boards], one for each row of `boards`. `score` is given the indices of the rows that are unknown."""
+    def look_up(self, boards: Array, score: Callable[[Array], Scores]) -> Scores:
+        """One score for each row of `boards`. `score` is given the indices of the rows that are unknown."""
         width = boards.shape[1] * boards.itemsize
         keys: Any = np.ascontiguousarray(boards).view(np.dtype((np.void, width))).ravel().tolist()
         with self._lock:
-            known: Any = map(self._young.get, keys, map(self._old.get, keys, repeat(UNKNOWN_SCORE)))
-            scores = np.fromiter(known, np.int64, len(keys))
-        missing = np.flatnonzero(scores == UNKNOWN_SCORE)
-        if len(missing):
-            scores[missing] = score(missing)
+            known: Any = map(self._young.get, keys, map(self._old.get, keys, repeat((np.nan, np.nan))))
+            scores, errors = np.fromiter(chain.from_iterable(known), np.float64).reshape(-1, 2).T
+        if len(missing := np.flatnonzero(np.isnan(scores))):
+            scores[missing], errors[missing] = score(missing)
         with self._lock:
-            self._young.update(zip(keys, scores.tolist(), strict=True))
+            self._young.update(zip(keys, zip(scores.tolist(), errors.tolist(), strict=True), strict=True))
             if 2 * len(self._young) * (width + _SCORE_BYTES) > self._max_bytes:
                 self._young, self._old = {}, self._young
-        return scores
+        return Scores(scores, errors)

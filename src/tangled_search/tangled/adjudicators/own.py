@@ -12,22 +12,23 @@ from tangled_search.core.registry import class_keys, own_class, own_settings
 from tangled_search.core.specs import Settings, Spec
 from tangled_search.core.user_code import blaming, full_name, require_shape, require_subclass
 from tangled_search.tangled.adjudicators.base import Adjudication, Adjudicator, Scores
-from tangled_search.tangled.adjudicators.wrapper import Wrapper
+from tangled_search.tangled.adjudicators.spending import spending_through
 from tangled_search.tangled.game.board import MAX_VERTICES, Board
 
 _MAX_SCORE = 2 * (MAX_VERTICES - 1)
 
 
-class OwnAdjudicator(Wrapper):
+class OwnAdjudicator(Adjudicator):
     """Your own class: a subclass of `tangled_search.Adjudicator`, which has keys of its own."""
 
     settings_class = class_keys(Settings, "an Adjudicator", options=False)
 
     def __init__(self, own: Adjudicator) -> None:
         super().__init__(own.board, own.settings, own.label)
-        self._own, self._who = own, type(own).__name__
+        self._own = own
         self.costly, self.sampled, self.allows_claims = own.costly, own.sampled, own.allows_claims
-        self._wrap(own)
+        self.calls_hardware, self.only_judges = own.calls_hardware, own.only_judges
+        self.spending = spending_through(self, own) if own.costly else None
         made = {"name": self.name, "class": full_name(type(own)), "source": class_digest(type(own))}
         self._identity = json.loads(json.dumps(own.identity, allow_nan=False)) | made
 
@@ -43,6 +44,10 @@ class OwnAdjudicator(Wrapper):
     def identity(self) -> dict[str, Any]:
         return self._identity
 
+    @property
+    def usage(self) -> dict[str, Any]:
+        return self._own.usage
+
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         return self._own.price(colourings, owners, correlations=correlations)
 
@@ -51,28 +56,24 @@ class OwnAdjudicator(Wrapper):
         colourings, step = self.checked(colourings), self.boards_at_once
         owners, found = self.owners_of(colourings, owners), np.empty((2, len(colourings)))
         # The inherited `scores` would not check what `adjudicate` returns, so call that directly.
-        method, kind = (
-            ("adjudicate", Adjudication) if type(self._own).scores is Adjudicator.scores else ("scores", Scores)
-        )
+        method = "adjudicate" if type(self._own).scores is Adjudicator.scores else "scores"
         for rows in (slice(first, first + step) for first in range(0, len(colourings), step)):
-            found[:, rows] = self._ask(method, kind._fields, colourings[rows], owners[rows])[:2]
+            found[:, rows] = self._ask(method, colourings[rows], owners[rows])[:2]
         return Scores(*found)
 
     def adjudicate(self, colourings: Array, owners: Array | None = None) -> Adjudication:
         colourings = self.checked(colourings)
-        return Adjudication(
-            *self._ask("adjudicate", Adjudication._fields, colourings, self.owners_of(colourings, owners))
-        )
+        return Adjudication(*self._ask("adjudicate", colourings, self.owners_of(colourings, owners)))
 
-    def _ask(self, method: str, fields: tuple[str, ...], colourings: Array, owners: Array) -> list[Array]:
-        who, boards, vertices = f"{self._who}.{method}", len(colourings), self.board.vertices
+    def _ask(self, method: str, colourings: Array, owners: Array) -> list[Array]:
+        who, boards, vertices = f"{type(self._own).__name__}.{method}", len(colourings), self.board.vertices
+        fields = Scores._fields if method == "scores" else Adjudication._fields
         with blaming(who):
             answer = getattr(self._own, method)(colourings, owners)
         if not isinstance(answer, tuple) or len(answer) != len(fields):
             raise TangledSearchError(f"{who} returned a {type(answer).__name__}, not its {', '.join(fields)}.")
-        for name, array, shape in zip(
-            fields, answer, [(boards,), (boards,), (boards, vertices, vertices)], strict=False
-        ):
+        shapes = (boards,), (boards,), (boards, vertices, vertices)
+        for name, array, shape in zip(fields, answer, shapes, strict=False):
             require_shape(who, name, array, shape)
         scores, errors, *correlations = (np.array(array, np.float64) for array in answer)
         if not ((np.abs(scores) <= _MAX_SCORE) & (errors >= 0) & (errors <= _MAX_SCORE / 3)).all():

@@ -1,6 +1,7 @@
 """The cap on a costly adjudicator's calls, and the bounds that a dry run puts on them."""
 
 import weakref
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,12 +25,14 @@ NOT_A_TRAINING = (
 _UNSEEN_CALLS = 3  # The rule of three: if a sample needs no call, the 95% upper bound on its mean is 3 calls.
 
 
+@dataclass(eq=False)
 class Cap:
     """The limits on the calls of `method`. Every adjudicator that passes boards on to that method shares them."""
 
-    def __init__(self, method: Adjudicator, max_calls: int | None = None, *, may_resend: bool = False) -> None:
-        self.method, self.max_calls, self.may_resend = method, max_calls, may_resend
-        self.is_demanded = False  # Set by `demand_limit`.
+    method: Adjudicator
+    max_calls: int | None = None
+    may_resend: bool = False
+    is_demanded: bool = False  # Set by `demand_limit`.
 
 
 class TangledSpending(Spending):

@@ -28,8 +28,7 @@ from tangled_search.studies.costs.forecast import forecast
 from tangled_search.studies.costs.work import ToJudge, Work
 from tangled_search.studies.wording import footnotes, heading, usage_in_words
 from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
-from tangled_search.tangled.adjudicators.costly.band import is_in_band
-from tangled_search.tangled.adjudicators.costly.hybrid_settings import MAX_BAND
+from tangled_search.tangled.adjudicators.costly.hybrid import MAX_BAND, is_in_band
 from tangled_search.tangled.adjudicators.spending import call_seconds
 from tangled_search.tangled.adjudicators.tables.table import is_fragile, margins, require_table, whole_table
 from tangled_search.tangled.adjudicators.timing import sample_of

@@ -1,9 +1,10 @@
 """Tangled's referee, which asks an adjudicator who won."""
 
 import threading
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, cast
 from weakref import WeakValueDictionary
 
@@ -11,11 +12,12 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.remote import Remote
+from tangled_search.core.registry import OWN
+from tangled_search.core.remote import FileToSend, Remote
 from tangled_search.core.seeds import fingerprint
 from tangled_search.core.specs import Spec, SpecLike, merge_options
 from tangled_search.core.storage.cache import is_cached
-from tangled_search.core.storage.files import cache_folder
+from tangled_search.core.storage.files import cache_folder, user_path
 from tangled_search.core.workers import worker_count
 from tangled_search.games.base import Game, Outcomes, Ruling
 from tangled_search.games.referee import BoardCost, Referee, StandIn, TableCost, make_referee
@@ -25,7 +27,6 @@ from tangled_search.tangled.adjudicators import timing
 from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
 from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, default_judge, make_adjudicator
 from tangled_search.tangled.adjudicators.spending import NOT_A_TRAINING, TangledSpending, demand_limit
-from tangled_search.tangled.adjudicators.tables.score_cache import ScoreCache, SpenderCache
 from tangled_search.tangled.adjudicators.tables.table import (
     is_fragile,
     margins,
@@ -33,16 +34,17 @@ from tangled_search.tangled.adjudicators.tables.table import (
     table_indices,
     whole_table,
 )
+from tangled_search.tangled.adjudicators.tables.table_files import TABLE_NAME, imported_path
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.game.rules import SCORE_UNIT
-from tangled_search.tangled.referees.influence_cache import InfluenceCache
-from tangled_search.tangled.referees.on_cluster import RemoteClasses, simulating_on, with_paths
 from tangled_search.tangled.referees.sampled import ExpectedResultReferee
+from tangled_search.tangled.referees.score_cache import ScoreCache
 
 if TYPE_CHECKING:
     from tangled_search.tangled.adjudicators.costly.hybrid import Hybrid
 
 _SAFE_JUDGES = ("schrodinger", "sa", "sa-exact", "pimc")  # They import no class and make no costly call.
+_FILE_KEYS = ("path", "schedule")  # The keys that name a file in the built-in adjudicators' specs.
 _CLASSICAL = ("sa", "sa-exact")
 _MAX_SIMULATED_VERTICES = 12  # On larger boards, a second opinion from `schrodinger` would keep a player waiting.
 
@@ -66,14 +68,14 @@ class TangledReferee(Referee):
                 "owners. Choose another adjudicator."
             )
         demand_limit(made)
-        made.share_out(worker_count(workers))
         limits = None
         if isinstance(spending := made.spending, TangledSpending):
+            spending.cap.method.share_out(worker_count(workers))
             limits = [spending.max_calls, spending.cap.may_resend, spending.takes_share]
         self._key = fingerprint([str(cache_folder()), game.board.identity, made.identity, limits])
         with _sharing:
             shared = _adjudicators.setdefault(self._key, made)
-            cache = (ScoreCache if game.fixed_owners else InfluenceCache)(shared, workers)
+            cache = ScoreCache(shared, workers, game.fixed_owners, is_shared=True)
             self._cache = self._shared_cache = _caches.setdefault((self._key, game.fixed_owners), cache)
         self._spender: object = None  # None is the whole command, which takes no share.
         self._shares: dict[str, int] = {}  # By the `_key` of the referees that they are for.
@@ -147,8 +149,9 @@ class TangledReferee(Referee):
         if spender is not None and spending is not None and (spending.takes_share or spending.allowance is not None):
             hybrid = cast("Hybrid", self._shared_cache.adjudicator).for_new_spender(share)
             key = self._key, self.game.fixed_owners, spender, share
+            cache = ScoreCache(hybrid, self.workers, self.game.fixed_owners, is_shared=False)
             with _sharing:
-                own._cache = _caches.setdefault(key, SpenderCache(hybrid, self._shared_cache))
+                own._cache = _caches.setdefault(key, cache)
         return own
 
     @property
@@ -167,8 +170,8 @@ class TangledReferee(Referee):
         game, adjudicator = self.game, self.adjudicator
         if not (adjudicator.sampled or adjudicator.only_judges):
             return None
-        if game.fixed_owners and self.instant:
-            table, rows = whole_table(adjudicator, self.workers), table_indices(game.colourings(states))
+        if (table := self._cache.whole()) is not None:
+            rows = table_indices(game.colourings(states))
             return is_fragile(game, table.scores[rows], table.errors[rows])
         states, rows = np.unique(states, axis=0, return_inverse=True)
         boards = game.colourings(states), game.claims(states)
@@ -181,15 +184,21 @@ class TangledReferee(Referee):
     def tabulate(self, remote: Remote | None = None, *, always: bool = False) -> None:
         is_needed = self.table_key is not None and (always or self.instant)
         if remote is not None and is_needed and not is_cached("tables", self.table_key or {}):
-            whole_table(RemoteClasses(self, self.adjudicator, remote), remote.threads)
+            whole_table(self.adjudicator, remote.threads, partial(remote.call, _estimates, [self]))
         if self.instant:
             self._cache.load()
 
-    def simulating_on(self, remote: Remote) -> AbstractContextManager[None]:
-        return simulating_on(self.adjudicator, remote, worker_count(self.workers)) if self.costly else nullcontext()
+    @contextmanager
+    def simulating_on(self, remote: Remote) -> Iterator[None]:
+        method = self.spending.cap.method if isinstance(self.spending, TangledSpending) else self.adjudicator
+        method.share_out(remote.threads, lambda function, *arguments: remote.call(function, (), *arguments))
+        try:
+            yield
+        finally:
+            method.share_out(worker_count(self.workers))
 
     def portable_spec(self) -> dict[str, Any]:
-        return with_paths(self.spec)
+        return _with_paths(self.spec)
 
     def with_reads(self, reads: int | None) -> Referee:
         if reads is None or not self.adjudicator.sampled:
@@ -204,7 +213,7 @@ class TangledReferee(Referee):
 
     def sampling(self, samples: int | None) -> Referee:
         own = tangled_referee(self.with_reads(samples))
-        return ExpectedResultReferee(own, own.adjudicator, own.workers) if own._takes_reads else own
+        return ExpectedResultReferee(own, own._cache) if own._takes_reads else own
 
     @property
     def _takes_reads(self) -> bool:
@@ -248,3 +257,20 @@ def require_adjudicated(game: Game, *, for_table: bool = False) -> AnyTangled:
     if for_table and not tangled.fixed_owners:
         raise InputError(f"A table holds the scores of fixed owners. Leave vertices=free out of {game.label!r}.")
     return tangled
+
+
+def _estimates(referee: Any, representatives: Array, owners: list[Array]) -> list[Any]:
+    """Runs on a worker of a cluster, with its own copy of the referee."""
+    return list(referee.adjudicator.estimates(representatives, owners))
+
+
+def _with_paths(spec: Mapping[str, Any]) -> dict[str, Any]:
+    """An adjudicator's spec, with a `FileToSend` for each file that it names."""
+    found = dict(spec)
+    for key, value in spec.items():
+        if isinstance(value, Mapping):
+            found[key] = _with_paths(value)
+        elif key in _FILE_KEYS and value is not None and spec.get("name") != OWN:
+            is_imported = not user_path(value).is_file() and TABLE_NAME.fullmatch(str(value))
+            found[key] = FileToSend(imported_path(str(value)) if is_imported else user_path(value))
+    return found

@@ -10,13 +10,11 @@ from tangled_search.core.workers import uncharged
 from tangled_search.games.base import Outcomes
 from tangled_search.games.referee import Referee, StandIn
 from tangled_search.games.rules import Rules
-from tangled_search.tangled.adjudicators.base import Adjudicator, Scores, millionths, owners_in
-from tangled_search.tangled.adjudicators.memory import ScoreMemo
-from tangled_search.tangled.adjudicators.tables.table import FRAGILE_STANDARD_ERRORS, Table, table_indices, whole_table
+from tangled_search.tangled.adjudicators.base import millionths
+from tangled_search.tangled.adjudicators.tables.table import FRAGILE_STANDARD_ERRORS, Table, table_indices
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.game.rules import SCORE_UNIT, GradedRules
-
-_CACHE_BYTES = 128_000_000
+from tangled_search.tangled.referees.score_cache import ScoreCache
 
 
 class ExpectedResultReferee(Referee):
@@ -24,12 +22,9 @@ class ExpectedResultReferee(Referee):
 
     game: AnyTangled
 
-    def __init__(self, sampled: Referee, adjudicator: Adjudicator, workers: int | None) -> None:
+    def __init__(self, sampled: Referee, cache: ScoreCache) -> None:
         super().__init__(sampled.game)
-        self._adjudicator, self._workers = adjudicator, workers
-        self.label = sampled.label
-        self._sampled = sampled
-        self._recent = ScoreMemo(_CACHE_BYTES)
+        self.label, self._sampled, self._cache = sampled.label, sampled, cache
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -69,19 +64,12 @@ class ExpectedResultReferee(Referee):
 
     @cached_property
     def _table(self) -> Table | None:
-        if self.game.fixed_owners and self._sampled.instant:
-            return whole_table(self._adjudicator, self._workers)
-        return None
+        return self._cache.whole()
 
     def _measure(self, states: Array) -> tuple[Array, Array]:
         """Mean scores and their standard errors, int64 [boards], in millionths."""
         if (table := self._table) is not None:
             indices = table_indices(self.game.colourings(states))
             return table.scores[indices].astype(np.int64), table.errors[indices] // FRAGILE_STANDARD_ERRORS
-        colourings, claims = self.game.colourings(states), self.game.claims(states)
-
-        def score(rows: Array) -> Scores:
-            return self._adjudicator.scores(colourings[rows], owners_in(claims, rows))
-
-        scores, errors = self._recent.look_up(colourings, self.game.owners(states), score)
+        scores, errors = self._cache.recent(self.game, states)
         return millionths(scores), millionths(errors)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.tangled.adjudicators.base import COUPLING_OF_COLOUR, Adjudication, Adjudicator, Scores
@@ -29,6 +30,7 @@ from tangled_search.tangled.game.symmetry import SignedGraph, find_generators
 MAX_CLASSES_AT_ONCE = 64
 _CALLS_WORTH_A_BAR = 16
 _MAX_PAIRS_AT_ONCE = 1 << 21  # Each class under way holds a few arrays of vertices² entries.
+_NO_ORBITS = OrbitEstimate(np.empty(0, np.int64), np.empty(0), np.empty((0, 0)), 0.0)
 
 
 class IsingProblem(NamedTuple):
@@ -38,6 +40,11 @@ class IsingProblem(NamedTuple):
     graph: SignedGraph
     components: Array  # int64 [vertices]: the lowest vertex that each is coupled to, directly or not.
     wanted: Array  # bool [vertices]: the vertices to measure. Components with none of them may be left out.
+
+    @property
+    def key(self) -> bytes:
+        """Its name in the store: the couplings, and then a mask of `wanted` if any vertex is left out."""
+        return self.couplings.tobytes() + (b"" if self.wanted.all() else np.packbits(self.wanted).tobytes())
 
     def seed(self, seed: int) -> int:
         """64 bits that depend on the user's `seed` and on the couplings."""
@@ -96,12 +103,11 @@ class ClassAdjudicator(Adjudicator):
         return Adjudication(*self._score(classes, correlations, owners), correlations)
 
     def reads(self, colouring: Array) -> Array:
-        if not self.sampled:
-            return super().reads(colouring)
+        """The spins behind one board's score, int8 [reads, vertices], each ±1, before any symmetry is applied."""
         classes = self.classify(np.asarray(colouring)[None])
         (measurement,) = self.measure([self.pose(classes.representatives[0], self.owners(classes)[0])[0]])
         if isinstance(measurement, Correlations):
-            return super().reads(colouring)
+            raise InputError(f"The adjudicator {self.label!r} does not sample, so it has no reads.")
         return (measurement.spins() * classes.gauges[0])[:, self.classifier.group[classes.maps[0]]]
 
     def classify(self, colourings: Array) -> Classes:
@@ -142,7 +148,7 @@ class ClassAdjudicator(Adjudicator):
             measurements = self.measure([problem for problem, orbits in posed if len(orbits.pairs)])
             for _, orbits in posed:
                 stop_if_cancelled()
-                yield orbits, next(measurements).estimate(orbits) if len(orbits.pairs) else _nothing()
+                yield orbits, next(measurements).estimate(orbits) if len(orbits.pairs) else _NO_ORBITS
 
     def _score(self, classes: Classes, correlations: Array | None, claims: Array | None = None) -> Scores:
         """Score the boards of `classes`, and fill in `correlations` if it is given."""
@@ -162,7 +168,3 @@ class ClassAdjudicator(Adjudicator):
                     correlations[members] = moved * signs[:, :, None] * signs[:, None, :] + 0.0  # No -0.0.
                 advance(1)
         return Scores(*(results / SCORE_UNIT))
-
-
-def _nothing() -> OrbitEstimate:
-    return OrbitEstimate(np.empty(0, np.int64), np.empty(0), np.empty((0, 0)), 0.0)

@@ -54,7 +54,7 @@ class Component(NamedTuple):
 
 class ComponentAdjudicator(ClassAdjudicator):
     largest_component: ClassVar[int]
-    depends_on_whole_board: ClassVar[bool]
+    depends_on_whole_board = False
     for_larger = "sa or pimc"  # What to suggest for a component that is too large.
     largest_unowned_component = 16
 

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import MAX_SEED
-from tangled_search.core.specs import Settings
+from tangled_search.core.specs import Settings, Spec
 from tangled_search.core.units import format_bytes
 from tangled_search.tangled.adjudicators.base import Adjudicator
 from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
@@ -72,9 +72,9 @@ class SimulatedAnnealing(ClassAdjudicator):
         self._sizes = block_sizes(settings.reads)
 
     @classmethod
-    def create(cls, board: Board, settings: SaSettings, label: str) -> Adjudicator:
-        full = cls(board, settings, label)
-        return full if settings.least_reads is None else Screened(full, settings.least_reads)
+    def from_spec(cls, board: Board, spec: Spec) -> Adjudicator:
+        full = super().from_spec(board, spec)
+        return full if full.settings.least_reads is None else Screened(full)
 
     @property
     def identity(self) -> dict[str, Any]:

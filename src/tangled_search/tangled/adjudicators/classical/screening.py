@@ -9,8 +9,7 @@ costs more than a clear board's reads do.
 
 import math
 import threading
-from collections.abc import Callable
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +52,7 @@ class _ScreeningSettings(NamedTuple):
     seed: np.uint64
 
 
-class _ScreeningScratch(NamedTuple):
+class _Scratch(NamedTuple):
     graph: SignedGraph  # With room for every edge.
     workspace: Workspace
     members: Array  # int64 [2, vertices]: each owner, then the rest of its component.
@@ -75,18 +74,18 @@ class Screened(Adjudicator):
     name = "sa"
     sampled = True
 
-    def __init__(self, full: Adjudicator, least_reads: int) -> None:
+    def __init__(self, full: Adjudicator) -> None:
         super().__init__(full.board, full.settings, full.label)
         self.spent = Spent(0, 0)  # By calls to `scores` in this process.
         self._full = full
-        self._least_reads = least_reads
         self._adjacency = Adjacency(full.board)
-        self._chances = lru_cache(_KEPT_COOLINGS)(partial(_chances, full.settings.betas, full.board.max_degree))
+        betas, degree = full.settings.betas, full.board.max_degree
+        self._chances = lru_cache(_KEPT_COOLINGS)(lambda coupled_edges: uphill_chances(betas(coupled_edges), degree))
         self._lock = threading.Lock()
 
     @property
     def identity(self) -> dict[str, Any]:
-        return self._full.identity | {"least_reads": self._least_reads, "epsilon": self.board.epsilon}
+        return self._full.identity | {"least_reads": self.settings.least_reads, "epsilon": self.board.epsilon}
 
     def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
         colourings = self.checked(colourings)
@@ -111,22 +110,16 @@ class Screened(Adjudicator):
             findings, words = self._screen(colouring[None], owners[row, None])
             if findings.clear[0]:
                 unclear[row] = False
-                result.scores[row], result.errors[row] = (
-                    findings.scores[0] / SCORE_UNIT,
-                    findings.errors[0] / SCORE_UNIT,
-                )
+                result.scores[row] = findings.scores[0] / SCORE_UNIT
+                result.errors[row] = findings.errors[0] / SCORE_UNIT
                 result.correlations[row] = self._correlations(colouring, words)
         for whole, part in zip(result, self._full.adjudicate(colourings[unclear], owners[unclear]), strict=True):
             whole[unclear] = part
         return result
 
-    def reads(self, colouring: Array) -> Array:
-        colourings = self.checked(np.asarray(colouring)[None])
-        findings, words = self._screen(colourings, self.owners_of(colourings, None))
-        return _spins(words) if findings.clear[0] else self._full.reads(colouring)
-
     def _correlations(self, colouring: Array, words: Array) -> Array:
-        spins = _spins(words).astype(np.float32)  # Sums of under 2^24 signs are exact.
+        reads = ReadBlocks(words.T, np.full(len(words), READS_PER_WORD))
+        spins = reads.spins().astype(np.float32)  # Sums of under 2^24 signs are exact.
         components = find_generators(self._adjacency.signed(COUPLING_OF_COLOUR[colouring])).components
         joined = (components == components[:, None]) & ~np.eye(len(components), dtype=np.bool_)
         return np.where(joined, (spins.T @ spins).astype(np.float64) / len(spins), 0.0)
@@ -134,13 +127,12 @@ class Screened(Adjudicator):
     @cached_property
     def _plan(self) -> _ScreeningSettings:
         settings = self.settings
-        least = self._least_reads // READS_PER_WORD
-        doublings = (settings.reads // (2 * self._least_reads)).bit_length() - 1
+        least = settings.least_reads // READS_PER_WORD
+        doublings = (settings.reads // (2 * settings.least_reads)).bit_length() - 1
         edges = self._adjacency.signed(np.arange(1, len(self.board.edges) + 1))
         edges = edges._replace(couplings=edges.couplings - 1)
-        return _ScreeningSettings(
-            edges, least, least << doublings, whole_millionths(self.board.epsilon), np.uint64(settings.seed)
-        )
+        draw_line = whole_millionths(self.board.epsilon)
+        return _ScreeningSettings(edges, least, least << doublings, draw_line, np.uint64(settings.seed))
 
     def _screen(self, colourings: Array, owners: Array) -> tuple[_Findings, Array]:
         """Screen the boards. Also returns their reads, uint64 [words, vertices], which are valid for a single board."""
@@ -156,7 +148,7 @@ class Screened(Adjudicator):
         # The cooling depends on the number of coupled edges, so boards with the same number go together.
         coupled = np.count_nonzero(couplings, axis=1)
         for edges in np.unique(coupled).tolist():
-            scratch = _ScreeningScratch(graph, Workspace.of(vertices, self._chances(edges)), *room)
+            scratch = _Scratch(graph, Workspace.of(vertices, self._chances(edges)), *room)
             rows = np.flatnonzero(coupled == edges)
             for first in range(0, len(rows), step):
                 stop_if_cancelled()
@@ -164,23 +156,9 @@ class Screened(Adjudicator):
         return findings, words[: findings.words[-1] if count else 0]
 
 
-def _chances(betas: Callable[[int], Array], degree: int, coupled_edges: int) -> Array:
-    return uphill_chances(betas(coupled_edges), degree)
-
-
-def _spins(words: Array) -> Array:
-    """int8 [reads, vertices], from uint64 [words, vertices]."""
-    return ReadBlocks(words.T, np.full(len(words), READS_PER_WORD)).spins()
-
-
 @kernel
 def _screen_rows(
-    plan: _ScreeningSettings,
-    scratch: _ScreeningScratch,
-    couplings: Array,
-    owners: Array,
-    rows: Array,
-    findings: _Findings,
+    plan: _ScreeningSettings, scratch: _Scratch, couplings: Array, owners: Array, rows: Array, findings: _Findings
 ) -> None:
     """Anneal each board until it is not fragile, checking after `least_words` and after each doubling."""
     for row in rows:
@@ -227,7 +205,7 @@ def _lay_out(plan: _ScreeningSettings, couplings: Array, graph: SignedGraph) -> 
 
 
 @inline
-def _gather(scratch: _ScreeningScratch, side: int, owner: int) -> int:
+def _gather(scratch: _Scratch, side: int, owner: int) -> int:
     """List the owner's component in `members[side]`, and return its size."""
     graph, members, seen = scratch.graph, scratch.members[side], scratch.seen
     for site in range(len(seen)):
@@ -243,7 +221,7 @@ def _gather(scratch: _ScreeningScratch, side: int, owner: int) -> int:
 
 
 @inline
-def _score_word(scratch: _ScreeningScratch, red_size: int, blue_size: int) -> tuple[int, int]:
+def _score_word(scratch: _Scratch, red_size: int, blue_size: int) -> tuple[int, int]:
     """The sum of the 64 reads' scores, and of their squares. Each read tallies the spins that count against red."""
     spins, tallies = scratch.workspace.spins, scratch.tallies
     for shift in range(_TALLY_BITS):

@@ -3,31 +3,78 @@
 import threading
 from collections import Counter
 from copy import copy
-from typing import Any, Self
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from pydantic import Field, field_validator, model_validator
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
-from tangled_search.tangled.adjudicators.base import Adjudication, Adjudicator, Scores, owners_in, winners
+from tangled_search.core.specs import NestedSpec
+from tangled_search.tangled.adjudicators.base import Adjudication, Adjudicator, Scores, millionths, owners_in, winners
 from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator
-from tangled_search.tangled.adjudicators.costly.allowance import Allowance, Boards
-from tangled_search.tangled.adjudicators.costly.band import Band
-from tangled_search.tangled.adjudicators.costly.hybrid_settings import HybridSettings
-from tangled_search.tangled.adjudicators.costly.paid import CallsExhaustedError, Paid
-from tangled_search.tangled.adjudicators.costly.plans import PlannedAllowance
-from tangled_search.tangled.adjudicators.memory import ScoreMemo
+from tangled_search.tangled.adjudicators.classes.classifier import COLOUR_OF_COUPLING, classifier_for
+from tangled_search.tangled.adjudicators.costly.allowance import Allowance, Boards, PlannedAllowance
+from tangled_search.tangled.adjudicators.costly.paid import CallsExhaustedError, CapSettings, Paid
+from tangled_search.tangled.adjudicators.memory import BoundedCache, ScoreMemo
 from tangled_search.tangled.adjudicators.registry import make_adjudicator
 from tangled_search.tangled.adjudicators.spending import NOT_A_TRAINING, TangledSpending, spending_through
-from tangled_search.tangled.adjudicators.wrapper import Wrapper
+from tangled_search.tangled.adjudicators.tables.table import Table, is_worth_tabulating, table_indices, whole_table
 from tangled_search.tangled.game.board import Board
+from tangled_search.tangled.game.game import whole_millionths
 
+MAX_BAND = 4096
+
+_MAX_COVER_VERTICES = 12  # `cover=class` looks at all 2^(vertices - 1) gauges of every image of a board.
 _CACHE_BYTES = 32_000_000
 _MOST_VERDICTS = 1000  # Recorded for one batch. Without a limit, building a table would put millions in the store.
 
 
-class Hybrid(Wrapper):
+class HybridSettings(CapSettings):
+    cheap: NestedSpec = Field({"name": "sa"})
+    """The adjudicator that scores every board first. Its own keys take a dot: cheap.reads=1000."""
+    costly: NestedSpec = Field({"name": "qpu"})
+    """The adjudicator that decides the boards in the band. Its answers are stored for ever."""
+    band: Annotated[float, Field(ge=0, le=MAX_BAND)] | Literal["all"] = 0.25
+    """A board is in the band if its cheap score is nearer than this to a draw line. `all` is every board.
+    With a plan, the default is `all`."""
+    cover: Literal["board", "class"] = "board"
+    """`class` sends a whole class to the costly adjudicator if any of its members is in the band. It is for boards of
+    up to 12 vertices."""
+    share: Literal["class", "automorphism"] = "class"
+    """Which boards share one call: a whole class or, as Rose counts, only the boards that are equal under automorphisms
+    that fix the owners."""
+    on_exhausted: Literal["error", "cheap"] = "error"
+    """What happens at max_calls: stop with an error, or go on with cheap scores for the boards that are not stored, and
+    count those boards."""
+    allowance: int | None = Field(None, ge=0)
+    """The costly answers, stored or not, that each training may have. Its other boards keep cheap scores.
+    Default: with a plan, max_calls; in an experiment or a race, an equal share of it."""
+    plan: Literal["first-come", "priority", "random"] = "first-come"
+    """How a training spends its allowance. `first-come` buys boards as they are met. `priority` spreads it over the
+    rounds, and buys the boards that are met most often and whose results are least certain. `random` is the control for
+    `priority`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_band_for_a_plan(cls, options: Any) -> Any:
+        is_planned = isinstance(options, dict) and options.get("plan", "first-come") != "first-come"
+        return {"band": "all", **options} if is_planned else options
+
+    @field_validator("band", mode="before")
+    @classmethod
+    def _check_band(cls, band: Any) -> Any:
+        try:
+            if band == "all" or 0 <= float(band) <= MAX_BAND:
+                return band
+        except (TypeError, ValueError):
+            pass
+        raise ValueError(f"it should be a number from 0 to {MAX_BAND}, or 'all'")
+
+
+class Hybrid(Adjudicator):
     """A cheap adjudicator, overruled by a costly one on boards that it puts near a draw line."""
 
     name = "hybrid"
@@ -41,12 +88,17 @@ class Hybrid(Wrapper):
         self._costly = _behind_store(make_adjudicator({"name": "qpu", **settings.costly}, board), settings, label)
         if self._cheap.costly:
             raise InputError(f"In {label!r}, cheap={self._cheap.label} is itself costly, and would score every board.")
-        self._band = Band(self._cheap, settings, label)
-        self._wrap(self._costly)
+        if settings.cover == "class" and board.vertices > _MAX_COVER_VERTICES:
+            raise InputError(
+                f"In {label!r}, cover=class must score every member of a class, so it takes boards of up to "
+                f"{_MAX_COVER_VERTICES} vertices. {board.name} has {board.vertices}."
+            )
+        self.calls_hardware, self.only_judges = self._costly.calls_hardware, self._costly.only_judges
         self.sampled = self._cheap.sampled or self._costly.sampled
         self.allows_claims = self._cheap.allows_claims and self._costly.allows_claims and settings.cover == "board"
         # A plan must see every board each time that it is met, so the referee caches nothing and these do instead.
         self._known_cheap, self._known_costly = ScoreMemo(_CACHE_BYTES), ScoreMemo(_CACHE_BYTES)
+        self._covered = BoundedCache[bool](_CACHE_BYTES)  # By class: whether any member is near a draw line.
         self._counts = Counter(boards_left_cheap=0)  # Summed over all its spenders.
         self._lock = threading.Lock()
         self.spending = self._new_spending(None)
@@ -89,9 +141,7 @@ class Hybrid(Wrapper):
     ) -> dict[str, Any]:
         """The price with no allowance."""
         colourings = self.checked(colourings)
-        sent = self._band.contains(
-            colourings, None if owners is None else self._cheap.scores(colourings, owners).scores
-        )
+        sent = self._in_band(colourings, owners)
         quote = self._costly.price(colourings[sent], owners_in(owners, sent), correlations=correlations)
         return {"in_band": int(sent.sum()), **quote}
 
@@ -118,22 +168,15 @@ class Hybrid(Wrapper):
             converged[rows] = cheap.errors == errors[rows]
         return converged
 
-    def reads(self, colouring: Array) -> Array:
-        sent = self._band.contains(self.checked(np.asarray(colouring)[None]))[0]
-        if sent and self._allowance is not None:
-            boards = self._cheaply_scored(np.asarray(colouring)[None], None)
-            sent = self._allowance.answered(boards, correlations=False)[0]
-        return (self._costly if sent else self._cheap).reads(colouring)
-
     @property
     def _allowance(self) -> Allowance | None:
         return self.spending if isinstance(self.spending, Allowance) else None
 
     def _new_spending(self, share: int | None) -> TangledSpending:
-        settings, paid, max_calls = self.settings, self._costly, self.spending.max_calls
+        settings, paid = self.settings, self._costly
+        max_calls = paid.spending.max_calls if isinstance(paid, Paid) else None
         is_planned, goes_on_cheaply = settings.plan != "first-come", settings.on_exhausted == "cheap"
-        can_share = isinstance(paid, Paid) and max_calls is not None and (is_planned or goes_on_cheaply)
-        takes_share = can_share and settings.allowance is None
+        takes_share = max_calls is not None and settings.allowance is None and (is_planned or goes_on_cheaply)
         allowance = share if takes_share else settings.allowance
         if allowance is None and not is_planned:
             return spending_through(self, paid, takes_share=takes_share)
@@ -165,7 +208,7 @@ class Hybrid(Wrapper):
             return answers
         results = ask(self._cheap, everything)
         boards = Boards(colourings, self.owners_of(colourings, owners), results.scores, results.errors)
-        rows = everything[self._band.contains(colourings, results.scores)]
+        rows = everything[self._in_band(colourings, owners, results.scores)]
         if allowance is not None:
             rows = self._keep_answered(rows, allowance.answered(boards.take(rows), correlations=correlations))
         try:
@@ -192,13 +235,44 @@ class Hybrid(Wrapper):
             self._record_verdicts(held.take(rows), answers.scores)
             return answers
 
-        results = self._known_cheap.look_up(colourings, owners, ask_cheap)
+        keys = np.hstack([colourings, owners.astype(np.uint16, order="C").view(np.uint8)])
+        results = self._known_cheap.look_up(keys, ask_cheap)
         boards = Boards(colourings, owners, *results)
-        rows = plan.meet(boards, self._band.contains(colourings, results.scores))
+        rows = plan.meet(boards, self._in_band(colourings, owners, results.scores))
         held = boards.take(rows)
-        answers = self._known_costly.look_up(held.colourings, held.owners, ask_costly)
-        results.scores[rows], results.errors[rows] = answers
+        results.scores[rows], results.errors[rows] = self._known_costly.look_up(keys[rows], ask_costly)
         return results
+
+    def _in_band(self, colourings: Array, owners: Array | None, cheap_scores: Array | None = None) -> Array:
+        """bool [boards]. It depends on cheap scores alone, and never on what has been paid for."""
+        if self.settings.band == "all":
+            return np.ones(len(colourings), np.bool_)
+        if self.settings.cover == "board" or self.settings.share == "automorphism":
+            scores = self._cheap.scores(colourings, owners).scores if cheap_scores is None else cheap_scores
+            return is_in_band(millionths(scores), self.board.epsilon, self.settings.band)
+        inside = np.empty(len(colourings), np.bool_)
+        classes = classifier_for(self.board).classify(self.couplings(colourings))
+        covered = self._covered.look_up(
+            classes.representatives, lambda missing: map(self._has_member_in_band, missing), size=0
+        )
+        for members, is_covered in zip(classes.members, covered, strict=True):
+            inside[members] = is_covered
+        return inside
+
+    def _has_member_in_band(self, couplings: Array) -> bool:
+        classifier, vertices, table = classifier_for(self.board), self.board.vertices, self._cheap_table
+        gauges = 1 - 2 * ((np.arange(2 ** (vertices - 1))[:, None] >> np.arange(vertices)) & 1)
+        signs = gauges[:, classifier.adjacency.ends].prod(axis=2)
+        for image in np.unique(couplings[classifier.sources], axis=0):
+            members = COLOUR_OF_COUPLING[image * signs]
+            scores = table.scores[table_indices(members)] if table else millionths(self._cheap.scores(members).scores)
+            if is_in_band(scores, self.board.epsilon, self.settings.band).any():
+                return True
+        return False
+
+    @cached_property
+    def _cheap_table(self) -> Table | None:
+        return whole_table(self._cheap) if is_worth_tabulating(self._cheap) else None
 
     def _cheaply_scored(self, colourings: Array, owners: Array | None) -> Boards:
         return Boards(colourings, self.owners_of(colourings, owners), *self._cheap.scores(colourings, owners))
@@ -207,8 +281,9 @@ class Hybrid(Wrapper):
         """Record both winners for `store show`. Boards that both score as 0, as by symmetry, are left out."""
         rows = np.flatnonzero((boards.scores != 0) | (costly_scores != 0))
         if len(rows := rows[_even_sample(len(rows))]) and isinstance(self._costly, Paid):
-            verdicts = (winners(scores[rows], self.board.epsilon) for scores in (boards.scores, costly_scores))
-            self._costly.note_verdicts(self._cheap.identity, boards.colourings[rows], boards.owners[rows], *verdicts)
+            both = [winners(scores, self.board.epsilon) for scores in (boards.scores, costly_scores)]
+            verdicts = np.column_stack([boards.owners, *both])[rows]
+            self._costly.store.add_verdicts(self._cheap.identity, self.board.epsilon, boards.colourings[rows], verdicts)
 
     def _keep_answered(self, rows: Array, answered: Array) -> Array:
         """The `rows` that are `answered`. The others are counted, with a notice the first time."""
@@ -216,13 +291,17 @@ class Hybrid(Wrapper):
         with self._lock:
             if boards and not self._counts["boards_left_cheap"]:
                 if self._allowance is None:
-                    notice(
-                        f"{self.label!r} has used its max_calls. Boards that are not in the store keep cheap scores."
-                    )
+                    used = "its max_calls. Boards that are not in the store"
                 else:
-                    notice(f"{self.label!r} has used an allowance. Boards that it did not cover keep cheap scores.")
+                    used = "an allowance. Boards that it did not cover"
+                notice(f"{self.label!r} has used {used} keep cheap scores.")
             self._counts["boards_left_cheap"] += boards
         return rows[answered]
+
+
+def is_in_band(scores: Array, epsilon: float, band: float) -> Array:
+    """Whether each score, in millionths, is nearer than `band` to a draw line."""
+    return np.abs(np.abs(scores) - whole_millionths(epsilon)) < whole_millionths(band)
 
 
 def _behind_store(costly: Adjudicator, settings: HybridSettings, label: str) -> Adjudicator:

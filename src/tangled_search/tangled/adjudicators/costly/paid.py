@@ -12,7 +12,7 @@ from pydantic import Field
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
-from tangled_search.core.specs import Settings
+from tangled_search.core.specs import Settings, Spec
 from tangled_search.core.storage.ledger import Ledger, Outcome, also_charged
 from tangled_search.core.workers import charge, cpu_seconds, run_blocks
 from tangled_search.games.spending import missing_limit
@@ -24,7 +24,7 @@ from tangled_search.tangled.adjudicators.classes.orbits import OrbitEstimate, Sc
 from tangled_search.tangled.adjudicators.costly.store import Job, Store, Unanswered, store_path
 from tangled_search.tangled.adjudicators.memory import BoundedCache
 from tangled_search.tangled.adjudicators.spending import Cap, TangledSpending
-from tangled_search.tangled.adjudicators.wrapper import Wrapper
+from tangled_search.tangled.game.board import Board
 
 _CACHE_BYTES = 64_000_000
 
@@ -44,7 +44,16 @@ class HardwareSettings(CapSettings):
     """Pay again for a call to hardware that was sent, and whose answer was lost and cannot be fetched."""
 
 
-class Paid(Wrapper, ClassAdjudicator):
+class CostlyMethod(ClassAdjudicator):
+    """A method that is only ever used behind the store and a cap. Its settings are `CapSettings`."""
+
+    @classmethod
+    def from_spec(cls, board: Board, spec: Spec) -> "Paid":
+        settings: Any = spec.settings(cls.settings_class)
+        return Paid(cls(board, settings, spec.text), settings.max_calls)
+
+
+class Paid(ClassAdjudicator):
     """A costly `method` behind the store and the cap.
 
     With `use_gauge` false, boards share a call only if an automorphism that fixes the owners relates them.
@@ -56,8 +65,7 @@ class Paid(Wrapper, ClassAdjudicator):
     def __init__(self, method: ClassAdjudicator, max_calls: int | None, *, use_gauge: bool = True) -> None:
         super().__init__(method.board, method.settings, method.label)
         self.method = method
-        self._wrap(method)
-        self.sampled = method.sampled
+        self.sampled, self.calls_hardware, self.only_judges = method.sampled, method.calls_hardware, method.only_judges
         self.largest_unowned_component = method.largest_unowned_component
         self._use_gauge = use_gauge
         self._path = store_path()
@@ -97,8 +105,7 @@ class Paid(Wrapper, ClassAdjudicator):
     def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
         colourings = self.checked(colourings)
         results = np.zeros((2, len(colourings)))
-        needed = self._problems(colourings, owners, correlations=False)
-        rows = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in needed)])
+        rows = np.concatenate([np.empty(0, np.int64), *(rows for rows, _ in self.needs(colourings, owners))])
         results[:, rows] = self._score(self.classify(colourings[rows]), None, owners_in(owners, rows))
         self.method.note_scores(colourings, results[1])
         return Scores(*results)
@@ -109,27 +116,16 @@ class Paid(Wrapper, ClassAdjudicator):
         return result
 
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
-        needed = [problem for _, problem in self._problems(colourings, owners, correlations)]
+        needed = [problem for _, problem in self.needs(colourings, owners, correlations=correlations)]
         calls = sum(self._look_up(problem) is None for problem in needed)
         return {"calls": calls, "stored": len(needed) - calls, **self.method.quote(calls)}
 
     def is_free(self, colourings: Array, owners: Array | None = None, *, correlations: bool) -> Array:
         """bool [boards]: whether each one's score, or all its `correlations`, can be had without another call."""
         free = np.ones(len(colourings), np.bool_)
-        for rows, problem in self._problems(colourings, owners, correlations):
+        for rows, problem in self.needs(colourings, owners, correlations=correlations):
             free[rows] = self._look_up(problem) is not None
         return free
-
-    def needs(
-        self, colourings: Array, owners: Array | None = None, *, correlations: bool = False
-    ) -> Iterator[tuple[Array, bytes]]:
-        """For each answer that these boards need, stored or not: their rows, and its key (couplings first)."""
-        for rows, problem in self._problems(colourings, owners, correlations):
-            yield rows, _key(problem)
-
-    def note_verdicts(self, cheap: dict[str, Any], colourings: Array, owners: Array, *winners: Array) -> None:
-        """Record each board's two winners: by the adjudicator whose identity is `cheap`, and by this one."""
-        self._store.add_verdicts(cheap, self.board.epsilon, colourings, owners, *winners)
 
     def measure(self, problems: list[IsingProblem]) -> Iterator[SpinMeasurement]:
         problems, ledgers = list(map(self._widen, problems)), [self._ledger, *also_charged()]
@@ -147,12 +143,12 @@ class Paid(Wrapper, ClassAdjudicator):
             yield measurement
 
     @cached_property
-    def _store(self) -> Store:
+    def store(self) -> Store:
         # Correlations do not depend on who owns what, so boards that differ only in their owners share results.
         return Store(self._path, {"graph": self.board.graph, "adjudicator": self.method.provenance()})
 
-    def _problems(
-        self, colourings: Array, claims: Array | None, correlations: bool
+    def needs(
+        self, colourings: Array, claims: Array | None, *, correlations: bool = False
     ) -> Iterator[tuple[Array, IsingProblem]]:
         """For each class with anything to measure: the rows that need a measurement, and the problem to measure.
 
@@ -177,14 +173,14 @@ class Paid(Wrapper, ClassAdjudicator):
         return problem._replace(wanted=self.with_small_components(problem.components, problem.wanted))
 
     def _look_up(self, problem: IsingProblem) -> SpinMeasurement | None:
-        key = _key(problem)
-        if (result := self._recent.get(key)) is None and (stored := self._store.get(key)) is not None:
+        key = problem.key
+        if (result := self._recent.get(key)) is None and (stored := self.store.get(key)) is not None:
             result = self.method.interpret(problem, stored)
             self._recent.put(key, result, len(key) + sum(200 + array.nbytes for array in result))
         return result
 
     def _buy(self, problem: IsingProblem, batch: list[IsingProblem], ledgers: list[Ledger]) -> SpinMeasurement:
-        store, key = self._store, _key(problem)
+        store, key = self.store, problem.key
         with store.claim(key):
             if (result := store.get(key)) is None:
                 result = self._call(problem, batch, ledgers)
@@ -195,7 +191,7 @@ class Paid(Wrapper, ClassAdjudicator):
 
     def _call(self, problem: IsingProblem, batch: list[IsingProblem], ledgers: list[Ledger]) -> SpinMeasurement:
         """Make one call, or finish it. The ledgers count it before anything is sent."""
-        store, key, method = self._store, _key(problem), self.method
+        store, key, method = self.store, problem.key, self.method
         parts = store.parts(key)
         earlier = [part for part in parts if not isinstance(part, Unanswered)]
         was_lost = len(earlier) < len(parts)
@@ -246,11 +242,11 @@ class Paid(Wrapper, ClassAdjudicator):
 
     def _settle(self, key: bytes) -> Outcome | None:
         """What became of an interrupted call. One that is partly paid for is finished, as its board may not recur."""
-        parts = self._store.parts(key)
+        parts = self.store.parts(key)
         if parts and not any(isinstance(part, Unanswered) for part in parts):
             with suppress(CallsExhaustedError):  # Its job is lost, and the cap allows no other.
                 self._buy(problem := self._problem_of(key), [problem], [self._ledger])
-        if self._store.get(key) is not None:
+        if self.store.get(key) is not None:
             return "ended"
         return None if parts or self.method.calls_hardware else "void"  # A simulation cost only time.
 
@@ -259,7 +255,3 @@ class Paid(Wrapper, ClassAdjudicator):
         couplings, mask = np.frombuffer(key[: len(board.edges)], np.int8).copy(), key[len(board.edges) :]
         wanted = np.unpackbits(np.frombuffer(mask, np.uint8))[: board.vertices] if mask else np.ones(board.vertices)
         return self.pose(couplings, np.array([[board.red, board.blue]]))[0]._replace(wanted=wanted.astype(np.bool_))
-
-
-def _key(problem: IsingProblem) -> bytes:
-    return problem.couplings.tobytes() + (b"" if problem.wanted.all() else np.packbits(problem.wanted).tobytes())

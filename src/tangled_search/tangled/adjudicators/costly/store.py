@@ -129,27 +129,16 @@ class Store:
                 row = (self._source, problem, *_encode(measurement))
                 database.execute("INSERT INTO parts VALUES (?, ?, ?, ?)", row)
 
-    def add_verdicts(
-        self,
-        cheap: Mapping[str, Any],
-        epsilon: float,
-        colourings: Array,
-        owners: Array,
-        cheap_winners: Array,
-        costly_winners: Array,
-    ) -> None:
+    def add_verdicts(self, cheap: Mapping[str, Any], epsilon: float, colourings: Array, verdicts: Array) -> None:
         """Record each board's two winners: by the judge whose identity is `cheap`, and by this source's results.
 
-        `colourings` is uint8 [boards, edges] and `owners` int64 [boards, 2]. A winner is 1 for red, -1 for blue or 0
-        for a draw. A board that is already recorded for this judge and `epsilon` is skipped.
+        `verdicts` is int64 [boards, 4]: the red and blue vertices, and then the winners, each 1 for red, -1 for blue or
+        0 for a draw. A board that is already recorded for this judge and `epsilon` is skipped.
         """
-        if not len(colourings):
-            return
         judge = fingerprint(cheap)
-        numbers = np.column_stack([owners, cheap_winners, costly_winners]).astype(np.int64).tolist()
         rows = (
             (self._source, judge, float(epsilon), couplings.tobytes(), *rest)
-            for couplings, rest in zip(COUPLING_OF_COLOUR[colourings], numbers, strict=True)
+            for couplings, rest in zip(COUPLING_OF_COLOUR[colourings], verdicts.tolist(), strict=True)
         )
         with transaction(self.path) as database:
             database.execute("INSERT OR IGNORE INTO cheap_judges VALUES (?, ?)", (judge, json.dumps(cheap)))

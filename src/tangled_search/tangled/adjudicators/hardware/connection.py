@@ -35,7 +35,7 @@ def _connect(choices: Mapping[str, str], calls: Mapping[str, int]) -> Any:
         return sampler
     service = Service(sampler)
     try:
-        service.solver = _choose(cancellable(lambda: _matching(service.client)), calls)
+        service.use(_choose(cancellable(lambda: _matching(service.client)), calls))
     except BaseException:
         service.close()
         raise

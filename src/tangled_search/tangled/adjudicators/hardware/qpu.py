@@ -2,6 +2,7 @@
 
 import threading
 import uuid
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -12,12 +13,11 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.progress import notice
 from tangled_search.core.seeds import MAX_SEED, generator
-from tangled_search.tangled.adjudicators.base import Adjudicator
-from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
+from tangled_search.tangled.adjudicators.classes.by_class import IsingProblem
 from tangled_search.tangled.adjudicators.classes.measurements import CountedReads, GaugedReads, SpinMeasurement
 from tangled_search.tangled.adjudicators.classical.dimod_models import ising_model, read_spins
 from tangled_search.tangled.adjudicators.classical.sa import MAX_READS, require_room
-from tangled_search.tangled.adjudicators.costly.paid import HardwareSettings, Paid
+from tangled_search.tangled.adjudicators.costly.paid import CostlyMethod, HardwareSettings
 from tangled_search.tangled.adjudicators.costly.store import Job, store_path
 from tangled_search.tangled.adjudicators.costly.store_contents import read_contents
 from tangled_search.tangled.adjudicators.hardware.connection import connect
@@ -64,7 +64,7 @@ class _JobLayout(NamedTuple):
     graph_id: str | None
 
 
-class Qpu(ClassAdjudicator):
+class Qpu(CostlyMethod):
     """A D-Wave quantum annealer, through your Ocean configuration. Its results are kept in the store."""
 
     name = "qpu"
@@ -81,10 +81,6 @@ class Qpu(ClassAdjudicator):
         self._layout: _JobLayout | None = None
         self._lock = threading.RLock()
 
-    @classmethod
-    def create(cls, board: Board, settings: Any, label: str) -> Adjudicator:
-        return Paid(cls(board, settings, label), settings.max_calls)
-
     @property
     def identity(self) -> dict[str, Any]:
         return {
@@ -97,19 +93,14 @@ class Qpu(ClassAdjudicator):
 
     @property
     def usage(self) -> dict[str, Any]:
-        solver = self._solver
-        return {
-            "solver": solver.name if solver else self.settings.solver,
-            "hardware": self.calls_hardware,
-            "jobs": solver.jobs if solver else 0,
-            "retries": solver.retried if solver else 0,
-            "qpu_seconds": round(solver.access_seconds, 6) if solver else 0.0,
-            **(
-                {"graph_id": solver.graph_id, "jobs_recovered": solver.recovered}
-                if solver and solver.is_service
-                else {}
-            ),
-        }
+        usage = {"solver": self.settings.solver, "hardware": self.calls_hardware, "jobs": 0, "retries": 0}
+        if (solver := self._solver) is None:
+            return usage | {"qpu_seconds": 0.0}
+        usage |= {"solver": solver.name, "jobs": solver.jobs, "retries": solver.retried}
+        usage["qpu_seconds"] = round(solver.access_seconds, 6)
+        if solver.is_service:
+            usage |= {"graph_id": solver.graph_id, "jobs_recovered": solver.recovered}
+        return usage
 
     @property
     def seconds_per_class(self) -> float:
@@ -166,9 +157,8 @@ class Qpu(ClassAdjudicator):
     ) -> GaugedReads:
         """Run every copy under a gauge of its own, which averages out the qubits' biases."""
         solver, ends = self._connected(), self.classifier.adjacency.ends
-        gauges = generator(problem.seed(self.settings.seed), number).choice(
-            np.array([-1, 1], np.int8), layout.copies.shape
-        )
+        rng = generator(problem.seed(self.settings.seed), number)
+        gauges = rng.choice(np.array([-1, 1], np.int8), layout.copies.shape)
         couplings = problem.couplings * gauges[:, ends].prod(axis=2)
         model = ising_model(layout.copies.ravel().tolist(), layout.copies[:, ends].reshape(-1, 2), couplings.ravel())
         if not solver.is_service:
@@ -178,9 +168,8 @@ class Qpu(ClassAdjudicator):
             return part
 
         def run() -> GaugedReads:
-            tracker = JobTracker(
-                solver, Job(f"{LABEL} {uuid.uuid4().hex}", layout.graph_id, layout.copies, gauges), keep
-            )
+            job = Job(f"{LABEL} {uuid.uuid4().hex}", layout.graph_id, layout.copies, gauges)
+            tracker = JobTracker(solver, job, keep)
             samples = tracker.run(model, layout.reads)
             return self._keep_answer(tracker.job, samples, keep)
 
@@ -213,8 +202,8 @@ class Qpu(ClassAdjudicator):
                 self._solver = Solver(make, self._anneal_ns, self.settings.retries)
                 self.fetches_jobs = self._solver.is_service
                 self.calls_hardware |= self._solver.is_service or is_cloud(self._solver.sampler)
-                if self._stand_in is None:
-                    self._solver.close_at_exit()
+                if self._stand_in is None:  # Close only a connection that we opened.
+                    weakref.finalize(self._solver, self._solver.sampler.close)
             return self._solver
 
     def _connect_to_service(self) -> Any:

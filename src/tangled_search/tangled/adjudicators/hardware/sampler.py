@@ -1,11 +1,14 @@
-"""Any dimod sampler as an adjudicator."""
+"""Any dimod sampler as an adjudicator.
+
+Exact solvers list states by energy instead of sampling them, so with those a board is scored by its ground states.
+"""
 
 import inspect
 import json
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,9 +19,8 @@ from tangled_search.core.errors import InputError, TangledSearchError, unknown
 from tangled_search.core.progress import notice
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.user_code import full_name, import_class
-from tangled_search.tangled.adjudicators.base import Adjudicator
-from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
-from tangled_search.tangled.adjudicators.classes.measurements import CountedReads, SpinMeasurement
+from tangled_search.tangled.adjudicators.classes.by_class import IsingProblem
+from tangled_search.tangled.adjudicators.classes.measurements import Correlations, CountedReads, SpinMeasurement
 from tangled_search.tangled.adjudicators.classical.dimod_models import (
     OCEAN_SEEDS,
     ising_model,
@@ -26,17 +28,13 @@ from tangled_search.tangled.adjudicators.classical.dimod_models import (
     read_spins,
 )
 from tangled_search.tangled.adjudicators.classical.sa import MAX_READS, require_room
-from tangled_search.tangled.adjudicators.costly.paid import HardwareSettings, Paid
-from tangled_search.tangled.adjudicators.hardware.listings import (
-    classes_of,
-    ground_states,
-    is_whole_listing,
-    lists_states,
-    parts_of,
-    require_listable,
-)
+from tangled_search.tangled.adjudicators.costly.paid import CostlyMethod, HardwareSettings
 from tangled_search.tangled.adjudicators.hardware.solver import without_tokens
 from tangled_search.tangled.game.board import Board
+
+_MAX_LISTED_VERTICES = 22  # dimod's ExactSolver holds all 2^n states.
+_ALL_STATES = ("ExactSolver", "ExactPolySolver")
+_LOWEST_STATES = ("TreeDecompositionSolver",)
 
 
 class _SamplerKeys(HardwareSettings):
@@ -61,7 +59,7 @@ SamplerSettings = create_model("SamplerSettings", __base__=_SamplerKeys, **_CLAS
 
 def is_cloud(sampler: Any) -> bool:
     """Whether it is one of Ocean's cloud samplers, or a composite over one."""
-    return any(kind.__module__.startswith("dwave.system.samplers") for kind in classes_of(sampler))
+    return any(kind.__module__.startswith("dwave.system.samplers") for kind in _classes_of(sampler))
 
 
 class SamplerSource:
@@ -77,7 +75,7 @@ class SamplerSource:
         self._is_nameless = not key and not isinstance(given, str | type)
         self.identity = {"class": path, "key": uuid.uuid4().hex if self._is_nameless else key}
         self.is_cloud = is_cloud(self._target)
-        if lists_states(self._target):
+        if _lists_states(self._target):
             self.identity["states"] = "lowest"
 
     def warn_if_nameless(self) -> None:
@@ -94,7 +92,7 @@ class SamplerSource:
         return sampler
 
 
-class DimodSampler(ClassAdjudicator):
+class DimodSampler(CostlyMethod):
     """Any dimod sampler, such as neal. Its results are kept in the store."""
 
     name = "sampler"
@@ -112,10 +110,6 @@ class DimodSampler(ClassAdjudicator):
         except (TypeError, ValueError):
             raise InputError(f"In {label!r}, options are recorded, so they must be finite JSON values.") from None
 
-    @classmethod
-    def create(cls, board: Board, settings: Any, label: str) -> Adjudicator:
-        return Paid(cls(board, settings, label), settings.max_calls)
-
     @property
     def identity(self) -> dict[str, Any]:
         numbers = self.settings.model_dump(include={"reads", "seed"})
@@ -129,7 +123,11 @@ class DimodSampler(ClassAdjudicator):
         with one_at_a_time:
             keywords = _keywords(self._sampler)
             self.calls_hardware |= is_cloud(self._sampler)
-            require_listable(self._sampler, self.board.vertices, self.label)
+            lists_all = any(kind.__name__ in _ALL_STATES for kind in _classes_of(self._sampler))
+        if lists_all and (vertices := self.board.vertices) > _MAX_LISTED_VERTICES:
+            raise InputError(
+                f"{self.label!r} would list all 2^{vertices} states. It takes up to {_MAX_LISTED_VERTICES} vertices."
+            )
         for key in self._options:
             if key.lower() not in keywords:
                 raise unknown("option", key, keywords, f"for {self._source.identity['class']}")
@@ -141,7 +139,7 @@ class DimodSampler(ClassAdjudicator):
             return
         with one_at_a_time:
             sampler = self._sampler
-            is_listing, names = lists_states(sampler), _keywords(sampler)
+            is_listing, names = _lists_states(sampler), _keywords(sampler)
         options = {names.get(key.lower(), key): value for key, value in self._options.items()}
         ends, vertices = self.classifier.adjacency.ends, list(range(self.board.vertices))
         for problem in problems:
@@ -163,14 +161,25 @@ class DimodSampler(ClassAdjudicator):
     def interpret(self, problem: IsingProblem, stored: SpinMeasurement) -> SpinMeasurement:
         """Score a complete list of states by its ground states, since a user's class may hide an exact solver."""
         asked = self._options.get("num_reads", self.settings.reads)
-        if isinstance(stored, CountedReads) and is_whole_listing(stored, asked):
+        if isinstance(stored, CountedReads) and _is_whole_listing(stored, asked):
             return self._ground_states(problem, stored, list(range(self.board.vertices)))
         return stored
 
-    def _ground_states(self, problem: IsingProblem, listing: CountedReads, vertices: list[int]) -> SpinMeasurement:
+    def _ground_states(self, problem: IsingProblem, listing: CountedReads, vertices: list[int]) -> Correlations:
+        """The exact mean over the states of the lowest energy. A vertex that is not listed has the spin 0."""
         spins = np.zeros((len(listing.counts), self.board.vertices), np.int8)
         spins[:, vertices] = listing.distinct_spins()
-        return ground_states(spins, self.classifier.adjacency.ends, problem.couplings, self.label)
+        energies = np.zeros(len(spins), np.int64)
+        for (first, second), coupling in zip(self.board.edges, problem.couplings.tolist(), strict=True):
+            energies += coupling * spins[:, first] * spins[:, second]
+        lowest = spins[energies == energies.min()].astype(np.float64)
+        if len(lowest) == len(spins) < 2 ** len(vertices):
+            raise InputError(
+                f"{self.label!r} listed {len(spins):,} states, all of the lowest energy, so some ground states may be "
+                "missing. Raise reads."
+            )
+        values = lowest.T @ lowest / len(lowest)
+        return Correlations(values, np.zeros_like(values))
 
     @cached_property
     def _sampler(self) -> Any:
@@ -191,8 +200,30 @@ def _keywords(sampler: Any) -> dict[str, str]:
     Signatures are read too, since some of Ocean's composites leave their own keywords out of `parameters`.
     """
     names = [*getattr(sampler, "parameters", ())]
-    for part in parts_of(sampler):
+    for part in _parts_of(sampler):
         with suppress(TypeError, ValueError):  # A compiled method may have no signature.
             parameters = inspect.signature(part.sample).parameters.values()
             names += [each.name for each in parameters if each.default is not each.empty]
     return {name.lower(): name for name in names}
+
+
+def _parts_of(target: Any) -> Iterator[Any]:
+    """A sampler, its class or a partial function that makes it, and whatever it is a composite over."""
+    yield target
+    inner = (target.func, *target.args, *target.keywords.values()) if isinstance(target, partial) else ()
+    for part in () if isinstance(target, type) else inner or getattr(target, "children", ()):
+        yield from _parts_of(part)
+
+
+def _classes_of(target: Any) -> list[type]:
+    return [kind for part in _parts_of(target) for kind in (part if isinstance(part, type) else type(part)).__mro__]
+
+
+def _lists_states(target: Any) -> bool:
+    return any(kind.__name__ in _ALL_STATES + _LOWEST_STATES for kind in _classes_of(target))
+
+
+def _is_whole_listing(reads: CountedReads, asked: int) -> bool:
+    """Whether `reads` holds every state equally often, more evenly than a true sampler would by chance."""
+    total, states = int(reads.counts.sum()), 2 ** int(reads.vertices)
+    return len(reads.counts) == states and np.ptp(reads.counts) <= 1 and (total != asked or total >= 250 * states)

@@ -28,10 +28,11 @@ class OfflineError(Exception):
 
 
 class Service:
-    """Has the attributes of a structured sampler. They are read from `solver`, which may be replaced."""
+    """Has the attributes of a structured sampler. They are those of the solver that was last given to `use`."""
 
     def __init__(self, sampler: Any) -> None:
-        self.client, self.solver = sampler.client, sampler.solver
+        self.client = sampler.client
+        self.use(sampler.solver)
 
     @staticmethod
     def can_replace(sampler: Any) -> bool:
@@ -40,21 +41,10 @@ class Service:
 
         return getattr(type(sampler), "sample", None) is DWaveSampler.sample
 
-    @property
-    def nodelist(self) -> list[int]:
-        return sorted(self.solver.nodes)
-
-    @property
-    def edgelist(self) -> list[list[int]]:
-        return sorted(map(list, {tuple(sorted(edge)) for edge in self.solver.edges}))
-
-    @property
-    def properties(self) -> dict[str, Any]:
-        return self.solver.properties
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        return self.solver.parameters
+    def use(self, solver: Any) -> None:
+        self.nodelist, self.edgelist = solver.nodes, {tuple(sorted(edge)) for edge in solver.edges}
+        self.properties, self.parameters = solver.properties, solver.parameters
+        self.solver = solver  # Last, so that no thread sees a new `graph_id` with the old graph.
 
     def close(self) -> None:
         self.client.close()
@@ -62,7 +52,7 @@ class Service:
     def refresh(self) -> None:
         """Fetch the solver's present working graph. Ocean's cached copy may be an hour old."""
         current = cancellable(lambda: self.client.get_solvers(refresh=True, name=self.solver.name))
-        self.solver = next(iter(current), self.solver)
+        self.use(next(iter(current), self.solver))
 
     def submit(self, model: Any, graph_id: str | None, label: str, parameters: Mapping[str, Any]) -> Status:
         """Submit a job, which is the only request that is charged. `model` is on the working graph `graph_id`."""

@@ -3,7 +3,6 @@
 import re
 import threading
 import time
-import weakref
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
@@ -39,7 +38,6 @@ class Solver:
         self._lock = threading.Lock()
         sampler = self.attempt(connect)
         self.sampler = Service(sampler) if Service.can_replace(sampler) else sampler
-        self.is_service = isinstance(self.sampler, Service)
         if not all(hasattr(self.sampler, name) for name in ("nodelist", "edgelist", "properties", "parameters")):
             raise InputError(
                 f"qpu needs a sampler with a graph of qubits, which {type(self.sampler).__name__} does not have. "
@@ -48,13 +46,13 @@ class Solver:
         self.name = str(self.sampler.properties.get("chip_id"))
 
     @property
+    def is_service(self) -> bool:
+        return isinstance(self.sampler, Service)
+
+    @property
     def graph_id(self) -> str | None:
         """The id of the working graph, which changes when qubits or couplers fail although the solver's name stays."""
         return self.sampler.solver.graph_id if self.is_service else None
-
-    def close_at_exit(self) -> None:
-        """Close the connection when this object is discarded. Use it only for a connection that we opened."""
-        weakref.finalize(self, self.sampler.close)
 
     def require_support(self, degree: int) -> None:
         """Refuse an anneal that this solver cannot run, on a graph with up to `degree` edges at a vertex."""
@@ -92,9 +90,8 @@ class Solver:
         """The fewest and the most reads of one job, by count and by duration."""
         properties = self.sampler.properties
         fewest, most = properties["num_reads_range"]
-        budget_us = properties["problem_run_duration_range"][1] - properties.get(
-            "default_programming_thermalization", 0
-        )
+        budget_us = properties["problem_run_duration_range"][1]
+        budget_us -= properties.get("default_programming_thermalization", 0)
         most = min(most, int(budget_us // self._read_us()))
         if most < max(fewest, 1):
             raise InputError(f"Not even one job at this anneal time fits the run duration that {self.name} allows.")
@@ -145,16 +142,12 @@ class Solver:
                 raise
             except Exception as error:
                 reason, seconds = self._describe(error), max(retry_seconds(failures), _seconds_asked(error))
-                may_repeat = _is_turned_away(error) or (not may_charge and (_is_time_out(error) or _is_network(error)))
-                if not may_repeat or failures == self._retries:
+                if not _may_repeat(error, may_charge) or failures == self._retries:
                     tries = f" That was attempt {failures + 1}." if failures else ""
-                    jobs = ""
-                    if isinstance(self.sampler, Service):
-                        jobs = ", and the next run fetches any job that is under way"
+                    jobs = ", and the next run fetches any job that is under way" if self.is_service else ""
+                    message = f"{reason}{tries} Results received so far are in the store{jobs}."
                     # The original is left out of the traceback, since a request's details can hold the token.
-                    raise TangledSearchError(
-                        f"{reason}{tries} Results received so far are in the store{jobs}."
-                    ) from None
+                    raise TangledSearchError(message) from None
             notice(f"{reason} Trying again.")
             with self._lock:
                 self.retried += 1
@@ -206,24 +199,18 @@ def _seconds_asked(error: Exception) -> float:
     return min(float(asked), _LONGEST_RETRY_SECONDS) if asked.isdecimal() else 0.0
 
 
-def _is_turned_away(error: Exception) -> bool:
-    """Whether the error is a failed upload or an offline solver, neither of which is charged."""
+def _may_repeat(error: Exception, may_charge: bool) -> bool:
+    """Whether the error is temporary, and trying again cannot cause a second charge."""
     from dwave.cloud import exceptions
+    from dwave.cloud.api.exceptions import RequestError, ResourceBadResponseError
 
-    return isinstance(error, OfflineError | exceptions.SolverOfflineError | exceptions.ProblemUploadError)
-
-
-def _is_time_out(error: Exception) -> bool:
-    from dwave.cloud import exceptions
-
-    return isinstance(error, exceptions.PollingTimeout | exceptions.Timeout | exceptions.RequestTimeout)
-
-
-def _is_network(error: Exception) -> bool:
-    """Whether the error is a broken connection, a garbled reply, a rate limit or a fault of the service."""
-    from dwave.cloud.api import exceptions
-
-    if isinstance(error, exceptions.RequestError):
+    if isinstance(error, OfflineError | exceptions.SolverOfflineError | exceptions.ProblemUploadError):
+        return True  # No job was accepted.
+    if may_charge:
+        return False
+    if isinstance(error, exceptions.PollingTimeout | exceptions.Timeout | exceptions.RequestTimeout):
+        return True
+    if isinstance(error, RequestError):  # A garbled reply, a rate limit or a fault of the service is temporary.
         code = error.error_code or 0
-        return isinstance(error, exceptions.ResourceBadResponseError) or code == TOO_MANY_REQUESTS or code >= 500
+        return isinstance(error, ResourceBadResponseError) or code == TOO_MANY_REQUESTS or code >= 500
     return type(error).__module__ == "requests.exceptions" and not isinstance(error, ValueError)  # Such as a bad URL.

@@ -15,12 +15,12 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
 from tangled_search.core.workers import stop_if_cancelled
-from tangled_search.tangled.adjudicators.base import Adjudicator, RemoteCall
+from tangled_search.tangled.adjudicators.base import RemoteCall
 from tangled_search.tangled.adjudicators.classes.by_class import IsingProblem
 from tangled_search.tangled.adjudicators.classes.by_component import Component, ComponentAdjudicator
 from tangled_search.tangled.adjudicators.classes.classifier import COLOUR_OF_COUPLING
 from tangled_search.tangled.adjudicators.classes.measurements import Correlations
-from tangled_search.tangled.adjudicators.costly.paid import CapSettings, Paid
+from tangled_search.tangled.adjudicators.costly.paid import CapSettings, CostlyMethod
 from tangled_search.tangled.adjudicators.quantum.network.refinement import Simulation, simulate
 from tangled_search.tangled.adjudicators.quantum.schrodinger import AnnealSettings, Schrodinger, SchrodingerSettings
 from tangled_search.tangled.game.board import Board
@@ -41,14 +41,13 @@ class MpsSettings(CapSettings, AnnealSettings):
     stops at the same pass."""
 
 
-class Mps(ComponentAdjudicator):
+class Mps(CostlyMethod, ComponentAdjudicator):
     """A tensor-network simulation of closed-system quantum annealing, for sparse boards. Its results are kept."""
 
     name = "mps"
     settings_class = MpsSettings
     largest_component = 256
     largest_unowned_component = MAX_WHOLE_SPINS
-    depends_on_whole_board = False
     only_judges = True
 
     def __init__(self, board: Board, settings: MpsSettings, label: str) -> None:
@@ -58,10 +57,6 @@ class Mps(ComponentAdjudicator):
         self.tolerance = settings.tolerance
         self._unconverged: set[bytes] = set()
         self.share_out(1)
-
-    @classmethod
-    def create(cls, board: Board, settings: Any, label: str) -> Adjudicator:
-        return Paid(cls(board, settings, label), settings.max_calls)
 
     @property
     def identity(self) -> dict[str, Any]:

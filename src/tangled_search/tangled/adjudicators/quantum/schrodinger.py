@@ -42,7 +42,6 @@ class Schrodinger(ComponentAdjudicator):
     settings_class = SchrodingerSettings
     largest_component = 22  # Its 231 edges at most keep a state's frustration within a byte.
     for_larger = "mps if the board is sparse, or else sa or pimc"
-    depends_on_whole_board = False
 
     def __init__(self, board: Board, settings: SchrodingerSettings, label: str) -> None:
         super().__init__(board, settings, label)

@@ -62,7 +62,7 @@ class Wavefunctions:
         self._rows = aligned_zeros(2 * frustration.size, np.float32)
         self._rows.reshape(-1, 2, LANES)[:, 0] = amplitudes.reshape(-1, LANES)
         # Frustration in base 16, since a look-up takes a table of 16 phases.
-        digits = [frustration % LANES, frustration // LANES][: 1 + int(frustration.max() >= LANES)]
+        digits = [frustration % LANES, frustration // LANES] if frustration.max() >= LANES else [frustration]
         self._digits = aligned_zeros(len(digits) * frustration.size, np.int32).reshape(len(digits), -1)
         self._digits[:] = np.reshape(digits, self._digits.shape)
         self._phases = aligned_zeros(_ROW, np.float32)

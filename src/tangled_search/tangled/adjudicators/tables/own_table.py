@@ -12,6 +12,7 @@ from tangled_search.core.specs import NestedSpec, Settings
 from tangled_search.core.storage.files import user_path
 from tangled_search.tangled.adjudicators.base import Adjudication, Adjudicator, Scores
 from tangled_search.tangled.adjudicators.registry import make_adjudicator
+from tangled_search.tangled.adjudicators.spending import spending_through
 from tangled_search.tangled.adjudicators.tables.portable_table import PortableTable
 from tangled_search.tangled.adjudicators.tables.table import (
     FRAGILE_STANDARD_ERRORS,
@@ -22,7 +23,6 @@ from tangled_search.tangled.adjudicators.tables.table import (
     whole_table,
 )
 from tangled_search.tangled.adjudicators.tables.table_files import TABLE_NAME, imported_path, open_table
-from tangled_search.tangled.adjudicators.wrapper import Wrapper
 from tangled_search.tangled.game.board import Board
 from tangled_search.tangled.game.rules import SCORE_UNIT
 
@@ -36,7 +36,7 @@ class OwnTableSettings(Settings):
     """The adjudicator for the boards that a partial table lacks."""
 
 
-class OwnTable(Wrapper, Tabulated):
+class OwnTable(Tabulated):
     """Scores from a file: one that `table export` wrote, or a CSV of your own."""
 
     name = "table"
@@ -56,12 +56,17 @@ class OwnTable(Wrapper, Tabulated):
                     f"boards of {board.name}. Name an adjudicator for the rest, such as fallback=sa."
                 )
             self._fallback, self.costly = fallback, fallback.costly
-            self._wrap(fallback)
+            self.calls_hardware, self.only_judges = fallback.calls_hardware, fallback.only_judges
+            self.spending = spending_through(self, fallback) if fallback.costly else None
 
     @property
     def identity(self) -> dict[str, Any]:
         fallback = {"fallback": self._fallback.identity} if self._fallback else {}
         return {"name": self.name, "version": 1, "checksum": self._table.checksum, **fallback}
+
+    @property
+    def usage(self) -> dict[str, Any]:
+        return self._fallback.usage if self._fallback else {}
 
     def nominal_seconds(self, colourings: Array) -> float:
         return self._fallback.nominal_seconds(colourings) if self._fallback else 0.0

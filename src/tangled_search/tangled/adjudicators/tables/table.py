@@ -21,7 +21,7 @@ from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicato
 from tangled_search.tangled.adjudicators.classes.classifier import count_classes
 from tangled_search.tangled.adjudicators.memory import BoundedCache
 from tangled_search.tangled.adjudicators.spending import MAX_PRICED_EDGES
-from tangled_search.tangled.adjudicators.tables.tabulate import tabulate_by_class
+from tangled_search.tangled.adjudicators.tables.tabulate import Estimator, tabulate_by_class
 from tangled_search.tangled.game.board import Board
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.game.rules import GREY, MAX_TABLE_EDGES, SCORE_UNIT
@@ -71,8 +71,8 @@ class Summary(NamedTuple):
 _opened = BoundedCache[Table](2_000_000_000)  # Memory-mapped files, whose pages the system can reclaim.
 
 
-def whole_table(adjudicator: Adjudicator, workers: int | None = None) -> Table:
-    """The table of all boards. It is cached on disk, unless the adjudicator is costly or a wrapper."""
+def whole_table(adjudicator: Adjudicator, workers: int | None = None, estimator: Estimator | None = None) -> Table:
+    """The table of all boards. It is cached on disk, if the adjudicator has a `table_cache_key`."""
     if isinstance(adjudicator, Tabulated) and not adjudicator.costly:
         return adjudicator.whole(workers)
     if (key := table_cache_key(adjudicator)) is None:
@@ -83,7 +83,7 @@ def whole_table(adjudicator: Adjudicator, workers: int | None = None) -> Table:
         with uncharged():
             if not is_cached("tables", key):
                 require_table(adjudicator)
-            folder = cached("tables", key, lambda folder: _save(compute_table(adjudicator, workers), folder))
+            folder = cached("tables", key, lambda folder: _save(compute_table(adjudicator, workers, estimator), folder))
             scores, errors = (np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in Table._fields[:2])
             table = Table(scores, errors, json.loads((folder / "table.json").read_bytes())["simulations"])
             _opened.put(folder, table, scores.nbytes + errors.nbytes)
@@ -182,7 +182,7 @@ def table_seconds(adjudicator: Adjudicator) -> int:
     return seconds + count_classes(adjudicator.board) * round(adjudicator.seconds_per_class * 1e6) // 10**6
 
 
-def compute_table(adjudicator: Adjudicator, workers: int | None) -> Table:
+def compute_table(adjudicator: Adjudicator, workers: int | None, estimator: Estimator | None = None) -> Table:
     """Build the table, without using the cache or checking its size."""
     board = adjudicator.board
     scores, errors = np.empty((2, 3 ** len(board.edges)), np.int32)
@@ -198,7 +198,8 @@ def compute_table(adjudicator: Adjudicator, workers: int | None) -> Table:
             raise missing_limit(adjudicator.label, price)
     calls_before = adjudicator.usage.get("calls", 0)
     if isinstance(adjudicator, ClassAdjudicator) and not adjudicator.costly:
-        simulations = tabulate_by_class(adjudicator, scores, errors, description, workers)
+        estimator = estimator or adjudicator.estimates
+        simulations = tabulate_by_class(adjudicator, estimator, scores, errors, description, workers)
     else:
 
         def fill(rows: slice) -> int:

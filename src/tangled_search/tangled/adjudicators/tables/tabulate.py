@@ -1,6 +1,7 @@
 """Fill a whole table from one measurement of each class, by walking through every gauge of every normal form."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,9 +12,12 @@ from tangled_search.core.progress import task
 from tangled_search.core.workers import run_blocks
 from tangled_search.tangled.adjudicators.classes.by_class import MAX_CLASSES_AT_ONCE, ClassAdjudicator
 from tangled_search.tangled.adjudicators.classes.classifier import gauge_classes
-from tangled_search.tangled.adjudicators.classes.orbits import OrbitEstimate, Scorer, score_member
+from tangled_search.tangled.adjudicators.classes.orbits import OrbitEstimate, Orbits, Scorer, score_member
 
 _SECONDS_PER_BLOCK = 0.2
+
+# `ClassAdjudicator.estimates`, on this machine or another.
+Estimator: TypeAlias = Callable[[Array, list[Array]], Iterable[tuple[Orbits, OrbitEstimate]]]
 
 
 class _Forms(NamedTuple):
@@ -31,37 +35,28 @@ class _Forms(NamedTuple):
 
 
 def tabulate_by_class(
-    adjudicator: ClassAdjudicator, scores: Array, errors: Array, description: str, workers: int | None
+    adjudicator: ClassAdjudicator, estimator: Estimator, scores: Array, errors: Array, title: str, workers: int | None
 ) -> int:
     """Overwrite `scores` and `errors`, int32 [3^edges] in millionths, and return the number of classes."""
-    board, classifier = adjudicator.board, adjudicator.classifier
+    board, classifier, group = adjudicator.board, adjudicator.classifier, adjudicator.classifier.group
     couplings, flippable = gauge_classes(board)
     classes = classifier.classify(couplings)
     owners = adjudicator.owners(classes)
     incidence = (classifier.adjacency.ends == np.arange(board.vertices)[:, None, None]).sum(axis=2)
     spins = np.ascontiguousarray(np.argsort(~flippable, axis=1, kind="stable")[:, : len(board.edges)])
-    forms = _Forms(
-        couplings,
-        spins,
-        flippable.sum(axis=1),
-        classes.gauges,
-        owners,
-        classes.maps,
-        classifier.group,
-        incidence,
-        3 ** np.arange(len(board.edges)),
-    )
+    counts, place_values = flippable.sum(axis=1), 3 ** np.arange(len(board.edges))
+    forms = _Forms(couplings, spins, counts, classes.gauges, owners, classes.maps, group, incidence, place_values)
 
     def fill(block: slice) -> int:
         members = classes.members[block]
-        estimates = adjudicator.estimates(classes.representatives[block], [owners[rows] for rows in members])
+        estimates = estimator(classes.representatives[block], [owners[rows] for rows in members])
         for rows, (orbits, estimate) in zip(members, estimates, strict=True):
             _score_gauges(Scorer.of(orbits, _compact(estimate)), forms, rows, scores, errors)
         return len(members)
 
     count = len(classes.members)
     step = int(np.clip(_SECONDS_PER_BLOCK / adjudicator.seconds_per_class, 1, MAX_CLASSES_AT_ONCE))
-    with task(description, count) as advance:
+    with task(title, count) as advance:
         for done in run_blocks(fill, (slice(start, start + step) for start in range(0, count, step)), workers):
             advance(done)
     return count

@@ -90,9 +90,8 @@ def _run(tree: Tree, sizes: Array, timetable: Timetable) -> Pass:
     pairs_at_once = max(1, int(_SECONDS_PER_CALL / (2 * _sweep_seconds(tree, sizes))))
     cooling = np.tile(timetable.start / timetable.start.max(), (2, 1))
     description = f"Simulating {len(tree.couplings)} spins, with bonds of up to {2 * sizes.max()}"
-    with task(
-        description, len(timetable.angles), shown=_seconds(tree, sizes, timetable) > _SECONDS_WORTH_A_BAR
-    ) as advance:
+    is_long = _seconds(tree, sizes, timetable) > _SECONDS_WORTH_A_BAR
+    with task(description, len(timetable.angles), shown=is_long) as advance:
         for _ in range(_COOLING_SWEEPS // 2):
             state.evolve(cooling, timetable.accuracy, is_cooling=True)
             advance(0)

@@ -132,10 +132,8 @@ def _add_couplings(
     for ours in range(network.cut_sizes[legs[one]]):
         for theirs in range(network.cut_sizes[legs[other]]):
             if network.cuts[legs[one], ours] == network.cuts[legs[other], theirs]:
-                first, second = (
-                    _operator(network, legs[one], FIRST_Z + ours),
-                    _operator(network, legs[other], FIRST_Z + theirs),
-                )
+                first = _operator(network, legs[one], FIRST_Z + ours)
+                second = _operator(network, legs[other], FIRST_Z + theirs)
                 _apply(memory, shape, one, first, source, halfway, 1, 0, 1.0, False)
                 _apply(memory, shape, other, second, halfway, out, 1, 1, scale, True)
 
@@ -222,18 +220,15 @@ def _split(network: TensorNetwork, leg: int) -> None:
                 for one in range(first):
                     source = block + column * last_stride + one * first_stride
                     for other in range(middle):
-                        memory[np.uint64(target + one * middle + other)] = memory[
-                            np.uint64(source + other * middle_stride)
-                        ]
+                        value = memory[np.uint64(source + other * middle_stride)]
+                        memory[np.uint64(target + one * middle + other)] = value
         orthonormalise(memory, columns + sector * last * rows, last, rows, bond + 3 * sector * last * last)
     normalise(memory, bond, 4 * last * last)
     for sector in range(2):
         for row in range(rows):
             for column in range(last):
-                value, place = (
-                    memory[np.uint64(columns + (sector * last + column) * rows + row)],
-                    (sector * rows + row) * last + column,
-                )
+                value = memory[np.uint64(columns + (sector * last + column) * rows + row)]
+                place = (sector * rows + row) * last + column
                 memory[np.uint64(tensor + place)], memory[np.uint64(conjugate + place)] = value, value.conjugate()
     network.last_legs[node] = leg
     _pass_operators(network, legs, tensor, conjugate)
@@ -252,31 +247,14 @@ def _pass_operators(network: TensorNetwork, legs: Legs, tensor: int, conjugate: 
                 continue
             for index in range(network.cut_sizes[legs[axis]]):
                 if network.cuts[legs[axis], index] == network.cuts[partner, number - FIRST_Z]:
-                    _apply(
-                        memory,
-                        shape,
-                        axis,
-                        _operator(network, legs[axis], FIRST_Z + index),
-                        tensor,
-                        image,
-                        1,
-                        0,
-                        1.0,
-                        False,
-                    )
+                    matrix = _operator(network, legs[axis], FIRST_Z + index)
+                    _apply(memory, shape, axis, matrix, tensor, image, 1, 0, 1.0, False)
         if number == COUPLINGS:
             _add_couplings(network, legs, 0, 1, tensor, image, 1.0)
         for sector in range(2):
             left, right = (image + sector * rows * size, 1, size), conjugate + (sector ^ flips) * rows * size
-            product(
-                memory,
-                (size, rows, size),
-                left,
-                right,
-                _operator(network, partner, number) + sector * size * size,
-                1.0,
-                False,
-            )
+            out = _operator(network, partner, number) + sector * size * size
+            product(memory, (size, rows, size), left, right, out, 1.0, False)
 
 
 @subroutine
@@ -287,8 +265,7 @@ def _absorb(network: TensorNetwork, leg: int) -> None:
     transposed, result = network.spare[1], network.spare[2]
     for sector in range(2):
         for index in range(size * size):
-            memory[transposed + index] = memory[
-                network.spare[0] + (3 * sector * size + index % size) * size + index // size
-            ]
+            source = network.spare[0] + (3 * sector * size + index % size) * size + index // size
+            memory[transposed + index] = memory[source]
         product(memory, (rows, size, size), (tensor + sector * rows * size, size, 1), transposed, result, 1.0, False)
         scale_into(memory, tensor + sector * rows * size, 1.0, result, rows * size)

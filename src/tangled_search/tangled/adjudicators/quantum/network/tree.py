@@ -49,9 +49,8 @@ class Tree:
     def exact_sizes(self) -> Array:
         """int64 [legs]: the size of a sector at which each leg would lose nothing, up to a large number."""
         spins = self.beyond.sum(axis=1)
-        return 1 << (
-            np.where(self.partners < 0, spins, np.minimum(spins, len(self.couplings) - spins)).clip(max=30) - 1
-        )
+        fewer = np.where(self.partners < 0, spins, np.minimum(spins, len(self.couplings) - spins))
+        return 1 << (fewer.clip(max=30) - 1)
 
     @cached_property
     def tour(self) -> Array:
@@ -107,11 +106,8 @@ def _annealed_hierarchy(couplings: Array) -> Array:
     cuts = np.zeros((2 * spins - 1, -(-len(edges) // 64) * 64), np.bool_)
     cuts[edges.T, np.arange(len(edges))] = True
     words = np.packbits(cuts, axis=1).view(np.uint64)
-    children, parents, counts = (
-        np.zeros((len(cuts), 2), np.int64),
-        np.zeros(len(cuts), np.int64),
-        np.ones(len(cuts), np.int64),
-    )
+    children = np.zeros((len(cuts), 2), np.int64)
+    parents, counts = np.zeros(len(cuts), np.int64), np.ones(len(cuts), np.int64)
     for cluster in range(spins, len(cuts)):
         first, second = children[cluster] = 2 * (cluster - spins), 2 * (cluster - spins) + 1
         parents[[first, second]], counts[cluster] = cluster, counts[first] + counts[second]
