@@ -105,8 +105,8 @@ class ClassAdjudicator(Adjudicator):
     def reads(self, colouring: Array) -> Array:
         """The spins behind one board's score, int8 [reads, vertices], each ±1, before any symmetry is applied."""
         classes = self.classify(np.asarray(colouring)[None])
-        (measurement,) = self.measure([self.pose(classes.representatives[0], self.owners(classes)[0])[0]])
-        if isinstance(measurement, Correlations):
+        problem = self.pose(classes.representatives[0], self.owners(classes)[0])[0]
+        if not self.sampled or isinstance(measurement := next(self.measure([problem])), Correlations):
             raise InputError(f"The adjudicator {self.label!r} does not sample, so it has no reads.")
         return (measurement.spins() * classes.gauges[0])[:, self.classifier.group[classes.maps[0]]]
 
