@@ -10,7 +10,7 @@ from tangled_search.cli.main import app
 from tangled_search.matches.context import Context
 from tangled_search.matches.match import Match
 from tangled_search.studies import experiment as experiments
-from tangled_search.studies.experiment_file import Grid
+from tangled_search.studies.experiment_file import ExperimentGrid
 from tangled_search.studies.study_file import StudyFile
 
 ROOT = Path(__file__).parents[2]
@@ -132,7 +132,7 @@ def test_a_mistake_is_reported_with_its_key_before_any_work(tmp_path, empty_home
 
 def test_the_shipped_experiments_hold_no_mistake():
     files = [StudyFile(path) for path in (ROOT / "benchmarks" / "reproductions").glob("*.toml")]
-    plans = [Grid(file, 1) for file in files if "grid" in file.table]
+    plans = [ExperimentGrid(file, 1) for file in files if "grid" in file.table]
     assert plans
     assert all(len(plan.cells) > 1 for plan in plans)
 
@@ -154,5 +154,5 @@ def test_warnings_that_differ_only_in_their_counts_become_the_worst_of_them():
 def test_a_scaled_training_has_the_defaults_of_its_own_count_of_games(tmp_path):
     text = 'game = "k3"\nagent = "exit:train.games=4000,train.parallel_games=8"\ntrain_scale = 0.01\n[audit]\n'
     (tmp_path / "study.toml").write_text(text)
-    trainings = [agent.settings.train for agent in Grid(StudyFile(tmp_path / "study.toml"), 1).study().agents]
+    trainings = [agent.settings.train for agent in ExperimentGrid(StudyFile(tmp_path / "study.toml"), 1).study().agents]
     assert [(each.games, each.lag, each.seed) for each in trainings] == [(40, 1, seed) for seed in range(3)]

@@ -15,7 +15,7 @@ from tangled_search.results.description import Part
 from tangled_search.stats.estimates import Estimate
 from tangled_search.stats.records import Games
 from tangled_search.studies.charts import race_figure
-from tangled_search.studies.experiment_summary import Cell, ExperimentResult, MatchSummary
+from tangled_search.studies.experiment_summary import CellSummary, ExperimentResult, MatchSummary
 from tangled_search.studies.pool_ratings import PoolRatings, RaceResult
 from tangled_search.studies.study import MATCHES_FOLDER, POOL_FOLDER
 from tangled_search.studies.wording import CRITICAL_NOTE, UNCERTAIN_RATES
@@ -67,7 +67,7 @@ def _curves(pool: PoolRatings, game: str, seeds: list[int]) -> Card:
     return Card("race", "Strength against training time", caption, figure, wide=True)
 
 
-def _audits(cells: dict[str, Cell], spread: str) -> list[Card]:
+def _audits(cells: dict[str, CellSummary], spread: str) -> list[Card]:
     audits = {name: cell.audit for name, cell in cells.items() if cell.audit}
     if not audits:
         return []
@@ -79,7 +79,7 @@ def _audits(cells: dict[str, Cell], spread: str) -> list[Card]:
     return [Card("audits", "Errors against perfect play", caption, figure)]
 
 
-def _strength(cells: dict[str, Cell], spread: str) -> list[Card]:
+def _strength(cells: dict[str, CellSummary], spread: str) -> list[Card]:
     met = {name: {match.opponent: match for match in cell.matches} for name, cell in cells.items()}
     opponents = list(dict.fromkeys(opponent for row in met.values() for opponent in row))
     if not opponents:

@@ -17,7 +17,7 @@ from tangled_search.matches.executor import open_executor
 from tangled_search.matches.match import PAIRING
 from tangled_search.matches.run import Run, choices_of_run
 from tangled_search.matches.run_log import logged_openings
-from tangled_search.studies.experiment_file import Grid
+from tangled_search.studies.experiment_file import ExperimentGrid
 from tangled_search.studies.experiment_summary import ExperimentResult, summarise_experiment
 from tangled_search.studies.staged import Stages, staged
 from tangled_search.studies.study import (
@@ -44,7 +44,7 @@ def experiment(
         choices = replace(choices, recorded=NO_CHOICES.recorded)  # Its recorded lengths are not what is asked for.
 
     def make_study(shares: Mapping[Referee, int]) -> Study:
-        grids.append(Grid(source, workers, choices, shares, held))
+        grids.append(ExperimentGrid(source, workers, choices, shares, held))
         return grids[-1].study()
 
     study = with_caps_shared(make_study, with_games=True) if stored.get("shares_caps", True) else make_study({})

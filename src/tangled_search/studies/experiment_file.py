@@ -35,7 +35,7 @@ _PARTS = ("agent", "game", "judge")
 _CONTROL = "control"
 
 
-class Grid:
+class ExperimentGrid:
     """An experiment's cells and comparisons, with an agent for each seed. Making one trains and plays nothing.
 
     `shares` are the allowances of caps, and `held` the keys of the measurements that the run's folder holds.

@@ -20,7 +20,7 @@ from tangled_search.stats.estimates import PERCENT, Estimate, HasElo, Limits, pe
 from tangled_search.stats.intervals import across_seeds, score_of_pairs, wilson_interval
 from tangled_search.studies.cells import Measurement, PlannedCell
 from tangled_search.studies.evidence import Evidence
-from tangled_search.studies.experiment_file import Grid
+from tangled_search.studies.experiment_file import ExperimentGrid
 from tangled_search.studies.pool_ratings import PoolRatings, rate_pool
 from tangled_search.studies.study import MATCHES_FOLDER, Measured, Study
 from tangled_search.studies.wording import (
@@ -85,7 +85,7 @@ class TrainingSummary:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cell:
+class CellSummary:
     label: str
     settings: dict[str, Any]  # The cell's value on each axis of the grid.
     agent: str
@@ -105,7 +105,7 @@ class ExperimentResult(Result):
     title: str | None
     notes: list[str]
     seeds: list[int]
-    cells: list[Cell]
+    cells: list[CellSummary]
     comparisons: list[MatchSummary]
     pool: PoolRatings | None = None
 
@@ -163,7 +163,7 @@ def _describe_matches(matches: list[MatchSummary], title: str, name: str) -> Des
         yield from interval_notes(match.lead for match in matches)
 
 
-def _describe_costs(cells: list[Cell]) -> Description:
+def _describe_costs(cells: list[CellSummary]) -> Description:
     if any(cell.training for cell in cells):
         yield Section([{"cell": cell.label, **_training_row(cell.training)} for cell in cells], "Training", "cells")
         yield Note("Training costs are means over the seeds.")
@@ -210,7 +210,7 @@ def _describe_audits(audits: dict[str, AuditSummary]) -> Description:
 
 
 def summarise_experiment(
-    grid: Grid, study: Study, done: dict[str, Measured], evidence: Evidence | None, warnings: list[str]
+    grid: ExperimentGrid, study: Study, done: dict[str, Measured], evidence: Evidence | None, warnings: list[str]
 ) -> ExperimentResult:
     settings, pool = grid.settings, None
     warnings = warnings + pooled_warnings(each.result for each in done.values())
@@ -250,8 +250,8 @@ def pooled_warnings(results: Iterable[dict[str, Any]]) -> list[str]:
 
 def cell_summary(
     cell: PlannedCell, audits: list[Measurement], matches: list[list[Measurement]], done: dict[str, Measured]
-) -> Cell:
-    return Cell(
+) -> CellSummary:
+    return CellSummary(
         label=cell.label,
         settings=cell.settings,
         agent=cell.agents[0].spec,

@@ -21,7 +21,7 @@ from tangled_search.games.drawing import (
 )
 from tangled_search.tangled.game.board import Board
 from tangled_search.tangled.game.layout import layout
-from tangled_search.tangled.game.notation import COLOUR_NAMES, SEATS, Position
+from tangled_search.tangled.game.notation import COLOUR_NAMES, SEATS, ColouredBoard
 from tangled_search.tangled.game.rules import GREEN, GREY, PURPLE, UNCOLOURED
 
 # An edge's piece is its colour. The vertices' pieces follow.
@@ -133,7 +133,7 @@ def _decimals_that_show(ruling: Ruling, margin: float) -> int:
     return next(fitting, _SCORE_DECIMALS[-1])
 
 
-def picture(board: Board, position: Position, mover: int | None) -> str:
+def picture(board: Board, position: ColouredBoard, mover: int | None) -> str:
     """The owners and the turn, a matrix of colours if the board is small, and the edges of each colour."""
     owned = [
         f"{seat} owns {'no vertex' if vertex is None else board.vertex_labels[vertex]}"
@@ -157,7 +157,7 @@ def picture(board: Board, position: Position, mover: int | None) -> str:
     return "\n".join(lines).replace(_UNBROKEN_SPACE, " ")
 
 
-def _matrix(board: Board, position: Position) -> list[str]:
+def _matrix(board: Board, position: ColouredBoard) -> list[str]:
     cells = [[""] * board.vertices for _ in range(board.vertices)]
     for (first, second), colour in zip(board.edges, position.colouring, strict=True):
         cells[first][second] = cells[second][first] = _SYMBOLS[colour]

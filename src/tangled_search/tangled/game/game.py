@@ -117,7 +117,9 @@ class AnyTangled(Game):
     def picture(self, state: Array) -> str:
         states = state[None]
         mover = None if self.is_over(states)[0] else int(self.movers(states)[0])
-        return picture(self.board, notation.Position(self.colourings(states)[0], self.details(state)["owners"]), mover)
+        return picture(
+            self.board, notation.ColouredBoard(self.colourings(states)[0], self.details(state)["owners"]), mover
+        )
 
     def drawing(self) -> Drawing:
         return board_drawing(self.board, self.colourings, self.owners)

@@ -27,12 +27,12 @@ _WHOLE_FLOAT = re.compile(r"([0-9]{1,15})\.0+")
 _MAX_LITERAL_LENGTH = 200_000
 
 
-class Position(NamedTuple):
+class ColouredBoard(NamedTuple):
     colouring: Array
     owners: tuple[int | None, int | None] = (None, None)  # Red's and blue's vertices, where the notation gives them.
 
 
-def parse_position(board: Board, state: Any) -> Position:
+def parse_position(board: Board, state: Any) -> ColouredBoard:
     """Read digits, letters, Rose's list or snowdrop's GameState. The last two may be text or Python objects."""
     if isinstance(state, Integral):
         state = str(state)
@@ -78,19 +78,19 @@ def _literal(text: str) -> Any:
         raise InputError(f"The state {shorten(text)!r} is not valid JSON.") from None
 
 
-def _from_text(board: Board, text: str) -> Position:
+def _from_text(board: Board, text: str) -> ColouredBoard:
     if "/" in text:
         colours, *claims = (part.strip() for part in text.split("/"))
         if len(claims) != len(SEATS):
             raise InputError(f"The state {shorten(text)!r} should be COLOURS/RED/BLUE, with - for no vertex.")
         red, blue = (None if claim == UNCLAIMED else board.find_vertex(claim) for claim in claims)
-        return Position(_from_symbols(board, colours), (red, blue))
+        return ColouredBoard(_from_symbols(board, colours), (red, blue))
     if not text.isalnum() and not _EXPONENT.fullmatch(text):
         if whole := _WHOLE_FLOAT.fullmatch(text):
             text = whole[1]
         elif len(entries := re.split(r"\s*[,;]\s*|\s+", text)) > 1 and all(len(entry) == 1 for entry in entries):
             return _from_list(board, entries)
-    return Position(_from_symbols(board, text))
+    return ColouredBoard(_from_symbols(board, text))
 
 
 def _from_symbols(board: Board, text: str) -> Array:
@@ -108,7 +108,7 @@ def _from_symbols(board: Board, text: str) -> Array:
     return np.frombuffer(text.encode().translate(_CODES), np.uint8)
 
 
-def _from_list(board: Board, entries: list[Any]) -> Position:
+def _from_list(board: Board, entries: list[Any]) -> ColouredBoard:
     """Rose's list has an entry for each vertex and then each edge. A list of the edges alone is accepted too."""
     edges = len(board.edges)
     if len(entries) not in (edges, board.vertices + edges):
@@ -127,10 +127,10 @@ def _from_list(board: Board, entries: list[Any]) -> Position:
         if owner_codes.count(code) > 1:
             raise InputError(f"The list gives {seat} {owner_codes.count(code)} vertices, but a player owns one.")
     red, blue = (owner_codes.index(code) if code in owner_codes else None for code in "12")
-    return Position(_from_symbols(board, "".join(symbols[-edges:])), (red, blue))
+    return ColouredBoard(_from_symbols(board, "".join(symbols[-edges:])), (red, blue))
 
 
-def _from_game_state(board: Board, state: Mapping[str, Any]) -> Position:
+def _from_game_state(board: Board, state: Mapping[str, Any]) -> ColouredBoard:
     """Only the edges and the owners are read, because published states count their turns in different ways."""
     triples = state.get("edges")
     if not isinstance(triples, list | tuple):
@@ -156,7 +156,7 @@ def _from_game_state(board: Board, state: Mapping[str, Any]) -> Position:
     if missing := [edge for edge in colours if colours[edge] is None]:
         raise InputError(f"The GameState lacks the edge {list(missing[0])} of {board.name}.")
     red, blue = (_owner(board, state, key) for key in ("player1_node", "player2_node"))
-    return Position(np.array(list(colours.values()), np.uint8), (red, blue))
+    return ColouredBoard(np.array(list(colours.values()), np.uint8), (red, blue))
 
 
 def _owner(board: Board, state: Mapping[str, Any], key: str) -> int | None:

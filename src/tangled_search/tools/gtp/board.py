@@ -19,14 +19,14 @@ _GOGUI_LETTERS = string.ascii_lowercase.replace("i", "")
 _COLUMN = re.compile("[a-z](?=[0-9])")
 
 
-class Position(NamedTuple):
+class GtpPosition(NamedTuple):
     states: Array  # uint64 [1, words]
     line: list[int] | None  # None if stones were placed out of turn.
     # Whether the players have just exchanged sides. The stone is then as it was, and the same colour moves again.
     sides_swapped: bool = False
 
 
-class Board:
+class GtpBoard:
     """Each command that moves adds one position, and `undo` takes one away."""
 
     def __init__(self, game: Game) -> None:
@@ -45,7 +45,7 @@ class Board:
             raise InputError("syntax error: a colour is black or white")
         return seat
 
-    def turn_of(self, seat: int) -> Position:
+    def turn_of(self, seat: int) -> GtpPosition:
         """The position in which `seat` moves."""
         game, position, stones = self.game, self._positions[-1], self.game.dialects.gtp_stones
         if game.movers(position.states)[0] == seat or game.is_over(position.states)[0]:
@@ -59,7 +59,7 @@ class Board:
             return self._after(position.line[:1])._replace(sides_swapped=True)
         placed = stones.with_stones(stones.stones(position.states[0]), seat)
         assert placed is not None
-        return Position(placed[None], None)
+        return GtpPosition(placed[None], None)
 
     def play(self, seat: int, word: str) -> None:
         game, position, stones = self.game, self.turn_of(seat), self.game.dialects.gtp_stones
@@ -77,11 +77,11 @@ class Board:
             # A board that is sent row by row may be won before its last stone has come.
             if (placed := stones.with_stones([*stones.stones(position.states[0]), (seat, move)], 1 - seat)) is None:
                 raise InputError("illegal move")
-            self._positions.append(Position(placed[None], None))
+            self._positions.append(GtpPosition(placed[None], None))
         else:
             raise InputError("illegal move")
 
-    def add(self, position: Position, moves: list[int]) -> None:
+    def add(self, position: GtpPosition, moves: list[int]) -> None:
         self._positions.append(self._continued(position, moves) if moves else position)
 
     def undo(self) -> None:
@@ -89,24 +89,24 @@ class Board:
             raise InputError("cannot undo")
         self._positions.pop()
 
-    def for_agent(self, position: Position) -> Position:
+    def for_agent(self, position: GtpPosition) -> GtpPosition:
         """Our rules swap the stone and not the sides, which comes to the same game seen in a mirror."""
         if not position.sides_swapped or self._swap is None:
             return position
         return self._continued(position, [self._swap])
 
-    def from_agent(self, position: Position, move: int) -> int:
+    def from_agent(self, position: GtpPosition, move: int) -> int:
         """A move that was chosen in `for_agent(position)`. The swap itself shows where each cell's image is."""
         if not position.sides_swapped or self._swap is None or self.game.dialects.gtp_stones is None:
             return move
         return self.game.dialects.gtp_stones.stones(self._after([move, self._swap]).states[0])[0][1]
 
-    def _after(self, line: list[int]) -> Position:
-        return Position(positions_along(self.game, line)[-1:], line)
+    def _after(self, line: list[int]) -> GtpPosition:
+        return GtpPosition(positions_along(self.game, line)[-1:], line)
 
-    def _continued(self, position: Position, moves: list[int]) -> Position:
+    def _continued(self, position: GtpPosition, moves: list[int]) -> GtpPosition:
         states = reduce(self.game.play, np.array(moves)[:, None], position.states)
-        return Position(states, None if position.line is None else position.line + moves)
+        return GtpPosition(states, None if position.line is None else position.line + moves)
 
 
 def to_gogui(word: str) -> str:

@@ -27,7 +27,7 @@ from tangled_search.games.notation import legal_turn
 from tangled_search.games.openings import RESIGN
 from tangled_search.matches.context import Context, GameLike, Result
 from tangled_search.matches.executor import Executor
-from tangled_search.tools.gtp.board import Board, from_gogui, to_gogui
+from tangled_search.tools.gtp.board import GtpBoard, from_gogui, to_gogui
 from tangled_search.tools.gtp.clock import Clock, amount, clock_of
 
 _LONGEST_LINE = 10_000
@@ -142,7 +142,7 @@ class _Server:
         self._new_game()
 
     def _new_game(self) -> None:
-        self._board = Board(self.context.game)
+        self._board = GtpBoard(self.context.game)
         self._reset_clocks()
 
     def _reset_clocks(self) -> None:
