@@ -92,7 +92,8 @@ def test_descent_plays_the_best_move_of_a_solved_position_whose_results_are_prob
 def test_a_tangled_user_compiles_nothing_for_the_other_games():
     specs = [*OTHERS, *map(tiny_training, LEARNERS)]
     printed = subprocess.run([sys.executable, "-c", TANGLED_USER, *specs], capture_output=True, text=True, check=True)
-    games = {module for module in json.loads(printed.stdout) if module.startswith("tangled_search.games.")}
+    of_games = ("tangled_search.games.", "tangled_search.tangled.game.")
+    games = {module for module in json.loads(printed.stdout) if module.startswith(of_games)}
     # Symmetries are sought only if a model is not in the cache yet.
     assert games - {"tangled_search.tangled.game.symmetry"} == {"tangled_search.tangled.game.rules"}
 

@@ -111,7 +111,7 @@ def test_a_budget_takes_one_leaf_at_a_time_unless_asked_and_a_clock_takes_severa
         return make_agent(f"alphazero:network=mlp,{keys}", referee("k3")).for_timing()
 
     assert [agent(keys).search().leaves_at_once for keys in ("budget=9", "seconds=1", "leaves_at_once=3")] == [1, 8, 3]
-    assert "leaves_at_once" not in agent("budget=9").identity
+    assert agent("budget=9").identity["leaves_at_once"] is None
     with pytest.raises(InputError, match="cannot take leaves_at_once"):
         agent("search=gumbel,leaves_at_once=2")
     with pytest.raises(InputError, match="no use for leaves_at_once"):

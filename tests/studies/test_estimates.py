@@ -197,3 +197,14 @@ def test_a_training_game_is_timed_whole_or_scaled_by_its_plies(seconds, leaf_clo
     monkeypatch.setattr(SelfPlay, "results", lambda *given: finished.append(1) or results(*given))
     assert samples.time_training_game(agent, seconds=seconds).seconds == pytest.approx(5 * 20e-6, rel=0.1)
     assert bool(finished) == (seconds == 1)
+
+
+def test_a_training_whose_sample_is_cut_off_still_counts_its_costly_calls(monkeypatch, tmp_path, empty_store):
+    monkeypatch.setattr("tangled_search.studies.costs.samples._CUT_OFF", -1)  # After the first move.
+    late = {"name": "sampler", "class": "neal.SimulatedAnnealingSampler", "hardware": True}
+    agent = {"name": "alphazero", "train": {"games": 8, "random_openings": 0, "late_adjudicator": late}}
+    options = {"game": "diamond", "measures": 0, "out": tmp_path / "run"}
+    assert ts.estimate(ts.train, agent, **options).calls > 0
+    with pytest.raises(ts.InputError, match="needs a cap"):
+        ts.train(agent, **options)
+    assert not (tmp_path / "run").exists()

@@ -9,8 +9,8 @@ import tangled_search as ts
 from tangled_search.cli.main import app
 from tangled_search.matches.context import Context
 from tangled_search.matches.match import Match
-from tangled_search.studies import experiment as experiments
 from tangled_search.studies.experiment_file import ExperimentGrid
+from tangled_search.studies.experiment_summary import pooled_warnings
 from tangled_search.studies.study_file import StudyFile
 
 ROOT = Path(__file__).parents[2]
@@ -58,7 +58,7 @@ def test_a_run_is_resumed_and_extended_but_never_replaced(tmp_path, monkeypatch)
     first = ts.experiment(write(tmp_path, GRID), out=out)
     with monkeypatch.context() as patch:
         patch.delattr(Match, "play")
-        patch.delattr(experiments, "audit_agent")
+        patch.delattr("tangled_search.studies.study.audit_agent")
         assert ts.experiment(write(tmp_path, GRID), out=out).cells == first.cells
         shown = CliRunner().invoke(app, ["experiment", str(tmp_path / "study.toml"), "--out", str(out)])
     assert "[b]more" in shown.output
@@ -145,7 +145,7 @@ def test_warnings_that_differ_only_in_their_counts_become_the_worst_of_them():
         results.append(
             json.loads(json.dumps({"warnings": [context.warnings[-1]], "fragility": context.fragilities[-1]}))
         )
-    assert experiments.pooled_warnings([*results, results[0]]) == [
+    assert pooled_warnings([*results, results[0]]) == [
         "Other.",
         f"{context.warnings[1]} That is the worst of 3 such measurements.",
     ]

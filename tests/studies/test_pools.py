@@ -77,6 +77,10 @@ def test_a_pool_grows_by_seeds_and_games_and_refuses_other_changes(tmp_path, mon
     for other in (learners(keep=3), learners().replace("0.001", "0.01"), learners().replace("random", "mcts")):
         with pytest.raises(ts.InputError, match="already holds a different run"):
             run(tmp_path, other)
+    with pytest.raises(ts.InputError, match="already holds 2 seeds"):
+        run(tmp_path, learners(seeds=1, games=6))
+    with pytest.raises(ts.InputError, match="already holds 2 seeds"):
+        ts.estimate(ts.experiment, tmp_path / "study.toml", out=tmp_path / "run")
     assert json.loads((tmp_path / "run" / "result.json").read_text())["pool"]["games"] == 96
 
 
@@ -101,3 +105,39 @@ def test_a_pool_that_cannot_be_played_is_refused_before_any_work(text, out, caus
     with pytest.raises(ts.InputError, match=cause):
         run(tmp_path, text, out)
     assert not (tmp_path / "run").exists()
+
+
+COSTLY = """
+game = "diamond"
+judge = "hybrid:cheap=sa-exact,costly=schrodinger,band=all,on_exhausted=cheap,{limit}"
+agent = "random"
+seeds = {seeds}
+{match}
+[pool]
+opponents = ["mcts:budget=2,adjudicator=sa-exact"]
+games = {games}
+"""
+
+
+def answers_taken(folder, name):
+    return [path.read_text().count("begun") for path in sorted((folder / "run" / "spending").glob(f"*-{name}-*"))]
+
+
+def test_a_pool_keeps_its_allowance_when_seeds_are_added(tmp_path, empty_store):
+    match = '[match]\nopponents = ["random"]\ngames = 20'
+    for seeds, games in ((1, 20), (2, 40)):
+        run(tmp_path, COSTLY.format(limit="allowance=3", seeds=seeds, match=match, games=games))
+    assert answers_taken(tmp_path, "pool-answers") == [3]
+    assert answers_taken(tmp_path, "answers") == [3, 3, 3]  # Each seed's, and the pool's.
+
+
+def test_seeds_that_play_no_games_take_no_share_of_a_cap(tmp_path, empty_store):
+    run(tmp_path, COSTLY.format(limit="max_calls=4", seeds=3, match="", games=40))
+    assert answers_taken(tmp_path, "pool-answers") == [4]
+
+
+def test_a_pools_opponents_are_scaled_too_and_equal_checkpoints_are_named(tmp_path):
+    text = "train_scale = 0.25\n" + learners(seeds=1).replace("random", "descent:budget=2,train.games=64")
+    result = run(tmp_path, text)
+    assert ts.read_match(tmp_path / "run" / "pool").agents[0].model.games == 16
+    assert str(result.warnings).count("are the same model") == 2

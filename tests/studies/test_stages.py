@@ -54,7 +54,7 @@ def experiment(spec, out, games):
 
 
 @pytest.mark.parametrize("command", [duel, experiment])
-def test_a_run_of_another_version_takes_whatever_defaults_it_recorded(command, tmp_path, monkeypatch):
+def test_a_run_of_another_version_takes_whatever_defaults_it_recorded(command, tmp_path, monkeypatch, caplog):
     given, out = ",move=best,network.width=32,train.lag=2,train.reuse=3", tmp_path / "run"
     first = command(LEARNER + given, out, 2)
     as_if_begun_with_other_defaults(out, given, ts.__version__)
@@ -63,8 +63,22 @@ def test_a_run_of_another_version_takes_whatever_defaults_it_recorded(command, t
     as_if_begun_with_other_defaults(out, given, "0.0.1")
     monkeypatch.delattr(Training, "next_round")
     assert command(LEARNER, out, 4) == first
+    assert caplog.text.count("not with today's defaults") == 1
+    assert all(key in caplog.text for key in ("move=best", "train.network.width=32", "train.lag=2", "train.reuse=3"))
     with pytest.raises(ts.InputError, match="already holds a different run"):
         command(f"{LEARNER},train.reuse=4", out, 4)
+
+
+def test_a_training_of_another_version_takes_back_no_key_that_the_spec_has_dropped(tmp_path):
+    def train(spec, games):
+        return ts.train(spec, games=games, measures=0, out=tmp_path, **OPTIONS)
+
+    train("descent:train.reuse=3,train.lag=2", 8)
+    as_if_begun_with_other_defaults(tmp_path, ",train.lag=2", "0.0.1")
+    for other in ("descent", "alphazero:train.reuse=3"):
+        with pytest.raises(ts.InputError, match="already holds a different run"):
+            train(other, 8)
+    assert train("descent:budget=2,train.reuse=3", 8).settings["lag"] == 2
 
 
 def test_a_record_cannot_make_a_run_import_a_class(tmp_path):

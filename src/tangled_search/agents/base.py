@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeAlias, TypeVar
 
@@ -15,7 +15,7 @@ from tangled_search.core.children import ChildrenMeter
 from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.progress import notice
 from tangled_search.core.registry import OWN
-from tangled_search.core.specs import NestedSpec, Settings, Spec
+from tangled_search.core.specs import NestedSpec, Settings, Spec, dotted_items
 from tangled_search.core.storage.run_format import class_digest
 from tangled_search.core.user_code import blaming, full_name, is_own
 from tangled_search.games.base import Game
@@ -111,9 +111,13 @@ class Agent(ABC, Generic[SettingsT]):
             decided["model"] = choices.find_model(model)
         if choices.move_seconds is not None:
             given = given.at_move_time(choices.move_seconds)
-        settings = cls.with_defaults(given.model_copy(update=decided), game, spec, choices)
+        asked = given.model_copy(update=decided)
+        settings = cls.with_defaults(asked, game, spec, choices)
         if (recorded := choices.recorded(spec, game)) is not None:
             settings = _as_recorded(settings, given, recorded)
+            usual = cls.with_defaults(asked, game, spec, replace(choices, recorded=NO_CHOICES.recorded))
+            if differences := _differences(settings, usual):
+                choices.tell(f"{spec} goes on as its run recorded it, and not with today's defaults: {differences}.")
         settings._choices = choices
         return settings
 
@@ -203,6 +207,11 @@ class Agent(ABC, Generic[SettingsT]):
     @abstractmethod
     def decide(self, states: Array, seeds: Array) -> Decisions:
         """A move in each unfinished position, given one uint64 seed for each. Called from several threads at once."""
+
+
+def _differences(settings: Settings, usual: Settings) -> str:
+    values, usual_values = (dict(dotted_items(each.model_dump())) for each in (settings, usual))
+    return ", ".join(f"{key}={value}" for key, value in values.items() if value != usual_values.get(key))
 
 
 def _as_recorded(settings: SettingsT, given: SettingsT, recorded: Mapping[str, Any]) -> SettingsT:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from tangled_search.core.progress import notice
 from tangled_search.games.base import Game
 from tangled_search.nets.model_file import Model
 
@@ -39,6 +40,7 @@ class Choices:
     # From the run that is being resumed: where a given model is now, and the identity that it recorded for a spec.
     find_model: Callable[[Path], Path] = Path
     recorded: Callable[[str, Game], Mapping[str, Any] | None] = lambda spec, game: None
+    tell: Callable[[str], None] = notice  # Gives the user a notice. A study passes one that does not repeat itself.
 
 
 NO_CHOICES = Choices()

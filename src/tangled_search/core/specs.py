@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Self, TypeAlias, TypeVar, get_args
@@ -119,6 +119,15 @@ def format_spec(spec: Mapping[str, Any]) -> str:
     """The one-line form of a spec given as a mapping."""
     pairs = _flatten({key: value for key, value in spec.items() if key != "name"}, "")
     return f"{spec['name']}:{','.join(pairs)}" if pairs else str(spec["name"])
+
+
+def dotted_items(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The values of nested tables, with keys such as `train.games`."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from dotted_items(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
 
 
 def merge_options(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Make a game from its spec, or from the definition that is stored with a run or a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -58,6 +58,10 @@ class GameFamily(ABC):
     @abstractmethod
     def listing(self) -> dict[str, dict[str, Any]]:
         """The entries of its games in `list`, by name. Each has a `summary`, and `keys` as a settings class."""
+
+    @abstractmethod
+    def describe(self) -> Iterable[Any]:
+        """Its games as `list` prints them, in the parts of a result's description."""
 
     def registries(self) -> dict[str, Registry[Any]]:
         """Any registries of its own, by their sections in `list`."""

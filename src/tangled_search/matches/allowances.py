@@ -23,11 +23,12 @@ class _OneCap:
         self.referee, self.max_calls, self.takes_share = referee, spending.max_calls, spending.takes_share
         self.trainings: dict[tuple[str, int], Spending] = {}  # By identity and stage. Agents may share a training.
         self.games: list[Spending] = []  # One for each seed that has an allowance, or else one in all.
+        self.pool: list[Spending] = []  # An experiment's pool, if it has an allowance of its own.
 
     @property
     def spenders(self) -> list[Spending]:
         """The games come first, by seed, so that their ledgers keep their names when the run is extended."""
-        return [*self.games, *self.trainings.values()]
+        return [*self.games, *self.trainings.values(), *self.pool]
 
     @property
     def total_allowance(self) -> int:
@@ -37,20 +38,22 @@ class _OneCap:
         words = [counted(len(self.trainings), "training")] if self.trainings else []
         if with_games and self.games:
             words.append("the games" if len(self.games) == 1 else f"{len(self.games)} seeds' games")
+        if with_games and self.pool:
+            words.append("the pool")
         return " and ".join(words)
 
 
 class Spenders:
     """Everything that makes costly calls in one command, grouped by the cap that it counts against.
 
-    That is the trainings of `agents`, and the referees in `games`, which judge or search while games are played.
+    That is the trainings of `agents`, and the referees that judge or search in `games` and in a `pool`.
     """
 
-    def __init__(self, agents: Sequence[Agent[Any]], games: Sequence[Referee]) -> None:
+    def __init__(self, agents: Sequence[Agent[Any]], games: Sequence[Referee], pool: Sequence[Referee] = ()) -> None:
         # An order of the caps that adding agents to a run leaves as it was.
         by_agent = [[*(referee for _, referee in _stages(agent)), agent.referee] for agent in agents]
         caps: dict[object, _OneCap] = {}
-        for referee in chain(*by_agent[:1], games[:1], *by_agent[1:], games):
+        for referee in chain(*by_agent[:1], games[:1], *by_agent[1:], games, pool):
             if referee.spending is not None:
                 caps.setdefault(referee.spending.cap, _OneCap(referee, referee.spending))
         for key, referee in chain(*map(_stages, agents)):
@@ -59,6 +62,9 @@ class Spenders:
         for spending in dict.fromkeys(referee.spending for referee in games):
             if spending is not None:
                 caps[spending.cap].games.append(spending)
+        for spending in dict.fromkeys(referee.spending for referee in pool):
+            if spending is not None and spending not in caps[spending.cap].games:
+                caps[spending.cap].pool.append(spending)
         self._caps = [cap for cap in caps.values() if cap.spenders]
 
     def shares(self, *, with_games: bool) -> tuple[dict[Referee, int], list[str]]:
@@ -115,6 +121,8 @@ class Spenders:
         with ExitStack() as stack:
             for cap in self._caps:
                 kinds = {ledger: kind for each in cap.spenders for kind, ledger in each.ledgers.items()}
+                # The pool's answers have a name of their own, since adding seeds would change their number.
+                kinds |= {each.ledgers["answers"]: "pool-answers" for each in cap.pool if "answers" in each.ledgers}
                 for ledger, kind in kinds.items():
                     stem = f"{cap.spenders[0].name}-{kind}"
                     stems[stem] += 1

@@ -4,6 +4,7 @@ import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +82,11 @@ def choices_of_run(out: PathLike | None) -> Choices:
         for game, agent in recorded_agents(path):
             if isinstance(agent.get("settings"), dict):
                 recorded.setdefault((str(agent.get("spec")), game), agent["settings"])
-    return Choices(find_model=RunModels(path).find, recorded=lambda spec, game: recorded.get((spec, game.label)))
+    return Choices(
+        find_model=RunModels(path).find,
+        recorded=lambda spec, game: recorded.get((spec, game.label)),
+        tell=cache(notice),
+    )
 
 
 def _unfinished_folder(key: Any, agents: Sequence[Agent[Any]]) -> Path:

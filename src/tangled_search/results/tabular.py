@@ -1,7 +1,7 @@
 """What every result can do: describe itself, and give its figures as JSON or as tables for pandas."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, is_dataclass
 from typing import Any, cast
 
@@ -88,15 +88,6 @@ def flat_row(record: Any, prefix: str = "") -> Row:
         else:
             row[column] = value
     return row
-
-
-def dotted_items(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The values of nested tables, with keys such as `train.games`."""
-    for key, value in table.items():
-        if isinstance(value, Mapping):
-            yield from dotted_items(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
 
 
 def _is_record(value: Any) -> bool:

@@ -57,12 +57,13 @@ def experiment(
         raise InputError(f"{source.path}, keep: Checkpoints are kept in the run's folder, so give one with --out.")
     sizes, pool = {key: each.size for key, each in study.measurements.items()}, study.pool and study.pool.identity
     run = Run("experiment", out, study.agents, spenders, [sizes, pool, grid.settings.seeds])
+    _require_all_that_is_held(run.read(), study, pool, shares_caps=len(grids) > 1)
     yield work_of_study(study, run)
 
     with open_executor(cluster, study.context.workers) as executor, run.open() as folder:
         _require_all_that_is_held(folder, study, pool, shares_caps=len(grids) > 1)
         folder.claim({"keep": study.keep or None}, {})
-        folder.update({"pool": pool})
+        folder.update({"pool": pool, "seeds": grid.settings.seeds})
         described = {"file": grid.settings.model_dump(mode="json", exclude_unset=True)}
         if not (folder.path / RESULT_FILE).exists():  # Until an extension ends, the earlier result keeps its settings.
             folder.update(described)
@@ -99,7 +100,12 @@ def _require_all_that_is_held(folder: RunFolder, study: Study, pool: Any, *, sha
             f"{different} this file does not ask for {len(unwanted):,} of its {len(held):,} matches and audits. "
             + advice
         )
-    had_pool = (folder.stored or {}).get("pool")
+    folder.require({"keep": study.keep or None})
+    had_pool, had_seeds = (folder.stored or {}).get("pool"), (folder.stored or {}).get("seeds")
+    if had_pool and isinstance(had_seeds, int) and had_seeds > len(study.cells[0].agents):
+        raise InputError(
+            f"{folder.path} already holds {had_seeds:,} seeds. Nothing was changed; ask for at least that many."
+        )
     if had_pool and (difference := first_difference(had_pool, json.loads(json.dumps(pool)), "pool")):
         raise InputError(f"{different} {difference}. {advice}")
     for key in held:

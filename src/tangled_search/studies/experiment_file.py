@@ -13,14 +13,13 @@ from tangled_search.agents.learned import has_training
 from tangled_search.agents.registry import given_training, label_of, make_agent, parse_agent
 from tangled_search.core.errors import InputError, require_range, unknown
 from tangled_search.core.seeds import MAX_SEED
-from tangled_search.core.specs import Spec, format_spec, merge_options
+from tangled_search.core.specs import Spec, dotted_items, format_spec, merge_options
 from tangled_search.core.storage.run_format import stored_names
 from tangled_search.core.units import format_bytes
 from tangled_search.games.referee import Referee, parse_judge
 from tangled_search.games.registry import make_game, parse_game
 from tangled_search.matches.context import Context
 from tangled_search.matches.match import checked_openings, checked_plies, record_bytes
-from tangled_search.results.tabular import dotted_items
 from tangled_search.solving.solvers import solution_for
 from tangled_search.studies.cells import Measurement, PlannedCell
 from tangled_search.studies.experiment_settings import ComparisonSettings, ExperimentSettings, PoolSettings
@@ -83,14 +82,13 @@ class ExperimentGrid:
         settings, cells = self.settings, self.cells
         agents = [agent for cell in cells for group in (cell.agents, *cell.opponents) for agent in group]
         judges = [self._seeded(cell.context, index).judge for cell in cells for index in range(settings.seeds)]
-        referees = [*judges, *(agent.referee for agent in agents)]
         measurements: dict[str, Measurement] = {}
         for measurement in chain(*self.audits, *chain(*self.matches), *self.compared):
             measurements.setdefault(measurement.key, measurement)
+        referees = [*judges, *(agent.referee for agent in agents)] if measurements else []
         pool = None if settings.pool is None else self._pool(settings.pool)
         if pool is not None:
             agents += pool.fixed
-            referees += pool.untrained_match().referees
         trainings = {
             agent: Path(TRAININGS_FOLDER, stored_names(agent.training_identity)[0])
             for cell in cells
@@ -104,6 +102,7 @@ class ExperimentGrid:
             cells=cells,
             agents=agents,
             referees=referees,
+            pool_referees=[] if pool is None else pool.untrained_match().referees,
             measurements=measurements,
             pool=pool,
             keep=settings.keep,
@@ -122,7 +121,7 @@ class ExperimentGrid:
                 context,
                 self.cells,
                 [self._file.agent(value) for value in settings.opponents],
-                replace(self._choices, move_seconds=settings.move_seconds),
+                replace(self._choices, move_seconds=settings.move_seconds, train_scale=self.settings.train_scale),
                 keep=self.settings.keep,
                 games=settings.games,
                 opening_plies=settings.opening_plies,

@@ -116,14 +116,16 @@ class ExperimentResult(Result):
         yield f"The experiment has {size}, and a cell is one combination of settings."
         if len(self.seeds) == 1:
             yield "There is only one seed, so the 95% intervals cannot include the spread between seeds."
-        else:
+        elif self.pool is None or self.pool.curves or cells[0].matches or cells[0].audit or self.comparisons:
             yield f"The 95% intervals include the spread between {len(self.seeds):,} seeds."
         yield from _describe_matches(self.comparisons, "Head to head", "head-to-head")
         yield from _describe_costs(cells)
         yield from _describe_matches([match for each in cells for match in each.matches], "Matches", "matches")
         yield from _describe_audits({each.label: each.audit for each in cells if each.audit})
         if self.pool is not None:
-            yield from (BREAK, *self.pool.describe_ratings(len(self.seeds)))
+            yield from (BREAK, *self.pool.describe_ratings(len(self.seeds) if self.pool.curves else 1))
+            if self.comparisons:  # They have the last word.
+                yield Finding(self.pool.verdict)
         yield from footnotes(self)
         yield from self.notes
         yield Finding(experiment_verdict(self))

@@ -113,6 +113,11 @@ def rate_pool(pool: Pool, evidence: Evidence, trained: str | None = None) -> Poo
             for players in places
         ]
         trainings[label] = [model.cpu_seconds for model in models(places[-1])]
+        if any(len({model.games for model in models(list(kept))}) < len(kept) for kept in zip(*places, strict=True)):
+            pool.context.warnings.append(
+                f"Some checkpoints of {label} are the same model, since its training has too few rounds for so many. "
+                "Their ratings differ only by chance."
+            )
     stronger, verdict = _verdict(pool, fit, trained, has_misfits=bool(unpooled.misfits))
     return PoolRatings(
         move_seconds=pool.move_seconds,

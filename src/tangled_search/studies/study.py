@@ -45,7 +45,8 @@ class Study:
     context: Context
     cells: list[PlannedCell]
     agents: list[Agent[Any]]  # Every agent that may need a training. Their order names the run's ledgers.
-    referees: list[Referee]  # Those that judge or search in its games.
+    referees: list[Referee]  # Those that judge or search in its measurements, or in a race's games.
+    pool_referees: list[Referee] = field(default_factory=list)  # An experiment's pool spends apart from those.
     measurements: dict[str, Measurement] = field(default_factory=dict)  # By key.
     pool: Pool | None = None
     pool_folder: str = POOL_FOLDER
@@ -53,7 +54,7 @@ class Study:
     trainings: dict[Any, Path] = field(default_factory=dict)  # By learner: its folder within the run's.
 
     def spenders(self) -> Spenders:
-        return Spenders(self.agents, self.referees)
+        return Spenders(self.agents, self.referees, self.pool_referees)
 
 
 class Measured(NamedTuple):
@@ -102,7 +103,7 @@ def run_study(study: Study, executor: Executor, run: Run) -> tuple[dict[str, Mea
     """Each measurement's result by its key, and the games of the pool. The run's folder must be open."""
     audited = [each.context.judge for each in study.measurements.values() if each.match is None]
     executor.tabulate(audited, always=True)
-    executor.tabulate(study.referees)
+    executor.tabulate([*study.referees, *study.pool_referees])
     _train_in_folders(study, executor, run)
     executor.train(study.agents, run.models)
     executor.prepare(study.agents)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -79,9 +80,8 @@ def train(
     parent = None if source is None else ParentFile(str(start_from), source, context.game)
     flags = {"games": games, "cpu_seconds": cpu_seconds, "seed": seed}
     flags = {key: value for key, value in flags.items() if value is not None}
-    length, stored = resolve_length(found, learner_keys(agent, flags), seconds), found.stored or {}
-    # The folder holds one training, so its record is this agent's, however the spec is spelled.
-    recorded = {"train": stored["identity"]["train"]} if is_of_another_version(found.path) else None
+    given, stored = learner_keys(agent, flags), found.stored or {}
+    length, recorded = resolve_length(found, given, seconds), _recorded_training(found, agent, given)
     for_trainee = Choices(
         train=flags | length.keys, paced_by_clock=length.paced_by_clock, parent=parent, recorded=lambda *_: recorded
     )
@@ -143,6 +143,24 @@ def learner_keys(spec: AgentLike, flags: Mapping[str, Any] | None = None) -> Tra
             flag = f"--{key.replace('_', '-')}"
             raise InputError(f"{flag} {value} contradicts train.{key}={getattr(given, key)} in {parsed.text!r}.")
     return given.with_keys(flags or {}, parsed.text)
+
+
+def _recorded_training(folder: RunFolder, spec: AgentLike, given: TrainSettings) -> dict[str, Any] | None:
+    """What another version recorded, if the spec has that method and still gives each key that it gave then.
+
+    The spelling may differ, since a run is lengthened by a change of its spec.
+    """
+    if folder.stored is None or not is_of_another_version(folder.path):
+        return None
+    kind, settings_class, _ = find_agent(parse_agent(spec))
+    identity, keys_then = folder.stored["identity"], set[str]()
+    with suppress(InputError, TypeError):  # A label need not be a spec.
+        options = parse_agent(str(folder.stored.get("agent"))).options
+        keys_then = {*options.get("train", ()), *(options.keys() & settings_class.shortcuts.keys())}
+    is_same_method = issubclass(kind, LearnedAgent) and kind.method() == identity.get("method")
+    if is_same_method and keys_then <= {*given.model_fields_set, *LENGTH_KEYS}:
+        return {"train": identity["train"]}
+    return None
 
 
 def run_description(context: Context, trainee: LearnedAgent[Any]) -> dict[str, Any]:

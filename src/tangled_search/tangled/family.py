@@ -12,6 +12,7 @@ from tangled_search.core.registry import Registry
 from tangled_search.core.specs import Settings, Spec
 from tangled_search.core.storage.files import user_path
 from tangled_search.games.registry import GameFamily, NetworkxGraph
+from tangled_search.results.description import Description, Note, Section
 from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, default_judge
 from tangled_search.tangled.game.board import Board, named_boards
 from tangled_search.tangled.game.files.graph_files import FormatName, read_graph
@@ -67,6 +68,10 @@ class TangledFamily(GameFamily):
     def listing(self) -> dict[str, dict[str, Any]]:
         return {name: _entry(board) for name, board in named_boards().items()}
 
+    def describe(self) -> Description:
+        yield Section([_board_row(name, entry["board"]) for name, entry in self.listing().items()], left=["judge"])
+        yield Note("Red and blue are the players' vertices, ε is the draw margin, and ns is the anneal's time.")
+
     def registries(self) -> dict[str, Registry[Any]]:
         return {"adjudicators": ADJUDICATORS}
 
@@ -78,6 +83,12 @@ def _entry(board: Board) -> dict[str, Any]:
         "board": {**board.identity, **described, "judge": default_judge(board)},
         "keys": TangledSettings,
     }
+
+
+def _board_row(name: str, board: dict[str, Any]) -> dict[str, object]:
+    row = {"Tangled board": name, "snowdrop": board["snowdrop_id"], "vertices": board["vertices"]}
+    row |= {"edges": len(board["edges"]), "red": board["red"], "blue": board["blue"]}
+    return row | {"ε": f"{board['epsilon']:g}", "ns": f"{board['anneal_ns']:g}", "judge": board["judge"]}
 
 
 def _from_graph(graph: UserGraph, spec: Spec) -> AnyTangled:

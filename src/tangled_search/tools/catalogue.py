@@ -38,20 +38,15 @@ def catalogue(name: str | None = None) -> dict[str, Any]:
 
 
 def describe_listing(listing: dict[str, Any]) -> Description:
-    for kind in ("agent", "network", "adjudicator"):
-        yield Section([{kind: name, "": entry["summary"]} for name, entry in listing[f"{kind}s"].items()], left=[""])
+    for section in ("agents", "networks", *_family_registries()):
+        rows = [{section.removesuffix("s"): name, "": entry["summary"]} for name, entry in listing[section].items()]
+        yield Section(rows, left=[""])
+    for family in FAMILIES.values():
+        yield from family().describe()
     games = listing["games"].items()
-    yield Section([_board_row(name, entry["board"]) for name, entry in games if "board" in entry], left=["judge"])
-    yield Note("Red and blue are the players' vertices, ε is the draw margin, and ns is the anneal's time.")
     yield Section([{"other game": name, "": each["summary"]} for name, each in games if "board" not in each], left=[""])
     yield "For the keys of one, run: tangled-search list NAME"
     yield from (Note(f"Cache: {listing['cache']}"), Note(f"Store: {listing['data']}"))
-
-
-def _board_row(name: str, board: dict[str, Any]) -> dict[str, object]:
-    row = {"Tangled board": name, "snowdrop": board["snowdrop_id"], "vertices": board["vertices"]}
-    row |= {"edges": len(board["edges"]), "red": board["red"], "blue": board["blue"]}
-    return row | {"ε": f"{board['epsilon']:g}", "ns": f"{board['anneal_ns']:g}", "judge": board["judge"]}
 
 
 def describe_entry(entry: dict[str, Any]) -> Description:

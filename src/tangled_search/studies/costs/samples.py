@@ -201,7 +201,9 @@ def _train(agent: LearnedAgent[Any], referee: Referee, games: int, budget: int, 
             training.next_round()
     except _OutOfTimeError as cut:
         unfinished = cut.games
-    return training.cost.games + unfinished, len(stand_in.boards) if isinstance(stand_in, StandIn) else 0
+    # An abandoned game has not met its endings. It has at least one, and an upper bound on calls allows for every leaf.
+    unmet = math.ceil(unfinished * (budget * agent.game.max_length if referee.costly else 1))
+    return training.cost.games + unfinished, len(stand_in.boards) + unmet if isinstance(stand_in, StandIn) else 0
 
 
 @dataclass

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from tangled_search.core.errors import shorten
+from tangled_search.core.specs import dotted_items
 from tangled_search.core.units import counted, format_bytes
 from tangled_search.core.version import VERSION
 from tangled_search.matches.context import known
 from tangled_search.results.description import BREAK, Alert, Description, Finding, Note, Section
-from tangled_search.results.tabular import Tables, Tabular, dotted_items, rows
+from tangled_search.results.tabular import Tables, Tabular, rows
 from tangled_search.tangled.adjudicators.costly.store import store_path
 from tangled_search.tangled.adjudicators.costly.store_contents import SourceContents, WinnerCounts, read_contents
 from tangled_search.tangled.commands.comparison import confusion_by_name
