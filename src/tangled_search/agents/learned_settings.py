@@ -63,7 +63,7 @@ def new_training(given: LearnedSettings, game: Game, spec: str, choices: Choices
         training = asked.with_keys(_inherited_keys(choices.parent, asked, given.shortcuts), spec)
     training = training.for_game(game, scale=choices.train_scale, own_loss=own_loss, on_gpu=given.device == "cuda")
     if isinstance(recorded := (choices.recorded(spec, game) or {}).get("train"), Mapping):
-        training = _as_recorded(training, asked, stored_training(recorded, asked, "The run's record"))
+        training = _training_as_recorded(training, asked, stored_training(recorded, asked, "The run's record"))
     if choices.paced_by_clock:
         training = training.model_copy(update={"games": None})
     if choices.parent is not None:
@@ -94,7 +94,7 @@ def require_as_trained(given: TrainSettings, stored: TrainSettings, spec: str, m
             )
 
 
-def _as_recorded(training: TrainSettings, asked: TrainSettings, recorded: TrainSettings) -> TrainSettings:
+def _training_as_recorded(training: TrainSettings, asked: TrainSettings, recorded: TrainSettings) -> TrainSettings:
     """`training`, with the recorded value of each key that was not asked for. A seed is never taken from a record."""
     kept = asked.model_fields_set | {"seed"}
     if kept.intersection(LENGTH_KEYS):

@@ -101,17 +101,14 @@ def _require_all_that_is_held(folder: RunFolder, study: Study, pool: Any, *, sha
             + advice
         )
     folder.require({"keep": study.keep or None})
-    had_pool, had_seeds = (folder.stored or {}).get("pool"), (folder.stored or {}).get("seeds")
-    if had_pool and isinstance(had_seeds, int) and had_seeds > len(study.cells[0].agents):
-        raise InputError(
-            f"{folder.path} already holds {had_seeds:,} seeds. Nothing was changed; ask for at least that many."
-        )
+    had_pool = (folder.stored or {}).get("pool")
+    if had_pool and study.pool is not None:
+        study.pool.require_held_seeds(folder)
     if had_pool and (difference := first_difference(had_pool, json.loads(json.dumps(pool)), "pool")):
         raise InputError(f"{different} {difference}. {advice}")
     for key in held:
-        if (openings := logged_openings(folder.path / MATCHES_FOLDER / key).get(PAIRING, 0)) > study.measurements[
-            key
-        ].size:
+        openings = logged_openings(folder.path / MATCHES_FOLDER / key).get(PAIRING, 0)
+        if openings > study.measurements[key].size:
             raise InputError(
                 f"{folder.path} already holds matches of {2 * openings:,} games. Nothing was changed; "
                 "match.games must be at least that."

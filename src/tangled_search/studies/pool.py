@@ -13,7 +13,9 @@ from tangled_search.agents.choices import Choices
 from tangled_search.agents.learned import LearnedAgent, has_training
 from tangled_search.agents.registry import AgentLike, distinct_labels, label_of, make_agent
 from tangled_search.core.arrays import Array
-from tangled_search.core.errors import require_range
+from tangled_search.core.errors import InputError, require_range
+from tangled_search.core.storage.documents import blaming_damage
+from tangled_search.core.storage.run_folder import RUN_FILE, RunFolder
 from tangled_search.matches.block import Openings
 from tangled_search.matches.context import Context
 from tangled_search.matches.match import Match, checked_openings, checked_plies
@@ -73,6 +75,14 @@ class Pool:
             "opponents": [agent.identity for agent in self.fixed],
             "opening_plies": self._openings.plies,
         }
+
+    def require_held_seeds(self, folder: RunFolder) -> None:
+        """Refuse a folder whose pool has more seeds than this one."""
+        with blaming_damage(folder.path / RUN_FILE):
+            if (held := (folder.stored or {}).get("seeds", 0)) > self.seeds:
+                raise InputError(
+                    f"{folder.path} already holds {held:,} seeds. Nothing was changed; ask for at least that many."
+                )
 
     def untrained_match(self) -> Match:
         """A match that costs what the real one will."""

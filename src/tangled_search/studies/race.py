@@ -23,9 +23,8 @@ from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.specs import SpecLike
 from tangled_search.core.storage.cache import entry_folder, locked
-from tangled_search.core.storage.documents import blaming_damage
 from tangled_search.core.storage.files import user_path
-from tangled_search.core.storage.run_folder import RUN_FILE, RunFolder
+from tangled_search.core.storage.run_folder import RunFolder
 from tangled_search.games.referee import Referee
 from tangled_search.learning.settings import LENGTH_KEYS
 from tangled_search.matches.context import Context, GameLike, PathLike
@@ -104,7 +103,7 @@ def race(
     spenders, identity = study.spenders(), study.pool.identity | {"cpu_seconds": cpu_seconds}
     context.warnings += spenders.check()
     run = Run("race", _cached_path(study, identity) if out is None else user_path(out), study.agents, spenders)
-    _require_same_race(run.read(), identity, seeds)
+    _require_same_race(run.read(), identity, study.pool)
     yield work_of_study(study, run)
 
     with (
@@ -112,7 +111,7 @@ def race(
         locked(run.path) if out is None else nullcontext(),
         run.open() as folder,
     ):
-        _require_same_race(folder, identity, seeds)
+        _require_same_race(folder, identity, study.pool)
         folder.claim(identity, {"game": context.game.label, "judge": context.judge.label})
         folder.update({"seeds": seeds})
         evidence = run_study(study, executor, run)[1]
@@ -141,10 +140,6 @@ def _cached_path(study: Study, identity: dict[str, Any]) -> Path:
     return entry_folder("races", identity | {"code": [each.cached_model.path.parent.name for each in learners]})
 
 
-def _require_same_race(folder: RunFolder, identity: dict[str, Any], seeds: int) -> None:
+def _require_same_race(folder: RunFolder, identity: dict[str, Any], pool: Pool) -> None:
     folder.require(identity)
-    with blaming_damage(folder.path / RUN_FILE):
-        if (held := (folder.stored or {}).get("seeds", 0)) > seeds:
-            raise InputError(
-                f"{folder.path} already holds {held:,} seeds. Nothing was changed; ask for at least that many."
-            )
+    pool.require_held_seeds(folder)

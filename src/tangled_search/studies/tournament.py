@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import Field, StrictBool, StrictInt
 
 from tangled_search.agents.choices import Choices
-from tangled_search.agents.registry import AgentLike, make_agent, make_agents
+from tangled_search.agents.registry import AgentLike, labels_of, make_agent, make_agents
 from tangled_search.core.defaults import MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.specs import Spec, SpecLike
@@ -147,9 +147,7 @@ def _read(file: StudyFile, given: dict[str, Any], workers: int | None, choices: 
             context.game, MATCH_GAMES if settings.games is None else settings.games, len(pairings)
         ),
         "opening_plies": lambda: checked_plies(context.game, settings.opening_plies),
-        "anchor": lambda: anchor_index(
-            [agent.label for agent in make_agents(specs, context.judge, choices)], settings.anchor
-        ),
+        "anchor": lambda: anchor_index(labels_of(specs), settings.anchor),
     }
     for key, check in checks.items():
         if key not in given:
