@@ -42,6 +42,10 @@ class AlphaZeroSettings(PolicySearchSettings, BatchingSettings):
     def can_be_timed(self) -> bool:
         return super().can_be_timed and self.search != "gumbel"
 
+    @property
+    def uses_budget(self) -> bool:
+        return self.search != "none"
+
     def at_move_time(self, seconds: float) -> Self:
         if self.search == "gumbel" and "budget" not in self.model_fields_set:
             raise InputError("search=gumbel cannot be timed. Give it a budget, or use train.search=gumbel alone.")

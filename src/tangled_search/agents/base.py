@@ -59,10 +59,18 @@ class AgentSettings(Settings):
         """Whether the agent can choose a move whenever its time is up."""
         return True
 
+    @property
+    def uses_budget(self) -> bool:
+        """Whether the agent searches for as long as its budget allows."""
+        return self.can_be_timed
+
+    @property
+    def has_limit(self) -> bool:
+        return self.seconds is not None or "budget" in self.model_fields_set
+
     def at_move_time(self, seconds: float) -> Self:
         """These settings with `seconds` for each move, unless they already have a budget or a time."""
-        has_limit = self.seconds is not None or "budget" in self.model_fields_set
-        return self if has_limit or not self.can_be_timed else self.model_copy(update={"seconds": seconds})
+        return self if self.has_limit or not self.can_be_timed else self.model_copy(update={"seconds": seconds})
 
 
 SettingsT = TypeVar("SettingsT", bound=AgentSettings)
@@ -111,6 +119,8 @@ class Agent(ABC, Generic[SettingsT]):
             decided["model"] = choices.find_model(model)
         if choices.move_seconds is not None:
             given = given.at_move_time(choices.move_seconds)
+        if choices.budget is not None and not given.has_limit:
+            given = given.model_copy(update={"budget": choices.budget})
         asked = given.model_copy(update=decided)
         settings = cls.with_defaults(asked, game, spec, choices)
         if (recorded := choices.recorded(spec, game)) is not None:

@@ -31,10 +31,12 @@ class Parent(Protocol):
 class Choices:
     label: str | None = None  # In place of the spec's.
     move_seconds: float | None = None  # For an agent whose spec gives it no limit.
+    budget: int | None = None  # Likewise.
     lone_game: bool = False  # Whether it will only ever be asked about one position at a time.
     model: Path | None = None  # A model that this very spec has trained, to play with.
     train: Mapping[str, Any] = field(default_factory=dict)  # Training keys, where the spec leaves them out.
     train_scale: float = 1.0  # Multiplies the length of the training.
+    seed_step: int = 0  # Is added to the seed of the training, even to one that the spec gives.
     paced_by_clock: bool = False  # The training has no length of its own: its caller stops it.
     parent: Parent | None = None
     # From the run that is being resumed: where a given model is now, and the identity that it recorded for a spec.

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from tangled_search.agents.choices import Choices, Parent
 from tangled_search.agents.searching import TreeSettings
 from tangled_search.core.errors import InputError
+from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.specs import Spec
 from tangled_search.core.storage.files import user_path
 from tangled_search.core.storage.run_folder import first_difference
@@ -58,6 +59,10 @@ class BatchingSettings(LearnedSettings):
 def new_training(given: LearnedSettings, game: Game, spec: str, choices: Choices, *, own_loss: bool) -> TrainSettings:
     """The settings of a training that is still to be run, with every default filled in."""
     keys = {key: value for key, value in choices.train.items() if key not in given.train.model_fields_set}
+    if given.train.cpu_seconds is not None:  # The spec's length stands.
+        keys.pop("games", None)
+    if choices.seed_step:
+        keys["seed"] = (keys.get("seed", given.train.seed) + choices.seed_step) % (MAX_SEED + 1)
     training = asked = given.train.with_keys(keys, spec)
     if choices.parent is not None:
         training = asked.with_keys(_inherited_keys(choices.parent, asked, given.shortcuts), spec)

@@ -80,6 +80,15 @@ def label_of(spec: AgentLike) -> str:
     return str(parsed.options.get("label") or parsed.text)
 
 
+def spec_with(spec: AgentLike, keys: Mapping[str, int]) -> str:
+    """The spec as text, with more keys."""
+    parsed = parse_agent(spec)
+    text = parsed.text if isinstance(spec, str | PathLike) else format_spec({"name": parsed.name, **parsed.options})
+    for key, value in keys.items():
+        text = f"{text.rstrip(':, ')}{',' if '=' in text else ':'}{key}={value}"
+    return text
+
+
 def find_agent(spec: Spec) -> tuple[type[Agent[Any]], type[AgentSettings], Spec]:
     """The agent class that `spec` asks for, its settings class, and the spec with only the keys of those settings."""
     if spec.name == OWN:

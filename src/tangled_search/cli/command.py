@@ -48,6 +48,7 @@ def _shared_options(
     estimate_only: bool = Option(
         False, "--dry-run", help="Estimate the time, memory and costly calls, and do none of the work."
     ),
+    verbose: bool = Option(False, "--verbose", "-v", help="Print every table, and where each model is kept."),
     as_json: bool = Option(
         False, "--json", help="Print the result as one JSON object. Progress goes to standard error."
     ),
@@ -123,7 +124,9 @@ def run(command: typer.Context, work: Callable[..., Any], *last_lines: str, **ot
             if as_json:
                 print_json(result.as_dict())
             else:
-                show([*result.describe(), *last_lines])
+                show(
+                    [*(result.describe() if command.params.get("verbose") else result.describe_briefly()), *last_lines]
+                )
 
 
 def print_json(value: dict[str, Any]) -> None:

@@ -23,11 +23,11 @@ _SECONDS_BETWEEN_LINES = 10.0
 
 
 class _Bars:
-    """Live bars on a terminal. In a log or a pipe, a line now and then for each long task."""
+    """Live bars on a terminal. In a log or a pipe, a line now and then about a long task."""
 
     def __init__(self) -> None:
         self._console = Console(stderr=True, highlight=False)
-        self._last_lines: dict[int, float] = {}  # By task: when it began, or last had a line.
+        self._last_lines: dict[int, float] = {}  # By task: when it began, or there was last a line.
         self._shown_notices: set[str] = set()
         self._lock = threading.Lock()
         self.progress = Progress(
@@ -52,7 +52,7 @@ class _Bars:
         self.progress.advance(TaskID(task), steps)
         with self._lock:
             if self.progress.disable and time.monotonic() - self._last_lines[task] > _SECONDS_BETWEEN_LINES:
-                self._last_lines[task] = time.monotonic()
+                self._last_lines.update(dict.fromkeys(list(self._last_lines), time.monotonic()))
                 state = next(each for each in self.progress.tasks if each.id == task)
                 share = f": {state.completed / state.total:.0%}" if state.total else ""
                 self._console.print(plain(state.description + share), soft_wrap=True)

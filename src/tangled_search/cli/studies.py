@@ -12,6 +12,7 @@ from tangled_search.cli.command import AGENT, CONTEXT, GAME_HELP, SEED_HELP, rep
 from tangled_search.core.defaults import (
     DEFAULT_GAME,
     MATCH_GAMES,
+    MATCH_SEEDS,
     RACE_CHECKPOINTS,
     RACE_GAMES,
     RACE_MOVE_SECONDS,
@@ -30,6 +31,12 @@ _OPENING_PLIES = Option(
 )
 _OPENINGS = Option(None, metavar="FILE", help="Start the games from the openings in this file, in order.")
 _INSTANCES = Option(None, help="Share the games among this many random instances of spcg or pcg.")
+_SEEDS = Option(
+    None,
+    help="How many times to train each learner, with the seeds from --seed on. They share the games.",
+    show_default=str(MATCH_SEEDS),
+)
+_EQUAL_TIME_HELP = "Give a learner and another method equal CPU time, in training and a move, unless a spec sets it."
 _ANCHOR = Option(None, metavar="LABEL", help="The agent that is rated 0.", show_default="the first")
 _OWN_GAME = Option(
     None,
@@ -38,7 +45,7 @@ _OWN_GAME = Option(
 )
 
 
-@with_options(*CONTEXT, "cluster", "out", "estimate_only")
+@with_options(*CONTEXT, "cluster", "out", "estimate_only", "verbose")
 def duel(
     command: typer.Context,
     first: str = Argument(metavar="A", help="An agent, such as alphazero or mcts:budget=100."),
@@ -51,11 +58,13 @@ def duel(
     opening_plies: int | None = _OPENING_PLIES,
     openings: Path | None = _OPENINGS,
     instances: int | None = _INSTANCES,
+    seeds: int | None = _SEEDS,
+    equal_time: bool = Option(True, help=_EQUAL_TIME_HELP),
     positions: int | None = Option(
         None,
         help="On a solved game, ask both agents about this many critical positions, in which some move "
         "worsens the result of perfect play. 0 turns this off.",
-        show_default="2 to 30 for each game",
+        show_default="2 to 30 for each game and seed",
     ),
     sprt: bool = Option(
         False,
@@ -84,7 +93,7 @@ def duel(
     run(command, ts.duel, sprt=test)
 
 
-@with_options("judge", "workers", "cluster", "out", "estimate_only")
+@with_options("judge", "workers", "cluster", "out", "estimate_only", "verbose")
 def tournament(
     command: typer.Context,
     agents: list[str] = Argument(
@@ -95,6 +104,8 @@ def tournament(
     opening_plies: int | None = _OPENING_PLIES,
     openings: Path | None = _OPENINGS,
     instances: int | None = _INSTANCES,
+    seeds: int | None = _SEEDS,
+    equal_time: bool | None = Option(None, help=_EQUAL_TIME_HELP, show_default="equal-time"),
     gauntlet: bool = Option(False, "--gauntlet", help="Only the first agent plays the others."),
     anchor: str | None = _ANCHOR,
     game: str | None = Option(None, metavar="SPEC", help=GAME_HELP, show_default=DEFAULT_GAME),

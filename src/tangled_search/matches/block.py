@@ -14,7 +14,7 @@ from tangled_search.core.seeds import numbered_seeds
 from tangled_search.games.base import Game
 from tangled_search.games.openings import RESIGN, position_keys, random_openings
 from tangled_search.search.lone_tree import python_turn
-from tangled_search.stats.records import Block, Games, PlayedBlock
+from tangled_search.stats.records import NO_REPLICATE, Block, Games, PlayedBlock
 
 
 class Openings(NamedTuple):
@@ -23,6 +23,7 @@ class Openings(NamedTuple):
     seed: int
     plies: int  # Random turns.
     given: Array | None = None  # int32 [openings, plies]: a user's openings, taken in turn before the random moves.
+    repeats: int = 1  # How many times in a row each of those is taken, so that every training seed plays it.
 
 
 def openings_at_once(agents: Sequence[Agent[Any]]) -> int | None:
@@ -31,14 +32,19 @@ def openings_at_once(agents: Sequence[Agent[Any]]) -> int | None:
 
 
 def play_block(
-    first: Agent[Any], second: Agent[Any], openings: Openings, block: Block, moved: Callable[[int], None] | None = None
+    first: Agent[Any],
+    second: Agent[Any],
+    openings: Openings,
+    block: Block,
+    numbers: range,
+    moved: Callable[[int], None] | None = None,
 ) -> tuple[PlayedBlock, Array]:
-    """The games, whose results are still NaN, and their last positions.
+    """The games of the block's openings with these `numbers`, whose results are still NaN, and their last positions.
 
     After each batch of moves, `moved` is called with their number.
     """
     game, agents = first.game, (first, second)
-    games, states = _after_openings(game, openings, block)
+    games, states = _after_openings(game, openings, block, np.array(numbers).repeat(2))
     seats = [Seat(agent) for agent in agents]
     seeds = [numbered_seeds(games.openings, openings.seed, block.pairing, side) for side in range(2)]
     lengths, over = games.opening_plies.copy(), np.zeros(len(states), np.bool_)
@@ -78,11 +84,10 @@ def _lock_for(agents: Sequence[Agent[Any]]) -> AbstractContextManager[Any]:
     return python_turn if in_turn and all(in_turn) else undisturbed(*agents)
 
 
-def _after_openings(game: Game, openings: Openings, block: Block) -> tuple[Games, Array]:
-    """The block's games with only their openings played, and the positions that those reach."""
-    numbers = np.arange(block.start, block.stop).repeat(2)
+def _after_openings(game: Game, openings: Openings, block: Block, numbers: Array) -> tuple[Games, Array]:
+    """A game for each of `numbers` with only its opening played, and the positions that those reach."""
     count = len(numbers)
-    given = None if openings.given is None else openings.given[numbers % len(openings.given)]
+    given = None if openings.given is None else openings.given[numbers // openings.repeats % len(openings.given)]
     seeds = numbered_seeds(numbers, openings.seed, block.pairing, "opening")
     plies = np.full(count, openings.plies * game.turn_parts)
     states, moves = random_openings(game, plies, seeds, given)
@@ -96,7 +101,7 @@ def _after_openings(game: Game, openings: Openings, block: Block) -> tuple[Games
         decisions=np.zeros((count, 2), np.int32),
         evaluations=np.zeros((count, 2), np.int64),
         resigned=np.zeros(count, np.bool_),
-        instances=np.zeros(count, np.int32),
+        replicates=np.full(count, NO_REPLICATE, np.int32),
         starts=position_keys(game, states[::2]).repeat(2),
     )
     return games, states

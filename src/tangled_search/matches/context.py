@@ -81,6 +81,10 @@ class Fragility(NamedTuple):
         )
 
 
+class FragilityWarning(str):
+    """A `Fragility` among a result's warnings. A match's verdict sums these up."""
+
+
 class Context:
     """The checked game, judge, seed and workers of one command."""
 
@@ -96,7 +100,7 @@ class Context:
     def warn_of_fragility(self, uncertain: int, total: int, what: str) -> None:
         if uncertain:
             self.fragilities.append(Fragility(uncertain, total, what, self.judge.label))
-            self.warnings.append(str(self.fragilities[-1]))
+            self.warnings.append(FragilityWarning(str(self.fragilities[-1])))
 
     def seeded(self, seed: int) -> "Context":
         """For a part of the command that has a seed and warnings of its own."""

@@ -120,12 +120,13 @@ class Executor:
 
         def train(agent: LearnedAgent[Any]) -> None:
             cached, is_new = agent.cached_model, True
+            label = f"{agent.label}, seed {agent.settings.train.seed}"
             if self.is_remote(agent):  # That worker may share this cache, so the client holds no lock.
-                with task(f"Training {agent.label} on the cluster"):
+                with task(f"Training {label} on the cluster"):
                     cached.keep(self.call(_trained_model, [agent]))
             else:
                 with self.here():
-                    is_new = cached.train(partial(open_training, agent), agent.label)
+                    is_new = cached.train(partial(open_training, agent), label)
             agent.load(cached.path, "trained" if is_new else "cache")
             unfinished.remove(agent)
 

@@ -106,7 +106,8 @@ def _read(path: Path, game: Game | None) -> MatchRun:
     played = RunLog(path, game).read()
     if not played:
         raise InputError(f"{path} holds no finished games yet.")
-    games = Games.join([block.games for block in played])
+    seeds = [1 + len(agent.get("later_weights", ())) for agent in identity["agents"]]
+    games = Games.join([block.games for block in played]).with_seeds(seeds)
     labels = distinct_labels([agent["label"] for agent in run["agents"]])  # In an experiment, two labels can be equal.
     agents = [
         AgentInfo(**agent | {"label": label, "model": agent["model"] and ModelSource(**agent["model"])})

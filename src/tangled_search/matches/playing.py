@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict
+from itertools import islice
 from typing import Any
 
 from tangled_search.core.errors import InputError
@@ -31,16 +32,21 @@ class MatchInFolder:
             # Games that no block lists are played again. A shorter run would only drop them.
             raise InputError(f"The folder already holds {self._log.games_held:,} games. Ask for at least that many.")
 
-    def record(self) -> None:
-        """Describe the match in run.json. Its agents must be prepared, so that their weights are known."""
+    def record(self, settled: Match | None = None, **description: Any) -> None:
+        """Describe the match in run.json. Its agents must be prepared, so that their weights are known.
+
+        `settled` takes the match's place, if some of its agents' limits were still to be timed.
+        """
+        self._match = settled or self._match
         match, folder, game = self._match, self._folder, self._match.judge.game
         require_same_match(folder, match, prepared=True)
-        identity, agents = match.identity, [asdict(AgentInfo.of(agent)) for agent in match.agents]
+        identity = match.identity
+        description["agents"] = [asdict(AgentInfo.of(agent)) for agent in match.agents]
         if folder.stored is None:
-            description = {"game": game.label, "judge": match.judge.label, "agents": agents}
-            folder.claim(identity, description | {"game_definition": game.definition})
+            described = {"game": game.label, "judge": match.judge.label, "game_definition": game.definition}
+            folder.claim(identity, described | description)
         elif [agent["label"] for agent in folder.stored["agents"]] != [agent.label for agent in match.agents]:
-            folder.update({"agents": agents, "identity": identity})
+            folder.update(description | {"identity": identity})
         elif folder.stored["identity"] != json.loads(json.dumps(identity)):  # An older hash would miss later edits.
             folder.update({"identity": identity})
 
@@ -58,9 +64,11 @@ class MatchInFolder:
         advice = "give the agents smaller budgets or fewer seconds, or ask for fewer games"
         with task("Playing", self._most_moves(match.size * len(match.pairings)), advice=advice) as advance:
             advance(self._most_moves(sum(self._done.values())))
-            results: Any = run_blocks(lambda block: self._play(block, executor, advance), blocks, executor.threads)
+            parts = ((block, seed) for block in blocks for seed in match.seeds_in(block))
+            results: Any = run_blocks(lambda part: self._play(*part, executor, advance), parts, executor.threads)
             with closing(results):
-                for whole in results:
+                for planned in blocks:
+                    whole = PlayedBlock.merged(list(islice(results, len(match.seeds_in(planned)))))
                     block = whole if test is None else whole.first(test.add(whole.games))
                     self._log.append(block, match.judge.identity["name"])
                     played.append(block)
@@ -68,8 +76,8 @@ class MatchInFolder:
                         break
         return played
 
-    def _play(self, block: Block, executor: Executor, advance: Callable[[int], None]) -> PlayedBlock:
-        left = self._most_moves(block.stop - block.start)
+    def _play(self, block: Block, seed: int, executor: Executor, advance: Callable[[int], None]) -> PlayedBlock:
+        left = self._most_moves(len(block.numbers(seed, self._match.seeds_of(block.pairing))))
 
         def moved(count: int) -> None:
             nonlocal left
@@ -77,7 +85,7 @@ class MatchInFolder:
             left -= count
             advance(count)
 
-        played = self._match.play(block, executor, moved)
+        played = self._match.play(block, executor, seed, moved)
         moved(left)
         return played
 
@@ -109,6 +117,10 @@ def require_same_match(folder: RunFolder, match: Match, *, prepared: bool) -> No
         raise InputError(
             f"{folder.path} already holds a run of {count} agents. Nothing was changed; name them all in the same "
             "order, and any new ones after them."
+        )
+    if (seeds := folder.stored["identity"].get("seeds", 1)) != match.seeds:
+        raise InputError(
+            f"{folder.path} already holds a run with seeds={seeds}. Nothing was changed; choose another folder."
         )
     identity = match.identity
     del identity["agents"][count:]

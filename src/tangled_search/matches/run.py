@@ -63,7 +63,7 @@ class Run:
 
 def run_of_match(command: str, context: Context, match: Match, out: PathLike | None, instances: int | None) -> Run:
     """The run of a duel or a tournament. A folder that holds another is refused."""
-    spenders = Spenders(match.agents, match.referees)
+    spenders = Spenders(match.all_agents, match.referees)
     context.warnings += spenders.check()
     key = [match.identity, match.pairings, match.size, instances]
     run = Run(command if instances is None else POOLED.format(command), out, match.agents, spenders, key)

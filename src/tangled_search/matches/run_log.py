@@ -22,7 +22,7 @@ from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.storage.documents import DAMAGE, Int32, Int64, Number, blaming_damage, damaged, logged_lines
 from tangled_search.games.base import Game
 from tangled_search.games.openings import NO_MOVE
-from tangled_search.stats.records import Block, Games, PlayedBlock
+from tangled_search.stats.records import NO_REPLICATE, Block, Games, PlayedBlock
 
 GAMES_FILE = "games.jsonl"
 BLOCKS_FILE = "blocks.jsonl"
@@ -182,7 +182,7 @@ class RunLog:
             np.array([row["decisions"] for row in rows], np.int32),
             np.array([row["evaluations"] for row in rows], np.int64),
             np.array([row.get("resigned", False) for row in rows]),
-            np.zeros(len(rows), np.int32),
+            np.full(len(rows), NO_REPLICATE, np.int32),
             np.zeros(len(rows), np.uint64),
         )
 

@@ -25,6 +25,10 @@ class Tabular:
         """The sentences and tables that the terminal, a notebook and a report draw."""
         return ()
 
+    def describe_briefly(self) -> Description:
+        """What the terminal shows without `--verbose`."""
+        return self.describe()
+
     def as_dict(self) -> dict[str, Any]:
         """The command's JSON object, with no NaN or infinity."""
         return asdict(cast(Any, self))

@@ -97,9 +97,9 @@ class Estimate(NamedTuple):
         spread = f"95% interval{':' if self.is_open else ''} {interval or 'no limits'}"
         return f"{_number(self.value, form)} {unit}".rstrip() + f" ({spread})"
 
-    def in_points(self, decimals: int = 1) -> str:
+    def in_points(self, decimals: int = 1, sign: str = "+") -> str:
         """A difference between two shares, for a sentence."""
-        return Estimate(*(100 * share for share in self)).in_sentence("percentage points", f"+z.{decimals}f")
+        return Estimate(*(100 * share for share in self)).in_sentence("percentage points", f"{sign}z.{decimals}f")
 
     def _interval(self, form: str) -> str:
         """Empty if there is no limit on either side."""

@@ -45,7 +45,7 @@ class Pairs(NamedTuple):
     pairing: Array  # int [pairs]: each pair's pairing, by its number.
     outcomes: Array  # [pairs, 2, results]: each game's share of each result.
     weights: Array  # [pairs]
-    instances: Array  # int [pairs]
+    replicates: Array  # int [pairs]
 
     @staticmethod
     def of(games: Games) -> "Pairs":
@@ -57,7 +57,7 @@ class Pairs(NamedTuple):
         has_draws = (results == 0).any() and np.isin(results, (-1, 0, 1)).all()
         signs = np.array([1.0, -1.0, 0.0] if has_draws else [1.0, -1.0])
         outcomes = 1.0 * (results[..., None] == signs) if has_draws else (1 + results[..., None] * signs) / 2
-        return Pairs(pairings, signs, pairing, outcomes, weights, games.instances[::2][rows])
+        return Pairs(pairings, signs, pairing, outcomes, weights, games.replicates[::2][rows])
 
     @property
     def has_draws(self) -> bool:
@@ -196,7 +196,7 @@ class Fit:
         samples = expected.sum() ** 2 / (expected @ expected)
         dispersion = float(samples * dispersion + Z_95**2) / (samples + Z_95**2)
 
-        groups = self._seeds if len(contrasts) > 1 else self._pairs.instances
+        groups = self._seeds if len(contrasts) > 1 else self._pairs.replicates
         if (count := int(groups.max()) + 1) < 2:
             return dispersion, 0.0
         shifts = np.bincount(groups[groups >= 0], seen[groups >= 0]) + contrasts @ self._best / count

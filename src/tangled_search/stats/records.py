@@ -12,6 +12,8 @@ from tangled_search.games.openings import NO_MOVE, position_keys, states_after
 from tangled_search.stats.estimates import Estimate
 from tangled_search.stats.intervals import score_of_pairs
 
+NO_REPLICATE = -1
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -36,7 +38,9 @@ class Games(NamedTuple):
     decisions: Array  # int32 [games, seats]: the turns that each agent chose.
     evaluations: Array  # int64 [games, seats]
     resigned: Array  # bool [games]: the mover gave up after the last move. Its score is its result.
-    instances: Array  # int32 [games]: which instance of a random game it was played on, or 0.
+    # int32 [games]: which instance of a random game, or else which training seed, it was played with. Intervals
+    # include the spread between these. It is NO_REPLICATE where there is only one.
+    replicates: Array
     starts: Array  # uint64 [games]: the key of the position that the opening reached.
 
     @property
@@ -46,7 +50,7 @@ class Games(NamedTuple):
         for plies in np.unique(self.opening_plies).tolist():
             rows = self.opening_plies == plies
             later[rows, : later.shape[1] - plies] = self.moves[rows, plies:]
-        return np.column_stack([later, self.instances, self.starts[:, None].view(np.int32)])
+        return np.column_stack([later, self.replicates, self.starts[:, None].view(np.int32)])
 
     @property
     def opening_moves(self) -> Array:
@@ -57,6 +61,11 @@ class Games(NamedTuple):
     def with_starts(self, game: Game) -> "Games":
         """These games with `starts` filled in. Their openings must be legal."""
         return self._replace(starts=position_keys(game, states_after(game, self.opening_moves[::2])).repeat(2))
+
+    def with_seeds(self, seeds: Sequence[int]) -> "Games":
+        """These games with `replicates` filled in, for agents that take the openings in turn with so many models."""
+        counts = np.asarray(seeds)[self.players].max(axis=1)
+        return self._replace(replicates=np.where(counts > 1, self.openings % counts, NO_REPLICATE).astype(np.int32))
 
     @property
     def pair_lines(self) -> Array:
@@ -100,7 +109,8 @@ class Games(NamedTuple):
     def score_of(self, player: int) -> Estimate:
         """`player`'s mean score on [0, 1] against its one opponent in these games."""
         score = Estimate(*score_of_pairs(*self.distinct_pairs(player)[1:]))
-        means = np.bincount(self.instances, (1 + self.results_for(player)) / 2) / np.bincount(self.instances)
+        replicates = np.unique(self.replicates, return_inverse=True)[1]
+        means = np.bincount(replicates, (1 + self.results_for(player)) / 2) / np.bincount(replicates)
         return score.widened(means.tolist())
 
     def distinct_pairs(self, player: int) -> tuple[Array, Array, Array]:
@@ -126,6 +136,10 @@ class Block(NamedTuple):
     start: int
     stop: int
 
+    def numbers(self, seed: int = 0, seeds: int = 1) -> range:
+        """The openings that fall to one of several training seeds, which take them in turn."""
+        return range(self.start + (seed - self.start) % seeds, self.stop, seeds)
+
 
 class PlayedBlock(NamedTuple):
     block: Block
@@ -139,6 +153,14 @@ class PlayedBlock(NamedTuple):
         cpu, awaited = ((first * share, second * share) for first, second in (self.cpu_seconds, self.awaited_seconds))
         block = self.block._replace(stop=self.block.start + openings)
         return PlayedBlock(block, self.games.take(slice(2 * openings)), cpu, awaited)
+
+    @staticmethod
+    def merged(parts: Sequence["PlayedBlock"]) -> "PlayedBlock":
+        """One block from the parts of it that each training seed played."""
+        games = Games.join([part.games for part in parts])
+        cpu, awaited = np.sum([(part.cpu_seconds, part.awaited_seconds) for part in parts], axis=0).tolist()
+        in_order = games.take(np.argsort(games.openings, kind="stable"))
+        return PlayedBlock(parts[0].block, in_order, tuple(cpu), tuple(awaited))
 
 
 def distinct_rows(rows: Array) -> tuple[Array, Array]:

@@ -106,6 +106,12 @@ class SequentialTest:
         self._seen.update(keys[: last + 1])
         return last + 1
 
+    def on_other(self, games: Games) -> SprtResult:
+        """What the same test would make of other games."""
+        test = SequentialTest(self._settings)
+        test.add(games)
+        return test.result()
+
     def result(self) -> SprtResult:
         return SprtResult(
             **asdict(self._settings),

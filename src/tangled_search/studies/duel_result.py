@@ -7,17 +7,16 @@ from typing import Any
 from tangled_search.core.units import counted
 from tangled_search.matches.context import Context
 from tangled_search.matches.match import Match
-from tangled_search.results.description import BREAK, Description, Finding, Section, signed
+from tangled_search.results.description import BREAK, Description, Section, signed
 from tangled_search.results.tabular import Tables, keyed_rows, rows
-from tangled_search.stats.estimates import Estimate, HasElo, Limits, format_figures, score_fields
+from tangled_search.stats.estimates import Estimate, HasElo, Limits, score_fields
 from tangled_search.stats.records import Games, Tally, distinct_rows
 from tangled_search.stats.sprt import SequentialTest, SprtResult
+from tangled_search.studies.caveats import compares_methods, qualified
 from tangled_search.studies.evidence import Evidence, Side
 from tangled_search.studies.exact.accuracy import Accuracy, accuracy_of
-from tangled_search.studies.match_result import MatchResult
-from tangled_search.studies.wording import UNCERTAIN_RATES, footnotes, heading
-
-_SAME_TIME = 1.1  # Times within this ratio are called about the same.
+from tangled_search.studies.match_result import MatchResult, costs_of
+from tangled_search.studies.wording import heading
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +33,8 @@ class DuelResult(MatchResult, HasElo):
     elo_interval: Limits
     elo_limits: Limits  # Another name for `elo_interval`.
     elo_capped: bool  # Whether a limit does not exist.
-    stronger: str | None  # An agent's label, or None if it is too close to call.
+    stronger: str | None  # The label of the agent that is stronger in games, or None if they are too close to call.
+    better: str | None  # The verdict's winner: the stronger, or else the agent that clearly errs less.
     verdict: str
     sprt: SprtResult | None
     accuracy: Accuracy | None  # Both agents' errors on the same critical positions, if the game is solved.
@@ -59,27 +59,52 @@ class DuelResult(MatchResult, HasElo):
             )
         accuracy = [_accuracy_section(self.accuracy, self.agents)] if self.accuracy else []
         yield from self._describe_sides(self.agents, accuracy)
-        yield from footnotes(self)
-        yield Finding(self.verdict)
-        yield Finding(_time_verdict(self.agents))
+        yield from self._describe_verdict(self.verdict, self._repeat_options)
+
+    def describe_briefly(self) -> Description:
+        first, second = self.agents
+        yield heading(self, f"{first.label} against {second.label}")
+        yield self._describe_extent(self.accuracy.positions if self.accuracy else 0)
+        rates = [f"{rate:.2%}" for rate in self.accuracy.error_rates] if self.accuracy else [None, None]
+        table = [
+            {"": side.label, "wins": f"{wins:,}", "draws": f"{self.draws:,}", "errors": rate, **costs_of(side)}
+            for side, wins, rate in zip(self.agents, (self.wins, self.losses), rates, strict=True)
+        ]
+        yield Section(table)
+        yield from self._describe_verdict(self.verdict, self._repeat_options, briefly=True)
+
+    @property
+    def _repeat_options(self) -> str:
+        """A larger budget in a spec would otherwise lower the number of positions."""
+        return f" --positions {self.accuracy.positions}" if self.accuracy else ""
 
     def _tables(self) -> Tables:
         return {"agents": rows(self.agents), "by_seat": keyed_rows("seat", self.by_seat)}
 
 
 def summarise_duel(
-    context: Context, match: Match, evidence: Evidence, test: SequentialTest | None = None
+    context: Context, match: Match, evidence: Evidence, repeat: Sequence[str] = (), test: SequentialTest | None = None
 ) -> DuelResult:
-    games, sprt = evidence.games, None if test is None else test.result()
-    labels = [agent.label for agent in match.agents]
-    stronger, verdict = _verdict(labels, games) if sprt is None else _tested_verdict(labels, sprt)
-    shared = evidence.shared_fields(context, match)
-    if (accuracy := accuracy_of(evidence.erred, labels)) is not None:
-        verdict += f" {_accuracy_verdict(accuracy, labels)}"
-        if evidence.uncertain_errors:
-            verdict += f" {UNCERTAIN_RATES}"
-    figures = duel_figures(games, context.game.seats)
-    return DuelResult(**shared, **figures, stronger=stronger, verdict=verdict, sprt=sprt, accuracy=accuracy)
+    games, labels = evidence.games, [agent.label for agent in match.agents]
+    accuracy = accuracy_of([each.erred for each in evidence.answers], labels)
+    if test is None:
+        sprt, stronger = None, _stronger(labels, games)
+        better = stronger or _more_accurate(accuracy)
+        finding = _finding(labels, games, accuracy, methods=compares_methods(evidence.sides))
+        is_firm = _winners_in_doubt(labels, evidence) <= {better}
+    else:
+        stronger, finding = _tested_verdict(labels, sprt := test.result())
+        better = stronger
+        is_firm = all(test.on_other(each).accepted == sprt.accepted for each in evidence.at_extremes(0, 1))
+    return DuelResult(
+        **evidence.shared_fields(context, match, repeat),
+        **duel_figures(games, context.game.seats),
+        stronger=stronger,
+        better=better,
+        verdict=qualified(finding, evidence, is_firm=is_firm),
+        sprt=sprt,
+        accuracy=accuracy,
+    )
 
 
 def duel_figures(games: Games, seats: Sequence[str]) -> dict[str, Any]:
@@ -106,26 +131,6 @@ def _accuracy_section(accuracy: Accuracy, sides: Sequence[Side]) -> Section:
     return Section(table, title, "accuracy")
 
 
-def _time_verdict(sides: Sequence[Side]) -> str:
-    """Compare CPU times. This is kept out of `verdict`, which a seed must reproduce."""
-    (quick, quicker), (slow, slower) = sorted((side.cpu_seconds / max(side.moves, 1), side.label) for side in sides)
-    slow_ms, quick_ms = (f"{format_figures(1000 * seconds, 2)} ms" for seconds in (slow, quick))
-    if slow <= _SAME_TIME * quick:
-        return f"They take about the same CPU time, {quick_ms} a move."
-    ratio = f", or {format_figures(slow / quick, 2)} times as long" if quick else ""
-    return f"{quicker} takes {quick_ms} of CPU time a move, and {slower} {slow_ms}{ratio}."
-
-
-def _accuracy_verdict(accuracy: Accuracy, labels: Sequence[str]) -> str:
-    gap = Estimate(accuracy.difference, *accuracy.difference_interval)
-    (better, leader), (worse, trailer) = sorted(zip(accuracy.error_rates, labels, strict=True))
-    finding = (
-        "neither agent clearly errs less" if accuracy.more_accurate is None else f"{leader} errs less than {trailer}"
-    )
-    gap = gap if gap.value >= 0 else gap.negated()
-    return f"In critical positions, {finding}: {better:.2%} against {worse:.2%}, a gap of {gap.in_points(2)}."
-
-
 def _tested_verdict(labels: Sequence[str], sprt: SprtResult) -> tuple[str | None, str]:
     """The ordinary interval is biased when the results decide where to stop, so this verdict uses only the test."""
     first, second = labels
@@ -139,19 +144,52 @@ def _tested_verdict(labels: Sequence[str], sprt: SprtResult) -> tuple[str | None
     return second if sprt.elo1 <= 0 else None, words
 
 
-def _verdict(labels: Sequence[str], games: Games) -> tuple[str | None, str]:
-    lead, pairs = games.score_of(0).as_elo(), len(distinct_rows(games.pair_lines)[0])
-    (leader, trailer), is_sweep = labels, lead.finite_value is None
+def _stronger(labels: Sequence[str], games: Games) -> str | None:
+    return {1: labels[0], -1: labels[1]}.get(games.score_of(0).as_elo().sign)
+
+
+def _more_accurate(accuracy: Accuracy | None) -> str | None:
+    return None if accuracy is None else accuracy.more_accurate
+
+
+def _winners_in_doubt(labels: Sequence[str], evidence: Evidence) -> set[str | None]:
+    """The winners if the judge's own error went wholly one agent's way, and wholly the other's."""
+    winners = set()
+    for agent, games in enumerate(evidence.at_extremes(0, 1) or [evidence.games] * 2):
+        accuracy = accuracy_of([each.favouring(agent) for each in evidence.answers], labels)
+        winners.add(_stronger(labels, games) or _more_accurate(accuracy))
+    return winners
+
+
+def _finding(labels: Sequence[str], games: Games, accuracy: Accuracy | None, *, methods: bool) -> str:
+    """It gives one figure, which is the leader's: in Elo, unless only the errors tell the agents apart."""
+    lead, (leader, trailer) = games.score_of(0).as_elo(), labels
     if lead.value < 0:
         leader, trailer, lead = trailer, leader, lead.negated()
+    accurate, is_sweep = _more_accurate(accuracy), lead.finite_value is None
+
+    def named(winner: str) -> str:
+        return f"{winner} is the better method: it" if methods else winner
+
     if lead.sign:
         sweep = " won every game, and" if is_sweep else ""
-        return leader, f"{leader}{sweep} is stronger than {trailer} by {lead.in_sentence(form='z.0f')}."
+        words = f"{named(leader)}{sweep} is stronger than {trailer} by {lead.in_sentence(form='z.0f')}."
+        return f"{words} In critical positions, though, {trailer} errs less." if accurate == trailer else words
+    drawn = (games.results == 0).all()
+    if accuracy is not None and accurate is not None:
+        gap = Estimate(accuracy.difference, *accuracy.difference_interval)
+        gap, other = (gap.negated(), labels[1]) if accurate == labels[0] else (gap, labels[0])
+        in_games = "Every game was drawn." if drawn else "Their games are too close to call."
+        return f"{named(accurate)} errs less than {other} in critical positions, by {gap.in_points(2, '')}. {in_games}"
     if is_sweep:
-        return None, f"{leader} won every game, but on {_pairs(pairs)} it is too close to call."
-    tally = Tally.of(games.results)
-    opening = "In games it is" if tally.wins or tally.losses else "Every game was drawn, so it is"
-    return None, f"{opening} too close to call: {leader} stands at {lead.in_sentence()} against {trailer}."
+        pairs = _pairs(len(distinct_rows(games.pair_lines)[0]))
+        words = f"{leader} won every game, but on {pairs} it is too close to call."
+    else:
+        opening = "Every game was drawn, so it is" if drawn else "It is"
+        words = f"{opening} too close to call: {leader} stands at {lead.in_sentence()} against {trailer}."
+    if accuracy is not None:
+        words += " Neither clearly errs less in critical positions."
+    return f"{words} More seeds would narrow the interval." if methods else words
 
 
 def _pairs(count: int) -> str:

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from tangled_search.agents.base import AgentError, model_warnings
+from tangled_search.agents.base import AgentError, ModelSource, model_warnings
+from tangled_search.agents.learned import has_training
 from tangled_search.core.arrays import Array
 from tangled_search.core.units import format_seconds
 from tangled_search.core.workers import tick_seconds
@@ -14,7 +16,7 @@ from tangled_search.matches.context import AgentInfo, Context
 from tangled_search.matches.executor import Executor
 from tangled_search.matches.match import Match
 from tangled_search.stats.records import Games, PlayedBlock, seconds_of
-from tangled_search.studies.exact.accuracy import errors_on_same_positions
+from tangled_search.studies.exact.accuracy import Answers, answers_on_same_positions
 from tangled_search.studies.exact.mistakes import MatchErrors, match_errors
 
 _OVERRUN = 1.1
@@ -23,8 +25,10 @@ _ANSWERING_SECONDS = 0.02  # What pipes and threads may add to the real time of 
 
 @dataclass(frozen=True, kw_only=True)
 class Side(AgentInfo):
-    """What one agent really spent in the match. Training is in `model`."""
+    """What one agent really spent in the match. Its `settings` and `model` are those of its first seed."""
 
+    models: list[ModelSource]  # From every seed and instance.
+    training_cpu_seconds: float  # The mean of those, and 0 with none.
     moves: int
     evaluations: int
     cpu_seconds: float
@@ -36,39 +40,52 @@ class Side(AgentInfo):
 class Evidence:
     games: Games
     sides: list[Side]
-    erred: Array  # bool [instances, positions, agents], on the same critical positions.
-    fragile_results: int | None = None  # How many results the noise of a sampled judge could change.
+    seeds: list[int]  # Of the first learner's trainings.
+    answers: list[Answers]  # On the same critical positions, for each seed or instance.
+    fragile: Array | None = None  # bool [games]: the results that the noise of a sampled judge could change.
     uncertain_errors: bool = False  # Whether some of the exact values behind the errors rest on fragile boards.
     instances: int | None = None
 
-    def shared_fields(self, context: Context, match: Match) -> dict[str, Any]:
+    def shared_fields(self, context: Context, match: Match, repeat: Sequence[str]) -> dict[str, Any]:
         """The fields that the results of a duel and a tournament have in common."""
         return context.header() | {
             "agents": self.sides,
+            "seeds": self.seeds,
+            "repeat": list(repeat) or [side.spec for side in self.sides],
             "opening_plies": match.openings.plies,
             "openings": None if match.openings.given is None else len(match.openings.given),
             "instances": self.instances,
-            "fragile_results": self.fragile_results,
+            "fragile_results": None if self.fragile is None else int(self.fragile.sum()),
             "uncertain_errors": self.uncertain_errors,
         }
+
+    def at_extremes(self, first: int, second: int) -> list[Games]:
+        """The games if every fragile result went a step the way of `first` and against `second`, and the reverse."""
+        if self.fragile is None or not self.fragile.any():
+            return []
+        favour = (self.games.players == first).astype(np.int64) - (self.games.players == second)
+        step = np.sign(favour[:, 0] - favour[:, 1]) * self.fragile
+        return [self.games._replace(results=np.clip(self.games.results + way * step, -1, 1)) for way in (1, -1)]
 
 
 def examine(
     context: Context, executor: Executor, match: Match, blocks: Sequence[PlayedBlock], positions: int = 0
 ) -> Evidence:
-    """Find each agent's costs and errors in its games, and ask all of them about the same critical `positions`."""
-    agents, games = match.agents, Games.join([block.games for block in blocks])
-    fragile_results = _count_fragile(context, games)
+    """Find each agent's costs and errors in its games, and ask two agents about the same critical `positions`."""
+    agents, by_seed = match.agents, [match.by_seed(player) for player in range(len(match.agents))]
+    games = Games.join([block.games for block in blocks]).with_seeds(list(map(len, by_seed)))
+    fragile = _fragile_results(context, games)
     doubts_of_results = len(context.fragilities)
     errors, (seconds, awaited) = match_errors(context, games, len(agents)), seconds_of(blocks, len(agents))
     try:
-        erred = errors_on_same_positions(context, executor, agents, positions)
+        answers = answers_on_same_positions(context, executor, match, positions)
     except AgentError as error:  # The match is over, and must not lose its result.
-        erred = np.zeros((0, len(agents)), np.bool_)
+        answers = []
         context.warnings.append(f"There are no error rates on the same critical positions, because {error}")
     sides = [
         Side(
             **vars(AgentInfo.of(agent)),
+            **trained_as([each.model_source for each in by_seed[index] if each.model_source]),
             moves=int(games.decisions[games.players == index].sum()),
             evaluations=int(games.evaluations[games.players == index].sum()),
             cpu_seconds=seconds[index],
@@ -78,18 +95,31 @@ def examine(
         for index, agent in enumerate(agents)
     ]
     _warn_of_agents(context, match, games, sides)
-    return Evidence(games, sides, erred[None], fragile_results, len(context.fragilities) > doubts_of_results)
+    learners = [each for each in by_seed if has_training(each[0])]
+    seeds = [agent.settings.train.seed for agent in learners[0]] if learners else []
+    return Evidence(games, sides, seeds, answers, fragile, len(context.fragilities) > doubts_of_results)
+
+
+def trained_as(models: Sequence[ModelSource]) -> dict[str, Any]:
+    """The fields of a `Side` that has played with these models."""
+    distinct = list({model.path: model for model in models}.values())
+    return {"models": distinct, "training_cpu_seconds": fmean([model.cpu_seconds for model in distinct] or [0])}
 
 
 def pooled(context: Context, match: Match, instances: Sequence[Evidence], positions: int) -> Evidence:
     """The evidence of several instances as one. Only those with all their critical positions add to the error rates."""
+    if len(instances) == 1:  # Its seeds are then all that there is to compare.
+        _warn_of_agents(context, match, instances[0].games, instances[0].sides)
+        return replace(instances[0], instances=1)
     for number, instance in enumerate(instances):
-        instance.games.instances[:] = number
+        instance.games.replicates[:] = number
     games = Games.join([instance.games for instance in instances])
     sides = [_summed(alike) for alike in zip(*(instance.sides for instance in instances), strict=True)]
-    asked = [instance.erred for instance in instances if instance.erred.shape[1] == positions] or [instances[0].erred]
+    asked = [Answers(*map(np.concatenate, zip(*each.answers, strict=True))) for each in instances if each.answers]
+    seeds = sorted({seed for instance in instances for seed in instance.seeds})
     _warn_of_agents(context, match, games, sides)
-    return Evidence(games, sides, np.concatenate(asked), instances=len(instances))
+    whole = [each for each in asked if len(each.erred) == positions] or asked[:1]
+    return Evidence(games, sides, seeds, whole, instances=len(instances))
 
 
 def _warn_of_agents(context: Context, match: Match, games: Games, sides: list[Side]) -> None:
@@ -103,13 +133,15 @@ def _warn_of_agents(context: Context, match: Match, games: Games, sides: list[Si
         context.warnings.append(f"{agents[loser].label} resigned {count:,} of its games, which count as losses.")
 
 
-def _count_fragile(context: Context, games: Games) -> int | None:
+def _fragile_results(context: Context, games: Games) -> Array | None:
     if not context.game.adjudicated or games.resigned.all():
         return None
-    if (fragile := context.judge.fragile(games.endings(context.game))) is None:
+    if (of_endings := context.judge.fragile(games.endings(context.game))) is None:
         return None
-    context.warn_of_fragility(count := int(fragile.sum()), len(games.results), "results")
-    return count
+    fragile = np.zeros(len(games.results), np.bool_)
+    fragile[~games.resigned] = of_endings
+    context.warn_of_fragility(int(fragile.sum()), len(fragile), "results")
+    return fragile
 
 
 def _summed(sides: Sequence[Side]) -> Side:
@@ -118,6 +150,7 @@ def _summed(sides: Sequence[Side]) -> Side:
         key: sum(getattr(side, key) for side in sides)
         for key in ("moves", "evaluations", "cpu_seconds", "awaited_seconds")
     }
+    spent |= trained_as([model for side in sides for model in side.models])
     known = [side.errors for side in sides if side.errors is not None]
     met, made = sum(each.critical_positions for each in known), sum(each.errors for each in known)
     return replace(sides[0], **spent, errors=MatchErrors(met, made, made / met if met else None) if known else None)

@@ -1,14 +1,12 @@
 """A match over several random instances of a game. Each instance is a run of its own, inside the match's folder."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
 
-from tangled_search.agents.choices import Choices
-from tangled_search.agents.registry import AgentLike, make_agents
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.seeds import MAX_SEED
@@ -24,15 +22,9 @@ InstanceCount = Annotated[int, Field(ge=1, le=MAX_INSTANCES)]
 
 
 def each_instance(
-    context: Context,
-    executor: Executor,
-    match: Match,
-    folder: RunFolder,
-    count: int | None,
-    specs: Sequence[AgentLike],
-    choices: Choices,
+    context: Context, executor: Executor, match: Match, folder: RunFolder, count: int | None
 ) -> Generator[tuple[Context, Match, RunFolder], None, None]:
-    """Each instance's context, match and locked folder. Its agents are made in its turn, and closed after it.
+    """Each instance's context, locked folder and match, which is still to be given agents. They are closed after it.
 
     With no `count`, the match is its own only instance.
     """
@@ -47,7 +39,6 @@ def each_instance(
         for number in range(count):
             seed = (context.seed + number) % (MAX_SEED + 1)
             own = Context(context.game.instance_number(number), None, seed, context.workers)
-            agents, openings = make_agents(specs, own.judge, choices), match.openings._replace(seed=seed)
             with closing(executor), open_run_folder(instance_folder(folder.path, number), kind) as inner:
-                yield own, replace(match, judge=own.judge, agents=agents, openings=openings), inner
+                yield own, replace(match, judge=own.judge, openings=match.openings._replace(seed=seed)), inner
             advance(1)

@@ -1,19 +1,20 @@
 """The result of a tournament, what a duel's result shares with it, and how standings are described."""
 
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from tangled_search.core.units import counted
-from tangled_search.matches.context import Result
-from tangled_search.results.description import Alert, Description, Finding, Note, Section
+from tangled_search.core.units import counted, format_seconds
+from tangled_search.matches.context import FragilityWarning, Result
+from tangled_search.results.description import BREAK, Description, Finding, Heading, Note, Section
 from tangled_search.results.tabular import Tables, rows
-from tangled_search.stats.estimates import Estimate
+from tangled_search.stats.estimates import Estimate, format_figures
 from tangled_search.stats.ratings import SCALE_IN_WORDS
 from tangled_search.stats.standings import Rating, Standings
+from tangled_search.studies.caveats import costs_in_words
 from tangled_search.studies.evidence import Side
 from tangled_search.studies.wording import (
     CRITICAL_NOTE,
-    UNCERTAIN_RATES,
     describe_agent,
     footnotes,
     format_tally,
@@ -25,6 +26,8 @@ from tangled_search.studies.wording import (
 @dataclass(frozen=True, kw_only=True)
 class MatchResult(Result):
     agents: list[Side]  # In the order given.
+    seeds: list[int]  # Those of the first learner's trainings. It is empty if nothing was trained.
+    repeat: list[str]  # Specs that give the same games with no timing.
     opening_plies: int
     openings: int | None  # How many openings were read from a file, if one was given.
     instances: int | None
@@ -42,6 +45,9 @@ class MatchResult(Result):
         if self.instances is not None:
             spread = ", and the intervals include the spread between instances" if self.instances > 1 else ""
             yield f"The games are shared among {counted(self.instances, 'instance')}{spread}."
+        elif len(self.seeds) > 1:
+            seeds = f"{self.seeds[0]} to {self.seeds[-1]}"
+            yield f"The training seeds {seeds} share the games, and the intervals include their spread."
         if self.fragile_results == 0:
             yield f"No result lies close enough to a draw line for the error of {self.judge} to change it."
 
@@ -51,12 +57,39 @@ class MatchResult(Result):
         yield from accuracy
         if accuracy or any(side.errors for side in sides):
             yield CRITICAL_NOTE
-        if self.uncertain_errors:
-            yield Alert(UNCERTAIN_RATES)
         if any(side.model for side in sides):
             yield Section(title="Training cost", name="training")
         for side in sides:
-            yield from describe_agent(side, self.judge)
+            yield from describe_agent(side, self.judge, side.models if self.instances is None else None)
+
+    def _describe_extent(self, positions: int = 0) -> str:
+        asked = f" and {counted(positions, 'critical position')}" if positions else ""
+        among = f", shared among {len(self.seeds)} training seeds" if len(self.seeds) > 1 else ""
+        if self.instances is not None:
+            among = f", shared among {counted(self.instances, 'instance')}"
+        return f"{self.games:,} games ({self.distinct_games:,} distinct){asked}{among}."
+
+    def _describe_verdict(self, verdict: str, repeat_options: str = "", *, briefly: bool = False) -> Description:
+        """The end of a description. In brief, the verdict alone speaks of the judge's own error."""
+        for side in self.agents if briefly else ():
+            if side.adjudicator != self.judge and side.adjudicator_usage:
+                yield from describe_agent(side, self.judge, ())
+        warnings = [each for each in self.warnings if not (briefly and isinstance(each, FragilityWarning))]
+        yield from footnotes(replace(self, warnings=warnings))
+        yield Finding(verdict)
+        if not any(side.models for side in self.agents):
+            yield Finding(costs_in_words(self.agents))
+        if (specs := self.repeat) != [side.spec for side in self.agents]:
+            yield BREAK
+            yield f"For the same games on another machine, give: {shlex.join(specs)}{repeat_options}"
+
+
+def costs_of(side: Side) -> dict[str, str | None]:
+    """The cells of a brief table."""
+    return {
+        "training": format_seconds(side.training_cpu_seconds) if side.models else None,
+        "ms a move": format_figures(1000 * side.cpu_seconds / side.moves, 2) if side.moves else None,
+    }
 
 
 def _spent(side: Side) -> dict[str, object]:
@@ -123,14 +156,33 @@ class TournamentResult(Standings, MatchResult):
     gauntlet: bool
 
     def describe(self) -> Description:
-        kind, sides = "Gauntlet" if self.gauntlet else "Round robin", {side.label: side for side in self.agents}
-        yield heading(self, self.title or f"{kind} of {len(self.agents)} agents")
+        yield self._heading()
         yield from self._describe_games()
         yield from describe_standings(self, self.seats)
-        yield from self._describe_sides([sides[rating.agent] for rating in self.ratings])
-        yield from footnotes(self)
+        yield from self._describe_sides(self._ranked_sides())
         yield from self.notes
-        yield Finding(self.verdict)
+        yield from self._describe_verdict(self.verdict)
+
+    def describe_briefly(self) -> Description:
+        yield self._heading()
+        yield self._describe_extent()
+        table = [
+            {"agent": f"{rank}. {rating.agent}", "Elo (95% interval)": rating.lead.in_table()}
+            | {"score": f"{rating.mean_score:.1%}", **costs_of(side)}
+            for rank, (rating, side) in enumerate(zip(self.ratings, self._ranked_sides(), strict=True), 1)
+        ]
+        yield Section(table)
+        yield Note(f"Ratings are on Davidson's scale, where {SCALE_IN_WORDS}, with {self.anchor} at 0.")
+        yield from self.notes
+        yield from self._describe_verdict(self.verdict, briefly=True)
+
+    def _heading(self) -> Heading:
+        kind = "Gauntlet" if self.gauntlet else "Round robin"
+        return heading(self, self.title or f"{kind} of {len(self.agents)} agents")
+
+    def _ranked_sides(self) -> list[Side]:
+        sides = {side.label: side for side in self.agents}
+        return [sides[rating.agent] for rating in self.ratings]
 
     def _tables(self) -> Tables:
         return {"ratings": rows(self.ratings), "crosstable": rows(self.crosstable), "agents": rows(self.agents)}

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,7 @@ from typing import Any
 from pydantic import Field, StrictBool, StrictInt
 
 from tangled_search.agents.choices import Choices
-from tangled_search.agents.registry import AgentLike, labels_of, make_agent, make_agents
+from tangled_search.agents.registry import AgentLike, labels_of, make_agent
 from tangled_search.core.defaults import MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.specs import Spec, SpecLike
@@ -21,9 +23,12 @@ from tangled_search.matches.match import Match, checked_openings, checked_plies,
 from tangled_search.matches.playing import MatchInFolder
 from tangled_search.matches.run import choices_of_run, run_of_match
 from tangled_search.stats.standings import anchor_index, misfit_warnings, standings_of
-from tangled_search.studies.costs.work import work_of_match
+from tangled_search.studies.caveats import qualified
+from tangled_search.studies.cells import MAX_SEEDS
+from tangled_search.studies.equal_time import make_ready, repeat_specs, work_of_lineup
 from tangled_search.studies.evidence import Evidence, examine, pooled
 from tangled_search.studies.instances import MAX_INSTANCES, InstanceCount, each_instance
+from tangled_search.studies.lineup import SeedCount, line_up
 from tangled_search.studies.match_result import TournamentResult
 from tangled_search.studies.staged import Stages, staged
 from tangled_search.studies.study_file import StudyFile, StudySettings
@@ -36,6 +41,8 @@ class TournamentSettings(StudySettings):
     games: StrictInt | None = None
     openings: Path | None = None
     instances: StrictInt | None = Field(None, ge=1, le=MAX_INSTANCES)
+    seeds: StrictInt | None = Field(None, ge=1, le=MAX_SEEDS)
+    equal_time: StrictBool = True
     opening_plies: StrictInt | None = None
     gauntlet: StrictBool = False
     anchor: str | None = None
@@ -51,6 +58,8 @@ def tournament(
     opening_plies: int | None = None,
     openings: PathLike | None = None,
     instances: InstanceCount | None = None,
+    seeds: SeedCount | None = None,
+    equal_time: bool | None = None,
     gauntlet: bool | None = None,
     anchor: str | None = None,
     seed: int | None = None,
@@ -62,52 +71,61 @@ def tournament(
 
     `agents` may be the path of a TOML file, whose keys the other arguments override. `out` keeps the log. A run
     in that folder is resumed, or extended with more games or with agents that are listed after the earlier ones.
+    `seeds` and `equal_time` are as in `duel`.
     """
     arguments = {"game": game, "judge": judge, "games": games, "opening_plies": opening_plies}
     arguments |= {"gauntlet": gauntlet, "anchor": anchor, "seed": seed, "openings": openings, "instances": instances}
+    arguments |= {"seeds": seeds, "equal_time": equal_time}
     given: dict[str, Any] = {key: value for key, value in arguments.items() if value is not None}
-    choices = choices_of_run(out)
     if isinstance(agents, str | os.PathLike):
-        settings = _read(StudyFile(user_path(agents)), given, workers, choices)
+        settings = _read(StudyFile(user_path(agents)), given, workers, choices_of_run(out))
     else:
         settings = TournamentSettings(agents=list(agents)).model_copy(update=given)
     context, instances = Context(settings.game, settings.judge, settings.seed, workers), settings.instances
     pairings = _pairings(settings)
-    sizes = {key: getattr(settings, key) for key in ("games", "opening_plies", "openings", "instances")}
-    match = plan_match(context, make_agents(settings.agents, context.judge, choices), pairings, **sizes)
+    sizes: dict[str, Any] = {"games": settings.games, "instances": instances}
+    lineup = line_up(context, settings.agents, out, seeds=settings.seeds, equal_time=settings.equal_time, **sizes)
+    sizes |= {"opening_plies": settings.opening_plies, "openings": settings.openings, "seeds": lineup.seeds}
+    match = lineup.enter(plan_match(context, lineup.agents, pairings, **sizes))
     anchor_index([agent.label for agent in match.agents], settings.anchor)
     run = run_of_match("tournament", context, match, out, instances)
-    yield work_of_match(context, match, run, instances)
+    yield work_of_lineup(context, lineup, match, run, instances)
 
     with (
         open_executor(cluster, context.workers) as executor,
         run.open() as folder,
-        closing(each_instance(context, executor, match, folder, instances, settings.agents, choices)) as parts,
+        closing(each_instance(context, executor, match, folder, instances)) as parts,
     ):
         evidence = []
         for part_context, part, part_folder in parts:
-            in_folder = MatchInFolder(part, part_folder)
+            lineup = lineup.in_run(part_context, part_folder.path)
+            in_folder = MatchInFolder(lineup.enter(part), part_folder)
             executor.tabulate([part.judge])
-            executor.make_ready(part.agents, run.models)
-            in_folder.record()
-            run.models.keep(part.agents)
-            evidence.append(examine(part_context, executor, part, in_folder.play(executor)))
-            result = part_folder.finish(summarise_tournament(settings, part_context, part, evidence[-1]))
+            lineup = make_ready(lineup, part, executor, run.models)
+            in_folder.record(settled := lineup.enter(part), terms=lineup.terms)
+            run.models.keep(settled.all_agents)
+            evidence.append(examine(part_context, executor, settled, in_folder.play(executor)))
+            repeat = repeat_specs(lineup)
+            result = part_folder.finish(summarise_tournament(settings, part_context, settled, evidence[-1], repeat))
         if instances is not None:
-            result = folder.finish(summarise_tournament(settings, context, match, pooled(context, match, evidence, 0)))
+            whole = pooled(context, match, evidence, 0)
+            result = folder.finish(summarise_tournament(settings, context, match, whole, repeat))
         return result
 
 
 def summarise_tournament(
-    settings: TournamentSettings, context: Context, match: Match, evidence: Evidence
+    settings: TournamentSettings, context: Context, match: Match, evidence: Evidence, repeat: Sequence[str] = ()
 ) -> TournamentResult:
-    standings = standings_of(
-        evidence.games, [agent.label for agent in match.agents], context.game.seats, settings.anchor
-    )
+    labels = [agent.label for agent in match.agents]
+    rate = partial(standings_of, labels=labels, seats=context.game.seats, anchor=settings.anchor)
+    standings = rate(evidence.games)
     context.warnings += misfit_warnings(standings)
+    first, second = (labels.index(rating.agent) for rating in standings.ratings[:2])
+    others = {rate(games).stronger for games in evidence.at_extremes(first, second)}
+    verdict = qualified(standings.verdict, evidence, is_firm=others <= {standings.stronger})
     return TournamentResult(
-        **evidence.shared_fields(context, match),
-        **vars(standings),
+        **evidence.shared_fields(context, match, repeat),
+        **vars(replace(standings, verdict=verdict)),
         title=settings.title,
         notes=settings.notes,
         gauntlet=settings.gauntlet,

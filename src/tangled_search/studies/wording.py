@@ -1,8 +1,9 @@
 """The parts that the descriptions of several results share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from tangled_search.agents.base import ModelSource
 from tangled_search.core.units import counted, format_seconds
 from tangled_search.matches.context import AgentInfo, Result
 from tangled_search.results.description import BREAK, Alert, Description, Heading, Local, Note, signed
@@ -32,12 +33,12 @@ def footnotes(result: Result) -> Description:
         yield Alert(f"Warning: {warning}")
 
 
-def describe_agent(agent: AgentInfo, judge: str) -> Description:
-    """Where the agent's knowledge came from, and what that cost."""
+def describe_agent(agent: AgentInfo, judge: str, models: Sequence[ModelSource] | None = None) -> Description:
+    """Where the agent's knowledge came from, and what that cost. By default, `models` is its one model."""
     if agent.adjudicator != judge:
         spent = f", which spent: {usage_in_words(agent.adjudicator_usage)}" if agent.adjudicator_usage else ""
         yield f"{agent.label} searches with the adjudicator {agent.adjudicator}{spent}."
-    if (model := agent.model) is not None:
+    for model in filter(None, [agent.model] if models is None else models):
         device = " beside a GPU" if model.device == "cuda" else ""
         calls = f" and {counted(model.costly_calls, 'costly call')}" if model.costly_calls else ""
         yield (

@@ -27,6 +27,7 @@ KINDS = (
     "influences",
     "models",
     "trainings",
+    "budgets",
     "races",
     "unfinished",
     "kernels",

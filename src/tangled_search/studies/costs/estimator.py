@@ -42,6 +42,7 @@ class Estimator:
 
     def __init__(self, work: Work, seconds: float, *, dry: bool) -> None:
         self._workers, self._item_count, self._seconds, self._dry = work.context.workers, len(work.items), seconds, dry
+        self._equal_moves = work.equal_moves
         self.parts: dict[str, Part] = {}
         self.calls = 0
         self.quotes: Counter[str] = Counter()  # Such as `jobs`, from the adjudicators that give them.
@@ -114,7 +115,7 @@ class Estimator:
         left = {pairing: count for pairing in match.pairings if (count := match.size - done.get(pairing, 0)) > 0}
         timed = [[match.agents[player] for player in pairing] for pairing in left][:: 1 + len(left) // _PAIRINGS_TIMED]
         for pairing, openings in left.items():
-            games, batch = 2 * openings * item.times, min(match.block_size(pairing), openings)
+            games, batch = 2 * openings * item.times, min(match.block_size(pairing), -(-openings // match.seeds))
             threads = item.side_by_side * len(left) * openings / batch
             for agent in (match.agents[player] for player in pairing):
                 if isinstance(agent, PerfectAgent) and match.openings.given is None:
@@ -151,14 +152,20 @@ class Estimator:
 
     def _add_moves(self, item: ToAsk, positions: Array, threads: float, fewer: str) -> None:
         agent, moves, batch = item
-        key = agent.spec, agent.game, agent.referee.label, agent.referee.spending, agent.move_seconds, batch
-        cost = self._once(key, lambda: time_move(agent, positions, batch, self._seconds or _GLANCE_SECONDS))
+        cost = self._move(agent, positions, batch)
+        if agent in self._equal_moves:
+            seconds = max(self._move(each, positions, batch).seconds for each in self._equal_moves)
+            cost = cost._replace(seconds=seconds)
         limit = "a smaller budget" if agent.move_seconds is None else "fewer seconds"
         threads = 1 if cost.takes_turns else threads
         self._add(f"the search of {agent.label}", moves * cost.seconds, threads, f"give it {limit}, or ask for {fewer}")
         for referee, boards in cost.boards:
             self._judge(ToJudge(referee, moves * boards, threads=threads))
         self._tree_bytes = max(self._tree_bytes, int(cost.tree_bytes * min(threads, self._workers)))
+
+    def _move(self, agent: Agent[Any], positions: Array, batch: int) -> Cost:
+        key = agent.spec, agent.game, agent.referee.label, agent.referee.spending, agent.move_seconds, batch
+        return self._once(key, lambda: time_move(agent, positions, batch, self._seconds or _GLANCE_SECONDS))
 
     def _tabulate(self, referee: Referee, *, always: bool = False) -> None:
         if not referee.game.adjudicated or not (always or referee.instant):

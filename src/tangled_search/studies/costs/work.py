@@ -68,6 +68,7 @@ class Work(NamedTuple):
     context: Context
     items: Sequence[WorkItem]
     repeats: int = 1  # It is all done once for each instance of the game.
+    equal_moves: Sequence[Agent[Any]] = ()  # Their budgets will be raised, until each is as slow as the slowest.
 
     @property
     def size(self) -> int:
@@ -92,4 +93,4 @@ def work_of_match(context: Context, match: Match, run: Run, instances: int | Non
     if instances is not None:
         logs = (logged_openings(instance_folder(run.path, number)) for number in range(instances))
         repeats = sum(log.get(match.pairings[-1], 0) < match.size for log in logs)
-    return Work(context, [*to_train(match.agents, run.models), ToPlay(match, run.path), *asked], repeats)
+    return Work(context, [*to_train(match.all_agents, run.models), ToPlay(match, run.path), *asked], repeats)

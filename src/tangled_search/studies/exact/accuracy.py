@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.progress import task
 from tangled_search.matches.context import Context
 from tangled_search.matches.executor import Executor
+from tangled_search.matches.match import PAIRING, Match
 from tangled_search.solving.solvers import available_solution, solution_for
 from tangled_search.stats.intervals import across_seeds, paired_interval, wilson_interval
 from tangled_search.studies.exact.mistakes import critical_positions, regrets_of_answers, uncertain_regrets
@@ -37,9 +38,10 @@ class Accuracy:
     more_accurate: str | None  # An agent's label, or None if it is too close to call.
 
 
-def position_count(context: Context, agents: Sequence[Agent[Any]], games: int, asked: int | None) -> int:
+def position_count(context: Context, match: Match, games: int, asked: int | None) -> int:
     """How many positions to ask about. The default is many for quick agents, and few enough for slow ones that asking
-    takes less time than the match."""
+    takes less time than the match. Each seed gets that many."""
+    agents = match.agents
     if asked is not None:
         if asked:
             solution_for(context.judge)  # Refuses a game that is too large.
@@ -47,39 +49,55 @@ def position_count(context: Context, agents: Sequence[Agent[Any]], games: int, a
     if available_solution(context.judge) is None or not all(agent.referee.instant for agent in agents):
         return 0
     each = min(max(_MOST_A_GAME * min(map(_quickness, agents)), _FEWEST_A_GAME), _MOST_A_GAME)
-    return min(round(each * games), _MOST_BY_DEFAULT)
+    return match.seeds * min(round(each * games), _MOST_BY_DEFAULT)
 
 
 def _quickness(agent: Agent[Any]) -> float:
     """The agent's speed relative to the default budget, or 0 if a move could take any length of time."""
     if agent.is_foreign or agent.settings.seconds is not None:
         return 0.0
+    if agent.settings.budget == agent.choices.budget:  # It takes as long as its rival does at the default budget.
+        return 1.0
     return _QUICK_BUDGET / (agent.budget if isinstance(agent, SearchingAgent) else agent.settings.budget)
 
 
-def errors_on_same_positions(context: Context, executor: Executor, agents: Sequence[Agent[Any]], count: int) -> Array:
-    """bool [positions, agents]: who erred where. There are fewer than `count` if critical positions are rare."""
+class Answers(NamedTuple):
+    """How the two agents, as one seed trained them, did on some critical positions."""
+
+    erred: Array  # bool [positions, agents]
+    doubtful: Array  # bool [positions]: their moves differ, and the judge's own error could change which is right.
+
+    def favouring(self, agent: int) -> Array:
+        """`erred`, if all doubts went the way of `agent`."""
+        return np.where(self.doubtful[:, None], np.arange(2) != agent, self.erred)
+
+
+def answers_on_same_positions(context: Context, executor: Executor, match: Match, count: int) -> list[Answers]:
+    """The seeds take the positions in turn. There are fewer than `count` if critical positions are rare."""
     if not count:
-        return np.zeros((0, len(agents)), np.bool_)
+        return []
     solution = solution_for(context.judge)
-    states, erred = critical_positions(solution, count, context.seed, _DRAWS_PER_CRITICAL), []
-    uncertain = np.zeros(len(states), np.bool_)
-    with task("Asking about critical positions", len(agents) * len(states)) as advance:
-        for agent in agents:
-            moves = ask(context, agent, states, advance, executor, may_resign=True).moves
-            moves, regrets = regrets_of_answers(solution, states, moves)
-            uncertain |= uncertain_regrets(solution, states, moves)
-            erred.append(regrets > 0)
-    context.warn_of_fragility(int(uncertain.sum()), len(states), "critical positions' exact values")
-    return np.column_stack(erred)
+    all_states, answers, uncertain = critical_positions(solution, count, context.seed, _DRAWS_PER_CRITICAL), [], 0
+    with task("Asking about critical positions", 2 * len(all_states)) as advance:
+        for seed in range(min(match.seeds, len(all_states))):
+            states = np.ascontiguousarray(all_states[seed :: match.seeds])
+            asked = [
+                ask(context, each, states, advance, executor, may_resign=True) for each in match.players(PAIRING, seed)
+            ]
+            moves, regrets = zip(*(regrets_of_answers(solution, states, each.moves) for each in asked), strict=True)
+            doubtful = uncertain_regrets(solution, states, moves[0]) | uncertain_regrets(solution, states, moves[1])
+            uncertain += int(doubtful.sum())
+            answers.append(Answers(np.column_stack(regrets) > 0, doubtful & (moves[0] != moves[1])))
+    context.warn_of_fragility(uncertain, len(all_states), "critical positions' exact values")
+    return answers
 
 
-def accuracy_of(erred: Array, labels: Sequence[str]) -> Accuracy | None:
-    """`erred` is bool [instances, positions, 2]. The intervals include the spread between instances."""
-    if not (count := erred[..., 0].size):
+def accuracy_of(erred: Sequence[Array], labels: Sequence[str]) -> Accuracy | None:
+    """`erred` has bool [positions, 2] for each seed or instance. The intervals include the spread between those."""
+    if not len(erred):
         return None
-    first, second = erred.sum(axis=(0, 1)).tolist()
-    both, rates = int(erred.all(axis=2).sum()), erred.mean(axis=1)
+    joined, rates = np.concatenate(erred), np.array([each.mean(axis=0) for each in erred])
+    (first, second), both, count = joined.sum(axis=0).tolist(), int(joined.all(axis=1).sum()), len(joined)
     low, high = paired_interval(first - both, second - both, count)
     if len(erred) > 1:
         ends = across_seeds(((1 + rates[:, 0] - rates[:, 1]) / 2).tolist(), ((1 + low) / 2, (1 + high) / 2))
