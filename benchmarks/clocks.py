@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 import tangled_search as ts
+from tangled_search.agents.registry import given_training
 
 UNTRAINED = "train.games=0,device=cpu"
 AGENTS = [
@@ -37,8 +38,10 @@ def main():
     table = Table("agent", "time, short", "long", "leaves a move, short", "long", "ratio", "short ones within 25%")
     for agent in options.agents:
         spec = f"{agent}{',' if ':' in agent else ':'}seconds={options.seconds}"
+        if given_training(agent) is not None:
+            spec += ",train.seed=0"
         short = [
-            ts.duel(spec, "random", game=options.game, games=games, positions=0, seed=seed).agents[0]
+            ts.duel(spec, "random", game=options.game, games=games, positions=0, seed=seed, seeds=1).agents[0]
             for seed, games in enumerate([4] * 5 + [options.games] + [4] * 5)
         ]
         long = [short.pop(5)]

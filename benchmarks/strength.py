@@ -32,7 +32,7 @@ def main():
         for name in LEARNERS:
             agent = f"{name}:budget=100"
             matches = [
-                ts.duel(agent, opponent, game=game, games=GAMES.get(game, 400), positions=0)
+                ts.duel(agent, opponent, game=game, games=GAMES.get(game, 400), positions=0, seeds=1)
                 for opponent in ("mcts:budget=100", f"{agent},train.games=0")
             ]
             model = matches[0].agents[0].model

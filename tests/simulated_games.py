@@ -23,7 +23,7 @@ def paired(pairing, results, start=0):
         decisions=zeros,
         evaluations=zeros,
         resigned=zeros[:, 0] > 0,
-        instances=zeros[:, 0],
+        replicates=zeros[:, 0],
         starts=np.zeros(count, np.uint64),
     )
 

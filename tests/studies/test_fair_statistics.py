@@ -27,7 +27,7 @@ SAMPLES = Path(__file__).parents[1] / "samples"
 def test_the_paired_interval_covers_95_in_100(count, first, second, both):
     kinds, covered = np.array([[1, 0], [0, 1], [1, 1], [0, 0]], bool), []
     for counts in np.random.default_rng(0).multinomial(count, [first, second, both, 1 - first - second - both], 2000):
-        low, high = accuracy_of(kinds.repeat(counts, axis=0)[None], "ab").difference_interval
+        low, high = accuracy_of([kinds.repeat(counts, axis=0)], "ab").difference_interval
         covered.append(low <= first - second <= high)
     assert 0.935 < np.mean(covered) < 0.965
 

@@ -83,7 +83,8 @@ def label_of(spec: AgentLike) -> str:
 def spec_with(spec: AgentLike, keys: Mapping[str, int]) -> str:
     """The spec as text, with more keys."""
     parsed = parse_agent(spec)
-    text = parsed.text if isinstance(spec, str | PathLike) else format_spec({"name": parsed.name, **parsed.options})
+    is_text = isinstance(spec, str | PathLike)
+    text = parsed.text if is_text else format_spec({"name": parsed.name, **parsed.options}, quoted=True)
     for key, value in keys.items():
         text = f"{text.rstrip(':, ')}{',' if '=' in text else ':'}{key}={value}"
     return text

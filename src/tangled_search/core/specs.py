@@ -115,9 +115,11 @@ def parse_spec(spec: SpecLike, kind: str, names: Collection[str], *, allow_files
     raise unknown(kind, name, names, "(and there is no such file)" if allow_files else "")
 
 
-def format_spec(spec: Mapping[str, Any]) -> str:
-    """The one-line form of a spec given as a mapping."""
+def format_spec(spec: Mapping[str, Any], *, quoted: bool = False) -> str:
+    """The one-line form of a spec given as a mapping. If it is to be parsed again, values with commas are `quoted`."""
     pairs = _flatten({key: value for key, value in spec.items() if key != "name"}, "")
+    if quoted:
+        pairs = [re.sub(r"=([^\[].*,.*)", r'="\1"', pair, count=1) for pair in pairs]
     return f"{spec['name']}:{','.join(pairs)}" if pairs else str(spec["name"])
 
 

@@ -39,7 +39,7 @@ def costs_in_words(sides: Sequence[Side]) -> str:
         side.label: side.cpu_seconds / max(side.moves, 1) for side in (searchers if len(searchers) > 1 else sides)
     }
     training = {side.label: side.training_cpu_seconds for side in sides if side.models}
-    costs = [("a move", thinking, _SAME_THINKING)]
+    costs = [("for a move", thinking, _SAME_THINKING)]
     if len(training) > 1:
         costs.insert(0, ("in training", training, _SAME_TRAINING))
     equal = [what for what, seconds, same in costs if max(seconds.values()) <= same * min(seconds.values())]

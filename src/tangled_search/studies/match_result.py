@@ -1,5 +1,6 @@
 """The result of a tournament, what a duel's result shares with it, and how standings are described."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -76,9 +77,13 @@ class MatchResult(Result):
                 yield from describe_agent(side, self.judge, ())
         warnings = [each for each in self.warnings if not (briefly and isinstance(each, FragilityWarning))]
         yield from footnotes(replace(self, warnings=warnings))
-        yield Finding(verdict)
         if not any(side.models for side in self.agents):
-            yield Finding(costs_in_words(self.agents))
+            verdict += f" {costs_in_words(self.agents)}"
+        if briefly:  # A line for each sentence, so that the answer stands out.
+            answer, *caveats = re.split(r"(?<=\.) ", verdict)
+            yield from (Finding(answer), *caveats)
+        else:
+            yield Finding(verdict)
         if (specs := self.repeat) != [side.spec for side in self.agents]:
             yield BREAK
             yield f"For the same games on another machine, give: {shlex.join(specs)}{repeat_options}"

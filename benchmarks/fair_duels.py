@@ -1,0 +1,68 @@
+"""Check that a default duel compares methods fairly. Each part starts with no models, and uses every core.
+
+python benchmarks/fair_duels.py [main] [itself] [clocks]
+
+main    The main job from five sets of seeds that do not overlap, and then the specs that the first prints.
+itself  Small duels on Hex of a method against itself from other seeds. About 5% should name a winner.
+clocks  The default duel on Othello and Clobber, beside one of the same models at equal `seconds`.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from measuring import use_home
+
+import tangled_search as ts
+
+METHODS = "alphazero", "descent"
+SMALL_DUELS = 200
+
+
+def move_seconds(side):
+    return side.cpu_seconds / side.moves
+
+
+def costs(result):
+    training = " and ".join(f"{side.training_cpu_seconds:.1f}" for side in result.agents)
+    moves = " and ".join(f"{1000 * move_seconds(side):.3f}" for side in result.agents)
+    return f"training {training} s, {moves} ms a move"
+
+
+def main(folder):
+    for seed in range(0, 15, 3):
+        result = ts.duel(*METHODS, seed=seed, out=folder / f"seed-{seed}")
+        print(f"seed {seed}: {result.verdict}\n  {result.accuracy.error_rates}, {costs(result)}, {result.repeat}")
+        if seed == 0:
+            repeat = result.repeat
+    ts.clear_cache(["models", "budgets", "tables", "solutions"])
+    ts.duel(*repeat, positions=0, out=folder / "again")
+    logs = {(folder / name / "games.jsonl").read_bytes() for name in ("seed-0", "again")}
+    print("The printed specs gave", "the same games." if len(logs) == 1 else "OTHER games.")
+
+
+def itself(folder):
+    for seeds in (3, 1):
+        called = 0
+        for number in range(SMALL_DUELS):
+            specs = [f"descent:budget=20,train.games=128,train.seed={6 * number + first}" for first in (0, 3)]
+            result = ts.duel(*specs, game="hex:size=5", games=600, seed=number, seeds=seeds)
+            called += result.better is not None
+        print(f"With seeds={seeds}, {called} of {SMALL_DUELS} duels named a winner.")
+
+
+def clocks(folder):
+    for game in ("othello", "clobber"):
+        counted = ts.duel(*METHODS, game=game)
+        seconds = max(map(move_seconds, counted.agents))
+        timed = ts.duel(*(f"{name}:seconds={seconds:.2g}" for name in METHODS), game=game)
+        for name, result in (("default", counted), (f"seconds={seconds:.2g}", timed)):
+            print(f"{game}, {name}: {result.lead.in_table()}, {costs(result)}, {result.repeat}")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (main, itself, clocks)}
+    with tempfile.TemporaryDirectory() as scratch:
+        use_home(Path(scratch, "home"))
+        for name in sys.argv[1:] or parts:
+            parts[name](Path(scratch))
