@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 import tangled_search as ts
 from tangled_search.cli.main import app
+from tangled_search.report.match_page import match_page
 from tangled_search.studies.experiment import experiment
 from tangled_search.studies.tournament import tournament
 from tangled_search.tools.export import export_games
@@ -52,6 +53,25 @@ def test_names_stay_text_in_the_page_the_figures_and_csv(browser, tmp_path):
     export_games(tmp_path, tmp_path / "games.csv")
     with (tmp_path / "games.csv").open() as file:
         assert {row["first"] for row in csv.DictReader(file)} == {*AWKWARD[:2], "'=1+1"}
+
+
+def test_a_pairing_has_the_interval_of_a_duel_of_its_games(tmp_path):
+    agents, arguments = ["random", "perfect"], {"game": "diamond", "games": 60}
+    duel, result = ts.duel(*agents, positions=0, **arguments), tournament(agents, out=tmp_path, **arguments)
+    ours, theirs = json.loads((tmp_path / "result.json").read_text())["crosstable"]
+    assert (ours["elo"], *ours["elo_interval"]) == pytest.approx(duel.lead)
+    assert (theirs["elo"], *theirs["elo_interval"]) == pytest.approx(duel.lead.negated())
+    assert tuple(result.to_pandas("crosstable").loc[0, ["elo", "elo_low", "elo_high"]]) == pytest.approx(duel.lead)
+    pairings = next(card for card in match_page(tmp_path, None).cards if card.name == "pairings")
+    assert pairings.table[1][:2] == ("perfect against random", duel.lead.negated().in_table())
+
+
+@pytest.mark.parametrize(("games", "doubted"), [(600, {"ratings", "cost"}), (4, set())])
+def test_a_saved_figure_of_ratings_that_do_not_fit_says_so(tmp_path, games, doubted):
+    agents = ["perfect", "random", "mcts:budget=300", "mcts:budget=10"]
+    assert bool(tournament(agents, game="diamond", games=games, out=tmp_path).misfits) == bool(doubted)
+    saved = map(Path, ts.write_report(tmp_path, figures="svg").figures)
+    assert {path.stem for path in saved if "do not fit the pairings" in path.read_text(encoding="utf-8")} == doubted
 
 
 def test_an_experiments_report_lists_its_matches(tmp_path):

@@ -141,6 +141,68 @@ def test_won_and_lost_are_different_lists(browser, duel):
             assert len(listed(page)) == totals[key]
 
 
+def test_a_game_with_an_error_opens_at_the_chosen_agents_first(browser, tmp_path):
+    ts.duel("random:label=a", "random:label=b", game="diamond", games=40, opening_plies=0, out=tmp_path)
+    game, records = referee("diamond").game, recorded(tmp_path)
+    with viewer_alone(browser, tmp_path) as page:
+        page.select_option("#kind", "errors")
+        for label, agents in (("any agent", (0, 1)), ("b", (1,))):
+            page.select_option("#agent", label=label)
+            for index in listed(page)[:5]:
+                page.select_option("#game", str(index))
+                states, errors = replay("diamond", records[index])
+                movers = [records[index]["players"][seat] for seat in game.movers(np.array(states[:-1]))]
+                assert_draws(page, game, states[min(ply for ply in errors if movers[ply] in agents) + 1])
+                assert "This error turns" in page.inner_text("#comment")
+
+
+def test_back_forward_and_a_reload_keep_the_menus_and_the_board(browser, duel):
+    def shown():
+        menus = page.eval_on_selector_all("select", "all => all.map(each => [each.value, each.length])")
+        return menus, page.inner_text("#replay"), drawn_colouring(page)
+
+    with viewer_alone(browser, duel) as page:
+        address, first = page.url, shown()
+        page.goto(f"{address}?second")
+        page.select_option("#agent", label="perfect")
+        page.select_option("#kind", "won")
+        page.select_option("#game", index=3)
+        page.click("#last")
+        page.wait_for_function("() => history.state?.ply === document.querySelectorAll('#moves button').length")
+        chosen = shown()
+        page.goto(f"{address}?third")
+        steps = (page.go_back, page.reload, page.go_back, page.go_forward)
+        for step, expected in zip(steps, (chosen, chosen, first, chosen), strict=True):
+            with page.expect_event("load"):  # Playwright takes the viewer's note in the history for an arrival.
+                step()
+            assert shown() == expected
+        page.goto(f"{address}?rewritten")
+        page.wait_for_function("() => history.state")
+        page.evaluate("history.replaceState({ menus: ['0', '7', 'won', '9999'], ply: 4 }, '')")
+        with page.expect_event("load"):
+            page.reload()
+        assert shown() == first
+
+
+def test_on_a_phone_a_scrolled_table_keeps_its_row_names_and_shows_its_figures(browser, tmp_path):
+    agents = ["random", "random:label=" + "long" * 20, "mcts:budget=3,exploration=0.35,rave=true,rave_equivalence=300"]
+    tournament(agents, game="k3", games=4, out=tmp_path)
+    report = match_page(tmp_path, None)
+    (path := tmp_path / "tables.html").write_text(
+        render(replace(report, cards=[card for card in report.cards if card.table])), encoding="utf-8"
+    )
+    with chromium.visit(browser, path.as_uri(), width=PHONE_WIDTH) as page:
+        assert page.eval_on_selector("#pairings .table", "table => table.scrollWidth") > PHONE_WIDTH
+        for table in page.locator(".table").all():
+            table.evaluate("table => table.scrollLeft = 9999")
+            for row in table.locator("tr").all():
+                name, last = (row.locator("> *").nth(index).bounding_box() for index in (0, -1))
+                assert name["x"] == pytest.approx(table.bounding_box()["x"], abs=1)
+                assert name["x"] + name["width"] <= last["x"] + 1
+        assert page.eval_on_selector_all("td", "all => all.every(cell => cell.scrollWidth <= cell.clientWidth)")
+        assert_fits_the_screen(page)
+
+
 def test_an_error_that_rests_on_a_fragile_board_is_marked_as_uncertain(browser, tmp_path):
     name, judge = "k3:epsilon=0.667", "sa"
     ts.duel("random", "random", game=name, judge=judge, games=40, out=tmp_path)

@@ -1,8 +1,10 @@
 """The report on a duel or a tournament."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,31 +12,40 @@ from tangled_search.core.units import counted
 from tangled_search.matches.context import GameLike
 from tangled_search.matches.match_run import UNFINISHED, MatchRun, read_match, recorded_header
 from tangled_search.report import figures
-from tangled_search.report.page import Card, Page, figure_caption, lay_out, load_result
+from tangled_search.report.page import Card, Page, figure_caption, lay_out, load_result, with_warning
 from tangled_search.report.played_games import PlayedGames
 from tangled_search.report.training_page import curves_of_models
 from tangled_search.results.description import BREAK, Description, Part, Section
 from tangled_search.stats.estimates import Estimate, elo_fields
-from tangled_search.stats.standings import Standings, misfit_warnings, standings_of
+from tangled_search.stats.standings import Standings, misfit_warnings, ranking_verdict, standings_of
 from tangled_search.studies.duel_result import DuelResult, duel_figures
 from tangled_search.studies.evidence import Side
 from tangled_search.studies.match_result import MatchResult, TournamentResult, describe_ratings
-from tangled_search.studies.wording import UNCERTAIN_RATES, format_tally
+from tangled_search.studies.wording import UNCERTAIN_RATES, format_tally, interval_notes
 
 _MAX_PAIRINGS_LISTED = 200
+_MISFIT = "These ratings do not fit the pairings, so they cannot rank the agents."
 
 
 def match_page(folder: Path, game: GameLike | None) -> Page:
     run = read_match(folder, game=game)
-    labels = [agent.label for agent in run.agents]
+    played = PlayedGames(run, [agent.label for agent in run.agents], run.games)
+    return page_of_games(played, [played.viewer()])
+
+
+def page_of_games(
+    played: PlayedGames, viewers: Sequence[dict[str, Any]], instances: int | None = None, more: Description = ()
+) -> Page:
+    """`instances` is how many the games are pooled from, and `more` comes last before the viewer."""
+    run, labels = played.run, played.labels
     standings = standings_of(run.games, labels, run.game.seats, (run.result or {}).get("anchor"))
-    result, played = _result(run, standings), PlayedGames(run, labels, run.games)
     parts: list[Part | Card] = []
     if run.kind == "duel":
         standings = _on_logistic_scale(standings, run)
         parts += describe_ratings(standings.ratings)
         parts.append(f"Elo is the lead over {standings.anchor}.")
         parts += ["On the logistic scale, a mean score of 64% is 100 points.", BREAK]
+    result = _result(run, standings, instances)
     order = [labels.index(rating.agent) for rating in standings.ratings]
     names = figures.numbered([labels[agent] for agent in order])
     parts += [*result.describe(), *_figures(standings, names, [result.agents[agent] for agent in order])]
@@ -42,19 +53,20 @@ def match_page(folder: Path, game: GameLike | None) -> Page:
     if run.kind == "tournament" and len(standings.crosstable) <= 2 * _MAX_PAIRINGS_LISTED:
         parts += _describe_pairings(standings)
     agents = [{"label": each.label, **each.settings} for each in run.agents]
-    return lay_out(parts, {"judge": run.judge_settings, "agents": agents}, [played.viewer()])
+    return lay_out([*parts, BREAK, *more], {"judge": run.judge_settings, "agents": agents}, viewers)
 
 
-def _result(run: MatchRun, standings: Standings) -> MatchResult:
+def _result(run: MatchRun, standings: Standings, instances: int | None) -> MatchResult:
     """The match's result. Its figures come from the games, since an unfinished or old run has stored few or none."""
     games, record = run.games, recorded_header(run)
-    record |= {"warnings": [], "opening_plies": run.opening_plies, "uncertain_errors": False}
-    record |= dict.fromkeys(("openings", "instances", "fragile_results", "stronger", "sprt", "accuracy"))
+    record |= {"warnings": [], "opening_plies": run.opening_plies, "uncertain_errors": False, "instances": instances}
+    record |= dict.fromkeys(("openings", "fragile_results", "stronger", "sprt", "accuracy"))
     record |= {"title": f"A tournament of {len(run.agents)} agents", "notes": [], "gauntlet": False}
     record |= run.result or {}
     record |= duel_figures(games, run.game.seats) if run.kind == "duel" else vars(standings)
     if run.result is None:
-        record["verdict"] = UNFINISHED
+        # A single match may be a sequential test, whose games so far would give a biased verdict.
+        record["verdict"] = UNFINISHED if instances is None else f"{UNFINISHED} {standings.verdict}"
     stored_sides = record.get("agents", [{}] * len(run.agents))
     record["agents"] = [
         {
@@ -80,7 +92,8 @@ def _on_logistic_scale(standings: Standings, run: MatchRun) -> Standings:
         replace(by_label[run.agents[agent].label], **elo_fields(lead), ahead_of_next=None)
         for agent, lead in leads.items()
     ]
-    return replace(standings, ratings=ratings, anchor=ratings[1].agent)
+    stronger, verdict = ranking_verdict(ratings[0].agent, {ratings[1].agent: leads[winner]}, "the stronger agent")
+    return replace(standings, ratings=ratings, anchor=ratings[1].agent, stronger=stronger, verdict=verdict)
 
 
 def _figures(standings: Standings, names: list[str], sides: list[Side]) -> list[Card]:
@@ -100,9 +113,11 @@ def _figures(standings: Standings, names: list[str], sides: list[Side]) -> list[
     lead = figure_caption(elos.values(), f"With 95% intervals of the lead over {standings.anchor}.")
     spent = figure_caption(elos.values(), "What each agent really spent. A leaf is a position that its search valued.")
     heat_map = partial(figures.crosstable, scores, names, [str(place + 1) for place in places.values()])
-    cost = partial(figures.strength_against_cost, elos, costs, label)
+    ratings, cost = partial(figures.intervals, elos, label), partial(figures.strength_against_cost, elos, costs, label)
+    if standings.misfits:
+        ratings, cost = (partial(with_warning, draw, _MISFIT) for draw in (ratings, cost))
     return [
-        Card("ratings", "Ratings", lead, partial(figures.intervals, elos, label)),
+        Card("ratings", "Ratings", lead, ratings),
         Card("crosstable", "Crosstable", "A win counts 100 and a draw 50.", heat_map),
         Card("cost", "Strength against cost", spent, cost, wide=True),
     ]
@@ -116,17 +131,21 @@ def _describe_errors(played: PlayedGames, order: list[int], names: list[str]) ->
             for name, made, chosen in zip(names, *played.errors[:, order].sum(axis=2).tolist(), strict=True)
         ]
         yield Section(table, "Errors in all chosen moves", "error-counts")
+        yield from played.notes_on_errors
         if played.uncertain_errors:
             yield UNCERTAIN_RATES
 
 
 def _describe_pairings(standings: Standings) -> Description:
     places = {rating.agent: place for place, rating in enumerate(standings.ratings)}
+    pairings = [met for met in standings.crosstable if places[met.agent] < places[met.opponent]]
     table = [
-        {"pairing": f"{met.agent} against {met.opponent}", "games": f"{met.games:,}"}
-        | {"distinct": f"{met.distinct_games:,}", "in all": format_tally(met)}
+        {"pairing": f"{met.agent} against {met.opponent}", "Elo (95% interval)": met.lead.in_table()}
+        | {"games": f"{met.games:,}", "distinct": f"{met.distinct_games:,}", "in all": format_tally(met)}
         | {f"as {seat}": format_tally(tally) for seat, tally in met.by_seat.items()}
-        for met in sorted(standings.crosstable, key=lambda met: (places[met.agent], places[met.opponent]))
-        if places[met.agent] < places[met.opponent]
+        for met in sorted(pairings, key=lambda met: (places[met.agent], places[met.opponent]))
     ]
-    return [Section(table, "Pairings", "pairings"), "Wins, draws and losses, for the agent named first."]
+    yield Section(table, "Pairings", "pairings")
+    yield "The lead, and the wins, draws and losses, of the agent named first."
+    yield "Each lead rests on that pairing's games alone. It is on a duel's scale, where 64% is 100 points."
+    yield from interval_notes(met.lead for met in pairings)

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import textwrap
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from tangled_search.stats.estimates import Estimate
 
 _ARROWS_NOTE = "An arrow means that the games set no limit on that side. A hollow marker is a limit, not an estimate."
 _PICTURE_DPI = 200
+_WARNING_COLOUR = "#c2500a"
+_WARNING_LETTERS_PER_INCH, _WARNING_LINE_INCHES = 11, 0.18
 # Text stays text in an SVG, and the same records give the same bytes.
 _SAVING: Any = {"svg.fonttype": "none", "svg.hashsalt": "tangled-search", "pdf.fonttype": 42}
 _NO_DATE: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
@@ -103,6 +106,16 @@ def render(page: Page) -> str:
 def figure_caption(estimates: Iterable[Estimate], caption: str) -> str:
     """The caption, followed by an explanation of the arrows if the figure has any."""
     return f"{caption} {_ARROWS_NOTE}".strip() if any(each.is_open for each in estimates) else caption
+
+
+def with_warning(draw: Callable[..., Figure], warning: str, *, narrow: bool = False) -> Figure:
+    """The figure under a warning, which then stays with it when it is saved without its caption."""
+    figure = draw(narrow=narrow)
+    lines = textwrap.wrap(warning, int(_WARNING_LETTERS_PER_INCH * figure.get_figwidth()))
+    figure.set_figheight(figure.get_figheight() + _WARNING_LINE_INCHES * len(lines))
+    # It starts at the left edge, since a legend may fill the top right corner.
+    figure.suptitle("\n".join(lines), x=0.01, ha="left", fontsize="medium", color=_WARNING_COLOUR, parse_math=False)
+    return figure
 
 
 def _svg_addresses(draw: Callable[..., Figure]) -> dict[str, str]:

@@ -66,17 +66,22 @@ class PlayedGames:
         return "Errors are not found under this judge, since a report makes no costly call and imports no class."
 
     @property
+    def notes_on_errors(self) -> list[str]:
+        """What to say beside the errors if they are counted in only some of the games."""
+        return []
+
+    @property
     def errors(self) -> Array | None:
         """int64 [2, agents, plies]: the errors that were made, and the moves that were chosen."""
-        return None if self._counts is None else self._counts[:2]
+        return None if self.counts is None else self.counts[:2]
 
     @property
     def uncertain_errors(self) -> int:
         """How many of the errors rest on a fragile board, so that they may not be errors at all."""
-        return 0 if self._counts is None else int(self._counts[2].sum())
+        return 0 if self.counts is None else int(self.counts[2].sum())
 
     @cached_property
-    def _counts(self) -> Array | None:
+    def counts(self) -> Array | None:
         """int64 [3, agents, plies]: errors, chosen moves, and uncertain errors."""
         if self.solution is None:
             return None
@@ -98,6 +103,7 @@ class PlayedGames:
             made, chosen = self.errors[:, order]
             figure = partial(figures.errors_by_move, np.where(chosen, made / np.maximum(chosen, 1), np.nan), names)
             caption = "An error worsens the mover's result under perfect play. Opening moves are left out."
+            caption = " ".join([caption, *self.notes_on_errors])
             if self.uncertain_errors:
                 caption += (
                     f" Uncertain errors: {self.uncertain_errors:,} of {made.sum():,}. They rest on a fragile board, "

@@ -9,10 +9,13 @@ from tangled_search.core.storage.documents import blaming_damage, read_record
 from tangled_search.core.storage.files import user_path, write_atomically
 from tangled_search.core.storage.run_folder import RUN_FILE, require_format
 from tangled_search.core.version import VERSION
+from tangled_search.games.base import Game
 from tangled_search.games.registry import make_game
 from tangled_search.matches.context import GameLike, PathLike
-from tangled_search.matches.match_run import stored_result
+from tangled_search.matches.match_run import MATCH_KINDS, stored_result
+from tangled_search.matches.run_log import POOLED
 from tangled_search.report.experiment_page import experiment_page, race_page
+from tangled_search.report.instances_page import instances_page
 from tangled_search.report.match_page import match_page
 from tangled_search.report.page import Page, picture_bytes, render
 from tangled_search.report.picture_files import PICTURE_FORMATS
@@ -68,15 +71,18 @@ def write_report(folder: PathLike, *, figures: str | None = None, game: GameLike
     )
 
 
-def _page(path: Path, game: GameLike | None) -> Page:
+def _page(path: Path, game: Game | None) -> Page:
     if not (path / RUN_FILE).is_file():
         raise InputError(
             f"{path} has no {RUN_FILE}. Give the --out folder of duel, tournament, train, experiment or race."
         )
     run = read_record(path / RUN_FILE)
-    if run["kind"] not in ("train", "experiment", "race"):
+    is_pooled = run["kind"] in map(POOLED.format, MATCH_KINDS)
+    if not is_pooled and run["kind"] not in ("train", "experiment", "race"):
         return match_page(path, game)
     require_format(path, run["format"])
+    if is_pooled:
+        return instances_page(path, game)
     if run["kind"] == "train":
         return training_page(path, run)
     if (result := stored_result(path)) is None:

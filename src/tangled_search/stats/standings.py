@@ -8,7 +8,7 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import unknown
-from tangled_search.stats.estimates import Estimate, HasElo, Limits, elo_fields
+from tangled_search.stats.estimates import Estimate, HasElo, Limits, elo_fields, score_fields
 from tangled_search.stats.ratings import SCALE, Fit
 from tangled_search.stats.records import Games, Tally, distinct_rows
 
@@ -34,8 +34,8 @@ class Rating(HasElo):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Encounter:
-    """One agent's results against one opponent."""
+class Encounter(HasElo):
+    """One agent's results against one opponent. Its Elo is a duel's, from these games alone."""
 
     agent: str
     opponent: str
@@ -45,6 +45,11 @@ class Encounter:
     draws: int
     losses: int
     mean_score: float
+    score_interval: tuple[float, float]
+    elo: float | None  # None after a clean sweep.
+    elo_interval: Limits
+    elo_limits: Limits  # Another name for `elo_interval`.
+    elo_capped: bool  # Whether a limit does not exist.
     by_seat: dict[str, Tally]  # By the agent's seat.
 
 
@@ -94,14 +99,13 @@ def _record(results: Array) -> dict[str, Any]:
     return {"games": len(results), **vars(Tally.of(results)), "mean_score": float(1 + results.mean()) / 2}
 
 
-def _beats(by_pairing: dict[tuple[int, int], Games], agent: int, other: int) -> bool:
+def _beats(encounters: dict[tuple[int, int], Encounter], agent: int, other: int) -> bool:
     """Whether the two agents' own games show that `agent` is the stronger."""
-    met = by_pairing.get((agent, other), by_pairing.get((other, agent)))
-    return met is not None and met.score_of(agent).low > 0.5
+    return (agent, other) in encounters and encounters[agent, other].lead.sign > 0
 
 
-def _confidence(fit: Fit, by_pairing: dict[tuple[int, int], Games], agent: int, other: int) -> float | None:
-    return fit.confidence(agent, other) if not fit.misfits or _beats(by_pairing, agent, other) else None
+def _confidence(fit: Fit, encounters: dict[tuple[int, int], Encounter], agent: int, other: int) -> float | None:
+    return fit.confidence(agent, other) if not fit.misfits or _beats(encounters, agent, other) else None
 
 
 def ranking_verdict(leader: str, leads: Mapping[str, Estimate], title: str) -> tuple[str | None, str]:
@@ -119,14 +123,14 @@ def ranking_verdict(leader: str, leads: Mapping[str, Estimate], title: str) -> t
 
 
 def _verdict(
-    fit: Fit, by_pairing: dict[tuple[int, int], Games], order: list[int], labels: Sequence[str]
+    fit: Fit, encounters: dict[tuple[int, int], Encounter], order: list[int], labels: Sequence[str]
 ) -> tuple[str | None, str]:
     if not fit.misfits:
         leads = {labels[other]: fit.lead(order[:1], [other]) for other in order[1:]}
         return ranking_verdict(labels[order[0]], leads, "the strongest agent")
     opening = "The ratings do not fit the pairings, so they cannot name the strongest agent."
     for agent in order:
-        if all(_beats(by_pairing, agent, other) for other in order if other != agent):
+        if all(_beats(encounters, agent, other) for other in order if other != agent):
             return labels[agent], f"{opening} Head to head, {labels[agent]} beat each other agent with 95% confidence."
     return None, f"{opening} Head to head, no agent beat each of the others with 95% confidence."
 
@@ -144,15 +148,15 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
         labels = [labels[agent] for agent in present.tolist()]
         games = games._replace(players=np.searchsorted(present, games.players).astype(np.int32))
     anchored = anchor_index(labels, anchor)
-    encounters, by_pairing = {}, games.by_pairing()
-    for pairing, played in by_pairing.items():
+    encounters = {}
+    for pairing, played in games.by_pairing().items():
         distinct = len(distinct_rows(played.lines)[0])
         for agent, opponent in (pairing, pairing[::-1]):
             encounters[agent, opponent] = Encounter(
                 agent=labels[agent],
                 opponent=labels[opponent],
                 distinct_games=distinct,
-                **_record(played.results_for(agent)),
+                **score_fields(played.score_of(agent)) | _record(played.results_for(agent)),
                 by_seat=played.tallies_by_seat(agent, seats),
             )
     fit = Fit(games, len(labels), anchored)
@@ -166,7 +170,7 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
             Rating(
                 agent=labels[agent],
                 **elo_fields(fit.lead([agent], [anchored])),
-                ahead_of_next=None if next_agent is None else _confidence(fit, by_pairing, agent, next_agent),
+                ahead_of_next=None if next_agent is None else _confidence(fit, encounters, agent, next_agent),
                 **_record(results),
             )
         )
@@ -176,7 +180,7 @@ def standings_of(games: Games, labels: Sequence[str], seats: Sequence[str], anch
             met, expected = encounters[pairing[::-1]], 1 - expected
         figures = {key: getattr(met, key) for key in ("agent", "opponent", "wins", "losses", "mean_score")}
         misfits.append(Misfit(**figures, expected_score=expected))
-    stronger, verdict = _verdict(fit, by_pairing, order, labels)
+    stronger, verdict = _verdict(fit, encounters, order, labels)
     return Standings(
         games=len(games.results),
         distinct_games=sum(encounter.distinct_games for encounter in encounters.values()) // 2,

@@ -2,12 +2,20 @@
 const RESULT_NAMES = { 1: "a win", 0: "a draw", "-1": "a loss" };
 const ERROR_CHIP = ["?", "error"];
 const UNCERTAIN_CHIP = ["?!", "error uncertain"];
+const MENUS = ["pool", "agent", "kind", "game"]; // Each one's choices depend on those before it.
+const REMEMBER_AFTER_MS = 200; // Browsers limit how often a page may write to its history.
 
 function startViewer(pools) {
-  let pool, board, seats, moveNames, game, ply;
+  let pool, board, seats, moveNames, game, ply, remembering;
   const nameOf = (value) => RESULT_NAMES[value] ?? `${(50 + 50 * value).toFixed(1)}% to win`;
   const chipOf = (error) => (error.uncertain ? UNCERTAIN_CHIP : ERROR_CHIP);
   const chosenAgent = () => (byId("agent").value === "" ? null : Number(byId("agent").value));
+
+  // The plies at which the chosen agent erred, or at which anyone did.
+  function errorsOf(played) {
+    const agent = chosenAgent();
+    return Object.keys(played.errors).map(Number).filter((index) => agent === null || played.players[played.movers[index]] === agent);
+  }
 
   function outcome({ result }) {
     if (!Number.isInteger(result)) return `${seats[0]} has ${nameOf(result)}`;
@@ -28,7 +36,8 @@ function startViewer(pools) {
     ({ seats, moveNames } = pool.board);
     byId("replay").hidden = false; // The board can be fitted only while it is shown.
     board = new BoardView(pool.board, legend());
-    const agents = pool.agents.map((name, index) => new Option(name, index));
+    const chosen = chosenAgent() === null ? null : byId("agent").selectedOptions[0].textContent;
+    const agents = pool.agents.map((name, index) => new Option(name, index, false, name === chosen));
     byId("agent").replaceChildren(new Option("any agent", ""), ...agents);
     const [shown, total] = [pool.games.length, pool.total].map((count) => count.toLocaleString("en"));
     byId("sample").textContent =
@@ -41,14 +50,14 @@ function startViewer(pools) {
   // With no agent chosen, "won" and "lost" are from the first player's side.
   function isWanted(played) {
     const [agent, kind] = [chosenAgent(), byId("kind").value];
+    if (kind === "errors") return errorsOf(played).length > 0;
     const wanted = {
       all: () => true,
-      errors: (seat) => Object.keys(played.errors).some((index) => Number(played.movers[index]) === seat),
       won: (seat) => (1 - 2 * seat) * played.result > 0,
       lost: (seat) => (1 - 2 * seat) * played.result < 0,
       drawn: () => played.result === 0,
     }[kind];
-    if (agent === null) return wanted(0) || (kind === "errors" && wanted(1));
+    if (agent === null) return wanted(0);
     return [0, 1].some((seat) => played.players[seat] === agent && wanted(seat));
   }
 
@@ -63,6 +72,7 @@ function startViewer(pools) {
     byId("game").replaceChildren(...(options.length ? options : [new Option("no such game", "")]));
     byId("replay").hidden = !options.length;
     if (options.length) chooseGame();
+    else remember();
   }
 
   function chooseGame() {
@@ -80,7 +90,7 @@ function startViewer(pools) {
       const item = startsTurn ? htmlElement(byId("moves"), "li") : byId("moves").lastChild;
       htmlElement(item, "button", text, error ? "error" : index < game.random ? "random" : "").onclick = () => goTo(index + 1);
     });
-    goTo(game.random);
+    goTo(byId("kind").value === "errors" ? errorsOf(game)[0] + 1 : game.random);
   }
 
   function describeError({ before, after, better, uncertain }) {
@@ -131,6 +141,24 @@ function startViewer(pools) {
     buttons.forEach((button, index) => button.setAttribute("aria-current", index === ply - 1));
     byId("moves").scrollTop = (buttons[ply - 1]?.offsetTop ?? 0) - byId("moves").clientHeight / 2;
     byId("comment").textContent = comment();
+    remember();
+  }
+
+  // The page's entry in the browser's history keeps the menus and the move, for Back, Forward and a reload.
+  function remember() {
+    clearTimeout(remembering);
+    const menus = MENUS.map((id) => byId(id).value);
+    remembering = setTimeout(() => history.replaceState({ menus, ply }, ""), REMEMBER_AFTER_MS);
+  }
+
+  // The report may have been written again since, so a choice may be gone.
+  function restore(place) {
+    for (const [index, menu] of MENUS.map(byId).entries()) {
+      if (![...menu.options].some(({ value }) => value === place.menus[index])) return;
+      menu.value = place.menus[index];
+      menu.onchange();
+    }
+    if (!byId("replay").hidden) goTo(place.ply);
   }
 
   // The arrows work wherever the focus is, except in something that they would scroll. Home and End scroll the page
@@ -150,8 +178,9 @@ function startViewer(pools) {
   byId("pool").replaceChildren(...pools.map(({ title }, index) => new Option(title, index)));
   byId("pool").onchange = choosePool;
   byId("agent").onchange = byId("kind").onchange = listGames;
-  byId("game").onchange = chooseGame;
+  byId("game").onchange = () => byId("game").value && chooseGame();
   choosePool();
+  if (history.state) restore(history.state);
 }
 
 if (byId("pools")) startViewer(JSON.parse(byId("pools").textContent));
