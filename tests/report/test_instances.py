@@ -68,3 +68,14 @@ def test_a_tournament_is_pooled_and_its_report_keeps_to_its_limits(tmp_path, mon
     captions = {card.name: card.caption for card in page.cards}
     assert "the first 3 instances" in captions["instances"]
     assert all("in 2 of the 4 instances" in captions[name] for name in ("errors", "error-counts"))
+
+
+def test_a_tournament_that_was_stopped_while_gaining_an_agent_is_unfinished(tmp_path):
+    for name, agents in (("run", AGENTS), ("longer", [*AGENTS, "mcts:budget=3"])):
+        ts.tournament(agents, game=GAME, games=8, instances=2, out=tmp_path / name)
+    for files, rated in ((["run.json"], 2), (["games.jsonl", "blocks.jsonl"], 3)):
+        for file in files:
+            shutil.copy(tmp_path / "longer/instances/0" / file, tmp_path / "run/instances/0")
+        page = instances_page(tmp_path / "run", None)
+        assert page.lead[0].startswith("This run is not finished")
+        assert len(table_of(page, "standings")[1:]) == rated

@@ -50,6 +50,7 @@ def test_names_stay_text_in_the_page_the_figures_and_csv(browser, tmp_path):
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
     written = "".join(ElementTree.parse(tmp_path / "figures/ratings.svg").getroot().itertext())
     assert all(name in written for name in AWKWARD[1:])
+    assert "do not fit" not in written
     export_games(tmp_path, tmp_path / "games.csv")
     with (tmp_path / "games.csv").open() as file:
         assert {row["first"] for row in csv.DictReader(file)} == {*AWKWARD[:2], "'=1+1"}
@@ -66,12 +67,12 @@ def test_a_pairing_has_the_interval_of_a_duel_of_its_games(tmp_path):
     assert pairings.table[1][:2] == ("perfect against random", duel.lead.negated().in_table())
 
 
-@pytest.mark.parametrize(("games", "doubted"), [(600, {"ratings", "cost"}), (4, set())])
-def test_a_saved_figure_of_ratings_that_do_not_fit_says_so(tmp_path, games, doubted):
+def test_a_saved_figure_of_ratings_that_do_not_fit_says_so(tmp_path):
     agents = ["perfect", "random", "mcts:budget=300", "mcts:budget=10"]
-    assert bool(tournament(agents, game="diamond", games=games, out=tmp_path).misfits) == bool(doubted)
+    assert tournament(agents, game="diamond", games=600, out=tmp_path).misfits
     saved = map(Path, ts.write_report(tmp_path, figures="svg").figures)
-    assert {path.stem for path in saved if "do not fit the pairings" in path.read_text(encoding="utf-8")} == doubted
+    doubted = {path.stem for path in saved if "do not fit the pairings" in path.read_text(encoding="utf-8")}
+    assert doubted == {"ratings", "cost"}
 
 
 def test_an_experiments_report_lists_its_matches(tmp_path):

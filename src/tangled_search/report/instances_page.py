@@ -63,7 +63,8 @@ def instances_page(folder: Path, game: Game | None) -> Page:
             advance(1)
     numbers = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.results) for part in parts])
     games, result = Games.join(parts)._replace(instances=numbers), stored_result(folder)
-    if result is not None and result["games"] != len(numbers):  # It is from before the run was extended.
+    # A run that was being extended still has its earlier result.
+    if result is not None and (result["games"], len(result["agents"])) != (len(numbers), len(labels)):
         result = None
     pooled = replace(first, games=games, cpu_seconds=seconds.tolist(), result=result)
 
