@@ -31,6 +31,7 @@ MAX_SCORES_LISTED = 50_000
 class _PooledGames(PlayedGames):
     """The games of all instances. A move can be judged only by its own instance, so errors are counted there."""
 
+    instances: int
     counts_by_instance: list[Array]
 
     @cached_property
@@ -39,7 +40,7 @@ class _PooledGames(PlayedGames):
 
     @property
     def notes_on_errors(self) -> list[str]:
-        solved, played = len(self.counts_by_instance), self.games.instances.max() + 1
+        solved, played = len(self.counts_by_instance), self.instances
         return [f"They are counted in {solved:,} of the {played:,} instances."] if solved < played else []
 
 
@@ -61,20 +62,21 @@ def instances_page(folder: Path, game: Game | None) -> Page:
                 viewers.append(played.viewer(viewed))
                 counts += [] if played.counts is None else [played.counts]
             advance(1)
-    numbers = np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.results) for part in parts])
-    games, result = Games.join(parts)._replace(instances=numbers), stored_result(folder)
+    games, result = Games.join(parts), stored_result(folder)
+    if len(parts) > 1:  # A lone instance keeps the spread between its training seeds.
+        games.replicates[:] = np.repeat(np.arange(len(parts)), [len(part.results) for part in parts])
     # A run that was being extended still has its earlier result.
-    if result is not None and (result["games"], len(result["agents"])) != (len(numbers), len(labels)):
+    if result is not None and (result["games"], len(result["agents"])) != (len(games.results), len(labels)):
         result = None
     pooled = replace(first, games=games, cpu_seconds=seconds.tolist(), result=result)
 
     more = []
     if len(parts) > 1 and any(agent.model for agent in first.agents):
-        more.append("The models, their training costs and their curves are those of the first instance.")
+        more.append("The models that are described and drawn are those of the first instance.")
     if viewed < len(parts):
         more.append(f"The viewer has the first {viewed} instances. For another, report on {INSTANCES_FOLDER}/NUMBER.")
     table = (_describe_duels if first.kind == "duel" else _describe_tournaments)(names, parts, labels)
-    return page_of_games(_PooledGames(pooled, labels, games, counts), viewers, len(parts), [*more, *table])
+    return page_of_games(_PooledGames(pooled, labels, games, len(parts), counts), viewers, len(parts), [*more, *table])
 
 
 def _begun(folder: Path) -> list[Path]:
