@@ -95,7 +95,7 @@ def test_intervals_over_instances_cover_the_mean_of_all_instances():
     rng, covered = np.random.default_rng(0), []
     for _ in range(200):
         parts = [simulate(rng, [0, lead], 0, 0, 50) for lead in rng.normal(0, 100, 10)]
-        games = Games.join([part._replace(instances=np.full(100, number)) for number, part in enumerate(parts)])
+        games = Games.join([part._replace(replicates=np.full(100, number)) for number, part in enumerate(parts)])
         intervals = games.score_of(0).as_elo().limits, Fit(games, 2, 0).lead([1], [0]).limits
         covered.append([low <= 0 <= high for low, high in intervals])
     assert (abs(np.mean(covered, axis=0) - 0.95) < 0.04).all()

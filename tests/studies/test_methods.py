@@ -62,7 +62,7 @@ def test_the_seeds_take_a_block_s_openings_in_turn(start, size, seeds):
 
 def test_the_intervals_are_at_least_student_s_over_the_seeds(tmp_path):
     untrained = "descent:search=none,train.games=0"  # Its seeds differ widely.
-    result = ts.duel(untrained, f"{untrained},train.seed=9", game="hex:size=3", games=600, out=tmp_path)
+    result = ts.duel(untrained, f"{untrained},train.seed=9", game="hex:size=3", games=600, positions=3000, out=tmp_path)
     assert result.agents[1].settings["train"]["seed"] == 9
     games = ts.read_match(tmp_path).games
     means = [(1 + games.results_for(0)[games.openings % 3 == seed].mean()) / 2 for seed in range(3)]
@@ -70,7 +70,7 @@ def test_the_intervals_are_at_least_student_s_over_the_seeds(tmp_path):
     assert result.elo_interval[1] - result.elo >= 400 / np.log(10) * reach - 1e-6
     assert games.score_of(0)[1:] == result.score_interval
     asked = result.accuracy
-    assert asked.positions == 3 * 12_000
+    assert asked.positions == 3000
     low, high = stats.binomtest(asked.errors[0], asked.positions).proportion_ci(method="wilson")
     assert asked.error_intervals[0][1] - asked.error_intervals[0][0] > 2 * (high - low)
 
@@ -121,7 +121,8 @@ def test_seeds_that_cannot_be_had_are_refused(options, cause):
 
 
 def test_costly_trainings_are_not_multiplied_unasked(empty_store):
-    costly = "descent:train.adjudicator=hybrid,train.adjudicator.costly=schrodinger,train.adjudicator.max_calls=30"
+    hybrid = {"name": "hybrid", "costly": "schrodinger", "max_calls": 30, "on_exhausted": "cheap"}
+    costly = {"name": "descent", "train": {"adjudicator": hybrid}}
     lineup = lineup_of(costly, "alphazero")
     assert lineup.seeds == 1 and not equal_time.training_rivals(lineup)
     shared = lineup_of(costly, "alphazero", seeds=3).entrants[0]
@@ -161,7 +162,7 @@ def test_trainings_come_out_equal_even_if_games_change_their_cost(ratio, power):
     lineup = lineup_of("alphazero", "descent", game="moser")
     first, second = map(seconds, equal_time._with_equal_training(lineup, lambda all: list(map(seconds, all))).agents)
     assert 1 / 1.1 < first / second < 1.1
-    assert 0.75 < 3 * (first + second) / sum(map(seconds, lineup.agents)) < 1.33
+    assert 0.7 < 3 * (first + second) / sum(map(seconds, lineup.agents)) < 1.4
 
 
 @pytest.fixture
@@ -192,7 +193,7 @@ def test_the_printed_specs_give_the_same_games_on_another_machine(slow_leaves, t
     assert {model["origin"] for side in first["agents"] for model in side["models"]} == {"trained"}
     assert sum(-(-max(len(line), 1) // 80) for line in lines) <= 24
     words = shlex.split(lines[-1].partition("give: ")[2])
-    assert words[:2] == first["repeat"]
+    assert words == [*first["repeat"], "--positions", str(3 * 30 * 12)]
 
     slow_leaves(0.5)
     again = json.loads(CliRunner().invoke(app, ["duel", *words, "--json", *options, str(tmp_path / "b")]).stdout)

@@ -35,6 +35,7 @@ class MatchRun:
     judge: str  # The judge's spec as typed.
     judge_settings: dict[str, Any]
     seed: int
+    seeds: list[int]  # Those of the first learner's trainings, if it had several.
     opening_plies: int
     agents: list[AgentInfo]  # `games.players` indexes this.
     cpu_seconds: list[float]  # By agent.
@@ -113,6 +114,7 @@ def _read(path: Path, game: Game | None) -> MatchRun:
         AgentInfo(**agent | {"label": label, "model": agent["model"] and ModelSource(**agent["model"])})
         for agent, label in zip(run["agents"], labels, strict=True)
     ]
+    first_seeds = [each["train"]["seed"] for each in identity["agents"] if "later_weights" in each]
     result = stored_result(path)
     # A run that was being extended still has its earlier result.
     if result is not None and (result["games"], len(result["agents"])) != (len(games.results), len(agents)):
@@ -123,6 +125,7 @@ def _read(path: Path, game: Game | None) -> MatchRun:
         judge=run["judge"],
         judge_settings=identity["judge"],
         seed=identity["seed"],
+        seeds=[first + step for first in first_seeds[:1] for step in range(max(seeds))],
         opening_plies=identity["opening_plies"],
         agents=agents,
         cpu_seconds=seconds_of(played, len(agents))[0],

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tangled_search.agents.base import ModelSource
 from tangled_search.core.units import counted
 from tangled_search.matches.context import GameLike
 from tangled_search.matches.match_run import UNFINISHED, MatchRun, read_match, recorded_header
@@ -19,7 +20,7 @@ from tangled_search.results.description import BREAK, Description, Part, Section
 from tangled_search.stats.estimates import Estimate, elo_fields
 from tangled_search.stats.standings import Standings, misfit_warnings, ranking_verdict, standings_of
 from tangled_search.studies.duel_result import DuelResult, duel_figures
-from tangled_search.studies.evidence import Side
+from tangled_search.studies.evidence import Side, trained_as
 from tangled_search.studies.match_result import MatchResult, TournamentResult, describe_ratings
 from tangled_search.studies.wording import UNCERTAIN_RATES, format_tally, interval_notes
 
@@ -60,7 +61,8 @@ def _result(run: MatchRun, standings: Standings, instances: int | None) -> Match
     """The match's result. Its figures come from the games, since an unfinished or old run has stored few or none."""
     games, record = run.games, recorded_header(run)
     record |= {"warnings": [], "opening_plies": run.opening_plies, "uncertain_errors": False, "instances": instances}
-    record |= dict.fromkeys(("openings", "fragile_results", "stronger", "sprt", "accuracy"))
+    record |= dict.fromkeys(("openings", "fragile_results", "stronger", "better", "sprt", "accuracy"))
+    record |= {"seeds": run.seeds, "repeat": [agent.spec for agent in run.agents]}
     record |= {"title": f"A tournament of {len(run.agents)} agents", "notes": [], "gauntlet": False}
     record |= run.result or {}
     record |= duel_figures(games, run.game.seats) if run.kind == "duel" else vars(standings)
@@ -71,6 +73,7 @@ def _result(run: MatchRun, standings: Standings, instances: int | None) -> Match
     record["agents"] = [
         {
             **vars(agent),
+            **trained_as([ModelSource(**each) for each in stored.get("models", ())] or [*filter(None, [agent.model])]),
             "moves": int(games.decisions[games.players == index].sum()),
             "evaluations": int(games.evaluations[games.players == index].sum()),
             "cpu_seconds": run.cpu_seconds[index],
@@ -108,7 +111,7 @@ def _figures(standings: Standings, names: list[str], sides: list[Side]) -> list[
         "CPU seconds a move": [side.cpu_seconds / max(side.moves, 1) for side in sides],
     }
     if any(side.model for side in sides):
-        costs["CPU seconds of training"] = [side.model.cpu_seconds if side.model else 0 for side in sides]
+        costs["CPU seconds of training"] = [side.training_cpu_seconds for side in sides]
     label = f"Elo above {standings.anchor}"
     lead = figure_caption(elos.values(), f"With 95% intervals of the lead over {standings.anchor}.")
     spent = figure_caption(elos.values(), "What each agent really spent. A leaf is a position that its search valued.")

@@ -77,8 +77,8 @@ class MatchResult(Result):
                 yield from describe_agent(side, self.judge, ())
         warnings = [each for each in self.warnings if not (briefly and isinstance(each, FragilityWarning))]
         yield from footnotes(replace(self, warnings=warnings))
-        if not any(side.models for side in self.agents):
-            verdict += f" {costs_in_words(self.agents)}"
+        if (costs := costs_in_words(self.agents)) not in verdict:
+            verdict += f" {costs}"
         if briefly:  # A line for each sentence, so that the answer stands out.
             answer, *caveats = re.split(r"(?<=\.) ", verdict)
             yield from (Finding(answer), *caveats)
@@ -107,6 +107,7 @@ def _spent(side: Side) -> dict[str, object]:
         "leaves a move": f"{side.evaluations / side.moves:,.1f}" if side.moves else None,
         "CPU s": f"{side.cpu_seconds:.2f}",
         "ms a move": f"{1000 * side.cpu_seconds / side.moves:.3f}" if side.moves else None,
+        "mean training": format_seconds(side.training_cpu_seconds) if len(side.models) > 1 else None,
         "errors in these games' critical positions": errors,
     }
 
