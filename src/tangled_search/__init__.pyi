@@ -33,7 +33,7 @@ from .studies.exact.audit_result import AuditResult as AuditResult
 from .studies.exact.exploit import ExploitResult as ExploitResult, exploit as exploit
 from .studies.exact.solve import SolveResult as SolveResult, solve as solve
 from .studies.experiment import experiment as experiment
-from .studies.experiment_summary import ExperimentResult as ExperimentResult
+from .studies.experiment_result import ExperimentResult as ExperimentResult
 from .studies.match_result import TournamentResult as TournamentResult
 from .studies.pool_ratings import RaceResult as RaceResult
 from .studies.race import race as race

@@ -56,7 +56,12 @@ def test_each_checkpoint_of_each_cell_is_rated_reported_and_exported(tmp_path):
     assert "Strength against training time" in (tmp_path / ts.write_report(tmp_path / "run").report).read_text()
     assert ts.export_games(tmp_path / "run", tmp_path / "figures.csv").games == result.pool.games
     with (tmp_path / "figures.csv").open(encoding="utf-8-sig") as file:
-        assert [row["checkpoint"] for row in csv.DictReader(file) if row["checkpoint"]] == ["1", "2", "1", "2"]
+        points = [row for row in csv.DictReader(file) if row["checkpoint"]]
+    assert [row["checkpoint"] for row in points] == ["1", "2", "1", "2"]
+    leads = result.pool.leads
+    exported = [row[f"lead_over.{leads[0].opponent}.elo_low"] for row in points if row["agent"] == leads[0].agent]
+    assert [float(low or "-inf") for low in exported] == [each.lead.low for each in leads]
+    assert sum(cell.pool.mean_score for cell in result.cells) == pytest.approx(1)
     assert len(result.to_pandas("curves")) == 4
 
 
@@ -85,10 +90,13 @@ def test_a_pool_grows_by_seeds_and_games_and_refuses_other_changes(tmp_path, mon
 
 
 def test_cells_that_train_nothing_are_rated_as_a_tournament_rates_them(tmp_path):
-    pool = run(tmp_path, SEARCHES, out=None).pool
+    result = run(tmp_path, SEARCHES, out=None)
+    pool = result.pool
     rated = ts.tournament(["mcts:budget=2", "mcts:budget=500"], game="hex:size=4", games=60, workers=1)
     assert pool.stronger == "budget=500"
     assert pool.opponents["budget=500"].elo == pytest.approx(rated.ratings[0].elo)
+    (effect,) = result.effects
+    assert (effect.best, effect.difference) == ("500", pytest.approx(2 * rated.ratings[0].mean_score - 1))
 
 
 @pytest.mark.parametrize(

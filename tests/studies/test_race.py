@@ -157,6 +157,7 @@ def test_a_race_with_no_folder_times_every_agent_that_has_no_limit(empty_home):
         ("mcts:budget=5", None),
         ("descent @1, seed 0", 0.005),
     ]
+    assert result["timed"] == ["mcts", "descent"]
     assert result["figure"] in CliRunner().invoke(app, [*words.split(), "--games", "4"], catch_exceptions=False).stdout
     assert ts.show_cache().kinds["races"].entries == 1
 

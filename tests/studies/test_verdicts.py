@@ -12,7 +12,7 @@ from tangled_search.stats.estimates import Estimate
 from tangled_search.stats.intervals import wilson_interval
 from tangled_search.stats.records import Games
 from tangled_search.stats.standings import standings_of
-from tangled_search.studies.experiment_summary import experiment_verdict
+from tangled_search.studies.experiment_result import experiment_verdict
 from tangled_search.studies.train_result import training_verdict
 
 MIXED = [[1, 1], [0, -1], [-1, 1], [-1, 0]] * 3

@@ -11,11 +11,20 @@ from tangled_search.matches.match_run import MatchRun, read_match
 from tangled_search.report import figures
 from tangled_search.report.page import Card, Page, figure_caption, lay_out, load_result
 from tangled_search.report.played_games import PlayedGames
+from tangled_search.report.sweep_figure import sweep_figure
 from tangled_search.results.description import Part
 from tangled_search.stats.estimates import Estimate
 from tangled_search.stats.records import Games
 from tangled_search.studies.charts import race_figure
-from tangled_search.studies.experiment_summary import CellSummary, ExperimentResult, MatchSummary
+from tangled_search.studies.effects import AUDIT_MEASURE, POOL_MEASURE, match_measure
+from tangled_search.studies.experiment_result import (
+    CellSummary,
+    ExperimentResult,
+    MatchSummary,
+    matches_by_opponent,
+    telling_opponents,
+    unsuitable_opponents,
+)
 from tangled_search.studies.pool_ratings import PoolRatings, RaceResult
 from tangled_search.studies.study import MATCHES_FOLDER, POOL_FOLDER
 from tangled_search.studies.wording import CRITICAL_NOTE, UNCERTAIN_RATES
@@ -38,7 +47,7 @@ def experiment_page(folder: Path, run: dict[str, Any], record: dict[str, Any]) -
     cells = result.cells[:_MAX_CELLS_DRAWN]
     drawn = dict(zip(figures.numbered([cell.label for cell in cells]), cells, strict=True))
     spread = "With 95% intervals over seeds." if len(result.seeds) > 1 else "With 95% intervals for this one seed only."
-    parts += [*_audits(drawn, spread), *_strength(drawn, spread)]
+    parts = [*_sweeps(result.cells, spread), *parts, *_audits(drawn, spread), *_strength(drawn, spread)]
 
     matches = [match for cell in result.cells for match in cell.matches] + result.comparisons
     groups = _grouped_games(folder, matches)
@@ -62,9 +71,37 @@ def race_page(run: dict[str, Any], record: dict[str, Any]) -> Page:
 
 def _curves(pool: PoolRatings, game: str, seeds: list[int]) -> Card:
     rated = [*pool.opponents.values(), *(point for curve in pool.curves.values() for point in curve)]
-    caption = figure_caption((each.lead for each in rated), "The grey lines are the fixed opponents.")
+    caption = "The grey lines are the fixed opponents."
+    if pool.leads:
+        caption += (
+            " To compare two learners, read their lead: it can be clear where the bands of their ratings overlap."
+        )
+    caption = figure_caption((each.lead for each in (*rated, *pool.shown_leads)), caption)
     figure = partial(race_figure, pool, game, len(seeds))
     return Card("race", "Strength against training time", caption, figure, wide=True)
+
+
+def _sweeps(cells: list[CellSummary], spread: str) -> list[Card]:
+    """A figure for each measure, against the swept settings."""
+    if not (swept := [cell for cell in cells if cell.swept_settings][:_MAX_CELLS_DRAWN]):
+        return []
+
+    def card(name: str, measure: str, shares: list[Estimate], note: str = "") -> Card:
+        figure = partial(sweep_figure, swept, shares, measure)
+        return Card(f"sweep-{name}", f"Settings and the {measure}", f"{spread} {note}".strip(), figure, wide=True)
+
+    cards, met, unsuitable = [], matches_by_opponent(swept), unsuitable_opponents(cells)
+    if scores := [Estimate(cell.pool.mean_score, *cell.pool.score_interval) for cell in swept if cell.pool]:
+        cards.append(card("pool", POOL_MEASURE, scores))
+    for opponent in telling_opponents(cells)[:_MAX_OPPONENTS_DRAWN]:
+        number, scores = str(list(met).index(opponent) + 1), [match.score for match in met[opponent]]
+        cards.append(card(number, match_measure(opponent), scores, unsuitable.get(opponent, "")))
+    if audits := [cell.audit for cell in swept if cell.audit]:
+        doubt = any(audit.uncertain_positions for audit in audits)
+        rates = [Estimate(audit.error_rate, *audit.error_interval) for audit in audits]
+        note = f"{CRITICAL_NOTE} {UNCERTAIN_RATES * doubt}"
+        cards.append(card("audit", AUDIT_MEASURE + " (uncertain)" * doubt, rates, note))
+    return cards
 
 
 def _audits(cells: dict[str, CellSummary], spread: str) -> list[Card]:

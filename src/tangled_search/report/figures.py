@@ -18,13 +18,17 @@ from tangled_search.studies.charts import (
     legend_handle,
     marker_position,
     panels,
+    side_by_side,
     style,
+    wrapped,
 )
 
 _RED, _DRAW, _BLUE, _INK = "#cf3440", "#9aa2af", "#2264c9", "#1c2330"
 _HALF_WIDTH, _FULL_WIDTH = 6.4, 12.8  # In inches.
-_LONGEST_NAME, _LONGEST_NARROW_NAME = 34, 22
+_LONGEST_NAME, _LONGEST_NARROW_NAME = 34, 24
 _MAX_LINES = 12  # More series than this cannot be told apart by colour and marker.
+_MAX_LEGEND_NAMES = 24
+_LINE_INCHES = 0.17
 _MAX_LABELLED_COLUMNS, _MAX_NARROW_LABELLED_COLUMNS = 14, 7
 _MAX_DECADES_LABELLED = 4
 _BINS = 60
@@ -39,22 +43,19 @@ def literal(text: str, length: int = _LONGEST_NAME) -> str:
 
 
 def numbered(names: Sequence[str]) -> list[str]:
-    """Names that stay distinct when they are cut short."""
+    """Names with the numbers by which a crowded figure refers to them."""
     return [f"{number}. {name}" for number, name in enumerate(names, 1)]
 
 
 def crosstable(scores: Array, rows: Sequence[str], columns: Sequence[str], *, narrow: bool = False) -> Figure:
     """`scores` is [rows, columns]: the row's mean score on [0, 1], or NaN where the two did not meet."""
-    slanted = len(columns) > 1 and max(map(len, columns)) > 3
-    extra_inches = 1.8 if slanted else 0.8
-    figure, axes = _named_rows(narrow, rows, extra_inches=extra_inches if narrow else 0)
+    upended = len(columns) > 1 and max(map(len, columns)) > 3
+    extra_inches = 1.8 if upended else 0.8
+    figure, axes = _named_rows(narrow, rows, extra_inches=extra_inches if narrow or upended else 0)
     image = axes.imshow(scores, cmap="BrBG", vmin=0, vmax=1, aspect="auto", interpolation="none")
     most = _MAX_NARROW_LABELLED_COLUMNS if narrow else _MAX_LABELLED_COLUMNS
-    labelled = range(0, len(columns), -(-len(columns) // (2 * most if slanted else most)))
-    tilt: dict[str, Any] = (
-        {"rotation": 60 if narrow else 25, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
-    )
-    axes.set_xticks(labelled, [_name(narrow, columns[column]) for column in labelled], **tilt)
+    labelled = range(0, len(columns), -(-len(columns) // (2 * most if upended else most)))
+    axes.set_xticks(labelled, [_name(narrow, columns[column]) for column in labelled], rotation=90 * upended)
     axes.set_xlabel("opponent")
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
@@ -74,10 +75,10 @@ def intervals(estimates: Mapping[str, Estimate], label: str, *, percent: bool = 
     axes.axvline(0, color=_DRAW, linewidth=1, zorder=0)
     axes.set_ylim(len(estimates) - 0.5, -0.5)
     if narrow:  # Long names leave the axes too short for a label of their own.
-        figure.supxlabel(literal(label, 42), fontsize="medium")
+        figure.supxlabel(wrapped(label, 42), fontsize="medium")
         axes.locator_params(axis="x", nbins=3)
     else:
-        axes.set_xlabel(literal(label, 56))
+        axes.set_xlabel(wrapped(label, 42))
     axes.grid(alpha=0.25)
     if percent:
         axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -87,7 +88,7 @@ def intervals(estimates: Mapping[str, Estimate], label: str, *, percent: bool = 
 def strength_against_cost(
     estimates: Mapping[str, Estimate], costs: Mapping[str, Sequence[float]], label: str, *, narrow: bool = False
 ) -> Figure:
-    """One panel for each kind of cost. Each point carries the number that starts its name."""
+    """One panel for each kind of cost. With too many points for a legend, each has the number in its name."""
     figure, grid = panels(narrow, len(costs), _FULL_WIDTH, 3.8, sharey=True)
     for axes, (heading, spent) in zip(grid, costs.items(), strict=True):
         # The axis spans whole decades, so that it has at least two numbers on it.
@@ -100,20 +101,24 @@ def strength_against_cost(
             axes.set_xscale("symlog", linthresh=10**first, linscale=0.5)
             decades = np.arange(first, np.log10(right) + 0.5)
             axes.set_xticks([0, *10 ** decades[:: -(-len(decades) // _MAX_DECADES_LABELLED)]])
-        for index, ((name, estimate), cost) in enumerate(zip(estimates.items(), spent, strict=True)):
+        axes.set_xlim(left if min(spent) > 0 else -least / 10, right)
+        places = side_by_side(axes, spent)
+        for index, ((name, estimate), cost) in enumerate(zip(estimates.items(), places, strict=True)):
             colour, marker = style(index)
             draw_estimate(axes, cost, estimate, colour, marker)
-            point = cost, float(np.nan_to_num(marker_position(estimate)))
-            axes.annotate(name.partition(".")[0], point, (6, 2), textcoords="offset points", color=colour)
-        axes.set_xlim(left if min(spent) > 0 else -least / 10, right)
+            if len(estimates) > _MAX_LEGEND_NAMES:
+                point = cost, float(np.nan_to_num(marker_position(estimate)))
+                axes.annotate(name.partition(".")[0], point, (6, 2), textcoords="offset points", color=colour)
         axes.xaxis.set_major_formatter(EngFormatter("s") if "seconds" in heading else EngFormatter(sep=""))
         axes.xaxis.set_minor_formatter(NullFormatter())
-        axes.set_xlabel(heading)
+        axes.set_xlabel(
+            heading if np.allclose(places, spent, atol=least / 1000) else f"{heading}\n(close points are set apart)"
+        )
         axes.grid(alpha=0.25)
     for axes in grid if narrow else grid[:1]:
-        axes.set_ylabel(literal(label, 32 if narrow else 44))
-    if len(estimates) <= _MAX_LINES:
-        add_legend(narrow, figure, list(map(legend_handle, range(len(estimates)))), list(map(literal, estimates)))
+        axes.set_ylabel(wrapped(label))
+    if len(estimates) <= _MAX_LEGEND_NAMES:
+        add_legend(narrow, figure, list(map(legend_handle, range(len(estimates)))), list(map(wrapped, estimates)))
     return figure
 
 
@@ -133,7 +138,7 @@ def errors_by_move(rates: Array, names: Sequence[str], *, narrow: bool = False) 
         axes.set(ylim=(0, 1.08 * max(np.nanmax(rates), 0.01)), ylabel="moves that were errors")
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(alpha=0.25)
-        add_legend(narrow, figure, axes.get_lines(), list(map(literal, names)))
+        add_legend(narrow, figure, axes.get_lines(), list(map(wrapped, names)))
     axes.set_xlabel("move number")
     axes.xaxis.set_major_locator(MaxNLocator(6 if narrow else 10, integer=True))
     return figure
@@ -175,14 +180,16 @@ def _named_rows(
     narrow: bool, names: Sequence[str], width: float = _HALF_WIDTH, row_inches: float = 0.42, extra_inches: float = 0
 ) -> tuple[Figure, Axes]:
     """Axes with a row for each name. Many rows close up, but never so far that their names overlap."""
-    height = 1.3 + extra_inches + max(min(len(names) * row_inches, 5), 0.17 * len(names), 1.2)
+    labels = [_name(narrow, name) for name in names]
+    lines = max(1.3 + label.count("\n") for label in labels)
+    height = 1.3 + extra_inches + max(min(len(names) * row_inches, 5), _LINE_INCHES * lines * len(names), 1.2)
     figure, (axes,) = panels(narrow, 1, width, height)
-    axes.set_yticks(range(len(names)), [_name(narrow, name) for name in names])
+    axes.set_yticks(range(len(names)), labels)
     return figure, axes
 
 
 def _name(narrow: bool, name: str) -> str:
-    return literal(name, _LONGEST_NARROW_NAME if narrow else _LONGEST_NAME)
+    return wrapped(name, _LONGEST_NARROW_NAME if narrow else _LONGEST_NAME)
 
 
 def _add_colour_bar(narrow: bool, figure: Figure, image: ScalarMappable, label: str) -> None:

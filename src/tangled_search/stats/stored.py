@@ -20,14 +20,17 @@ def upgrade(result: dict[str, Any], folder: Path) -> dict[str, Any]:
     rated = []
     if "opponents" in result:  # A race.
         rated = [*result["opponents"].values(), *(point for curve in result["curves"].values() for point in curve)]
+    if pool := result if "opponents" in result else result.get("pool"):
+        pool |= {"leads": [], "timed": [], "ratings_fit": "the ratings do not fit" not in pool["verdict"]} | pool
     if "cells" in result:  # An experiment.
+        result.setdefault("effects", [])
         rated = [*result["comparisons"], *(match for cell in result["cells"] for match in cell["matches"])]
         for match in rated:
             if "wins" not in match:  # Version 0.1.0 kept the outcomes only with each seed's match.
                 duels = [read_record(folder / name / RESULT_FILE) for name in match["folders"]]
                 match |= {key: sum(duel[key] for duel in duels) for key in ("wins", "draws", "losses")}
         for cell in result["cells"]:
-            cell.setdefault("costly_calls", None)
+            cell |= {"costly_calls": None, "swept_settings": {}, "pool": None} | cell
             if cell["audit"]:
                 cell["audit"].setdefault("uncertain_positions", None)
             if cell["training"] and "calls_by_seed" not in cell["training"]:

@@ -1,7 +1,7 @@
 """The parts of a study: its cells, and the matches and audits that measure them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tangled_search.agents.base import Agent
@@ -25,6 +25,7 @@ class PlannedCell:
     context: Context
     agents: list[Agent[Any]]  # One for each seed.
     opponents: list[list[Agent[Any]]]  # [opponent][seed]
+    swept: dict[str, str] = field(default_factory=dict)  # The names of its values on the axes that have several.
 
 
 class Measurement:

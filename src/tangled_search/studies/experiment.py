@@ -18,7 +18,8 @@ from tangled_search.matches.match import PAIRING
 from tangled_search.matches.run import Run, choices_of_run
 from tangled_search.matches.run_log import logged_openings
 from tangled_search.studies.experiment_file import ExperimentGrid
-from tangled_search.studies.experiment_summary import ExperimentResult, summarise_experiment
+from tangled_search.studies.experiment_result import ExperimentResult
+from tangled_search.studies.experiment_summary import summarise_experiment
 from tangled_search.studies.staged import Stages, staged
 from tangled_search.studies.study import (
     AUDITS_FOLDER,

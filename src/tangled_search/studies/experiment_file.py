@@ -22,6 +22,7 @@ from tangled_search.matches.context import Context
 from tangled_search.matches.match import checked_openings, checked_plies, record_bytes
 from tangled_search.solving.solvers import solution_for
 from tangled_search.studies.cells import Measurement, PlannedCell
+from tangled_search.studies.effects import short_key
 from tangled_search.studies.experiment_settings import ComparisonSettings, ExperimentSettings, PoolSettings
 from tangled_search.studies.pool import Pool
 from tangled_search.studies.pretraining import REWARD_KEYS, Pretraining
@@ -212,7 +213,9 @@ class ExperimentGrid:
                 solution_for(context.judge)
         spec, blame = self._spec("agent", chosen)
         with self._file.at(blame):
-            label = self._label(chosen, spec)
+            swept = self._swept(chosen, spec)
+            words = [name if key in _PARTS else f"{short_key(key)}={name}" for key, name in swept.items()]
+            label = ", ".join(words) or label_of(spec)
             agents = self._for_each_seed(spec, context, label)
         if (pretraining := self.settings.pretrain) is not None and has_training(agents[0]):
             first_context = self._context(chosen, pretraining.epsilon)
@@ -225,19 +228,14 @@ class ExperimentGrid:
                 opponents.append(self._for_each_seed(self._file.agent(value), context, may_fix_seed=True))
                 if any(other[0].label == opponents[-1][0].label for other in opponents[:-1]):
                     raise InputError("An earlier opponent has the same label.")
-        return PlannedCell(label, spec, chosen, context, agents, opponents)
+        return PlannedCell(label, spec, chosen, context, agents, opponents, swept)
 
-    def _label(self, chosen: dict[str, Any], spec: Any) -> str:
-        """The cell's values on the axes that have several."""
-        words = []
-        for key, value in chosen.items():
-            if len(self._axes[key]) == 1:
-                continue
-            if key == "agent":
-                words.append(str(parse_agent(spec).options.get("label") or _text(value)))
-            else:
-                words.append(_text(value) if key in _PARTS else f"{key.removeprefix('agent.')}={_text(value)}")
-        return ", ".join(words) or label_of(spec)
+    def _swept(self, chosen: dict[str, Any], spec: Any) -> dict[str, str]:
+        """The names of the cell's values on the axes that have several."""
+        names = {key: _text(value) for key, value in chosen.items() if len(self._axes[key]) > 1}
+        if "agent" in names:
+            names["agent"] = str(parse_agent(spec).options.get("label") or names["agent"])
+        return names
 
     def _add_controls(self, pretraining: Pretraining) -> list[tuple[PlannedCell, PlannedCell]]:
         """Add controls, which keep the first stage's rewards. Returns each other learner's cell with its control."""
@@ -265,7 +263,7 @@ class ExperimentGrid:
         agents = self._for_each_seed(spec, cell.context, label, [agent.choices.parent for agent in cell.agents])
         rewards = tuple(f"agent.train.{key}" for key in REWARD_KEYS)
         axes = {key: _CONTROL if key.startswith(rewards) else value for key, value in cell.settings.items()}
-        return replace(cell, label=label, spec=spec, settings=axes, agents=agents)
+        return replace(cell, label=label, spec=spec, settings=axes, agents=agents, swept={})
 
     def _for_each_seed(
         self,

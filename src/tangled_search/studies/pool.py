@@ -56,6 +56,12 @@ class Pool:
         # int [seeds, learners, checkpoints]: each model's index in the pool.
         shape = self.seeds, len(self.learners), max(keep, 1)
         self.places = len(self.fixed) + np.arange(np.prod(shape)).reshape(shape)
+        # [cell][seed]: the player that each cell ends with. A pool with no learner is played for one seed.
+        fixed, last = iter(self.fixed_cells), iter(self.places[:, :, -1].T.tolist())
+        seeds = self.seeds if self.learners else 1
+        self.finalists: list[list[int]] = [
+            next(last) if has_training(cell.agents[0]) else [next(fixed)] * seeds for cell in cells
+        ]
         self._pairings = pairings_of(len(self.fixed), self.places)
         self._size = checked_openings(context.game, games, len(self._pairings))
         self._openings = Openings(context.seed, checked_plies(context.game, opening_plies))

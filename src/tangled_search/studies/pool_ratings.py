@@ -1,6 +1,7 @@
-"""The ratings of a study's pool, which are a race's result: each checkpoint's over the seeds, and the verdict."""
+"""The ratings of a study's pool, which are a race's result: each checkpoint's, the leads, and the verdict."""
 
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from tangled_search.core.units import counted, format_seconds
 from tangled_search.matches.context import Result
-from tangled_search.results.description import Description, Finding, Local, Note, Section
+from tangled_search.results.description import Alert, Description, Finding, Local, Note, Section
 from tangled_search.results.tabular import Tables, Tabular, keyed_rows, rows
 from tangled_search.stats.estimates import HasElo, Limits, elo_fields
 from tangled_search.stats.ratings import SCALE, SCALE_IN_WORDS, Fit
@@ -19,6 +20,8 @@ from tangled_search.studies.train_result import CURVES_FILE
 from tangled_search.studies.wording import footnotes, heading, interval_notes
 
 _TIME_TOLERANCE = 0.05
+_MAX_LEARNERS_PAIRED = 4  # Among more, tables and figures have only the leads of the strongest.
+MISFIT = "The ratings do not fit the pairings, so neither they nor the leads can rank these agents."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,16 +45,38 @@ class Point(Strength):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Lead(HasElo):
+    """One learner's lead over another at one checkpoint, as a mean over seeds. `agent` ends with the higher rating."""
+
+    checkpoint: int  # From 1.
+    agent: str
+    opponent: str
+    cpu_seconds: float  # Of training, as a mean of the two.
+    elo: float | None  # None if the games give no finite estimate.
+    elo_interval: Limits
+    elo_limits: Limits  # Another name for `elo_interval`.
+    elo_capped: bool  # Whether a limit does not exist.
+
+
+@dataclass(frozen=True, kw_only=True)
 class PoolRatings(Tabular):
     move_seconds: float | None
+    timed: list[str]  # The learners and opponents that searched for `move_seconds`.
     games: int
     scale: str
     anchor: str
     curves: dict[str, list[Point]]  # By learner.
     opponents: dict[str, Strength]  # The players that train nothing in the study.
+    leads: list[Lead]
+    ratings_fit: bool  # Whether the ratings explain every pairing's games.
     trainings: dict[str, list[float]]  # The CPU seconds that each seed really had.
     stronger: str | None  # The cell that ends ahead of every other, if one clearly does.
     verdict: str
+
+    @property
+    def shown_leads(self) -> list[Lead]:
+        is_small = len(self.curves) <= _MAX_LEARNERS_PAIRED
+        return [each for each in self.leads if is_small or each.agent == self.leads[0].agent]
 
     def describe_ratings(self, seeds: int) -> Description:
         yield (
@@ -64,10 +89,27 @@ class PoolRatings(Tabular):
         if any(None in point.by_seed and point.elo is not None for _, point in points):
             yield Note('A seed has "none" where its own games give no finite rating. They still count.')
         yield from interval_notes(each.lead for _, each in rated)
+        if leads := self.shown_leads:
+            yield Section(list(map(_lead_row, leads)), "Leads between learners", "leads")
+            yield Note("Each interval is for that lead alone. It is free of the error that all the ratings share.")
+            if len(leads) < len(self.leads):
+                yield Note("The other pairs are under leads in the JSON.")
+            yield from interval_notes(each.lead for each in leads)
+        if not self.ratings_fit:
+            yield Alert(MISFIT)
 
     def _tables(self) -> Tables:
         points = [{"agent": agent} | vars(point) for agent, curve in self.curves.items() for point in curve]
-        return {"curves": rows(points), "opponents": keyed_rows("agent", self.opponents)}
+        return {"curves": rows(points), "opponents": keyed_rows("agent", self.opponents), "leads": rows(self.leads)}
+
+
+def _lead_row(lead: Lead) -> dict[str, str]:
+    return {
+        "lead": f"{lead.agent} over {lead.opponent}",
+        "checkpoint": str(lead.checkpoint),
+        "CPU s of training": f"{lead.cpu_seconds:,.1f}",
+        "Elo (95% interval)": lead.lead.in_table(),
+    }
 
 
 def _row(label: str, strength: Strength) -> dict[str, str]:
@@ -119,17 +161,44 @@ def rate_pool(pool: Pool, evidence: Evidence, trained: str | None = None) -> Poo
                 "Their ratings differ only by chance."
             )
     stronger, verdict = _verdict(pool, fit, trained, has_misfits=bool(unpooled.misfits))
+    named = {agent.label: place for place, agent in enumerate(pool.fixed)}
+    named |= dict(zip(pool.labels, pool.places[0, :, -1].tolist(), strict=True))
     return PoolRatings(
         move_seconds=pool.move_seconds,
+        timed=[
+            label
+            for label, place in named.items()
+            if pool.move_seconds
+            and sides[place].settings.get("seconds") == pool.move_seconds
+            and sides[place].evaluations
+        ],
         games=len(evidence.games.results),
         scale=SCALE,
         anchor=sides[0].label,
         curves=curves,
         opponents={agent.label: Strength(**strength([place])) for place, agent in enumerate(pool.fixed)},
+        leads=_leads(pool, fit, curves),
+        ratings_fit=not unpooled.misfits,
         trainings=trainings,
         stronger=stronger,
         verdict=verdict,
     )
+
+
+def _leads(pool: Pool, fit: Fit, curves: dict[str, list[Point]]) -> list[Lead]:
+    places = dict(zip(pool.labels, pool.places.transpose(1, 2, 0).tolist(), strict=True))  # [checkpoint][seed]
+    ranked = sorted(places, key=lambda label: -fit.strengths[places[label][-1]].mean())
+    return [
+        Lead(
+            checkpoint=step + 1,
+            agent=agent,
+            opponent=opponent,
+            cpu_seconds=(curves[agent][step].cpu_seconds + curves[opponent][step].cpu_seconds) / 2,
+            **elo_fields(fit.lead(*rivals)),
+        )
+        for agent, opponent in combinations(ranked, 2)
+        for step, rivals in enumerate(zip(places[agent], places[opponent], strict=True))
+    ]
 
 
 def _verdict(pool: Pool, fit: Fit, trained: str | None, *, has_misfits: bool) -> tuple[str | None, str]:

@@ -1,6 +1,7 @@
 """A run's folder as a file for other programs: games as CSV or SGF, and an experiment's or a race's figures as CSV."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, takewhile
@@ -102,9 +103,14 @@ def _export_study(folder: Path, path: Path, kind: str) -> GamesExportResult:
 
 
 def _race_rows(result: Json) -> Iterator[Json]:
+    """A checkpoint's row has its lead over each of the learners that end with a lower rating."""
+    leads: defaultdict[tuple[str, int], Json] = defaultdict(dict)
+    for lead in result["leads"]:
+        figures = {key: lead[key] for key in ("elo", "elo_interval")}
+        leads[lead["agent"], lead["checkpoint"]] |= _flat(figures, f"lead_over.{lead['opponent']}.")
     for agent, points in result["curves"].items():
         for number, point in enumerate(points, 1):
-            yield {"agent": agent, "checkpoint": number} | _flat(point)
+            yield {"agent": agent, "checkpoint": number} | _flat(point) | leads[agent, number]
     for agent, point in result["opponents"].items():
         yield {"agent": agent} | _flat(point)
 
@@ -115,6 +121,7 @@ def _experiment_rows(result: Json) -> Iterator[Json]:
         shared = {"cell": cell["label"], **{key: cell[key] for key in ("agent", "game", "judge")}}
         shared |= {f"grid.{key}": value for key, value in cell["settings"].items()}
         measured = _flat(cell["training"] or {}, "training_") | _flat(cell["audit"] or {}, "audit_")
+        measured |= _flat(cell["pool"] or {}, "pool_")
         for match in cell["matches"] or [{}]:
             yield shared | _match_row(match) | measured | {"costly_calls": cell["costly_calls"]}
     for match in result["comparisons"]:
