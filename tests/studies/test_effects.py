@@ -61,7 +61,7 @@ def test_the_headline_names_the_settings_that_mattered_and_the_values_that_tie()
     cells = [{"agent.c": c, "agent.budget": budget} for c, budget in product("12", ["10", "100", "1000"])]
     shares = [[share] * 3 for share in [0.2, 0.7, 0.71] * 2]
     headline, budget, other = effects_in_words(effects_of(cells, {"score": readings(shares, 600)}), "score")
-    assert headline == "Judged by the score, budget made a clear difference, and c did not."
+    assert headline == "Judged by the score, budget made a clear difference. None is proven for c."
     assert "[1000] did best, though not clearly better than [100]. It differs from [10] by +51.0 percentage" in budget
     assert other.startswith("For c, no value is clearly best")
 
@@ -92,7 +92,7 @@ def test_a_sweep_is_judged_by_an_opponent_that_separates_its_cells(tmp_path):
     (tmp_path / "sweep.toml").write_text(SWEEP)
     result = ts.experiment(tmp_path / "sweep.toml", out=tmp_path / "run", workers=1)
     findings = [part for part in result.describe() if isinstance(part, Finding)]
-    assert findings[0].endswith("against mcts:budget=100, budget made a clear difference, and label did not.")
+    assert findings[0].endswith("against mcts:budget=100, budget made a clear difference. None is proven for label.")
     assert findings[-1].startswith("The opponent random is too weak")
     means = result.to_pandas().query("opponent != 'random'").groupby("grid.agent.budget")["mean_score"].mean()
     assert result.to_pandas("effects")["difference"].iloc[1] == pytest.approx(means.max() - means[2])

@@ -131,7 +131,7 @@ def effects_in_words(effects: Sequence[Effect], measure: str) -> list[str]:
         by_key.setdefault(short_key(each.key), []).append(each)
     clear, unclear = (_listed([key for key, own in by_key.items() if own[0].clear == side]) for side in (True, False))
     headline = f"Judged by the {measure}, {clear or 'no swept setting'} made a clear difference"
-    headline += f", and {unclear} did not." if clear and unclear else "."
+    headline += f". None is proven for {unclear}." if clear and unclear else "."
     averaged = ", on average over the other settings" if len(by_key) > 1 else ""
     return [headline, *(f"For {key}, {_key_in_words(own)}{averaged}." for key, own in by_key.items())]
 

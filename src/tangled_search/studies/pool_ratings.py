@@ -20,7 +20,8 @@ from tangled_search.studies.train_result import CURVES_FILE
 from tangled_search.studies.wording import footnotes, heading, interval_notes
 
 _TIME_TOLERANCE = 0.05
-_MAX_LEARNERS_PAIRED = 4  # Among more, tables and figures have only the leads of the strongest.
+# Among more learners, only the leads of the strongest are shown, or worked out. All of 100 learners' would take hours.
+_MAX_LEARNERS_SHOWN, _MAX_LEARNERS_PAIRED = 4, 16
 MISFIT = "The ratings do not fit the pairings, so neither they nor the leads can rank these agents."
 
 
@@ -75,7 +76,7 @@ class PoolRatings(Tabular):
 
     @property
     def shown_leads(self) -> list[Lead]:
-        is_small = len(self.curves) <= _MAX_LEARNERS_PAIRED
+        is_small = len(self.curves) <= _MAX_LEARNERS_SHOWN
         return [each for each in self.leads if is_small or each.agent == self.leads[0].agent]
 
     def describe_ratings(self, seeds: int) -> Description:
@@ -197,6 +198,7 @@ def _leads(pool: Pool, fit: Fit, curves: dict[str, list[Point]]) -> list[Lead]:
             **elo_fields(fit.lead(*rivals)),
         )
         for agent, opponent in combinations(ranked, 2)
+        if agent == ranked[0] or len(ranked) <= _MAX_LEARNERS_PAIRED
         for step, rivals in enumerate(zip(places[agent], places[opponent], strict=True))
     ]
 
