@@ -140,5 +140,6 @@ def test_long_names_keep_the_value_in_which_they_differ_and_equal_costs_stay_apa
     cost = figures.strength_against_cost(estimates, {"leaves a move": [5, 5]}, "Elo")
     for texts in (ticks, cost.legends[0].get_texts()):
         assert [text.get_text().replace("\n", "") for text in texts] == names
+        assert all(value in text.get_text() for value, text in zip(("0.1,", "0.01,"), texts, strict=True))
     ((first, second),) = markers(cost)
     assert second[0] - first[0] >= 5

@@ -55,10 +55,12 @@ def style(index: int) -> tuple[str, str]:
 
 
 def wrapped(text: str, width: int = _NAME_WIDTH) -> str:
-    """A user's text in lines, which break after a comma, a colon or a space if they can. No value is cut out of it."""
+    """A user's text as a label of several lines. It is not cut, since specs may differ in any one value."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     text = text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL // 2]}…{text[-_LONGEST_LABEL // 2 :]}"
-    lines = re.findall(rf"\s*(.{{1,{width}}}$|.{{0,{width - 1}}}(?:[,:]|\S(?= ))|.{{{width}}})", text)
+    start = f".{{0,{width - 1}}}"
+    # In order of choice: all that is left, up to the end of a setting or a word, up to a value, or a full line.
+    lines = re.findall(rf"\s*({start}.$|{start}(?:[,:]|[^ .](?= ))|{start}=|{start}.)", text)
     return "\n".join(lines).replace("$", r"\$")  # Matplotlib reads text between dollar signs as mathematics.
 
 
