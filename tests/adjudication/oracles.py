@@ -91,7 +91,7 @@ def markov_correlations(board, colouring, sweeps=16, beta_max=3.0):
     return correlations(spins, weights)
 
 
-def ode_correlations(board, colouring, anneal_ns, d=0.25, schedule=None):
+def ode_correlations(board, colouring, anneal_ns, d=0.25, schedule=None, tolerance=1e-8):
     s, a, b = np.loadtxt(SCHEDULE_TEXT.splitlines(), delimiter=",", skiprows=1).T if schedule is None else schedule
     transverse, problem = PchipInterpolator(s, a), PchipInterpolator(s, b)
     spins, energies = spins_and_energies(board, colouring)
@@ -107,7 +107,7 @@ def ode_correlations(board, colouring, anneal_ns, d=0.25, schedule=None):
             * (problem(s) / 2 * energies * state - d * transverse(s) * (state[flipped].sum(axis=0)))
         )
 
-    final = solve_ivp(slope, (0, 1), start, method="DOP853", rtol=1e-8, atol=1e-9).y[:, -1]
+    final = solve_ivp(slope, (0, 1), start, method="DOP853", rtol=tolerance, atol=tolerance / 10).y[:, -1]
     return correlations(spins, np.abs(final) ** 2)
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -15,7 +17,10 @@ from hypothesis import given, settings
 from scipy.integrate import solve_ivp
 
 from tangled_search.core.errors import InputError
+from tangled_search.tangled.adjudicators.base import millionths
+from tangled_search.tangled.adjudicators.quantum.series import precise_correlations
 from tangled_search.tangled.adjudicators.registry import make_adjudicator
+from tangled_search.tangled.adjudicators.tables.table import table_indices, whole_table
 
 
 def test_scores_match_the_reference():
@@ -64,6 +69,38 @@ def test_a_tighter_tolerance_stays_within_the_first_error():
     tight = make_adjudicator("schrodinger:tolerance=0.0003", board).scores(boards)
     assert tight.errors.max() <= 0.0003 < usual.errors.max()
     assert (np.abs(usual.scores - tight.scores) <= usual.errors + tight.errors).all()
+
+
+@settings(max_examples=8)
+@given(coloured_boards(most=5))
+def test_the_series_matches_an_ode_solver_within_its_stated_error(case):
+    board, colouring = case
+    adjudicator = make_adjudicator("schrodinger", board)
+    problem = adjudicator.pose(adjudicator.couplings(colouring), np.arange(board.vertices))[0]
+    expected = ode_correlations(board, colouring, board.anneal_ns, tolerance=1e-12) + np.eye(board.vertices)
+    for vertices, component in adjudicator.split(problem):
+        values, bounds = precise_correlations(adjudicator.anneal, component)
+        assert np.abs(values - expected[np.ix_(vertices, vertices)]).max() < bounds.min() < 1e-9
+
+
+# From `ode_correlations` with a tolerance of 1e-11, which takes seconds for each.
+@pytest.mark.parametrize(
+    ("name", "state", "expected"),
+    [
+        ("cube", "312132321221", -0.5000000114),
+        ("cube", "322231322221", 0.4999983377),
+        ("petersen", "231323321221111", -0.0005212884),  # Single precision makes this a draw.
+    ],
+)
+def test_a_score_near_the_draw_line_is_right_to_its_last_digit_alone_or_in_a_table_for_any_margin(
+    name, state, expected
+):
+    board, boards = BOARDS[name], colourings(state)
+    for margin in (board.epsilon, 0.3):
+        alone = make_adjudicator("schrodinger", replace(board, epsilon=margin)).scores(boards)
+        assert (alone.scores[0], alone.errors[0]) == (round(expected, 6), 0)
+    table, row = whole_table(make_adjudicator("schrodinger", board)), table_indices(boards)
+    assert (table.scores[row], table.errors[row]) == (millionths(alone.scores), 0)
 
 
 def test_only_the_owners_components_are_simulated():

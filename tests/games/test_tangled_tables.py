@@ -42,9 +42,10 @@ def command(*arguments):
 def test_the_cube_comparison_matches_the_independent_solver():
     result = compare_tables("sa-exact", "schrodinger", band=0.25, workers=1)
     assert (result.unique, result.in_band) == (89_694, 10_986)
-    assert result.fragile < 100
-    assert abs(result.disagree_in_band - 3984) <= result.fragile
-    assert abs(result.disagree - 9708) <= result.fragile
+    assert result.fragile == 0
+    # The independent solver's own error leaves it unsure of the 22 boards that score ±0.500000.
+    assert abs(result.disagree_in_band - 3984) <= 22
+    assert abs(result.disagree - 9708) <= 22
 
 
 def test_a_comparison_counts_each_unique_board_once():

@@ -33,6 +33,20 @@ def test_perfect_play_for_the_wrong_rewards_errs_and_its_errors_can_be_pasted_ba
     assert [(found.move, found.regret) for found in again] == [(each.move, each.regret) for each in result.examples]
 
 
+def test_an_audit_gives_the_range_of_error_rates_that_its_judge_allows():
+    # Boards that score 2/3 are fragile under sa.
+    result = ts.audit("random", game="k3:epsilon=0.667", judge="sa", positions=200)
+    least, most = result.error_range
+    assert least <= result.error_rate <= most
+    assert result.warnings[0].startswith(f"{round(200 * (most - least))} of 200 ")
+    assert f"{least:.2%} to {most:.2%}" in " ".join(str(result).split())
+
+
+def test_an_audit_of_the_cube_is_in_no_doubt():
+    result = ts.audit("random", game="cube", positions=12_000)
+    assert (result.error_range, result.warnings) == (None, [])
+
+
 def test_a_game_in_which_nothing_matters_has_no_critical_positions():
     with pytest.raises(ts.InputError, match="No critical position"):
         ts.audit("random", game="k3:epsilon=100")

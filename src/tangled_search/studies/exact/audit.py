@@ -187,6 +187,9 @@ def _summarise(
         agent=AgentInfo.of(agent),
         file=None,
         distinct_positions=len(distinct),
+        error_range=(float((erred & ~uncertain).mean()), float((erred | uncertain).mean()))
+        if uncertain.any()
+        else None,
         mean_regret=_given(regrets.mean()),
         in_probability=None,
         evaluations=int(decisions.evaluations.sum()),

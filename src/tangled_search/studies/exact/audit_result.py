@@ -56,6 +56,8 @@ class AuditResult(Result):
     errors: int
     error_rate: float
     error_interval: tuple[float, float]
+    # The least and the greatest rate that the judge's own error allows on these positions. None if it changes nothing.
+    error_range: tuple[float, float] | None = None
     mean_regret: float | None  # On the scale where a win is 1 and a loss is -1. None for a suite with no scores.
     in_probability: ProbabilityErrors | None  # Only in games whose results are winning probabilities.
     evaluations: int
@@ -74,6 +76,12 @@ class AuditResult(Result):
             what += f" within the last {counted(self.last, 'move')}"
         count = f"{self.errors:,} errors in {self.positions:,} {what} ({self.distinct_positions:,} distinct)"
         yield Finding(f"{count}: {percent_interval(self.error_rate, self.error_interval)}")
+        if self.error_range is not None:
+            least, most = (round(rate * self.positions) for rate in self.error_range)
+            yield (
+                f"Within the judge's own error, these positions could hold from {least:,} to {most:,} errors: "
+                f"{self.error_range[0]:.2%} to {self.error_range[1]:.2%}."
+            )
         if self.file is None:
             yield CRITICAL_NOTE
         yield from self._describe_regret()

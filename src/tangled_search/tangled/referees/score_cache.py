@@ -22,7 +22,7 @@ from tangled_search.tangled.adjudicators.tables.table import Table, is_worth_tab
 from tangled_search.tangled.game.game import AnyTangled
 from tangled_search.tangled.game.rules import UNKNOWN_SCORE, rounded_steps
 
-_FORMAT = 1
+_FORMAT = 2
 _FILE = "influences.npy"
 _MAX_INFLUENCE_BYTES = 400_000_000
 _MAX_PARTIAL_TABLE_EDGES = 15  # 57 MB

@@ -24,7 +24,7 @@ MAX_SOLVED_EDGES = 15
 MAX_OPEN_EDGES_FOR_SCORES = 14  # Four bytes a position: 1.07 GB.
 ONLY_NEAR_THE_END = f"Boards are solved up to {MAX_SOLVED_EDGES} edges, and larger ones only near the end."
 
-_FORMAT = 1
+_FORMAT = 2
 _AVAILABLE_EDGES = 12
 _POSITIONS_PER_SECOND = 200_000_000
 # Whether red can force a win, whether red can avoid a loss, and whether the judge's error could change either.

@@ -1,13 +1,12 @@
 """The base of methods whose cost grows fast with the spins, and so simulate one connected component at a time."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.compiled.kernels import kernel
 from tangled_search.core.errors import InputError
 from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
 from tangled_search.tangled.adjudicators.classes.measurements import Correlations
@@ -47,7 +46,9 @@ class Component(NamedTuple):
     def correlations(self, weights: Array) -> Array:
         """float64 [size, size], from weights for the states of `frustration`, which need not add up to 1."""
         totals = weights.astype(np.float64)
-        _transform(totals)
+        # The Walsh-Hadamard transform: entry m becomes the weighted sum of the product of the spins in the mask m.
+        for _ in range(len(totals).bit_length() - 1):
+            totals = np.concatenate([totals[::2] + totals[1::2], totals[::2] - totals[1::2]])
         masks = (1 << np.arange(self.size)) & (len(totals) - 1)
         return totals[masks[:, None] ^ masks] / totals[0]
 
@@ -81,7 +82,7 @@ class ComponentAdjudicator(ClassAdjudicator):
         return 1e-3 + float(np.mean(seconds))
 
     def measure(self, problems: list[IsingProblem]) -> Iterator[Correlations]:
-        parts = [list(self._split(problem)) for problem in problems]
+        parts = [list(self.split(problem)) for problem in problems]
         known = {component: self._solved.get(component) for pieces in parts for _, component in pieces}
         solved = {component: result for component, result in known.items() if result is not None}
         missing = [component for component in known if component not in solved]
@@ -89,12 +90,16 @@ class ComponentAdjudicator(ClassAdjudicator):
             solved[component] = result
             self._solved.put(component, result, 500 + 17 * component.size**2)
         for pieces in parts:
-            whole = Correlations(*np.zeros((2, self.board.vertices, self.board.vertices)))
-            for vertices, component in pieces:
-                whole.values[vertices[:, None], vertices], whole.bounds[vertices[:, None], vertices] = solved[component]
-            yield whole
+            yield self.join((vertices, solved[component]) for vertices, component in pieces)
 
-    def _split(self, problem: IsingProblem) -> Iterator[tuple[Array, Component]]:
+    def join(self, pieces: Iterable[tuple[Array, Correlations]]) -> Correlations:
+        """The whole board's correlations, from each component's vertices and correlations."""
+        whole = Correlations(*np.zeros((2, self.board.vertices, self.board.vertices)))
+        for vertices, piece in pieces:
+            whole.values[vertices[:, None], vertices], whole.bounds[vertices[:, None], vertices] = piece
+        return whole
+
+    def split(self, problem: IsingProblem) -> Iterator[tuple[Array, Component]]:
         first, second = self.classifier.adjacency.ends.T
         matrix = np.zeros((self.board.vertices, self.board.vertices), np.int8)
         matrix[first, second] = matrix[second, first] = problem.couplings
@@ -108,14 +113,3 @@ class ComponentAdjudicator(ClassAdjudicator):
                 )
             if len(vertices) > 1:
                 yield vertices, Component(len(vertices), matrix[vertices[:, None], vertices].tobytes(), coupled)
-
-
-@kernel
-def _transform(values: Array) -> None:
-    """The Walsh-Hadamard transform: entry m becomes the weighted sum of the product of the spins in the mask m."""
-    bit = 1
-    while bit < len(values):
-        for low in range(len(values)):
-            if not low & bit:
-                values[low], values[low + bit] = values[low] + values[low + bit], values[low] - values[low + bit]
-        bit *= 2

@@ -94,7 +94,10 @@ def score_member(scorer: Scorer, gauge: Array, red: int, blue: int) -> tuple[int
     for column in range(len(deviation)):
         variance += deviation[column] * deviation[column]
     error = max(bound + math.sqrt(variance), estimate.least_error * math.sqrt(summands))
-    return rounded_steps(total), math.ceil(SCORE_UNIT * error)
+    # Scores are rounded before they are compared, so a bound that stays short of the next rounding leaves no error.
+    to_rounding = abs(abs(total) % STEPS_PER_MILLIONTH - STEPS_PER_MILLIONTH // 2)
+    is_settled = error == bound and FIXED_ONE * bound + summands < to_rounding
+    return rounded_steps(total), 0 if is_settled else math.ceil(SCORE_UNIT * error)
 
 
 @kernel

@@ -1,6 +1,8 @@
 """Closed-system quantum annealing, simulated."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -8,12 +10,14 @@ from pydantic import Field
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.progress import notice, task
+from tangled_search.tangled.adjudicators.classes.by_class import IsingProblem
 from tangled_search.tangled.adjudicators.classes.by_component import Component, ComponentAdjudicator
 from tangled_search.tangled.adjudicators.classes.measurements import Correlations
 from tangled_search.tangled.adjudicators.quantum.schedule import ScheduleSettings, load_schedule
+from tangled_search.tangled.adjudicators.quantum.series import precise_correlations
 from tangled_search.tangled.adjudicators.quantum.splitting import STAGES_PER_STEP, Anneal, Splitting
 from tangled_search.tangled.adjudicators.quantum.wavefunction import LEAST_SPINS, Wavefunctions, ground_state
-from tangled_search.tangled.game.board import Board
+from tangled_search.tangled.game.board import Board, named_boards
 from tangled_search.tangled.game.game import MAX_ANNEAL_NS
 
 _MAX_HALVINGS = 4
@@ -23,6 +27,10 @@ _AMPLITUDES_AT_ONCE = 2048  # This many, with their states' frustration, fit a f
 _UPDATES_PER_CALL = 1 << 27  # Updates of one amplitude by one stage, between checks for Ctrl-C.
 _MAX_STEPS_PER_CALL = 1 << 14
 _SPINS_WORTH_A_BAR = 16
+# In an influence. Halving the step cannot show an error that both runs share. On the named boards, that put whole
+# scores up to 7.6e-5 beyond their bounds, and a score is the difference of two influences.
+_SHARED_ERROR = 8e-5
+_MAX_REFINED_VERTICES = 10  # Finding whether a class is near a draw line takes a score for every gauge.
 
 
 class AnnealSettings(ScheduleSettings):
@@ -47,6 +55,10 @@ class Schrodinger(ComponentAdjudicator):
         super().__init__(board, settings, label)
         self.anneal = Anneal(load_schedule(settings.schedule), float(settings.anneal_ns or board.anneal_ns), settings.d)
         self.tolerance = settings.tolerance
+        # The graph alone chooses the line, and not the game's own ε, so that one table or stored result serves any ε.
+        lines = (named.epsilon for named in named_boards().values() if named.graph == board.graph)
+        self._draw_line = next(lines, None) if board.vertices <= _MAX_REFINED_VERTICES else None
+        self._precise = cache(partial(precise_correlations, self.anneal))
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -56,6 +68,19 @@ class Schrodinger(ComponentAdjudicator):
     def seconds_per_class(self) -> float:
         spins = min(max(self.board.vertices, LEAST_SPINS), self.largest_component)
         return 1e-3 + 2e-8 * self.anneal.nanoseconds * max(1, 4 * self.anneal.d) * spins * 2**spins
+
+    def measure(self, problems: list[IsingProblem]) -> Iterator[Correlations]:
+        """On a named board's graph, a class that comes near the draw line is simulated again, in double precision."""
+        if self._draw_line is None:
+            yield from super().measure(problems)
+            return
+        # Every component counts, so that the choice does not depend on which members of the class were asked for.
+        problems = [problem._replace(wanted=np.ones_like(problem.wanted)) for problem in problems]
+        for problem, rough in zip(problems, super().measure(problems), strict=True):
+            if _could_be_fragile(rough, self._draw_line):
+                yield self.join((vertices, self._precise(component)) for vertices, component in self.split(problem))
+            else:
+                yield rough
 
     def solve(self, components: list[Component]) -> list[Correlations]:
         alike: dict[tuple[int, int], list[Component]] = defaultdict(list)
@@ -104,6 +129,22 @@ class Schrodinger(ComponentAdjudicator):
                 states.evolve(problem_angles, transverse_angles)
                 advance(len(problem_angles) // STAGES_PER_STEP)
         return states.weights()
+
+
+def _could_be_fragile(result: Correlations, draw_line: float) -> bool:
+    """Whether any gauge, with any two owners, has a score that may lie on the wrong side of the line."""
+    vertices = len(result.values)
+    gauges, (red, blue) = _gauges_and_owners(vertices)
+    influences = gauges * ((result.values * (1 - np.eye(vertices))) @ gauges)
+    errors = result.bounds.sum(axis=1, keepdims=True) + _SHARED_ERROR
+    return bool((np.abs(np.abs(influences[red] - influences[blue]) - draw_line) <= errors[red] + errors[blue]).any())
+
+
+@cache
+def _gauges_and_owners(vertices: int) -> tuple[Array, tuple[Array, ...]]:
+    """float64 [vertices, gauges], each ±1, and every pair of vertices."""
+    bits = (np.arange(1 << (vertices - 1)) >> np.arange(vertices)[:, None]) & 1
+    return 1.0 - 2 * bits, np.triu_indices(vertices, 1)
 
 
 def _score_bound(result: Correlations) -> float:

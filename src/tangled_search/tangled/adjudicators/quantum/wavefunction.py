@@ -31,11 +31,10 @@ LEAST_SPINS = LANE_BITS + 2  # Two rows. Smaller models are padded with free spi
 
 _ROW = 2 * LANES
 _LAST_LANE = LANES - 1
-_GROUND_RESIDUAL = 1e-9
 _MAX_GROUND_ITERATIONS = 100_000
 
 
-def ground_state(frustration: Array, transverse: float, problem: float) -> Array:
+def ground_state(frustration: Array, transverse: float, problem: float, residual: float = 1e-9) -> Array:
     """float64 [states]: the ground state of -transverse · ΣX + problem · frustration, by power iteration."""
     spins = len(frustration).bit_length()
     flips = np.r_[1 << np.arange(spins - 1), len(frustration) - 1]
@@ -45,7 +44,7 @@ def ground_state(frustration: Array, transverse: float, problem: float) -> Array
     iterations = max(1, min(1000, (1 << 22) // len(frustration)))
     for _ in range(_MAX_GROUND_ITERATIONS // iterations):
         stop_if_cancelled()
-        if _iterate(vectors, diagonal, flips, iterations):
+        if _iterate(vectors, diagonal, flips, iterations, residual):
             return vectors[0]
     raise InputError(
         "The anneal starts with so weak a transverse field that its ground state cannot be told from the next. "
@@ -79,7 +78,7 @@ class Wavefunctions:
 
 
 @kernel
-def _iterate(vectors: Array, diagonal: Array, flips: Array, iterations: int) -> bool:
+def _iterate(vectors: Array, diagonal: Array, flips: Array, iterations: int, residual: float) -> bool:
     """Whether the unit vector `vectors[0]` has stopped changing."""
     current, product = vectors[0], vectors[1]
     for _ in range(iterations):
@@ -95,7 +94,7 @@ def _iterate(vectors: Array, diagonal: Array, flips: Array, iterations: int) -> 
             step = product[state] * scale - current[state]
             current[state] += step
             change += step * step
-        if change < _GROUND_RESIDUAL * _GROUND_RESIDUAL:
+        if change < residual * residual:
             return True
     return False
 

@@ -29,7 +29,7 @@ from tangled_search.tangled.game.symmetry import automorphisms, edge_images
 
 FRAGILE_STANDARD_ERRORS = 3
 
-_FORMAT = 1
+_FORMAT = 2
 _BYTES_PER_BOARD = 8
 _BOARDS_PER_SECOND = 10_000_000
 _BOARDS_AT_ONCE = 3**11
