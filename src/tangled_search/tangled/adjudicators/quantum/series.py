@@ -59,7 +59,7 @@ def _kinds_of_state(frustration: Array) -> tuple[Array, Array, Array]:
 
 
 def _steps(anneal: Anneal, spins: int, largest_energy: float) -> tuple[Array, Array]:
-    """Two float64 [steps, 4]: the factors of ΣX and of the energy in radians a step, as cubics in the step's fraction."""
+    """Two float64 [steps, 4]: the factors of ΣX and of the energy, in radians, as cubics in a step's fraction."""
     schedule, radians = anneal.schedule, 2 * np.pi * anneal.nanoseconds
     norms = spins * anneal.d * np.array(schedule.a_ghz), largest_energy * np.array(schedule.b_ghz)
     fastest = radians * sum(np.maximum(norm[:-1], norm[1:]) for norm in norms)
