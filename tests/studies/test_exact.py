@@ -39,7 +39,7 @@ def test_an_audit_gives_the_range_of_error_rates_that_its_judge_allows():
     least, most = result.error_range
     assert least <= result.error_rate <= most
     assert result.warnings[0].startswith(f"{round(200 * (most - least))} of 200 ")
-    assert f"{least:.2%} to {most:.2%}" in " ".join(map(str, result.describe()))
+    assert f"{least:.1%} to {most:.1%}" in " ".join(map(str, result.describe()))
 
 
 def test_an_audit_of_the_cube_is_in_no_doubt():

@@ -80,7 +80,7 @@ class AuditResult(Result):
             least, most = (round(rate * self.positions) for rate in self.error_range)
             yield (
                 f"Within the judge's own error, these positions could hold from {least:,} to {most:,} errors: "
-                f"{self.error_range[0]:.2%} to {self.error_range[1]:.2%}."
+                f"{self.error_range[0]:.1%} to {self.error_range[1]:.1%}."
             )
         if self.file is None:
             yield CRITICAL_NOTE
