@@ -45,7 +45,7 @@ def test_each_command_prints_for_people_and_for_programs(tmp_path, words, keys, 
 
 def test_train_and_duel_say_where_a_model_is_and_what_it_cost(tmp_path):
     assert f"model={tmp_path}" in invoke("train", tiny_training("descent"), "--game", "k3", "--out", tmp_path).stdout
-    output = invoke("duel", f"descent:model={tmp_path},label=mine", "random", "--game", "k3").stdout
+    output = invoke("duel", f"descent:model={tmp_path},label=mine", "random", "--game", "k3", "--verbose").stdout
     assert "Model of mine: from a file. It cost 32 games" in output
 
 

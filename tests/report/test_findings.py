@@ -67,6 +67,8 @@ def runs(tmp_path_factory):
     def run(name):
         if name not in made:
             folder, words = root / name, [word.format(folder=root) for word in COMMANDS[name].split()]
+            if words[0] in ("duel", "tournament"):
+                words.append("--verbose")
             shown = CliRunner().invoke(app, [*words, "--out", str(folder)], catch_exceptions=False)
             assert shown.exit_code == 0, shown.output
             result = json.loads((folder / "result.json").read_text())
@@ -127,7 +129,7 @@ def test_a_drawn_duel_is_too_close_to_call_and_gives_its_interval(browser, runs)
     with chromium.visit(browser, run.address) as page:
         finding = page.inner_text(".finding")
         assert f"too close to call: perfect stands at 0 Elo (95% interval -{reach} to +{reach})" in finding
-        assert ("neither agent clearly errs less" in finding, finding in run.terminal) == (True, True)
+        assert ("Neither clearly errs less" in finding, finding in run.terminal) == (True, True)
 
 
 def test_a_tournament_leaves_open_only_the_rating_that_rests_on_a_sweep(browser, runs):
@@ -212,7 +214,6 @@ def test_a_match_shows_what_its_models_cost(browser, runs):
 @pytest.mark.parametrize(
     ("name", "sections"),
     [
-        ("trained", ["error-counts", "accuracy"]),
         ("training", ["curves", "measures"]),
         ("noisy grid", ["error-rates", "audits"]),
     ],
@@ -223,6 +224,12 @@ def test_error_rates_that_rest_on_fragile_boards_carry_the_warning(browser, runs
         for selector in [".finding", *(f"#{section}" for section in sections)]:
             assert UNCERTAIN_RATES in page.inner_text(selector)
     assert (run.terminal.count(UNCERTAIN_RATES), run.terminal.count(CRITICAL_NOTE)) == (2, 1)
+
+
+def test_a_duel_says_whether_fragile_boards_could_change_its_verdict(browser, runs):
+    with chromium.visit(browser, runs("trained").address) as page:
+        assert "The judge's own error could change" in page.inner_text(".finding")
+        assert UNCERTAIN_RATES in page.inner_text("#error-counts")
 
 
 @pytest.mark.parametrize("name", ["swept pool", "trained", "training", "race", "swept grid", "noisy grid"])

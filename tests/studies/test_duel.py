@@ -135,7 +135,7 @@ def test_all_draws_read_sensibly():
 
 def test_identical_games_are_one_sample():
     agents = tiny_training("alphazero", 0, search="none"), tiny_training("alphazero", 0, budget=50)
-    few, many = (ts.duel(*agents, game="k4", opening_plies=0, games=games) for games in (2, 400))
+    few, many = (ts.duel(*agents, game="k4", opening_plies=0, games=games, seeds=1) for games in (2, 400))
     assert many.distinct_games <= 2
     assert (many.elo_interval, many.stronger) == (pytest.approx(few.elo_interval), None)
 

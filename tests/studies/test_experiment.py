@@ -44,7 +44,7 @@ def test_each_seed_of_a_cell_is_the_duel_and_the_audit_of_its_spec_and_trainings
     assert [cell.settings for cell in result.cells][1] == {"agent.budget": 2, "game.epsilon": 0.25}
     cell, spec = result.cells[3], f"{AGENT},budget=20,train.seed=1"
     options = {"game": "diamond:epsilon=0.25", "seed": 1}
-    assert cell.matches[0].by_seed[1] == ts.duel(spec, "random", games=20, **options).mean_score
+    assert cell.matches[0].by_seed[1] == ts.duel(spec, "random", games=20, seeds=1, **options).mean_score
     assert cell.audit.by_seed[1] == ts.audit(spec, positions=50, **options).error_rate
     low, high = cell.audit.error_interval
     assert low <= min(cell.audit.by_seed) <= max(cell.audit.by_seed) <= high

@@ -117,7 +117,7 @@ def test_a_training_outlives_its_parent_and_its_opponent(tmp_path):
 @pytest.mark.parametrize("command", [duel, experiment])
 def test_a_folder_with_no_copies_takes_them_from_where_it_says_they_are(command, tmp_path, monkeypatch):
     """Such a folder names entries of the cache that other code trained, which are no longer found by their keys."""
-    first = command(tmp_path / "run", 4)
+    first = command(tmp_path / "run", 2)  # Such a duel has one seed.
     shutil.rmtree(tmp_path / "run" / "models")
     monkeypatch.setattr("tangled_search.core.storage.cache._FORMAT", "other code")
     forbid_training(monkeypatch)

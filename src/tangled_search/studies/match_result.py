@@ -77,13 +77,12 @@ class MatchResult(Result):
                 yield from describe_agent(side, self.judge, ())
         warnings = [each for each in self.warnings if not (briefly and isinstance(each, FragilityWarning))]
         yield from footnotes(replace(self, warnings=warnings))
-        if (costs := costs_in_words(self.agents)) not in verdict:
-            verdict += f" {costs}"
+        findings = [verdict] if (costs := costs_in_words(self.agents)) in verdict else [verdict, costs]
         if briefly:  # A line for each sentence, so that the answer stands out.
-            answer, *caveats = re.split(r"(?<=\.) ", verdict)
+            answer, *caveats = re.split(r"(?<=\.) ", " ".join(findings))
             yield from (Finding(answer), *caveats)
         else:
-            yield Finding(verdict)
+            yield from map(Finding, findings)
         if (specs := self.repeat) != [side.spec for side in self.agents]:
             yield BREAK
             yield f"For the same games on another machine, give: {shlex.join(specs)}{repeat_options}"
