@@ -4,16 +4,20 @@ Numba's own cache misses edits to a callee's file, and cannot load an index that
 absent. So each kernel gets one folder for each game, named by a hash of every source file that it can reach.
 """
 
+import gc
 import inspect
 import threading
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.compiler import Compiler
 from numba.extending import overload, overload_method, register_jitable
 
+from tangled_search.core.compiled.pasted import PastedCompiler
 from tangled_search.core.own_identity import code_digest
 from tangled_search.core.progress import task
 from tangled_search.core.sources import is_current, modules_digest
@@ -29,9 +33,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels allocate nothing, so they can run without Numba's reference counts. Those are atomic operations on every
 # array passed to a function, which cost more than a tree search does and make threads contend for shared tables.
 JIT_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-INLINE_OPTIONS = {"forceinline": True, **JIT_OPTIONS}
+INLINE_OPTIONS = {"forceinline": True, "pipeline_class": PastedCompiler, **JIT_OPTIONS}
 
 _creating = threading.Lock()
+_watchers: list[Callable[[], None]] = []
 
 
 def inline(function: Function) -> Function:
@@ -78,33 +83,57 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     return cast(Callable[Parameters, Result], call)
 
 
+@contextmanager
+def watching_misses(watcher: Callable[[], None]) -> Iterator[None]:
+    """Call `watcher` whenever a kernel is about to be compiled for the cache, on the thread that needs the kernel."""
+    _watchers.append(watcher)
+    try:
+        yield
+    finally:
+        _watchers.remove(watcher)
+
+
 class _CheckedCache(FunctionCache):  # type: ignore[misc]
-    """Numba's cache behind a lock and checksums: its index is not safe for two writers, and damaged code crashes."""
+    """Numba's cache with checksums, since damaged code crashes. Whoever loads or saves holds the lock of `folder`."""
 
     def __init__(self, function: Callable[..., Any], key: dict[str, Any]) -> None:
         self._key = key
-        self._folder = entry_folder("kernels", key)
+        self.folder = entry_folder("kernels", key)
         # Numba reads this setting once, as it chooses where a function's cache will live.
-        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(self._folder)
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(self.folder)
         try:
-            with locked(self._folder):
-                check_or_clear(self._folder)
+            with locked(self.folder):
+                check_or_clear(self.folder)
                 super().__init__(function)
         finally:
             numba.config.CACHE_DIR = users_folder
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with locked(self._folder):
-            return super().load_overload(signature, context)
+        if (compiled := super().load_overload(signature, context)) is None:
+            for watcher in list(_watchers):
+                watcher()
+        return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with locked(self._folder):
-            super().save_overload(signature, compiled)
-            seal(self._folder, self._key)
+        super().save_overload(signature, compiled)
+        seal(self.folder, self._key)
+
+
+class _KernelCompiler(Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        """Python's collector waits meanwhile. It would walk Numba's many objects again and again."""
+        if not gc.isenabled():
+            return super().compile_extra(function)
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            gc.enable()
 
 
 def _dispatcher(function: Callable[..., Any], owners: tuple[type, ...]) -> Any:
-    dispatcher = numba.njit(nogil=True, **JIT_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, pipeline_class=_KernelCompiler, **JIT_OPTIONS)(function)
+    lock: Callable[[], AbstractContextManager[None]] = nullcontext
     defined = [function, *(owner for owner in owners if issubclass(owner, tuple) and owner is not tuple)]
     if all(map(is_current, defined)):  # A game that is defined in a notebook has no file whose edits could be noticed.
         key = {
@@ -116,10 +145,12 @@ def _dispatcher(function: Callable[..., Any], owners: tuple[type, ...]) -> Any:
         if own := [each for each in defined if is_own(each)]:  # A global is compiled in with the value that it has.
             key["values"] = code_digest(*own)
         dispatcher._cache = _CheckedCache(function, key)
+        # It is held while compiling too, so that another process waits for the result and does not repeat the work.
+        lock = partial(locked, dispatcher._cache.folder)
     compile_signature = dispatcher.compile
 
     def compile_uncharged(signature: Any) -> Any:
-        with uncharged(), task(f"Compiling {function.__module__.removeprefix('tangled_search.')} kernels"):
+        with uncharged(), task(f"Compiling {function.__module__.removeprefix('tangled_search.')} kernels"), lock():
             return compile_signature(signature)
 
     dispatcher.compile = compile_uncharged  # Numba calls this for each new set of argument types.
