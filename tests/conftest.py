@@ -57,6 +57,14 @@ def any_speed():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_compiling_ahead():
+    """The suite has no idle core, and most of its commands lack only one or two kernels."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tangled_search.studies.ahead._LEAST_WORKERS", math.inf)
+        yield
+
+
 @pytest.fixture(scope="session")
 def make_home():
     """A function that makes a folder into a home, with the suite's compiled kernels and nothing else."""

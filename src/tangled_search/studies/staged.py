@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar, get_args
 from tangled_search.core.checked import checked
 from tangled_search.core.errors import InputError
 from tangled_search.core.own_identity import steady_digests
+from tangled_search.studies.ahead import compiling_ahead
 from tangled_search.studies.costs.estimate_result import EstimateResult
 from tangled_search.studies.costs.forecast import dry_run, forecast
 from tangled_search.studies.costs.work import Work
@@ -26,8 +27,13 @@ def staged(stages: Callable[Arguments, Stages[Result]]) -> Callable[Arguments, R
 
     @wraps(stages)
     def command(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        with steady_digests(), closing(begin(*arguments, **keywords)) as steps:
-            forecast(next(steps))
+        with (
+            steady_digests(),
+            closing(begin(*arguments, **keywords)) as steps,
+            compiling_ahead(keywords.get("workers")) as expect,
+        ):
+            expect(work := next(steps))
+            forecast(work)
             try:
                 next(steps)
             except StopIteration as end:
