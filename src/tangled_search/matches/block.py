@@ -102,6 +102,6 @@ def _after_openings(game: Game, openings: Openings, block: Block, numbers: Array
         evaluations=np.zeros((count, 2), np.int64),
         resigned=np.zeros(count, np.bool_),
         replicates=np.full(count, NO_REPLICATE, np.int32),
-        starts=position_keys(game, states[::2]).repeat(2),
+        starts=position_keys(game, states[::2].copy()).repeat(2),
     )
     return games, states
