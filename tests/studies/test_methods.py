@@ -162,7 +162,7 @@ def test_trainings_come_out_equal_even_if_games_change_their_cost(ratio, power):
     lineup = lineup_of("alphazero", "descent", game="moser")
     first, second = map(seconds, equal_time._with_equal_training(lineup, lambda all: list(map(seconds, all))).agents)
     assert 1 / 1.1 < first / second < 1.1
-    assert 0.7 < 3 * (first + second) / sum(map(seconds, lineup.agents)) < 1.4
+    assert 0.7 < 4 * (first + second) / sum(map(seconds, lineup.agents)) < 1.4
 
 
 @pytest.fixture

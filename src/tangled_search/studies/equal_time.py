@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple, cast
@@ -20,7 +19,6 @@ from tangled_search.agents.registry import given_training, parse_agent, spec_wit
 from tangled_search.agents.searching import SearchingAgent
 from tangled_search.agents.seat import consult
 from tangled_search.core.arrays import Array
-from tangled_search.core.defaults import MATCH_SEEDS
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.seeds import fingerprint
@@ -42,10 +40,13 @@ from tangled_search.studies.costs.work import Work, work_of_match
 from tangled_search.studies.exact.positions import to_ask
 from tangled_search.studies.lineup import Entrant, Lineup
 
-_PILOT_SHARE = 1 / 24  # Of a default training.
-_TOLERANCE = 1.06  # Times within this ratio are left as they are.
+# Shares of the mean default training. With the timings, three seeds cost about what one default model of each would.
+_TRAINING_SHARE = 1 / 4
+_PILOT_SHARES = 1 / 128, 1 / 32, 1 / 8
+_MOVE_TOLERANCE = 1.04  # Times within this ratio are left as they are.
 _BUDGETS_FILE = "budgets.json"
 _MOVE_ROUNDS = 6
+_LEAST_GAMES = 64  # Whose positions are timed.
 _ROUND_SECONDS = 0.15  # For each agent.
 _MOST_BUDGET = 100_000
 _LEAST_GAIN = 1.02  # A larger budget that adds fewer leaves than this is of no use: the search has proved its moves.
@@ -145,10 +146,10 @@ def work_of_lineup(
 
 
 def _with_equal_training(lineup: Lineup, timer: Timer) -> Lineup:
-    """Short pilots give the cost of a game. That changes as a network learns, so the first seed is a check on them.
+    """Pilot trainings give the cost of a game. It changes as a network learns, so the last pilot is a long one.
 
-    The time is a third of the mean default training, so that three seeds cost what one default model each would. If a
-    run already holds some of the rivals, the time is theirs.
+    The earlier ones let the rivals' last pilots take equally long. Side by side, they then meet the same load on the
+    machine. If a run already holds some of the rivals, the others get their time.
     """
     rivals = training_rivals(lineup)
     usual = {place: _games(each) for place, each in rivals.items() if place >= lineup.held}
@@ -164,19 +165,15 @@ def _with_equal_training(lineup: Lineup, timer: Timer) -> Lineup:
         seconds = timer([_trainee(trial.entrants[place]) for place in rivals]) or ()
         return {place: max(each, _LEAST_SECONDS) for place, each in zip(rivals, seconds, strict=False)}
 
-    pilots = scaled(lineup, dict.fromkeys(usual, _PILOT_SHARE))
-    if not (seconds := time(pilots)):
-        return scaled(lineup, dict.fromkeys(usual, 1 / MATCH_SEEDS))
-    if held:
-        goal = fmean(seconds[place] for place in held)
-    else:
-        goal = fmean(seconds[place] * usual[place] / _games(pilots.entrants[place]) for place in usual) / MATCH_SEEDS
-    first = scaled(pilots, {place: goal / seconds[place] for place in usual})
-    if not (seconds := time(first)):
-        return first
-    # The training that came nearest stands, and those that were too far from it are done again.
-    goal = min((seconds[place] for place in held or usual), key=partial(_ratio, goal))
-    return scaled(first, {place: goal / seconds[place] for place in usual if _ratio(goal, seconds[place]) > _TOLERANCE})
+    trial = scaled(lineup, dict.fromkeys(usual, _PILOT_SHARES[0]))
+    for share in (*_PILOT_SHARES[1:], _TRAINING_SHARE):
+        if not (seconds := time(trial)):
+            return scaled(lineup, dict.fromkeys(usual, _TRAINING_SHARE))
+        goal = share * fmean(seconds[place] * usual[place] / _games(trial.entrants[place]) for place in usual)
+        if held:
+            goal = share / _TRAINING_SHARE * fmean(seconds[place] for place in held)
+        trial = scaled(trial, {place: goal / seconds[place] for place in usual})
+    return trial
 
 
 def _trainee(entrant: Entrant) -> Trainee:
@@ -216,7 +213,7 @@ def _with_equal_moves(lineup: Lineup, match: Match) -> Lineup:
 def _equal_budgets(rivals: dict[str, Entrant], held: list[str], opening_plies: int, batch: int) -> dict[str, int]:
     """The slowest rival, or the slowest that is `held`, keeps its budget. The others' moves are to take as long."""
     agents = {name: each.agent for name, each in rivals.items()}
-    positions = sample_games(list(agents.values())[:2], opening_plies, CAREFUL_SECONDS)[0]
+    positions = sample_games(list(agents.values())[:2], opening_plies, CAREFUL_SECONDS, max(batch, _LEAST_GAMES))[0]
     count = max(len(positions) // batch, 1)  # Each batch has positions from all stages of the game.
     batches = [np.resize(positions[start::count], (batch, positions.shape[1])) for start in range(count)]
     timings = _time_moves(agents, batches)
@@ -229,7 +226,7 @@ def _equal_budgets(rivals: dict[str, Entrant], held: list[str], opening_plies: i
         if name != pacer and name not in held
     }
     for _ in range(_MOVE_ROUNDS):
-        last = {name: trial for name, trial in last.items() if _ratio(trial.share, 1) > _TOLERANCE}
+        last = {name: trial for name, trial in last.items() if _ratio(trial.share, 1) > _MOVE_TOLERANCE}
         if not last:
             break
         before = budgets.copy()

@@ -108,18 +108,21 @@ def _time_foreign_agent(agent: Agent[Any], positions: Array, seconds: float) -> 
     return Cost(float(np.mean(times[1:] or times or [0])))  # The first move may pay for set-up.
 
 
-def sample_games(agents: Sequence[Agent[Any]], opening_plies: int, seconds: float) -> tuple[Array, float]:
+def sample_games(
+    agents: Sequence[Agent[Any]], opening_plies: int, seconds: float, count: int | None = None
+) -> tuple[Array, float]:
     """The positions of a few games between two agents, and the mean number of moves in one.
 
     Good players win early, so the games are played with as much of the budgets as `seconds` allows. An agent that is
-    not a built-in search moves at random, and so do both if there is no time, or if all games are equally long.
+    not a built-in search moves at random, and so do both if there is no time. So they do where all games are equally
+    long, unless a `count` of games is given for a finer timing.
     """
-    game = agents[0].game
-    seeds = draw_seeds(generator("rehearsal"), _SAMPLE_GAMES)
-    starts = random_openings(game, np.full(_SAMPLE_GAMES, opening_plies * game.turn_parts), seeds)[0]
+    game, is_rough, count = agents[0].game, count is None, count or _SAMPLE_GAMES
+    seeds = draw_seeds(generator("rehearsal"), count)
+    starts = random_openings(game, np.full(count, opening_plies * game.turn_parts), seeds)[0]
     plies = _play_out(game, starts)
     searchers = {}
-    if seconds and len(plies[-1]) < _SAMPLE_GAMES:
+    if seconds and not (is_rough and len(plies[-1]) == count):
         for side, agent in enumerate(agents):
             if isinstance(agent, SearchingAgent) and not agent.is_foreign:
                 searchers[side] = (ready := agent.for_timing()), ready.search().with_stand_ins()[0]
@@ -139,7 +142,7 @@ def sample_games(agents: Sequence[Agent[Any]], opening_plies: int, seconds: floa
 
     if searchers:
         plies = time_pieces(play, growing(4, max(_budget_of(*each) for each in searchers.values())), seconds)[-1].result
-    return np.concatenate(plies), sum(map(len, plies)) / _SAMPLE_GAMES
+    return np.concatenate(plies), sum(map(len, plies)) / count
 
 
 def _play_out(game: Game, states: Array, improve: Callable[[Array, Array, Array], None] | None = None) -> list[Array]:
