@@ -11,6 +11,7 @@ from scipy import stats
 from typer.testing import CliRunner
 
 import tangled_search as ts
+from tangled_search.agents.mcts import MctsAgent
 from tangled_search.agents.registry import parse_agent, spec_with
 from tangled_search.cli.main import app
 from tangled_search.learning.training import Training
@@ -276,3 +277,16 @@ def test_the_verdict_says_whether_the_judge_s_error_could_change_it(monkeypatch,
 def test_doubtful_positions_are_counted_for_one_side_and_then_the_other():
     answers = Answers(np.array([[True, False], [True, False], [True, True]]), np.array([True, False, False]))
     assert [answers.favouring(agent).sum(axis=0).tolist() for agent in (0, 1)] == [[2, 2], [3, 1]]
+
+
+def test_a_thread_s_first_search_is_not_charged_for_set_up(monkeypatch):
+    decide, clock = MctsAgent.decide, [0.0]
+
+    def slow_at_first(self, states, seeds):
+        clock[0] += 0.001 if clock[0] else 0.1
+        return decide(self, states, seeds)
+
+    monkeypatch.setattr(MctsAgent, "decide", slow_at_first)
+    monkeypatch.setattr("tangled_search.agents.seat.cpu_seconds", lambda: clock[0])
+    result = ts.duel("mcts:budget=5", "random", games=2, workers=2, **HEX)
+    assert result.agents[0].cpu_seconds == pytest.approx(clock[0] - 0.1)

@@ -157,6 +157,11 @@ class Agent(ABC, Generic[SettingsT]):
         return self.settings.seconds is None
 
     @property
+    def is_pure(self) -> bool:
+        """Whether asking for the same moves again would change nothing, and do the same work."""
+        return False
+
+    @property
     def identity(self) -> dict[str, Any]:
         """Everything that the agent's moves depend on, as JSON values. It is complete only after `prepare`."""
         settings = self.settings.model_dump(mode="json", exclude={"adjudicator", "label"})

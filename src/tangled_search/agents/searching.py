@@ -43,6 +43,10 @@ class SearchingAgent(Agent[SettingsT]):
         return super().repeatable and not self.reuses_tree
 
     @property
+    def is_pure(self) -> bool:
+        return self.repeatable and self.move_seconds is None and self.referee.instant and not self.is_foreign
+
+    @property
     def openings_at_once(self) -> int | None:
         return 1 if self.reuses_tree else super().openings_at_once
 

@@ -20,6 +20,8 @@ from tangled_search.search.decisions import Decisions
 Histories = Sequence[Sequence[int] | None] | Array  # An array is int [games, plies], padded with NO_MOVE.
 
 _lone_game = threading.RLock()  # One for all agents, since two classes may keep their memories in the same module.
+_thread = threading.local()
+_SHORT_SECONDS = 0.2
 
 
 class Seat:
@@ -46,6 +48,9 @@ class Seat:
             start = cpu_seconds()
             with agent.children.charging() if is_own else nullcontext():
                 parts = self._from_sessions(games, shown, seeds, histories) or [agent.decide(shown, seeds)]
+            if _is_first_on_thread(agent) and cpu_seconds() - start < _SHORT_SECONDS:
+                # It paid for fresh memory, which would be a large part of a short match's time. So it is timed again.
+                start, parts = cpu_seconds(), [agent.decide(shown, seeds)]
             self.cpu_seconds += cpu_seconds() - start
         if is_own:
             for part in parts:
@@ -129,6 +134,15 @@ class _MoveSession(GameSession):
 def undisturbed(*agents: Agent[Any]) -> AbstractContextManager[Any]:
     """The context in which to play whole games of these agents."""
     return _lone_game if any(each.plays_alone for each in agents) else nullcontext()
+
+
+def _is_first_on_thread(agent: Agent[Any]) -> bool:
+    """Whether this thread has just run the agent's kind of search for the first time, and could do so again freely."""
+    seen = vars(_thread).setdefault("seen", set())
+    if not agent.is_pure or (kind := (type(agent), agent.settings.budget)) in seen:
+        return False
+    seen.add(kind)
+    return True
 
 
 def _require_decisions(agent: Agent[Any], decisions: Any, count: int) -> None:

@@ -11,14 +11,12 @@ import numpy as np
 from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.bits import copy_words, random_below
 from tangled_search.core.compiled.kernels import inline, kernel
-from tangled_search.core.compiled.scratch import recycled_array
 from tangled_search.games.referee import Referee
 from tangled_search.games.rules import Rules, playout
 from tangled_search.search.leaves import InKernel, Leaves
 from tangled_search.search.mcts import visit_tree
 from tangled_search.search.mcts.visit_tree import ROOT, Trees, VisitForest, VisitSearch, back_up, expand, value_ending
 
-_MAX_RECYCLED_TREE_BYTES = 500_000  # A larger tree gains more from the huge pages that NumPy asks for.
 _NODE = np.dtype(
     [
         *visit_tree.NODE_FIELDS,
@@ -38,10 +36,6 @@ class Uct(VisitSearch[UctParameters]):
 
     def __init__(self, referee: Referee, parameters: UctParameters) -> None:
         super().__init__(referee, None, parameters)
-
-    def new_nodes(self, shape: tuple[int, int]) -> Array:
-        small = shape[1] * _NODE.itemsize <= _MAX_RECYCLED_TREE_BYTES
-        return recycled_array(shape, _NODE) if small else super().new_nodes(shape)
 
     def plant(self, states: Array, streams: Array, budget: int) -> VisitForest:
         return VisitForest(self, _advance, states, streams, budget)

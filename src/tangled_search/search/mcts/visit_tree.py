@@ -12,6 +12,7 @@ import numpy as np
 
 from tangled_search.core.arrays import Array, Record, copy_records
 from tangled_search.core.compiled.kernels import inline, kernel
+from tangled_search.core.compiled.scratch import recycled_array
 from tangled_search.games.openings import NO_MOVE
 from tangled_search.games.referee import Referee
 from tangled_search.games.rules import Rules, mover_sign
@@ -29,6 +30,7 @@ from tangled_search.search.leaves import (
 
 ParametersT = TypeVar("ParametersT")
 
+_MAX_RECYCLED_TREE_BYTES = 500_000  # A larger tree gains more from the huge pages that NumPy asks for.
 ROOT = 0
 NOT_WAITING, WAITING_FOR_EVALUATOR, WAITING_FOR_REFEREE = range(3)
 
@@ -77,7 +79,8 @@ class VisitSearch(TreeSearch, Generic[ParametersT]):
         return self.capacity(budget) * self.node.itemsize
 
     def new_nodes(self, shape: tuple[int, int]) -> Array:
-        return np.empty(shape, self.node)
+        is_small = shape[1] * self.node.itemsize <= _MAX_RECYCLED_TREE_BYTES
+        return recycled_array(shape, self.node) if is_small else np.empty(shape, self.node)
 
     def amend(self, trees: Trees, decisions: Decisions) -> None:
         """Overwrite whatever this search does not decide by visit counts."""
