@@ -16,6 +16,9 @@ from tangled_search.agents.registry import parse_agent, spec_with
 from tangled_search.cli.main import app
 from tangled_search.learning.training import Training
 from tangled_search.matches.context import Context
+from tangled_search.matches.match import Match
+from tangled_search.stats.estimates import Estimate
+from tangled_search.stats.intervals import wilson_interval
 from tangled_search.stats.records import Block
 from tangled_search.studies import equal_time
 from tangled_search.studies.caveats import costs_in_words
@@ -68,12 +71,19 @@ def test_the_intervals_are_at_least_student_s_over_the_seeds(tmp_path):
     games = ts.read_match(tmp_path).games
     means = [(1 + games.results_for(0)[games.openings % 3 == seed].mean()) / 2 for seed in range(3)]
     reach = stats.t.ppf(0.975, 2) * stats.sem(means) / (result.mean_score * (1 - result.mean_score))
-    assert result.elo_interval[1] - result.elo >= 400 / np.log(10) * reach - 1e-6
+    assert result.elo_interval[1] - result.elo == pytest.approx(400 / np.log(10) * reach, rel=0.03)
+    assert [(each.wins + each.draws / 2) / 200 for each in result.by_seed] == pytest.approx(means)
     assert games.score_of(0)[1:] == result.score_interval
     asked = result.accuracy
     assert asked.positions == 3000
     low, high = stats.binomtest(asked.errors[0], asked.positions).proportion_ci(method="wilson")
     assert asked.error_intervals[0][1] - asked.error_intervals[0][0] > 2 * (high - low)
+
+
+@pytest.mark.parametrize("games", [20, 200, 2000])
+def test_one_loss_does_not_hide_a_lead(games):
+    score = Estimate(share := 1 - 1 / (3 * games), *wilson_interval(share, 3 * games))
+    assert score.widened([1, 1, 1 - 1 / games], games).as_elo().low > score.as_elo().low - 50 > 300
 
 
 def test_a_tournament_has_seeds_only_where_a_learner_plays(tmp_path):
@@ -194,7 +204,7 @@ def test_the_printed_specs_give_the_same_games_on_another_machine(slow_leaves, t
     assert {model["origin"] for side in first["agents"] for model in side["models"]} == {"trained"}
     assert sum(-(-max(len(line), 1) // 80) for line in lines) <= 24
     words = shlex.split(lines[-1].partition("give: ")[2])
-    assert words == [*first["repeat"], "--positions", str(3 * 30 * 12)]
+    assert words == [*first["repeat"], "--seeds", "3", "--positions", str(3 * 30 * 12)]
 
     slow_leaves(0.5)
     again = json.loads(CliRunner().invoke(app, ["duel", *words, "--json", *options, str(tmp_path / "b")]).stdout)
@@ -213,6 +223,31 @@ def test_a_run_keeps_its_counts_and_a_newcomer_is_fitted_to_them(slow_leaves, tm
     assert more.repeat == [*first.repeat, "mcts:budget=600"]
     with pytest.raises(ts.InputError, match="a different run"):
         ts.tournament(["descent", "alphazero", "mcts"], equal_time=False, **options)
+
+
+@pytest.mark.parametrize("command", [ts.duel, lambda *specs, **options: ts.tournament(specs, **options)])
+def test_an_interrupted_run_with_no_folder_goes_on_with_its_counts(slow_leaves, monkeypatch, command):
+    slow_leaves(3)
+    options, play = {"game": "diamond", "games": 620, "workers": 1}, Match.play
+
+    def first_block_only(self, block, *arguments):
+        if block.start:
+            raise KeyboardInterrupt
+        return play(self, block, *arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Match, "play", first_block_only)
+        command("alphazero", "descent", **options)
+    slow_leaves(0.5)
+    monkeypatch.delattr(Training, "next_round")
+    result = command("alphazero", "descent", **options)
+    assert (result.games, [side.settings["budget"] for side in result.agents]) == (620, [200, 600])
+
+
+def test_the_printed_options_keep_the_seeds_and_the_anchor(slow_leaves):
+    slow_leaves(3)
+    result = ts.tournament(["alphazero:train.games=0", "mcts"], game="diamond", games=4, anchor="mcts")
+    assert list(result.describe_briefly())[-1].endswith(" mcts:budget=600 --seeds 2 --anchor mcts:budget=600")
 
 
 def test_a_repeat_times_and_trains_nothing(slow_leaves, monkeypatch):
@@ -247,8 +282,9 @@ def test_a_key_can_be_added_to_any_spec(spec):
 
 
 def test_the_verdict_says_how_unequal_the_costs_were():
-    result = ts.duel(QUICK, "descent:budget=400,train.games=32", games=6, **HEX)
+    result = ts.duel(QUICK, "descent:budget=400,train.games=32", games=60, **HEX)
     assert costs_in_words(result.agents) in result.verdict
+    assert result.stronger and "method" not in result.verdict  # Both are one method.
     one, other = (replace(side, label=name, moves=1) for side, name in zip(result.agents, "AB", strict=True))
     one = replace(one, cpu_seconds=1.0, training_cpu_seconds=14.0)
     assert costs_in_words([one, replace(other, cpu_seconds=3.5, training_cpu_seconds=10.0)]) == (

@@ -68,7 +68,7 @@ def run_of_match(command: str, context: Context, match: Match, out: PathLike | N
     key = [match.identity, match.pairings, match.size, instances]
     run = Run(command if instances is None else POOLED.format(command), out, match.agents, spenders, key)
     folder = run.read()
-    if instances is None:
+    if instances is None and out is not None:  # With no `out`, the folder's name already stands for the match.
         require_same_match(folder, match, prepared=False)
     return run
 

@@ -47,7 +47,7 @@ def experiment_page(folder: Path, run: dict[str, Any], record: dict[str, Any]) -
     cells = result.cells[:_MAX_CELLS_DRAWN]
     drawn = dict(zip(figures.numbered([cell.label for cell in cells]), cells, strict=True))
     spread = "With 95% intervals over seeds." if len(result.seeds) > 1 else "With 95% intervals for this one seed only."
-    parts = [*_sweeps(result.cells, spread), *parts, *_audits(drawn, spread), *_strength(drawn, spread)]
+    parts = [*_sweeps(result, spread), *parts, *_audits(drawn, spread), *_strength(drawn, spread)]
 
     matches = [match for cell in result.cells for match in cell.matches] + result.comparisons
     groups = _grouped_games(folder, matches)
@@ -81,26 +81,30 @@ def _curves(pool: PoolRatings, game: str, seeds: list[int]) -> Card:
     return Card("race", "Strength against training time", caption, figure, wide=True)
 
 
-def _sweeps(cells: list[CellSummary], spread: str) -> list[Card]:
+def _sweeps(result: ExperimentResult, spread: str) -> list[Card]:
     """A figure for each measure, against the swept settings."""
+    cells = result.cells
     if not (swept := [cell for cell in cells if cell.swept_settings][:_MAX_CELLS_DRAWN]):
         return []
 
-    def card(name: str, measure: str, shares: list[Estimate], note: str = "") -> Card:
+    def card(name: str, measure: str, shares: list[Estimate], note: str = "", spread: str = spread) -> Card:
         figure = partial(sweep_figure, swept, shares, measure)
         return Card(f"sweep-{name}", f"Settings and the {measure}", f"{spread} {note}".strip(), figure, wide=True)
 
     cards, met, unsuitable = [], matches_by_opponent(swept), unsuitable_opponents(cells)
     if scores := [Estimate(cell.pool.mean_score, *cell.pool.score_interval) for cell in swept if cell.pool]:
-        cards.append(card("pool", POOL_MEASURE, scores))
+        has_seeds = result.pool is not None and result.pool.curves  # A pool with no learners is played once.
+        cards.append(card("pool", POOL_MEASURE, scores, spread=spread if has_seeds else "With 95% intervals."))
     for opponent in telling_opponents(cells)[:_MAX_OPPONENTS_DRAWN]:
         number, scores = str(list(met).index(opponent) + 1), [match.score for match in met[opponent]]
         cards.append(card(number, match_measure(opponent), scores, unsuitable.get(opponent, "")))
     if audits := [cell.audit for cell in swept if cell.audit]:
         doubt = any(audit.uncertain_positions for audit in audits)
         rates = [Estimate(audit.error_rate, *audit.error_interval) for audit in audits]
-        note = f"{CRITICAL_NOTE} {UNCERTAIN_RATES * doubt}"
-        cards.append(card("audit", AUDIT_MEASURE + " (uncertain)" * doubt, rates, note))
+        if doubt:
+            cards.append(card("audit", f"{AUDIT_MEASURE} (uncertain)", rates, f"{CRITICAL_NOTE} {UNCERTAIN_RATES}"))
+        else:
+            cards.append(card("audit", AUDIT_MEASURE, rates, CRITICAL_NOTE))
     return cards
 
 

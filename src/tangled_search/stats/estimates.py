@@ -43,15 +43,19 @@ class Estimate(NamedTuple):
         """The Elo, on the logistic scale, of this mean score on [0, 1]."""
         return Estimate(*map(elo, self))
 
-    def widened(self, means: Sequence[float]) -> "Estimate":
+    def widened(self, means: Sequence[float], games: float) -> "Estimate":
         """This mean score, with Student's interval over the `means` of seeds or instances wherever that is wider.
 
-        The interval is symmetric in Elo, since scores near 0 or 1 vary far more to one side than to the other.
+        Each of those has about so many `games`. The interval is symmetric in Elo, since scores near 0 or 1 vary far
+        more to one side than to the other.
         """
         if len(means) < 2 or not 0 < self.value < 1:
             return self
-        reach = student_95(len(means)) * stdev(means) / math.sqrt(len(means))
-        odds = math.exp(-reach / (self.value * (1 - self.value)))  # The odds of either limit, as a factor.
+        # The spread of the log odds. Converting the scores' overstates it where a few upsets fall to one seed, and
+        # taking each seed's own overstates it where some win nearly all and others lose nearly all.
+        own = [math.log((games * mean + 0.5) / (games * (1 - mean) + 0.5)) for mean in means]
+        spread = min(stdev(means) / (self.value * (1 - self.value)), stdev(own))
+        odds = math.exp(-student_95(len(means)) * spread / math.sqrt(len(means)))  # Those of either limit, as a factor.
         low, high = (share * odds / (share * odds + 1 - share) for share in (self.value, 1 - self.value))
         return Estimate(self.value, min(low, self.low), max(1 - high, self.high))
 

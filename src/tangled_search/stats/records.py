@@ -99,6 +99,13 @@ class Games(NamedTuple):
         results = self.results_for(player)
         return {name: Tally.of(results[self.players[:, seat] == player]) for seat, name in enumerate(seats)}
 
+    def tallies_by_replicate(self, player: int) -> list[Tally]:
+        if self.replicates.max() == NO_REPLICATE:
+            return []
+        counts = np.zeros((self.replicates.max() + 1, 3), np.int64)
+        np.add.at(counts, (self.replicates, 1 - np.sign(self.results_for(player)).astype(np.int64)), 1)
+        return [Tally(*row) for row in counts.tolist()]
+
     def final_states(self, game: Game) -> Array:
         return states_after(game, self.moves)
 
@@ -108,10 +115,13 @@ class Games(NamedTuple):
 
     def score_of(self, player: int) -> Estimate:
         """`player`'s mean score on [0, 1] against its one opponent in these games."""
-        score = Estimate(*score_of_pairs(*self.distinct_pairs(player)[1:]))
         replicates = np.unique(self.replicates, return_inverse=True)[1]
         means = np.bincount(replicates, (1 + self.results_for(player)) / 2) / np.bincount(replicates)
-        return score.widened(means.tolist())
+        return self.score_alone(player).widened(means.tolist(), len(replicates) / len(means))
+
+    def score_alone(self, player: int) -> Estimate:
+        """`score_of`, without the spread between replicates."""
+        return Estimate(*score_of_pairs(*self.distinct_pairs(player)[1:]))
 
     def distinct_pairs(self, player: int) -> tuple[Array, Array, Array]:
         """Each distinct pair of games: its moves as one value, `player`'s mean score on [0, 1], and its count."""

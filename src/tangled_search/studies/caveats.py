@@ -27,9 +27,10 @@ def qualified(finding: str, evidence: Evidence, *, is_firm: bool) -> str:
 
 
 def compares_methods(sides: Sequence[Side]) -> bool:
-    """Whether there are learners, and the intervals include the luck of every one's training."""
+    """Whether a learner meets another method, and the intervals include the luck of every training."""
     counts = {len(side.models) for side in sides}
-    return 1 not in counts and max(counts) > 1
+    methods = {(side.settings.get("name"), side.settings.get("class")) for side in sides}
+    return 1 not in counts and max(counts) > 1 and len(methods) > 1
 
 
 def costs_in_words(sides: Sequence[Side]) -> str:
@@ -57,4 +58,5 @@ def _excess(seconds: Mapping[str, float], what: str, names_both: bool) -> str:
     other = f" as {least}" if names_both else ""
     if not seconds[least]:
         return f"{most} took CPU time {what} where {least} took none"
-    return f"{most} took {format_figures(seconds[most] / seconds[least], 2)} times as much CPU time {what}{other}"
+    ratio = seconds[most] / seconds[least]
+    return f"{most} took {format_figures(ratio, 3 if ratio < 1.25 else 2)} times as much CPU time {what}{other}"

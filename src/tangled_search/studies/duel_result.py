@@ -16,7 +16,7 @@ from tangled_search.studies.caveats import compares_methods, qualified
 from tangled_search.studies.evidence import Evidence, Side
 from tangled_search.studies.exact.accuracy import Accuracy, accuracy_of
 from tangled_search.studies.match_result import MatchResult, costs_of
-from tangled_search.studies.wording import heading
+from tangled_search.studies.wording import format_tally, heading
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +27,7 @@ class DuelResult(MatchResult, HasElo):
     draws: int
     losses: int
     by_seat: dict[str, Tally]
+    by_seed: list[Tally]  # For each training seed or instance, if there are several.
     mean_score: float
     score_interval: tuple[float, float]
     elo: float | None  # None after a clean sweep.
@@ -58,8 +59,10 @@ class DuelResult(MatchResult, HasElo):
                 f"{test.bounds[1]:+.2f}. An early stop biases the Elo and its interval, so rely on the test's verdict."
             )
         accuracy = [_accuracy_section(self.accuracy, self.agents)] if self.accuracy else []
+        if self.by_seed and self.instances is None:
+            yield Section(self._seed_rows(), "Each training seed", "seeds")
         yield from self._describe_sides(self.agents, accuracy)
-        yield from self._describe_verdict(self.verdict, self._repeat_options)
+        yield from self._describe_verdict(self.verdict)
 
     def describe_briefly(self) -> Description:
         first, second = self.agents
@@ -71,12 +74,20 @@ class DuelResult(MatchResult, HasElo):
             for side, wins, rate in zip(self.agents, (self.wins, self.losses), rates, strict=True)
         ]
         yield Section(table)
-        yield from self._describe_verdict(self.verdict, self._repeat_options, briefly=True)
+        yield from self._describe_verdict(self.verdict, briefly=True)
 
-    @property
-    def _repeat_options(self) -> str:
+    def _seed_rows(self) -> list[dict[str, object]]:
+        table: list[dict[str, object]] = [
+            {"seed": seed, f"won-drawn-lost by {self.agents[0].label}": format_tally(tally)}
+            for seed, tally in zip(self.seeds, self.by_seed, strict=False)
+        ]
+        for row, rates in zip(table, self.accuracy.by_seed if self.accuracy else (), strict=False):
+            row |= {f"errors of {side.label}": f"{rate:.2%}" for side, rate in zip(self.agents, rates, strict=True)}
+        return table
+
+    def _repeat_options(self) -> list[str]:
         """A larger budget in a spec would otherwise lower the number of positions."""
-        return f" --positions {self.accuracy.positions}" if self.accuracy else ""
+        return ["--positions", str(self.accuracy.positions)] if self.accuracy else []
 
     def _tables(self) -> Tables:
         return {"agents": rows(self.agents), "by_seat": keyed_rows("seat", self.by_seat)}
@@ -114,6 +125,7 @@ def duel_figures(games: Games, seats: Sequence[str]) -> dict[str, Any]:
         "distinct_games": len(distinct_rows(games.lines)[0]),
         **asdict(Tally.of(games.results_for(0))),
         "by_seat": games.tallies_by_seat(0, seats),
+        "by_seed": games.tallies_by_replicate(0),
         **score_fields(games.score_of(0)),
     }
 
@@ -189,7 +201,9 @@ def _finding(labels: Sequence[str], games: Games, accuracy: Accuracy | None, *, 
         words = f"{opening} too close to call: {leader} stands at {lead.in_sentence()} against {trailer}."
     if accuracy is not None:
         words += " Neither clearly errs less in critical positions."
-    return f"{words} More seeds would narrow the interval." if methods else words
+    if games.score_of(0) != games.score_alone(0):
+        words += " The spread between seeds or instances sets the interval, so more of those would narrow it."
+    return words
 
 
 def _pairs(count: int) -> str:

@@ -28,6 +28,7 @@ class Reading(NamedTuple):
 
     by_seed: Sequence[float]
     sampled: Estimate  # With the error of its games or positions alone.
+    games: int = 0  # For each seed, if it is a score in a pool.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,7 +38,7 @@ from tangled_search.nets.model_file import read_model
 from tangled_search.studies.costs.samples import sample_games
 from tangled_search.studies.costs.work import Work, work_of_match
 from tangled_search.studies.exact.positions import to_ask
-from tangled_search.studies.lineup import Entrant, Lineup
+from tangled_search.studies.lineup import Entrant, Lineup, first_part
 
 # Shares of the mean default training. With the timings, three seeds cost about what one default model of each would.
 _TRAINING_SHARE = 1 / 4
@@ -111,6 +111,10 @@ def repeat_specs(lineup: Lineup) -> list[str]:
         keys[place]["budget"] = each.agent.settings.budget
     for place, each in training_rivals(lineup).items():
         keys[place]["train.games"] = _games(each)
+    for place, each in lineup.learners.items():
+        given = given_training(each.spec)
+        if each.terms.seed is None and given is not None and "seed" not in given.model_fields_set:
+            keys[place]["train.seed"] = given.seed  # The run's trainings did not follow its seed.
     return [spec_with(each.spec, more) for each, more in zip(lineup.entrants, keys, strict=True)]
 
 
@@ -124,9 +128,7 @@ def make_ready(lineup: Lineup, match: Match, executor: Executor, models: RunMode
     executor.tabulate(agent.referee for agent in lineup.agents)
     lineup = _with_equal_training(lineup, train)
     executor.make_ready(lineup.enter(match).all_agents, models)
-    lineup = _with_equal_moves(lineup, match)
-    executor.prepare(lineup.enter(match).all_agents)
-    return replace(lineup, held=len(lineup.entrants))
+    return replace(_with_equal_moves(lineup, match), held=len(lineup.entrants))
 
 
 def work_of_lineup(
@@ -139,6 +141,7 @@ def work_of_lineup(
             return [read_model(each.cached_model.path).card.cost.cpu_seconds for each in trainees]
         return None
 
+    lineup = lineup.in_run(context, first_part(run.path, instances))
     match = _with_equal_training(lineup, look_up).enter(match)
     untimed = [match.agents[place] for place in move_rivals(lineup)] if _has_open_moves(lineup) else []
     asked = [to_ask(agent, positions) for agent in match.agents]

@@ -141,8 +141,12 @@ class ExperimentResult(Result):
         if measures:
             headline, *settings = effects_in_words(self.effects, measures[0])
             settings.insert(0, f"{headline} {_ONE_SEED}" if len(self.seeds) == 1 else headline)
-        if AUDIT_MEASURE in measures[1:]:  # Errors often separate cells that draw their games.
-            settings.append(effects_in_words(self.effects, AUDIT_MEASURE)[0])
+        proven = {each.key for each in self.effects if each.clear and each.measure == measures[0]}
+        for measure in measures[1:]:  # One with more games, or errors, may separate cells that the first cannot.
+            clear = {each.key for each in self.effects if each.clear and each.measure == measure}
+            if measure == AUDIT_MEASURE or clear - proven:
+                settings += effects_in_words(self.effects, measure)[: 1 + len(clear) if clear - proven else 1]
+            proven |= clear
         verdict, pool = experiment_verdict(self), [self.pool.verdict] if self.pool else []
         findings = [verdict, *settings, *pool] if self.comparisons else [*settings, verdict]
         return [*findings, *unsuitable_opponents(self.cells).values()]
@@ -240,8 +244,8 @@ def unsuitable_opponents(cells: Sequence[CellSummary]) -> dict[str, str]:
         best = max(matches, key=lambda match: match.mean_score)
         level = [match for match in matches if not best.score.minus(match.score).sign]
         for outcome, fault, verb, advice in (
-            ("wins", "is too weak", "win", "Choose a stronger opponent, or add [pool]."),
-            ("losses", "is too strong", "lose", "Choose a weaker opponent, or add [pool]."),
+            ("wins", "is too weak", "win", "Choose a stronger opponent, or go by a [pool]."),
+            ("losses", "is too strong", "lose", "Choose a weaker opponent, or go by a [pool]."),
             ("draws", "draws too often", "draw", "Choose another opponent or a larger board, or add [audit]."),
         ):
             alike = [match for match in level if getattr(match, outcome) >= _ONE_SIDED * match.games]

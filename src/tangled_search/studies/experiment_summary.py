@@ -94,7 +94,7 @@ def _pool_readings(pool: Pool, evidence: Evidence) -> Iterator[Reading]:
             if other != own
         ]
         by_seed = np.mean([_means(seeds) for seeds in rivals], axis=0)
-        yield Reading(by_seed.tolist(), _sampled_score(rivals))
+        yield Reading(by_seed.tolist(), _sampled_score(rivals), sum(_games(seeds[0]) for seeds in rivals))
 
 
 def pooled_warnings(results: Iterable[dict[str, Any]]) -> list[str]:
@@ -138,7 +138,7 @@ def cell_summary(
 
 
 def _pool_score(reading: Reading) -> PoolScore:
-    score = reading.sampled.widened(reading.by_seed)
+    score = reading.sampled.widened(reading.by_seed, reading.games)
     return PoolScore(mean_score=score.value, score_interval=(score.low, score.high), by_seed=list(reading.by_seed))
 
 
@@ -171,7 +171,7 @@ def _audit_summary(audits: list[dict[str, Any]]) -> AuditSummary:
 
 def pooled_score(seeds: Sequence[Pairs]) -> Estimate:
     """The mean score over all seeds, from each one's distinct pairs."""
-    return _sampled_score([seeds]).widened(_means(seeds))
+    return _sampled_score([seeds]).widened(_means(seeds), _games(seeds[0]))
 
 
 def _sampled_score(opponents: Sequence[Sequence[Pairs]]) -> Estimate:
@@ -182,6 +182,10 @@ def _sampled_score(opponents: Sequence[Sequence[Pairs]]) -> Estimate:
         _, first, repeats = np.unique(lines, return_index=True, return_inverse=True)
         distinct.append((scores[first], np.bincount(repeats, weights)))
     return Estimate(*score_of_pairs(*map(np.concatenate, zip(*distinct, strict=True))))
+
+
+def _games(pairs: Pairs) -> int:
+    return 2 * int(pairs[2].sum())
 
 
 def _means(seeds: Sequence[Pairs]) -> list[float]:

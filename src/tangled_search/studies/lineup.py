@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
-from tangled_search.agents.base import Agent
+from tangled_search.agents.base import Agent, prepare
 from tangled_search.agents.choices import Choices
 from tangled_search.agents.learned import has_training
 from tangled_search.agents.registry import AgentLike, labels_of, make_agent
@@ -70,11 +70,12 @@ class Entrant:
         return self.on_terms(self.terms.model_copy(update={"games": games}), self.judge)
 
     def with_budget(self, budget: int, seeds: int = 1) -> "Entrant":
-        """Its agents from the first `seeds` are handed the models that this one's have."""
+        """Its agents from the first `seeds` are prepared, with the models that this one's have."""
         entrant = self.on_terms(self.terms.model_copy(update={"budget": budget}), self.judge)
-        for step in range(seeds if has_training(self.agent) else 0):
+        for step in range(seeds if has_training(self.agent) else 1):
             if has_training(agent := entrant.from_seed(step)) and (model := self.from_seed(step).model_source):
                 agent.load(Path(model.path), model.origin)
+            prepare(agent)
         return entrant
 
 
@@ -137,7 +138,7 @@ def line_up(
     ]
     lineup = Lineup(entrants, equal_time)
     if out is not None:
-        folder = user_path(out) if instances is None else instance_folder(user_path(out), 0)
+        folder = first_part(user_path(out), instances)
         lineup = lineup.in_run(context, folder)
         if seeds is None and (record := _read_record(folder)) is not None:
             seeds = record.seeds
@@ -156,6 +157,11 @@ def line_up(
         context.judge = context.judge.with_shares(shares)
         lineup = replace(lineup, entrants=[replace(each, judge=context.judge) for each in lineup.entrants])
     return replace(lineup, seeds=seeds)
+
+
+def first_part(folder: Path, instances: int | None) -> Path:
+    """Where the run in `folder` records the terms that hold for all its games."""
+    return folder if instances is None else instance_folder(folder, 0)
 
 
 def _read_record(folder: Path) -> _Record | None:

@@ -61,7 +61,12 @@ class MatchResult(Result):
         if any(side.model for side in sides):
             yield Section(title="Training cost", name="training")
         for side in sides:
-            yield from describe_agent(side, self.judge, side.models if self.instances is None else None)
+            if len(own := side.models[: len(side.models) // (self.instances or 1)]) > 1:  # The first instance's.
+                first = side.settings["train"]["seed"]
+                models = {f"{side.label}, seed {first + step}": model for step, model in enumerate(own)}
+                yield from describe_agent(side, self.judge, models)
+            else:
+                yield from describe_agent(side, self.judge)
 
     def _describe_extent(self, positions: int = 0) -> str:
         asked = f" and {counted(positions, 'critical position')}" if positions else ""
@@ -70,11 +75,11 @@ class MatchResult(Result):
             among = f", shared among {counted(self.instances, 'instance')}"
         return f"{self.games:,} games ({self.distinct_games:,} distinct){asked}{among}."
 
-    def _describe_verdict(self, verdict: str, repeat_options: str = "", *, briefly: bool = False) -> Description:
+    def _describe_verdict(self, verdict: str, *, briefly: bool = False) -> Description:
         """The end of a description. In brief, the verdict alone speaks of the judge's own error."""
         for side in self.agents if briefly else ():
             if side.adjudicator != self.judge and side.adjudicator_usage:
-                yield from describe_agent(side, self.judge, ())
+                yield from describe_agent(side, self.judge, {})
         warnings = [each for each in self.warnings if not (briefly and isinstance(each, FragilityWarning))]
         yield from footnotes(replace(self, warnings=warnings))
         findings = [verdict] if (costs := costs_in_words(self.agents)) in verdict else [verdict, costs]
@@ -84,8 +89,13 @@ class MatchResult(Result):
         else:
             yield from map(Finding, findings)
         if (specs := self.repeat) != [side.spec for side in self.agents]:
+            seeds = max(len(side.models) for side in self.agents) // (self.instances or 1)
+            words = [*specs, *(["--seeds", str(seeds)] if self.seeds else []), *self._repeat_options()]
             yield BREAK
-            yield f"For the same games on another machine, give: {shlex.join(specs)}{repeat_options}"
+            yield f"For the same games on another machine, give: {shlex.join(words)}"
+
+    def _repeat_options(self) -> list[str]:
+        return []
 
 
 def costs_of(side: Side) -> dict[str, str | None]:
@@ -180,6 +190,13 @@ class TournamentResult(Standings, MatchResult):
         yield Note(f"Ratings are on Davidson's scale, where {SCALE_IN_WORDS}, with {self.anchor} at 0.")
         yield from self.notes
         yield from self._describe_verdict(self.verdict, briefly=True)
+
+    def _repeat_options(self) -> list[str]:
+        """An agent with no label is named by its spec, which then has more keys."""
+        for side, spec in zip(self.agents[1:], self.repeat[1:], strict=True):
+            if self.anchor == side.label == side.spec != spec:
+                return ["--anchor", spec]
+        return []
 
     def _heading(self) -> Heading:
         kind = "Gauntlet" if self.gauntlet else "Round robin"

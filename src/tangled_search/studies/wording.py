@@ -1,6 +1,6 @@
 """The parts that the descriptions of several results share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tangled_search.agents.base import ModelSource
@@ -33,16 +33,18 @@ def footnotes(result: Result) -> Description:
         yield Alert(f"Warning: {warning}")
 
 
-def describe_agent(agent: AgentInfo, judge: str, models: Sequence[ModelSource] | None = None) -> Description:
-    """Where the agent's knowledge came from, and what that cost. By default, `models` is its one model."""
+def describe_agent(agent: AgentInfo, judge: str, models: Mapping[str, ModelSource] | None = None) -> Description:
+    """Where the agent's knowledge came from, and what that cost. `models`, by name, replace its own."""
     if agent.adjudicator != judge:
         spent = f", which spent: {usage_in_words(agent.adjudicator_usage)}" if agent.adjudicator_usage else ""
         yield f"{agent.label} searches with the adjudicator {agent.adjudicator}{spent}."
-    for model in filter(None, [agent.model] if models is None else models):
+    if models is None:
+        models = {} if agent.model is None else {agent.label: agent.model}
+    for name, model in models.items():
         device = " beside a GPU" if model.device == "cuda" else ""
         calls = f" and {counted(model.costly_calls, 'costly call')}" if model.costly_calls else ""
         yield (
-            f"Model of {agent.label}: {_ORIGINS[model.origin]}. It cost {counted(model.games, 'game')}, "
+            f"Model of {name}: {_ORIGINS[model.origin]}. It cost {counted(model.games, 'game')}, "
             f"{counted(model.evaluations, 'leaf', 'leaves')} and {format_seconds(model.cpu_seconds)} of CPU time"
             f"{device}, with rewards from {model.adjudicator}{calls}."
         )

@@ -1,7 +1,7 @@
 """Two agents' errors on the same critical positions, which tell them apart where their games are nearly all drawn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +36,7 @@ class Accuracy:
     difference: float
     difference_interval: tuple[float, float]
     more_accurate: str | None  # An agent's label, or None if it is too close to call.
+    by_seed: list[list[float]] = field(default_factory=list)  # The rates of each seed or instance, if several.
 
 
 def position_count(context: Context, match: Match, games: int, asked: int | None) -> int:
@@ -114,4 +115,5 @@ def accuracy_of(erred: Sequence[Array], labels: Sequence[str]) -> Accuracy | Non
         difference=(first - second) / count,
         difference_interval=(low, high),
         more_accurate=labels[0] if high < 0 else labels[1] if low > 0 else None,
+        by_seed=rates.tolist() if len(erred) > 1 else [],
     )
