@@ -144,7 +144,7 @@ def work_of_lineup(
     lineup = lineup.in_run(context, first_part(run.path, instances))
     match = _with_equal_training(lineup, look_up).enter(match)
     untimed = [match.agents[place] for place in move_rivals(lineup)] if _has_open_moves(lineup) else []
-    asked = [to_ask(agent, positions) for agent in match.agents]
+    asked = [to_ask(agent, positions) for agent in match.agents] if positions else []
     return work_of_match(context, match, run, instances, asked)._replace(equal_moves=untimed)
 
 
