@@ -31,11 +31,12 @@ def costs(result):
 
 def main(folder):
     for seed in range(0, 15, 3):
+        ts.clear_cache(["timings"])
         result = ts.duel(*METHODS, seed=seed, out=folder / f"seed-{seed}")
         print(f"seed {seed}: {result.verdict}\n  {result.accuracy.error_rates}, {costs(result)}, {result.repeat}")
         if seed == 0:
             repeat = result.repeat
-    ts.clear_cache(["models", "budgets", "tables", "solutions"])
+    ts.clear_cache(["models", "timings", "tables", "solutions"])
     ts.duel(*repeat, positions=0, out=folder / "again")
     logs = {(folder / name / "games.jsonl").read_bytes() for name in ("seed-0", "again")}
     print("The printed specs gave", "the same games." if len(logs) == 1 else "OTHER games.")
@@ -48,6 +49,7 @@ def itself(folder):
             specs = [f"descent:budget=20,train.games=128,train.seed={6 * number + first}" for first in (0, 3)]
             result = ts.duel(*specs, game="hex:size=5", games=600, seed=number, seeds=seeds)
             called += result.better is not None
+            ts.clear_cache(["models"])
         print(f"With seeds={seeds}, {called} of {SMALL_DUELS} duels named a winner.")
 
 

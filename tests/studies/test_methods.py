@@ -16,12 +16,14 @@ from tangled_search.agents.registry import parse_agent, spec_with
 from tangled_search.cli.main import app
 from tangled_search.learning.training import Training
 from tangled_search.matches.context import Context
+from tangled_search.matches.executor import Executor
 from tangled_search.matches.match import Match
 from tangled_search.stats.estimates import Estimate
 from tangled_search.stats.intervals import wilson_interval
 from tangled_search.stats.records import Block
 from tangled_search.studies import equal_time
 from tangled_search.studies.caveats import costs_in_words
+from tangled_search.studies.costs import rivals
 from tangled_search.studies.exact.accuracy import Answers
 from tangled_search.studies.lineup import line_up
 
@@ -164,16 +166,22 @@ def test_only_open_limits_are_made_equal_and_only_between_a_learner_and_another_
     assert (list(equal_time.training_rivals(lineup)), list(equal_time.move_rivals(lineup))) == (in_training, in_moves)
 
 
-@given(st.floats(0.2, 5), st.floats(0.9, 1.1))
-def test_trainings_come_out_equal_even_if_games_change_their_cost(ratio, power):
-    def seconds(agent):
-        games = agent.settings.train.games
-        return games if agent.name == "alphazero" else ratio * games**power
+def test_trainings_come_out_equal_on_a_machine_whose_speed_drifts(empty_home, monkeypatch):
+    clock, seconds = [0.0], {"alphazero": 1.0, "descent": 2.5}
 
+    def next_round(self):
+        games = min(100, self.settings.games - self.cost.games)
+        clock[0] += games * seconds[self.method] * (1.5 + np.sin(clock[0] / 9000)) + 1000 * (not self.cost.games)
+        self.cost.games += games
+
+    monkeypatch.setattr(Training, "next_round", next_round)
+    monkeypatch.setattr(rivals, "cpu_seconds", lambda: clock[0])
     lineup = lineup_of("alphazero", "descent", game="moser")
-    first, second = map(seconds, equal_time._with_equal_training(lineup, lambda all: list(map(seconds, all))).agents)
-    assert 1 / 1.1 < first / second < 1.1
-    assert 0.7 < 4 * (first + second) / sum(map(seconds, lineup.agents)) < 1.4
+    usual, equal = (
+        [agent.settings.train.games * seconds[agent.name] for agent in each.agents]
+        for each in (lineup, equal_time._with_equal_training(lineup, Executor(1)))
+    )
+    assert equal == pytest.approx([np.mean(usual) / 4] * 2, rel=0.02)
 
 
 @pytest.fixture
@@ -184,12 +192,12 @@ def slow_leaves(empty_home, monkeypatch):
         def time_moves(agents, batches):
             cost = {name: factor if agent.name == "alphazero" else 1 for name, agent in agents.items()}
             return {
-                name: equal_time._Timing(cost[name] * agent.settings.budget, agent.settings.budget)
+                name: rivals._Timing(cost[name] * agent.settings.budget, agent.settings.budget)
                 for name, agent in agents.items()
             }
 
-        monkeypatch.setattr(equal_time, "_time_moves", time_moves)
-        ts.clear_cache(["models", "budgets"])
+        monkeypatch.setattr(rivals, "_time_moves", time_moves)
+        ts.clear_cache(["models", "timings"])
 
     monkeypatch.setattr("tangled_search.learning.default_games.TypicalGame.default_games", lambda *_: 240)
     return make
@@ -254,7 +262,7 @@ def test_a_repeat_times_and_trains_nothing(slow_leaves, monkeypatch):
     slow_leaves(3)
     first = ts.duel("alphazero", "descent", game="diamond", games=6)
     monkeypatch.delattr(Training, "next_round")
-    monkeypatch.delattr(equal_time, "_time_moves")
+    monkeypatch.delattr(rivals, "_time_moves")
     assert ts.duel("descent", "alphazero", game="diamond", games=6).repeat == first.repeat[::-1]
     assert not [
         part for part in ts.estimate(ts.duel, "alphazero", "descent", game="diamond").parts if "train" in part.work

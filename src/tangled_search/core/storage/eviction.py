@@ -27,7 +27,7 @@ KINDS = (
     "influences",
     "models",
     "trainings",
-    "budgets",
+    "timings",
     "races",
     "unfinished",
     "kernels",
