@@ -17,15 +17,12 @@ import tangled_search as ts
 
 METHODS = "alphazero", "descent"
 SMALL_DUELS = 200
-
-
-def move_seconds(side):
-    return side.cpu_seconds / side.moves
+MOVE_SECONDS = 0.002
 
 
 def costs(result):
     training = " and ".join(f"{side.training_cpu_seconds:.1f}" for side in result.agents)
-    moves = " and ".join(f"{1000 * move_seconds(side):.3f}" for side in result.agents)
+    moves = " and ".join(f"{1000 * side.cpu_seconds / side.moves:.3f}" for side in result.agents)
     return f"training {training} s, {moves} ms a move"
 
 
@@ -55,10 +52,8 @@ def itself(folder):
 
 def clocks(folder):
     for game in ("othello", "clobber"):
-        counted = ts.duel(*METHODS, game=game)
-        seconds = max(map(move_seconds, counted.agents))
-        timed = ts.duel(*(f"{name}:seconds={seconds:.2g}" for name in METHODS), game=game)
-        for name, result in (("default", counted), (f"seconds={seconds:.2g}", timed)):
+        for name, keys in (("default", ""), ("timed", f":seconds={MOVE_SECONDS}")):
+            result = ts.duel(*(method + keys for method in METHODS), game=game)
             print(f"{game}, {name}: {result.lead.in_table()}, {costs(result)}, {result.repeat}")
 
 

@@ -22,7 +22,7 @@ from tangled_search.studies.costs.samples import sample_games
 _TOLERANCE = 1.04  # Times a move within this ratio are left as they are.
 _MOVE_ROUNDS = 6
 _LEAST_GAMES = 64  # Whose positions are timed.
-_ROUND_SECONDS = 0.15  # For the slowest agent.
+_ROUND_SECONDS = 0.25  # For the slowest agent.
 _MOST_BUDGET = 100_000
 _LEAST_GAIN = 1.02  # A larger budget that adds fewer leaves than this is of no use: the search has proved its moves.
 _LEAST_SECONDS = 1e-9  # A coarse clock can read 0.
@@ -32,9 +32,8 @@ def game_cost_ratio(learner: LearnedAgent[Any], other: LearnedAgent[Any]) -> flo
     """How many times as long a game of `learner`'s training takes as one of `other`'s. Both are run, and not kept."""
     trainings, clock = [agent.training() for agent in (learner, other)], FineClock()
     later_rounds = [np.zeros(2), np.zeros(2)]  # Seconds and games, without the first round, which pays for set-up.
-    with task(
-        f"Timing {learner.label} against {other.label}", sum(each.settings.games or 0 for each in trainings)
-    ) as advance:
+    all_games = sum(each.settings.games or 0 for each in trainings)
+    with task(f"Timing the trainings of {learner.label} and {other.label}", all_games) as advance:
         while True:
             behind = min((0, 1), key=lambda side: trainings[side].progress(math.inf))
             if (training := trainings[behind]).progress(math.inf) >= 1:
@@ -103,16 +102,21 @@ def equal_budgets(
 
 
 def _time_moves(agents: dict[str, Agent[Any]], batches: Sequence[Array]) -> dict[str, _Timing]:
-    totals, clock, count = {name: np.array([_LEAST_SECONDS, 1.0]) for name in agents}, FineClock(), 0
-    for agent in agents.values():  # A first call pays for set-up.
-        consult(agent, batches[0][:1], np.zeros(1, np.uint64))
-    while max(total[0] for total in totals.values()) < _ROUND_SECONDS:
-        states, count = batches[count % len(batches)], count + 1
-        for name, agent in agents.items():
-            with clock.running():
-                start, decided = cpu_seconds(), consult(agent, states, np.arange(len(states), dtype=np.uint64))
-                totals[name] += cpu_seconds() - start, decided.evaluations.sum()
-    return {name: _Timing(*(total / count).tolist()) for name, total in totals.items()}
+    clock = FineClock()
+
+    def time(agent: Agent[Any], states: Array) -> tuple[float, int]:
+        with clock.running():
+            start, decided = cpu_seconds(), consult(agent, states, np.arange(len(states), dtype=np.uint64))
+            return max(cpu_seconds() - start, _LEAST_SECONDS), max(decided.evaluations.sum(), 1)
+
+    for agent in agents.values():  # A first call pays for loading.
+        time(agent, batches[0][:1])
+    turns, spent = [], np.zeros(len(agents))  # Each turn is [agents, (seconds, leaves)].
+    while spent.max() < _ROUND_SECONDS:
+        turns.append(np.array([time(agent, batches[len(turns) % len(batches)]) for agent in agents.values()]))
+        spent += turns[-1][:, 0]
+    means = np.mean(turns[1:] or turns, axis=0)  # A first batch pays for fresh memory.
+    return {name: _Timing(*mean) for name, mean in zip(agents, means.tolist(), strict=True)}
 
 
 def _ratio(one: float, other: float) -> float:
