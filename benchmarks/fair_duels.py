@@ -4,7 +4,7 @@ python benchmarks/fair_duels.py [main] [itself] [clocks]
 
 main    The main job from five sets of seeds that do not overlap, and then the specs that the first prints.
 itself  Small duels on Hex of a method against itself from other seeds. About 5% should name a winner.
-clocks  The default duel on Othello and Clobber, beside one of the same models at equal `seconds`.
+clocks  The default duel on Othello and Clobber, beside duels of the same models at equal `seconds`.
 """
 
 import sys
@@ -17,7 +17,7 @@ import tangled_search as ts
 
 METHODS = "alphazero", "descent"
 SMALL_DUELS = 200
-MOVE_SECONDS = 0.002
+MOVE_SECONDS = 0.0002, 0.002  # About what the default takes, and ten times that.
 
 
 def costs(result):
@@ -52,9 +52,9 @@ def itself(folder):
 
 def clocks(folder):
     for game in ("othello", "clobber"):
-        for name, keys in (("default", ""), ("timed", f":seconds={MOVE_SECONDS}")):
+        for keys in ("", *(f":seconds={seconds}" for seconds in MOVE_SECONDS)):
             result = ts.duel(*(method + keys for method in METHODS), game=game)
-            print(f"{game}, {name}: {result.lead.in_table()}, {costs(result)}, {result.repeat}")
+            print(f"{game}{keys}: {result.lead.in_table()}, {costs(result)}, {result.repeat}")
 
 
 if __name__ == "__main__":

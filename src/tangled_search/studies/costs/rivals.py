@@ -111,7 +111,8 @@ def _time_moves(agents: dict[str, Agent[Any]], batches: Sequence[Array]) -> dict
 
     for agent in agents.values():  # A first call pays for loading.
         time(agent, batches[0][:1])
-    turns, spent = [], np.zeros(len(agents))  # Each turn is [agents, (seconds, leaves)].
+    turns: list[Array] = []  # Each is [agents, (seconds, leaves)].
+    spent = np.zeros(len(agents))
     while spent.max() < _ROUND_SECONDS:
         turns.append(np.array([time(agent, batches[len(turns) % len(batches)]) for agent in agents.values()]))
         spent += turns[-1][:, 0]
