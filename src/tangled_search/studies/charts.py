@@ -207,8 +207,9 @@ def race_figure(pool: PoolRatings, game: str, seeds: int, *, narrow: bool = Fals
     figure, grid = panels(narrow, 1 + len(leads), 9, 3.3 if leads else 4.5, columns=1)
     letters, styles = 38 if narrow else 64, {name: index for index, name in enumerate(pool.curves)}
     longest = max(points[-1].cpu_seconds for points in pool.curves.values()) or 1
+    time = "CPU seconds of training (close points are set apart)" if pool.leads else "CPU seconds of training"
     for axes in grid:
-        axes.set(xlabel="CPU seconds of training", xlim=(0, 1.05 * longest))
+        axes.set(xlabel=wrapped(time, letters), xlim=(0, 1.05 * longest))
     draw_curves(
         grid[0],
         {styles[name]: [(each.cpu_seconds, each.lead) for each in curve] for name, curve in pool.curves.items()},
@@ -228,7 +229,11 @@ def race_figure(pool: PoolRatings, game: str, seeds: int, *, narrow: bool = Fals
     # The title has the clock if every search kept to it. Otherwise the legend says who did.
     searchers = {*pool.curves, *(name for name, each in pool.opponents.items() if each.evaluations_per_move)}
     clock, all_timed = f" at {1000 * (pool.move_seconds or 0):g} ms a move", searchers <= set(pool.timed)
-    names = {name: name + clock * (name in pool.timed and not all_timed) for name in (*pool.curves, *pool.opponents)}
+    names = {name: name for name in (*pool.curves, *pool.opponents)}
+    if all_timed:
+        game += clock
+    else:
+        names |= {name: name + clock for name in names if name in pool.timed}
     handles = list(map(legend_handle, styles.values()))
     for number, ((name, opponent), dashes) in enumerate(zip(pool.opponents.items(), cycle(_DASHES))):
         rating = opponent.lead
@@ -238,7 +243,7 @@ def race_figure(pool: PoolRatings, game: str, seeds: int, *, narrow: bool = Fals
             names[name] += f": {rating.in_table()}"
         else:
             grid[0].axhspan(rating.low, rating.high, color=_GREY, alpha=0.08, linewidth=0)
-    title = f"{game}{clock * all_timed}: 95% intervals over {counted(seeds, 'seed')} and {counted(pool.games, 'game')}"
+    title = f"{game}: 95% intervals over {counted(seeds, 'seed')} and {counted(pool.games, 'game')}"
     grid[0].set_title(wrapped(title, letters), fontsize="medium")
     grid[0].set_ylabel(wrapped(f"Elo above {pool.anchor}"))
     if not pool.ratings_fit:
