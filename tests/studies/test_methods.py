@@ -252,6 +252,15 @@ def test_an_interrupted_run_with_no_folder_goes_on_with_its_counts(slow_leaves, 
     assert (result.games, [side.settings["budget"] for side in result.agents]) == (620, [200, 600])
 
 
+def test_an_interrupted_run_at_other_limits_is_not_taken_for_one_at_equal_time(slow_leaves, monkeypatch):
+    slow_leaves(3)
+    specs, options = ("alphazero:train.games=0", "mcts"), {"game": "diamond", "games": 2}
+    with monkeypatch.context() as patch, pytest.raises(AttributeError):
+        patch.delattr(Match, "play")
+        ts.duel(*specs, equal_time=False, **options)
+    assert ts.duel(*specs, **options).repeat[1] == "mcts:budget=600"
+
+
 def test_the_printed_options_keep_the_seeds_and_the_anchor(slow_leaves):
     slow_leaves(3)
     result = ts.tournament(["alphazero:train.games=0", "mcts"], game="diamond", games=4, anchor="mcts")

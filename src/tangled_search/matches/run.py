@@ -61,11 +61,16 @@ class Run:
             yield folder
 
 
-def run_of_match(command: str, context: Context, match: Match, out: PathLike | None, instances: int | None) -> Run:
-    """The run of a duel or a tournament. A folder that holds another is refused."""
+def run_of_match(
+    command: str, context: Context, match: Match, out: PathLike | None, instances: int | None, timed: object
+) -> Run:
+    """The run of a duel or a tournament. A folder that holds another is refused.
+
+    `timed` says, in JSON values, which of the match's limits are still to be set by timing.
+    """
     spenders = Spenders(match.all_agents, match.referees)
     context.warnings += spenders.check()
-    key = [match.identity, match.pairings, match.size, instances]
+    key = [match.identity, match.pairings, match.size, instances, timed]
     run = Run(command if instances is None else POOLED.format(command), out, match.agents, spenders, key)
     folder = run.read()
     if instances is None and out is not None:  # With no `out`, the folder's name already stands for the match.

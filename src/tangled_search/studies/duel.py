@@ -15,7 +15,7 @@ from tangled_search.matches.playing import MatchInFolder
 from tangled_search.matches.run import run_of_match
 from tangled_search.stats.sprt import SequentialTest, Sprt
 from tangled_search.studies.duel_result import DuelResult, summarise_duel
-from tangled_search.studies.equal_time import make_ready, repeat_specs, work_of_lineup
+from tangled_search.studies.equal_time import make_ready, repeat_specs, timed_limits, work_of_lineup
 from tangled_search.studies.evidence import examine, pooled
 from tangled_search.studies.exact.accuracy import position_count
 from tangled_search.studies.exact.audit import PositionCountOrZero
@@ -68,7 +68,7 @@ def duel(
     match, shares = replace(lineup.enter(match), is_tested=test is not None), instances or 1
     all_games = MATCH_GAMES if sprt else 2 * match.size * shares
     positions = math.ceil(position_count(context, match, all_games, positions) / shares)
-    run = run_of_match("duel", context, match, out, instances)
+    run = run_of_match("duel", context, match, out, instances, timed_limits(lineup))
 
     # Announce the work, if it is long. A dry run ends here.
     yield work_of_lineup(context, lineup, match, run, instances, positions)

@@ -69,6 +69,11 @@ def move_rivals(lineup: Lineup) -> dict[int, Entrant]:
     return _rivals(lineup, is_open)
 
 
+def timed_limits(lineup: Lineup) -> list[list[int]]:
+    """The places of the agents that get equal training, and of those that get equal moves."""
+    return [list(find(lineup)) if lineup.equal_time else [] for find in (training_rivals, move_rivals)]
+
+
 def repeat_specs(lineup: Lineup) -> list[str]:
     """Specs that give the same agents with no timing."""
     keys: list[dict[str, int]] = [{} for _ in lineup.entrants]

@@ -25,7 +25,7 @@ from tangled_search.matches.run import choices_of_run, run_of_match
 from tangled_search.stats.standings import anchor_index, misfit_warnings, standings_of
 from tangled_search.studies.caveats import qualified
 from tangled_search.studies.cells import MAX_SEEDS
-from tangled_search.studies.equal_time import make_ready, repeat_specs, work_of_lineup
+from tangled_search.studies.equal_time import make_ready, repeat_specs, timed_limits, work_of_lineup
 from tangled_search.studies.evidence import Evidence, examine, pooled
 from tangled_search.studies.instances import MAX_INSTANCES, InstanceCount, each_instance
 from tangled_search.studies.lineup import SeedCount, line_up
@@ -88,7 +88,7 @@ def tournament(
     sizes |= {"opening_plies": settings.opening_plies, "openings": settings.openings, "seeds": lineup.seeds}
     match = lineup.enter(plan_match(context, lineup.agents, pairings, **sizes))
     anchor_index([agent.label for agent in match.agents], settings.anchor)
-    run = run_of_match("tournament", context, match, out, instances)
+    run = run_of_match("tournament", context, match, out, instances, timed_limits(lineup))
     yield work_of_lineup(context, lineup, match, run, instances)
 
     with (
