@@ -216,7 +216,7 @@ def test_workers_that_share_the_clients_cache_and_classes_train_and_play_and_one
     duels.append(((tiny_training("alphazero"), tiny_training("descent")), "diamond"))
 
     def run_duels(**options):
-        results = [ts.duel(*agents, game=on, games=4, **options) for agents, on in duels]
+        results = [ts.duel(*agents, game=on, games=4, equal_time=False, **options) for agents, on in duels]
         return [(result.by_seat, [side.settings for side in result.agents]) for result in results]
 
     monkeypatch.setenv(HOME_VARIABLE, str(make_home(tmp_path / "alone")))
