@@ -35,7 +35,7 @@ def compares_methods(sides: Sequence[Side]) -> bool:
 
 def costs_in_words(sides: Sequence[Side]) -> str:
     """In a tournament, this compares the dearest and the cheapest of the agents that search."""
-    searchers = [side for side in sides if side.evaluations]
+    searchers = [side for side in sides if side.evaluations and side.settings.get("name") != "perfect"]
     thinking = {
         side.label: side.cpu_seconds / max(side.moves, 1) for side in (searchers if len(searchers) > 1 else sides)
     }

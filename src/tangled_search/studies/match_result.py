@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from tangled_search.core.units import counted, format_seconds
 from tangled_search.matches.context import FragilityWarning, Result
-from tangled_search.results.description import BREAK, Description, Finding, Heading, Note, Section
+from tangled_search.results.description import BREAK, Description, Finding, Heading, Local, Note, Section
 from tangled_search.results.tabular import Tables, rows
 from tangled_search.stats.estimates import Estimate, format_figures
 from tangled_search.stats.ratings import SCALE_IN_WORDS
@@ -91,8 +91,9 @@ class MatchResult(Result):
         if (specs := self.repeat) != [side.spec for side in self.agents]:
             seeds = max(len(side.models) for side in self.agents) // (self.instances or 1)
             words = [*specs, *(["--seeds", str(seeds)] if self.seeds else []), *self._repeat_options()]
-            yield BREAK
-            yield f"For the same games on another machine, give: {shlex.join(words)}"
+            advice = f"For the same games on another machine, give: {shlex.join(words)}"
+            # A label may be there to keep a spec's paths out of a report.
+            yield from (BREAK, advice if all(side.label == side.spec for side in self.agents) else Local(advice))
 
     def _repeat_options(self) -> list[str]:
         return []
