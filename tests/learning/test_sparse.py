@@ -371,7 +371,8 @@ def test_a_resumed_training_is_the_unbroken_one(tmp_path):
 
 @pytest.mark.parametrize(("method", "games"), [("descent", 400), ("alphazero", 1000), ("exit", 8000)])
 def test_a_short_training_beats_plain_search_with_as_many_leaves(method, games):
-    assert ts.duel(f"{method}:train.games={games}", "mcts", game=HEX, games=100).mean_score > 0.7
+    result = ts.duel(f"{method}:train.games={games}", "mcts", game=HEX, games=100, seeds=1, equal_time=False)
+    assert result.mean_score > 0.7
 
 
 @pytest.mark.parametrize(
