@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 import tangled_search as ts
-from tangled_search.agents.registry import make_agents
+from tangled_search.agents.registry import make_agent
 from tangled_search.matches.context import Context
 from tangled_search.matches.executor import open_executor
 
@@ -28,7 +28,7 @@ def main():
     for game in sys.argv[1:] or GAMES:
         context = Context(game, None, 0, None)
         with open_executor(None, context.workers) as executor:
-            executor.make_ready(make_agents(LEARNERS, context.judge))
+            executor.make_ready([make_agent(name, context.judge) for name in LEARNERS])
         for name in LEARNERS:
             agent = f"{name}:budget=100"
             matches = [

@@ -8,8 +8,9 @@ import pytest
 from brute_force import seeds
 from small_games import oracle, referee, tiny_training
 
+import tangled_search as ts
 from tangled_search.agents.learned import LearnedAgent
-from tangled_search.agents.registry import AGENTS, make_agent, make_agents
+from tangled_search.agents.registry import AGENTS, make_agent
 from tangled_search.agents.seat import consult
 from tangled_search.core.errors import InputError
 from tangled_search.games.openings import NO_MOVE
@@ -84,7 +85,8 @@ def test_each_ready_definition_is_a_valid_spec(path):
 
 
 def test_a_repeated_label_is_numbered():
-    agents = make_agents(["random", "random", "mcts:label=random", "mcts:label=random #2"], referee("k3"))
+    specs = ["random", "random", "mcts:label=random", "mcts:label=random #2"]
+    agents = ts.tournament(specs, game="k3", games=2).agents
     assert [each.label for each in agents] == ["random", "random #2", "random #3", "random #2 #2"]
 
 

@@ -99,13 +99,8 @@ def find_agent(spec: Spec) -> tuple[type[Agent[Any]], type[AgentSettings], Spec]
     return AGENTS[spec.name], AGENTS[spec.name].settings_class, spec
 
 
-def make_agents(specs: Sequence[AgentLike], judge: Referee, choices: Choices = NO_CHOICES) -> list[Agent[Any]]:
-    """Agents with distinct labels: a repeat gets ` #2`."""
-    labels = labels_of(specs)
-    return [make_agent(spec, judge, replace(choices, label=label)) for spec, label in zip(specs, labels, strict=True)]
-
-
 def labels_of(specs: Sequence[AgentLike]) -> list[str]:
+    """Distinct labels: a repeat gets ` #2`."""
     return distinct_labels([label_of(spec) for spec in specs])
 
 

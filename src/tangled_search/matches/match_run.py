@@ -90,6 +90,14 @@ def stored_result(folder: Path) -> dict[str, Any] | None:
         return upgrade(read_record(path), folder)
 
 
+def result_of_games(folder: Path, games: Games, agent_count: int) -> dict[str, Any] | None:
+    """The stored result, if it is of these games. A run that was being extended still has its earlier one."""
+    result = stored_result(folder)
+    if result is None or (result["games"], len(result["agents"])) != (len(games.results), agent_count):
+        return None
+    return result
+
+
 def _read(path: Path, game: Game | None) -> MatchRun:
     run = read_record(path / RUN_FILE)
     if run["kind"] in map(POOLED.format, MATCH_KINDS):
@@ -115,10 +123,6 @@ def _read(path: Path, game: Game | None) -> MatchRun:
         for agent, label in zip(run["agents"], labels, strict=True)
     ]
     first_seeds = [each["train"]["seed"] for each in identity["agents"] if "later_weights" in each]
-    result = stored_result(path)
-    # A run that was being extended still has its earlier result.
-    if result is not None and (result["games"], len(result["agents"])) != (len(games.results), len(agents)):
-        result = None
     return MatchRun(
         kind=run["kind"],
         game=game,
@@ -130,5 +134,5 @@ def _read(path: Path, game: Game | None) -> MatchRun:
         agents=agents,
         cpu_seconds=seconds_of(played, len(agents))[0],
         games=games,
-        result=result,
+        result=result_of_games(path, games, len(agents)),
     )

@@ -14,7 +14,7 @@ from tangled_search.core.progress import task
 from tangled_search.core.storage.documents import logged_lines
 from tangled_search.core.units import counted
 from tangled_search.games.base import Game
-from tangled_search.matches.match_run import read_match, stored_result
+from tangled_search.matches.match_run import read_match, result_of_games
 from tangled_search.matches.run_log import BLOCKS_FILE, INSTANCES_FOLDER, instance_folder
 from tangled_search.report.match_page import page_of_games
 from tangled_search.report.page import Page
@@ -62,12 +62,10 @@ def instances_page(folder: Path, game: Game | None) -> Page:
                 viewers.append(played.viewer(viewed))
                 counts += [] if played.counts is None else [played.counts]
             advance(1)
-    games, result = Games.join(parts), stored_result(folder)
+    games = Games.join(parts)
     if len(parts) > 1:  # A lone instance keeps the spread between its training seeds.
         games.replicates[:] = np.repeat(np.arange(len(parts)), [len(part.results) for part in parts])
-    # A run that was being extended still has its earlier result.
-    if result is not None and (result["games"], len(result["agents"])) != (len(games.results), len(labels)):
-        result = None
+    result = result_of_games(folder, games, len(labels))
     pooled = replace(first, games=games, cpu_seconds=seconds.tolist(), result=result)
 
     more = []

@@ -99,10 +99,11 @@ def summarise_duel(
     games, labels = evidence.games, [agent.label for agent in match.agents]
     accuracy = accuracy_of([each.erred for each in evidence.answers], labels)
     if test is None:
-        sprt, stronger = None, _stronger(labels, games)
+        score = games.score_of(0)
+        sprt, stronger = None, _stronger(labels, score)
         better = stronger or _more_accurate(accuracy)
-        finding = _finding(labels, games, accuracy, methods=compares_methods(evidence.sides))
-        is_firm = _winners_in_doubt(labels, evidence) <= {better}
+        finding = _finding(labels, games, score, accuracy, methods=compares_methods(evidence.sides))
+        is_firm = _winners_in_doubt(labels, evidence, score) <= {better}
     else:
         stronger, finding = _tested_verdict(labels, sprt := test.result())
         better = stronger
@@ -156,26 +157,26 @@ def _tested_verdict(labels: Sequence[str], sprt: SprtResult) -> tuple[str | None
     return second if sprt.elo1 <= 0 else None, words
 
 
-def _stronger(labels: Sequence[str], games: Games) -> str | None:
-    return {1: labels[0], -1: labels[1]}.get(games.score_of(0).as_elo().sign)
+def _stronger(labels: Sequence[str], score: Estimate) -> str | None:
+    return {1: labels[0], -1: labels[1]}.get(score.as_elo().sign)
 
 
 def _more_accurate(accuracy: Accuracy | None) -> str | None:
     return None if accuracy is None else accuracy.more_accurate
 
 
-def _winners_in_doubt(labels: Sequence[str], evidence: Evidence) -> set[str | None]:
+def _winners_in_doubt(labels: Sequence[str], evidence: Evidence, score: Estimate) -> set[str | None]:
     """The winners if the judge's own error went wholly one agent's way, and wholly the other's."""
-    winners = set()
-    for agent, games in enumerate(evidence.at_extremes(0, 1) or [evidence.games] * 2):
+    winners, scores = set(), [games.score_of(0) for games in evidence.at_extremes(0, 1)]
+    for agent, extreme in enumerate(scores or [score, score]):
         accuracy = accuracy_of([each.favouring(agent) for each in evidence.answers], labels)
-        winners.add(_stronger(labels, games) or _more_accurate(accuracy))
+        winners.add(_stronger(labels, extreme) or _more_accurate(accuracy))
     return winners
 
 
-def _finding(labels: Sequence[str], games: Games, accuracy: Accuracy | None, *, methods: bool) -> str:
+def _finding(labels: Sequence[str], games: Games, score: Estimate, accuracy: Accuracy | None, *, methods: bool) -> str:
     """It gives one figure, which is the leader's: in Elo, unless only the errors tell the agents apart."""
-    lead, (leader, trailer) = games.score_of(0).as_elo(), labels
+    lead, (leader, trailer) = score.as_elo(), labels
     if lead.value < 0:
         leader, trailer, lead = trailer, leader, lead.negated()
     accurate, is_sweep = _more_accurate(accuracy), lead.finite_value is None
@@ -201,7 +202,7 @@ def _finding(labels: Sequence[str], games: Games, accuracy: Accuracy | None, *, 
         words = f"{opening} too close to call: {leader} stands at {lead.in_sentence()} against {trailer}."
     if accuracy is not None:
         words += " Neither clearly errs less in critical positions."
-    if games.score_of(0) != games.score_alone(0):
+    if score != games.score_alone(0):
         words += " The spread between seeds or instances sets the interval, so more of those would narrow it."
     return words
 

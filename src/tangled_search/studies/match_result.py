@@ -37,6 +37,11 @@ class MatchResult(Result):
     fragile_results: int | None  # How many results the judge's own error could change. None if they were not counted.
     uncertain_errors: bool  # Whether some of the exact values behind the error rates rest on fragile boards.
 
+    @property
+    def _seeds_each(self) -> int:
+        """How many seeds a learner was trained from on each instance."""
+        return max(len(side.models) for side in self.agents) // (self.instances or 1)
+
     def _describe_games(self) -> Description:
         moves = counted(self.opening_plies, "random move")
         opening = f"of {moves}" if self.openings is None else f"from the file of {self.openings:,}"
@@ -61,7 +66,7 @@ class MatchResult(Result):
         if any(side.model for side in sides):
             yield Section(title="Training cost", name="training")
         for side in sides:
-            if len(own := side.models[: len(side.models) // (self.instances or 1)]) > 1:  # The first instance's.
+            if len(own := side.models[: self._seeds_each]) > 1:  # The first instance's.
                 first = side.settings["train"]["seed"]
                 models = {f"{side.label}, seed {first + step}": model for step, model in enumerate(own)}
                 yield from describe_agent(side, self.judge, models)
@@ -89,8 +94,7 @@ class MatchResult(Result):
         else:
             yield from map(Finding, findings)
         if (specs := self.repeat) != [side.spec for side in self.agents]:
-            seeds = max(len(side.models) for side in self.agents) // (self.instances or 1)
-            words = [*specs, *(["--seeds", str(seeds)] if self.seeds else []), *self._repeat_options()]
+            words = [*specs, *(["--seeds", str(self._seeds_each)] if self.seeds else []), *self._repeat_options()]
             advice = f"For the same games on another machine, give: {shlex.join(words)}"
             # A label may be there to keep a spec's paths out of a report.
             yield from (BREAK, advice if all(side.label == side.spec for side in self.agents) else Local(advice))
