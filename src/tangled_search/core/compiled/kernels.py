@@ -9,12 +9,13 @@ import inspect
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.compiler import Compiler
+from numba.core.typing.templates import AttributeTemplate, infer_getattr, make_overload_method_template
 from numba.extending import overload, overload_method, register_jitable
 
 from tangled_search.core.compiled.pasted import PastedCompiler
@@ -44,22 +45,52 @@ def inline(function: Function) -> Function:
     return cast(Function, register_jitable(**INLINE_OPTIONS)(function))
 
 
+@infer_getattr
+class _Methods(AttributeTemplate):  # type: ignore[misc]
+    """Lets compiled code call any method of any NamedTuple, which is pasted into its caller."""
+
+    key = numba.types.BaseNamedTuple
+
+    def generic_resolve(self, owner: Any, name: str) -> Any:
+        if not inspect.isfunction(method := inspect.getattr_static(owner.instance_class, name, None)):
+            return None
+        template = _method_template(method)
+        self.context.refresh()
+        return template(self.context).resolve(owner, template._attr)
+
+
+@cache
+def _method_template(method: Callable[..., Any]) -> Any:
+    """Numba knows a method by its name alone, so each function gets a name that no other has."""
+    choose, options = _choosing(method), {"jit_options": INLINE_OPTIONS, "strict": False}
+    overload(choose, **options)(choose)
+    name = f"{method.__name__}@{id(method)}"
+    return make_overload_method_template(numba.types.BaseNamedTuple, name, choose, "never", **options)
+
+
+def _choosing(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For Numba's `overload`: choose `function`, whatever the arguments."""
+    return wraps(function)(lambda *_, **__: function)
+
+
+def _as_default_method(function: Callable[..., Any]) -> None:
+    register = overload_method(numba.types.BaseNamedTuple, function.__name__, jit_options=INLINE_OPTIONS, strict=False)
+    register(_choosing(function))
+
+
 def inline_methods(protocol: Class) -> Class:
-    """Let kernels call the methods that `protocol` lists, on any NamedTuple that has them."""
+    """In kernels, a NamedTuple that lacks one of the methods of `protocol` gets the protocol's."""
     for name, method in vars(protocol).items():
         if inspect.isfunction(method) and not name.startswith("_"):
-            overload_method(numba.types.BaseNamedTuple, name, jit_options=INLINE_OPTIONS, strict=False)(finder(method))
+            _as_default_method(method)
     return protocol
 
 
-def finder(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For Numba's `overload`: choose the first argument's method with `function`'s name, or else `function`."""
-    return wraps(function)(lambda owner, *_: getattr(owner.instance_class, function.__name__, function))
-
-
 def optional_method(function: Function) -> Function:
-    """Let kernels call `function`. If its first argument has a method of the same name, the method is called."""
-    overload(function, jit_options=INLINE_OPTIONS, strict=False)(finder(function))
+    """Let kernels call `function`, also as a method. A first argument's own method of that name comes first."""
+    choose = wraps(function)(lambda owner, *_: getattr(owner.instance_class, function.__name__, function))
+    overload(function, jit_options=INLINE_OPTIONS, strict=False)(choose)
+    _as_default_method(function)
     return function
 
 
@@ -67,13 +98,14 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     """Make `function` an entry point from Python, which releases the GIL and takes positional arguments only.
 
     The caller allocates: array expressions and assignment of one slice to another do not compile here. The classes
-    of the first two arguments, which for a search are the game's rules and the evaluator, choose the cache folder.
+    of the first three arguments, which for a search are the game's rules, the evaluator and the search's rule, choose
+    the cache folder.
     """
     dispatchers: dict[tuple[type, ...], Any] = {}
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        owners = tuple(map(type, arguments[:2]))
+        owners = tuple(map(type, arguments[:3]))
         if owners not in dispatchers:
             with _creating, uncharged():
                 if owners not in dispatchers:
