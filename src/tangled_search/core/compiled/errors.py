@@ -1,0 +1,137 @@
+"""Why a user's class does not compile, in one sentence.
+
+Numba reports a failure as text only. First come the calls that led to it, from the outermost in. Then comes the cause,
+and last the places, from the innermost out.
+"""
+
+import dis
+import inspect
+import linecache
+import re
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType, FunctionType
+
+from numba.core.errors import NumbaError
+from numba.core.ir import Loc
+
+from tangled_search.core.errors import InputError
+from tangled_search.core.sources import LIBRARY_FOLDERS, PACKAGE_FOLDER
+
+Place = tuple[str, int]  # A file and a line.
+
+_PLACE = re.compile(r'File "(.+)", line (\d+)|(?: at|Raised from) (.+) \((\d+)\)')
+_CALL = re.compile(r">>> (\w+)(\(.*\))")
+_PREAMBLE = re.compile(
+    r"$|Failed in \w+ mode|- Resolution failure|No implementation of|>>>|There are \d+ candidate|- Of which|"
+    r"\w+ (of|in) function|With argument|Rejected as|None$"
+)
+_ALLOCATES = "it allocates memory, as a new array, a list, arithmetic on whole arrays and a copy of a slice all do"
+# What Numba says, and what that means for the author. The first that matches counts.
+_CAUSES = {
+    r"NRT required": _ALLOCATES,
+    r"Only accept returning of array": "it returns an array that it was not given",
+    r"compiler re-entrant": "it is recursive",
+    r"Type of variable .* cannot be determined": "Numba cannot tell a variable's type, which := often causes",
+    r"Untyped global name '(\w+)'.*<class 'function'>": r"\1 is a plain Python function, so mark it with @ts.inline",
+    r"Untyped global name '(\w+)'|in globals.*variable '(\w+)'|variable '(\w+)' in globals": (
+        r"the global \1\2\3 is not a number, an array or a tuple of those"
+    ),
+    r"non-precise type pyobject": "one of its fields is not a number, an array or a tuple of those",
+    r"Unknown attribute '(\w+)' of type (Module\(<module ')?(\w+)": r"\3 has no attribute '\1' in compiled code",
+    r"Cannot unify (.+) and (.+) for '(\w+)": r"the variable \3 is given two types, \1 and \2",
+    r"Can't unify return type from the following types: (.+)": r"it returns values of different types: \1",
+    r"No definition for lowering .*\.(\w+) =": r"it sets the field \1, but only the elements of an array can change",
+    r"""signature '(.*)' due to "TypeError: (.*)\"""": r"the arguments do not fit \1: \2",
+}
+
+
+@contextmanager
+def compiling(kind: type) -> Iterator[None]:
+    """Wrap calls of kernels that use the methods of `kind`, so that a failure to compile becomes an InputError."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, NumbaError) or "_compile_for_args" in (each.f_code.co_name for each in _frames(error)):
+            raise InputError(explain(error, kind)) from error
+        raise
+
+
+def explain(error: Exception, kind: type) -> str:
+    """The class, the method, the cause and the line."""
+    text = re.sub(r"\x1b\[[\d;]*m", "", str(error) or type(error).__name__)
+    text = re.sub(r"Literal\[(\w+)\]\(-?\w+\)", r"\1", text)
+    lines = [re.sub(r"^(\w+Error: )+", "", line.strip()) for line in text.splitlines()]
+    first = next((number for number, line in enumerate(lines) if not _PREAMBLE.match(line)), 0)
+    functions = _functions(kind)
+    called: list[FunctionType] = []  # The user's functions that were being compiled, the innermost first.
+    library_calls: list[str] = []  # The calls below those, the outermost first.
+    for name, arguments in _CALL.findall("\n".join(lines[:first])):
+        if named := [function for function in functions if function.__name__ == name]:
+            called, library_calls = named + called, []
+        else:
+            library_calls.append(name + arguments)
+
+    undefined = re.match(r"name '(\w+)' is not defined", lines[first])
+    places = [place for function in called or functions for place in _uses(function, undefined[1])] if undefined else []
+    places += [(found[0] or found[2], int(found[1] or found[3])) for found in _PLACE.findall("\n".join(lines[first:]))]
+    if not isinstance(error, NumbaError):  # Its text has no place, but the compiler's variables do.
+        held = (getattr(value, "loc", None) for frame in _frames(error) for value in frame.f_locals.values())
+        places += [(loc.filename, loc.line) for loc in held if isinstance(loc, Loc)]
+    places += [(inspect.getfile(function), function.__code__.co_firstlineno) for function in called]
+    places = [place for place in places if _is_users(place[0])]
+
+    holders = [function for place in places for function in functions if _holds(function, place)]
+    method = next((each for each in holders if getattr(kind, each.__name__, None) is each), None)
+    who = f"{kind.__name__}.{method.__name__}" if method else kind.__name__
+    within = f", in {holders[0].__name__}" if holders and holders[0] is not method else ""
+    return f"{who} does not compile{within}: {_cause(lines[first], library_calls)}{_quote(places)}."
+
+
+def _cause(said: str, library_calls: list[str]) -> str:
+    if library_calls and said.startswith("Only accept returning of array"):  # It returns one that it has made.
+        return _ALLOCATES
+    for pattern, meaning in _CAUSES.items():
+        if match := re.search(pattern, said):
+            return match.expand(meaning)
+    if library_calls and said.startswith("No match"):
+        return f"{library_calls[0]} does not exist for these types"
+    return _PLACE.split(said)[0].rstrip(". ")
+
+
+def _frames(error: Exception) -> list[FrameType]:
+    """Numba's own, the innermost first."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return [frame for frame in reversed(frames) if frame.f_globals.get("__name__", "").startswith("numba.")]
+
+
+def _functions(kind: type) -> list[FunctionType]:
+    """The user's methods of `kind`, and the functions that those can name."""
+    methods = [each for _, each in inspect.getmembers(kind, inspect.isfunction) if _is_users(inspect.getfile(each))]
+    helpers = (each for method in methods for each in method.__globals__.values() if inspect.isfunction(each))
+    return [*methods, *(each for each in helpers if _is_users(inspect.getfile(each)))]
+
+
+def _is_users(file: str) -> bool:
+    return not str(Path(file).resolve()).startswith((str(PACKAGE_FOLDER.resolve()), *LIBRARY_FOLDERS))
+
+
+def _holds(function: FunctionType, place: Place) -> bool:
+    code = function.__code__
+    lines = {code.co_firstlineno, *(line for *_, line in code.co_lines())}
+    return Path(code.co_filename).resolve() == Path(place[0]).resolve() and place[1] in lines
+
+
+def _uses(function: FunctionType, name: str) -> list[Place]:
+    steps = (step for step in dis.get_instructions(function) if step.opname == "LOAD_GLOBAL" and step.argval == name)
+    return [(inspect.getfile(function), step.positions.lineno or 0) for step in steps if step.positions]
+
+
+def _quote(places: list[Place]) -> str:
+    if not places:
+        return ""
+    file, line = places[0]
+    text = linecache.getline(file, line).partition("  #")[0].strip()
+    return f" ({file}, line {line}{f': {text}' if text else ''})"
