@@ -7,9 +7,7 @@ from tangled_search.agents.learned_settings import BatchingSettings
 from tangled_search.core.errors import InputError
 from tangled_search.learning.methods.alphazero import AlphaZeroLearner
 from tangled_search.learning.methods.alphazero_settings import AlphaZeroTraining, PolicySearchSettings
-from tangled_search.search.driver import TreeSearch
-from tangled_search.search.mcts.gumbel import MAX_GUMBEL_BUDGET, Gumbel
-from tangled_search.search.mcts.puct import Puct
+from tangled_search.search.built_in.gumbel import MAX_GUMBEL_BUDGET
 
 
 class AlphaZeroSettings(PolicySearchSettings, BatchingSettings):
@@ -44,7 +42,7 @@ class AlphaZeroSettings(PolicySearchSettings, BatchingSettings):
 
     @property
     def uses_budget(self) -> bool:
-        return self.search != "none"
+        return self.has_search
 
     def at_move_time(self, seconds: float) -> Self:
         if self.search == "gumbel" and "budget" not in self.model_fields_set:
@@ -59,7 +57,5 @@ class AlphaZeroAgent(LearnedAgent[AlphaZeroSettings]):
     settings_class = AlphaZeroSettings
     learner_class = AlphaZeroLearner
 
-    def search(self) -> TreeSearch:
-        if self.settings.search == "gumbel":
-            return Gumbel(self.referee, self.evaluator, self.settings.gumbel_parameters(noise=0.0))
-        return Puct(self.referee, self.evaluator, self.settings.puct_parameters(), None, self.settings.leaves_per_call)
+    def built_in_rule(self) -> Any:
+        return self.settings.built_in_rule(self.settings.search, gumbel_noise=0.0)

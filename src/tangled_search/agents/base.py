@@ -27,7 +27,7 @@ from tangled_search.search.driver import MAX_BUDGET
 MAX_MOVE_SECONDS = 3600
 _BLOCK_SECONDS = 0.1
 # No record supplies these keys. A clock is always asked for, and an identity has the others in forms of its own.
-_NEVER_AS_RECORDED = ("seconds", "adjudicator", "train", "class", "options")
+_NEVER_AS_RECORDED = ("seconds", "adjudicator", "train", "rule", "class", "options")
 
 MoveSeconds = Annotated[float, Field(gt=0, le=MAX_MOVE_SECONDS)]
 ModelOrigin: TypeAlias = Literal["trained", "cache", "file"]

@@ -4,11 +4,12 @@ from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.learned_settings import LearnedSettings
 from tangled_search.learning.methods.descent import DescentLearner
 from tangled_search.learning.methods.descent_settings import DescentTraining
-from tangled_search.search.minimax.search import UnboundedMinimax
+from tangled_search.search.built_in.minimax import Minimax
 
 
 class DescentSettings(LearnedSettings):
     shortcuts = dict.fromkeys(("heuristic", "completion", "learning", "network"), "train")
+    built_in_keys = "search", "move"
 
     search: Literal["minimax", "none"] = "minimax"
     """Unbounded minimax in matches. With none, the agent plays the move whose position has the best value."""
@@ -24,6 +25,5 @@ class DescentAgent(LearnedAgent[DescentSettings]):
     settings_class = DescentSettings
     learner_class = DescentLearner
 
-    def search(self) -> UnboundedMinimax:
-        parameters = self.settings.train.minimax_parameters(self.game, descend=False)
-        return UnboundedMinimax(self.referee, self.evaluator, parameters, safe=self.settings.move == "safe")
+    def built_in_rule(self) -> Minimax:
+        return Minimax(self.settings.move == "safe", self.game.results_are_probabilities)

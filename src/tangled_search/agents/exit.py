@@ -4,8 +4,8 @@ from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.learned_settings import BatchingSettings
 from tangled_search.learning.methods.exit import ExitLearner
 from tangled_search.learning.methods.exit_settings import ExitTraining, ExpertSettings
+from tangled_search.search.built_in.expert import Expert
 from tangled_search.search.driver import TreeSearch
-from tangled_search.search.mcts.expert import Expert
 from tangled_search.search.policy_alone import PolicyAlone
 
 
@@ -24,9 +24,10 @@ class ExitAgent(LearnedAgent[ExitSettings]):
     settings_class = ExitSettings
     learner_class = ExitLearner
 
+    def built_in_rule(self) -> Expert:
+        return self.settings.expert(value_head=self.settings.train.value_head)
+
     def search(self) -> TreeSearch:
-        value_head = self.settings.train.value_head
-        if self.settings.search == "none":
-            return PolicyAlone(self.referee, self.evaluator, with_value=value_head)
-        parameters = self.settings.expert_parameters(value_head=value_head)
-        return Expert(self.referee, self.evaluator, parameters, self.settings.leaves_per_call)
+        if self.settings.has_search:
+            return super().search()
+        return PolicyAlone(self.referee, self.evaluator, with_value=self.settings.train.learns_value)

@@ -14,6 +14,7 @@ from tangled_search.agents.learned_settings import (
     LearnedSettings,
     new_training,
     require_as_trained,
+    require_network_for,
     shape_of,
     stored_training,
 )
@@ -28,11 +29,12 @@ from tangled_search.learning.blocks import BlockPlayer
 from tangled_search.learning.cached_model import CachedModel
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.rewards import Rewards
-from tangled_search.learning.self_play import standard_search
+from tangled_search.learning.self_play import standard_rule
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import Network
 from tangled_search.search.driver import TreeSearch
+from tangled_search.search.searches import make_search
 
 # Part of a run folder's identity. Raise it when old checkpoints can no longer be resumed.
 TRAINING_VERSION = 1
@@ -76,7 +78,9 @@ class LearnedAgent(ModelAgent[SettingsT]):
         else:
             training = new_training(given, game, spec, choices, own_loss=cls.learner_class.loss is not None)
         defaults = training.architecture(game).playing_defaults.get(training.method, {})
-        return given.filled_with(defaults).model_copy(update={"train": training, "model": path})
+        settings = given.filled_with(defaults).with_rule_resolved(defaults, spec)
+        require_network_for(settings.own_rule(), training, spec)
+        return settings.model_copy(update={"train": training, "model": path})
 
     @classmethod
     def method(cls) -> str:
@@ -86,7 +90,7 @@ class LearnedAgent(ModelAgent[SettingsT]):
     @property
     def budget(self) -> int:
         """With search=none the budget is 1: the search stops after one expansion, so the network alone decides."""
-        return 1 if self.settings.search == "none" else self.settings.budget
+        return self.settings.budget if self.settings.has_search else 1
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -101,8 +105,13 @@ class LearnedAgent(ModelAgent[SettingsT]):
         own = [*filter(is_own, [self.learner_class]), *self._architecture.own_classes]
         return {"training_source": class_digest(*own)} if own else {}
 
+    def built_in_rule(self) -> Any:
+        return standard_rule(with_policy=self.settings.train.heads.policy)
+
     def search(self) -> TreeSearch:
-        return standard_search(self.referee, self.evaluator, with_policy=self.settings.train.heads.policy)
+        rule = self.built_in_rule() if self.own_rule is None else self.own_rule
+        setting = self.settings.train.search_setting(self.game, leaves_at_once=self.settings.leaves_per_call)
+        return make_search(rule, self.referee, self.evaluator, setting)
 
     # Training.
 

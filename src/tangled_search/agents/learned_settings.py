@@ -18,6 +18,8 @@ from tangled_search.learning.settings import LENGTH_KEYS, TrainSettings
 from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import DeviceName
 from tangled_search.nets.settings import NetworkSettings
+from tangled_search.search.own_rule import RuleKeys, with_keys_of
+from tangled_search.search.rule import trait
 
 _TIMED_LEAVES_AT_ONCE = 8
 
@@ -35,13 +37,21 @@ class LearnedSettings(TreeSettings):
     @model_validator(mode="after")
     def _no_limit_without_search(self) -> Self:
         for key in ("reuse_tree", "seconds", "leaves_at_once"):
-            if self.search == "none" and getattr(self, key, None):
+            if not self.has_search and getattr(self, key, None):
                 raise ValueError(f"search=none has no use for {key}")
         return self
 
     @property
+    def has_search(self) -> bool:
+        return self.search != "none" or self.has_rule
+
+    @property
     def can_be_timed(self) -> bool:
-        return self.search != "none"
+        return self.has_search
+
+    @property
+    def leaves_per_call(self) -> int:
+        return 1 if self.seconds is None else _TIMED_LEAVES_AT_ONCE
 
 
 class BatchingSettings(LearnedSettings):
@@ -53,7 +63,7 @@ class BatchingSettings(LearnedSettings):
 
     @property
     def leaves_per_call(self) -> int:
-        return self.leaves_at_once or (1 if self.seconds is None else _TIMED_LEAVES_AT_ONCE)
+        return self.leaves_at_once or super().leaves_per_call
 
 
 def new_training(given: LearnedSettings, game: Game, spec: str, choices: Choices, *, own_loss: bool) -> TrainSettings:
@@ -69,6 +79,10 @@ def new_training(given: LearnedSettings, game: Game, spec: str, choices: Choices
     training = training.for_game(game, scale=choices.train_scale, own_loss=own_loss, on_gpu=given.device == "cuda")
     if isinstance(recorded := (choices.recorded(spec, game) or {}).get("train"), Mapping):
         training = _training_as_recorded(training, asked, stored_training(recorded, asked, "The run's record"))
+    if isinstance(training, RuleKeys) and training.has_rule:
+        training = training.with_rule_resolved(training.architecture(game).defaults_for(training.method), spec)
+        if trait(rule := training.own_rule(), "leaves") != "playout":
+            require_network_for(rule, training, spec)
     if choices.paced_by_clock:
         training = training.model_copy(update={"games": None})
     if choices.parent is not None:
@@ -77,6 +91,17 @@ def new_training(given: LearnedSettings, game: Game, spec: str, choices: Choices
         if difference := first_difference(had, wanted):
             raise InputError(f"The model to start from has another kind of network: {difference}.")
     return training
+
+
+def require_network_for(rule: Any, training: TrainSettings, spec: str) -> None:
+    """Refuse a user's rule that would ignore the training's network, or would trust a value that was never learned."""
+    if rule is None:
+        return
+    name, leaves = type(rule).__name__, trait(rule, "leaves")
+    if leaves == "playout":
+        raise InputError(f"In {spec!r}, {name} would never ask the network, since playouts value its leaves. Use mcts.")
+    if not training.learns_value and (leaves != "both" or hasattr(rule, "back_up_estimate")):
+        raise InputError(f"In {spec!r}, {name} needs the network's value, which this training does not learn.")
 
 
 def stored_training(stored: Mapping[str, Any], given: TrainSettings, source: str) -> TrainSettings:
@@ -92,6 +117,8 @@ def require_as_trained(given: TrainSettings, stored: TrainSettings, spec: str, m
         wanted, found = getattr(given, key), getattr(stored, key)
         if key == "network":  # Only the parts that were given.
             wanted = found.model_copy(update=wanted.given())
+        elif key == "rule" and isinstance(given, RuleKeys) and given.rule_name == (found or {}).get("class"):
+            wanted = found and with_keys_of(found, wanted, spec)
         if wanted != found:
             raise InputError(
                 f"In {spec!r}, train.{key} cannot apply, because the model {model} is already trained. Leave out the "
@@ -100,8 +127,8 @@ def require_as_trained(given: TrainSettings, stored: TrainSettings, spec: str, m
 
 
 def _training_as_recorded(training: TrainSettings, asked: TrainSettings, recorded: TrainSettings) -> TrainSettings:
-    """`training`, with the recorded value of each key that was not asked for. A seed is never taken from a record."""
-    kept = asked.model_fields_set | {"seed"}
+    """`training`, with the recorded value of each key that was not asked for. A seed or a rule never is."""
+    kept = asked.model_fields_set | {"seed", "rule"} & type(asked).model_fields.keys()
     if kept.intersection(LENGTH_KEYS):
         kept.update(LENGTH_KEYS)
     network = training.network

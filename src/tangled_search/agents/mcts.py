@@ -2,13 +2,20 @@ from typing import Literal
 
 from pydantic import Field
 
+from tangled_search.agents.choices import Choices
 from tangled_search.agents.searching import SearchingAgent, TreeSettings
-from tangled_search.search.driver import TreeSearch
-from tangled_search.search.mcts.expert import Expert, ExpertParameters
-from tangled_search.search.mcts.uct import Uct, UctParameters
+from tangled_search.core.errors import InputError
+from tangled_search.games.base import Game
+from tangled_search.search.built_in.expert import Expert
+from tangled_search.search.built_in.uct import Uct
+from tangled_search.search.rule import trait
+from tangled_search.search.rule_search import RuleSearch
+from tangled_search.search.searches import make_search
 
 
 class MctsSettings(TreeSettings):
+    built_in_keys = "exploration", "rave", "rave_equivalence", "solver", "unvisited"
+
     exploration: float = Field(0.35, ge=0, le=1e6)
     """The c of mean + c √(ln N / n), for results on [0, 1]."""
     rave: bool = False
@@ -27,14 +34,22 @@ class MctsAgent(SearchingAgent[MctsSettings]):
     name = "mcts"
     settings_class = MctsSettings
 
-    def search(self) -> TreeSearch:
+    @classmethod
+    def with_defaults(cls, given: MctsSettings, game: Game, spec: str, choices: Choices) -> MctsSettings:
+        settings = given.with_rule_resolved({}, spec)
+        if (rule := settings.own_rule()) is not None and trait(rule, "leaves") != "playout":
+            raise InputError(f"{type(rule).__name__} needs a network, which mcts lacks. Give the rule to a learner.")
+        return settings
+
+    def search(self) -> RuleSearch:
+        return make_search(self._built_in_rule() if self.own_rule is None else self.own_rule, self.referee)
+
+    def _built_in_rule(self) -> Uct | Expert:
         settings = self.settings
-        parameters = ExpertParameters(
+        rule = Expert(
             settings.exploration,
             rave_equivalence=settings.rave_equivalence if settings.rave else 0.0,
             unvisited_first=settings.unvisited == "first",
             solver=settings.solver,
         )
-        if parameters == ExpertParameters(settings.exploration):
-            return Uct(self.referee, UctParameters(settings.exploration))
-        return Expert(self.referee, None, parameters)
+        return Uct(settings.exploration) if rule == Expert(settings.exploration) else rule

@@ -1,11 +1,12 @@
 """Agents by name."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from pydantic import Field, create_model
@@ -16,6 +17,7 @@ from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.learned_settings import LearnedSettings
 from tangled_search.agents.own.player import Player
 from tangled_search.agents.own.python import class_of
+from tangled_search.agents.own.rule import as_key_of_agent
 from tangled_search.core.errors import InputError
 from tangled_search.core.registry import OWN, Registry, own_class, own_settings
 from tangled_search.core.seeds import fingerprint
@@ -24,6 +26,7 @@ from tangled_search.core.user_code import blaming, full_name, require_subclass
 from tangled_search.games.referee import Referee
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.settings import TrainSettings
+from tangled_search.search.own_rule import is_rule
 
 AgentLike: TypeAlias = SpecLike | Player | type | Any  # The last is for whatever a `PlayerAdapter` adapts.
 
@@ -59,7 +62,7 @@ def parse_agent(spec: AgentLike) -> Spec:
 
 def make_agent(spec: AgentLike, judge: Referee, choices: Choices = NO_CHOICES) -> Agent[Any]:
     """The agent for a spec such as `mcts:budget=100`, to play the game that `judge` decides."""
-    kind, settings_class, parsed = find_agent(parse_agent(spec))
+    kind, settings_class, parsed = find_agent(parse_agent(spec), choices.find_model)
     with blaming(kind.__name__, InputError) if parsed.name == OWN else nullcontext():
         settings = kind.resolve(parsed.settings(settings_class), judge.game, parsed.text, choices)
         agent = kind(settings, judge, parsed.text)
@@ -90,12 +93,16 @@ def spec_with(spec: AgentLike, keys: Mapping[str, int]) -> str:
     return text
 
 
-def find_agent(spec: Spec) -> tuple[type[Agent[Any]], type[AgentSettings], Spec]:
+def find_agent(
+    spec: Spec, find_model: Callable[[Path], Path] = Path
+) -> tuple[type[Agent[Any]], type[AgentSettings], Spec]:
     """The agent class that `spec` asks for, its settings class, and the spec with only the keys of those settings."""
     if spec.name == OWN:
         kind, rest = own_class(spec)
         if isinstance(kind, type) and issubclass(kind, Agent | Learner):
             return *_agent_class_for(kind), rest
+        if is_rule(kind):
+            spec = as_key_of_agent(spec, kind, find_model)
     return AGENTS[spec.name], AGENTS[spec.name].settings_class, spec
 
 

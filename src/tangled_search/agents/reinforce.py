@@ -4,6 +4,7 @@ from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.learned_settings import LearnedSettings
 from tangled_search.learning.methods.reinforce import ReinforceLearner
 from tangled_search.learning.methods.reinforce_settings import ReinforceTraining
+from tangled_search.search.driver import TreeSearch
 from tangled_search.search.policy_alone import PolicyAlone
 
 
@@ -11,7 +12,7 @@ class ReinforceSettings(LearnedSettings):
     shortcuts = dict.fromkeys(("baseline", "network"), "train")
 
     search: Literal["none"] = "none"
-    """The agent always plays the policy's most probable move, at a cost of one leaf, whatever the budget."""
+    """With no rule, the agent plays the policy's most probable move, at a cost of one leaf, whatever the budget."""
     train: ReinforceTraining = ReinforceTraining()
 
 
@@ -22,5 +23,7 @@ class ReinforceAgent(LearnedAgent[ReinforceSettings]):
     settings_class = ReinforceSettings
     learner_class = ReinforceLearner
 
-    def search(self) -> PolicyAlone:
-        return PolicyAlone(self.referee, self.evaluator, with_value=self.settings.train.baseline == "value")
+    def search(self) -> TreeSearch:
+        if self.settings.has_search:
+            return super().search()
+        return PolicyAlone(self.referee, self.evaluator, with_value=self.settings.train.learns_value)

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,9 +17,10 @@ from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import MAX_TREE_BYTES, TreeSearch
 from tangled_search.search.leaves import Evaluator
 from tangled_search.search.lone_tree import LoneTree, MoveClock, takes_turns
+from tangled_search.search.own_rule import RuleKeys
 
 
-class TreeSettings(AgentSettings):
+class TreeSettings(RuleKeys, AgentSettings):
     reuse_tree: bool = False
     """Keep the tree from one move of a game to the next. The budget then counts new leaves."""
 
@@ -29,6 +31,11 @@ class SearchingAgent(Agent[SettingsT]):
 
     @abstractmethod
     def search(self) -> TreeSearch: ...
+
+    @cached_property
+    def own_rule(self) -> Any:
+        """The user's rule, or None."""
+        return self.settings.own_rule() if isinstance(self.settings, RuleKeys) else None
 
     @property
     def budget(self) -> int:

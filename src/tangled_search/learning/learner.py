@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from tangled_search.learning.settings import TrainSettings
 from tangled_search.learning.state import TrainingState
 from tangled_search.nets.network import Weights
 from tangled_search.nets.objective import Examples, Objective
+from tangled_search.search.own_rule import RuleKeys
 
 SettingsT = TypeVar("SettingsT", bound=TrainSettings)
 
@@ -31,6 +33,11 @@ class Learner(ABC, Generic[SettingsT]):
     @property
     def objective(self) -> Objective:
         return Objective(own_loss=self.loss)
+
+    @cached_property
+    def own_rule(self) -> Any:
+        """The user's rule for self-play, or None. A model that it trained plays without it, so it is imported late."""
+        return self.settings.own_rule() if isinstance(self.settings, RuleKeys) else None
 
     def starts_afresh(self, state: TrainingState) -> bool:
         """Whether `begin_round` is about to discard the network. If so, the earlier rounds are learned from first."""

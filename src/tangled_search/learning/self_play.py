@@ -13,13 +13,15 @@ from tangled_search.core.user_code import require_shape
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.notation import first_illegal
 from tangled_search.games.referee import Referee
+from tangled_search.search.built_in.minimax import Minimax
+from tangled_search.search.built_in.puct import Puct
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.evaluation_cache import CachedEvaluator
 from tangled_search.search.leaves import Evaluation, Evaluator
-from tangled_search.search.mcts.puct import Puct, PuctParameters
-from tangled_search.search.minimax.kernels import MinimaxParameters
-from tangled_search.search.minimax.search import UnboundedMinimax
+from tangled_search.search.own_rule import keys_of
+from tangled_search.search.rule_search import Setting
+from tangled_search.search.searches import make_search
 
 CURRENT = "current"  # The network that plays, unless another is named.
 
@@ -73,10 +75,17 @@ class SelfPlay:
         self.leaves += len(states)
         return values
 
-    def search(self, states: Array, budget: int, search: TreeSearch | None = None) -> Decisions:
-        """Search each position: by default with PUCT, or with unbounded minimax if the network has no policy."""
+    def search(self, states: Array, budget: int, search: Any = None) -> Decisions:
+        """Search each position: by default with PUCT, or with unbounded minimax if the network has no policy.
+
+        `search` may be a rule of your own.
+        """
         self._require_unfinished(states, "search")
-        search = search or standard_search(self.referee, self.evaluator(), with_policy=self.with_policy)
+        if not isinstance(search, TreeSearch):
+            if search is not None:
+                keys_of(type(search))
+            rule = standard_rule(with_policy=self.with_policy) if search is None else search
+            search = make_search(rule, self.referee, self.evaluator(), Setting(has_policy=self.with_policy))
         decisions = search.decide(states, draw_seeds(self.rng, len(states)), budget)
         self.leaves += int(decisions.evaluations.sum())
         return decisions
@@ -122,9 +131,6 @@ def draw_moves(weights: Array, rng: np.random.Generator) -> Array:
     return (cumulative > rng.random((len(weights), 1)) * cumulative[:, -1:]).argmax(axis=1)
 
 
-def standard_search(referee: Referee, evaluator: Evaluator, *, with_policy: bool) -> TreeSearch:
-    """PUCT as `alphazero` plays it, or with no policy, unbounded minimax as `descent:heuristic=classic` does."""
-    if with_policy:
-        return Puct(referee, evaluator, PuctParameters(exploration=0.7, unvisited_as_parent=True))
-    parameters = MinimaxParameters(False, completion=True, result_weight=1.0, depth_weight=0.0, score_weight=0.0)
-    return UnboundedMinimax(referee, evaluator, parameters, safe=True)
+def standard_rule(*, with_policy: bool) -> Puct | Minimax:
+    """PUCT as `alphazero` plays it, or with no policy, unbounded minimax as `descent` does."""
+    return Puct(exploration=0.7, unvisited_as_parent=True) if with_policy else Minimax(safe=True)

@@ -15,6 +15,7 @@ from tangled_search.learning.default_games import TypicalGame
 from tangled_search.nets.network import Architecture
 from tangled_search.nets.objective import Heads
 from tangled_search.nets.settings import NetworkSettings
+from tangled_search.search.rule_search import Setting
 
 MAX_TRAINING_BUDGET = 100_000
 MAX_TRAINING_SECONDS = 10**12
@@ -75,6 +76,14 @@ class TrainSettings(Settings):
     @property
     def heads(self) -> Heads:
         return Heads(policy=self.learns_policy, bounded_value=True)
+
+    @property
+    def learns_value(self) -> bool:
+        return True
+
+    def search_setting(self, game: Game, **choices: Any) -> Setting:
+        """The setting of a search with this training's network."""
+        return Setting(has_policy=self.heads.policy, **choices)
 
     def stored(self) -> dict[str, Any]:
         """These settings as JSON values. The adjudicators are left out, to be recorded by their identities."""

@@ -24,8 +24,9 @@ class Decisions(NamedTuple):
 
     @property
     def chosen_values(self) -> Array:
-        """float32 [positions]: the value of each chosen move."""
-        return self.move_values[np.arange(len(self.moves)), self.moves]
+        """float32 [positions]: the value of each chosen move, or of its position if the move was not searched."""
+        values = self.move_values[np.arange(len(self.moves)), self.moves]
+        return np.where(np.isnan(values), self.values, values)
 
     @staticmethod
     def blank(game: Game, count: int) -> "Decisions":

@@ -29,8 +29,8 @@ _REHEARSAL_SECONDS = 0.05  # A training must get as far as learning from its fir
 # With -P, no file in the current folder is imported.
 _CHILD = [sys.executable, "-P", "-m", "tangled_search.studies.ahead"]
 _LEFT_OUT: dict[str, Any] = {
-    **dict.fromkeys(("adjudicator", "model", "label", "budget", "seconds"), True),
-    "train": {"adjudicator", "late_adjudicator"},
+    **dict.fromkeys(("adjudicator", "model", "label", "budget", "seconds", "rule"), True),
+    "train": {"adjudicator", "late_adjudicator", "rule"},
 }
 
 

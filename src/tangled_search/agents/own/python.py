@@ -26,7 +26,7 @@ from tangled_search.core.workers import stop_if_cancelled, uncharged
 from tangled_search.games.base import position_streams
 from tangled_search.games.referee import Referee
 
-PythonSettings = class_keys(AgentSettings, "a Player, an Agent, a Learner or a GameAgentBase")
+PythonSettings = class_keys(AgentSettings, "a Player, a rule, an Agent, a Learner or a GameAgentBase")
 
 _OPENINGS_AT_ONCE = 10  # A user's own agent is slow and may fail, and an unfinished block is lost.
 # One lock for each class, since two of its instances may share state, and one object may sit in both seats.

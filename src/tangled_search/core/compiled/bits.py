@@ -56,6 +56,12 @@ def random_below(rng: Array, count: int) -> int:
 
 
 @inline
+def random_fraction(rng: Array) -> float:
+    """Uniform between 0 and 1, and never either."""
+    return (float(random_word(rng) >> np.uint64(12)) + 0.5) / 2**52
+
+
+@inline
 def copy_words(source: Array, target: Array) -> None:
     for index in range(len(source)):
         target[index] = source[index]

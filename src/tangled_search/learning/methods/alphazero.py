@@ -8,8 +8,8 @@ from tangled_search.learning.methods.alphazero_settings import AlphaZeroTraining
 from tangled_search.learning.self_play import SelfPlay, draw_moves
 from tangled_search.nets.objective import Examples
 from tangled_search.search.driver import TreeSearch
-from tangled_search.search.mcts.gumbel import Gumbel
-from tangled_search.search.mcts.puct import Puct, RootNoise
+from tangled_search.search.rule_search import RootNoise
+from tangled_search.search.searches import make_search
 
 
 class AlphaZeroLearner(Learner[AlphaZeroTraining]):
@@ -31,8 +31,9 @@ class AlphaZeroLearner(Learner[AlphaZeroTraining]):
         return Examples(plies.positions, results + settings.search_value_weight * (search_values - results), policies)
 
     def _search(self, play: SelfPlay) -> TreeSearch:
-        settings, evaluator = self.settings, play.cached_evaluator()
-        if settings.search == "gumbel":
-            return Gumbel(play.referee, evaluator, settings.gumbel_parameters(noise=1.0))
-        noise = RootNoise(play.rng, settings.noise_concentration, settings.noise_weight)
-        return Puct(play.referee, evaluator, settings.puct_parameters(), noise)
+        settings, rule, noise = self.settings, self.own_rule, None
+        if rule is None:
+            rule = settings.built_in_rule(settings.search, gumbel_noise=1.0)
+        if settings.search != "gumbel":
+            noise = RootNoise(play.rng, settings.noise_concentration, settings.noise_weight)
+        return make_search(rule, play.referee, play.cached_evaluator(), settings.search_setting(self.game, noise=noise))

@@ -4,15 +4,17 @@ from typing import Literal
 
 from pydantic import Field
 
-from tangled_search.core.specs import Settings
 from tangled_search.learning.default_games import TypicalGame
 from tangled_search.learning.settings import MAX_TRAINING_BUDGET, TrainSettings
-from tangled_search.search.mcts.gumbel import GumbelParameters
-from tangled_search.search.mcts.puct import PuctParameters
+from tangled_search.search.built_in.gumbel import Gumbel
+from tangled_search.search.built_in.puct import Puct
+from tangled_search.search.own_rule import RuleKeys
 
 
-class PolicySearchSettings(Settings):
+class PolicySearchSettings(RuleKeys):
     """The keys of AlphaZero's search. Matches and self-play each have their own values."""
+
+    built_in_keys = "search", "exploration", "unvisited", "candidates", "value_scale", "value_range"
 
     exploration: float = Field(1.25, ge=0, le=1e6)
     """PUCT's constant, for values on [0, 1]."""
@@ -25,11 +27,10 @@ class PolicySearchSettings(Settings):
     value_range: Literal["node", "fixed"] = "node"
     """Gumbel search stretches each node's values to fill [0, 1], as published, or maps a loss to 0 and a win to 1."""
 
-    def puct_parameters(self) -> PuctParameters:
-        return PuctParameters(self.exploration, self.unvisited == "parent")
-
-    def gumbel_parameters(self, *, noise: float) -> GumbelParameters:
-        return GumbelParameters(self.candidates, self.value_scale, self.value_range == "node", noise)
+    def built_in_rule(self, search: str, *, gumbel_noise: float) -> Puct | Gumbel:
+        if search == "gumbel":
+            return Gumbel(self.candidates, self.value_scale, self.value_range == "node", gumbel_noise)
+        return Puct(self.exploration, self.unvisited == "parent")
 
 
 class AlphaZeroTraining(PolicySearchSettings, TrainSettings):

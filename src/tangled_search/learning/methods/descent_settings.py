@@ -8,13 +8,15 @@ from tangled_search.games.base import Game
 from tangled_search.learning.default_games import TypicalGame
 from tangled_search.learning.settings import MAX_TRAINING_BUDGET, TrainSettings
 from tangled_search.nets.objective import Heads
-from tangled_search.search.minimax.kernels import MinimaxParameters
+from tangled_search.search.own_rule import RuleKeys
+from tangled_search.search.rule_search import Setting, Worth
 
 _LEAST_ROUNDS, _LEAST_ROUND_GAMES = 20, 32
 
 
-class DescentTraining(TrainSettings):
+class DescentTraining(RuleKeys, TrainSettings):
     method = "descent"
+    built_in_keys = ()
 
     reuse: float = Field(2.0, gt=0, le=1000)
     """How often a position is learned from, on average."""
@@ -42,15 +44,15 @@ class DescentTraining(TrainSettings):
         is_classic = no_use_for_score and "heuristic" not in self.model_fields_set
         return settings.model_copy(update={"heuristic": "classic" if is_classic else settings.heuristic})
 
-    def minimax_parameters(self, game: Game, *, descend: bool) -> MinimaxParameters:
-        result_weight, depth_weight, score_weight = {
+    def search_setting(self, game: Game, **choices: Any) -> Setting:
+        weights = {
             "classic": (1.0, 0.0, 0.0),
             "score": (0.0, 0.0, 1 / game.score_scale),
             "mixed": (1.0, 0.0, 0.5 / game.score_scale),
             # The additive depth heuristic, ±(P - p + 1), over P.
             "depth": (1 + 1 / game.max_length, 1 / game.max_length, 0.0),
         }[self.heuristic]
-        return MinimaxParameters(descend, self.completion, result_weight, depth_weight, score_weight)
+        return super().search_setting(game, worth=Worth(*weights), completion=self.completion, **choices)
 
     def examples_per_game(self, typical: TypicalGame) -> float:
         return 2.7 * self.leaves_per_game(typical) / typical.branching if self.learning == "tree" else typical.plies

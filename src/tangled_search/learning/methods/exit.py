@@ -12,8 +12,8 @@ from tangled_search.learning.self_play import CURRENT, Plies, SelfPlay, draw_mov
 from tangled_search.learning.state import TrainingState
 from tangled_search.nets.network import Weights
 from tangled_search.nets.objective import Examples, Objective
-from tangled_search.search.mcts.expert import Expert
 from tangled_search.search.policy_alone import move_probabilities
+from tangled_search.search.searches import make_search
 
 # The paper's first games are played at 1,000 simulations a move, and labelled at 10,000.
 _IMITATION_PLAY_SHARE = 0.1
@@ -55,11 +55,16 @@ class ExitLearner(Learner[ExitTraining]):
 
     def self_play(self, play: SelfPlay) -> Examples:
         game, settings = self.game, self.settings
-        guide = play.evaluator() if play.games_before >= settings.imitation_games else None
-        expert = Expert(play.referee, guide, settings.expert_parameters(value_head=settings.value_head))
+        is_guided = play.games_before >= settings.imitation_games
+        rule = settings.expert(value_head=settings.value_head)
+        if not is_guided:
+            rule = rule.unguided()
+        elif self.own_rule is not None:
+            rule = self.own_rule
+        expert = make_search(rule, play.referee, play.evaluator())
 
         def choose(games: Array, positions: Array) -> Array:
-            if guide is None:
+            if not is_guided:
                 return play.search(positions, math.ceil(_IMITATION_PLAY_SHARE * settings.budget), expert).moves
             logits = play.evaluate(positions).logits
             return draw_moves(move_probabilities(logits, game.legal(positions), settings.play_temperature), play.rng)

@@ -5,17 +5,22 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from tangled_search.core.specs import Settings
 from tangled_search.games.base import Game
 from tangled_search.learning.default_games import TypicalGame
 from tangled_search.learning.settings import MAX_TRAINING_BUDGET, TrainSettings
-from tangled_search.search.mcts.expert import ExpertParameters
+from tangled_search.search.built_in.expert import Expert
+from tangled_search.search.own_rule import RuleKeys
 
 _WHOLE_DATASET = 250_000
 
 
-class ExpertSettings(Settings):
+class ExpertSettings(RuleKeys):
     """The expert's keys. Matches and labelling each have their own values. Constants are for results on [0, 1]."""
+
+    built_in_keys = (
+        *("search", "exploration", "rave", "rave_equivalence", "policy_weight", "temperature", "value_weight"),
+        *("unvisited", "expansion_threshold", "solver"),
+    )
 
     exploration: float = Field(0.25, ge=0, le=1e6)
     """c_b: UCT's exploration constant."""
@@ -36,8 +41,8 @@ class ExpertSettings(Settings):
     solver: bool = False
     """MCTS-Solver, which the published expert lacks. Moves that it rules out are also left out of the target."""
 
-    def expert_parameters(self, *, value_head: bool) -> ExpertParameters:
-        return ExpertParameters(
+    def expert(self, *, value_head: bool) -> Expert:
+        return Expert(
             self.exploration,
             self.rave_equivalence if self.rave else 0.0,
             self.unvisited == "first",
@@ -75,6 +80,10 @@ class ExitTraining(ExpertSettings, TrainSettings):
     """The share of the value target that is the expert's value of its move. The rest is the apprentice's result."""
     imitation_games: int = Field(0, ge=0, le=10**12)
     """Begin with this many games that are played and labelled by search with no network."""
+
+    @property
+    def learns_value(self) -> bool:
+        return self.value_head
 
     def for_game(self, game: Game, **choices: Any) -> Self:
         if self.dataset != "buffer" and "replay" not in self.model_fields_set:

@@ -60,17 +60,22 @@ class ReinforceLearner(Learner[ReinforceTraining]):
 
         def choose(games: Array, positions: Array) -> tuple[Array, ...]:
             own = (game.movers(positions) == seats[games]) | (not pool)
-            logits = np.empty((len(games), game.action_count), np.float32)
+            probabilities = np.empty((len(games), game.action_count), np.float32)
             for network, turn in ((CURRENT, own), (opponent, ~own)):
                 if turn.any():
-                    logits[turn] = play.evaluate(positions[turn], network).logits
-            probabilities = move_probabilities(logits, game.legal(positions))
+                    probabilities[turn] = self._chances(play, positions[turn], network)
             moves = draw_moves(probabilities, rng)
             return moves, own, probabilities * (moves[:, None] == np.arange(game.action_count))
 
         plies = play.play_out(choose)
         own, chances = plies.notes
         return Examples(plies.positions, play.results(plies)[plies.games], chances).take(own)
+
+    def _chances(self, play: SelfPlay, positions: Array, network: str) -> Array:
+        """With a rule, the learner draws from its search's policy, and the truncated weights allow for that."""
+        if network == CURRENT and self.settings.budget is not None:
+            return play.search(positions, self.settings.budget, self.own_rule).policies
+        return move_probabilities(play.evaluate(positions, network).logits, self.game.legal(positions))
 
     def batches(self, state: TrainingState, examples: Examples, rng: np.random.Generator) -> Iterator[Examples]:
         """One pass over the round's own moves."""

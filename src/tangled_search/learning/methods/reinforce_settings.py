@@ -1,14 +1,18 @@
 """REINFORCE's settings."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from tangled_search.games.base import Game
 from tangled_search.learning.default_games import TypicalGame
-from tangled_search.learning.settings import TrainSettings
+from tangled_search.learning.settings import MAX_TRAINING_BUDGET, TrainSettings
+from tangled_search.search.own_rule import RuleKeys
+
+_RULE_BUDGET = 48
 
 
-class ReinforceTraining(TrainSettings):
+class ReinforceTraining(RuleKeys, TrainSettings):
     method = "reinforce"
     most_default_lag = 1
 
@@ -35,10 +39,30 @@ class ReinforceTraining(TrainSettings):
     """The most positions in each step of Adam."""
     learning_rate: float = Field(0.003, gt=0, le=1)
     """The rate at the start. It falls linearly to 2% of this at the end."""
+    budget: int | None = Field(None, ge=2, le=MAX_TRAINING_BUDGET)
+    """With a rule, whose search then draws the learner's moves: the leaves valued for each. Default: 48."""
+
+    @model_validator(mode="after")
+    def _budget_needs_a_rule(self) -> Self:
+        if self.budget is not None and not self.has_rule:
+            raise ValueError("reinforce searches only with a rule of your own, so budget needs train.rule")
+        return self
+
+    @property
+    def learns_value(self) -> bool:
+        return self.baseline == "value"
+
+    def stored(self) -> dict[str, Any]:
+        return {key: value for key, value in super().stored().items() if key != "budget" or self.has_rule}
+
+    def for_game(self, game: Game, **choices: Any) -> Self:
+        if self.has_rule and self.budget is None:
+            return self.model_copy(update={"budget": _RULE_BUDGET}).for_game(game, **choices)
+        return super().for_game(game, **choices)
 
     def leaves_per_game(self, typical: TypicalGame) -> float:
         """A move is drawn in Python, which costs more than a leaf of a search does."""
-        return 1.5 * typical.plies
+        return (self.budget or 1.5) * typical.plies
 
     def examples_per_game(self, typical: TypicalGame) -> float:
         return typical.plies / (2 if self.opponents else 1)

@@ -1,36 +1,56 @@
-"""Kernels of unbounded best-first minimax and of Descent, with completion (Cohen-Solal, arXiv:2008.01188)."""
+"""Best-first search with minimax back-ups and completion, as in unbounded minimax and Descent."""
 
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.bits import copy_words, random_below
 from tangled_search.core.compiled.kernels import inline, kernel
+from tangled_search.core.compiled.records import copy_shared_fields
 from tangled_search.games.rules import Rules
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.leaves import InKernel, Leaves, ask_evaluator, ask_referee
+from tangled_search.search.leaves import NO_TICKET, InKernel, Leaves, ask_evaluator, ask_referee
 from tangled_search.search.minimax.tree import (
-    BEST,
     NO_NODE,
     Trees,
     back_up,
+    best_edge,
     copy_status,
+    edges_of,
     find_node,
     find_or_add_node,
-    top_edge,
+)
+from tangled_search.search.rule import NO_CHILD, USUAL_CHOICE, Rule, Step
+from tangled_search.search.rule_search import (
+    Worth,
+    chosen,
+    priors_from_network,
+    priors_from_python,
+    selected,
+    set_even_priors,
+    write_policy,
 )
 
 _NOTHING, _EVALUATOR, _REFEREE = range(3)
 _BETWEEN_ITERATIONS = -1
 
 
-class MinimaxParameters(NamedTuple):
-    descend: bool  # Descent carries each iteration on to a resolved position; unbounded minimax expands one.
+class Growth(NamedTuple):
+    """The parts of a search's setting that the kernels read."""
+
+    worth: Worth
+    descend: bool
     completion: bool
-    # A finished game is worth result · (result_weight - depth_weight · moves played) + score · score_weight.
-    result_weight: float
-    depth_weight: float
-    score_weight: float
+
+
+class Priors(NamedTuple):
+    """For a rule whose children have priors."""
+
+    reads_policy: bool  # Otherwise they are even.
+    temperature: float
+    weights: Array  # float32 [max_branching], scratch space.
 
 
 @kernel
@@ -45,14 +65,21 @@ def set_roots(trees: Trees, states: Array, active: Array) -> None:
 
 @kernel
 def advance(
-    rules: Rules, network: InKernel, trees: Trees, leaves: Leaves, parameters: MinimaxParameters, budget: int
+    rules: Rules,
+    network: InKernel,
+    rule: Rule,
+    trees: Trees,
+    leaves: Leaves,
+    growth: Growth,
+    priors: Priors | None,
+    budget: int,
 ) -> None:
-    """Iterate in each tree until its budget is spent, its root is resolved, or it must wait for values."""
+    """Iterate in each tree until its budget is spent, its root is solved, or it must wait for values."""
     for tree in range(len(trees.headers)):
-        header, nodes, edges = trees.headers[tree], trees.nodes[tree], trees.edges[tree]
+        header, nodes = trees.headers[tree], trees.nodes[tree]
         while header.root != NO_NODE:
             if header.depth == _BETWEEN_ITERATIONS:
-                if header.spent >= budget or nodes[header.root].resolved:
+                if header.spent >= budget or nodes[header.root].solved:
                     break
                 header.depth = 0
                 trees.path_nodes[tree, 0] = header.root
@@ -60,27 +87,29 @@ def advance(
             node, state = nodes[index], trees.node_states[tree, index]
 
             finished = rules.is_over(state)
-            if finished and not parameters.completion:
+            if finished and not growth.completion:
                 header.spent += 1  # Without completion it is valued again. Charging for that ends the loop.
             expanding = header.waiting or not (node.edge_count or finished)
             if header.waiting:
-                _take_answers(rules, trees, tree, node, leaves, parameters)
+                _take_answers(rules, trees, tree, node, leaves, growth)
+                _take_priors(trees, tree, node, leaves, priors)
             elif expanding:
-                _expand(rules, network, trees, tree, index, leaves, parameters)
+                _expand(rules, network, trees, tree, index, leaves, growth)
+                _give_priors(rules, network, trees, tree, index, leaves, priors)
                 if header.waiting:
                     break
             if expanding:
-                back_up(edges, node)
+                _back_up(rules, rule, trees, tree, header.depth, NO_CHILD, node)
 
-            if finished or node.resolved or (expanding and not parameters.descend):
-                _end_iteration(trees, tree)
+            if finished or node.solved or (expanding and not growth.descend):
+                _end_iteration(rules, rule, trees, tree)
             else:
-                _step_down(rules, trees, tree, index)
+                _step_down(rules, rule, trees, tree, index)
 
 
 @inline
 def _expand(
-    rules: Rules, network: InKernel, trees: Trees, tree: int, index: int, leaves: Leaves, parameters: MinimaxParameters
+    rules: Rules, network: InKernel, trees: Trees, tree: int, index: int, leaves: Leaves, growth: Growth
 ) -> None:
     """Value every child of a node, from the table or the rules where they know it, and otherwise by asking."""
     header, node, state = trees.headers[tree], trees.nodes[tree, index], trees.node_states[tree, index]
@@ -93,99 +122,151 @@ def _expand(
         edge = trees.edges[tree, node.first_edge + count - remaining]
         drawn = random_below(trees.streams[tree], remaining)
         edge.move, trees.moves[drawn] = trees.moves[drawn], trees.moves[remaining - 1]
-        edge.completion, edge.resolved, edge.selections, edge.awaits = 0, False, 0, _NOTHING
+        edge.visits, edge.awaits = 0, _NOTHING
+        copy_shared_fields(trees.blank[0], edge)
         copy_words(state, trees.state)
         rules.play(trees.state, edge.move)
-        edge.child = find_node(trees, tree, trees.state)
-        if edge.child != NO_NODE:
-            copy_status(trees.nodes[tree, edge.child], edge)
+        edge.target = find_node(trees, tree, trees.state)
+        if edge.target != NO_NODE:
+            copy_shared_fields(trees.nodes[tree, edge.target], edge)
         elif not rules.is_over(trees.state):
             edge.value = network.child_value(rules, trees.state, edge.move)
             if math.isnan(edge.value):
-                edge.awaits, edge.child = _EVALUATOR, ask_evaluator(leaves, trees.state)
+                edge.awaits, edge.target = _EVALUATOR, ask_evaluator(leaves, trees.state)
         else:
             result, score = rules.outcome(trees.state)
             if math.isnan(result):
-                edge.awaits, edge.child = _REFEREE, ask_referee(leaves, trees.state)
+                edge.awaits, edge.target = _REFEREE, ask_referee(leaves, trees.state)
             else:
-                _record_finished(rules, trees, tree, edge, result, score, parameters)
+                _record_finished(rules, trees, tree, edge, result, score, growth)
         if edge.awaits:
             header.waiting = True
 
 
 @inline
-def _take_answers(
-    rules: Rules, trees: Trees, tree: int, node: Record, leaves: Leaves, parameters: MinimaxParameters
-) -> None:
+def _take_answers(rules: Rules, trees: Trees, tree: int, node: Record, leaves: Leaves, growth: Growth) -> None:
     header = trees.headers[tree]
     for index in range(node.first_edge, node.first_edge + node.edge_count):
         edge = trees.edges[tree, index]
         if edge.awaits == _EVALUATOR:
-            edge.value, edge.child = leaves.values[edge.child], NO_NODE
+            edge.value, edge.target = leaves.values[edge.target], NO_NODE
         elif edge.awaits == _REFEREE:
             copy_words(trees.node_states[tree, trees.path_nodes[tree, header.depth]], trees.state)
             rules.play(trees.state, edge.move)
-            _record_finished(
-                rules, trees, tree, edge, leaves.results[edge.child], leaves.scores[edge.child], parameters
-            )
+            _record_finished(rules, trees, tree, edge, leaves.results[edge.target], leaves.scores[edge.target], growth)
     header.waiting = False
 
 
 @inline
 def _record_finished(
-    rules: Rules, trees: Trees, tree: int, edge: Record, result: float, score: float, parameters: MinimaxParameters
+    rules: Rules, trees: Trees, tree: int, edge: Record, result: float, score: float, growth: Growth
 ) -> None:
     """Give `edge` the worth of the finished game in the scratch state, and keep that game in the table."""
-    weight = parameters.result_weight - parameters.depth_weight * rules.moves_played(trees.state)
-    edge.value = result * weight + score * parameters.score_weight
-    if parameters.completion:
-        edge.completion, edge.resolved = int(result >= 1) - int(result <= -1), True
-    edge.child = find_or_add_node(trees, tree, trees.state)
-    copy_status(edge, trees.nodes[tree, edge.child])
+    edge.value = growth.worth.of(rules, trees.state, result, score)
+    if growth.completion:
+        edge.completion, edge.solved = int(result >= 1) - int(result <= -1), True
+    edge.target = find_or_add_node(trees, tree, trees.state)
+    copy_status(edge, trees.nodes[tree, edge.target])
 
 
 @inline
-def _step_down(rules: Rules, trees: Trees, tree: int, index: int) -> None:
-    header = trees.headers[tree]
-    chosen = trees.nodes[tree, index].next_edge
-    edge = trees.edges[tree, chosen]
-    edge.selections += 1
-    if edge.child == NO_NODE:
-        copy_words(trees.node_states[tree, index], trees.state)
+def _give_priors(
+    rules: Rules, network: InKernel, trees: Trees, tree: int, index: int, leaves: Leaves, priors: Priors | None
+) -> None:
+    """A policy is read from the position itself, which costs one more leaf."""
+    if priors is not None:
+        header, state = trees.headers[tree], trees.node_states[tree, index]
+        children = edges_of(trees.edges[tree], trees.nodes[tree, index])
+        header.policy_ticket = NO_TICKET
+        if not priors.reads_policy:
+            set_even_priors(children)
+            return
+        header.spent += 1
+        if math.isnan(network.position_value(rules, state)):
+            header.waiting, header.policy_ticket = True, ask_evaluator(leaves, state)
+        else:
+            priors_from_network(children, network, priors.weights, priors.temperature)
+
+
+@inline
+def _take_priors(trees: Trees, tree: int, node: Record, leaves: Leaves, priors: Priors | None) -> None:
+    if priors is not None:
+        ticket = trees.headers[tree].policy_ticket
+        if ticket != NO_TICKET:
+            children = edges_of(trees.edges[tree], node)
+            priors_from_python(children, leaves.logits[ticket], priors.weights, priors.temperature)
+
+
+@inline
+def _step_at(rules: Rules, trees: Trees, tree: int, depth: int, child: int, leaf: Record, state: Array) -> Step:
+    """No moves are recorded here, so `later_movers` is empty."""
+    numbers = np.int64(depth), np.int64(child), np.float64(leaf.value), bool(leaf.solved)
+    return Step(*numbers, trees.streams[tree], trees.scratch, trees.scratch[:0], rules, state)  # type: ignore[arg-type]
+
+
+@inline
+def _step_down(rules: Rules, rule: Rule, trees: Trees, tree: int, index: int) -> None:
+    header, node, state = trees.headers[tree], trees.nodes[tree, index], trees.node_states[tree, index]
+    children = edges_of(trees.edges[tree], node)
+    child = selected(rule, node, children, _step_at(rules, trees, tree, header.depth, NO_CHILD, node, state))
+    edge = children[child]
+    edge.visits += 1
+    if edge.solved:
+        header.spent += 1  # It has nothing to value. Charging for it ends the search of a rule that keeps coming here.
+    if edge.target == NO_NODE:
+        copy_words(state, trees.state)
         rules.play(trees.state, edge.move)
-        edge.child = find_or_add_node(trees, tree, trees.state)
-    trees.path_edges[tree, header.depth] = chosen
+        edge.target = find_or_add_node(trees, tree, trees.state)
+    trees.path_edges[tree, header.depth] = child
     header.depth += 1
-    trees.path_nodes[tree, header.depth] = edge.child
+    trees.path_nodes[tree, header.depth] = edge.target
 
 
 @inline
-def _end_iteration(trees: Trees, tree: int) -> None:
+def _end_iteration(rules: Rules, rule: Rule, trees: Trees, tree: int) -> None:
     """Back up all the way to the root, even past a value that has not changed."""
-    header, nodes, edges = trees.headers[tree], trees.nodes[tree], trees.edges[tree]
+    header, nodes, path = trees.headers[tree], trees.nodes[tree], trees.path_nodes[tree]
     for depth in range(header.depth - 1, -1, -1):
-        copy_status(nodes[trees.path_nodes[tree, depth + 1]], edges[trees.path_edges[tree, depth]])
-        back_up(edges, nodes[trees.path_nodes[tree, depth]])
+        node, child = nodes[path[depth]], trees.path_edges[tree, depth]
+        copy_shared_fields(nodes[path[depth + 1]], trees.edges[tree, node.first_edge + child])
+        _back_up(rules, rule, trees, tree, depth, child, node)
     header.depth = _BETWEEN_ITERATIONS
 
 
+@inline
+def _back_up(rules: Rules, rule: Rule, trees: Trees, tree: int, depth: int, child: int, node: Record) -> None:
+    children, last = edges_of(trees.edges[tree], node), trees.path_nodes[tree, trees.headers[tree].depth]
+    back_up(node, children)
+    step = _step_at(rules, trees, tree, depth, child, trees.nodes[tree, last], trees.node_states[tree, last])
+    rule.back_up(node, children, step)
+
+
 @kernel
-def read_trees(trees: Trees, order: int, decisions: Decisions, completions: Array) -> None:
-    """Choose each root's move by `order`. `completions` is int8 [trees, actions]."""
+def read_trees(rule: Rule, trees: Trees, decisions: Decisions, completions: Array, priors: Priors | None) -> None:
+    """`completions` is int8 [trees, actions]. A solved root's policy is its chosen move."""
     for tree in range(len(trees.headers)):
         header, nodes, edges = trees.headers[tree], trees.nodes[tree], trees.edges[tree]
         if header.root == NO_NODE:
             continue
-        root = nodes[header.root]
-        decisions.values[tree], decisions.evaluations[tree] = root.value, header.spent
-        for index in range(root.first_edge, root.first_edge + root.edge_count):
-            edge = edges[index]
-            decisions.visits[tree, edge.move] = edge.selections
-            decisions.move_values[tree, edge.move] = edge.value
-            completions[tree, edge.move] = edge.completion
         index, depth = header.root, 0
         while index != NO_NODE and nodes[index].edge_count:
-            edge = edges[top_edge(edges, nodes[index], BEST if depth else order)]
+            node, children = nodes[index], edges_of(edges, nodes[index])
+            step = _step_at(None, trees, tree, depth, NO_CHILD, node, trees.node_states[tree, index])  # type: ignore[arg-type]
+            choice = chosen(rule, node, children, step)
+            edge = children[best_edge(node, children) if choice == USUAL_CHOICE else choice]
             decisions.lines[tree, depth] = edge.move
-            index, depth = edge.child, depth + 1
+            index, depth = edge.target, depth + 1
+        root, children = nodes[header.root], edges_of(edges, nodes[header.root])
         decisions.moves[tree] = decisions.lines[tree, 0]
+        decisions.values[tree], decisions.evaluations[tree] = root.value, header.spent
+        rule.weigh(root, children, trees.scratch)
+        for index in range(len(children)):
+            edge = children[index]
+            decisions.visits[tree, edge.move] = edge.visits
+            decisions.move_values[tree, edge.move] = edge.value
+            completions[tree, edge.move] = edge.completion
+            if priors is not None:
+                decisions.priors[tree, edge.move] = edge.prior
+            if root.solved:
+                trees.scratch[index] = 0.0
+        write_policy(children, trees.scratch, decisions, tree)

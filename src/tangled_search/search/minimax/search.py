@@ -1,29 +1,31 @@
-"""Unbounded best-first minimax and Descent, as searches and as tables that last a whole game."""
+"""A rule on a batch of minimax tables, which may last a whole game."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from tangled_search.core.arrays import Array, copy_records
 from tangled_search.games.referee import Referee
 from tangled_search.search.decisions import Decisions
-from tangled_search.search.driver import MAX_TREE_BYTES, Forest, TreeSearch
+from tangled_search.search.driver import MAX_TREE_BYTES
 from tangled_search.search.leaves import Evaluator, Leaves, answer, budgets_until, in_kernel
 from tangled_search.search.minimax import kernels as minimax_kernels, tree as minimax_tree
-from tangled_search.search.minimax.kernels import MinimaxParameters
-from tangled_search.search.minimax.tree import BEST, NO_NODE, SAFE, Trees
+from tangled_search.search.minimax.kernels import Growth, Priors
+from tangled_search.search.minimax.tree import EDGE_FIELDS, NODE_FIELDS, PRIOR_FIELD, Trees
+from tangled_search.search.rule import Rule, trait
+from tangled_search.search.rule_search import RuleForest, RuleSearch, Setting, asks_for_policy, blank_node
 
 
-class UnboundedMinimax(TreeSearch):
+class TableSearch(RuleSearch):
     leaves_per_second = 4_000_000
-    evaluator: Evaluator
 
-    def __init__(self, referee: Referee, evaluator: Evaluator, parameters: MinimaxParameters, *, safe: bool) -> None:
-        """With `safe`, play the move that was selected most. Otherwise play the move with the best value."""
-        super().__init__(referee)
-        self.evaluator = evaluator
-        self.parameters = parameters
-        self.safe = safe
+    def __init__(self, rule: Any, referee: Referee, evaluator: Evaluator | None, setting: Setting) -> None:
+        super().__init__(rule, referee, evaluator, setting)
+        self.has_priors = asks_for_policy(rule)
+        self.blank = blank_node(type(rule), NODE_FIELDS)
+        self.edge = blank_node(type(rule), (*EDGE_FIELDS, PRIOR_FIELD) if self.has_priors else EDGE_FIELDS).dtype
+        self.growth = Growth(setting.worth, setting.descend, setting.completion)
 
     def most_leaves(self, budget: int) -> int:
         """The most leaves that `budget` can cost.
@@ -31,24 +33,37 @@ class UnboundedMinimax(TreeSearch):
         The budget is checked only between iterations, and one iteration of Descent can expand a position at every
         depth.
         """
-        return budget + self.game.max_branching * (self.game.max_length if self.parameters.descend else 1)
+        return budget + self.game.max_branching * (self.game.max_length if self.setting.descend else 1)
+
+    def table_bytes(self, capacity: int) -> int:
+        game = self.game
+        logits = 4 * game.max_branching * game.action_count if self.reads_policy else 0  # Of the leaves that wait.
+        return minimax_tree.tree_bytes(game, capacity, self.blank.itemsize + self.edge.itemsize) + logits
 
     def tree_bytes(self, budget: int) -> int:
-        return minimax_tree.tree_bytes(self.game, self.most_leaves(budget))
+        return self.table_bytes(self.most_leaves(budget))
 
-    def plant(self, states: Array, streams: Array, budget: int) -> "MinimaxForest":
-        forest = MinimaxForest(self, streams, self.most_leaves(budget))
+    def new_trees(self, streams: Array, capacity: int) -> Trees:
+        return Trees.allocate(self.game, streams, capacity, self.blank, self.edge)
+
+    def new_forest(self, rule: Rule, states: Array, streams: Array, budget: int) -> "TableForest":
+        forest = TableForest(self, rule, streams, self.most_leaves(budget))
         forest.set_roots(states, np.ones(len(states), np.bool_))
         return forest
 
 
-class MinimaxForest(Forest):
-    def __init__(self, search: UnboundedMinimax, streams: Array, capacity: int) -> None:
+class TableForest(RuleForest):
+    def __init__(self, search: TableSearch, rule: Rule, streams: Array, capacity: int) -> None:
         """Empty trees, each with room for `capacity` leaves."""
         game = search.game
-        self._search, self._network = search, in_kernel(search.evaluator)
-        self.trees = Trees.allocate(game, streams, capacity)
-        self._leaves = Leaves.allocate(len(streams) * game.max_branching, len(game.start()), 0)
+        self._search, self._rule, self._network = search, rule, in_kernel(search.evaluator)
+        self.trees = search.new_trees(streams, capacity)
+        actions = game.action_count if search.reads_policy else 0
+        self._leaves = Leaves.allocate(len(streams) * (game.max_branching + 1), len(game.start()), actions)
+        self._priors = None  # The kernels are then compiled without the code for them.
+        if search.has_priors:
+            weights = np.empty(game.max_branching, np.float32)
+            self._priors = Priors(search.reads_policy, float(trait(rule, "temperature")), weights)
 
     def reserve(self, leaves: int) -> None:
         """Make room in every tree for this many more leaves, for a table that is kept from move to move."""
@@ -56,7 +71,7 @@ class MinimaxForest(Forest):
         edges = int(old.headers["edge_count"].max())
         if edges + leaves > old.edges.shape[1]:
             nodes, slots = (int(old.headers[count].max()) for count in ("node_count", "slot_count"))
-            self.trees = new = Trees.allocate(self._search.game, old.streams, edges + edges // 2 + leaves)
+            self.trees = new = self._search.new_trees(old.streams, edges + edges // 2 + leaves)
             new.headers[:], new.slots[:, :slots] = old.headers, old.slots[:, :slots]
             new.node_states[:, :nodes] = old.node_states[:, :nodes]
             copy_records(old.edges[:, :edges], new.edges)
@@ -73,7 +88,7 @@ class MinimaxForest(Forest):
 
     def enlarge(self) -> bool:
         capacity = self.trees.edges.shape[1]
-        if fits := minimax_tree.tree_bytes(self._search.game, 5 * capacity // 2) <= MAX_TREE_BYTES:
+        if fits := self._search.table_bytes(5 * capacity // 2) <= MAX_TREE_BYTES:
             self.reserve(capacity + 1)
         return fits
 
@@ -90,9 +105,9 @@ class MinimaxForest(Forest):
 
     def grow(self, budget: int, deadline: float | None = None) -> None:
         search = self._search
-        rules = search.referee.rules
+        arguments = search.referee.rules, self._network, self._rule, self.trees, self._leaves, search.growth
         for allowed in budgets_until(budget, deadline):
-            minimax_kernels.advance(rules, self._network, self.trees, self._leaves, search.parameters, allowed)
+            search.run(minimax_kernels.advance, (*arguments, self._priors, allowed), self.trees.scratch)
             if not answer(self._leaves, search.referee, search.evaluator):
                 return
 
@@ -101,23 +116,19 @@ class MinimaxForest(Forest):
 
     def decisions_and_completions(self) -> tuple[Decisions, Array]:
         """The completions are int8 [trees, actions]: 1 or -1 where the first player's win or loss is proven."""
-        decisions, completions = self._read(SAFE if self._search.safe else BEST)
-        if self._search.safe and self._search.game.results_are_probabilities:
-            # These results all have the completion of a draw, so only the values tell a solved root's moves apart.
-            roots = self.trees.headers["root"]
-            solved = (roots != NO_NODE) & self.trees.nodes["resolved"][np.arange(len(roots)), roots]
-            best = self._read(BEST)[0]
-            decisions.moves[solved], decisions.lines[solved] = best.moves[solved], best.lines[solved]
-        return decisions, completions
-
-    def _read(self, order: int) -> tuple[Decisions, Array]:
         decisions = Decisions.blank(self._search.game, len(self.trees.headers))
         completions = np.zeros(decisions.visits.shape, np.int8)
-        minimax_kernels.read_trees(self.trees, order, decisions, completions)
+        arguments = self._rule, self.trees, decisions, completions, self._priors
+        self._search.run(minimax_kernels.read_trees, arguments, self.trees.scratch)
+        self._search.finish(decisions)
         return decisions, completions
 
+    def root_priors(self) -> tuple[Array, Array]:
+        """In a new table, the root is the first node, and its edges come first."""
+        return self.trees.edges[:, : self._search.game.max_branching]["prior"], self.trees.nodes["edge_count"][:, 0]
+
     def table(self) -> tuple[Array, Array]:
-        """The state and minimax value of every expanded position and every finished game, tree after tree."""
+        """Every expanded position and every finished game."""
         counts = self.trees.headers["node_count"]
         used = np.nonzero(np.arange(counts.max()) < counts[:, None])
         return self.trees.node_states[used], self.trees.nodes["value"][used]
