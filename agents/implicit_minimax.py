@@ -10,6 +10,8 @@ the minimax is over the children that have been visited. With alpha=0 this is al
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from tangled_search.search import NO_CHILD, Children, Node, Step
 
 EXPLORATION_BASE = 19652.0  # The number of visits over which AlphaZero's exploration rate grows.
@@ -20,7 +22,7 @@ class ImplicitMinimax(NamedTuple):
     exploration: float = 0.7
 
     inherits = ("exploration",)  # By default it explores as much as its agent's own search would.
-    node_fields = {"minimax": 0.0}
+    node_fields = {"minimax": np.float32(0), "best": np.int32(NO_CHILD)}  # Small nodes are faster.
 
     def worth(self, node: Node) -> float:
         """For the first player, as every value is."""
@@ -33,7 +35,7 @@ class ImplicitMinimax(NamedTuple):
         for index in range(len(children)):
             child = children[index]
             if not child.visits:
-                # The visited children come first, and this is the likeliest of the rest. It is worth what its parent is.
+                # The visited come first, and this is the likeliest of the rest. It is worth what its parent is.
                 child.minimax = node.minimax
                 return index if node.sign * self.worth(node) + reach * child.prior > best_bound else best
             bound = node.sign * self.worth(child) + reach * child.prior / (1 + child.visits)
@@ -45,9 +47,14 @@ class ImplicitMinimax(NamedTuple):
         if step.child == NO_CHILD:
             node.minimax = step.value
             return
-        best = -math.inf
-        for child in children:
-            if not child.visits:
-                break
-            best = max(best, node.sign * child.minimax)
-        node.minimax = node.sign * best
+        # Only one child has changed, so the others need a look only if it was the best and has got worse.
+        gain = node.sign * (children[step.child].minimax - node.minimax)
+        if node.best == NO_CHILD or gain > 0:
+            node.best = step.child
+        elif node.best == step.child and gain < 0:
+            for index in range(len(children)):
+                if not children[index].visits:
+                    break
+                if node.sign * (children[index].minimax - children[node.best].minimax) > 0:
+                    node.best = index
+        node.minimax = children[node.best].minimax
