@@ -66,6 +66,9 @@ from .tangled.snowdrop.api import snowdrop_adjudicator as snowdrop_adjudicator, 
 from .tools.cache import CacheResult as CacheResult, clear_cache as clear_cache, show_cache as show_cache
 from .tools.catalogue import catalogue as catalogue
 from .tools.check import check_game as check_game
+from .tools.embedding.agent import Choice as Choice, LoadedAgent as LoadedAgent, load_agent as load_agent
+from .tools.embedding.positions import start as start
+from .tools.embedding.zoo import pettingzoo_env as pettingzoo_env
 from .tools.export import GamesExportResult as GamesExportResult, export_games as export_games
 from .tools.gtp.server import GtpResult as GtpResult, serve_gtp as serve_gtp
 

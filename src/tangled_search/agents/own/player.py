@@ -2,15 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.errors import InputError
+from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.registry import Registry
 from tangled_search.games.base import Game
+from tangled_search.games.notation import legal_turn
 from tangled_search.games.openings import line_to
 from tangled_search.games.referee import Referee
 
@@ -40,6 +41,11 @@ class Position:
         self._states = state[None]
 
     @property
+    def game(self) -> Game:
+        """Its `label` and its `seats` name the game and the players. It also serves as `game=` in any function."""
+        return self._game
+
+    @property
     def state(self) -> str:
         """In the notation that `solve` and `analyze` read."""
         return self._game.format_state(self._states[0])
@@ -56,11 +62,8 @@ class Position:
         For a position that was given without them, as in `audit`, it is one line that reaches the position. It raises
         an error if no line is found.
         """
-        first, later = self, []
-        while first._reached_by is not None:
-            first, move = first._reached_by
-            later.append(move)
-        return [self._game.move_names[move] for move in (*first._line, *reversed(later))]
+        first, later = self._since_given()
+        return [self._game.move_names[move] for move in (*first._line, *later)]
 
     @property
     def mover(self) -> int:
@@ -102,16 +105,18 @@ class Position:
         return self._turn.seconds
 
     def play(self, move: str) -> "Position":
-        """The position after `move`."""
+        """The position after `move`: one of `moves`, or another spelling of it, or a whole turn of Amazons."""
+        if not isinstance(move, str):
+            raise self._refusal(move)
         number = self._game.move_numbers.get(move)
-        if number is None or not self._legal[number]:
-            raise InputError(f"{move!r} is not a legal move in {self.state}.")
-        after = Position(self._turn, self._game.play(self._states, np.array([number]))[0])
-        after._reached_by = self, number
-        return after
+        if number is not None and self._legal[number]:
+            return self._after(number)
+        if not (numbers := legal_turn(self._game, move, self._states[0])):
+            raise self._refusal(move)
+        return reduce(Position._after, numbers, self)
 
     def result(self, player: int) -> float:
-        """From 1 (a win for `player`) to -1, as the agent's own adjudicator sees it.
+        """From 1 (a win for `player`) to -1, as the agent's own adjudicator sees it, or the judge of `start`.
 
         The game must be over, except in Tangled with fixed owners, where uncoloured edges count as grey.
         """
@@ -122,7 +127,12 @@ class Position:
         return self._outcome(player)[1]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Position) and self._game is other._game and self._key == other._key
+        if not isinstance(other, Position) or self._key != other._key:
+            return False
+        return self._game is other._game or self._game.identity == other._game.identity
+
+    def __deepcopy__(self, memo: object) -> "Position":
+        return self  # It never changes, and its referee holds locks and caps, which must not be copied.
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -145,6 +155,23 @@ class Position:
     def _legal(self) -> Array:
         return self._game.legal(self._states)[0]
 
+    def _after(self, move: int) -> "Position":
+        after = Position(self._turn, self._game.play(self._states, np.array([move]))[0])
+        after._reached_by = self, move
+        return after
+
+    def _since_given(self) -> tuple["Position", list[int]]:
+        """The position that `play` did not make, and the moves from there to here."""
+        first, later = self, []
+        while first._reached_by is not None:
+            first, move = first._reached_by
+            later.append(move)
+        return first, later[::-1]
+
+    def _refusal(self, move: object) -> InputError:
+        advice = "The game is over." if self.is_over else f"A legal one would be {self.moves[0]!r}."
+        return InputError(f"{shorten(repr(move))} is not a legal move in {self.state}. {advice}")
+
     def _outcome(self, player: int) -> tuple[float, float]:
         if player not in (0, 1):
             raise InputError(f"A player is 0 or 1, not {player!r}.")
@@ -159,6 +186,27 @@ class Position:
         if name not in (details := self._game.details(self._states[0])):
             raise InputError(f"Only Tangled's positions have {name}, and this game is {self._game.label}.")
         return details[name]
+
+
+class Unpacked(NamedTuple):
+    """A `Position` as the rest of this package takes it."""
+
+    referee: Referee
+    states: Array  # uint64 [1, words]
+    legal: Array  # bool [actions]
+    origin: bytes | None  # None if `moves` begin at the start. Otherwise, the words of the state where they begin.
+    moves: list[int]
+
+    @staticmethod
+    def of(position: Position) -> "Unpacked":
+        first, later = position._since_given()
+        origin, moves = (first._key, later) if first._history is None else (None, [*first._history, *later])
+        return Unpacked(position._turn.referee, position._states, position._legal, origin, moves)
+
+    def continues(self, earlier: "Unpacked") -> bool:
+        """Whether one move or more were played after `earlier` to get here."""
+        played = len(earlier.moves)
+        return self.origin == earlier.origin and len(self.moves) > played and self.moves[:played] == earlier.moves
 
 
 class Player(ABC):

@@ -1,0 +1,1 @@
+"""Games and agents inside a program of the user's."""
