@@ -4,17 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tangled_search import Game, Grid, InputError, inline
-
-
-@inline
-def has_four(discs, stride):
-    """Whether a bitboard has four in a line. `stride` is the number of bits in a column."""
-    found = False
-    for step in (1, stride - 1, stride, stride + 1):  # Vertical, diagonal, horizontal and the other diagonal.
-        pairs = np.int64(discs) & np.int64(discs) >> step
-        found |= pairs & pairs >> 2 * step != 0
-    return found
+from tangled_search import Game, Grid, InputError
 
 
 class Rules(NamedTuple):
@@ -22,6 +12,14 @@ class Rules(NamedTuple):
 
     rows: int
     columns: int
+
+    def has_four(self, discs):
+        """Whether a bitboard has four in a line."""
+        found, stride = False, self.rows + 1
+        for step in (1, stride - 1, stride, stride + 1):  # Vertical, diagonal, horizontal and the other diagonal.
+            pairs = np.int64(discs) & np.int64(discs) >> step
+            found |= pairs & pairs >> 2 * step != 0
+        return found
 
     def legal_moves(self, state, moves):
         count = 0
@@ -43,10 +41,10 @@ class Rules(NamedTuple):
         return np.int64(state[2])
 
     def is_over(self, state):
-        return has_four(state[1 - self.mover(state)], self.rows + 1) or state[2] == self.rows * self.columns
+        return self.has_four(state[1 - self.mover(state)]) or state[2] == self.rows * self.columns
 
     def outcome(self, state):
-        result = 1.0 * has_four(state[0], self.rows + 1) - 1.0 * has_four(state[1], self.rows + 1)
+        result = 1.0 * self.has_four(state[0]) - 1.0 * self.has_four(state[1])
         return result, result
 
     def encode(self, state, features):

@@ -1,5 +1,6 @@
 """The public API. This is the one list of its names: `__init__.py` reads it."""
 
+from . import bits as bits, drawings as drawings, grids as grids
 from .agents.base import (
     Agent as Agent,
     AgentError as AgentError,
@@ -15,6 +16,7 @@ from .core.errors import InputError as InputError, TangledSearchError as Tangled
 from .core.specs import Settings as Settings
 from .games.base import Game as Game, Grid as Grid, SparseInputs as SparseInputs, Symmetries as Symmetries
 from .games.python_game import PythonGame as PythonGame
+from .games.rules import Rules as Rules
 from .learning.learner import Learner as Learner
 from .learning.self_play import SelfPlay as SelfPlay
 from .learning.settings import TrainSettings as TrainSettings

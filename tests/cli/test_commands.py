@@ -120,7 +120,7 @@ def test_two_processes_that_start_with_no_model_agree_and_train_once(empty_home)
 
 def test_every_public_name_resolves_and_is_in_the_manual():
     manual = (DOCS / "python.md").read_text(encoding="utf-8")
-    assert all(getattr(ts, name).__name__ == name for name in ts.__all__)
+    assert all(getattr(ts, name).__name__.removeprefix("tangled_search.") == name for name in ts.__all__)
     assert set(ts.__all__) - set(re.findall(r"\w+", manual)) == set()
 
 

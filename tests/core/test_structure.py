@@ -26,7 +26,7 @@ runpy.run_module("tangled_search", run_name="__main__")
 
 def test_every_released_name_is_still_public_and_every_public_name_loads():
     assert set(RELEASED.split()) <= set(ts.__all__)
-    assert all(getattr(ts, name).__name__ == name for name in ts.__all__)
+    assert all(getattr(ts, name).__name__.removeprefix("tangled_search.") == name for name in ts.__all__)
 
 
 def test_no_code_compares_a_networks_name():

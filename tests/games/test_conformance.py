@@ -7,6 +7,7 @@ import pytest
 from toy_game import toy_game
 
 from tangled_search import Game, Grid, InputError, SparseInputs, Symmetries, check_game, inline, random_below
+from tangled_search.drawings import Cell, Clicks, Drawing, Piece
 from tangled_search.games.registry import GAMES
 
 GUIDE = Path(__file__).parents[2] / "docs" / "adding-a-game.md"
@@ -137,6 +138,12 @@ class FractionalRules(PileRules):
         return (PILE - np.int64(state[0])) / 2
 
 
+def with_drawing(**changes):
+    parts = {"cells": [Cell("a", "square", (0, 0))], "pieces": [Piece("a", "disc")], "clicks": [Clicks()] * 2}
+    parts |= {"contents": lambda states: 0 * states[:, :1], "seat_pieces": (0, 0), "box": (0, 0, 1, 1), "prompt": str}
+    return {"drawing": lambda: Drawing(**parts | changes)}
+
+
 def with_symmetry(features, moves):
     return lambda: Symmetries(np.array([[0, 1], features]), np.array([[0, 1], moves]))
 
@@ -190,8 +197,15 @@ def test_sound_games_conform(game):
         (Pile(opening_plies=PILE), "opening_plies"),
         (Pile(identity={"pile": {1}}), "identity is not made of JSON"),
         (Pile(grid=Grid(1, 3, 3, 1)), "planes of grid"),
+        (Pile(rules=PileRules(0, [0])), "the field calls of its rules should be an array"),
+        (Pile(**with_drawing(pieces=[Piece("a", "disc", "first")])), "the colour 'first', which is none of"),
+        (Pile(**with_drawing(pieces=[Piece("a", "star")])), "the figure 'star'"),
+        (Pile(**with_drawing(clicks=[Clicks()])), "action_count clicks"),
+        (Pile(**with_drawing(clicks=[Clicks(), Clicks((1,))])), "uses cell 1, of 1"),
+        (Pile(**with_drawing(contents=lambda states: states[:, :1])), "uses piece 1, of 1"),
+        (Pile(**with_drawing(contents=lambda states: states[:, 0])), "contents are not integers of the shape"),
         (Pile(rules=[]), "not a NamedTuple"),
-        (Pile(rules=AllocatingRules(0, np.zeros(1))), "legal_moves does not compile"),
+        (Pile(rules=AllocatingRules(0, np.zeros(1))), "AllocatingRules.legal_moves does not compile: it allocates"),
         (Pile(start=lambda: np.array([PILE, 0])), "uint64 array"),
         (Pile(format_move=lambda move: "take"), "the same name"),
         (Pile(format_state=lambda state: f"{state[0]}/0"), "parse_state does not give back"),
@@ -208,6 +222,6 @@ def test_a_broken_game_is_reported_with_its_fault(game, fault):
 
 
 def test_the_example_in_the_guide_runs_and_prints_what_it_says(capsys):
-    (code,) = re.findall(r"```python\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.DOTALL)
+    code, _ = re.findall(r"```python\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.DOTALL)
     exec(code, {"__name__": "guide"})
     assert capsys.readouterr().out.split() == re.findall(r"print\(.*# (\S+):", code) != []

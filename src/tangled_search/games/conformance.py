@@ -7,6 +7,7 @@ The checks are:
 - that results lie from -1 to 1, and that notation reads back to the same words;
 - each symmetry, by playing the image of a whole game;
 - the shapes of the sparse inputs, and that `update_inputs` agrees with `fill_inputs`, but not their symmetry maps;
+- that a drawing names only parts that exist, and has clicks for each move and contents for each cell;
 - that `playout` gives the mean result and score of move-by-move random play.
 
 Each method of the rules is compiled with bounds checks. Those do not cover the helpers that it calls, so every array
@@ -17,17 +18,18 @@ import json
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numba
 import numpy as np
-from numba.core.errors import NumbaError
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.compiled.errors import compiling
 from tangled_search.core.compiled.kernels import JIT_OPTIONS
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import draw_seeds, generator
 from tangled_search.games.base import Game, SparseInputs
+from tangled_search.games.drawing import COLOURS, Drawing, Figure, Shape, Style
 from tangled_search.games.referee import Referee
 from tangled_search.games.rules import Rules, playout
 
@@ -126,12 +128,13 @@ class GuardedRules:
         buffers = [self._state, *(each for each in arguments if isinstance(each, _GuardedArray))]
         plain = (each.array if isinstance(each, _GuardedArray) else each for each in arguments)
         try:
-            answer = _compiled(function or getattr(type(self._rules), name))(self._rules, self._state.array, *plain)
+            with compiling(kind := type(self._rules)):
+                answer = _compiled(function or getattr(kind, name))(self._rules, self._state.array, *plain)
         except IndexError:
             sizes = " and ".join(buffer.description for buffer in buffers)
             raise RuleError(f"{name} indexes an array out of bounds, given room for {sizes}") from None
-        except (NumbaError, TypeError) as error:
-            raise RuleError(f"{name} does not compile as a kernel, which may not allocate:\n{error}\n") from None
+        except InputError as error:
+            raise RuleError(str(error).removesuffix(".")) from None
         except Exception as error:
             raise RuleError(f"{name} raises {error!r}") from None
         for buffer in buffers:
@@ -174,7 +177,10 @@ def _check_declarations(game: Game) -> None:
     )
     _require(game.score_scale > 0, "score_scale is not positive")
     _require(len(set(game.seats)) == len(game.seats) == 2, "seats is not two different names")
-    _require(hasattr(game.rules, "_fields"), "rules is not a NamedTuple")
+    _require((fields := getattr(game.rules, "_fields", None)) is not None, "rules is not a NamedTuple")
+    for name in fields or ():
+        is_container = isinstance(getattr(game.rules, name), list | set | dict)
+        _require(not is_container, f"the field {name} of its rules should be an array or a tuple")
     for name in _METHODS:
         _require(hasattr(type(game.rules), name), f"its rules have no method {name}")
     try:
@@ -219,11 +225,35 @@ def _check_sparse_inputs(game: Game, inputs: SparseInputs, where: str) -> None:
     _require(not inputs.filled_words or hasattr(game.rules, "fill_inputs"), f"{where} filled_words needs fill_inputs")
 
 
+def _check_drawing(game: Game, drawing: Drawing, states: Array) -> None:
+    cells, pieces, decorations, options = drawing.cells, drawing.pieces, drawing.decorations, drawing.options
+    colours = [part.colour for part in (*cells, *pieces, *decorations, *drawing.labels)]
+    for kind, used, known in (
+        ("colour", [*colours, *drawing.colour_meanings], COLOURS),
+        ("shape", [cell.shape for cell in cells], get_args(Shape)),
+        ("figure", [piece.figure for piece in pieces], get_args(Figure)),
+        ("style", [decoration.style for decoration in decorations], get_args(Style)),
+    ):
+        for name in used:
+            _require(name in known, f"its drawing has the {kind} {name!r}, which is none of {', '.join(known)}")
+    _require(len(drawing.clicks) == game.action_count, "its drawing does not have action_count clicks")
+    contents = np.asarray(drawing.contents(states))
+    fits = contents.shape == (len(states), len(cells)) and contents.dtype.kind in "iu"
+    _require(fits, "its drawing's contents are not integers of the shape [positions, cells]")
+    for kind, indices, parts in (
+        ("cell", [cell for clicks in drawing.clicks for cell in clicks.cells], cells),
+        ("option", [clicks.option for clicks in drawing.clicks], options),
+        ("piece", [*np.unique(contents), *drawing.seat_pieces, *(option.piece for option in options)], pieces),
+    ):
+        for index in indices:
+            _require(index is None or 0 <= index < len(parts), f"its drawing uses {kind} {index}, of {len(parts)}")
+
+
 class _Checker:
     def __init__(self, referee: Referee, seed: int) -> None:
         self._referee, self._game = referee, referee.game
         self._rules = GuardedRules(self._game, referee.rules)
-        self._symmetries = self._game.symmetries()
+        self._symmetries, self._drawing = self._game.symmetries(), self._game.drawing()
         self._rng = generator(seed, "conformance")
         self._seen: set[bytes] = set()
 
@@ -245,6 +275,8 @@ class _Checker:
         self._seen |= met
         _require(len(self._seen) <= (game.max_positions or math.inf), "there are more positions than max_positions")
         _require(isinstance(game.picture(here.state), str), "picture does not return text")
+        if self._drawing is not None:
+            _check_drawing(game, self._drawing, np.array([position.state for position in positions]))
         for words in {inputs.filled_words for inputs in game.sparse_inputs().values()} - {0}:
             self._check_inputs(words, positions[:-1], line)
         if (maps := len(self._symmetries.moves)) > 1:

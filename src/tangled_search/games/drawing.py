@@ -1,6 +1,6 @@
 """How a game describes its board, so that the play page and a report's viewer can draw it without knowing its rules.
 
-Lengths are in SVG units, with y pointing down. The shapes, figures and colours that can be named here are those that
+Lengths are in SVG units, with y pointing down. The shapes, figures and `COLOURS` are those that
 `report/assets/board.js` and `board.css` define.
 """
 
@@ -12,8 +12,15 @@ from tangled_search.core.arrays import Array
 
 CELL_WIDTH = 80  # From the centre of a square or a hexagon to the centre of the next.
 PIECE_RADIUS = 32
+COLOURS = (
+    *("none", "light", "dark", "darker", "felt", "faint", "soft", "black", "white", "accent"),
+    *("grey", "green", "purple", "red", "blue", "teal", "rose"),
+)
 
 Point = tuple[float, float]
+Shape = Literal["square", "hexagon", "point", "vertex", "edge"]
+Figure = Literal["none", "disc", "tile", "queen", "cross", "thin", "dotted", "solid", "dashed"]
+Style = Literal["area", "rule", "track"]
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,7 @@ class Cell:
     """A place that can hold a piece and be clicked."""
 
     name: str
-    shape: Literal["square", "hexagon", "point", "vertex", "edge"]
+    shape: Shape
     at: Point
     end: Point | None = None  # An edge runs from `at` to here.
     colour: str = "light"
@@ -32,7 +39,7 @@ class Piece:
     """What a cell can hold. The legend lists it if it has a `meaning`."""
 
     name: str
-    figure: Literal["none", "disc", "tile", "queen", "cross", "thin", "dotted", "solid", "dashed"]
+    figure: Figure
     colour: str = "none"
     meaning: str = ""
 
@@ -59,12 +66,14 @@ class Decoration:
     """A line or an area that lies under the cells."""
 
     path: str  # SVG path data.
-    style: Literal["area", "rule", "track"]
+    style: Style
     colour: str
 
 
 @dataclass(frozen=True)
 class Label:
+    """Text on the board, such as the name of a row."""
+
     text: str
     at: Point
     colour: str = "soft"
@@ -72,13 +81,20 @@ class Label:
 
 @dataclass(frozen=True, kw_only=True)
 class Drawing:
+    """What `Game.drawing` returns.
+
+    `clicks` has an entry for each move, and `seat_pieces` names the piece that stands for each player. `box` is the
+    left, top, width and height of the picture. `contents` takes uint64 [positions, words] and returns int [positions,
+    cells], which indexes `pieces`. `prompt` takes the legal moves and returns a sentence that says what to click.
+    """
+
     cells: Sequence[Cell]
     pieces: Sequence[Piece]
-    seat_pieces: tuple[int, int]  # The piece that stands for each player.
-    clicks: Sequence[Clicks]  # By move.
-    box: tuple[float, float, float, float]  # The left, top, width and height of everything that is drawn.
-    contents: Callable[[Array], Array]  # From states to int [positions, cells], which indexes `pieces`.
-    prompt: Callable[[Sequence[int]], str]  # From the legal moves to a sentence that says what to click.
+    seat_pieces: tuple[int, int]
+    clicks: Sequence[Clicks]
+    box: tuple[float, float, float, float]
+    contents: Callable[[Array], Array]
+    prompt: Callable[[Sequence[int]], str]
     options: Sequence[Option] = ()
     decorations: Sequence[Decoration] = ()
     labels: Sequence[Label] = ()
@@ -99,11 +115,13 @@ class Explanation:
 
 
 def box_around(points: Sequence[Point], margin: float) -> tuple[float, float, float, float]:
+    """A `Drawing.box` that holds `points`."""
     xs, ys = zip(*points, strict=True)
     return min(xs) - margin, min(ys) - margin, max(xs) - min(xs) + 2 * margin, max(ys) - min(ys) + 2 * margin
 
 
 def path_through(points: Sequence[Point]) -> str:
+    """SVG path data for straight lines through `points`."""
     return "M" + "L".join(f"{x:g} {y:g}" for x, y in points)
 
 

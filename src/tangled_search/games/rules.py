@@ -1,12 +1,4 @@
-"""What a search kernel may ask of a game.
-
-A game's compiled rules are a `NamedTuple` of arrays and scalars with the methods of `Rules`. Kernels call those
-methods with the same syntax as Python code does.
-
-A *state* is a uint64 array of fixed length, and equal positions have equal words. A *move* is an index into the
-game's fixed list of actions; a pass is a move like any other. No position may repeat within a game. A *result* lies
-in [-1, 1]. Results, scores and values are always the first player's.
-"""
+"""What a search kernel may ask of a game."""
 
 from typing import Protocol
 
@@ -17,7 +9,22 @@ from tangled_search.core.compiled.kernels import inline, inline_methods, optiona
 
 @inline_methods
 class Rules(Protocol):
-    """Written in Numba's subset of Python, with no allocation. Rules may also define the optional methods below."""
+    """A game's compiled rules: any NamedTuple of numbers and arrays that has these methods. It does not subclass this.
+
+    The methods are written in Numba's subset of Python, and allocate nothing. They may call the other methods of their
+    class, and functions that are marked `@inline`.
+
+    A *state* is a uint64 array of fixed length, and equal positions have equal words. A *move* is an index into the
+    game's fixed list of actions; a pass is a move like any other. No position may repeat within a game. A *result*
+    lies in [-1, 1]. Results, scores and values are always the first player's.
+
+    Four more methods are optional. `rng` is a stream for `random_below`, and `moves` is scratch space.
+
+    - `random_move(state, rng, moves)` returns a uniformly random move of an unfinished game.
+    - `playout(state, rng, moves)` finishes the game with uniformly random moves, and overwrites `state`.
+    - `fill_inputs(state, inputs)` writes every word of a sparse network's inputs. See `SparseInputs`.
+    - `update_inputs(state, move, inputs)` does the same, starting from the inputs before `move` led to `state`.
+    """
 
     def legal_moves(self, state: Array, moves: Array) -> int:
         """Write the legal moves to the start of `moves` and return their number, which is 0 once the game is over."""
@@ -31,7 +38,8 @@ class Rules(Protocol):
     def moves_played(self, state: Array) -> int:
         """How far the game has gone, from 0 to the game's `max_length`."""
 
-    def is_over(self, state: Array) -> bool: ...
+    def is_over(self, state: Array) -> bool:
+        """Whether the game has ended."""
 
     def outcome(self, state: Array) -> tuple[float, float]:
         """The result and score of a finished game, or NaN for both if only the referee can say."""

@@ -1,6 +1,6 @@
 """Hashing, random numbers and bit counts for kernels.
 
-Every word here is a uint64, and so is every constant: Numba makes a float of a uint64 mixed with a signed integer.
+Every word here is a uint64, and so is every constant: Numba makes an int64 of a uint64 mixed with a signed integer.
 """
 
 from collections.abc import Callable
@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import int64, uint64
-from numba.extending import intrinsic
+from numba import int64, types, uint64
+from numba.extending import lower_builtin, type_callable
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.compiled.kernels import inline
+from tangled_search.core.compiled.kernels import Function, inline
 
 _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
@@ -51,7 +51,7 @@ def random_word(rng: Array) -> np.uint64:
 
 @inline
 def random_below(rng: Array, count: int) -> int:
-    """Uniform on 0 to `count` - 1, with a bias under `count` / 2^32."""
+    """Uniform on 0 to `count` - 1, with a bias under `count` / 2^32. `rng` is the stream that a kernel was given."""
     return int(np.int64(((random_word(rng) >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)))
 
 
@@ -75,21 +75,49 @@ def same_words(first: Array, second: Array) -> bool:
     return not difference
 
 
-def _word_of(result: Any, build: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
-    """Make an intrinsic that takes a word, or a bitboard's wider integer, and returns one word."""
+def _instruction(result: Any, build: Callable[[Any, Any], Any]) -> Callable[[Function], Function]:
+    """Let kernels call a function of a word, or of a bitboard's wider integer, as the instructions that `build` emits.
 
-    def function(typing_context: Any, bits: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.trunc(build(builder, arguments[0]), ir.IntType(64))
+    The function's own body runs in Python only.
+    """
 
-        return result(bits), generate
+    def signature_for(bits: Any) -> Any:
+        if isinstance(bits, types.Integer):
+            return result(uint64)
+        return result(bits) if getattr(bits, "bitwidth", 0) > 64 else None
 
-    return intrinsic(function)
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.trunc(build(builder, arguments[0]), ir.IntType(64))
+
+    def define(function: Function) -> Function:
+        type_callable(function)(lambda context: signature_for)
+        lower_builtin(function, types.Any)(generate)
+        return function
+
+    return define
 
 
-low_word = _word_of(uint64, lambda builder, bits: bits)
-count_bits = _word_of(int64, lambda builder, bits: builder.ctpop(bits))
-trailing_zeros = _word_of(int64, lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))
-highest_bit = _word_of(
+@_instruction(uint64, lambda builder, bits: bits)
+def low_word(bits: Any) -> np.uint64:
+    """The lowest 64 bits of a wide integer."""
+    return np.uint64(int(bits) % 2**64)
+
+
+@_instruction(int64, lambda builder, bits: builder.ctpop(bits))
+def count_bits(bits: Any) -> int:
+    """The number of set bits."""
+    return int(bits).bit_count()
+
+
+@_instruction(int64, lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))
+def trailing_zeros(bits: Any) -> int:
+    """The index of the lowest set bit, of which there must be one."""
+    return (int(bits) & -int(bits)).bit_length() - 1
+
+
+@_instruction(
     int64, lambda builder, bits: builder.sub(bits.type(bits.type.width - 1), builder.ctlz(bits, ir.IntType(1)(0)))
 )
+def highest_bit(bits: Any) -> int:
+    """The index of the highest set bit, or -1 if there is none."""
+    return int(bits).bit_length() - 1

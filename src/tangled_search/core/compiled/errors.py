@@ -9,7 +9,7 @@ import inspect
 import linecache
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType, FunctionType
@@ -17,7 +17,7 @@ from types import FrameType, FunctionType
 from numba.core.errors import NumbaError
 from numba.core.ir import Loc
 
-from tangled_search.core.errors import InputError
+from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.sources import LIBRARY_FOLDERS, PACKAGE_FOLDER
 
 Place = tuple[str, int]  # A file and a line.
@@ -33,6 +33,8 @@ _ALLOCATES = "it allocates memory, as a new array, a list, arithmetic on whole a
 _CAUSES = {
     r"NRT required": _ALLOCATES,
     r"Only accept returning of array": "it returns an array that it was not given",
+    r"Untyped global name 'super'": "it uses super(), so move the shared code into a method of another name",
+    r"to signature '\(.*\*, ": "a parameter is keyword-only, which Numba does not support",
     r"compiler re-entrant": "it is recursive",
     r"Type of variable .* cannot be determined": "Numba cannot tell a variable's type, which := often causes",
     r"Untyped global name '(\w+)'.*<class 'function'>": r"\1 is a plain Python function, so mark it with @ts.inline",
@@ -49,23 +51,25 @@ _CAUSES = {
 
 
 @contextmanager
-def compiling(kind: type) -> Iterator[None]:
-    """Wrap calls of kernels that use the methods of `kind`, so that a failure to compile becomes an InputError."""
+def compiling(*kinds: type) -> Iterator[None]:
+    """Wrap calls of kernels that use the methods of `kinds`, so that a failure to compile becomes an InputError."""
     try:
         yield
+    except TangledSearchError:
+        raise
     except Exception as error:
-        if isinstance(error, NumbaError) or "_compile_for_args" in (each.f_code.co_name for each in _frames(error)):
-            raise InputError(explain(error, kind)) from error
+        if kinds and (isinstance(error, NumbaError) or "compile" in (each.f_code.co_name for each in _frames(error))):
+            raise InputError(explain(error, kinds)) from error
         raise
 
 
-def explain(error: Exception, kind: type) -> str:
-    """The class, the method, the cause and the line."""
+def explain(error: Exception, kinds: Sequence[type]) -> str:
+    """The class, the method, the cause and the line. If no method is at fault, the last of `kinds` is named."""
     text = re.sub(r"\x1b\[[\d;]*m", "", str(error) or type(error).__name__)
     text = re.sub(r"Literal\[(\w+)\]\(-?\w+\)", r"\1", text)
     lines = [re.sub(r"^(\w+Error: )+", "", line.strip()) for line in text.splitlines()]
     first = next((number for number, line in enumerate(lines) if not _PREAMBLE.match(line)), 0)
-    functions = _functions(kind)
+    functions = [function for kind in kinds for function in _functions(kind)]
     called: list[FunctionType] = []  # The user's functions that were being compiled, the innermost first.
     library_calls: list[str] = []  # The calls below those, the outermost first.
     for name, arguments in _CALL.findall("\n".join(lines[:first])):
@@ -84,20 +88,25 @@ def explain(error: Exception, kind: type) -> str:
     places = [place for place in places if _is_users(place[0])]
 
     holders = [function for place in places for function in functions if _holds(function, place)]
-    method = next((each for each in holders if getattr(kind, each.__name__, None) is each), None)
+    owned = ((kind, each) for each in holders for kind in kinds if getattr(kind, each.__name__, None) is each)
+    kind, method = next(owned, (kinds[-1], None))
     who = f"{kind.__name__}.{method.__name__}" if method else kind.__name__
     within = f", in {holders[0].__name__}" if holders and holders[0] is not method else ""
-    return f"{who} does not compile{within}: {_cause(lines[first], library_calls)}{_quote(places)}."
+    return f"{who} does not compile{within}: {_cause(kind, lines[first], library_calls)}{_quote(places)}."
 
 
-def _cause(said: str, library_calls: list[str]) -> str:
+def _cause(kind: type, said: str, library_calls: list[str]) -> str:
+    if (member := re.match(rf"Unknown attribute '(\w+)' of type {kind.__name__}\b", said)) and hasattr(kind, member[1]):
+        return f"{member[1]} is neither a field of the NamedTuple nor a plain method"
     if library_calls and said.startswith("Only accept returning of array"):  # It returns one that it has made.
         return _ALLOCATES
     for pattern, meaning in _CAUSES.items():
         if match := re.search(pattern, said):
             return match.expand(meaning)
     if library_calls and said.startswith("No match"):
-        return f"{library_calls[0]} does not exist for these types"
+        mixed = re.match(r"i?(and|or|xor|.shift|invert|\w*etitem|\w*_bits?)_?\(.*float64", library_calls[0])
+        hint = ", and note that a variable which is given both a uint64 and an int64 is a float64" if mixed else ""
+        return f"{library_calls[0]} does not exist for these types{hint}"
     return _PLACE.split(said)[0].rstrip(". ")
 
 

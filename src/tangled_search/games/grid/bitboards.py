@@ -31,15 +31,16 @@ class _WideType(types.Type):  # type: ignore[misc]
 register_model(_WideType)(lambda manager, wide: models.PrimitiveModel(manager, wide, ir.IntType(wide.bitwidth)))
 
 
-def _define_binary(function: Callable[..., Any], instruction: str) -> None:
+def _define_binary(function: Callable[..., Any], result: Any, build: Callable[[Any, Any, Any], Any]) -> None:
     """The right operand is as wide as the left, or is an ordinary integer that is not negative."""
 
     def result_type(left: Any, right: Any) -> Any:
-        return left if isinstance(left, _WideType) and (right == left or isinstance(right, types.Integer)) else None
+        fits = isinstance(left, _WideType) and (right == left or isinstance(right, types.Integer))
+        return (result or left) if fits else None
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         left, right = arguments
-        return getattr(builder, instruction)(left, builder.zext(right, left.type))
+        return build(builder, left, builder.zext(right, left.type))
 
     type_callable(function)(lambda context: result_type)
     for right_type in (_WideType, types.Integer):
@@ -54,8 +55,10 @@ def _define_unary(function: Callable[..., Any], result: Any, build: Callable[[An
 
 _INSTRUCTIONS = {"and": "and_", "or": "or_", "xor": "xor", "sub": "sub", "lshift": "shl", "rshift": "lshr"}
 for _name, _instruction in _INSTRUCTIONS.items():
-    _define_binary(getattr(operator, f"__{_name}__"), _instruction)
-    _define_binary(getattr(operator, f"__i{_name}__"), _instruction)
+    _define_binary(getattr(operator, f"__{_name}__"), None, getattr(ir.IRBuilder, _instruction))
+    _define_binary(getattr(operator, f"__i{_name}__"), None, getattr(ir.IRBuilder, _instruction))
+_define_binary(operator.eq, types.boolean, lambda builder, left, right: builder.icmp_unsigned("==", left, right))
+_define_binary(operator.ne, types.boolean, lambda builder, left, right: builder.icmp_unsigned("!=", left, right))
 _define_unary(operator.invert, None, lambda builder, bits: builder.not_(bits))
 _define_unary(operator.not_, types.boolean, lambda builder, bits: builder.icmp_unsigned("==", bits, bits.type(0)))
 _define_unary(bool, types.boolean, lambda builder, bits: builder.icmp_unsigned("!=", bits, bits.type(0)))
@@ -63,6 +66,7 @@ _define_unary(bool, types.boolean, lambda builder, bits: builder.icmp_unsigned("
 
 def _zero_of_width(bitwidth: int) -> Callable[[], Bits]:
     def zero(typing_context: Any) -> Any:
+        """0 as an integer of as many bits as the name says, in compiled code only. `zero_128() | 1` is a wide 1."""
         return _WideType(bitwidth)(), lambda context, builder, signature, arguments: ir.IntType(bitwidth)(0)
 
     return intrinsic(zero)
@@ -82,6 +86,7 @@ def load(words: Array, zero: Bits, first: int, count: int) -> Bits:
 
 @inline
 def store(bits: Bits, words: Array, first: int, count: int) -> None:
+    """Write the lowest `count` words of `bits` from index `first`."""
     for index in range(count):
         words[np.uint64(first + index)] = low_word(bits)
         bits >>= WORD_BITS
@@ -112,6 +117,7 @@ def nth_bit_of_word(word: np.uint64, rank: int) -> int:
 
 @inline
 def nth_bit(bits: Bits, rank: int) -> int:
+    """The index of the set bit that has `rank` set bits below it. There must be more than `rank` of them."""
     index = 0
     while rank >= count_bits(low_word(bits)):
         rank -= count_bits(low_word(bits))
@@ -122,6 +128,7 @@ def nth_bit(bits: Bits, rank: int) -> int:
 
 @inline
 def random_bit(bits: Bits, rng: Array) -> int:
+    """The index of a uniformly random set bit, of which there must be one."""
     return nth_bit(bits, random_below(rng, count_bits(bits)))
 
 

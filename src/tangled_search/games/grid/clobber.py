@@ -4,7 +4,7 @@ Move p · cells + c moves the stone in cell c, and the planes p are up, right, d
 """
 
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -175,11 +175,6 @@ class Clobber(GridGame):
             uci=self.uci_variant(variant, built_in=self.area == 100),
             openspiel=f"clobber(rows={rows},columns={columns})",
         )
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        rows = self.grid.rows
-        return super().identity if rows == self.size else {"name": self.name, "rows": rows, "columns": self.size}
 
     def start(self) -> Array:
         """White has a1."""

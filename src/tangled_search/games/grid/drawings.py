@@ -25,6 +25,7 @@ _LABEL_MARGIN = 20
 
 
 def square_point(row: float, column: float) -> Point:
+    """Where `grid_drawing` puts a square or a point."""
     return CELL_WIDTH * column, CELL_WIDTH * row
 
 
@@ -45,7 +46,11 @@ def grid_drawing(
     prompt: Callable[[Sequence[int]], str],
     noun: str = "piece",
 ) -> Drawing:
-    """`colours` is one for all the cells, or str [rows, columns]. `noun` is what the game calls a piece."""
+    """The labelled board, with discs in the colours that the game's `seats` name. `dataclasses.replace` can add more.
+
+    `colours` is one for all the cells, or str [rows, columns]. `prompt` turns the legal moves into a sentence that says
+    what to click. `noun` is what the game calls a piece.
+    """
     point = hexagon_point if shape == "hexagon" else square_point
     colours = np.broadcast_to(colours, game.on_board.shape)
     cells = [

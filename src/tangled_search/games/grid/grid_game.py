@@ -14,8 +14,9 @@ import numpy as np
 from pydantic import AfterValidator
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.errors import InputError
+from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.progress import notice
+from tangled_search.core.user_code import is_own
 from tangled_search.games.base import PASS_NAME, Game, Grid, Setup, SparseInputs, Symmetries
 from tangled_search.games.dialects import UciVariant
 from tangled_search.games.grid.bitboards import WORD_BITS
@@ -44,16 +45,25 @@ EvenSize = Annotated[int, AfterValidator(_even_size)]
 
 
 class ImpossibleError(Exception):
-    """Why no game could reach a board."""
+    """Why no game could reach a board. Its text completes "The state cannot arise in the game: ..."."""
 
 
 class GridGame(Game):
+    """A game on rows and columns, whose rules are `GridRules`. It gets its notation, picture and symmetries from here.
+
+    A subclass sets `name` and `stride`, and defines `start` and `checked_state`. Its `__init__` calls this one, and
+    then sets `rules`, `max_branching`, `max_length` and `opening_plies`.
+
+    A *board* is int8 [rows, columns] of 0 and 1 for the players' pieces, and `EMPTY`. Rows run from the top. The cell
+    in row r and column c has the number r · columns + c, and is bit r · stride + c of a bitboard.
+    """
+
     seats = ("black", "white")
     default_network = "sparse"
     grid: Grid
 
     name: ClassVar[str]
-    stride: int
+    stride: int  # The bits of a bitboard for each row. A spare one stops shifts from wrapping round.
     min_words = 1  # The length of one bitboard, if the rules read more words than the board needs.
     symbols = "xo."  # For FIRST, SECOND, EMPTY and the game's own contents. Black is always x.
     numbered_upwards = False  # Whether row 1 is at the bottom.
@@ -65,9 +75,11 @@ class GridGame(Game):
     def __init__(
         self, label: str, rows: int, columns: int, extra_planes: int = 0, move_planes: int = 1, extra_move: bool = False
     ) -> None:
+        """Move p · cells + c is plane p at cell c, and an `extra_move` comes last. `extra_planes` are of features."""
+        require_range("The number of columns", columns, 1, min(self.stride, len(COLUMN_NAMES)))
         self.grid = Grid(SHARED_PLANES + extra_planes, rows, columns, move_planes)
         self.label, self.size, self.area = label, columns, rows * columns
-        self.definition = self.identity
+        self.definition = None if is_own(type(self)) else self.identity  # Only a built-in's name can be looked up.
         self.feature_count = self.grid.planes * self.area
         self.action_count = move_planes * self.area + extra_move
         self.on_board = np.ones((rows, columns), np.bool_)
@@ -77,15 +89,17 @@ class GridGame(Game):
 
     @property
     def identity(self) -> dict[str, Any]:
-        return {"name": self.name, "size": self.size}
+        """The name and the shape. A game with other options adds them."""
+        rows = self.grid.rows
+        return {"name": self.name} | ({"size": rows} if rows == self.size else {"rows": rows, "columns": self.size})
 
     @abstractmethod
     def checked_state(self, board: Array, side: int, note: str | None) -> Array:
         """The state of a board. `note` is the text after the side to move, if any. Raises ImpossibleError."""
 
-    @abstractmethod
     def mirrors(self) -> list[Mirror]:
         """Rotations and reflections that keep the value of every position, the identity first."""
+        return [Mirror(self.cell_numbers, (), range(self.grid.move_planes))]
 
     def set_up(self, board: Array, side: int) -> Array:
         """The state of a board that another program has laid out, where a problem may differ from any real game."""
@@ -146,6 +160,7 @@ class GridGame(Game):
         return sum(1 << bit for bit in self._cell_bits[cells].tolist())
 
     def words(self, cells: Array) -> Array:
+        """`bits` as uint64 [words], for a state or a mask."""
         return np.frombuffer(self.bits(cells).to_bytes(8 * self._words, "little"), "<u8").astype(np.uint64)
 
     def cells(self, state: Array, bitboard: int) -> Array:
@@ -154,7 +169,7 @@ class GridGame(Game):
         return np.asarray(np.unpackbits(words.view(np.uint8), axis=-1, bitorder="little")[..., self._cell_bits] == 1)
 
     def state_of(self, board: Array, side: int, played: int, over: bool, *rest: Array) -> Array:
-        """`rest` holds any further words that the game keeps in a state."""
+        """The state with `side` to move after `played` moves. `rest` holds any further words that the game keeps."""
         state = np.concatenate([self.words(board == FIRST), self.words(board == SECOND), *rest, np.zeros(1, np.uint64)])
         set_status(state, side, played, over)
         return state
@@ -225,7 +240,10 @@ class GridGame(Game):
     def board_inputs_and(
         self, name: str, planes: int, for_second: Mirror | None = None, state_planes: int = 1
     ) -> dict[str, SparseInputs]:
-        """The inputs `board`, which are the state's own, and `name`, whose `planes` the rules' `fill_inputs` writes."""
+        """The inputs `board`, which are the state's own, and `name`, whose `planes` the rules' `fill_inputs` writes.
+
+        The players share weights. If they face different ways, `for_second` shows the second's view as the first's.
+        """
         mirrors = self.mirrors()
         return {
             key: plane_inputs(

@@ -24,7 +24,11 @@ _ONE = np.uint64(1)
 
 
 class GridRules(NamedTuple):
-    """The rules that follow from the status word. Each game adds the rest."""
+    """The rules of a `GridGame` that follow from its status word. Add `legal_moves`, `play` and `encode`.
+
+    A state holds the first player's bitboard, the second's, any further words, and last the status word, which `play`
+    writes with `set_status`. For other fields, derive from a NamedTuple of your own and then from this class.
+    """
 
     size: int  # Columns.
     masks: Array  # uint64 [masks, words]: whichever sets of cells the game needs.
@@ -47,23 +51,25 @@ class GridRules(NamedTuple):
 
 @inline
 def set_status(state: Array, side_to_move: int, played: int, over: bool) -> None:
+    """Write the last word of a state, which `GridRules` reads."""
     state[len(state) - 1] = side_to_move | (int(over) << _OVER_BIT) | (played << _PLAYED_SHIFT)
 
 
 @inline
 def cell_of_bit(bit: int, size: int, stride: int) -> int:
-    """Cells are numbered in reading order, with no gaps."""
+    """Cells are numbered in reading order, with no gaps. A row has `size` cells and `stride` bits."""
     return bit - quotient(bit, stride) * (stride - size)
 
 
 @inline
 def bit_of_cell(cell: int, size: int, stride: int) -> int:
+    """The inverse of `cell_of_bit`."""
     return cell + quotient(cell, size) * (stride - size)
 
 
 @inline
 def list_cells(bits: Bits, size: int, stride: int, moves: Array, count: int = 0, first_move: int = 0) -> int:
-    """Add a move for each member of `bits` to the `count` that `moves` has, and return the new count."""
+    """Add the move `first_move` + cell for each member of `bits` to the `count` in `moves`. Returns the new count."""
     while bits:
         moves[count] = first_move + cell_of_bit(trailing_zeros(bits), size, stride)
         count += 1
@@ -73,6 +79,7 @@ def list_cells(bits: Bits, size: int, stride: int, moves: Array, count: int = 0,
 
 @inline
 def encode_plane(bits: Bits, size: int, stride: int, plane: Array) -> None:
+    """Set `plane[cell]` to 1 for each member of `bits`."""
     while bits:
         plane[cell_of_bit(trailing_zeros(bits), size, stride)] = 1
         bits &= bits - _ONE
@@ -80,6 +87,7 @@ def encode_plane(bits: Bits, size: int, stride: int, plane: Array) -> None:
 
 @inline
 def encode_shared_planes(rules: GridRules, state: Array, words: int, area: int, stride: int, features: Array) -> None:
+    """Write the first four planes of features. A bitboard has `words` words, and the board has `area` cells."""
     for cell in range(area):
         bit = bit_of_cell(cell, rules.size, stride)
         first = (np.int64(state[bit >> 6]) >> (bit & 63)) & 1

@@ -15,9 +15,9 @@ from tangled_search.games.grid.bitboards import WORD_BITS, Bits, load, store
 
 
 class Mirror(NamedTuple):
-    """A rotation or a reflection of the board. Each field says where a cell, a plane or a plane of moves goes."""
+    """A rotation or a reflection. Each field says where a cell, a plane of sparse inputs or a plane of moves goes."""
 
-    cells: Array  # int [size, size]
+    cells: Array  # int [rows, columns], such as `game.cell_numbers[::-1]`.
     planes: Sequence[int] = ()  # Empty if each stays as it is.
     move_planes: Sequence[int] = (0,)
 
@@ -60,9 +60,11 @@ def plane_inputs(
 
 @inline
 def load_plane(inputs: Array, plane: int, side: int, words: int, zero: Bits) -> Bits:
+    """Read what `store_plane` wrote, into an integer as wide as `zero`."""
     return load(inputs, zero, (2 * plane + side) * words, words)
 
 
 @inline
 def store_plane(inputs: Array, plane: int, side: int, words: int, bits: Bits) -> None:
+    """Write one side's bitboard of `words` words into a plane of sparse inputs."""
     store(bits, inputs, (2 * plane + side) * words, words)
