@@ -227,16 +227,16 @@ def _check_sparse_inputs(game: Game, inputs: SparseInputs, where: str) -> None:
 
 def _check_drawing(game: Game, drawing: Drawing, states: Array) -> None:
     cells, pieces, decorations, options = drawing.cells, drawing.pieces, drawing.decorations, drawing.options
-    colours = [part.colour for part in (*cells, *pieces, *decorations, *drawing.labels)]
+    coloured: list[Any] = [*cells, *pieces, *decorations, *drawing.labels]
     for kind, used, known in (
-        ("colour", [*colours, *drawing.colour_meanings], COLOURS),
+        ("colour", [*(part.colour for part in coloured), *drawing.colour_meanings], COLOURS),
         ("shape", [cell.shape for cell in cells], get_args(Shape)),
         ("figure", [piece.figure for piece in pieces], get_args(Figure)),
         ("style", [decoration.style for decoration in decorations], get_args(Style)),
     ):
         for name in used:
             _require(name in known, f"its drawing has the {kind} {name!r}, which is none of {', '.join(known)}")
-    _require(len(drawing.clicks) == game.action_count, "its drawing does not have action_count clicks")
+    _require(len(drawing.clicks) >= game.action_count, "its drawing has fewer than action_count clicks")
     contents = np.asarray(drawing.contents(states))
     fits = contents.shape == (len(states), len(cells)) and contents.dtype.kind in "iu"
     _require(fits, "its drawing's contents are not integers of the shape [positions, cells]")

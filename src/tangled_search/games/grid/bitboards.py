@@ -110,7 +110,7 @@ def nth_bit_of_word(word: np.uint64, rank: int) -> int:
     for width in (32, 16, 8, 4, 2, 1):
         below = count_bits((word >> np.uint64(index)) & np.uint64((1 << width) - 1))
         beyond = -np.int64(rank >= below)
-        rank -= below & beyond
+        rank -= int(below & beyond)
         index += int(width & beyond)
     return index
 
