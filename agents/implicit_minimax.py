@@ -12,17 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tangled_search.search import NO_CHILD, Children, Node, Step
+from tangled_search.search import NO_CHILD, Children, Node, Step, Traits
 
 EXPLORATION_BASE = 19652.0  # The number of visits over which AlphaZero's exploration rate grows.
 
 
+@Traits(
+    node_fields={"minimax": np.float32(0), "best": np.int32(NO_CHILD)},  # Small nodes are faster.
+    inherits=("exploration",),  # By default it explores as much as its agent's own search would.
+)
 class ImplicitMinimax(NamedTuple):
     alpha: float = 0.3  # The minimax value's share.
     exploration: float = 0.7
-
-    inherits = ("exploration",)  # By default it explores as much as its agent's own search would.
-    node_fields = {"minimax": np.float32(0), "best": np.int32(NO_CHILD)}  # Small nodes are faster.
 
     def worth(self, node: Node) -> float:
         """For the first player, as every value is."""

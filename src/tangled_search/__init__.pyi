@@ -1,6 +1,6 @@
 """The public API. This is the one list of its names: `__init__.py` reads it."""
 
-from . import bits as bits, drawings as drawings, grids as grids
+from . import bits as bits, drawings as drawings, grids as grids, search as search
 from .agents.base import (
     Agent as Agent,
     AgentError as AgentError,

@@ -19,7 +19,7 @@ from tangled_search.nets.model_file import Model
 from tangled_search.nets.network import DeviceName
 from tangled_search.nets.settings import NetworkSettings
 from tangled_search.search.own_rule import RuleKeys, with_keys_of
-from tangled_search.search.rule import trait
+from tangled_search.search.rule import traits_of
 
 _TIMED_LEAVES_AT_ONCE = 8
 
@@ -81,7 +81,7 @@ def new_training(given: LearnedSettings, game: Game, spec: str, choices: Choices
         training = _training_as_recorded(training, asked, stored_training(recorded, asked, "The run's record"))
     if isinstance(training, RuleKeys) and training.has_rule:
         training = training.with_rule_resolved(training.architecture(game).defaults_for(training.method), spec)
-        if trait(rule := training.own_rule(), "leaves") != "playout":
+        if traits_of(rule := training.own_rule()).leaves != "playout":
             require_network_for(rule, training, spec)
     if choices.paced_by_clock:
         training = training.model_copy(update={"games": None})
@@ -97,7 +97,7 @@ def require_network_for(rule: Any, training: TrainSettings, spec: str) -> None:
     """Refuse a user's rule that would ignore the training's network, or would trust a value that was never learned."""
     if rule is None:
         return
-    name, leaves = type(rule).__name__, trait(rule, "leaves")
+    name, leaves = type(rule).__name__, traits_of(rule).leaves
     if leaves == "playout":
         raise InputError(f"In {spec!r}, {name} would never ask the network, since playouts value its leaves. Use mcts.")
     if not training.learns_value and (leaves != "both" or hasattr(rule, "back_up_estimate")):

@@ -8,7 +8,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game
 from tangled_search.search.built_in.expert import Expert
 from tangled_search.search.built_in.uct import Uct
-from tangled_search.search.rule import trait
+from tangled_search.search.rule import traits_of
 from tangled_search.search.rule_search import RuleSearch
 from tangled_search.search.searches import make_search
 
@@ -37,7 +37,7 @@ class MctsAgent(SearchingAgent[MctsSettings]):
     @classmethod
     def with_defaults(cls, given: MctsSettings, game: Game, spec: str, choices: Choices) -> MctsSettings:
         settings = given.with_rule_resolved({}, spec)
-        if (rule := settings.own_rule()) is not None and trait(rule, "leaves") != "playout":
+        if (rule := settings.own_rule()) is not None and traits_of(rule).leaves != "playout":
             raise InputError(f"{type(rule).__name__} needs a network, which mcts lacks. Give the rule to a learner.")
         return settings
 

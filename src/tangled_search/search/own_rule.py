@@ -1,27 +1,25 @@
 """A user's rule in a spec: the key `rule`, the checks on the class, and the rule's own keys."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Annotated, Any, ClassVar, Self, get_args, get_type_hints
+from typing import Annotated, Any, ClassVar, Self, cast, get_args, get_type_hints
 
-from pydantic import BeforeValidator, create_model, model_serializer
+from pydantic import BeforeValidator, ConfigDict, create_model, model_serializer
 
 from tangled_search.core.errors import InputError
 from tangled_search.core.own_identity import code_digest
 from tangled_search.core.registry import OWN, own_class
 from tangled_search.core.specs import Settings, Spec
 from tangled_search.core.user_code import blaming, import_class, name_of
-from tangled_search.search.rule import LeafKind, Rule, trait
+from tangled_search.search.rule import LeafKind, Rule, Traits, traits_of
 
-_MEMBERS = [name for name in vars(Rule) if not name.startswith("_")]
+_METHODS = [name for name in vars(Rule) if not name.startswith("_")]
 _NOT_OF_THE_RULE = ("name", "class", "source")  # The keys of a rule's table that are not its fields.
-_MAY_BE_FIELDS = ("temperature", "expansion_threshold", "reads_policy", "orders_children", "records_moves")
-# The members that only some kinds of leaves have a use for.
+# The methods and traits that only some kinds of leaves have a use for.
 _ONLY_WITH = {
-    "back_up_estimate": ("both",),
-    "expansion_threshold": ("both",),
+    **dict.fromkeys(("back_up_estimate", "expansion_threshold"), ("both",)),
     "records_moves": ("playout", "both"),
     **dict.fromkeys(("value_of", "is_solved", "orders_children"), ("network", "playout", "both")),
 }
@@ -33,41 +31,57 @@ def is_rule(given: Any) -> bool:
     return issubclass(kind, tuple) and hasattr(kind, "_fields")
 
 
-@lru_cache(64)
-def keys_of(kind: type) -> type[Settings]:
+def keys_of(kind: Any) -> type[Settings]:
     """The settings class for a rule's fields that are numbers or bools. A class that is no sound rule is refused."""
     if not (isinstance(kind, type) and is_rule(kind) and inspect.isfunction(getattr(kind, "select", None))):
         raise InputError(f"{getattr(kind, '__name__', kind)} is not a rule: a NamedTuple with a method `select`.")
-    _require_known_members(kind)
+    return _keys_of(cast(Any, kind))
+
+
+@lru_cache(64)
+def _keys_of(kind: Any) -> type[Settings]:
     with blaming(f"Reading the annotations of {kind.__name__}", InputError):
         plain, in_full = get_type_hints(kind), get_type_hints(kind, include_extras=True)
-    defaults, keys = kind._field_defaults, {}  # type: ignore[attr-defined]
-    for name in kind._fields:  # type: ignore[attr-defined]
-        if name in _NOT_OF_THE_RULE or (name in _MEMBERS and name not in _MAY_BE_FIELDS):
-            raise InputError(
-                f"{kind.__name__} cannot have a field {name}. An attribute with no annotation is no field."
-            )
+    keys: dict[str, Any] = {}
+    for name in kind._fields:
+        if name in (*_NOT_OF_THE_RULE, *_METHODS, "traits"):
+            raise InputError(f"{kind.__name__} cannot have a field {name}, since the toolkit uses that name.")
         if plain.get(name) in (int, float, bool):
-            keys[name] = in_full[name], defaults.get(name, ...)
-        elif name not in defaults:
+            keys[name] = in_full[name], kind._field_defaults.get(name, ...)
+        elif name not in kind._field_defaults:
             raise InputError(f"{kind.__name__}.{name} is not an int, a float or a bool, so it needs a default.")
-    if strays := [name for name in trait(kind, "inherits") if name not in keys]:
-        raise InputError(f"{kind.__name__}.inherits should be a tuple of its keys, and {strays[0]!r} is not one.")
-    config = Settings.model_config | {"validate_default": True, "use_attribute_docstrings": False}
-    base = type("RuleSettings", (Settings,), {"model_config": config, "__module__": __name__})
-    return create_model(f"{kind.__name__}Keys", __base__=base, **keys)  # type: ignore[call-overload]
+    _require_nothing_ignored(kind, keys)
+    return create_model(f"{kind.__name__}Keys", __base__=_Keys, **keys)
 
 
-def _require_known_members(kind: type) -> None:
-    """Refuse a member that would be ignored, since the search would then quietly not be the one that was meant."""
-    if (leaves := trait(kind, "leaves")) not in get_args(LeafKind) and "leaves" not in kind._fields:  # type: ignore[attr-defined]
-        raise InputError(f"{kind.__name__}.leaves should be one of: {', '.join(get_args(LeafKind))}.")
-    used = {name for _, method in inspect.getmembers(kind, inspect.isfunction) for name in method.__code__.co_names}
-    for name in set(dir(kind)) - set(dir(tuple)):
-        if leaves not in _ONLY_WITH.get(name, [leaves]):
-            raise InputError(f"{kind.__name__}.{name} has no use with leaves = {leaves!r}.")
-        if name not in (*_MEMBERS, *used) and name[0] != "_" and (meant := get_close_matches(name, _MEMBERS, 1, 0.8)):
-            raise InputError(f"Nothing uses {kind.__name__}.{name}. Did you mean {meant[0]}?")
+class _Keys(Settings):
+    model_config = ConfigDict(validate_default=True, use_attribute_docstrings=False)  # A default of 1 becomes 1.0.
+
+
+def class_traits(kind: Any) -> Traits:
+    """The traits of a rule whose fields have their defaults."""
+    with blaming(f"{kind.__name__}.traits", InputError):
+        traits = traits_of(kind._make(kind._field_defaults.get(name, 1) for name in kind._fields))
+    if not isinstance(traits, Traits) or traits.leaves not in get_args(LeafKind):
+        raise InputError(f"{kind.__name__} should have Traits whose leaves are: {', '.join(get_args(LeafKind))}.")
+    return traits
+
+
+def _require_nothing_ignored(kind: Any, keys: Collection[str]) -> None:
+    """Refuse what would have no effect, since the search would then quietly not be the one that was meant."""
+    name, traits, usual = kind.__name__, class_traits(kind), vars(Traits())
+    if strays := [key for key in traits.inherits if key not in keys]:
+        raise InputError(f"What {name} inherits should be a tuple of its keys, and {strays[0]!r} is not one.")
+    members = set(dir(kind)) - {*dir(tuple), *kind._fields}
+    for member in sorted(members.union(key for key, value in vars(traits).items() if value != usual[key])):
+        if traits.leaves not in _ONLY_WITH.get(member, [traits.leaves]):
+            raise InputError(f"{name} has {member}, which has no use with leaves={traits.leaves!r}.")
+    used = {each for _, method in inspect.getmembers(kind, inspect.isfunction) for each in method.__code__.co_names}
+    for member in sorted(members - {*used, *_METHODS}):
+        if member in usual:
+            raise InputError(f"{name}.{member} is a trait. Write @tangled_search.search.Traits({member}=...).")
+        if not member.startswith("_") and (meant := get_close_matches(member, _METHODS, 1, 0.8)):
+            raise InputError(f"Nothing calls {name}.{member}. Did you mean {meant[0]}?")
 
 
 def rule_table(given: Any) -> Any:
@@ -120,7 +134,7 @@ class RuleKeys(Settings):
             return self
         kind, _ = own_class(Spec(OWN, self.rule, spec))
         keys, fields = keys_of(kind), type(self).model_fields
-        inherited = {key: getattr(self, key) for key in trait(kind, "inherits") if key in fields}
+        inherited = {key: getattr(self, key) for key in class_traits(kind).inherits if key in fields}
         given = _rules_own(self.rule)
         for key in fields.keys() & self.built_in_keys:
             if key not in inherited and getattr(self, key) != usual.get(key, fields[key].default):

@@ -1,10 +1,11 @@
 """What is particular to one tree search. The trees in `mcts` and `minimax` supply the rest."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias
 
 from tangled_search.core.arrays import Array, Record
-from tangled_search.core.compiled.kernels import inline_methods
+from tangled_search.core.compiled.kernels import Class, inline_methods
 from tangled_search.games.base import Game
 from tangled_search.games.rules import Rules
 
@@ -30,9 +31,43 @@ class Step(NamedTuple):
     state: Array  # The node's position in `select`, and the simulation's last position in a back-up.
 
 
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What a rule asks of its tree. It is a decorator for the rule's class, or what its property `traits` returns."""
+
+    # How a leaf is valued: by the network, by a playout, by both, or by the network's value of each of its children.
+    leaves: LeafKind = "network"
+    # More fields for each node, with the numbers that they start as.
+    node_fields: Mapping[str, Any] = field(default_factory=dict)
+    # Fields that default to the agent's key of the same name, if it has one.
+    inherits: tuple[str, ...] = ()
+    # Whether children are shuffled. With "network", the visited come first, and then the likeliest of the rest.
+    orders_children: bool = True
+    # Whether a child's `prior` comes from the policy. None means yes, except with "children", where it costs a leaf.
+    reads_policy: bool | None = None
+    temperature: float = 1.0  # Divides the policy's logits.
+    records_moves: bool = False  # With playouts: fill in `step.later_movers`.
+    expansion_threshold: int = 0  # With "both": the playouts that a leaf has before the network is asked about it.
+
+    def __call__(self, kind: Class) -> Class:
+        kind.traits = self  # type: ignore[attr-defined]
+        return kind
+
+    @property
+    def asks_for_policy(self) -> bool:
+        return self.leaves != "children" if self.reads_policy is None else self.reads_policy
+
+
+_USUAL_TRAITS = Traits()
+
+
+def traits_of(rule: Any) -> Traits:
+    return getattr(rule, "traits", _USUAL_TRAITS)
+
+
 @inline_methods
 class Rule(Protocol):
-    """A search is a NamedTuple with `select`, and with any others of these members. Its fields are its keys.
+    """A search is a NamedTuple with `select`, and with any others of these methods. Its fields are its keys.
 
     Its methods are compiled, so they may not allocate. Every value is the first player's: multiply by `node.sign` for
     the mover's. The toolkit keeps these fields of a node:
@@ -41,24 +76,10 @@ class Rule(Protocol):
     - `sign`, once it has children: 1 if the first player chooses among them, and otherwise -1.
     - `mean`, of the values that were backed up through it.
 
-    With `leaves = "children"` there is no `mean`. There are `value`, which is backed up by minimax; `solved`; and
+    With `Traits(leaves="children")` there is no `mean`. There are `value`, which is backed up by minimax; `solved`; and
     `completion`, which is 1 or -1 for a proven win or loss. A parent has `best_open`, the index of its best child that
     is not solved. Only a child has `move`, `visits` and `prior`, since a position may have several parents.
     """
-
-    # How a leaf is valued: by the network, by a playout, by both, or by the network's value of each of its children.
-    leaves: ClassVar[LeafKind] = "network"
-    # More fields for each node, with the numbers that they start as.
-    node_fields: ClassVar[Mapping[str, Any]] = {}
-    # Fields that default to the agent's key of the same name, if it has one.
-    inherits: ClassVar[tuple[str, ...]] = ()
-    # With "network", visited children come first, and then the likeliest of the rest. Others are shuffled.
-    orders_children: ClassVar[bool] = True
-    # Whether a child's `prior` comes from the policy. None means yes, except with "children", where it costs a leaf.
-    reads_policy: ClassVar[bool | None] = None
-    temperature: ClassVar[float] = 1.0  # Divides the policy's logits.
-    records_moves: ClassVar[bool] = False  # With playouts: fill in `step.later_movers`.
-    expansion_threshold: ClassVar[int] = 0  # With "both": the playouts that a leaf has before the network is asked.
 
     def select(self, node: Node, children: Children, step: Step) -> int:
         """The index of the child to go down to."""
@@ -94,8 +115,3 @@ class Rule(Protocol):
     def for_search(self, game: Game, budget: int) -> Self:
         """This rule with any tables that it needs. It runs in Python, before each batch of trees is planted."""
         return self
-
-
-def trait(rule: Any, name: str) -> Any:
-    """An attribute of a rule or of its class, or else the default."""
-    return getattr(rule, name, getattr(Rule, name))

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,6 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.arithmetic import decay
 from tangled_search.core.compiled.bits import random_below
-from tangled_search.core.compiled.errors import compiling
 from tangled_search.core.compiled.kernels import check_bounds_in, inline
 from tangled_search.core.compiled.records import as_index
 from tangled_search.core.errors import InputError, TangledSearchError
@@ -21,7 +19,7 @@ from tangled_search.games.rules import Rules
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import Forest, TreeSearch
 from tangled_search.search.leaves import Evaluator, InKernel
-from tangled_search.search.rule import USUAL_CHOICE, Children, Rule, Step, trait
+from tangled_search.search.rule import USUAL_CHOICE, Children, Rule, Step, traits_of
 
 
 class Worth(NamedTuple):
@@ -84,7 +82,8 @@ class RuleSearch(TreeSearch):
     def __init__(self, rule: Any, referee: Referee, evaluator: Evaluator | None, setting: Setting) -> None:
         super().__init__(referee)
         self.rule, self.evaluator, self.setting = rule, evaluator, setting
-        self.reads_policy = evaluator is not None and setting.has_policy and asks_for_policy(rule)
+        self.traits = traits_of(rule)
+        self.reads_policy = evaluator is not None and setting.has_policy and self.traits.asks_for_policy
         self._own = type(rule).__name__ if is_own(type(rule)) else None
         if self._own:
             check_bounds_in(type(rule))
@@ -112,7 +111,7 @@ class RuleSearch(TreeSearch):
         """Call a kernel that calls the rule. A fault of a user's rule is reported under its name."""
         if self._own is None:
             return kernel(*arguments)
-        with blaming(f"The rule {self._own}"), compiling(type(self.rule)):
+        with blaming(f"The rule {self._own}"):
             try:
                 return kernel(*arguments)
             except NoSuchChildError as error:
@@ -132,19 +131,13 @@ class RuleSearch(TreeSearch):
             raise TangledSearchError(f"The rule {self._own} gave a node a value that is not finite.")
 
 
-def asks_for_policy(rule: Any) -> bool:
-    wanted = trait(rule, "reads_policy")
-    return trait(rule, "leaves") != "children" if wanted is None else bool(wanted)
-
-
-@lru_cache(256)
-def blank_node(kind: type, fields: tuple[tuple[str, type], ...]) -> Array:
-    """An array of one new node, which has the toolkit's `fields`, all 0, and then those of the rule's class."""
-    own = {name: np.asarray(start) for name, start in trait(kind, "node_fields").items()}
+def blank_node(rule: Any, fields: tuple[tuple[str, type], ...]) -> Array:
+    """An array of one new node, which has the toolkit's `fields`, all 0, and then the rule's."""
+    own = {name: np.asarray(start) for name, start in traits_of(rule).node_fields.items()}
     for name, start in own.items():
         if name in dict(fields) or start.shape or start.dtype.kind not in "bif":
             problem = "is one of the toolkit's fields" if name in dict(fields) else "should start as a number or a bool"
-            raise InputError(f"In {kind.__name__}.node_fields, {name!r} {problem}.")
+            raise InputError(f"In the node_fields of {type(rule).__name__}, {name!r} {problem}.")
     node = np.zeros(1, np.dtype([*fields, *((name, start.dtype) for name, start in own.items())], align=True))
     for name, start in own.items():
         node[name] = start

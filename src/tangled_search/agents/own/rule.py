@@ -10,9 +10,7 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.specs import Spec
 from tangled_search.core.storage.files import user_path
 from tangled_search.nets.model_file import read_model
-from tangled_search.search.own_rule import keys_of
-from tangled_search.search.rule import trait
-from tangled_search.search.rule_search import asks_for_policy
+from tangled_search.search.own_rule import class_traits, keys_of
 
 _LEARNERS = "alphazero", "exit", "descent", "reinforce"
 
@@ -34,6 +32,7 @@ def _agent_for(kind: type, model: Any, find_model: Callable[[Path], Path]) -> st
         with suppress(InputError):  # The agent reports what is wrong with the model.
             if (method := read_model(user_path(find_model(Path(model)))).card.method) in _LEARNERS:
                 return method
-    if (leaves := trait(kind, "leaves")) == "children":
-        return "alphazero" if asks_for_policy(kind) else "descent"
-    return {"network": "alphazero", "playout": "mcts", "both": "exit"}[leaves]
+    traits = class_traits(kind)
+    if traits.leaves == "children":
+        return "alphazero" if traits.asks_for_policy else "descent"
+    return {"network": "alphazero", "playout": "mcts", "both": "exit"}[traits.leaves]

@@ -18,6 +18,7 @@ from numba.core.compiler import Compiler
 from numba.core.typing.templates import AttributeTemplate, infer_getattr, make_overload_method_template
 from numba.extending import overload, overload_method, register_jitable
 
+from tangled_search.core.compiled.errors import compiling
 from tangled_search.core.compiled.pasted import PastedCompiler
 from tangled_search.core.own_identity import code_digest
 from tangled_search.core.progress import task
@@ -173,7 +174,8 @@ class _KernelCompiler(Compiler):  # type: ignore[misc]
 def _dispatcher(function: Callable[..., Any], owners: tuple[type, ...]) -> Any:
     dispatcher = numba.njit(nogil=True, pipeline_class=_KernelCompiler, **JIT_OPTIONS)(function)
     lock: Callable[[], AbstractContextManager[None]] = nullcontext
-    defined = [function, *(owner for owner in owners if issubclass(owner, tuple) and owner is not tuple)]
+    kinds = [owner for owner in owners if issubclass(owner, tuple) and owner is not tuple]
+    defined: list[Any] = [function, *kinds]
     if all(map(is_current, defined)):  # A game that is defined in a notebook has no file whose edits could be noticed.
         key = {
             "kernel": full_name(function),
@@ -189,7 +191,8 @@ def _dispatcher(function: Callable[..., Any], owners: tuple[type, ...]) -> Any:
     compile_signature = dispatcher.compile
 
     def compile_uncharged(signature: Any) -> Any:
-        with uncharged(), task(f"Compiling {function.__module__.removeprefix('tangled_search.')} kernels"), lock():
+        name = function.__module__.removeprefix("tangled_search.")
+        with uncharged(), task(f"Compiling {name} kernels"), lock(), compiling(*filter(is_own, kinds)):
             return compile_signature(signature)
 
     dispatcher.compile = compile_uncharged  # Numba calls this for each new set of argument types.

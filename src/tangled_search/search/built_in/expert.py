@@ -10,10 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.compiled.kernels import inline
-from tangled_search.search import NO_CHILD, Children, Node, Step
+from tangled_search.search import NO_CHILD, Children, Node, Step, Traits
 from tangled_search.search.built_in.uct import untried_child
 
 _BEFORE_ALL_OTHERS = 1e9
+_NODE_FIELDS = {
+    "exact": 0.0,  # The value of a proven node.
+    "proven": np.int32(0),
+    "network_mean": np.float32(0),
+    "network_visits": np.int32(0),
+    "rave_mean": np.float32(0),
+    "rave_visits": np.int32(0),
+    "tried": np.int32(0),  # As in plain UCT. Used only where untried moves are alike.
+}
 
 
 class Expert(NamedTuple):
@@ -28,31 +37,17 @@ class Expert(NamedTuple):
     value_weight: float = 0.0  # w_v
     expansion_threshold: int = 0
 
-    node_fields = {
-        "exact": 0.0,  # The value of a proven node.
-        "proven": np.int32(0),
-        "network_mean": np.float32(0),
-        "network_visits": np.int32(0),
-        "rave_mean": np.float32(0),
-        "rave_visits": np.int32(0),
-        "tried": np.int32(0),  # As in plain UCT. Used only where untried moves are alike.
-    }
-
     @property
-    def leaves(self) -> str:
-        return "both" if self.policy_weight or self.value_weight else "playout"
-
-    @property
-    def reads_policy(self) -> bool:
-        return self.policy_weight > 0
-
-    @property
-    def records_moves(self) -> bool:
-        return self.rave_equivalence > 0
-
-    @property
-    def orders_children(self) -> bool:
-        return not self.are_untried_alike()
+    def traits(self) -> Traits:
+        return Traits(
+            leaves="both" if self.policy_weight or self.value_weight else "playout",
+            node_fields=_NODE_FIELDS,
+            orders_children=not self.are_untried_alike(),
+            reads_policy=self.policy_weight > 0,
+            temperature=self.temperature,
+            records_moves=self.rave_equivalence > 0,
+            expansion_threshold=self.expansion_threshold,
+        )
 
     def unguided(self) -> "Expert":
         return self._replace(policy_weight=0.0, value_weight=0.0)

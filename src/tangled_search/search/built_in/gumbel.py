@@ -9,7 +9,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.base import Game
-from tangled_search.search import USUAL_CHOICE, Children, Node, Step, random_fraction
+from tangled_search.search import USUAL_CHOICE, Children, Node, Step, Traits, random_fraction
 
 MAX_GUMBEL_BUDGET = 100_000
 _VISIT_OFFSET = 50.0  # The paper's c_visit.
@@ -34,6 +34,7 @@ def halving_schedules(candidates: int, simulations: int) -> Array:
     return schedules
 
 
+@Traits(orders_children=False, node_fields={"gumbel": np.float32(0), "log_prior": 0.0})
 class Gumbel(NamedTuple):
     """Sequential halving divides the whole budget in advance, so this search cannot be timed."""
 
@@ -42,9 +43,6 @@ class Gumbel(NamedTuple):
     rescale: bool = True  # Stretch each node's values to fill [0, 1], rather than map [-1, 1] onto it.
     noise: float = 0.0  # The scale of the Gumbel variables: 1 in self-play.
     schedules: Array = halving_schedules(1, 1)
-
-    orders_children = False
-    node_fields = {"gumbel": np.float32(0), "log_prior": 0.0}
 
     def for_search(self, game: Game, budget: int) -> Self:
         """The first leaf is the root itself."""

@@ -2,15 +2,14 @@
 
 from typing import NamedTuple
 
-from tangled_search.search import USUAL_CHOICE, Children, Node, Step
+from tangled_search.search import USUAL_CHOICE, Children, Node, Step, Traits
 
 
+@Traits(leaves="children")
 class Minimax(NamedTuple):
     safe: bool = False  # Play the move that was selected most, and not the one with the best value.
     # Results that are probabilities all have the completion of a draw, so only values tell a solved root's moves apart.
     best_once_solved: bool = False
-
-    leaves = "children"
 
     def select(self, node: Node, children: Children, step: Step) -> int:
         return int(node.best_open)

@@ -9,18 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.compiled.kernels import inline
-from tangled_search.search import Children, Node, Step, random_below
+from tangled_search.search import Children, Node, Step, Traits, random_below
 
 
-class Uct(NamedTuple):
-    exploration: float  # The c of mean + c √(ln N / n), with means on [0, 1].
-
-    leaves = "playout"
-    orders_children = False  # Most children are never tried, so they are drawn one at a time.
-    node_fields = {
+@Traits(
+    leaves="playout",
+    orders_children=False,  # Most children are never tried, so they are drawn one at a time.
+    node_fields={
         "tried": np.int32(0),  # The children that have been visited, which are kept at the front.
         "spread": np.float32(0),  # 1 / √visits, stored so that selection computes no square root for each child.
-    }
+    },
+)
+class Uct(NamedTuple):
+    exploration: float  # The c of mean + c √(ln N / n), with means on [0, 1].
 
     def select(self, node: Node, children: Children, step: Step) -> int:
         if node.tried < len(children):

@@ -16,7 +16,7 @@ from tangled_search.search.mcts.histories import Histories
 from tangled_search.search.mcts.reading import read_table, read_trees
 from tangled_search.search.mcts.set_aside import SetAside
 from tangled_search.search.mcts.visit_tree import HEADER, NODE_FIELDS, ROOT, Growth, Trees, copy_subtree
-from tangled_search.search.rule import Rule, trait
+from tangled_search.search.rule import Rule
 from tangled_search.search.rule_search import RuleForest, RuleSearch, Setting, blank_node, new_scratch
 
 _MAX_RECYCLED_TREE_BYTES = 500_000  # A larger tree gains more from the huge pages that NumPy asks for.
@@ -25,17 +25,17 @@ _MAX_RECYCLED_TREE_BYTES = 500_000  # A larger tree gains more from the huge pag
 class VisitSearch(RuleSearch):
     def __init__(self, rule: Any, referee: Referee, evaluator: Evaluator | None, setting: Setting) -> None:
         super().__init__(rule, referee, evaluator, setting)
-        self.has_playouts = trait(rule, "leaves") != "network"
+        self.has_playouts = self.traits.leaves != "network"
         self.leaves_at_once = 1 if isinstance(evaluator, CompiledEvaluator) else setting.leaves_at_once
-        self.spare = blank_node(type(rule), NODE_FIELDS).repeat(2)
+        self.spare = blank_node(rule, NODE_FIELDS).repeat(2)
         self.spare["prior"] = np.nan
         self.growth = Growth(
             setting.worth,
             self.reads_policy,
-            bool(trait(rule, "orders_children")),
-            float(trait(rule, "temperature")),
+            bool(self.traits.orders_children),
+            float(self.traits.temperature),
             # With no network to ask, a node needs its children only once a simulation passes through it.
-            1 if evaluator is None else int(trait(rule, "expansion_threshold")),
+            1 if evaluator is None else int(self.traits.expansion_threshold),
         )
 
     def capacity(self, budget: int) -> int:
@@ -78,7 +78,7 @@ class VisitForest(RuleForest):
         # A kernel is compiled without the code for whatever is None.
         self._network = None if search.evaluator is None else in_kernel(search.evaluator)
         aside = None if search.evaluator is None else SetAside.allocate(self.trees, search.leaves_at_once)
-        self.histories = Histories.allocate(game, count) if trait(rule, "records_moves") else None
+        self.histories = Histories.allocate(game, count) if search.traits.records_moves else None
         self._extras: tuple[Any, ...] = (aside,)
         if search.has_playouts:
             self._extras += np.zeros(count, playout_leaves.LEAF), self.histories

@@ -13,8 +13,8 @@ from tangled_search.search.leaves import Evaluator, Leaves, answer, budgets_unti
 from tangled_search.search.minimax import kernels as minimax_kernels, tree as minimax_tree
 from tangled_search.search.minimax.kernels import Growth, Priors
 from tangled_search.search.minimax.tree import EDGE_FIELDS, NODE_FIELDS, PRIOR_FIELD, Trees
-from tangled_search.search.rule import Rule, trait
-from tangled_search.search.rule_search import RuleForest, RuleSearch, Setting, asks_for_policy, blank_node
+from tangled_search.search.rule import Rule
+from tangled_search.search.rule_search import RuleForest, RuleSearch, Setting, blank_node
 
 
 class TableSearch(RuleSearch):
@@ -22,9 +22,9 @@ class TableSearch(RuleSearch):
 
     def __init__(self, rule: Any, referee: Referee, evaluator: Evaluator | None, setting: Setting) -> None:
         super().__init__(rule, referee, evaluator, setting)
-        self.has_priors = asks_for_policy(rule)
-        self.blank = blank_node(type(rule), NODE_FIELDS)
-        self.edge = blank_node(type(rule), (*EDGE_FIELDS, PRIOR_FIELD) if self.has_priors else EDGE_FIELDS).dtype
+        self.has_priors = self.traits.asks_for_policy
+        self.blank = blank_node(rule, NODE_FIELDS)
+        self.edge = blank_node(rule, (*EDGE_FIELDS, PRIOR_FIELD) if self.has_priors else EDGE_FIELDS).dtype
         self.growth = Growth(setting.worth, setting.descend, setting.completion)
 
     def most_leaves(self, budget: int) -> int:
@@ -63,7 +63,7 @@ class TableForest(RuleForest):
         self._priors = None  # The kernels are then compiled without the code for them.
         if search.has_priors:
             weights = np.empty(game.max_branching, np.float32)
-            self._priors = Priors(search.reads_policy, float(trait(rule, "temperature")), weights)
+            self._priors = Priors(search.reads_policy, float(search.traits.temperature), weights)
 
     def reserve(self, leaves: int) -> None:
         """Make room in every tree for this many more leaves, for a table that is kept from move to move."""
