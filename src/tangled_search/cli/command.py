@@ -18,11 +18,13 @@ from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError, TangledSearchError
 
 BAD_INPUT, FAILED = 2, 1
-CONTEXT = "game", "judge", "seed", "workers"  # The shared options that make a `Context`.
+BESIDE_GAME = "judge", "seed", "workers"  # For a command that takes agents, and so has `AGENTS_GAME`.
+CONTEXT = "game", *BESIDE_GAME  # The shared options that make a `Context`.
 
 GAME_HELP = "The game, such as petersen, hex:size=7 or a graph's file. `tangled-search list` names them all."
 SEED_HELP = "Seeds the random choices. The same seed gives the same result, unless something is timed."
 AGENT = Argument(metavar="AGENT", help="An agent, such as mcts:budget=100, or a TOML file.")
+AGENTS_GAME = Option(None, metavar="SPEC", help=GAME_HELP, show_default=f"a given model's, or {DEFAULT_GAME}")
 STATES = Argument(None, metavar="[STATE]...", help="A state in the game's notation, such as 3223232.")
 STATES_FILE = Option(None, help="Read the states from this file.")
 OUT = Option(None, metavar="DIR", help="Keep the result, and any games or models, in this folder.")

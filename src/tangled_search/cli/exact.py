@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 import tangled_search as ts
-from tangled_search.cli.command import AGENT, CONTEXT, STATES, STATES_FILE, run, with_options
+from tangled_search.cli.command import AGENT, AGENTS_GAME, BESIDE_GAME, CONTEXT, STATES, STATES_FILE, run, with_options
 from tangled_search.core.defaults import AUDIT_POSITIONS, EXPLOIT_POSITIONS
 
 
@@ -22,15 +22,19 @@ def solve(
     run(command, ts.solve)
 
 
-@with_options(*CONTEXT, "out", "estimate_only")
+@with_options(*BESIDE_GAME, "out", "estimate_only")
 def analyze(
-    command: typer.Context, agent: str = AGENT, states: list[str] | None = STATES, file: Path | None = STATES_FILE
+    command: typer.Context,
+    agent: str = AGENT,
+    states: list[str] | None = STATES,
+    file: Path | None = STATES_FILE,
+    game: str | None = AGENTS_GAME,
 ) -> None:
     """Show an agent's move and its evidence, beside the exact values."""
     run(command, ts.analyze, states=states or ())
 
 
-@with_options(*CONTEXT, "cluster", "out", "estimate_only")
+@with_options(*BESIDE_GAME, "cluster", "out", "estimate_only")
 def audit(
     command: typer.Context,
     agent: str = AGENT,
@@ -43,16 +47,18 @@ def audit(
         None, metavar="K", help="Ask only within the last K moves, where a game is too large to solve."
     ),
     file: Path | None = Option(None, metavar="SUITE", help="Positions with known best moves, as CSV or OBF."),
+    game: str | None = AGENTS_GAME,
 ) -> None:
     """Count an agent's errors against perfect play, or on a suite."""
     run(command, ts.audit)
 
 
-@with_options(*CONTEXT, "out")
+@with_options(*BESIDE_GAME, "out")
 def exploit(
     command: typer.Context,
     agent: str = AGENT,
     positions: int = Option(EXPLOIT_POSITIONS, help="The most positions to ask about, in each seat."),
+    game: str | None = AGENTS_GAME,
 ) -> None:
     """Find a game that beats an agent, or prove that none exists."""
     run(command, ts.exploit)

@@ -8,9 +8,8 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 import tangled_search as ts
-from tangled_search.cli.command import AGENT, CONTEXT, GAME_HELP, SEED_HELP, reporting_errors, run, with_options
+from tangled_search.cli.command import AGENT, AGENTS_GAME, BESIDE_GAME, SEED_HELP, reporting_errors, run, with_options
 from tangled_search.core.defaults import (
-    DEFAULT_GAME,
     MATCH_GAMES,
     MATCH_SEEDS,
     RACE_CHECKPOINTS,
@@ -45,7 +44,7 @@ _OWN_GAME = Option(
 )
 
 
-@with_options(*CONTEXT, "cluster", "out", "estimate_only", "verbose")
+@with_options(*BESIDE_GAME, "cluster", "out", "estimate_only", "verbose")
 def duel(
     command: typer.Context,
     first: str = Argument(metavar="A", help="An agent, such as alphazero or mcts:budget=100."),
@@ -80,6 +79,7 @@ def duel(
     beta: float | None = Option(
         None, help="With --sprt: the risk of accepting H0 when H1 is true.", show_default=f"{SPRT_ERROR_RATE}"
     ),
+    game: str | None = AGENTS_GAME,
 ) -> None:
     """Play a match between two agents.
 
@@ -108,7 +108,7 @@ def tournament(
     equal_time: bool | None = Option(None, help=_EQUAL_TIME_HELP, show_default="equal-time"),
     gauntlet: bool = Option(False, "--gauntlet", help="Only the first agent plays the others."),
     anchor: str | None = _ANCHOR,
-    game: str | None = Option(None, metavar="SPEC", help=GAME_HELP, show_default=DEFAULT_GAME),
+    game: str | None = AGENTS_GAME,
     seed: int | None = Option(None, help=SEED_HELP, show_default="0"),
 ) -> None:
     """Play a round robin or a gauntlet, and rate the agents."""
@@ -138,7 +138,7 @@ class RaceCommand(TyperCommand):
         return super().parse_args(ctx, words)
 
 
-@with_options(*CONTEXT, "cluster", "out", "estimate_only")
+@with_options(*BESIDE_GAME, "cluster", "out", "estimate_only")
 def race(
     command: typer.Context,
     agents: list[str] = Argument(metavar="A B C...", help="Learners, such as alphazero exit descent."),
@@ -160,6 +160,7 @@ def race(
         "are left as they are.",
     ),
     opening_plies: int | None = _OPENING_PLIES,
+    game: str | None = AGENTS_GAME,
 ) -> None:
     """Train learners for the same CPU time, and plot their ratings against that time."""
     run(command, ts.race)
@@ -195,7 +196,7 @@ def export(
     run(command, ts.export_games)
 
 
-@with_options("game", "judge", "workers", "cluster", "estimate_only")
+@with_options("judge", "workers", "cluster", "estimate_only")
 def train(
     command: typer.Context,
     agent: str = AGENT,
@@ -210,6 +211,7 @@ def train(
     start_from: Path | None = Option(None, "--from", metavar="DIR", help="A model to fine-tune."),
     measures: int | None = Option(None, help="How often to measure progress.", show_default="10"),
     seed: int | None = Option(None, help="Short for train.seed."),
+    game: str | None = AGENTS_GAME,
 ) -> None:
     """Train an agent in a run folder, resume or lengthen the run, or fine-tune a model."""
     run(command, ts.train)

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 import tangled_search as ts
-from tangled_search.cli.command import AGENT, CONTEXT, print_json, reporting_errors, run, with_options
+from tangled_search.cli.command import AGENT, AGENTS_GAME, BESIDE_GAME, print_json, reporting_errors, run, with_options
 from tangled_search.core.defaults import BENCH_SECONDS
 from tangled_search.core.errors import InputError
 
@@ -51,7 +51,7 @@ def show_store(command: typer.Context) -> None:
     run(command, ts.show_store)
 
 
-@with_options(*CONTEXT, has_json=False)
+@with_options(*BESIDE_GAME, has_json=False)
 def play(
     command: typer.Context,
     agent: str = Argument("alphazero", metavar="[AGENT]", help="Your opponent, such as mcts:budget=100."),
@@ -59,8 +59,10 @@ def play(
     web: bool = Option(False, "--web", help="Play in a browser, on a page that only this computer can reach."),
     port: int | None = Option(None, min=0, max=65535, help="The port for --web.", show_default="any free one"),
     browser: bool = Option(True, help="With --web, open the page."),
+    game: str | None = AGENTS_GAME,
 ) -> None:
     """Play against an agent, in the terminal or in a browser."""
+    from tangled_search.agents.given_game import game_for
     from tangled_search.cli.dialogue import converse, host
     from tangled_search.matches.context import Context
     from tangled_search.tools.session import Session
@@ -68,7 +70,8 @@ def play(
     with reporting_errors():
         if port is not None and not web:
             raise InputError("--port is for --web.")
-        session = Session(Context(*(command.params[name] for name in CONTEXT)), agent, seat)
+        context = Context(game_for(game, [agent]), *(command.params[name] for name in BESIDE_GAME))
+        session = Session(context, agent, seat)
         if web:
             host(session, port or 0, open_browser=browser)
         else:
@@ -101,8 +104,8 @@ def list_names(
             show(describe_listing(listing) if name is None else describe_entry(listing))
 
 
-@with_options(*CONTEXT)
-def gtp(command: typer.Context, agent: str = AGENT) -> None:
+@with_options(*BESIDE_GAME)
+def gtp(command: typer.Context, agent: str = AGENT, game: str | None = AGENTS_GAME) -> None:
     """Serve an agent to other programs, by GTP on standard input and output."""
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")

@@ -15,7 +15,7 @@ from tangled_search.core.storage.documents import blaming_damage
 from tangled_search.core.storage.files import user_path
 from tangled_search.games.base import Game
 from tangled_search.games.registry import make_game, rebuild_game
-from tangled_search.nets.model_file import Model, read_model
+from tangled_search.nets.model_file import Model, ModelCard, read_model
 from tangled_search.nets.network import DeviceName, Network
 from tangled_search.nets.objective import Heads
 from tangled_search.nets.settings import NetworkSettings
@@ -60,15 +60,17 @@ def load_model(
     program has not imported, must be named here: by a spec as `game`, or as `network`.
     """
     card = read_model(path := user_path(path)).card
-    if game is None:
-        with blaming_damage(path):
-            rules = rebuild_game(card.game_definition, card.game_label)
-    else:
-        rules = make_game(game)
+    rules = game_of(card, path) if game is None else make_game(game)
     model = Model.load(path, None, rules)
     if card.interim:
         notice(f"The training of the model {path} is unfinished, after {card.cost.games:,} games.")
     return TrainedModel(model, rules, network_of(model, path, rules, network, device))
+
+
+def game_of(card: ModelCard, path: Path) -> Game:
+    """The game of the model at `path`."""
+    with blaming_damage(path):
+        return rebuild_game(card.game_definition, card.game_label)
 
 
 def network_of(

@@ -4,15 +4,16 @@ import math
 from contextlib import closing
 from dataclasses import replace
 
+from tangled_search.agents.given_game import game_for
 from tangled_search.agents.registry import AgentLike
-from tangled_search.core.defaults import DEFAULT_GAME, MATCH_GAMES, SPRT_GAMES
+from tangled_search.core.defaults import MATCH_GAMES, SPRT_GAMES
 from tangled_search.core.errors import InputError
 from tangled_search.core.specs import SpecLike
 from tangled_search.matches.context import Context, GameLike, PathLike
 from tangled_search.matches.executor import open_executor
 from tangled_search.matches.match import PAIRING, plan_match
 from tangled_search.matches.playing import MatchInFolder
-from tangled_search.matches.run import run_of_match
+from tangled_search.matches.run import choices_of_run, run_of_match
 from tangled_search.stats.sprt import SequentialTest, Sprt
 from tangled_search.studies.duel_result import DuelResult, summarise_duel
 from tangled_search.studies.equal_time import make_ready, repeat_specs, timed_limits, work_of_lineup
@@ -29,7 +30,7 @@ def duel(
     first: AgentLike,
     second: AgentLike,
     *,
-    game: GameLike = DEFAULT_GAME,
+    game: GameLike | None = None,
     judge: SpecLike | None = None,
     games: int | None = None,
     opening_plies: int | None = None,
@@ -54,7 +55,7 @@ def duel(
     `out` keeps the log. If it holds the start of the same duel, the duel resumes where it stopped.
     """
     # Resolve: every default is filled in, and every argument is checked.
-    context = Context(game, judge, seed, workers)
+    context = Context(game_for(game, [first, second], choices_of_run(out)), judge, seed, workers)
     test = SequentialTest(Sprt() if sprt is True else sprt) if sprt else None
     if test is not None and (instances is not None or seeds not in (None, 1)):
         raise InputError("A sequential test needs independent pairs of games, so it cannot pool instances or seeds.")

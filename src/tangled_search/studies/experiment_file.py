@@ -1,7 +1,7 @@
 """Turn an experiment's file into a study, checking everything before any work starts."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, product
 from pathlib import Path
@@ -58,7 +58,9 @@ class ExperimentGrid:
             require_range("seed + seeds", settings.seed + settings.seeds, 1, MAX_SEED)
         self._axes = self._read_axes()
         self._limit_measurements(math.prod(map(len, self._axes.values())), len(settings.compare))
-        self.cells = [self._cell(dict(zip(self._axes, row, strict=True))) for row in product(*self._axes.values())]
+        grid = [dict(zip(self._axes, row, strict=True)) for row in product(*self._axes.values())]
+        self._game_of_models = None if self._names_game else file.game_of_models(self._given_agents(grid), choices)
+        self.cells = [self._cell(chosen) for chosen in grid]
         controlled = [] if settings.pretrain is None else self._add_controls(settings.pretrain)
         if not (self._is_audited or settings.pool or settings.match.opponents or settings.compare or controlled):
             raise InputError(f"{file.path} measures nothing. Give match.opponents, [audit], [pool] or [[compare]].")
@@ -181,8 +183,25 @@ class ExperimentGrid:
                 axes[key] = values
         return axes
 
+    @property
+    def _names_game(self) -> bool:
+        """Whether the file gives the game, or any of its keys."""
+        pretraining, parts = self.settings.pretrain, {key.partition(".")[0] for key in self._axes}
+        return "game" in {*self._file.table, *parts} or (pretraining is not None and pretraining.epsilon is not None)
+
+    def _given_agents(self, grid: list[dict[str, Any]]) -> Iterator[tuple[str, Any]]:
+        for chosen in grid:
+            spec, blame = self._spec("agent", chosen)
+            yield blame, spec
+        for index, value in enumerate(self.settings.match.opponents):
+            yield f"match.opponents[{index}]", value
+        for value in self.settings.pool.opponents if self.settings.pool else ():
+            yield "pool", value
+
     def _spec(self, part: str, chosen: dict[str, Any]) -> tuple[Any, str]:
         """The cell's spec of its agent, game or judge, and the keys to blame for a mistake in it."""
+        if part == "game" and self._game_of_models is not None:
+            return self._game_of_models, part
         source = f"grid.{part}" if part in chosen else part
         base = chosen.get(part, getattr(self.settings, part))
         overrides = {key.partition(".")[2]: value for key, value in chosen.items() if key.startswith(f"{part}.")}

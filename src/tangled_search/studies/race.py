@@ -10,15 +10,9 @@ from pydantic import Field
 
 from tangled_search.agents.base import MoveSeconds
 from tangled_search.agents.choices import Choices
+from tangled_search.agents.given_game import game_for
 from tangled_search.agents.registry import AgentLike, label_of, make_agent, parse_agent
-from tangled_search.core.defaults import (
-    DEFAULT_GAME,
-    RACE_CHECKPOINTS,
-    RACE_GAMES,
-    RACE_MOVE_SECONDS,
-    RACE_OPPONENTS,
-    RACE_SEEDS,
-)
+from tangled_search.core.defaults import RACE_CHECKPOINTS, RACE_GAMES, RACE_MOVE_SECONDS, RACE_OPPONENTS, RACE_SEEDS
 from tangled_search.core.errors import InputError, require_range
 from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.specs import SpecLike
@@ -56,7 +50,7 @@ def race(
     games: int = RACE_GAMES,
     move_seconds: MoveSeconds = RACE_MOVE_SECONDS,
     opening_plies: int | None = None,
-    game: GameLike = DEFAULT_GAME,
+    game: GameLike | None = None,
     judge: SpecLike | None = None,
     seed: int = 0,
     workers: int | None = None,
@@ -68,14 +62,14 @@ def race(
     They play `games` games in each pairing, among themselves and `against` fixed opponents, of which the first is rated
     0. An agent with no limit of its own gets `move_seconds` a move. With no `out`, the run is kept in the cache.
     """
-    context = Context(game, judge, seed, workers)
     learners, opponents = (
         [given] if isinstance(given, str) else given for given in (agents, against or RACE_OPPONENTS)
     )
+    choices = replace(choices_of_run(out), move_seconds=move_seconds)
+    context = Context(game_for(game, opponents, choices), judge, seed, workers)
     require_range("The number of learners", len(learners), 1, MAX_PLAYERS)
     require_room(len(learners), seeds, keep, len(opponents))
     require_range("seed + seeds", context.seed + seeds, 1, MAX_SEED)
-    choices = replace(choices_of_run(out), move_seconds=move_seconds)
 
     def make_study(shares: Mapping[Referee, int]) -> Study:
         context.judge = context.judge.with_shares(shares)

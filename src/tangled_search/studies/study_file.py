@@ -1,12 +1,14 @@
 """What the TOML files of tournaments and experiments share. Every mistake is reported with its key."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field, StrictInt
 
+from tangled_search.agents.choices import Choices
+from tangled_search.agents.given_game import given_models, shared_game
 from tangled_search.agents.registry import parse_agent
 from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
@@ -14,8 +16,10 @@ from tangled_search.core.seeds import MAX_SEED
 from tangled_search.core.specs import Settings, SpecLike
 from tangled_search.core.storage.documents import read_toml
 from tangled_search.core.workers import worker_count
+from tangled_search.games.base import Game
 from tangled_search.games.registry import make_game
 from tangled_search.matches.context import Context
+from tangled_search.nets.model_file import ModelCard
 
 
 class StudySettings(Settings):
@@ -57,6 +61,15 @@ class StudyFile:
             return spec
         parsed = parse_agent(spec)
         return {"name": parsed.name, "label": value, **parsed.options}
+
+    def game_of_models(self, agents: Iterable[tuple[str, Any]], choices: Choices) -> Game | None:
+        """The game of the models that these agents are given, if any. Each agent comes after its key in the file."""
+        cards: dict[Path, ModelCard] = {}
+        for key, value in agents:
+            with self.at(key):
+                cards.update(given_models([self.agent(value)], choices))
+        with self.at("game"):
+            return shared_game(cards)
 
     def context(self, game: Any, judge: Any, workers: int | None, keys: tuple[str, str] = ("game", "judge")) -> Context:
         workers = worker_count(workers)

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import Field, StrictBool, StrictInt
 
 from tangled_search.agents.choices import Choices
+from tangled_search.agents.given_game import game_for
 from tangled_search.agents.registry import AgentLike, labels_of, make_agent
 from tangled_search.core.defaults import MATCH_GAMES
 from tangled_search.core.errors import InputError, require_range
@@ -80,7 +81,8 @@ def tournament(
     if isinstance(agents, str | os.PathLike):
         settings = _read(StudyFile(user_path(agents)), given, workers, choices_of_run(out))
     else:
-        settings = TournamentSettings(agents=list(agents)).model_copy(update=given)
+        settings = TournamentSettings(agents=list(agents))
+        settings = settings.model_copy(update=given | {"game": game_for(game, settings.agents, choices_of_run(out))})
     context, instances = Context(settings.game, settings.judge, settings.seed, workers), settings.instances
     pairings = _pairings(settings)
     sizes: dict[str, Any] = {"games": settings.games, "instances": instances}
@@ -142,12 +144,15 @@ def _read(file: StudyFile, given: dict[str, Any], workers: int | None, choices: 
     if "agents" not in file.table and "name" in file.table:
         raise InputError(f"{file.path} defines one agent. A tournament needs at least two, or a file that lists them.")
     settings = Spec("tournament", file.table, str(file.path)).settings(TournamentSettings)
-    resolved = {}
+    resolved: dict[str, Any] = {}
     for key in {"game", "judge"} & file.table.keys():
         with file.at(key):
             resolved[key] = file.spec(file.table[key])
     if settings.openings is not None and (beside := file.path.parent / settings.openings).is_file():
         resolved["openings"] = beside
+    if "game" not in resolved | given:
+        agents = ((f"agents[{index}]", value) for index, value in enumerate(settings.agents))
+        resolved["game"] = file.game_of_models(agents, choices) or settings.game
     settings = settings.model_copy(update=resolved | given)
     if given.keys() & {"game", "judge"}:
         context = Context(settings.game, settings.judge, settings.seed, workers)

@@ -10,11 +10,11 @@ from pydantic import Field
 
 from tangled_search.agents.base import Agent, prepare, unconverged_warning
 from tangled_search.agents.choices import Choices
+from tangled_search.agents.given_game import game_for
 from tangled_search.agents.learned import LearnedAgent
 from tangled_search.agents.learned_settings import ParentFile
 from tangled_search.agents.registry import AGENTS, AgentLike, find_agent, given_training, make_agent, parse_agent
 from tangled_search.core.checked import checked_number
-from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
 from tangled_search.core.specs import SpecLike
@@ -60,7 +60,7 @@ def train(
     opponent: AgentLike | None = None,
     start_from: PathLike | None = None,
     measures: Annotated[int, Field(ge=0, le=MAX_MEASURES)] | None = None,
-    game: GameLike = DEFAULT_GAME,
+    game: GameLike | None = None,
     judge: SpecLike | None = None,
     seed: int | None = None,
     workers: int | None = None,
@@ -75,7 +75,9 @@ def train(
     `measures` is how often it is measured against `opponent`, besides once at the start. Self-play is spread over the
     `workers` or the `cluster`, which never changes the model of a count of games.
     """
-    context, found, choices = Context(game, judge, 0, workers), RunFolder(user_path(out), "train"), choices_of_run(out)
+    found, choices = RunFolder(user_path(out), "train"), choices_of_run(out)
+    opponent = OPPONENT if opponent is None else opponent
+    context = Context(game_for(game, [opponent], choices, start_from), judge, 0, workers)
     source = None if start_from is None else choices.find_model(Path(start_from))
     parent = None if source is None else ParentFile(str(start_from), source, context.game)
     flags = {"games": games, "cpu_seconds": cpu_seconds, "seed": seed}
@@ -90,7 +92,7 @@ def train(
     with blaming_damage(found.path / RUN_FILE):
         keep = checked_number("keep", stored.get("keep", 0), KeptCount) if keep is None else keep
     _require_resumable(found, identity, length)
-    rival = make_agent(OPPONENT if opponent is None else opponent, context.judge, choices)
+    rival = make_agent(opponent, context.judge, choices)
     if measures is None:
         measures = default_measure_count(context, trainee)
     measured = _measured_as(context, trainee, None if rival.spec == OPPONENT else rival, found) if measures else None

@@ -7,8 +7,8 @@ from itertools import islice
 import numpy as np
 
 from tangled_search.agents.base import model_warnings
+from tangled_search.agents.given_game import game_for
 from tangled_search.agents.registry import AgentLike, make_agent
-from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
@@ -98,13 +98,13 @@ def analyze(
     states: str | Sequence[str] = (),
     *,
     file: PathLike | None = None,
-    game: GameLike = DEFAULT_GAME,
+    game: GameLike | None = None,
     judge: SpecLike | None = None,
     seed: int = 0,
     workers: int | None = None,
 ) -> Stages[AnalyzeResult]:
     """Ask the agent about `states` and those in `file`, or about the first position. Values are the first player's."""
-    context = Context(game, judge, seed, workers)
+    context = Context(game_for(game, [agent]), judge, seed, workers)
     rules = context.game
     positions, histories = gather_setups(rules, states, file)
     if len(positions) * rules.action_count > MAX_ANALYZED_MOVES:

@@ -8,10 +8,11 @@ import numpy as np
 from pydantic import Field
 
 from tangled_search.agents.base import Agent, model_warnings
+from tangled_search.agents.given_game import game_for
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.agents.seat import Histories
 from tangled_search.core.arrays import Array
-from tangled_search.core.defaults import AUDIT_POSITIONS, DEFAULT_GAME
+from tangled_search.core.defaults import AUDIT_POSITIONS
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import task
 from tangled_search.core.specs import SpecLike
@@ -49,7 +50,7 @@ PositionCountOrZero = Annotated[int, Field(ge=0, le=MAX_POSITIONS)]
 def audit(
     agent: AgentLike,
     *,
-    game: GameLike = DEFAULT_GAME,
+    game: GameLike | None = None,
     judge: SpecLike | None = None,
     positions: PositionCount | None = None,
     last: Annotated[int, Field(ge=1, le=MAX_LENGTH)] | None = None,
@@ -67,7 +68,7 @@ def audit(
         raise InputError(
             f"A suite gives its own positions, so leave out {'last' if positions is None else 'positions'}."
         )
-    context, count = Context(game, judge, seed, workers), positions or AUDIT_POSITIONS
+    context, count = Context(game_for(game, [agent]), judge, seed, workers), positions or AUDIT_POSITIONS
     solution = solution_for(context.judge) if file is None and last is None else None
     suite = [] if file is None else read_suite(context.game, user_path(file), MAX_POSITIONS)
     player = make_agent(agent, context.judge)

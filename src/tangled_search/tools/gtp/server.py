@@ -14,10 +14,10 @@ import numpy as np
 
 from tangled_search.agents.base import AgentError, announce_model_warnings
 from tangled_search.agents.choices import Choices
+from tangled_search.agents.given_game import game_for
 from tangled_search.agents.outside.gtp import require_plain_moves
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.agents.seat import Seat, consult
-from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import derive_seed
 from tangled_search.core.specs import SpecLike
@@ -44,7 +44,7 @@ class GtpResult(Result):
 def serve_gtp(
     agent: AgentLike,
     *,
-    game: GameLike = DEFAULT_GAME,
+    game: GameLike | None = None,
     judge: SpecLike | None = None,
     seed: int = 0,
     workers: int | None = None,
@@ -54,7 +54,10 @@ def serve_gtp(
     """Answer `commands`, by default the lines of standard input, until `quit` or their end."""
     output = answers or sys.stdout
     # Whatever a user's own agent prints must not end up among the answers.
-    with redirect_stdout(sys.stderr), closing(_Server(agent, Context(game, judge, seed, workers))) as server:
+    with (
+        redirect_stdout(sys.stderr),
+        closing(_Server(agent, Context(game_for(game, [agent]), judge, seed, workers))) as server,
+    ):
         for line in _lines_of(sys.stdin) if commands is None else commands:
             words, is_too_long = line.partition("#")[0].split(), len(line.rstrip("\r\n")) > _LONGEST_LINE
             if not (words or is_too_long):
