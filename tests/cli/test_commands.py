@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from small_games import tiny_training
+from small_games import referee, tiny_training
 from typer.main import get_command
 from typer.testing import CliRunner
 
 import tangled_search as ts
+from tangled_search.agents.registry import make_agent
 from tangled_search.cli.main import app
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -61,6 +62,24 @@ def test_list_names_everything_and_explains_every_key():
     assert "train.network.width" in invoke("list", "descent").stdout
     assert "Default with patterns: classic." in invoke("list", "descent", "--json").stdout
     assert ts.catalogue("Descent")["keys"] == entries["descent"]["keys"]
+
+
+@pytest.mark.parametrize(("game", "network"), [("hex:size=3", "sparse"), ("diamond", "patterns")])
+def test_list_shows_the_defaults_that_an_agent_gets_in_a_game(game, network):
+    entry = json.loads(invoke("list", "alphazero", "--game", game, "--json").stdout)
+    shown = {key: about["default"] for key, about in entry["keys"].items()}
+    made = make_agent("alphazero", referee(game)).settings
+    assert (entry["game"], shown["train.network.name"]) == (game, network)
+    assert (shown["train.games"], shown["exploration"]) == (made.train.games, made.exploration)
+    assert re.search(rf"train\.games +{made.train.games} ", invoke("list", "alphazero", "--game", game).stdout)
+    assert ts.catalogue(network, game=game)["keys"]["depth"]["default"] == made.train.network.depth
+    assert ts.catalogue("gtp", game=game)["keys"] == ts.catalogue("gtp")["keys"]
+
+
+@pytest.mark.parametrize(("name", "cause"), [(None, "an agent or a"), ("sa", "an agent or a"), ("patterns", "Tangled")])
+def test_list_refuses_a_game_that_cannot_apply(name, cause):
+    with pytest.raises(ts.InputError, match=cause):
+        ts.catalogue(name, game="hex")
 
 
 @pytest.mark.parametrize(

@@ -91,13 +91,14 @@ def bench(
 def list_names(
     command: typer.Context,
     name: str | None = Argument(None, metavar="[NAME]", help="An agent, network, adjudicator or game: show its keys."),
+    game: str | None = Option(None, metavar="SPEC", help="Show an agent's or a network's defaults for this game."),
 ) -> None:
     """List the agents, networks, adjudicators and games, or the keys of one."""
     from tangled_search.cli.terminal import show
     from tangled_search.tools.catalogue import describe_entry, describe_listing
 
     with reporting_errors():
-        listing = ts.catalogue(name)
+        listing = ts.catalogue(name, game=game)
         if command.params["as_json"]:
             print_json(listing)
         else:

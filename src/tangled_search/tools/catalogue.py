@@ -5,22 +5,32 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, cast, get_args, get_origin
 
+from tangled_search.agents.choices import NO_CHOICES
 from tangled_search.agents.learned_settings import LearnedSettings
-from tangled_search.agents.registry import AGENTS, find_agent
-from tangled_search.core.errors import unknown
+from tangled_search.agents.registry import AGENTS, find_agent, parse_agent
+from tangled_search.core.errors import InputError, unknown
 from tangled_search.core.registry import OWN, Registry, own_class
-from tangled_search.core.specs import Settings, nested_settings
+from tangled_search.core.specs import Settings, Spec, dotted_items, nested_settings
 from tangled_search.core.storage.files import cache_folder, data_folder
 from tangled_search.core.version import VERSION
-from tangled_search.games.registry import FAMILIES, GAMES
+from tangled_search.games.base import Game
+from tangled_search.games.registry import FAMILIES, GAMES, make_game
 from tangled_search.learning.settings import TrainSettings
+from tangled_search.matches.context import GameLike
 from tangled_search.nets.settings import NETWORKS, NetworkSettings
 from tangled_search.results.description import Description, Finding, Note, Section
 
 
-def catalogue(name: str | None = None) -> dict[str, Any]:
-    """The agents, networks, adjudicators and games as JSON values, or the entry of the one with this name."""
+def catalogue(name: str | None = None, *, game: GameLike | None = None) -> dict[str, Any]:
+    """The agents, networks, adjudicators and games as JSON values, or the entry of the one with this name.
+
+    With `game`, an agent's or a network's defaults are those that it would have in that game.
+    """
     listing = _listing()
+    if game is not None and (name or "").lower() not in listing["agents"] | listing["networks"]:
+        raise InputError(
+            f"--game needs the name of an agent or a network: {', '.join(listing['agents'] | listing['networks'])}."
+        )
     if name is None:
         return listing
     sections = ["networks", "games", *_family_registries(), "agents"]
@@ -34,7 +44,26 @@ def catalogue(name: str | None = None) -> dict[str, Any]:
             kind, _ = own_class(spec := registry.parse(name))
             settings = find_agent(spec)[1] if registry is AGENTS else getattr(kind, "settings_class", Settings)
             entry["keys"] = {key: about for key, about in _keys(settings).items() if key != "class"} or entry["keys"]
+    if game is not None:
+        entry["game"] = (rules := make_game(game)).label
+        resolve = _agent_defaults if entry["name"] in listing["agents"] else _network_defaults
+        for key, value in dotted_items(resolve(entry["name"], rules)):
+            if key in entry["keys"]:
+                entry["keys"][key]["default"] = value
     return entry
+
+
+def _agent_defaults(name: str, game: Game) -> dict[str, Any]:
+    kind, settings_class, parsed = find_agent(parse_agent(name))
+    if any(field.is_required() for field in settings_class.model_fields.values()):  # Such as an engine's command.
+        return {}
+    return kind.resolve(parsed.settings(settings_class), game, name, NO_CHOICES).model_dump(mode="json")
+
+
+def _network_defaults(name: str, game: Game) -> dict[str, Any]:
+    settings = Spec(name, {"name": name}).settings(NetworkSettings).for_game(game)
+    settings.on(game, TrainSettings().heads)  # This refuses a game that the network does not suit.
+    return settings.model_dump(mode="json")
 
 
 def describe_listing(listing: dict[str, Any]) -> Description:
@@ -51,6 +80,8 @@ def describe_listing(listing: dict[str, Any]) -> Description:
 
 def describe_entry(entry: dict[str, Any]) -> Description:
     yield Finding(f"{entry['name']}: {entry['summary']}")
+    if "game" in entry:
+        yield f"The defaults are those for {entry['game']}."
     if "board" in entry:
         yield "Edges, in order: " + " ".join(f"{first}-{second}" for first, second in entry["board"]["edges"])
     yield Section([_key_row(key, field) for key, field in entry["keys"].items()], left=["default", "meaning"])
