@@ -25,21 +25,20 @@ class ImplicitMinimax(NamedTuple):
     alpha: float = 0.3  # The minimax value's share.
     exploration: float = 0.7
 
-    def worth(self, node: Node) -> float:
-        """For the first player, as every value is."""
-        return node.mean + self.alpha * (node.minimax - node.mean)
-
     def select(self, node: Node, children: Children, step: Step) -> int:
         rate = self.exploration + math.log((node.visits + EXPLORATION_BASE + 1) / EXPLORATION_BASE)
         reach = 2.0 * rate * math.sqrt(node.visits)  # The rate is for values on [0, 1], and these are on [-1, 1].
+        # Values are the first player's, and the sign makes them the mover's.
+        of_mean, of_minimax = node.sign * (1 - self.alpha), node.sign * self.alpha
         best, best_bound = 0, -math.inf
         for index in range(len(children)):
             child = children[index]
             if not child.visits:
                 # The visited come first, and this is the likeliest of the rest. It is worth what its parent is.
-                child.minimax = node.minimax
-                return index if node.sign * self.worth(node) + reach * child.prior > best_bound else best
-            bound = node.sign * self.worth(child) + reach * child.prior / (1 + child.visits)
+                if of_mean * node.mean + of_minimax * node.minimax + reach * child.prior > best_bound:
+                    best, child.minimax = index, node.minimax
+                break
+            bound = of_mean * child.mean + of_minimax * child.minimax + reach * child.prior / (1 + child.visits)
             if bound > best_bound:
                 best, best_bound = index, bound
         return best
@@ -48,14 +47,13 @@ class ImplicitMinimax(NamedTuple):
         if step.child == NO_CHILD:
             node.minimax = step.value
             return
-        # Only one child has changed, so the others need a look only if it was the best and has got worse.
-        gain = node.sign * (children[step.child].minimax - node.minimax)
-        if node.best == NO_CHILD or gain > 0:
-            node.best = step.child
-        elif node.best == step.child and gain < 0:
+        value = children[step.child].minimax
+        if node.best == NO_CHILD or node.sign * value > node.sign * node.minimax:
+            node.best, node.minimax = step.child, value
+        elif node.best == step.child and value != node.minimax:  # The best child has got worse, so another may lead.
             for index in range(len(children)):
                 if not children[index].visits:
                     break
-                if node.sign * (children[index].minimax - children[node.best].minimax) > 0:
-                    node.best = index
-        node.minimax = children[node.best].minimax
+                if node.sign * children[index].minimax > node.sign * value:
+                    node.best, value = index, children[index].minimax
+            node.minimax = value

@@ -18,6 +18,7 @@ from .games.base import Game as Game, Grid as Grid, SparseInputs as SparseInputs
 from .games.python_game import PythonGame as PythonGame
 from .games.rules import Rules as Rules
 from .learning.learner import Learner as Learner
+from .learning.rounds import TrainingRound as TrainingRound
 from .learning.self_play import SelfPlay as SelfPlay
 from .learning.settings import TrainSettings as TrainSettings
 from .matches.match_run import MatchRun as MatchRun, read_match as read_match

@@ -20,6 +20,7 @@ from small_games import tiny_training
 import tangled_search as ts
 from tangled_search.core.storage.files import HOME_VARIABLE
 from tangled_search.learning.blocks import BlockPlayer
+from tangled_search.learning.driver import read_log
 from tangled_search.learning.training import Training
 from tangled_search.matches.cluster import connection as connections
 from tangled_search.matches.run_log import RunLog
@@ -166,7 +167,9 @@ def test_workers_play_one_trainings_games_and_give_the_same_model(cluster, tmp_p
     spec, options = tiny_training(method, 64, **SPREAD), {"game": "diamond", "measures": 0}
     here = ts.train(spec, out=tmp_path / "here", workers=1, **options)
     monkeypatch.delattr(BlockPlayer, "play")
-    there = ts.train(spec, out=tmp_path / "there", cluster=cluster.address, **options)
+    rounds = []
+    there = ts.train(spec, out=tmp_path / "there", cluster=cluster.address, on_round=rounds.append, **options)
+    assert [each.games for each in rounds] == [line["games"] for line in read_log(tmp_path / "here")][1:]
     assert (weights_of(there), there.evaluations) == (weights_of(here), here.evaluations)
     timed = ts.train(
         f"{method}:train.parallel_games=8", seconds=1e-9, out=tmp_path / "timed", cluster=cluster.address, **options

@@ -210,6 +210,7 @@ def train(
     ),
     start_from: Path | None = Option(None, "--from", metavar="DIR", help="A model to fine-tune."),
     measures: int | None = Option(None, help="How often to measure progress.", show_default="10"),
+    tensorboard: bool = Option(False, "--tensorboard", help="Also write TensorBoard's logs, in DIR/tensorboard."),
     seed: int | None = Option(None, help="Short for train.seed."),
     game: str | None = AGENTS_GAME,
 ) -> None:

@@ -14,6 +14,7 @@ from tangled_search.core.progress import notice, task
 from tangled_search.core.storage.documents import Number, blaming_damage, logged_lines
 from tangled_search.core.storage.files import write_atomically
 from tangled_search.core.storage.run_folder import SPENDING_FOLDER
+from tangled_search.learning.rounds import TrainingRound
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import KEPT_FOLDER, MODEL_FILE, Model, kept_models, read_model
 
@@ -57,11 +58,13 @@ def run_training(
     measure: Callable[[], dict[str, Any]] = dict,
     measure_count: int = 0,
     keep: int = 0,
+    on_round: Callable[[TrainingRound], object] | None = None,
+    tensorboard: bool = False,
 ) -> None:
     """Run a training to its end, or until it has taken `seconds`. It resumes from any checkpoint in `folder`.
 
     `measure` is called at the start, and `measure_count` times after that. A model is kept at each of `keep` even
-    steps.
+    steps. Whatever `on_round` raises is passed on, once that round has been saved.
     """
     limit = seconds or math.inf
     if (folder / CHECKPOINT_FILE).exists():
@@ -71,6 +74,12 @@ def run_training(
     else:
         write_atomically(folder / LOG_FILE, b"")
         _save(folder, training, limit, [training.cost.model_dump() | (measure() if measure_count else {})])
+    number, followers = sum(1 for _ in read_log(folder)) - 1, [] if on_round is None else [on_round]
+    if tensorboard:
+        from tangled_search.learning.tensorboard_log import TensorBoardLog
+
+        logged = [TrainingRound.of(place, line, training) for place, line in enumerate(read_log(folder))]
+        followers.insert(0, TensorBoardLog(folder, logged))  # First, so that it has the round on which another fails.
     cost, unsaved, saved_at, shown = training.cost, [], training.cost.seconds, 0
     with training.recorded_in(training.spending_folder or folder / SPENDING_FOLDER):
         with task(f"Training {label}", _PROGRESS_STEPS, advice=TRAINING_ADVICE) as advance:
@@ -81,12 +90,20 @@ def run_training(
                 losses = training.next_round(progress)
                 if is_measured := _steps_since(training, limit, progress, measure_count) > 0:
                     training.wait_for_blocks()
-                unsaved.append(cost.model_dump() | losses | (measure() if is_measured else {}))
+                unsaved.append(line := cost.model_dump() | losses | (measure() if is_measured else {}))
+                number += 1
                 for _ in range(kept := _steps_since(training, limit, progress, keep)):
                     keep_model(folder, training.model())
                 if kept or cost.seconds - saved_at >= _SECONDS_BETWEEN_CHECKPOINTS:
                     _save(folder, training, limit, unsaved)
                     unsaved, saved_at = [], cost.seconds
+                try:
+                    for follower in followers:
+                        with training.set_aside():
+                            follower(TrainingRound.of(number, line, training))
+                except BaseException:
+                    _save(folder, training, limit, unsaved)
+                    raise
         _save(folder, training, limit, unsaved)
 
 

@@ -53,6 +53,7 @@ class Training:
         self._start: Callable[[SelfPlayBlock], Future[SelfPlayed]] | None = None
         self._when: Callable[[], bool] = lambda: True
         self._started: dict[int, list[Future[SelfPlayed]]] = {}  # Running blocks, by their round's first game.
+        self._seconds_aside = 0.0  # Of self-play inside `set_aside`. The next round is charged for them.
 
     @contextmanager
     def spread_over(
@@ -122,7 +123,8 @@ class Training:
         else:
             played = [future.result() for future in self._started.pop(oldest.first_game)]
         cost = self.cost
-        cost.seconds += max(time.monotonic() - start - max(block.setup_seconds for block in played), 0.0)
+        waited, self._seconds_aside = time.monotonic() - start + self._seconds_aside, 0.0
+        cost.seconds += max(waited - max(block.setup_seconds for block in played), 0.0)
         with self._charged():
             examples = Examples.join([block.examples for block in played])
             losses = self._learn(examples, oldest.rate_progress, played[0].rng)
@@ -168,6 +170,16 @@ class Training:
         """Wait for the running blocks, so that none is played while the training's clock is stopped."""
         with self._charged():
             wait([future for futures in self._started.values() for future in futures])
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """For other work between two rounds. Running blocks go on, so the clock runs until the last of them ends."""
+        start, ends = time.monotonic(), list[float]()
+        running = [future for futures in self._started.values() for future in futures if not future.done()]
+        for future in running:
+            future.add_done_callback(lambda _: ends.append(time.monotonic()))
+        yield
+        self._seconds_aside += (time.monotonic() if len(ends) < len(running) else max(ends, default=start)) - start
 
     def _plan(self, clock_progress: float) -> SelfPlayBlock | None:
         """The next round, or None at the end of a stage until every round of that stage has been learned from."""

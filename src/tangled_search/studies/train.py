@@ -1,8 +1,9 @@
 """A training run in a folder: resumable, logged, and measured as it goes."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,6 +29,7 @@ from tangled_search.core.storage.run_folder import (
     is_of_another_version,
 )
 from tangled_search.learning.driver import keep_model, last_logged, read_log, require_checkpoint, run_training
+from tangled_search.learning.rounds import TrainingRound
 from tangled_search.learning.settings import LENGTH_KEYS, MAX_TRAINING_SECONDS, TrainSettings
 from tangled_search.learning.training import Training
 from tangled_search.matches.allowances import Spenders
@@ -60,6 +62,8 @@ def train(
     opponent: AgentLike | None = None,
     start_from: PathLike | None = None,
     measures: Annotated[int, Field(ge=0, le=MAX_MEASURES)] | None = None,
+    on_round: Callable[[TrainingRound], object] | None = None,
+    tensorboard: bool = False,
     game: GameLike | None = None,
     judge: SpecLike | None = None,
     seed: int | None = None,
@@ -74,7 +78,12 @@ def train(
     which may have had another ε.
     `measures` is how often it is measured against `opponent`, besides once at the start. Self-play is spread over the
     `workers` or the `cluster`, which never changes the model of a count of games.
+    `on_round` is called with a `TrainingRound` after each round, and `tensorboard` writes those to `out`/tensorboard.
     """
+    if not (on_round is None or callable(on_round)):
+        raise InputError(f"on_round must be a function of one TrainingRound, not a {type(on_round).__name__}.")
+    if tensorboard and find_spec("tensorboard") is None:
+        raise InputError('--tensorboard needs TensorBoard. In the project\'s folder, run: pip install ".[tensorboard]"')
     found, choices = RunFolder(user_path(out), "train"), choices_of_run(out)
     opponent = OPPONENT if opponent is None else opponent
     context = Context(game_for(game, [opponent], choices, start_from), judge, 0, workers)
@@ -128,7 +137,9 @@ def train(
             notice(f"Only {most} of the workers can be busy at once. A larger train.blocks would use more.")
         with executor.spread(trainee, training):
             take = Measures(context, learning, rival).take
-            run_training(folder.path, training, trainee.label, length.seconds, take, measures, keep)
+            run_training(
+                folder.path, training, trainee.label, length.seconds, take, measures, keep, on_round, tensorboard
+            )
         return folder.finish(_summarise(context, trainee, training, folder))
 
 
