@@ -240,7 +240,7 @@ def test_entry_points_are_listed_and_classes_serve_as_specs():
     for kind, name in (("agents", "flat"), ("networks", "linear"), ("adjudicators", "ground"), ("games", "four")):
         assert "Installed by another package" in listing[kind][name]["summary"]
     assert "playouts" in ts.catalogue("flat")["keys"] and "train.budget" in ts.catalogue("imitator")["keys"]
-    assert ts.catalogue("imitator", game="hex")["keys"]["train.network.name"]["default"] == "sparse"
+    assert ts.catalogue("imitator", game="hex")["keys"]["train.network.name"]["default"] == "mlp"  # For its loss.
     assert ts.duel(mine.FlatMonteCarlo, "random", game="k3", judge=mine.GroundStates, games=2).judge == "GroundStates"
     spec = {"name": "python", "class": mine.Imitator, "network": mine.Linear, "train": {"games": 8}}
     assert ts.analyze(spec, game=faulty.ConnectFour).agent.settings["train"]["network"]["class"] == "mine.Linear"

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from small_games import referee, tiny_training
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator as Watcher
 
 import tangled_search as ts
 from tangled_search.agents.registry import make_agent
@@ -125,7 +126,11 @@ def test_tensorboard_has_each_round_once_after_a_crash_past_the_checkpoint(tmp_p
         patch.setattr(training.Training, "next_round", crashing)
         train(tmp_path, tensorboard=True, keep=2, measures=1)
     assert (read_model(tmp_path).card.cost.games, scalars(tmp_path)["cost/round"][-1]) == (32, (48, 3))
+    watching = Watcher(str(tmp_path / "tensorboard"))
+    watching.Reload()
     train(tmp_path, tensorboard=True, measures=1)
+    watching.Reload()
+    assert [each.step for each in watching.Tensors("cost/round")] == GAMES
     found, lines = scalars(tmp_path), list(driver.read_log(tmp_path))
     assert found["cost/round"] == [(games, number) for number, games in enumerate(GAMES)]
     for tag in ("cost/evaluations", "cost/cpu_seconds", "loss/value_loss", "measure/mean_score", "measure/error_rate"):

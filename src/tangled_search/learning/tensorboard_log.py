@@ -20,8 +20,8 @@ class TensorBoardLog:
 
     def __init__(self, run: Path, logged: Sequence[TrainingRound]) -> None:
         (folder := run / _FOLDER).mkdir(exist_ok=True)
-        for earlier in list(folder.glob(f"{_FILE_PREFIX}*")):
-            earlier.unlink()
+        for earlier in folder.glob(f"{_FILE_PREFIX}*"):
+            earlier.write_bytes(b"")  # TensorBoard's Python reader never gets past a file that has been deleted.
         # A later name and a START make a TensorBoard that is already watching read afresh.
         self._path = folder / f"{_FILE_PREFIX}{time.time_ns()}"
         # With this origin, TensorBoard's relative time is the training's own, without its pauses.
