@@ -135,11 +135,11 @@ class RuleKeys(Settings):
         kind, _ = own_class(Spec(OWN, self.rule, spec))
         keys, fields = keys_of(kind), type(self).model_fields
         inherited = {key: getattr(self, key) for key in class_traits(kind).inherits if key in fields}
-        given = _rules_own(self.rule)
-        for key in fields.keys() & self.built_in_keys:
-            if key not in inherited and getattr(self, key) != usual.get(key, fields[key].default):
+        values = Spec("rule", inherited | _rules_own(self.rule), spec).settings(keys).model_dump()
+        for key in sorted(fields.keys() & self.built_in_keys):
+            is_taken = key in inherited and values[key] == inherited[key]
+            if not is_taken and getattr(self, key) != usual.get(key, fields[key].default):
                 raise InputError(f"In {spec!r}, {key} is a key of the built-in search, which {kind.__name__} replaces.")
-        values = Spec("rule", inherited | given, spec).settings(keys).model_dump()
         named = {"name": OWN, "class": self.rule["class"], "source": code_digest(kind)}
         return self.model_copy(update={"rule": named | values})
 

@@ -36,12 +36,16 @@ _PILOT_SHARE = 1 / 3  # Of a training. A game's cost changes as the network lear
 _TIMINGS, _TIMINGS_FILE = "timings", "timings.json"
 
 
-def _rivals(lineup: Lineup, is_open: Callable[[Entrant], bool]) -> dict[int, Entrant]:
-    """The entrants that leave a limit open, by their places, if a learner among them meets another method."""
+def _rivals(lineup: Lineup, is_open: Callable[[Entrant], bool], keys: Callable[[Any], Any]) -> dict[int, Entrant]:
+    """The entrants that leave a limit open, by their places, if a learner among them meets another method.
+
+    `keys` gives the settings of the work in question. A user's rule in those makes another method.
+    """
     found = {place: each for place, each in enumerate(lineup.entrants) if is_open(each)}
     agents = [each.agent for each in found.values()]
     has_learner = any(isinstance(agent, LearnedAgent) for agent in agents)
-    return found if has_learner and len({agent.own_class or agent.name for agent in agents}) > 1 else {}
+    methods = {(agent.own_class or agent.name, getattr(keys(agent), "rule_name", None)) for agent in agents}
+    return found if has_learner and len(methods) > 1 else {}
 
 
 def training_rivals(lineup: Lineup) -> dict[int, Entrant]:
@@ -55,7 +59,7 @@ def training_rivals(lineup: Lineup) -> dict[int, Entrant]:
             and not _trainee(entrant).rewards.costly
         )
 
-    return _rivals(lineup, is_open)
+    return _rivals(lineup, is_open, attrgetter("settings.train"))
 
 
 def move_rivals(lineup: Lineup) -> dict[int, Entrant]:
@@ -66,7 +70,7 @@ def move_rivals(lineup: Lineup) -> dict[int, Entrant]:
         is_given = not parse_agent(entrant.spec).options.keys().isdisjoint(("budget", "seconds"))
         return agent.settings.uses_budget and not is_given
 
-    return _rivals(lineup, is_open)
+    return _rivals(lineup, is_open, attrgetter("settings"))
 
 
 def timed_limits(lineup: Lineup) -> list[list[int]]:

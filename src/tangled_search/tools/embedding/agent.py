@@ -7,23 +7,19 @@ import numpy as np
 
 from tangled_search.agents.base import Agent, announce_model_warnings, prepare
 from tangled_search.agents.choices import Choices
+from tangled_search.agents.given_game import game_for
 from tangled_search.agents.own.player import Position, Unpacked
-from tangled_search.agents.registry import AgentLike, find_agent, make_agent, parse_agent
+from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.agents.seat import Seat
 from tangled_search.core.arrays import Array
 from tangled_search.core.checked import Seed, checked_number
-from tangled_search.core.defaults import DEFAULT_GAME
 from tangled_search.core.errors import InputError, shorten
 from tangled_search.core.seeds import derive_seed
 from tangled_search.core.specs import SpecLike
-from tangled_search.core.storage.documents import blaming_damage
-from tangled_search.core.storage.files import user_path
 from tangled_search.games.openings import RESIGN, moves_of
 from tangled_search.games.referee import Referee
-from tangled_search.games.registry import rebuild_game
 from tangled_search.matches.context import Context, GameLike, known
 from tangled_search.matches.executor import Executor
-from tangled_search.nets.model_file import read_model
 from tangled_search.search.decisions import Decisions
 from tangled_search.tools.embedding.positions import hold_cap, position_of
 
@@ -142,7 +138,7 @@ def load_agent(
 
     `game` defaults to that of the agent's model, if it is given one.
     """
-    context = Context(_default_game(agent) if game is None else game, judge, seed, workers)
+    context = Context(game_for(game, [agent]), judge, seed, workers)
     made = make_agent(agent, context.judge, Choices(lone_game=True))
     hold_cap(context.judge)
     hold_cap(made.referee)
@@ -151,12 +147,3 @@ def load_agent(
     prepare(made)
     announce_model_warnings(made)
     return LoadedAgent(made, context.judge, context.seed)
-
-
-def _default_game(agent: AgentLike) -> GameLike:
-    _, settings_class, spec = find_agent(parse_agent(agent))
-    if (path := getattr(spec.settings(settings_class), "model", None)) is None:
-        return DEFAULT_GAME
-    card = read_model(path := user_path(path)).card
-    with blaming_damage(path):
-        return rebuild_game(card.game_definition, card.game_label)
