@@ -6,6 +6,7 @@ Each count comes from timings that the cache keeps, and then a run records it.
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from operator import attrgetter
 from statistics import fmean
 from typing import Any, cast
 
