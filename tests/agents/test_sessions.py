@@ -21,8 +21,8 @@ from tangled_search.games.base import position_streams
 from tangled_search.games.notation import parse_setup
 from tangled_search.games.openings import line_to, positions_along, random_cuts, random_openings
 from tangled_search.search.lone_tree import LoneTree
-from tangled_search.search.mcts import visit_tree
-from tangled_search.search.mcts.visit_tree import VisitForest
+from tangled_search.search.mcts import search as visit_search
+from tangled_search.search.mcts.search import VisitForest
 
 SEARCHES = ["mcts:", "mcts:rave=true,solver=true", *map(tiny_training, ("alphazero", "exit", "descent"))]
 
@@ -91,7 +91,7 @@ def test_a_timed_puct_stops_once_its_move_wins_at_once(clock):
 
 
 def test_a_timed_search_that_fills_its_memory_says_so_once(monkeypatch, clock, caplog):
-    monkeypatch.setattr(visit_tree, "MAX_TREE_BYTES", 100_000)
+    monkeypatch.setattr(visit_search, "MAX_TREE_BYTES", 100_000)
     timed = make_agent("mcts:seconds=0.0001", referee("hex:size=5"))
     assert timed.decide(timed.game.starts(2), seeds(2)).evaluations.min() > 100  # Its first guess is no cap.
     assert caplog.text.count("reached the limit") == 1

@@ -18,7 +18,7 @@ from tangled_search.games.referee import Referee
 from tangled_search.learning.methods.exit import ExitLearner
 from tangled_search.learning.methods.exit_settings import ExitTraining
 from tangled_search.search.leaves import Evaluation
-from tangled_search.search.mcts.expert import Expert
+from tangled_search.search.mcts.search import VisitSearch
 
 SMALL = {
     "network": {"name": "mlp", "width": 16, "depth": 1},
@@ -41,13 +41,13 @@ def labels(made, states=None, **networks):
 @pytest.fixture
 def searches(monkeypatch):
     """The decisions of every search that an expert makes."""
-    seen, decide = [], Expert.decide
+    seen, decide = [], VisitSearch.decide
 
     def spy(self, *arguments):
         seen.append(decide(self, *arguments))
         return seen[-1]
 
-    monkeypatch.setattr(Expert, "decide", spy)
+    monkeypatch.setattr(VisitSearch, "decide", spy)
     return seen
 
 
@@ -105,7 +105,7 @@ def test_without_a_value_head_no_value_is_learned_or_used():
     assert learner().next_round(0).keys() == {"policy_loss", "value_loss"}
     agent = make_agent("exit:value_head=false,train.games=0", Referee(toy_game()))
     agent.prepare()
-    assert agent.search().parameters.value_weight == 0
+    assert agent.search().rule.value_weight == 0
 
 
 def history(made):

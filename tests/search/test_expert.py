@@ -1,6 +1,7 @@
 """The expert's search, against the published formulas worked out in plain Python."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,15 +12,16 @@ from toy_game import SlowReferee, ToyGame, ToyRules, toy_game
 
 from tangled_search.games.base import position_streams
 from tangled_search.games.referee import Referee
+from tangled_search.search.built_in.expert import Expert, policy_bonus
+from tangled_search.search.built_in.uct import Uct
 from tangled_search.search.leaves import Evaluation
-from tangled_search.search.mcts.expert import Expert, ExpertParameters, policy_bonus
-from tangled_search.search.mcts.uct import Uct, UctParameters
 from tangled_search.search.mcts.visit_tree import ROOT
 from tangled_search.search.policy_alone import PolicyAlone, move_probabilities
+from tangled_search.search.searches import make_search
 
-GUIDED = ExpertParameters(0.25, 50.0, False, False, 3.0, 0.5, 0.75)
+GUIDED = Expert(0.25, 50.0, False, False, 3.0, 0.5, 0.75)
 any_parameters = st.builds(
-    ExpertParameters,
+    Expert,
     exploration=st.sampled_from([0.05, 0.5]),
     rave_equivalence=st.sampled_from([0.0, 20.0, 3000.0]),
     unvisited_first=st.booleans(),
@@ -48,8 +50,9 @@ def decide(search, states, budget, seed=0):
 
 def simulations(search, state, count):
     """After each simulation: the root, its children in the order of their moves, and the moves played and by whom."""
+    search.traits = replace(search.traits, records_moves=True)
     forest = search.plant(state[None], position_streams(state[None], seeds(1)), count)
-    nodes, histories = forest.trees.nodes[0], forest.extras[1]
+    nodes, histories = forest.trees.nodes[0], forest.histories
     for budget in range(1, count + 1):
         forest.grow(budget)
         children = np.sort(nodes[ROOT + 1 : ROOT + 1 + nodes[ROOT]["child_count"]], order="move")
@@ -68,7 +71,7 @@ def published_bounds(root, children, parameters):
 
     beta = math.sqrt(parameters.rave_equivalence / (3 * root["visits"] + parameters.rave_equivalence))
     for child in children:
-        bound = (1 - beta) * uct(child["playout_mean"], child["visits"], root["visits"])
+        bound = (1 - beta) * uct(child["mean"], child["visits"], root["visits"])
         if beta:
             bound += beta * uct(child["rave_mean"], child["rave_visits"], children["rave_visits"].sum())
         bound += parameters.policy_weight * child["prior"] / (child["visits"] + 1)
@@ -85,7 +88,7 @@ def test_each_simulation_takes_the_largest_published_bound(opening, rave_equival
     game = toy_game()
     state = game.play(game.starts(1), opening)[0] if opening else game.start()
     parameters = GUIDED._replace(unvisited_first=True, rave_equivalence=rave_equivalence, exploration=0.6)
-    steps = list(simulations(Expert(Referee(game), arbitrary_network(game), parameters), state, 300))
+    steps = list(simulations(make_search(parameters, Referee(game), arbitrary_network(game)), state, 300))
     branching = len(steps[0][1])
     assert (steps[branching][1]["visits"] == 1).all()
     taken = set()
@@ -100,8 +103,8 @@ def test_each_simulation_takes_the_largest_published_bound(opening, rave_equival
 def test_with_no_weight_on_the_network_it_replays_plain_uct(name):
     referee, exact = solved(name)
     states = exact.open_states[::5]
-    expert = decide(Expert(referee, arbitrary_network(referee.game), ExpertParameters(0.25)), states, 200)
-    for column, plain in zip(expert, decide(Uct(referee, UctParameters(0.25)), states, 200), strict=True):
+    expert = decide(make_search(Expert(0.25), referee, arbitrary_network(referee.game)), states, 200)
+    for column, plain in zip(expert, decide(make_search(Uct(0.25), referee), states, 200), strict=True):
         np.testing.assert_array_equal(column, plain)
 
 
@@ -110,7 +113,9 @@ def test_doubling_the_constants_with_the_rewards_changes_no_visit():
         game = ToyGame()
         game.rules = ToyRules(game.rules.worths * scale, True)  # Small enough that no result is clipped.
         parameters = GUIDED._replace(exploration=constants_scale, policy_weight=4 * constants_scale, value_weight=0.0)
-        return decide(Expert(Referee(game), arbitrary_network(game), parameters), game.starts(1), 500).visits.tolist()
+        return decide(
+            make_search(parameters, Referee(game), arbitrary_network(game)), game.starts(1), 500
+        ).visits.tolist()
 
     assert visits(0.25, 0.25) == visits(0.5, 0.5) != visits(0.5, 0.25)
 
@@ -123,7 +128,7 @@ def test_rave_credits_the_movers_own_later_moves_once_each(name, seat):
     game = referee.game
     state = game.play(game.starts(1), [0])[0] if seat else game.start()
     credited = {move: [] for move in np.flatnonzero(game.legal(state[None])[0]).tolist()}
-    for _, children, moves, signs in simulations(Expert(referee, None, GUIDED), state, 60):
+    for _, children, moves, signs in simulations(make_search(GUIDED.unguided(), referee), state, 60):
         position, first_movers = state[None], {}
         for move, sign in zip(moves, signs, strict=True):
             assert sign == game.signs(position)[0]
@@ -141,7 +146,7 @@ def test_rave_credits_the_movers_own_later_moves_once_each(name, seat):
 def test_temperature_shapes_the_priors_and_never_the_target(temperature):
     referee, exact = solved("toy")
     network, states = arbitrary_network(referee.game), exact.open_states
-    decisions = decide(Expert(referee, network, GUIDED._replace(temperature=temperature)), states, 50)
+    decisions = decide(make_search(GUIDED._replace(temperature=temperature), referee, network), states, 50)
     legal = referee.game.legal(states)
     logits = np.where(legal, network(states).logits, -np.inf)
     weights = np.exp((logits - logits.max(axis=1, keepdims=True)) / temperature)
@@ -154,11 +159,11 @@ def test_temperature_shapes_the_priors_and_never_the_target(temperature):
 def test_a_search_keeps_its_budget_and_ignores_its_company_and_its_waits(parameters, budget, row):
     referee, exact = solved("toy")
     network, states = arbitrary_network(referee.game), exact.open_states[budget::9][:8]
-    together = decide(Expert(referee, network, parameters), states, budget)
+    together = decide(make_search(parameters, referee, network), states, budget)
     assert referee.game.legal(states)[range(8), together.moves].all()
     assert (together.evaluations <= budget if parameters.solver else together.evaluations == budget).all()
-    slow = decide(Expert(SlowReferee(toy_game()), network, parameters), states, budget)
-    alone = decide(Expert(referee, network, parameters), states[[row]], budget)
+    slow = decide(make_search(parameters, SlowReferee(toy_game()), network), states, budget)
+    alone = decide(make_search(parameters, referee, network), states[[row]], budget)
     for column, slow_column, alone_column in zip(together, slow, alone, strict=True):
         np.testing.assert_array_equal(slow_column, column)
         np.testing.assert_array_equal(alone_column[0], column[row])
@@ -174,7 +179,7 @@ def test_the_network_is_asked_only_about_leaves_past_the_threshold():
     def calls(threshold):
         asked.clear()
         parameters = GUIDED._replace(unvisited_first=True, expansion_threshold=threshold)
-        decide(Expert(Referee(game), network, parameters), game.starts(1), 8)
+        decide(make_search(parameters, Referee(game), network), game.starts(1), 8)
         return sum(asked)
 
     # The root, one visit to each of its six children, and a second visit to one of them.
@@ -187,7 +192,7 @@ def test_true_values_help_and_false_ones_harm_in_both_seats(name):
     states = exact.open_states
 
     def regrets(factor, value_weight):
-        search = Expert(referee, exact.evaluator(factor), GUIDED._replace(value_weight=value_weight))
+        search = make_search(GUIDED._replace(value_weight=value_weight), referee, exact.evaluator(factor))
         return np.bincount(referee.game.movers(states), exact.regrets(states, decide(search, states, 20).moves))
 
     assert (regrets(1.0, 4.0) < regrets(1.0, 0.0)).all()
@@ -197,7 +202,7 @@ def test_true_values_help_and_false_ones_harm_in_both_seats(name):
 def test_proofs_overrule_a_network_that_lies():
     referee, exact = solved("diamond")
     states = exact.open_states
-    decisions = decide(Expert(referee, exact.evaluator(-1.0), GUIDED._replace(solver=True)), states, 200)
+    decisions = decide(make_search(GUIDED._replace(solver=True), referee, exact.evaluator(-1.0)), states, 200)
     proven = decisions.evaluations < 200
     assert proven.mean() > 0.5
     np.testing.assert_array_equal(decisions.values[proven], exact.values(states[proven]))

@@ -3,8 +3,9 @@ import pytest
 from brute_force import seeds
 from small_games import oracle, referee
 
+from tangled_search.search.built_in.gumbel import Gumbel
 from tangled_search.search.leaves import Evaluation
-from tangled_search.search.mcts.gumbel import Gumbel, GumbelParameters
+from tangled_search.search.searches import make_search
 
 
 def indifferent(logits):
@@ -17,7 +18,7 @@ def indifferent(logits):
 )
 def test_sequential_halving_shares_out_the_visits(candidates, simulations, expected):
     judge = referee("barbell")
-    search = Gumbel(judge, indifferent(np.zeros(21)), GumbelParameters(candidates, noise=1.0))
+    search = make_search(Gumbel(candidates, noise=1.0), judge, indifferent(np.zeros(21)))
     visits = search.decide(judge.game.starts(1), seeds(1), simulations + 1).visits[0]
     assert sorted(visits[visits > 0], reverse=True) == expected
 
@@ -25,7 +26,7 @@ def test_sequential_halving_shares_out_the_visits(candidates, simulations, expec
 def test_with_equal_values_moves_follow_the_prior_and_the_target_equals_it():
     judge = referee("barbell")
     prior = np.arange(1, 22) / np.arange(1, 22).sum()
-    search = Gumbel(judge, indifferent(np.log(prior)), GumbelParameters(4, noise=1.0))
+    search = make_search(Gumbel(4, noise=1.0), judge, indifferent(np.log(prior)))
     decisions = search.decide(judge.game.starts(8000), np.arange(8000, dtype=np.uint64), 9)
     assert np.bincount(decisions.moves, minlength=21) / 8000 == pytest.approx(prior, abs=0.012)
     assert np.abs(decisions.policies - prior).max() < 1e-6
@@ -39,7 +40,7 @@ def test_the_target_uses_completed_values():
         values = np.where(judge.game.moves_played(states) == 0, 0.3, np.sin(states[:, 0].astype(float)))
         return Evaluation(np.tile(np.float32(logits), (len(states), 1)), np.float32(values))
 
-    found = Gumbel(judge, evaluate, GumbelParameters(4)).decide(judge.game.starts(1), seeds(1), 17)
+    found = make_search(Gumbel(4), judge, evaluate).decide(judge.game.starts(1), seeds(1), 17)
     visited, prior = found.visits[0] > 0, np.exp(logits) / np.exp(logits).sum()
     mixed = (0.3 + 16 * np.average(found.move_values[0, visited], weights=prior[visited])) / 17
     completed = np.where(visited, found.move_values[0], mixed)
@@ -51,7 +52,7 @@ def test_the_target_uses_completed_values():
 def test_with_exact_values_it_improves_on_its_prior_in_both_seats(name):
     judge, exact = referee(name), oracle(name)
     states = exact.open_states
-    search = Gumbel(judge, exact.evaluator(), GumbelParameters(2, noise=1.0))
+    search = make_search(Gumbel(2, noise=1.0), judge, exact.evaluator())
     regrets = exact.regrets(states, search.decide(states, seeds(len(states)), 3).moves)
     uniform = judge.game.signs(states) * (exact.values(states) - np.nanmean(exact.move_values(states), axis=1))
     for seat in (0, 1):

@@ -11,8 +11,10 @@ import tangled_search as ts
 from tangled_search import InputError
 from tangled_search.agents.registry import make_agent
 from tangled_search.games.openings import random_openings
-from tangled_search.search.mcts.expert import Expert, ExpertParameters
-from tangled_search.search.mcts.puct import Puct, PuctParameters
+from tangled_search.search.built_in.expert import Expert
+from tangled_search.search.built_in.puct import Puct
+from tangled_search.search.rule_search import Setting
+from tangled_search.search.searches import make_search
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 HEX = "hex:size=5"
@@ -70,9 +72,11 @@ def test_a_duel_with_one_model_is_not_taken_up_with_another(tmp_path):
 
 
 SEARCHES = {
-    "puct": lambda judge, evaluate, leaves: Puct(judge, evaluate, PuctParameters(0.7, True), None, leaves),
-    "expert": lambda judge, evaluate, leaves: Expert(
-        judge, evaluate, ExpertParameters(0.25, 50.0, False, True, 3.0, 1.0, 1.5), leaves
+    "puct": lambda judge, evaluate, leaves: make_search(
+        Puct(0.7, True), judge, evaluate, Setting(leaves_at_once=leaves)
+    ),
+    "expert": lambda judge, evaluate, leaves: make_search(
+        Expert(0.25, 50.0, False, True, 3.0, 1.0, 1.5), judge, evaluate, Setting(leaves_at_once=leaves)
     ),
 }
 

@@ -1,17 +1,20 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from brute_force import seeds
 from small_games import oracle, referee
 
+from tangled_search.search.built_in.minimax import Minimax
 from tangled_search.search.leaves import Evaluation
 from tangled_search.search.minimax import tree as minimax_tree
-from tangled_search.search.minimax.kernels import MinimaxParameters
-from tangled_search.search.minimax.search import UnboundedMinimax
-from tangled_search.search.minimax.tree import BEST, SAFE
+from tangled_search.search.rule_search import Setting, Worth
+from tangled_search.search.searches import make_search
 
 
 def search(name, evaluator, *, descend, completion=True, weights=(1.0, 0.0, 0.0), safe=False):
-    return UnboundedMinimax(referee(name), evaluator, MinimaxParameters(descend, completion, *weights), safe=safe)
+    setting = Setting(worth=Worth(*weights), descend=descend, completion=completion)
+    return make_search(Minimax(safe), referee(name), evaluator, setting)
 
 
 def grown(searcher, states, budget):
@@ -24,20 +27,19 @@ def roots(forest):
     return forest.trees.nodes[np.arange(len(forest.trees.nodes)), forest.trees.headers["root"]]
 
 
-def ranked_first(order, sign, *edges):
-    """Each edge is (completion, value, selections, resolved), for the mover."""
-    trees = minimax_tree.Trees.allocate(referee("k3").game, np.zeros((1, 1), np.uint64), 8)
-    table, node = trees.edges[0].view(np.recarray), trees.nodes[0].view(np.recarray)[0]
-    for edge, (completion, value, selections, resolved) in zip(table, edges, strict=False):
-        edge.completion, edge.value, edge.selections, edge.resolved = (
-            sign * completion,
-            sign * value,
-            selections,
-            resolved,
-        )
-    node.sign, node.first_edge, node.edge_count = sign, 0, len(edges)
-    minimax_tree.back_up(table, node)
-    return minimax_tree.top_edge(table, node, order), node
+BEST, SAFE = False, True
+
+
+def ranked_first(safe, sign, *edges):
+    """Each edge is (completion, value, visits, solved), for the mover."""
+    table = np.zeros(len(edges), list(minimax_tree.EDGE_FIELDS)).view(np.recarray)
+    node = np.zeros(1, list(minimax_tree.NODE_FIELDS)).view(np.recarray)[0]
+    table.completion, table.value, table.visits, table.solved = np.transpose(edges) * [[sign], [sign], [1], [1]]
+    node.sign = sign
+    minimax_tree.back_up(node, table)
+    if safe:
+        return Minimax(safe).choose(node, table, SimpleNamespace(depth=0)), node
+    return minimax_tree.best_edge(node, table), node
 
 
 def test_one_iteration_of_descent_ends_at_a_finished_game_but_minimax_expands_one_position():
@@ -54,7 +56,7 @@ def test_one_iteration_of_descent_ends_at_a_finished_game_but_minimax_expands_on
 def test_run_to_completion_it_is_exact_everywhere_whatever_the_network_says(name, descend, factor):
     exact = oracle(name)
     forest = grown(search(name, exact.evaluator(factor), descend=descend), exact.open_states, 6000)
-    assert roots(forest)["resolved"].all()
+    assert roots(forest)["solved"].all()
     assert forest.decisions().values.tolist() == exact.values(exact.open_states).tolist()
     assert not exact.regrets(exact.open_states, forest.decisions().moves).any()
 
@@ -71,23 +73,23 @@ def test_under_the_score_heuristic_the_completion_is_still_the_true_result():
 def test_without_completion_a_stalled_search_still_ends_and_proves_nothing():
     exact = oracle("k3")
     forest = grown(search("k3", exact.evaluator(-1), descend=True, completion=False), exact.open_states, 300)
-    assert not roots(forest)["resolved"].any()
+    assert not roots(forest)["solved"].any()
     assert (forest.decisions().evaluations >= 300).all()
 
 
 @pytest.mark.parametrize("sign", [1, -1])
 class TestRanking:
     def test_a_proven_draw_beside_an_open_move_leaves_the_node_open(self, sign):
-        assert not ranked_first(BEST, sign, (0, 0, 1, True), (0, -0.5, 0, False))[1].resolved
-        assert ranked_first(BEST, sign, (0, 0, 1, True), (-1, -1, 0, True))[1].resolved
+        assert not ranked_first(BEST, sign, (0, 0, 1, True), (0, -0.5, 0, False))[1].solved
+        assert ranked_first(BEST, sign, (0, 0, 1, True), (-1, -1, 0, True))[1].solved
 
     def test_a_proven_win_outranks_any_value(self, sign):
         best, node = ranked_first(BEST, sign, (0, 5, 9, False), (1, 1, 0, True))
-        assert (best, node.completion, node.resolved) == (1, sign, True)
+        assert (best, node.completion, node.solved) == (1, sign, True)
 
     def test_between_equals_the_search_takes_the_less_selected_and_the_move_the_more(self, sign):
         edges = (0, 0.5, 3, False), (0, 0.5, 1, False), (0, 0.9, 0, True)
-        assert ranked_first(BEST, sign, *edges)[1].next_edge == 1
+        assert ranked_first(BEST, sign, *edges)[1].best_open == 1
         assert ranked_first(BEST, sign, *edges[:2])[0] == 0
 
     def test_as_published_the_safe_move_prefers_a_well_searched_bad_move_to_a_proven_draw(self, sign):

@@ -6,8 +6,10 @@ from brute_force import seeds
 from small_games import oracle, referee
 
 from tangled_search.games.base import position_streams
+from tangled_search.search.built_in.puct import Puct
 from tangled_search.search.leaves import Evaluation
-from tangled_search.search.mcts.puct import Puct, PuctParameters, RootNoise
+from tangled_search.search.rule_search import RootNoise, Setting
+from tangled_search.search.searches import make_search
 
 
 def fixed(logits, value=0.0):
@@ -66,14 +68,14 @@ def textbook_visits(judge, evaluate, root, budget):
 def test_visits_equal_the_published_rule_on_its_own_scale(name):
     judge, evaluate = referee(name), hashed(referee(name).game)
     states = np.random.default_rng(0).permutation(oracle(name).open_states)[:12]
-    visits = Puct(judge, evaluate, PuctParameters()).decide(states, seeds(12), 60).visits
+    visits = make_search(Puct(), judge, evaluate).decide(states, seeds(12), 60).visits
     assert visits.tolist() == [textbook_visits(judge, evaluate, state, 60) for state in states]
 
 
 @pytest.mark.parametrize("name", ["k3", "toy"])
 def test_both_seats_play_perfectly_given_enough_visits(name):
     judge, exact = referee(name), oracle(name)
-    search = Puct(judge, exact.evaluator(), PuctParameters(unvisited_as_parent=True))
+    search = make_search(Puct(unvisited_as_parent=True), judge, exact.evaluator())
     moves = search.decide(exact.open_states, seeds(len(exact.open_states)), 1500 if name == "k3" else 400).moves
     assert exact.regrets(exact.open_states, moves).max() <= (0 if name == "k3" else 0.125)
     assert set(judge.game.movers(exact.open_states)) == {0, 1}
@@ -81,14 +83,14 @@ def test_both_seats_play_perfectly_given_enough_visits(name):
 
 def test_the_first_simulation_follows_the_largest_prior():
     judge = referee("k3")
-    search = Puct(judge, fixed([0, 0, 0, 0, 1, 0, 0, 0, 0]), PuctParameters())
+    search = make_search(Puct(), judge, fixed([0, 0, 0, 0, 1, 0, 0, 0, 0]))
     assert search.decide(judge.game.starts(1), seeds(1), 2).visits[0].tolist() == [0, 0, 0, 0, 1, 0, 0, 0, 0]
 
 
 def test_an_illegal_move_gets_nothing_however_much_the_network_loves_it():
     judge = referee("k3")
     state = judge.game.parse_state("200")[None]
-    decisions = Puct(judge, fixed([900, 900, 900, 0, 0, 0, 0, 0, 0], 1.0), PuctParameters()).decide(state, seeds(1), 50)
+    decisions = make_search(Puct(), judge, fixed([900, 900, 900, 0, 0, 0, 0, 0, 0], 1.0)).decide(state, seeds(1), 50)
     assert decisions.visits[0, :3].sum() == 0
     assert decisions.priors[0, 3:] == pytest.approx(1 / 6)
 
@@ -97,7 +99,7 @@ def test_noise_falls_on_legal_moves_only_and_differs_between_roots():
     judge = referee("k3")
     states = judge.game.parse_state("220")[None].repeat(2000, axis=0)
     noise = RootNoise(np.random.default_rng(0), concentration=3.0, weight=1.0)
-    priors = Puct(judge, fixed([0] * 9), PuctParameters(), noise).decide(states, seeds(2000), 5).priors
+    priors = make_search(Puct(), judge, fixed([0] * 9), Setting(noise=noise)).decide(states, seeds(2000), 5).priors
     assert np.isnan(priors[:, :6]).all()
     assert priors[:, 6:].sum(axis=1) == pytest.approx(1, abs=1e-6)
     # Dirichlet(1, 1, 1) has this variance; noise that was shared, or piled up over the visits, would not.

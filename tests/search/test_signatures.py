@@ -14,13 +14,14 @@ from small_games import referee
 from tangled_search.games.base import position_streams
 from tangled_search.games.openings import random_cuts
 from tangled_search.search.alphabeta.search import AlphaBeta, AlphaBetaParameters
+from tangled_search.search.built_in.expert import Expert
+from tangled_search.search.built_in.gumbel import Gumbel
+from tangled_search.search.built_in.minimax import Minimax
+from tangled_search.search.built_in.puct import Puct
+from tangled_search.search.built_in.uct import Uct
 from tangled_search.search.leaves import Evaluation
-from tangled_search.search.mcts.expert import Expert, ExpertParameters
-from tangled_search.search.mcts.gumbel import Gumbel, GumbelParameters
-from tangled_search.search.mcts.puct import Puct, PuctParameters
-from tangled_search.search.mcts.uct import Uct, UctParameters
-from tangled_search.search.minimax.kernels import MinimaxParameters
-from tangled_search.search.minimax.search import UnboundedMinimax
+from tangled_search.search.rule_search import Setting
+from tangled_search.search.searches import make_search
 
 POSITIONS = 32
 BUDGET = 200
@@ -41,7 +42,7 @@ def hashed_evaluator(game):
 
 
 def expert(judge, evaluator, **changes):
-    plain = ExpertParameters(
+    plain = Expert(
         exploration=0.5,
         rave_equivalence=0.0,
         unvisited_first=True,
@@ -51,21 +52,20 @@ def expert(judge, evaluator, **changes):
         value_weight=0.0,
         expansion_threshold=0,
     )
-    return Expert(judge, evaluator, plain._replace(**changes))
+    return make_search(plain._replace(**changes), judge, evaluator)
 
 
 def minimax(judge, evaluator, *, descend):
-    parameters = MinimaxParameters(descend, completion=True, result_weight=1.0, depth_weight=0.0, score_weight=0.0)
-    return UnboundedMinimax(judge, evaluator, parameters, safe=not descend)
+    return make_search(Minimax(safe=not descend), judge, evaluator, Setting(descend=descend))
 
 
 SEARCHES = {
-    "uct": lambda judge, _: Uct(judge, UctParameters(exploration=0.7)),
+    "uct": lambda judge, _: make_search(Uct(exploration=0.7), judge),
     "uct with rave": lambda judge, _: expert(judge, None, rave_equivalence=50.0, unvisited_first=False),
     "uct with proofs": lambda judge, _: expert(judge, None, solver=True),
-    "puct": lambda judge, evaluator: Puct(judge, evaluator, PuctParameters(exploration=1.25, unvisited_as_parent=True)),
-    "gumbel": lambda judge, evaluator: Gumbel(
-        judge, evaluator, GumbelParameters(candidates=8, value_scale=0.1, rescale=True, noise=1.0)
+    "puct": lambda judge, evaluator: make_search(Puct(exploration=1.25, unvisited_as_parent=True), judge, evaluator),
+    "gumbel": lambda judge, evaluator: make_search(
+        Gumbel(candidates=8, value_scale=0.1, rescale=True, noise=1.0), judge, evaluator
     ),
     "expert": lambda judge, evaluator: expert(
         judge, evaluator, rave_equivalence=50.0, policy_weight=3.0, temperature=0.5, value_weight=0.75

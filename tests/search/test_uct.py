@@ -11,7 +11,7 @@ from tangled_search.agents.registry import make_agent
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import position_streams
 from tangled_search.games.referee import Referee
-from tangled_search.search.mcts.uct import Uct
+from tangled_search.search.built_in.uct import Uct
 from tangled_search.search.mcts.visit_tree import ROOT
 
 VARIANTS = ["", "rave=true", "solver=true", "rave=true,solver=true,unvisited=parent"]
@@ -27,9 +27,9 @@ def assert_same(first, second):
         np.testing.assert_array_equal(column, other)
 
 
-def test_only_options_leave_the_plain_kernel():
+def test_only_options_leave_the_plain_rule():
     referee = Referee(toy_game())
-    plain = [isinstance(make_agent(f"mcts:{options}", referee).search(), Uct) for options in VARIANTS]
+    plain = [isinstance(make_agent(f"mcts:{options}", referee).search().rule, Uct) for options in VARIANTS]
     assert plain == [True, False, False, False]
 
 
@@ -105,7 +105,7 @@ def test_every_proof_in_the_tree_matches_brute_force(name, options):
         level, states = nodes[[ROOT]], root[None]
         while len(level):
             proven = level["proven"] == 1
-            np.testing.assert_array_equal(level["mean"][proven], exact.values(states[proven]))
+            np.testing.assert_array_equal(level["exact"][proven], exact.values(states[proven]))
             inner_proofs += (level["child_count"][proven] > 0).sum()
             children = [node["first_child"] + index for node in level for index in range(node["child_count"])]
             parents, level = states.repeat(level["child_count"], axis=0), nodes[np.array(children, int)]

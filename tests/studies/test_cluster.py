@@ -216,6 +216,9 @@ def test_workers_that_share_the_clients_cache_and_classes_train_and_play_and_one
     own += ",train.parallel_games=8,train.blocks=2"
     game = "python:class=agents.connect_four.ConnectFour,options.rows=4,options.columns=4"
     duels = [((own, "python:class=agents.greedy.Greedy"), "k3"), ((own, "random"), game)]
+    rule = "agents.implicit_minimax.ImplicitMinimax"
+    ruled = f"reinforce:rule={rule},train.rule={rule},train.games=32,train.parallel_games=8,train.blocks=2"
+    duels.append(((ruled, f"python:class={rule},alpha=0.5,train.games=32"), "diamond"))
     duels.append(((tiny_training("alphazero"), tiny_training("descent")), "diamond"))
 
     def run_duels(**options):

@@ -47,6 +47,10 @@ def inline(function: Function) -> Function:
     return cast(Function, register_jitable(**INLINE_OPTIONS)(function))
 
 
+# Numba takes the type of a NamedTuple with no fields for false, and then calls its methods without `self`.
+numba.types.BaseNamedTuple.__bool__ = lambda self: True
+
+
 @infer_getattr
 class _Methods(AttributeTemplate):  # type: ignore[misc]
     """Lets compiled code call any method of any NamedTuple, which is pasted into its caller."""
