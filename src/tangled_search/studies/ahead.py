@@ -29,8 +29,8 @@ _REHEARSAL_SECONDS = 0.05  # A training must get as far as learning from its fir
 # With -P, no file in the current folder is imported.
 _CHILD = [sys.executable, "-P", "-m", "tangled_search.studies.ahead"]
 _LEFT_OUT: dict[str, Any] = {
-    **dict.fromkeys(("adjudicator", "model", "label", "budget", "seconds", "rule"), True),
-    "train": {"adjudicator", "late_adjudicator", "rule"},
+    **dict.fromkeys(("adjudicator", "model", "label", "budget", "seconds"), True),
+    "train": {"adjudicator", "late_adjudicator"},
 }
 
 
@@ -82,7 +82,8 @@ def _specs(work: Work) -> list[tuple[dict[str, Any], bool]]:
         if isinstance(agent, SearchingAgent) and not agent.own_code:
             keys = agent.settings.model_dump(mode="json", exclude_unset=True, exclude=_LEFT_OUT)
             off_gpu = {"device": "cpu"} if hasattr(agent.settings, "device") else {}
-            specs[agent.name] = {"name": agent.name} | keys | off_gpu
+            if "rule" not in keys.keys() | keys.get("train", {}):  # The child imports no user's code.
+                specs[agent.name] = {"name": agent.name} | keys | off_gpu
     return [(spec, name in trained) for name, spec in reversed(specs.items())]
 
 
