@@ -129,12 +129,10 @@ def test_a_duel_gives_a_rule_equal_time_for_its_moves_and_the_same_training():
 
 def test_a_race_and_an_experiment_take_rules(tmp_path):
     both = f"alphazero:rule={RULE},train.rule={RULE},train.parallel_games=32,label=mine"
-    race = ts.race(
-        [both, "descent"], game=GAME, cpu_seconds=0.2, checkpoints=1, seeds=1, games=2, out=tmp_path / "race"
-    )
+    race = ts.race([both, "descent"], game=GAME, cpu_seconds=0.2, keep=1, seeds=1, games=2, out=tmp_path / "race")
     assert set(race.trainings) == {"mine", "descent"}
     (plan := tmp_path / "alpha.toml").write_text(
-        f'game = "{GAME}"\nseeds = 1\n[grid]\nagent = ["python:class={RULE},{SHORT}"]\nalpha = [0, 1]\n[audit]\n'
+        f'game = "{GAME}"\nseeds = 1\nagent = "python:class={RULE},{SHORT}"\n[grid]\nagent.alpha = [0, 1]\n[audit]\n'
     )
     assert len(ts.experiment(plan, out=tmp_path / "experiment").cells) == 2
 

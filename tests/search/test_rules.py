@@ -244,7 +244,7 @@ class ReturnsFraction(NamedTuple):
     [
         (Allocates, r"Allocates.select does not compile: it allocates.*np.zeros"),
         (Misspells, r"Misspells.select does not compile: .*vists"),
-        (ReturnsFraction, r"ReturnsFraction does not compile: select and choose should return .* not float64"),
+        (ReturnsFraction, r"ReturnsFraction.select does not compile: select and choose should return .* not float64"),
     ],
 )
 def test_a_rule_that_does_not_compile_gets_one_line_that_names_it(kind, message):
