@@ -137,6 +137,31 @@ def test_a_race_and_an_experiment_take_rules(tmp_path):
     assert len(ts.experiment(plan, out=tmp_path / "experiment").cells) == 2
 
 
+NOTEBOOK = """
+@ts.inline
+def width(children): return min(WIDTH, len(children))
+
+@ts.search.Traits(leaves="playout")
+class Narrow(NamedTuple):
+    def select(self, node, children, step): return node.visits % width(children)
+"""
+
+
+def test_a_global_that_is_set_anew_in_a_notebook_reaches_the_compiled_rule():
+    cells = {"__name__": "notebook", "ts": ts, "NamedTuple": NamedTuple}
+    exec(NOTEBOOK, cells)
+    for width in (2, 4):
+        cells["WIDTH"] = width
+        agent = ts.load_agent(cells["Narrow"], game="k3")
+        assert sum(map(bool, agent.analyze(agent.start()).visits.values())) == width
+
+
+def test_every_learner_can_be_estimated_with_a_rule_and_without():
+    for learner in ("alphazero", "exit", "descent", "reinforce"):
+        for keys in ("train.seed=77", f"train.rule={RULE}"):
+            assert ts.estimate(ts.duel, f"{learner}:{keys}", "random", game=GAME, seeds=1).cpu_seconds > 0
+
+
 @ts.search.Traits(leaves="playout")
 class Flat(NamedTuple):
     def select(self, node, children, step):
@@ -149,6 +174,22 @@ class Ranged(NamedTuple):
     select = Flat.select
 
 
+def set_move(node):
+    node.move = 99
+
+
+def writes_a_move(self, node, children, step):
+    set_move(children[0])
+
+
+def reads_everything(self, node, children, step):
+    return children[0].prior + step.later_movers[0]
+
+
+def choose(self, node, children, step):
+    return step.state[0]
+
+
 def rule_with(**members):
     kind = NamedTuple("Odd", members.pop("fields", []))
     for name, member in {"select": Flat.select, **members}.items():
@@ -159,7 +200,7 @@ def rule_with(**members):
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        (f"python:class={RULE},alhpa=1", "alhpa"),
+        (f"python:class={RULE},alhpa=1", "alhpa.*Did you mean 'alpha'"),
         (f"alphazero:rule={RULE},rule.alhpa=1", "alhpa.*alpha"),
         (f"alphazero:rule={RULE},rule.alpha=much", "alpha=much is not allowed"),
         ("alphazero:rule.alpha=1", "name the rule's class"),
@@ -174,6 +215,11 @@ def rule_with(**members):
         ({"name": "alphazero", "rule": Flat}, "would never ask the network"),
         ({"name": "python", "class": Ranged, "share": 2}, "share=2 is not allowed"),
         (Ranged(table=np.ones(1)), r"cannot carry Ranged\.table"),
+        (rule_with(back_up=writes_a_move), r"In Odd, set_move \(line \d+\) sets move, which the toolkit keeps"),
+        (rule_with(select=reads_everything), r"reads later_movers, which needs .*records_moves"),
+        (rule_with(select=reads_everything, traits=ts.search.Traits(leaves="playout")), "reads prior, which playouts"),
+        (rule_with(select=reads_everything, traits=ts.search.Traits(leaves="children")), "reads_policy=True"),
+        (rule_with(choose=choose), "reads state, which only"),
         (rule_with(backup=Flat.select), r"Nothing calls Odd\.backup\. Did you mean back_up"),
         (rule_with(leaves="playout"), r"Odd\.leaves is a trait"),
         (rule_with(back_up_estimate=Flat.select), "no use with leaves='network'"),

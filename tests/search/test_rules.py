@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from brute_force import seeds
-from small_games import oracle, referee
+from small_games import hashed_evaluator, oracle, referee
 
 import tangled_search as ts
 from tangled_search.games.base import position_streams
 from tangled_search.search.built_in.puct import Puct
-from tangled_search.search.leaves import Evaluation
 from tangled_search.search.policy_alone import move_probabilities
 from tangled_search.search.rule_search import RootNoise, Setting, Worth
 from tangled_search.search.searches import make_search
@@ -23,32 +22,20 @@ ImplicitMinimax = runpy.run_path(str(EXAMPLE))["ImplicitMinimax"]
 GAME = "slow-toy"  # Passes, fractional results, and a referee that kernels must wait for.
 
 
-def arbitrary(game):
-    """Multiples of 1/1024 that are a fixed function of the position."""
-    multipliers = (2 * np.arange(game.action_count + 1, dtype=np.uint64) + 1) * np.uint64(0x9E3779B97F4A7C15)
-
-    def evaluate(states):
-        words = position_streams(states, seeds(len(states))) * multipliers
-        draws = (words >> np.uint64(53)).astype(np.float32) / 1024 - 1
-        return Evaluation(2 * draws[:, 1:], draws[:, 0])
-
-    return evaluate
-
-
 def some_states(count=12):
     return np.random.default_rng(0).permutation(oracle(GAME).open_states)[:count]
 
 
 def decide(rule, states, budget, evaluator=None, **setting):
     judge = referee(GAME)
-    search = make_search(rule, judge, evaluator or arbitrary(judge.game), Setting(**setting))
+    search = make_search(rule, judge, evaluator or hashed_evaluator(judge.game), Setting(**setting))
     return search.decide(states, seeds(len(states)), budget)
 
 
 def textbook_visits(root, alpha, budget):
     """Implicit minimax, with every minimax value computed afresh from the whole tree."""
     judge = referee(GAME)
-    game, evaluate = judge.game, arbitrary(judge.game)
+    game, evaluate = judge.game, hashed_evaluator(judge.game)
 
     def minimax(node):
         below = [node["sign"] * minimax(child) for child in node.get("children", {}).values() if child["n"]]
@@ -120,7 +107,7 @@ def test_a_visit_tree_gives_tree_learning_the_positions_that_it_searched_on_the_
 def test_a_network_with_no_policy_gives_even_priors_and_favours_no_move():
     game = referee(GAME).game
     states = game.starts(600)
-    search = make_search(ImplicitMinimax(), referee(GAME), arbitrary(game), Setting(has_policy=False))
+    search = make_search(ImplicitMinimax(), referee(GAME), hashed_evaluator(game), Setting(has_policy=False))
     found = search.decide(states, np.arange(600, dtype=np.uint64), 2)
     legal = game.legal(states)[0]
     assert found.priors[:, legal] == pytest.approx(1 / legal.sum())
@@ -161,7 +148,7 @@ class TestBestFirst:
     def test_priors_are_the_policy_and_cost_a_leaf_and_take_noise(self):
         game, states = referee(GAME).game, some_states()
         legal, found = game.legal(states), decide(Counting(), states, 1)
-        priors = move_probabilities(arbitrary(game)(states).logits, legal)
+        priors = move_probabilities(hashed_evaluator(game)(states).logits, legal)
         assert found.priors[legal] == pytest.approx(priors[legal], abs=1e-5)
         assert found.evaluations.tolist() == (legal.sum(axis=1) + 1).tolist()
         noisy = decide(Counting(), states, 1, noise=RootNoise(np.random.default_rng(0), 1.0, 0.5)).priors
@@ -234,6 +221,13 @@ class Misspells(NamedTuple):
         return node.vists
 
 
+class MayReturnNothing(NamedTuple):
+    def select(self, node, children, step):
+        if node.visits:
+            return 0
+        return None
+
+
 class ReturnsFraction(NamedTuple):
     def select(self, node, children, step):
         return node.mean
@@ -243,7 +237,8 @@ class ReturnsFraction(NamedTuple):
     ("kind", "message"),
     [
         (Allocates, r"Allocates.select does not compile: it allocates.*np.zeros"),
-        (Misspells, r"Misspells.select does not compile: .*vists"),
+        (MayReturnNothing, r"MayReturnNothing.select does not compile: .* never None"),
+        (Misspells, r"Misspells.select does not compile: a node has no field vists"),
         (ReturnsFraction, r"ReturnsFraction.select does not compile: select and choose should return .* not float64"),
     ],
 )

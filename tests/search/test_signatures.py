@@ -8,10 +8,8 @@ import hashlib
 
 import numpy as np
 import pytest
-from brute_force import seeds
-from small_games import referee
+from small_games import hashed_evaluator, referee
 
-from tangled_search.games.base import position_streams
 from tangled_search.games.openings import random_cuts
 from tangled_search.search.alphabeta.search import AlphaBeta, AlphaBetaParameters
 from tangled_search.search.built_in.expert import Expert
@@ -19,7 +17,6 @@ from tangled_search.search.built_in.gumbel import Gumbel
 from tangled_search.search.built_in.minimax import Minimax
 from tangled_search.search.built_in.puct import Puct
 from tangled_search.search.built_in.uct import Uct
-from tangled_search.search.leaves import Evaluation
 from tangled_search.search.rule_search import Setting
 from tangled_search.search.searches import make_search
 
@@ -27,18 +24,6 @@ POSITIONS = 32
 BUDGET = 200
 # A table in the kernel; and passes, fractional results and a referee that kernels must wait for.
 GAMES = ["barbell", "slow-toy"]
-
-
-def hashed_evaluator(game):
-    """Multiples of 1/1024 from integer arithmetic alone, which no CPU rounds differently."""
-    multipliers = (2 * np.arange(game.action_count + 1, dtype=np.uint64) + 1) * np.uint64(0x9E3779B97F4A7C15)
-
-    def evaluate(states):
-        words = position_streams(states, seeds(len(states))) * multipliers
-        draws = (words >> np.uint64(53)).astype(np.float32) / 1024 - 1
-        return Evaluation(2 * draws[:, 1:], draws[:, 0])
-
-    return evaluate
 
 
 def expert(judge, evaluator, **changes):

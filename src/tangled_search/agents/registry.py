@@ -26,7 +26,7 @@ from tangled_search.core.user_code import blaming, full_name, require_subclass
 from tangled_search.games.referee import Referee
 from tangled_search.learning.learner import Learner
 from tangled_search.learning.settings import TrainSettings
-from tangled_search.search.own_rule import is_rule
+from tangled_search.search.rule_class import is_rule
 
 AgentLike: TypeAlias = SpecLike | Player | type | Any  # The last is for whatever a `PlayerAdapter` adapts.
 
@@ -102,7 +102,7 @@ def find_agent(
         if isinstance(kind, type) and issubclass(kind, Agent | Learner):
             return *_agent_class_for(kind), rest
         if is_rule(kind):
-            spec = as_key_of_agent(spec, kind, find_model)
+            spec = as_key_of_agent(spec, kind, find_model, AGENTS)
     return AGENTS[spec.name], AGENTS[spec.name].settings_class, spec
 
 

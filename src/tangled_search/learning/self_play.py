@@ -19,7 +19,7 @@ from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import TreeSearch
 from tangled_search.search.evaluation_cache import CachedEvaluator
 from tangled_search.search.leaves import Evaluation, Evaluator
-from tangled_search.search.own_rule import keys_of
+from tangled_search.search.rule_class import keys_of
 from tangled_search.search.rule_search import Setting
 from tangled_search.search.searches import make_search
 

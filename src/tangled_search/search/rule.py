@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias
 
+import numpy as np
+
 from tangled_search.core.arrays import Array, Record
-from tangled_search.core.compiled.kernels import Class, inline_methods
+from tangled_search.core.compiled.kernels import Class, inline, inline_methods
 from tangled_search.games.base import Game
 from tangled_search.games.rules import Rules
 
@@ -18,7 +20,7 @@ USUAL_CHOICE = -(2**62)  # No slip in a rule's arithmetic gives this.
 
 
 class Step(NamedTuple):
-    """Where a simulation is, as a rule's method is called."""
+    """Where a simulation is, as a rule's method is called. The manual's page on searches explains each field."""
 
     depth: int  # The node's distance from the root.
     child: int  # In a back-up, the child that the simulation came through, or NO_CHILD at its leaf.
@@ -33,7 +35,10 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Traits:
-    """What a rule asks of its tree. It is a decorator for the rule's class, or what its property `traits` returns."""
+    """What a rule asks of its tree. It is a decorator for the rule's class, or what its property `traits` returns.
+
+    The manual's page on searches explains each.
+    """
 
     # How a leaf is valued: by the network, by a playout, by both, or by the network's value of each of its children.
     leaves: LeafKind = "network"
@@ -115,3 +120,13 @@ class Rule(Protocol):
     def for_search(self, game: Game, budget: int) -> Self:
         """This rule with any tables that it needs. It runs in Python, before each batch of trees is planted."""
         return self
+
+
+@inline
+def likeliest(children: Children) -> int:
+    """The index of the first child with the largest prior."""
+    best, prior = 0, np.float32(-1)
+    for index in range(len(children)):
+        if children[index].prior > prior:
+            best, prior = index, children[index].prior
+    return best

@@ -41,6 +41,7 @@ _CAUSES = {
     r"Untyped global name '(\w+)'|in globals.*variable '(\w+)'|variable '(\w+)' in globals": (
         r"the global \1\2\3 is not a number, an array or a tuple of those"
     ),
+    r"^['\"]?(?:Field )?'(\w+)'(?: was not found.*)?$": r"a node has no field \1",
     r"non-precise type pyobject": "one of its fields is not a number, an array or a tuple of those",
     r"Unknown attribute '(\w+)' of type (Module\(<module ')?(\w+)": r"\3 has no attribute '\1' in compiled code",
     r"Cannot unify (.+) and (.+) for '(\w+)": r"the variable \3 is given two types, \1 and \2",

@@ -18,6 +18,7 @@ from numba.core.compiler import Compiler
 from numba.core.typing.templates import AttributeTemplate, infer_getattr, make_overload_method_template
 from numba.extending import overload, overload_method, register_jitable
 
+from tangled_search.core.compiled.edits import forget_after_edit
 from tangled_search.core.compiled.errors import compiling
 from tangled_search.core.compiled.pasted import PastedCompiler
 from tangled_search.core.own_identity import code_digest
@@ -121,7 +122,7 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
         if owners not in dispatchers:
             with _creating, uncharged():
                 if owners not in dispatchers:
-                    dispatchers[owners] = _dispatcher(function, owners)
+                    dispatchers[owners] = _dispatcher(function, owners, partial(dispatchers.pop, owners, None))
         return dispatchers[owners](*arguments)
 
     return cast(Callable[Parameters, Result], call)
@@ -175,11 +176,12 @@ class _KernelCompiler(Compiler):  # type: ignore[misc]
             gc.enable()
 
 
-def _dispatcher(function: Callable[..., Any], owners: tuple[type, ...]) -> Any:
+def _dispatcher(function: Callable[..., Any], owners: tuple[type, ...], forget: Callable[[], Any]) -> Any:
     dispatcher = numba.njit(nogil=True, pipeline_class=_KernelCompiler, **JIT_OPTIONS)(function)
     lock: Callable[[], AbstractContextManager[None]] = nullcontext
     kinds = [owner for owner in owners if issubclass(owner, tuple) and owner is not tuple]
     defined: list[Any] = [function, *kinds]
+    own = [each for each in defined if is_own(each)]
     if all(map(is_current, defined)):  # A game that is defined in a notebook has no file whose edits could be noticed.
         key = {
             "kernel": full_name(function),
@@ -187,11 +189,13 @@ def _dispatcher(function: Callable[..., Any], owners: tuple[type, ...]) -> Any:
             "sources": modules_digest(each.__module__ for each in defined),
             "numba": numba.__version__,
         }
-        if own := [each for each in defined if is_own(each)]:  # A global is compiled in with the value that it has.
+        if own:  # A global is compiled in with the value that it has.
             key["values"] = code_digest(*own)
         dispatcher._cache = _CheckedCache(function, key)
         # It is held while compiling too, so that another process waits for the result and does not repeat the work.
         lock = partial(locked, dispatcher._cache.folder)
+    if own:
+        forget_after_edit(own, forget)
     compile_signature = dispatcher.compile
 
     def compile_uncharged(signature: Any) -> Any:

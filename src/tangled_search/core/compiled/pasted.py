@@ -13,6 +13,10 @@ from numba.core.compiler import Compiler
 _compiled: dict[tuple[Any, ...], Any] = {}  # Numba's lock on compiling guards this.
 
 
+def forget_pasted() -> None:
+    _compiled.clear()
+
+
 class PastedCompiler(Compiler):  # type: ignore[misc]
     """The `pipeline_class` of a function that only compiled code calls."""
 

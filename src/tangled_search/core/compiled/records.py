@@ -55,7 +55,9 @@ def _copy_shared_fields(typing_context: Any, source: Any, target: Any) -> Any:
 
 
 def _as_index(typing_context: Any, returned: Any) -> Any:
-    if not isinstance(getattr(returned, "type", returned), types.Integer):
+    if isinstance(returned, types.Optional):
+        raise TypingError("select and choose should return the index of a child on every path, and never None")
+    if not isinstance(returned, types.Integer):
         raise TypingError(f"select and choose should return the index of a child, which is an integer, not {returned}")
     return types.int64(types.int64), lambda context, builder, signature, arguments: arguments[0]
 

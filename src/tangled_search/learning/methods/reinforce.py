@@ -73,7 +73,7 @@ class ReinforceLearner(Learner[ReinforceTraining]):
 
     def _chances(self, play: SelfPlay, positions: Array, network: str) -> Array:
         """With a rule, the learner draws from its search's policy, and the truncated weights allow for that."""
-        if network == CURRENT and self.settings.budget is not None:
+        if network == CURRENT and self.own_rule is not None:
             return play.search(positions, self.settings.budget, self.own_rule).policies
         return move_probabilities(play.evaluate(positions, network).logits, self.game.legal(positions))
 

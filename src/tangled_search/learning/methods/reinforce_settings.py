@@ -39,12 +39,12 @@ class ReinforceTraining(RuleKeys, TrainSettings):
     """The most positions in each step of Adam."""
     learning_rate: float = Field(0.003, gt=0, le=1)
     """The rate at the start. It falls linearly to 2% of this at the end."""
-    budget: int | None = Field(None, ge=2, le=MAX_TRAINING_BUDGET)
-    """With a rule, whose search then draws the learner's moves: the leaves valued for each. Default: 48."""
+    budget: int = Field(1, ge=1, le=MAX_TRAINING_BUDGET)
+    """Leaves valued for each move. Default with a rule, whose search then draws the learner's moves: 48."""
 
     @model_validator(mode="after")
     def _budget_needs_a_rule(self) -> Self:
-        if self.budget is not None and not self.has_rule:
+        if self.budget > 1 and not self.has_rule:
             raise ValueError("reinforce searches only with a rule of your own, so budget needs train.rule")
         return self
 
@@ -56,13 +56,13 @@ class ReinforceTraining(RuleKeys, TrainSettings):
         return {key: value for key, value in super().stored().items() if key != "budget" or self.has_rule}
 
     def for_game(self, game: Game, **choices: Any) -> Self:
-        if self.has_rule and self.budget is None:
+        if self.has_rule and "budget" not in self.model_fields_set:
             return self.model_copy(update={"budget": _RULE_BUDGET}).for_game(game, **choices)
         return super().for_game(game, **choices)
 
     def leaves_per_game(self, typical: TypicalGame) -> float:
         """A move is drawn in Python, which costs more than a leaf of a search does."""
-        return (self.budget or 1.5) * typical.plies
+        return max(self.budget, 1.5) * typical.plies
 
     def examples_per_game(self, typical: TypicalGame) -> float:
         return typical.plies / (2 if self.opponents else 1)

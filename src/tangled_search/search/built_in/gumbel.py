@@ -9,7 +9,7 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.games.base import Game
-from tangled_search.search import USUAL_CHOICE, Children, Node, Step, Traits, random_fraction
+from tangled_search.search import USUAL_CHOICE, Children, Node, Step, Traits, likeliest, random_fraction
 
 MAX_GUMBEL_BUDGET = 100_000
 _VISIT_OFFSET = 50.0  # The paper's c_visit.
@@ -50,7 +50,7 @@ class Gumbel(NamedTuple):
 
     def select(self, node: Node, children: Children, step: Step) -> int:
         if step.depth and node.visits == 1:  # No child has a visit, so the improved policy is the prior.
-            return _likeliest(children)
+            return likeliest(children)
         self.improved_logits(node, children, step.scratch)
         if step.depth:
             return _most_undervisited(node, children, step.scratch)
@@ -97,15 +97,6 @@ class Gumbel(NamedTuple):
                 child.log_prior = math.log(max(child.prior, _SMALLEST_PRIOR))
             logits[index] = child.log_prior + scale * (logits[index] - low)
         return most_visits
-
-
-@inline
-def _likeliest(children: Children) -> int:
-    best, prior = 0, np.float32(-1)
-    for index in range(len(children)):
-        if children[index].prior > prior:
-            best, prior = index, children[index].prior
-    return best
 
 
 @inline

@@ -25,7 +25,7 @@ from tangled_search.search.mcts.visit_tree import (
     select,
     step_at,
 )
-from tangled_search.search.rule import NO_CHILD, Children, Rule
+from tangled_search.search.rule import NO_CHILD, Children, Rule, likeliest
 from tangled_search.search.rule_search import priors_from_network, priors_from_python, set_even_priors, shuffle
 
 
@@ -79,7 +79,7 @@ def _descend(rules: Rules, network: InKernel, rule: Rule, trees: Trees, tree: in
     while not rule.is_solved(node) and (node.child_count or _goes_on_below(rules, network, trees, tree, node, growth)):
         children = children_of(nodes, node)
         if growth.orders_children and not children[0].visits:
-            _put_first(children, _likeliest(children), trees.spare)
+            _put_first(children, likeliest(children), trees.spare)
         index = select(rules, rule, trees, tree, node, children)
         if growth.orders_children and not children[index].visits:
             index = _join_the_visited(children, index, trees.spare)
@@ -182,18 +182,8 @@ def _join_the_visited(children: Children, index: int, spare: Array) -> int:
     while place and not children[place - 1].visits:
         place -= 1
     _put_first(children[place:], index - place, spare)
-    _put_first(children[place + 1 :], _likeliest(children[place + 1 :]), spare)
+    _put_first(children[place + 1 :], likeliest(children[place + 1 :]), spare)
     return place
-
-
-@inline
-def _likeliest(children: Children) -> int:
-    """The index of the first child with the largest prior."""
-    best, prior = 0, np.float32(-1)
-    for index in range(len(children)):
-        if children[index].prior > prior:
-            best, prior = index, children[index].prior
-    return best
 
 
 @inline
