@@ -95,6 +95,27 @@ def test_a_cap_outlives_the_positions_of_one_game(empty_home, monkeypatch):
         coloured(ts.start("diamond", judge=judge), ["green", "grey", "purple", "purple", "purple"]).result(0)
 
 
+def test_a_programs_cap_is_neither_used_nor_renewed_by_a_command(empty_home, monkeypatch):
+    monkeypatch.setattr("tangled_search.tools.embedding.positions._capped", {})
+    judge = "hybrid:cheap=sa-exact,costly=schrodinger,band=all,max_calls=1"
+    coloured(ts.start("diamond", judge=judge), ["green"] * 3 + ["grey", "purple"]).result(0)
+    assert ts.score("23333", game="diamond", judge=judge).judge_usage["calls"] == 1
+    with pytest.raises(ts.TangledSearchError, match="max_calls=1"):
+        ts.duel("random", "random", game="diamond", judge=judge, games=40)
+    unseen = [ts.start("diamond", judge=judge, state=state) for state in ("22222", "33333", "22233", "21212")]
+    with pytest.raises(ts.TangledSearchError, match="max_calls=1"):
+        [position.result(0) for position in unseen]
+    assert ts.show_store().calls == 3
+
+
+def test_a_game_starts_from_a_list_of_moves():
+    position = ts.start("hex:size=5").play("a1").play("b2")
+    assert ts.start("hex:size=5", state=position.history) == position
+    assert ts.start("hex:size=5", state=[]) == ts.start("hex:size=5")
+    with pytest.raises(ts.InputError, match="text or a list of moves"):
+        ts.start("hex:size=5", state=5)
+
+
 def test_an_analysis_has_the_values_of_brute_force():
     agent = ts.load_agent("perfect", game="diamond")
     position = agent.start("0-1:green")

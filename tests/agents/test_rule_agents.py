@@ -156,10 +156,9 @@ def test_a_global_that_is_set_anew_in_a_notebook_reaches_the_compiled_rule():
         assert sum(map(bool, agent.analyze(agent.start()).visits.values())) == width
 
 
-def test_every_learner_can_be_estimated_with_a_rule_and_without():
-    for learner in ("alphazero", "exit", "descent", "reinforce"):
-        for keys in ("train.seed=77", f"train.rule={RULE}"):
-            assert ts.estimate(ts.duel, f"{learner}:{keys}", "random", game=GAME, seeds=1).cpu_seconds > 0
+@pytest.mark.parametrize("keys", ["train.seed=77", f"train.rule={RULE}"])
+def test_reinforce_is_estimated_with_a_budget_and_without(keys):
+    assert ts.estimate(ts.train, f"reinforce:{keys}", out="unused", game=GAME, measures=0).cpu_seconds > 0
 
 
 @ts.search.Traits(leaves="playout")

@@ -95,3 +95,13 @@ def test_bit_operations_agree_with_binary_digits_in_kernels_and_in_python(number
     assert read_bits(np.array([low, high], np.uint64), 2) == (expected, low, 1, (not high, bool(low)))
     assert (bits.count_bits(number), bits.trailing_zeros(number), bits.highest_bit(number)) == expected[:3]
     assert bits.low_word(number) == low
+
+
+@ts.kernel
+def clear_bit(words, index):
+    bits.store(bits.load(words, bits.zero_128(), 0, 2) & ~(1 << index), words, 0, 2)
+
+
+def test_a_negative_mask_keeps_the_high_words_as_in_python():
+    clear_bit(words := np.array([7, 7], np.uint64), 1)
+    assert words.tolist() == [5, 7]

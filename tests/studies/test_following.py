@@ -154,3 +154,19 @@ def test_what_cannot_follow_is_refused_before_any_work(tmp_path, monkeypatch, op
     with pytest.raises(ts.InputError, match=cause):
         train(tmp_path / "run", **options)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_duel_in_the_callback_leaves_the_trainings_cap_alone(empty_home, tmp_path):
+    options = {
+        "game": "diamond",
+        "judge": "hybrid:cheap=sa-exact,costly=schrodinger,band=all,max_calls=2,on_exhausted=cheap",
+    }
+    in_duels = []
+
+    def evaluate(record):
+        in_duels.append(ts.duel("random", "random", games=2, seed=record.round, **options).judge_usage["calls"])
+
+    spec = "alphazero:train.parallel_games=8,train.budget=4"
+    result = ts.train(spec, games=32, measures=0, out=tmp_path / "run", on_round=evaluate, **options)
+    assert (result.costly_calls, result.judge_usage["calls"]) == (2, 2)
+    assert ts.show_store().calls == 2 + sum(in_duels)

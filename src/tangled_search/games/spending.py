@@ -6,7 +6,9 @@ a model depends on neither the store nor other trainings.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,18 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.ledger import Ledger
 from tangled_search.core.units import counted, format_seconds
+
+cap_owner: ContextVar[str] = ContextVar("cap_owner", default="the command")
+
+
+@contextmanager
+def caps_of(owner: str) -> Iterator[None]:
+    """Referees that are made meanwhile share a cap only with those of the same owner, and not with a command's."""
+    token = cap_owner.set(owner)
+    try:
+        yield
+    finally:
+        cap_owner.reset(token)
 
 
 class Spending(ABC):

@@ -14,6 +14,7 @@ from tangled_search.core.progress import notice, task
 from tangled_search.core.storage.documents import Number, blaming_damage, logged_lines
 from tangled_search.core.storage.files import write_atomically
 from tangled_search.core.storage.run_folder import SPENDING_FOLDER
+from tangled_search.games.spending import caps_of
 from tangled_search.learning.rounds import TrainingRound
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import KEPT_FOLDER, MODEL_FILE, Model, kept_models, read_model
@@ -99,7 +100,7 @@ def run_training(
                     unsaved, saved_at = [], cost.seconds
                 try:
                     for follower in followers:
-                        with training.set_aside():
+                        with training.set_aside(), caps_of(f"a follower of {folder}"):
                             follower(TrainingRound.of(number, line, training))
                 except BaseException:
                     _save(folder, training, limit, unsaved)

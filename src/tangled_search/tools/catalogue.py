@@ -54,9 +54,9 @@ def catalogue(name: str | None = None, *, game: GameLike | None = None) -> dict[
 
 
 def _agent_defaults(name: str, game: Game) -> dict[str, Any]:
+    if name in AGENTS and any(field.is_required() for field in AGENTS[name].settings_class.model_fields.values()):
+        return {}  # It needs a key, such as an engine's command.
     kind, settings_class, parsed = find_agent(parse_agent(name))
-    if any(field.is_required() for field in settings_class.model_fields.values()):  # Such as an engine's command.
-        return {}
     return kind.resolve(parsed.settings(settings_class), game, name, NO_CHOICES).model_dump(mode="json")
 
 

@@ -200,7 +200,7 @@ def _dispatcher(function: Callable[..., Any], owners: tuple[type, ...], forget: 
 
     def compile_uncharged(signature: Any) -> Any:
         name = function.__module__.removeprefix("tangled_search.")
-        with uncharged(), task(f"Compiling {name} kernels"), lock(), compiling(*filter(is_own, kinds)):
+        with uncharged(), task(f"Compiling {name} kernels"), lock(), compiling(*([] if is_own(function) else own)):
             return compile_signature(signature)
 
     dispatcher.compile = compile_uncharged  # Numba calls this for each new set of argument types.

@@ -32,7 +32,7 @@ register_model(_WideType)(lambda manager, wide: models.PrimitiveModel(manager, w
 
 
 def _define_binary(function: Callable[..., Any], result: Any, build: Callable[[Any, Any, Any], Any]) -> None:
-    """The right operand is as wide as the left, or is an ordinary integer that is not negative."""
+    """The right operand is as wide as the left, or is an ordinary integer, which keeps its sign as in Python."""
 
     def result_type(left: Any, right: Any) -> Any:
         fits = isinstance(left, _WideType) and (right == left or isinstance(right, types.Integer))
@@ -40,7 +40,8 @@ def _define_binary(function: Callable[..., Any], result: Any, build: Callable[[A
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         left, right = arguments
-        return build(builder, left, builder.zext(right, left.type))
+        widen = builder.sext if getattr(signature.args[1], "signed", False) else builder.zext
+        return build(builder, left, widen(right, left.type))
 
     type_callable(function)(lambda context: result_type)
     for right_type in (_WideType, types.Integer):

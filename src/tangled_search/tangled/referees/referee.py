@@ -22,7 +22,7 @@ from tangled_search.core.workers import worker_count
 from tangled_search.games.base import Game, Outcomes, Ruling
 from tangled_search.games.referee import BoardCost, Referee, StandIn, make_referee
 from tangled_search.games.rules import Rules
-from tangled_search.games.spending import Spending
+from tangled_search.games.spending import Spending, cap_owner
 from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
 from tangled_search.tangled.adjudicators.classes.classifier import count_classes
 from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, default_judge, make_adjudicator
@@ -78,7 +78,7 @@ class TangledReferee(Referee):
         limits = None
         if isinstance(spending := made.spending, TangledSpending):
             spending.cap.method.share_out(worker_count(workers))
-            limits = [spending.max_calls, spending.cap.may_resend, spending.takes_share]
+            limits = [spending.max_calls, spending.cap.may_resend, spending.takes_share, cap_owner.get()]
         self._key = fingerprint([str(cache_folder()), game.board.identity, made.identity, limits])
         with _sharing:
             shared = _adjudicators.setdefault(self._key, made)

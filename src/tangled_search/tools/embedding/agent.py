@@ -1,5 +1,6 @@
 """Any agent, for a program that asks it for one move at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from tangled_search.agents.base import Agent, announce_model_warnings, prepare
 from tangled_search.agents.choices import Choices
 from tangled_search.agents.given_game import game_for
+from tangled_search.agents.learned import has_training
 from tangled_search.agents.own.player import Position, Unpacked
 from tangled_search.agents.registry import AgentLike, make_agent
 from tangled_search.agents.seat import Seat
@@ -18,10 +20,11 @@ from tangled_search.core.seeds import derive_seed
 from tangled_search.core.specs import SpecLike
 from tangled_search.games.openings import RESIGN, moves_of
 from tangled_search.games.referee import Referee
+from tangled_search.games.spending import caps_of
 from tangled_search.matches.context import Context, GameLike, known
 from tangled_search.matches.executor import Executor
 from tangled_search.search.decisions import Decisions
-from tangled_search.tools.embedding.positions import hold_cap, position_of
+from tangled_search.tools.embedding.positions import PROGRAM, hold_cap, position_of
 
 RESIGN_NAME = "resign"
 
@@ -48,7 +51,7 @@ class LoadedAgent:
         self._asked: Unpacked | None = None
         self.new_game(seed)
 
-    def start(self, state: str | None = None) -> Position:
+    def start(self, state: str | Sequence[str] | None = None) -> Position:
         """As the function `start`, with this agent's game and judge."""
         return position_of(self._judge, self._seed, state)
 
@@ -138,10 +141,11 @@ def load_agent(
 
     `game` defaults to that of the agent's model, if it is given one.
     """
-    context = Context(game_for(game, [agent]), judge, seed, workers)
-    made = make_agent(agent, context.judge, Choices(lone_game=True))
-    hold_cap(context.judge)
-    hold_cap(made.referee)
+    with caps_of(PROGRAM):
+        context = Context(game_for(game, [agent]), judge, seed, workers)
+        made = make_agent(agent, context.judge, Choices(lone_game=True))
+    for referee in filter(None, (context.judge, made.referee, *(made.rewards if has_training(made) else ()))):
+        hold_cap(referee)
     # Unlike `make_ready`, this leaves a table of scores to the first search that reads it.
     Executor(context.workers).train([made])
     prepare(made)
