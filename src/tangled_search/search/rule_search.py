@@ -2,7 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,16 +111,17 @@ class RuleSearch(TreeSearch):
 
     def run(self, kernel: Callable[..., Any], arguments: Sequence[Any], scratch: Array) -> Any:
         """Call a kernel that calls the rule. A fault of a user's rule is reported under its name."""
-        if self._own is None:
+        try:
             return kernel(*arguments)
-        with blaming(f"The rule {self._own}"):
-            try:
-                return kernel(*arguments)
-            except NoSuchChildError as error:
-                raise TangledSearchError(
-                    f"{self._own}.{error} picked child {scratch[0]:.0f}, which does not exist. "
-                    f"It should return an index into `children`, here from 0 to {scratch[1] - 1:.0f}."
-                ) from None
+        except NoSuchChildError as error:
+            raise TangledSearchError(
+                f"{type(self.rule).__name__}.{error} picked child {scratch[0]:.0f}, which does not exist. "
+                f"It should return an index into `children`, here from 0 to {scratch[1] - 1:.0f}."
+            ) from None
+        except Exception:
+            # It is entered only now, since a Torch network comes here for every few leaves.
+            with blaming(f"The rule {self._own}") if self._own else nullcontext():
+                raise
 
     def finish(self, decisions: Decisions) -> None:
         """Check what a user's rule has reported, before a learner takes it for a target."""
@@ -133,15 +136,21 @@ class RuleSearch(TreeSearch):
 
 def blank_node(rule: Any, fields: tuple[tuple[str, type], ...]) -> Array:
     """An array of one new node, which has the toolkit's `fields`, all 0, and then the rule's."""
-    own = {name: np.asarray(start) for name, start in traits_of(rule).node_fields.items()}
-    for name, start in own.items():
+    own = [(name, np.asarray(start)) for name, start in traits_of(rule).node_fields.items()]
+    for name, start in own:
         if name in dict(fields) or start.shape or start.dtype.kind not in "bif":
             problem = "is one of the toolkit's fields" if name in dict(fields) else "should start as a number or a bool"
             raise InputError(f"In the node_fields of {type(rule).__name__}, {name!r} {problem}.")
-    node = np.zeros(1, np.dtype([*fields, *((name, start.dtype) for name, start in own.items())], align=True))
-    for name, start in own.items():
+    node = np.zeros(1, _record_type((*fields, *((name, start.dtype) for name, start in own))))
+    for name, start in own:
         node[name] = start
     return node
+
+
+@lru_cache(256)
+def _record_type(fields: tuple[tuple[str, Any], ...]) -> np.dtype[Any]:
+    """Numba recognises a dtype that it has seen at once, and works an equal one out afresh."""
+    return np.dtype(list(fields), align=True)
 
 
 def new_scratch(branching: int) -> Array:

@@ -75,15 +75,16 @@ def _descend(rules: Rules, network: InKernel, rule: Rule, trees: Trees, tree: in
     nodes, state = trees.nodes[tree], trees.states[tree]
     copy_words(trees.roots[tree], state)
     node = nodes[ROOT]
-    trees.headers[tree].depth = 0
+    trees.headers[tree].depth = depth = 0
     while not rule.is_solved(node) and (node.child_count or _goes_on_below(rules, network, trees, tree, node, growth)):
         children = children_of(nodes, node)
         if growth.orders_children and not children[0].visits:
             _put_first(children, likeliest(children), trees.spare)
-        index = select(rules, rule, trees, tree, node, children)
+        index = select(rules, rule, trees, tree, depth, node)
         if growth.orders_children and not children[index].visits:
             index = _join_the_visited(children, index, trees.spare)
-        node = go_down(trees, tree, node.first_child + index)
+        depth += 1
+        node = go_down(trees, tree, depth, node.first_child + index)
         rules.play(state, node.move)
     return node
 

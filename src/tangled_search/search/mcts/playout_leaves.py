@@ -102,7 +102,8 @@ def _simulate(
     if rule.is_solved(node):
         leaf.value = rule.value_of(node)
         return True
-    play_out(rules, trees, tree, histories)
+    if not leaf.is_exact:
+        play_out(rules, trees, tree, histories)
     result, score = rules.outcome(state)
     leaf.value = growth.worth.of(rules, state, result, score)
     if math.isnan(result):
@@ -127,18 +128,20 @@ def _descend(
     copy_words(trees.roots[tree], state)
     start_history(histories, tree)
     node = nodes[ROOT]
-    header.depth = 0
+    header.depth = depth = 0
     while not rule.is_solved(node):
         if not node.child_count:
             is_over = rules.is_over(state)
-            if is_over or (header.depth and node.visits < growth.expansion_threshold):
+            if is_over or (depth and node.visits < growth.expansion_threshold):
                 return is_over
             expand(rules, trees, tree, node)
             if growth.orders_children:
                 shuffle(children_of(nodes, node), trees.streams[tree])
             if is_guided:
                 return False
-        node = go_down(trees, tree, node.first_child + select(rules, rule, trees, tree, node, children_of(nodes, node)))
+        index = select(rules, rule, trees, tree, depth, node)
+        depth += 1
+        node = go_down(trees, tree, depth, node.first_child + index)
         play(rules, state, node.move, histories, tree)
     return True
 

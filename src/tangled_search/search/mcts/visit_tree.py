@@ -13,7 +13,7 @@ from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.compiled.records import span_between
 from tangled_search.games.rules import Rules, mover_sign
-from tangled_search.search.rule import NO_CHILD, Children, Rule, Step
+from tangled_search.search.rule import NO_CHILD, Rule, Step
 from tangled_search.search.rule_search import Worth, selected
 
 ROOT = 0
@@ -90,17 +90,15 @@ def expand(rules: Rules, trees: Trees, tree: int, node: Record) -> None:
 
 
 @inline
-def select(rules: Rules, rule: Rule, trees: Trees, tree: int, node: Record, children: Children) -> int:
-    step = step_at(rules, trees, tree, trees.headers[tree].depth, NO_CHILD, math.nan, False)
-    return selected(rule, node, children, step)
+def select(rules: Rules, rule: Rule, trees: Trees, tree: int, depth: int, node: Record) -> int:
+    step = step_at(rules, trees, tree, depth, NO_CHILD, math.nan, False)
+    return selected(rule, node, children_of(trees.nodes[tree], node), step)
 
 
 @inline
-def go_down(trees: Trees, tree: int, index: int) -> Record:
-    """Add a node to the simulation's path."""
-    header = trees.headers[tree]
-    header.depth += 1
-    trees.paths[tree, header.depth] = index
+def go_down(trees: Trees, tree: int, depth: int, index: int) -> Record:
+    """Make a node the last of the simulation's path."""
+    trees.headers[tree].depth, trees.paths[tree, depth] = depth, index
     return trees.nodes[tree, index]
 
 

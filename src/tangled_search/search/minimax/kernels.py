@@ -122,8 +122,8 @@ def _expand(
         edge = trees.edges[tree, node.first_edge + count - remaining]
         drawn = random_below(trees.streams[tree], remaining)
         edge.move, trees.moves[drawn] = trees.moves[drawn], trees.moves[remaining - 1]
-        edge.visits, edge.awaits = 0, _NOTHING
-        copy_shared_fields(trees.blank[0], edge)
+        edge.completion, edge.solved, edge.visits, edge.awaits = 0, False, 0, _NOTHING
+        copy_shared_fields(trees.own_fields[0], edge)
         copy_words(state, trees.state)
         rules.play(trees.state, edge.move)
         edge.target = find_node(trees, tree, trees.state)

@@ -12,9 +12,9 @@ from tangled_search.search.driver import MAX_TREE_BYTES
 from tangled_search.search.leaves import Evaluator, Leaves, answer, budgets_until, in_kernel
 from tangled_search.search.minimax import kernels as minimax_kernels, tree as minimax_tree
 from tangled_search.search.minimax.kernels import Growth, Priors
-from tangled_search.search.minimax.tree import EDGE_FIELDS, NODE_FIELDS, PRIOR_FIELD, Trees
+from tangled_search.search.minimax.tree import Records, Trees
 from tangled_search.search.rule import Rule
-from tangled_search.search.rule_search import RuleForest, RuleSearch, Setting, blank_node
+from tangled_search.search.rule_search import RuleForest, RuleSearch, Setting
 
 
 class TableSearch(RuleSearch):
@@ -23,8 +23,7 @@ class TableSearch(RuleSearch):
     def __init__(self, rule: Any, referee: Referee, evaluator: Evaluator | None, setting: Setting) -> None:
         super().__init__(rule, referee, evaluator, setting)
         self.has_priors = self.traits.asks_for_policy
-        self.blank = blank_node(rule, NODE_FIELDS)
-        self.edge = blank_node(rule, (*EDGE_FIELDS, PRIOR_FIELD) if self.has_priors else EDGE_FIELDS).dtype
+        self.records = Records.of(rule)
         self.growth = Growth(setting.worth, setting.descend, setting.completion)
 
     def most_leaves(self, budget: int) -> int:
@@ -38,13 +37,13 @@ class TableSearch(RuleSearch):
     def table_bytes(self, capacity: int) -> int:
         game = self.game
         logits = 4 * game.max_branching * game.action_count if self.reads_policy else 0  # Of the leaves that wait.
-        return minimax_tree.tree_bytes(game, capacity, self.blank.itemsize + self.edge.itemsize) + logits
+        return minimax_tree.tree_bytes(game, capacity, self.records) + logits
 
     def tree_bytes(self, budget: int) -> int:
         return self.table_bytes(self.most_leaves(budget))
 
     def new_trees(self, streams: Array, capacity: int) -> Trees:
-        return Trees.allocate(self.game, streams, capacity, self.blank, self.edge)
+        return Trees.allocate(self.game, streams, capacity, self.records)
 
     def new_forest(self, rule: Rule, states: Array, streams: Array, budget: int) -> "TableForest":
         forest = TableForest(self, rule, streams, self.most_leaves(budget))

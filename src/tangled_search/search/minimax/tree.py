@@ -12,10 +12,10 @@ import numpy as np
 from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.bits import copy_words, same_words, table_hash
 from tangled_search.core.compiled.kernels import inline
-from tangled_search.core.compiled.records import span_between
+from tangled_search.core.compiled.records import copy_shared_fields, span_between
 from tangled_search.games.base import Game
-from tangled_search.search.rule import Children
-from tangled_search.search.rule_search import new_scratch
+from tangled_search.search.rule import Children, traits_of
+from tangled_search.search.rule_search import blank_node, new_scratch
 
 NO_NODE = -1
 
@@ -44,6 +44,21 @@ _COUNTS = "node_count", "edge_count", "slot_count"
 _TREE = np.dtype([(name, np.int64) for name in (*_COUNTS, "root", "spent", "depth", "waiting", "policy_ticket")])
 
 
+class Records(NamedTuple):
+    """The nodes and edges of one rule."""
+
+    node: np.dtype[Any]
+    edge: np.dtype[Any]
+    own_fields: Array
+
+    @staticmethod
+    def of(rule: Any) -> "Records":
+        edge_fields = (*EDGE_FIELDS, PRIOR_FIELD) if traits_of(rule).asks_for_policy else EDGE_FIELDS
+        # Numba needs a record to have a field.
+        node, edge, own = (blank_node(rule, fields) for fields in (NODE_FIELDS, edge_fields, ((" ", np.bool_),)))
+        return Records(node.dtype, edge.dtype, own)
+
+
 class Trees(NamedTuple):
     headers: Array  # _TREE [trees]
     nodes: Array  # [trees, capacity]: the expanded positions, and the finished games, which have no edges.
@@ -56,19 +71,19 @@ class Trees(NamedTuple):
     state: Array  # uint64 [words], scratch space.
     moves: Array  # int32 [max_branching], scratch space.
     scratch: Array  # The rule's.
-    blank: Array  # [1]: a new node.
+    own_fields: Array  # [1]: the first values of the rule's fields.
 
     @staticmethod
-    def allocate(game: Game, streams: Array, capacity: int, blank: Array, edge: np.dtype[Any]) -> "Trees":
+    def allocate(game: Game, streams: Array, capacity: int, records: Records) -> "Trees":
         """Room for `capacity` edges in each tree. Every node but a root has an edge that leads to it."""
         count, words, nodes = len(streams), len(game.start()), capacity + game.max_length
         headers, slots = np.zeros(count, _TREE), np.empty((count, _slot_count(nodes)), np.int32)
         headers["slot_count"], slots[:, :_FIRST_SLOTS] = _FIRST_SLOTS, 0
         return Trees(
             headers,
-            np.empty((count, nodes), blank.dtype),
+            np.empty((count, nodes), records.node),
             np.empty((count, nodes, words), np.uint64),
-            np.empty((count, capacity), edge),
+            np.empty((count, capacity), records.edge),
             slots,
             np.empty((count, game.max_length + 1), np.int32),
             np.empty((count, game.max_length + 1), np.int32),
@@ -76,14 +91,13 @@ class Trees(NamedTuple):
             game.start(),
             game.move_buffer(),
             new_scratch(game.max_branching),
-            blank,
+            records.own_fields,
         )
 
 
-def tree_bytes(game: Game, capacity: int, record_bytes: int) -> int:
-    """`record_bytes` is the size of a node and an edge."""
+def tree_bytes(game: Game, capacity: int, records: Records) -> int:
     states = (capacity + game.max_branching) * game.start().nbytes  # Of the nodes, and of the leaves that wait.
-    return states + capacity * record_bytes + 4 * _slot_count(capacity)
+    return states + capacity * (records.node.itemsize + records.edge.itemsize) + 4 * _slot_count(capacity)
 
 
 def _slot_count(nodes: int) -> int:
@@ -116,7 +130,9 @@ def find_or_add_node(trees: Trees, tree: int, state: Array) -> int:
     slot = find_slot(trees, tree, state)
     if not trees.slots[tree, slot]:
         copy_words(state, trees.node_states[tree, header.node_count])
-        trees.nodes[tree, header.node_count] = trees.blank[0]
+        node = trees.nodes[tree, header.node_count]
+        node.edge_count, node.solved = 0, False
+        copy_shared_fields(trees.own_fields[0], node)
         header.node_count += 1
         trees.slots[tree, slot] = header.node_count
     return trees.slots[tree, slot] - 1
