@@ -208,7 +208,7 @@ def test_an_agent_refuses_what_it_cannot_play(position, message):
 
 @pytest.mark.filterwarnings("ignore:(Action mask numpy array is all zeros|Observation)")  # As for the classic games.
 @pytest.mark.parametrize(
-    "game", ["diamond", "k4:vertices=free", "hex:size=5", "amazons", "openspiel:game=tic_tac_toe", toy_game()], ids=str
+    "game", ["diamond", "k4:vertices=free", "hex:size=5", "amazons", "openspiel:game=tic_tac_toe", toy_game()]
 )
 def test_pettingzoos_own_tests_pass(game, capsys):
     api_test(ts.pettingzoo_env(game), num_cycles=200)

@@ -173,6 +173,29 @@ class Ranged(NamedTuple):
     select = Flat.select
 
 
+class Valuing(ts.TrainSettings):
+    learns_policy = False
+
+
+class ValueLearner(ts.Learner):
+    settings_class = Valuing
+
+    def self_play(self, play):
+        return ts.Examples(play.starts, np.zeros(len(play.starts)))
+
+
+class Deciding(ts.LearnedAgent):
+    learner_class = ValueLearner
+
+    def decide(self, states, seeds):
+        return ts.Decisions.of_moves(self.game, self.game.random_moves(states, seeds))
+
+
+def test_a_learners_standard_minimax_plays_a_solved_game_of_chance_perfectly():
+    spec = {"name": "python", "class": ValueLearner, "budget": 100_000, "train": {"games": 0}}
+    assert ts.audit(spec, game="spcg:n=6").errors == 0
+
+
 def set_move(node):
     node.move = 99
 
@@ -214,6 +237,7 @@ def rule_with(**members):
         ({"name": "alphazero", "rule": Flat}, "would never ask the network"),
         ({"name": "python", "class": Ranged, "share": 2}, "share=2 is not allowed"),
         (Ranged(table=np.ones(1)), r"cannot carry Ranged\.table"),
+        ({"name": "python", "class": Deciding, "rule": RULE}, "Deciding decides its moves itself"),
         (rule_with(back_up=writes_a_move), r"In Odd, set_move \(line \d+\) sets move, which the toolkit keeps"),
         (rule_with(select=reads_everything), r"reads later_movers, which needs .*records_moves"),
         (rule_with(select=reads_everything, traits=ts.search.Traits(leaves="playout")), "reads prior, which playouts"),

@@ -3,6 +3,7 @@
 import math
 import runpy
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -165,6 +166,35 @@ class TestBestFirst:
         assert decide(Counting(stubborn=True), referee(GAME).game.starts(1), 500).evaluations[0] >= 500
 
 
+class Careless(NamedTuple):
+    """Dirties its scratch, and weighs only the moves that it has visited."""
+
+    def select(self, node, children, step):
+        step.scratch[:] = 1.0
+        return len(step.scratch) - 1
+
+    def weigh(self, node, children, weights):
+        for index in range(len(children)):
+            if children[index].visits:
+                weights[index] = 1.0
+
+
+def test_scratch_has_a_place_for_each_child_and_weights_start_as_zeros():
+    found = decide(Careless(), some_states(60), 2)
+    assert found.policies.tolist() == found.visits.tolist()
+
+
+@pytest.mark.parametrize("worth", [Worth(), Worth(1, 0, 0.1), Worth(0, 0, 0.1), Worth(1.1, 0.1)])
+def test_on_each_scale_every_loss_counts_as_one_and_a_draw_does_not(worth):
+    rules = SimpleNamespace(moves_played=lambda plies: plies)
+    assert max(worth.of(rules, plies, -1, -1) for plies in range(11)) <= worth.mildest_loss(10) < 0
+
+
+@ts.inline
+def visits_past_the_end(children):
+    return children[len(children)].visits
+
+
 class Faulty(NamedTuple):
     fault: int
 
@@ -177,7 +207,10 @@ class Faulty(NamedTuple):
             return children[10**9].visits
         if self.fault == 3:
             raise ValueError("my own")
-        return 0
+        return visits_past_the_end(children) if self.fault == 7 else 0
+
+    def is_solved(self, node):
+        return self.fault == 8
 
     def choose(self, node, children, step):
         return 99 if self.fault == 4 else ts.search.USUAL_CHOICE
@@ -202,6 +235,8 @@ class Faulty(NamedTuple):
                 "Faulty.choose picked child 99,",
                 "Faulty.weigh wrote a weight that is negative",
                 "Faulty gave a node a value that is not finite",
+                "The rule Faulty failed with IndexError",
+                "Faulty failed with ValueError: is_solved is true of a node that has never been visited",
             ]
         )
     ],

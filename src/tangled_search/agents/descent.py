@@ -26,4 +26,4 @@ class DescentAgent(LearnedAgent[DescentSettings]):
     learner_class = DescentLearner
 
     def built_in_rule(self) -> Minimax:
-        return Minimax(self.settings.move == "safe", self.game.results_are_probabilities)
+        return Minimax(self.settings.move == "safe")

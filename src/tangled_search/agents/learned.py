@@ -79,6 +79,8 @@ class LearnedAgent(ModelAgent[SettingsT]):
             training = new_training(given, game, spec, choices, own_loss=cls.learner_class.loss is not None)
         defaults = training.architecture(game).playing_defaults.get(training.method, {})
         settings = given.filled_with(defaults).with_rule_resolved(defaults, spec)
+        if settings.has_rule and is_own(cls.decide):
+            raise InputError(f"{cls.__name__} decides its moves itself, so it has no use for a rule.")
         require_network_for(settings.own_rule(), training, spec)
         return settings.model_copy(update={"train": training, "model": path})
 

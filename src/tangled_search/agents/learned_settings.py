@@ -51,7 +51,7 @@ class LearnedSettings(TreeSettings):
 
     @property
     def leaves_per_call(self) -> int:
-        return 1 if self.seconds is None else _TIMED_LEAVES_AT_ONCE
+        return _TIMED_LEAVES_AT_ONCE if self.seconds is not None and self.has_rule else 1
 
 
 class BatchingSettings(LearnedSettings):
@@ -63,7 +63,7 @@ class BatchingSettings(LearnedSettings):
 
     @property
     def leaves_per_call(self) -> int:
-        return self.leaves_at_once or super().leaves_per_call
+        return self.leaves_at_once or (1 if self.seconds is None else _TIMED_LEAVES_AT_ONCE)
 
 
 def new_training(given: LearnedSettings, game: Game, spec: str, choices: Choices, *, own_loss: bool) -> TrainSettings:

@@ -12,7 +12,8 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.arithmetic import decay
 from tangled_search.core.compiled.bits import random_below
-from tangled_search.core.compiled.kernels import check_bounds_in, inline
+from tangled_search.core.compiled.kernels import inline
+from tangled_search.core.compiled.pasted import check_bounds_in
 from tangled_search.core.compiled.records import as_index
 from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.user_code import blaming, is_own
@@ -36,6 +37,10 @@ class Worth(NamedTuple):
         if self.depth_weight:
             weight -= self.depth_weight * rules.moves_played(ending)
         return result * weight + score * self.score_weight if self.score_weight else result * weight
+
+    def mildest_loss(self, max_length: int) -> float:
+        """The most that a lost game can be worth to the loser."""
+        return -max(self.result_weight - self.depth_weight * max_length, 1e-9)
 
 
 class RootNoise(NamedTuple):
@@ -154,6 +159,7 @@ def _record_type(fields: tuple[tuple[str, Any], ...]) -> np.dtype[Any]:
 
 
 def new_scratch(branching: int) -> Array:
+    """A rule sees a place for each child. A `NoSuchChildError` needs two, however few children there are."""
     return np.empty(max(branching, 2))
 
 
@@ -180,6 +186,13 @@ def chosen(rule: Rule, node: Any, children: Children, step: Step) -> int:
     if index != USUAL_CHOICE and _is_missing(index, children, step):
         raise NoSuchChildError("choose")
     return index
+
+
+@inline
+def weigh(rule: Rule, root: Any, children: Children, scratch: Array) -> None:
+    for index in range(len(children)):
+        scratch[index] = 0.0
+    rule.weigh(root, children, scratch[: len(children)])
 
 
 @inline

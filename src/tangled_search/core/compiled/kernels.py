@@ -40,7 +40,6 @@ INLINE_OPTIONS = {"forceinline": True, "pipeline_class": PastedCompiler, **JIT_O
 
 _creating = threading.Lock()
 _watchers: list[Callable[[], None]] = []
-_checked: set[type] = set()
 
 
 def inline(function: Function) -> Function:
@@ -61,24 +60,19 @@ class _Methods(AttributeTemplate):  # type: ignore[misc]
     def generic_resolve(self, owner: Any, name: str) -> Any:
         if not inspect.isfunction(method := inspect.getattr_static(owner.instance_class, name, None)):
             return None
-        template = _method_template(method, owner.instance_class in _checked)
+        template = _method_template(method)
         self.context.refresh()
         return template(self.context).resolve(owner, template._attr)
 
 
 @cache
-def _method_template(method: Callable[..., Any], checks_bounds: bool) -> Any:
+def _method_template(method: Callable[..., Any]) -> Any:
     """Numba knows a method by its name alone, so each function gets a name that no other has."""
     choose = _choosing(method)
-    options = {"jit_options": INLINE_OPTIONS | {"boundscheck": checks_bounds}, "strict": False}
+    options = {"jit_options": INLINE_OPTIONS, "strict": False}
     overload(choose, **options)(choose)
     name = f"{method.__name__}@{id(choose)}"
     return make_overload_method_template(numba.types.BaseNamedTuple, name, choose, "never", **options)
-
-
-def check_bounds_in(kind: type) -> None:
-    """From now on, an index that is out of range in a method of this NamedTuple raises IndexError."""
-    _checked.add(kind)
 
 
 def _choosing(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,10 +7,27 @@ again in each caller. It would also compile the function once for kernels and on
 from collections.abc import Callable
 from typing import Any
 
+from numba import types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+from tangled_search.core.user_code import is_own
+
 _compiled: dict[tuple[Any, ...], Any] = {}  # Numba's lock on compiling guards this.
+_checked: set[type] = set()
+
+
+def check_bounds_in(kind: type) -> None:
+    """From now on, an index that is out of range raises IndexError in a user's function that is given this NamedTuple.
+
+    It always does in one that is given records, which are the nodes of a tree. A game's rules are not slowed by this.
+    """
+    _checked.add(kind)
+
+
+def _is_checked(argument: Any) -> bool:
+    is_records = isinstance(getattr(argument, "dtype", argument), types.Record)
+    return is_records or getattr(argument, "instance_class", None) in _checked
 
 
 def forget_pasted() -> None:
@@ -23,6 +40,8 @@ class PastedCompiler(Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         state = self.state
         if (key := (function, state.args, state.flags.copy())) not in _compiled:
+            if is_own(function) and any(map(_is_checked, state.args)):
+                state.targetctx = state.targetctx.subtarget(enable_boundscheck=True)
             state.library = _PastedLibrary(state.targetctx.codegen(), function.__qualname__)
             _compiled[key] = super().compile_extra(function)
         return _compiled[key]._replace(metadata={})  # Each caller writes its own timings there.

@@ -1,1 +1,1 @@
-"""The rules of the built-in searches. They use only what a user's rule can."""
+"""The rules of the built-in searches. Unlike a user's, UCT's may swap the moves of its unvisited children."""

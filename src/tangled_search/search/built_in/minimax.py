@@ -1,7 +1,8 @@
 """Unbounded best-first minimax (Cohen-Solal, arXiv:2008.01188), and Descent, which selects in the same way."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+from tangled_search.games.base import Game
 from tangled_search.search import USUAL_CHOICE, Children, Node, Step, Traits
 
 
@@ -10,6 +11,9 @@ class Minimax(NamedTuple):
     safe: bool = False  # Play the move that was selected most, and not the one with the best value.
     # Results that are probabilities all have the completion of a draw, so only values tell a solved root's moves apart.
     best_once_solved: bool = False
+
+    def for_search(self, game: Game, budget: int) -> Self:
+        return self._replace(best_once_solved=game.results_are_probabilities)
 
     def select(self, node: Node, children: Children, step: Step) -> int:
         return int(node.best_open)

@@ -7,7 +7,7 @@ import numpy as np
 from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.bits import copy_words
 from tangled_search.core.compiled.kernels import inline, kernel
-from tangled_search.games.rules import Rules
+from tangled_search.games.rules import Rules, mover_sign
 from tangled_search.search.leaves import InKernel, Leaves, ask_evaluator, ask_referee
 from tangled_search.search.mcts.set_aside import SetAside, may_set_aside, set_aside, take_up
 from tangled_search.search.mcts.visit_tree import (
@@ -22,6 +22,7 @@ from tangled_search.search.mcts.visit_tree import (
     count_visit,
     expand,
     go_down,
+    is_finished,
     select,
     step_at,
 )
@@ -51,7 +52,7 @@ def advance(
                     _add_virtual_losses(trees, tree, -1)
                 value, is_exact = _take_answer(rules, trees, tree, leaves, growth)
                 has_answers = aside.counts[tree] > 0
-            elif rule.is_solved(root):
+            elif is_finished(rule, root):
                 break
             else:
                 leaf = _descend(rules, network, rule, trees, tree, growth)
@@ -62,6 +63,7 @@ def advance(
                 elif aside.counts[tree] and leaf.visits:
                     break  # This leaf is waiting already.
                 else:
+                    leaf.sign = mover_sign(rules, trees.states[tree])  # It may get its children only later.
                     value, is_exact = _estimate(rules, network, trees, tree, leaves), False
             if not header.waiting:
                 _back_up(rules, rule, trees, tree, value, is_exact)
@@ -161,7 +163,7 @@ def _back_up(rules: Rules, rule: Rule, trees: Trees, tree: int, value: float, is
         count_visit(node, value)
         child = child_on_path(trees, tree, depth, node)
         children = nodes[:0] if child == NO_CHILD else children_of(nodes, node)
-        rule.back_up(node, children, step_at(rules, trees, tree, depth, child, value, is_exact))
+        rule.back_up(node, children, step_at(rules, trees, tree, children, depth, child, value, is_exact))
     header.spent += 1
 
 

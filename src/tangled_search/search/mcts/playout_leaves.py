@@ -20,6 +20,7 @@ from tangled_search.search.mcts.visit_tree import (
     count_visit,
     expand,
     go_down,
+    is_finished,
     select,
     step_at,
 )
@@ -57,7 +58,7 @@ def advance(
         header, leaf = trees.headers[tree], pending[tree]
         if aside is not None and not header.waiting:
             _take_up_all(rules, rule, trees, tree, leaves, growth, aside)
-        while header.waiting or (header.spent < budget and not rule.is_solved(trees.nodes[tree, ROOT])):
+        while header.waiting or (header.spent < budget and not is_finished(rule, trees.nodes[tree, ROOT])):
             was_waiting = header.waiting
             if was_waiting:
                 _take_answers(rules, trees, tree, leaves, growth, leaf)
@@ -184,8 +185,8 @@ def _back_up(rules: Rules, rule: Rule, trees: Trees, tree: int, leaf: Record, hi
         node = nodes[trees.paths[tree, depth]]
         count_visit(node, value)
         note_moves(trees, tree, depth, histories)
-        child = child_on_path(trees, tree, depth, node)
-        rule.back_up(node, children_of(nodes, node), step_at(rules, trees, tree, depth, child, value, is_exact))
+        children, child = children_of(nodes, node), child_on_path(trees, tree, depth, node)
+        rule.back_up(node, children, step_at(rules, trees, tree, children, depth, child, value, is_exact))
     forget_moves(trees, tree, histories)
     header.spent += 1
 
@@ -195,5 +196,5 @@ def _back_up_estimate(rules: Rules, rule: Rule, trees: Trees, tree: int, estimat
     nodes = trees.nodes[tree]
     for depth in range(-1 if math.isnan(estimate) else trees.headers[tree].depth, -1, -1):
         node = nodes[trees.paths[tree, depth]]
-        step = step_at(rules, trees, tree, depth, child_on_path(trees, tree, depth, node), estimate, False)
-        rule.back_up_estimate(node, children_of(nodes, node), step)
+        children, child = children_of(nodes, node), child_on_path(trees, tree, depth, node)
+        rule.back_up_estimate(node, children, step_at(rules, trees, tree, children, depth, child, estimate, False))

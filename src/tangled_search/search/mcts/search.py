@@ -94,7 +94,8 @@ class VisitForest(RuleForest):
 
     def decisions(self) -> Decisions:
         decisions = Decisions.blank(self.game, len(self.trees.roots))
-        self.search.run(read_trees, (self._rule, self.trees, decisions), self.trees.scratch)
+        loss = self.search.setting.worth.mildest_loss(self.game.max_length)
+        self.search.run(read_trees, (self._rule, self.trees, decisions, loss), self.trees.scratch)
         self.search.finish(decisions)
         return decisions
 

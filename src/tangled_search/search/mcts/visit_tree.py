@@ -13,7 +13,7 @@ from tangled_search.core.arrays import Array, Record
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.compiled.records import span_between
 from tangled_search.games.rules import Rules, mover_sign
-from tangled_search.search.rule import NO_CHILD, Rule, Step
+from tangled_search.search.rule import NO_CHILD, Children, Rule, Step
 from tangled_search.search.rule_search import Worth, selected
 
 ROOT = 0
@@ -60,7 +60,9 @@ children_of = span_between("first_child", "child_count")
 
 
 @inline
-def step_at(rules: Rules, trees: Trees, tree: int, depth: int, child: int, value: float, is_exact: bool) -> Step:
+def step_at(
+    rules: Rules, trees: Trees, tree: int, children: Children, depth: int, child: int, value: float, is_exact: bool
+) -> Step:
     """The casts give every step one type, so that a rule's helper methods are compiled once."""
     return Step(
         np.int64(depth),  # type: ignore[arg-type]
@@ -68,7 +70,7 @@ def step_at(rules: Rules, trees: Trees, tree: int, depth: int, child: int, value
         np.float64(value),
         bool(is_exact),
         trees.streams[tree],
-        trees.scratch,
+        trees.scratch[: len(children)],
         trees.later_movers,
         rules,
         trees.states[tree],
@@ -90,9 +92,18 @@ def expand(rules: Rules, trees: Trees, tree: int, node: Record) -> None:
 
 
 @inline
+def is_finished(rule: Rule, root: Record) -> bool:
+    if not rule.is_solved(root):
+        return False
+    if not root.visits:
+        raise ValueError("is_solved is true of a node that has never been visited")
+    return True
+
+
+@inline
 def select(rules: Rules, rule: Rule, trees: Trees, tree: int, depth: int, node: Record) -> int:
-    step = step_at(rules, trees, tree, depth, NO_CHILD, math.nan, False)
-    return selected(rule, node, children_of(trees.nodes[tree], node), step)
+    children = children_of(trees.nodes[tree], node)
+    return selected(rule, node, children, step_at(rules, trees, tree, children, depth, NO_CHILD, math.nan, False))
 
 
 @inline

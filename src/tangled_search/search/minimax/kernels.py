@@ -22,7 +22,7 @@ from tangled_search.search.minimax.tree import (
     find_node,
     find_or_add_node,
 )
-from tangled_search.search.rule import NO_CHILD, USUAL_CHOICE, Rule, Step
+from tangled_search.search.rule import NO_CHILD, USUAL_CHOICE, Children, Rule, Step
 from tangled_search.search.rule_search import (
     Worth,
     chosen,
@@ -30,6 +30,7 @@ from tangled_search.search.rule_search import (
     priors_from_python,
     selected,
     set_even_priors,
+    weigh,
     write_policy,
 )
 
@@ -198,17 +199,20 @@ def _take_priors(trees: Trees, tree: int, node: Record, leaves: Leaves, priors: 
 
 
 @inline
-def _step_at(rules: Rules, trees: Trees, tree: int, depth: int, child: int, leaf: Record, state: Array) -> Step:
+def _step_at(
+    rules: Rules, trees: Trees, tree: int, children: Children, depth: int, child: int, leaf: Record, state: Array
+) -> Step:
     """No moves are recorded here, so `later_movers` is empty."""
     numbers = np.int64(depth), np.int64(child), np.float64(leaf.value), bool(leaf.solved)
-    return Step(*numbers, trees.streams[tree], trees.scratch, trees.scratch[:0], rules, state)  # type: ignore[arg-type]
+    scratch = trees.scratch[: len(children)]
+    return Step(*numbers, trees.streams[tree], scratch, scratch[:0], rules, state)  # type: ignore[arg-type]
 
 
 @inline
 def _step_down(rules: Rules, rule: Rule, trees: Trees, tree: int, index: int) -> None:
     header, node, state = trees.headers[tree], trees.nodes[tree, index], trees.node_states[tree, index]
     children = edges_of(trees.edges[tree], node)
-    child = selected(rule, node, children, _step_at(rules, trees, tree, header.depth, NO_CHILD, node, state))
+    child = selected(rule, node, children, _step_at(rules, trees, tree, children, header.depth, NO_CHILD, node, state))
     edge = children[child]
     edge.visits += 1
     if edge.solved:
@@ -237,7 +241,7 @@ def _end_iteration(rules: Rules, rule: Rule, trees: Trees, tree: int) -> None:
 def _back_up(rules: Rules, rule: Rule, trees: Trees, tree: int, depth: int, child: int, node: Record) -> None:
     children, last = edges_of(trees.edges[tree], node), trees.path_nodes[tree, trees.headers[tree].depth]
     back_up(node, children)
-    step = _step_at(rules, trees, tree, depth, child, trees.nodes[tree, last], trees.node_states[tree, last])
+    step = _step_at(rules, trees, tree, children, depth, child, trees.nodes[tree, last], trees.node_states[tree, last])
     rule.back_up(node, children, step)
 
 
@@ -251,7 +255,7 @@ def read_trees(rule: Rule, trees: Trees, decisions: Decisions, completions: Arra
         index, depth = header.root, 0
         while index != NO_NODE and nodes[index].edge_count:
             node, children = nodes[index], edges_of(edges, nodes[index])
-            step = _step_at(None, trees, tree, depth, NO_CHILD, node, trees.node_states[tree, index])  # type: ignore[arg-type]
+            step = _step_at(None, trees, tree, children, depth, NO_CHILD, node, trees.node_states[tree, index])  # type: ignore[arg-type]
             choice = chosen(rule, node, children, step)
             edge = children[best_edge(node, children) if choice == USUAL_CHOICE else choice]
             decisions.lines[tree, depth] = edge.move
@@ -259,7 +263,7 @@ def read_trees(rule: Rule, trees: Trees, decisions: Decisions, completions: Arra
         root, children = nodes[header.root], edges_of(edges, nodes[header.root])
         decisions.moves[tree] = decisions.lines[tree, 0]
         decisions.values[tree], decisions.evaluations[tree] = root.value, header.spent
-        rule.weigh(root, children, trees.scratch)
+        weigh(rule, root, children, trees.scratch)
         for index in range(len(children)):
             edge = children[index]
             decisions.visits[tree, edge.move] = edge.visits
