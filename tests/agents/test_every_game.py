@@ -38,7 +38,7 @@ import tangled_search as ts
 from tangled_search.core.compiled import kernels
 
 owners, dispatcher = set(), kernels._dispatcher
-kernels._dispatcher = lambda function, kinds: owners.update(k.__module__ for k in kinds) or dispatcher(function, kinds)
+kernels._dispatcher = lambda f, kinds, *rest: owners.update(k.__module__ for k in kinds) or dispatcher(f, kinds, *rest)
 for spec in sys.argv[1:]:
     ts.duel(spec, "random", game="diamond", games=2, workers=1)
 print(json.dumps(sorted(owners)))

@@ -75,7 +75,9 @@ def test_the_child_compiles_the_searches_and_the_learning_and_nothing_that_the_c
         model.unlink()
     used = kernels_in(subprocess.run([sys.executable, "-m", "tangled_search", *words], check=True, **options).stdout)
     assert rehearsed <= used
-    assert {"puct._advance", "kernels.advance", "fitter.adam"} <= {Path(path).name.split("-")[0] for path in rehearsed}
+    assert {"network_leaves.advance", "kernels.advance", "fitter.adam"} <= {
+        Path(path).name.split("-")[0] for path in rehearsed
+    }
 
 
 def test_the_child_hears_of_no_adjudicator_or_users_class_and_ends_with_the_command(children, mine):

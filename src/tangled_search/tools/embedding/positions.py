@@ -1,6 +1,6 @@
 """The first `Position` of a game that a program steps through."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tangled_search.agents.base import AgentSettings
@@ -40,7 +40,7 @@ def position_of(judge: Referee, seed: int, state: Any = None) -> Position:
     turn, game = Turn(judge, derive_seed(seed, "start"), _DEFAULT_BUDGET, None), judge.game
     if isinstance(state, list | tuple) and all(isinstance(move, str) for move in state):
         state = " ".join(state) or None
-    if not isinstance(state, str | None):
+    if not isinstance(state, str | None) and not (game.adjudicated and isinstance(state, Mapping)):  # Snowdrop's.
         raise InputError(f"A state is text or a list of moves, and not {shorten(repr(state))}.")
     return Position(turn, game.start(), []) if state is None else Position(turn, *parse_setup(game, state))
 
