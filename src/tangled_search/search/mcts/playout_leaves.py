@@ -181,8 +181,10 @@ def _take_up_all(
 def _back_up(rules: Rules, rule: Rule, trees: Trees, tree: int, leaf: Record, histories: Histories | None) -> None:
     header, nodes = trees.headers[tree], trees.nodes[tree]
     value, is_exact = leaf.value, leaf.is_exact
-    for depth in range(header.depth, -1, -1):
-        node = nodes[trees.paths[tree, depth]]
+    path, depth = trees.paths[tree], header.depth + 1
+    while depth:
+        depth -= 1
+        node = nodes[np.uint32(path[np.uint64(depth)])]
         count_visit(node, value)
         note_moves(trees, tree, depth, histories)
         children, child = children_of(nodes, node), child_on_path(trees, tree, depth, node)

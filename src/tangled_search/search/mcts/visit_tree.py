@@ -108,9 +108,9 @@ def select(rules: Rules, rule: Rule, trees: Trees, tree: int, depth: int, node: 
 
 @inline
 def go_down(trees: Trees, tree: int, depth: int, index: int) -> Record:
-    """Make a node the last of the simulation's path."""
-    trees.headers[tree].depth, trees.paths[tree, depth] = depth, index
-    return trees.nodes[tree, index]
+    """Make a node the last of the simulation's path. Unsigned indices spare Numba's test for negative ones."""
+    trees.headers[tree].depth, trees.paths[np.uint64(tree), np.uint64(depth)] = depth, index
+    return trees.nodes[np.uint64(tree), np.uint64(index)]
 
 
 @inline
