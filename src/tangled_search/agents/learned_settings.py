@@ -128,7 +128,7 @@ def require_as_trained(given: TrainSettings, stored: TrainSettings, spec: str, m
 
 def _training_as_recorded(training: TrainSettings, asked: TrainSettings, recorded: TrainSettings) -> TrainSettings:
     """`training`, with the recorded value of each key that was not asked for. A seed or a rule never is."""
-    kept = asked.model_fields_set | {"seed", "rule"} & type(asked).model_fields.keys()
+    kept = asked.model_fields_set | ({"seed", "rule"} & type(asked).model_fields.keys())
     if kept.intersection(LENGTH_KEYS):
         kept.update(LENGTH_KEYS)
     network = training.network

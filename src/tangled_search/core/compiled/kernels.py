@@ -113,11 +113,12 @@ def kernel(function: Callable[Parameters, Result]) -> Callable[Parameters, Resul
     @wraps(function)
     def call(*arguments: Any) -> Any:
         owners = tuple(map(type, arguments[:3]))
-        if owners not in dispatchers:
+        if (dispatcher := dispatchers.get(owners)) is None:
             with _creating, uncharged():
-                if owners not in dispatchers:
-                    dispatchers[owners] = _dispatcher(function, owners, partial(dispatchers.pop, owners, None))
-        return dispatchers[owners](*arguments)
+                if (dispatcher := dispatchers.get(owners)) is None:
+                    forget = partial(dispatchers.pop, owners, None)
+                    dispatcher = dispatchers[owners] = _dispatcher(function, owners, forget)
+        return dispatcher(*arguments)
 
     return cast(Callable[Parameters, Result], call)
 
