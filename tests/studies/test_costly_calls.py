@@ -54,6 +54,12 @@ def test_a_plan_is_paced_and_priced(stage, answers, tmp_path):
     assert [line["costly_answers"] for line in read_log(tmp_path / "run")] == answers
 
 
+def test_a_run_leaves_the_count_of_an_equal_referee_that_is_still_alive():
+    alive = make_referee(make_game("prism"), judge := HYBRID | {"max_calls": 50})
+    assert ts.duel("random", "random", games=4, **OPTIONS | {"judge": judge}).judge_usage["calls"] > 0
+    assert alive.usage["calls"] == 0
+
+
 def test_the_round_that_an_answer_was_bought_for_learns_from_it(tmp_path):
     """One round, in which every board is bought, teaches what a round that pays as it goes does."""
     keys = {"planned": {"plan": "priority", "allowance": 99}, "paying": {}, "cheap": {"allowance": 0}}

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 
@@ -18,13 +19,13 @@ from tangled_search.core.errors import InputError
 from tangled_search.core.storage.ledger import Ledger
 from tangled_search.core.units import counted, format_seconds
 
-cap_owner: ContextVar[str] = ContextVar("cap_owner", default="the command")
+cap_owner: ContextVar[str] = ContextVar("cap_owner", default="nobody")
 
 
 @contextmanager
-def caps_of(owner: str) -> Iterator[None]:
-    """Referees that are made meanwhile share a cap only with those of the same owner, and not with a command's."""
-    token = cap_owner.set(owner)
+def caps_of(owner: str | None = None) -> Iterator[None]:
+    """Referees that are made meanwhile share a cap only with those of the same owner, by default a new one."""
+    token = cap_owner.set(owner or uuid4().hex)
     try:
         yield
     finally:

@@ -100,7 +100,7 @@ def run_training(
                     unsaved, saved_at = [], cost.seconds
                 try:
                     for follower in followers:
-                        with training.set_aside(), caps_of(f"a follower of {folder}"):
+                        with training.set_aside(), caps_of():
                             follower(TrainingRound.of(number, line, training))
                 except BaseException:
                     _save(folder, training, limit, unsaved)

@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar, get_args
 from tangled_search.core.checked import checked
 from tangled_search.core.errors import InputError
 from tangled_search.core.own_identity import steady_digests
+from tangled_search.games.spending import caps_of
 from tangled_search.studies.ahead import compiling_ahead
 from tangled_search.studies.costs.estimate_result import EstimateResult
 from tangled_search.studies.costs.forecast import dry_run, forecast
@@ -29,6 +30,7 @@ def staged(stages: Callable[Arguments, Stages[Result]]) -> Callable[Arguments, R
     def command(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         with (
             steady_digests(),
+            caps_of(),
             closing(begin(*arguments, **keywords)) as steps,
             compiling_ahead(keywords.get("workers")) as expect,
         ):
@@ -55,5 +57,5 @@ def estimate(command: Callable[Arguments, Any], *args: Arguments.args, **kwargs:
         raise InputError(
             "Give duel, tournament, experiment, race, train, audit or analyze. For score and tables, use price."
         )
-    with steady_digests(), closing(_stages_of[command](*args, **kwargs)) as steps:
+    with steady_digests(), caps_of(), closing(_stages_of[command](*args, **kwargs)) as steps:
         return dry_run(next(steps))

@@ -22,7 +22,7 @@ from tangled_search.core.workers import worker_count
 from tangled_search.games.base import Game, Outcomes, Ruling
 from tangled_search.games.referee import BoardCost, Referee, StandIn, make_referee
 from tangled_search.games.rules import Rules
-from tangled_search.games.spending import Spending, cap_owner
+from tangled_search.games.spending import Spending, cap_owner, caps_of
 from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
 from tangled_search.tangled.adjudicators.classes.classifier import count_classes
 from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, default_judge, make_adjudicator
@@ -55,7 +55,7 @@ _FILE_KEYS = ("path", "schedule")  # The keys that name a file in the built-in a
 _CLASSICAL = ("sa", "sa-exact")
 _MAX_SIMULATED_VERTICES = 12  # On larger boards, a second opinion from `schrodinger` would keep a player waiting.
 
-# Referees with equal settings share one adjudicator, with its cap on calls, and one cache of its scores.
+# Referees with equal settings share one adjudicator and one cache of its scores. Costly ones must have one cap owner.
 # With an allowance, each spender has a copy of the adjudicator, and so a cache of its own.
 _adjudicators: WeakValueDictionary[str, Adjudicator] = WeakValueDictionary()
 _caches: WeakValueDictionary[tuple[object, ...], ScoreCache] = WeakValueDictionary()
@@ -75,10 +75,10 @@ class TangledReferee(Referee):
                 "owners. Choose another adjudicator."
             )
         demand_limit(made)
-        limits = None
+        self._cap_owner, limits = cap_owner.get(), None
         if isinstance(spending := made.spending, TangledSpending):
             spending.cap.method.share_out(worker_count(workers))
-            limits = [spending.max_calls, spending.cap.may_resend, spending.takes_share, cap_owner.get()]
+            limits = [spending.max_calls, spending.cap.may_resend, spending.takes_share, self._cap_owner]
         self._key = fingerprint([str(cache_folder()), game.board.identity, made.identity, limits])
         with _sharing:
             shared = _adjudicators.setdefault(self._key, made)
@@ -111,7 +111,8 @@ class TangledReferee(Referee):
             elif default is not None and not spec:
                 return default
             spec = merge_options(base, spec or {})
-        referee = cls(tangled, ADJUDICATORS.parse(spec), workers)
+        with caps_of(default._cap_owner if isinstance(default, TangledReferee) else cap_owner.get()):  # On any thread.
+            referee = cls(tangled, ADJUDICATORS.parse(spec), workers)
         if referee.spending is not None and referee.spending.planned and not for_training:
             raise InputError(NOT_A_TRAINING)
         if isinstance(default, TangledReferee):
@@ -216,7 +217,8 @@ class TangledReferee(Referee):
             raise InputError(f"samples=1 gives {self.label!r} no standard error. Use at least 2.")
         if self.spec.get("reads") == reads:
             return self
-        return make_referee(self.game, self.spec | {"reads": reads}, workers=self.workers)
+        with caps_of(self._cap_owner):
+            return make_referee(self.game, self.spec | {"reads": reads}, workers=self.workers)
 
     def sampling(self, samples: int | None) -> Referee:
         own = tangled_referee(self.with_reads(samples))
