@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache, partial
@@ -26,6 +26,7 @@ _SHARE_SECONDS = 1.0  # The real time over which a `FineClock` learns its thread
 
 class _ThreadState(threading.local):
     cancellations: tuple[threading.Event, ...] = ()  # One for each pool that this thread works for.
+    helpers: tuple[Callable[[Callable[[], Any]], Future[Any]], ...] = ()  # Each starts work on a thread of `helped_by`.
     uncharged_cpu = 0.0
     uncharged_elapsed = 0.0
     fine_reading: Callable[[], float] | None = None  # Set while a `FineClock` runs.
@@ -81,6 +82,34 @@ def thread_pool(count: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any
             yield lambda work: executor.submit(run, work)
         finally:
             cancelled.set()
+
+
+@contextmanager
+def helped_by(threads: int) -> Iterator[None]:
+    """In this context, `share_out` runs on `threads` threads, of which the caller's is one."""
+    outer = _thread.helpers
+    with thread_pool(max(threads - 1, 1)) as submit:
+        _thread.helpers = (submit,) * (threads - 1)
+        try:
+            yield
+        finally:
+            _thread.helpers = outer
+
+
+def share_out(work: Callable[[Block], Result], parts: Sequence[Block]) -> list[Result]:
+    """`work` on each of some short parts. Each thread takes the next that is left, and the caller is charged for all."""
+    waiting, results = iter(enumerate(parts)), dict[int, Result]()
+
+    def take_parts() -> float:
+        start = cpu_seconds()
+        for number, part in waiting:
+            results[number] = work(part)
+        return cpu_seconds() - start
+
+    helpers = [submit(take_parts) for submit in _thread.helpers[: len(parts) - 1]]
+    take_parts()
+    charge(sum(helper.result() for helper in helpers if not helper.cancel()))
+    return [results[number] for number in range(len(parts))]
 
 
 def _next_result(pending: deque[Future[Result]]) -> Result:

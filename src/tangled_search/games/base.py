@@ -52,6 +52,7 @@ class SparseInputs(NamedTuple):
     move_rows: Array  # int [maps, movers, actions]: the same for the policy's outputs.
     filled_words: int = 0  # The words that the rules' `fill_inputs` writes. With 0, the state itself is the input.
     staged_moves: int = 0  # The moves that the network's stages divide among them. With 0, `max_length`.
+    planes: int = 0  # On a grid, if row p · cells + c is plane p at cell c, and likewise for moves: the planes.
 
     @staticmethod
     def unshared(words: int, actions: int, filled_words: int = 0) -> "SparseInputs":

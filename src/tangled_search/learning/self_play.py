@@ -12,12 +12,13 @@ from tangled_search.core.seeds import draw_seeds
 from tangled_search.core.user_code import require_shape
 from tangled_search.core.workers import stop_if_cancelled
 from tangled_search.games.notation import first_illegal
+from tangled_search.games.openings import RESIGN
 from tangled_search.games.referee import Referee
 from tangled_search.search.built_in.minimax import Minimax
 from tangled_search.search.built_in.puct import Puct
 from tangled_search.search.decisions import Decisions
 from tangled_search.search.driver import TreeSearch
-from tangled_search.search.evaluation_cache import CachedEvaluator
+from tangled_search.search.evaluation_cache import with_cache
 from tangled_search.search.leaves import Evaluation, Evaluator
 from tangled_search.search.rule_class import keys_of
 from tangled_search.search.rule_search import Setting
@@ -56,7 +57,7 @@ class SelfPlay:
 
     def cached_evaluator(self) -> Evaluator:
         """The current network behind a cache, for a search that meets most of each tree again at its next move."""
-        return CachedEvaluator(self.referee.game, self.evaluator()) if self.worth_caching else self.evaluator()
+        return with_cache(self.referee.game, self.evaluator()) if self.worth_caching else self.evaluator()
 
     def evaluate(self, states: Array, network: str = CURRENT) -> Evaluation:
         """A network's logits and values for unfinished positions."""
@@ -93,7 +94,10 @@ class SelfPlay:
     def play_out(
         self, choose: Callable[[Array, Array], Array | tuple[Array, ...]], starts: Array | None = None
     ) -> Plies:
-        """Finish the games. `choose` maps the unfinished ones' numbers and positions to moves, and then any notes."""
+        """Finish the games. `choose` maps the unfinished ones' numbers and positions to moves, and then any notes.
+
+        A built-in learner may also choose `RESIGN`, which leaves that game unfinished.
+        """
         game, states = self.referee.game, (self.starts if starts is None else starts).copy()
         going = np.arange(len(states))
         plies = []
@@ -105,6 +109,8 @@ class SelfPlay:
             if self.own is not None:
                 self._require_legal(positions, moves)
             plies.append((going, positions, moves, *notes))
+            if not (stays := moves != RESIGN).all():
+                going, positions, moves = going[stays], positions[stays], moves[stays]
             states[going] = after = game.play(positions, moves)
             going = going[~game.is_over(after)]
         games, positions, moves, *notes = map(np.concatenate, zip(*plies, strict=True))
@@ -112,7 +118,14 @@ class SelfPlay:
 
     def results(self, plies: Plies) -> Array:
         """float64 [games]: the first player's result in each game."""
-        return self.referee.outcomes(plies.endings).results
+        resigned = plies.moves == RESIGN
+        if not resigned.any():
+            return self.referee.outcomes(plies.endings).results
+        results = np.zeros(len(plies.endings))
+        results[plies.games[resigned]] = -self.referee.game.signs(plies.positions[resigned])
+        if (finished := results == 0).any():
+            results[finished] = self.referee.outcomes(plies.endings[finished]).results
+        return results
 
     def _require_unfinished(self, states: Array, method: str) -> None:
         stop_if_cancelled()

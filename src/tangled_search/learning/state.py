@@ -31,7 +31,7 @@ class Replay:
                 f"and the limit is {format_bytes(MAX_REPLAY_BYTES)}."
             )
         self._capacity = capacity
-        self._added = 0
+        self.added = 0
         self._examples = Examples(
             np.zeros((capacity, words), np.uint64),
             np.zeros(capacity, np.float32),
@@ -39,27 +39,31 @@ class Replay:
         )
 
     def __len__(self) -> int:
-        return min(self._added, self._capacity)
+        return min(self.added, self._capacity)
 
     def add(self, examples: Examples) -> None:
         examples = examples.take(slice(-self._capacity, None))
-        rows = (self._added + np.arange(len(examples.states))) % self._capacity
+        rows = (self.added + np.arange(len(examples.states))) % self._capacity
         for column, new in zip(self._examples, examples, strict=True):
             column[rows] = new
-        self._added += len(rows)
+        self.added += len(rows)
 
     def arrays(self) -> dict[str, Array]:
         """The buffer's whole state, for a checkpoint."""
-        return {"added": np.array([self._added]), **self._examples.take(slice(len(self)))._asdict()}
+        return {"added": np.array([self.added]), **self._examples.take(slice(len(self)))._asdict()}
 
     def restore(self, arrays: Mapping[str, Array]) -> None:
-        self._added = int(arrays["added"][0])
+        self.added = int(arrays["added"][0])
         for name, column in self._examples._asdict().items():
             # A stored state may lack words at its end, which are 0, if its game's `max_length` has grown.
             column[tuple(map(slice, arrays[name].shape))] = arrays[name]
 
-    def sample(self, rng: np.random.Generator, count: int) -> Examples:
-        rows = rng.integers(len(self), size=count)
+    def sample(self, rng: np.random.Generator, count: int, latest: int | None = None) -> Examples:
+        """Examples drawn from the `latest` so many, or from all that are kept."""
+        if latest is None or latest >= len(self):
+            rows = rng.integers(len(self), size=count)
+        else:
+            rows = (self.added - 1 - rng.integers(latest, size=count)) % self._capacity
         return Examples(*(column.take(rows, axis=0) for column in self._examples))  # Quicker than indexing.
 
 

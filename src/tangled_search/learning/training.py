@@ -20,7 +20,7 @@ from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.seeds import generator
 from tangled_search.core.storage.ledger import Ledger
 from tangled_search.core.version import VERSION
-from tangled_search.core.workers import cpu_seconds, elapsed_seconds, stop_if_cancelled, thread_pool
+from tangled_search.core.workers import cpu_seconds, elapsed_seconds, helped_by, stop_if_cancelled, thread_pool, worker_count
 from tangled_search.learning.blocks import BlockPlayer, SelfPlayBlock, SelfPlayed
 from tangled_search.learning.cpu_pace import CpuPace, wall_clock_round
 from tangled_search.learning.learner import Learner
@@ -70,7 +70,7 @@ class Training:
         if self.rewards.costly or (threads == 1 and play is None):
             yield
             return
-        with thread_pool(threads) as submit:
+        with thread_pool(threads) as submit, helped_by(min(threads, worker_count(None))):
             self._start, self._when = lambda block: submit(partial(play or self.player.play, block)), when
             try:
                 yield

@@ -21,6 +21,7 @@ NETWORKS = Registry[Architecture](
     "networks",
     {
         "sparse": "nets.sparse.network:Sparse",
+        "local": "nets.local.network:Local",
         "mlp": "nets.on_torch.architectures:Mlp",
         "tower": "nets.on_torch.architectures:Tower",
         "conv": "nets.on_torch.architectures:Conv",
@@ -106,7 +107,7 @@ class NetworkSettings(_OwnKeys):
 
     def on(self, game: Game, heads: Heads) -> Architecture:
         if (self.inputs is None) == ("inputs" in self.kind().default_keys(game, "")):
-            raise InputError(f"Only network=sparse has network.inputs, and it must have them. This one is {self.name}.")
+            raise InputError(f"Only sparse and local have network.inputs, and they must have them. This one is {self.name}.")
         architecture = self.kind()(game, self.width, self.depth, heads, **self.model_dump(include={"inputs"}))
         if architecture.parameters > MAX_PARAMETERS:
             raise InputError(

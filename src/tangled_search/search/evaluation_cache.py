@@ -8,10 +8,18 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.bits import copy_words, hash_words, same_words
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.games.base import Game
-from tangled_search.search.leaves import Evaluation, Evaluator
+from tangled_search.search.leaves import CompiledEvaluator, Evaluation, Evaluator
 
 _MAX_BYTES = 32_000_000
 _MAX_SLOTS = 1 << 17
+
+
+def with_cache(game: Game, evaluator: Evaluator) -> Evaluator:
+    """An evaluator with a policy that remembers answers from search to search, for one thread and one set of weights."""
+    if not isinstance(evaluator, CompiledEvaluator):
+        return CachedEvaluator(game, evaluator)
+    lasting = evaluator.in_kernel()
+    return CompiledEvaluator(game, lambda: lasting, with_policy=True)
 
 
 class _Slots(NamedTuple):

@@ -91,7 +91,7 @@ def splat(builder: Any, vector: Any, number: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, vector.count)([0] * vector.count))
 
 
-_lanes = vector_type("Lanes", _FLOATS)
+LANES_TYPE = _lanes = vector_type("Lanes", _FLOATS)
 load, store = vector_access(_lanes, _FLOATS)
 
 

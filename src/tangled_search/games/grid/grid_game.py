@@ -66,6 +66,7 @@ class GridGame(Game):
     stride: int  # The bits of a bitboard for each row. A spare one stops shifts from wrapping round.
     min_words = 1  # The length of one bitboard, if the rules read more words than the board needs.
     symbols = "xo."  # For FIRST, SECOND, EMPTY and the game's own contents. Black is always x.
+    hexagonal = False  # Whether each row lies half a cell to the right of the one above, so that six cells touch one.
     numbered_upwards = False  # Whether row 1 is at the bottom.
     last_move_name = PASS_NAME  # The name of the action that follows the planes of moves, if there is one.
     move_pattern = r"[a-z]\d+"  # What one move in a list looks like, legal or not.
@@ -251,6 +252,15 @@ class GridGame(Game):
             )
             for key, count in (("board", state_planes), (name, planes))
         }
+
+    def inputs_in_planes(self) -> dict[str, SparseInputs]:
+        """Those of `sparse_inputs` that lie on the board, or else the players' pieces."""
+        if found := {name: inputs for name, inputs in self.sparse_inputs().items() if inputs.planes}:
+            return found
+        mirrors = self.mirrors()
+        inputs = plane_inputs(self._cell_bits, self._words, 1, self.action_count, mirrors, mirrors[0])
+        inputs.rows[:, SECOND] += inputs.planes * self.area  # The players may have different aims, so each has planes.
+        return {"board": inputs._replace(planes=2 * inputs.planes)}
 
     def gogui_rows(self, state: Array) -> list[str]:
         symbols = np.where(self.on_board, np.array([*self.symbols.upper()])[self.board_of(state)], "?")

@@ -118,6 +118,7 @@ def _touching_two(cells: Bits, stride: int) -> Bits:
 
 class ConnectionGame(GridGame):
     has_score = False
+    hexagonal = True
     last_move_name = SWAP_NAME
     note_pattern = f"{GridGame.note_pattern}|{_SET_UP}"
 

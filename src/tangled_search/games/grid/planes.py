@@ -55,7 +55,7 @@ def plane_inputs(
             rows[number, mover][..., cell_bits.ravel()] = area * boards[..., None] + cells
             move_rows[number, mover, : area * len(move_order)] = (area * move_order[:, None] + cells).ravel()
     filled_words = 2 * planes * words if planes > state_planes else 0
-    return SparseInputs(rows.reshape(len(symmetries), 2, -1), move_rows, filled_words)
+    return SparseInputs(rows.reshape(len(symmetries), 2, -1), move_rows, filled_words, planes=2 * planes)
 
 
 @inline

@@ -1,0 +1,156 @@
+"""The local network: its sizes, costs and defaults, and its weights as they are trained and stored."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tangled_search.core.arrays import Array
+from tangled_search.core.compiled.lanes import LANES, aligned_zeros
+from tangled_search.core.errors import InputError
+from tangled_search.core.workers import share_out
+from tangled_search.games.base import Game
+from tangled_search.games.grid.grid_game import GridGame
+from tangled_search.nets.local.evaluator import Boards
+from tangled_search.nets.local.forward import Rounded
+from tangled_search.nets.local.gradient import Network, Room, add_descents
+from tangled_search.nets.local.layout import HIDDEN, Weights, lay_out, weight_sizes
+from tangled_search.nets.local.optimiser import Optimiser
+from tangled_search.nets.local.remembering import Remembering
+from tangled_search.nets.network import Architecture, DeviceName
+from tangled_search.nets.objective import Examples, Heads, Objective
+from tangled_search.nets.on_kernels import KernelFitter, KernelNetwork
+from tangled_search.nets.slopes import Losses, Step
+from tangled_search.search.leaves import InKernel
+
+_PART_EXAMPLES, _MOST_PARTS = 32, 16  # A batch is cut into parts, which threads can learn from side by side.
+
+
+class Local(Architecture):
+    """Small convolutions that all cells share, updated move by move inside the search's kernel. For board games."""
+
+    training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "all": {"batch_size": 128, "learning_rate": 0.025, "random_openings": 0.3, "window": 0.2},
+        "alphazero": {
+            "budget": 50,
+            "exploration": 0.7,
+            "sampled_plies": 8,
+            "search_value_weight": 0.9,
+            "replay": 100_000,
+            "parallel_games": 16,
+            "reuse": 3.0,
+            "resign": 0.9,
+            "lookahead": 4.0,
+        },
+        "descent": {"replay": 30_000, "parallel_games": 2, "reuse": 1.0},
+        "reinforce": {"parallel_games": 32},
+        "exit": {
+            "search_value_weight": 0.75,
+            "replay": 20_000,
+            "reuse": 8.0,
+            "policy_weight": 6.0,
+            "value_weight": 3.0,
+            "parallel_games": 128,
+        },
+    }
+    playing_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "alphazero": {"exploration": 0.35},
+        "exit": {"policy_weight": 10.0, "value_weight": 4.0},
+    }
+    takes_own_loss = False
+    game: GridGame
+
+    def __init__(self, game: Game, width: int, depth: int, heads: Heads, inputs: str) -> None:
+        super().__init__(game, width, depth, heads)
+        if width % LANES:
+            raise InputError(f"The width of the local network is a multiple of {LANES}, unlike network.width={width}.")
+        if inputs not in (offered := _grid_game(game).inputs_in_planes()):
+            raise InputError(f"{game.label} has no network.inputs={inputs}. It has: {', '.join(offered)}.")
+        self.inputs = offered[inputs]
+        self.sizes = weight_sizes(self.game, self.inputs, width, depth, heads)
+
+    @classmethod
+    def default_keys(cls, game: Game, method: str) -> dict[str, Any]:
+        return {"width": 16, "depth": 3, "inputs": list(_grid_game(game).inputs_in_planes())[-1]}
+
+    @property
+    def parameters(self) -> int:
+        return sum(self.sizes)
+
+    @property
+    def seconds(self) -> tuple[float, float]:
+        products = self.sizes[0] * self.game.area
+        return 1e-6 + products / 150e9, 2e-6 + products / 18e9
+
+    @property
+    def training_bytes(self) -> int:
+        return 16 + self.game.start().nbytes + 4 * self.game.action_count
+
+    def build(self, device: DeviceName = "cpu", *, symmetric: bool) -> "LocalNetwork":
+        return LocalNetwork(self, symmetric=symmetric)
+
+
+def _grid_game(game: Game) -> GridGame:
+    if not isinstance(game, GridGame):
+        raise InputError(f"network=local is for board games and any other GridGame, which {game.label} is not.")
+    return game
+
+
+class LocalNetwork(KernelNetwork):
+    def __init__(self, architecture: Local, *, symmetric: bool) -> None:
+        shape = architecture.inputs, architecture.width, architecture.depth, architecture.heads
+        self._layout = lay_out(architecture.game, *shape, slice(None if symmetric else 1))
+        self._sizes, self._numbers = architecture.sizes, aligned_zeros(architecture.parameters)
+        self._weights = Weights.within(self._numbers, self._sizes)
+        # The matrices with which the weights begin: each layer's filters, and then `pooled`.
+        self._shapes = np.array([*self._layout.layers[["rows", "outputs"]].tolist(), (4 * architecture.width, HIDDEN)])
+        self._rounded: Rounded | None = None  # Made when it is first needed.
+        super().__init__(architecture, self._weights._asdict())
+
+    def initialise(self, seed: int) -> None:
+        rng, weights = np.random.default_rng(seed), self._weights
+        self._numbers[:] = 0
+        spreads = np.array([1.0, *[0.5] * (len(self._shapes) - 3), 1.4, 0.5]) / np.sqrt(self._shapes[:, 0])
+        spreads = np.repeat(spreads, self._shapes.prod(axis=1))
+        self._numbers[: len(spreads)] = spreads * rng.standard_normal(len(spreads))
+        for outputs in (weights.moves, weights.outputs):
+            outputs[:] = 0.05 * rng.standard_normal(outputs.shape)
+        weights.biases[:], weights.stages[:], self._rounded = 0.1, 0.3, None
+
+    def load_weights(self, arrays: Mapping[str, Array]) -> None:
+        super().load_weights(arrays)
+        self._rounded = None
+
+    def _parts(self) -> tuple[Any, Weights, Rounded]:
+        self._rounded = rounded = self._rounded or Rounded.of(self._layout, self._weights)
+        return self._layout, self._weights, rounded
+
+    def in_kernel(self) -> InKernel:
+        boards = Boards.allocate(*self._parts())
+        return Remembering.allocate(self._game, boards) if self._heads.policy else boards
+
+    def fitter(self, objective: Objective, weight_decay: float) -> KernelFitter:
+        fitter = super().fitter(objective, weight_decay)
+        self._optimiser = Optimiser(self._numbers, self._shapes)
+        fitter.state = self._optimiser.state
+        self._rooms: list[tuple[Array, Weights, Room]] = []
+        return fitter
+
+    def descend(self, fitter: KernelFitter, examples: Examples, step: Step, rng: np.random.Generator) -> Losses:
+        """One step, with each example under a random symmetry. The parts are summed in order, whoever computed them."""
+        count, network = len(examples.states), Network.of(*self._parts())
+        maps, parts = rng.integers(len(self._layout.bit_places), size=count), min(math.ceil(count / _PART_EXAMPLES), _MOST_PARTS)
+        while len(self._rooms) < parts:
+            numbers = aligned_zeros(len(self._numbers))
+            self._rooms.append((numbers, Weights.within(numbers, self._sizes), Room.allocate(self._layout, self._game.move_buffer())))
+
+        def learn(part: int) -> Losses:
+            rows, (numbers, descents, room) = slice(count * part // parts, count * (part + 1) // parts), self._rooms[part]
+            numbers[:] = 0
+            return add_descents(self._game.rules, fitter.move_weights, network, descents, room, examples.take(rows), maps[rows], step)
+
+        value_losses, policy_losses = zip(*share_out(learn, range(parts)), strict=True)
+        self._optimiser.step(np.sum([numbers for numbers, _, _ in self._rooms[:parts]], axis=0), count, step.rate, step.decay)
+        self._rounded = None
+        return sum(value_losses), sum(policy_losses)
