@@ -408,7 +408,7 @@ def test_a_model_of_format_1_gives_its_stored_outputs(name):
     ("spec", "message"),
     [
         ("descent:network.inputs=mobility", "no network.inputs=mobility. It has: board, links"),
-        ("descent:network=mlp,network.inputs=board", "Only network=sparse has network.inputs"),
+        ("descent:network=mlp,network.inputs=board", "Only sparse and local have network.inputs"),
         ("descent:network=sparse,network.depth=2", "one hidden layer"),
         ("descent:network=sparse,device=cuda", "runs on the CPU"),
     ],

@@ -1,1 +1,1 @@
-VERSION = "0.3.0.dev1"
+VERSION = "0.3.0.dev2"

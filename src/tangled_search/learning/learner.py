@@ -55,8 +55,7 @@ class Learner(ABC, Generic[SettingsT]):
         """Take in a round's examples, and yield what to learn from."""
         state.replay.add(examples)
         wanted, size = math.ceil(self.settings.reuse * len(examples.states)), self.settings.batch_size
-        window = self.settings.window
-        latest = None if window is None else max(math.ceil(window * state.replay.added), len(examples.states))
+        latest = max(self.settings.window * state.replay.added, len(examples.states))
         for done in range(0, wanted, size):
             count = size if state.architecture.whole_batches else min(size, wanted - done)
             yield state.replay.sample(rng, count, latest)

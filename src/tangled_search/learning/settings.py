@@ -60,8 +60,8 @@ class TrainSettings(Settings):
     """Show each position under a random symmetry of the game. With patterns, up to 48 images share weights."""
     replay: Annotated[int, Tuned(times=4)] = Field(100_000, ge=1, le=100_000_000)
     """How many of the latest positions are kept to learn from, in at most 400 MB."""
-    window: float | None = Field(None, gt=0, le=1)
-    """Learn only from this latest share of all the positions so far, so that early ones are soon forgotten."""
+    window: float = Field(1.0, gt=0, le=1)
+    """Of those, learn only from this latest share of all the positions so far. The first are then soon forgotten."""
     reuse: Annotated[float, Tuned(times=4)] = Field(6.0, gt=0, le=1000)
     """How often a position is learned from, on average. For Adam, a round's learning is rounded up to whole batches."""
     batch_size: int = Field(256, ge=2, le=65_536)

@@ -1,5 +1,6 @@
 """What lasts from one round of a training to the next."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -58,12 +59,12 @@ class Replay:
             # A stored state may lack words at its end, which are 0, if its game's `max_length` has grown.
             column[tuple(map(slice, arrays[name].shape))] = arrays[name]
 
-    def sample(self, rng: np.random.Generator, count: int, latest: int | None = None) -> Examples:
+    def sample(self, rng: np.random.Generator, count: int, latest: float = math.inf) -> Examples:
         """Examples drawn from the `latest` so many, or from all that are kept."""
-        if latest is None or latest >= len(self):
+        if latest >= len(self):
             rows = rng.integers(len(self), size=count)
         else:
-            rows = (self.added - 1 - rng.integers(latest, size=count)) % self._capacity
+            rows = (self.added - 1 - rng.integers(math.ceil(latest), size=count)) % self._capacity
         return Examples(*(column.take(rows, axis=0) for column in self._examples))  # Quicker than indexing.
 
 

@@ -20,14 +20,14 @@ class AlphaZeroLearner(Learner[AlphaZeroTraining]):
 
     def self_play(self, play: SelfPlay) -> Examples:
         settings, search = self.settings, self._search(play)
-        may_resign = None if settings.resign is None else play.rng.random(len(play.starts)) >= _PLAYED_OUT
+        may_resign = play.rng.random(len(play.starts)) >= _PLAYED_OUT if settings.resign < 1 else None
 
         def choose(games: Array, positions: Array) -> tuple[Array, ...]:
             found = play.search(positions, settings.budget, search)
             # Gumbel search has drawn its move already.
             sampled = (settings.search == "puct") & (self.game.moves_played(positions) < settings.sampled_plies)
             moves = np.where(sampled, draw_moves(found.policies, play.rng), found.moves)
-            if may_resign is not None and settings.resign is not None:
+            if may_resign is not None:
                 is_lost = self.game.signs(positions) * found.chosen_values < -settings.resign
                 moves = np.where(may_resign[games] & is_lost, RESIGN, moves)
             return moves, found.policies, found.chosen_values

@@ -49,12 +49,12 @@ class AlphaZeroTraining(PolicySearchSettings, TrainSettings):
     """Until this many moves have been played, a move is drawn in proportion to its visits. Published: 30."""
     search_value_weight: Annotated[float, Tuned(0, 1)] = Field(0.75, ge=0, le=1)
     """The share of the value target that is the best move's search value. The rest is the game's result."""
-    lookahead: float | None = Field(None, ge=0, le=1e6)
+    lookahead: float = Field(0.0, ge=0, le=1e6)
     """Take that search value from later moves too, with weights that fall geometrically and average this many moves
     ahead, as KataGo does."""
-    resign: float | None = Field(None, gt=0, le=1)
-    """A player resigns when its search's value is below minus this, as in AlphaGo Zero. A tenth of the games are played
-    out all the same."""
+    resign: float = Field(1.0, gt=0, le=1)
+    """A player resigns when its search's value is below minus this, as in AlphaGo Zero, so 1 means never. A tenth of
+    the games are played out all the same."""
 
     def leaves_per_game(self, typical: TypicalGame) -> float:
         return typical.plies * self.budget

@@ -12,7 +12,7 @@ from tangled_search.learning.settings import MAX_TRAINING_BUDGET, TrainSettings
 from tangled_search.search.built_in.expert import Expert
 from tangled_search.search.own_rule import RuleKeys
 
-_WHOLE_DATASET = 250_000
+_WHOLE_DATASET = {"replay": 250_000, "window": 1.0}
 
 
 class ExpertSettings(RuleKeys):
@@ -87,8 +87,9 @@ class ExitTraining(ExpertSettings, TrainSettings):
         return self.value_head
 
     def for_game(self, game: Game, **choices: Any) -> Self:
-        if self.dataset != "buffer" and "replay" not in self.model_fields_set:
-            return self.model_copy(update={"replay": _WHOLE_DATASET}).for_game(game, **choices)
+        whole = {key: value for key, value in _WHOLE_DATASET.items() if key not in self.model_fields_set}
+        if self.dataset != "buffer" and whole:
+            return self.model_copy(update=whole).for_game(game, **choices)
         return super().for_game(game, **choices)
 
     def stage_ends(self, games: int) -> list[int]:

@@ -9,22 +9,23 @@ import numpy as np
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.lanes import LANES, aligned_zeros
 from tangled_search.core.errors import InputError
-from tangled_search.core.workers import share_out
 from tangled_search.games.base import Game
 from tangled_search.games.grid.grid_game import GridGame
 from tangled_search.nets.local.evaluator import Boards
 from tangled_search.nets.local.forward import Rounded
 from tangled_search.nets.local.gradient import Network, Room, add_descents
-from tangled_search.nets.local.layout import HIDDEN, Weights, lay_out, weight_sizes
+from tangled_search.nets.local.layout import HIDDEN, Layout, Weights, lay_out, weight_sizes
 from tangled_search.nets.local.optimiser import Optimiser
 from tangled_search.nets.local.remembering import Remembering
 from tangled_search.nets.network import Architecture, DeviceName
 from tangled_search.nets.objective import Examples, Heads, Objective
 from tangled_search.nets.on_kernels import KernelFitter, KernelNetwork
+from tangled_search.nets.parts import Parts
 from tangled_search.nets.slopes import Losses, Step
 from tangled_search.search.leaves import InKernel
 
-_PART_EXAMPLES, _MOST_PARTS = 32, 16  # A batch is cut into parts, which threads can learn from side by side.
+MAX_WIDTH = 128
+_PART_EXAMPLES = 32  # About a millisecond's work, which is worth handing to another thread.
 
 
 class Local(Architecture):
@@ -63,8 +64,8 @@ class Local(Architecture):
 
     def __init__(self, game: Game, width: int, depth: int, heads: Heads, inputs: str) -> None:
         super().__init__(game, width, depth, heads)
-        if width % LANES:
-            raise InputError(f"The width of the local network is a multiple of {LANES}, unlike network.width={width}.")
+        if width % LANES or width > MAX_WIDTH:
+            raise InputError(f"The local network's network.width is a multiple of {LANES}, and at most {MAX_WIDTH}.")
         if inputs not in (offered := _grid_game(game).inputs_in_planes()):
             raise InputError(f"{game.label} has no network.inputs={inputs}. It has: {', '.join(offered)}.")
         self.inputs = offered[inputs]
@@ -122,35 +123,33 @@ class LocalNetwork(KernelNetwork):
         super().load_weights(arrays)
         self._rounded = None
 
-    def _parts(self) -> tuple[Any, Weights, Rounded]:
+    def _with_rounding(self) -> tuple[Layout, Weights, Rounded]:
         self._rounded = rounded = self._rounded or Rounded.of(self._layout, self._weights)
         return self._layout, self._weights, rounded
 
     def in_kernel(self) -> InKernel:
-        boards = Boards.allocate(*self._parts())
+        boards = Boards.allocate(*self._with_rounding())
         return Remembering.allocate(self._game, boards) if self._heads.policy else boards
 
     def fitter(self, objective: Objective, weight_decay: float) -> KernelFitter:
         fitter = super().fitter(objective, weight_decay)
         self._optimiser = Optimiser(self._numbers, self._shapes)
         fitter.state = self._optimiser.state
-        self._rooms: list[tuple[Array, Weights, Room]] = []
+        self._parts = Parts(len(self._numbers), _PART_EXAMPLES, self._new_room)
         return fitter
 
+    def _new_room(self, descents: Array) -> tuple[Weights, Room]:
+        return Weights.within(descents, self._sizes), Room.allocate(self._layout, self._game.move_buffer())
+
     def descend(self, fitter: KernelFitter, examples: Examples, step: Step, rng: np.random.Generator) -> Losses:
-        """One step, with each example under a random symmetry. The parts are summed in order, whoever computed them."""
-        count, network = len(examples.states), Network.of(*self._parts())
-        maps, parts = rng.integers(len(self._layout.bit_places), size=count), min(math.ceil(count / _PART_EXAMPLES), _MOST_PARTS)
-        while len(self._rooms) < parts:
-            numbers = aligned_zeros(len(self._numbers))
-            self._rooms.append((numbers, Weights.within(numbers, self._sizes), Room.allocate(self._layout, self._game.move_buffer())))
+        """One step of the optimiser, with each example under a random symmetry."""
+        count, rules, network = len(examples.states), self._game.rules, Network.of(*self._with_rounding())
+        maps = rng.integers(len(self._layout.bit_places), size=count)
 
-        def learn(part: int) -> Losses:
-            rows, (numbers, descents, room) = slice(count * part // parts, count * (part + 1) // parts), self._rooms[part]
-            numbers[:] = 0
-            return add_descents(self._game.rules, fitter.move_weights, network, descents, room, examples.take(rows), maps[rows], step)
+        def learn(room: tuple[Weights, Room], rows: slice) -> Losses:
+            return add_descents(rules, fitter.move_weights, network, *room, examples.take(rows), maps[rows], step)
 
-        value_losses, policy_losses = zip(*share_out(learn, range(parts)), strict=True)
-        self._optimiser.step(np.sum([numbers for numbers, _, _ in self._rooms[:parts]], axis=0), count, step.rate, step.decay)
+        descents, losses = self._parts.summed(count, learn)
+        self._optimiser.step(descents, count, step.rate, step.decay)
         self._rounded = None
-        return sum(value_losses), sum(policy_losses)
+        return losses

@@ -92,14 +92,14 @@ def _descend_rows(descents: Weights, scratch: Scratch, used: int) -> None:
 
 @kernel
 def adam(weights: Array, descents: Array, moments: Array, steps: int, count: int, rate: float, decay: float) -> None:
-    """One step of AdamW. `descents` holds minus the gradient, summed over `count` examples, and is cleared."""
+    """One step of AdamW. `descents` holds minus the gradient, summed over `count` examples."""
     one, share, kept = np.float32(1), np.float32(1 / count), np.float32(1 - rate * decay)
     correction = math.sqrt(1 - float(_SQUARE_KEPT) ** steps)
     stride = np.float32(rate * correction / (1 - float(_MEAN_KEPT) ** steps))
     epsilon = np.float32(_EPSILON * correction)
     means, squares = moments[0], moments[1]
     for index in range(len(weights)):
-        descent, descents[index] = share * descents[index], 0
+        descent = share * descents[index]
         mean = _MEAN_KEPT * means[index] + (one - _MEAN_KEPT) * descent
         square = _SQUARE_KEPT * squares[index] + (one - _SQUARE_KEPT) * descent * descent + _NEGLIGIBLE
         means[index], squares[index] = mean if abs(mean) > _NEGLIGIBLE else np.float32(0), square

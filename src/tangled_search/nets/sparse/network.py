@@ -14,6 +14,7 @@ from tangled_search.games.base import Game
 from tangled_search.nets.network import Architecture, DeviceName
 from tangled_search.nets.objective import Examples, Heads, Objective
 from tangled_search.nets.on_kernels import KernelFitter, KernelNetwork
+from tangled_search.nets.parts import Parts
 from tangled_search.nets.slopes import Losses, Slopes, Step
 from tangled_search.nets.sparse.evaluator import Rounded, Sums, rounded
 from tangled_search.nets.sparse.fitter import adam, add_descents
@@ -21,6 +22,7 @@ from tangled_search.nets.sparse.layout import FIRST_MOVE, FIRST_STAGE_VALUE, STA
 from tangled_search.search.leaves import InKernel
 
 _WIDTH = 128
+_PART_EXAMPLES = 512  # About a millisecond's work, which is worth handing to another thread.
 _ROW_SPREAD, _STAGE_BIAS = 0.03, 0.25  # Most units start between their limits, where they can learn.
 
 
@@ -136,19 +138,29 @@ class SparseNetwork(KernelNetwork):
         fitter, weights = super().fitter(objective, weight_decay), self._weights
         fitter.state = {name: np.zeros((2, len(part)), np.float32) for name, part in weights._asdict().items()}
         fitter.state["steps"] = np.zeros(1, np.int64)
-        self._descents = Weights(*(aligned_zeros(len(part)) for part in weights))
-        self._scratch = Scratch.allocate(self._layout, self._game.move_buffer())
-        self._slopes = Slopes.allocate(1 + self._game.max_branching)
+        self._parts = Parts(sum(map(len, weights)), _PART_EXAMPLES, self._new_room)
         return fitter
+
+    def _in_layers(self, numbers: Array) -> Weights:
+        rows, outputs = len(self._weights.rows), len(self._weights.outputs)
+        return Weights(numbers[:rows], numbers[rows : rows + outputs], numbers[rows + outputs :])
+
+    def _new_room(self, descents: Array) -> tuple[Weights, Scratch, Slopes]:
+        scratch = Scratch.allocate(self._layout, self._game.move_buffer())
+        return self._in_layers(descents), scratch, Slopes.allocate(1 + self._game.max_branching)
 
     def descend(self, fitter: KernelFitter, examples: Examples, step: Step, rng: np.random.Generator) -> Losses:
         """One step of AdamW, with each example under a random symmetry."""
         count, state = len(examples.states), fitter.state
         maps = rng.integers(len(self._layout.starts), size=count)
-        network = self._layout, self._weights, self._descents, self._scratch, self._slopes
-        losses = add_descents(self._game.rules, fitter.move_weights, *network, examples, maps, step)
+        shared = self._game.rules, fitter.move_weights, self._layout, self._weights
+
+        def learn(room: tuple[Weights, Scratch, Slopes], rows: slice) -> Losses:
+            return add_descents(*shared, *room, examples.take(rows), maps[rows], step)
+
+        summed, losses = self._parts.summed(count, learn)
         state["steps"] += 1
-        for name, weights, descents in zip(Weights._fields, self._weights, self._descents, strict=True):
+        for name, weights, descents in zip(Weights._fields, self._weights, self._in_layers(summed), strict=True):
             adam(weights, descents, state[name], int(state["steps"][0]), count, step.rate, step.decay)
         self._searched = None
         return losses
