@@ -23,8 +23,8 @@ HEX, BREAKTHROUGH, CLOBBER = "hex:size=9", "breakthrough:size=8", "clobber:size=
 GRHINO = "gtp:command=/usr/games/gtp-rhino -l 3 -b 0,label=GRhino level 3"
 FAIRY = "uci:command=/usr/games/fairy-stockfish,nodes={0},label=Fairy-Stockfish at {0} nodes"
 TIMED_FAIRY = "uci:command=/usr/games/fairy-stockfish,seconds={0},label=Fairy-Stockfish at {0} s"
-WIDE_ALPHAZERO = "alphazero:network.width=256,train.parallel_games=64,train.replay=60000"
-WIDE_DESCENT = "descent:network.width=256,train.parallel_games=16,train.replay=60000"
+WIDE_ALPHAZERO = "alphazero:network=sparse,network.width=256,train.parallel_games=64,train.replay=60000"
+WIDE_DESCENT = "descent:network=sparse,network.width=256,train.parallel_games=16,train.replay=60000"
 SOLVED_HEX = Path(__file__).parents[1] / "tests" / "reference" / "hex7.csv"
 
 
@@ -39,10 +39,11 @@ class Runs:
         print(f"{game}: {spec} trained on {result.games:,} games in {result.cpu_seconds:.0f} CPU s", flush=True)
         return out
 
-    def duel(self, game: str, agent: str, model: Path, seconds: float, opponent: str, games: int = 200) -> None:
-        spec = f"{agent}:model={model},seconds={seconds}"
-        out = self._folder_for(model.name, agent, seconds, opponent[-30:])
-        result = ts.duel(spec, opponent, game=game, games=games, out=out, workers=self._workers)
+    def duel(self, game: str, agent: str, model: Path, seconds: float, opponent, games: int = 200, **options) -> None:
+        """`agent` is a spec, which may have keys."""
+        spec = f"{agent}{',' if ':' in agent else ':'}model={model},seconds={seconds}"
+        out = self._folder_for(model.name[:150], agent, seconds, str(opponent)[-40:])
+        result = ts.duel(spec, opponent, game=game, games=games, out=out, workers=self._workers, **options)
         costs = (
             f"{each.evaluations / each.moves:,.0f} leaves in {1000 * each.cpu_seconds / each.moves:.1f} ms"
             for each in result.agents

@@ -8,3 +8,93 @@ not given. Trainings and matches are kept in --out, so a run can be stopped and 
 
 Our time a move is set below what the engine was seen to take, and each line shows what both sides did take.
 """
+
+import argparse
+import shlex
+from pathlib import Path
+
+from full_size import BREAKTHROUGH, HEX, LEARNERS, SOLVED_HEX, WIDE_ALPHAZERO, WIDE_DESCENT, Runs
+
+import tangled_search as ts
+
+BARE = "alphazero:network=local,network.inputs=board"
+BARE_HEX = f"{BARE},network.width=32,network.depth=5,train.learning_rate=0.02"
+LINKED_HEX = "alphazero:network=local,network.width=32,network.depth=4,train.learning_rate=0.02"
+EXIT_HEX = "exit:network=local,network.depth=5,train.budget=100"
+LONG_OTHELLO = (
+    "descent:network=sparse,network.width=384,train.budget=200,train.replay=600000,train.learning_rate=0.0015,"
+    "train.batch_size=1024,train.random_openings=0.25,train.reuse=1.5,train.parallel_games=32"
+)
+KEPT = "reuse_tree=true"
+
+
+def against_mohex(runs: Runs, engines: argparse.Namespace, agent: str, model: Path, size: int, step: int = 1) -> None:
+    """Each `step`th first move, up to a half turn of the board, from both seats."""
+    cells = [f"{'abcdefghijk'[cell % size]}{cell // size + 1}" for cell in range(0, size**2 // 2 + 1, step)]
+    (openings := engines.out / f"first-moves-{size}.txt").write_text("\n".join(cells))
+    rival = {"name": "gtp", "command": engines.mohex, "setup": "param_mohex max_games 10000", "label": "MoHex"}
+    runs.duel(f"hex:size={size}", f"{agent}:{KEPT}", model, 0.1, rival, games=2 * len(cells), openings=openings)
+
+
+def mohex(runs: Runs, engines: argparse.Namespace) -> None:
+    against_mohex(runs, engines, "alphazero", runs.trained(BARE_HEX, HEX, 10), 9)
+
+
+def mohex_exit(runs: Runs, engines: argparse.Namespace) -> None:
+    against_mohex(runs, engines, "exit", runs.trained(EXIT_HEX, HEX, 6), 9)
+
+
+def mohex_11(runs: Runs, engines: argparse.Namespace) -> None:
+    against_mohex(runs, engines, "alphazero", runs.trained(LINKED_HEX, "hex:size=11", 6), 11, step=5)
+
+
+def zebra(runs: Runs, engines: argparse.Namespace) -> None:
+    model = runs.trained(LONG_OTHELLO, "othello", 40)
+    for depths, seconds in (("8 14 16", 0.01), ("12 18 20", 0.05)):
+        rival = {"name": "gtp", "command": engines.zebra + depths.split(), "label": f"Zebra {depths}"}
+        runs.duel("othello", f"descent:exploration=0.2,{KEPT}", model, seconds, rival)
+
+
+def bare(runs: Runs, engines: argparse.Namespace) -> None:
+    """`local` with the bare board, against the strongest learner with `sparse` and its designed inputs."""
+    for game, local, sparse in (
+        (HEX, BARE_HEX, WIDE_ALPHAZERO),
+        (BREAKTHROUGH, f"{BARE},network.depth=5", WIDE_DESCENT),
+        ("othello", f"{BARE},network.depth=4,train.resign=0.95", WIDE_DESCENT),
+    ):
+        rival = f"{sparse.partition(':')[0]}:model={runs.trained(sparse, game, 10)},seconds=0.005"
+        runs.duel(game, "alphazero", runs.trained(local, game, 10), 0.005, rival, games=100)
+
+
+def hex13(runs: Runs, engines: argparse.Namespace) -> None:
+    for learner in LEARNERS:
+        model = runs.trained(f"{learner}:network=local", "hex:size=13", 3)
+        runs.duel("hex:size=13", learner, model, 0.01, "mcts:rave=true,seconds=0.01", games=60)
+
+
+def hex7(runs: Runs, engines: argparse.Namespace) -> None:
+    model = runs.trained("alphazero:network=local", "hex", 2)
+    result = ts.audit(f"alphazero:model={model},seconds=0.01", game="hex", file=SOLVED_HEX, workers=1)
+    print(f"hex: alphazero errs on {result.error_rate:.1%} of the solved positions", flush=True)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (mohex, mohex_exit, mohex_11, zebra, bare, hex13, hex7)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(parts)}. Default: all")
+    parser.add_argument("--mohex", type=shlex.split)
+    parser.add_argument("--zebra", type=shlex.split)
+    parser.add_argument("--out", type=Path, default=Path("runs/specialists"))
+    parser.add_argument("--workers", type=int)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - parts.keys():
+        parser.error(f"there is no part {unknown.pop()}")
+    for name in arguments.parts or parts:
+        if getattr(arguments, engine := name.partition("_")[0], True) is None:
+            print(f"Skipping {name}, which needs --{engine}.")
+        else:
+            parts[name](Runs(arguments.out, arguments.workers), arguments)
+
+
+if __name__ == "__main__":
+    main()

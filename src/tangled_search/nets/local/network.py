@@ -32,23 +32,24 @@ class Local(Architecture):
     """Small convolutions that all cells share, updated move by move inside the search's kernel. For board games."""
 
     training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "all": {"batch_size": 128, "learning_rate": 0.025, "random_openings": 0.3, "window": 0.2},
+        "all": {"batch_size": 128, "learning_rate": 0.025, "random_openings": 0.3},
         "alphazero": {
-            "budget": 50,
+            "budget": 80,
             "exploration": 0.7,
             "sampled_plies": 8,
             "search_value_weight": 0.9,
-            "replay": 100_000,
-            "parallel_games": 16,
-            "reuse": 3.0,
-            "resign": 0.9,
-            "lookahead": 4.0,
+            "lookahead": 12.0,
+            "resign": 0.85,
+            "replay": 60_000,
+            "window": 0.15,
+            "reuse": 4.0,
+            "parallel_games": 8,
         },
-        "descent": {"replay": 30_000, "parallel_games": 2, "reuse": 1.0},
-        "reinforce": {"parallel_games": 32},
+        "descent": {"learning_rate": 0.015, "window": 0.3, "parallel_games": 2},
+        "reinforce": {"learning_rate": 0.01, "entropy": 0.023, "parallel_games": 32},
         "exit": {
             "search_value_weight": 0.75,
-            "replay": 20_000,
+            "window": 0.3,
             "reuse": 8.0,
             "policy_weight": 6.0,
             "value_weight": 3.0,
@@ -73,7 +74,8 @@ class Local(Architecture):
 
     @classmethod
     def default_keys(cls, game: Game, method: str) -> dict[str, Any]:
-        return {"width": 16, "depth": 3, "inputs": list(_grid_game(game).inputs_in_planes())[-1]}
+        """Descent values every child, so it gains most from a shallow network, in which a move changes few cells."""
+        return {"width": 16, "depth": 2 if method == "descent" else 3, "inputs": list(_grid_game(game).inputs_in_planes())[-1]}
 
     @property
     def parameters(self) -> int:
@@ -82,7 +84,7 @@ class Local(Architecture):
     @property
     def seconds(self) -> tuple[float, float]:
         products = self.sizes[0] * self.game.area
-        return 1e-6 + products / 150e9, 2e-6 + products / 18e9
+        return (2e-6 + products / 90e9) / (1 if self.heads.policy else 2), 5e-6 + products / 15e9
 
     @property
     def training_bytes(self) -> int:

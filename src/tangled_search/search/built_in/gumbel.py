@@ -34,7 +34,7 @@ def halving_schedules(candidates: int, simulations: int) -> Array:
     return schedules
 
 
-@Traits(orders_children=False, node_fields={"gumbel": np.float32(0), "log_prior": 0.0})
+@Traits(orders_children=False, node_fields={"drawn": 0.0})  # Below the root: a Gumbel variable plus the log prior.
 class Gumbel(NamedTuple):
     """Sequential halving divides the whole budget in advance, so this search cannot be timed."""
 
@@ -49,86 +49,75 @@ class Gumbel(NamedTuple):
         return self._replace(schedules=halving_schedules(min(self.candidates, game.max_branching), budget - 1))
 
     def select(self, node: Node, children: Children, step: Step) -> int:
-        if step.depth and node.visits == 1:  # No child has a visit, so the improved policy is the prior.
-            return likeliest(children)
-        self.improved_logits(node, children, step.scratch)
         if step.depth:
+            if node.visits == 1:  # No child has a visit, so the improved policy is the prior.
+                return likeliest(children)
+            self.weigh(node, children, step.scratch)
             return _most_undervisited(node, children, step.scratch)
         for index in range(len(children) if node.visits == 1 else 0):
-            children[index].gumbel = -self.noise * math.log(-math.log(random_fraction(step.rng)))
-        considered = min(len(self.schedules) - 1, len(children))
-        return _best_candidate(children, step.scratch, self.schedules[considered, node.visits - 1])
+            gumbel = -self.noise * math.log(-math.log(random_fraction(step.rng)))
+            children[index].drawn = gumbel + math.log(max(children[index].prior, _SMALLEST_PRIOR))
+        visits = self.schedules[min(len(self.schedules) - 1, len(children)), node.visits - 1]
+        # Moves with no visit all have one value, so it cannot matter among them.
+        return _best_candidate(node, children, visits, self.completed(node, children)[2] if visits else 0.0)
 
     def choose(self, node: Node, children: Children, step: Step) -> int:
         """The best of the most visited."""
         if step.depth:
             return USUAL_CHOICE
-        return _best_candidate(children, step.scratch, self.improved_logits(node, children, step.scratch))
+        most_visits = 0
+        for index in range(len(children)):
+            most_visits = max(most_visits, children[index].visits)
+        return _best_candidate(node, children, most_visits, self.completed(node, children)[2])
 
     def weigh(self, node: Node, children: Children, weights: Array) -> None:
-        """The improved policy, which leaves the noise out."""
-        self.improved_logits(node, children, weights)
-        _softmax(weights, len(children))
-
-    def improved_logits(self, node: Node, children: Children, logits: Array) -> int:
-        """Write log prior + σ(completed Q) for each child, and return the largest visit count."""
-        most_visits, value_sum, prior_sum, weighted_sum = 0, 0.0, 0.0, 0.0
+        """The improved policy, which leaves the noise out: the priors times e to the σ(completed Q)."""
+        mixed, high, scale = self.completed(node, children)
+        unvisited, total = math.exp(min(scale * (mixed - high), 0.0)), 0.0
         for index in range(len(children)):
             child = children[index]
-            if child.visits:
-                most_visits = max(most_visits, child.visits)
-                value_sum += child.visits * child.mean
-                prior_sum += max(child.prior, _SMALLEST_PRIOR)
-                weighted_sum += max(child.prior, _SMALLEST_PRIOR) * child.mean
-        # What the children did not contribute to the node's mean is the network's own value for it.
-        own_value = node.visits * node.mean - value_sum
-        mixed = (own_value + (node.visits - 1) * weighted_sum / prior_sum) / node.visits if most_visits else own_value
+            factor = math.exp(scale * (node.sign * child.mean - high)) if child.visits else unvisited
+            weights[index] = max(child.prior, _SMALLEST_PRIOR) * factor
+            total += weights[index]
+        for index in range(len(children)):
+            weights[index] *= 1 / total
 
+    def completed(self, node: Node, children: Children) -> tuple[float, float, float]:
+        """For the mover: the value of a move with no visit, the best value of any move, and the factor that is σ."""
+        most_visits, least_visits, value_sum, prior_sum, weighted_sum = 0, node.visits, 0.0, 0.0, 0.0
         low, high = math.inf, -math.inf
         for index in range(len(children)):
-            logits[index] = node.sign * (children[index].mean if children[index].visits else mixed)
-            low, high = min(low, logits[index]), max(high, logits[index])
-        if not self.rescale:
-            low, high = -1.0, 1.0
-        scale = (_VISIT_OFFSET + most_visits) * self.value_scale / max(high - low, 1e-8)
-        for index in range(len(children)):
             child = children[index]
-            if node.visits <= 2:  # Every node comes here at its first or second visit, so the logarithm is taken early.
-                child.log_prior = math.log(max(child.prior, _SMALLEST_PRIOR))
-            logits[index] = child.log_prior + scale * (logits[index] - low)
-        return most_visits
+            most_visits, least_visits = max(most_visits, child.visits), min(least_visits, child.visits)
+            if child.visits:
+                value, prior = node.sign * child.mean, max(child.prior, _SMALLEST_PRIOR)
+                value_sum, prior_sum = value_sum + child.visits * value, prior_sum + prior
+                weighted_sum, low, high = weighted_sum + prior * value, min(low, value), max(high, value)
+        # What the children did not contribute to the node's mean is the network's own value for it.
+        own_value = node.visits * node.sign * node.mean - value_sum
+        mixed = (own_value + (node.visits - 1) * weighted_sum / prior_sum) / node.visits if most_visits else own_value
+        if not least_visits:
+            low, high = min(low, mixed), max(high, mixed)
+        spread = max(high - low, 1e-8) if self.rescale else 2.0
+        return mixed, high, (_VISIT_OFFSET + most_visits) * self.value_scale / spread
 
 
 @inline
-def _softmax(logits: Array, count: int) -> None:
-    largest, total = -math.inf, 0.0
-    for offset in range(count):
-        largest = max(largest, logits[offset])
-    for offset in range(count):
-        logits[offset] = math.exp(logits[offset] - largest)
-        total += logits[offset]
-    for offset in range(count):
-        logits[offset] /= total
-
-
-@inline
-def _best_candidate(children: Children, logits: Array, visits: int) -> int:
-    """The child with the largest Gumbel variable plus logit, among those that have exactly `visits`."""
+def _best_candidate(node: Node, children: Children, visits: int, scale: float) -> int:
+    """The child with the largest Gumbel variable plus logit plus σ(Q), among those that have exactly `visits`."""
     best, best_score = 0, -math.inf
     for index in range(len(children)):
         child = children[index]
-        if child.visits == visits and child.gumbel + logits[index] > best_score:
-            best, best_score = index, child.gumbel + logits[index]
+        score = child.drawn + scale * node.sign * child.mean if child.visits == visits else -math.inf
+        best, best_score = index if score > best_score else best, max(score, best_score)
     return best
 
 
 @inline
-def _most_undervisited(node: Node, children: Children, logits: Array) -> int:
+def _most_undervisited(node: Node, children: Children, policy: Array) -> int:
     """The child whose share of the visits falls furthest short of the improved policy."""
-    _softmax(logits, len(children))
-    best, best_gap = 0, -math.inf
+    best, best_gap, share = 0, -math.inf, 1 / node.visits
     for index in range(len(children)):
-        gap = logits[index] - children[index].visits / node.visits
-        if gap > best_gap:
-            best, best_gap = index, gap
+        gap = policy[index] - children[index].visits * share
+        best, best_gap = index if gap > best_gap else best, max(gap, best_gap)
     return best
