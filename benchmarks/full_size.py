@@ -6,6 +6,7 @@ Run: python benchmarks/full_size.py [PART ...] --out runs/full-size
 
 import argparse
 import re
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ class Runs:
     def duel(self, game: str, agent: str, model: Path, seconds: float, opponent, games: int = 200, **options) -> None:
         """`agent` is a spec, which may have keys."""
         spec = f"{agent}{',' if ':' in agent else ':'}model={model},seconds={seconds}"
-        out = self._folder_for(model.name[:150], agent, seconds, str(opponent)[-40:])
+        out = self._folder_for(model.name, agent, seconds, opponent)
         result = ts.duel(spec, opponent, game=game, games=games, out=out, workers=self._workers, **options)
         costs = (
             f"{each.evaluations / each.moves:,.0f} leaves in {1000 * each.cpu_seconds / each.moves:.1f} ms"
@@ -55,7 +56,8 @@ class Runs:
         )
 
     def _folder_for(self, *parts: object) -> Path:
-        return self._folder / re.sub(r"[^\w.]+", "-", " ".join(map(str, parts)))
+        words = re.sub(r"[^\w.]+", "-", " ".join(map(str, parts)))
+        return self._folder / f"{words[:60]}-{zlib.crc32(words.encode()):08x}"
 
 
 def hex9(runs: Runs) -> None:

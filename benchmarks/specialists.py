@@ -18,7 +18,10 @@ from full_size import BREAKTHROUGH, HEX, LEARNERS, SOLVED_HEX, WIDE_ALPHAZERO, W
 import tangled_search as ts
 
 BARE = "alphazero:network=local,network.inputs=board"
-BARE_HEX = f"{BARE},network.width=32,network.depth=5,train.learning_rate=0.02"
+BARE_HEX = (
+    f"{BARE},network.width=32,network.depth=5,train.budget=80,train.resign=0.85,train.reuse=4,train.parallel_games=8,"
+    "train.window=0.15,train.lookahead=12,train.learning_rate=0.02"
+)
 LINKED_HEX = "alphazero:network=local,network.width=32,network.depth=4,train.learning_rate=0.02"
 EXIT_HEX = "exit:network=local,network.depth=5,train.budget=100"
 LONG_OTHELLO = (

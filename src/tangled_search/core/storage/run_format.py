@@ -16,7 +16,9 @@ Json = dict[str, Any]
 
 # The keys that a stored identity may lack, with the value that it then stands for.
 _IMPLIED_IN_AGENT = {"reuse_tree": False, "leaves_at_once": None}
-_IMPLIED_IN_TRAINING = {"blocks": 1, "lag": 0, "cpu_seconds": None}
+_IMPLIED_IN_TRAINING = {"blocks": 1, "lag": 0, "cpu_seconds": None, "window": 1.0}
+_IMPLIED_IN_ALPHAZERO_TRAINING = {"lookahead": 0.0, "resign": 1.0}
+_IMPLIED_IN_DESCENT = {"exploration": 0.0}
 
 # By the hash of a user's code: what versions up to 0.2.0 stored in its place, or None if they stored nothing.
 _released: dict[str, str | None] = {}
@@ -104,7 +106,9 @@ def _files_digest(definitions: tuple[Any, ...]) -> str | None:
 
 def _upgrade_identity(table: Json) -> Json:
     if _has_training(table):
-        table["train"] = _IMPLIED_IN_TRAINING | table["train"]
+        table["train"] = _implied_in(table["train"]) | table["train"]
+    if _is_descent(table):
+        table = _IMPLIED_IN_DESCENT | table
     if _is_agent(table) and ("search" in table or table["name"] == "mcts"):  # These agents have a tree.
         table["reuse_tree"] = bool(table.get("reuse_tree"))
     if _has_options(table) and isinstance(text := table["options"], str) and text.startswith("{"):
@@ -115,8 +119,18 @@ def _upgrade_identity(table: Json) -> Json:
 
 def _without_implied_keys(table: Json) -> Json:
     if _has_training(table):
-        table["train"] = _without(table["train"], _IMPLIED_IN_TRAINING)
+        table["train"] = _without(table["train"], _implied_in(table["train"]))
+    if _is_descent(table):
+        table = _without(table, _IMPLIED_IN_DESCENT)
     return _without(table, _IMPLIED_IN_AGENT) if _is_agent(table) else table
+
+
+def _implied_in(training: Json) -> Json:
+    return _IMPLIED_IN_TRAINING | (_IMPLIED_IN_ALPHAZERO_TRAINING if "sampled_plies" in training else {})
+
+
+def _is_descent(table: Json) -> bool:
+    return _is_agent(table) and table["name"] == "descent"
 
 
 def _without(table: Json, implied: Json) -> Json:
