@@ -20,7 +20,7 @@ import tangled_search as ts
 BARE = "alphazero:network=local,network.inputs=board"
 BARE_HEX = (
     f"{BARE},network.width=32,network.depth=5,train.budget=80,train.resign=0.85,train.reuse=4,train.parallel_games=8,"
-    "train.window=0.15,train.lookahead=12,train.learning_rate=0.02"
+    "train.replay=100000,train.window=0.15,train.lookahead=12,train.learning_rate=0.02"
 )
 LINKED_HEX = "alphazero:network=local,network.width=32,network.depth=4,train.learning_rate=0.02"
 EXIT_HEX = "exit:network=local,network.depth=5,train.budget=100"
@@ -28,6 +28,12 @@ LONG_OTHELLO = (
     "descent:network=sparse,network.width=384,train.budget=200,train.replay=600000,train.learning_rate=0.0015,"
     "train.batch_size=1024,train.random_openings=0.25,train.reuse=1.5,train.parallel_games=32"
 )
+COMPARED = {
+    "hex": LEARNERS,
+    "havannah": LEARNERS,
+    **dict.fromkeys(("clobber", "amazons"), ("alphazero", "descent")),
+    **dict.fromkeys(("breakthrough", "othello", "surakarta"), ("alphazero",)),
+}
 KEPT = "reuse_tree=true"
 
 
@@ -69,6 +75,14 @@ def bare(runs: Runs, engines: argparse.Namespace) -> None:
         runs.duel(game, "alphazero", runs.trained(local, game, 10), 0.005, rival, games=100)
 
 
+def networks(runs: Runs, engines: argparse.Namespace) -> None:
+    """Each network with its defaults, after a training of about the length that a duel gives."""
+    for game, learners in COMPARED.items():
+        for learner in learners:
+            local, sparse = (runs.trained(f"{learner}:network={name}", game, 0.2) for name in ("local", "sparse"))
+            runs.duel(game, learner, local, 0.001, f"{learner}:model={sparse},seconds=0.001", games=100)
+
+
 def hex13(runs: Runs, engines: argparse.Namespace) -> None:
     for learner in LEARNERS:
         model = runs.trained(f"{learner}:network=local", "hex:size=13", 3)
@@ -82,7 +96,7 @@ def hex7(runs: Runs, engines: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (mohex, mohex_exit, mohex_11, zebra, bare, hex13, hex7)}
+    parts = {part.__name__: part for part in (mohex, mohex_exit, mohex_11, zebra, bare, networks, hex13, hex7)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(parts)}. Default: all")
     parser.add_argument("--mohex", type=shlex.split)
