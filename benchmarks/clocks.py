@@ -14,7 +14,7 @@ from rich.table import Table
 import tangled_search as ts
 from tangled_search.agents.registry import given_training
 
-UNTRAINED = "train.games=0,device=cpu"
+UNTRAINED = "train.games=0,network=sparse"
 AGENTS = [
     "mcts:",
     "mcts:rave=true",

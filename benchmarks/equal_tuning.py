@@ -35,7 +35,7 @@ GAIN_SECONDS, GAIN_MATCH = 10, {"seeds": 3, "seed": 100, "positions": 0}
 
 
 def spec(method, keys, label=None, **more):
-    return format_spec({"name": method, **keys, **more, "label": label or method})
+    return format_spec({"name": method, "network": "sparse", **keys, **more, "label": label or method})
 
 
 def moves(result):

@@ -25,7 +25,7 @@ WORK = [
     (ts.audit, ["mcts:budget=20000"], {"game": "cube", "positions": 2000}),
     (ts.train, ["descent"], C60 | {"games": 20}),
     (ts.train, ["exit"], C60 | {"games": 200}),
-    (ts.train, ["alphazero"], {"game": "hex:size=7", "games": 2000, "measures": 0}),
+    (ts.train, ["alphazero:network=sparse"], {"game": "hex:size=7", "games": 2000, "measures": 0}),
 ]
 
 

@@ -1,4 +1,4 @@
-"""The learners on full-size boards, against plain search and against engines, with one thread a side.
+"""The sparse network on full-size boards, against plain search and against engines, with one thread a side.
 
 Trainings and matches are kept in --out, so a run can be stopped and resumed. All parts take under four CPU hours.
 Run: python benchmarks/full_size.py [PART ...] --out runs/full-size
@@ -19,6 +19,7 @@ from tangled_search.games.referee import Referee
 from tangled_search.games.registry import make_game
 
 LEARNERS = ("alphazero", "exit", "descent")
+SPARSE = {learner: f"{learner}:network=sparse" for learner in LEARNERS}
 DEFAULT_GAMES = ("hex", "othello", "breakthrough", "clobber", "amazons", "surakarta", "havannah")
 HEX, BREAKTHROUGH, CLOBBER = "hex:size=9", "breakthrough:size=8", "clobber:size=10"
 GRHINO = "gtp:command=/usr/games/gtp-rhino -l 3 -b 0,label=GRhino level 3"
@@ -61,7 +62,7 @@ class Runs:
 
 
 def hex9(runs: Runs) -> None:
-    models = {learner: runs.trained(learner, HEX, 3) for learner in LEARNERS}
+    models = {learner: runs.trained(SPARSE[learner], HEX, 3) for learner in LEARNERS}
     for agent, model in (models | {"alphabeta": models["descent"]}).items():
         runs.duel(HEX, agent, model, 0.01, "mcts:seconds=0.01")
     for learner in ("alphazero", "descent"):
@@ -74,7 +75,7 @@ def leaves(runs: Runs) -> None:
     """Leaves per second. The agents take turns to search the same positions, from the first half of random games."""
     judge, seeds = Referee(make_game(HEX)), np.arange(300, dtype=np.uint64)
     states = random_cuts(judge.game, np.linspace(0, 0.5, len(seeds)), seeds)
-    specs = ["mcts:", *(f"{learner}:model={runs.trained(learner, HEX, 3)}," for learner in LEARNERS)]
+    specs = ["mcts:", *(f"{learner}:model={runs.trained(SPARSE[learner], HEX, 3)}," for learner in LEARNERS)]
     agents = [make_agent(f"{spec}seconds=0.01", judge) for spec in specs]
     counts, seconds = np.zeros((2, len(agents)))
     for agent in agents:
@@ -108,14 +109,14 @@ def clobber(runs: Runs) -> None:
 
 def defaults(runs: Runs) -> None:
     for game in DEFAULT_GAMES:
-        models = {learner: runs.trained(learner, game) for learner in LEARNERS}
+        models = {learner: runs.trained(SPARSE[learner], game) for learner in LEARNERS}
         for learner, model in models.items():
             runs.duel(game, learner, model, 0.005, "mcts:seconds=0.005")
         runs.duel(game, "alphazero", models["alphazero"], 0.005, f"descent:model={models['descent']},seconds=0.005")
 
 
 def hex7(runs: Runs) -> None:
-    specs = [f"{learner}:model={runs.trained(learner, 'hex')},seconds=0.01" for learner in LEARNERS]
+    specs = [f"{learner}:model={runs.trained(SPARSE[learner], 'hex')},seconds=0.01" for learner in LEARNERS]
     for spec in (*specs, "mcts:seconds=0.01"):
         result = ts.audit(spec, game="hex", file=SOLVED_HEX, workers=1)
         print(f"hex: {spec.partition(':')[0]} errs on {result.error_rate:.1%} of the solved positions", flush=True)

@@ -20,9 +20,9 @@ from tangled_search.games.registry import make_game
 EXAMPLE = "python:class=agents.implicit_minimax.ImplicitMinimax"
 # Keys for both searches, and the positions in a turn.
 CASES = {
-    "budget=200": 200,
-    "budget=3000": 12,
-    "seconds=0.005": 12,
+    "budget=200,network=sparse": 200,
+    "budget=3000,network=sparse": 12,
+    "seconds=0.005,network=sparse": 12,
     "seconds=0.02,network=mlp,train.games=2000": 4,
 }
 
@@ -51,7 +51,8 @@ def main():
     options = parser.parse_args()
     judge = make_referee(make_game(options.game))
     sample = positions(judge.game, 2000, 0)
-    ours, theirs = (prepared(spec, judge).decide(*sample) for spec in ("alphazero", f"{EXAMPLE},alpha=0"))
+    specs = "alphazero:network=sparse", f"{EXAMPLE},alpha=0,network=sparse"
+    ours, theirs = (prepared(spec, judge).decide(*sample) for spec in specs)
     same = (ours.moves == theirs.moves) & (ours.visits == theirs.visits).all(axis=1)
     print(f"With alpha=0, the move and all the visits are alphazero's in {same.sum():,} of {len(same):,} positions.")
     print("| Keys | `alphazero`, leaves a second | Ratio at `alpha=0` | At 0.3 |\n" + "|---" * 4 + "|")

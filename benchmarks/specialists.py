@@ -31,6 +31,7 @@ LONG_OTHELLO = (
 COMPARED = {
     "hex": LEARNERS,
     "havannah": LEARNERS,
+    **dict.fromkeys((HEX, "hex:size=13"), ("descent",)),
     **dict.fromkeys(("clobber", "amazons"), ("alphazero", "descent")),
     **dict.fromkeys(("breakthrough", "othello", "surakarta"), ("alphazero",)),
 }
@@ -85,12 +86,12 @@ def networks(runs: Runs, engines: argparse.Namespace) -> None:
 
 def hex13(runs: Runs, engines: argparse.Namespace) -> None:
     for learner in LEARNERS:
-        model = runs.trained(f"{learner}:network=local", "hex:size=13", 3)
+        model = runs.trained(learner, "hex:size=13", 3)
         runs.duel("hex:size=13", learner, model, 0.01, "mcts:rave=true,seconds=0.01", games=60)
 
 
 def hex7(runs: Runs, engines: argparse.Namespace) -> None:
-    model = runs.trained("alphazero:network=local", "hex", 2)
+    model = runs.trained("alphazero", "hex", 2)
     result = ts.audit(f"alphazero:model={model},seconds=0.01", game="hex", file=SOLVED_HEX, workers=1)
     print(f"hex: alphazero errs on {result.error_rate:.1%} of the solved positions", flush=True)
 

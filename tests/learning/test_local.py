@@ -20,6 +20,7 @@ from tangled_search.agents.registry import make_agent
 from tangled_search.core.compiled.kernels import kernel
 from tangled_search.games.conformance import GuardedRules
 from tangled_search.games.grid.grid_game import GridGame
+from tangled_search.matches.cluster import recipes
 from tangled_search.nets.local import network as local
 from tangled_search.nets.local.optimiser import Optimiser
 from tangled_search.nets.objective import Examples, Heads
@@ -86,7 +87,9 @@ class Plain(torch.nn.Module):
         pooled = torch.cat([4 * cells.mean(dim=2), cells.amax(dim=2)], dim=1)
         hidden = (pooled @ weights["pooled"].view(-1, 32) + weights["stages"].view(-1, 32)[self.stages]).relu()
         outputs = hidden @ weights["outputs"].view(-1, 32).T
-        logits = torch.cat([(weights["moves"].view(-1, 2 * width) @ board.flatten(2) / 32).flatten(1), outputs[:, 1:]], 1)
+        logits = torch.cat(
+            [(weights["moves"].view(-1, 2 * width) @ board.flatten(2) / 32).flatten(1), outputs[:, 1:]], 1
+        )
         values = self.signs * outputs[:, 0]
         values = values.tanh() if self.architecture.heads.bounded_value else values
         return (logits.gather(1, self.moves) if logits.numel() else logits).float(), values.float()
@@ -124,9 +127,7 @@ def _value_children(rules, network, parents, rows, moves, children, values):
         values[index] = network.child_value(rules, children[index], moves[index])
 
 
-@pytest.mark.parametrize(
-    ("name", "inputs"), [("hex:size=13,swap=true", "links"), ("hex:size=13", "board")]
-)
+@pytest.mark.parametrize(("name", "inputs"), [("hex:size=13,swap=true", "links"), ("hex:size=13", "board")])
 def test_an_updated_child_has_exactly_the_value_of_a_fresh_position(name, inputs):
     game = referee(name).game
     rows, moves, children = game.children(parents := random_positions(game, 8))
@@ -241,7 +242,9 @@ print(ts.load_model(sys.argv[1]).evaluate(json.load(open(sys.argv[1] + "/outputs
 """
     plain = os.environ | {"NUMBA_CPU_NAME": "generic"}
     done = subprocess.run([sys.executable, "-c", program, SAMPLE], env=plain, capture_output=True, check=True)
-    np.testing.assert_allclose(json.loads(done.stdout), json.loads((SAMPLE / "outputs.json").read_text())["values"], atol=1e-5)
+    np.testing.assert_allclose(
+        json.loads(done.stdout), json.loads((SAMPLE / "outputs.json").read_text())["values"], atol=1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -257,3 +260,26 @@ print(ts.load_model(sys.argv[1]).evaluate(json.load(open(sys.argv[1] + "/outputs
 def test_keys_and_games_that_do_not_suit_it_are_refused(name, keys, message):
     with pytest.raises(InputError, match=message):
         make_agent(f"descent:network=local,{keys}", referee(name))
+
+
+@pytest.mark.parametrize(
+    ("name", "spec", "network"),
+    [
+        ("hex", "alphazero", "local"),
+        ("havannah", "exit:network.inputs=board", "local"),
+        ("hex", "descent", "sparse"),
+        (HEX, "alphazero", "sparse"),
+        ("othello", "alphazero", "sparse"),
+        ("hex", "alphazero:network.width=256", "sparse"),
+        ("hex", "alphazero:network.depth=2", "mlp"),
+    ],
+)
+def test_it_is_the_default_where_it_wins_and_only_at_its_own_size(name, spec, network):
+    agent = make_agent(spec, referee(name))
+    assert agent.settings.train.network.name == network
+    assert make_agent(recipes._own_keys(agent), referee(name)).training_identity == agent.training_identity
+
+
+def test_a_whole_dataset_has_no_window():
+    agents = [make_agent(f"exit:dataset={name}", referee("hex")) for name in ("buffer", "exponential", "batch")]
+    assert [agent.settings.train.window for agent in agents] == [0.3, 1, 1]

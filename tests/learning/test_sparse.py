@@ -20,11 +20,12 @@ from tangled_search.core.compiled.kernels import kernel
 from tangled_search.games.conformance import GuardedRules
 from tangled_search.games.grid.grid_game import EMPTY
 from tangled_search.matches.cluster import recipes
+from tangled_search.nets.bit_inputs import STAGES
 from tangled_search.nets.objective import Heads
 from tangled_search.nets.on_torch.fitter import TorchFitter
 from tangled_search.nets.settings import NetworkSettings
 from tangled_search.nets.sparse.evaluator import Sums
-from tangled_search.nets.sparse.layout import FIRST_MOVE, STAGES
+from tangled_search.nets.sparse.layout import FIRST_MOVE
 
 HEX = "hex:size=5"
 SAMPLES = Path(__file__).parents[1] / "samples"

@@ -42,6 +42,17 @@ def ranked_first(safe, sign, *edges):
     return minimax_tree.best_edge(node, table), node
 
 
+def test_exploration_adds_ucts_bonus_and_never_selects_a_solved_move():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        table = np.zeros(5, list(minimax_tree.EDGE_FIELDS)).view(np.recarray)
+        table.value, table.visits, table.solved = rng.uniform(-1, 1, 5), rng.integers(30, size=5), rng.random(5) < 0.3
+        table.solved[0], sign = False, rng.choice([-1, 1])
+        bounds = sign * table.value + 0.7 * np.sqrt(np.log(1 + table.visits.sum()) / (1 + table.visits))
+        chosen = Minimax(exploration=0.7).select(SimpleNamespace(sign=sign, best_open=0), table, None)
+        assert chosen == np.where(table.solved, -np.inf, bounds).argmax()
+
+
 def test_one_iteration_of_descent_ends_at_a_finished_game_but_minimax_expands_one_position():
     game, evaluator = referee("diamond").game, oracle("diamond").evaluator()
     states, _ = grown(search("diamond", evaluator, descend=True), game.starts(1), 1).table()

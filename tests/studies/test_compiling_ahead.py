@@ -75,7 +75,7 @@ def test_the_child_compiles_the_searches_and_the_learning_and_nothing_that_the_c
         model.unlink()
     used = kernels_in(subprocess.run([sys.executable, "-m", "tangled_search", *words], check=True, **options).stdout)
     assert rehearsed <= used
-    assert {"network_leaves.advance", "kernels.advance", "fitter.adam"} <= {
+    assert {"network_leaves.advance", "kernels.advance", "adam.adam"} <= {
         Path(path).name.split("-")[0] for path in rehearsed
     }
 

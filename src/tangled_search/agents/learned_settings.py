@@ -31,7 +31,7 @@ class LearnedSettings(TreeSettings):
     """A model file or a training run's folder. Default: train one on first use, and cache it."""
     search: str = "standard"
     device: DeviceName = "auto"
-    """Where Torch runs: auto is a CUDA GPU if there is one. The sparse and patterns networks use no Torch."""
+    """Where Torch runs: auto is a CUDA GPU if there is one. The sparse, local and patterns networks use no Torch."""
     train: TrainSettings = TrainSettings()
 
     @model_validator(mode="after")
@@ -58,7 +58,7 @@ class BatchingSettings(LearnedSettings):
     """Settings for a search that would otherwise ask its network about one leaf of a tree at a time."""
 
     leaves_at_once: int | None = Field(None, ge=1, le=128)
-    """The most leaves of one tree in a call of any network but sparse and patterns.
+    """The most leaves of one tree in a call of any network but sparse, local and patterns.
     Default: 1 with a budget, and 8 when timed."""
 
     @property

@@ -10,12 +10,13 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache, partial
 from itertools import groupby, islice, pairwise
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from tangled_search.core.errors import require_range
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
+Submit: TypeAlias = Callable[[Callable[[], Any]], Future[Any]]
 
 MAX_WORKERS = 1024
 _MAX_DEFAULT_WORKERS = 8  # Each worker holds its own search trees, and the Python between kernels shares one GIL.
@@ -26,7 +27,7 @@ _SHARE_SECONDS = 1.0  # The real time over which a `FineClock` learns its thread
 
 class _ThreadState(threading.local):
     cancellations: tuple[threading.Event, ...] = ()  # One for each pool that this thread works for.
-    helpers: tuple[Callable[[Callable[[], Any]], Future[Any]], ...] = ()  # Each starts work on a thread of `helped_by`.
+    helpers: Callable[[], list[Submit]] = list  # One for each thread that `share_out` may use now, besides this one.
     uncharged_cpu = 0.0
     uncharged_elapsed = 0.0
     fine_reading: Callable[[], float] | None = None  # Set while a `FineClock` runs.
@@ -67,7 +68,7 @@ def run_blocks(
 
 
 @contextmanager
-def thread_pool(count: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
+def thread_pool(count: int) -> Iterator[Submit]:
     """Yield the function that starts a piece of work. Leaving cancels whatever is unfinished, and waits for it."""
     cancelled = threading.Event()
     cancellations = (*_thread.cancellations, cancelled)
@@ -85,11 +86,11 @@ def thread_pool(count: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any
 
 
 @contextmanager
-def helped_by(threads: int) -> Iterator[None]:
-    """In this context, `share_out` runs on `threads` threads, of which the caller's is one."""
+def helped_by(threads: int, when: Callable[[], bool]) -> Iterator[None]:
+    """In this context, and while `when()` is true, `share_out` runs on `threads` threads. The caller's is one."""
     outer = _thread.helpers
     with thread_pool(max(threads - 1, 1)) as submit:
-        _thread.helpers = (submit,) * (threads - 1)
+        _thread.helpers = lambda: [submit] * (threads - 1) if when() else []
         try:
             yield
         finally:
@@ -97,7 +98,7 @@ def helped_by(threads: int) -> Iterator[None]:
 
 
 def share_out(work: Callable[[Block], Result], parts: Sequence[Block]) -> list[Result]:
-    """`work` on each of some short parts. Each thread takes the next that is left, and the caller is charged for all."""
+    """`work` on some short parts. Each thread takes the next that is left, and the caller is charged for all."""
     waiting, results = iter(enumerate(parts)), dict[int, Result]()
 
     def take_parts() -> float:
@@ -106,7 +107,7 @@ def share_out(work: Callable[[Block], Result], parts: Sequence[Block]) -> list[R
             results[number] = work(part)
         return cpu_seconds() - start
 
-    helpers = [submit(take_parts) for submit in _thread.helpers[: len(parts) - 1]]
+    helpers = [submit(take_parts) for submit in _thread.helpers()[: len(parts) - 1]]
     take_parts()
     charge(sum(helper.result() for helper in helpers if not helper.cancel()))
     return [results[number] for number in range(len(parts))]

@@ -169,6 +169,7 @@ class Game(ABC):
 
     grid: Grid | None = None
     default_network = "mlp"
+    better_networks: Mapping[str, str] = MappingProxyType({})  # By learning method, where another wins at equal time.
     max_positions: int | None = None  # An upper bound on the number of states, by which a solver sizes its work.
     leaf_seconds = 0.0  # The time that slow rules add to each leaf. Default trainings are shortened to allow for it.
     # For each learning method, the real cost of self-play divided by the cost that random games suggest.

@@ -20,7 +20,7 @@ from tangled_search.core.errors import TangledSearchError
 from tangled_search.core.seeds import generator
 from tangled_search.core.storage.ledger import Ledger
 from tangled_search.core.version import VERSION
-from tangled_search.core.workers import cpu_seconds, elapsed_seconds, helped_by, stop_if_cancelled, thread_pool, worker_count
+from tangled_search.core.workers import cpu_seconds, elapsed_seconds, helped_by, stop_if_cancelled, thread_pool
 from tangled_search.learning.blocks import BlockPlayer, SelfPlayBlock, SelfPlayed
 from tangled_search.learning.cpu_pace import CpuPace, wall_clock_round
 from tangled_search.learning.learner import Learner
@@ -61,16 +61,18 @@ class Training:
         threads: int,
         play: Callable[[SelfPlayBlock], SelfPlayed] | None = None,
         when: Callable[[], bool] = lambda: True,
+        learning_threads: int | None = None,
     ) -> Iterator[None]:
         """In this context, `play` plays the blocks on `threads` threads, while the caller's thread learns.
 
-        While `when()` is false, as it is while other trainings use the cores, the caller plays the blocks itself. Which
-        boards a cap on costly calls pays for depends on their order, so a costly training keeps to one thread.
+        `learning_threads` share the gradient of a batch, by default as many. While `when()` is false, as it is while
+        other trainings use the cores, the caller does all the work itself. Which boards a cap on costly calls pays for
+        depends on their order, so a costly training keeps to one thread.
         """
         if self.rewards.costly or (threads == 1 and play is None):
             yield
             return
-        with thread_pool(threads) as submit, helped_by(min(threads, worker_count(None))):
+        with thread_pool(threads) as submit, helped_by(learning_threads or threads, when):
             self._start, self._when = lambda block: submit(partial(play or self.player.play, block)), when
             try:
                 yield

@@ -102,7 +102,8 @@ class Executor:
     def spread(self, agent: LearnedAgent[Any], training: Training) -> AbstractContextManager[None]:
         """A context in which the training's self-play is spread over the threads or the workers."""
         if self.is_remote(agent):
-            return training.spread_over(self.threads, partial(self.call, _self_play, [agent]))
+            play = partial(self.call, _self_play, [agent])
+            return training.spread_over(self.threads, play, learning_threads=self.local_threads)
         return training.spread_over(min(self.threads, self.local_threads))
 
     def _train_side_by_side(self, agents: list[LearnedAgent[Any]], models: RunModels | None) -> None:

@@ -32,15 +32,15 @@ NETWORKS = Registry[Architecture](
 
 class _Keys(Settings):
     name: str = Field(AUTO, json_schema_extra={"enum": [AUTO, *NETWORKS]})
-    """auto means sparse for board games, graph for Tangled boards of over 16 edges, patterns for smaller ones with
-    fixed owners, and otherwise mlp."""
+    """auto means sparse or local for board games, graph for Tangled boards of over 16 edges, patterns for smaller ones
+    with fixed owners, and otherwise mlp. With a width or a depth, it never means local."""
     width: int = Field(128, ge=1, le=4096)
-    """Units in each hidden layer, or channels: 64 for patterns, 32 for tower and conv, and 16 for graph."""
+    """Units in each hidden layer, or channels: 64 for patterns, 32 for tower and conv, and 16 for graph and local."""
     depth: int = Field(3, ge=1, le=64)
     """Hidden layers: 1 for sparse and 4 for conv. For tower it counts blocks, and for graph rounds: 5. For patterns it
-    counts the edges in a pattern: 4, or 5 for descent."""
+    counts the edges in a pattern: 4, or 5 for descent. For local it counts the inner layers: 3, or 2 for descent."""
     inputs: str | None = None
-    """What sparse reads: board, which is the bare position, or the game's default, which adds facts from its rules."""
+    """What sparse and local read: board, the bare position, or the game's default, which adds facts from its rules."""
 
 
 if TYPE_CHECKING:
@@ -78,11 +78,14 @@ class NetworkSettings(_OwnKeys):
         """These settings with `auto` resolved, and with the network's defaults for the keys that were not given.
 
         `auto` is the game's default network, unless that cannot take the loss, the device or the depth. Giving `inputs`
-        keeps the default, since no other network has them.
+        keeps the default, since no network on Torch has them. A better network for the method is chosen only at its
+        own size, since a width that suits one network may be far too large for another.
         """
         named = self
         if self.name == AUTO:
-            keys = self.given() | {"name": game.default_network}
+            is_free = not (own_loss or on_gpu or self.given().keys() & {"width", "depth"})
+            better = game.better_networks.get(method) if is_free else None
+            keys = self.given() | {"name": better or game.default_network}
             named = Spec(AUTO, keys, f"the default_network of {game.label}").settings(NetworkSettings)
             kind = named.kind()
             if own_loss and not kind.takes_own_loss:
@@ -107,7 +110,7 @@ class NetworkSettings(_OwnKeys):
 
     def on(self, game: Game, heads: Heads) -> Architecture:
         if (self.inputs is None) == ("inputs" in self.kind().default_keys(game, "")):
-            raise InputError(f"Only sparse and local have network.inputs, and they must have them. This one is {self.name}.")
+            raise InputError(f"Only sparse and local have network.inputs, and they need them. This is {self.name}.")
         architecture = self.kind()(game, self.width, self.depth, heads, **self.model_dump(include={"inputs"}))
         if architecture.parameters > MAX_PARAMETERS:
             raise InputError(

@@ -15,7 +15,10 @@ _MAX_SLOTS = 1 << 17
 
 
 def with_cache(game: Game, evaluator: Evaluator) -> Evaluator:
-    """An evaluator with a policy that remembers answers from search to search, for one thread and one set of weights."""
+    """Remember values and logits from search to search, for one thread and one set of weights.
+
+    A compiled evaluator that is worth caching does that itself, for as long as its scratch space lasts.
+    """
     if not isinstance(evaluator, CompiledEvaluator):
         return CachedEvaluator(game, evaluator)
     lasting = evaluator.in_kernel()

@@ -22,7 +22,7 @@ LANES = 1 << LANE_BITS
 _INDEX = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INDICES = ir.VectorType(_INDEX, LANES)
-_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefer_literal=True)
+typed_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefer_literal=True)
 _VECTORS: dict[str, Any] = {}
 
 
@@ -66,7 +66,7 @@ def vector_access(kind: Any, vector: Any) -> tuple[Callable[..., Any], Callable[
 
         return types.void(array, types.int64, kind), generate
 
-    return _intrinsic(load), _intrinsic(store)
+    return typed_intrinsic(load), typed_intrinsic(store)
 
 
 def operation(signature: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -76,7 +76,7 @@ def operation(signature: Any) -> Callable[[Callable[..., Any]], Callable[..., An
         def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
             return build(builder, *values)
 
-        return _intrinsic(wraps(build)(lambda *_: (signature, generate)))
+        return typed_intrinsic(wraps(build)(lambda *_: (signature, generate)))
 
     return decorate
 
@@ -137,7 +137,7 @@ def lane_sum(builder: Any, vector: Any) -> Any:
     return builder.extract_element(vector, _INDEX(0))
 
 
-@_intrinsic
+@typed_intrinsic
 def prefetch(typing_context: Any, array: Any, place: Any) -> Any:
     """Start to bring the lanes at `place` into the processor's cache."""
 
@@ -149,7 +149,7 @@ def prefetch(typing_context: Any, array: Any, place: Any) -> Any:
     return types.void(array, types.int64), generate
 
 
-@_intrinsic
+@typed_intrinsic
 def exchange(typing_context: Any, vector: Any, mask: Any) -> Any:
     """Lane i takes the value of lane i ^ `mask`, which is a constant."""
     if not isinstance(mask, types.IntegerLiteral):
@@ -162,7 +162,7 @@ def exchange(typing_context: Any, vector: Any, mask: Any) -> Any:
     return _lanes(_lanes, mask), generate
 
 
-@_intrinsic
+@typed_intrinsic
 def look_up(typing_context: Any, table: Any, indices: Any, place: Any) -> Any:
     """Lane i takes the lane of `table` that the int32 `indices[place + i]` names. LLVM makes this one permutation."""
 

@@ -9,9 +9,17 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from tangled_search.core.compiled.lanes import LANES, LANES_TYPE, call_llvm, operation, splat, vector_access, vector_type
+from tangled_search.core.compiled.lanes import (
+    LANES,
+    LANES_TYPE,
+    call_llvm,
+    operation,
+    splat,
+    typed_intrinsic,
+    vector_access,
+    vector_type,
+)
 
 TILE = 8  # Sums that are made side by side. With fewer, each product would wait for the one before it.
 QUAD = 4  # The bytes that are multiplied into one lane at a time.
@@ -75,8 +83,10 @@ def where_equal(builder: Any, first: Any, second: Any, vector: Any) -> Any:
     return builder.select(builder.icmp_signed("==", first, second), vector, _FLOATS(None))
 
 
-@intrinsic
-def multiply_tile(typing_context: Any, source: Any, places: Any, steps: Any, weights: Any, pitch: Any, sums: Any) -> Any:
+@typed_intrinsic
+def multiply_tile(
+    typing_context: Any, source: Any, places: Any, steps: Any, weights: Any, pitch: Any, sums: Any
+) -> Any:
     """Vector i of `sums`, for i below `TILE`, becomes the sum over k of `source[places[i] + steps[k]]` times the
     vector of `weights` at the place k · `pitch`.
 

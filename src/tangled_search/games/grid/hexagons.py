@@ -22,6 +22,7 @@ from tangled_search.games.grid.grid_state import FIRST, SECOND, GridRules, cell_
 from tangled_search.games.grid.planes import load_plane, store_plane
 
 _SET_UP = "setup"  # The note that marks a board whose stones were not placed in turn.
+_FEWEST_CELLS_FOR_LOCAL = 49  # The smallest board on which that network was seen to win.
 
 
 class ConnectionRules(GridRules):
@@ -128,6 +129,8 @@ class ConnectionGame(GridGame):
         self.opening_plies = 1 if swap else 2  # Whether to swap is for the agents to choose.
         self.max_branching, self.max_length = cells, cells + swap
         self.max_positions = (1 + swap) * sum(comb(cells, held) * comb(held, held // 2) for held in range(cells + 1))
+        if cells >= _FEWEST_CELLS_FOR_LOCAL:
+            self.better_networks = {"alphazero": "local", "exit": "local"}
         super().__init__(label, width, width, extra_planes=extra_planes, extra_move=swap)
 
     @abstractmethod

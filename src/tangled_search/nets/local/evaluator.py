@@ -14,9 +14,9 @@ from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.compiled.lanes import LANES, aligned_zeros
 from tangled_search.core.compiled.tiles import QUAD, load_int_lanes, store_int_lanes
 from tangled_search.games.rules import Rules, update_inputs
+from tangled_search.nets.bit_inputs import read_inputs, stage_of
 from tangled_search.nets.local.forward import Rounded, Scratch, compute_changed, fill_hidden, logit_of, output_of
 from tangled_search.nets.local.layout import ONE, Layout, Weights
-from tangled_search.nets.sparse.layout import read_inputs, stage_of
 
 _MOVER, _READY, _IS_COMPUTED = range(3)
 _NEITHER = -1

@@ -55,7 +55,9 @@ class Rounded(NamedTuple):
     def of(layout: Layout, weights: Weights) -> "Rounded":
         layers = layout.layers
         shifts = aligned_zeros(len(layers) * layers[-1]["outputs"], np.int32).reshape(len(layers), -1)
-        rounded = Rounded(aligned_zeros(len(weights.filters), np.int8), aligned_zeros(len(weights.biases), np.int32), shifts)
+        rounded = Rounded(
+            aligned_zeros(len(weights.filters), np.int8), aligned_zeros(len(weights.biases), np.int32), shifts
+        )
         _round(layout, weights, rounded)
         return rounded
 
@@ -101,7 +103,8 @@ class Scratch(NamedTuple):
         return Scratch(
             np.zeros(layout.bit_cells.shape[1] // 64, np.uint64),
             layout.reached[-1].copy(),
-            *np.zeros((2, len(layout.reached) + TILE), np.int64),
+            np.zeros(len(layout.reached) + TILE, np.int64),
+            np.zeros(len(layout.reached) + TILE, np.int64),
             aligned_zeros(TILE * LANES, np.int32),
             aligned_zeros(last, np.int32),
             aligned_zeros(2 * last),
@@ -119,8 +122,15 @@ def compute_changed(layout: Layout, rounded: Rounded, scratch: Scratch, boards: 
         quads, outputs = layout.quads[number, : layer.rows // QUAD], layer.outputs
         source, places, bias_step = boards[layer.source :], layout.places[number + 1], 0 if number else outputs
         for lane in range(0, outputs, LANES):
-            filters, biases = rounded.filters[layer.filters + lane * layer.rows :], rounded.biases[layer.biases + lane :]
-            shifts, kept, target = load_int_lanes(rounded.shifts[number], lane), source[lane:], boards[layer.target + lane :]
+            filters, biases = (
+                rounded.filters[layer.filters + lane * layer.rows :],
+                rounded.biases[layer.biases + lane :],
+            )
+            shifts, kept, target = (
+                load_int_lanes(rounded.shifts[number], lane),
+                source[lane:],
+                boards[layer.target + lane :],
+            )
             for first in range(0, cells, TILE):
                 multiply_tile(source, scratch.places[np.uint64(first) :], quads, filters, QUAD * LANES, scratch.sums)
                 if 0 < number < count - 1:
@@ -166,11 +176,16 @@ def fill_hidden(layout: Layout, weights: Weights, scratch: Scratch, boards: Arra
         _keep_pooled(layout, scratch, lane + LANES, next_total, next_most)
     for lane in range(0, HIDDEN, LANES):
         of_means, of_maxima = load(weights.stages, stage * HIDDEN + lane), broadcast(np.float32(0))
-        for mean in range(last.outputs):
-            maximum = mean + last.outputs
-            of_means = add_product(of_means, broadcast(scratch.pooled[np.uint64(mean)]), load(weights.pooled, mean * HIDDEN + lane))
-            of_maxima = add_product(of_maxima, broadcast(scratch.pooled[np.uint64(maximum)]), load(weights.pooled, maximum * HIDDEN + lane))
-        store(scratch.hidden, lane, where_positive(add(of_means, of_maxima), add(of_means, of_maxima)))
+        for row in range(last.outputs):
+            of_means = _add_row(weights, scratch, of_means, row, lane)
+            of_maxima = _add_row(weights, scratch, of_maxima, last.outputs + row, lane)
+        total_input = add(of_means, of_maxima)
+        store(scratch.hidden, lane, where_positive(total_input, total_input))
+
+
+@inline
+def _add_row(weights: Weights, scratch: Scratch, total: object, row: int, lane: int) -> object:
+    return add_product(total, broadcast(scratch.pooled[np.uint64(row)]), load(weights.pooled, row * HIDDEN + lane))
 
 
 @inline

@@ -30,11 +30,20 @@ from tangled_search.core.compiled.tiles import (
     widened,
 )
 from tangled_search.games.rules import Rules
-from tangled_search.nets.local.forward import MEAN_GAIN, UNIT, Rounded, Scratch, compute_changed, fill_hidden, logit_of, output_of
+from tangled_search.nets.bit_inputs import read_inputs, stage_of
+from tangled_search.nets.local.forward import (
+    MEAN_GAIN,
+    UNIT,
+    Rounded,
+    Scratch,
+    compute_changed,
+    fill_hidden,
+    logit_of,
+    output_of,
+)
 from tangled_search.nets.local.layout import HIDDEN, ONE, Layout, Weights
 from tangled_search.nets.objective import Examples, MoveWeights
 from tangled_search.nets.slopes import Losses, Slopes, Step, policy_slopes, squash, value_slope
-from tangled_search.nets.sparse.layout import read_inputs, stage_of
 
 
 class Network(NamedTuple):
@@ -85,7 +94,9 @@ class Room(NamedTuple):
         boards, places = aligned_zeros(size, np.uint8), layout.places[:, np.pad(layout.cells, (0, TILE), "edge")]
         boards[:] = layout.empty
         widest = (layout.layers["target"] - layout.layers["source"]).max()
-        floats = map(aligned_zeros, (size, widest, len(layout.cells) * LANES, TILE * LANES, HIDDEN, len(scratch.pooled)))
+        floats = map(
+            aligned_zeros, (size, widest, len(layout.cells) * LANES, TILE * LANES, HIDDEN, len(scratch.pooled))
+        )
         return Room(scratch, Slopes.allocate(1 + len(moves)), moves, boards, np.ascontiguousarray(places), *floats)
 
 
@@ -119,7 +130,9 @@ def add_descents(
         for index in range(1, count):
             slopes.units[index] = move = room.moves[index - 1]
             slopes.targets[index] = examples.policies[row, move]
-            slopes.logits[index] = logit_of(layout, weights, scratch, room.boards, move_rows[move, 0], move_rows[move, 1])
+            slopes.logits[index] = logit_of(
+                layout, weights, scratch, room.boards, move_rows[move, 0], move_rows[move, 1]
+            )
         if count > 1:
             policy_loss += policy_slopes(move_weights, slopes, count, 1 - 2 * mover, target, value, step)
         slopes.descents[0] *= sign
@@ -209,7 +222,9 @@ def _descend_layer(layout: Layout, descents: Weights, room: Room, number: int) -
     for lane in range(0, layer.outputs, LANES):
         _unclip(layout, descents, room, layer, number, lane)
         for first in range(0, layer.rows, TILE):
-            multiply_tile(room.floats, layout.taps[number, first:], room.places[number, :cells], room.packed, LANES, room.sums)
+            multiply_tile(
+                room.floats, layout.taps[number, first:], room.places[number, :cells], room.packed, LANES, room.sums
+            )
             for row in range(min(TILE, layer.rows - first)):
                 place = layer.filters + (first + row) * layer.outputs + lane
                 store(descents.filters, place, add(load(descents.filters, place), load(room.sums, row * LANES)))
@@ -239,7 +254,9 @@ def _pass_back(network: Network, room: Room, number: int) -> None:
     for lane in range(0, layer.inputs, LANES):
         turned = network.turned[layer.filters + lane * steps :]
         for first in range(0, len(layout.cells), TILE):
-            multiply_tile(changes, room.places[number + 1, first:], layout.back_taps[number, :steps], turned, LANES, room.sums)
+            multiply_tile(
+                changes, room.places[number + 1, first:], layout.back_taps[number, :steps], turned, LANES, room.sums
+            )
             for row in range(TILE):
                 place, total = room.places[number, np.uint64(first + row)] + lane, load(room.sums, row * LANES)
                 store(room.changes, layer.source + place, add(total, load(changes, place)) if adds_input else total)

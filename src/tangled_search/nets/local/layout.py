@@ -22,8 +22,8 @@ from tangled_search.core.compiled.lanes import LANES, aligned_zeros
 from tangled_search.core.compiled.tiles import QUAD, TILE
 from tangled_search.games.base import SparseInputs
 from tangled_search.games.grid.grid_game import GridGame
+from tangled_search.nets.bit_inputs import STAGES
 from tangled_search.nets.objective import Heads
-from tangled_search.nets.sparse.layout import STAGES
 
 ONE = 32  # The byte that stands for 1, so a channel is clipped to [0, 4).
 HIDDEN = 2 * LANES
@@ -47,7 +47,7 @@ class Layout(NamedTuple):
     # with no policy.
     staged_moves: int
     bounded: bool
-    filled: bool  # Whether the rules fill the inputs. Otherwise they are the first words of the state.
+    filled: bool
 
 
 class Weights(NamedTuple):
@@ -83,7 +83,14 @@ def weight_sizes(game: GridGame, inputs: SparseInputs, width: int, depth: int, h
     planes = game.grid.move_planes * heads.policy
     outputs = 1 + (game.action_count - planes * game.area) * heads.policy
     filters = sum(len(taps) * reads * makes for taps, reads, makes in layer_shapes(game, inputs, width, depth))
-    return [filters, 4 * width * HIDDEN, (game.area + depth + 2) * width, 2 * width * planes, STAGES * HIDDEN, outputs * HIDDEN]
+    return [
+        filters,
+        4 * width * HIDDEN,
+        (game.area + depth + 2) * width,
+        2 * width * planes,
+        STAGES * HIDDEN,
+        outputs * HIDDEN,
+    ]
 
 
 def lay_out(game: GridGame, inputs: SparseInputs, width: int, depth: int, heads: Heads, maps: slice) -> Layout:

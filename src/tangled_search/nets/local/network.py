@@ -1,6 +1,5 @@
 """The local network: its sizes, costs and defaults, and its weights as they are trained and stored."""
 
-import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -75,7 +74,11 @@ class Local(Architecture):
     @classmethod
     def default_keys(cls, game: Game, method: str) -> dict[str, Any]:
         """Descent values every child, so it gains most from a shallow network, in which a move changes few cells."""
-        return {"width": 16, "depth": 2 if method == "descent" else 3, "inputs": list(_grid_game(game).inputs_in_planes())[-1]}
+        return {
+            "width": 16,
+            "depth": 2 if method == "descent" else 3,
+            "inputs": list(_grid_game(game).inputs_in_planes())[-1],
+        }
 
     @property
     def parameters(self) -> int:

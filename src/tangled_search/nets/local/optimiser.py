@@ -13,32 +13,35 @@ from tangled_search.core.compiled.bits import copy_words
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.compiled.lanes import LANES, aligned_zeros, load, store
 from tangled_search.core.compiled.tiles import TILE, multiply_tile
-from tangled_search.nets.sparse.fitter import adam
+from tangled_search.nets.adam import NEGLIGIBLE, adam
 
 _KEPT = np.float32(0.9)  # The share of the momentum that a step keeps.
 _ITERATIONS, _POLYNOMIAL = 5, (3.4445, -4.7750, 2.0315)  # Jordan's Newton-Schulz iteration: the factors of x, x³, x⁵.
 _ADAM_SHARE = 0.3  # Of the learning rate.
 _WARM_UP_STEPS = 20
-_NEGLIGIBLE = np.float32(1e-25)  # An unused row's momentum would decay into subnormal numbers, which are slow.
 
 
 class _Room(NamedTuple):
+    places: Array  # int64 [TILE]
+    steps: Array  # int64 [the longest side of a matrix]
     update: Array  # float32, the size of the largest matrix, as is the next.
     following: Array
     gram: Array  # [columns, columns], as is the next.
     factor: Array
     sums: Array  # [TILE · LANES]
-    places: Array  # int64 [TILE]
-    steps: Array  # int64 [the longest side of a matrix]
 
 
 class Optimiser:
     def __init__(self, weights: Array, shapes: Array) -> None:
         """The flat `weights` begin with matrices, whose rows and columns are `shapes`, int64 [matrices, 2]."""
         self._weights, self._shapes, sizes = weights, shapes, shapes.prod(axis=1)
-        self.state = {"moments": np.zeros((2, len(weights)), np.float32), "steps": np.zeros(1, np.int64)}
-        floats = map(aligned_zeros, (*[sizes.max()] * 2, *[shapes[:, 1].max() ** 2] * 2, TILE * LANES))
-        self._room = _Room(*floats, np.zeros(TILE, np.int64), np.zeros(shapes.max(), np.int64))
+        self.state: dict[str, Array] = {
+            "moments": np.zeros((2, len(weights)), np.float32),
+            "steps": np.zeros(1, np.int64),
+        }
+        matrix, square = sizes.max(), shapes[:, 1].max() ** 2
+        floats = map(aligned_zeros, (matrix, matrix, square, square, TILE * LANES))
+        self._room = _Room(np.zeros(TILE, np.int64), np.zeros(shapes.max(), np.int64), *floats)
         self._others = slice(sizes.sum(), None)
 
     def step(self, descents: Array, count: int, rate: float, decay: float) -> None:
@@ -51,7 +54,9 @@ class Optimiser:
 
 
 @kernel
-def _muon(room: _Room, weights: Array, descents: Array, momenta: Array, shapes: Array, rate: float, decay: float) -> None:
+def _muon(
+    room: _Room, weights: Array, descents: Array, momenta: Array, shapes: Array, rate: float, decay: float
+) -> None:
     first = 0
     for number in range(len(shapes)):
         rows, columns = shapes[number, 0], shapes[number, 1]
@@ -59,7 +64,7 @@ def _muon(room: _Room, weights: Array, descents: Array, momenta: Array, shapes: 
         update, squares = room.update[: rows * columns], 0.0
         for index in range(len(update)):
             moved = _KEPT * momentum[index] + descent[index]
-            momentum[index] = moved if abs(moved) > _NEGLIGIBLE else np.float32(0)
+            momentum[index] = moved if abs(moved) > NEGLIGIBLE else np.float32(0)
             update[index] = descent[index] + _KEPT * momentum[index]
             squares += update[index] * update[index]
         scale = np.float32(1 / (math.sqrt(squares) + 1e-12))
@@ -87,7 +92,9 @@ def _orthogonalise(room: _Room, rows: int, columns: int) -> None:
 
 
 @inline
-def _multiply(room: _Room, left: Array, down: int, across: int, right: Array, sizes: tuple[int, int, int], product: Array) -> None:
+def _multiply(
+    room: _Room, left: Array, down: int, across: int, right: Array, sizes: tuple[int, int, int], product: Array
+) -> None:
     """The product of [rows, inner] and [inner, columns]. `down` and `across` are the strides of `left`."""
     rows, inner, columns = sizes
     for index in range(inner):

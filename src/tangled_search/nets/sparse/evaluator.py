@@ -33,16 +33,8 @@ from tangled_search.core.compiled.shorts import (
     zero_shorts,
 )
 from tangled_search.games.rules import Rules, update_inputs
-from tangled_search.nets.sparse.layout import (
-    FIRST_MOVE,
-    FIRST_STAGE_VALUE,
-    SHARED_VALUE,
-    STAGES,
-    Layout,
-    Weights,
-    read_inputs,
-    stage_of,
-)
+from tangled_search.nets.bit_inputs import STAGES, read_inputs, stage_of
+from tangled_search.nets.sparse.layout import FIRST_MOVE, FIRST_STAGE_VALUE, SHARED_VALUE, Layout, Weights
 
 # The integers that stand for 1. `clipped_square` fixes the first two.
 _ROW_ONE, _HIDDEN_ONE, _OUTPUT_ONE = 512, 1024, 1024

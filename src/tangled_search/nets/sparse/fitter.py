@@ -1,6 +1,4 @@
-"""The gradient of a sparse network, and steps of AdamW, in float32."""
-
-import math
+"""The gradient of a sparse network, in float32."""
 
 import numpy as np
 
@@ -8,6 +6,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.kernels import inline, kernel
 from tangled_search.core.compiled.lanes import LANES, add, add_product, broadcast, load, store
 from tangled_search.games.rules import Rules
+from tangled_search.nets.bit_inputs import read_inputs, stage_of
 from tangled_search.nets.objective import Examples, MoveWeights
 from tangled_search.nets.slopes import Losses, Slopes, Step, policy_slopes, squash, value_slope
 from tangled_search.nets.sparse.layout import (
@@ -19,12 +18,7 @@ from tangled_search.nets.sparse.layout import (
     Weights,
     fill_hidden,
     output_of,
-    read_inputs,
-    stage_of,
 )
-
-_MEAN_KEPT, _SQUARE_KEPT, _EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
-_NEGLIGIBLE = np.float32(1e-25)  # The moments of an unused row would decay into subnormal numbers, which are slow.
 
 
 @kernel
@@ -88,19 +82,3 @@ def _descend_rows(descents: Weights, scratch: Scratch, used: int) -> None:
         for block in range(0, len(scratch.change), BLOCK):
             for lane in range(block, block + BLOCK, LANES):
                 store(descents.rows, start + lane, add(load(descents.rows, start + lane), load(scratch.change, lane)))
-
-
-@kernel
-def adam(weights: Array, descents: Array, moments: Array, steps: int, count: int, rate: float, decay: float) -> None:
-    """One step of AdamW. `descents` holds minus the gradient, summed over `count` examples."""
-    one, share, kept = np.float32(1), np.float32(1 / count), np.float32(1 - rate * decay)
-    correction = math.sqrt(1 - float(_SQUARE_KEPT) ** steps)
-    stride = np.float32(rate * correction / (1 - float(_MEAN_KEPT) ** steps))
-    epsilon = np.float32(_EPSILON * correction)
-    means, squares = moments[0], moments[1]
-    for index in range(len(weights)):
-        descent = share * descents[index]
-        mean = _MEAN_KEPT * means[index] + (one - _MEAN_KEPT) * descent
-        square = _SQUARE_KEPT * squares[index] + (one - _SQUARE_KEPT) * descent * descent + _NEGLIGIBLE
-        means[index], squares[index] = mean if abs(mean) > _NEGLIGIBLE else np.float32(0), square
-        weights[index] = kept * weights[index] + stride * mean / (np.sqrt(square) + epsilon)

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.compiled.arithmetic import quick_tanh, quotient
+from tangled_search.core.compiled.arithmetic import quick_tanh
 from tangled_search.core.compiled.bits import trailing_zeros
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.compiled.lanes import LANES, add, add_product, aligned_zeros, broadcast, lane_sum, load, store
-from tangled_search.games.rules import Rules, fill_inputs
+from tangled_search.games.rules import Rules
+from tangled_search.nets.bit_inputs import STAGES, read_inputs, stage_of
 
-STAGES = 16
 # Indices of outputs. The first STAGES rows of weights are the stages'.
 SHARED_VALUE, FIRST_STAGE_VALUE, FIRST_MOVE = 0, 1, 1 + STAGES
 BLOCK = 4 * LANES  # Units that are summed at once, in registers.
@@ -26,7 +26,7 @@ class Layout(NamedTuple):
     width: int  # Padded to whole vectors with units that are always 0.
     staged_moves: int
     bounded: bool
-    filled: bool  # Whether the rules fill the inputs. Otherwise they are the first words of the state.
+    filled: bool
     starts: Array  # int32 [maps, movers, bits]: where each input's row starts.
     move_outputs: Array  # int32 [maps, movers, actions], or [maps, movers, 0] with no policy.
 
@@ -37,20 +37,6 @@ class Weights(NamedTuple):
     rows: Array  # [stages + inputs, width]
     outputs: Array  # [outputs, width]
     biases: Array  # [outputs]
-
-
-@inline
-def read_inputs(rules: Rules, layout: Layout, state: Array, inputs: Array) -> None:
-    if layout.filled:
-        fill_inputs(rules, state, inputs)
-    else:
-        for word in range(len(inputs)):
-            inputs[word] = state[word]
-
-
-@inline
-def stage_of(rules: Rules, layout: Layout, state: Array) -> int:
-    return min(quotient(STAGES * rules.moves_played(state), layout.staged_moves), STAGES - 1)
 
 
 class Scratch(NamedTuple):

@@ -11,14 +11,16 @@ from tangled_search.core.compiled.lanes import aligned_zeros
 from tangled_search.core.compiled.shorts import SHORTS
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game
+from tangled_search.nets.adam import adam
+from tangled_search.nets.bit_inputs import STAGES
 from tangled_search.nets.network import Architecture, DeviceName
 from tangled_search.nets.objective import Examples, Heads, Objective
 from tangled_search.nets.on_kernels import KernelFitter, KernelNetwork
 from tangled_search.nets.parts import Parts
 from tangled_search.nets.slopes import Losses, Slopes, Step
 from tangled_search.nets.sparse.evaluator import Rounded, Sums, rounded
-from tangled_search.nets.sparse.fitter import adam, add_descents
-from tangled_search.nets.sparse.layout import FIRST_MOVE, FIRST_STAGE_VALUE, STAGES, FreshSums, Layout, Scratch, Weights
+from tangled_search.nets.sparse.fitter import add_descents
+from tangled_search.nets.sparse.layout import FIRST_MOVE, FIRST_STAGE_VALUE, FreshSums, Layout, Scratch, Weights
 from tangled_search.search.leaves import InKernel
 
 _WIDTH = 128
