@@ -16,13 +16,13 @@ from tangled_search.search.rule import traits_of
 
 class DescentSettings(LearnedSettings):
     shortcuts = dict.fromkeys(("heuristic", "completion", "learning", "network"), "train")
-    built_in_keys = "search", "move", "exploration"
+    built_in_keys = "search", "move", "visit_bonus"
 
     search: Literal["minimax", "none"] = "minimax"
     """Unbounded minimax in matches. With none, the agent plays the move whose position has the best value."""
     move: Annotated[Literal["safe", "best"], Tuned()] = "safe"
     """Play the move that the search selected most, or the one with the best value. Proofs come before both."""
-    exploration: float = Field(0.0, ge=0, le=1e6)
+    visit_bonus: float = Field(0.0, ge=0, le=1e6)
     """In matches, add this times √(ln N / n) to a move's value when selecting, as UCT does. n is the move's visits and
     N its position's, each plus 1. Published: 0."""
     train: DescentTraining = DescentTraining()
@@ -47,4 +47,4 @@ class DescentAgent(LearnedAgent[DescentSettings]):
         return settings
 
     def built_in_rule(self) -> Minimax:
-        return Minimax(self.settings.move == "safe", exploration=self.settings.exploration)
+        return Minimax(self.settings.move == "safe", exploration=self.settings.visit_bonus)

@@ -79,6 +79,11 @@ def new_training(given: LearnedSettings, game: Game, spec: str, choices: Choices
     training = training.for_game(game, scale=choices.train_scale, own_loss=own_loss, on_gpu=given.device == "cuda")
     if isinstance(recorded := (choices.recorded(spec, game) or {}).get("train"), Mapping):
         training = _training_as_recorded(training, asked, stored_training(recorded, asked, "The run's record"))
+    elif (better := game.better_networks.get(training.method)) and asked.network.has_only_a_size:
+        choices.tell(
+            f"{spec} gives a network's size and no name, so it gets network={training.network.name}. "
+            f"The default, network={better}, has sizes of its own."
+        )
     if isinstance(training, RuleKeys) and training.has_rule:
         training = training.with_rule_resolved(training.architecture(game).defaults_for(training.method), spec)
         if traits_of(rule := training.own_rule()).leaves != "playout":

@@ -57,7 +57,8 @@ class SelfPlay:
 
     def cached_evaluator(self) -> Evaluator:
         """The current network behind a cache, for a search that meets most of each tree again at its next move."""
-        return with_cache(self.referee.game, self.evaluator()) if self.worth_caching else self.evaluator()
+        is_cached = self.worth_caching and self.with_policy
+        return with_cache(self.referee.game, self.evaluator()) if is_cached else self.evaluator()
 
     def evaluate(self, states: Array, network: str = CURRENT) -> Evaluation:
         """A network's logits and values for unfinished positions."""
@@ -96,7 +97,7 @@ class SelfPlay:
     ) -> Plies:
         """Finish the games. `choose` maps the unfinished ones' numbers and positions to moves, and then any notes.
 
-        A built-in learner may also choose `RESIGN`, which leaves that game unfinished.
+        The move `RESIGN` loses its game, which is left unfinished.
         """
         game, states = self.referee.game, (self.starts if starts is None else starts).copy()
         going = np.arange(len(states))
@@ -134,7 +135,8 @@ class SelfPlay:
 
     def _require_legal(self, positions: Array, moves: Any) -> None:
         require_shape(f"In self-play, the `choose` of {self.own}", "moves", moves, (len(positions),), "iu")
-        if (fault := first_illegal(self.referee.game, positions, moves)) is not None:
+        made = moves != RESIGN
+        if (fault := first_illegal(self.referee.game, positions[made], moves[made])) is not None:
             raise TangledSearchError(f"In self-play, {self.own} played the illegal move {fault}.")
 
 

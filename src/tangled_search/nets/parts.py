@@ -13,7 +13,7 @@ from tangled_search.nets.slopes import Losses
 
 Room = TypeVar("Room")
 
-_MOST_PARTS = 16
+_MOST_PARTS, _MOST_NUMBERS = 16, 40_000_000  # Each part has its own copy of the gradient.
 
 
 class Parts(Generic[Room]):
@@ -25,7 +25,7 @@ class Parts(Generic[Room]):
 
     def summed(self, examples: int, learn: Callable[[Room, slice], Losses]) -> tuple[Array, Losses]:
         """Minus the gradient, and the losses, once `learn` has taken each part's rows."""
-        count = min(max(examples // self._fewest_examples, 1), _MOST_PARTS)
+        count = max(min(examples // self._fewest_examples, _MOST_PARTS, _MOST_NUMBERS // self._weights), 1)
         while len(self._rooms) < count:
             self._descents.append(aligned_zeros(self._weights))
             self._rooms.append(self._new_room(self._descents[-1]))

@@ -72,6 +72,11 @@ class NetworkSettings(_OwnKeys):
     def class_name(self) -> str | None:
         return getattr(self, "class")
 
+    @property
+    def has_only_a_size(self) -> bool:
+        """Whether a width or a depth is given, and no name."""
+        return self.name == AUTO and bool(self.given().keys() & {"width", "depth"})
+
     def for_game(
         self, game: Game, method: str = "", *, own_loss: bool = False, on_gpu: bool = False
     ) -> "NetworkSettings":
@@ -83,8 +88,7 @@ class NetworkSettings(_OwnKeys):
         """
         named = self
         if self.name == AUTO:
-            is_free = not (own_loss or on_gpu or self.given().keys() & {"width", "depth"})
-            better = game.better_networks.get(method) if is_free else None
+            better = None if own_loss or on_gpu or self.has_only_a_size else game.better_networks.get(method)
             keys = self.given() | {"name": better or game.default_network}
             named = Spec(AUTO, keys, f"the default_network of {game.label}").settings(NetworkSettings)
             kind = named.kind()

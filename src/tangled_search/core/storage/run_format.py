@@ -18,7 +18,7 @@ Json = dict[str, Any]
 _IMPLIED_IN_AGENT = {"reuse_tree": False, "leaves_at_once": None}
 _IMPLIED_IN_TRAINING = {"blocks": 1, "lag": 0, "cpu_seconds": None, "window": 1.0}
 _IMPLIED_IN_ALPHAZERO_TRAINING = {"lookahead": 0.0, "resign": 1.0}
-_IMPLIED_IN_DESCENT = {"exploration": 0.0}
+_IMPLIED_IN_DESCENT = {"visit_bonus": 0.0}
 
 # By the hash of a user's code: what versions up to 0.2.0 stored in its place, or None if they stored nothing.
 _released: dict[str, str | None] = {}
@@ -126,7 +126,8 @@ def _without_implied_keys(table: Json) -> Json:
 
 
 def _implied_in(training: Json) -> Json:
-    return _IMPLIED_IN_TRAINING | (_IMPLIED_IN_ALPHAZERO_TRAINING if "sampled_plies" in training else {})
+    is_alphazeros = training.keys() >= {"sampled_plies", "noise_concentration", "value_range", "search_value_weight"}
+    return _IMPLIED_IN_TRAINING | (_IMPLIED_IN_ALPHAZERO_TRAINING if is_alphazeros else {})
 
 
 def _is_descent(table: Json) -> bool:

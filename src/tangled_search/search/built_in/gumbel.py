@@ -65,6 +65,8 @@ class Gumbel(NamedTuple):
         """The best of the most visited."""
         if step.depth:
             return USUAL_CHOICE
+        if node.visits == 1:  # With a budget of 1 nothing was selected, and so nothing was drawn.
+            return likeliest(children)
         most_visits = 0
         for index in range(len(children)):
             most_visits = max(most_visits, children[index].visits)
