@@ -16,6 +16,7 @@ from torch.nn import functional
 
 import tangled_search as ts
 from tangled_search import InputError
+from tangled_search.agents.choices import Choices
 from tangled_search.agents.registry import make_agent
 from tangled_search.core.compiled.kernels import kernel
 from tangled_search.games.conformance import GuardedRules
@@ -26,6 +27,7 @@ from tangled_search.nets.local.optimiser import Optimiser
 from tangled_search.nets.objective import Examples, Heads
 from tangled_search.nets.on_torch.fitter import TorchFitter
 from tangled_search.nets.settings import NetworkSettings
+from tangled_search.studies.tuning.method import Method
 
 HEX = "hex:size=5"
 SAMPLE = Path(__file__).parents[1] / "samples" / "local-1"
@@ -251,7 +253,7 @@ print(ts.load_model(sys.argv[1]).evaluate(json.load(open(sys.argv[1] + "/outputs
     ("name", "keys", "message"),
     [
         (HEX, "network.width=24", "multiple of 16"),
-        (HEX, "network.width=4096", "at most 128"),
+        (HEX, "network.width=4096", "at most 256"),
         (HEX, "network.inputs=mobility", "no network.inputs=mobility. It has: board, links"),
         (HEX, "device=cuda", "runs on the CPU"),
         ("diamond", "", "is for board games"),
@@ -278,6 +280,14 @@ def test_it_is_the_default_where_it_wins_and_only_at_its_own_size(name, spec, ne
     agent = make_agent(spec, referee(name))
     assert agent.settings.train.network.name == network
     assert make_agent(recipes._own_keys(agent), referee(name)).training_identity == agent.training_identity
+
+
+def test_a_size_that_leads_to_another_network_is_told_and_a_tuning_keeps_its_network():
+    told = []
+    make_agent("alphazero:network.width=32", referee("hex"), Choices(tell=told.append))
+    assert "so it gets network=sparse" in told[0]
+    tuned = Method("alphazero", "alphazero", referee("hex"), Choices(), 1.0).agent({"train.network.width": 32})
+    assert (tuned.settings.train.network.name, tuned.settings.train.network.width) == ("local", 32)
 
 
 def test_a_whole_dataset_has_no_window():

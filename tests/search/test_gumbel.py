@@ -58,3 +58,9 @@ def test_with_exact_values_it_improves_on_its_prior_in_both_seats(name):
     for seat in (0, 1):
         own = judge.game.movers(states) == seat
         assert regrets[own].mean() < 0.7 * uniform[own].mean()
+
+
+def test_with_one_leaf_it_plays_the_likeliest_move():
+    judge, logits = referee("barbell"), np.cos(np.arange(21) + 2.0)
+    found = make_search(Gumbel(4), judge, indifferent(logits)).decide(judge.game.starts(1), seeds(1), 1)
+    assert found.moves[0] == logits.argmax() > 0

@@ -51,7 +51,7 @@ class AlphaZeroTraining(PolicySearchSettings, TrainSettings):
     """The share of the value target that is the best move's search value. The rest is the game's result."""
     lookahead: float = Field(0.0, ge=0, le=1e6)
     """Take that search value from later moves too, with weights that fall geometrically and average this many moves
-    ahead, as KataGo does."""
+    ahead: a TD(λ) return."""
     resign: float = Field(1.0, gt=0, le=1)
     """A player resigns when its search's value is below minus this, as in AlphaGo Zero, so 1 means never. A tenth of
     the games are played out all the same."""

@@ -23,7 +23,7 @@ from tangled_search.nets.parts import Parts
 from tangled_search.nets.slopes import Losses, Step
 from tangled_search.search.leaves import InKernel
 
-MAX_WIDTH = 128
+MAX_WIDTH = 256
 _PART_EXAMPLES = 32  # About a millisecond's work, which is worth handing to another thread.
 
 

@@ -70,6 +70,8 @@ class Method:
         return self.untuned.settings.uses_budget and self.untuned.settings.seconds is None
 
     def spec(self, values: Mapping[str, Value]) -> dict[str, Any]:
+        if any(key.startswith("train.network.") for key in values):  # A size alone could make `auto` choose another.
+            values = {"train.network.name": self.start["train.network.name"], **values}
         return reduce(merge_options, (_nested(*item) for item in values.items()), self.options)
 
     def agent(self, values: Mapping[str, Value], model: Path | None = None, **train: float) -> Agent[Any]:
