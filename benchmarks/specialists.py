@@ -36,31 +36,34 @@ COMPARED = {
     **dict.fromkeys(("breakthrough", "othello", "surakarta"), ("alphazero",)),
 }
 KEPT = "reuse_tree=true"
+EXIT_PLAY = f"exit:policy_weight=120,value_weight=20,rave=false,{KEPT}"  # For a search of many thousands of leaves.
 
 
-def against_mohex(runs: Runs, engines: argparse.Namespace, agent: str, model: Path, size: int, step: int = 1) -> None:
+def against_mohex(
+    runs: Runs, engines: argparse.Namespace, agent: str, model: Path, size: int, step: int = 1, seconds: float = 0.1
+) -> None:
     """Each `step`th first move, up to a half turn of the board, from both seats."""
     cells = [f"{'abcdefghijk'[cell % size]}{cell // size + 1}" for cell in range(0, size**2 // 2 + 1, step)]
     (openings := engines.out / f"first-moves-{size}.txt").write_text("\n".join(cells))
     rival = {"name": "gtp", "command": engines.mohex, "setup": "param_mohex max_games 10000", "label": "MoHex"}
-    runs.duel(f"hex:size={size}", f"{agent}:{KEPT}", model, 0.1, rival, games=2 * len(cells), openings=openings)
+    runs.duel(f"hex:size={size}", agent, model, seconds, rival, games=2 * len(cells), openings=openings)
 
 
 def mohex(runs: Runs, engines: argparse.Namespace) -> None:
-    against_mohex(runs, engines, "alphazero", runs.trained(BARE_HEX, HEX, 10), 9)
+    against_mohex(runs, engines, f"alphazero:{KEPT}", runs.trained(BARE_HEX, HEX, 10), 9)
 
 
 def mohex_exit(runs: Runs, engines: argparse.Namespace) -> None:
-    against_mohex(runs, engines, "exit", runs.trained(EXIT_HEX, HEX, 6), 9)
+    against_mohex(runs, engines, EXIT_PLAY, runs.trained(EXIT_HEX, HEX, 15), 9, seconds=0.2)
 
 
 def mohex_11(runs: Runs, engines: argparse.Namespace) -> None:
-    against_mohex(runs, engines, "alphazero", runs.trained(LINKED_HEX, "hex:size=11", 6), 11, step=5)
+    against_mohex(runs, engines, f"alphazero:{KEPT}", runs.trained(LINKED_HEX, "hex:size=11", 6), 11, step=6)
 
 
 def zebra(runs: Runs, engines: argparse.Namespace) -> None:
     model = runs.trained(LONG_OTHELLO, "othello", 40)
-    for depths, seconds in (("8 14 16", 0.01), ("12 18 20", 0.055)):
+    for depths, seconds in (("8 14 16", 0.008), ("12 18 20", 0.055)):
         rival = {"name": "gtp", "command": engines.zebra + depths.split(), "label": f"Zebra {depths}"}
         runs.duel("othello", f"descent:visit_bonus=0.2,{KEPT}", model, seconds, rival)
 
