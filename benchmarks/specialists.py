@@ -94,7 +94,7 @@ def hex13(runs: Runs, engines: argparse.Namespace) -> None:
 
 
 def hex7(runs: Runs, engines: argparse.Namespace) -> None:
-    model = runs.trained("alphazero", "hex", 2)
+    model = runs.trained(LINKED_HEX, "hex", 4)
     result = ts.audit(f"alphazero:model={model},seconds=0.01", game="hex", file=SOLVED_HEX, workers=1)
     print(f"hex: alphazero errs on {result.error_rate:.1%} of the solved positions", flush=True)
 

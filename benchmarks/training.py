@@ -1,6 +1,6 @@
 """Train on Hex 9x9 with one worker, with two, and on a Dask cluster of two processes, and compare the models.
 
-python benchmarks/training.py [AGENT...] [--share 0.25]
+python benchmarks/training.py [AGENT...] [--share 0.5]
 
 Each training is that share of the default one. The run with one worker also times three parts: self-play, the gradient,
 and the rest, which one thread does. The limits for 8 and 64 workers follow from those by Amdahl's law. They assume
@@ -26,7 +26,7 @@ from tangled_search.nets import parts
 from tangled_search.nets.model_file import read_model
 
 GAME = "hex:size=9"
-AGENTS = ["alphazero", "exit", "descent"]
+AGENTS = ["alphazero", "exit", "descent", "descent:train.parallel_games=32"]
 
 
 def trained(agent, games, **spread):
@@ -89,7 +89,7 @@ def row(agent, share, cluster):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("agents", nargs="*", default=AGENTS)
-    parser.add_argument("--share", type=float, default=0.25)
+    parser.add_argument("--share", type=float, default=0.5)
     options = parser.parse_args()
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as dask:
         rows = [row(agent, options.share, dask.scheduler_address) for agent in options.agents]

@@ -42,7 +42,7 @@ class Local(Architecture):
             "replay": 60_000,
             "window": 0.15,
             "reuse": 4.0,
-            "parallel_games": 8,
+            "parallel_games": 16,
         },
         "descent": {"learning_rate": 0.015, "window": 0.3, "parallel_games": 2},
         "reinforce": {"learning_rate": 0.01, "entropy": 0.023, "parallel_games": 32},
@@ -52,13 +52,15 @@ class Local(Architecture):
             "reuse": 8.0,
             "policy_weight": 6.0,
             "value_weight": 3.0,
-            "parallel_games": 128,
+            "parallel_games": 256,
         },
     }
     playing_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "alphazero": {"exploration": 0.35},
         "exit": {"policy_weight": 10.0, "value_weight": 4.0},
     }
+    # Playouts, RAVE and moves that are drawn in Python cost more than this network does.
+    leaf_factors: ClassVar[Mapping[str, float]] = {"exit": 2.0}
     takes_own_loss = False
     game: GridGame
 
