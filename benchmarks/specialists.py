@@ -63,7 +63,7 @@ def mohex_11(runs: Runs, engines: argparse.Namespace) -> None:
 
 def zebra(runs: Runs, engines: argparse.Namespace) -> None:
     model = runs.trained(LONG_OTHELLO, "othello", 40)
-    for depths, seconds in (("8 14 16", 0.008), ("12 18 20", 0.055)):
+    for depths, seconds in (("8 14 16", 0.007), ("12 18 20", 0.055)):
         rival = {"name": "gtp", "command": engines.zebra + depths.split(), "label": f"Zebra {depths}"}
         runs.duel("othello", f"descent:visit_bonus=0.2,{KEPT}", model, seconds, rival)
 

@@ -26,7 +26,7 @@ from tangled_search.nets import parts
 from tangled_search.nets.model_file import read_model
 
 GAME = "hex:size=9"
-AGENTS = ["alphazero", "exit", "descent", "descent:train.parallel_games=32"]
+AGENTS = ["alphazero", "exit", "descent"]
 
 
 def trained(agent, games, **spread):
