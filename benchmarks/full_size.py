@@ -122,17 +122,23 @@ def hex7(runs: Runs) -> None:
         print(f"hex: {spec.partition(':')[0]} errs on {result.error_rate:.1%} of the solved positions", flush=True)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (hex9, leaves, othello, breakthrough, clobber, defaults, hex7)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(parts)}. Default: all")
-    parser.add_argument("--out", type=Path, default=Path("runs/full-size"))
+def chosen_parts(parser: argparse.ArgumentParser, out: str, *parts) -> tuple[list, Runs, argparse.Namespace]:
+    """Read the command line, on which each of `parts` goes by its function's name."""
+    named = {part.__name__: part for part in parts}
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(named)}. Default: all")
+    parser.add_argument("--out", type=Path, default=Path(out))
     parser.add_argument("--workers", type=int)
     arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - parts.keys():
+    if unknown := set(arguments.parts) - named.keys():
         parser.error(f"there is no part {unknown.pop()}")
-    for name in arguments.parts or parts:
-        parts[name](Runs(arguments.out, arguments.workers))
+    return [named[name] for name in arguments.parts or named], Runs(arguments.out, arguments.workers), arguments
+
+
+def main() -> None:
+    every = hex9, leaves, othello, breakthrough, clobber, defaults, hex7
+    parts, runs, _ = chosen_parts(argparse.ArgumentParser(description=__doc__), "runs/full-size", *every)
+    for part in parts:
+        part(runs)
 
 
 if __name__ == "__main__":

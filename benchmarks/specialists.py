@@ -6,14 +6,14 @@ The engines are not part of this project. Zebra's command must speak GTP, with n
 its depth, and the empty cells from which it solves for the score and for the winner. A part is skipped if its engine is
 not given. Trainings and matches are kept in --out, so a run can be stopped and resumed.
 
-Our time a move is set below what the engine was seen to take, and each line shows what both sides did take.
+Our time a move is fixed, near or below what the engine took on a Zen 5. Each line shows what both sides did take.
 """
 
 import argparse
 import shlex
 from pathlib import Path
 
-from full_size import BREAKTHROUGH, HEX, LEARNERS, SOLVED_HEX, WIDE_ALPHAZERO, WIDE_DESCENT, Runs
+from full_size import BREAKTHROUGH, HEX, LEARNERS, SOLVED_HEX, WIDE_ALPHAZERO, WIDE_DESCENT, Runs, chosen_parts
 
 import tangled_search as ts
 
@@ -54,7 +54,7 @@ def mohex(runs: Runs, engines: argparse.Namespace) -> None:
 
 
 def mohex_exit(runs: Runs, engines: argparse.Namespace) -> None:
-    against_mohex(runs, engines, EXIT_PLAY, runs.trained(EXIT_HEX, HEX, 15), 9, seconds=0.2)
+    against_mohex(runs, engines, EXIT_PLAY, runs.trained(EXIT_HEX, HEX, 12), 9, seconds=0.2)
 
 
 def mohex_11(runs: Runs, engines: argparse.Namespace) -> None:
@@ -63,7 +63,7 @@ def mohex_11(runs: Runs, engines: argparse.Namespace) -> None:
 
 def zebra(runs: Runs, engines: argparse.Namespace) -> None:
     model = runs.trained(LONG_OTHELLO, "othello", 40)
-    for depths, seconds in (("8 14 16", 0.007), ("12 18 20", 0.055)):
+    for depths, seconds in (("8 14 16", 0.007), ("8 14 16", 0.008), ("12 18 20", 0.055)):
         rival = {"name": "gtp", "command": engines.zebra + depths.split(), "label": f"Zebra {depths}"}
         runs.duel("othello", f"descent:visit_bonus=0.2,{KEPT}", model, seconds, rival)
 
@@ -100,21 +100,16 @@ def hex7(runs: Runs, engines: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (mohex, mohex_exit, mohex_11, zebra, bare, networks, hex13, hex7)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(parts)}. Default: all")
     parser.add_argument("--mohex", type=shlex.split)
     parser.add_argument("--zebra", type=shlex.split)
-    parser.add_argument("--out", type=Path, default=Path("runs/specialists"))
-    parser.add_argument("--workers", type=int)
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - parts.keys():
-        parser.error(f"there is no part {unknown.pop()}")
-    for name in arguments.parts or parts:
-        if getattr(arguments, engine := name.partition("_")[0], True) is None:
-            print(f"Skipping {name}, which needs --{engine}.")
+    every = mohex, mohex_exit, mohex_11, zebra, bare, networks, hex13, hex7
+    parts, runs, engines = chosen_parts(parser, "runs/specialists", *every)
+    for part in parts:
+        if getattr(engines, engine := part.__name__.partition("_")[0], True) is None:
+            print(f"Skipping {part.__name__}, which needs --{engine}.")
         else:
-            parts[name](Runs(arguments.out, arguments.workers), arguments)
+            part(runs, engines)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import numpy as np
 
 import tangled_search as ts
+from tangled_search.core.compiled.kernels import kernel
 from tangled_search.learning.rewards import Rewards
 from tangled_search.learning.self_play import CURRENT, SelfPlay
 from tangled_search.learning.training import Training
@@ -48,3 +49,11 @@ def resumed_and_unbroken(make_training, folder):
 
 def error_rate(spec):
     return ts.audit(spec, game="diamond", positions=1000, workers=1).error_rate
+
+
+@kernel
+def value_children(rules, network, parents, rows, moves, children, values):
+    for index in range(len(children)):
+        if index == 0 or rows[index] != rows[index - 1]:
+            network.set_parent(rules, parents[rows[index]])
+        values[index] = network.child_value(rules, children[index], moves[index])

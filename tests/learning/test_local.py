@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from miniatures import resumed_and_unbroken, train
+from miniatures import resumed_and_unbroken, train, value_children
 from small_games import random_positions, referee
 from torch.nn import functional
 
@@ -18,7 +18,6 @@ import tangled_search as ts
 from tangled_search import InputError
 from tangled_search.agents.choices import Choices
 from tangled_search.agents.registry import make_agent
-from tangled_search.core.compiled.kernels import kernel
 from tangled_search.games.conformance import GuardedRules
 from tangled_search.games.grid.grid_game import GridGame
 from tangled_search.matches.cluster import recipes
@@ -121,21 +120,13 @@ def test_its_estimates_are_those_of_plain_convolutions_whatever_was_valued_befor
     assert values.tolist() == [evaluate(state[None]).values[0] for state in states]
 
 
-@kernel
-def _value_children(rules, network, parents, rows, moves, children, values):
-    for index in range(len(children)):
-        if index == 0 or rows[index] != rows[index - 1]:
-            network.set_parent(rules, parents[rows[index]])
-        values[index] = network.child_value(rules, children[index], moves[index])
-
-
 @pytest.mark.parametrize(("name", "inputs"), [("hex:size=13,swap=true", "links"), ("hex:size=13", "board")])
 def test_an_updated_child_has_exactly_the_value_of_a_fresh_position(name, inputs):
     game = referee(name).game
     rows, moves, children = game.children(parents := random_positions(game, 8))
     rows, moves, children = (each[~game.is_over(children)] for each in (rows, moves, children))
     evaluator, found = network_for(game, inputs=inputs, depth=2)[1].evaluator(padded=True), np.empty(len(rows))
-    _value_children(game.rules, evaluator.in_kernel(), parents, rows, moves, children, found)
+    value_children(game.rules, evaluator.in_kernel(), parents, rows, moves, children, found)
     assert found.astype(np.float32).tolist() == [evaluator(child[None]).values[0] for child in children]
 
 

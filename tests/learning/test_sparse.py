@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import example, given, strategies as st
-from miniatures import resumed_and_unbroken, self_play
+from miniatures import resumed_and_unbroken, self_play, value_children
 from small_games import random_positions, referee
 
 import tangled_search as ts
@@ -94,14 +94,6 @@ def test_its_estimates_are_those_of_the_plain_network_whatever_was_valued_before
     assert values.tolist() == [evaluate(state[None]).values[0] for state in states]
 
 
-@kernel
-def _value_children(rules, network, parents, rows, moves, children, values):
-    for index in range(len(children)):
-        if index == 0 or rows[index] != rows[index - 1]:
-            network.set_parent(rules, parents[rows[index]])
-        values[index] = network.child_value(rules, children[index], moves[index])
-
-
 @cache
 def family():
     """Some positions, their unfinished children, and for each child 1 at every row of weights that it uses."""
@@ -120,7 +112,7 @@ def outputs_of(rows, outputs):
     network.load_weights({"network.rows": rows, "network.outputs": outputs, "network.biases": np.zeros(len(outputs))})
     evaluator, as_children = network.evaluator(padded=True), np.empty(len(relatives[-1]), np.float32)
     logits, values = evaluator(relatives[-1])
-    _value_children(game.rules, evaluator.in_kernel(), *relatives, as_children)
+    value_children(game.rules, evaluator.in_kernel(), *relatives, as_children)
     np.testing.assert_array_equal(as_children, values)
     return evaluator.in_kernel(), np.column_stack([values, logits])
 
