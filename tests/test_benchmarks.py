@@ -3,6 +3,7 @@
 import ast
 import runpy
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ def test_every_name_that_a_script_imports_from_us_exists(script):
         for node in ast.walk(ast.parse(script.read_text(encoding="utf-8")))
         if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "tangled_search"
         for alias in node.names
-        if not hasattr(import_module(node.module), alias.name)
+        if not hasattr(import_module(node.module), alias.name) and not find_spec(f"{node.module}.{alias.name}")
     ]
     assert missing == []
 
