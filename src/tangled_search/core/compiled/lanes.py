@@ -91,6 +91,13 @@ def splat(builder: Any, vector: Any, number: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, vector.count)([0] * vector.count))
 
 
+def alternate_lanes(builder: Any, vector: Any) -> list[Any]:
+    """The even lanes, and the odd ones."""
+    count = vector.type.count
+    orders = (ir.VectorType(_INDEX, count // 2)(list(range(odd, count, 2))) for odd in (0, 1))
+    return [builder.shuffle_vector(vector, vector, order) for order in orders]
+
+
 LANES_TYPE = _lanes = vector_type("Lanes", _FLOATS)
 load, store = vector_access(_lanes, _FLOATS)
 

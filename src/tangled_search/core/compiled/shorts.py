@@ -8,7 +8,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from tangled_search.core.compiled.lanes import call_llvm, operation, splat, vector_access, vector_type
+from tangled_search.core.compiled.lanes import alternate_lanes, call_llvm, operation, splat, vector_access, vector_type
 
 SHORTS = 128
 _SHORTS, _WIDE = (ir.VectorType(ir.IntType(bits), SHORTS) for bits in (16, 32))
@@ -63,6 +63,5 @@ def clipped_square(builder: Any, vector: Any) -> Any:
 def dot(builder: Any, first: Any, second: Any) -> Any:
     """The dot product of two vectors, which must fit in 32 bits."""
     products = builder.mul(builder.sext(first, _WIDE), builder.sext(second, _WIDE))
-    halves = (ir.VectorType(_WIDE.element, SHORTS // 2)(list(range(odd, SHORTS, 2))) for odd in (0, 1))
-    pairs = builder.add(*(builder.shuffle_vector(products, products, half) for half in halves))
+    pairs = builder.add(*alternate_lanes(builder, products))
     return call_llvm(builder, f"vector.reduce.add.v{SHORTS // 2}i32", _WIDE.element, pairs)

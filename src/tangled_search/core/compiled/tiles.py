@@ -13,6 +13,7 @@ from numba.core import cgutils
 from tangled_search.core.compiled.lanes import (
     LANES,
     LANES_TYPE,
+    alternate_lanes,
     call_llvm,
     operation,
     splat,
@@ -137,17 +138,10 @@ def _add_with_vnni(builder: Any, total: Any, numbers: Any, factors: Any) -> Any:
 def _add_bytes(builder: Any, total: Any, numbers: Any, factors: Any) -> Any:
     """The pairs never reach the limits of 16 bits. Holding them there lets LLVM use x86's instruction for this."""
     quads, wide = ir.VectorType(ir.IntType(8), QUAD * LANES), ir.VectorType(_INT, 2 * LANES)
-    numbers, factors = (_alternate_lanes(builder, builder.bitcast(each, quads)) for each in (numbers, factors))
+    numbers, factors = (alternate_lanes(builder, builder.bitcast(each, quads)) for each in (numbers, factors))
     products = (builder.mul(builder.zext(numbers[odd], wide), builder.sext(factors[odd], wide)) for odd in (0, 1))
     pairs = builder.add(*products)
     for name, limit in (("smax", -(2**15)), ("smin", 2**15 - 1)):
         pairs = call_llvm(builder, f"{name}.v{wide.count}i32", wide, pairs, wide([limit] * wide.count))
     shorts = builder.trunc(pairs, ir.VectorType(ir.IntType(16), wide.count))
-    return builder.add(total, builder.add(*_alternate_lanes(builder, builder.sext(shorts, wide))))
-
-
-def _alternate_lanes(builder: Any, vector: Any) -> list[Any]:
-    """The even lanes, and the odd ones."""
-    count = vector.type.count
-    orders = (ir.VectorType(_INT, count // 2)(list(range(odd, count, 2))) for odd in (0, 1))
-    return [builder.shuffle_vector(vector, vector, order) for order in orders]
+    return builder.add(total, builder.add(*alternate_lanes(builder, builder.sext(shorts, wide))))

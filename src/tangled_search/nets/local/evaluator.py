@@ -13,8 +13,8 @@ from tangled_search.core.compiled.bits import copy_words, trailing_zeros
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.compiled.lanes import LANES, aligned_zeros
 from tangled_search.core.compiled.tiles import QUAD, load_int_lanes, store_int_lanes
-from tangled_search.games.rules import Rules, update_inputs
-from tangled_search.nets.bit_inputs import read_inputs, stage_of
+from tangled_search.games.rules import Rules
+from tangled_search.nets.bit_inputs import read_child_inputs, read_inputs, stage_of
 from tangled_search.nets.local.forward import Rounded, Scratch, compute_changed, fill_hidden, logit_of, output_of
 from tangled_search.nets.local.layout import ONE, Layout, Weights
 
@@ -64,11 +64,7 @@ class Boards(NamedTuple):
         if self.turns[_READY] != mover:
             self.turns[_READY] = mover
             _show(self, mover, mover, self.parent)
-        if self.layout.filled:
-            copy_words(self.parent, inputs)
-            update_inputs(rules, state, move, inputs)
-        else:
-            copy_words(state[: len(inputs)], inputs)
+        read_child_inputs(rules, self.layout, state, move, self.parent, inputs)
         for place in range(0, len(self.layout.empty), QUAD * LANES):
             store_int_lanes(self.boards[_CHILD], place, load_int_lanes(self.boards[np.uint64(mover)], place))
         _show(self, mover, _CHILD, inputs)

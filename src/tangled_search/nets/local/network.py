@@ -10,13 +10,14 @@ from tangled_search.core.compiled.lanes import LANES, aligned_zeros
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game
 from tangled_search.games.grid.grid_game import GridGame
+from tangled_search.nets.bit_inputs import BitArchitecture
 from tangled_search.nets.local.evaluator import Boards
 from tangled_search.nets.local.forward import Rounded
 from tangled_search.nets.local.gradient import Network, Room, add_descents
 from tangled_search.nets.local.layout import HIDDEN, Layout, Weights, lay_out, weight_sizes
 from tangled_search.nets.local.optimiser import Optimiser
 from tangled_search.nets.local.remembering import Remembering
-from tangled_search.nets.network import Architecture, DeviceName
+from tangled_search.nets.network import DeviceName
 from tangled_search.nets.objective import Examples, Heads, Objective
 from tangled_search.nets.on_kernels import KernelFitter, KernelNetwork
 from tangled_search.nets.parts import Parts
@@ -27,7 +28,7 @@ MAX_WIDTH = 256
 _PART_EXAMPLES = 32  # About a millisecond's work, which is worth handing to another thread.
 
 
-class Local(Architecture):
+class Local(BitArchitecture):
     """Small convolutions that all cells share, updated move by move inside the search's kernel. For board games."""
 
     training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
@@ -61,16 +62,13 @@ class Local(Architecture):
     }
     # Playouts, RAVE and moves that are drawn in Python cost more than this network does.
     leaf_factors: ClassVar[Mapping[str, float]] = {"exit": 2.0}
-    takes_own_loss = False
     game: GridGame
 
     def __init__(self, game: Game, width: int, depth: int, heads: Heads, inputs: str) -> None:
         super().__init__(game, width, depth, heads)
         if width % LANES or width > MAX_WIDTH:
             raise InputError(f"The local network's network.width is a multiple of {LANES}, and at most {MAX_WIDTH}.")
-        if inputs not in (offered := _grid_game(game).inputs_in_planes()):
-            raise InputError(f"{game.label} has no network.inputs={inputs}. It has: {', '.join(offered)}.")
-        self.inputs = offered[inputs]
+        self.inputs = self.chosen_inputs(inputs, _grid_game(game).inputs_in_planes())
         self.sizes = weight_sizes(self.game, self.inputs, width, depth, heads)
 
     @classmethod
@@ -90,10 +88,6 @@ class Local(Architecture):
     def seconds(self) -> tuple[float, float]:
         products = self.sizes[0] * self.game.area
         return (2e-6 + products / 90e9) / (1 if self.heads.policy else 2), 5e-6 + products / 15e9
-
-    @property
-    def training_bytes(self) -> int:
-        return 16 + self.game.start().nbytes + 4 * self.game.action_count
 
     def build(self, device: DeviceName = "cpu", *, symmetric: bool) -> "LocalNetwork":
         return LocalNetwork(self, symmetric=symmetric)

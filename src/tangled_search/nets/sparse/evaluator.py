@@ -32,8 +32,8 @@ from tangled_search.core.compiled.shorts import (
     store_shorts,
     zero_shorts,
 )
-from tangled_search.games.rules import Rules, update_inputs
-from tangled_search.nets.bit_inputs import STAGES, read_inputs, stage_of
+from tangled_search.games.rules import Rules
+from tangled_search.nets.bit_inputs import STAGES, read_child_inputs, read_inputs, stage_of
 from tangled_search.nets.sparse.layout import FIRST_MOVE, FIRST_STAGE_VALUE, SHARED_VALUE, Layout, Weights
 
 # The integers that stand for 1. `clipped_square` fixes the first two.
@@ -123,11 +123,7 @@ class Sums(NamedTuple):
         if self.turns[_READY] != mover:
             self.turns[_READY] = mover
             _bring_up_to(self, mover, self.parent)
-        if self.layout.filled:
-            copy_words(self.parent, self.inputs)
-            update_inputs(rules, state, move, self.inputs)
-        else:
-            copy_words(state[: len(self.inputs)], self.inputs)
+        read_child_inputs(rules, self.layout, state, move, self.parent, self.inputs)
         return _value(self, mover, stage_of(rules, self.layout, state), _list_changes(self, mover, self.inputs))
 
 

@@ -12,8 +12,8 @@ from tangled_search.core.compiled.shorts import SHORTS
 from tangled_search.core.errors import InputError
 from tangled_search.games.base import Game
 from tangled_search.nets.adam import adam
-from tangled_search.nets.bit_inputs import STAGES
-from tangled_search.nets.network import Architecture, DeviceName
+from tangled_search.nets.bit_inputs import STAGES, BitArchitecture
+from tangled_search.nets.network import DeviceName
 from tangled_search.nets.objective import Examples, Heads, Objective
 from tangled_search.nets.on_kernels import KernelFitter, KernelNetwork
 from tangled_search.nets.parts import Parts
@@ -28,7 +28,7 @@ _PART_EXAMPLES = 512  # About a millisecond's work, which is worth handing to an
 _ROW_SPREAD, _STAGE_BIAS = 0.03, 0.25  # Most units start between their limits, where they can learn.
 
 
-class Sparse(Architecture):
+class Sparse(BitArchitecture):
     """One hidden layer over bits that the game gives, called inside the search's kernel. For any game."""
 
     training_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
@@ -65,16 +65,14 @@ class Sparse(Architecture):
     }
     # This network is so fast that playouts, and moves that are drawn in Python, are most of the cost.
     leaf_factors: ClassVar[Mapping[str, float]] = {"exit": 3.0, "reinforce": 2.5}
-    worth_caching = takes_own_loss = False
+    worth_caching = False
     deep_alternative = "mlp"
 
     def __init__(self, game: Game, width: int, depth: int, heads: Heads, inputs: str) -> None:
         super().__init__(game, width, depth, heads)
         if depth != 1:
             raise InputError("The sparse network has one hidden layer. For another network.depth, choose network=mlp.")
-        if inputs not in (offered := game.sparse_inputs()):
-            raise InputError(f"{game.label} has no network.inputs={inputs}. It has: {', '.join(offered)}.")
-        self.inputs = offered[inputs]
+        self.inputs = self.chosen_inputs(inputs, game.sparse_inputs())
         move_rows = int(self.inputs.move_rows.max()) + 1 if heads.policy else 0
         self.row_counts = STAGES + int(self.inputs.rows.max()) + 1, FIRST_MOVE + move_rows  # Hidden layer, outputs.
 
@@ -91,10 +89,6 @@ class Sparse(Architecture):
         """About half of each cost grows with the width."""
         leaf, example = (1.5e-6, 2e-6) if self.heads.policy else (1.2e-6, 2.6e-6)
         return leaf * (1 + self.width / _WIDTH) / 2, example * (1 + self.width / _WIDTH) / 2
-
-    @property
-    def training_bytes(self) -> int:
-        return 16 + self.game.start().nbytes + 4 * self.game.action_count
 
     def build(self, device: DeviceName = "cpu", *, symmetric: bool) -> "SparseNetwork":
         return SparseNetwork(self, symmetric=symmetric)
