@@ -3,6 +3,8 @@
     python benchmarks/adjudicators.py [--skip-slow-peer]
 
 Snowdrop's solver takes about a minute for its one board. Kernels are compiled before anything is timed.
+
+For `sa`, both sides take 10,000 reads, and the ratio is adjusted to equal standard error.
 """
 
 import os

@@ -7,6 +7,11 @@ defaults  Tune the four learners on three games, starting from the settings made
 gains     Play the merged settings against those made by hand, on all seven board games, at equal time.
 
 `defaults` and `gains` write their records into benchmarks/tuning.
+
+`recovery` starts from a wrong learning rate and a wrong exploration, which is `train.entropy` for `reinforce` and
+`train.random_openings` for `descent`. Its results play 2,000 games, with five seeds and 15 CPU seconds of training.
+`defaults` uses Hex 7x7, Breakthrough 6x6 and Othello 8x8, with trainings of 6 seconds. `gains` plays 600 games, with
+three other seeds and 10 CPU seconds of training.
 """
 
 import csv

@@ -5,6 +5,9 @@ python benchmarks/fair_duels.py [main] [itself] [clocks]
 main    The main job from five sets of seeds that do not overlap, and then the specs that the first prints.
 itself  Small duels on Hex of a method against itself from other seeds. About 5% should name a winner.
 clocks  The default duel on Othello and Clobber, beside duels of the same models at equal `seconds`.
+
+`itself` plays 200 duels of 600 games on Hex 5x5, with a briefly trained `descent`. Descent often proves its move early,
+so under a long clock it takes less than its time. At 0.2 ms, a timed search's overhead is a large part of a move.
 """
 
 import sys

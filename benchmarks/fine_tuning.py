@@ -4,6 +4,9 @@ python benchmarks/fine_tuning.py
 
 For each seed, one model is trained on `sa`, and is then trained for as many games again in each of three ways. Each way
 starts with an empty store, so it pays for every call that it needs. `schrodinger` stands in for hardware.
+
+Each stage has 15,000 games, with `network=mlp` and `train.lag=0`. The hybrids have a band of 0.25. Errors are counted
+on 4,000 critical positions, at `budget=100`.
 """
 
 import multiprocessing

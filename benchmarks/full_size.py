@@ -2,6 +2,10 @@
 
 Trainings and matches are kept in --out, so a run can be stopped and resumed. All parts take under four CPU hours.
 Run: python benchmarks/full_size.py [PART ...] --out runs/full-size
+
+Each model is from one seed, and games have paired openings. A wide network has 256 units, `train.replay=60000` and
+twice the usual `train.parallel_games`. On Breakthrough, Fairy-Stockfish has `nodes=100000`. After the default training
+of 30 to 80 CPU seconds, each match has 200 games at 5 ms a move.
 """
 
 import argparse

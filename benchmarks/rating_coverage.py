@@ -5,6 +5,8 @@ python benchmarks/rating_coverage.py [REPEATS] [WORD]
 Games are drawn from Davidson's model, and rated by the code that the commands use. Each row gives the share of 95%
 intervals that hold the true lead, and the median estimate. A run with no finite estimate counts as infinite in that
 median. WORD picks the rows whose name contains it. With 500 repeats, a coverage has a standard error of 1 point.
+
+Races and experiments have 3 or 8 seeds, whose true ratings have a standard deviation of 0 or 100.
 """
 
 import math

@@ -7,6 +7,10 @@ its depth, and the empty cells from which it solves for the score and for the wi
 not given. Trainings and matches are kept in --out, so a run can be stopped and resumed.
 
 Our time a move is fixed, near or below what the engine took on a Zen 5. Each line shows what both sides did take.
+
+On Hex 9x9 the openings are all 41 first moves up to symmetry, from both seats, and on 11x11 every sixth of the 61.
+Zebra is from hoshir/zebra, and plays paired random openings. At depth 8 it solves for the score from 14 empty cells and
+for the winner from 16, and at depth 12 from 18 and 20.
 """
 
 import argparse

@@ -3,6 +3,8 @@
 python benchmarks/strength.py [GAME...]
 
 Each model that is not in the cache takes about a minute of one core.
+
+Each learner plays `mcts` for 1,000 games, or 400 on Hex.
 """
 
 import sys
