@@ -94,6 +94,12 @@ def empty_store(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def quick_fits(monkeypatch):
+    monkeypatch.setattr("tangled_search.tangled.adjudicators.fitted.fitted._MOST_STEPS", 60)
+    monkeypatch.setattr("tangled_search.tangled.adjudicators.fitted.fitting._BOARDS_FOR_A_ROUND", 1)
+
+
+@pytest.fixture
 def own_folder(tmp_path, monkeypatch):
     """A temporary current folder for a test that writes its own modules, which are unloaded afterwards."""
     monkeypatch.chdir(tmp_path)

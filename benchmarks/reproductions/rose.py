@@ -71,12 +71,15 @@ def epsilon_sweep(board: str, scale: float) -> None:
         compared, solved = ts.compare_tables("sa", "schrodinger", game=game), ts.solve(game=game)
         row = [epsilon, f"{compared.disagree / compared.unique:.1%}", signed(solved.value, 0) + "?" * solved.uncertain]
         for first, second in (("perfect", "perfect:adjudicator=sa"), (STRONG, f"{STRONG},adjudicator=sa")):
-            result = ts.duel(first, second, game=game, games=math.ceil(1000 * scale), opening_plies=0, positions=0)
-            row += [f"{result.mean_score:.3f}", f"{result.draws / result.games:.0%}"]
+            for plies in (0, None):
+                games = math.ceil(1000 * scale)
+                result = ts.duel(first, second, game=game, games=games, opening_plies=plies, positions=0)
+                row.append(f"{result.mean_score:.3f}")
         rows.append(row)
-    say(f"A sweep of ε on {board}, from the empty board. Published: only ε = 0.5; the rest is Rose's question.", "bold")
+    say(f"A sweep of ε on {board}. Published: only ε = 0.5; the rest is Rose's question.", "bold")
     say("Scores are those of an agent that knows the judge, against its twin that believes sa. ? is a fragile value.")
-    show_table(["ε", "boards that sa misjudges", "red's value", "perfect", "draws", STRONG, "draws"], rows)
+    scores = [f"{agent}, {start}" for agent in ("perfect", STRONG) for start in ("empty board", "openings")]
+    show_table(["ε", "boards that sa misjudges", "red's value", *scores], rows)
 
 
 def endings(agent: str, game: str, games: int, seed: int, folder: Path) -> Array:

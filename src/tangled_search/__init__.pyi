@@ -50,6 +50,7 @@ from .studies.tuning.tune import tune as tune
 from .tangled.adjudicators.base import Adjudication as Adjudication, Adjudicator as Adjudicator
 from .tangled.commands.bench import BenchResult as BenchResult, bench as bench
 from .tangled.commands.comparison import CompareResult as CompareResult, compare_tables as compare_tables
+from .tangled.commands.fit import FitResult as FitResult, fit as fit
 from .tangled.commands.rescore import RescoreResult as RescoreResult, rescore as rescore
 from .tangled.commands.scoring import (
     PriceResult as PriceResult,

@@ -67,7 +67,7 @@ def test_random_games_agree_with_snowdrop_move_by_move(name, engine):
             states = game.play(states, [3 * edge + colour - 1])
 
 
-@pytest.mark.parametrize("name", [name for name in BOARDS if name != "cube"])
+@pytest.mark.parametrize("name", [name for name in BOARDS if name not in ("cube", "moser-fast", "mobius-kantor")])
 def test_named_boards_are_snowdrops(name, engine):
     board, peer = named_boards()[name], engine.GraphProperties()
     graph = peer.graph_database[board.snowdrop_id]

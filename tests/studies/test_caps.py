@@ -22,7 +22,7 @@ HYBRID = {"name": "hybrid", "cheap": {"name": "sa", "reads": 64}, "costly": "sa-
 OPTIONS = {"game": "prism", "workers": 1}
 SAMPLE = Path(__file__).parents[1] / "samples" / "spending-1"
 
-pytestmark = pytest.mark.usefixtures("empty_home")
+pytestmark = pytest.mark.usefixtures("empty_home", "quick_fits")
 
 
 def stored_calls():

@@ -13,7 +13,6 @@ import tangled_search as ts
 from tangled_search.core.errors import InputError
 from tangled_search.games.referee import make_referee
 from tangled_search.games.registry import make_game
-from tangled_search.learning.driver import read_log
 from tangled_search.learning.rewards import Rewards
 from tangled_search.learning.training import Training
 from tangled_search.nets.model_file import read_model
@@ -44,14 +43,16 @@ def experiment_file(folder, text):
     return folder / "grid.toml"
 
 
-@pytest.mark.parametrize(
-    ("stage", "answers"), [("adjudicator", [0, 2, 4, 6, 8, 10]), ("late_adjudicator", [0, 0, 0, 0, 0, 10])]
-)
-def test_a_plan_is_paced_and_priced(stage, answers, tmp_path):
+@pytest.mark.usefixtures("empty_home", "quick_fits")
+@pytest.mark.parametrize("stage", ["adjudicator", "late_adjudicator"])
+def test_a_plan_is_priced_and_gives_the_rewards_of_a_fit(stage, tmp_path):
     agent = learner(stage, plan="priority", max_calls=10)
     assert ts.estimate(ts.train, agent, games=40, measures=0, out=tmp_path / "run", **OPTIONS).calls == 10
-    assert trained(tmp_path / "run", agent).costly_calls == 10
-    assert [line["costly_answers"] for line in read_log(tmp_path / "run")] == answers
+    result = trained(tmp_path / "run", agent)
+    assert (result.costly_calls, result.costly_answers, ts.show_store().sources[0].calls) == (10, 10, 10)
+    agent["train"][stage] = {"name": "fitted", "cheap": HYBRID["cheap"], "costly": "sa-exact", "calls": 10}
+    trained(tmp_path / "fitted", agent)
+    assert read_model(tmp_path / "fitted").checksum == read_model(tmp_path / "run").checksum
 
 
 def test_a_run_leaves_the_count_of_an_equal_referee_that_is_still_alive():
@@ -60,19 +61,8 @@ def test_a_run_leaves_the_count_of_an_equal_referee_that_is_still_alive():
     assert alive.usage["calls"] == 0
 
 
-def test_the_round_that_an_answer_was_bought_for_learns_from_it(tmp_path):
-    """One round, in which every board is bought, teaches what a round that pays as it goes does."""
-    keys = {"planned": {"plan": "priority", "allowance": 99}, "paying": {}, "cheap": {"allowance": 0}}
-    sums = {}
-    for name, each in keys.items():
-        agent = {"name": "reinforce", "train": {"parallel_games": 64, "adjudicator": HYBRID | each}}
-        sums[name] = read_model(tmp_path / trained(tmp_path / name, agent, 64).model).checksum
-    assert sums["planned"] == sums["paying"] != sums["cheap"]
-
-
-@pytest.mark.parametrize("plan", ["first-come", "priority", "random"])
-def test_a_resumed_run_that_finds_its_answers_stored_gives_the_same_model(plan, tmp_path, monkeypatch):
-    agent = learner(plan=plan, allowance=15)
+def test_a_resumed_run_that_finds_its_answers_stored_gives_the_same_model(tmp_path, monkeypatch):
+    agent = learner(allowance=15)
     whole = trained(tmp_path / "whole", agent)
     monkeypatch.setattr("tangled_search.learning.driver._SECONDS_BETWEEN_CHECKPOINTS", 0)
     next_round = Training.next_round
@@ -142,7 +132,7 @@ def test_a_match_refuses_allowances_beyond_their_cap_and_warns_of_a_race_for_one
         return ts.duel(first, first | {"train": first["train"] | {"seed": 1}}, games=2, positions=0, **OPTIONS)
 
     with pytest.raises(InputError, match=r"2 trainings come to 20.*allowance=5"):
-        duel(plan="priority")
+        duel(allowance=10)
     assert any("first come, first served" in warning for warning in duel(on_exhausted="cheap").warnings)
 
 

@@ -50,9 +50,9 @@ class LearnedAgent(ModelAgent[SettingsT]):
 
     def __init__(self, settings: SettingsT, judge: Referee, spec: str) -> None:
         super().__init__(settings, judge, spec)
-        early, late = make_referee(self.game, settings.train.adjudicator, default=self.referee, for_training=True), None
+        early, late = make_referee(self.game, settings.train.adjudicator, default=self.referee), None
         if settings.train.late_adjudicator is not None:
-            late = make_referee(self.game, settings.train.late_adjudicator, default=early, for_training=True)
+            late = make_referee(self.game, settings.train.late_adjudicator, default=early)
         rewards = Rewards(early, late)
         self.rewards = (rewards if settings.model is None else rewards.without_shares()).with_new_allowances()
         self._architecture = settings.train.architecture(self.game)

@@ -1,4 +1,4 @@
-"""The commands that adjudicate Tangled boards: `score`, and the `table` commands."""
+"""The commands that adjudicate Tangled boards: `score`, `fit` and the `table` commands."""
 
 from functools import wraps
 from pathlib import Path
@@ -47,6 +47,16 @@ def score(
         run(command, ts.score, states=states or ())
     else:
         run(command, score_and_draw, f"Picture: {picture}", states=states or ())
+
+
+@with_options("game", "workers", "cluster", "estimate_only")
+def fit(
+    command: typer.Context,
+    file: Path = Argument(metavar="FILE", help="A new file for the model, such as judge.safetensors."),
+    judge: str = Option("fitted", metavar="SPEC", help="What to fit, such as fitted:costly=mps,calls=300."),
+) -> None:
+    """Fit a cheap adjudicator to a few costly answers, and save it."""
+    run(command, ts.fit)
 
 
 @table.command()

@@ -42,6 +42,7 @@ for command in (
     studies.tune,
     studies.train,
     boards.score,
+    boards.fit,
     exact.solve,
     exact.analyze,
     exact.audit,

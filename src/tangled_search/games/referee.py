@@ -41,9 +41,7 @@ class Referee:
         self.game = game
 
     @classmethod
-    def from_spec(
-        cls, game: Game, spec: SpecLike | None, default: "Referee | None", workers: int | None, for_training: bool
-    ) -> "Referee":
+    def from_spec(cls, game: Game, spec: SpecLike | None, default: "Referee | None", workers: int | None) -> "Referee":
         if spec is not None:
             cls.parse(game, spec)
         return default or cls(game)
@@ -74,7 +72,12 @@ class Referee:
 
     @property
     def costly(self) -> bool:
-        return self.spending is not None
+        """Whether judging a board may make a costly call. A referee that spends only in advance is not costly."""
+        return False
+
+    def caveat(self, *, is_default: bool) -> str | None:
+        """What a result must say of this judge, which the user may have left to the default."""
+        return None
 
     def with_shares(self, shares: Mapping["Referee", int]) -> "Referee":
         """A copy that knows the allowance for each spender of these referees' caps, as will any that defaults to it.
@@ -186,10 +189,9 @@ def make_referee(
     *,
     default: Referee | None = None,
     workers: int | None = None,
-    for_training: bool = False,
 ) -> Referee:
     """The referee that `spec` names or, with no spec, the one that follows from `default` or from the game."""
-    return resolve_name(game.referee_class).from_spec(game, spec, default, workers, for_training)
+    return resolve_name(game.referee_class).from_spec(game, spec, default, workers)
 
 
 def parse_judge(game: Game, spec: SpecLike) -> Spec:

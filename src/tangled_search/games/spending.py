@@ -7,12 +7,11 @@ a model depends on neither the store nor other trainings.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 from uuid import uuid4
-
-import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
@@ -32,6 +31,11 @@ def caps_of(owner: str | None = None) -> Iterator[None]:
         cap_owner.reset(token)
 
 
+class Advance(NamedTuple):
+    calls: int = 0
+    cpu_seconds: float = 0.0
+
+
 class Spending(ABC):
     """One spender's use of a cap. Its limits are fixed when it is made. The defaults are for one with no allowance."""
 
@@ -39,7 +43,6 @@ class Spending(ABC):
     max_calls: int | None
     allowance: int | None = None
     takes_share = False  # True if the spec leaves the allowance to a study, which makes it a share of the cap.
-    planned = False  # True if answers are taken only in `buy`, between rounds, and not as boards are met.
     ledgers: dict[str, Ledger]  # Of the cap's `calls` and of an allowance's `answers`, where there are such.
     answers = 0  # Taken from the allowance.
     overturned = 0  # Answers that changed the result of a board for which they were taken.
@@ -54,13 +57,17 @@ class Spending(ABC):
         """The answers that the allowance still permits. Those of rounds that a crash undid count as taken."""
         return 0 if self.allowance is None else max(self.allowance - self.ledgers["answers"].count, 0)
 
-    def begin_round(self) -> None:
-        """Forget the boards that the last round of self-play met."""
-        return
+    def in_advance(self) -> Advance:
+        """An upper bound on what the referee has still to spend before it judges its first board."""
+        return Advance()
 
-    def buy(self, share: float, rng: np.random.Generator) -> bool:
-        """Take answers for the round's boards until `share` of the allowance is used. True if any were taken."""
-        return False
+    def taken_in_advance(self) -> tuple[int, int, int]:
+        """The calls, answers and overturned results of that work, wherever and whenever it was done."""
+        return 0, 0, 0
+
+    def kept_in(self, folder: Path) -> AbstractContextManager[None]:
+        """A context in which a run's `folder` keeps whatever came of that work."""
+        return nullcontext()
 
     def arrays(self) -> dict[str, Array]:
         """The allowance's state between rounds, for a checkpoint."""

@@ -44,6 +44,17 @@ class Rewards(NamedTuple):
         found = {stage: referee and referee.spending for stage, referee in self._asdict().items()}
         return {stage: each for stage, each in found.items() if each is not None and each.allowance is not None}
 
+    @property
+    def spends(self) -> bool:
+        return any(referee is not None and referee.spending is not None for referee in self)
+
+    def taken_in_advance(self) -> tuple[int, int, int]:
+        """The sum of `Spending.taken_in_advance` over the stages."""
+        spendings = dict.fromkeys(referee.spending for referee in self if referee is not None)
+        taken = [each.taken_in_advance() for each in spendings if each is not None]
+        calls, answers, overturned = map(sum, zip((0, 0, 0), *taken, strict=True))
+        return calls, answers, overturned
+
     def arrays(self) -> dict[str, Array]:
         """The allowances, for a checkpoint."""
         arrays: dict[str, Array] = {}

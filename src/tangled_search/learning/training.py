@@ -17,7 +17,6 @@ from typing import Any
 import numpy as np
 
 from tangled_search.core.errors import TangledSearchError
-from tangled_search.core.seeds import generator
 from tangled_search.core.storage.ledger import Ledger
 from tangled_search.core.version import VERSION
 from tangled_search.core.workers import cpu_seconds, elapsed_seconds, helped_by, stop_if_cancelled, thread_pool
@@ -32,8 +31,6 @@ from tangled_search.nets.network import DeviceName
 from tangled_search.nets.objective import Examples
 
 _FINAL_RATE_SHARE = 0.02
-# A timed training cannot tell which round is its last, so it spends its costly calls by this share of the time.
-_TIMED_PLAN_END = 0.9
 
 
 class Training:
@@ -117,13 +114,10 @@ class Training:
                     self._started[planned.first_game] = list(map(self._start, planned.split(self.settings.blocks)))
         oldest, start = self._planned[0], time.monotonic()
         if oldest.first_game not in self._started:
-            calls = self._calls[oldest.late]
-            calls_before = calls.count
-            with calls.charged():
-                played = self._play_here(oldest, clock_progress)
-            self.cost.costly_calls += calls.count - calls_before
+            played = self._play_here(oldest)
         else:
             played = [future.result() for future in self._started.pop(oldest.first_game)]
+        self._count_answers(oldest)
         cost = self.cost
         waited, self._seconds_aside = time.monotonic() - start + self._seconds_aside, 0.0
         cost.seconds += max(waited - max(block.setup_seconds for block in played), 0.0)
@@ -138,35 +132,21 @@ class Training:
             self.cpu_pace.note_round(oldest.games, cost.cpu_seconds - cpu_before)
         return losses
 
-    def _play_here(self, planned: SelfPlayBlock, clock_progress: float) -> list[SelfPlayed]:
-        """Play a round on this thread. If a plan then buys answers for some of its boards, play the round again."""
-        referee, blocks, cost = self.rewards.referee(planned.late), planned.split(self.settings.blocks), self.cost
-        if (spending := referee.spending) is not None:
-            spending.begin_round()
-        played, start = list(map(self.player.play, blocks)), cpu_seconds()
-        if spending is not None and spending.planned:
-            first_pass = sum(block.cpu_seconds for block in played)
-            rng = generator(self.settings.seed, "plan", planned.first_game)
-            clock_progress *= 1 + 2 * first_pass / max(cost.cpu_seconds, first_pass, 1e-9)  # At the round's end.
-            bought = spending.buy(self._share_of_stage(planned, clock_progress), rng)
-            cost.cpu_seconds += cpu_seconds() - start
-            if bought:
-                cost.evaluations += sum(block.leaves for block in played)
-                cost.cpu_seconds += first_pass
-                played = list(map(self.player.play, blocks))
-        cost.unconverged = max(cost.unconverged, referee.usage.get("unconverged", 0))
-        cost.costly_answers = sum(each.answers for each in self.rewards.allowances.values())
-        cost.overturned = sum(each.overturned for each in self.rewards.allowances.values())
+    def _play_here(self, planned: SelfPlayBlock) -> list[SelfPlayed]:
+        """Play a round on this thread, and count what its rewards cost."""
+        calls, cost = self._calls[planned.late], self.cost
+        calls_before = calls.count
+        with calls.charged():
+            played = list(map(self.player.play, planned.split(self.settings.blocks)))
+        cost.costly_calls += calls.count - calls_before
         return played
 
-    def _share_of_stage(self, planned: SelfPlayBlock, clock_progress: float) -> float:
-        """The share of the round's stage, early or late, that is over once the round has been played."""
-        games, switch = self.settings.games, 1.0 if self.rewards.late is None else self.settings.late_from
-        done, whole, goal = clock_progress, 1.0, _TIMED_PLAN_END
-        if games is not None:
-            done, whole, goal, switch = planned.end, games, 1.0, _games_before(switch, games)
-        start, end = (switch, whole) if planned.late and self.rewards.late is not None else (0, switch)
-        return (done - start) / (goal * (end - start)) if end > start else 1.0
+    def _count_answers(self, planned: SelfPlayBlock) -> None:
+        cost, (calls, answers, overturned) = self.cost, self.rewards.taken_in_advance()
+        cost.costly_calls += 0 if cost.games else calls
+        cost.unconverged = max(cost.unconverged, self.rewards.referee(planned.late).usage.get("unconverged", 0))
+        cost.costly_answers = answers + sum(each.answers for each in self.rewards.allowances.values())
+        cost.overturned = overturned + sum(each.overturned for each in self.rewards.allowances.values())
 
     def wait_for_blocks(self) -> None:
         """Wait for the running blocks, so that none is played while the training's clock is stopped."""

@@ -120,6 +120,7 @@ class Spenders:
         stems: Counter[str] = Counter()
         with ExitStack() as stack:
             for cap in self._caps:
+                stack.enter_context(cap.spenders[0].kept_in(folder))
                 kinds = {ledger: kind for each in cap.spenders for kind, ledger in each.ledgers.items()}
                 # The pool's answers have a name of their own, since adding seeds would change their number.
                 kinds |= {each.ledgers["answers"]: "pool-answers" for each in cap.pool if "answers" in each.ledgers}
@@ -135,5 +136,5 @@ def _stages(agent: Agent[Any]) -> Iterator[tuple[tuple[str, int], Referee]]:
     if has_training(agent):
         for trained in filter(None, (parent_agent(agent), agent)):
             for stage, referee in enumerate(trained.rewards):
-                if referee is not None and referee.costly:
+                if referee is not None and referee.spending is not None:
                     yield (fingerprint(trained.training_identity), stage), referee

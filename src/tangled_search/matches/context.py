@@ -94,7 +94,7 @@ class Context:
         self.game = make_game(game)
         self.judge = make_referee(self.game, judge, workers=self.workers)
         forget_expectations()
-        self.warnings: list[str] = []
+        self.warnings: list[str] = list(filter(None, [self.judge.caveat(is_default=judge is None)]))
         self.fragilities: list[Fragility] = []
 
     def warn_of_fragility(self, uncertain: int, total: int, what: str) -> None:

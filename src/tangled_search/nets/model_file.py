@@ -1,31 +1,24 @@
 """A trained network on disk: one safetensors file, whose metadata says what it is for and what it cost."""
 
-import json
 import re
-import zlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-import safetensors.numpy
 from pydantic import BaseModel, model_validator
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.storage.documents import blaming_damage
-from tangled_search.core.storage.files import write_atomically
-from tangled_search.core.units import format_bytes
 from tangled_search.games.base import Game
 from tangled_search.nets.objective import Heads
+from tangled_search.nets.tensor_file import checksum, read_tensors, write_tensors
 
 MODEL_FILE = "model.safetensors"
 KEPT_FOLDER = "kept"
 FORMAT = 1
 NETWORK_SECTION = "network."
-MAX_FILE_BYTES = 2_000_000_000
-_METADATA_KEY = "tangled-search"
 _ALL_BUT_DONE = 0.98  # A training for a CPU time ends just short of it.
 
 
@@ -79,12 +72,10 @@ class Model:
 
     @property
     def checksum(self) -> int:
-        return _checksum(self.arrays)
+        return checksum(self.arrays)
 
     def save(self, path: Path) -> None:
-        arrays = {name: np.require(array, requirements="C") for name, array in self.arrays.items()}
-        metadata = {"format": FORMAT, "checksum": self.checksum, "card": self.card.model_dump()}
-        write_atomically(path, safetensors.numpy.save(arrays, {_METADATA_KEY: json.dumps(metadata)}))
+        write_tensors(path, self.arrays, {"format": FORMAT, "card": self.card.model_dump()})
 
     @staticmethod
     def load(path: Path, method: str | None, game: Game, *, may_differ: Collection[str] = ()) -> "Model":
@@ -133,24 +124,10 @@ def model_path(path: Path) -> Path:
 
 def read_model(path: Path) -> Model:
     path = model_path(path)
-    if not path.is_file():
-        raise InputError(f"There is no model at {path}.")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path} is larger than the limit of {format_bytes(MAX_FILE_BYTES)} for a model.")
-    try:
-        with safetensors.safe_open(path, "numpy") as file:
-            text = (file.metadata() or {}).get(_METADATA_KEY)
-            arrays = {name: file.get_tensor(name) for name in (file.keys() if text else ())}
-    except safetensors.SafetensorError as error:
-        raise InputError(f"{path} is truncated, or is not a safetensors file: {error}.") from None
-    if text is None:
-        raise InputError(f"{path} is not a tangled-search model.")
+    arrays, metadata = read_tensors(path, FORMAT)
+    if "kind" in metadata:
+        raise InputError(f"{path} holds a {metadata['kind']}, and not an agent's model.")
     with blaming_damage(path):
-        metadata = json.loads(text)
-        if metadata["format"] > FORMAT:
-            raise InputError(f"{path} has format {metadata['format']}, which needs a newer tangled-search.")
-        if metadata["checksum"] != _checksum(arrays):
-            raise InputError(f"{path} is damaged: its checksum does not match.")
         card = upgrade(metadata["card"], is_kept=path.parent.name == KEPT_FOLDER)
         return Model(ModelCard.model_validate(card), arrays)
 
@@ -169,10 +146,3 @@ def upgrade(card: dict[str, Any], *, is_kept: bool = False) -> dict[str, Any]:
             is_short = cost.games < (settings.get("games") or 0)
         card["interim"] = is_short and not is_kept
     return card
-
-
-def _checksum(arrays: Mapping[str, Array]) -> int:
-    checksum = 0
-    for name in sorted(arrays):
-        checksum = zlib.crc32(arrays[name].tobytes(), checksum)
-    return checksum

@@ -49,13 +49,14 @@ def staged(stages: Callable[Arguments, Stages[Result]]) -> Callable[Arguments, R
 
 
 def estimate(command: Callable[Arguments, Any], *args: Arguments.args, **kwargs: Arguments.kwargs) -> EstimateResult:
-    """What `command` would cost: duel, tournament, experiment, race, tune, train, audit or analyze.
+    """What `command` would cost: duel, tournament, experiment, race, tune, train, fit, audit or analyze.
 
     The arguments are checked as in a real run. No folder is written, and no costly call is made.
     """
     if command not in _stages_of:
         raise InputError(
-            "Give duel, tournament, experiment, race, tune, train, audit or analyze. For score and tables, use price."
+            "Give duel, tournament, experiment, race, tune, train, fit, audit or analyze. "
+            "For score and tables, use price."
         )
     with steady_digests(), caps_of(), closing(_stages_of[command](*args, **kwargs)) as steps:
         return dry_run(next(steps))

@@ -232,12 +232,6 @@ def _summarise(context: Context, trainee: LearnedAgent[Any], training: Training,
     finished = pace.progress(cost) == 1 if pace else planned is None or cost.games >= planned
     if card.total_cost.unconverged:
         context.warnings.append(unconverged_warning(trainee.label))
-    for spending in training.rewards.allowances.values():
-        if finished and spending.planned and spending.left:
-            context.warnings.append(
-                f"Its plan took only {spending.answers:,} of its {spending.allowance:,} answers, since the training "
-                "met too few other boards or ended too soon."
-            )
     return TrainResult(
         **context.header(),
         agent=trainee.label,

@@ -26,6 +26,7 @@ KINDS = (
     "tables",
     "influences",
     "models",
+    "fits",
     "trainings",
     "timings",
     "races",

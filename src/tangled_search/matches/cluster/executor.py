@@ -70,7 +70,7 @@ class ClusterExecutor(Executor):
     def _write_recipe(self, subject: Subject, trains: bool) -> Recipe | None:
         """Returns None, with a notice, if the work must stay with the client."""
         if not isinstance(subject, Agent):
-            return write_recipe(subject, self._offer)
+            return write_recipe(subject, self._offer) if subject.spending is None else None
         if (reason := _why_local(subject, trains)) is None:
             recipe = write_recipe(subject, self._offer)
             answers = self._connection.ask_all(missing_class, recipe.classes) if recipe.classes else ()
@@ -82,7 +82,7 @@ class ClusterExecutor(Executor):
 
 
 def _why_local(agent: Any, trains: bool) -> str | None:
-    if agent.rewards.costly if trains else agent.referee.costly:
+    if agent.rewards.spends if trains else agent.referee.spending is not None:
         return "its adjudicator makes costly calls"
     if trains and parent_agent(agent) is not None:
         return "it starts from another model"

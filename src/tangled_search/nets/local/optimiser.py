@@ -16,7 +16,8 @@ from tangled_search.core.compiled.tiles import TILE, multiply_tile
 from tangled_search.nets.adam import NEGLIGIBLE, adam
 
 _KEPT = np.float32(0.9)  # The share of the momentum that a step keeps.
-_ITERATIONS, _POLYNOMIAL = 5, (3.4445, -4.7750, 2.0315)  # Jordan's Newton-Schulz iteration: the factors of x, x³, x⁵.
+NEWTON_SCHULZ = 3.4445, -4.7750, 2.0315  # Jordan's iteration: the factors of x, x³ and x⁵.
+_ITERATIONS = 5
 _ADAM_SHARE = 0.3  # Of the learning rate.
 _WARM_UP_STEPS = 20
 
@@ -79,7 +80,7 @@ def _muon(
 @inline
 def _orthogonalise(room: _Room, rows: int, columns: int) -> None:
     """Bring the singular values of `room.update`, which are at most 1, close to 1."""
-    linear, cubic, quintic = _POLYNOMIAL
+    linear, cubic, quintic = NEWTON_SCHULZ
     for _ in range(_ITERATIONS):
         _multiply(room, room.update, 1, columns, room.update, (columns, rows, columns), room.gram)
         _multiply(room, room.gram, columns, 1, room.gram, (columns, columns, columns), room.factor)

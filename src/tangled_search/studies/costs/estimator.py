@@ -143,7 +143,8 @@ class Estimator:
         self._tabulate(agent.referee, always=agent.needs_solution)
         if not isinstance(agent, SearchingAgent) and not agent.is_foreign:
             return False
-        may_pay = agent.own_class is not None and agent.referee.costly and not isinstance(agent, SearchingAgent)
+        can_ask = agent.own_class is not None and not isinstance(agent, SearchingAgent)
+        may_pay = can_ask and agent.referee.spending is not None
         if agent.is_foreign and (may_pay or not self._dry):
             self.unknown.add(agent.label)
             return False
@@ -169,7 +170,16 @@ class Estimator:
         key = agent.spec, agent.game, agent.referee.label, agent.referee.spending, agent.move_seconds, batch
         return self._once(key, lambda: time_move(agent, positions, batch, self._seconds or _GLANCE_SECONDS))
 
+    def _add_advance(self, referee: Referee) -> None:
+        if (spending := referee.spending) is not None and self._is_new(spending.name):
+            calls, cpu_seconds = spending.in_advance()
+            self._add(f"fitting {referee.label}", cpu_seconds, 1, "give it fewer calls or steps")
+            self.calls += calls
+            if self._dry and calls:
+                self.quotes.update(spending.quote(calls))
+
     def _tabulate(self, referee: Referee, *, always: bool = False) -> None:
+        self._add_advance(referee)
         if not referee.game.adjudicated or not (always or referee.instant):
             return
         if self._is_new(referee.table_key or [referee.game.identity, referee.identity]):
@@ -185,7 +195,7 @@ class Estimator:
                 self._judge(ToJudge(referee, cost.boards, threads=self._workers))
 
     def _judge(self, item: ToJudge) -> None:
-        referee = item.referee
+        self._add_advance(referee := item.referee)
         if item.sample is None and referee.instant:
             self._tabulate(referee)
         elif item.boards:

@@ -41,8 +41,8 @@ class Method:
         self._choices = replace(
             choices, recorded=lambda _, game: choices.recorded(agent.spec, game), tell=lambda _: None
         )
-        if agent.referee.costly or (has_training(agent) and agent.rewards.costly):
-            raise InputError(f"The adjudicator of {label} makes costly calls. Tune with a cheap one, such as sa.")
+        if agent.referee.spending is not None or (has_training(agent) and agent.rewards.spends):
+            raise InputError(f"The adjudicator of {label} makes costly calls. Tune with sa, or a saved fit.")
         if agent.own_class is not None and agent.why_local is not None:
             raise InputError(f"An agent file cannot hold an object, so give the class of {label} and plain options.")
         _, settings_class, parsed = find_agent(parse_agent(spec), choices.find_model)

@@ -78,8 +78,8 @@ def tune(
     require_range("The number of agents", len(specs), 1, MAX_METHODS)
     context = Context(game_for(game, specs, choices), judge, seed, workers)
     require_range("seed + seeds", context.seed + seeds, 1, MAX_SEED)
-    if context.judge.costly:
-        raise InputError(f"The judge {context.judge.label} makes costly calls. Tune with a cheap one, such as sa.")
+    if context.judge.spending is not None:
+        raise InputError(f"The judge {context.judge.label} makes costly calls. Tune with sa, or a saved fit.")
     length = _train_seconds(cpu_seconds, train_seconds)
     methods = [Method(*each, context.judge, choices, length) for each in zip(specs, labels_of(specs), strict=True)]
     spaces, untuned = spaces_of(methods, space), [method.untuned for method in methods]

@@ -62,7 +62,7 @@ class Adjudicator(ABC):
     only_judges = False  # If true, it is too slow for a search, so agents do not inherit it from the judge.
     sampled = False  # If true, its errors are standard errors. Otherwise they are bounds.
     allows_claims = True  # Whether it can be given other `owners` than the board's own.
-    spending: Spending | None = None  # Its cap, allowance and ledgers, if it is costly.
+    spending: Spending | None = None  # Its cap, allowance and ledgers, if it makes costly calls.
 
     def __init__(self, board: Board, settings: Any, label: str) -> None:
         if board.vertices > MAX_VERTICES or len(board.edges) > MAX_EDGES:
@@ -102,6 +102,14 @@ class Adjudicator(ABC):
     def converged(self, colourings: Array, owners: Array | None, errors: Array) -> Array:
         """bool [boards]: whether each score met the tolerance. If one did not, its error may be understated."""
         return np.ones(len(colourings), np.bool_)
+
+    @property
+    def caveat(self) -> str | None:
+        """What any result that it judges must say of it."""
+        return None
+
+    def make_ready(self) -> None:  # noqa: B027
+        """Do now any slow work that the first score would wait for."""
 
     def share_out(self, threads: int, call: RemoteCall | None = None) -> None:  # noqa: B027
         """For a costly method: allow up to `threads` simulations at once, on this machine or through `call`."""

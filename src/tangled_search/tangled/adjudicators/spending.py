@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tangled_search.core.arrays import Array
+from tangled_search.core.errors import InputError
 from tangled_search.core.seeds import fingerprint, generator
 from tangled_search.core.storage.ledger import Ledger
 from tangled_search.games.spending import Spending
@@ -17,10 +18,6 @@ from tangled_search.tangled.game.rules import GREY, MAX_TABLE_EDGES, PURPLE
 
 SAMPLE_BOARDS = 63
 MAX_PRICED_EDGES = 13  # Up to this size, a dry run looks at every board.
-NOT_A_TRAINING = (
-    "A hybrid's plan is paced over a training. Give that hybrid itself as a learner's train.adjudicator or "
-    "train.late_adjudicator, or leave out plan= to judge or search with it."
-)
 
 _UNSEEN_CALLS = 3  # The rule of three: if a sample needs no call, the 95% upper bound on its mean is 3 calls.
 
@@ -84,6 +81,12 @@ def spending_through(outer: Adjudicator, inner: Adjudicator, *, takes_share: boo
     if isinstance(inner.spending, TangledSpending):
         return TangledSpending(outer, inner.spending.cap, inner.spending.ledgers, takes_share=takes_share)
     return TangledSpending(outer, Cap(inner), {})
+
+
+def require_no_advance(inner: Adjudicator) -> None:
+    """Inside another adjudicator, the calls of a fit would be neither priced nor entered in the run's ledger."""
+    if inner.spending is not None and not inner.costly:
+        raise InputError(f"{inner.label!r} is inside another adjudicator, so save it with `fit`, and give its model=.")
 
 
 def call_seconds(adjudicator: Adjudicator, colourings: Array) -> float:

@@ -20,7 +20,7 @@ def board_seconds(adjudicator: Adjudicator, sample: Array, seconds: float) -> fl
 
     One large simulation can take minutes. So only quick boards are timed, and the rest are scaled by nominal times.
     """
-    if adjudicator.costly or not seconds:
+    if adjudicator.costly or adjudicator.spending is not None or not seconds:
         return adjudicator.nominal_seconds(sample)
     nominal = np.array([adjudicator.nominal_seconds(colouring[None]) for colouring in sample])
     # The slowest come first, since they say the most about the total. None is scored twice, since some are remembered.

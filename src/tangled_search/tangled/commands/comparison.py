@@ -28,7 +28,7 @@ from tangled_search.studies.costs.forecast import forecast
 from tangled_search.studies.costs.work import ToJudge, Work
 from tangled_search.studies.wording import footnotes, heading, usage_in_words
 from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
-from tangled_search.tangled.adjudicators.costly.hybrid import MAX_BAND, is_in_band
+from tangled_search.tangled.adjudicators.hybrid import MAX_BAND, is_in_band
 from tangled_search.tangled.adjudicators.spending import call_seconds
 from tangled_search.tangled.adjudicators.tables.table import is_fragile, margins, require_table, whole_table
 from tangled_search.tangled.adjudicators.timing import sample_of
@@ -91,6 +91,8 @@ class CompareResult(Result):
     fragile_by_judge: tuple[int, int]
     disagree_fragile: int  # The disagreements that are fragile.
     confusion: dict[str, dict[str, int]]  # By the first judge's winner, then the second's.
+    second_winners: dict[str, float]  # The share of each winner, by the second judge.
+    rms_difference: float
     mean_difference: float  # The mean absolute difference between the two scores.
     max_difference: float
     histogram: Histogram
@@ -118,6 +120,9 @@ class CompareResult(Result):
             for winner, row in self.confusion.items()
         ]
         yield Section(table)
+        if self.boards == "played":
+            red, draw, blue = (self.second_winners[name] for name in ("red", "draw", "blue"))
+            yield f"By {second}, red won {red:.1%} of these games, blue won {blue:.1%}, and {draw:.1%} were drawn."
         caught = "" if self.caught is None else f", so it catches {self.caught:.1%} of the disagreements"
         yield (
             f"A band of {self.band:g} around the draw lines of {first} holds {self.in_band:,} boards. "
@@ -184,6 +189,8 @@ def compare_tables(
         caught=counts["disagree_in_band"] / disagree if disagree else None,
         fragile_by_judge=(int(tally.fragile_by_judge[0]), int(tally.fragile_by_judge[1])),
         confusion=confusion_by_name(tally.confusion),
+        second_winners={name: int(tally.confusion[:, each + 1].sum()) / compared for each, name in WINNERS.items()},
+        rms_difference=round(math.sqrt(tally.total_square / compared), 6),
         mean_difference=round(tally.total_difference / compared / SCORE_UNIT, 6),
         max_difference=tally.max_difference / SCORE_UNIT,
         histogram=Histogram((tally.bin_edges / SCORE_UNIT).tolist(), *tally.bins.tolist()),
@@ -284,6 +291,7 @@ class _Tally:
         self.fragile_by_judge = np.zeros(2, np.int64)
         self.counts = Counter[str]()  # By the names of the result's fields.
         self.total_difference = self.max_difference = 0
+        self.total_square = 0.0  # Of the differences, in whole scores.
 
     def add(self, one: Array, other: Array) -> None:
         """Count a batch. Each argument is int64 [2, boards]: one judge's scores and their errors."""
@@ -299,6 +307,7 @@ class _Tally:
             self.counts[name] += int(chosen.sum())
             self.counts[f"disagree_{name}"] += int((chosen & differ).sum())
         self.total_difference += int(np.abs(first - second).sum())
+        self.total_square += float(np.square((first - second) / SCORE_UNIT).sum())
         self.max_difference = int(np.abs(first - second).max(initial=self.max_difference))
         self.bins += [np.histogram(scores, self.bin_edges)[0] for scores in (first, second, first[differ])]
 

@@ -1,7 +1,8 @@
-"""A Tangled board, and the ten built-in boards.
+"""A Tangled board, and the built-in boards.
 
 The named graphs, owners, draw margins and anneal times are Geordie Rose's, from his MIT-licensed snowdrop packages.
-He publishes no anneal time for `cube` or `k4`, and no labelling of the cube; those are this project's.
+He publishes no anneal time for `cube` or `k4`, and no labelling of the cube; those are this project's,
+as are `moser-fast` and `mobius-kantor`, on which good players seldom draw.
 """
 
 import json

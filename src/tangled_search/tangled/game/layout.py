@@ -33,6 +33,7 @@ _NAMED: dict[str, Points] = {
     "moser": [(0.6, 0.9), (-0.6, 0.9), (-1, -0.2), (0, -0.95), (1, -0.2), (-0.3, 0.05), (0.3, 0.05)],
     "cube": [(x * size, y * size) for size in (1, 0.44) for y in (-1, 1) for x in (-1, 1)],
     "petersen": _placed([6, 7, 8, 9, 5, 0, 1, 2, 3, 4], _ring(5, 1) + _ring(5, 0.55)),
+    "mobius-kantor": _ring(16, 1),
     "mutant-c60": [point for radius, back in _C60_RINGS for point in _ring(6, radius, 0.5 - back / 2)],
 }
 
@@ -40,8 +41,8 @@ _NAMED: dict[str, Points] = {
 def layout(board: Board) -> Points:
     """Centred on the origin, and reaching from -1 to 1 in its longer direction."""
     shape = board.vertices, board.edges
-    named = [_NAMED[name] for name, known in named_boards().items() if (known.vertices, known.edges) == shape]
-    points = np.array(named[0] if named else _computed(board), float)
+    named = [name for name, known in named_boards().items() if (known.vertices, known.edges) == shape]
+    points = np.array(_NAMED[named[0]] if named else _computed(board), float)
     points -= (points.min(axis=0) + points.max(axis=0)) / 2
     return [(x, y) for x, y in np.round(points / np.abs(points).max(), 4).tolist()]
 

@@ -25,14 +25,13 @@ from tangled_search.games.rules import Rules
 from tangled_search.games.spending import Spending, cap_owner, caps_of
 from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
 from tangled_search.tangled.adjudicators.classes.classifier import count_classes
-from tangled_search.tangled.adjudicators.registry import ADJUDICATORS, default_judge, make_adjudicator
-from tangled_search.tangled.adjudicators.spending import (
-    NOT_A_TRAINING,
-    TangledSpending,
-    call_seconds,
-    demand_limit,
-    sample_boards,
+from tangled_search.tangled.adjudicators.registry import (
+    ADJUDICATORS,
+    SAFE_ADJUDICATORS,
+    default_judge,
+    make_adjudicator,
 )
+from tangled_search.tangled.adjudicators.spending import TangledSpending, call_seconds, demand_limit, sample_boards
 from tangled_search.tangled.adjudicators.tables.table import (
     is_fragile,
     margins,
@@ -48,10 +47,9 @@ from tangled_search.tangled.referees.sampled import ExpectedResultReferee
 from tangled_search.tangled.referees.score_cache import ScoreCache
 
 if TYPE_CHECKING:
-    from tangled_search.tangled.adjudicators.costly.hybrid import Hybrid
+    from tangled_search.tangled.adjudicators.hybrid import Hybrid
 
-_SAFE_JUDGES = ("schrodinger", "sa", "sa-exact", "pimc")  # They import no class and make no costly call.
-_FILE_KEYS = ("path", "schedule")  # The keys that name a file in the built-in adjudicators' specs.
+_FILE_KEYS = ("path", "schedule", "model")  # The keys that name a file in the built-in adjudicators' specs.
 _CLASSICAL = ("sa", "sa-exact")
 _MAX_SIMULATED_VERTICES = 12  # On larger boards, a second opinion from `schrodinger` would keep a player waiting.
 
@@ -91,13 +89,11 @@ class TangledReferee(Referee):
         self.table_key = table_cache_key(shared) if game.fixed_owners else None
 
     @classmethod
-    def from_spec(
-        cls, game: Game, spec: SpecLike | None, default: Referee | None, workers: int | None, for_training: bool
-    ) -> Referee:
+    def from_spec(cls, game: Game, spec: SpecLike | None, default: Referee | None, workers: int | None) -> Referee:
         """With no spec the result is `default`, or `sa` if `default` would call hardware or `mps`.
 
         With no `default` either, it is the board's default judge. A mapping with no name changes some keys of that
-        choice. `workers` build the referee's table. Only a referee `for_training` may have a plan.
+        choice. `workers` build the referee's table.
         """
         tangled = cast(AnyTangled, game)
         if hasattr(spec, "sample"):
@@ -113,8 +109,6 @@ class TangledReferee(Referee):
             spec = merge_options(base, spec or {})
         with caps_of(default._cap_owner if isinstance(default, TangledReferee) else cap_owner.get()):  # On any thread.
             referee = cls(tangled, ADJUDICATORS.parse(spec), workers)
-        if referee.spending is not None and referee.spending.planned and not for_training:
-            raise InputError(NOT_A_TRAINING)
         if isinstance(default, TangledReferee):
             return referee._copy(default._spender, default._shares)
         return referee
@@ -126,7 +120,7 @@ class TangledReferee(Referee):
     @classmethod
     def from_record(cls, game: Game, label: str) -> Referee | None:
         parsed = ADJUDICATORS.parse(label)
-        is_safe = parsed.name in _SAFE_JUDGES or (parsed.name == "table" and parsed.options.keys() == {"path"})
+        is_safe = parsed.name in SAFE_ADJUDICATORS or (parsed.name == "table" and parsed.options.keys() == {"path"})
         return make_referee(game, label) if is_safe else None
 
     @property
@@ -144,6 +138,18 @@ class TangledReferee(Referee):
     @property
     def spending(self) -> Spending | None:
         return self.adjudicator.spending
+
+    @property
+    def costly(self) -> bool:
+        return self.adjudicator.costly
+
+    def caveat(self, *, is_default: bool) -> str | None:
+        if is_default and self.adjudicator.name in _CLASSICAL:
+            return (
+                f"This was judged classically, by {self.label}, since a quantum anneal of {self.game.board.name} is "
+                "slow to simulate. That often names another winner. For it, give the judge schrodinger or mps."
+            )
+        return self.adjudicator.caveat
 
     def with_shares(self, shares: Mapping[Referee, int]) -> Self:
         return self._copy(self._spender, {tangled_referee(referee)._key: share for referee, share in shares.items()})
@@ -190,7 +196,8 @@ class TangledReferee(Referee):
         return is_fragile(game, millionths(scores), margins(adjudicator, *boards, errors))[rows.ravel()]
 
     def tabulate(self, remote: Remote | None = None, *, always: bool = False) -> None:
-        is_needed = self.table_key is not None and (always or self.instant)
+        self.adjudicator.make_ready()
+        is_needed = self.table_key is not None and (always or self.instant) and self.spending is None
         if remote is not None and is_needed and not is_cached("tables", self.table_key or {}):
             whole_table(self.adjudicator, remote.threads, partial(remote.call, _estimates, [self]))
         if self.instant:

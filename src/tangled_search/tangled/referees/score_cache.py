@@ -86,12 +86,9 @@ class ScoreCache:
     def recent(self, game: AnyTangled, states: Array) -> Scores:
         """Scores with their errors, without the table."""
 
-        def ask(rows: Array | slice) -> Scores:
+        def ask(rows: Array) -> Scores:
             return self.adjudicator.scores(game.colourings(states[rows]), game.claims(states[rows]))
 
-        spending = self.adjudicator.spending
-        if spending is not None and spending.planned:  # A plan's scores change as it buys, so they are not cached.
-            return ask(slice(None))
         return self._recent.look_up(states, ask)
 
     def _from_class_matrices(self, adjudicator: ClassAdjudicator, colourings: Array, claims: Array) -> Array:

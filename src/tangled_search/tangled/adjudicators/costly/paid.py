@@ -11,19 +11,19 @@ import numpy as np
 from pydantic import Field
 
 from tangled_search.core.arrays import Array
-from tangled_search.core.errors import TangledSearchError
+from tangled_search.core.errors import InputError, TangledSearchError
 from tangled_search.core.specs import Settings, Spec
 from tangled_search.core.storage.ledger import Ledger, Outcome, also_charged
 from tangled_search.core.workers import charge, cpu_seconds, run_blocks
 from tangled_search.games.spending import missing_limit
-from tangled_search.tangled.adjudicators.base import Adjudication, Scores, owners_in
+from tangled_search.tangled.adjudicators.base import Adjudication, Adjudicator, Scores, owners_in
 from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
 from tangled_search.tangled.adjudicators.classes.classifier import Classifier, classifier_for
 from tangled_search.tangled.adjudicators.classes.measurements import SpinMeasurement
 from tangled_search.tangled.adjudicators.classes.orbits import OrbitEstimate, Scorer, score_members
 from tangled_search.tangled.adjudicators.costly.store import Job, Store, Unanswered, store_path
 from tangled_search.tangled.adjudicators.memory import BoundedCache
-from tangled_search.tangled.adjudicators.spending import Cap, TangledSpending
+from tangled_search.tangled.adjudicators.spending import Cap, TangledSpending, require_no_advance
 from tangled_search.tangled.game.board import Board
 
 _CACHE_BYTES = 64_000_000
@@ -255,3 +255,17 @@ class Paid(ClassAdjudicator):
         couplings, mask = np.frombuffer(key[: len(board.edges)], np.int8).copy(), key[len(board.edges) :]
         wanted = np.unpackbits(np.frombuffer(mask, np.uint8))[: board.vertices] if mask else np.ones(board.vertices)
         return self.pose(couplings, np.array([[board.red, board.blue]]))[0]._replace(wanted=wanted.astype(np.bool_))
+
+
+def behind_store(costly: Adjudicator, max_calls: int | None, *, use_gauge: bool = True) -> Adjudicator:
+    """Put `costly` behind the store, if it measures classes, and under the lower of its own cap and `max_calls`."""
+    caps = [max_calls]
+    if isinstance(costly, Paid):
+        caps.append(costly.spending.max_calls)
+        costly = costly.method
+    if isinstance(costly, ClassAdjudicator):
+        require_no_advance(costly)
+        return Paid(costly, min((cap for cap in caps if cap is not None), default=None), use_gauge=use_gauge)
+    if max_calls is not None:
+        raise InputError(f"max_calls cannot apply to {costly.label!r}, because it makes no calls of its own.")
+    return costly

@@ -55,9 +55,10 @@ class Schrodinger(ComponentAdjudicator):
         super().__init__(board, settings, label)
         self.anneal = Anneal(load_schedule(settings.schedule), float(settings.anneal_ns or board.anneal_ns), settings.d)
         self.tolerance = settings.tolerance
-        # The graph alone chooses the line, and not the game's own ε, so that one table or stored result serves any ε.
-        lines = (named.epsilon for named in named_boards().values() if named.graph == board.graph)
-        self._draw_line = next(lines, None) if board.vertices <= _MAX_REFINED_VERTICES else None
+        # Named boards choose the lines, and not the game's own ε, so that one table or stored result serves any ε.
+        alike = [named for named in named_boards().values() if named.graph == board.graph]
+        alike[1:] = [named for named in alike[1:] if named.anneal_ns == self.anneal.nanoseconds]
+        self._draw_lines = [named.epsilon for named in alike if named.vertices <= _MAX_REFINED_VERTICES]
         self._precise = cache(partial(precise_correlations, self.anneal))
 
     @property
@@ -71,13 +72,13 @@ class Schrodinger(ComponentAdjudicator):
 
     def measure(self, problems: list[IsingProblem]) -> Iterator[Correlations]:
         """On a named board's graph, a class that comes near the draw line is simulated again, in double precision."""
-        if self._draw_line is None:
+        if not self._draw_lines:
             yield from super().measure(problems)
             return
         # Every component counts, so that the choice does not depend on which members of the class were asked for.
         problems = [problem._replace(wanted=np.ones_like(problem.wanted)) for problem in problems]
         for problem, rough in zip(problems, super().measure(problems), strict=True):
-            if _could_be_fragile(rough, self._draw_line):
+            if any(_could_be_fragile(rough, line) for line in self._draw_lines):
                 yield self.join((vertices, self._precise(component)) for vertices, component in self.split(problem))
             else:
                 yield rough

@@ -12,7 +12,7 @@ from tangled_search.core.specs import NestedSpec, Settings
 from tangled_search.core.storage.files import user_path
 from tangled_search.tangled.adjudicators.base import Adjudication, Adjudicator, Scores
 from tangled_search.tangled.adjudicators.registry import make_adjudicator
-from tangled_search.tangled.adjudicators.spending import spending_through
+from tangled_search.tangled.adjudicators.spending import require_no_advance, spending_through
 from tangled_search.tangled.adjudicators.tables.portable_table import PortableTable
 from tangled_search.tangled.adjudicators.tables.table import (
     FRAGILE_STANDARD_ERRORS,
@@ -55,6 +55,7 @@ class OwnTable(Tabulated):
                     f"{settings.path} scores only {len(self._table.scores):,} of the 3^{len(board.edges)} finished "
                     f"boards of {board.name}. Name an adjudicator for the rest, such as fallback=sa."
                 )
+            require_no_advance(fallback)
             self._fallback, self.costly = fallback, fallback.costly
             self.calls_hardware, self.only_judges = fallback.calls_hardware, fallback.only_judges
             self.spending = spending_through(self, fallback) if fallback.costly else None

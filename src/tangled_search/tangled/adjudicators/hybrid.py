@@ -7,20 +7,21 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
 from tangled_search.core.progress import notice
-from tangled_search.core.specs import NestedSpec
+from tangled_search.core.specs import NestedSpec, Spec
 from tangled_search.tangled.adjudicators.base import Adjudication, Adjudicator, Scores, millionths, owners_in, winners
-from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator
 from tangled_search.tangled.adjudicators.classes.classifier import COLOUR_OF_COUPLING, classifier_for
-from tangled_search.tangled.adjudicators.costly.allowance import Allowance, Boards, PlannedAllowance
-from tangled_search.tangled.adjudicators.costly.paid import CallsExhaustedError, CapSettings, Paid
-from tangled_search.tangled.adjudicators.memory import BoundedCache, ScoreMemo
-from tangled_search.tangled.adjudicators.registry import make_adjudicator
-from tangled_search.tangled.adjudicators.spending import NOT_A_TRAINING, TangledSpending, spending_through
+from tangled_search.tangled.adjudicators.costly.allowance import Allowance, Boards
+from tangled_search.tangled.adjudicators.costly.paid import CallsExhaustedError, CapSettings, Paid, behind_store
+from tangled_search.tangled.adjudicators.fitted.fitted import Fitted, FittedSettings
+from tangled_search.tangled.adjudicators.fitted.plans import Plan
+from tangled_search.tangled.adjudicators.memory import BoundedCache
+from tangled_search.tangled.adjudicators.registry import make_adjudicator, make_cheap
+from tangled_search.tangled.adjudicators.spending import TangledSpending, spending_through
 from tangled_search.tangled.adjudicators.tables.table import Table, is_worth_tabulating, table_indices, whole_table
 from tangled_search.tangled.game.board import Board
 from tangled_search.tangled.game.game import whole_millionths
@@ -38,8 +39,7 @@ class HybridSettings(CapSettings):
     costly: NestedSpec = Field({"name": "qpu"})
     """The adjudicator that decides the boards in the band. Its answers are stored for ever."""
     band: Annotated[float, Field(ge=0, le=MAX_BAND)] | Literal["all"] = 0.25
-    """A board is in the band if its cheap score is nearer than this to a draw line. `all` is every board.
-    With a plan, the default is `all`."""
+    """A board is in the band if its cheap score is nearer than this to a draw line. `all` is every board."""
     cover: Literal["board", "class"] = "board"
     """`class` sends a whole class to the costly adjudicator if any of its members is in the band. It is for boards of
     up to 12 vertices."""
@@ -51,17 +51,10 @@ class HybridSettings(CapSettings):
     count those boards."""
     allowance: int | None = Field(None, ge=0)
     """The costly answers, stored or not, that each training may have. Its other boards keep cheap scores.
-    Default: with a plan, max_calls; in an experiment or a race, an equal share of it."""
-    plan: Literal["first-come", "priority", "random"] = "first-come"
-    """How a training spends its allowance. `first-come` buys boards as they are met. `priority` spreads it over the
-    rounds, and buys the boards that are met most often and whose results are least certain. `random` is the control for
-    `priority`."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _no_band_for_a_plan(cls, options: Any) -> Any:
-        is_planned = isinstance(options, dict) and options.get("plan", "first-come") != "first-come"
-        return {"band": "all", **options} if is_planned else options
+    Default: with a plan, max_calls; with on_exhausted=cheap in an experiment or a race, an equal share of it."""
+    plan: Plan = "first-come"
+    """`first-come` buys boards as they are met, and looks them up. With `priority` or `random`, the allowance is
+    instead the `calls` of a `fitted` adjudicator with that plan, which corrects every board."""
 
     @field_validator("band", mode="before")
     @classmethod
@@ -84,10 +77,9 @@ class Hybrid(Adjudicator):
 
     def __init__(self, board: Board, settings: HybridSettings, label: str) -> None:
         super().__init__(board, settings, label)
-        self._cheap = make_adjudicator({"name": "sa", **settings.cheap}, board)
-        self._costly = _behind_store(make_adjudicator({"name": "qpu", **settings.costly}, board), settings, label)
-        if self._cheap.costly:
-            raise InputError(f"In {label!r}, cheap={self._cheap.label} is itself costly, and would score every board.")
+        self._cheap = make_cheap({"name": "sa", **settings.cheap}, board, label)
+        costly = make_adjudicator({"name": "qpu", **settings.costly}, board)
+        self._costly = behind_store(costly, settings.max_calls, use_gauge=settings.share == "class")
         if settings.cover == "class" and board.vertices > _MAX_COVER_VERTICES:
             raise InputError(
                 f"In {label!r}, cover=class must score every member of a class, so it takes boards of up to "
@@ -96,12 +88,15 @@ class Hybrid(Adjudicator):
         self.calls_hardware, self.only_judges = self._costly.calls_hardware, self._costly.only_judges
         self.sampled = self._cheap.sampled or self._costly.sampled
         self.allows_claims = self._cheap.allows_claims and self._costly.allows_claims and settings.cover == "board"
-        # A plan must see every board each time that it is met, so the referee caches nothing and these do instead.
-        self._known_cheap, self._known_costly = ScoreMemo(_CACHE_BYTES), ScoreMemo(_CACHE_BYTES)
         self._covered = BoundedCache[bool](_CACHE_BYTES)  # By class: whether any member is near a draw line.
         self._counts = Counter(boards_left_cheap=0)  # Summed over all its spenders.
         self._lock = threading.Lock()
         self.spending = self._new_spending(None)
+
+    @classmethod
+    def from_spec(cls, board: Board, spec: Spec) -> Adjudicator:
+        settings = spec.settings(HybridSettings)
+        return (cls if settings.plan == "first-come" else PlannedHybrid)(board, settings, spec.text)
 
     def for_new_spender(self, share: int | None) -> Self:
         """A copy under the same cap, with nothing taken from its allowance. `share` is a study's part of the cap."""
@@ -118,7 +113,7 @@ class Hybrid(Adjudicator):
             "costly": self._costly.identity,
             **self.settings.model_dump(include={"band", "cover", "share"}),
         }
-        if self.settings.band != "all" or self.settings.plan == "priority":
+        if self.settings.band != "all":
             identity["epsilon"] = self.board.epsilon
         if self._allowance is not None:
             identity |= {"allowance": self._allowance.allowance, "plan": self.settings.plan}
@@ -149,8 +144,6 @@ class Hybrid(Adjudicator):
         return self._cheap.nominal_seconds(colourings)
 
     def scores(self, colourings: Array, owners: Array | None = None) -> Scores:
-        if isinstance(self.spending, PlannedAllowance):
-            return self._by_plan(self.spending, self.checked(colourings), self.owners_of(colourings, owners))
         return Scores(*self._decide(self.checked(colourings), owners, correlations=False))
 
     def adjudicate(self, colourings: Array, owners: Array | None = None) -> Adjudication:
@@ -175,21 +168,14 @@ class Hybrid(Adjudicator):
     def _new_spending(self, share: int | None) -> TangledSpending:
         settings, paid = self.settings, self._costly
         max_calls = paid.spending.max_calls if isinstance(paid, Paid) else None
-        is_planned, goes_on_cheaply = settings.plan != "first-come", settings.on_exhausted == "cheap"
-        takes_share = max_calls is not None and settings.allowance is None and (is_planned or goes_on_cheaply)
+        takes_share = max_calls is not None and settings.allowance is None and settings.on_exhausted == "cheap"
         allowance = share if takes_share else settings.allowance
-        if allowance is None and not is_planned:
+        if allowance is None:
             return spending_through(self, paid, takes_share=takes_share)
         if not isinstance(paid, Paid):
-            raise InputError(f"In {self.label!r}, there is nothing to allow or plan: {paid.label!r} makes no calls.")
-        if allowance is None:
-            allowance = max_calls
-        if allowance is None:
-            raise InputError(f"In {self.label!r}, plan={settings.plan} needs an allowance or max_calls to spend.")
+            raise InputError(f"In {self.label!r}, there is nothing to allow: {paid.label!r} makes no calls.")
         if max_calls is not None and allowance > max_calls:
             raise InputError(f"In {self.label!r}, allowance={allowance} is more than max_calls={max_calls}.")
-        if is_planned:
-            return PlannedAllowance(self, paid, allowance, takes_share=takes_share, at_random=settings.plan == "random")
         return Allowance(self, paid, allowance, takes_share=takes_share)
 
     def _decide(self, colourings: Array, owners: Array | None, *, correlations: bool) -> tuple[Array, ...]:
@@ -200,8 +186,6 @@ class Hybrid(Adjudicator):
             return method(colourings[rows], owners_in(owners, rows))
 
         everything, allowance = np.arange(len(colourings)), self._allowance
-        if isinstance(allowance, PlannedAllowance):
-            raise InputError(NOT_A_TRAINING)
         if self.settings.band == "all" and self.settings.on_exhausted == "error" and allowance is None:
             answers, noted = ask(self._costly, everything), _even_sample(len(colourings))
             self._record_verdicts(self._cheaply_scored(colourings[noted], owners_in(owners, noted)), answers[0][noted])
@@ -222,25 +206,6 @@ class Hybrid(Adjudicator):
         self._record_verdicts(boards.take(rows), answers.scores)
         for column, costly_column in zip(results, answers, strict=True):
             column[rows] = costly_column
-        return results
-
-    def _by_plan(self, plan: PlannedAllowance, colourings: Array, owners: Array) -> Scores:
-        """Score boards without buying anything. Every member of a class that was bought gets its costly score."""
-
-        def ask_cheap(rows: Array) -> Scores:
-            return self._cheap.scores(colourings[rows], owners[rows] if self._cheap.allows_claims else None)
-
-        def ask_costly(rows: Array) -> Scores:
-            answers = self._costly.scores(held.colourings[rows], held.owners[rows])
-            self._record_verdicts(held.take(rows), answers.scores)
-            return answers
-
-        keys = np.hstack([colourings, owners.astype(np.uint16, order="C").view(np.uint8)])
-        results = self._known_cheap.look_up(keys, ask_cheap)
-        boards = Boards(colourings, owners, *results)
-        rows = plan.meet(boards, self._in_band(colourings, owners, results.scores))
-        held = boards.take(rows)
-        results.scores[rows], results.errors[rows] = self._known_costly.look_up(keys[rows], ask_costly)
         return results
 
     def _in_band(self, colourings: Array, owners: Array | None, cheap_scores: Array | None = None) -> Array:
@@ -299,23 +264,32 @@ class Hybrid(Adjudicator):
         return rows[answered]
 
 
+class PlannedHybrid(Fitted):
+    """A hybrid with a plan is a fit to its allowance. Runs and models know it by the hybrid's keys."""
+
+    def __init__(self, board: Board, settings: HybridSettings, label: str) -> None:
+        parts = {"cheap": {"name": "sa", **settings.cheap}, "costly": {"name": "qpu", **settings.costly}}
+        limits = {"calls": settings.allowance, "max_calls": settings.max_calls}
+        if settings.allowance is None and settings.max_calls is None and "max_calls" not in settings.costly:
+            raise InputError(f"In {label!r}, plan={settings.plan} needs an allowance or max_calls to spend.")
+        super().__init__(board, FittedSettings(**parts, **limits, plan=settings.plan), label)
+        given = settings.model_dump(include={"band", "cover", "share"}, exclude_unset=True)
+        self._keys = {"band": "all", "cover": "board", "share": "class"} | given
+        if given:
+            notice(f"In {label!r}, the plan fits a model that corrects every board, so {min(given)} has no effect.")
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        fit = super().identity
+        shared = {key: fit[key] for key in ("version", "cheap", "costly", "plan")}
+        has_line = self._keys["band"] != "all" or fit["plan"] == "priority"
+        line = {"epsilon": self.board.epsilon} if has_line else {}
+        return {"name": Hybrid.name, **shared, **self._keys, **line, "allowance": fit["calls"]}
+
+
 def is_in_band(scores: Array, epsilon: float, band: float) -> Array:
     """Whether each score, in millionths, is nearer than `band` to a draw line."""
     return np.abs(np.abs(scores) - whole_millionths(epsilon)) < whole_millionths(band)
-
-
-def _behind_store(costly: Adjudicator, settings: HybridSettings, label: str) -> Adjudicator:
-    """Put `costly` behind the store, under the lower of its own cap and the hybrid's."""
-    caps = [settings.max_calls]
-    if isinstance(costly, Paid):
-        caps.append(costly.spending.max_calls)
-        costly = costly.method
-    if isinstance(costly, ClassAdjudicator):
-        cap = min((cap for cap in caps if cap is not None), default=None)
-        return Paid(costly, cap, use_gauge=settings.share == "class")
-    if settings.max_calls is not None:
-        raise InputError(f"In {label!r}, max_calls cannot apply, because {costly.label!r} makes no calls of its own.")
-    return costly
 
 
 def _even_sample(count: int) -> Array:

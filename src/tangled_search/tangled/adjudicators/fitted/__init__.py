@@ -1,0 +1,1 @@
+"""A cheap adjudicator, corrected by a model of a few costly answers."""
