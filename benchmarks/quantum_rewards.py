@@ -1,6 +1,6 @@
 """Do a few quantum answers make a stronger player? A simulation gives the answers, and judges every game.
 
-python benchmarks/quantum_rewards.py FOLDER [--scale 1] [--seeds 3] [--calls 30 300 3000] [--workers N]
+python benchmarks/quantum_rewards.py FOLDER [--scale 1] [--seeds 6] [--calls 30 300 3000] [--workers N]
 
 On moser-fast, it finds the exact score of the best reply to a player who is perfect under `sa`. On mobius-kantor,
 AlphaZero trains and searches with `fitted`, or with `sa` and the same answers looked up. Each then plays its twin,
@@ -129,7 +129,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--scale", type=float, default=1.0, help="Multiplies the games of trainings and matches.")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=6)
     parser.add_argument("--calls", type=int, nargs="+", default=CALLS)
     parser.add_argument("--workers", type=int)
     given = parser.parse_args()

@@ -55,6 +55,7 @@ def test_the_store_notes_who_won_by_each_half(band, tmp_path):
     [
         ("plan=priority", "needs an allowance or max_calls"),
         ("allowance=9,max_calls=8", "allowance=9 is more than max_calls=8"),
+        ("plan=random,allowance=9,max_calls=8", "allowance=9 is more than max_calls=8"),
         ("plan=best", "'first-come', 'priority' or 'random'"),
     ],
 )

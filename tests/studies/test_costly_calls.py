@@ -49,7 +49,7 @@ def test_a_plan_is_priced_and_gives_the_rewards_of_a_fit(stage, tmp_path):
     agent = learner(stage, plan="priority", max_calls=10)
     assert ts.estimate(ts.train, agent, games=40, measures=0, out=tmp_path / "run", **OPTIONS).calls == 10
     result = trained(tmp_path / "run", agent)
-    assert (result.costly_calls, result.costly_answers, ts.show_store().sources[0].calls) == (10, 10, 10)
+    assert (result.costly_calls, result.costly_answers) == (10, 10)
     agent["train"][stage] = {"name": "fitted", "cheap": HYBRID["cheap"], "costly": "sa-exact", "calls": 10}
     trained(tmp_path / "fitted", agent)
     assert read_model(tmp_path / "fitted").checksum == read_model(tmp_path / "run").checksum

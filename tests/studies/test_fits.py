@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import networkx as nx
 import pytest
@@ -12,6 +13,7 @@ from tangled_search.cli.main import app
 from tangled_search.core.errors import InputError
 from tangled_search.tangled.adjudicators.costly.paid import CallsExhaustedError
 from tangled_search.tangled.adjudicators.costly.store import store_path
+from tangled_search.tangled.adjudicators.fitted.model import FittedModel
 
 FITTED = {"name": "fitted", "costly": "sa-exact", "calls": 12}
 LEARNER = {"name": "descent", "budget": 2, "train": {"games": 8, "parallel_games": 8, "budget": 2}}
@@ -47,6 +49,7 @@ def test_a_dry_run_counts_its_calls_and_makes_none(game, tmp_path):
             (ts.audit, ["random"], {"judge": FITTED}),
             (ts.audit, [searcher], {}),
             (ts.analyze, [searcher], {}),
+            (ts.analyze, ["mcts:adjudicator=sa"], {"judge": FITTED}),
         ]
     for command, arguments, options in works:
         found = ts.estimate(command, *arguments, game=game, **options)
@@ -66,6 +69,35 @@ def test_a_run_enters_its_calls_and_goes_on_with_its_own_copy(tmp_path):
     shutil.move(store_path(), tmp_path / "store")
     assert [duel(out=tmp_path / name, games=8).judge_usage["calls"] for name in ("run", "second")] == [12, 0]
     assert stored_calls() == 0
+
+
+def test_a_run_refuses_a_cache_that_was_fitted_to_other_answers(tmp_path):
+    duel(out=tmp_path / "run")
+    (copy,) = (tmp_path / "run").rglob("*.safetensors")
+    replace(model := FittedModel.load(copy), ensemble=model.ensemble / 2).save(copy)
+    with pytest.raises(InputError, match="other answers"):
+        duel(out=tmp_path / "run", games=8)
+
+
+def test_neither_a_dry_run_nor_a_finished_training_buys_a_lost_fit_again(tmp_path):
+    learner, options = LEARNER | {"adjudicator": "sa"}, {"game": "prism", "measures": 0}
+    learner["train"] = LEARNER["train"] | {"adjudicator": FITTED}
+    assert [ts.train(learner, out=tmp_path / name, **options).costly_calls for name in ("run", "second")] == [12, 0]
+    ts.clear_cache("fits")
+    shutil.rmtree(tmp_path / "run" / "spending")
+    shutil.move(store_path(), tmp_path / "store")
+    assert ts.estimate(ts.train, learner, out=tmp_path / "third", **options).calls == 12
+    assert ts.train(learner, out=tmp_path / "run", **options).finished
+    assert stored_calls() == 0
+
+
+def test_raising_the_cap_that_sets_the_answers_does_not_renew_it(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("tangled_search.tangled.adjudicators.fitted.fitting.calibrate", lambda *_: 1 / 0)
+        duel("fitted:max_calls=12", out=tmp_path / "run")
+    with pytest.raises(CallsExhaustedError, match="with calls=13"):
+        duel("fitted:max_calls=13,seed=1", out=tmp_path / "run")
+    assert stored_calls() == 13
 
 
 def test_a_cap_below_the_answers_stops_it_until_it_is_raised(tmp_path):
@@ -92,14 +124,17 @@ def test_it_learns_from_the_mock_of_a_qpu():
 
 
 def test_a_saved_fit_scores_alike_pays_nothing_and_is_never_overwritten(tmp_path):
-    words = ["fit", str(tmp_path / "a, b"), "--game", "prism", "--judge", "fitted:costly=sa-exact,calls=12"]
+    words = ["fit", str(tmp_path / "a, b"), "--game", "prism", "--judge", "fitted:costly=sa-exact,calls=24"]
     result = json.loads(CliRunner().invoke(app, [*words, "--json"]).stdout)
-    assert (result["answers"], result["held_back"], result["judge_usage"]["calls"]) == (12, 2, 12)
-    saved, made = (ts.score("223223232", game="prism", judge=judge) for judge in (result["spec"], FITTED))
+    assert (result["answers"], result["held_back"], result["judge_usage"]["calls"]) == (24, 4, 24)
+    saved, made = (ts.score("223223232", game="prism", judge=judge) for judge in (result["spec"], words[-1]))
     assert (saved.results, saved.judge_usage) == (made.results, {})
     assert "already exists" in CliRunner().invoke(app, words).output
     with pytest.raises(InputError, match="such as fitted:costly=sa"):
         ts.fit(tmp_path / "other", judge="sa")
+    with pytest.raises(InputError, match="A file may name only"):
+        ts.fit(tmp_path / "other", game="prism", judge=FITTED | {"cheap": {"name": "fitted", "model": words[1]}})
+    assert any("classical model" in each for each in ts.compare_tables("sa", result["spec"], game="prism").warnings)
 
 
 def test_only_the_default_judge_is_said_to_be_classical():

@@ -62,7 +62,7 @@ class Spending(ABC):
         return Advance()
 
     def taken_in_advance(self) -> tuple[int, int, int]:
-        """The calls, answers and overturned results of that work, wherever and whenever it was done."""
+        """The run's calls for that work, and its answers and overturned results, stored or not."""
         return 0, 0, 0
 
     def kept_in(self, folder: Path) -> AbstractContextManager[None]:

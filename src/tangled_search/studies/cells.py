@@ -56,4 +56,5 @@ class Measurement:
 
     @property
     def costly(self) -> bool:
-        return self.context.judge.costly or any(agent.referee.costly for agent in self.agents)
+        referees = self.context.judge, *(agent.referee for agent in self.agents)
+        return any(referee.spending is not None for referee in referees)

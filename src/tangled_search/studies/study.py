@@ -126,7 +126,8 @@ def _train_in_folders(study: Study, executor: Executor, run: Run) -> None:
     executor.train(parents, run.models)
     run.models.keep(parents)
     by_folder = {run.path / folder: trainee for trainee, folder in reversed(study.trainings.items())}
-    executor.tabulate(referee for trainee in by_folder.values() for referee in trainee.rewards if referee is not None)
+    unfinished = [trainee for path, trainee in by_folder.items() if not ToTrain(trainee, last_logged(path)).is_over]
+    executor.tabulate(referee for trainee in unfinished for referee in trainee.rewards if referee is not None)
     at_once = max(min(study.context.workers, len(by_folder)), 1)
     inner = executor.with_threads(max(executor.threads // at_once, 1))
 

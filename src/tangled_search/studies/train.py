@@ -119,7 +119,8 @@ def train(
     with open_executor(cluster, context.workers) as executor, run.open() as folder:
         _require_resumable(folder, identity, length)
         training = trainee.training()
-        executor.tabulate([*filter(None, trainee.rewards), *referees])
+        if not rest.is_over:
+            executor.tabulate([*filter(None, trainee.rewards), *referees])
         executor.make_ready(rivals, run.models)
         if length.replaces:
             _keep_present_model(folder.path)

@@ -54,6 +54,7 @@ class Estimator:
         self._allowance_used: Counter[Spending] = Counter()  # Before this command, in a resumed run.
         self._calls_left: dict[object, int] = {}  # By cap.
         self._repeats, self._held_bytes, self._tree_bytes = work.repeats, _PROGRAM_BYTES, 0
+        self._add_advance(work.context.judge)
         for item in work.items:
             match item:
                 case ToTrain():
@@ -171,7 +172,7 @@ class Estimator:
         return self._once(key, lambda: time_move(agent, positions, batch, self._seconds or _GLANCE_SECONDS))
 
     def _add_advance(self, referee: Referee) -> None:
-        if (spending := referee.spending) is not None and self._is_new(spending.name):
+        if (spending := referee.spending) is not None and self._is_new([spending.name, referee.identity]):
             calls, cpu_seconds = spending.in_advance()
             self._add(f"fitting {referee.label}", cpu_seconds, 1, "give it fewer calls or steps")
             self.calls += calls

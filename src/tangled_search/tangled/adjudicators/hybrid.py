@@ -125,6 +125,10 @@ class Hybrid(Adjudicator):
     def usage(self) -> dict[str, Any]:
         return {"calls": 0, **self._costly.usage, **self._counts}
 
+    @property
+    def caveat(self) -> str | None:
+        return self._cheap.caveat
+
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         price = self.price_of_band(colourings, owners, correlations=correlations)
         if self._allowance is not None and price["calls"] > (left := self.spending.left):
@@ -174,8 +178,7 @@ class Hybrid(Adjudicator):
             return spending_through(self, paid, takes_share=takes_share)
         if not isinstance(paid, Paid):
             raise InputError(f"In {self.label!r}, there is nothing to allow: {paid.label!r} makes no calls.")
-        if max_calls is not None and allowance > max_calls:
-            raise InputError(f"In {self.label!r}, allowance={allowance} is more than max_calls={max_calls}.")
+        _require_within_cap(allowance, max_calls, self.label)
         return Allowance(self, paid, allowance, takes_share=takes_share)
 
     def _decide(self, colourings: Array, owners: Array | None, *, correlations: bool) -> tuple[Array, ...]:
@@ -267,16 +270,19 @@ class Hybrid(Adjudicator):
 class PlannedHybrid(Fitted):
     """A hybrid with a plan is a fit to its allowance. Runs and models know it by the hybrid's keys."""
 
+    answers_key = "allowance"
+
     def __init__(self, board: Board, settings: HybridSettings, label: str) -> None:
         parts = {"cheap": {"name": "sa", **settings.cheap}, "costly": {"name": "qpu", **settings.costly}}
         limits = {"calls": settings.allowance, "max_calls": settings.max_calls}
         if settings.allowance is None and settings.max_calls is None and "max_calls" not in settings.costly:
             raise InputError(f"In {label!r}, plan={settings.plan} needs an allowance or max_calls to spend.")
         super().__init__(board, FittedSettings(**parts, **limits, plan=settings.plan), label)
-        given = settings.model_dump(include={"band", "cover", "share"}, exclude_unset=True)
-        self._keys = {"band": "all", "cover": "board", "share": "class"} | given
-        if given:
-            notice(f"In {label!r}, the plan fits a model that corrects every board, so {min(given)} has no effect.")
+        _require_within_cap(self._recipe.calls, self._paid.spending.max_calls, label)
+        usual = {"band": "all", "cover": "board", "share": "class"}
+        self._keys = usual | settings.model_dump(include=set(usual), exclude_unset=True)
+        if unused := [key for key in usual if self._keys[key] != usual[key]]:
+            notice(f"In {label!r}, the plan fits a model that corrects every board, so {unused[0]} has no effect.")
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -290,6 +296,11 @@ class PlannedHybrid(Fitted):
 def is_in_band(scores: Array, epsilon: float, band: float) -> Array:
     """Whether each score, in millionths, is nearer than `band` to a draw line."""
     return np.abs(np.abs(scores) - whole_millionths(epsilon)) < whole_millionths(band)
+
+
+def _require_within_cap(allowance: int, max_calls: int | None, label: str) -> None:
+    if max_calls is not None and allowance > max_calls:
+        raise InputError(f"In {label!r}, allowance={allowance} is more than max_calls={max_calls}.")
 
 
 def _even_sample(count: int) -> Array:

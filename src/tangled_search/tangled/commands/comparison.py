@@ -164,6 +164,7 @@ def compare_tables(
     context = Context(run.game if run else DEFAULT_GAME if game is None else game, first, seed, workers)
     judges = context.judge, make_referee(context.game, second, workers=context.workers)
     referees = [tangled_referee(each) for each in judges]
+    context.warnings += filter(None, [referees[1].caveat(is_default=False)])
     if run is None and count is None:
         tally, scope = _compare_all(context, referees, float(band))
     else:

@@ -10,11 +10,11 @@ from tangled_search.core.units import counted, format_seconds
 from tangled_search.matches.context import Context, GameLike, PathLike, Result
 from tangled_search.matches.executor import open_executor
 from tangled_search.results.description import Description, Finding
-from tangled_search.studies.costs.work import ToJudge, Work
+from tangled_search.studies.costs.work import Work
 from tangled_search.studies.staged import Stages, staged
 from tangled_search.studies.wording import footnotes, heading
 from tangled_search.tangled.adjudicators.fitted.fitted import Fitted
-from tangled_search.tangled.adjudicators.spending import sample_boards
+from tangled_search.tangled.adjudicators.registry import SAFE_ADJUDICATORS
 from tangled_search.tangled.referees.referee import tangled_referee
 
 
@@ -33,7 +33,7 @@ class FitResult(Result):
         yield heading(self, f"A fit to {counted(self.answers, 'answer')}")
         yield f"Besides its answers, it took {format_seconds(self.cpu_seconds)} of CPU time."
         if self.rms_error is None:
-            yield "No answer was left over to measure its error, so a board that has none gets a very large one."
+            yield "Too few answers were left over to measure its error, so a board that has none gets a very large one."
         else:
             yield (
                 f"On {counted(self.held_back, 'answer')} that it did not learn from, the RMS error of a score is "
@@ -59,8 +59,10 @@ def fit(
         raise InputError(
             f"Only a fitted adjudicator can be fitted. Give one such as fitted:costly={referee.spec['name']}."
         )
+    if fitted.cheap.name not in SAFE_ADJUDICATORS:
+        raise InputError(f"A file may name only {', '.join(SAFE_ADJUDICATORS)} as cheap, and not {fitted.cheap.label}.")
     context.seed = fitted.settings.seed
-    yield Work(context, [ToJudge(referee, 0, sample_boards(referee.game.board))])
+    yield Work(context, [])
 
     require_new(target)
     with open_executor(cluster, context.workers) as executor:

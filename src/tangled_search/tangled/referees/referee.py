@@ -236,7 +236,7 @@ class TangledReferee(Referee):
         return self.adjudicator.sampled and hasattr(self.adjudicator.settings, "reads")
 
     def stand_in(self) -> Referee:
-        if self.table_key is not None and is_cached("tables", self.table_key):
+        if self.table_key is not None and is_cached("tables", self.table_key) and self.spending is None:
             return self
         return StandIn(self, self.game.rules_with(self._cache.blank_table()))
 

@@ -6,6 +6,8 @@ from tangled_search.tangled.adjudicators.classes.classifier import COLOUR_OF_COU
 from tangled_search.tangled.adjudicators.fitted.corrected import Corrected
 from tangled_search.tangled.adjudicators.fitted.model import FittedModel, HeldBack
 
+LEAST_HELD_BACK = 4  # Fewer can all be easy boards.
+
 _SCORES_OF_AN_ANSWER = 64
 _COVERAGE, _STANDARD_ERRORS = 0.95, 1.96
 _MOST_COVERAGE = 0.995
@@ -32,7 +34,7 @@ def calibrate(
         errors.append(np.abs(scores - (red - blue)))
         cheap_errors.append(judge.cheap.scores(boards, owners).scores - (red - blue))
         ratios.extend(errors[-1][spreads > 0] / spreads[spreads > 0])
-    if not ratios:
+    if len(rows) < LEAST_HELD_BACK or not ratios:
         return None, HeldBack()
     quantile = np.quantile(ratios, min(_COVERAGE * (len(rows) + 1) / len(rows), _MOST_COVERAGE))
     rms, cheap_rms = (float(np.sqrt(np.mean(np.square(each)))) for each in (errors, cheap_errors))

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,14 +10,14 @@ from pydantic import Field, model_validator
 
 from tangled_search.core.arrays import Array
 from tangled_search.core.errors import InputError
-from tangled_search.core.seeds import MAX_SEED
+from tangled_search.core.seeds import MAX_SEED, fingerprint
 from tangled_search.core.specs import NestedSpec
 from tangled_search.core.storage.cache import cached, is_cached
-from tangled_search.core.storage.files import user_path, write_atomically
+from tangled_search.core.storage.files import user_path
 from tangled_search.core.workers import uncharged
 from tangled_search.games.spending import Advance
 from tangled_search.nets.model_file import MODEL_FILE
-from tangled_search.tangled.adjudicators.costly.paid import CapSettings, Paid, behind_store
+from tangled_search.tangled.adjudicators.costly.paid import CallsExhaustedError, CapSettings, Paid, behind_store
 from tangled_search.tangled.adjudicators.fitted.corrected import Corrected
 from tangled_search.tangled.adjudicators.fitted.fitting import Fitting, Recipe, step_seconds
 from tangled_search.tangled.adjudicators.fitted.model import FitCard, FittedModel
@@ -63,6 +63,7 @@ class Fitted(Corrected):
 
     name = "fitted"
     settings_class = FittedSettings
+    answers_key = "calls"
 
     def __init__(self, board: Board, settings: FittedSettings, label: str) -> None:
         if board.vertices > MAX_VERTICES:
@@ -140,12 +141,17 @@ class Fitted(Corrected):
 
     def _obtain(self) -> FittedModel:
         """The run's model, or else the cache's, or else a new one."""
-        if self._copy is not None and self._copy.exists():
-            return FittedModel.load(self._copy)
-        path = cached("fits", self._key, lambda folder: self._fit().save(folder / MODEL_FILE)) / MODEL_FILE
-        if self._copy is not None:
-            write_atomically(self._copy, path.read_bytes())
-        return FittedModel.load(path)
+        kept = FittedModel.load(self._copy) if self._copy is not None and self._copy.exists() else None
+        folder = cached("fits", self._key, lambda folder: (kept or self._fit()).save(folder / MODEL_FILE))
+        model = FittedModel.load(folder / MODEL_FILE)
+        if kept is None and self._copy is not None:
+            model.save(self._copy)
+        if kept is not None and kept.checksum != model.checksum:  # Tables and models in the cache follow its fit.
+            raise InputError(
+                f"The run's fit of {self.label!r} learned from other answers than the one in the cache. To go on with "
+                "the run's, use `tangled-search cache clear fits tables influences solutions models`."
+            )
+        return model
 
     def _fit(self) -> FittedModel:
         card = FitCard(
@@ -157,21 +163,32 @@ class Fitted(Corrected):
             costly_label=self._paid.label,
             plan=self._recipe.plan,
         )
-        return Fitting(self.label, self.cheap, self._paid, self._recipe, card).run()
+        try:
+            return Fitting(self.label, self.cheap, self._paid, self._recipe, card).run()
+        except CallsExhaustedError:
+            raise CallsExhaustedError(
+                f"{self.label!r} has used its max_calls={self._paid.spending.max_calls}, and lacks some answers. The "
+                f"others are in the store. Raise max_calls to go on, with {self.answers_key}={self._recipe.calls}."
+            ) from None
 
 
 class _FitSpending(TangledSpending):
     """All its calls come before the first score, and everything that uses the adjudicator shares them."""
+
+    @property
+    def name(self) -> str:
+        """It leaves out the number of answers, which may follow the cap."""
+        return fingerprint([self._adjudicator.board.identity, Fitted.name, self.cap.method.identity])
 
     def in_advance(self) -> Advance:
         return self._adjudicator.advance()
 
     def taken_in_advance(self) -> tuple[int, int, int]:
         model = self._adjudicator.model
-        return model.card.calls, len(model.errors), model.card.overturned
+        return self.ledgers["calls"].count, len(model.errors), model.card.overturned
 
-    def kept_in(self, folder: Path) -> Any:
-        return self._adjudicator.kept_in(folder / f"{self.name}-{MODEL_FILE}")
+    def kept_in(self, folder: Path) -> AbstractContextManager[None]:
+        return self._adjudicator.kept_in(folder / f"{super().name}-{MODEL_FILE}")
 
     def most_calls(self, boards: int, *, priced: bool, taken: int = 0, sample: Array | None = None) -> int:
         return 0

@@ -17,7 +17,7 @@ from tangled_search.core.version import VERSION
 from tangled_search.core.workers import cpu_seconds
 from tangled_search.tangled.adjudicators.base import Adjudicator, winners
 from tangled_search.tangled.adjudicators.costly.paid import Paid
-from tangled_search.tangled.adjudicators.fitted.calibration import calibrate
+from tangled_search.tangled.adjudicators.fitted.calibration import LEAST_HELD_BACK, calibrate
 from tangled_search.tangled.adjudicators.fitted.corrected import (
     LAYERS,
     MEMBERS,
@@ -76,8 +76,9 @@ class Fitting(Corrected):
         return self._model
 
     def run(self) -> FittedModel:
-        (calls, plan, steps, _), start, calls_before = self._recipe, cpu_seconds(), self._paid.usage["calls"]
-        to_learn = calls - math.floor(_HELD_BACK_SHARE * calls)
+        (calls, plan, steps, _), start = self._recipe, cpu_seconds()
+        to_hold_back = math.floor(_HELD_BACK_SHARE * calls)
+        to_learn = calls - to_hold_back if to_hold_back >= LEAST_HELD_BACK else calls
         first = to_learn if plan == "random" else math.ceil(_FIRST_SHARE * to_learn)
         totals = sorted({first + math.ceil((to_learn - first) * done / _ROUNDS) for done in range(_ROUNDS + 1)})
         for number, total in enumerate(totals):
@@ -91,7 +92,6 @@ class Fitting(Corrected):
         found = {
             "error_scale": error_scale,
             "held_back": figures,
-            "calls": self._paid.usage["calls"] - calls_before,
             "overturned": self._overturned,
             "cpu_seconds": cpu_seconds() - start - self._costly_seconds,
             "version": VERSION,

@@ -36,10 +36,9 @@ class FitCard(BaseModel):
     costly_identity: dict[str, Any] = {}
     costly_label: str = ""
     plan: str = ""
-    # The standard error of a correlation is `error_scale` times the members' spread. None if no answer was held back.
+    # The standard error of a correlation is `error_scale` times the members' spread. None if too few were held back.
     error_scale: float | None = Field(1.0, ge=0, allow_inf_nan=False)
     held_back: HeldBack = HeldBack()
-    calls: int = 0  # The answers that were paid for, and not found in the store.
     overturned: int = 0  # The answers that named another winner than the cheap adjudicator.
     cpu_seconds: float = 0.0  # Without the costly adjudicator's.
     version: str = ""

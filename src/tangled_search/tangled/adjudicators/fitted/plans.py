@@ -8,7 +8,7 @@ from tangled_search.core.arrays import Array
 from tangled_search.tangled.adjudicators.base import Adjudicator, Scores
 from tangled_search.tangled.game.rules import GREY, PURPLE
 
-Plan: TypeAlias = Literal["priority", "first-come", "random"]
+Plan: TypeAlias = Literal["first-come", "priority", "random"]
 
 # An answer serves every gauge of its board, and some of those are close even if this one is not.
 _WORTH_OF_A_CLEAR_BOARD = 0.1

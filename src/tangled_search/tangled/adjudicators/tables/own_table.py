@@ -66,6 +66,10 @@ class OwnTable(Tabulated):
         return {"name": self.name, "version": 1, "checksum": self._table.checksum, **fallback}
 
     @property
+    def caveat(self) -> str | None:
+        return self._fallback.caveat if self._fallback else None
+
+    @property
     def usage(self) -> dict[str, Any]:
         return self._fallback.usage if self._fallback else {}
 
