@@ -84,18 +84,22 @@ def c60(folder):
     compare("Random boards", game, folder / "c60", random_endings(game, 60, 1))
 
 
+def seconds_a_board(judge, boards):
+    start = time.process_time()
+    judge.scores(boards)
+    return (time.process_time() - start) / len(boards)
+
+
 def speed(folder):
     """The time of a fit does not depend on whose answers it learns, so a slow classical anneal gives them here."""
     keys = "fitted:costly=sa,costly.sweeps=64,costly.reads=1024"
     fit = ts.fit(folder / "largest", game=nx.dodecahedral_graph(), judge=f"{keys},calls=3000")
     print(f"3,000 answers on the dodecahedron: {fit.cpu_seconds:.0f} CPU s")
     for game in map(make_game, ("petersen", "mobius-kantor", "mutant-c60")):
-        boards, times = game.colourings(random_endings(game, 310, 2)), []
-        for spec in ("sa", f"{keys},calls=6,steps=1,plan=random", f"{keys},calls=6,steps=1,plan=random,cheap=sa"):
-            (judge := make_adjudicator(spec, game.board)).scores(boards[:10])
-            start = time.process_time()
-            judge.scores(boards[10:])
-            times.append((time.process_time() - start) / 300)
+        specs = "sa", f"{keys},calls=6,steps=1", f"{keys},calls=6,steps=1,cheap=sa"
+        judges = [make_adjudicator(spec, game.board) for spec in specs]
+        batches = np.split(game.colourings(random_endings(game, 550, 2)), 11)
+        times = np.median([[seconds_a_board(judge, batch) for judge in judges] for batch in batches], axis=0)
         print(f"{game.label}: sa {1000 * times[0]:.2f} ms. fitted {times[1] / times[0]:.2f} times that, ", end="")
         print(f"or {times[2] / times[0]:.2f} with cheap=sa")
 

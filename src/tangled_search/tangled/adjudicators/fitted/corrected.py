@@ -12,6 +12,7 @@ from tangled_search.tangled.adjudicators.base import Adjudicator
 from tangled_search.tangled.adjudicators.classes.by_class import ClassAdjudicator, IsingProblem
 from tangled_search.tangled.adjudicators.classes.classifier import COLOUR_OF_COUPLING
 from tangled_search.tangled.adjudicators.classes.measurements import Correlations
+from tangled_search.tangled.adjudicators.classes.orbits import correlation_matrix
 from tangled_search.tangled.adjudicators.fitted.model import FittedModel
 from tangled_search.tangled.adjudicators.fitted.network import Workspace, inputs_of, predict
 from tangled_search.tangled.adjudicators.spending import sample_boards
@@ -56,15 +57,17 @@ class Corrected(ClassAdjudicator):
                 found = Correlations(*np.where(np.isnan(answer.values), found, answer))
             yield found
 
-    def cheap_correlations(self, problems: list[IsingProblem]) -> Array:
-        """float64 [problems, vertices, vertices]. Owners in the two largest components ensure that those are there."""
+    def cheap_correlations(self, problems: list[IsingProblem]) -> list[Array]:
+        """float64 [vertices, vertices] for each. Owners in the two largest components ensure that those are there."""
         owners = np.tile((self.board.red, self.board.blue), (len(problems), 1))
         if self.largest_unowned_component < self.board.vertices:
             for pair, problem in zip(owners, problems, strict=True):
                 largest = sorted(wanted_components(problem), key=len)[-2:]
                 pair[:] = largest[-1][0], largest[0][-1]
         couplings = np.array([problem.couplings for problem in problems], np.int8).reshape(-1, len(self.board.edges))
-        return self.cheap.adjudicate(COLOUR_OF_COUPLING[couplings], owners).correlations
+        if isinstance(self.cheap, ClassAdjudicator):  # These are representatives already, and no score is needed.
+            return [correlation_matrix(*each) for each in self.cheap.estimates(couplings, list(owners), all_pairs=True)]
+        return list(self.cheap.adjudicate(COLOUR_OF_COUPLING[couplings], owners).correlations)
 
     def matrix(self, problem: IsingProblem) -> Array:
         first, second = self.classifier.adjacency.ends.T

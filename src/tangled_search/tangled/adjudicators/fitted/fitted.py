@@ -38,7 +38,7 @@ class FittedSettings(CapSettings):
     costly: NestedSpec = Field({"name": "schrodinger"})
     """The adjudicator to learn from. Its answers are stored for ever. Its own keys take a dot: costly.reads=1000."""
     cheap: NestedSpec = Field({"name": "sa", "reads": 1024})
-    """The adjudicator whose correlations the model corrects."""
+    """The adjudicator whose correlations the model corrects. Default: sa with 1,024 reads, which serves as well."""
     calls: int | None = Field(None, ge=0)
     """The costly answers to use, stored or not. No more are paid for. Default: max_calls, or 100 from a simulation."""
     plan: Plan = "priority"

@@ -96,7 +96,7 @@ def predict(ensemble: Array, inputs: Array, spins: Array, space: Workspace, pred
     """For each member's weights, fill in the pairs of `spins` in `predictions`, [members, vertices, vertices]."""
     output = space.tape[-1, _INPUT]
     for member in range(len(ensemble)):
-        _forward(ensemble[member], inputs, len(spins), space)
+        _forward(ensemble[member], inputs, len(spins), space, 0)
         for first in range(len(spins)):
             for second in range(first):
                 value = min(max(output[pair_place(first, second)], -_ONE), _ONE)
@@ -115,7 +115,7 @@ def add_descent(
     rounded off below `softness`.
     """
     size = len(targets)
-    _forward(weights, inputs, size, space)
+    _forward(weights, inputs, size, space, 1)
     output, slopes = space.tape[-1, _INPUT], space.tape[-1, _ROOT, : len(inputs)]
     clear(slopes)
     loss = 0.0
@@ -154,12 +154,14 @@ def _scaled_square(result: Array, root: Array, scales: Array, square: Array, siz
 
 
 @inline
-def _forward(weights: Array, inputs: Array, size: int, space: Workspace) -> None:
+def _forward(weights: Array, inputs: Array, size: int, space: Workspace, stride: int) -> None:
+    """With a `stride` of 0, every layer writes over the first one's tape, which so stays in the processor's cache."""
     count, tape = len(inputs), space.tape
     for place in range(0, count, LANES):
         store(tape[0, _INPUT], place, load(inputs, place))
     for layer in range(len(weights)):
-        _forward_layer(weights[layer], layer, tape[layer + 1, _INPUT, :count], size, space)
+        following = len(weights) if layer == len(weights) - 1 else stride * (layer + 1)
+        _forward_layer(weights[layer], stride * layer, tape[following, _INPUT, :count], size, space)
 
 
 @inline

@@ -5,6 +5,8 @@ whole matrix in the same way, and a *mixer* is a flat 16 × 16 matrix that maps 
 a library, so its order is the same on every machine.
 """
 
+import numpy as np
+
 from tangled_search.core.arrays import Array
 from tangled_search.core.compiled.kernels import inline
 from tangled_search.core.compiled.lanes import LANES, add, add_product, broadcast, load, store
@@ -24,12 +26,18 @@ def clear(values: Array) -> None:
 
 @inline
 def add_mixed(totals: Array, values: Array, mixer: Array) -> None:
-    for place in range(0, len(values), LANES):
-        even, odd = load(totals, place), broadcast(0.0)  # Two sums, so that neither waits for the other.
+    # Two pairs at once share the mixer's loads, and each has two sums that need not wait for each other.
+    for one in range(0, len(values), 2 * LANES):
+        two = min(one + LANES, len(values) - LANES)
+        even_one, even_two, odd_one, odd_two = load(totals, one), load(totals, two), broadcast(0.0), broadcast(0.0)
         for channel in range(0, LANES, 2):
-            even = add_product(even, broadcast(values[place + channel]), load(mixer, channel * LANES))
-            odd = add_product(odd, broadcast(values[place + channel + 1]), load(mixer, (channel + 1) * LANES))
-        store(totals, place, add(even, odd))
+            even, odd = load(mixer, channel * LANES), load(mixer, (channel + 1) * LANES)
+            even_one = add_product(even_one, broadcast(values[np.uint64(one + channel)]), even)
+            even_two = add_product(even_two, broadcast(values[np.uint64(two + channel)]), even)
+            odd_one = add_product(odd_one, broadcast(values[np.uint64(one + channel + 1)]), odd)
+            odd_two = add_product(odd_two, broadcast(values[np.uint64(two + channel + 1)]), odd)
+        store(totals, one, add(even_one, odd_one))
+        store(totals, two, add(even_two, odd_two))
 
 
 @inline
@@ -71,9 +79,20 @@ def unfold(square: Array, pairs: Array, size: int) -> None:
 def add_matrix_product(pairs: Array, left: Array, right: Array, size: int) -> None:
     """In each channel, add the lower triangle of the product of two squares."""
     row = size * LANES
-    for first in range(size):
-        for second in range(first + 1):
-            total = load(pairs, pair_place(first, second))
+    # A block of 2 × 2 entries at once, which halves the loads. At an odd edge, its two rows or columns are the same.
+    for top in range(0, size, 2):
+        bottom = min(top + 1, size - 1)
+        for one in range(0, top + 1, 2):
+            two = min(one + 1, bottom)
+            top_one, top_two = load(pairs, pair_place(top, one)), load(pairs, pair_place(top, two))
+            bottom_one, bottom_two = load(pairs, pair_place(bottom, one)), load(pairs, pair_place(bottom, two))
             for place in range(0, row, LANES):
-                total = add_product(total, load(left, first * row + place), load(right, second * row + place))
-            store(pairs, pair_place(first, second), total)
+                upper, lower = load(left, top * row + place), load(left, bottom * row + place)
+                first, second = load(right, one * row + place), load(right, two * row + place)
+                top_one, top_two = add_product(top_one, upper, first), add_product(top_two, upper, second)
+                bottom_one, bottom_two = add_product(bottom_one, lower, first), add_product(bottom_two, lower, second)
+            store(pairs, pair_place(top, one), top_one)
+            store(pairs, pair_place(bottom, one), bottom_one)
+            store(pairs, pair_place(bottom, two), bottom_two)
+            if two <= top:
+                store(pairs, pair_place(top, two), top_two)
