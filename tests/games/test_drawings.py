@@ -214,5 +214,5 @@ def test_a_named_board_is_drawn_with_no_needless_crossing(name):
         return np.prod([((points[vertex] - start) / (end - start)).imag for vertex in other]) < -1e-6
 
     crossings = sum(splits(first, second) and splits(second, first) for first, second in combinations(board.edges, 2))
-    assert crossings == (5 if name == "petersen" else 0)
+    assert crossings == {"petersen": 5, "mobius-kantor": 16}.get(name, 0)  # Those of their symmetric drawings.
     assert min(abs(first - second) for first, second in combinations(points, 2)) > 0.12
