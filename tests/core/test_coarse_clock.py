@@ -166,6 +166,7 @@ def test_a_search_is_estimated_from_timings_that_are_shorter_than_a_tick(machine
 def test_an_adjudicator_is_estimated_from_timings_that_are_shorter_than_a_tick(machine):
     adjudicator = SimpleNamespace(
         costly=False,
+        spending=None,
         nominal_seconds=lambda boards: 1e-5,
         scores=lambda boards: machine.work(1e-4 * len(boards)) or SimpleNamespace(scores=boards),
     )

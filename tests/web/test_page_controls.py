@@ -86,9 +86,9 @@ def test_othello_has_its_dots_where_every_empty_cell_is_legal_and_beside_exact_v
             assert not any(box["left"] < x < box["right"] and box["top"] < y < box["bottom"] for box in chips)
 
 
-@pytest.mark.parametrize("game", [*(name for name in named_boards() if name != "mutant-c60"), "K5", "K6"])
+@pytest.mark.parametrize("game", [*(name for name, board in named_boards().items() if board.vertices < 16), "K5", "K6"])
 def test_exact_values_cover_neither_each_other_nor_a_vertex(browser, game):
-    """With free vertices, every vertex and every edge has its values. Nothing can solve mutant-c60."""
+    """With free vertices, every vertex and every edge has its values. Nothing can solve the larger boards."""
     if game.startswith("K"):
         game = nx.complete_graph(int(game[1]))
         game.graph["vertices"] = "free"
