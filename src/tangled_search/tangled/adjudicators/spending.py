@@ -95,9 +95,13 @@ def call_seconds(adjudicator: Adjudicator, colourings: Array) -> float:
     return spending.cap.method.nominal_seconds(colourings) if isinstance(spending, TangledSpending) else 0.0
 
 
+def random_boards(board: Board, count: int, rng: np.random.Generator) -> Array:
+    return rng.integers(GREY, PURPLE + 1, (count, len(board.edges)), np.uint8)
+
+
 def sample_boards(board: Board) -> Array:
     """Always the same random colourings, for a dry run to time or to price."""
-    return generator("rehearsal").integers(GREY, PURPLE + 1, (SAMPLE_BOARDS, len(board.edges)), np.uint8)
+    return random_boards(board, SAMPLE_BOARDS, generator("rehearsal"))
 
 
 def demand_limit(adjudicator: Adjudicator) -> None:

@@ -29,13 +29,13 @@ from tangled_search.studies.costs.work import ToJudge, Work
 from tangled_search.studies.wording import footnotes, heading, usage_in_words
 from tangled_search.tangled.adjudicators.base import Adjudicator, millionths
 from tangled_search.tangled.adjudicators.hybrid import MAX_BAND, is_in_band
-from tangled_search.tangled.adjudicators.spending import call_seconds
+from tangled_search.tangled.adjudicators.spending import call_seconds, random_boards
 from tangled_search.tangled.adjudicators.tables.table import is_fragile, margins, require_table, whole_table
 from tangled_search.tangled.adjudicators.timing import sample_of
 from tangled_search.tangled.commands.scoring import WINNERS
 from tangled_search.tangled.game.board import Board
 from tangled_search.tangled.game.game import AnyTangled
-from tangled_search.tangled.game.rules import GREY, PURPLE, SCORE_UNIT
+from tangled_search.tangled.game.rules import SCORE_UNIT
 from tangled_search.tangled.game.symmetry import automorphisms, edge_images
 from tangled_search.tangled.referees.referee import TangledReferee, tangled_referee
 
@@ -318,7 +318,7 @@ def random_endings(game: AnyTangled, count: int, seed: int) -> Array:
     blocks = []
     for start in range(0, count, _BOARDS_AT_ONCE):
         rng, board = generator(seed, "endings", start), game.board
-        colourings = rng.integers(GREY, PURPLE + 1, (_BOARDS_AT_ONCE, len(board.edges)), np.uint8)[: count - start]
+        colourings = random_boards(board, _BOARDS_AT_ONCE, rng)[: count - start]
         if game.fixed_owners:
             blocks.append(game.states(colourings))
         else:

@@ -130,6 +130,13 @@ class ClassAdjudicator(Adjudicator):
         wanted[orbits.pairs[:, :2]] = True
         return IsingProblem(couplings, graph, generators.components, wanted), orbits
 
+    def matrix(self, problem: IsingProblem) -> Array:
+        """int8 [vertices, vertices]: the problem's couplings."""
+        first, second = self.classifier.adjacency.ends.T
+        matrix = np.zeros((self.board.vertices, self.board.vertices), np.int8)
+        matrix[first, second] = matrix[second, first] = problem.couplings
+        return matrix
+
     def with_small_components(self, components: Array, vertices: Array) -> Array:
         """bool [vertices]: the whole components of `vertices`, and all up to `largest_unowned_component` in size."""
         chosen = np.bincount(components) <= self.largest_unowned_component

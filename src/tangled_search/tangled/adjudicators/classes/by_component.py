@@ -100,9 +100,7 @@ class ComponentAdjudicator(ClassAdjudicator):
         return whole
 
     def split(self, problem: IsingProblem) -> Iterator[tuple[Array, Component]]:
-        first, second = self.classifier.adjacency.ends.T
-        matrix = np.zeros((self.board.vertices, self.board.vertices), np.int8)
-        matrix[first, second] = matrix[second, first] = problem.couplings
+        matrix = self.matrix(problem)
         coupled = int(np.count_nonzero(problem.couplings)) if self.depends_on_whole_board else 0
         for root in set(problem.components[problem.wanted].tolist()):
             vertices = np.flatnonzero(problem.components == root)

@@ -69,12 +69,6 @@ class Corrected(ClassAdjudicator):
             return [correlation_matrix(*each) for each in self.cheap.estimates(couplings, list(owners), all_pairs=True)]
         return list(self.cheap.adjudicate(COLOUR_OF_COUPLING[couplings], owners).correlations)
 
-    def matrix(self, problem: IsingProblem) -> Array:
-        first, second = self.classifier.adjacency.ends.T
-        matrix = np.zeros((self.board.vertices, self.board.vertices), np.int8)
-        matrix[first, second] = matrix[second, first] = problem.couplings
-        return matrix
-
     def workspace(self, layers: int) -> Workspace:
         if not hasattr(self._thread, "space"):
             self._thread.space = Workspace.of(layers, self.board.vertices)

@@ -107,7 +107,7 @@ class Fitted(Corrected):
         return self._model
 
     def make_ready(self) -> None:
-        assert self.model is not None
+        _ = self.model
 
     def price(self, colourings: Array, owners: Array | None = None, *, correlations: bool = False) -> dict[str, Any]:
         calls = self.advance().calls

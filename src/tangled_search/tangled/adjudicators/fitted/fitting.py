@@ -27,8 +27,9 @@ from tangled_search.tangled.adjudicators.fitted.corrected import (
 )
 from tangled_search.tangled.adjudicators.fitted.model import FitCard, FittedModel
 from tangled_search.tangled.adjudicators.fitted.network import first_weights, inputs_of
-from tangled_search.tangled.adjudicators.fitted.plans import Plan, contested_endings, priorities, random_boards
+from tangled_search.tangled.adjudicators.fitted.plans import Plan, contested_endings, priorities
 from tangled_search.tangled.adjudicators.fitted.training import ANSWERS_IN_A_STEP, Example, train
+from tangled_search.tangled.adjudicators.spending import random_boards
 from tangled_search.tangled.game.board import Board
 
 _ROUNDS = 6  # Of chosen boards, after a first round of random ones.
@@ -111,7 +112,7 @@ class Fitting(Corrected):
         rng = self._rng("random") if (round_number, draw) == (0, 0) else self._rng("boards", round_number, draw)
         candidates = max(min(_CANDIDATES * count, _MOST_CANDIDATES), 2 * count, _LEAST_CANDIDATES)
         if plan == "random" or draw:
-            boards = random_boards(len(self.board.edges), candidates, rng)
+            boards = random_boards(self.board, candidates, rng)
         else:
             boards = contested_endings(self, candidates, max(_BOARDS_FOR_A_ROUND // (2 * candidates), 2), rng)
         found, classes = self.scores(boards), self.classify(boards)

@@ -6,6 +6,7 @@ import numpy as np
 
 from tangled_search.core.arrays import Array
 from tangled_search.tangled.adjudicators.base import Adjudicator, Scores
+from tangled_search.tangled.adjudicators.spending import random_boards
 from tangled_search.tangled.game.rules import GREY, PURPLE
 
 Plan: TypeAlias = Literal["first-come", "priority", "random"]
@@ -15,10 +16,6 @@ _WORTH_OF_A_CLEAR_BOARD = 0.1
 _COLOURS = np.arange(GREY, PURPLE + 1, dtype=np.uint8)
 
 
-def random_boards(edges: int, count: int, rng: np.random.Generator) -> Array:
-    return rng.integers(GREY, PURPLE + 1, (count, edges), np.uint8)
-
-
 def contested_endings(judge: Adjudicator, count: int, moves: int, rng: np.random.Generator) -> Array:
     """Endings whose last `moves` are well played, and so tend to be close. Each costs two boards a move.
 
@@ -26,7 +23,7 @@ def contested_endings(judge: Adjudicator, count: int, moves: int, rng: np.random
     judge scores best, with the later edges still at their random colours.
     """
     edges = len(judge.board.edges)
-    boards, games = random_boards(edges, count, rng), np.arange(count)
+    boards, games = random_boards(judge.board, count, rng), np.arange(count)
     order, scores = rng.random((count, edges)).argsort(axis=1), judge.scores(boards).scores
     for ply in range(max(edges - moves, 0), edges):
         edge, sign = order[:, ply], -1 if ply % 2 else 1
